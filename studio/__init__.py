@@ -1,0 +1,1 @@
+"""Agent Graph Studio: build, run and debug graphs of LLM agents."""

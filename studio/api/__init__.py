@@ -1,0 +1,1 @@
+"""The Python builder, and the one place that reads settings and assembles a run."""

@@ -1,0 +1,1 @@
+"""The graph file: its models, loading, saving, edits, expressions, placeholders and problems."""

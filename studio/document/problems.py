@@ -1,0 +1,69 @@
+"""Problems that name their place."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where something is written. Parts that do not apply stay empty."""
+
+    file: Path | None = None
+    declaration: str = ""
+    """A node or template as `layout` keys it (`sub>node`, `@Template`); empty for the root."""
+    key: str = ""
+    """A config key of that declaration, or of the rule or resource."""
+    edge: int | None = None
+    """An index into the `edges` of that declaration."""
+    rule: int | None = None
+    """An index into the `rules` of that declaration."""
+    resource: str = ""
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    message: str
+    place: Place = Place()
+    path: str = ""
+    """The materialized node that it concerns, if any."""
+    severity: Literal["error", "warning"] = "error"
+
+    @property
+    def where(self) -> str:
+        place = self.place
+        parts = [
+            place.file.name if place.file else "",
+            f"line {place.line}" if place.line is not None else "",
+            self.path or place.declaration,
+            f"edge {place.edge + 1}" if place.edge is not None else "",
+            f"rule {place.rule + 1}" if place.rule is not None else "",
+            f"resource {place.resource}" if place.resource else "",
+            place.key,
+        ]
+        return ", ".join(part for part in parts if part)
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
+
+
+class StudioError(Exception):
+    """An error whose message is complete and meant for the user, so it is shown without a traceback."""
+
+
+class GraphError(StudioError):
+    """A file or graph cannot be used. Nothing ran."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A hint to append to a message about an unknown `word`, or nothing if no known one is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(word.strip().casefold(), by_folded, n=1)
+    return f"; did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

@@ -1,0 +1,124 @@
+"""Finds and calls the user's Python code, named `file.py:name` or `module:name`."""
+
+import asyncio
+import contextlib
+import contextvars
+import hashlib
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from studio.document.problems import StudioError, suggestion
+
+T = TypeVar("T")
+
+_modules: dict[Path, tuple[bytes, ModuleType]] = {}
+_locks: dict[Path, threading.RLock] = {}
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    where, _, name = reference.strip().rpartition(":")
+    if not where.strip() or not all(part.isidentifier() for part in name.strip().split(".")):
+        raise StudioError(f"'{reference}' names no function: write file.py:name or module:name")
+    return where.strip(), name.strip()
+
+
+def code_file(reference: str, folder: Path) -> Path | None:
+    """The file beside the graph that `reference` names, or None for an installed module. Runs nothing."""
+    where, _ = split_reference(reference)
+    if where.endswith(".py"):
+        return folder / where
+    beside = folder.joinpath(*where.split(".")).with_suffix(".py")
+    return beside if beside.is_file() else None
+
+
+def reference_problem(reference: str, folder: Path) -> str | None:
+    """What is visibly wrong with `reference`, found without running the code."""
+    try:
+        file = code_file(reference, folder)
+    except (StudioError, ValueError) as error:
+        return str(error)
+    return f"the file {file} does not exist" if file and not file.is_file() else None
+
+
+def code_digest(reference: str, folder: Path) -> str:
+    """Changes when the file that defines the function does. Call it after `load_function`."""
+    file = code_file(reference, folder)
+    if file is None:
+        origin = getattr(sys.modules.get(split_reference(reference)[0]), "__file__", None)
+        file = Path(origin) if origin else None
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file and file.is_file() else ""
+
+
+def load_function(reference: str, folder: Path) -> Callable[..., Any]:
+    """Import the function. A file is run once, and again when it has changed."""
+    where, name = split_reference(reference)
+    file = code_file(reference, folder)
+    found: Any = _load_file(file.resolve()) if file else importlib.import_module(where)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise StudioError(f"{where} has no function '{name}'{suggestion(part, dir(found))}")
+        found = getattr(found, part)
+    if not callable(found):
+        raise StudioError(f"'{name}' in {where} is not a function")
+    return found  # type: ignore[no-any-return]
+
+
+def _load_file(file: Path) -> ModuleType:
+    with _locks.setdefault(file, threading.RLock()):
+        try:
+            source = file.read_bytes()
+        except OSError as error:
+            raise StudioError(f"cannot read {file}: {error.strerror}") from error
+        if file in _modules and _modules[file][0] == source:
+            return _modules[file][1]
+        # Named by its path, so that two `tools.py` in different folders stay apart.
+        module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
+        module.__file__ = str(file)
+        sys.modules[module.__name__] = module
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))  # Lets it import its neighbours, which then shadow nothing.
+        # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
+        exec(compile(source, str(file), "exec", dont_inherit=True), vars(module))
+        _modules[file] = source, module
+        return module
+
+
+async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Await an async function, or run a plain one on a thread so that it blocks no other node."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    result = await in_thread(lambda: function(*args, **kwargs))
+    return await result if inspect.isawaitable(result) else result
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Run `work` on a thread of its own.
+
+    A pool would cap how many nodes can wait at once, and would keep the process alive after a stop.
+    """
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[T] = loop.create_future()
+
+    def settle(setter: Callable[[Any], None], value: object) -> None:
+        if not future.done():
+            setter(value)
+
+    def run() -> None:
+        outcome: tuple[Callable[[Any], None], object]
+        try:
+            outcome = future.set_result, work()
+        except (SystemExit, StopIteration) as error:  # Neither may pass through a future.
+            outcome = future.set_exception, StudioError(f"the code raised {error!r}")
+        except BaseException as error:
+            outcome = future.set_exception, error
+        with contextlib.suppress(RuntimeError):  # The run was stopped and its loop is closed.
+            loop.call_soon_threadsafe(settle, *outcome)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return await future

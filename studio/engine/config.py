@@ -1,0 +1,61 @@
+"""The base of every node type's config, and field types from which the inspector picks its widgets."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+from pydantic_core import core_schema
+
+from studio.document.expressions import parse_expression
+from studio.engine.plan import ResourceRef
+
+
+def editor_hint(name: str) -> Any:
+    """Marks a field's JSON Schema with `x-editor`, which names the widget that edits it."""
+    return Field(json_schema_extra={"x-editor": name})
+
+
+def resource_of(role: str) -> Any:
+    """Annotates a `ResourceRef` field that takes a resource with this `Resource.role`."""
+
+    def check(value: object) -> ResourceRef:
+        if not isinstance(value, ResourceRef):
+            raise ValueError(f'expected a {role} resource, written {{"$shared": "NAME"}} or {{"$factory": "NAME"}}')
+        kind = value.resource.kind
+        if kind is not None and kind.role != role:
+            raise ValueError(f"'{value.resource.name}' is a {kind.role} resource, but a {role} is needed here")
+        return value
+
+    schema = {"type": "object", "propertyNames": {"enum": ["$shared", "$factory"]}, "x-editor": f"resource:{role}"}
+    return GetPydanticSchema(
+        lambda _type, _handler: core_schema.no_info_plain_validator_function(check),
+        lambda _schema, _handler: dict(schema),
+    )
+
+
+def _checked_expression(text: str) -> str:
+    parse_expression(text)
+    return text
+
+
+PromptText = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "prompt"})]
+"""Text with `{field}` placeholders."""
+ExpressionText = Annotated[
+    str, AfterValidator(_checked_expression), WithJsonSchema({"type": "string", "x-editor": "expression"})
+]
+CodeText = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "code"})]
+"""`file.py:name` or `module:name`."""
+TargetName = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "target"})]
+"""The name of a node that an outgoing edge leads to."""
+
+
+class Settings(BaseModel):
+    """Base of node and resource configs. A field's description is its help in the inspector and the schema."""
+
+    # Building is deferred so that a run pays only for the types that it uses.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, arbitrary_types_allowed=True)
+
+
+class NodeConfig(Settings):
+    attributes: dict[str, Any] = Field({}, description="Read-only context. It travels only if an edge names it.")
+    timeout: float | None = Field(None, gt=0, description="Seconds after which the node fails.")
+    retries: int = Field(0, ge=0, description="How often to run the node again after it fails.")

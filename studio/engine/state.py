@@ -1,0 +1,117 @@
+"""The read-only state that a node sees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from studio.document.problems import suggestion
+from studio.document.values import Json
+from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields
+from studio.engine.plan import PlannedEdge
+
+
+class MissingFieldError(KeyError):
+    def __str__(self) -> str:
+        key, known = self.args
+        there = f"there are: {', '.join(known[:12])}" if known else "there are none"
+        return f"there is no field '{key}' ({there}){suggestion(str(key), known)}"
+
+
+class FieldValues(Mapping[str, Json]):
+    """Fields as a mapping of their values."""
+
+    __slots__ = ("_fields",)
+
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+
+    def __getitem__(self, key: str) -> Json:
+        field = self._fields.get(key)
+        if field is None or field.value is DELETED:
+            raise MissingFieldError(key, list(self))
+        return field.value
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._fields and self._fields[key].value is not DELETED
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key, field in self._fields.items() if field.value is not DELETED)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class Arrival(FieldValues):
+    """The fields that one incoming edge brought."""
+
+    __slots__ = ("edge",)
+
+    def __init__(self, edge: PlannedEdge, fields: Fields) -> None:
+        super().__init__(fields)
+        self.edge = edge
+
+    @property
+    def source(self) -> str:
+        return self.edge.source
+
+
+class State(Mapping[str, Json]):
+    """A node's fields over its attributes, over those of the containers around it. Values are frozen."""
+
+    __slots__ = ("context", "messages", "received", "surroundings")
+
+    def __init__(
+        self,
+        received: Fields,
+        surroundings: Fields = NO_FIELDS,
+        context: Fields = NO_FIELDS,
+        messages: Sequence[tuple[PlannedEdge, Fields]] = (),
+    ) -> None:
+        self.received = received
+        self.surroundings = surroundings
+        self.context = context
+        self.messages = messages
+
+    @property
+    def fields(self) -> Mapping[str, Json]:
+        """Only what travels along edges."""
+        return FieldValues(self.received)
+
+    @property
+    def attributes(self) -> Mapping[str, Json]:
+        """Only the context that does not travel, `item` and `iteration` included."""
+        return FieldValues({**self.surroundings, **self.context})
+
+    @property
+    def arrivals(self) -> list[Arrival]:
+        """What each incoming edge brought, in edge order."""
+        return [Arrival(edge, fields) for edge, fields in self.messages]
+
+    def find(self, key: str) -> Field | None:
+        field = self.context.get(key) or self.received.get(key)
+        return self.surroundings.get(key) if field is None or field.value is DELETED else field
+
+    def __getitem__(self, key: str) -> Json:
+        field = self.find(key)
+        if field is None:
+            raise MissingFieldError(key, list(self))
+        return field.value
+
+    def get(self, key: str, default: Json = None, /) -> Json:
+        field = self.find(key)
+        return default if field is None else field.value
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self.find(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys([*FieldValues(self.received), *self.context, *self.surroundings]))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"State({dict(self)!r})"

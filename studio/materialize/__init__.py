@@ -1,0 +1,1 @@
+"""Turns a document into a plan: templates, rules, vars, lifecycles and subgraph sources."""

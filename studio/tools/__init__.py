@@ -1,0 +1,1 @@
+"""Tools that agents call: Python functions, MCP servers and files."""
