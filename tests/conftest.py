@@ -1,0 +1,60 @@
+"""Keeps every test away from the settings, keys, models and screen of whoever runs it."""
+
+import os
+
+import keyring
+import pytest
+from keyring.backend import KeyringBackend
+from keyring.errors import PasswordDeleteError
+
+LOOPBACK = "127.0.0.1,localhost,::1"
+
+# Qt reads this once, when the application is made, which may be before any fixture runs.
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+class MemoryKeyring(KeyringBackend):
+    priority = 1
+
+    def __init__(self):
+        super().__init__()
+        self.passwords = {}
+
+    def get_password(self, service, username):
+        return self.passwords.get((service, username))
+
+    def set_password(self, service, username, password):
+        self.passwords[service, username] = password
+
+    def delete_password(self, service, username):
+        if self.passwords.pop((service, username), None) is None:
+            raise PasswordDeleteError(username)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """Also covers module-wide fixtures and child processes."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("STUDIO_", "OPENAI_")) and not name.startswith("STUDIO_TEST_"):
+                patch.delenv(name)
+        patch.setenv("STUDIO_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring")
+        patch.setenv("NO_PROXY", LOOPBACK)
+        patch.setenv("no_proxy", LOOPBACK)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def studio_home(tmp_path_factory, monkeypatch):
+    """An empty home for each test, outside `tmp_path` so that a test can list what it wrote there."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("STUDIO_HOME", str(home))
+    return home
+
+
+@pytest.fixture(autouse=True)
+def memory_keyring():
+    backend = MemoryKeyring()
+    keyring.set_keyring(backend)
+    return backend
