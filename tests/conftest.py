@@ -13,6 +13,11 @@ LOOPBACK = "127.0.0.1,localhost,::1"
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_model") and not os.environ.get("STUDIO_TEST_REAL_MODEL"):
+        pytest.skip("set STUDIO_TEST_REAL_MODEL to the base URL of a model server")
+
+
 class MemoryKeyring(KeyringBackend):
     priority = 1
 
