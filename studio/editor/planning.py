@@ -1,0 +1,89 @@
+"""Turns a tab's documents into a plan. Uses no Qt, so that it can run on any thread."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from studio.document.document import Document
+from studio.document.problems import Place, Problem
+from studio.engine.plan import Plan, PlannedNode
+
+SEPARATOR = ">"
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """The container on the canvas: `names` lead to it from the root, or from a template if one is named."""
+
+    names: tuple[str, ...] = ()
+    template: str = ""
+    file: Path | None = None
+    """The module that declares the template; None for the tab's own file."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """A plan, and all that takes a walk over the whole of it."""
+
+    plan: Plan
+    uses: Mapping[tuple[Path | None, str], int]
+    """How many containers get their nodes from each declaration."""
+    files: frozenset[Path]
+    """The other files that it was made from."""
+
+
+def build_plan(document: Document, modules: Mapping[Path, Document]) -> Build:
+    from studio.api.settings import library_folders
+    from studio.materialize.build import materialize
+
+    plan = materialize(document, library=library_folders(), open_documents=modules)
+    places = (node.body.nodes_place for node in plan.nodes.values() if node.body)
+    uses = Counter((place.file, place.declaration) for place in places)
+    return Build(plan, uses, frozenset(path for path in map(Path, plan.sources) if path.is_absolute()))
+
+
+def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan:
+    from studio.api.settings import library_folders
+    from studio.materialize.build import preview_template
+
+    return preview_template(document, template, library=library_folders(), open_documents=modules)
+
+
+def all_problems(plan: Plan) -> list[Problem]:
+    """The plan's problems and the fields that cannot arrive, errors first."""
+    from studio.materialize.flow import flow_warnings
+
+    problems = dict.fromkeys([*plan.problems, *flow_warnings(plan)])
+    return sorted(problems, key=lambda problem: problem.severity != "error")
+
+
+def only_instance(preview: Plan) -> PlannedNode | None:
+    return next(iter(preview.root.body.nodes.values()), None) if preview.root.body else None
+
+
+def descend(top: PlannedNode, names: tuple[str, ...]) -> list[PlannedNode]:
+    """`top`, and then the containers that `names` lead through, as far as they exist."""
+    trail = [top]
+    for name in names:
+        body = trail[-1].body
+        inner = body.nodes.get(name) if body else None
+        if inner is None or inner.body is None:
+            break
+        trail.append(inner)
+    return trail
+
+
+def names_below(top: PlannedNode, path: str) -> tuple[str, ...]:
+    return tuple(path.removeprefix(top.path).split(SEPARATOR)[1:])
+
+
+def declared_at(plan: Plan, place: Place) -> PlannedNode | None:
+    """The first node that `place` declares, or else whose nodes it holds."""
+    wanted = (place.file, place.declaration)
+    for node in (plan.root, *plan.nodes.values()):
+        if (node.place.file, node.place.declaration) == wanted:
+            return node
+        if node.body and (node.body.nodes_place.file, node.body.nodes_place.declaration) == wanted:
+            return node
+    return None

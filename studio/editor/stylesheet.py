@@ -1,0 +1,98 @@
+"""The look of the standard widgets. `$name` is a colour of the theme."""
+
+STYLESHEET = """
+QMainWindow::separator { background: $border; width: 1px; height: 1px; }
+QMainWindow::separator:hover, QSplitter::handle:hover { background: $accent; }
+QSplitter::handle { background: $border; }
+QSplitter::handle:horizontal { width: 1px; }
+QSplitter::handle:vertical { height: 1px; }
+QToolTip { background: $raised; color: $text; border: 1px solid $border_strong; padding: 4px 6px; }
+
+QMenuBar { background: $window; padding: 2px 4px; }
+QMenuBar::item { padding: 4px 8px; border-radius: 4px; background: transparent; }
+QMenuBar::item:selected { background: $hover; }
+QMenu { background: $raised; border: 1px solid $border_strong; padding: 4px; }
+QMenu::item { padding: 4px 20px 4px 8px; border-radius: 4px; }
+QMenu::item:selected { background: $selection; }
+QMenu::item:disabled { color: $disabled; }
+QMenu::icon, QMenu::indicator { margin-left: 6px; }
+QMenu::separator { height: 1px; background: $border; margin: 4px 6px; }
+
+QToolBar { background: $window; border: none; spacing: 2px; padding: 2px 6px; }
+QToolBar#toolbar { border-bottom: 1px solid $border; }
+QToolBar::separator { background: $border; width: 1px; margin: 5px 6px; }
+QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 3px; background: transparent; }
+QToolButton:hover { background: $hover; }
+QToolButton:pressed, QToolButton:checked { background: $selection; }
+QToolButton:focus { border-color: $accent; }
+QToolButton::menu-indicator { image: none; }
+QStatusBar { background: $window; border-top: 1px solid $border; color: $muted; }
+QStatusBar::item { border: none; }
+QStatusBar QToolButton { padding: 0 4px; color: $muted; }
+
+QPushButton { background: $raised; border: 1px solid $border_strong; border-radius: 4px; padding: 4px 12px; }
+QPushButton:hover { background: $hover; }
+QPushButton:pressed, QPushButton:checked { background: $selection; }
+QPushButton:focus { border-color: $accent; outline: none; }
+QPushButton:default, QPushButton[role="primary"] { background: $accent; border-color: $accent; color: $on_accent; }
+QPushButton:default:focus, QPushButton[role="primary"]:focus { border-color: $text; }
+QPushButton:disabled, QPushButton[role="primary"]:disabled {
+    background: transparent; border-color: $border; color: $disabled;
+}
+QPushButton[role="link"], QToolButton[role="link"] {
+    background: transparent; border: 1px solid transparent; color: $accent; padding: 1px 3px; text-align: left;
+}
+QPushButton[role="link"]:hover, QToolButton[role="link"]:hover { background: $hover; }
+QPushButton[role="link"]:focus, QToolButton[role="link"]:focus { border-color: $accent; }
+
+QLineEdit, QPlainTextEdit, QTextEdit {
+    background: $field; border: 1px solid $border_strong; border-radius: 4px; padding: 3px 4px;
+    selection-background-color: $selection; selection-color: $text;
+}
+QLineEdit:focus, QPlainTextEdit:focus, QTextEdit:focus { border-color: $accent; }
+QLineEdit:disabled, QPlainTextEdit:disabled { background: transparent; border-color: $border; }
+QLineEdit[role="invalid"], QPlainTextEdit[role="invalid"], QTextEdit[role="invalid"] { border-color: $error; }
+
+QTreeView, QListView, QTableView { background: $panel; border: 1px solid transparent; outline: none; }
+QTreeView:focus, QListView:focus, QTableView:focus { border-color: $selection; }
+QTreeView::item, QListView::item { padding: 2px; }
+QTreeView::item:hover, QListView::item:hover { background: $hover; }
+QTreeView::item:selected, QListView::item:selected { background: $selection; color: $text; }
+QTableView { gridline-color: $border; }
+QHeaderView { background: $panel; }
+QHeaderView::section {
+    background: $panel; color: $muted; border: none; border-bottom: 1px solid $border; padding: 3px 6px;
+}
+QScrollArea, QGraphicsView { border: none; }
+
+QScrollBar { background: transparent; border: none; }
+QScrollBar:vertical { width: 10px; }
+QScrollBar:horizontal { height: 10px; }
+QScrollBar::handle { background: $border_strong; border-radius: 3px; margin: 2px; }
+QScrollBar::handle:vertical { min-height: 24px; }
+QScrollBar::handle:horizontal { min-width: 24px; }
+QScrollBar::handle:hover { background: $muted; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
+
+QTabWidget::pane { border: none; border-top: 1px solid $border; }
+QTabBar { qproperty-drawBase: 0; background: $window; outline: none; }
+QTabBar::tab {
+    background: transparent; color: $muted; padding: 6px 10px 4px; border: none; border-bottom: 2px solid transparent;
+}
+QTabBar::tab:hover { color: $text; }
+QTabBar::tab:selected { color: $text; border-bottom-color: $accent; }
+QTabBar::tab:selected:focus { background: $selection; }
+QTabBar QToolButton { background: $window; border-radius: 0; }
+QTabBar#files::tab:selected { background: $panel; }
+
+QLabel[role="muted"] { color: $muted; }
+QLabel[role="heading"] { font-weight: 600; }
+QLabel[role="title"] { font-size: 18pt; font-weight: 600; }
+QLabel[role="error"] { color: $error; }
+QLabel[role="warning"] { color: $warning; }
+QLabel[role="success"] { color: $success; }
+QLabel[role="chip"] { background: $selection; border-radius: 4px; padding: 1px 6px; }
+QFrame[role="card"] { background: $raised; border: 1px solid $border_strong; border-radius: 6px; }
+QFrame[role="bar"] { background: $panel; border: none; border-bottom: 1px solid $border; }
+"""
