@@ -90,6 +90,12 @@ def thaw(value: Json) -> Json:
     return value
 
 
+def kind_of(value: Json) -> str:
+    """What `value` is, in words for a message."""
+    kinds = ((bool, "true or false"), (int | float, "a number"), (str, "text"), (list, "a list"), (dict, "an object"))
+    return next((words for kind, words in kinds if isinstance(value, kind)), "null")
+
+
 def _freeze_mapping(value: Mapping[object, object], level: int) -> FrozenDict:
     result = FrozenDict()
     result.size, result.depth = 2, 1

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final, TypeAlias
 
 from studio.document.problems import StudioError
-from studio.document.values import FrozenList, Json, extended, freeze
+from studio.document.values import FrozenList, Json, extended, freeze, kind_of
 from studio.engine.output import Delta
 
 DELETED: Final = object()
@@ -69,7 +69,7 @@ def apply_deltas(fields: Fields, deltas: Sequence[Delta], around: Callable[[str]
 def _appended(key: str, old: Field | None, item: Json, replaced: Field | None) -> Field:
     items = freeze([]) if old is None or old.value is DELETED else old.value
     if not isinstance(items, FrozenList):
-        raise StudioError(f"cannot append to '{key}': it holds {type(items).__name__.removeprefix('Frozen').lower()}")
+        raise StudioError(f"cannot append to '{key}': it holds {kind_of(items)}, not a list")
     field = written(extended(items, [item]), replaced)
     field.base = old.base if old and old.appends else old
     field.appends = (old.appends if old else ()) + field.writes

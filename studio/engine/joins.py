@@ -1,0 +1,75 @@
+"""Joins what several edges brought. The result depends on edge order alone, never on timing."""
+
+from collections.abc import Mapping, Sequence
+
+from studio.document.values import extended
+from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields, Write, superseded
+from studio.engine.reducers import Reducer, reduce_rivals
+
+
+def join(messages: Sequence[Fields], reducers: Mapping[str, Reducer]) -> Fields:
+    if len(messages) <= 1:
+        return messages[0] if messages else NO_FIELDS
+    copies: dict[str, dict[Field, None]] = {}
+    for message in messages:
+        for key, field in message.items():
+            copies.setdefault(key, {})[field] = None
+    return {key: _join_field(key, list(fields), reducers) for key, fields in copies.items()}
+
+
+def update(base: Fields, returned: Fields) -> Fields:
+    """`base` with the fields that came back, except those that it has already replaced."""
+    result = dict(base)
+    for key, field in returned.items():
+        old = base.get(key)
+        if old is None or (old is not field and len(superseded(field.writes, old.writes)) < len(field.writes)):
+            result[key] = field
+    return result
+
+
+def _join_field(key: str, fields: list[Field], reducers: Mapping[str, Reducer]) -> Field:
+    if len(fields) == 1:
+        return fields[0]
+    by_write = {single.writes[0]: single for field in fields for single in field.rivals or (field,)}
+    replaced = superseded(by_write, by_write)
+    rivals = tuple(single for write, single in by_write.items() if write not in replaced)
+    if len(rivals) == 1:
+        return rivals[0]
+    writes = tuple(rival.writes[0] for rival in rivals)
+    for field in fields:
+        if len(field.writes) == len(writes) and set(field.writes) == set(writes):
+            return field  # Already reduced, perhaps by an inner container's own reducer.
+    values = _with_appends_merged([rival for rival in rivals if rival.value is not DELETED])
+    if len(values) > 1:
+        return Field(reduce_rivals(key, [each.value for each in values], reducers.get(key, "collect")), writes, rivals)
+    joined = Field(values[0].value if values else DELETED, writes, rivals)
+    if values:
+        joined.appends, joined.base = values[0].appends, values[0].base
+    return joined
+
+
+def _with_appends_merged(rivals: list[Field]) -> list[Field]:
+    """One field for each group of appends to the same list, at the place of the group's first."""
+    # A branch that never received the list still adds to it.
+    shared_base = next((rival.base for rival in rivals if rival.base), None)
+    groups: dict[Field | frozenset[Write], list[Field]] = {}
+    for rival in rivals:
+        base = rival.base or shared_base
+        groups.setdefault(frozenset(base.writes if base else ()) if rival.appends else rival, []).append(rival)
+    return [group[0] if len(group) == 1 else _merge_appends(group) for group in groups.values()]
+
+
+def _merge_appends(group: list[Field]) -> Field:
+    based = next((field for field in group if field.base), group[0])
+    start = group[0]
+    if start is not based:
+        start = based.base if based.base and based.base.value is not DELETED else start
+    kept = start.appends if start is group[0] else ()
+    seen = set(kept)
+    added: dict[Write, object] = {}
+    for field in group:
+        items = field.value[len(field.value) - len(field.appends) :]
+        added.update((write, item) for write, item in zip(field.appends, items, strict=True) if write not in seen)
+    merged = Field(extended(start.value, added.values()), ())
+    merged.appends, merged.base = (*kept, *added), based.base
+    return merged

@@ -1,0 +1,76 @@
+"""Calls the user's Python function."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from studio.document.problems import Problem, StudioError
+from studio.document.values import Json
+from studio.engine.code import call_function, code_digest, code_file, in_thread, load_function, reference_problem
+from studio.engine.config import CodeText, NodeConfig
+from studio.engine.node import Node, Sink
+from studio.engine.output import NodeMetadata, NodeOutput
+from studio.engine.plan import PlannedNode
+from studio.engine.resources import Need
+from studio.engine.state import State
+
+_WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(side_effects=False)
+
+
+class FunctionConfig(NodeConfig):
+    call: CodeText = Field("", description="file.py:name beside the graph, or module:name. It takes the state.")
+    side_effects: bool = Field(False, description="An interrupted call is then repeated only with your consent.")
+    forward: SkipJsonSchema[Callable[..., Any] | None] = None
+    """The function itself, in a graph built in Python."""
+
+
+class CustomNode(Node):
+    type_name = "function"
+    summary = "Calls a Python function with the state, and writes the dict that it returns."
+    icon = "language-python"
+    Config = FunctionConfig
+    config: FunctionConfig
+    _function: Callable[..., Any] | None = None
+    _digest: str | None = None
+
+    async def execute(self, state: State) -> NodeOutput:
+        result = await call_function(self.config.forward or await self._load(), state)
+        if isinstance(result, dict | Mapping):
+            return NodeOutput(result)
+        if isinstance(result, NodeOutput):
+            return result
+        if result is None:
+            return NodeOutput()
+        raise StudioError(f"the function must return a dict or a NodeOutput, but returned {type(result).__name__}")
+
+    async def _load(self) -> Callable[..., Any]:
+        if self._function is None:
+            # On a thread, because importing runs the file, and that may take long.
+            self._function = await in_thread(lambda: load_function(self.config.call, self.planned.folder_of("call")))
+        return self._function
+
+    def metadata_hint(self) -> NodeMetadata:
+        return _WITH_EFFECTS if self.config.side_effects else _WITHOUT_EFFECTS
+
+    async def fingerprint(self, sink: Sink) -> Json:
+        if self._digest is None and not self.config.forward:
+            await self._load()
+            self._digest = code_digest(self.config.call, self.planned.folder_of("call"))
+        return self._digest
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        if node.settings.forward:
+            return
+        if not node.settings.call:
+            yield node.problem("say which function to call, as file.py:name or module:name", "call")
+        elif message := reference_problem(node.settings.call, node.folder_of("call")):
+            yield node.problem(message, "call")
+
+    @classmethod
+    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+        call, folder = node.settings.call, node.folder_of("call")
+        if call and not node.settings.forward and not reference_problem(call, folder):
+            yield Need("code", call, code_file(call, folder))

@@ -1,0 +1,16 @@
+"""A graph inside a graph."""
+
+from studio.engine.container import Body, Container, ContainerResult
+from studio.engine.state import State
+
+
+class Graph(Container):
+    type_name = "graph"
+    summary = "A subgraph. What reaches its EXIT is sent on."
+    icon = "graph-outline"
+
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+        result = await body.run(state.received)
+        if result.returned or result.ended:
+            return ContainerResult(body.updated(state.received, result))
+        return ContainerResult(state.received, fires=False, reason="nothing reached EXIT")

@@ -1,0 +1,89 @@
+"""Runs its body once for each item of a list."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from studio.document.document import EXIT
+from studio.document.expressions import ExpressionError, parse_expression
+from studio.document.problems import Problem, StudioError
+from studio.document.values import Json, kind_of
+from studio.engine.container import Body, Container, ContainerConfig, ContainerResult
+from studio.engine.fields import DELETED
+from studio.engine.output import Delta
+from studio.engine.plan import PlannedNode
+from studio.engine.state import State
+
+
+class MapConfig(ContainerConfig):
+    over: str = Field(
+        "", description="The list: a field's name, or an expression.", json_schema_extra={"x-editor": "expression"}
+    )
+    item_name: str = Field("item", alias="as", min_length=1, description="The attribute that holds the item.")
+    max_parallel: int = Field(8, ge=1, description="The most items at work at once.")
+
+
+class Map(Container):
+    type_name = "map"
+    summary = "Runs its body for each item of a list, in parallel, and gathers the results in order."
+    icon = "call-split"
+    Config = MapConfig
+    config: MapConfig
+
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+        items = self._items(state)
+        if not items:
+            return ContainerResult(state.received, [Delta.put(key, []) for key in self._expected_keys(state)])
+        contexts = ({self.config.item_name: item} for item in items)
+        columns: dict[str, list[Json]] = {}
+        for index, result in enumerate(await body.run_each(state.received, contexts, self.config.max_parallel)):
+            for key, field in result.fields.items() if result.returned or result.ended else ():
+                if field is not state.received.get(key) and field.value is not DELETED:
+                    if key not in columns:
+                        columns[key] = [None] * len(items)
+                    columns[key][index] = field.value
+        return ContainerResult(state.received, [Delta.put(key, column) for key, column in columns.items()])
+
+    def _items(self, state: State) -> list[Json]:
+        over = self.config.over.strip()
+        items = state[over] if over in state else parse_expression(over).evaluate(state)
+        if not isinstance(items, list | tuple):
+            raise StudioError(f"'over' must give a list, but '{over}' gave {kind_of(items)}")
+        return list(items)
+
+    def _expected_keys(self, state: State) -> list[str]:
+        """What the body would have written, so that the nodes after an empty map find empty lists."""
+        body = self.planned.body
+        assert body is not None
+        inside = [node for node in self.planned.walk() if node.kind and node.settings is not None]
+        written = [key for node in inside if node.kind for key in node.kind.writes(node) or ()]
+        keys: list[str] = []
+        for edge in body.edges:
+            if edge.target == EXIT:
+                keys += written if edge.keys is None else [k for k in edge.keys if k in written or k not in state]
+        return list(dict.fromkeys(keys))
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        over = node.settings.over.strip()
+        if not over:
+            yield node.problem("say which list to run over", "over")
+        elif not over.replace("-", "_").isidentifier():
+            try:
+                parse_expression(over)
+            except ExpressionError as error:
+                yield node.problem(str(error), "over")
+
+    @classmethod
+    def reads(cls, node: PlannedNode) -> Iterable[str]:
+        over = node.settings.over.strip()
+        return [over] if over.isidentifier() else []
+
+    @classmethod
+    def context_names(cls, settings: Any) -> Sequence[str]:
+        return (settings.item_name if settings else "item",)
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"over": "items"}

@@ -1,0 +1,59 @@
+"""Writes fields without code."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import Field
+
+from studio.document.expressions import parse_expression
+from studio.document.placeholders import placeholders, render_value
+from studio.document.values import Json
+from studio.engine.config import ExpressionText, NodeConfig
+from studio.engine.node import Node
+from studio.engine.output import Delta, NodeOutput
+from studio.engine.plan import PlannedNode
+from studio.engine.state import State
+
+
+class SetConfig(NodeConfig):
+    values: dict[str, Any] = Field({}, description="Field → value. Text may hold {field} placeholders.")
+    compute: dict[str, ExpressionText] = Field({}, description="Field → expression.")
+    append: dict[str, ExpressionText] = Field({}, description="List field → expression for the item to add.")
+
+
+class Set(Node):
+    type_name = "set"
+    summary = "Writes fixed or computed values. Every entry reads the incoming state."
+    icon = "variable"
+    Config = SetConfig
+    pure = True
+    config: SetConfig
+
+    async def execute(self, state: State) -> NodeOutput:
+        config = self.config
+        return NodeOutput(
+            [Delta.put(key, render_value(value, state)) for key, value in config.values.items()]
+            + [Delta.put(key, parse_expression(text).evaluate(state)) for key, text in config.compute.items()]
+            + [Delta.append(key, parse_expression(text).evaluate(state)) for key, text in config.append.items()]
+        )
+
+    @classmethod
+    def reads(cls, node: PlannedNode) -> Iterable[str]:
+        config: SetConfig = node.settings
+        for text in _texts(config.values):
+            yield from (found.field for found in placeholders(text) if not found.optional)
+        for text in (*config.compute.values(), *config.append.values()):
+            yield from sorted(parse_expression(text).names)
+
+    @classmethod
+    def writes(cls, node: PlannedNode) -> Iterable[str]:
+        config: SetConfig = node.settings
+        return list({**config.values, **config.compute, **config.append})
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
