@@ -78,7 +78,8 @@ def run_step(command: list[str], failure: str, **variables: str) -> None:
         raise SetupError(failure)
 
 
-def install_system_packages(packages: list[str], reason: str) -> None:
+def install_system_packages(packages: list[str]) -> None:
+    reason = "Agent Graph Studio needs system packages that this machine lacks."
     if not shutil.which("apt-get"):
         raise SetupError(f"{reason}\nInstall your system's equivalent of these Debian packages: {' '.join(packages)}")
     install = ["apt-get", "install", "-y", "--no-install-recommends", *packages]
@@ -114,16 +115,20 @@ def has_font() -> bool:
     return any(any(Path(folder).expanduser().rglob("*.[ot]t[fc]")) for folder in FONT_FOLDERS)
 
 
-def prepare_qt(x11: bool) -> None:
+def missing_for_qt(x11: bool) -> list[str]:
     if sys.platform != "linux":
-        return
+        return []
     libraries = QT_LIBRARIES | X11_LIBRARIES if x11 else QT_LIBRARIES
     missing = [package for library, package in libraries.items() if not can_load(library)]
     # Other distributions keep their fonts in places that only fontconfig knows.
     if shutil.which("apt-get") and not has_font():
         missing.append(FONT_PACKAGE)
-    if missing:
-        install_system_packages(missing, "Qt needs system packages that this machine lacks.")
+    return missing
+
+
+def missing_for_venv() -> list[str]:
+    """Debian and Ubuntu ship part of `venv` as a package of its own."""
+    return [] if importlib.util.find_spec("ensurepip") else [f"python3.{sys.version_info.minor}-venv"]
 
 
 def qt_platform() -> str:
@@ -179,9 +184,6 @@ def install_pins(pins: str) -> None:
 
 
 def make_environment() -> None:
-    if not importlib.util.find_spec("ensurepip"):
-        package = f"python3.{sys.version_info.minor}-venv"
-        install_system_packages([package], "This Python lacks the part that makes virtual environments.")
     say(f"Setting up {ENVIRONMENT}. This takes a minute or two, once.")
     venv.create(ENVIRONMENT, clear=True, symlinks=not WINDOWS, with_pip=True)
     install_pins("app")
@@ -189,8 +191,11 @@ def make_environment() -> None:
     stamp("app").write_text(fingerprint())
 
 
-def prepare_environment(tests: bool = False) -> None:
+def prepare(system_packages: list[str], tests: bool = False) -> None:
     with only_launcher():
+        missing = system_packages + missing_for_venv()
+        if missing:
+            install_system_packages(missing)
         if not (is_installed("app") and PYTHON.exists() and STUDIO.exists()):
             make_environment()
         if tests and not is_installed("test"):
@@ -215,8 +220,7 @@ def opens_editor(arguments: list[str]) -> bool:
 
 
 def run_tests(arguments: list[str]) -> NoReturn:
-    prepare_qt(x11=bool(shutil.which("Xvfb")))
-    prepare_environment(tests=True)
+    prepare(missing_for_qt(x11=bool(shutil.which("Xvfb"))), tests=True)
     os.chdir(ROOT)
     os.environ["PATH"] = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
     hand_over([str(PYTHON), "-m", "pytest", *arguments])
@@ -224,10 +228,9 @@ def run_tests(arguments: list[str]) -> NoReturn:
 
 def run_studio(arguments: list[str]) -> NoReturn:
     window = sys.platform == "linux" and opens_editor(arguments)
-    if window and qt_platform():
-        prepare_qt(x11=qt_platform().startswith("xcb"))
-    prepare_environment()
-    if window and not qt_platform():
+    platform = qt_platform()
+    prepare(missing_for_qt(x11=platform.startswith("xcb")) if window and platform else [])
+    if window and not platform:
         dry_run = shlex.join(["python3", sys.argv[0], "run", os.path.relpath(arguments[0]), "--dry-run"])
         raise SetupError(
             "The editor needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set.\n"

@@ -150,7 +150,7 @@ def lacking_a_library(tmp_path, monkeypatch):
 
 def test_root_gets_what_is_missing_installed(lacking_a_library, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(os, "geteuid", lambda: 0)
-    lacking_a_library.prepare_qt(x11=False)
+    lacking_a_library.install_system_packages(lacking_a_library.missing_for_qt(x11=False))
     assert "install -y --no-install-recommends libabsent1 fonts-dejavu-core" in (tmp_path / "asked").read_text()
     assert capfd.readouterr().out == ""
 
@@ -159,7 +159,7 @@ def test_other_users_get_the_exact_command(lacking_a_library, tmp_path, monkeypa
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     command = "sudo apt-get install -y --no-install-recommends libabsent1 fonts-dejavu-core"
     with pytest.raises(lacking_a_library.SetupError, match=command):
-        lacking_a_library.prepare_qt(x11=False)
+        lacking_a_library.install_system_packages(lacking_a_library.missing_for_qt(x11=False))
     assert not (tmp_path / "asked").exists()
 
 
