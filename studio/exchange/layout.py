@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count
+from itertools import accumulate, count
 from math import ceil, sqrt
 from typing import Any
 
@@ -13,6 +13,7 @@ from studio.exchange.layout_layers import Layers, forward_links, ranks
 
 Point = tuple[float, float]
 """The top left corner of a node."""
+Size = tuple[float, float]
 Pair = tuple[str, str]
 
 NODE_SIZE = (200, 90)
@@ -30,7 +31,7 @@ _WRAP_FROM = 40
 _STARTS, _ENDS = (ENTRY, CONTROLLER), (EXIT, TERMINATE)
 
 
-def size_of(name: str) -> tuple[int, int]:
+def size_of(name: str) -> Size:
     return PORT_SIZE if name in RESERVED_NAMES else NODE_SIZE
 
 
@@ -38,16 +39,17 @@ def snapped(value: float) -> int:
     return int((value + GRID / 2) // GRID) * GRID
 
 
-def arrange(names: Iterable[str], edges: Iterable[Pair]) -> dict[str, Point]:
+def arrange(names: Iterable[str], edges: Iterable[Pair], sizes: Mapping[str, Size] | None = None) -> dict[str, Point]:
     """A position for each of `names`, which may include ports. Edges to other names are passed over."""
-    known = dict.fromkeys(names)
+    known = {name: (sizes or {}).get(name) or size_of(name) for name in names}
     links = [(a, b) for a, b in dict.fromkeys(edges) if a != b and a in known and b in known]
     linked = {name for link in links for name in link}.union(RESERVED_NAMES)
-    loose = [name for name in known if name not in linked]
+    loose = {name: size for name, size in known.items() if name not in linked}
+    joined = {name: size for name, size in known.items() if name in linked}
     if not links:
-        return _unconnected(loose, [name for name in known if name in linked])
-    positions = _layered([name for name in known if name in linked], links)
-    below = max(y for _, y in positions.values()) + _ROW + ROW_GAP
+        return _unconnected(loose, joined)
+    positions = _layered(joined, links)
+    below = snapped(max(y + known[name][1] for name, (_, y) in positions.items())) + 2 * ROW_GAP
     return positions | _in_grid(loose, (0, below))
 
 
@@ -91,7 +93,7 @@ class FreeRoom:
 
     def __init__(self, taken: Mapping[str, Point]) -> None:
         self._cells: dict[tuple[int, int], list[tuple[str, Point]]] = defaultdict(list)
-        self._tried: dict[tuple[Point, tuple[int, int]], Iterator[int]] = defaultdict(count)
+        self._tried: dict[tuple[Point, Size], Iterator[int]] = defaultdict(count)
         for name, point in taken.items():
             self._cells[_cell(point)].append((name, point))
 
@@ -106,15 +108,17 @@ class FreeRoom:
 
     def _is_free(self, name: str, point: Point) -> bool:
         column, row = _cell(point)
-        size = size_of(name)
         return not any(
-            all(
-                -size_of(other)[axis] - _CLEARANCE < at[axis] - point[axis] < size[axis] + _CLEARANCE for axis in (0, 1)
-            )
+            _crowds(name, point, other, at)
             for across in (-1, 0, 1)
             for down in (-1, 0, 1)
             for other, at in self._cells.get((column + across, row + down), ())
         )
+
+
+def _crowds(name: str, point: Point, other: str, at: Point) -> bool:
+    size, others = size_of(name), size_of(other)
+    return all(-others[axis] - _CLEARANCE < at[axis] - point[axis] < size[axis] + _CLEARANCE for axis in (0, 1))
 
 
 def _cell(point: Point) -> tuple[int, int]:
@@ -140,8 +144,8 @@ def _scopes(document: Document) -> Iterator[str]:
             yield scope
 
 
-def _layered(names: Sequence[str], edges: Iterable[Pair]) -> dict[str, Point]:
-    names = sorted(names, key=lambda name: name not in _STARTS)
+def _layered(sizes: Mapping[str, Size], edges: Iterable[Pair]) -> dict[str, Point]:
+    names = sorted(sizes, key=lambda name: name not in _STARTS)
     number = {name: index for index, name in enumerate(names)}
     links = [(number[a], number[b]) for a, b in edges if b not in _STARTS and a not in _ENDS]
     links, order = forward_links(len(names), links)
@@ -149,35 +153,39 @@ def _layered(names: Sequence[str], edges: Iterable[Pair]) -> dict[str, Point]:
     rank = ranks(links, order, first, last)
     layers = Layers(rank, links)
     layers.untangle()
-    centres = layers.centres([_ROW] * len(names), _LANE)
-    tops = [centre - size_of(name)[1] / 2 for name, centre in zip(names, centres, strict=True)]
-    return dict(zip(names, _in_bands(names, rank, tops), strict=True))
+    centres = layers.centres([max(sizes[name][1] + ROW_GAP, _ROW) for name in names], _LANE)
+    return dict(zip(names, _in_bands([sizes[name] for name in names], rank, centres), strict=True))
 
 
-def _in_bands(names: Sequence[str], rank: Sequence[int], tops: Sequence[float]) -> Iterator[Point]:
+def _in_bands(sizes: Sequence[Size], rank: Sequence[int], centres: Sequence[float]) -> Iterator[Point]:
     """A very long graph wraps like text, since no screen shows a strip a thousand times wider than high."""
-    columns = max(rank) + 1
+    steps = [0.0] * (max(rank) + 1)
+    for (width, _), layer in zip(sizes, rank, strict=True):
+        steps[layer] = max(steps[layer], width + COLUMN_GAP)
+    lefts = [0, *accumulate(steps)]
+    tops = [centre - height / 2 for (_, height), centre in zip(sizes, centres, strict=True)]
     top = min(tops)
-    band_height = snapped(max(tops) - top) + 2 * _ROW
-    per_band = max(_WRAP_FROM, ceil(sqrt(2 * columns * band_height / _COLUMN)))
-    for name, layer, y in zip(names, rank, tops, strict=True):
+    band_height = snapped(max(y + height for (_, height), y in zip(sizes, tops, strict=True)) - top) + _ROW + ROW_GAP
+    per_band = max(_WRAP_FROM, ceil(sqrt(2 * len(steps) * band_height / _COLUMN)))
+    for layer, y in zip(rank, tops, strict=True):
         band, column = divmod(layer, per_band)
-        indent = NODE_SIZE[0] - PORT_SIZE[0] if name in _STARTS else 0
-        yield column * _COLUMN + indent, snapped(y - top) + band * band_height
+        yield snapped(lefts[layer] - lefts[layer - column]), snapped(y - top) + band * band_height
 
 
-def _in_grid(names: Sequence[str], corner: Point) -> dict[str, Point]:
-    across = ceil(sqrt(len(names)))
+def _in_grid(sizes: Mapping[str, Size], corner: Point) -> dict[str, Point]:
+    across = ceil(sqrt(len(sizes)))
+    width, height = (snapped(max((size[axis] for size in sizes.values()), default=0)) for axis in (0, 1))
     return {
-        name: (corner[0] + index % across * _COLUMN, corner[1] + index // across * _ROW)
-        for index, name in enumerate(names)
+        name: (corner[0] + index % across * (width + COLUMN_GAP), corner[1] + index // across * (height + ROW_GAP))
+        for index, name in enumerate(sizes)
     }
 
 
-def _unconnected(nodes: Sequence[str], ports: Sequence[str]) -> dict[str, Point]:
+def _unconnected(nodes: Mapping[str, Size], ports: Mapping[str, Size]) -> dict[str, Point]:
     """Ports stand wide apart, to leave room for what will be drawn between them."""
-    positions = _in_grid(nodes, (PORT_SIZE[0] + COLUMN_GAP, 0))
-    right = PORT_SIZE[0] + COLUMN_GAP + max(2, ceil(sqrt(len(nodes)))) * _COLUMN
+    left = PORT_SIZE[0] + COLUMN_GAP
+    positions = _in_grid(nodes, (left, 0))
+    right = max([left + 2 * _COLUMN, *(x + nodes[name][0] + COLUMN_GAP for name, (x, _) in positions.items())])
     inset = (NODE_SIZE[1] - PORT_SIZE[1]) // 2
     for x, side in ((0, _STARTS), (right, _ENDS)):
         positions |= {port: (x, inset + row * _ROW) for row, port in enumerate(p for p in ports if p in side)}
