@@ -2,13 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from studio.document.names import (
+    CONTROLLER,
+    ENTRY,
+    EXIT,
+    RESERVED_NAMES,
+    TERMINATE,
+    child_key,
+    is_template_key,
+    split_key,
+)
+
+__all__ = [
+    "CONTAINER_TYPES",
+    "CONTROLLER",
+    "ENTRY",
+    "EXIT",
+    "FORMAT",
+    "RESERVED_NAMES",
+    "SUFFIX",
+    "TERMINATE",
+    "Document",
+]
+
 FORMAT = 1
 SUFFIX = ".graph.json"
-ENTRY, EXIT, CONTROLLER, TERMINATE = RESERVED_NAMES = ("ENTRY", "EXIT", "CONTROLLER", "TERMINATE")
+CONTAINER_TYPES = ("graph", "loop", "map")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +46,7 @@ class Document:
     data: dict[str, Any]
     path: Path | None = None
     """Absolute; None until it is first saved."""
+    _indexes: dict[str, dict[str, int]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def new(cls, name: str = "untitled") -> Document:
@@ -34,3 +59,120 @@ class Document:
     @property
     def folder(self) -> Path:
         return self.path.parent if self.path else Path.cwd()
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        return _mapping(self.data.get("templates"))
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        return _mapping(self.data.get("layout"))
+
+    def declaration(self, key: str) -> dict[str, Any] | None:
+        """The node or template as it is written; the whole tree for `""`."""
+        if not key:
+            return self.data
+        if is_template_key(key):
+            return self.templates.get(key[1:])
+        found: dict[str, Any] | None = self.data
+        scope = ""
+        for name in key.split(">"):
+            if not scope and name.startswith("@"):
+                found = self.templates.get(name[1:])
+            else:
+                nodes = _items(_body(found, scope).get("nodes"))
+                index = self._index(scope, nodes).get(name)
+                found = None if index is None else nodes[index]
+            scope = child_key(scope, name)
+        return found
+
+    def config(self, key: str) -> dict[str, Any]:
+        """A declaration's own config. The root keeps the same keys at its top level."""
+        return _body(self.declaration(key), key)
+
+    def nodes(self, scope: str = "") -> list[dict[str, Any]]:
+        """The nodes written in `scope` itself, without those that it takes from a template or source."""
+        return _items(self.config(scope).get("nodes"))
+
+    def node_indexes(self, scope: str = "") -> dict[str, int]:
+        """Name → position in `nodes(scope)`."""
+        return self._index(scope, self.nodes(scope))
+
+    def edges(self, scope: str = "") -> list[dict[str, Any]]:
+        return _items(self.config(scope).get("edges"))
+
+    def rules(self, key: str = "") -> list[dict[str, Any]]:
+        return _items((self.declaration(key) or {}).get("rules"))
+
+    def resources(self, scope: str = "") -> dict[str, Any]:
+        return _mapping(self.config(scope).get("resources"))
+
+    def vars(self, scope: str = "") -> dict[str, Any]:
+        return _mapping(self.config(scope).get("vars"))
+
+    def position(self, key: str) -> tuple[float, float] | None:
+        return as_point(self.layout.get(key))
+
+    def notes(self, scope: str = "") -> dict[str, dict[str, Any]]:
+        """The notes on the canvas of `scope` by their key, each with `text`, `at` and perhaps `size`."""
+        return {key: note for key, note in _mapping(self.data.get("notes")).items() if split_key(key)[0] == scope}
+
+    def template_chain(self, key: str) -> list[str]:
+        """`key`, then the keys of the templates in this file that it derives from, nearest first."""
+        chain: list[str] = []
+        while key not in chain and (declaration := self.declaration(key)) is not None:
+            chain.append(key)
+            key = f"@{declaration.get('template')}" if "template" in declaration else key
+        return chain
+
+    def type_of(self, key: str) -> str:
+        """A declaration's type in lower case; empty if it lies in another file or is missing."""
+        chain = self.template_chain(key)
+        base = self.declaration(chain[-1]) if chain else None
+        return str((base or {}).get("type", "")).strip().casefold() if key else "graph"
+
+    def walk(self, key: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
+        """A declaration and all inside it with their keys, owners first. By default the root and every template."""
+        starts = ["", *(f"@{name}" for name in self.templates)] if key is None else [key]
+        pending = [(start, found) for start in reversed(starts) if (found := self.declaration(start)) is not None]
+        while pending:
+            scope, declaration = pending.pop()
+            yield scope, declaration
+            nodes = _items(_body(declaration, scope).get("nodes"))
+            pending.extend((child_key(scope, node["name"]), node) for node in reversed(nodes) if is_node(node))
+
+    def _index(self, scope: str, nodes: list[dict[str, Any]]) -> dict[str, int]:
+        if scope not in self._indexes:
+            index: dict[str, int] = {}
+            for position, node in enumerate(nodes):
+                if is_node(node):
+                    index.setdefault(node["name"], position)
+            self._indexes[scope] = index
+        return self._indexes[scope]
+
+
+def is_node(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("name"), str) and value["name"] != ""
+
+
+def as_point(value: Any) -> tuple[float, float] | None:
+    """A position written as `[x, y]` or `{"x", "y"}`, or None for anything else."""
+    pair = [value.get("x"), value.get("y")] if isinstance(value, dict) else value
+    if isinstance(pair, list | tuple) and len(pair) >= 2:
+        x, y = pair[:2]
+        if isinstance(x, int | float) and isinstance(y, int | float) and abs(x) < 1e9 and abs(y) < 1e9:
+            return x, y
+    return None
+
+
+def _body(declaration: dict[str, Any] | None, key: str) -> dict[str, Any]:
+    return _mapping((declaration or {}).get("config") if key else declaration)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _items(value: Any) -> list[dict[str, Any]]:
+    # A plugin's node may use the same config keys for something else.
+    return value if isinstance(value, list) and (not value or isinstance(value[0], dict)) else []

@@ -10,3 +10,15 @@ MAX_VALUE_SIZE = 64_000_000
 """Roughly the characters that one field takes as JSON."""
 MAX_VALUE_DEPTH = 200
 PATTERN_SECONDS = 1.0
+MAX_PATTERN_SIZE = 100_000
+"""The length of a regular expression, and what its nested repeats multiply to."""
+MAX_JSON_VALUES = 8_000_000
+"""Values in one file. Each takes far more memory than the few characters that spell it."""
+MAX_EXPRESSION_LENGTH = 100_000
+MAX_EXPRESSION_DEPTH = 100
+MAX_EXPRESSION_STEPS = 2_000_000
+"""Items that one evaluation may loop over or build."""
+EXPRESSION_SECONDS = 3.0
+"""Processor time of one evaluation."""
+MAX_INTEGER_BITS = 14_000
+"""Python refuses to print integers of more than 4,300 digits."""

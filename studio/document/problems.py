@@ -67,3 +67,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     nearest = difflib.get_close_matches(word.strip().casefold(), by_folded, n=1)
     return f"; did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+
+
+def missing_name(what: str, name: object, known: Iterable[object], where: str = "") -> str:
+    """Says that there is no field, key or var of this name, and which there are."""
+    names = [str(other) for other in known]
+    there = f"there are: {', '.join(names[:12])}{', …' if len(names) > 12 else ''}" if names else "there are none"
+    return f"there is no {what} '{name}'{where} ({there}){suggestion(str(name), names[:1000])}"

@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn, TypeAlias
 
-from studio.document.limits import MAX_VALUE_DEPTH, MAX_VALUE_SIZE
+from studio.document.limits import MAX_INTEGER_BITS, MAX_VALUE_DEPTH, MAX_VALUE_SIZE
 
 Json: TypeAlias = Any
 """None, a boolean, number, string, list or dict of those. A recursive alias would force a cast at every use."""
 
 _SCALAR_SIZE = 8
-_LARGEST_INTEGER_BITS = 14_000  # Python refuses to print integers of more than 4,300 digits.
 
 
 class InvalidValueError(ValueError):
@@ -57,7 +56,7 @@ def freeze(value: object, _level: int = 0) -> Json:
         _check_size(len(value))
         return value if type(value) is str else str.__str__(value)
     if isinstance(value, int):
-        if value.bit_length() > _LARGEST_INTEGER_BITS:
+        if value.bit_length() > MAX_INTEGER_BITS:
             raise InvalidValueError("a number is past the limit of about 4,000 digits")
         return int(value)
     if isinstance(value, float):

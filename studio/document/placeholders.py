@@ -1,0 +1,102 @@
+"""`{field}`, `{field.sub}` and `{field?}` in prompts."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from studio.document.limits import MAX_VALUE_SIZE
+from studio.document.names import is_name
+from studio.document.problems import StudioError, missing_name
+from studio.document.values import Json
+from studio.document.variables import as_text, written_ranges
+
+__all__ = ["Placeholder", "PlaceholderError", "as_text", "placeholders", "render", "render_value"]
+
+_BRACES = re.compile(r"\{\{(?P<escaped>[^\s{}]++)\}\}|\{(?P<inner>[^\s{}]++)\}")
+
+
+class PlaceholderError(StudioError):
+    """A placeholder cannot be filled."""
+
+
+class Placeholder(NamedTuple):
+    field: str
+    path: tuple[str, ...]
+    """The keys and indexes after the field."""
+    optional: bool
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return f"{{{'.'.join((self.field, *self.path))}{'?' if self.optional else ''}}}"
+
+
+def placeholders(text: str) -> list[Placeholder]:
+    return [placeholder for placeholder, escaped in _scan(text) if not escaped]
+
+
+def render(text: str, fields: Mapping[str, Json]) -> str:
+    """Replace each placeholder once. Other braces stay as typed."""
+    parts: list[str] = []
+    done = size = 0
+    for placeholder, escaped in _scan(text):
+        parts += text[done : placeholder.start], str(placeholder) if escaped else as_text(_value(placeholder, fields))
+        done, size = placeholder.end, size + len(parts[-1])
+        if size > MAX_VALUE_SIZE:
+            raise PlaceholderError(
+                f"with {placeholder} filled in, the text is past the limit of {MAX_VALUE_SIZE:,} characters"
+            )
+    return "".join(parts) + text[done:]
+
+
+def render_value(value: Any, fields: Mapping[str, Json]) -> Json:
+    """Render every string in `value`. One that is a single placeholder becomes that field, whatever its type."""
+    if isinstance(value, str):
+        found = placeholders(value) if value.startswith("{") else []
+        if found and (found[0].start, found[0].end) == (0, len(value)):
+            return _value(found[0], fields)
+        return render(value, fields)
+    if isinstance(value, Mapping):
+        return {key: render_value(item, fields) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [render_value(item, fields) for item in value]
+    return value
+
+
+def _scan(text: str) -> Iterator[tuple[Placeholder, bool]]:
+    for start, end in written_ranges(text) if "{" in text else ():
+        for match in _BRACES.finditer(text, start, end):
+            inner = match["inner"] or match["escaped"]
+            field, *path = parts = inner.removesuffix("?").split(".")
+            # A field holds a letter, so that `\d{3}` and `{0}` stay as typed.
+            if all(map(is_name, parts)) and field.strip("0123456789-"):
+                yield Placeholder(field, tuple(path), inner.endswith("?"), *match.span()), match["inner"] is None
+
+
+def _value(placeholder: Placeholder, fields: Mapping[str, Json]) -> Json:
+    value: Any = fields
+    parts = (placeholder.field, *placeholder.path)
+    for depth, part in enumerate(parts):
+        if isinstance(value, Mapping) and part in value:
+            value = value[part]
+        elif (
+            isinstance(value, list | tuple)
+            and re.fullmatch(r"-?[0-9]{1,9}", part)
+            and -len(value) <= int(part) < len(value)
+        ):
+            value = value[int(part)]
+        elif placeholder.optional:
+            return ""
+        else:
+            raise PlaceholderError(f"cannot fill {placeholder}: {_why_missing(part, value, '.'.join(parts[:depth]))}")
+    return value
+
+
+def _why_missing(part: str, owner: Json, owner_name: str) -> str:
+    if not owner_name:
+        return missing_name("field", part, owner)
+    if isinstance(owner, Mapping):
+        return missing_name("key", part, owner, f" in {owner_name}")
+    if isinstance(owner, list | tuple):
+        return f"{owner_name} is a list of {len(owner)}, and has no item '{part}'"
+    return f"{owner_name} is not an object, so it has no key '{part}'"

@@ -1,0 +1,166 @@
+"""The shape of a graph file. A node's `config` is checked by its type, when the graph is materialized."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from studio.document.document import FORMAT
+from studio.document.expressions import parse_expression
+from studio.document.names import endpoint, name_problem
+from studio.document.patterns import compile_pattern
+from studio.document.problems import Place, Problem, suggestion
+
+
+def _name(text: str, allow_reserved: bool = False) -> str:
+    if problem := name_problem(text.strip(), allow_reserved=allow_reserved):
+        raise ValueError(problem)
+    return text.strip()
+
+
+def _expression(text: str) -> str:
+    if "${" not in text:  # With vars it can be checked only once they are replaced.
+        parse_expression(text)
+    return text
+
+
+def _pattern(text: str) -> str:
+    if "${" not in text:
+        compile_pattern(text)
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+FreeName = Annotated[str, AfterValidator(lambda text: _name(text, allow_reserved=True))]
+"""The name of something that no edge leads to, so that the ports' names are free."""
+Stripped = Annotated[str, AfterValidator(str.strip)]
+Endpoint = Annotated[str, AfterValidator(endpoint)]
+Condition = Annotated[
+    str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value), AfterValidator(_expression)
+]
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, json_schema_extra={"patternProperties": {"^x-": {}}}
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        given = {key: value for key, value in data.items() if not str(key).startswith("x-")}
+        if unknown := [f"unknown key '{key}'{suggestion(str(key), known)}" for key in given if key not in known]:
+            raise ValueError(", ".join(unknown))
+        return given
+
+
+class EdgeSpec(Spec):
+    source: Endpoint = Field(alias="from", description="A node's name, ENTRY or CONTROLLER.")
+    target: Endpoint = Field(alias="to", description="A node's name, EXIT, CONTROLLER or TERMINATE.")
+    keys: list[Stripped] | dict[Stripped, str] | None = Field(
+        None, description="The fields to carry, as a list or key → description. Without it, every field."
+    )
+    when: Condition | None = Field(None, description="Fire only if this holds for the source's resulting state.")
+    on: Annotated[Literal["error"] | None, AnyCase] = Field(None, description="Fire only when the source fails.")
+    trigger: bool = Field(True, description="If false, bring data without starting the target.")
+    breaks: bool = Field(False, alias="break", description="Make this round the last of each cycle that it leaves.")
+
+
+class SelectorSpec(Spec):
+    """All the parts that are given must hold."""
+
+    type: Stripped | list[Stripped] | None = Field(None, description="One or more node types. Subtypes match.")
+    name: Stripped | list[Stripped] | None = Field(None, description="One or more exact names.")
+    name_regex: Annotated[str, AfterValidator(_pattern)] | None = Field(None, description="From the name's start.")
+    template: Stripped | list[Stripped] | None = Field(None, description="A template, or one derived from it.")
+    where: Condition | None = Field(None, description="An expression over name, type and path.")
+    path: str | None = Field(None, description="segment > segment, where * is one segment and ** any number.")
+    exact: bool = Field(False, description="The path filter must match the whole path below the rule's owner.")
+
+
+class RuleSpec(Spec):
+    mode: Annotated[Literal["default", "override"], AnyCase] = Field(
+        description="A default fills a key that nothing gave; an override beats the node and its templates."
+    )
+    select: SelectorSpec | None = Field(None, description="Which nodes it applies to. Without it, all.")
+    set: dict[str, Any] = Field(description="Config key → value.")
+    title: str = ""
+    enabled: bool = True
+
+
+class DeclarationSpec(Spec):
+    type: Stripped | None = Field(None, description="A node type. Give this or a template.")
+    template: Stripped | None = Field(None, description="A template of this file, or FILE#Name.")
+    title: str = Field("", description="Free text, shown in place of the name.")
+    description: str = Field("", description="What it is for.")
+    config: dict[str, Any] = Field({}, description="Settings. Each key replaces the template's.")
+    rules: list[RuleSpec] = Field([], description="Rules that apply only inside this container.")
+    sealed: bool = Field(False, description="Exempt from rules.")
+
+    @model_validator(mode="after")
+    def _has_one_base(self) -> Self:
+        if (self.type is None) == (self.template is None):
+            raise ValueError("give either 'type' or 'template'" + (", not both" if self.type is not None else ""))
+        return self
+
+
+class TemplateSpec(DeclarationSpec):
+    """A reusable node."""
+
+
+class NodeSpec(DeclarationSpec):
+    name: Name = Field(description="Letters, digits, _ and -. Unique in its graph.")
+
+
+class NoteSpec(Spec):
+    text: str = ""
+    at: tuple[float, float] = (0, 0)
+    size: tuple[float, float] | None = None
+    color: str = ""
+
+
+class GraphSpec(Spec):
+    json_schema: str = Field("", alias="$schema", description="For text editors; not read.")
+    format: int = Field(FORMAT, description="The version of the file format.")
+    name: FreeName = Field(description="The first segment of every path.")
+    description: str = ""
+    vars: dict[str, Any] = Field({}, description="Values for ${NAME}.")
+    attributes: dict[str, Any] = Field({}, description="Read-only context for every node.")
+    reducers: dict[str, Any] = Field({}, description="Key → how rival writes to it are combined.")
+    max_rounds: int | None = Field(None, ge=1, description="The most rounds of a drawn cycle.")
+    resources: dict[str, dict[str, Any]] = Field({}, description="Name → a type and its settings.")
+    templates: dict[FreeName, TemplateSpec] = {}
+    nodes: list[NodeSpec] = []
+    edges: list[EdgeSpec] = []
+    rules: list[RuleSpec] = []
+    layout: dict[str, Any] = Field({}, description="Declaration → [x, y] on the canvas.")
+    notes: dict[str, NoteSpec] = Field({}, description="Notes on the canvas, keyed like the layout.")
+
+
+S = TypeVar("S", bound=Spec)
+
+
+def read_spec(kind: type[S], data: object, place: Place, path: str = "") -> tuple[S | None, list[Problem]]:
+    """`data` as a `kind`, or None and what is wrong with it."""
+    try:
+        return kind.model_validate(data), []
+    except ValidationError as error:
+        return None, [Problem(message, replace(place, key=key or place.key), path) for key, message in _faults(error)]
+
+
+def _faults(error: ValidationError) -> Iterator[tuple[str, str]]:
+    seen = set()
+    for fault in error.errors(include_url=False):
+        # Pydantic reports each branch of a union, under the branch's name.
+        parts = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
+        branch = next((index for index, part in enumerate(parts) if "[" in part), len(parts))
+        key = ".".join(parts[:branch])
+        if key not in seen:
+            seen.add(key)
+            message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            yield key, "it is missing" if fault["type"] == "missing" else message
