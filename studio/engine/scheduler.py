@@ -64,6 +64,7 @@ class Fault:
     """The graph cannot go on from this node."""
 
     node: PlannedNode
+    round: Round
     message: str
 
 
@@ -156,7 +157,9 @@ class Scheduler:
             self._begin_round(Cycle(unit, round, reached[0]))
         else:
             names = " and ".join(f"'{name}'" for name in reached)
-            self._fault(reached[0], f"a cycle can start at only one member, but edges from outside reached {names}")
+            self._fault(
+                reached[0], round, f"a cycle can start at only one member, but edges from outside reached {names}"
+            )
 
     def _start(self, round: Round, unit: Unit, base: Fields | None) -> None:
         name = unit.members[0]
@@ -188,12 +191,13 @@ class Scheduler:
             members = ", ".join(cycle.unit.members[:8])
             self._fault(
                 cycle.head,
+                cycle.outer,
                 f"the cycle of {members} passed max_rounds ({self._body.max_rounds}): "
                 "give its edge back a condition, or raise max_rounds",
             )
 
-    def _fault(self, name: str, message: str) -> None:
-        self._actions.append(Fault(self._body.nodes[name], message))
+    def _fault(self, name: str, round: Round, message: str) -> None:
+        self._actions.append(Fault(self._body.nodes[name], round, message))
 
     def _read(self, name: str) -> list[Message]:
         messages = list(self._unread.pop(name, {}).items())

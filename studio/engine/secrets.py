@@ -2,7 +2,10 @@
 
 import json
 import re
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from studio.document.values import Json
 
 MASK = "[secret]"
 _SHORTEST = 6  # Masking a placeholder key such as "x" would shred ordinary text.
@@ -41,4 +44,21 @@ class Secrets:
     def scrub(self, text: str) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, MASK)
+        return text
+
+    def scrub_value(self, value: Json) -> Json:
+        """`value` with every string in it scrubbed, keys included."""
+        if not self._spellings:
+            return value
+        if isinstance(value, str):
+            return self.scrub(value)
+        if isinstance(value, dict):
+            return {self.scrub_value(key): self.scrub_value(item) for key, item in value.items()}
+        return [self.scrub_value(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def dumps(self, value: Json, **options: Any) -> str:
+        """JSON without secrets. Scrubbing the text itself could break its syntax, say for a secret of digits."""
+        text = json.dumps(value, ensure_ascii=False, **options)
+        if any(spelling in text for spelling in self._spellings):
+            return json.dumps(self.scrub_value(value), ensure_ascii=False, **options)
         return text

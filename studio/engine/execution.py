@@ -1,0 +1,348 @@
+"""One execution of one node: held, replayed, reused or run, then retried, logged and routed."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from studio.document.problems import StudioError
+from studio.document.values import InvalidValueError, Json, freeze
+from studio.engine.container import Body, Container, ContainerResult
+from studio.engine.control import Stop
+from studio.engine.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
+from studio.engine.fields import DELETED, Fields, apply_deltas
+from studio.engine.node import Node
+from studio.engine.output import Continue, Delta, Next, NodeMetadata, NodeOutput, Pause
+from studio.engine.plan import PlannedEdge, PlannedNode
+from studio.engine.reuse import arrivals_of, digest
+from studio.engine.routing import fire
+from studio.engine.scheduler import Message
+from studio.engine.scope import Clock, Scope
+from studio.engine.sink import NodeSink
+from studio.engine.spans import is_inside
+from studio.engine.state import FieldValues, State
+
+SLOW_SECONDS = 0.5
+"""A result that took longer is put on disk at once, like one that used a model."""
+_WHOLE_NODE = ""
+"""The step name under which a node's own side effects are logged."""
+
+
+class Finished(NamedTuple):
+    fields: Fields
+    messages: Sequence[Message]
+    ends: bool = False
+
+
+class _Result(NamedTuple):
+    fields: Fields
+    output: NodeOutput
+    details: Mapping[str, Any] = {}
+    durable: bool = False
+
+
+BodyMaker = Callable[[NodeSink, State, str, Clock | None, bool], Body]
+
+
+class Execution(NodeSink):
+    __slots__ = ("_edges", "_make_body", "_quiet", "node", "state")
+
+    def __init__(
+        self,
+        scope: Scope,
+        planned: PlannedNode,
+        span: str,
+        received: Fields,
+        messages: Sequence[Message],
+        edges: Sequence[PlannedEdge],
+        make_body: BodyMaker,
+    ) -> None:
+        NodeSink.__init__(self, scope, planned, span)
+        self.node: Node = self.runtime.node_for(planned)
+        self.state = State(received, self.runtime.attributes_of(planned, scope.surroundings), scope.context, messages)
+        self._edges = edges
+        self._make_body = make_body
+        self._quiet = self.past is not None and (self.past.settled or self.past.has_result)
+        """The log already holds this execution."""
+
+    async def run(self) -> Finished:
+        """Raises `NodeFailure` if no error edge takes a failure, and `Suspended`."""
+        options = self.runtime.options
+        if self.past:
+            self._edit(self.past.edits, logged=True)
+            if self.past.end.get("handled"):
+                return await self._replay_failure()
+        if not self._quiet:
+            if options.fork and not (self.past and self.past.edits):
+                self._edit(options.fork.edits_for(self.span, self.state))
+            if options.control and (why := options.control.reason_to_stop(self.planned.path, self.span, self.state)):
+                await self._hold(*why)
+        while True:
+            if self.runtime.listeners and not self._quiet:
+                self._report_start()
+            try:
+                return self._send(await self._attempts())
+            except _Attempted as failed:
+                failure = failed.failure
+            if failure.span != self.span or not (options.control and options.control.break_on_failure):
+                return self._fail(failure)
+            if not (await self._hold("failure", failure.reason)).retry:
+                return self._fail(failure)
+
+    async def _attempts(self) -> _Result:
+        attempt = 1
+        while True:
+            try:
+                if self.planned.settings.timeout is None or self.node.keeps_time:
+                    return await self._perform(attempt, None)
+                return await self._perform_in_time(attempt, self.planned.settings.timeout)
+            except BaseException as raised:
+                failure = self._as_failure(raised)
+            if attempt > self.planned.settings.retries:
+                raise _Attempted(failure)
+            attempt += 1
+            if not self._quiet:
+                self.emit("node_retrying", {"attempt": attempt, "error": failure.reason})
+
+    async def _perform_in_time(self, attempt: int, seconds: float) -> _Result:
+        try:
+            async with asyncio.timeout(seconds) as timeout:
+                return await self._perform(attempt, Clock(timeout))
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            raise StudioError(f"timed out after {seconds:g} s (its timeout)") from None
+
+    async def _perform(self, attempt: int, clock: Clock | None) -> _Result:
+        node, runtime, state = self.node, self.runtime, self.state
+        pin = runtime.options.pins.get(self.planned.path)
+        if self.past and self.past.has_result and (self.past.pinned or not isinstance(node, Container)):
+            return await self._accept(self.past.result)
+        if pin:
+            stale = pin.is_stale(self.planned, state.fields)
+            return await self._accept(NodeOutput(pin.deltas, pin.next), {"pinned": True, "stale": stale})
+        if isinstance(node, Container):
+            span = self.span if attempt == 1 else f"{self.span}~{attempt}"
+            guarded = attempt <= self.planned.settings.retries or any(edge.on_error for edge in self._edges)
+            return self._leave(await node.execute_body(state, self._make_body(self, state, span, clock, guarded)))
+        if not runtime.listeners and not runtime.options.fork:
+            return await self._accept(await self._execute())
+        return await self._perform_logged()
+
+    async def _perform_logged(self) -> _Result:
+        node, runtime = self.node, self.runtime
+        extra = await node.fingerprint(self)
+        fingerprint = ("dry " if runtime.host.dry_run else "") + ("" if extra is None else digest(extra))
+        details: dict[str, Any] = {"fingerprint": fingerprint}
+        fork = runtime.options.fork
+        if fork and not self.scope.rerun and self.span not in fork.rerun:
+            record = fork.result_for(self.span, self.state, runtime.digest_of(self.planned), fingerprint)
+            if record:
+                for note in record.notes:
+                    self.emit(note.event, note.data)
+                return await self._accept(record.result, {**details, "reused": True})
+        hint = node.metadata_hint()
+        # A node that streams logs its own steps, and is asked about those alone.
+        guards = _first("side_effects", hint, node.kind_metadata) and type(node).execute_stream is Node.execute_stream
+        if guards:
+            await self.begin_effects(_WHOLE_NODE)
+        began = time.monotonic()
+        try:
+            output = await self._execute()
+        except Exception:
+            if guards:
+                self.emit("step_finished", {"name": _WHOLE_NODE}, True)
+            raise
+        levels = (output.metadata, hint, node.kind_metadata)
+        costly = any(_first(part, *levels) for part in ("token_cost", "side_effects", "from_person"))
+        return await self._accept(output, details, costly or self.spent or time.monotonic() - began > SLOW_SECONDS)
+
+    async def _execute(self) -> NodeOutput:
+        node = self.node
+        if type(node).execute_stream is Node.execute_stream:
+            output = await node.execute(self.state)
+        else:
+            result = await node.execute_stream(self.state, self, self.span)
+            if isinstance(result, Pause):
+                output = result.resume(await self.ask("answer", result.question))
+            else:
+                output = result.output if isinstance(result, Continue) else result
+        if not isinstance(output, NodeOutput):
+            raise StudioError(f"the node must return a NodeOutput, but returned {type(output).__name__}")
+        return output
+
+    async def _accept(self, output: NodeOutput, details: Mapping[str, Any] = {}, durable: bool = False) -> _Result:
+        accepted = NodeOutput((), output.next)
+        accepted.deltas = _frozen(output.deltas)
+        fields = apply_deltas(self.state.received, accepted.deltas, self.scope.around)
+        if output.memo is not None:
+            accepted.memo = freeze(output.memo)
+            await self.node.commit(accepted.memo, self)
+        return _Result(fields, accepted, details, durable)
+
+    def _leave(self, result: ContainerResult) -> _Result:
+        received = self.state.received
+        fields = apply_deltas(result.fields, _frozen(result.deltas), self.scope.around)
+        changes = [
+            Delta.delete(key) if field.value is DELETED else Delta.put(key, field.value)
+            for key, field in fields.items()
+            if field is not received.get(key)
+        ]
+        output = NodeOutput(changes, Next.FOLLOW if result.fires else Next.NONE)
+        return _Result(fields, output, {"reason": result.reason} if result.reason else {})
+
+    def _send(self, result: _Result) -> Finished:
+        fields, output, state = result.fields, result.output, self.state
+        try:
+            messages = fire(self._edges, State(fields, state.surroundings, state.context), output.next)
+        except StudioError as error:
+            self._report_result(result, ())  # The result may have been paid for, and only an edge is at fault.
+            failure = self._as_failure(error)
+            self.emit("node_failed", {"error": failure.reason}, True)
+            raise failure from error
+        if self.runtime.listeners:
+            self._report_result(result, messages)
+        return Finished(fields, messages, output.next.end)
+
+    def _fail(self, failure: NodeFailure) -> Finished:
+        reason = failure.reason if failure.span == self.span else str(failure)
+        details: dict[str, Any] = {"error": reason}
+        if failure.span != self.span:
+            details["cause"] = failure.span
+        elif failure.__cause__ and (places := user_traceback(failure.__cause__)):
+            details["traceback"] = places
+        try:
+            finished = self._error_messages(reason)
+        except StudioError as error:
+            self.emit("node_failed", {**details, "error": f"{reason}; then {error}"}, True)
+            raise NodeFailure(self.planned.path, self.span, f"{reason}; then {error}") from failure
+        if not finished.messages:
+            self.emit("node_failed", details, True)
+            raise failure
+        self.emit("node_failed", {**details, "handled": True, "fired": [e.index for e, _ in finished.messages]}, True)
+        return finished
+
+    def _error_messages(self, reason: str) -> Finished:
+        state = self.state
+        fields = apply_deltas(state.received, [Delta.put("error", reason)], self.scope.around)
+        after = State(fields, state.surroundings, state.context)
+        return Finished(fields, fire(self._edges, after, Next.FOLLOW, failed=True))
+
+    async def _replay_failure(self) -> Finished:
+        """A failure that an error edge took is part of the run's history, and is not tried again."""
+        assert self.past is not None
+        if isinstance(self.node, Container):
+            await self._commit_inner_memos()
+        return self._error_messages(self.past.error)
+
+    async def _commit_inner_memos(self) -> None:
+        inner = {node.path: node for node in self.planned.walk()}
+        records = [r for r in self.runtime.past.values() if r.has_result and is_inside(r.span, self.span)]
+        for record in sorted(records, key=lambda record: record.ended or 0):
+            if record.result.memo is not None:
+                planned = inner[record.path]
+                sink = NodeSink(self.scope, planned, record.span)
+                await self.runtime.node_for(planned).commit(record.result.memo, sink)
+
+    def _as_failure(self, raised: BaseException) -> NodeFailure:
+        """Re-raises what is no failure: a stop, a suspension, an interrupt."""
+        error = sole_cause(raised)
+        if isinstance(error, NodeFailure):
+            return error
+        task = asyncio.current_task()
+        stopped = isinstance(error, asyncio.CancelledError) and task is not None and task.cancelling() > 0
+        if stopped or isinstance(error, Suspended | KeyboardInterrupt | GeneratorExit):
+            if not self._quiet and not isinstance(error, GeneratorExit):
+                waiting = isinstance(error, Suspended) and error.status == "waiting"
+                self.emit("node_cancelled", {"waiting": True} if waiting else {})
+            raise error
+        failure = NodeFailure(self.planned.path, self.span, self.host.secrets.scrub(describe(error)))
+        failure.__cause__ = error
+        return failure
+
+    async def _hold(self, reason: Literal["breakpoint", "step", "pause", "failure"], error: str) -> Stop:
+        control = self.runtime.options.control
+        assert control is not None
+        is_container = isinstance(self.node, Container)
+        stop = Stop(self.planned.path, self.span, reason, self.state, is_container, self._preview, error)
+        try:
+            with self.scope.clocks_stopped():
+                await control.hold(stop, lambda: self.emit("paused", {"reason": reason, "error": error}, True))
+        except asyncio.CancelledError:
+            self.emit("node_cancelled", {})
+            raise
+        self.emit("resumed", {})
+        self._edit(stop.edits)
+        return stop
+
+    async def _preview(self, edits: Mapping[str, Json]) -> Json:
+        return self.host.secrets.scrub_value(await self.node.preview(self._edited(edits), self))
+
+    def _edit(self, edits: Mapping[str, Json], logged: bool = False) -> None:
+        if edits:
+            if not logged:
+                before = {key: self.state.get(key) for key in edits}
+                self.emit("value_edited", {"values": freeze(edits), "before": before}, True)
+            self.state = self._edited(edits)
+
+    def _edited(self, edits: Mapping[str, Json]) -> State:
+        state = self.state
+        fields = apply_deltas(state.received, _frozen(NodeOutput(edits).deltas), self.scope.around)
+        context = {key: field for key, field in state.context.items() if key not in edits}
+        messages = [
+            (edge, {key: fields[key] if key in edits else field for key, field in brought.items()})
+            for edge, brought in state.messages
+        ]
+        return State(fields, state.surroundings, context, messages)
+
+    def _report_start(self) -> None:
+        state = self.state
+        details = {
+            "input": FieldValues(state.received),
+            "attributes": state.attributes,
+            "arrivals": arrivals_of(state),
+            "config": self.runtime.digest_of(self.planned),
+        }
+        self.emit("node_started", {**details, "container": True} if self.planned.body else details)
+
+    def _report_result(self, result: _Result, messages: Sequence[Message]) -> None:
+        if self._quiet:
+            return
+        output = result.output
+        details = {"deltas": output.deltas, "fired": [edge.index for edge, _ in messages], **result.details}
+        if output.next.targets is not None:
+            details["next"] = list(output.next.targets)
+        if output.next.end:
+            details["ends"] = True
+        if output.memo is not None:
+            details["memo"] = output.memo
+        self.emit("node_finished", details, result.durable)
+
+
+class _Attempted(Exception):
+    """Every attempt failed. Unlike a fault of an edge, this may go to the node's error edges."""
+
+    def __init__(self, failure: NodeFailure) -> None:
+        self.failure = failure
+
+
+def _first(part: str, *levels: NodeMetadata | None) -> Any:
+    """One part of the metadata, from the first level that gives it."""
+    for level in levels:
+        if level is not None and (value := getattr(level, part)) is not None:
+            return value
+    return None
+
+
+def _frozen(deltas: Sequence[Delta]) -> list[Delta]:
+    frozen = []
+    for op, key, value in deltas:
+        if not isinstance(key, str) or op not in ("put", "delete", "append"):
+            raise StudioError(f"({op!r}, {key!r}) is no delta: it takes put, delete or append, and a text key")
+        try:
+            frozen.append(Delta(op, key, freeze(value)))
+        except InvalidValueError as error:
+            raise StudioError(f"cannot write the field '{key}': {error}") from None
+    return frozen

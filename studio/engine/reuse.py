@@ -1,0 +1,99 @@
+"""Decides when an earlier result may stand in for running a node: forks and pins."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from studio.document.values import Json
+from studio.document.variables import variable_names
+from studio.engine.output import Delta, Next
+from studio.engine.plan import PlannedEdge, PlannedNode
+from studio.engine.pool import resource_refs
+from studio.engine.state import State
+from studio.engine.trace import SpanRecord, Trace
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=repr)
+
+
+def digest(value: object) -> str:
+    return hashlib.blake2b(_CANONICAL.encode(value).encode(), digest_size=8).hexdigest()
+
+
+def config_digest(node: PlannedNode) -> str:
+    """Covers the resolved config, the resources that it names, and the edge keys from which outputs derive."""
+    resources = sorted(
+        digest([dict(each.config), {name: each.vars.get(name) for name in variable_names(each.config)}])
+        for each in (ref.resource for ref in resource_refs(node))
+    )
+    return digest(
+        [node.type_name, repr(sorted(node.config.items())), resources, *map(_keys, (node.incoming, node.outgoing))]
+    )
+
+
+def _keys(edges: Sequence[PlannedEdge]) -> dict[str, str]:
+    return {key: text for edge in edges if edge.keys for key, text in edge.keys.items()}
+
+
+def arrivals_of(state: State) -> list[Json]:
+    """What `state.arrivals` tells beyond the joined input."""
+    if len(state.messages) == 1:
+        return [{"source": state.messages[0][0].source}]
+    return [{"source": arrival.source, "fields": dict(arrival)} for arrival in state.arrivals]
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Makes a run reuse each result of `original` whose span, input and config are unchanged."""
+
+    original: Trace
+    rerun: frozenset[str] = frozenset()
+    """Spans to run again even if nothing changed. For a container, that is all inside it."""
+    edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
+    """Span → values to change in its input."""
+
+    def edits_for(self, span: str, state: State) -> Mapping[str, Json]:
+        """The original's corrections hold as long as they would correct the same values."""
+        record = self.original.spans.get(span)
+        kept = (
+            record.edits if record and _same({key: state.get(key) for key in record.edits}, record.edited_from) else {}
+        )
+        return {**kept, **self.edits.get(span, {})}
+
+    def result_for(self, span: str, state: State, config: str, fingerprint: str) -> SpanRecord | None:
+        record = self.original.spans.get(span)
+        unchanged = (
+            record is not None
+            and record.has_result
+            and not record.pinned
+            and (record.start.get("config"), record.end.get("fingerprint")) == (config, fingerprint)
+            and _same(state.fields, record.input)
+            and _same(state.attributes, record.attributes)
+            and digest(arrivals_of(state)) == digest(list(record.start.get("arrivals", ())))
+        )
+        return record if unchanged else None
+
+
+@dataclass(frozen=True)
+class Pin:
+    """An output that stands in for a node in every round, until it is taken off."""
+
+    deltas: Sequence[Delta]
+    next: Next
+    config: str
+    input: str
+    """Digests of the config and the input that gave the output."""
+
+    @classmethod
+    def of(cls, record: SpanRecord) -> Pin:
+        return cls(list(record.deltas), record.result.next, record.start.get("config", ""), digest(dict(record.input)))
+
+    def is_stale(self, node: PlannedNode, input: Mapping[str, Json] | None = None) -> bool:
+        """Whether the node, or the input if one is given, has changed since it gave this output."""
+        return config_digest(node) != self.config or (input is not None and digest(dict(input)) != self.input)
+
+
+def _same(first: Mapping[str, Json], second: Mapping[str, Json]) -> bool:
+    return digest(dict(first)) == digest(dict(second))  # `==` would take 1 for true.

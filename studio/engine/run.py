@@ -1,0 +1,188 @@
+"""A run of a plan."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from studio.document.problems import StudioError
+from studio.document.values import InvalidValueError, Json, freeze, thaw
+from studio.engine.body import BodyRunner
+from studio.engine.events import Event, Listener
+from studio.engine.execution import Execution
+from studio.engine.failures import NodeFailure, Suspended
+from studio.engine.fields import NO_FIELDS, Fields, fresh_fields
+from studio.engine.output import Usage
+from studio.engine.plan import Plan, PlannedEdge
+from studio.engine.resources import Host
+from studio.engine.scope import Ask, RunOptions, Runtime, Scope
+from studio.engine.sink import NodeSink
+from studio.engine.state import FieldValues, State
+from studio.engine.trace import SpanRecord
+
+RunStatus: TypeAlias = Literal["done", "failed", "waiting", "stopped", "over_budget"]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: RunStatus
+    output: dict[str, Json] | None = None
+    error: str = ""
+    usage: Usage = field(default_factory=Usage)
+    failed_span: str = ""
+    unanswered: Sequence[Ask] = ()
+    cause: BaseException | None = None
+
+
+class RunError(StudioError):
+    """A run ended without a result."""
+
+    def __init__(self, outcome: Outcome, run_id: str = "") -> None:
+        super().__init__(outcome.error)
+        self.outcome = outcome
+        self.run_id = run_id
+
+
+class Run:
+    """Executes once. `stop` may be called from any thread; listeners are called on the run's own loop."""
+
+    def __init__(
+        self, plan: Plan, input: Mapping[str, Json], host: Host | None = None, options: RunOptions | None = None
+    ) -> None:
+        self.plan = plan
+        self.host = host or Host()
+        self.options = options or RunOptions()
+        self.id = ""
+        """Its name in the run store, if it is stored."""
+        self.outcome: Outcome | None = None
+        self.input = _checked_input(input)
+        self._listeners: list[Listener] = []
+        self._closers: list[Callable[[], None]] = []
+        self._task: asyncio.Task[Fields] | None = None
+        self._stopping = False
+
+    def subscribe(self, listener: Listener, close: Callable[[], None] | None = None) -> None:
+        """Call before the run starts. If a listener raises, the run starts nothing more and fails."""
+        self._listeners.append(listener)
+        if close:
+            self._closers.append(close)
+
+    def stop(self) -> None:
+        self._stopping = True
+        if task := self._task:
+            with contextlib.suppress(RuntimeError):  # The run has ended, and its loop is closed.
+                task.get_loop().call_soon_threadsafe(task.cancel)
+
+    async def result(self) -> dict[str, Json]:
+        outcome = await self.execute()
+        if outcome.output is None:
+            raise RunError(outcome, self.id) from outcome.cause
+        return outcome.output
+
+    async def events(self) -> AsyncIterator[Event]:
+        """Execute, and give each event. The last is `run_finished`. Leaving early stops the run."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        self.subscribe(queue.put_nowait)
+        task = asyncio.create_task(self.execute())
+        task.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while event := await queue.get():
+                yield event
+        finally:
+            self.stop()
+            await task
+
+    async def execute(self) -> Outcome:
+        if self._task:
+            raise RuntimeError("a run executes only once")
+        runtime = Runtime(self.host, self.options, self._listeners)
+        path, control = self.plan.root.path, self.options.control
+        with contextlib.ExitStack() as cleanup:
+            for close in self._closers:
+                cleanup.callback(close)
+            if control:
+                control.attach(self.plan)
+                cleanup.callback(control.detach)
+            started = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
+            runtime.emit("run_started", path, path, started, True)
+            self._task = asyncio.create_task(self._run(runtime))
+            if self._stopping:
+                self._task.cancel()
+            outcome = await self._conclude(runtime, self._task)
+            runtime.emit("run_finished", path, path, _final_details(outcome), True)
+        self.outcome = self._outcome(runtime, runtime.broken) if runtime.broken else outcome
+        if outcome.status == "stopped" and (caller := asyncio.current_task()) and caller.cancelling():
+            raise asyncio.CancelledError
+        return self.outcome
+
+    async def _conclude(self, runtime: Runtime, task: asyncio.Task[Fields]) -> Outcome:
+        try:
+            return Outcome("done", thaw(FieldValues(await task)), usage=runtime.usage)
+        except (StudioError, Suspended, asyncio.CancelledError) as error:
+            return self._outcome(runtime, error)
+        finally:
+            await runtime.pool.close()
+
+    def _outcome(self, runtime: Runtime, error: BaseException) -> Outcome:
+        usage, message = runtime.usage, self.host.secrets.scrub(str(error))
+        if isinstance(error, asyncio.CancelledError):
+            return Outcome("stopped", error="the run was stopped", usage=usage)
+        if isinstance(error, Suspended):
+            asks = sorted(runtime.unanswered, key=lambda ask: ask.span)
+            waiting = "; ".join(f"{ask.path} waits for an answer: {ask.question.prompt}" for ask in asks)
+            return Outcome(
+                error.status, error=message or self.host.secrets.scrub(waiting), usage=usage, unanswered=asks
+            )
+        if isinstance(error, NodeFailure):
+            return Outcome("failed", error=message, usage=usage, failed_span=error.span, cause=error.__cause__)
+        return Outcome("failed", error=f"{self.plan.root.path}: {message}", usage=usage)
+
+    async def _run(self, runtime: Runtime) -> Fields:
+        root = self.plan.root
+        scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)
+        if self.options.only:
+            return await self._run_only(scope, self.options.only)
+        state = State(fresh_fields(self.input), runtime.attributes_of(root, NO_FIELDS))
+        result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state.received)
+        if not result.returned and not result.ended:
+            where = ", ".join(f"{root.path}>{name}" for name in result.stopped_at)
+            raise StudioError(f"nothing reached EXIT{f': the flow stopped at {where}' if where else ''}")
+        return result.fields
+
+    async def _run_only(self, scope: Scope, record: SpanRecord) -> Fields:
+        node = self.plan.nodes.get(record.path)
+        if node is None:
+            raise StudioError(f"there is no node {record.path} any more")
+        fields = fresh_fields(record.input)
+        scope.surroundings = fresh_fields(record.attributes)
+        messages = [
+            (
+                PlannedEdge(index, each["source"], node.name),
+                fresh_fields(each["fields"]) if "fields" in each else fields,
+            )
+            for index, each in enumerate(record.start.get("arrivals", ()))
+        ]
+        # Its edges lead nowhere here, but a switch must still find the ones that it chooses.
+        edges = [PlannedEdge(edge.index, edge.source, edge.target) for edge in node.outgoing if not edge.on_error]
+        return (await Execution(scope, node, record.span, fields, messages, edges, BodyRunner).run()).fields
+
+
+def _checked_input(input: Mapping[str, Json]) -> Mapping[str, Json]:
+    if not isinstance(input, Mapping):
+        raise StudioError(f"the input must be an object of fields, not {type(input).__name__}")
+    for key, value in input.items():
+        try:
+            freeze({key: value})
+        except InvalidValueError as error:
+            raise StudioError(f"the input field '{key}' cannot be used: {error}") from None
+    return {key: freeze(value) for key, value in input.items()}
+
+
+def _final_details(outcome: Outcome) -> dict[str, Any]:
+    details: dict[str, Any] = {"status": outcome.status, "usage": outcome.usage}
+    if outcome.output is not None:
+        return {**details, "output": outcome.output}
+    return {**details, "error": outcome.error, "failed_span": outcome.failed_span}

@@ -1,0 +1,122 @@
+"""The services that a running node can use: streaming, notes, resources, logged steps and questions."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from studio.document.problems import StudioError
+from studio.document.values import InvalidValueError, Json, freeze
+from studio.engine.events import EventName
+from studio.engine.failures import Suspended
+from studio.engine.output import Answer, Question, Usage
+from studio.engine.plan import PlannedNode, ResourceRef
+from studio.engine.resources import Host
+from studio.engine.scope import Ask, Scope
+
+YES, NO = "yes", "no"
+
+
+class NodeSink:
+    """Implements `Sink` for one span."""
+
+    __slots__ = ("_steps", "past", "planned", "runtime", "scope", "span", "spent")
+
+    def __init__(self, scope: Scope, planned: PlannedNode, span: str) -> None:
+        self.scope = scope
+        self.runtime = runtime = scope.runtime
+        self.planned = planned
+        self.span = span
+        self.past = past = runtime.past.get(span)
+        self.spent = False
+        self._steps: dict[str, Json] = dict(past.steps) if past else {}
+
+    @property
+    def host(self) -> Host:
+        return self.runtime.host
+
+    def emit(self, name: EventName, data: Mapping[str, Any], durable: bool = False) -> None:
+        self.runtime.emit(name, self.planned.path, self.span, data, durable)
+
+    def text(self, piece: str, *, restart: bool = False) -> None:
+        self.emit("text", {"text": piece, "restart": True} if restart else {"text": piece})
+
+    def note(self, kind: str, **details: Json) -> None:
+        if self.runtime.listeners:
+            try:
+                snapshot = freeze(self.host.secrets.scrub_value(details))
+            except InvalidValueError as error:
+                snapshot = {"unrecorded": str(error)}
+            self.emit("note", {"kind": kind, "details": snapshot})
+
+    def spend(self, usage: Usage) -> None:
+        self.spent = True
+        self.runtime.usage += usage
+        self.emit("usage", {"usage": usage})
+
+    async def resource(self, ref: ResourceRef) -> Any:
+        if ref.lifecycle == "shared":
+            return await self.runtime.pool.get(ref.resource, ref.resource)
+        return await self.scope.pool.get((ref.resource, self.planned), ref.resource)
+
+    async def step(self, name: str, work: Callable[[], Awaitable[Json]], *, side_effects: bool = False) -> Json:
+        if name in self._steps:
+            return self._steps[name]
+        budget = self.runtime.options.budget
+        if budget and (overrun := budget.overrun(self.runtime.usage)):
+            raise Suspended("over_budget", overrun)
+        if side_effects:
+            await self.begin_effects(name)
+        if self.runtime.broken:
+            raise self.runtime.broken
+        try:
+            value = freeze(await work())
+        except Exception:
+            if side_effects:
+                self.emit("step_finished", {"name": name}, True)
+            raise
+        return self._remember(name, value)
+
+    async def begin_effects(self, name: str) -> None:
+        """Put on disk that a call with side effects starts, after asking if an earlier one never finished."""
+        if self.past and name in self.past.open_steps:
+            what = f"The step '{name}' of {self.planned.path}" if name else self.planned.path
+            prompt = f"{what} was interrupted, and may already have had its effects. Run it again?"
+            if (await self._put(f"repeat {name}", Question(prompt, (YES, NO), purpose="repeat"))).value != YES:
+                raise StudioError("it was interrupted earlier, and you chose not to repeat it")
+            self.past.open_steps.discard(name)
+        self.emit("step_started", {"name": name}, True)
+        if self.runtime.broken:
+            raise self.runtime.broken
+
+    async def ask(self, name: str, question: Question) -> Answer:
+        if name not in self._steps:
+            answer = await self._put(name, question)
+            self._remember(name, freeze({"value": answer.value, "edits": answer.edits}))
+        return Answer(self._steps[name]["value"], self._steps[name]["edits"])
+
+    def _remember(self, name: str, value: Json) -> Json:
+        self._steps[name] = value
+        self.emit("step_finished", {"name": name, "value": value}, True)
+        return value
+
+    async def _put(self, name: str, question: Question) -> Answer:
+        """Put the question to the responder. Its timeout counts from when it was first asked, across resumes."""
+        since = self.past.asked.pop(name, time.time()) if self.past else time.time()
+        deadline = None if question.timeout is None else since + question.timeout
+        ask = Ask(self.planned.path, self.span, question, deadline)
+        self.emit("node_waiting", {"name": name, "question": question}, True)
+        responder = self.runtime.options.responder
+        timed_out = False
+        try:
+            async with asyncio.timeout(None if deadline is None else deadline - time.time()):
+                answer = await responder(ask) if responder else None
+        except TimeoutError:
+            answer, timed_out = question.default, True
+        if answer is None and not timed_out:
+            self.runtime.unanswered.append(ask)
+            raise Suspended("waiting")
+        self.emit("node_answered", {"name": name, "value": answer and answer.value, "timed_out": timed_out})
+        if answer is None:
+            raise StudioError(f"timed out: nobody answered within {question.timeout:g} s")
+        return answer
