@@ -172,7 +172,7 @@ def is_installed(pins: str) -> bool:
 
 def pip_install(*arguments: str) -> None:
     run_step(
-        [str(PYTHON), "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", *arguments],
+        [str(PYTHON), "-I", "-m", "pip", "install", "-qq", "--disable-pip-version-check", "--no-deps", *arguments],
         "pip failed; its message is above. The first start needs the network, and the pinned versions\n"
         "are for Python 3.11 to 3.13. Run the same command to try again.",
         PIP_USER="0",

@@ -19,5 +19,5 @@ def new_environment(folder: Path, *requirements: str | Path) -> Path:
     """Returns the environment's folder of programs."""
     scripts = folder / ("Scripts" if os.name == "nt" else "bin")
     run(sys.executable, "-m", "venv", folder)
-    run(scripts / "python", "-m", "pip", "install", "--quiet", "--constraint", PINS / "app.txt", *requirements)
+    run(scripts / "python", "-m", "pip", "install", "-qq", "--constraint", PINS / "app.txt", *requirements)
     return scripts

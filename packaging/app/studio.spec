@@ -1,6 +1,7 @@
 # PyInstaller's recipe for the installed package. packaging/build_app.py runs it.
 import sys
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
@@ -19,7 +20,7 @@ LEFT_OUT = {
 
 def standard_library():
     """A graph's own Python files may import any of it, which no analysis of ours could foresee."""
-    names = sorted(name for name in sys.stdlib_module_names - LEFT_OUT if not name.startswith("_"))
+    names = sorted(name for name in sys.stdlib_module_names - LEFT_OUT if not name.startswith("_") and find_spec(name))
     packages = ["concurrent", "email", "html", "http", "importlib", "logging", "urllib", "xml"]
     return names + [module for package in packages for module in collect_submodules(package)]
 
