@@ -39,6 +39,9 @@ analysis = Analysis(
     # Tracebacks and help taken from docstrings need the source.
     module_collection_mode={"studio": "pyz+py"},
 )
+# The user's graphics drivers load into this process, and may need newer versions of these than the builder has.
+FROM_THE_SYSTEM = ("libstdc++.so", "libgcc_s.so", "libgbm.so")
+analysis.binaries = [entry for entry in analysis.binaries if not entry[0].startswith(FROM_THE_SYSTEM)]
 archive = PYZ(analysis.pure)
 
 
