@@ -1,0 +1,136 @@
+"""The HTTP side of a model call. Importing it is slow, so that is done on a thread, on first use."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import functools
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from urllib.parse import unquote
+
+import httpx2
+import openai
+
+from studio.document.values import Json
+from studio.models.address import Address
+from studio.models.chat import ModelError
+from studio.models.faults import RefusalError, describe, refusal
+from studio.models.reading import ResponseReader
+
+_CONNECT_SECONDS = 15.0
+_DRAIN_SECONDS = 0.05
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+
+
+class Client:
+    """One server, through the `openai` client with its own retries turned off."""
+
+    def __init__(
+        self, address: Address, key: str | None, key_advice: str, headers: Mapping[str, str], ambient: bool
+    ) -> None:
+        """Only the `ambient` server, the one that the user's environment names, gets the headers set there."""
+        self._address = address
+        self._key_advice = key_advice
+        self._urls = [address.url, *filter(None, [address.fallback])]
+        secure = address.url.startswith("https:")
+        http = httpx2.AsyncClient(
+            verify=_ssl_context(),
+            trust_env=not address.is_local,
+            # llama.cpp drops reused connections, and without TLS a new one costs next to nothing.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16 if secure else 0),
+        )
+        self._openai = openai.AsyncOpenAI(
+            api_key="unused",
+            base_url=address.url,
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            default_headers={"Authorization": "unused"},
+            http_client=http,
+        )
+        inherited = () if ambient else self._openai.default_headers
+        self._headers: dict[str, str | openai.Omit] = {
+            name: openai.omit for name in inherited if name.lower() not in _PLAIN_HEADERS
+        }
+        self._headers["Authorization"] = _authorization(address, key) or openai.omit
+        self._headers |= {name.title(): value for name, value in headers.items()}
+
+    async def chat(self, body: dict[str, Json], reader: ResponseReader) -> None:
+        """Feed the response to `reader`. Cancelling closes the connection."""
+        response = await self._send(
+            lambda url, options: self._openai.post(
+                f"{url}/chat/completions", cast_to=httpx2.Response, body=body, options=options, stream=True
+            )
+        )
+        try:
+            pieces = response.aiter_bytes()
+            async for piece in pieces:
+                reader.feed(piece)
+                if reader.done:
+                    await _drain(pieces)
+                    break
+        except (httpx2.HTTPError, OSError) as error:
+            if not reader.finish_reason:
+                raise ModelError(f"broke off its reply ({_cause(error)}).", passing=True) from error
+        finally:
+            await response.aclose()
+
+    async def model_names(self) -> list[str]:
+        response = await self._send(
+            lambda url, options: self._openai.get(f"{url}/models", cast_to=httpx2.Response, options=options)
+        )
+        try:
+            listing = response.json()
+            entries = listing if isinstance(listing, list) else listing["data"] or ()
+            return sorted({str(entry["id"]) for entry in entries}, key=str.casefold)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"sent no list of models, but {describe(response.text)}. Check the address.") from error
+
+    async def close(self) -> None:
+        await self._openai.close()
+
+    async def _send(self, send: Callable[[str, openai.RequestOptions], Awaitable[Json]]) -> httpx2.Response:
+        """Send to the base URL, or to its other form if the server has no such route."""
+        options: openai.RequestOptions = {"headers": self._headers, "params": dict(self._address.query)}
+        missing: list[RefusalError] = []
+        for url in self._urls:
+            try:
+                response: httpx2.Response = await send(url, options)
+            except openai.APIStatusError as error:
+                refused = refusal(error.status_code, error.body, error.response.headers, self._key_advice)
+                if error.status_code not in (404, 405):
+                    raise refused from None
+                missing.append(refused)
+            except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+                advice = "Is it running?" if self._address.is_local else "Check base_url and the network."
+                raise ModelError(f"could not be reached ({_cause(error)}). {advice}", passing=True) from None
+            else:
+                self._urls = [url]
+                return response
+        raise next((error for error in missing if "model" in error.said.lower()), missing[0])
+
+
+async def _drain(pieces: AsyncIterator[bytes]) -> None:
+    """Reading to the end lets the connection be used again, but a server may also hold it open."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in pieces:
+                pass
+
+
+def _authorization(address: Address, key: str | None) -> str | None:
+    if address.login:
+        user, _, password = address.login.partition(":")
+        return "Basic " + base64.b64encode(unquote(f"{user}:{password}").encode()).decode()
+    return f"Bearer {key}" if key else None
+
+
+def _cause(error: BaseException) -> str:
+    cause = error.__cause__ if isinstance(error, openai.APIError) and error.__cause__ else error
+    return str(cause).rstrip(".") or type(cause).__name__
+
+
+@functools.cache
+def _ssl_context() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()  # Slow to make, and every run of a batch has its own client.

@@ -1,0 +1,49 @@
+"""What agents remember within one run."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field
+
+from studio.engine.config import Settings
+from studio.engine.resources import Host, Resource
+from studio.models.chat import Message
+
+
+class HistoryConfig(Settings):
+    top_k: int = Field(10, ge=0, description="How many of the latest messages are sent. An exchange is two.")
+    memory_size: int = Field(1000, ge=1, description="How many messages are kept.")
+
+
+class HistoryMemory(Resource):
+    """The latest prompts and replies of the agents that hold it."""
+
+    type_name = "history_memory"
+    role = "memory"
+    summary = "The latest prompts and replies of the agents that hold it"
+    Config = HistoryConfig
+    config: HistoryConfig
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__(**config)
+        self._messages: deque[Message] = deque(maxlen=min(self.config.top_k, self.config.memory_size))
+
+    async def open(self, host: Host, folder: Path) -> Self:
+        return type(self)(**self.config.model_dump(exclude_unset=True))  # Every run starts empty.
+
+    def remember(self, messages: Iterable[Message]) -> None:
+        """A message may have a `speaker`: the `role_name` of the agent that wrote it."""
+        self._messages.extend(messages)
+
+    def recall(self, reader: str) -> list[Message]:
+        """The latest messages, oldest first. Those of another speaker than `reader` start with its name."""
+        return [{"role": message["role"], "content": _signed(message, reader)} for message in self._messages]
+
+
+def _signed(message: Message, reader: str) -> str:
+    speaker = message.get("speaker")
+    return f"{speaker}: {message['content']}" if speaker and speaker != reader else str(message["content"])

@@ -1,0 +1,248 @@
+"""The `agent` node: asks a model, lets it call tools, and writes its reply to fields."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
+
+from studio.document.placeholders import placeholders
+from studio.document.problems import Problem, StudioError
+from studio.document.values import Json
+from studio.engine.code import code_file, reference_problem
+from studio.engine.config import NodeConfig, PromptText, resource_of
+from studio.engine.node import Node, Sink
+from studio.engine.output import Continue, NodeMetadata, NodeOutput
+from studio.engine.plan import PlannedNode, ResourceRef
+from studio.engine.resources import Host, Need
+from studio.engine.state import State
+from studio.models.chat import ChatModel, Message
+from studio.models.stand_in import StandIn
+from studio.nodes.agent_outputs import ReplyFormat, output_schemas, reply_format, schema_problem
+from studio.nodes.agent_prompt import (
+    ROLE_PLACEHOLDER,
+    image_files,
+    prompt_texts,
+    system_messages,
+    text_of,
+    user_message,
+)
+from studio.nodes.agent_tools import Toolbox, ToolEntry, load_tool, tool_digest
+from studio.nodes.agent_turns import Conversation, Exchange
+from studio.tools.tool import Tool, ToolNames, with_approval
+
+NO_MODEL = (
+    "this agent has no model. Choose “Connect a model” in the editor, or set STUDIO_MODEL (with OPENAI_BASE_URL and "
+    "OPENAI_API_KEY), or give it an openai resource as its `model`. A dry run (--dry-run) needs none"
+)
+_RESERVED_SETTINGS = {
+    "messages": "the agent builds them from instructions and prompt_template",
+    "tools": "list them in the agent's own tools",
+    "stream": "set it on the model resource",
+    "model": "set model_name on the model resource",
+}
+
+
+def _checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    for key in settings:
+        if key in _RESERVED_SETTINGS:
+            raise ValueError(f"'{key}' cannot be set here: {_RESERVED_SETTINGS[key]}")
+    return settings
+
+
+def _checked_outputs(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """One message, in place of one for each form that `outputs` can take."""
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError("expected a list of field names, or field name → JSON Schema") from None
+
+
+class ModelCallConfig(NodeConfig):
+    """What every node that asks a model takes."""
+
+    model: Annotated[ResourceRef, resource_of("model")] | None = Field(
+        None, description="The model to ask. By default, your default model."
+    )
+    instructions: PromptText = Field("", description="The system message.")
+    prompt_template: PromptText | None = Field(None, description="The user message. Without one, the fields are sent.")
+    role_name: str = Field("", description="Its name in a shared memory, and the value of {role_name}.")
+    hide_unused_fields: bool = Field(False, description="Send only the values that placeholders use.")
+    model_settings: Annotated[dict[str, Any], AfterValidator(_checked_settings)] = Field(
+        {},
+        description="Sent with each request, such as temperature or max_tokens.",
+        json_schema_extra={"x-editor": "entries"},
+    )
+    memories: list[Annotated[ResourceRef, resource_of("memory")]] = Field(
+        [], description="Memories that it reads before asking, and writes afterwards."
+    )
+    images: list[PromptText] = Field([], description="Images to send: files, URLs, or {field} for one in a field.")
+    image_folder: str = Field("", description="The only folder whose images a field may name.")
+    max_retries: int = Field(3, ge=0, description="Further tries after a passing fault or a reply that does not fit.")
+
+
+class AgentConfig(ModelCallConfig):
+    outputs: Annotated[list[str] | dict[str, dict[str, Any] | str] | None, WrapValidator(_checked_outputs)] = Field(
+        None,
+        description="The fields that it writes: a list, or name → JSON Schema. By default, what its edges ask for.",
+        json_schema_extra={"x-editor": "outputs"},
+    )
+    tools: list[ToolEntry] = Field(
+        [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
+    )
+    approve_tools: ToolNames = Field([], description="The tools that wait for a person's approval; * is all.")
+    max_tool_rounds: int = Field(20, ge=1, description="The most rounds of tool calls before the node fails.")
+
+
+class Agent(Node):
+    """Asks a model. A subclass may override `messages`, `reply_format` and `output`."""
+
+    type_name = "agent"
+    summary = "Asks a model, which may call tools, and writes its reply"
+    icon = "robot-outline"
+    Config: ClassVar[type[NodeConfig]] = AgentConfig
+    kind_metadata = NodeMetadata(token_cost=1)
+
+    def __init__(self, planned: PlannedNode) -> None:
+        super().__init__(planned)
+        self._functions: dict[int, Tool] = {}
+
+    async def messages(self, state: State, sink: Sink) -> list[Message]:
+        """The messages of the first request. Must contact nothing."""
+        question = await user_message(self.planned, state, self.reply_format().demand())
+        return [*system_messages(self.planned, state), *await self.recalled(sink), question]
+
+    def reply_format(self) -> ReplyFormat:
+        """What a reply must be. One that is not is asked for again."""
+        return reply_format(output_schemas(self.planned))
+
+    def output(self, state: State, exchange: Exchange) -> NodeOutput:
+        """The node's result. Its `memo` is filled in afterwards if the agent has memories."""
+        return NodeOutput(exchange.values)
+
+    async def execute_stream(self, state: State, sink: Sink, span_id: str) -> Continue:
+        exchange = await self.converse(state, sink)
+        output = self.output(state, exchange)
+        if self.config.memories:
+            reply = {"role": "assistant", "content": exchange.text, "speaker": self.config.role_name}
+            output.memo = [{"role": "user", "content": text_of(exchange.asked[-1])}, reply]
+        return Continue(output)
+
+    async def converse(self, state: State, sink: Sink) -> Exchange:
+        messages = await self.messages(state, sink)
+        return await (await self.conversation(sink)).run(messages)
+
+    async def conversation(self, sink: Sink, *, offline: bool = False) -> Conversation:
+        """With `offline`, a tool server that has not yet been asked for its tools is left out."""
+        config = self.config
+        model = await self._model(sink)
+        toolbox = Toolbox(await self._tools(sink, offline))
+        rounds = getattr(config, "max_tool_rounds", 1)
+        return Conversation(
+            sink, model, self.reply_format(), toolbox, config.model_settings, config.max_retries, rounds
+        )
+
+    async def recalled(self, sink: Sink) -> list[Message]:
+        return [message for memory in await self._memories(sink) for message in memory.recall(self.config.role_name)]
+
+    async def commit(self, memo: Json, sink: Sink) -> None:
+        for memory in await self._memories(sink):
+            memory.remember(memo or ())
+
+    async def preview(self, state: State, sink: Sink) -> Json:
+        return (await self.conversation(sink, offline=True)).request(await self.messages(state, sink))
+
+    async def fingerprint(self, sink: Sink) -> Json:
+        code = []
+        if not sink.host.dry_run:
+            for position, entry in enumerate(_tool_entries(self.planned)):
+                if not isinstance(entry, ResourceRef):
+                    await self._function(position)
+                    code.append(tool_digest(entry, self.planned.folder_of("tools")))
+        images = [(file.stat().st_size, file.stat().st_mtime_ns) for file in image_files(self.planned) if file.exists()]
+        model = (await self._model(sink)).identity()
+        parts = [model, self.reply_format().schemas, await self.recalled(sink), code, images]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    async def _model(self, sink: Sink) -> ChatModel:
+        if sink.host.dry_run:
+            return StandIn(self.planned.name, self.reply_format().schemas)
+        reference = self.config.model or sink.host.default_model
+        if reference is None:
+            raise StudioError(NO_MODEL)
+        model = await sink.resource(reference)
+        if not isinstance(model, ChatModel):
+            raise StudioError(f"its model is a {type(model).__name__}, and not a model such as OpenAIModel")
+        return model
+
+    async def _memories(self, sink: Sink) -> list[Any]:
+        return [await sink.resource(reference) for reference in dict.fromkeys(self.config.memories)]
+
+    async def _tools(self, sink: Sink, offline: bool) -> list[Tool]:
+        if sink.host.dry_run or not _tool_entries(self.planned):
+            return []
+        tools: list[Tool] = []
+        for position, entry in enumerate(self.config.tools):
+            if not isinstance(entry, ResourceRef):
+                tools.append(await self._function(position))
+            elif callable(source := await sink.resource(entry)):  # A function in Shared or Factory.
+                tools.append(await load_tool(source, self.planned.folder_of("tools")))
+            elif source.is_listed or not offline:
+                tools += await source.tools()
+        return tools if offline else with_approval(tools, self.config.approve_tools, "approve_tools")
+
+    async def _function(self, position: int) -> Tool:
+        if position not in self._functions:
+            self._functions[position] = await load_tool(self.config.tools[position], self.planned.folder_of("tools"))
+        return self._functions[position]
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        for entry in _tool_entries(node):
+            if isinstance(entry, str) and (fault := reference_problem(entry, node.folder_of("tools"))):
+                yield node.problem(fault, "tools")
+        if isinstance(getattr(node.settings, "outputs", None), dict):
+            for key, schema in output_schemas(node).items():
+                if fault := schema_problem(schema):
+                    yield node.problem(f"the JSON Schema of '{key}' is not valid: {fault}", "outputs")
+        for file in image_files(node):
+            if not file.is_file():
+                yield node.problem(f"the image {file} does not exist", "images")
+
+    @classmethod
+    def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
+        if not (host.dry_run or node.settings.model or host.default_model):
+            yield node.problem(NO_MODEL)
+
+    @classmethod
+    def reads(cls, node: PlannedNode) -> Iterable[str]:
+        needed = (
+            each.field for text in prompt_texts(node.settings) for each in placeholders(text) if not each.optional
+        )
+        return [name for name in dict.fromkeys(needed) if name != ROLE_PLACEHOLDER or not node.settings.role_name]
+
+    @classmethod
+    def writes(cls, node: PlannedNode) -> Iterable[str] | None:
+        return list(output_schemas(node))
+
+    @classmethod
+    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+        folder = node.folder_of("tools")
+        for entry in _tool_entries(node):
+            if isinstance(entry, str):
+                yield Need("code", entry, None if reference_problem(entry, folder) else code_file(entry, folder))
+        for file in image_files(node):
+            yield Need("folder", str(file), file)
+        if node.settings.image_folder:
+            yield Need("folder", str(node.folder_of("image_folder") / node.settings.image_folder))
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"outputs": [name]}
+
+
+def _tool_entries(node: PlannedNode) -> list[Any]:
+    return getattr(node.settings, "tools", [])

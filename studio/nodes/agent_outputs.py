@@ -1,0 +1,191 @@
+"""Which fields an agent writes, and how they are asked for and read from its reply."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from studio.document.patterns import search
+from studio.document.problems import StudioError
+from studio.document.values import InvalidValueError, Json, freeze
+from studio.engine.plan import PlannedEdge, PlannedNode
+
+DEFAULT_OUTPUT = "message"
+JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+_ANNOTATIONS = {"description", "title"}
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_MOST_CANDIDATES = 1000
+_LONGEST_FAULT = 300
+_DECODER = json.JSONDecoder(strict=False)  # Models write real line breaks inside strings.
+
+
+class MisfitError(Exception):
+    """A reply is not what was asked for. The message is for the model as well as the user."""
+
+
+class ReplyFormat:
+    """Any text, even none."""
+
+    schemas: dict[str, Json] | None = None
+    """Key → JSON Schema, if the reply is a JSON object."""
+
+    def demand(self) -> str:
+        """What to add to the prompt."""
+        return ""
+
+    def read(self, text: str) -> dict[str, Json]:
+        """The values in a reply. Raises `MisfitError`."""
+        return {DEFAULT_OUTPUT: text}
+
+    def object_schema(self) -> Json:
+        """For servers that can hold a model to a schema. References would lose their root inside it."""
+        if self.schemas is None or '"$ref"' in json.dumps(self.schemas):
+            return None
+        anything = {"type": [kind for kind in JSON_TYPES if kind != "integer"]}
+        properties = {key: schema if _is_typed(schema) else anything for key, schema in self.schemas.items()}
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+class TextFormat(ReplyFormat):
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def read(self, text: str) -> dict[str, Json]:
+        if not text.strip():
+            raise MisfitError("it is empty")
+        return {self._key: text}
+
+
+class ObjectFormat(ReplyFormat):
+    schemas: dict[str, Json]
+
+    def __init__(self, schemas: dict[str, Json]) -> None:
+        self.schemas = schemas
+
+    def demand(self) -> str:
+        lines = ["Reply with one JSON object and nothing else. It has these keys:"]
+        for key, schema in self.schemas.items():
+            shape = {name: value for name, value in schema.items() if name not in _ANNOTATIONS}
+            about = [schema.get("description"), shape and f"(JSON Schema: {json.dumps(shape, ensure_ascii=False)})"]
+            lines.append(f'- "{key}"' + (f": {' '.join(filter(None, about))}" if any(about) else ""))
+        return "\n".join(lines)
+
+    def read(self, text: str) -> dict[str, Json]:
+        """Of several objects that fit, the last counts: a model gives examples and drafts first."""
+        faults = []
+        for found in reversed(list(json_objects(text))):
+            if not (fault := self._fault(found)):
+                return {key: found[key] for key in self.schemas}
+            faults.append((sum(key not in found for key in self.schemas), fault))
+        raise MisfitError(min(faults, key=lambda each: each[0])[1] if faults else "it holds no valid JSON object")
+
+    def _fault(self, found: dict[str, Json]) -> str:
+        if missing := [f'"{key}"' for key in self.schemas if key not in found]:
+            return f"it lacks {', '.join(missing)}"
+        try:
+            freeze(found)
+            json.dumps(found, ensure_ascii=False).encode()
+        except (InvalidValueError, UnicodeError) as error:
+            return str(error)
+        faults = (_schema_fault(key, schema, found[key]) for key, schema in self.schemas.items() if _is_typed(schema))
+        return "; ".join(filter(None, faults))
+
+
+def reply_format(schemas: dict[str, Json]) -> ReplyFormat:
+    """One text output is the reply itself; anything else is a JSON object."""
+    (key, schema), *others = schemas.items()
+    is_text = schema.get("type", "string") == "string" and not schema.keys() - _ANNOTATIONS - {"type"}
+    return TextFormat(key) if is_text and not others else ObjectFormat(schemas)
+
+
+def output_schemas(node: PlannedNode) -> dict[str, Json]:
+    """Key → JSON Schema for each field that the agent writes. Edges lend their descriptions."""
+    sent = named_keys([edge for edge in node.outgoing if not edge.on_error])
+    outputs = node.settings.outputs
+    if not outputs:
+        received = named_keys(node.incoming)
+        outputs = [key for key in sent if key not in received] or list(sent) or [DEFAULT_OUTPUT]
+    given = outputs if isinstance(outputs, Mapping) else dict.fromkeys(outputs, "")
+    return {key: ({"description": sent[key]} if sent.get(key) else {}) | _as_schema(given[key]) for key in given}
+
+
+def named_keys(edges: list[PlannedEdge]) -> dict[str, str]:
+    """Key → its first description."""
+    keys: dict[str, str] = {}
+    for edge in edges:
+        for key, description in (edge.keys or {}).items():
+            keys[key] = keys.get(key) or description
+    return keys
+
+
+def json_objects(text: str) -> Iterator[dict[str, Json]]:
+    """The outermost JSON objects in a reply, whether bare, fenced or amid prose."""
+    position = text.find("</think>") + 1 if text.lstrip().startswith("<think>") else 0
+    for _ in range(_MOST_CANDIDATES):
+        if not (start := _OBJECT_START.search(text, position)):
+            return
+        try:
+            found, position = _DECODER.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start.start() + 1)  # What lies inside a broken object is no answer.
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield found
+
+
+def schema_problem(schema: Json) -> str | None:
+    return _schema_problem(json.dumps(schema, default=repr)) if _is_typed(schema) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _schema_problem(text: str) -> str | None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(json.loads(text))
+    except SchemaError as error:
+        return f"{'.'.join(map(str, error.path))}: {error.message}"
+    return "a $ref can only point inside the schema (#/…)" if re.search(r'"\$ref": "[^#]', text) else None
+
+
+def _as_schema(given: Json) -> dict[str, Json]:
+    """A text stands for a type if it names one, and for a description otherwise."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    return {"type" if given in JSON_TYPES else "description": given} if given else {}
+
+
+def _is_typed(schema: Mapping[str, Json]) -> bool:
+    return bool(schema.keys() - _ANNOTATIONS)
+
+
+def _schema_fault(key: str, schema: Json, value: Json) -> str:
+    from jsonschema.exceptions import best_match
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry keeps a reference from being fetched.
+        error = best_match(_validator_class()(schema, registry=Registry()).iter_errors(value))
+    except (Unresolvable, RecursionError) as failure:
+        raise StudioError(f"the schema of the output '{key}' cannot be applied: {failure}") from failure
+    if error is None:
+        return ""
+    where = ".".join(map(str, [key, *error.absolute_path]))
+    message = error.message if len(error.message) <= _LONGEST_FAULT else f"…{error.message[-_LONGEST_FAULT:]}"
+    return f'"{where}": {message}'
+
+
+@functools.cache
+def _validator_class() -> Any:
+    from jsonschema import Draft202012Validator, ValidationError, validators
+
+    def pattern_in_time(_validator: object, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not search(pattern, value):
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    return validators.extend(Draft202012Validator, {"pattern": pattern_in_time})  # type: ignore[no-untyped-call]

@@ -1,0 +1,161 @@
+"""An agent's conversation with its model: turns, the one retry layer, and the tool loop."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from studio.document.problems import StudioError
+from studio.document.values import Json
+from studio.engine.node import Sink
+from studio.models.chat import TOKEN_LIMITS, ChatModel, Message, ModelError, Prompt, Reply
+from studio.nodes.agent_outputs import MisfitError, ReplyFormat
+from studio.nodes.agent_tools import Toolbox, sendable
+
+FIRST_WAIT_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 20.0
+_LONGEST_WAIT_SECONDS = 300.0
+_TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    asked: Sequence[Message]
+    """The messages of the first request."""
+    added: Sequence[Message]
+    """The assistant's and the tools' messages since, the final reply last."""
+    values: Mapping[str, Json]
+    """What the reply format read from the final reply."""
+
+    @property
+    def text(self) -> str:
+        return str(self.added[-1]["content"])
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    sink: Sink
+    model: ChatModel
+    reply_format: ReplyFormat
+    toolbox: Toolbox
+    settings: Mapping[str, Json]
+    max_retries: int
+    max_tool_rounds: int
+
+    async def run(self, asked: Sequence[Message], name: str = "turn") -> Exchange:
+        """Ask until the model answers without calling a tool. Two runs in one span need different `name`s."""
+        added: list[Message] = []
+        while True:
+            rounds = sum(message["role"] == "assistant" for message in added)
+            step = f"{name} {rounds + 1}"
+            turn = await self.sink.step(step, functools.partial(self._turn, [*asked, *added], rounds))
+            message = turn["message"]
+            if not message.get("tool_calls"):
+                return Exchange(asked, [*added, message], turn["values"])
+            added.append(sendable(message))
+            for number, call in enumerate(message["tool_calls"], 1):
+                added.append(await self.toolbox.answer(call, f"{step}, tool {number}", self.sink))
+
+    def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:
+        """The exact body for `messages`, after `rounds` rounds of tool calls."""
+        tools = self.toolbox.definitions()
+        settings = {key: value for key, value in self.settings.items() if tools or key not in _TOOL_SETTINGS}
+        if rounds and settings.get("tool_choice") != "none":
+            settings.pop("tool_choice", None)  # Forcing a call in every turn would never let the model answer.
+        return self.model.request(Prompt(messages, settings, tools, self.reply_format.object_schema()))
+
+    async def _turn(self, messages: list[Message], rounds: int) -> Json:
+        """One usable reply. Retries happen in here, so that the log never holds a bad reply as a result."""
+        correction: list[Message] = []
+        failures = 0
+        while True:
+            request = self.request([*messages, *correction], rounds)
+            try:
+                reply = await self._call(request)
+                return {"message": reply.message, "values": self._values(reply, request, rounds)}
+            except ModelError as error:
+                failures += not error.adapted
+                reason, wait = str(error), 0.0 if error.adapted else self._wait_after(error, failures)
+            except MisfitError as error:
+                failures += 1
+                reason, wait = f"the model's reply does not fit: {error}", 0.0
+                if failures > self.max_retries or self.sink.host.dry_run:
+                    raise self._unfit(error, reply, failures) from None
+                correction = self._correction(reply, error)
+            self.sink.note("retry", reason=reason, attempt=failures, wait=round(wait, 3))
+            await asyncio.sleep(wait)
+
+    async def _call(self, request: dict[str, Json]) -> Reply:
+        self.sink.note("request", body=request)
+        self.sink.text("", restart=True)
+        try:
+            reply = await self.model.complete(request, self.sink.text)
+        except ModelError as error:
+            if error.usage:
+                self.sink.spend(error.usage)
+            raise
+        self.sink.spend(reply.usage)
+        self.sink.note("reply", **reply.raw)
+        return reply
+
+    def _values(self, reply: Reply, request: Mapping[str, Json], rounds: int) -> Json:
+        if refused := reply.raw["message"].get("refusal"):
+            raise ModelError(f"the model refused: {refused}")
+        if reply.finish_reason == "content_filter":
+            raise ModelError("the server's content filter stopped the reply. Change the prompt or the input.")
+        if reply.finish_reason == "length":
+            return self._values_at_limit(reply, request)
+        if not reply.message.get("tool_calls"):
+            return self.reply_format.read(reply.text)
+        if rounds >= self.max_tool_rounds:
+            raise StudioError(f"the model still calls tools after {rounds} rounds of them (max_tool_rounds)")
+        return {}
+
+    def _values_at_limit(self, reply: Reply, request: Mapping[str, Json]) -> Json:
+        """A reply that ran out of tokens counts only if the user set the limit, and it is still usable."""
+        limit = next((key for key in TOKEN_LIMITS if key in request), None)
+        if limit is None:
+            message = "the reply was cut off at the server's limit on tokens. Send less, or raise that limit."
+            raise ModelError(message, passing=True)
+        cut = f"the reply was cut off at {limit} = {request[limit]}"
+        try:
+            if reply.message.get("tool_calls"):
+                raise MisfitError
+            values = self.reply_format.read(reply.text)
+        except MisfitError:
+            raise ModelError(f"{cut}, before it was of use. Raise that in model_settings.") from None
+        self.sink.note("log", level="warning", message=cut)
+        return values
+
+    def _wait_after(self, error: ModelError, failures: int) -> float:
+        """How long to wait before the next try. Raises if there is to be none."""
+        if not error.passing:
+            raise error
+        if failures > self.max_retries:
+            raise ModelError(f"{error}{_tries(failures)}") from None
+        if error.retry_after is None:
+            backoff = min(FIRST_WAIT_SECONDS * 2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_SECONDS)
+            return backoff * random.uniform(0.75, 1.0)  # Parallel agents should not all come back at once.
+        if error.retry_after > _LONGEST_WAIT_SECONDS:
+            raise ModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s: resume the run then.") from None
+        return error.retry_after
+
+    def _correction(self, reply: Reply, error: MisfitError) -> list[Message]:
+        if not reply.text.strip():
+            return []  # Servers refuse an empty assistant message.
+        again = f"That reply cannot be used: {error}.\n\n{self.reply_format.demand()}".strip()
+        return [{"role": "assistant", "content": reply.text}, {"role": "user", "content": again}]
+
+    def _unfit(self, error: MisfitError, reply: Reply, failures: int) -> StudioError:
+        if self.sink.host.dry_run:
+            return StudioError(f'a dry run cannot make up this output ({error}): give its schema "examples"')
+        start = " ".join(self.sink.host.secrets.scrub(reply.text).split())[:200]
+        quote = f" It began: {start}" if start else ""
+        return StudioError(f"the model's reply does not fit: {error}.{_tries(failures)}{quote}")
+
+
+def _tries(failures: int) -> str:
+    return f" Tried {failures} times (max_retries)." if failures > 1 else ""

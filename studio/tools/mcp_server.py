@@ -1,0 +1,120 @@
+"""An MCP server as a tool resource."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import importlib
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from studio.document.secrets import names_a_secret, url_secrets
+from studio.engine.code import in_thread
+from studio.engine.plan import PlannedResource
+from studio.engine.resources import Host, Need
+from studio.tools.tool import Tool, ToolSource, ToolSourceConfig
+
+if TYPE_CHECKING:
+    from studio.tools.mcp_link import Link
+
+
+class McpConfig(ToolSourceConfig):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    command: str | None = Field(None, description="The program to start, which speaks MCP on its standard streams.")
+    script: str | None = Field(None, description="Or a Python file to start, with the Python that runs this graph.")
+    url: str | None = Field(None, description="Or the address of a server that speaks streamable HTTP.")
+    args: list[str] = Field([], description="Arguments for the command or script.")
+    cwd: str = Field(".", description="The folder to start it in, relative to this file.")
+    env: dict[str, str] = Field({}, repr=False, description="Its variables. It inherits only PATH, HOME and the like.")
+    headers: dict[str, str] = Field({}, repr=False, description="HTTP headers. Write a secret as ${NAME}.")
+    timeout: float = Field(120, gt=0, description="Seconds that one tool call may take.")
+    startup_timeout: float = Field(60, gt=0, description="Seconds that the server may take to list its tools.")
+
+    @model_validator(mode="after")
+    def _one_way_to_reach_it(self) -> Self:
+        if sum(map(bool, (self.command, self.script, self.url))) != 1:
+            raise ValueError("give exactly one of command, script and url")
+        if self.url and not self.url.startswith(("http://", "https://", "${")):
+            raise ValueError("url must start with http:// or https://")
+        return self
+
+    def command_line(self, folder: Path) -> list[str]:
+        if self.script:
+            # The stand-alone app is no Python interpreter.
+            python = shutil.which("python3") or "python" if getattr(sys, "frozen", False) else sys.executable
+            return [python, str(folder / self.script), *self.args]
+        return [self.command or "", *self.args]
+
+
+def public_url(url: str) -> str:
+    """The address without its login and query."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
+
+
+class McpServer(ToolSource):
+    """The tools of an MCP server. It is started or contacted when they are first needed."""
+
+    type_name = "mcp"
+    summary = "The tools of an MCP server, over stdio or streamable HTTP"
+    Config = McpConfig
+    config: McpConfig
+
+    async def open(self, host: Host, folder: Path) -> Self:
+        opened = copy.copy(self)
+        opened._attach(host, folder)
+        return opened
+
+    def _attach(self, host: Host, folder: Path) -> None:
+        config = self.config
+        named = (value for name, value in (config.env | config.headers).items() if names_a_secret(name))
+        for secret in (*named, *url_secrets(config.url or "")):
+            host.secrets.add(secret)
+        self._host = host
+        self._folder = folder
+        self._link: Link | None = None
+        self._tools: Sequence[Tool] | None = None
+        self._listing = asyncio.Lock()
+
+    @property
+    def is_listed(self) -> bool:
+        return self._tools is not None
+
+    async def all_tools(self) -> Sequence[Tool]:
+        async with self._listing:
+            if self._link is None:
+                module = await in_thread(lambda: importlib.import_module("studio.tools.mcp_link"))
+                self._link = module.Link(self.config, self._folder, self._host.secrets)
+            if self._tools is None:
+                self._tools = await self._link.tools()
+            return self._tools
+
+    async def close(self) -> None:
+        if self._link:
+            await self._link.close()
+
+    @classmethod
+    def needs(cls, resource: PlannedResource) -> Iterable[Need]:
+        config = resource.config
+        if config.get("url"):
+            yield Need("host", public_url(str(config["url"])))
+            return
+        arguments = [str(each) for each in config.get("args") or ()]
+        program = ["python", str(config["script"])] if config.get("script") else [str(config.get("command"))]
+        variables = [f"{name}=…" for name in config.get("env") or ()]
+        yield Need("command", " ".join([*variables, shlex.join([*program, *arguments])]))
+        working_folder = resource.folder / str(config.get("cwd", "."))
+        files = {word: working_folder / word for word in [*program, *arguments] if not Path(word).is_absolute()}
+        if config.get("script"):
+            files[program[1]] = resource.folder / program[1]
+        for word, file in files.items():
+            if os.path.isfile(file):  # noqa: PTH113 (an argument may be too long for a file name)
+                yield Need("code", word, file)
