@@ -1,0 +1,85 @@
+"""Replaces the vars, resource names and Python objects in a config value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from studio.document.variables import substitute
+from studio.engine.plan import PlannedResource, ResourceRef
+from studio.materialize.live import for_one_node, is_code, is_scalar
+from studio.materialize.scopes import Scope, Unit
+
+_LIFECYCLES = ("$shared", "$factory")
+
+
+def lifecycle_of(value: object) -> str | None:
+    """`$shared` or `$factory`, if `value` names a resource."""
+    if isinstance(value, dict) and len(value) == 1:
+        return next((key for key in value if key in _LIFECYCLES), None)
+    return None
+
+
+def is_plain(value: object) -> bool:
+    """Whether `value` is the same for every node."""
+    if isinstance(value, str):
+        return "${" not in value
+    if isinstance(value, dict):
+        return not lifecycle_of(value) and all(map(is_plain, value.values()))
+    if isinstance(value, list):
+        return all(map(is_plain, value))
+    return is_scalar(value) or is_code(value)
+
+
+class Binder:
+    """Makes the values that one node's settings hold."""
+
+    def __init__(self) -> None:
+        self.made_objects = False
+        """True once a Python object was handed out, after which the result suits this node only."""
+        self.shared_memories: list[PlannedResource] = []
+
+    def bind(self, value: Any, unit: Unit, scope: Scope, resources: Scope | None) -> tuple[Any, Any]:
+        """The value as `config` shows it, and as the settings take it. Without `resources`, none is looked up."""
+        shown = substitute(value, scope.vars_for(unit))
+        return shown, self._resolved(shown, unit, scope, resources)
+
+    def _resolved(self, value: Any, unit: Unit, scope: Scope, fallback: Scope | None) -> Any:
+        if is_scalar(value) or is_code(value):
+            return value
+        if fallback and (lifecycle := lifecycle_of(value)):
+            name = value[lifecycle]
+            # A rule may name a resource that only the container around the matched node declares.
+            known = isinstance(name, str) and name in scope.resources_for(unit)
+            resource = (scope if known else fallback).resource(name, unit)
+            if lifecycle == "$shared" and resource.kind and resource.kind.role == "memory":
+                self.shared_memories.append(resource)
+            return ResourceRef("shared" if lifecycle == "$shared" else "factory", resource)
+        if isinstance(value, dict):
+            return {key: self._resolved(item, unit, scope, fallback) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._resolved(item, unit, scope, fallback) for item in value]
+        self.made_objects = True
+        return for_one_node(value)
+
+
+def keep_marks(validated: Any, given: Any) -> Any:
+    """`validated` with the strings of `given` put back.
+
+    Text from a var is a `str` subclass that keeps it from being scanned for placeholders, and pydantic copies
+    it to a plain `str`.
+    """
+    if isinstance(validated, str):
+        return given if isinstance(given, str) and given == validated and type(validated) is str else validated
+    if isinstance(validated, BaseModel) and isinstance(given, dict):
+        for name, field in type(validated).model_fields.items():
+            if (key := field.alias or name) in given:
+                vars(validated)[name] = keep_marks(vars(validated)[name], given[key])
+    elif validated is given:
+        pass
+    elif type(validated) is dict and isinstance(given, dict):
+        return {key: keep_marks(item, given.get(key)) for key, item in validated.items()}
+    elif type(validated) is list and isinstance(given, list) and len(given) == len(validated):
+        return [keep_marks(item, original) for item, original in zip(validated, given, strict=True)]
+    return validated

@@ -1,0 +1,78 @@
+"""Turns a document into a plan. It runs none of the user's code, and a bad graph gives problems, not an exception."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from studio.document.document import ENTRY, EXIT, Document
+from studio.document.limits import MAX_NODES
+from studio.document.problems import Place, Problem
+from studio.document.values import Json
+from studio.engine.container import Container
+from studio.engine.plan import Plan, PlannedNode
+from studio.engine.registry import load_plugins, node_types
+from studio.materialize.bodies import Bodies, Surroundings
+from studio.materialize.context import Context
+from studio.materialize.expansion import TOO_MANY, Expansion
+from studio.materialize.memories import memory_warnings
+from studio.materialize.rule_reports import RuleAudit
+from studio.materialize.sizing import Sizer
+
+
+def materialize(
+    document: Document,
+    *,
+    vars: Mapping[str, Json] | None = None,
+    library: Sequence[Path] = (),
+    open_documents: Mapping[Path, Document] | None = None,
+    stored_sources: Mapping[str, Json] | None = None,
+) -> Plan:
+    """`open_documents` stand in for files on disk; `stored_sources` is an earlier `plan.sources`."""
+    context = Context(document, "plan", library, open_documents or {}, stored_sources)
+    return _plan(document, context, vars or {}, judge_rules=True)
+
+
+def preview_template(
+    document: Document,
+    name: str,
+    *,
+    vars: Mapping[str, Json] | None = None,
+    library: Sequence[Path] = (),
+    open_documents: Mapping[Path, Document] | None = None,
+    stored_sources: Mapping[str, Json] | None = None,
+) -> Plan:
+    """A plan whose root holds one instance of the template, which stands for the template itself."""
+    bare = name.rpartition("#")[2]
+    instance = "".join(letter if letter.isalnum() or letter in "_-" else "_" for letter in bare) or "_"
+    edges = [{"from": ENTRY, "to": instance}, {"from": instance, "to": EXIT}]
+    data = {**document.data, "nodes": [{"name": instance, "template": name}], "edges": edges}
+    preview = Document(data, document.path)
+    context = Context(preview, "preview", library, open_documents or {}, stored_sources)
+    return _plan(preview, context, vars or {}, judge_rules=False)
+
+
+def _plan(document: Document, context: Context, given: Mapping[str, Json], *, judge_rules: bool) -> Plan:
+    for message in load_plugins():
+        context.report(Problem(message, severity="warning"))
+    kind = node_types().get("graph", Container)
+    root = PlannedNode(document.name, document.name, "graph", kind, Place(document.path), {}, None, {})
+    bodies = Bodies(context)
+    context.catalog.root_scope = scope = bodies.root_scope(document, given)
+    inside = bodies.of_file(root, document, Surroundings(scope))
+    context.catalog.check_templates(inside.nodes.unit)
+    expansion = Expansion(context, bodies)
+    if Sizer(context.catalog, context.modules, scope).size(inside.nodes) > MAX_NODES:
+        context.report(Problem(TOO_MANY, root.place))
+        expansion.stay_at_top()
+    expansion.fill(root, inside, (), ())
+    audit = RuleAudit(expansion.rule_sets, expansion.uses)
+    plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
+    found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
+    if judge_rules and expansion.complete:
+        found += audit.warnings(plan)
+    for problem in found:
+        context.report(problem)
+    plan.problems = context.problems
+    context.memo.keep()
+    return plan

@@ -1,0 +1,55 @@
+"""What the parts of one materialization share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from studio.document.document import Document
+from studio.document.problems import Place, Problem
+from studio.document.values import Json
+from studio.engine.registry import node_types, resource_types
+from studio.materialize.catalog import Catalog
+from studio.materialize.declarations import Layers
+from studio.materialize.memo import Memo
+from studio.materialize.modules import Modules
+from studio.materialize.resolution import Resolved, resolve
+from studio.materialize.rules import Rule
+from studio.materialize.scopes import Scope
+
+
+class Context:
+    def __init__(
+        self,
+        document: Document,
+        purpose: str,
+        library: Sequence[Path],
+        open_documents: Mapping[Path, Document],
+        stored_sources: Mapping[str, Json] | None,
+    ) -> None:
+        self.memo = Memo((document.path, purpose, *node_types().values(), *resource_types().values()))
+        self.modules = Modules(document, self.memo, library, open_documents, stored_sources)
+        self.catalog = Catalog(self.memo, self.modules, self.report)
+        self._problems: dict[tuple[str, Place], Problem] = {}
+
+    @property
+    def problems(self) -> list[Problem]:
+        return sorted(self._problems.values(), key=lambda problem: problem.severity != "error")
+
+    def report(self, problem: Problem, path: str = "") -> None:
+        """A fault of a template is reported once, at its first use, however often it is placed."""
+        key = (problem.message, problem.place)
+        known = self._problems.get(key)
+        if known is None or (not known.path and (path or problem.path)):
+            self._problems[key] = replace(problem, path=path) if path else problem
+
+    def resolved(self, layers: Layers, rules: tuple[Rule, ...], scope: Scope, place: Place, path: str) -> Resolved:
+        resolved = self.memo.get((layers, rules, scope), resolve, layers, rules, scope)
+        if not resolved.shareable:
+            if resolved.taken:
+                resolved = resolve(layers, rules, scope)
+            resolved.taken = True
+        for message, where in resolved.faults:
+            self.report(Problem(message, where or place, path))
+        return resolved

@@ -1,0 +1,29 @@
+"""The order in which the nodes of a body run within one round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from studio.engine.container import Container
+from studio.engine.plan import PlannedBody, PlannedNode
+
+
+def start_of(owner: PlannedNode) -> str:
+    return owner.kind.start if owner.kind and issubclass(owner.kind, Container) else Container.start
+
+
+def running_order(body: PlannedBody, start: str) -> dict[str, int]:
+    """Each node that `start` leads to → its rank. An edge to a rank that is not higher goes back in a cycle."""
+    finished: list[str] = []
+    seen = {start}
+    stack: list[tuple[str, Iterator[str]]] = [(start, (edge.target for edge in body.edges if edge.source == start))]
+    while stack:
+        name, targets = stack[-1]
+        target = next((target for target in targets if target not in seen and target in body.nodes), None)
+        if target is None:
+            finished.append(name)
+            stack.pop()
+        else:
+            seen.add(target)
+            stack.append((target, (edge.target for edge in body.nodes[target].outgoing)))
+    return {name: rank for rank, name in enumerate(reversed(finished[:-1]))}

@@ -1,0 +1,166 @@
+"""What each rule did, and why one did nothing."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from studio.document.problems import Place, Problem, StudioError, suggestion
+from studio.engine.plan import Plan, PlannedNode, RuleReport
+from studio.engine.registry import node_types, type_names
+from studio.materialize.paths import ANY, ONE, parse_path_filter
+from studio.materialize.resolution import Resolved
+from studio.materialize.rules import Rule, RuleSet
+from studio.materialize.selectors import listed, select_paths
+from studio.materialize.validation import config_keys
+
+_DIAGNOSES = 20
+"""Finding the cause takes a walk over the plan, so only the first idle rules get one."""
+_NAMES_COMPARED = 300
+
+
+@dataclass(slots=True)
+class _Tally:
+    rule: Rule
+    owner: str
+    matched: list[str] = field(default_factory=list)
+    won: list[str] = field(default_factory=list)
+    changes: bool = False
+    sample: Resolved | None = None
+
+
+class RuleAudit:
+    def __init__(self, rule_sets: Mapping[RuleSet, str], uses: Mapping[Resolved, Sequence[PlannedNode]]) -> None:
+        self._rule_sets = rule_sets
+        self._uses = uses
+        self._tallies: dict[Place, _Tally] = {}
+        by_rule = {
+            rule: self._tallies.setdefault(rule.place, _Tally(rule, owner))
+            for rule_set, owner in rule_sets.items()
+            for rule in rule_set.rules
+        }
+        for resolved, nodes in uses.items():
+            if resolved.rules:
+                _count(resolved, [node.path for node in nodes], by_rule)
+
+    def reports(self) -> list[RuleReport]:
+        return [RuleReport(place, tally.matched, tally.won) for place, tally in self._tallies.items()]
+
+    def errors(self) -> list[Problem]:
+        return [problem for rule_set in self._rule_sets for problem in rule_set.problems()]
+
+    def warnings(self, plan: Plan) -> Iterator[Problem]:
+        broken = {replace(problem.place, key="") for problem in self.errors()}
+        idle = 0
+        for place, tally in self._tallies.items():
+            if place in broken:
+                continue
+            yield from (strays := list(self._stray_keys(tally)))
+            if not tally.changes and not (strays and len(strays) == len(tally.rule.offers)):
+                idle += 1
+                cause = f": {_why_idle(tally, plan)}" if idle <= _DIAGNOSES else ""
+                yield Problem(f"this rule changes nothing{cause}", place, severity="warning")
+
+    @cached_property
+    def _all_keys(self) -> set[str]:
+        kinds = {*node_types().values(), *(nodes[0].kind for nodes in self._uses.values())}
+        return {key for kind in kinds if kind for key in config_keys(kind.Config)}
+
+    def _stray_keys(self, tally: _Tally) -> Iterator[Problem]:
+        for offer in tally.rule.offers:
+            if not (tally.sample and offer.key in tally.sample.config) and offer.key not in self._all_keys:
+                message = f"no node type has a setting '{offer.key}'{suggestion(offer.key, self._all_keys)}"
+                yield Problem(message, offer.origin.place, severity="warning")
+
+
+def _count(resolved: Resolved, paths: list[str], by_rule: Mapping[Rule, _Tally]) -> None:
+    for rule in resolved.rules:
+        tally = by_rule[rule]
+        tally.matched += paths
+        tally.sample = resolved
+    winning = set()
+    for key, offer in resolved.winners.items():
+        if offer.rule:
+            tally = by_rule[offer.rule]
+            if offer.rule not in winning:
+                winning.add(offer.rule)
+                tally.won += paths
+            if not tally.changes:
+                origins = resolved.origins[key]
+                tally.changes = len(origins) == 1 or _differ(origins[0].value, origins[1].value)
+                # Equal text may mean something else in another file.
+                tally.changes = tally.changes or origins[0].place.file != origins[1].place.file
+
+
+def _differ(first: object, second: object) -> bool:
+    try:
+        return bool(first != second) or type(first) is not type(second)
+    except Exception:  # A Python object's comparison may do anything.
+        return True
+
+
+def _why_idle(tally: _Tally, plan: Plan) -> str:
+    rule = tally.rule
+    if not rule.offers:
+        return "it sets no key"
+    if tally.won:
+        return f"every node that it matches already has that value, such as {tally.won[0]}"
+    if tally.sample:
+        winners = (tally.sample.winners.get(offer.origin.place.key.strip()) for offer in rule.offers)
+        label = next((offer.origin.label for offer in winners if offer), "a stronger value")
+        by = label.replace("this node", "the node's own value")
+        return f"it is overruled wherever it matches, for example by {by} at {tally.matched[-1]}"
+    try:
+        selected = select_paths(plan, rule.selector, tally.owner)
+    except StudioError as error:
+        return str(error)
+    if not selected:
+        return f"it matches no node{_selector_hint(rule, tally.owner, plan)}"
+    if all(plan.nodes[path].sealed for path in selected):
+        return f"it matches only sealed nodes, such as {selected[0]}"
+    return f"no node that it matches has the setting {' or '.join(repr(offer.key) for offer in rule.offers)}"
+
+
+def _selector_hint(rule: Rule, owner: str, plan: Plan) -> str:
+    inside = [node for path, node in plan.nodes.items() if path.startswith(owner + ">")]
+    names = {node.name for node in inside}
+    known = {
+        "type": {name for kind in node_types().values() for name in type_names(kind)},
+        "template": {name.rpartition("#")[2] for node in inside for name in node.templates},
+        "name": names,
+    }
+    for key, choices in known.items():
+        for word in listed(rule.selector.get(key)):
+            if isinstance(word, str) and word.rpartition("#")[2] not in choices:
+                return f"; none has the {key} '{word}'{suggestion(word, _comparable(word, choices))}"
+    if not (path := rule.selector.get("path")):
+        return ""
+    nearest = _nearest_path(parse_path_filter(path), inside, {*names, *owner.split(">")})
+    return f" at '{path}'" + (f"; the nearest path is {nearest}" if nearest else "")
+
+
+def _nearest_path(segments: Sequence[str], nodes: Sequence[PlannedNode], names: set[str]) -> str:
+    wanted = []
+    for segment in segments:
+        if segment in names:
+            wanted.append(segment)
+        elif segment not in (ONE, ANY):
+            wanted += difflib.get_close_matches(segment, _comparable(segment, names), n=1, cutoff=0.5)
+    marks = [f">{name}>" for name in wanted]
+
+    def closeness(node: PlannedNode) -> tuple[int, int]:
+        path = f">{node.path}>"
+        return sum(mark in path for mark in marks), -path.count(">")
+
+    best = max(nodes, key=closeness, default=None)
+    return best.path if best and closeness(best)[0] else ""
+
+
+def _comparable(word: str, names: set[str]) -> list[str]:
+    """Few enough names to compare closely: those that share the most characters with `word`."""
+    if len(names) <= _NAMES_COMPARED:
+        return list(names)
+    letters = set(word)
+    return sorted(names, key=lambda name: (len(letters.symmetric_difference(name)), name))[:_NAMES_COMPARED]

@@ -1,0 +1,117 @@
+"""What `${NAME}` and a resource's name mean at one place in the tree."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from studio.document.document import Document
+from studio.document.problems import Place, Problem, StudioError, suggestion
+from studio.document.secrets import without_secrets
+from studio.document.values import InvalidValueError, Json, freeze
+from studio.document.variables import variable_names
+from studio.engine.plan import PlannedResource
+from studio.engine.registry import resource_types
+from studio.materialize.live import LiveResource
+from studio.materialize.validation import complaints
+
+NOTHING: Mapping[str, Any] = {}
+"""Stands for every missing object, so that it has one identity to be cached by."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Unit:
+    """A file, as the place where the names written in it resolve."""
+
+    file: Path | None
+    linked: Scope | None = None
+    """For a file that only lends its templates: its own vars and resources."""
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path.cwd()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Scope:
+    vars: Mapping[str, Json] = field(default_factory=dict)
+    given: Mapping[str, Json] = field(default_factory=dict)
+    """Those of `vars` that a run or a container set. Only they beat the vars of a linked file."""
+    resources: Mapping[Unit, Mapping[str, PlannedResource]] = field(default_factory=dict)
+
+    def vars_for(self, unit: Unit) -> Mapping[str, Json]:
+        return {**self.vars, **unit.linked.vars, **self.given} if unit.linked else self.vars
+
+    def resources_for(self, unit: Unit) -> Mapping[str, PlannedResource]:
+        if unit in self.resources or not unit.linked:
+            return self.resources.get(unit, NOTHING)
+        return unit.linked.resources[unit]
+
+    def resource(self, name: object, unit: Unit) -> PlannedResource:
+        known = self.resources_for(unit)
+        if not isinstance(name, str):
+            raise StudioError("$shared and $factory take the name of a resource")
+        if name.strip() in known:
+            return known[name.strip()]
+        hint = suggestion(name, known)
+        if not hint and any(name in others for others in self.resources.values()):
+            hint = "; a name resolves in the file where it is written, so declare it there or on the container"
+        raise StudioError(f"there is no resource '{name}'{hint}")
+
+    def with_vars(self, defaults: Mapping[str, Json], given: Mapping[str, Json]) -> Scope:
+        inherited = {name: value for name, value in self.given.items() if name not in defaults}
+        return replace(self, vars={**self.vars, **defaults, **given}, given={**inherited, **given})
+
+    def with_resources(self, unit: Unit, resources: Mapping[str, PlannedResource]) -> Scope:
+        return replace(self, resources={**self.resources, unit: {**self.resources_for(unit), **resources}})
+
+
+def measured(values: Mapping[str, Json]) -> Mapping[str, Json]:
+    """Vars within the size limit. A container that doubles a var for the next level down is stopped here."""
+    try:
+        return {name: freeze(value) for name, value in values.items()}
+    except InvalidValueError as error:
+        raise StudioError(str(error)) from error
+
+
+def plan_resource(name: str, written: Json, place: Place, variables: Mapping[str, Json]) -> PlannedResource:
+    place = Place(place.file, place.declaration, resource=name)
+    if not isinstance(written, dict):
+        return PlannedResource(name, None, {}, variables, place)
+    config = {key: value for key, value in written.items() if key != "type" and not key.startswith("x-")}
+    if isinstance(written, LiveResource):
+        return PlannedResource(name, written.kind, config, variables, place, written.make)
+    kind = resource_types().get(str(written.get("type", "")).strip().lower())
+    return PlannedResource(name, kind, config, variables, place)
+
+
+def resource_problems(written: Json, resource: PlannedResource) -> list[Problem]:
+    if resource.make:
+        return []
+    if resource.kind is None:
+        return [Problem(_unknown_type(written), resource.place)]
+    problems = []
+    if without_secrets(Document({"resources": {resource.name: written}}))[1]:
+        message = "it holds a secret, which a file must not: write ${NAME}, and set NAME in the environment or in .env"
+        problems.append(Problem(message, resource.place, severity="warning"))
+    try:
+        resource.kind.Config.model_validate(resource.config)
+    except ValidationError as error:
+        for path, message, value in complaints(error, resource.kind.Config, f"the type '{resource.kind.type_name}'"):
+            # What a variable will hold is known only when the resource is opened.
+            if not (isinstance(value, str) and variable_names(value)) or "has no setting" in message:
+                problems.append(Problem(message, replace(resource.place, key=path[0] if path else "")))
+    return problems
+
+
+def _unknown_type(written: Json) -> str:
+    known = resource_types()
+    name = written.get("type") if isinstance(written, dict) else None
+    listing = f"there are: {', '.join(known)}"
+    if not isinstance(name, str):
+        return f'a resource is an object with a "type"; {listing}'
+    return f"there is no resource type '{name}'{suggestion(name, known) or f'; {listing}'}"

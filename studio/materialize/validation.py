@@ -1,0 +1,38 @@
+"""Checks a config against its pydantic model, in words for the person who wrote it."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from pydantic import BaseModel, ValidationError
+
+from studio.document.problems import suggestion
+
+
+@cache
+def config_keys(model: type[BaseModel]) -> dict[str, str]:
+    """Each key as a file spells it → the model's attribute."""
+    return {field.alias or name: name for name, field in model.model_fields.items()}
+
+
+def takes_key(model: type[BaseModel], key: str) -> bool:
+    return key in config_keys(model) or model.model_config.get("extra") == "allow"
+
+
+def unknown_key(model: type[BaseModel], key: str, owner: str) -> str:
+    known = config_keys(model)
+    return f"{owner} has no setting '{key}'" + (suggestion(key, known) or f"; it has {', '.join(known) or 'none'}")
+
+
+def complaints(error: ValidationError, model: type[BaseModel], owner: str) -> Iterator[tuple[list[str], str, object]]:
+    """For each fault: its path in the config, a message and the value. No message quotes a value, as it may be secret."""
+    for fault in error.errors(include_url=False):
+        path = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
+        if fault["type"] == "extra_forbidden":
+            inner = f"'{path[-1]}' is not a known key in {'.'.join(path[:-1])}"
+            message = unknown_key(model, path[0], owner) if len(path) == 1 else inner
+        elif fault["type"] == "missing":
+            message = f"{owner} needs '{'.'.join(path)}'"
+        else:
+            message = fault["msg"].removeprefix("Value error, ").replace("Input should", "the value should")
+            message = f"at {'.'.join(path)}: {message}" if len(path) > 1 else message
+        yield path, message, fault["input"]
