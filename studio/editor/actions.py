@@ -37,6 +37,8 @@ class Action:
     checked: Callable[[], bool] | None = None
     needs_session: bool = True
     toolbar: bool = False
+    labelled: bool = False
+    """Whether its toolbar button shows the title beside the icon."""
     context: tuple[Context, ...] = ()
     """The canvas's context menus that list it."""
     widget: QWidget | None = None
@@ -102,13 +104,17 @@ class ActionTable(QObject):
     def fill(self, menu: QMenu, rows: Iterable[Action]) -> None:
         """Add `rows` to `menu` by group, and those that name a submenu to that."""
         submenus: dict[str, QMenu] = {}
-        for _, group in groupby(sorted(rows, key=_section), key=_section):
+        for group in self.grouped(rows):
             menu.addSeparator()
             for row in group:
                 name = row.menu.partition("/")[2]
                 if name and name not in submenus:
                     submenus[name] = menu.addMenu(name)
                 submenus.get(name, menu).addAction(self[row.id])
+
+    @staticmethod
+    def grouped(rows: Iterable[Action]) -> list[list[Action]]:
+        return [list(group) for _, group in groupby(sorted(rows, key=_section), key=_section)]
 
     def _make(self, row: Action) -> QAction:
         action = QAction(row.title, self)

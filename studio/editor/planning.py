@@ -29,22 +29,30 @@ class Build:
     plan: Plan
     uses: Mapping[tuple[Path | None, str], int]
     """How many containers get their nodes from each declaration."""
+    template_uses: Mapping[str, int]
     files: frozenset[Path]
     """The other files that it was made from."""
 
 
+def library_folders() -> list[Path]:
+    try:
+        from studio.api import settings
+    except ImportError:
+        return []
+    return list(settings.library_folders())
+
+
 def build_plan(document: Document, modules: Mapping[Path, Document]) -> Build:
-    from studio.api.settings import library_folders
     from studio.materialize.build import materialize
 
     plan = materialize(document, library=library_folders(), open_documents=modules)
     places = (node.body.nodes_place for node in plan.nodes.values() if node.body)
     uses = Counter((place.file, place.declaration) for place in places)
-    return Build(plan, uses, frozenset(path for path in map(Path, plan.sources) if path.is_absolute()))
+    template_uses = Counter(name for node in plan.nodes.values() for name in node.templates)
+    return Build(plan, uses, template_uses, frozenset(path for path in map(Path, plan.sources) if path.is_absolute()))
 
 
 def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan:
-    from studio.api.settings import library_folders
     from studio.materialize.build import preview_template
 
     return preview_template(document, template, library=library_folders(), open_documents=modules)
@@ -52,7 +60,10 @@ def build_preview(document: Document, template: str, modules: Mapping[Path, Docu
 
 def all_problems(plan: Plan) -> list[Problem]:
     """The plan's problems and the fields that cannot arrive, errors first."""
-    from studio.materialize.flow import flow_warnings
+    try:
+        from studio.materialize.flow import flow_warnings
+    except ImportError:
+        return list(plan.problems)
 
     problems = dict.fromkeys([*plan.problems, *flow_warnings(plan)])
     return sorted(problems, key=lambda problem: problem.severity != "error")

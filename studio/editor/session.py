@@ -5,7 +5,8 @@ Every widget reads a session and follows its signals; every edit goes through `a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from studio.document.document import SUFFIX, Document
+from studio.document.files import load_document
 from studio.document.problems import Place, Problem
 from studio.editor.buffers import Buffer, differs_in_meaning
 from studio.editor.overlay import RunOverlay
@@ -52,6 +54,8 @@ class Session(QObject):
     highlight_changed = Signal()
     file_changed = Signal()
     """`title`, `path` or `modified` may have changed."""
+    committing = Signal()
+    """Whoever holds typed text that is not yet in the document must `apply` it now."""
     revealed = Signal(object)
     """A Place to bring into view. The location and the selection are already set."""
 
@@ -65,6 +69,7 @@ class Session(QObject):
         self.selection = Selection()
         self.highlighted: frozenset[str] = frozenset()
         self._preview: Plan | None = None
+        self._swapping = False
         self.planner = Planner(self._inputs, self)
         self.trail: list[PlannedNode] = [self.plan.root]
         """The containers from the root, or from the open template, down to the one shown."""
@@ -107,8 +112,6 @@ class Session(QObject):
         return self.buffer_of(place.file).document
 
     def buffer_of(self, file: Path | None) -> Buffer:
-        from studio.document.files import load_document
-
         if file is None or file == self.path:
             return self.main
         if file not in self.modules:
@@ -122,6 +125,28 @@ class Session(QObject):
         changes = [change for change in changes if change.after.data is not change.before.data]
         if changes:
             self.undo_stack.push(_Edit(self, label, changes, merge))
+
+    def commit_pending(self) -> None:
+        """Call before reading the documents to save or run them."""
+        if not self._swapping:
+            self.committing.emit()
+
+    def undo(self) -> None:
+        self.commit_pending()
+        self.undo_stack.undo()
+
+    def redo(self) -> None:
+        self.commit_pending()
+        self.undo_stack.redo()
+
+    @contextmanager
+    def swapping(self) -> Iterator[None]:
+        """While the undo stack is at work, nobody is asked to push onto it."""
+        was, self._swapping = self._swapping, True
+        try:
+            yield
+        finally:
+            self._swapping = was
 
     def adopt(self, documents: Iterable[tuple[Buffer, Document]]) -> None:
         """Make documents current outside the undo history. For the undo stack and for saving; else use `apply`."""
@@ -157,7 +182,12 @@ class Session(QObject):
         """The latest plan. In a large file it may be a moment behind the documents; see `fresh_plan`."""
         return self.planner.build.plan
 
+    @property
+    def plan_is_current(self) -> bool:
+        return not self.planner.stale
+
     def fresh_plan(self) -> Plan:
+        self.commit_pending()
         self.planner.settle()
         return self.plan
 
@@ -174,6 +204,10 @@ class Session(QObject):
     def uses(self, scope: Place) -> int:
         """How many containers get their nodes from `scope`."""
         return self.planner.build.uses.get((scope.file, scope.declaration), 0)
+
+    def template_uses(self, name: str) -> int:
+        """How many nodes are made from a template, or from one derived from it."""
+        return self.planner.build.template_uses.get(name, 0)
 
     def _follow_plan(self) -> None:
         before, selection = self.location, self.selection
@@ -201,9 +235,10 @@ class Session(QObject):
 
     def go(self, location: Location) -> None:
         """Show `location`, or the nearest container around it that exists."""
-        before = self.location
-        if location == before:
+        if location == self.location:
             return
+        self.commit_pending()
+        before = self.location
         self._resolve(location)
         if self.location != before:
             had_selection, self.selection = bool(self.selection), Selection()
@@ -247,6 +282,7 @@ class Session(QObject):
     def select(self, nodes: Iterable[str] = (), edges: Iterable[int] = ()) -> None:
         selection = Selection(tuple(nodes), tuple(edges))
         if selection != self.selection:
+            self.commit_pending()
             self.selection = selection
             self.selection_changed.emit()
 
@@ -327,13 +363,15 @@ class _Edit(QUndoCommand):
         return True
 
     def redo(self) -> None:
-        if not self._is_new:
-            self._session.go(self._location)
-        self._is_new = False
-        self._session.adopt([(change.buffer, change.after) for change in self._changes])
+        with self._session.swapping():
+            if not self._is_new:
+                self._session.go(self._location)
+            self._is_new = False
+            self._session.adopt([(change.buffer, change.after) for change in self._changes])
 
     def undo(self) -> None:
-        self._session.adopt([(change.buffer, change.before) for change in self._changes])
-        self._session.go(self._location)
-        if self._session.location == self._location:
-            self._session.select(self._selection.nodes, self._selection.edges)
+        with self._session.swapping():
+            self._session.adopt([(change.buffer, change.before) for change in self._changes])
+            self._session.go(self._location)
+            if self._session.location == self._location:
+                self._session.select(self._selection.nodes, self._selection.edges)

@@ -19,7 +19,7 @@ QMenu::icon, QMenu::indicator { margin-left: 6px; }
 QMenu::separator { height: 1px; background: $border; margin: 4px 6px; }
 
 QToolBar { background: $window; border: none; spacing: 2px; padding: 2px 6px; }
-QToolBar#toolbar { border-bottom: 1px solid $border; }
+QFrame#header { border-bottom: 1px solid $border; }
 QToolBar::separator { background: $border; width: 1px; margin: 5px 6px; }
 QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 3px; background: transparent; }
 QToolButton:hover { background: $hover; }
@@ -86,7 +86,7 @@ QTabBar::tab:selected:focus { background: $selection; }
 QTabBar QToolButton { background: $window; border-radius: 0; }
 QTabBar#files::tab:selected { background: $panel; }
 
-QLabel[role="muted"] { color: $muted; }
+QLabel[role="muted"], QToolButton[role="muted"] { color: $muted; }
 QLabel[role="heading"] { font-weight: 600; }
 QLabel[role="title"] { font-size: 18pt; font-weight: 600; }
 QLabel[role="error"] { color: $error; }

@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from studio.document.document import Document
+from studio.document.files import load_document
 from studio.document.problems import StudioError
 from studio.editor.session import Session
 
@@ -54,12 +55,10 @@ class Workspace(QObject):
 
     def open(self, path: Path) -> Session:
         """Show the graph file at `path`, in the tab that it already has if any. Raises `StudioError`."""
-        from studio.document.files import load_document
-
         if session := self.session_of(path):
             self.activate(session)
             return session
-        return self.add(load_document(path.resolve()))
+        return self.add(load_document(path))
 
     def add(self, document: Document, *, unsaved: bool = False) -> Session:
         """Show `document` in a new tab. `unsaved` says that closing it would lose something."""
@@ -75,10 +74,13 @@ class Workspace(QObject):
 
     def activate(self, session: Session | None) -> None:
         if session is not self.current:
+            if self.current:
+                self.current.commit_pending()
             self.current = session
             self.current_changed.emit(session)
 
     async def may_close(self, session: Session) -> bool:
+        session.commit_pending()
         for guard in reversed(self.close_guards):
             if not await guard(session):
                 return False

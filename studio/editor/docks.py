@@ -1,0 +1,158 @@
+"""The panels around the canvas: where they start, and how to get to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+
+from studio.editor.widgets import label, row, tool_button
+
+Side = Literal["left", "right", "bottom"]
+
+LAYOUT_VERSION = 1
+_AREAS = {
+    "left": Qt.DockWidgetArea.LeftDockWidgetArea,
+    "right": Qt.DockWidgetArea.RightDockWidgetArea,
+    "bottom": Qt.DockWidgetArea.BottomDockWidgetArea,
+}
+_LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 230, 330, 0.28
+
+
+@dataclass(frozen=True)
+class _Home:
+    dock: QDockWidget
+    side: Side
+    order: int
+
+
+class Docks(QObject):
+    def __init__(self, window: QMainWindow) -> None:
+        super().__init__(window)
+        self._window = window
+        self._homes: dict[str, _Home] = {}
+        self._put_away: QByteArray | None = None
+        self._tidying = QTimer(self, singleShot=True, interval=0)
+        self._tidying.timeout.connect(self._tidy)
+        options = QMainWindow.DockOption
+        window.setDockOptions(options.AllowTabbedDocks | options.AllowNestedDocks | options.GroupedDragging)
+        window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+
+    def __getitem__(self, name: str) -> QDockWidget:
+        return self._homes[name].dock
+
+    def __iter__(self) -> Iterator[QDockWidget]:
+        return (home.dock for side in _AREAS for home in self._on(side))
+
+    def add(self, name: str, title: str, widget: QWidget, side: Side, order: int) -> QDockWidget:
+        dock = QDockWidget(title, self._window)
+        dock.setObjectName(name)
+        dock.setAccessibleName(title)
+        dock.setWidget(widget)
+        dock.setTitleBarWidget(_TitleBar(dock))
+        for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
+            signal.connect(lambda *_: self._tidying.start())
+        self._homes[name] = _Home(dock, side, order)
+        self._window.addDockWidget(_AREAS[side], dock)
+        return dock
+
+    def reset(self) -> None:
+        """Put every panel where it starts: stacked on the left, tabbed elsewhere."""
+        for dock in self:
+            dock.setFloating(False)
+            self._window.removeDockWidget(dock)
+        for side, area in _AREAS.items():
+            docks = [home.dock for home in self._on(side)]
+            for dock in docks:
+                self._window.addDockWidget(area, dock)
+                dock.show()
+            if side != "left" and docks:
+                for first, second in pairwise(docks):
+                    self._window.tabifyDockWidget(first, second)
+                docks[0].raise_()
+        self._resize("left", _LEFT_WIDTH, Qt.Orientation.Horizontal)
+        self._resize("left", self._window.height() // 2, Qt.Orientation.Vertical)
+        self._resize("right", _RIGHT_WIDTH, Qt.Orientation.Horizontal)
+        self._resize("bottom", int(self._window.height() * _BOTTOM_SHARE), Qt.Orientation.Vertical)
+        self._tidy()
+
+    def state(self) -> QByteArray:
+        return self._window.saveState(LAYOUT_VERSION) if self._put_away is None else self._put_away
+
+    def put_away(self, state: QByteArray | None = None) -> None:
+        """Hide the panels while no file is open. They come back as `state`; an empty one is the default layout."""
+        self._put_away = self.state() if state is None else state
+        for dock in self:
+            dock.hide()
+
+    def bring_back(self) -> None:
+        state, self._put_away = self._put_away, None
+        if state is not None:
+            self.reset()  # Panels that the state does not know still get a place.
+            self._window.restoreState(state, LAYOUT_VERSION)
+            self._tidy()
+
+    def toggle_side(self, side: Side) -> None:
+        docks = [dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS[side] and not dock.isFloating()]
+        hide = any(dock.isVisible() for dock in docks)
+        for dock in docks:
+            dock.setVisible(not hide)
+
+    def cycle_focus(self, centre: QWidget, step: int) -> None:
+        """Move the focus to the next or the previous panel that can be seen."""
+        stops = [centre, *(dock for dock in self if not dock.visibleRegion().isEmpty())]
+        focused = QApplication.focusWidget()
+        at = next((index for index, stop in enumerate(stops) if focused and stop.isAncestorOf(focused)), 0)
+        for offset in range(1, len(stops) + 1):
+            if focus_inside(stops[(at + step * offset) % len(stops)]):
+                return
+
+    def _on(self, side: str) -> list[_Home]:
+        return sorted((home for home in self._homes.values() if home.side == side), key=lambda home: home.order)
+
+    def _resize(self, side: Side, size: int, orientation: Qt.Orientation) -> None:
+        docks = [home.dock for home in self._on(side)]
+        self._window.resizeDocks(docks, [size] * len(docks), orientation)
+
+    def _tidy(self) -> None:
+        for dock in self:
+            bar = dock.titleBarWidget()
+            assert isinstance(bar, _TitleBar)
+            bar.set_collapsed(any(other.isVisible() for other in self._window.tabifiedDockWidgets(dock)))
+        for tabs in self._window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            tabs.setAccessibleName("Panels")
+            tabs.setExpanding(False)
+            tabs.setDrawBase(False)
+
+
+def focus_inside(panel: QWidget) -> bool:
+    """Give the focus to the part of `panel` that had it last, or else to its first. False if none takes it."""
+    inside = panel.widget() if isinstance(panel, QDockWidget) else panel
+    if inside is None:
+        return False
+    for widget in (inside.focusProxy(), inside.focusWidget(), inside, *inside.findChildren(QWidget)):
+        if widget and widget.isVisible() and widget.isEnabled() and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            widget.activateWindow()
+            widget.setFocus(Qt.FocusReason.ShortcutFocusReason)
+            return True
+    return False
+
+
+class _TitleBar(QWidget):
+    """Folds away when the panel has a tab, which would say the same."""
+
+    def __init__(self, dock: QDockWidget) -> None:
+        super().__init__(dock)
+        title, close = label(dock.windowTitle(), "heading"), tool_button("close", f"Hide {dock.windowTitle()}")
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        close.clicked.connect(dock.close)
+        dock.windowTitleChanged.connect(title.setText)
+        self._content = QWidget()
+        self._content.setLayout(line := row(title, None, close))
+        line.setContentsMargins(10, 2, 2, 2)
+        self.setLayout(row(self._content))
+
+    def set_collapsed(self, collapsed: bool) -> None:
+        self._content.setHidden(collapsed)

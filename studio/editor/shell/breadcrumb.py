@@ -1,0 +1,89 @@
+"""The way from the root to the container shown, and whether editing here changes other places too."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QToolButton
+
+from studio.editor import theme
+from studio.editor.panel import SessionPanel
+from studio.editor.planning import SEPARATOR
+from studio.editor.session import Location, Session
+from studio.editor.widgets import ElidedLabel, label, plain_caption, plain_tooltip, row
+from studio.editor.workspace import Workspace
+
+_MAX_CRUMBS, _MAX_CRUMB_WIDTH = 5, 150
+
+Crumb = tuple[str, Location]
+
+
+def describe_scope(session: Session) -> str:
+    """Such as `template Phase, used 2×`. Empty where an edit changes only this place."""
+    scope, parts = session.scope, []
+    template = session.location.template
+    if scope.declaration.startswith("@"):
+        template = scope.declaration[1:].partition(SEPARATOR)[0]
+    if template:
+        parts.append(f"template {template}")
+    if scope.file and scope.file != session.path:
+        parts.append(f"module {scope.file.name}")
+    if not parts:
+        return ""
+    uses = session.uses(scope) if session.container.body else session.template_uses(template)
+    return f"{' in '.join(parts)}, {f'used {uses}×' if uses else 'not used yet'}"
+
+
+def _crumbs(session: Session) -> list[Crumb]:
+    location = session.location
+    crumbs = [(session.plan.root.name, Location())]
+    if location.template:
+        crumbs.append((location.template, replace(location, names=())))
+    for depth, node in enumerate(session.trail[1:], 1):
+        crumbs.append((node.title or node.name, replace(location, names=location.names[:depth])))
+    if len(crumbs) > _MAX_CRUMBS:
+        crumbs[1 : 2 - _MAX_CRUMBS] = [("…", crumbs[1 - _MAX_CRUMBS][1])]
+    return crumbs
+
+
+class Breadcrumb(SessionPanel):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.crumbs: list[Crumb] = []
+        self.note = ElidedLabel(role="warning")
+        self._trail = row(spacing=0)
+        bar = QFrame()
+        bar.setProperty("role", "bar")
+        bar.setFixedHeight(self.fontMetrics().height() + 13)
+        bar.setLayout(line := row(self._trail, self.note, None, spacing=10))
+        line.setContentsMargins(6, 0, 8, 0)
+        self.setLayout(row(bar))
+        self.setAccessibleName("Breadcrumb")
+        self.follow_workspace()
+
+    def attach(self, session: Session) -> None:
+        self.listen(session.location_changed, self.refresh)
+        self.listen(session.plan_changed, self.refresh)
+
+    def refresh(self) -> None:
+        self.note.setText(describe_scope(self.session) if self.session else "")
+        crumbs = _crumbs(self.session) if self.session else []
+        if crumbs == self.crumbs:
+            return
+        self.crumbs = crumbs
+        while (item := self._trail.takeAt(0)) and (old := item.widget()):
+            old.hide()
+            old.deleteLater()
+        for index, (text, location) in enumerate(crumbs):
+            if index:
+                self._trail.addWidget(label("›", "muted"))
+            self._trail.addWidget(self._button(text, location, is_last=index == len(crumbs) - 1))
+
+    def _button(self, text: str, location: Location, *, is_last: bool) -> QToolButton:
+        button = QToolButton()
+        shown = self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, _MAX_CRUMB_WIDTH)
+        button.setText(plain_caption(shown))
+        button.setAccessibleName(text)
+        button.setToolTip(plain_tooltip(text if shown != text else ""))
+        theme.set_role(button, "" if is_last else "muted")
+        button.clicked.connect(lambda: self.session and self.session.go(location))
+        return button

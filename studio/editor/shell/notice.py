@@ -1,0 +1,57 @@
+"""A message that floats over the canvas for a while."""
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtWidgets import QFrame, QLabel, QWidget
+
+from studio.editor import theme
+from studio.editor.widgets import ICON_SIZE, label, row, tool_button
+
+_MAX_WIDTH, _MARGIN, _MAX_CHARACTERS = 560, 16, 700
+_BASE_MS, _MS_PER_CHARACTER = 3000, 50
+
+
+class Notice(QFrame):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._host = parent
+        self._icon, self.message = QLabel(), label(wrap=True)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        close = tool_button("close", "Dismiss")
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        close.clicked.connect(self.hide)
+        self.setProperty("role", "card")
+        self.setLayout(line := row(self._icon, self.message, close, spacing=8))
+        line.setContentsMargins(12, 6, 6, 6)
+        line.setStretch(1, 1)
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._expire)
+        parent.installEventFilter(self)
+        self.hide()
+
+    def show_text(self, text: str, is_error: bool) -> None:
+        text = text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + "…"
+        icon = theme.icon("alert-circle", "error") if is_error else theme.icon("information-outline", "accent")
+        self._icon.setPixmap(icon.pixmap(ICON_SIZE, self.devicePixelRatioF()))
+        self.message.setText(text)
+        self.setAccessibleName(text)
+        self.show()
+        self.raise_()
+        self._place()
+        self._timer.start((_BASE_MS + _MS_PER_CHARACTER * len(text)) * (2 if is_error else 1))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize and self.isVisible():
+            self._place()
+        return False
+
+    def _expire(self) -> None:
+        if self.underMouse():
+            self._timer.start(_BASE_MS)
+        else:
+            self.hide()
+
+    def _place(self) -> None:
+        natural = self.message.fontMetrics().size(0, self.message.text()).width() + 84
+        width = min(natural, _MAX_WIDTH, self._host.width() - 2 * _MARGIN)
+        height = self.heightForWidth(width)
+        self.setGeometry((self._host.width() - width) // 2, self._host.height() - height - _MARGIN, width, height)

@@ -1,0 +1,171 @@
+"""The main window: a frame into which each feature installs its panels and commands."""
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QAction, QCloseEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QFrame,
+    QMainWindow,
+    QMenu,
+    QMenuBar,
+    QSizePolicy,
+    QStackedWidget,
+    QToolBar,
+    QToolButton,
+    QWidget,
+)
+
+from studio.editor.actions import MENUS, Action, ActionTable
+from studio.editor.docks import Docks, Side, focus_inside
+from studio.editor.session import Session
+from studio.editor.shell.breadcrumb import Breadcrumb
+from studio.editor.shell.notice import Notice
+from studio.editor.shell.tabs import FileTabs
+from studio.editor.widgets import ICON_SIZE, column, row
+from studio.editor.workspace import Workspace
+
+APP_NAME = "Agent Graph Studio"
+_MNEMONICS = {name: f"&{name}" for name in MENUS}
+
+
+class Window(QMainWindow):
+    quitting = Signal()
+    """Nothing has objected, and the tabs are about to close."""
+    finished = Signal()
+    """Everything has been shut down."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.workspace = Workspace(self)
+        self.commands = ActionTable(self.workspace, self)
+        self.docks = Docks(self)
+        self.canvas: QWidget | None = None
+        self.menus: dict[str, QMenu] = {}
+        self.toolbar = QToolBar(iconSize=ICON_SIZE)
+        self.tabs = FileTabs(self.workspace)
+        self.breadcrumb = Breadcrumb(self.workspace)
+        self._tail = row()
+        self._editor = QWidget()
+        self._stage = column(self.tabs, self.breadcrumb, spacing=0)
+        self._editor.setLayout(self._stage)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self._editor)
+        self.setCentralWidget(self._pages)
+        self.notice = Notice(self._pages)
+        self._is_quitting = self._has_quit = False
+        self._arranging = QTimer(self, singleShot=True, interval=0)
+        self._arranging.timeout.connect(self.arrange_commands)
+        self._build_header()
+        self.statusBar().setSizeGripEnabled(False)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.commands.added.connect(lambda _: self._arranging.start())
+        self.workspace.notified.connect(self.notice.show_text)
+        self.workspace.opened.connect(lambda session: session.file_changed.connect(self._show_title))
+        self.workspace.current_changed.connect(self._show_session)
+        self._show_title()
+
+    def set_canvas(self, canvas: QWidget) -> None:
+        """Put the widget that draws the current tab under the breadcrumb."""
+        self.canvas = canvas
+        self._stage.addWidget(canvas, 1)
+
+    def set_start_page(self, page: QWidget) -> None:
+        self._pages.addWidget(page)
+        self._pages.setCurrentWidget(page)
+
+    def add_dock(self, name: str, title: str, widget: QWidget, side: Side, order: int = 0) -> QDockWidget:
+        """Add a panel, and its row in the View menu. On one side, panels stand by `order` and then as added."""
+        dock = self.docks.add(name, title, widget, side, order)
+        self.commands.add(
+            Action(f"view.{name}", title, lambda _: self.show_dock(name, focus=True), "View/Panels", "2 panels")
+        )
+        return dock
+
+    def show_dock(self, name: str, *, focus: bool = False) -> None:
+        dock = self.docks[name]
+        dock.show()
+        dock.raise_()
+        if focus:
+            focus_inside(dock)
+
+    def add_toolbar_widget(self, widget: QWidget) -> None:
+        """Put a widget, such as the model picker, at the right end of the toolbar."""
+        self._tail.addWidget(widget)
+
+    def focus_canvas(self) -> None:
+        focus_inside(self.canvas if self.canvas and self.workspace.current else self._pages.currentWidget())
+
+    def arrange_commands(self) -> None:
+        """Fill the menus and the toolbar from the action table."""
+        self._arranging.stop()
+        for name, menu in self.menus.items():
+            menu.clear()
+            for submenu in menu.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
+                submenu.deleteLater()
+            self.commands.fill(menu, [each for each in self.commands if each.menu.partition("/")[0] == name])
+            menu.menuAction().setVisible(not menu.isEmpty())
+        self.toolbar.clear()
+        for group in self.commands.grouped(each for each in self.commands if each.toolbar):
+            self.toolbar.addSeparator()
+            for each in group:
+                self._add_tool(self.commands[each.id], labelled=each.labelled)
+
+    def _add_tool(self, action: QAction, *, labelled: bool) -> None:
+        self.toolbar.addAction(action)
+        button = self.toolbar.widgetForAction(action)
+        if labelled and isinstance(button, QToolButton):
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+
+    def _build_header(self) -> None:
+        """The menus and the toolbar share one row, which leaves more height for the canvas."""
+        bar = QMenuBar()
+        bar.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        for name in MENUS:
+            self.menus[name] = bar.addMenu(_MNEMONICS[name])
+            self.menus[name].aboutToShow.connect(self.commands.refresh)
+        self.toolbar.setAccessibleName("Toolbar")
+        header = QFrame()
+        header.setObjectName("header")
+        header.setLayout(line := row(bar, self.toolbar, None, self._tail, spacing=0))
+        line.setContentsMargins(0, 1, 8, 2)
+        self.setMenuWidget(header)
+
+    def _show_session(self, session: Session | None) -> None:
+        if session is None:
+            self.docks.put_away()
+        else:
+            self.docks.bring_back()
+        self._pages.setCurrentIndex(0 if session else self._pages.count() - 1)
+        self._show_title()
+        if not self.tabs.hasFocus():
+            self.focus_canvas()
+
+    def _show_title(self) -> None:
+        session = self.workspace.current
+        self.setWindowTitle(f"{session.title}[*] — {APP_NAME}" if session else APP_NAME)
+        if (modified := bool(session and session.modified)) != self.isWindowModified():
+            self.setWindowModified(modified)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self._has_quit)
+        if not self._has_quit and not self._is_quitting:
+            self.workspace.spawn(self.quit())
+
+    async def quit(self, *, ask: bool = True) -> bool:
+        """Ask each tab's guards, shut everything down and close. False if a guard objected."""
+        if self._is_quitting or self._has_quit:
+            return False
+        self._is_quitting = True
+        try:
+            for session in list(self.workspace.sessions) if ask else ():
+                if not await self.workspace.may_close(session):
+                    return False
+            self.quitting.emit()
+            self.hide()
+            await self.workspace.shut_down()
+        finally:
+            self._is_quitting = False
+        self._has_quit = True
+        self.close()
+        self.finished.emit()
+        return True
