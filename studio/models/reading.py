@@ -116,7 +116,7 @@ class ResponseReader:
                 raise refusal(None, chunk, {}, self._key_advice)
             self._usage = chunk.get("usage") or self._usage
             self._model = self._model or chunk.get("model")
-            choice = next((each for each in chunk.get("choices") or () if not each.get("index")), {})
+            choice: Json = next((each for each in chunk.get("choices") or () if not each.get("index")), {})
             self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
             if message := choice.get(part):
                 self._take_message(message, whole=part == "message")

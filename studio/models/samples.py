@@ -138,9 +138,9 @@ def _text(schema: dict[str, Json], name: str, variant: int) -> str:
         text = (text if not variant else f"{variant + 1} {text}")[: int(longest)]
     if "pattern" not in schema:
         return text.ljust(shortest, ".")
-    import rstr
+    from rstr.xeger import Xeger
 
-    maker = rstr.Rstr(random.Random(variant))
+    maker = Xeger(random.Random(variant))
     try:
         made = (str(maker.xeger(schema["pattern"])) for _ in range(_PATTERN_TRIES))
         return next((each for each in made if shortest <= len(each) <= longest), text)

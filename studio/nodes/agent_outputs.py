@@ -69,7 +69,10 @@ class ObjectFormat(ReplyFormat):
         lines = ["Reply with one JSON object and nothing else. It has these keys:"]
         for key, schema in self.schemas.items():
             shape = {name: value for name, value in schema.items() if name not in _ANNOTATIONS}
-            about = [schema.get("description"), shape and f"(JSON Schema: {json.dumps(shape, ensure_ascii=False)})"]
+            about = [
+                schema.get("description"),
+                f"(JSON Schema: {json.dumps(shape, ensure_ascii=False)})" if shape else "",
+            ]
             lines.append(f'- "{key}"' + (f": {' '.join(filter(None, about))}" if any(about) else ""))
         return "\n".join(lines)
 

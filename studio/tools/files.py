@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -38,7 +38,9 @@ class FileTools(ToolSource):
     async def open(self, host: Host, folder: Path) -> Self:
         space = Workspace(folder / Path(self.config.workspace).expanduser())
         reading = (space.read_file, space.list_files, space.search_files)
-        writing = () if self.config.read_only else (space.write_file, space.edit_file, space.delete_file)
+        writing: Sequence[Callable[..., str]] = (
+            () if self.config.read_only else (space.write_file, space.edit_file, space.delete_file)
+        )
         opened = copy.copy(self)
         opened._tools = [
             *(replace(function_tool(each), read_only=True) for each in reading),
