@@ -1,0 +1,60 @@
+"""A subgraph of chat nodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from studio.document.document import EXIT
+from studio.document.placeholders import as_text
+from studio.engine.container import Body, BodyResult, ContainerConfig, ContainerResult
+from studio.engine.fields import fresh_fields
+from studio.engine.state import FieldValues, State
+from studio.nodes.chat.base import ChatNode
+from studio.nodes.chat.dynamic import spread
+from studio.nodes.chat.messages import Message
+from studio.nodes.chat.settings import ChatConfig
+from studio.nodes.chat.turn import MESSAGE, TASK, TRANSCRIPT, Turn, said_by, transcript_of
+from studio.nodes.graph import Graph
+
+
+class ChatGraphConfig(ChatConfig, ContainerConfig):
+    pass
+
+
+class ChatGraph(ChatNode, Graph):
+    type_name = "chat_graph"
+    summary = "A subgraph that gives its chat messages to its start nodes, and sends all that its final node said."
+    Config = ChatGraphConfig
+    pace = 2
+
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+        turn = Turn(self.planned, state)
+        # Each run inside starts a transcript of its own.
+        fields = {key: field for key, field in state.received.items() if key != TRANSCRIPT}
+        fields |= fresh_fields({MESSAGE: turn.queue[-1].text if turn.queue else ""})
+
+        async def run_all(queues: Sequence[list[Message]]) -> list[Message]:
+            tasks = [{TASK: [m.to_json() for m in queue or [Message("", "user", "SUBGRAPH")]]} for queue in queues]
+            if self.config.dynamic:
+                results = await body.run_each(fields, tasks, self.config.dynamic.max_parallel)
+            else:
+                results = [await body.run(fields, context=tasks[0])]
+            return [message for result in results for message in self._final_messages(result) or [turn.say("")]]
+
+        if turn.is_taken:
+            output = turn.output(await spread(self.config.dynamic, turn.queue, run_all), self.pace)
+        else:
+            output = turn.passed()
+        return ContainerResult(state.received, output.deltas, next=output.next)
+
+    def _final_messages(self, result: BodyResult) -> list[Message]:
+        assert self.planned.body is not None
+        fields = FieldValues(result.fields)
+        transcript = transcript_of(fields.get(TRANSCRIPT))
+        for edge in self.planned.body.edges:
+            if edge.target == EXIT and (said := said_by(transcript, edge.source)):
+                return said
+        return [Message(as_text(fields[MESSAGE]))] if result.returned and MESSAGE in fields else []
+
+    @classmethod
+    def context_names(cls, settings: Any) -> Sequence[str]:
+        return (TASK,)
