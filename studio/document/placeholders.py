@@ -10,7 +10,7 @@ from studio.document.problems import StudioError, missing_name
 from studio.document.values import Json
 from studio.document.variables import as_text, written_ranges
 
-__all__ = ["Placeholder", "PlaceholderError", "as_text", "placeholders", "render", "render_value"]
+__all__ = ["Placeholder", "PlaceholderError", "as_text", "escape", "placeholders", "render", "render_value"]
 
 _BRACES = re.compile(r"\{\{(?P<escaped>[^\s{}]++)\}\}|\{(?P<inner>[^\s{}]++)\}")
 
@@ -61,6 +61,15 @@ def render_value(value: Any, fields: Mapping[str, Json]) -> Json:
     if isinstance(value, list | tuple):
         return [render_value(item, fields) for item in value]
     return value
+
+
+def escape(text: str) -> str:
+    """What to write in a config so that, with vars and placeholders replaced, it reads `text`."""
+
+    def doubled(match: re.Match[str]) -> str:
+        return "$${" if match[0] == "${" else f"{{{match[0]}}}" if placeholders(match[0]) else match[0]
+
+    return re.sub(r"\$\{|\{[^\s{}$]++\}", doubled, text)
 
 
 def _scan(text: str) -> Iterator[tuple[Placeholder, bool]]:

@@ -1,0 +1,99 @@
+"""Finds where a container's nodes and edges are written, which may be in one of its templates."""
+
+from collections.abc import Container, Iterable
+from typing import Any, NamedTuple
+
+from studio.document.document import CONTAINER_TYPES, Document
+from studio.document.names import CONTROLLER, ENTRY, EXIT, TERMINATE, child_key, name_problem
+from studio.document.problems import StudioError
+from studio.document.tree import Tree, declared, with_config
+
+
+class Ports(NamedTuple):
+    start: str
+    ends: tuple[str, ...]
+
+
+GRAPH_PORTS = Ports(ENTRY, (EXIT,))
+LOOP_PORTS = Ports(CONTROLLER, (CONTROLLER, TERMINATE))
+
+
+def ports_of(document: Document, scope: str) -> Ports:
+    if not scope:  # A module that is the body of a loop is wired as one.
+        return LOOP_PORTS if any(edge["from"] == CONTROLLER for edge in document.edges()) else GRAPH_PORTS
+    return LOOP_PORTS if document.type_of(scope) == "loop" else GRAPH_PORTS
+
+
+def holder(document: Document, key: str, config_key: str) -> str | None:
+    """The nearest of a declaration and its templates that gives `config_key`."""
+    return next((each for each in document.template_chain(key) if config_key in document.config(each)), None)
+
+
+def effective(document: Document, key: str, config_key: str) -> Any:
+    """What a declaration or its templates give for `config_key`, or None."""
+    found = holder(document, key, config_key)
+    return None if found is None else document.config(found)[config_key]
+
+
+def is_elsewhere(document: Document, scope: str) -> bool:
+    """Whether the body of `scope` comes from a source, or from a template in another file."""
+    if not scope:
+        return False
+    linked = "template" in declared(document, document.template_chain(scope)[-1])
+    return bool(effective(document, scope, "source")) or (linked and holder(document, scope, "nodes") is None)
+
+
+def node_scope(document: Document, scope: str) -> str:
+    """The declaration in which the nodes of `scope` are written."""
+    declared(document, scope)
+    if is_elsewhere(document, scope):
+        raise StudioError(f"the inside of '{scope}' is not in this file; open it, or inline it first")
+    found = holder(document, scope, "nodes")
+    return scope if found is None else found
+
+
+def edge_scope(document: Document, scope: str) -> str:
+    found = holder(document, scope, "edges")
+    return node_scope(document, scope) if found is None else found
+
+
+def is_container(document: Document, key: str) -> bool:
+    return (
+        document.type_of(key) in CONTAINER_TYPES or is_elsewhere(document, key) or bool(holder(document, key, "nodes"))
+    )
+
+
+def wirings(document: Document, scope: str) -> list[str]:
+    """Every declaration whose edges join the nodes written in `scope`: an instance may replace its template's."""
+    found = [edge_scope(document, scope)]
+    if scope.startswith("@") and ">" not in scope:
+        found += [
+            key
+            for key, declaration in document.walk()
+            if "template" in declaration and document.edges(key) and holder(document, key, "nodes") == scope
+        ]
+    return list(dict.fromkeys(found))
+
+
+def chosen(document: Document, scope: str, names: Iterable[str]) -> list[Tree]:
+    """The nodes of these names, in the file's order."""
+    indexes, nodes = document.node_indexes(scope), document.nodes(scope)
+    wanted = set(names)
+    for name in sorted(wanted - indexes.keys()):
+        raise StudioError(f"there is no node '{child_key(scope, name)}'")
+    return [nodes[index] for index in sorted(indexes[name] for name in wanted)]
+
+
+def with_body(document: Document, scope: str, nodes: list[Tree], edges: list[Tree]) -> Document:
+    document = with_config(document, node_scope(document, scope), {"nodes": nodes})
+    return with_config(document, edge_scope(document, scope), {"edges": edges})
+
+
+def free_name(name: str, taken: Container[str], what: str = "node") -> str:
+    """`name` without stray spaces, if it is valid and not taken."""
+    name = name.strip()
+    if problem := name_problem(name, allow_reserved=what != "node"):
+        raise StudioError(problem)
+    if name in taken:
+        raise StudioError(f"there is already a {what} named '{name}'")
+    return name

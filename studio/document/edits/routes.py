@@ -1,0 +1,60 @@
+"""Keeps the routes of switches in step with the edges that they choose between."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from studio.document.document import Document
+from studio.document.edits.bodies import effective
+from studio.document.names import child_key, endpoint
+from studio.document.tree import REMOVE, Tree, changed, changed_declaration, with_config
+
+_SWITCH_TYPES = ("switch", "agent_switch")
+
+
+def _choices(document: Document, key: str) -> tuple[list[Tree], Any]:
+    routes = effective(document, key, "routes")
+    is_switch = document.type_of(key) in _SWITCH_TYPES  # A barrier's `default` is an answer.
+    well_formed = isinstance(routes, list) and all(isinstance(route, dict) for route in routes)
+    return routes if well_formed else [], effective(document, key, "default") if is_switch else None
+
+
+def routed_targets(document: Document, key: str) -> set[str]:
+    """The nodes between which the node at `key` chooses."""
+    routes, default = _choices(document, key)
+    return {endpoint(name) for name in (default, *(route.get("to") for route in routes)) if isinstance(name, str)}
+
+
+def rerouted(document: Document, key: str, node: Tree, targets: Mapping[str, str | None]) -> Tree:
+    """`node`, the one at `key`, with its routes led to new targets. Those led to None are dropped."""
+
+    def target(name: Any) -> Any:
+        return targets.get(endpoint(name), name) if isinstance(name, str) else name
+
+    routes, default = _choices(document, key)
+    new_routes = []
+    for route in routes:
+        if "to" in route and target(route["to"]) is not None:
+            route = {**route, "to": target(route["to"])}
+        elif route.get("to") is not None:
+            continue
+        if isinstance(route.get("abandons"), list):
+            route = {**route, "abandons": [target(name) for name in route["abandons"] if target(name)]}
+        new_routes.append(route)
+    changes: Tree = {"routes": new_routes} if new_routes != routes else {}
+    if target(default) != default:
+        inherited = "template" in node and effective(document, f"@{node['template']}", "default")
+        changes["default"] = target(default) or (None if inherited else REMOVE)
+    return changed_declaration(node, {"config": changed(node.get("config") or {}, changes)}) if changes else node
+
+
+def reroute(document: Document, scope: str, sources: Iterable[str], targets: Mapping[str, str | None]) -> Document:
+    """Apply `rerouted` to the nodes of `scope` that are named in `sources`."""
+    old, indexes = document.nodes(scope), document.node_indexes(scope)
+    changes = {
+        index: node
+        for name in set(sources) & indexes.keys()
+        if (node := rerouted(document, child_key(scope, name), old[index := indexes[name]], targets)) is not old[index]
+    }
+    if not changes:
+        return document
+    return with_config(document, scope, {"nodes": [changes.get(index, node) for index, node in enumerate(old)]})
