@@ -115,7 +115,9 @@ def check_wheel(work: Path) -> None:
 
 
 def check_git(work: Path) -> None:
-    scripts = new_environment(work / "git", f"agent-graph-studio[editor] @ git+{ROOT.as_uri()}")
+    # The pip that comes with Python 3.11 refuses a URL with no host.
+    url = ROOT.as_uri().replace("file://", "git+file://localhost", 1)
+    scripts = new_environment(work / "git", f"agent-graph-studio[editor] @ {url}")
     example = installed_example(work / "git")
     check_headless(scripts / "studio", example)
     check_editor(scripts / "studio", example)
