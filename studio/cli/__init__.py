@@ -1,1 +1,5 @@
 """The commands."""
+
+from studio.cli.entry import main
+
+__all__ = ["main"]

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 from pydantic_core import core_schema
 
 from studio.document.expressions import parse_expression
@@ -37,7 +46,12 @@ def _checked_expression(text: str) -> str:
     return text
 
 
-PromptText = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "prompt"})]
+def _keeping_text(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Pydantic would make a plain `str` of text that remembers which of its parts came from vars."""
+    return value if isinstance(value, str) else validate(value)
+
+
+PromptText = Annotated[str, WrapValidator(_keeping_text), WithJsonSchema({"type": "string", "x-editor": "prompt"})]
 """Text with `{field}` placeholders."""
 ExpressionText = Annotated[
     str, AfterValidator(_checked_expression), WithJsonSchema({"type": "string", "x-editor": "expression"})

@@ -12,7 +12,7 @@ from studio.document.values import Json
 from studio.engine.config import NodeConfig
 from studio.engine.fields import Fields
 from studio.engine.node import Node
-from studio.engine.output import Delta
+from studio.engine.output import Delta, Next
 from studio.engine.state import State
 
 STRUCTURE_KEYS = ("nodes", "edges", "source", "vars", "resources")
@@ -49,7 +49,7 @@ class ContainerResult:
     fields: Fields
     """What the container sends on, before `deltas`. Its fields keep the writes that made them."""
     deltas: Sequence[Delta] = ()
-    fires: bool = True
+    next: Next = Next.FOLLOW
     reason: str = ""
     """Why it ended; shown in its last event."""
 

@@ -63,7 +63,7 @@ class RunControl:
     """While one node is held, every other branch is held before its next node. A step runs only the chosen one."""
 
     def __init__(self, on_stop: Callable[[Stop], None] | None = None) -> None:
-        self.breakpoints: Mapping[str, Sequence[Expression | None]] = {}
+        self.conditions: Mapping[str, Sequence[Expression | None]] = {}
         """Path → conditions, of which one must hold. Replace it as a whole to change it during a run."""
         self.break_on_failure = False
         self._on_stop = on_stop
@@ -156,7 +156,7 @@ class RunControl:
     def reason_to_stop(
         self, path: str, span: str, state: State
     ) -> tuple[Literal["breakpoint", "step", "pause"], str] | None:
-        for condition in self.breakpoints.get(path, ()):
+        for condition in self.conditions.get(path, ()):
             try:
                 if condition is None or condition.evaluate({"round": _round_of(span), **state}):
                     return "breakpoint", ""

@@ -190,7 +190,7 @@ class Execution(NodeSink):
             for key, field in fields.items()
             if field is not received.get(key)
         ]
-        output = NodeOutput(changes, Next.FOLLOW if result.fires else Next.NONE)
+        output = NodeOutput(changes, result.next)
         return _Result(fields, output, {"reason": result.reason} if result.reason else {})
 
     def _send(self, result: _Result) -> Finished:

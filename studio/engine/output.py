@@ -71,6 +71,10 @@ class Usage:
     def tokens(self) -> int | None:
         return _plus(self.input_tokens, self.output_tokens)  # type: ignore[no-any-return]
 
+    def __str__(self) -> str:
+        tokens = "tokens unknown" if self.tokens is None else f"{self.tokens:,} tokens"
+        return f"{tokens}, cost {'unknown' if self.cost is None else format(self.cost, '.6f').rstrip('0').rstrip('.')}"
+
     def __add__(self, other: Usage) -> Usage:
         return Usage(
             _plus(self.input_tokens, other.input_tokens),

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from studio.document.problems import StudioError
+from studio.document.secrets import names_a_secret, url_secrets
 from studio.document.values import Json
 from studio.document.variables import substitute, variable_names
 from studio.engine.plan import PlannedNode, PlannedResource, ResourceRef
 from studio.engine.resources import Host, Resource
-from studio.engine.secrets import names_a_secret, url_secrets
 
 
 class Pool:

@@ -3,29 +3,14 @@
 import json
 import re
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import quote
 
 from studio.document.values import Json
 
 MASK = "[secret]"
 _SHORTEST = 6  # Masking a placeholder key such as "x" would shred ordinary text.
-_SECRET_NAME = re.compile(r"key$|key[^a-z]|token$|token[^s]|secret|passw|credential|auth(?!or$)|cookie|^sig", re.I)
-
-
-def names_a_secret(name: str) -> bool:
-    """Whether a variable, header or parameter of this name is likely to hold a secret."""
-    return not name.lower().endswith("_env") and _SECRET_NAME.search(name) is not None
-
-
-def url_secrets(url: str) -> list[str]:
-    """The password and key-like parameters of a URL."""
-    try:
-        parts = urlsplit(url)
-        login = parts.password or parts.username
-    except ValueError:
-        return []
-    found = [login, unquote(login)] if login else []
-    return found + [value for name, value in parse_qsl(parts.query) if names_a_secret(name)]
+_STAND_INS = ("ollama", "lm-studio", "lmstudio", "not-needed", "no-key", "unused", "placeholder", "anything")
+"""What guides tell people to give as the key of a server that needs none."""
 
 
 class Secrets:
@@ -37,7 +22,7 @@ class Secrets:
 
     def add(self, value: str | None) -> None:
         value = re.sub(r"^(Bearer|Basic|Token)\s+", "", (value or "").strip(), flags=re.I)
-        if len(value) >= _SHORTEST and value not in self._spellings:
+        if len(value) >= _SHORTEST and value.lower() not in _STAND_INS and value not in self._spellings:
             spellings = {value, quote(value, safe=""), json.dumps(value)[1:-1], *self._spellings}
             self._spellings = tuple(sorted(spellings, key=len, reverse=True))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from studio.document.problems import suggestion
+from studio.document.problems import missing_name
 from studio.document.values import Json
 from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields
 from studio.engine.plan import PlannedEdge
@@ -13,8 +13,7 @@ from studio.engine.plan import PlannedEdge
 class MissingFieldError(KeyError):
     def __str__(self) -> str:
         key, known = self.args
-        there = f"there are: {', '.join(known[:12])}" if known else "there are none"
-        return f"there is no field '{key}' ({there}){suggestion(str(key), known)}"
+        return missing_name("field", key, known)
 
 
 class FieldValues(Mapping[str, Json]):

@@ -1,6 +1,7 @@
 """A graph inside a graph."""
 
 from studio.engine.container import Body, Container, ContainerResult
+from studio.engine.output import Next
 from studio.engine.state import State
 
 
@@ -13,4 +14,4 @@ class Graph(Container):
         result = await body.run(state.received)
         if result.returned or result.ended:
             return ContainerResult(body.updated(state.received, result))
-        return ContainerResult(state.received, fires=False, reason="nothing reached EXIT")
+        return ContainerResult(state.received, next=Next.NONE, reason="nothing reached EXIT")

@@ -1,6 +1,7 @@
 """Registers the built-in types through the `studio.plugins` entry point, as any plugin does."""
 
 from studio.engine.registry import register_node_type
+from studio.nodes import agent_types, chat
 from studio.nodes.barrier import Barrier
 from studio.nodes.function import CustomNode
 from studio.nodes.graph import Graph
@@ -13,3 +14,5 @@ from studio.nodes.switch import Switch
 def register() -> None:
     for kind in (Set, CustomNode, Switch, Barrier, Graph, Loop, Map):
         register_node_type(kind)
+    agent_types.register()
+    chat.register()

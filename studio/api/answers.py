@@ -1,0 +1,85 @@
+"""Answers for barriers that are given beforehand, or by a function."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from studio.document.problems import StudioError, suggestion
+from studio.document.values import Json
+from studio.engine.code import call_function
+from studio.engine.output import Answer, Question
+from studio.engine.scope import Ask, Responder
+
+Answers: TypeAlias = Mapping[str, Json] | Callable[[Ask], Any]
+"""A barrier's name or path, or `*` → the answers that it takes in turn. Or a function that is given each `Ask`."""
+
+UNATTENDED_SECONDS = 60
+"""With nobody to ask, a timeout this near is waited out. For a later one the run ends as waiting, its clock running."""
+
+_YES_WORDS, _NO_WORDS = ("yes", "y", "approve", "true"), ("no", "n", "reject", "false")
+
+
+def make_responder(answers: Answers | None, person: Responder | None = None) -> Responder:
+    """Takes from `answers` while they last, and then asks `person`."""
+    script = None if answers is None or callable(answers) else _Script(answers)
+
+    async def respond(ask: Ask) -> Answer | None:
+        if script and (given := script.next_for(ask)):
+            return as_answer(given[0], ask.question)
+        if callable(answers) and (value := await call_function(answers, ask)) is not None:
+            return as_answer(value, ask.question)
+        if person and (answer := await person(ask)):
+            return answer
+        if ask.deadline is not None and ask.deadline - time.time() <= UNATTENDED_SECONDS:
+            await asyncio.Event().wait()
+        return None
+
+    return respond
+
+
+def as_answer(value: Json, question: Question) -> Answer:
+    """A plain value, or `{"answer": …, "edit": {field: value}}`, checked against the question."""
+    if isinstance(value, Mapping) and "edit" in value and set(value) <= {"answer", "edit"}:
+        value = Answer(value.get("answer", question.choices[0] if question.choices else ""), value["edit"])
+    answer = value if isinstance(value, Answer) else Answer(value)
+    if not isinstance(answer.edits, Mapping):
+        raise StudioError("the answer's 'edit' must be an object of fields")
+    for key in answer.edits:
+        if key not in question.editable:
+            allowed = ", ".join(question.editable) or "none"
+            raise StudioError(f"the answer edits '{key}', but the fields that may be edited are: {allowed}")
+    return Answer(_choice(answer.value, question.choices), answer.edits) if question.choices else answer
+
+
+def _choice(value: Json, choices: Sequence[str]) -> str:
+    if value in choices:
+        return str(value)
+    typed = str(value).strip().casefold()
+    words = next((group for group in (_YES_WORDS, _NO_WORDS) if typed in group), ())
+    for spellings in ((typed,), words):
+        if len(fitting := [choice for choice in choices if choice.strip().casefold() in spellings]) == 1:
+            return fitting[0]
+    raise StudioError(f"the answer {value!r} is not one of: {', '.join(choices)}{suggestion(typed, choices)}")
+
+
+class _Script:
+    def __init__(self, answers: Mapping[str, Json]) -> None:
+        if not isinstance(answers, Mapping):
+            raise StudioError("answers must be an object that maps a barrier's name or path, or *, to a list")
+        self._answers = {
+            ">".join(part.strip() for part in key.split(">")): given if isinstance(given, list | tuple) else [given]
+            for key, given in answers.items()
+        }
+        self._taken: Counter[str] = Counter()
+
+    def next_for(self, ask: Ask) -> Sequence[Json]:
+        """The next answer as a list of one, or an empty one. The most exact key decides."""
+        names = ask.path.split(">")
+        keys = [">".join(names[start:]) for start in range(len(names))]
+        if ask.question.purpose != "repeat":  # Consent to repeat side effects is never given in passing.
+            keys.append("*")
+        given = next((self._answers[key] for key in keys if key in self._answers), ())
+        self._taken[ask.path] += 1
+        return given[self._taken[ask.path] - 1 : self._taken[ask.path]]

@@ -1,0 +1,62 @@
+"""The code, commands, hosts and variables that a run would use, and whether the user has allowed them."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from studio.api.host import used_resources
+from studio.api.settings import load_settings, update_settings
+from studio.document.secrets import names_a_secret
+from studio.document.shipped import shipped
+from studio.document.variables import substitute, variable_names
+from studio.engine.code import code_file
+from studio.engine.plan import Plan, PlannedResource
+from studio.engine.reducers import BUILT_IN
+from studio.engine.resources import Need
+
+
+def needs_of(plan: Plan) -> list[Need]:
+    """Runs none of the file's code, contacts nothing, and gives no secret."""
+    needs: list[Need] = []
+    for node in (plan.root, *plan.nodes.values()):
+        if node.kind and node.settings is not None:
+            needs += node.kind.needs(node)
+        for reducer in node.body.reducers.values() if node.body else ():
+            if isinstance(reducer, str) and reducer not in BUILT_IN and ":" in reducer:
+                needs.append(Need("code", Path(reducer).name, code_file(reducer, Path.cwd())))
+    for resource in used_resources(plan):
+        needs += _resource_needs(resource)
+    return sorted({(need, need.file): need for need in needs}.values())
+
+
+def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
+    names = variable_names(resource.config)
+    yield from (Need("variable", name) for name in names if name not in resource.vars)
+    if resource.kind:
+        # The file's own vars are filled in, or they could hide a host or a command.
+        shown = {n: resource.vars[n] if n in resource.vars and not names_a_secret(n) else f"${{{n}}}" for n in names}
+        yield from resource.kind.needs(replace(resource, config=substitute(dict(resource.config), shown)))
+
+
+def untrusted_needs(plan: Plan) -> list[Need]:
+    """All that the plan's file would use, if the user has yet to allow it or it has changed since; else nothing."""
+    file = plan.root.place.file
+    needs = needs_of(plan)
+    if file is None or file.is_relative_to(shipped()) or load_settings().trusted.get(str(file)) == _digest(needs):
+        return []
+    return needs
+
+
+def trust(plan: Plan) -> None:
+    if file := plan.root.place.file:
+        digest = _digest(needs_of(plan))
+        update_settings(lambda settings: settings.trusted.update({str(file): digest}))
+
+
+def _digest(needs: list[Need]) -> str:
+    digest = hashlib.sha256()
+    for need in needs:
+        code = need.file.read_bytes() if need.file and need.file.is_file() else b""
+        digest.update(repr((need.kind, need.name, code)).encode())
+    return digest.hexdigest()[:32]

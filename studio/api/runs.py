@@ -1,0 +1,223 @@
+"""Assembles a run, for the window, the command line and Python alike."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from studio.api.answers import Answers, make_responder
+from studio.api.host import host_problems, make_host
+from studio.api.settings import home, library_folders
+from studio.document.document import Document
+from studio.document.problems import GraphError, StudioError
+from studio.document.secrets import names_a_secret, without_secrets
+from studio.document.values import Json
+from studio.engine.control import RunControl
+from studio.engine.plan import Plan
+from studio.engine.resources import Host
+from studio.engine.reuse import Fork, Pin
+from studio.engine.run import Run
+from studio.engine.scope import Budget, Responder, RunOptions
+from studio.engine.trace import SpanRecord
+from studio.journal.database import StoreError
+from studio.journal.store import RunStore, new_run_id
+from studio.journal.summary import RunSummary
+from studio.materialize.build import materialize
+
+if TYPE_CHECKING:
+    from studio.journal.writer import RunWriter
+
+
+@dataclass(frozen=True)
+class ForkPoint:
+    """Reuse what is unchanged since a stored run."""
+
+    run_id: str
+    rerun: Collection[str] = ()
+    """Spans to run again even if nothing changed."""
+    edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
+    """Span → values to change in its input."""
+
+    def load(self) -> Fork:
+        return Fork(run_store().reader(self.run_id).trace(), frozenset(self.rerun), self.edits)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a stored run was made from."""
+
+    document: Document | None
+    """None for a graph that held Python objects."""
+    sources: Mapping[str, Json]
+    vars: Mapping[str, Json]
+    library: list[Path]
+    model: str | None
+    fork: ForkPoint | None
+
+    def plan(self, vars: Mapping[str, Json] | None = None) -> Plan:
+        if self.document is None:
+            raise StudioError("this run's graph held Python objects, so only that program can resume it")
+        return materialize(
+            self.document, vars={**self.vars, **(vars or {})}, library=self.library, stored_sources=self.sources
+        )
+
+
+def run_store() -> RunStore:
+    return RunStore(home() / "runs")
+
+
+def plan_of(
+    document: Document,
+    *,
+    vars: Mapping[str, Json] | None = None,
+    open_documents: Mapping[Path, Document] | None = None,
+) -> Plan:
+    return materialize(document, vars=vars, library=library_folders(), open_documents=open_documents)
+
+
+def new_run(
+    document: Document,
+    input: Mapping[str, Json],
+    *,
+    plan: Plan | None = None,
+    vars: Mapping[str, Json] | None = None,
+    dry_run: bool = False,
+    model: str | None = None,
+    journal: bool | str = False,
+    answers: Answers | None = None,
+    person: Responder | None = None,
+    debugger: RunControl | None = None,
+    budget: Budget | None = None,
+    fork: ForkPoint | None = None,
+    pins: Mapping[str, Pin] | None = None,
+    only: SpanRecord | None = None,
+) -> Run:
+    """A run that is ready to execute. Raises `GraphError` if it could not start.
+
+    `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
+    """
+    plan = plan or plan_of(document, vars=vars)
+    host = _ready_host(plan, dry_run, model)
+    options = RunOptions(make_responder(answers, person), debugger, budget, None, fork.load() if fork else None)
+    options.pins, options.only = pins or {}, only
+    run = Run(plan, input, host, options)
+    if journal:
+        summary = RunSummary(
+            journal if isinstance(journal, str) else new_run_id(),
+            plan.root.name,
+            str(document.path or ""),
+            started=time.time(),
+            dry_run=dry_run,
+            forked_from=fork.run_id if fork else "",
+            partial=bool(only or pins),
+        )
+        setup = {**_stored_graph(document, plan, vars or {}, host), "model": model}
+        setup["fork"] = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
+        _attach(run, run_store().create(summary, setup, host.secrets))
+    return run
+
+
+def resume_run(
+    run_id: str,
+    *,
+    plan: Plan | None = None,
+    vars: Mapping[str, Json] | None = None,
+    answers: Answers | None = None,
+    person: Responder | None = None,
+    debugger: RunControl | None = None,
+    budget: Budget | None = None,
+    pins: Mapping[str, Pin] | None = None,
+) -> Run:
+    """Go on with a stored run, on the documents that it used. Only what is new is reported as events.
+
+    `vars` gives again the secret ones, which are never stored. `plan` is for a graph that could not be stored.
+    Without `pins`, even empty, a run that used pins is refused.
+    """
+    store, setup = run_store(), setup_of(run_id)
+    summary = store.summary(run_id)
+    if summary.status == "done":
+        raise StudioError(f"the run {run_id} has finished; see its result with: studio runs show {run_id}")
+    if summary.partial and pins is None:
+        raise StudioError(f"the run {run_id} used pinned outputs or ran one node alone, so only the editor resumes it")
+    plan = plan or setup.plan(vars)
+    host = _ready_host(plan, summary.dry_run, setup.model)
+    _mark_secret_vars(vars or {}, host)
+    options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {})
+    if setup.fork:
+        with contextlib.suppress(StoreError):  # If the original is gone, there is only nothing to reuse.
+            options.fork = setup.fork.load()
+    writer, options.past = store.reopen(run_id, host.secrets)
+    if not options.past.events or options.past.status == "done":
+        writer.close()
+        raise StudioError(f"the run {run_id} {'has just finished' if options.past.events else 'never started'}")
+    run = Run(plan, dict(options.past.input), host, options)
+    _attach(run, writer)
+    return run
+
+
+def latest_unfinished() -> str:
+    busy = ""
+    for summary in run_store().summaries():
+        if summary.status == "damaged":
+            raise StoreError(summary.error)
+        if summary.resumable and not summary.partial:
+            return busy or summary.id
+        if summary.status == "running":
+            busy = busy or summary.id
+    if busy:
+        return busy
+    raise StudioError("there is no unfinished run to resume")
+
+
+def setup_of(run_id: str) -> Setup:
+    stored = run_store().reader(run_id).fact("setup")
+    file, fork = stored["file"], stored["fork"]
+    return Setup(
+        stored["document"] and Document(stored["document"], Path(file) if file else None),
+        stored["sources"],
+        stored["vars"],
+        [Path(folder) for folder in stored["library"]],
+        stored["model"],
+        fork and ForkPoint(fork["run"], fork["rerun"], fork["edits"]),
+    )
+
+
+def _ready_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
+    if errors := plan.errors:
+        raise GraphError(*errors)
+    host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
+    if errors := [problem for problem in host_problems(plan, host) if problem.severity == "error"]:
+        raise GraphError(*errors)
+    return host
+
+
+def _stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host: Host) -> dict[str, Json]:
+    secret = _mark_secret_vars(vars, host)
+    graph = {
+        "document": without_secrets(document)[0].data,
+        "sources": dict(plan.sources),
+        "vars": {name: value for name, value in vars.items() if name not in secret},
+    }
+    try:
+        json.dumps(graph)
+    except (TypeError, ValueError):
+        graph = {"document": None, "sources": {}, "vars": {}}
+    return {**graph, "file": str(document.path or ""), "library": [str(folder) for folder in library_folders()]}
+
+
+def _mark_secret_vars(vars: Mapping[str, Json], host: Host) -> set[str]:
+    """The names of the vars that hold a secret. `--var KEY=topic` is too short to be one."""
+    for name, value in vars.items():
+        if isinstance(value, str) and names_a_secret(name) and len(value) >= 12:
+            host.secrets.add(value)
+    return {name for name, value in vars.items() if isinstance(value, str) and host.secrets.scrub(value) != value}
+
+
+def _attach(run: Run, writer: RunWriter) -> None:
+    run.id = writer.summary.id
+    run.subscribe(writer.record, writer.close)

@@ -1,0 +1,103 @@
+"""The user's settings and stored keys."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from studio.document.problems import StudioError
+from studio.document.reading import read_json, write_atomically
+from studio.document.shipped import shipped
+
+APP_NAME = "agent-graph-studio"
+SETTINGS_VERSION = 1
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    version: int = SETTINGS_VERSION
+    models: dict[str, dict[str, Any]] = {}
+    """Name → the config of an `openai` resource. Never holds a key."""
+    default_model: str | None = None
+    library_folders: list[str] = []
+    recent_files: list[str] = []
+    trusted: dict[str, str] = {}
+    """Graph file → a digest of what the user allowed it to use."""
+    editor: dict[str, Any] = {}
+
+
+def home() -> Path:
+    """Where settings and runs live."""
+    chosen = os.environ.get("STUDIO_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path(APP_NAME, appauthor=False)
+
+
+def settings_file() -> Path:
+    return home() / "settings.json"
+
+
+def load_settings() -> Settings:
+    path = settings_file()
+    if not os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it does not raise for an unreadable folder
+        return Settings()
+    try:
+        settings = Settings.model_validate(read_json(path))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise StudioError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+    except StudioError as error:
+        raise StudioError(f"{error} (mend or delete {path})") from None
+    if settings.version > SETTINGS_VERSION:
+        raise StudioError(f"{path} was written by a newer Agent Graph Studio (settings version {settings.version})")
+    return settings
+
+
+def update_settings(change: Callable[[Settings], object]) -> Settings:
+    """Let `change` alter the settings as they are on disk now, in place, so that another window's changes stay."""
+    settings = load_settings()
+    change(settings)
+    try:
+        home().mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StudioError(f"cannot make the folder {home()}: {error.strerror}") from error
+    write_atomically(settings_file(), (json.dumps(settings.model_dump(), indent=2) + "\n").encode())
+    return settings
+
+
+def library_folders() -> list[Path]:
+    """The user's folders, then the one that ships."""
+    return [*(Path(folder).expanduser() for folder in load_settings().library_folders), shipped("library")]
+
+
+def store_key(base_url: str, key: str) -> None:
+    """Keep `key` in the system keyring for this server alone. An empty key removes it."""
+    import keyring
+    from keyring.errors import KeyringError, PasswordDeleteError
+
+    try:
+        if key:
+            keyring.set_password(APP_NAME, base_url, key)
+        else:
+            with contextlib.suppress(PasswordDeleteError):
+                keyring.delete_password(APP_NAME, base_url)
+    except (KeyringError, RuntimeError, OSError) as error:
+        if key:
+            raise StudioError("this system has no usable keyring: name an environment variable instead") from error
+    if key and stored_key(base_url) != key:
+        raise StudioError("the system keyring did not keep the key: name an environment variable instead")
+
+
+def stored_key(base_url: str) -> str | None:
+    import keyring
+    from keyring.errors import KeyringError
+
+    try:
+        return keyring.get_password(APP_NAME, base_url)
+    except (KeyringError, RuntimeError, OSError):
+        return None

@@ -1,0 +1,79 @@
+"""Options that several commands share."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from studio.cli.console import typed_text
+from studio.document.document import Document
+from studio.document.encoding import decode
+from studio.document.files import load_document
+from studio.document.problems import StudioError
+from studio.document.reading import parse_json, read_json
+from studio.document.values import Json, kind_of
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a graph file, or a bundle")
+    add_vars(parser)
+
+
+def add_vars(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--var", type=pair, action="append", default=[], metavar="NAME=TEXT", help="set ${NAME}")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="use a built-in stand-in in place of every model")
+    parser.add_argument("--model", metavar="NAME", help="the saved model to use as the default")
+
+
+def add_answers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--answers", type=Path, metavar="FILE", help="JSON: a barrier's name, path or * → its answers")
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, equals, value = typed_text(text).partition("=")
+    if not equals or not name.strip():
+        raise argparse.ArgumentTypeError("expected NAME=TEXT")
+    return name.strip(), value
+
+
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not '{text}'")
+    return int(text)
+
+
+def open_graph(path: Path) -> Document:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise StudioError(
+            f"{path} is YAML; if it is a ChatDev workflow, first: studio import {path} -o NAME.graph.json"
+        )
+    if path.suffix.lower() == ".zip":
+        from studio.exchange.bundle import open_bundle
+
+        path = open_bundle(path)
+    return load_document(path)
+
+
+def read_input(source: str | None) -> dict[str, Json]:
+    """`JSON`, `@FILE`, or `-` for standard input."""
+    if source is None:
+        return {}
+    if source == "-":
+        return _object(parse_json(decode(sys.stdin.buffer.read(), "standard input"), "standard input"), "the input")
+    if source.startswith("@"):
+        return _object(read_json(Path(source[1:]).expanduser()), source[1:])
+    if not source.lstrip().startswith(("{", "[", '"')):
+        raise StudioError("--input takes a JSON object, @FILE or -; for plain text use --set KEY=TEXT")
+    return _object(parse_json(typed_text(source), "--input"), "--input")
+
+
+def read_answers(path: Path | None) -> dict[str, Json] | None:
+    return _object(read_json(path), str(path)) if path else None
+
+
+def _object(value: Json, name: str) -> dict[str, Json]:
+    if not isinstance(value, dict):
+        raise StudioError(f"{name} must be a JSON object, but is {kind_of(value)}")
+    return value

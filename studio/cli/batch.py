@@ -1,0 +1,75 @@
+"""`studio batch`."""
+
+import argparse
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from studio.api.batch import Batch
+from studio.cli import arguments
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say
+from studio.cli.driver import stopping_on_interrupt
+from studio.document.problems import StudioError
+from studio.document.values import Json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_file(parser)
+    parser.add_argument("rows", type=Path, metavar="ROWS", help="a CSV or JSONL file; each row is one input")
+    parser.add_argument("-o", "--out", type=Path, required=True, metavar="OUT.jsonl", help="rows done here are skipped")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write the results as a spreadsheet")
+    parser.add_argument("--check", default="", metavar="EXPRESSION", help="what must hold for a row to pass")
+    parser.add_argument(
+        "--concurrency", type=arguments.positive_integer, default=8, metavar="N", help="rows at once (8)"
+    )
+    arguments.add_model(parser)
+    arguments.add_answers(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    out, sheet = args.out, args.csv
+    if out.suffix.lower() == ".csv":  # A batch can go on only from JSON Lines, so those are kept beside it.
+        out, sheet = out.with_suffix(".csv.jsonl"), sheet or out
+    if sheet and sheet.resolve() in (args.rows.resolve(), args.file.resolve(), out.resolve()):
+        raise StudioError(f"the spreadsheet would overwrite {sheet}: choose another file")
+    batch = Batch(
+        arguments.open_graph(args.file),
+        args.rows,
+        out,
+        vars=dict(args.var),
+        dry_run=args.dry_run,
+        model=args.model,
+        answers=arguments.read_answers(args.answers),
+        check=args.check,
+        concurrency=args.concurrency,
+    )
+    with stopping_on_interrupt(batch.stop), output_guarded(), _progress_bar(batch) as report:
+        totals = asyncio.run(batch.execute(report))
+    if sheet:
+        batch.results.write_csv(sheet)
+    say(f"{'dry run: ' if args.dry_run else ''}{totals}")
+    print_json(asdict(totals))
+    if totals.done + totals.failed < totals.rows:
+        say("stopped; the same command goes on from here")
+        return INTERRUPTED
+    return RUN_FAILED if totals.failed or totals.passed < totals.checked else DONE
+
+
+@contextlib.contextmanager
+def _progress_bar(batch: Batch) -> Iterator[Callable[[dict[str, Json]], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("rows", total=batch.totals.rows)
+
+        def report(line: dict[str, Json]) -> None:
+            bar.advance(task)
+            if fault := line.get("error") or line.get("check_error"):
+                say(f"row {line['row']}: {fault}")
+
+        yield report

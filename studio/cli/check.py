@@ -1,0 +1,32 @@
+"""`studio check`."""
+
+import argparse
+
+from studio.api.needs import needs_of
+from studio.api.runs import plan_of
+from studio.cli import arguments
+from studio.cli.console import DONE, UNUSABLE, print_table, printable
+from studio.materialize.flow import flow_warnings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_file(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    plan = plan_of(arguments.open_graph(args.file), vars=dict(args.var))
+    errors = plan.errors
+    warnings = [problem for problem in plan.problems if problem.severity == "warning"]
+    warnings += [] if errors else flow_warnings(plan)
+    for problem in errors + warnings:
+        print(printable(f"{problem.severity}: {problem}"))
+    if needs := needs_of(plan):
+        print("A run would use:")
+        print_table([(f"  {need.kind}", need.name) for need in needs])
+    counts = [_counted(len(plan.nodes), "node"), _counted(len(errors), "error"), _counted(len(warnings), "warning")]
+    print(f"{args.file}: {', '.join(counts)}")
+    return UNUSABLE if errors else DONE
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,107 @@
+"""Executes a run at the terminal: progress, questions, Ctrl+C, the result and the exit status."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import contextlib
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+from studio.cli import arguments
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say
+from studio.cli.progress import Progress
+from studio.cli.questions import Terminal
+from studio.document.problems import StudioError
+from studio.engine.events import Event
+from studio.engine.run import Outcome, Run
+from studio.engine.scope import Budget
+
+_STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    arguments.add_answers(parser)
+    parser.add_argument("--events", type=Path, metavar="FILE", help="write every event as JSON Lines")
+    parser.add_argument(
+        "--max-tokens", type=arguments.positive_integer, metavar="N", help="stop, resumably, at N tokens"
+    )
+    parser.add_argument("--max-cost", type=float, metavar="AMOUNT", help="stop, resumably, at this cost")
+    parser.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+@contextlib.contextmanager
+def stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    """The first Ctrl+C or SIGTERM stops in order. A second does not wait."""
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        stop()
+
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+class Driver:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
+        self._progress = Progress(args.quiet)
+        self._events: TextIO | None = None
+        limited = args.max_tokens is not None or args.max_cost is not None
+        self.options: dict[str, Any] = {
+            "answers": arguments.read_answers(args.answers),
+            "person": Terminal(self._progress.hidden).ask if sys.stdin and sys.stdin.isatty() else None,
+            "budget": Budget(args.max_tokens, args.max_cost) if limited else None,
+        }
+
+    def __enter__(self) -> Self:
+        if path := self._args.events:
+            try:
+                self._events = path.open("w", buffering=1, encoding="utf-8", errors="backslashreplace")
+            except OSError as error:
+                raise StudioError(f"cannot write {path}: {error.strerror}") from error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._events:
+            with contextlib.suppress(OSError):  # The run has reported it.
+                self._events.close()
+
+    def drive(self, run: Run) -> int:
+        secrets, file = run.host.secrets, self._events
+
+        def write(event: Event) -> None:
+            # Streamed pieces are left out, as a secret that is split between two could not be masked.
+            if file and event.event != "text":
+                file.write(secrets.dumps(event.to_json()) + "\n")
+
+        if file:
+            run.subscribe(write)
+        with stopping_on_interrupt(run.stop), output_guarded(), self._progress.showing(run):
+            outcome = asyncio.run(run.execute())
+        if outcome.output is None:
+            self._explain(run, outcome)
+        else:
+            print_json(secrets.scrub_value(outcome.output))
+        return _STATUS[outcome.status]
+
+    def _explain(self, run: Run, outcome: Outcome) -> None:
+        if self._args.debug and outcome.cause:
+            say(run.host.secrets.scrub("".join(traceback.format_exception(outcome.cause))))
+        for ask in outcome.unanswered:
+            choices = f" [{' / '.join(ask.question.choices)}]" if ask.question.choices else ""
+            say(run.host.secrets.scrub(f"{ask.path} asks: {ask.question.prompt}{choices}"))
+        if outcome.status == "waiting":
+            say(f"waiting for a person; answer at a terminal or with --answers: studio resume {run.id}")
+        else:
+            say(outcome.error if outcome.status == "stopped" else f"error: {outcome.error}")
+            say(f"to go on from here: studio resume {run.id}")

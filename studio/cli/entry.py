@@ -1,0 +1,91 @@
+"""Picks the command, and turns errors into messages and exit statuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from studio.cli.console import INTERRUPTED, RUN_FAILED, UNUSABLE, say, use_utf8
+from studio.document.problems import StudioError, suggestion
+
+COMMANDS = {
+    "run": "run a graph file or a bundle",
+    "resume": "go on with a stored run",
+    "batch": "run a graph once for each row of a CSV or JSONL file",
+    "check": "list a file's problems and what a run would use; runs no code",
+    "explain": "show each node's settings and where they came from",
+    "runs": "list, show, delete or prune stored runs",
+    "export": "write a graph as Python, a bundle or a picture",
+    "import": "turn a ChatDev workflow into a graph file",
+    "schema": "print the JSON Schema of graph files",
+    "completion": "print the script that makes a shell complete commands",
+    "edit": "open files in the editor (the default)",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = use_utf8() if argv is None else list(argv)
+    debug = "--debug" in words
+    try:
+        words = _with_command([word for word in words if word != "--debug"])
+        arguments = _parser(words[0]).parse_args(words)
+        arguments.debug = debug
+        return int(_module(arguments.command).main(arguments))
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or flushing at exit complains again.
+        return RUN_FAILED
+    except Exception as error:
+        if debug:
+            raise
+        if isinstance(error, StudioError | OSError):
+            say("\n".join(f"error: {line}" for line in str(error).splitlines()))
+            return UNUSABLE
+        say(f"error: something unexpected went wrong ({type(error).__name__}: {error}); --debug shows where")
+        return RUN_FAILED
+
+
+def _with_command(words: list[str]) -> list[str]:
+    if words and words[0] in (*COMMANDS, "-h", "--help", "--version"):
+        return words
+    if words and words[0].isalpha() and not Path(words[0]).exists():
+        raise StudioError(f"'{words[0]}' is neither a command nor a file{suggestion(words[0], COMMANDS)}")
+    return ["edit", *words]
+
+
+def _module(command: str) -> Any:
+    return import_module(f"studio.cli.{'import_' if command == 'import' else command}")
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="studio",
+        usage="studio [FILE...]\n       studio COMMAND ...",
+        description="Build, run and debug graphs of LLM agents. Without a command, opens the editor.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="studio")
+    completing = "_ARGCOMPLETE" in os.environ
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if completing or name == chosen:  # Loading only one command keeps the start quick.
+            _module(name).configure(command)
+    if completing:
+        import argcomplete
+
+        argcomplete.autocomplete(parser)
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"Agent Graph Studio {version('agent-graph-studio')}")
+        parser.exit()

@@ -1,0 +1,66 @@
+"""Asks a person at the terminal, one question at a time."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from studio.api.answers import as_answer
+from studio.cli.console import say
+from studio.document.problems import StudioError
+from studio.document.reading import parse_json
+from studio.document.values import Json
+from studio.document.variables import as_text
+from studio.engine.code import in_thread
+from studio.engine.output import Answer, Question
+from studio.engine.scope import Ask
+
+
+class Terminal:
+    def __init__(self, hide_progress: Callable[[], AbstractContextManager[None]]) -> None:
+        self._hide_progress = hide_progress
+        self._turn = asyncio.Lock()
+        self._reading: asyncio.Task[bytes] | None = None
+
+    async def ask(self, ask: Ask) -> Answer | None:
+        """None after Ctrl+D, which leaves the run waiting."""
+        async with self._turn:
+            with self._hide_progress():
+                say(f"\n{ask.span} asks: {ask.question.prompt}")
+                try:
+                    edits = await self._edits(ask.question)
+                    return Answer(await self._value(ask.question), edits)
+                except EOFError:
+                    return None
+
+    async def _edits(self, question: Question) -> dict[str, Json]:
+        edits = {}
+        for key, value in question.editable.items():
+            say(f"{key} is now:\n{as_text(value)}")
+            while typed := await self._line(f"new {key} (Enter keeps it)"):
+                try:
+                    edits[key] = typed if isinstance(value, str) else parse_json(typed, key)
+                    break
+                except StudioError as error:
+                    say(str(error))
+        return edits
+
+    async def _value(self, question: Question) -> Json:
+        numbered = {str(number): choice for number, choice in enumerate(question.choices, 1)}
+        while True:
+            typed = await self._line("  ".join(f"{number}) {choice}" for number, choice in numbered.items()))
+            try:
+                return as_answer(typed if typed in question.choices else numbered.get(typed, typed), question).value
+            except StudioError as error:
+                say(str(error))
+
+    async def _line(self, prompt: str) -> str:
+        print(f"{prompt} > ".lstrip(), end="", file=sys.stderr, flush=True)
+        # A read cannot be cancelled, so one that a timeout left behind serves the next question.
+        self._reading = self._reading or asyncio.create_task(in_thread(lambda: os.read(sys.stdin.fileno(), 65_536)))
+        data = await asyncio.shield(self._reading)
+        self._reading = None
+        if not data:
+            raise EOFError
+        return data.decode(sys.stdin.encoding, "replace").rstrip("\r\n")

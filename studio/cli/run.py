@@ -1,0 +1,28 @@
+"""`studio run`."""
+
+import argparse
+
+from studio.api.runs import new_run, plan_of
+from studio.cli import arguments
+from studio.cli.console import say_problems
+from studio.cli.driver import Driver, add_run_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_file(parser)
+    parser.add_argument("--input", metavar="JSON|@FILE|-", help="the input's fields")
+    parser.add_argument(
+        "--set", type=arguments.pair, action="append", default=[], metavar="KEY=TEXT", help="one field, as text"
+    )
+    arguments.add_model(parser)
+    add_run_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    document, vars = arguments.open_graph(args.file), dict(args.var)
+    fields = {**arguments.read_input(args.input), **dict(args.set)}
+    plan = plan_of(document, vars=vars)
+    say_problems(problem for problem in plan.problems if problem.severity == "warning")
+    with Driver(args) as driver:
+        options = {"dry_run": args.dry_run, "model": args.model, **driver.options}
+        return driver.drive(new_run(document, fields, plan=plan, vars=vars, journal=True, **options))

@@ -1,0 +1,69 @@
+"""Turns events into the records of the store, `[event, span, time, details]`, and back."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import astuple
+from typing import Any
+
+from studio.document.values import Json
+from studio.engine.events import Event
+from studio.engine.output import Answer, Delta, Question, Usage
+from studio.journal.packing import PackedFields, Packer, Unpacker
+
+_MARKERS = re.compile(r"[@~#\[][^>]*")
+_STATES = frozenset(("input", "attributes", "output"))
+_VALUES = frozenset(("memo", "value", "values", "before", "details"))
+
+
+def encode(event: Event, packer: Packer) -> Json:
+    details = {key: _encode_detail(key, value, packer) for key, value in event.data.items()}
+    return [event.event, event.span, round(event.time * 1e6), details]
+
+
+def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
+    if key in _STATES:
+        return _pack_state(value, key, packer)
+    if key in _VALUES:
+        return packer.pack(value, f">{key}")
+    if key == "deltas":
+        return [[op, name, packer.pack(item, name if op == "put" else f"{name}[]")] for op, name, item in value]
+    if key == "arrivals":
+        return [[each["source"], _pack_state(each.get("fields"), "input", packer)] for each in value]
+    if key == "usage":
+        return astuple(value)
+    if key == "question":
+        default = value.default and [value.default.value]
+        editable = packer.pack(dict(value.editable), ">editable")
+        return [value.prompt, list(value.choices), editable, value.timeout, default, value.purpose]
+    return value
+
+
+def _pack_state(state: Mapping[str, Json] | None, slot: str, packer: Packer) -> Json:
+    return None if state is None else packer.pack(dict(state.items()), f">{slot}")
+
+
+def decode(record: Json, unpacker: Unpacker) -> Event:
+    name, span, microseconds, details = record
+    data = {key: _decode_detail(key, value, unpacker) for key, value in details.items()}
+    return Event(name, _MARKERS.sub("", span), span, microseconds / 1e6, data)
+
+
+def _decode_detail(key: str, value: Json, unpacker: Unpacker) -> Any:
+    unpack: Callable[[Json], Json] = unpacker.unpack
+    if key in _STATES:
+        return PackedFields(unpacker, value)
+    if key in _VALUES:
+        return unpack(value)
+    if key == "deltas":
+        return [Delta(op, name, unpack(item)) for op, name, item in value]
+    if key == "arrivals":
+        return [
+            {"source": source} if fields is None else {"source": source, "fields": PackedFields(unpacker, fields)}
+            for source, fields in value
+        ]
+    if key == "usage":
+        return Usage(*value)
+    if key == "question":
+        prompt, choices, editable, timeout, default, purpose = value
+        return Question(prompt, tuple(choices), unpack(editable), timeout, default and Answer(default[0]), purpose)
+    return value

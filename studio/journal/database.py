@@ -1,0 +1,110 @@
+"""One run's SQLite file. Each run has its own, so that damage to one harms no other."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from studio.document.problems import StudioError
+from studio.document.values import Json
+
+STORE_VERSION = 1
+
+_SCHEMA = f"""
+PRAGMA page_size = 1024;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+BEGIN;
+PRAGMA user_version = {STORE_VERSION};
+CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE log (sequence INTEGER PRIMARY KEY, batch BLOB NOT NULL);
+"""
+
+
+class StoreError(StudioError):
+    """The run store cannot be read or written."""
+
+
+class Database:
+    """Values are JSON compressed with zlib, whose checksum also catches damage that SQLite cannot see."""
+
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        self.path = path
+        self._synchronous = ""
+        with self.explained():
+            address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
+            self._connection = sqlite3.connect(address, 10, uri=True, isolation_level=None, check_same_thread=False)
+            try:
+                if create:
+                    self._connection.executescript(_SCHEMA)  # The first `write` commits it.
+                else:
+                    self._check_version()
+            except BaseException:
+                self.close()
+                raise
+
+    def _check_version(self) -> None:
+        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if version > STORE_VERSION:
+            raise StoreError(f"{self.path} was written by a newer Agent Graph Studio (store version {version})")
+
+    def write(self, facts: dict[str, str], batch: str | None = None, *, durable: bool = False) -> None:
+        """Commit JSON texts together. A durable commit survives a power cut; any other, a crash."""
+        with self.explained():
+            connection, synchronous = self._connection, "FULL" if durable else "NORMAL"
+            if not connection.in_transaction:
+                if synchronous != self._synchronous:
+                    connection.execute(f"PRAGMA synchronous = {synchronous}")
+                    self._synchronous = synchronous
+                connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                for name, text in facts.items():
+                    connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, _compress(text)))
+                if batch:
+                    connection.execute("INSERT INTO log (batch) VALUES (?)", (_compress(batch),))
+
+    def fact(self, name: str) -> Json:
+        with self.explained():
+            rows = self._connection.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchall()
+            return _expand(rows[0][0])
+
+    def batches_after(self, sequence: int) -> list[tuple[int, Json]]:
+        with self.explained():
+            rows = self._connection.execute("SELECT * FROM log WHERE sequence > ? ORDER BY sequence", (sequence,))
+            return [(number, _expand(batch)) for number, batch in rows]
+
+    def close(self) -> None:
+        with contextlib.suppress(sqlite3.Error):
+            self._connection.close()
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, zlib.error, ValueError, LookupError, TypeError) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_BUSY")):
+                raise unwritable(self.path, error) from error
+            raise StoreError(
+                f"the stored run {self.path} is damaged ({error}). Other runs are not affected; "
+                f"remove this one with: studio runs delete {self.path.stem}"
+            ) from error
+
+
+def unwritable(path: Path, error: Exception) -> StoreError:
+    return StoreError(
+        f"cannot use the run store at {path}: {getattr(error, 'strerror', None) or error}. If the disk is full, "
+        "free some space (studio runs prune) and resume; STUDIO_HOME moves the store"
+    )
+
+
+def _compress(text: str) -> bytes:
+    return zlib.compress(text.encode("utf-8", "surrogatepass"), 1)
+
+
+def _expand(data: bytes) -> Json:
+    return json.loads(zlib.decompress(data).decode("utf-8", "surrogatepass"))

@@ -1,0 +1,37 @@
+"""What is known of a stored run without reading its log."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from studio.document.values import Json
+from studio.engine.output import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    id: str
+    name: str = ""
+    file: str = ""
+    """The graph file that it ran; empty if there was none."""
+    status: str = "running"
+    """How it ended; else `running`, `interrupted` if its process died, or `damaged`."""
+    started: float = 0.0
+    ended: float | None = None
+    dry_run: bool = False
+    forked_from: str = ""
+    partial: bool = False
+    """It ran one node alone, or used pinned outputs. Only the editor goes on with such a run."""
+    error: str = ""
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def resumable(self) -> bool:
+        return self.status not in ("done", "running", "damaged")
+
+    def to_json(self) -> dict[str, Json]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Json]) -> RunSummary:
+        return cls(**{**data, "usage": Usage(**data["usage"])})
