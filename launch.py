@@ -216,7 +216,7 @@ def hand_over(command: list[str]) -> NoReturn:
 def opens_editor(arguments: list[str]) -> bool:
     """Commands are bare words and options start with a dash; anything else names a file."""
     first = arguments[0]
-    return not first.startswith("-") and (not first.isalpha() or Path(first).is_file())
+    return first == "edit" or (not first.startswith("-") and (not first.isalpha() or Path(first).is_file()))
 
 
 def run_tests(arguments: list[str]) -> NoReturn:
@@ -231,7 +231,7 @@ def run_studio(arguments: list[str]) -> NoReturn:
     platform = qt_platform()
     prepare(missing_for_qt(x11=platform.startswith("xcb")) if window and platform else [])
     if window and not platform:
-        dry_run = shlex.join(["python3", sys.argv[0], "run", os.path.relpath(arguments[0]), "--dry-run"])
+        dry_run = shlex.join(["python3", sys.argv[0], "run", os.path.relpath(EXAMPLE), "--dry-run"])
         raise SetupError(
             "The editor needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set.\n"
             f"Start it from a desktop or over `ssh -X`. Graphs also run without a window:\n\n    {dry_run}\n"

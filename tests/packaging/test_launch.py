@@ -129,7 +129,7 @@ def test_changed_requirements_make_the_environment_stale(tmp_path, changed):
 
 @pytest.mark.parametrize(
     ("arguments", "window"),
-    [(["a.graph.json"], True), (["../a"], True), (["run", "a.graph.json"], False), (["--help"], False)],
+    [(["a.graph.json"], True), (["edit"], True), (["run", "a.graph.json"], False), (["--help"], False)],
 )
 def test_only_opening_a_file_needs_qt(arguments, window):
     assert load(ROOT).opens_editor(arguments) is window
