@@ -68,9 +68,7 @@ class Results:
                 except (ValueError, LookupError, TypeError):
                     if not text.endswith(b"\n") and b'{"row"'.startswith(text[:6]):
                         return  # A kill cut the last line short; its row is run again.
-                    raise StudioError(
-                        f"{self.path}, line {number}: not a batch's result; choose another file"
-                    ) from None
+                    raise StudioError(f"{self.path}, line {number}: this is no result of a batch") from None
                 if line:
                     yield offset, line
                 offset += len(text)

@@ -48,10 +48,9 @@ class Debugger(RunControl):
         if self._plan:
             conditions: dict[str, list[Expression | None]] = {}
             for wanted in self._wanted:
+                condition = parse_expression(wanted.condition) if wanted.condition else None
                 for path in wanted.paths(self._plan):
-                    conditions.setdefault(path, []).append(
-                        parse_expression(wanted.condition) if wanted.condition else None
-                    )
+                    conditions.setdefault(path, []).append(condition)
             self.conditions = conditions
 
     def attach(self, plan: Plan) -> None:

@@ -9,10 +9,11 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from studio.document.values import InvalidValueError, freeze
 from studio.engine.control import RunControl
 from studio.engine.events import Event, EventName, Listener
 from studio.engine.failures import Suspended, describe
-from studio.engine.fields import Field, Fields, fresh_fields
+from studio.engine.fields import Field, Fields, written
 from studio.engine.node import Node
 from studio.engine.output import Answer, Question, Usage
 from studio.engine.plan import PlannedNode
@@ -110,13 +111,22 @@ class Runtime:
         if not planned.settings.attributes:
             return around
         if planned not in self._attributes:
-            self._attributes[planned] = fresh_fields(planned.settings.attributes)
+            self._attributes[planned] = {
+                key: written(_attribute(value)) for key, value in planned.settings.attributes.items()
+            }
         return {**around, **self._attributes[planned]}
 
     def digest_of(self, planned: PlannedNode) -> str:
         if planned not in self._digests:
             self._digests[planned] = config_digest(planned)
         return self._digests[planned]
+
+
+def _attribute(value: Any) -> Any:
+    try:
+        return freeze(value)
+    except InvalidValueError:
+        return value  # A graph built in Python may lend its nodes a live object, such as a connection.
 
 
 @dataclass(slots=True)

@@ -13,6 +13,10 @@ _STAND_INS = ("ollama", "lm-studio", "lmstudio", "not-needed", "no-key", "unused
 """What guides tell people to give as the key of a server that needs none."""
 
 
+def _described(live: object) -> str:
+    return f"<{type(live).__name__}>"  # Its repr might show a secret.
+
+
 class Secrets:
     def __init__(self) -> None:
         self._spellings: tuple[str, ...] = ()
@@ -43,7 +47,7 @@ class Secrets:
 
     def dumps(self, value: Json, **options: Any) -> str:
         """JSON without secrets. Scrubbing the text itself could break its syntax, say for a secret of digits."""
-        text = json.dumps(value, ensure_ascii=False, **options)
+        text = json.dumps(value, ensure_ascii=False, default=_described, **options)
         if any(spelling in text for spelling in self._spellings):
-            return json.dumps(self.scrub_value(value), ensure_ascii=False, **options)
+            return json.dumps(self.scrub_value(value), ensure_ascii=False, default=_described, **options)
         return text
