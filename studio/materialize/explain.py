@@ -14,10 +14,11 @@ from studio.materialize.live import is_scalar
 from studio.materialize.validation import config_keys
 
 _BODY_KEYS = ("nodes", "edges")
+_MAY_HOLD_SECRETS = ("resources", "source", "model", "model_settings")
 
 
 def explain(plan: Plan) -> dict[str, Json]:
-    """Path → `type`, `config` (the keys that were given), `origins` (for each, what won and what it beat) and `defaults`."""
+    """Path → `type`, `config` (the given keys), `origins` (for each, what won and what it beat) and `defaults`."""
     shared: dict[tuple[int, int], dict[str, Json]] = {}
     explained = {}
     for path, node in plan.nodes.items():
@@ -66,9 +67,9 @@ def _origin(key: str, origin: Origin) -> dict[str, Json]:
 def _shown(key: str, value: Any) -> Json:
     """`value` as JSON, without any secret that was written out in it."""
     shown = _as_json(value)
-    if not isinstance(shown, dict):
+    if key not in _MAY_HOLD_SECRETS:
         return shown
-    return without_secrets(Document({key: shown}))[0].data[key] if key != "templates" else shown
+    return without_secrets(Document({key: shown}))[0].data[key]
 
 
 def _as_json(value: Any) -> Json:

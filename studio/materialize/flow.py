@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
+from studio.document.names import CONTROLLER
 from studio.document.problems import Problem, StudioError, suggestion
 from studio.engine.container import Container
 from studio.engine.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
@@ -43,18 +44,24 @@ _flows: WeakKeyDictionary[Plan, _Flow] = WeakKeyDictionary()
 
 def _flow_of(plan: Plan) -> _Flow:
     if plan not in _flows:
-        _flows[plan] = _Flow(plan.root)
+        # What a later round writes must not hide that the first round needs the field from the input.
+        inputs = _Flow(plan.root, None).inputs
+        _flows[plan] = _Flow(plan.root, inputs)
     return _flows[plan]
 
 
 # A set of fields is an integer: two flags, then a bit for each name. Copying real sets down a long chain in
 # which each node adds a field would take quadratic time.
 _ANY_INPUT, _ANY_WRITE = 1, 2
+_NAMES_FOLLOWED = 8000
 
 
 class _Flow:
-    def __init__(self, root: PlannedNode) -> None:
-        self.inputs: dict[str, str] = {}
+    """Without `inputs`, it follows only the first round of each loop and cycle, in order to find them."""
+
+    def __init__(self, root: PlannedNode, inputs: dict[str, str] | None) -> None:
+        self.inputs = inputs or {}
+        self._first_round = inputs is None
         self.warnings: list[Problem] = []
         self._positions: dict[str, int] = {}
         self._writers: dict[str, list[PlannedNode]] = {}
@@ -78,6 +85,8 @@ class _Flow:
         return Reach(fields, bool(arriving & (_ANY_INPUT | _ANY_WRITE)))
 
     def _bit(self, name: str) -> int:
+        if len(self._positions) >= _NAMES_FOLLOWED and name not in self._positions:
+            return _ANY_WRITE
         return 1 << self._positions.setdefault(name, len(self._positions) + 2)
 
     def _through(self, node: PlannedNode, arriving: int, context: tuple[str, ...]) -> int:
@@ -110,7 +119,7 @@ class _Flow:
         start = start_of(owner)
         rank = running_order(body, start)
         returning = [edge for edge in body.edges if edge.target not in body.nodes]
-        repeats = any(edge.target == start for edge in returning)
+        repeats = not self._first_round and any(edge.target == start for edge in returning)
         sent = {start: entering | (self._later(body, [e for e in returning if e.target == start]) if repeats else 0)}
         later: int | None = None
         for name in rank:
@@ -119,7 +128,7 @@ class _Flow:
             for edge in node.incoming:
                 if edge.source in sent:
                     arriving |= self._across(owner, edge, sent[edge.source], context)
-                elif edge.source in rank:
+                elif edge.source in rank and not self._first_round:
                     later = self._written_in(body) if later is None else later
                     arriving |= later if edge.keys is None else self._named(edge.keys)
             sent[name] = self._through(node, arriving, context)
@@ -166,27 +175,32 @@ class _Flow:
         if edge.keys is None and edge.when is None:
             return sent
         needed = {**dict.fromkeys(sorted(edge.when.names) if edge.when else (), ""), **(edge.keys or {})}
+        assert owner.body is not None
+        if edge.source == CONTROLLER and self._first_round and edge.keys:
+            # A loop leaves out a key that it lacks so far. If the body writes it, only a node's need makes it an input.
+            written = self._written_in(owner.body)
+            present = [name for name in edge.keys if sent & self._bit(name) or not written & self._bit(name)]
+            for name in present:
+                self._supplied(name, edge.keys[name], sent, context)
+            return self._named(present) | (sent & (_ANY_INPUT | _ANY_WRITE) if len(present) < len(edge.keys) else 0)
         for name, description in needed.items():
-            # A loop leaves out a key that it lacks so far.
-            optional = edge.source != Container.start and edge.source == start_of(owner)
-            if not self._supplied(name, description, sent, self._context.get(source, context)) and not optional:
-                assert owner.body is not None
+            supplied = self._supplied(name, description, sent, self._context.get(source, context))
+            if not supplied and edge.source != CONTROLLER:
                 place = replace(owner.body.edges_place, edge=edge.index)
-                self._warn(
-                    Problem(f"{edge} needs the field '{name}', which cannot arrive", place, owner.path), name, source
-                )
+                problem = Problem(f"{edge} needs the field '{name}', which cannot arrive", place, owner.path)
+                self._warn(problem, name, source)
         return sent if edge.keys is None else self._named(edge.keys)
 
     def _supplied(self, name: str, description: str, arriving: int, context: tuple[str, ...]) -> bool:
         """Whether the field can be there. One that only the input can bring is noted as an input."""
         if name in context or arriving & self._bit(name) or arriving & _ANY_WRITE:
             return True
-        if arriving & _ANY_INPUT:
+        if arriving & _ANY_INPUT and self._first_round:
             self.inputs[name] = self.inputs.get(name) or description
         return bool(arriving & _ANY_INPUT)
 
     def _warn(self, problem: Problem, name: str, path: str) -> None:
-        if (problem.place, name) not in self._reported:
+        if not self._first_round and (problem.place, name) not in self._reported:
             self._reported.add((problem.place, name))
             hint = suggestion(name, self.reach(path).fields) if len(self.warnings) < _HINTS else ""
             self.warnings.append(replace(problem, message=problem.message + hint, severity="warning"))

@@ -12,7 +12,7 @@ from studio.materialize.scopes import Scope
 
 
 class Sizer:
-    """Counts each written body once. It does not see bodies that rules or inner vars choose, so expansion counts too."""
+    """Counts each written body once. It misses bodies that rules or inner vars choose, so expansion counts too."""
 
     def __init__(self, catalog: Catalog, modules: Modules, scope: Scope) -> None:
         self._catalog = catalog

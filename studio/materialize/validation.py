@@ -24,7 +24,7 @@ def unknown_key(model: type[BaseModel], key: str, owner: str) -> str:
 
 
 def complaints(error: ValidationError, model: type[BaseModel], owner: str) -> Iterator[tuple[list[str], str, object]]:
-    """For each fault: its path in the config, a message and the value. No message quotes a value, as it may be secret."""
+    """For each fault: its path in the config, a message and the value. Messages quote no value: it may be secret."""
     for fault in error.errors(include_url=False):
         path = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
         if fault["type"] == "extra_forbidden":

@@ -1,0 +1,253 @@
+"""Turns a graph that was built in Python into the document that the editor would have made."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import Any
+
+from studio.api.live_values import LiveValues, describe
+from studio.api.placement import Body, Placement, Scopes
+from studio.api.scopes import RuleScope
+from studio.api.templates import NodeTemplate, edge_data
+from studio.document.names import as_name, unique_name
+from studio.document.problems import Place, Problem, StudioError
+from studio.engine.container import Container
+from studio.engine.node import Node
+from studio.engine.registry import node_types
+from studio.materialize.selectors import Matcher, listed
+
+Tree = dict[str, Any]
+
+
+class Writer:
+    """`names` maps the `id` of a template to its name. `module` writes a graph that serves as a source."""
+
+    def __init__(
+        self,
+        values: LiveValues,
+        names: Mapping[int, str],
+        built_under: Scopes,
+        module: Callable[[Any], Tree],
+        folder: Path | None,
+    ) -> None:
+        self.problems: list[Problem] = []
+        self.templates: dict[str, Tree] = {}
+        self._values = values
+        self._names = names
+        self._built_under = built_under
+        self._module = module
+        self._saving = folder is not None
+        self._written: dict[NodeTemplate, str] = {}
+        self._uses: Counter[NodeTemplate] = Counter()
+        self._numbers: dict[str, str] = {}
+
+    def root(self, root: Body, base: Tree, settings: Mapping[str, Any], rules: Sequence[RuleScope]) -> Tree:
+        """`base` is the file that the graph was loaded from, or one with just a name."""
+        path = root.name
+        self.templates.update(base.get("templates") or {})
+        self._count_uses([*_opened(root)], [*rules, *self._built_under])
+        data = {**base, **self._config(settings, path, is_container=True, fresh=False)}
+        found = self._scopes_in(root) | ({self._built_under} if base.get("nodes") else set())
+        uniform = len(found) <= 1
+        nodes, scoped = self._body(root, path, settled=uniform)
+        if uniform or base.get("nodes"):
+            scoped = self._rules(next(iter(found)) if uniform and found else self._built_under, path) + scoped
+        added = {"nodes": nodes, "edges": list(root._edges), "rules": self._rules(rules, path) + scoped}
+        resources = self._values.name_resources(data.get("resources") or {})
+        data |= {key: value for key, value in (("resources", resources), ("templates", self.templates)) if value}
+        for key, items in added.items():
+            if items or (key != "rules" and key not in data):
+                data[key] = [*(data.get(key) or ()), *items]
+        return data
+
+    def _body(self, body: Body, path: str, *, settled: bool) -> tuple[list[Tree], list[Tree]]:
+        """The nodes of a body and, unless rules around it have `settled` that, the rules that its nodes need."""
+        nodes = [self._node(placement, f"{path}>{name}", settled) for name, placement in body._nodes.items()]
+        return nodes, [] if settled else self._rules_for_each(body, path)
+
+    def _node(self, placement: Placement, path: str, settled: bool = True) -> Tree:
+        template = placement._template
+        inner = set() if settled else self._scopes_inside(placement)
+        if placement._from_class or self._is_one_off(template):
+            left_out = ("nodes", "edges") if placement._opened else ()
+            node = self._declaration(template, path, as_is=placement._from_class, left_out=left_out)
+        else:
+            node = {"template": self._template_name(template, path)}
+        rules = self._rules(next(iter(inner)), path) if len(inner) == 1 else []
+        if placement._opened:
+            nodes, each = self._body(placement, path, settled=len(inner) <= 1)
+            node["config"] = {**node.get("config", {}), "nodes": nodes, "edges": list(placement._edges)}
+            rules += each
+        if rules:
+            node["rules"] = [*node.get("rules", ()), *rules]
+        if placement._from_class:
+            node.setdefault("sealed", True)
+        return {"name": placement.name, **node}
+
+    def _declaration(
+        self, template: NodeTemplate, path: str, as_is: bool = False, left_out: Sequence[str] = ()
+    ) -> Tree:
+        base = template.base
+        head = {"template": self._template_name(base, path)} if base else {"type": self._type(template.kind, path)}
+        fields = {key: self._rules(item, path) if key == "rules" else item for key, item in template.fields.items()}
+        given = {key: value for key, value in template.config.items() if key not in left_out}
+        config = self._config(given, path, is_container=template.is_container, as_is=as_is)
+        return {**head, **({"config": config} if config else {}), **fields}
+
+    def _is_one_off(self, template: NodeTemplate) -> bool:
+        """`Base(instructions=…)`, written in place, is a node's own config and not a template to keep."""
+        return template.base is not None and self._uses[template] == 1 and id(template) not in self._names
+
+    def _template_name(self, template: NodeTemplate, path: str) -> str:
+        # Bases first and without recursion, since a chain may be long.
+        for each in reversed([each for each in template.chain() if each not in self._written]):
+            declaration = self._declaration(each, path)
+            wanted = as_name(self._names.get(id(each)) or each.kind.__name__)
+            name = self._numbers[wanted] = unique_name(self._numbers.get(wanted, wanted), self.templates)
+            self._written[each], self.templates[name] = name, declaration
+        return self._written[template]
+
+    def _type(self, kind: Any, path: str, key: str = "type") -> Any:
+        if isinstance(kind, str):
+            return kind
+        name = getattr(kind, "type_name", "")
+        if node_types().get(name) is kind or (key != "type" and kind in (Node, Container)):
+            return name
+        if self._saving:
+            message = f"{describe(kind)} cannot be saved; give it a type_name and register it with register_node_type"
+            self.problems.append(Problem(message, Place(key=key), path))
+        return kind
+
+    def _config(
+        self, given: Mapping[str, Any], path: str, *, is_container: bool, as_is: bool = False, fresh: bool = True
+    ) -> Tree:
+        config: Tree = {}
+        for key, value in given.items():
+            with self._at(path, key):
+                if is_container and key in ("nodes", "edges", "source", "resources") and value is not None:
+                    config[key] = self._structure(key, value, path, fresh)
+                else:
+                    written = self._values.value(value, key.partition(".")[0], as_is=as_is)
+                    config["call" if key == "forward" and isinstance(written, str) else key] = written
+        return config
+
+    def _structure(self, key: str, value: Any, path: str, fresh: bool) -> Any:
+        if key == "nodes":
+            placements = (Placement.declared(entry, None, ()) for entry in value)
+            return [self._node(placement, f"{path}>{placement.name}") for placement in placements]
+        if key == "edges":
+            return [edge_data(entry) for entry in value]
+        if key == "resources":
+            return self._values.declared(value, fresh=fresh)
+        if isinstance(value, Body):
+            return self._module(value)
+        return self._values.value({"type": "file", "path": value} if isinstance(value, str | PurePath) else value)
+
+    @contextmanager
+    def _at(self, path: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except StudioError as error:
+            self.problems.append(Problem(str(error), Place(key=key), path))
+
+    def _rules(self, scopes: Iterable[RuleScope], path: str) -> list[Tree]:
+        return [self._rule(scope, self._selector(scope, path), path) for scope in scopes]
+
+    def _rule(self, scope: RuleScope, select: Tree | None, path: str) -> Tree:
+        values = self._config(scope.values, f"{path}, a template_{scope.mode}s scope", is_container=True)
+        return {"mode": scope.mode, **({} if select is None else {"select": select}), "set": values}
+
+    def _selector(self, scope: RuleScope, path: str) -> Tree | None:
+        if not isinstance(scope, RuleScope):
+            raise TypeError(f"rules= takes what the template_* functions return, not {scope!r}")
+        if scope.select is None:
+            return None
+        select = dict(scope.select)
+        if "type" in select:
+            select["type"] = _each(select["type"], lambda kind: self._type(kind, path, "type_filter"))
+        if "template" in select:
+            select["template"] = _each(select["template"], lambda template: self._template_name(template, path))
+        for key, argument in (("name", "name_filter"), ("predicate", "predicate")):
+            if self._saving and callable(select.get(key)):
+                message = f"{describe(select[key])} cannot be saved; select by names, a compiled pattern or where="
+                self.problems.append(Problem(message, Place(key=argument), path))
+        return select
+
+    def _rules_for_each(self, body: Body, path: str) -> list[Tree]:
+        """Rules that give each node of `body` what its own scopes give it, and leave its siblings alone."""
+        groups: dict[Scopes, list[Placement]] = {}
+        for placement in body._nodes.values():
+            if not placement._from_class:
+                groups.setdefault(self._own_scopes(placement), []).append(placement)
+        rules = []
+        for scopes, placements in groups.items():
+            # All of them gain a selector, so those that had one go last in order to stay the stronger.
+            for scope in sorted(scopes, key=lambda scope: scope.select is not None):
+                if names := self._selected(scope, placements, path):
+                    rules.append(self._rule(scope, {"name": names, "path": "*", "exact": True}, path))
+        return rules
+
+    def _selected(self, scope: RuleScope, placements: Sequence[Placement], path: str) -> list[str]:
+        known = len(self.problems)
+        matcher = Matcher([self._selector(scope, path) or {}])
+        del self.problems[known:]  # Only the names that it picks are saved.
+        root, *below = path.split(">")
+        state = matcher.paths.start([root])
+        for name in below:
+            state = matcher.paths.step(state, name)
+        names = []
+        for placement in placements:
+            name, template = placement.name, placement._template
+            chain = tuple(self._written[each] for each in template.chain() if each in self._written)
+            if matcher.match(matcher.paths.step(state, name), name, template.kind, chain, f"{path}>{name}"):
+                names.append(name)
+        self.problems += [Problem(message, path=path) for message in matcher.errors.values()]
+        return names
+
+    def _own_scopes(self, placement: Placement) -> Scopes:
+        return self._with_build(placement._scopes) if placement._declared else placement._scopes
+
+    def _with_build(self, scopes: Scopes) -> Scopes:
+        return (*(scope for scope in scopes if scope not in self._built_under), *self._built_under)
+
+    def _scopes_in(self, body: Body) -> set[Scopes]:
+        """The different sets of scopes that the nodes in `body` are under, at any depth."""
+        found = set()
+        for placement in body._nodes.values():
+            if not placement._from_class:
+                found.add(self._own_scopes(placement))
+            found |= self._scopes_inside(placement)
+        return found
+
+    def _scopes_inside(self, placement: Placement) -> set[Scopes]:
+        if placement._opened:
+            return self._scopes_in(placement)
+        return {self._with_build(placement._scopes)} if placement._template.is_container else set()
+
+    def _count_uses(self, placements: Sequence[Placement], scopes: Sequence[RuleScope]) -> None:
+        pending = [placement._template for placement in placements]
+        rules = [*scopes, *(scope for placement in placements for scope in placement._scopes)]
+        while pending:
+            template = pending.pop()
+            self._uses[template] += 1
+            if self._uses[template] == 1:
+                pending += [template.base, template.base] if template.base else []
+                rules += template.fields.get("rules", ())
+                for entry in template.config.get("nodes") or () if template.is_container else ():
+                    inner = Placement.declared(entry, None, ())
+                    pending += [inner._template]
+        for rule in {rule for rule in rules if isinstance(rule, RuleScope)}:
+            self._uses.update(listed((rule.select or {}).get("template", ())))
+
+
+def _opened(body: Body) -> Iterator[Placement]:
+    for placement in body._nodes.values():
+        yield placement
+        yield from _opened(placement)
+
+
+def _each(value: Any, change: Callable[[Any], Any]) -> Any:
+    return [change(item) for item in value] if isinstance(value, list) else change(value)
