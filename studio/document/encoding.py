@@ -1,11 +1,15 @@
 """Turns the bytes of a text file into text, however it was saved, or says why that would be a guess."""
 
 import codecs
+import io
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 from studio.document.problems import GraphError, Place, Problem
 
+NOT_TEXT = "it holds NUL bytes, so it is not plain text"
+_CHUNK = 1 << 20
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"), (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
@@ -26,7 +30,7 @@ def file_error(name: str | Path, message: str, line: int | None = None) -> Graph
     return GraphError(Problem(message, Place(Path(name), line=line)))
 
 
-def declared_encoding(start: bytes, name: str | Path) -> str | None:
+def _declared_encoding(start: bytes, name: str | Path) -> str | None:
     """The encoding that a file's first bytes prove, if any."""
     for signature, what in _BINARY_FORMATS.items():
         if start.startswith(signature):
@@ -40,29 +44,39 @@ def declared_encoding(start: bytes, name: str | Path) -> str | None:
     return None
 
 
-def check_western(data: bytes, name: str | Path, first_line: int = 1) -> None:
-    """Refuse bytes that are not UTF-8 unless they read well as Windows-1252."""
-    if match := _NOT_WESTERN.search(data):
-        line = first_line + data.count(b"\n", 0, match.start())
-        raise file_error(
-            name, "the text encoding is neither UTF-8 nor Windows-1252, or is mixed; save it as UTF-8", line
-        )
+def stream_encoding(file: BinaryIO, name: str | Path) -> str:
+    """The encoding that the whole of `file` can be read in. Leaves it at its start."""
+    declared = _declared_encoding(file.read(4096), name)
+    file.seek(0)
+    decoder = codecs.getincrementaldecoder(declared or "utf-8")()
+    line = 1
+    try:
+        while chunk := file.read(_CHUNK):
+            line += decoder.decode(chunk).count("\n")
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        if declared:
+            message = f"it starts as {declared.removesuffix('-sig').upper()}, but is damaged or cut off"
+            raise file_error(name, message, line + error.object.count(b"\n", 0, error.start)) from None
+        _check_western(file, name)
+        declared = "cp1252"
+    file.seek(0)
+    return declared or "utf-8"
+
+
+def _check_western(file: BinaryIO, name: str | Path) -> None:
+    file.seek(0)
+    line = 1
+    while chunk := file.read(_CHUNK):
+        if match := _NOT_WESTERN.search(chunk):
+            message = "the text encoding is neither UTF-8 nor Windows-1252, or is mixed; save it as UTF-8"
+            raise file_error(name, message, line + chunk.count(b"\n", 0, match.start()))
+        line += chunk.count(b"\n")
 
 
 def decode(data: bytes, name: str | Path) -> str:
     """The text, with `\\n` for every kind of line end."""
-    encoding = declared_encoding(data, name)
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise file_error(
-                name, f"it starts as {encoding.removesuffix('-sig').upper()}, but is damaged or cut off", line
-            ) from None
-        check_western(data, name)
-        text = data.decode("cp1252")
-    text = text.lstrip("\ufeff").rstrip("\x1a\0")
+    text = data.decode(stream_encoding(io.BytesIO(data), name)).lstrip("\ufeff").rstrip("\x1a\0")
     if "\0" in text:
-        raise file_error(name, "it holds NUL bytes, so it is not plain text", text.count("\n", 0, text.index("\0")) + 1)
-    return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+        raise file_error(name, NOT_TEXT, text.count("\n", 0, text.index("\0")) + 1)
+    return re.sub(r"\r{1,2}\n|\r", "\n", text) if "\r" in text else text

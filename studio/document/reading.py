@@ -7,15 +7,16 @@ import os
 import re
 import secrets
 import shutil
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from studio.document.encoding import decode, file_error
-from studio.document.limits import MAX_FILE_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES
+from studio.document.encoding import NOT_TEXT, decode, file_error, stream_encoding
+from studio.document.limits import MAX_FILE_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES, MAX_VALUE_SIZE
 from studio.document.problems import StudioError
 from studio.document.values import Json
 
-__all__ = ["decode", "parse_json", "read_bytes", "read_env", "read_json", "read_text", "write_atomically"]
+__all__ = ["decode", "parse_json", "read_bytes", "read_env", "read_json", "read_lines", "read_text", "write_atomically"]
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _TOKENS = re.compile(rf"({_STRING})(\s*:)?|[\[\]{{}}]|-?(?:Infinity|\d[\d.eE+-]*)|NaN")
@@ -54,6 +55,25 @@ def unreadable(path: Path, error: Exception) -> str:
 
 def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
+
+
+def read_lines(path: Path) -> Generator[str, None, None]:
+    """The lines of a text file of any size, decoded as `read_text` would."""
+    try:
+        if not path.is_file():  # A pipe cannot be read twice.
+            yield from io.StringIO(read_text(path))
+            return
+        with path.open("rb") as file:
+            encoding = stream_encoding(file, path)
+            text = io.TextIOWrapper(file, encoding)
+            for number, line in enumerate(iter(lambda: text.readline(MAX_VALUE_SIZE), ""), 1):
+                if len(line) == MAX_VALUE_SIZE:
+                    raise file_error(path, f"the line is past the size limit of {MAX_VALUE_SIZE:,} characters", number)
+                if "\0" in (line := line.lstrip("\ufeff").rstrip("\x1a\0")):
+                    raise file_error(path, NOT_TEXT, number)
+                yield line
+    except OSError as error:
+        raise file_error(path, unreadable(path, error)) from None
 
 
 def read_json(path: Path) -> Json:

@@ -100,7 +100,7 @@ class _Remover:
             result = []
             for before, item in zip([None, *value], value, strict=False):
                 is_option = isinstance(before, str) and re.fullmatch(r"--?[\w-]+", before) and str(item)[:1] != "-"
-                result.append(self._value(before.lstrip("-") if is_option else "-", item))
+                result.append(self._value(str(before).lstrip("-") if is_option else "-", item))
             return result
         if not isinstance(value, str):
             return value

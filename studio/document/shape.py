@@ -9,7 +9,7 @@ from studio.document.names import as_name, child_key, endpoint
 from studio.document.problems import GraphError, Place, Problem, suggestion
 
 _MOST_PROBLEMS = 50
-_WORDS = {list: "a list, in [ ]", dict: "an object, in { }", str: "text, in quotes"}
+_WORDS: dict[type, str] = {list: "a list, in [ ]", dict: "an object, in { }", str: "text, in quotes"}
 
 
 def usable_tree(data: Any, path: Path | None) -> dict[str, Any]:

@@ -69,6 +69,10 @@ def _next(items: Iterable[Json], *default: Json) -> Json:
     return default[0]
 
 
+def _get(mapping: Mapping[str, Json], key: str, default: Json = None) -> Json:
+    return mapping.get(key, default)
+
+
 def _found(match: Any) -> Json:
     return match[1] if match.re.groups else match[0]
 
@@ -96,7 +100,7 @@ PATTERN_FUNCTIONS: dict[str, Callable[..., Json]] = {
 }
 FIELD_FUNCTIONS: dict[str, Callable[..., Json]] = {
     "has": lambda fields, name: name in fields,
-    "get": lambda fields, name, default=None: fields.get(name, default),
+    "get": _get,
 }
 """These are handed the fields as their first argument."""
 FUNCTIONS: dict[str, Callable[..., Json]] = {
@@ -168,7 +172,7 @@ _METHODS_BY_TYPE: dict[type | tuple[type, ...], dict[str, Callable[..., Json]]] 
     },
     (list, tuple): {"count": lambda items, item: items.count(item), "index": lambda items, *args: items.index(*args)},
     Mapping: {
-        "get": lambda mapping, key, default=None: mapping.get(key, default),
+        "get": _get,
         "keys": list,
         "values": lambda mapping: list(mapping.values()),
         "items": lambda mapping: list(mapping.items()),
