@@ -21,6 +21,7 @@ from studio.engine.node import Sink
 from studio.engine.output import NodeMetadata, Question
 from studio.engine.plan import PlannedNode
 from studio.engine.resources import Need
+from studio.nodes.agent_tools import APPROVE, REJECT
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.settings import ChatConfig
@@ -71,8 +72,8 @@ class ChatPython(ChatNode):
 
     async def _allowed(self, code: str, sink: Sink, step: str) -> bool:
         prompt = f"Run this Python code on your computer, in {self._workspace}?\n\n{code}"
-        answer = await sink.ask(f"{step} approval", Question(prompt, ("approve", "reject"), purpose="approval"))
-        return bool(answer.value == "approve")
+        answer = await sink.ask(f"{step} approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))
+        return bool(answer.value == APPROVE)
 
     @property
     def _workspace(self) -> Path:

@@ -1,0 +1,24 @@
+"""`studio import`."""
+
+import argparse
+from pathlib import Path
+
+from studio.cli.console import DONE, say, say_problems
+from studio.document.files import save_document
+from studio.document.problems import StudioError
+from studio.exchange.chatdev.importer import import_chatdev
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a ChatDev 2 workflow, in YAML")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="the graph file to write")
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.output.suffix.lower() in (".yaml", ".yml") or args.output.resolve() == args.file.resolve():
+        raise StudioError(f"the import writes a graph file; name it {args.output.stem}.graph.json")
+    document, warnings = import_chatdev(args.file, args.output)
+    save_document(document)
+    say_problems(warnings)
+    say(f"wrote {args.output}; it reads and returns the field 'message'")
+    return DONE

@@ -1,0 +1,107 @@
+"""What a Python file imports, found without running it."""
+
+import ast
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from studio.document.encoding import file_error
+from studio.document.reading import read_bytes
+
+DISTRIBUTION = "agent-graph-studio"
+
+
+@dataclass
+class Imports:
+    neighbours: dict[Path, None] = field(default_factory=dict)
+    """Files beside the code, and in packages beside it."""
+    packages: set[str] = field(default_factory=set)
+    """Top-level names that have to be installed."""
+    mentioned: set[Path] = field(default_factory=set)
+    """Other files beside the code whose names it holds."""
+
+    def follow(self, start: Path, root: Path) -> None:
+        """Add all that `start` imports, when `root` is where Python looks for modules."""
+        pending = [start]
+        for file in pending:
+            for node in ast.walk(_parsed(file)):
+                for found in self._files(node, file, root):
+                    if found not in self.neighbours:
+                        self.neighbours[found] = None
+                        pending.append(found)
+
+    def _files(self, node: ast.AST, file: Path, root: Path) -> Iterator[Path]:
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+            if node.level:
+                root = file.parents[min(node.level, len(file.parents)) - 1]
+                yield from module_files(root, "__init__")
+        else:
+            if isinstance(node, ast.Constant) and _names_a_file(node.value, file.parent):
+                self.mentioned.add(file.parent / str(node.value))
+            return
+        for name in names:
+            top = name.partition(".")[0]
+            is_relative = isinstance(node, ast.ImportFrom) and node.level
+            if is_relative or top not in sys.stdlib_module_names:
+                found = module_files(root, name)
+                yield from found
+                if not found and not is_relative:
+                    self.packages.add(top)
+
+
+def module_files(root: Path, name: str) -> list[Path]:
+    """The files under `root` that importing `name` runs."""
+    parts = name.split(".")
+    places = (root.joinpath(*parts[: length + 1]) for length in range(len(parts)))
+    return [file for place in places for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file()]
+
+
+def pinned(packages: Iterable[str]) -> tuple[list[str], list[str]]:
+    """A requirement for the product, for `packages` and for all that they need; and those that are not installed."""
+    owners = metadata.packages_distributions()
+    wanted = sorted(set(packages) - {"studio"})
+    pending = [Requirement(name) for name in (DISTRIBUTION, *(name for top in wanted for name in owners.get(top, ())))]
+    lines: dict[str, str] = {}
+    seen = set()
+    for requirement in pending:
+        name = canonicalize_name(requirement.name)
+        if (name, frozenset(requirement.extras)) in seen:
+            continue
+        seen.add((name, frozenset(requirement.extras)))
+        try:
+            found = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            continue
+        marker = str(requirement.marker or "")
+        lines.setdefault(
+            name, f"{name}=={found.version}" + (f" ; {marker}" if marker and "extra" not in marker else "")
+        )
+        for needed in map(Requirement, found.requires or ()):
+            if not needed.marker or any(needed.marker.evaluate({"extra": e}) for e in ("", *requirement.extras)):
+                pending.append(needed)
+    return sorted(lines.values()), [top for top in wanted if top not in owners]
+
+
+def _parsed(file: Path) -> ast.AST:
+    try:
+        return ast.parse(read_bytes(file))
+    except (SyntaxError, ValueError, RecursionError) as error:
+        message = f"it is not valid Python: {getattr(error, 'msg', error)}"
+        raise file_error(file, message, getattr(error, "lineno", None)) from None
+
+
+def _names_a_file(value: object, folder: Path) -> bool:
+    if not isinstance(value, str) or not 0 < len(value) < 100 or Path(value).is_absolute():
+        return False
+    try:
+        return (folder / value).is_file()
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,131 @@
+"""Makes a bundle, and proves that it stands on its own."""
+
+import io
+import json
+import os
+import re
+import shlex
+import tempfile
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from studio.api.needs import needs_of
+from studio.document.document import Document
+from studio.document.files import load_document
+from studio.document.problems import GraphError, Place, Problem, StudioError
+from studio.document.reading import read_env
+from studio.document.secrets import names_a_secret
+from studio.document.values import Json
+from studio.engine.plan import Plan
+from studio.engine.resources import Need
+from studio.exchange.bundle.contents import Contents
+from studio.exchange.bundle.imports import pinned
+from studio.exchange.bundle.opening import BUNDLE_FORMAT, MANIFEST
+from studio.materialize.build import materialize
+from studio.materialize.flow import input_fields
+
+_SHORTEST_SECRET = 8
+_KEY = re.compile(
+    rb"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|gh[pous]_\w{30,}|AKIA[0-9A-Z]{16})|-----BEGIN [A-Z ]*PRIVATE KEY"
+)
+
+
+def bundle_of(
+    document: Document, plan: Plan, vars: Mapping[str, Json], *, default_model: bool
+) -> tuple[bytes, list[Problem]]:
+    """The zip and its warnings. `default_model` says whether an agent relies on the user's default model."""
+    needs = list(needs_of(plan))
+    contents = Contents(document, plan, needs)
+    _refuse_secrets(contents.files, document.folder)
+    moved = _needs_when_moved(contents, vars)
+    plugins = {node.kind.__module__.partition(".")[0] for node in plan.nodes.values() if node.kind}
+    requirements, missing = pinned(contents.packages | plugins)
+    extras = {
+        MANIFEST: json.dumps({"format": BUNDLE_FORMAT, "graph": str(contents.graph)}, ensure_ascii=False) + "\n",
+        "requirements.txt": "".join(f"{line}\n" for line in requirements),
+        "README.txt": _instructions(plan, contents.graph, moved, vars, default_model=default_model),
+    }
+    files = {**{PurePosixPath(name): text.encode() for name, text in extras.items()}, **contents.files}
+    message = "the code imports '{}', which is not installed here, so requirements.txt lacks it"
+    return _zipped(files), [
+        *contents.warnings,
+        *(Problem(message.format(name), severity="warning") for name in missing),
+    ]
+
+
+def _refuse_secrets(files: Mapping[PurePosixPath, bytes], folder: Path) -> None:
+    """Code and prompts cannot be mended for the user, so a key in them stops the export."""
+    variables = [*read_env(folder / ".env").items(), *os.environ.items()]
+    known = {value: name for name, value in variables if names_a_secret(name) and _could_be_a_key(value)}
+    for path, data in files.items():
+        found = [(data.find(os.fsencode(value)), f"the value of {name}") for value, name in known.items()]
+        found += [(match.start(), "what looks like a key") for match in _KEY.finditer(data)]
+        for position, what in found:
+            if position >= 0:
+                place = Place(Path(path), line=data.count(b"\n", 0, position) + 1)
+                raise GraphError(Problem(f"it holds {what}; read that from the environment, and export again", place))
+
+
+def _could_be_a_key(value: str) -> bool:
+    """Stand-ins for local servers, such as `not-needed`, are ordinary words."""
+    return len(value) >= _SHORTEST_SECRET and any(map(str.isdigit, value)) and not value.startswith("/")
+
+
+def _needs_when_moved(contents: Contents, vars: Mapping[str, Json]) -> list[Need]:
+    """Checks the files in another folder and without a library, and returns what a run needs there."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, data in contents.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        plan = materialize(load_document(folder / contents.graph), vars=vars)
+        needs = list(needs_of(plan))
+        used = [*map(Path, plan.sources), *(need.file for need in needs if need.file)]
+        faults = [str(problem) for problem in plan.errors]
+        faults += [f"it reads {file}" for file in used if file.is_absolute() and not file.is_relative_to(folder)]
+        if faults:
+            reason = faults[0].replace(scratch, "the bundle")
+            raise StudioError(f"the graph would not run from a bundle; write its paths without vars ({reason})")
+    return needs
+
+
+def _instructions(
+    plan: Plan, graph: PurePosixPath, needs: Sequence[Need], vars: Mapping[str, Json], *, default_model: bool
+) -> str:
+    options = [f"--set {shlex.quote(f'{name}=...')}" for name in input_fields(plan)]
+    options += [f"--var {shlex.quote(f'{name}=...')}" for name in vars]
+    variables = [need.name for need in needs if need.kind == "variable"]
+    if default_model:
+        variables.append("STUDIO_MODEL, OPENAI_BASE_URL and OPENAI_API_KEY, unless you have a default model")
+    lines = [
+        f"{plan.root.name}: a graph for Agent Graph Studio",
+        "",
+        "Install into Python 3.11 or later. STUDIO stands for a wheel or a checkout of Agent Graph Studio.",
+        "",
+        "    python -m pip install -r requirements.txt STUDIO",
+        "",
+        "See what it would use, then run it. Both commands also take the zip itself.",
+        "",
+        f"    studio check {shlex.quote(str(graph))}",
+        f"    {' '.join(['studio run', shlex.quote(str(graph)), *options])}",
+        *_listing("Set these in the environment, or in a .env file beside the graph:", variables),
+        *_listing("It starts these programs:", (need.name for need in needs if need.kind == "command")),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _listing(heading: str, items: Iterable[str]) -> list[str]:
+    lines = [f"    {item}" for item in dict.fromkeys(items)]
+    return ["", heading, "", *lines] if lines else []
+
+
+def _zipped(files: Mapping[PurePosixPath, bytes]) -> bytes:
+    """Without dates, so that the same files always give the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in sorted(files.items()):
+            info = zipfile.ZipInfo(str(name))
+            info.external_attr = (0o100755 if data.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(info, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
