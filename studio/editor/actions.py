@@ -136,6 +136,7 @@ class ActionTable(QObject):
         for signal in (
             session.plan_changed,
             session.file_changed,
+            session.problems_changed,
             session.location_changed,
             session.selection_changed,
             session.undo_stack.indexChanged,

@@ -2,25 +2,36 @@
 
 import asyncio
 import importlib
+import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import qasync
-from PySide6.QtCore import QByteArray
-from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from studio.document.shipped import shipped
-from studio.editor import theme
+from studio.api.settings import APP_NAME as DESKTOP_NAME
+from studio.api.settings import load_settings
+from studio.document.problems import StudioError
+from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
+from studio.editor.shell.disk import DiskWatch
+from studio.editor.shell.files import Files
+from studio.editor.shell.recovery import Recovery
+from studio.editor.shell.start import StartPage, app_icon
 from studio.editor.window import APP_NAME, Window
 
-DESKTOP_NAME = "agent-graph-studio"
+_SHELL = (view, command_palette, find, outline, problems, help, faults)
 
 
-def build_window() -> Window:
-    theme.set_mode("system")
+def build_window(paths: Sequence[Path] = ()) -> Window:
+    """A window, not yet shown, that opens recovered work and then `paths` once the loop runs."""
+    view.restore_theme()
     window = Window()
-    window.resize(1280, 720)
+    files, recovery = Files(window), Recovery(window)
+    DiskWatch(window)
+    for part in _SHELL:
+        part.install(window)
     for name in ("canvas", "templates", "inspector", "rules", "connect", "running"):
         try:
             feature = importlib.import_module(f"studio.editor.{name}")
@@ -28,26 +39,56 @@ def build_window() -> Window:
             continue
         if hasattr(feature, "install"):
             feature.install(window)
+    window.set_start_page(StartPage(window, files))
     window.arrange_commands()
-    window.docks.put_away(QByteArray())
+    view.restore_layout(window)
+    window.workspace.spawn(_begin(window, files, recovery, paths))
     return window
 
 
+async def _begin(window: Window, files: Files, recovery: Recovery, paths: Sequence[Path]) -> None:
+    window.focus_canvas()
+    try:
+        load_settings()
+    except StudioError as error:
+        window.workspace.report(error)
+    recovery.restore()
+    await files.open(paths)
+
+
 def main(files: Sequence[Path | str] = ()) -> int:
-    application = QApplication([DESKTOP_NAME])
+    """Run the editor until it is quit, and return the exit status."""
+    application = QApplication([DESKTOP_NAME, "-name", DESKTOP_NAME])
     application.setApplicationDisplayName(APP_NAME)
     application.setDesktopFileName(DESKTOP_NAME)
-    application.setWindowIcon(QIcon(str(shipped("icons", "studio.svg"))))
+    application.setWindowIcon(app_icon())
     application.setQuitOnLastWindowClosed(False)
     with asyncio.Runner(loop_factory=qasync.QEventLoop) as runner:
         return runner.run(_edit([Path(file) for file in files]))
 
 
-async def _edit(files: list[Path]) -> int:
-    window, finished = build_window(), asyncio.Event()
+async def _edit(paths: list[Path]) -> int:
+    loop = asyncio.get_running_loop()
+    window, finished, status = build_window(paths), asyncio.Event(), 0
+
+    def interrupt(number: int, _: object) -> None:
+        """Quit without a question. Unsaved work comes back at the next start."""
+        nonlocal status
+        status = 128 + number
+        loop.call_soon_threadsafe(lambda: window.workspace.spawn(window.quit(ask=False)))
+
+    def report_from_loop(_: object, context: dict[str, Any]) -> None:
+        window.workspace.report(context.get("exception") or RuntimeError(context["message"]))
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)  # Python handles it when the disk watch next wakes it.
+    loop.set_exception_handler(report_from_loop)
+    sys.excepthook = lambda _, error, __: window.workspace.report(error)
     window.finished.connect(finished.set)
     window.show()
-    for file in files:
-        window.workspace.open(file)
-    await finished.wait()
-    return 0
+    try:
+        await finished.wait()
+    finally:
+        sys.excepthook = sys.__excepthook__
+        loop.set_exception_handler(None)
+    return status

@@ -25,7 +25,7 @@ class Buffer:
 
     document: Document
     saved: Document | None
-    """None if this was never on disk in any form, as after an import."""
+    """None if what is on disk is no version of this, as after an import."""
     stamp: Stamp = field(init=False)
 
     def __post_init__(self) -> None:
@@ -39,8 +39,8 @@ class Buffer:
     def changed_on_disk(self) -> bool:
         return stamp_of(self.document.path) != self.stamp
 
-    def mark_saved(self) -> None:
-        self.saved, self.stamp = self.document, stamp_of(self.document.path)
+    def mark_saved(self, document: Document) -> None:
+        self.saved, self.stamp = document, stamp_of(document.path)
 
 
 def differs_in_meaning(before: Document, after: Document) -> bool:

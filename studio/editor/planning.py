@@ -5,9 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from studio.api.settings import library_folders
 from studio.document.document import Document
-from studio.document.problems import Place, Problem
+from studio.document.edits.paths import rebased, relocate
+from studio.document.problems import Place, Problem, StudioError
+from studio.document.shipped import shipped
 from studio.engine.plan import Plan, PlannedNode
+from studio.materialize.build import materialize, preview_template
+from studio.materialize.flow import flow_warnings
 
 SEPARATOR = ">"
 
@@ -34,18 +39,15 @@ class Build:
     """The other files that it was made from."""
 
 
-def library_folders() -> list[Path]:
+def _library() -> list[Path]:
     try:
-        from studio.api import settings
-    except ImportError:
-        return []
-    return list(settings.library_folders())
+        return library_folders()
+    except StudioError:  # Damaged settings are reported at the start, and must not keep files from opening.
+        return [shipped("library")]
 
 
 def build_plan(document: Document, modules: Mapping[Path, Document]) -> Build:
-    from studio.materialize.build import materialize
-
-    plan = materialize(document, library=library_folders(), open_documents=modules)
+    plan = materialize(document, library=_library(), open_documents=modules)
     places = (node.body.nodes_place for node in plan.nodes.values() if node.body)
     uses = Counter((place.file, place.declaration) for place in places)
     template_uses = Counter(name for node in plan.nodes.values() for name in node.templates)
@@ -53,20 +55,25 @@ def build_plan(document: Document, modules: Mapping[Path, Document]) -> Build:
 
 
 def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan:
-    from studio.materialize.build import preview_template
-
-    return preview_template(document, template, library=library_folders(), open_documents=modules)
+    return preview_template(document, template, library=_library(), open_documents=modules)
 
 
 def all_problems(plan: Plan) -> list[Problem]:
     """The plan's problems and the fields that cannot arrive, errors first."""
-    try:
-        from studio.materialize.flow import flow_warnings
-    except ImportError:
-        return list(plan.problems)
 
     problems = dict.fromkeys([*plan.problems, *flow_warnings(plan)])
     return sorted(problems, key=lambda problem: problem.severity != "error")
+
+
+def moved_to(document: Document, path: Path) -> Document:
+    """The document as it must read at `path`, so that its relative paths still lead to the same files."""
+    if document.path is not None:
+        return relocate(document, path)
+    # In a new graph a path was either picked from the working folder or typed for the file's future home.
+    as_typed, as_picked = Document(document.data, path), Document(rebased(document.data, Path.cwd(), path.parent), path)
+    if as_picked.data is as_typed.data:
+        return as_typed
+    return min(as_typed, as_picked, key=lambda each: len(materialize(each, library=_library()).errors))
 
 
 def only_instance(preview: Plan) -> PlannedNode | None:

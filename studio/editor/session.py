@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QUndoCommand, QUndoStack
+from PySide6.QtGui import QUndoStack
 
 from studio.document.document import SUFFIX, Document
 from studio.document.files import load_document
@@ -28,6 +28,7 @@ from studio.editor.planning import (
     names_below,
     only_instance,
 )
+from studio.editor.undo import Change, Edit
 from studio.engine.plan import Plan, PlannedNode
 
 __all__ = ["Location", "Selection", "Session"]
@@ -62,6 +63,8 @@ class Session(QObject):
     def __init__(self, document: Document, parent: QObject | None = None, *, unsaved: bool = False) -> None:
         super().__init__(parent)
         self.main = Buffer(document, None if unsaved else document)
+        self.is_draft = unsaved
+        """True if the path is only a proposal, as after an import, so that the first save asks."""
         self.modules: dict[Path, Buffer] = {}
         self.undo_stack = QUndoStack(self)
         self.overlay = RunOverlay(self)
@@ -121,10 +124,10 @@ class Session(QObject):
 
     def apply(self, label: str, *documents: Document, merge: str = "") -> None:
         """Make edited documents current, as one undo step. Steps in a row with the same `merge` become one."""
-        changes = [_Change(buffer := self.buffer_of(new.path), buffer.document, new) for new in documents]
+        changes = [Change(buffer := self.buffer_of(new.path), buffer.document, new) for new in documents]
         changes = [change for change in changes if change.after.data is not change.before.data]
         if changes:
-            self.undo_stack.push(_Edit(self, label, changes, merge))
+            self.undo_stack.push(Edit(self, label, changes, merge))
 
     def commit_pending(self) -> None:
         """Call before reading the documents to save or run them."""
@@ -332,46 +335,3 @@ class Session(QObject):
         else:
             self.enter(node.path.rpartition(SEPARATOR)[0])
             self.select((node.name,))
-
-
-@dataclass(slots=True)
-class _Change:
-    buffer: Buffer
-    before: Document
-    after: Document
-
-
-class _Edit(QUndoCommand):
-    """Swaps documents, and takes the user back to where the edit was made."""
-
-    def __init__(self, session: Session, label: str, changes: list[_Change], merge: str) -> None:
-        super().__init__(label.replace("\n", " "))
-        self._session, self._changes, self._merge = session, changes, merge
-        self._location, self._selection = session.location, session.selection
-        self._is_new = True
-
-    def id(self) -> int:
-        return 1 if self._merge else -1
-
-    def mergeWith(self, other: QUndoCommand) -> bool:
-        if not isinstance(other, _Edit) or other._merge != self._merge:
-            return False
-        if [change.buffer for change in other._changes] != [change.buffer for change in self._changes]:
-            return False
-        for mine, theirs in zip(self._changes, other._changes, strict=True):
-            mine.after = theirs.after
-        return True
-
-    def redo(self) -> None:
-        with self._session.swapping():
-            if not self._is_new:
-                self._session.go(self._location)
-            self._is_new = False
-            self._session.adopt([(change.buffer, change.after) for change in self._changes])
-
-    def undo(self) -> None:
-        with self._session.swapping():
-            self._session.adopt([(change.buffer, change.before) for change in self._changes])
-            self._session.go(self._location)
-            if self._session.location == self._location:
-                self._session.select(self._selection.nodes, self._selection.edges)

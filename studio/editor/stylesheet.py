@@ -58,6 +58,7 @@ QTreeView:focus, QListView:focus, QTableView:focus { border-color: $selection; }
 QTreeView::item, QListView::item { padding: 2px; }
 QTreeView::item:hover, QListView::item:hover { background: $hover; }
 QTreeView::item:selected, QListView::item:selected { background: $selection; color: $text; }
+QListView[role="bare"] { background: transparent; }
 QTableView { gridline-color: $border; }
 QHeaderView { background: $panel; }
 QHeaderView::section {
@@ -94,5 +95,6 @@ QLabel[role="warning"] { color: $warning; }
 QLabel[role="success"] { color: $success; }
 QLabel[role="chip"] { background: $selection; border-radius: 4px; padding: 1px 6px; }
 QFrame[role="card"] { background: $raised; border: 1px solid $border_strong; border-radius: 6px; }
+QFrame#start { background: $panel; }
 QFrame[role="bar"] { background: $panel; border: none; border-bottom: 1px solid $border; }
 """

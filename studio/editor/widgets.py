@@ -1,6 +1,7 @@
 """Small widgets that every panel needs. Text from a file or a model is always shown as it is, never as markup."""
 
 import html
+from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -25,6 +26,14 @@ def plain_tooltip(text: str) -> str:
 def plain_caption(text: str) -> str:
     """Keep a `&` in the text of a button, tab or menu row from being read as a mnemonic."""
     return text.replace("&", "&&")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_path(path: Path) -> str:
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
 
 
 def tool_button(icon: str, name: str) -> QToolButton:

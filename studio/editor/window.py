@@ -29,8 +29,8 @@ _MNEMONICS = {name: f"&{name}" for name in MENUS}
 
 
 class Window(QMainWindow):
-    quitting = Signal()
-    """Nothing has objected, and the tabs are about to close."""
+    quitting = Signal(bool)
+    """The tabs are about to close. False if the user was not asked about unsaved changes."""
     finished = Signal()
     """Everything has been shut down."""
 
@@ -160,7 +160,7 @@ class Window(QMainWindow):
             for session in list(self.workspace.sessions) if ask else ():
                 if not await self.workspace.may_close(session):
                     return False
-            self.quitting.emit()
+            self.quitting.emit(ask)
             self.hide()
             await self.workspace.shut_down()
         finally:

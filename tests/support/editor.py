@@ -168,9 +168,7 @@ def find(parent, kind, name):
         text = child.text().replace("&", "") if isinstance(child, QAbstractButton | QLabel) else None
         return child.accessibleName(), child.objectName(), text
 
-    return wait_until(lambda: [each for each in parent.findChildren(kind) if each.isVisible() and name in names(each)])[
-        0
-    ]
+    return wait_until(lambda: next((c for c in parent.findChildren(kind) if c.isVisible() and name in names(c)), None))
 
 
 def dialog():

@@ -1,0 +1,65 @@
+"""Every command that can run now, by search."""
+
+import re
+from functools import partial
+
+from PySide6.QtGui import QKeySequence
+
+from studio.editor import theme
+from studio.editor.actions import Action
+from studio.editor.shell.picker import Choice, Picker
+from studio.editor.shell.rows import Row
+from studio.editor.window import Window
+
+_OWN_ID = "view.commands"
+
+
+def install(window: Window) -> None:
+    palette = _Palette(window)
+    keys = ("Ctrl+Shift+P", "Ctrl+K")
+    window.commands.add(
+        Action(_OWN_ID, "Commands…", palette.open, "View", "0", keys, "console-line", needs_session=False)
+    )
+
+
+def rank(typed: str, title: str, menu: str) -> int | None:
+    """Lower is better; None is no match. Words may come in any order, and initials count."""
+    typed, title = typed.casefold(), title.casefold().rstrip("…")
+    words = re.findall(r"\w+", f"{title} {menu.casefold()}")
+    tests = (
+        title == typed,
+        title.startswith(typed),
+        all(any(word.startswith(part) for word in words) for part in typed.split()),
+        all(part in title for part in typed.split()),
+        "".join(word[0] for word in words).startswith(typed),
+    )
+    return tests.index(True) if True in tests else None
+
+
+class _Palette:
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._used: list[str] = []
+        """Latest first."""
+
+    def open(self) -> None:
+        commands = self._window.commands
+        commands.refresh()
+        rows = [row for group in commands.grouped(commands) for row in group if commands[row.id].isEnabled()]
+        rows = [row for row in rows if row.id != _OWN_ID]
+        rows.sort(key=lambda row: self._used.index(row.id) if row.id in self._used else len(self._used))
+        Picker(self._window, "Type a command", partial(self._search, rows)).drop_down()
+
+    def _search(self, rows: list[Action], typed: str) -> list[Choice]:
+        ranked = [(found, row) for row in rows if (found := rank(typed, row.title, row.menu)) is not None]
+        return [self._choice(row) for _, row in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _choice(self, row: Action) -> Choice:
+        action = self._window.commands[row.id]
+        keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        icon = theme.icon("check" if action.isChecked() else row.icon or "blank")
+        return Choice(Row(row.title, row.menu.replace("/", " › "), icon, keys), partial(self._run, row.id))
+
+    def _run(self, action_id: str) -> None:
+        self._used = [action_id, *(other for other in self._used if other != action_id)]
+        self._window.commands.trigger(action_id)

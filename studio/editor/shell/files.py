@@ -1,0 +1,193 @@
+"""The File menu, and files dropped on the window."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QDropEvent
+
+from studio.document.document import SUFFIX
+from studio.document.files import absolute, load_document
+from studio.document.problems import Problem, StudioError
+from studio.document.shipped import shipped
+from studio.editor import dialogs, preferences, theme
+from studio.editor.actions import Action
+from studio.editor.session import Session
+from studio.editor.shell.picker import Choice, Picker
+from studio.editor.shell.rows import Row
+from studio.editor.shell.saving import Saving, is_shipped, working_folder
+from studio.editor.widgets import counted, short_path
+from studio.editor.window import Window
+
+_YAML = (".yaml", ".yml")
+_OPENABLE = (".json", ".zip", *_YAML)
+_EXPORTS = {
+    "python": "Python Script",
+    "bundle": "Bundle",
+    "mermaid": "Mermaid Diagram",
+    "svg": "SVG Image",
+    "png": "PNG Image",
+}
+
+
+class Files(QObject):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self._window, self._workspace = window, window.workspace
+        self._saving = Saving(window)
+        self._workspace.close_guards.append(self._saving.may_close)
+        self._workspace.opened.connect(_add_to_recent)
+        self._add_commands()
+        window.winId()  # Makes the native window, which sees a drop before any text field can take it.
+        window.setAcceptDrops(True)
+        window.windowHandle().installEventFilter(self)
+
+    async def open(self, paths: Sequence[Path]) -> None:
+        """Open graph files and bundles, and import ChatDev workflows. One that fails does not stop the rest."""
+        for path in paths:
+            try:
+                await self._open(absolute(path))
+            except StudioError as error:
+                if not path.exists():
+                    preferences.set_recent_files([each for each in preferences.recent_files() if each != path])
+                await dialogs.tell(self._window, f"{path.name} could not be opened", str(error))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QDropEvent):
+            return False
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        paths = [path for path in paths if path.suffix.lower() in _OPENABLE]
+        if not paths:
+            return False
+        event.setDropAction(Qt.DropAction.CopyAction)  # A move would make the file manager delete the file.
+        event.accept()
+        if event.type() == QEvent.Type.Drop:
+            self._workspace.spawn(self.open(paths))
+        return True
+
+    def _add_commands(self) -> None:
+        row = partial(Action, menu="File")
+        anytime = partial(row, group="0 open", needs_session=False)
+        saving = partial(row, group="1 save")
+        save_as = partial(self._saving.save, elsewhere=True)
+        self._window.commands.add(
+            anytime("file.new", "New Graph", self._workspace.new, shortcut="Ctrl+N", icon="file-plus-outline"),
+            anytime("file.open", "Open…", self._ask_and_open, shortcut="Ctrl+O", icon="folder-open-outline"),
+            anytime("file.recent", "Open Recent or Example…", self._pick_recent, shortcut="Ctrl+R", icon="history"),
+            saving(
+                "file.save", "Save", self._saving.save, shortcut="Ctrl+S", icon="content-save-outline", toolbar=True
+            ),
+            saving("file.save_as", "Save As…", save_as, shortcut="Ctrl+Shift+S"),
+            saving("file.revert", "Revert", self._saving.revert, enabled=_can_revert),
+            anytime("file.import", "Import ChatDev Workflow…", self._ask_and_import, group="2", icon="import"),
+            *(
+                Action(f"file.export_{to}", f"Export {title}…", partial(self._export, to), "File/Export", "2")
+                for to, title in _EXPORTS.items()
+            ),
+            row("file.close", "Close Tab", self._workspace.close, group="9 leave", shortcut="Ctrl+W"),
+            anytime("file.quit", "Quit", self._window.close, group="9 leave", shortcut="Ctrl+Q"),
+        )
+
+    async def _open(self, path: Path) -> None:
+        if path.suffix.lower() in _YAML:
+            await self._import(path)
+        elif path.suffix.lower() == ".zip":
+            from studio.exchange.bundle import open_bundle
+
+            self._workspace.open(await asyncio.to_thread(open_bundle, path))
+        else:
+            self._workspace.open(path)
+
+    async def _import(self, path: Path) -> None:
+        from studio.exchange.chatdev.importer import import_chatdev
+
+        document, warnings = await asyncio.to_thread(import_chatdev, path, self._free_path(path))
+        self._workspace.add(document, unsaved=True)
+        await self._conclude(f"Imported {path.name}", warnings)
+
+    def _free_path(self, source: Path) -> Path:
+        """Beside the source, under a name that nothing has yet."""
+        path, number = source.with_name(source.stem + SUFFIX), 1
+        while path.exists() or self._workspace.session_of(path):
+            number += 1
+            path = source.with_name(f"{source.stem}-{number}{SUFFIX}")
+        return path
+
+    async def _export(self, to: str, session: Session) -> None:
+        from studio.exchange.export import FORMATS, export
+
+        session.commit_pending()
+        if session.open_documents:
+            text = "An export reads modules from disk, and some have unsaved changes."
+            agreed = await dialogs.confirm(self._window, "Save first?", text, "Save")
+            if not agreed or not await self._saving.save(session):
+                return
+        proposal = working_folder(session) / (session.title.removesuffix(".json").removesuffix(".graph") + FORMATS[to])
+        out = await dialogs.ask_save_path(self._window, "Export", proposal, f"{_EXPORTS[to]} (*{FORMATS[to]})")
+        if out is None:
+            return
+        try:
+            warnings = await asyncio.to_thread(export, session.document, to, out)
+        except StudioError as error:
+            await dialogs.tell(self._window, f"{out.name} was not exported", "Nothing was written.", str(error))
+        else:
+            await self._conclude(f"Exported {out.name}", warnings)
+
+    async def _conclude(self, done: str, warnings: Sequence[Problem]) -> None:
+        if warnings:
+            text = f"There {'is' if len(warnings) == 1 else 'are'} {counted(len(warnings), 'warning')}."
+            await dialogs.tell(self._window, done, text, "\n\n".join(map(str, warnings)))
+        else:
+            self._workspace.notify(f"{done}.")
+
+    async def _ask_and_open(self) -> None:
+        await self._ask("Open", f"Graphs, bundles and workflows ({' '.join(f'*{each}' for each in _OPENABLE)})")
+
+    async def _ask_and_import(self) -> None:
+        await self._ask("Import", "ChatDev workflows (*.yaml *.yml)")
+
+    async def _ask(self, title: str, name_filter: str) -> None:
+        if path := await dialogs.ask_open_path(
+            self._window, title, working_folder(self._workspace.current), name_filter
+        ):
+            await self.open([path])
+
+    def _pick_recent(self) -> None:
+        known = [*recent_rows(), *example_rows()]
+
+        def search(typed: str) -> list[Choice]:
+            words = typed.casefold().split()
+            return [
+                Choice(row, partial(self.open_soon, path))
+                for path, row in known
+                if all(word in f"{row.text} {row.detail} {path.name}".casefold() for word in words)
+            ]
+
+        Picker(self._window, "Open a recent file or an example", search).drop_down()
+
+    def open_soon(self, path: Path) -> None:
+        self._workspace.spawn(self.open([path]))
+
+
+def recent_rows() -> list[tuple[Path, Row]]:
+    icon = theme.icon("file-outline")
+    return [(path, Row(path.name, short_path(path.parent), icon)) for path in preferences.recent_files()]
+
+
+def example_rows() -> list[tuple[Path, Row]]:
+    icon, rows = theme.icon("graph-outline", "accent"), []
+    for path in sorted(shipped("examples").glob(f"*{SUFFIX}")):
+        title = path.name.removesuffix(SUFFIX).replace("-", " ").capitalize()
+        rows.append((path, Row(title, str(load_document(path).data.get("description", "")), icon)))
+    return rows
+
+
+def _add_to_recent(session: Session) -> None:
+    if session.path and not session.is_draft and not is_shipped(session.path):
+        preferences.set_recent_files([session.path, *preferences.recent_files()])
+
+
+def _can_revert(session: Session) -> bool:
+    return session.modified and session.path is not None and not session.is_draft

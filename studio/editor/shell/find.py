@@ -1,0 +1,84 @@
+"""Finds nodes at any depth by name, title, template or the text of a setting, and templates by the same."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+
+from studio.document.problems import Place
+from studio.editor import theme
+from studio.editor.actions import Action
+from studio.editor.planning import names_below
+from studio.editor.session import Session
+from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
+from studio.editor.shell.rows import Row
+from studio.editor.window import Window
+from studio.engine.plan import PlannedNode
+
+_LEAD = 24
+"""Characters shown before a match."""
+
+
+def install(window: Window) -> None:
+    def find(session: Session) -> None:
+        session.fresh_plan()
+        Picker(window, "Find a name, a title or the text of a prompt", partial(_search, window, session)).drop_down()
+
+    window.commands.add(Action("edit.find", "Find…", find, "Edit", "8 find", "Ctrl+F", "magnify"))
+
+
+def _search(window: Window, session: Session, typed: str) -> list[Choice]:
+    def go(place: Place, path: str) -> None:
+        window.focus_canvas()
+        session.reveal(place, path)
+
+    pattern = re.compile(r"\s+".join(map(re.escape, typed.split())), re.IGNORECASE)
+    found = islice(chain(_in_nodes(session, pattern), _in_templates(session, pattern)), MOST_ROWS + 1)
+    return [Choice(row, partial(go, place, path)) for row, place, path in found]
+
+
+def _in_nodes(session: Session, pattern: re.Pattern[str]) -> Iterator[tuple[Row, Place, str]]:
+    """Exact names first, then parts of names and titles, then all else."""
+    named: list[PlannedNode] = []
+    others: list[PlannedNode] = []
+    for node in session.plan.nodes.values():
+        (named if pattern.search(node.name) or pattern.search(node.title) else others).append(node)
+    for node in sorted(named, key=lambda node: not pattern.fullmatch(node.name)):
+        yield _row(session, node, node.name if node.title else ""), node.place, node.path
+    for node in others:
+        if template := next(filter(pattern.search, node.templates), None):
+            yield _row(session, node, f"template {template}"), node.place, node.path
+        elif match := _in_config(node.config, pattern):
+            yield _row(session, node, match[1]), replace(node.place, key=match[0]), node.path
+
+
+def _in_templates(session: Session, pattern: re.Pattern[str]) -> Iterator[tuple[Row, Place, str]]:
+    for name, template in session.document.templates.items():
+        match = ("", "") if pattern.search(name) else _in_config(template.get("config"), pattern)
+        if match:
+            row = Row(name, match[1], theme.icon("puzzle-outline"), "template")
+            yield row, Place(session.path, f"@{name}", match[0]), ""
+
+
+def _row(session: Session, node: PlannedNode, detail: str) -> Row:
+    around = " › ".join(names_below(session.plan.root, node.path)[:-1])
+    return Row(node.title or node.name, detail, theme.icon(node.kind.icon if node.kind else "help-box-outline"), around)
+
+
+def _in_config(config: object, pattern: re.Pattern[str]) -> tuple[str, str] | None:
+    """The first key whose value holds a match, and an excerpt."""
+    for key, value in config.items() if isinstance(config, Mapping) else ():
+        for text in _texts(value):
+            if match := pattern.search(text):
+                start = max(0, match.start() - _LEAD)
+                return key, f"{key}: {'…' if start else ''}{text[start : match.end() + 200]}"
+    return None
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,0 +1,228 @@
+"""Every node of the plan as a tree, with the matches of a rule and the state of the run.
+
+A row holds only its name, and is made when its container is first opened. All else is looked up as it is drawn.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QEvent, QItemSelectionModel, Qt
+from PySide6.QtGui import QHelpEvent
+from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
+
+from studio.editor import theme
+from studio.editor.panel import SessionPanel
+from studio.editor.planning import SEPARATOR
+from studio.editor.session import Location, Session
+from studio.editor.shell.rows import Index, Row, RowDelegate
+from studio.editor.widgets import plain_tooltip, row
+from studio.editor.window import Window
+from studio.engine.plan import PlannedNode
+
+_MOST_SELECTED_ROWS = 200
+
+Names = tuple[str, ...]
+
+
+def install(window: Window) -> None:
+    window.add_dock("outline", "Outline", Outline(window), "left", order=10)
+
+
+@dataclass
+class _Branch:
+    """The rows that have been made for one container."""
+
+    item: QTreeWidgetItem
+    shape: list[tuple[str, bool]] = field(default_factory=list)
+    """Each row's name, and whether it holds nodes."""
+    rows: dict[str, QTreeWidgetItem] = field(default_factory=dict)
+    opened: dict[str, "_Branch"] = field(default_factory=dict)
+
+    def follow(self, container: PlannedNode) -> None:
+        nodes = container.body.nodes if container.body else {}
+        shape = [(name, bool(node.body and node.body.nodes)) for name, node in nodes.items()]
+        if shape != self.shape:
+            self._reshape(shape)
+        for name, branch in self.opened.items():
+            branch.follow(nodes[name])
+
+    def _reshape(self, shape: list[tuple[str, bool]]) -> None:
+        """Replace only the rows between the first and the last that differ."""
+        start = _shared_start(self.shape, shape)
+        same_end = _shared_start(self.shape[start:][::-1], shape[start:][::-1])
+        for position in reversed(range(start, len(self.shape) - same_end)):
+            name = self.shape[position][0]
+            self.item.takeChild(position)
+            self.opened.pop(name, None)
+            del self.rows[name]
+        added = {name: _make_item(name, holds_nodes) for name, holds_nodes in shape[start : len(shape) - same_end]}
+        self.item.insertChildren(start, list(added.values()))
+        self.rows.update(added)
+        self.shape = shape
+
+
+def _shared_start(first: list[tuple[str, bool]], second: list[tuple[str, bool]]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))
+
+
+def _make_item(name: str, holds_nodes: bool) -> QTreeWidgetItem:
+    item = QTreeWidgetItem([name])
+    if holds_nodes:
+        item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
+    return item
+
+
+def _names_at(index: Index) -> Names:
+    return (*_names_at(index.parent()), index.data()) if index.isValid() else ()
+
+
+class Outline(SessionPanel):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window.workspace)
+        self._window = window
+        self._is_following = False
+        self._matches_inside: Counter[str] | None = None
+        self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=14, expandsOnDoubleClick=False)
+        self.tree.setAccessibleName("Outline")
+        self.tree.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self.tree.setItemDelegate(_Delegate(self))
+        self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.tree.customContextMenuRequested.connect(
+            lambda at: window.commands.context_menu("node", self).popup(self.tree.viewport().mapToGlobal(at))
+        )
+        self.tree.expanded.connect(lambda index: self._branch(_names_at(index)))
+        self.tree.itemSelectionChanged.connect(self._select_in_session)
+        self.tree.activated.connect(self._activate)
+        self._top = _Branch(self.tree.invisibleRootItem())
+        self.setLayout(row(self.tree))
+        self.follow_workspace()
+
+    def attach(self, session: Session) -> None:
+        self.listen(session.plan_changed, self._follow_plan)
+        self.listen(session.location_changed, self._follow_selection)
+        self.listen(session.selection_changed, self._follow_selection)
+        self.listen(session.highlight_changed, self._follow_highlight)
+        self.listen(session.overlay.changed, lambda _: self.tree.viewport().update())
+
+    def refresh(self) -> None:
+        self._is_following = True
+        self.tree.clear()
+        self._top, self._matches_inside = _Branch(self.tree.invisibleRootItem()), None
+        self._follow_plan()
+
+    def node_at(self, index: Index) -> PlannedNode | None:
+        return self._node(_names_at(index))
+
+    def row_at(self, index: Index) -> Row:
+        node = self.node_at(index)
+        if node is None or self.session is None:
+            return Row(index.data())
+        is_match, inside = node.path in self.session.highlighted, self._count_matches(self.session)[node.path]
+        view = self.session.overlay.nodes.get(node.path)
+        return Row(
+            node.title or node.name,
+            node.name if node.title else next(iter(node.templates), ""),
+            theme.icon(node.kind.icon if node.kind else "help-box-outline", "highlight" if is_match else "muted"),
+            mark=str(inside) if inside else "●" if is_match else "",
+            mark_color="highlight",
+            mark_icon=theme.status_icon(view.status) if view else None,
+            fill="highlight_fill" if is_match else "",
+        )
+
+    def _node(self, names: Names) -> PlannedNode | None:
+        if self.session is None:
+            return None
+        plan = self.session.plan
+        return plan.nodes.get(SEPARATOR.join((plan.root.path, *names))) if names else plan.root
+
+    def _count_matches(self, session: Session) -> Counter[str]:
+        if self._matches_inside is None:
+            self._matches_inside = Counter()
+            owners = Counter(path.rpartition(SEPARATOR)[0] for path in session.highlighted)
+            for owner, count in owners.items():
+                while owner:
+                    self._matches_inside[owner] += count
+                    owner = owner.rpartition(SEPARATOR)[0]
+        return self._matches_inside
+
+    def _branch(self, names: Names) -> _Branch | None:
+        """The rows of a container, made now if need be."""
+        branch = self._top
+        for depth, name in enumerate(names, 1):
+            if name not in branch.opened:
+                node = self._node(names[:depth])
+                if node is None or name not in branch.rows:
+                    return None
+                branch.opened[name] = _Branch(branch.rows[name])
+                branch.opened[name].follow(node)
+            branch = branch.opened[name]
+        return branch
+
+    def _follow_plan(self) -> None:
+        self._is_following = True
+        if self.session:
+            self._top.follow(self.session.plan.root)
+        self._is_following = False
+        self._follow_selection(scroll=False)
+        self.tree.viewport().update()
+
+    def _follow_highlight(self) -> None:
+        self._matches_inside = None
+        self.tree.viewport().update()
+
+    def _follow_selection(self, *, scroll: bool = True) -> None:
+        if self._is_following or self.session is None:
+            return
+        location, names = self.session.location, self.session.selection.nodes[:_MOST_SELECTED_ROWS]
+        branch = None if location.template else self._branch(location.names)
+        items = [branch.rows[name] for name in names if name in branch.rows] if branch else []
+        if items == self.tree.selectedItems() and not scroll:
+            return
+        self._is_following = True
+        self.tree.clearSelection()
+        for item in items:
+            item.setSelected(True)
+        if scroll and branch and (items or location.names):
+            first = items[0] if items else branch.item
+            branch.item.setExpanded(True)
+            self.tree.setCurrentItem(first, 0, QItemSelectionModel.SelectionFlag.NoUpdate)
+            self.tree.scrollToItem(first)
+        self._is_following = False
+
+    def _select_in_session(self) -> None:
+        chosen = [_names_at(index) for index in self.tree.selectedIndexes()]
+        if self._is_following or self.session is None or not chosen:
+            return
+        self._is_following = True
+        owner, node = chosen[-1][:-1], self._node(chosen[-1])
+        self.session.go(Location(owner))
+        if len(chosen) == 1 and node:
+            self.session.reveal(node.path)
+        else:  # The canvas shows one container, so only siblings can be selected together.
+            self.session.select(names[-1] for names in chosen if names[:-1] == owner)
+        self._is_following = False
+
+    def _activate(self, index: Index) -> None:
+        if self.session and (node := self.node_at(index)):
+            if node.body:
+                self.session.go(Location(_names_at(index)))
+            self._window.focus_canvas()
+
+
+class _Delegate(RowDelegate):
+    def __init__(self, outline: Outline) -> None:
+        super().__init__(outline)
+        self._outline = outline
+
+    def row_at(self, index: Index) -> Row:
+        return self._outline.row_at(index)
+
+    def helpEvent(self, event: QHelpEvent, view: QAbstractItemView, option: QStyleOptionViewItem, index: Index) -> bool:
+        node, session = self._outline.node_at(index), self._outline.session
+        if event.type() != QEvent.Type.ToolTip or node is None or session is None or not index.isValid():
+            return False
+        state = session.overlay.nodes.get(node.path)
+        lines = [node.title, node.path, " · ".join((node.type_name, *node.templates)), state.status if state else ""]
+        QToolTip.showText(event.globalPos(), plain_tooltip("\n".join(filter(None, lines))), view)
+        return True

@@ -1,0 +1,102 @@
+"""A search box that drops over the window, for the command palette and for Find."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QWidget
+from shiboken6 import isValid
+
+from studio.editor.shell.rows import Row, RowList
+from studio.editor.widgets import column, label
+
+MOST_ROWS = 100
+_WIDTH, _TOP, _VISIBLE_ROWS = 640, 44, 14
+_STEPS = {Qt.Key.Key_Down: 1, Qt.Key.Key_Up: -1, Qt.Key.Key_PageDown: _VISIBLE_ROWS, Qt.Key.Key_PageUp: -_VISIBLE_ROWS}
+_OWN_KEYS = {*_STEPS, Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter}
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    row: Row
+    take: Callable[[], object]
+
+
+Search = Callable[[str], Sequence[Choice]]
+
+
+class Picker(QFrame):
+    """A child of the window and not a popup, in which input methods for Chinese do not work everywhere."""
+
+    def __init__(self, window: QWidget, prompt: str, search: Search) -> None:
+        super().__init__(window)
+        self._search = search
+        self._choices: Sequence[Choice] = ()
+        self._came_from = QApplication.focusWidget()
+        self.field = QLineEdit(placeholderText=prompt)
+        self.field.setAccessibleName(prompt)
+        self.list = RowList("Results")
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setProperty("role", "bare")
+        self._footer = label(role="muted")
+        self.setProperty("role", "card")
+        self.setLayout(column(self.field, self.list, self._footer, margin=8))
+        self.field.textChanged.connect(self._update)
+        self.field.installEventFilter(self)
+        self.list.clicked.connect(self._take)
+
+    def drop_down(self) -> None:
+        self.show()
+        self.raise_()
+        self._update("")
+        self.field.setFocus()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FocusOut and not QApplication.activePopupWidget():
+            self._dismiss()
+        elif isinstance(event, QKeyEvent) and event.key() in _OWN_KEYS:
+            if event.type() == QEvent.Type.KeyPress:
+                self._press(Qt.Key(event.key()))
+            event.accept()
+            return True
+        return False
+
+    def _press(self, key: Qt.Key) -> None:
+        if key in _STEPS:
+            self.list.setCurrentRow(max(0, min(self.list.currentRow() + _STEPS[key], self.list.count() - 1)))
+        elif key == Qt.Key.Key_Escape:
+            self._give_back_focus()
+        elif self._choices:
+            self._take()
+
+    def _update(self, text: str) -> None:
+        self._choices = self._search(text.strip())
+        self.list.clear()
+        for choice in self._choices[:MOST_ROWS]:
+            self.list.add_row(choice.row)
+        self.list.setCurrentRow(0)
+        self.list.setVisible(bool(self._choices))
+        self.list.setFixedHeight(min(self.list.count(), _VISIBLE_ROWS) * self.list.sizeHintForRow(0) + 2)
+        too_many = f"Only the first {MOST_ROWS} are listed. Type more to narrow them."
+        self._footer.setText(too_many if self._choices else "Nothing matches.")
+        self._footer.setVisible(not 0 < len(self._choices) <= MOST_ROWS)
+        width = min(_WIDTH, self.window().width() - 32)
+        if layout := self.layout():
+            layout.activate()
+        self.setGeometry((self.window().width() - width) // 2, _TOP, width, self.sizeHint().height())
+
+    def _take(self) -> None:
+        choice = self._choices[self.list.currentRow()]
+        self._give_back_focus()
+        choice.take()
+
+    def _give_back_focus(self) -> None:
+        if self._came_from and isValid(self._came_from):  # A panel may have rebuilt its fields.
+            self._came_from.setFocus()
+        self._dismiss()
+
+    def _dismiss(self) -> None:
+        self.field.removeEventFilter(self)
+        self.hide()
+        self.deleteLater()

@@ -1,0 +1,133 @@
+"""The list of what is wrong with the current file, and its count in the status bar."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
+from PySide6.QtWidgets import QListView, QToolButton
+
+from studio.document.problems import Problem
+from studio.editor import theme
+from studio.editor.actions import Action
+from studio.editor.panel import SessionPanel
+from studio.editor.session import Session
+from studio.editor.shell.rows import Index, Row, RowDelegate
+from studio.editor.widgets import column, counted, label, plain_tooltip
+from studio.editor.window import Window
+
+_ROOT = QModelIndex()
+_PAGE = 100
+
+
+def install(window: Window) -> None:
+    panel = Problems(window)
+    dock = window.add_dock("problems", "Problems", panel, "bottom", order=90)
+    panel.windowTitleChanged.connect(dock.setWindowTitle)
+    window.statusBar().addWidget(panel.summary)
+    panel.summary.hide()
+    panel.summary.clicked.connect(lambda: window.show_dock("problems", focus=True))
+    window.commands.add(
+        Action(
+            "view.next_problem",
+            "Next Problem",
+            lambda _: panel.go_to_next(),
+            "View",
+            "1 go",
+            "F8",
+            enabled=lambda session: session.problems,
+        )
+    )
+
+
+class _Model(QAbstractListModel):
+    """Hands out rows a page at a time, so that thousands of problems cost no more than a hundred."""
+
+    problems: Sequence[Problem] = ()
+    _session: Session | None = None
+    _shown = 0
+
+    def show(self, session: Session | None) -> None:
+        self.beginResetModel()
+        self._session, self.problems = session, session.problems if session else ()
+        self._shown = min(len(self.problems), _PAGE)
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else self._shown
+
+    def canFetchMore(self, parent: Index) -> bool:
+        return not parent.isValid() and self._shown < len(self.problems)
+
+    def fetchMore(self, parent: Index) -> None:
+        wanted = min(len(self.problems), self._shown + _PAGE)
+        if wanted > self._shown:
+            self.beginInsertRows(_ROOT, self._shown, wanted - 1)
+            self._shown = wanted
+            self.endInsertRows()
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        problem = self.problems[index.row()]
+        if role == Qt.ItemDataRole.DisplayRole:
+            return f"{problem.severity}: {problem}"
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tooltip(str(problem))
+        if role == Qt.ItemDataRole.UserRole:
+            icon = theme.icon(theme.SEVERITY_ICONS[problem.severity], problem.severity)
+            return Row(problem.message, icon=icon, mark=self._where(problem))
+        return None
+
+    def _where(self, problem: Problem) -> str:
+        """Without the file's name, if it is the tab's own."""
+        is_own = self._session is not None and problem.place.file == self._session.path
+        return replace(problem, place=replace(problem.place, file=None)).where if is_own else problem.where
+
+
+class Problems(SessionPanel):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window.workspace)
+        self._model = _Model(self)
+        self.list = QListView(uniformItemSizes=True)
+        self.list.setAccessibleName("Problems")
+        self.list.setModel(self._model)
+        self.list.setItemDelegate(RowDelegate(self))
+        self.list.clicked.connect(self._jump)
+        self.list.activated.connect(self._jump)
+        self._all_clear = label("No problems in this file.", "muted")
+        self._all_clear.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.summary = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.summary.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setLayout(column(self.list, self._all_clear))
+        self.follow_workspace()
+
+    def attach(self, session: Session) -> None:
+        self.listen(session.problems_changed, self.refresh)
+
+    def refresh(self) -> None:
+        self._model.show(self.session)
+        problems = self._model.problems
+        errors = bisect_left(problems, True, key=lambda problem: problem.severity != "error")
+        counts = {"error": errors, "warning": len(problems) - errors}
+        worst = problems[0].severity if problems else None
+        self.list.setVisible(bool(problems))
+        self._all_clear.setVisible(not problems)
+        self.setWindowTitle(f"Problems ({len(problems):,})" if problems else "Problems")
+        self.summary.setText(", ".join(counted(n, kind) for kind, n in counts.items() if n) or "No problems")
+        self.summary.setIcon(theme.icon(theme.SEVERITY_ICONS[worst], worst) if worst else theme.icon("check"))
+        if self.summary.parent():
+            self.summary.setVisible(self.session is not None)
+
+    def go_to_next(self) -> None:
+        position = (self.list.currentIndex().row() + 1) % len(self._model.problems)
+        if position >= self._model.rowCount():
+            self._model.fetchMore(_ROOT)
+        self.list.setCurrentIndex(index := self._model.index(position))
+        if not self.list.isVisible() or self.list.visibleRegion().isEmpty():
+            self.workspace.notify(str(self._model.problems[position]))
+        self._jump(index)
+
+    def _jump(self, index: QModelIndex) -> None:
+        if self.session:
+            problem = self._model.problems[index.row()]
+            self.session.reveal(problem.place, problem.path)

@@ -1,0 +1,98 @@
+"""Draws a row of a list as a name, a quieter detail, and a mark at the right end."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtGui import QIcon, QPainter
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from studio.editor import theme
+
+Index = QModelIndex | QPersistentModelIndex
+_ICON, _GAP = 16, 6
+_LONGEST_LINE = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    text: str
+    detail: str = ""
+    icon: QIcon | None = None
+    mark: str = ""
+    mark_color: str = "muted"
+    mark_icon: QIcon | None = None
+    fill: str = ""
+
+
+class RowDelegate(QStyledItemDelegate):
+    two_lines = False
+
+    def row_at(self, index: Index) -> Row:
+        row: Row = index.data(Qt.ItemDataRole.UserRole)
+        return row
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        line = option.fontMetrics.height()
+        return QSize(0, 2 * line + 12 if self.two_lines else max(line, _ICON) + 6)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        row = self.row_at(index)
+        painter.save()
+        _paint_background(painter, option, row.fill)
+        area = option.rect.adjusted(_GAP if self.two_lines else 3, 0, -_GAP, 0)
+        if row.icon:
+            row.icon.paint(painter, QRect(area.left(), area.top(), _ICON, area.height()))
+            area.setLeft(area.left() + _ICON + _GAP + (4 if self.two_lines else 0))
+        if row.mark_icon:
+            row.mark_icon.paint(painter, QRect(area.right() - 13, area.top(), 14, area.height()))
+            area.setRight(area.right() - 14 - _GAP)
+        if row.mark:
+            half = area.adjusted(area.width() // 2, 0, 0, 0)
+            area.setRight(area.right() - _write(painter, half, row.mark, row.mark_color, right=True) - 2 * _GAP)
+        if self.two_lines:
+            _write(painter, area.adjusted(0, 5, 0, -area.height() // 2), row.text, "text")
+            _write(painter, area.adjusted(0, area.height() // 2, 0, -5), row.detail, "muted")
+        else:
+            area.setLeft(area.left() + _write(painter, area, row.text, "text") + _GAP + 2)
+            if area.width() > 30:
+                _write(painter, area, row.detail, "muted")
+        painter.restore()
+
+
+def _paint_background(painter: QPainter, option: QStyleOptionViewItem, fill: str) -> None:
+    if option.state & QStyle.StateFlag.State_Selected:
+        fill = "selection"
+    elif option.state & QStyle.StateFlag.State_MouseOver:
+        fill = "hover"
+    if fill:
+        painter.fillRect(option.rect, theme.color(fill))
+    if option.state & QStyle.StateFlag.State_HasFocus:
+        painter.setPen(theme.color("accent"))
+        painter.drawRect(option.rect.toRectF().adjusted(0.5, 0.5, -1, -1))
+
+
+def _write(painter: QPainter, area: QRect, text: str, color: str, *, right: bool = False) -> int:
+    """Draw one line that fits `area`, and return its width."""
+    metrics = painter.fontMetrics()
+    line = metrics.elidedText(" ".join(text[:_LONGEST_LINE].split()), Qt.TextElideMode.ElideRight, area.width())
+    side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
+    painter.setPen(theme.color(color))
+    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, line)
+    return metrics.horizontalAdvance(line)
+
+
+class RowList(QListWidget):
+    def __init__(self, name: str, *, two_lines: bool = False) -> None:
+        super().__init__()
+        delegate = RowDelegate(self)
+        delegate.two_lines = two_lines
+        self.setItemDelegate(delegate)
+        self.setAccessibleName(name)
+        self.setUniformItemSizes(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def add_row(self, row: Row) -> QListWidgetItem:
+        item = QListWidgetItem(row.text, self)
+        item.setData(Qt.ItemDataRole.UserRole, row)
+        item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, f"{row.detail} {row.mark}".strip())
+        return item

@@ -1,0 +1,149 @@
+"""Writes a tab's files, and asks before anything could be lost."""
+
+from pathlib import Path
+from typing import Any
+
+from studio.document.document import SUFFIX, Document
+from studio.document.edits.paths import relative_path
+from studio.document.files import absolute, save_document
+from studio.document.names import as_name
+from studio.document.problems import StudioError
+from studio.document.secrets import without_secrets
+from studio.document.shipped import shipped
+from studio.document.tree import Tree, map_document, with_config, with_root
+from studio.editor import dialogs, preferences
+from studio.editor.buffers import Buffer
+from studio.editor.planning import moved_to
+from studio.editor.session import Session
+from studio.editor.shell.disk import reload
+from studio.editor.window import Window
+
+GRAPH_FILTER = "Graph files (*.json)"
+_SAVE, _DISCARD, _OVERWRITE, _ELSEWHERE = "Save", "Don’t Save", "Overwrite", "Save As…"
+
+
+def is_shipped(path: Path) -> bool:
+    return path.resolve().is_relative_to(shipped().resolve())
+
+
+def working_folder(session: Session | None) -> Path:
+    """Where a file dialog starts: beside this file or the latest one, but never among the examples."""
+    candidates = [session.path if session else None, *preferences.recent_files()]
+    usable = (path.parent for path in candidates if path and not is_shipped(path) and path.parent.is_dir())
+    return next(usable, Path.home())
+
+
+class Saving:
+    def __init__(self, window: Window) -> None:
+        self._window, self._workspace = window, window.workspace
+
+    async def may_close(self, session: Session) -> bool:
+        if not session.modified:
+            return True
+        self._workspace.activate(session)
+        modules = ", ".join(path.name for path in session.open_documents)
+        text = f"Your changes{f', with those to {modules},' if modules else ''} will be lost if you don’t."
+        choices = (_SAVE, _DISCARD, dialogs.CANCEL)
+        choice = await dialogs.choose(self._window, f"Save {session.title}?", text, choices)
+        return choice == _DISCARD or (choice == _SAVE and await self.save(session))
+
+    async def save(self, session: Session, *, elsewhere: bool = False) -> bool:
+        """Save the file and its edited modules. False if the user backed out."""
+        session.commit_pending()
+        while edited := [buffer for buffer in session.modules.values() if buffer.modified]:
+            if not await self._save_buffer(session, edited[0], elsewhere=False):
+                return False
+        is_on_disk = session.path is not None and session.path.exists() and not is_shipped(session.path)
+        if is_on_disk and not elsewhere and not session.main.modified:
+            return True
+        return await self._save_buffer(session, session.main, elsewhere=elsewhere or session.is_draft)
+
+    async def revert(self, session: Session) -> None:
+        session.commit_pending()
+        reload(session, [buffer for buffer in session.buffers if buffer.modified], "Revert")
+        self._workspace.notify(f"{session.title} is back as it was saved. Undo brings your changes back.")
+
+    async def _save_buffer(self, session: Session, buffer: Buffer, *, elsewhere: bool) -> bool:
+        path = buffer.document.path
+        if path and not elsewhere and not is_shipped(path) and buffer.changed_on_disk and path.exists():
+            text = "Another program wrote it after it was opened here. Overwriting it loses what that program wrote."
+            choices = (_ELSEWHERE, _OVERWRITE, dialogs.CANCEL)
+            choice = await dialogs.choose(self._window, f"{path.name} changed on disk", text, choices)
+            if choice is None:
+                return False
+            elsewhere = choice == _ELSEWHERE
+        target = await self._ask_where(session, buffer) if elsewhere or not path or is_shipped(path) else path
+        if target is None:
+            return False
+        try:
+            self._write(session, buffer, target)
+        except StudioError as error:
+            text = f"{error}\n\nNothing on disk was changed, and your work is still here."
+            retry = await dialogs.confirm(self._window, f"{target.name} was not saved", text, _ELSEWHERE)
+            return retry and await self._save_buffer(session, buffer, elsewhere=True)
+        return True
+
+    async def _ask_where(self, session: Session, buffer: Buffer) -> Path | None:
+        path = buffer.document.path
+        name = path.name if path else buffer.document.name + SUFFIX
+        proposal = path if path and not is_shipped(path) else working_folder(session) / name
+        title = "Save As" if buffer is session.main else f"Save Your Copy of the Module {name}"
+        target = await dialogs.ask_save_path(self._window, title, proposal, GRAPH_FILTER)
+        return absolute(target) if target else None
+
+    def _write(self, session: Session, buffer: Buffer, target: Path) -> None:
+        before = buffer.document.path
+        if target != before:
+            self._check_free(session, target)
+        if is_shipped(target):
+            raise StudioError("The examples and the library that come with the program are never overwritten.")
+        document = buffer.document if target == before else moved_to(buffer.document, target)
+        if before is None and not (session.overlay.nodes or session.overlay.breakpoints):  # Their paths hold the name.
+            document = _named_after_file(document, target)
+        save_document(document)
+        buffer.mark_saved(document)
+        if buffer is session.main:
+            session.is_draft = False
+            preferences.set_recent_files([target, *preferences.recent_files()])
+        elif before and target != before:
+            session.modules[target] = session.modules.pop(before)
+        session.adopt([(buffer, document)])
+        if buffer is not session.main and before and target != before:
+            _repoint(session, before, target)
+        if warnings := without_secrets(document)[1]:
+            self._workspace.notify("\n".join(map(str, warnings)), error=True)
+
+    def _check_free(self, session: Session, target: Path) -> None:
+        if self._workspace.session_of(target) not in (None, session):
+            raise StudioError(f"{target.name} is open in another tab. Close that tab first.")
+        if target in session.planner.build.files:
+            raise StudioError(f"This graph uses {target.name}, so it cannot take that file's place.")
+
+
+def _named_after_file(document: Document, path: Path) -> Document:
+    if not document.name.startswith("untitled"):
+        return document
+    return with_root(document, {"name": as_name(path.name.removesuffix(".json").removesuffix(".graph"), "graph")})
+
+
+def _repoint(session: Session, old: Path, new: Path) -> None:
+    """Make whatever used the module at `old` use the copy at `new`."""
+    users = [session.buffer_of(file).document for file in session.planner.build.files - {old, new} if file.is_file()]
+    session.apply("Use the Copy", *(_repointed(document, old, new) for document in (session.document, *users)))
+
+
+def _repointed(document: Document, old: Path, new: Path) -> Document:
+    def is_old(name: Any) -> bool:
+        return isinstance(name, str) and old in (absolute(document.folder / name), absolute(shipped("library", name)))
+
+    def relink(_: str, declaration: Tree) -> Tree:
+        file, _, name = str(declaration.get("template", "")).rpartition("#")
+        return {**declaration, "template": f"{written}#{name}"} if file and is_old(file) else declaration
+
+    written = relative_path(new, document.folder) if document.path else new.as_posix()
+    result = map_document(document, relink)
+    for key, _ in document.walk():
+        source = document.config(key).get("source")
+        if isinstance(source, dict) and is_old(source.get("path")):
+            result = with_config(result, key, {"source": {**source, "path": written}})
+    return result
