@@ -138,13 +138,15 @@ class ResponseReader:
     def _take_call(self, piece: dict[str, Json]) -> None:
         function = piece.get("function") or {}
         index, call_id, name = piece.get("index"), str(piece.get("id") or ""), str(function.get("name") or "")
-        call = self._continued_call(index, call_id, name)
+        arguments = function.get("arguments")
+        last = self._calls[-1] if self._calls else None
+        is_echo = last is not None and (last.index, last.id, last.name) == (index, call_id, name) and not arguments
+        call = last if is_echo and call_id else self._continued_call(index, call_id, name)
         if call is None:
             self._calls.append(call := _Call(index, call_id))
         call.id = call.id or call_id
         if name != call.name:
             call.name += name
-        arguments = function.get("arguments")
         if arguments is not None:
             call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
         call.extra_content = piece.get("extra_content") or call.extra_content

@@ -94,7 +94,7 @@ class AgentConfig(ModelCallConfig):
         [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
     )
     approve_tools: ToolNames = Field([], description="The tools that wait for a person's approval; * is all.")
-    max_tool_rounds: int = Field(20, ge=1, description="The most rounds of tool calls before the node fails.")
+    max_tool_rounds: int = Field(20, ge=1, description="The rounds of tool calls after which it must answer.")
 
 
 class Agent(Node):

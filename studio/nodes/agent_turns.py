@@ -65,10 +65,14 @@ class Conversation:
         settings = {key: value for key, value in self.settings.items() if tools or key not in _TOOL_SETTINGS}
         if rounds and settings.get("tool_choice") != "none":
             settings.pop("tool_choice", None)  # Forcing a call in every turn would never let the model answer.
+        if tools and rounds >= self.max_tool_rounds:
+            settings["tool_choice"] = "none"
         return self.model.request(Prompt(messages, settings, tools, self.reply_format.object_schema()))
 
     async def _turn(self, messages: list[Message], rounds: int) -> Json:
         """One usable reply. Retries happen in here, so that the log never holds a bad reply as a result."""
+        if rounds >= self.max_tool_rounds:
+            self.sink.note("log", level="warning", message="max_tool_rounds is reached: the model must answer now")
         correction: list[Message] = []
         failures = 0
         while True:

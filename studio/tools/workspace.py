@@ -171,5 +171,5 @@ def _reporting(path: str) -> Iterator[None]:
         raise ToolError(f"'{path}': {error.strerror}") from error
     except RuntimeError as error:
         raise ToolError(f"'{path}' is a loop of links") from error
-    except StudioError as error:
+    except (StudioError, ValueError) as error:
         raise ToolError(str(error)) from error

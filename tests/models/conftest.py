@@ -1,0 +1,3 @@
+from tests.support.agents import bench, server
+
+__all__ = ["bench", "server"]
