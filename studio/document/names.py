@@ -34,6 +34,15 @@ def as_name(text: str, fallback: str = "node") -> str:
     return f"{name}_" if name.upper() in RESERVED_NAMES else name
 
 
+def snake_case(name: str) -> str:
+    """A node's name from its template's: `CodeReviewer` → `code_reviewer`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def camel_case(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in re.split("[_-]", name)) or name
+
+
 def unique_name(wanted: str, taken: Container[str]) -> str:
     """`wanted`, or if it is taken the next free one of `critic2`, `critic3`, …"""
     if wanted not in taken:

@@ -5,6 +5,7 @@
 
 from studio.document.edits.edges import add_edge, connection_problem, insert_on_edge, remove_edges, update_edge
 from studio.document.edits.fragments import (
+    adopt,
     copy_fragment,
     dump_fragment,
     parse_fragment,
@@ -15,7 +16,7 @@ from studio.document.edits.grouping import group, ungroup
 from studio.document.edits.modules import extract_module, inline_module
 from studio.document.edits.moving import move_into, move_out
 from studio.document.edits.nodes import add_node, remove_nodes, rename_node
-from studio.document.edits.paths import relocate
+from studio.document.edits.paths import relative_path, relocate
 from studio.document.edits.places import add_note, move_nodes, remove_notes, update_note
 from studio.document.edits.rewiring import Restructured
 from studio.document.edits.rules import add_rule, move_rule, remove_rule, set_only_here, update_rule
@@ -39,11 +40,50 @@ from studio.document.edits.templates import (
 )
 
 __all__ = [
-    "Restructured", "add_edge", "add_node", "add_note", "add_rule", "connection_problem", "copy_fragment",
-    "derive_template", "detach", "dump_fragment", "extract_module", "group", "inline_module", "insert_on_edge",
-    "move_into", "move_nodes", "move_out", "move_rule", "parse_fragment", "paste_fragment", "relocate", "remove_edges",
-    "remove_nodes", "remove_notes", "remove_resource", "remove_rule", "remove_template", "remove_var", "rename_node",
-    "rename_resource", "rename_template", "reset_config", "save_as_template", "set_config", "set_field",
-    "set_only_here", "set_resource", "set_var", "template_fragment", "template_uses", "ungroup", "update_edge",
-    "update_note", "update_rule",
+    "Restructured",
+    "add_edge",
+    "add_node",
+    "add_note",
+    "add_rule",
+    "adopt",
+    "connection_problem",
+    "copy_fragment",
+    "derive_template",
+    "detach",
+    "dump_fragment",
+    "extract_module",
+    "group",
+    "inline_module",
+    "insert_on_edge",
+    "move_into",
+    "move_nodes",
+    "move_out",
+    "move_rule",
+    "parse_fragment",
+    "paste_fragment",
+    "relative_path",
+    "relocate",
+    "remove_edges",
+    "remove_nodes",
+    "remove_notes",
+    "remove_resource",
+    "remove_rule",
+    "remove_template",
+    "remove_var",
+    "rename_node",
+    "rename_resource",
+    "rename_template",
+    "reset_config",
+    "save_as_template",
+    "set_config",
+    "set_field",
+    "set_only_here",
+    "set_resource",
+    "set_var",
+    "template_fragment",
+    "template_uses",
+    "ungroup",
+    "update_edge",
+    "update_note",
+    "update_rule",
 ]  # fmt: skip

@@ -20,7 +20,7 @@ from studio.document.edits.references import (
 from studio.document.edits.routes import rerouted, routed_targets
 from studio.document.edits.settings import check_not_recursive
 from studio.document.files import dump_document, parse_document
-from studio.document.names import as_name, split_key, unique_name
+from studio.document.names import as_name, snake_case, split_key, unique_name
 from studio.document.problems import GraphError
 from studio.document.secrets import without_secrets
 from studio.document.tree import Tree, declared, with_root
@@ -43,11 +43,7 @@ def copy_fragment(document: Document, scope: str, names: Iterable[str], notes: I
 def template_fragment(document: Document, template: str) -> Tree:
     """A fragment of one new use of a template."""
     declared(document, f"@{template}")
-    name = as_name(
-        "".join(
-            f"_{c}" if c.isupper() and b.islower() else c for b, c in zip(f" {template}", template, strict=False)
-        ).lower()
-    )
+    name = as_name(snake_case(template))
     return without_secrets(Document(packed(document, "", [{"name": name, "template": template}], [], {})))[0].data
 
 

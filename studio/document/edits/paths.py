@@ -7,8 +7,10 @@ from typing import Any
 from studio.document.document import Document
 from studio.document.tree import Tree, map_document
 
-_PATH_KEYS = ("path", "folder", "root", "workspace", "cwd", "database")
+_PATH_KEYS = ("path", "folder", "workspace", "cwd", "script", "database")
 """Keys of resources and sources that hold a file or folder."""
+_IMPLIED_PATHS = {"mcp": {"cwd": "."}, "files": {"workspace": "workspace"}}
+"""The defaults that are relative paths, and so must be written out to stay the same."""
 
 
 def relocate(document: Document, path: Path) -> Document:
@@ -51,6 +53,10 @@ class _Rebaser:
                 result[key] = self._code(value)
             elif key == "source":
                 result[key] = self._settings(value)
+            elif key == "image_folder" and value:
+                result[key] = self._path(value)
+            elif key == "images" and isinstance(value, list):
+                result[key] = [self._found(item) for item in value]
             elif key == "source.path":
                 result[key] = self._found(value)
             elif key == "resources" and isinstance(value, dict):
@@ -61,7 +67,8 @@ class _Rebaser:
         if not isinstance(settings, dict):
             return settings
         result = dict(settings)
-        for key, value in settings.items():
+        implied = _IMPLIED_PATHS.get(str(settings.get("type")), {}) if "url" not in settings else {}
+        for key, value in {**implied, **settings}.items():
             if key in _PATH_KEYS:
                 # A module that is not beside the graph comes from the library, and is found there from anywhere.
                 result[key] = (
@@ -71,8 +78,6 @@ class _Rebaser:
                 result[key] = self._code(value)
             elif key == "config":
                 result[key] = self._settings(value)
-            elif key == "args" and isinstance(value, list) and "cwd" not in settings:
-                result[key] = [self._found(item) for item in value]
         return result
 
     def _code(self, value: Any) -> Any:

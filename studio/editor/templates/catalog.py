@@ -1,0 +1,130 @@
+"""Everything that can be placed on the canvas, for the palette and for quick add."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from studio.document import edits
+from studio.document.document import Document
+from studio.document.names import as_name, snake_case
+from studio.document.problems import StudioError
+from studio.document.tree import Tree
+from studio.editor.templates.library import LibraryFile, library_files
+from studio.engine.container import Container
+from studio.engine.registry import node_types
+
+if TYPE_CHECKING:
+    from studio.editor.session import Session
+
+MIME_TYPE = "application/x-studio-node"
+THIS_FILE, NODE_TYPES, LIBRARY, CHAT_TYPES = SECTIONS = ("This file", "Node types", "Library", "ChatDev node types")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    title: str
+    section: str
+    description: str
+    icon: str
+    """The name of a Material Design icon."""
+    fragment: Callable[[], Tree]
+    """Makes what `paste_fragment` takes."""
+    detail: str = ""
+    """A word or two beside the title."""
+    uses: int | None = None
+    """For a template of this file, how many nodes are made from it."""
+    file: LibraryFile | None = None
+    is_template: bool = False
+
+    def matches(self, words: str) -> bool:
+        text = f"{self.title} {self.detail} {self.description}".casefold()
+        return all(word in text for word in words.casefold().split())
+
+
+def entries(session: Session) -> list[Entry]:
+    """In the order of `SECTIONS`."""
+    found = [*file_entries(session), *type_entries(), *library_entries(library_files())]
+    return sorted(found, key=lambda entry: SECTIONS.index(entry.section))
+
+
+def shown_document(session: Session) -> Document:
+    """The file whose nodes are on the canvas, which may be a module. Its templates are the ones in reach."""
+    try:
+        return session.document_of(session.scope)
+    except StudioError:
+        return session.document
+
+
+def file_entries(session: Session) -> list[Entry]:
+    document, uses = shown_document(session), session.planner.build.template_uses
+    return [
+        Entry(
+            name,
+            THIS_FILE,
+            _description(document, name),
+            _icon(document, name),
+            partial(_own_template, session, name),
+            str(template.get("template") or ""),
+            uses.get(name, 0),
+            is_template=True,
+        )
+        for name, template in document.templates.items()
+    ]
+
+
+def type_entries() -> list[Entry]:
+    kinds = sorted(
+        node_types().items(), key=lambda item: (issubclass(item[1], Container), not item[0].startswith("agent"))
+    )
+    return [
+        Entry(
+            name,
+            CHAT_TYPES if name.startswith("chat_") else NODE_TYPES,
+            kind.summary,
+            kind.icon,
+            partial(node_fragment, name, {"type": name}),
+        )
+        for name, kind in kinds
+    ]
+
+
+def library_entries(files: Iterable[LibraryFile]) -> Iterator[Entry]:
+    """Each file's templates and, if it has nodes of its own, the file as a module."""
+    for file in files:
+        if (document := file.document) is None:
+            continue
+        for name in document.templates:
+            fragment = partial(_library_template, file, document, name)
+            description, icon = _description(document, name), _icon(document, name)
+            yield Entry(name, LIBRARY, description, icon, fragment, document.name, file=file, is_template=True)
+        if document.nodes():
+            module = {"type": "graph", "config": {"source": {"type": "file", "path": file.reference}}}
+            fragment = partial(node_fragment, document.name, module)
+            description = str(document.data.get("description") or "")
+            yield Entry(document.name, LIBRARY, description, "file-link-outline", fragment, "module", file=file)
+
+
+def node_fragment(name: str, declaration: Tree) -> Tree:
+    return {"nodes": [{"name": as_name(snake_case(name)), **declaration}]}
+
+
+def _own_template(session: Session, name: str) -> Tree:
+    return edits.template_fragment(shown_document(session), name)
+
+
+def _library_template(file: LibraryFile, document: Document, name: str) -> Tree:
+    # Without a path nothing is rebased, so no graph ends up pointing into the installation.
+    return edits.template_fragment(Document(document.data) if file.is_shipped else document, name)
+
+
+def _description(document: Document, name: str) -> str:
+    written = (document.templates[key[1:]].get("description") for key in document.template_chain(f"@{name}"))
+    return str(next(filter(None, written), ""))
+
+
+def _icon(document: Document, name: str) -> str:
+    kind = node_types().get(document.type_of(f"@{name}"))
+    return kind.icon if kind else "link-variant"

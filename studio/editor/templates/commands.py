@@ -1,0 +1,163 @@
+"""This package's rows in the action table."""
+
+from collections.abc import Callable
+from functools import partial
+
+from studio.editor.actions import Action
+from studio.editor.session import Session
+from studio.editor.templates import files, linking, renaming, structure
+from studio.editor.templates.subjects import has_template, only_node, the_template
+from studio.editor.window import Window
+
+
+def add_commands(window: Window) -> None:
+    window.commands.add(*_structure_rows(window), *_template_rows(window), *_file_rows(window))
+
+
+def _row(
+    id: str,
+    title: str,
+    run: Callable[[Session], object],
+    enabled: Callable[[Session], object],
+    group: str,
+    icon: str = "",
+    shortcut: str = "",
+    menu: str = "Graph",
+) -> Action:
+    return Action(id, title, run, menu, group, shortcut, icon, enabled, context=("node",))
+
+
+def _structure_rows(window: Window) -> list[Action]:
+    workspace, row = window.workspace, partial(_row, group="4 structure")
+
+    def group(kind: str, icon: str, shortcut: str = "") -> Action:
+        run = partial(structure.group, workspace, kind=kind)
+        return row(f"graph.group_{kind}", f"Group into a {kind}", run, _has_nodes, icon=icon, shortcut=shortcut)
+
+    return [
+        _row(
+            "graph.rename",
+            "Rename…",
+            partial(renaming.ask_to_rename, window),
+            _has_one_subject,
+            "3 rename",
+            "rename-box-outline",
+            "F2",
+            "Edit",
+        ),
+        group("graph", "group", "Ctrl+G"),
+        group("loop", "repeat"),
+        group("map", "call-split"),
+        row(
+            "graph.ungroup",
+            "Ungroup",
+            partial(structure.ungroup, workspace),
+            _is_own_container,
+            icon="ungroup",
+            shortcut="Ctrl+Shift+G",
+        ),
+        row("graph.move_into", "Move into a container…", partial(structure.ask_to_move_into, window), _can_move_in),
+        row("graph.move_out", "Move out of this container", partial(structure.move_out, workspace), _can_move_out),
+    ]
+
+
+def _template_rows(window: Window) -> list[Action]:
+    row = partial(_row, group="5 templates")
+    return [
+        row(
+            "template.save",
+            "Save as template…",
+            partial(linking.save_as_template, window),
+            _has_nodes,
+            icon="shape-plus-outline",
+        ),
+        row(
+            "template.edit",
+            "Edit template",
+            lambda session: linking.edit(session, the_template(session)),
+            _uses_template,
+            icon="pencil-outline",
+        ),
+        row(
+            "template.derive",
+            "Derive a template…",
+            lambda session: linking.derive(window, session, the_template(session)),
+            has_template,
+        ),
+        row(
+            "template.uses",
+            "Find uses of template",
+            lambda session: linking.find_uses(window, session, the_template(session)),
+            has_template,
+            shortcut="Shift+F12",
+        ),
+        row(
+            "template.detach",
+            "Detach from template",
+            partial(linking.detach, window.workspace),
+            _any_linked,
+            icon="link-variant-off",
+        ),
+    ]
+
+
+def _file_rows(window: Window) -> list[Action]:
+    row = partial(_row, group="6 modules")
+    return [
+        row(
+            "module.extract",
+            "Extract to a module…",
+            partial(files.extract_module, window),
+            _is_own_container,
+            icon="file-export-outline",
+        ),
+        row(
+            "module.inline",
+            "Inline module",
+            partial(files.inline_module, window.workspace),
+            _is_module,
+            icon="file-import-outline",
+        ),
+        Action(
+            "library.add_folder",
+            "Add a library folder…",
+            partial(files.add_folder, window),
+            "Graph",
+            "6 modules",
+            icon="folder-plus-outline",
+            needs_session=False,
+        ),
+    ]
+
+
+def _has_nodes(session: Session) -> bool:
+    nodes = session.container.body.nodes if session.container.body else {}
+    return any(name in nodes for name in session.selection.nodes)
+
+
+def _has_one_subject(session: Session) -> bool:
+    return not session.selection or only_node(session) is not None
+
+
+def _is_module(session: Session) -> bool:
+    return bool((node := only_node(session)) and node.config.get("source"))
+
+
+def _is_own_container(session: Session) -> bool:
+    return bool((node := only_node(session)) and node.body) and not _is_module(session)
+
+
+def _uses_template(session: Session) -> bool:
+    return bool((node := only_node(session)) and node.templates)
+
+
+def _any_linked(session: Session) -> bool:
+    return any(node.templates for node in session.selected_nodes)
+
+
+def _can_move_in(session: Session) -> bool:
+    return _has_nodes(session) and bool(structure.other_containers(session))
+
+
+def _can_move_out(session: Session) -> bool:
+    return _has_nodes(session) and bool(session.location.names)

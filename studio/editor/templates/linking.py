@@ -1,0 +1,136 @@
+"""Makes templates, and finds, follows and cuts the links to them."""
+
+from functools import partial
+
+from studio.document import edits
+from studio.document.document import Document
+from studio.document.edits.bodies import free_name
+from studio.document.names import as_name, camel_case, child_key, snake_case, unique_name
+from studio.document.problems import Place, StudioError
+from studio.document.tree import declared
+from studio.editor import dialogs, theme
+from studio.editor.session import Session
+from studio.editor.shell.picker import Choice, Picker
+from studio.editor.shell.rows import Row
+from studio.editor.templates.catalog import shown_document
+from studio.editor.templates.consequences import apply_and_tell
+from studio.editor.templates.structure import node_row
+from studio.editor.templates.subjects import TemplateRef, resolve, settle, shown_scope
+from studio.editor.window import Window
+from studio.editor.workspace import Workspace
+
+
+async def _ask_name(window: Window, document: Document, title: str, prompt: str, proposal: str) -> str | None:
+    proposal = unique_name(proposal, document.templates)
+    return await dialogs.ask_text(
+        window, title, prompt, proposal, lambda text: free_name(text, document.templates, "template")
+    )
+
+
+async def save_as_template(window: Window, session: Session) -> None:
+    """Several nodes are first grouped, so that the template is a graph."""
+    document, _ = shown_scope(session)
+    names = [node.name for node in session.selected_nodes]
+    prompt = "Name of the template. The selection becomes its first use."
+    name = await _ask_name(
+        window, document, "Save as template", prompt, camel_case(names[0]) if len(names) == 1 else "Team"
+    )
+    if name is None:
+        return
+    document, scope = shown_scope(session)
+    warnings: list[str] = []
+    if len(names) > 1:
+        box = unique_name(as_name(snake_case(name)), document.node_indexes(session.scope.declaration))
+        document, names, warnings = edits.group(document, scope, names, "graph", box)
+    document = edits.save_as_template(document, child_key(session.scope.declaration, names[0]), name)
+    apply_and_tell(window.workspace, session, f"Save as template {name}", document, warnings)
+    session.select(names)
+
+
+def edit(session: Session, template: TemplateRef) -> None:
+    declared(session.document_of(template.place), template.place.declaration)
+    settle(session)
+    session.open_template(template.name, template.file)
+
+
+async def derive(window: Window, session: Session, template: TemplateRef) -> None:
+    """The new template goes into the file that is shown, linked to its base if that lies in another."""
+    document = shown_document(session)
+    prompt = f"Name of the new template. It follows {template.name} in all that it does not set itself."
+    if name := await _ask_name(window, document, "Derive a template", prompt, template.name):
+        document, base = shown_document(session), template.name
+        if template.file and template.file != document.path:
+            base = f"{edits.relative_path(template.file, document.folder)}#{base}"
+        session.apply(f"Derive {name}", edits.derive_template(document, base, name))
+        edit(session, TemplateRef(name, document.path))
+
+
+async def describe(window: Window, session: Session, template: TemplateRef) -> None:
+    key = template.place.declaration
+    old = str(declared(session.document_of(template.place), key).get("description") or "")
+    if text := await dialogs.ask_text(window, "Describe template", f"What is {template.name} for?", old):
+        described = edits.set_field(session.document_of(template.place), key, "description", text)
+        session.apply(f"Describe {template.name}", described)
+
+
+def delete(session: Session, template: TemplateRef) -> None:
+    document = edits.remove_template(session.document_of(template.place), template.name)
+    session.apply(f"Delete template {template.name}", document)
+
+
+def detach(workspace: Workspace, session: Session) -> None:
+    settle(session)
+    nodes = [node for node in session.selected_nodes if node.templates]
+    document = session.document_of(session.scope)
+    for node in nodes:
+        key = node.place.declaration
+        base = declared(document, document.template_chain(key)[-1]).get("template", "")
+        linked = session.document_of(resolve(base, document).place) if "#" in base else None
+        document = edits.detach(document, key, linked)
+    subject = nodes[0].name if len(nodes) == 1 else f"{len(nodes)} nodes"
+    apply_and_tell(workspace, session, f"Detach {subject}", document)
+
+
+def find_uses(window: Window, session: Session, template: TemplateRef) -> None:
+    """List the nodes made from a template, then its uses in templates that no node shows."""
+    settle(session)
+    nodes = [node for node in session.plan.nodes.values() if _is_made_from(node.place, node.templates, template)]
+    choices = [
+        Choice(node_row(node, node.path.partition(">")[2].replace(">", " › ")), partial(session.reveal, node.path))
+        for node in nodes
+    ]
+    shown = {node.place.declaration for node in nodes}
+    choices += [
+        Choice(
+            Row(key[1:].replace(">", " › "), "in a template" if ">" in key else "derived", theme.icon("shape-outline")),
+            partial(session.reveal, Place(template.file, key)),
+        )
+        for key in edits.template_uses(session.document_of(template.place), template.name)
+        if key.startswith("@") and key not in shown
+    ]
+    if not choices:
+        raise StudioError(f"nothing uses {template.name} yet; drag it onto the canvas")
+    picker = Picker(
+        window,
+        f"Uses of {template.name}",
+        lambda text: [c for c in choices if text.casefold() in c.row.text.casefold()],
+    )
+    session.highlight(node.path for node in nodes)
+    picker.destroyed.connect(lambda: session in window.workspace.sessions and session.highlight(()))
+    picker.drop_down()
+
+
+def _is_made_from(place: Place, chain: tuple[str, ...], template: TemplateRef) -> bool:
+    """A module may have a template of the same name, so the file counts too."""
+    if not any(each.rpartition("#")[2] == template.name for each in chain):
+        return False
+    file = place.file
+    for reference in chain:
+        if "#" in reference:
+            try:
+                file = resolve(reference, Document({}, file)).file
+            except StudioError:
+                return False
+        if (reference.rpartition("#")[2], file) == template:
+            return True
+    return False

@@ -1,0 +1,205 @@
+"""The Templates dock: this file's templates, the node types and the library."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol, runtime_checkable
+
+from PySide6.QtCore import QEvent, QFileSystemWatcher, QObject, QPoint, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QMenu
+
+from studio.document.problems import StudioError
+from studio.document.tree import Tree
+from studio.editor.panel import SessionPanel
+from studio.editor.session import Session
+from studio.editor.shell.rows import Row
+from studio.editor.templates import catalog, files, linking, renaming
+from studio.editor.templates.catalog import CHAT_TYPES, LIBRARY, NODE_TYPES, THIS_FILE, Entry
+from studio.editor.templates.library import LibraryFile, folders, library_files
+from studio.editor.templates.subjects import TemplateRef
+from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
+from studio.editor.widgets import column, label, plain_caption, row, tool_button
+from studio.editor.window import Window
+
+_Command = tuple[str, Callable[[], object]]
+_HOW_TO_MAKE_ONE = "Select nodes on the canvas and choose Graph › Save as template, or drag one in from the library."
+
+
+@runtime_checkable
+class _Canvas(Protocol):
+    def place(self, fragment: Tree) -> None: ...
+
+
+class Palette(SessionPanel):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window.workspace)
+        self._window = window
+        self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
+        self.search.setAccessibleName("Search templates")
+        self.search.installEventFilter(self)
+        self.tree = PaletteTree()
+        self._nothing = label("Nothing matches.", "muted")
+        self._nothing.setContentsMargins(10, 4, 10, 4)
+        self._nothing.hide()
+        folder_button = tool_button("folder-plus-outline", "Library folders")
+        folder_button.clicked.connect(
+            lambda: self._pop_up(self._folder_commands(), folder_button.mapToGlobal(folder_button.rect().bottomLeft()))
+        )
+        self.setLayout(
+            column(row(self.search, folder_button, margin=4, spacing=2), self._nothing, self.tree, spacing=0)
+        )
+
+        self._rescan = QTimer(self, singleShot=True, interval=100)
+        self._rescan.timeout.connect(self._show_library)
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.directoryChanged.connect(lambda _: self._rescan.start())
+        self._watcher.fileChanged.connect(lambda _: self._rescan.start())
+        self.workspace.settings_changed.connect(self._show_library)
+        self.search.textChanged.connect(self._filter)
+        self.tree.itemDoubleClicked.connect(self._open)
+        self.tree.key_pressed.connect(self._press)
+        self.tree.customContextMenuRequested.connect(self._show_menu)
+        for section in (NODE_TYPES, CHAT_TYPES):
+            self.tree.fill(section, [entry_item(each) for each in catalog.type_entries() if each.section == section])
+        self._show_library()
+        self.follow_workspace()
+
+    def attach(self, session: Session) -> None:
+        self.listen(session.plan_changed, self.refresh)
+        self.listen(session.location_changed, self.refresh)
+
+    def refresh(self) -> None:
+        items = [entry_item(entry) for entry in catalog.file_entries(self.session)] if self.session else []
+        self.tree.fill(THIS_FILE, items or [PaletteItem(Row("", "No templates yet"), _HOW_TO_MAKE_ONE)])
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not (isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress):
+            return False
+        if event.key() == Qt.Key.Key_Down:
+            self.tree.setFocus()
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._press(Qt.Key.Key_Return)
+        elif event.key() == Qt.Key.Key_Escape:
+            self.search.clear()
+        else:
+            return False
+        return True
+
+    def _show_library(self) -> None:
+        found = library_files()
+        broken = [broken_item(file) for file in found if file.document is None]
+        self.tree.fill(LIBRARY, [*map(entry_item, catalog.library_entries(found)), *broken])
+        own = [path for file in found if not file.is_shipped for path in (file.path, file.path.parent)]
+        wanted = {str(path) for path in (*folders()[:-1], *own) if path.exists()}
+        watched = {*self._watcher.files(), *self._watcher.directories()}
+        for path in watched ^ wanted:
+            (self._watcher.addPath if path in wanted else self._watcher.removePath)(path)
+
+    def _filter(self, query: str) -> None:
+        self.tree.search(query)
+        matches, wanted = self.tree.matches(), query.strip().casefold()
+        self._nothing.setVisible(not matches)
+        if wanted and matches:
+            titles = [item.text(0).casefold() for item in matches]
+            best = min(
+                range(len(matches)),
+                key=lambda i: (titles[i] != wanted, not titles[i].startswith(wanted), wanted not in titles[i]),
+            )
+            self.tree.setCurrentItem(matches[best])
+
+    def _open(self, item: PaletteItem) -> None:
+        """A double click opens a template of this file, and places anything else."""
+        if self.session and (entry := item.entry):
+            is_own = entry.section == THIS_FILE
+            self._attempt(
+                partial(linking.edit, self.session, self._own(self.session, entry))
+                if is_own
+                else partial(self._place, entry.fragment)
+            )
+
+    def _press(self, key: Qt.Key) -> None:
+        item, session = self.tree.current, self.session
+        if item is None or session is None or item.isHidden():
+            return
+        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._attempt(
+                partial(self._place, item.entry.fragment)
+                if item.entry
+                else lambda: item.setExpanded(not item.isExpanded())
+            )
+        elif item.entry and item.entry.section == THIS_FILE:
+            template = self._own(session, item.entry)
+            rename = partial(renaming.ask_to_rename, self._window, session, template.place)
+            self._attempt(rename if key == Qt.Key.Key_F2 else partial(linking.delete, session, template))
+
+    def _place(self, fragment: Callable[[], Tree]) -> None:
+        if isinstance(canvas := self._window.canvas, _Canvas):
+            canvas.place(fragment())
+
+    @staticmethod
+    def _own(session: Session, entry: Entry) -> TemplateRef:
+        return TemplateRef(entry.title, catalog.shown_document(session).path)
+
+    def _attempt(self, command: Callable[[], object]) -> None:
+        try:
+            if asyncio.iscoroutine(result := command()):
+                self.workspace.spawn(result)
+        except StudioError as error:
+            self.workspace.report(error)
+
+    def _show_menu(self, at: QPoint) -> None:
+        item = self.tree.itemAt(at)
+        commands: list[_Command | None] = []
+        if isinstance(item, PaletteItem) and self.session:
+            if item.entry:
+                commands.append(("Add to the canvas", partial(self._place, item.entry.fragment)))
+            if item.entry and item.entry.section == THIS_FILE:
+                commands += self._template_commands(self.session, self._own(self.session, item.entry))
+            if item.file:
+                commands += self._library_commands(item.file, item.entry)
+        self._pop_up(commands or self._folder_commands(), self.tree.viewport().mapToGlobal(at))
+
+    def _template_commands(self, session: Session, template: TemplateRef) -> list[_Command | None]:
+        window = self._window
+        return [
+            None,
+            ("Edit", partial(linking.edit, session, template)),
+            ("Find uses", partial(linking.find_uses, window, session, template)),
+            ("Derive a template…", partial(linking.derive, window, session, template)),
+            ("Copy to my library", partial(files.copy_to_library, window, session, template)),
+            None,
+            ("Rename…", partial(renaming.ask_to_rename, window, session, template.place)),
+            ("Describe…", partial(linking.describe, window, session, template)),
+            ("Delete", partial(linking.delete, session, template)),
+        ]
+
+    def _library_commands(self, file: LibraryFile, entry: Entry | None) -> list[_Command | None]:
+        commands: list[_Command | None] = []
+        if entry and entry.is_template:
+            link = partial(catalog.node_fragment, entry.title, {"template": f"{file.reference}#{entry.title}"})
+            commands.append(("Add as a link to the library", partial(self._place, link)))
+        if not file.is_shipped:
+            commands += [None, (f"Open {file.path.name}", partial(self.workspace.open, file.path))] if entry else []
+            commands.append((f"Stop listing {file.folder}", partial(files.remove_folder, self.workspace, file.folder)))
+        return commands
+
+    def _folder_commands(self) -> list[_Command | None]:
+        own = [
+            (f"Stop listing {folder}", partial(files.remove_folder, self.workspace, folder))
+            for folder in folders()[:-1]
+        ]
+        return [("Add a library folder…", partial(files.add_folder, self._window)), None, *own]
+
+    def _pop_up(self, commands: list[_Command | None], at: QPoint) -> None:
+        """None is a separator."""
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for command in commands:
+            if command is None:
+                menu.addSeparator()
+            else:
+                menu.addAction(plain_caption(command[0])).triggered.connect(
+                    lambda _, run=command[1]: self._attempt(run)
+                )
+        menu.popup(at)

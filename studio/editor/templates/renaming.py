@@ -1,0 +1,64 @@
+"""Renames a node, a template or the graph, in one undo step."""
+
+from dataclasses import replace
+
+from studio.document import edits
+from studio.document.edits.bodies import free_name
+from studio.document.names import is_template_key, split_key
+from studio.document.problems import Place
+from studio.editor import dialogs
+from studio.editor.session import Session
+from studio.editor.templates.consequences import apply_and_tell
+from studio.editor.templates.subjects import only_node, settle
+from studio.editor.window import Window
+from studio.editor.workspace import Workspace
+
+
+def rename(workspace: Workspace, session: Session, place: Place, name: str) -> None:
+    """Rename what is declared at `place`, and stay on it. Warns if a rule with a wildcard now matches other nodes."""
+    document, key, name = session.document_of(place), place.declaration, name.strip()
+    location, selection = session.location, session.selection
+    if is_template_key(key):
+        old = key[1:]
+        apply_and_tell(workspace, session, f"Rename {old} to {name}", edits.rename_template(document, old, name))
+        location = replace(location, template=name) if location.template == old else location
+        names = selection.nodes
+    else:
+        old = split_key(key)[1] or document.name
+        trail = tuple(name if node.place == place else node.name for node in session.trail[1:])
+        names = tuple(name if node.place == place else node.name for node in session.selected_nodes)
+        renamed = edits.rename_node(document, key, name)
+        apply_and_tell(workspace, session, f"Rename {old} to {name}", renamed, renamed={key: name})
+        location = replace(location, names=trail)
+    session.go(location)
+    session.select(names, selection.edges)
+
+
+async def ask_to_rename(window: Window, session: Session, place: Place | None = None) -> None:
+    """By default the selected node, or else the container that is shown."""
+    settle(session)
+    place = place or _shown_place(session)
+    document, key = session.document_of(place), place.declaration
+    scope, old = split_key(key)
+    if is_template_key(key):
+        what, old, taken = "template", key[1:], set(document.templates)
+    else:
+        what, old, taken = ("node", old, set(document.node_indexes(scope))) if key else ("graph", document.name, set())
+    follows = "Its uses and rules follow." if what == "template" else "Edges, routes and rules that name it follow."
+    name = await dialogs.ask_text(
+        window,
+        f"Rename {what}",
+        f"New name for {old}. {follows}",
+        old,
+        lambda text: free_name(text, taken - {old}, what),
+    )
+    if name and name != old:
+        rename(window.workspace, session, place, name)
+
+
+def _shown_place(session: Session) -> Place:
+    if node := only_node(session):
+        return node.place
+    if session.location.template and not session.location.names:
+        return Place(session.location.file or session.path, f"@{session.location.template}")
+    return session.container.place

@@ -1,0 +1,120 @@
+"""The palette's list: sections of entries that can be dragged onto the canvas."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QAbstractItemView, QTreeWidget, QTreeWidgetItem
+
+from studio.document import edits
+from studio.editor import theme
+from studio.editor.shell.rows import Index, Row, RowDelegate
+from studio.editor.templates.catalog import CHAT_TYPES, MIME_TYPE, SECTIONS, Entry
+from studio.editor.templates.library import LibraryFile
+from studio.editor.widgets import plain_tooltip
+
+_OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_STILL = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+
+
+class PaletteItem(QTreeWidgetItem):
+    def __init__(
+        self, row: Row, tooltip: str = "", entry: Entry | None = None, file: LibraryFile | None = None
+    ) -> None:
+        super().__init__([row.text])
+        self.row, self.entry, self.file = row, entry, file
+        self.setToolTip(0, plain_tooltip(tooltip))
+        self.setData(0, Qt.ItemDataRole.AccessibleDescriptionRole, f"{row.mark} {tooltip}".strip())
+        self.setFlags(_STILL | Qt.ItemFlag.ItemIsDragEnabled if entry else _STILL)
+
+
+def entry_item(entry: Entry) -> PaletteItem:
+    mark = "" if entry.uses is None else f"{entry.uses:,}×" if entry.uses else "unused"
+    where = "" if entry.file is None or entry.file.is_shipped else str(entry.file.path)
+    tooltip = "\n".join(filter(None, (entry.title, entry.description, where)))
+    return PaletteItem(Row(entry.title, entry.detail, theme.icon(entry.icon), mark), tooltip, entry, entry.file)
+
+
+def broken_item(file: LibraryFile) -> PaletteItem:
+    row = Row(file.path.name, "cannot be read", theme.icon("alert-outline", "warning"))
+    return PaletteItem(row, file.problem, file=file)
+
+
+class PaletteTree(QTreeWidget):
+    key_pressed = Signal(object)
+    """F2, Delete or Enter, which mean the current row here and not the canvas's selection."""
+
+    def __init__(self) -> None:
+        super().__init__(headerHidden=True, uniformRowHeights=True, indentation=12, expandsOnDoubleClick=False)
+        self.setAccessibleName("Templates")
+        self.setItemDelegate(_Delegate(self))
+        self.setDragDropMode(QAbstractItemView.DragDropMode.DragOnly)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.sections = {name: PaletteItem(Row(name)) for name in SECTIONS}
+        self._folded = {CHAT_TYPES}
+        self._query = ""
+        self.addTopLevelItems(list(self.sections.values()))
+        self.itemClicked.connect(lambda item: item.parent() or item.setExpanded(not item.isExpanded()))
+        self.itemExpanded.connect(lambda item: self._query or self._folded.discard(item.text(0)))
+        self.itemCollapsed.connect(lambda item: self._query or self._folded.add(item.text(0)))
+
+    @property
+    def current(self) -> PaletteItem | None:
+        item = self.currentItem()
+        return item if isinstance(item, PaletteItem) else None
+
+    def items_of(self, section: str) -> list[PaletteItem]:
+        owner = self.sections[section]
+        return [item for index in range(owner.childCount()) if isinstance(item := owner.child(index), PaletteItem)]
+
+    def matches(self) -> list[PaletteItem]:
+        return [item for name in SECTIONS for item in self.items_of(name) if item.entry and not item.isHidden()]
+
+    def fill(self, section: str, items: Sequence[PaletteItem]) -> None:
+        old = self.items_of(section)
+        if [(item.text(0), item.file, item.toolTip(0)) for item in old] == [
+            (i.text(0), i.file, i.toolTip(0)) for i in items
+        ]:
+            for item, new in zip(old, items, strict=True):  # In place, so that a drag or the current row survives.
+                item.row, item.entry = new.row, new.entry
+            self.viewport().update()
+            return
+        self.sections[section].takeChildren()
+        self.sections[section].addChildren(list(items))
+        self.search(self._query)
+
+    def search(self, query: str) -> None:
+        self._query = query.strip()
+        for name, section in self.sections.items():
+            items = self.items_of(name)
+            for item in items:
+                item.setHidden(bool(self._query) and not (item.entry and item.entry.matches(query)))
+            section.setHidden(all(item.isHidden() for item in items))
+            section.setExpanded(bool(self._query) or name not in self._folded)
+
+    def mimeTypes(self) -> list[str]:
+        return [MIME_TYPE]
+
+    def mimeData(self, items: Sequence[QTreeWidgetItem]) -> QMimeData:
+        mime = QMimeData()
+        if items and isinstance(items[0], PaletteItem) and items[0].entry:
+            mime.setData(MIME_TYPE, edits.dump_fragment(items[0].entry.fragment()).encode())
+        return mime
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.key() in _OWN_KEYS and event.type() != QEvent.Type.KeyRelease:
+            if event.type() == QEvent.Type.KeyPress:
+                self.key_pressed.emit(Qt.Key(event.key()))
+            event.accept()
+            return True
+        return super().event(event)
+
+
+class _Delegate(RowDelegate):
+    def __init__(self, tree: PaletteTree) -> None:
+        super().__init__(tree)
+        self._tree = tree
+
+    def row_at(self, index: Index) -> Row:
+        item = self._tree.itemFromIndex(index)
+        return item.row if isinstance(item, PaletteItem) else Row("")
