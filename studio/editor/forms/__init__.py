@@ -1,0 +1,1 @@
+"""Forms derived from the config classes of node, resource and source types."""

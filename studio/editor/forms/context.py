@@ -1,0 +1,63 @@
+"""What a form's widgets may know of the graph around the value that they edit."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from studio.document.values import Json
+from studio.engine.plan import PlannedResource
+
+INPUT = "input"
+"""The source of a field that only the run's input can bring."""
+
+
+@dataclass(frozen=True)
+class Arriving:
+    """The fields and attributes that a prompt or expression can read."""
+
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """Name → where it comes from, in words."""
+    open: bool = True
+    """Others may arrive too, such as the run's input or what a function returns."""
+    samples: Mapping[str, Json] = field(default_factory=dict)
+    """The values that are known, for a preview."""
+
+    def lacks(self, name: str) -> bool:
+        return not self.open and name not in self.sources
+
+
+class FormContext:
+    """Knows nothing, so that a field also works alone. Asked on use, so that answers follow the plan."""
+
+    def arriving(self, key: str) -> Arriving:
+        """What the setting `key` can read."""
+        return Arriving()
+
+    def variables(self) -> Mapping[str, Json]:
+        return {}
+
+    def targets(self) -> Sequence[str]:
+        """The nodes that outgoing edges lead to."""
+        return ()
+
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return Path.cwd()
+
+    def resources(self) -> Mapping[str, PlannedResource]:
+        return {}
+
+    def new_resources(self, role: str) -> Mapping[str, Callable[[Callable[[str], None]], None]]:
+        """Menu text → a function that adds a resource of this role, and calls back with its name to have it used."""
+        return {}
+
+    def tool_names(self) -> Mapping[str, str]:
+        """The tools that are known without starting or contacting anything, with their descriptions."""
+        return {}
+
+    def tool_lister(self) -> Callable[[], Awaitable[Mapping[str, str]]] | None:
+        """Asks the tool resource that is being edited for its tools. To be called only at the user's request."""
+        return None
+
+    def open_resource(self, name: str) -> None:
+        """Show the form of a resource."""

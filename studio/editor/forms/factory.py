@@ -1,0 +1,41 @@
+"""Picks the widget for a setting."""
+
+from collections.abc import Callable
+
+from studio.editor.forms import code, pickers, prompt, scalars, tables
+from studio.editor.forms.base import Editor
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.schema import Setting, kind_of
+
+_PLAIN: dict[str, tables.MakeEditor] = {
+    "text": scalars.TextEditor,
+    "multiline": scalars.MultilineEditor,
+    "number": scalars.NumberEditor,
+    "flag": scalars.FlagEditor,
+    "choice": scalars.ChoiceEditor,
+    "target": scalars.TargetEditor,
+    "field": scalars.FieldEditor,
+    "expression": scalars.ExpressionEditor,
+    "any": scalars.LooseEditor,
+    "json": scalars.JsonEditor,
+    "prompt": prompt.PromptEditor,
+    "prompt-line": prompt.PromptLine,
+    "code": code.CodeEditor,
+    "file": code.FileEditor,
+    "resource": pickers.ResourceEditor,
+}
+_NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]] = {
+    "list": tables.ListEditor,
+    "table": tables.TableEditor,
+    "object": tables.ObjectEditor,
+    "keys": tables.KeysEditor,
+    "outputs": tables.OutputsEditor,
+    "tools": pickers.ToolsEditor,
+    "tool-names": pickers.ToolNamesEditor,
+    "source": pickers.SourceEditor,
+}
+
+
+def editor_for(setting: Setting, context: FormContext) -> Editor:
+    kind = kind_of(setting.schema)
+    return _NESTING[kind](setting, context, editor_for) if kind in _NESTING else _PLAIN[kind](setting, context)

@@ -1,0 +1,217 @@
+"""Widgets that pick a resource, an agent's tools, or the source of a container's body."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from shiboken6 import isValid
+
+from studio.document.problems import StudioError
+from studio.document.values import Json
+from studio.editor.forms.base import MIXED, Editor
+from studio.editor.forms.code import CodeEditor, add_function_items
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.notation import same, summary
+from studio.editor.forms.scalars import TextEditor
+from studio.editor.forms.schema import UNSET, Setting, source_schema
+from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
+from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, chain_tabs, discard
+from studio.editor.widgets import plain_tooltip, row
+from studio.materialize.sources import source_types
+
+_LIFECYCLES = {"$shared": "shared", "$factory": "one per node"}
+
+
+def resource_names(context: FormContext, role: str) -> list[str]:
+    return [name for name, resource in context.resources().items() if resource.kind and resource.kind.role == role]
+
+
+class ResourceEditor(Editor):
+    def __init__(self, setting: Setting, context: FormContext) -> None:
+        super().__init__(setting, context)
+        self.role = setting.schema["x-editor"].partition(":")[2]
+        self._name: str | None = None
+        self._mixed = False
+        self.names = Combo(setting.title)
+        self.names.activated.connect(self._chosen)
+        self.lifecycle = Combo(f"Sharing of {setting.title}")
+        self.lifecycle.setMinimumContentsLength(9)
+        self.lifecycle.addItems(list(_LIFECYCLES.values()))
+        self.lifecycle.setCurrentIndex(self.role == "memory")
+        self.lifecycle.activated.connect(self.choose)
+        self.lifecycle.setToolTip(plain_tooltip("All nodes use the same instance, or each node gets a new one."))
+        self.open_button = IconButton("pencil-outline", f"Edit the resource of {setting.title}", self._open)
+        line = row(self.names, self.lifecycle, self.open_button, spacing=3)
+        line.setStretch(0, 1)
+        self.column.addLayout(line)
+        self.setFocusProxy(self.names)
+
+    def value(self) -> Json:
+        return UNSET if self._name is None else {list(_LIFECYCLES)[self.lifecycle.currentIndex()]: self._name}
+
+    def set_value(self, value: Json) -> None:
+        self._name, self._mixed = None, False
+        if value is not UNSET:
+            ((lifecycle, self._name),) = value.items()
+            self.lifecycle.setCurrentIndex(list(_LIFECYCLES).index(lifecycle))
+        self.refresh()
+
+    def set_mixed(self) -> None:
+        self._name, self._mixed = None, True
+        self.refresh()
+
+    def refresh(self) -> None:
+        names = resource_names(self.context, self.role)
+        nothing = "Choose…" if self.setting.required else "Default model" if self.role == "model" else "None"
+        items: list[tuple[str, str | None]] = [(nothing, None), *((name, name) for name in names)]
+        if self._name is not None and self._name not in names:
+            items.append((f"{self._name} (not found)", self._name))
+        self._choices = [name for _, name in items]
+        texts = [*(text for text, _ in items), *self.context.new_resources(self.role)]
+        if texts != [self.names.itemText(index) for index in range(self.names.count())]:
+            self.names.clear()
+            self.names.addItems(texts)
+        self.names.setPlaceholderText(MIXED)
+        self.names.setCurrentIndex(-1 if self._mixed else self._choices.index(self._name))
+        self.lifecycle.setVisible(self._name is not None)
+        self.open_button.setVisible(self._name in names)
+
+    def _chosen(self, index: int) -> None:
+        if index < len(self._choices):
+            self._pick(self._choices[index])
+        else:
+            self.context.new_resources(self.role)[self.names.itemText(index)](self._pick)
+
+    def _pick(self, name: str | None) -> None:
+        self._name, self._mixed = name, False
+        self.refresh()
+        self.choose()
+
+    def _open(self) -> None:
+        if self._name is not None:
+            self.context.open_resource(self._name)
+
+
+class ToolsEditor(ListEditor):
+    """Python functions and tool resources, picked from one menu."""
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        if isinstance(values[0], str):
+            return [CodeEditor(self.part({}, "function"), self.context)]
+        return [ResourceEditor(self.part({"x-editor": "resource:tool"}, "resource"), self.context)]
+
+    def set_value(self, value: Json) -> None:
+        self.show_rows([])  # A row's widget depends on its value.
+        super().set_value(value)
+
+    def add_blank(self) -> None:
+        menu = Menu(self)
+        add_function_items(menu, self.add_button, self.context.folder(), self._add)
+        menu.item("Type module:function", lambda: self._add(""))
+        menu.addSeparator()
+        for name in resource_names(self.context, "tool"):
+            menu.item(name, partial(self._add_resource, name))
+        for text, create in self.context.new_resources("tool").items():
+            menu.item(text, partial(create, self._add_resource))
+        menu.show_below(self.add_button)
+
+    def _add_resource(self, name: str) -> None:
+        self._add({"$shared": name})
+
+    def _add(self, tool: Json) -> None:
+        if not any(same(tool, each) for each in self.value()):
+            self.add_row(tool).editors[0].setFocus()
+            chain_tabs(self)
+            self.choose()
+
+
+class ToolNamesEditor(ListEditor):
+    """Names of tools, typed or ticked. A server is asked for its tools only when the user says so."""
+
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(
+            replace(setting, schema={"x-empty": "All" if setting.key == "only" else "None"}), context, make
+        )
+        self.status = Message()
+        self.column.addWidget(self.status)
+        self.list_link = Link("List its tools", self._ask, icon="format-list-checks")
+        self.list_link.setToolTip("Starts or contacts the server as it is set here")
+        if context.tool_lister():
+            self.tools = (self.list_link, *self.tools)
+        self._listing: asyncio.Future[Mapping[str, str]] | None = None
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        return [TextEditor(self.part({"examples": list(self.context.tool_names())}, "item"), self.context)]
+
+    def _ask(self) -> None:
+        lister = self.context.tool_lister()
+        if lister and (self._listing is None or self._listing.done()):
+            self.status.say("Asking the server…", "muted")
+            self._listing = listing = asyncio.ensure_future(lister())
+            listing.add_done_callback(self._offer)
+            self.destroyed.connect(lambda: listing.cancel())
+
+    def _offer(self, listing: asyncio.Future[Mapping[str, str]]) -> None:
+        if listing.cancelled() or not isValid(self):
+            return
+        try:
+            tools = listing.result()
+        except StudioError as error:
+            self.status.say(str(error))
+            return
+        self.status.say("" if tools else "It has no tools.", "muted")
+        menu = Menu(self)
+        for name, about in tools.items():
+            action = menu.item(f"{name}  –  {summary(about, 50)}" if about else name, partial(self._toggle, name))
+            action.setCheckable(True)
+            action.setChecked(name in self.value())
+        menu.show_below(self.list_link)
+
+    def _toggle(self, name: str) -> None:
+        names = self.value()
+        self.set_value([each for each in names if each != name] if name in names else [*names, name])
+        self.choose()
+
+
+class SourceEditor(Editor):
+    """A source type, and the form that its config class gives."""
+
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(setting, context)
+        self._make = make
+        self._types = ["", *sorted(source_types(), key=lambda name: name == "inline")]
+        self.types = Combo(f"Type of {setting.title}")
+        self.types.addItems(["Drawn on the canvas", *self._types[1:]])
+        self.types.activated.connect(self._chosen)
+        self.column.addWidget(self.types)
+        self.setFocusProxy(self.types)
+        self.fields: ObjectEditor | None = None
+        self._type = ""
+
+    def value(self) -> Json:
+        return {"type": self._type, **(self.fields.value() if self.fields else {})} if self._type else UNSET
+
+    def set_value(self, value: Json) -> None:
+        self._show_type("" if value is UNSET else value["type"])
+        if self.fields:
+            self.fields.set_value({key: part for key, part in value.items() if key != "type"})
+
+    def _show_type(self, name: str) -> None:
+        self.types.setCurrentIndex(self._types.index(name))
+        if name == self._type:
+            return
+        if self.fields:
+            discard(self.fields)
+        self._type, self.fields = name, None
+        self.types.setToolTip(plain_tooltip(source_types()[name].description if name else ""))
+        if name:
+            self.fields = ObjectEditor(replace(self.setting, schema=source_schema(name)), self.context, self._make)
+            self.fields.set_value(UNSET)
+            self.forward(self.fields)
+            self.column.addWidget(self.fields)
+            chain_tabs(self)
+
+    def _chosen(self, index: int) -> None:
+        self._show_type(self._types[index])
+        self.choose()

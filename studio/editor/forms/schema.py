@@ -1,0 +1,238 @@
+"""Turns a pydantic config class into the settings that a form shows, and says which widget suits each."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cache
+from typing import Any, Final, Literal
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from studio.document.values import Json
+from studio.engine.container import ContainerConfig
+from studio.engine.plan import DEFAULT_MAX_ROUNDS
+from studio.engine.reducers import BUILT_IN as REDUCERS
+from studio.materialize.sources import source_types
+
+Schema = Mapping[str, Any]
+Tier = Literal["common", "rare", "optional"]
+"""Always shown; folded away until given; or shown only once given or asked for."""
+
+
+class _Unset(Enum):
+    UNSET = "unset"
+
+
+UNSET: Final = _Unset.UNSET
+"""No value at all, since None is a value."""
+
+MAX_ROWS = 40
+"""A longer list or table is edited as JSON, which stays quick."""
+_RARE = {
+    *ContainerConfig.model_fields,
+    *("role_name", "hide_unused_fields", "memories", "max_retries", "images", "image_folder", "approve_tools"),
+    *("max_tool_rounds", "api_key", "headers", "stream", "max_concurrent", "cwd", "env", "startup_timeout", "prefix"),
+}
+_TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "target", "field", "file")
+_HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json")
+_KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
+_CONTAINER_SCHEMAS: dict[str, Schema] = {
+    "source": {"x-editor": "source"},
+    "max_rounds": {"default": DEFAULT_MAX_ROUNDS},
+    "reducers": {"additionalProperties": {"type": "string", "examples": list(REDUCERS)}},
+}
+_MODEL_SETTINGS: dict[str, Schema] = {
+    "temperature": {"type": "number", "description": "Higher values give more varied replies."},
+    "max_tokens": {"type": "integer", "description": "The longest reply, in tokens."},
+    "top_p": {"type": "number", "description": "Sample only from this share of the likeliest tokens."},
+    "seed": {"type": "integer", "description": "Asks the server for repeatable sampling."},
+    "stop": {"type": "array", "items": {"type": "string"}, "description": "Texts that end the reply."},
+    "frequency_penalty": {"type": "number", "description": "Discourages tokens by how often they were used."},
+    "presence_penalty": {"type": "number", "description": "Discourages tokens that were used at all."},
+    "reasoning_effort": {
+        "type": "string",
+        "description": "How long a reasoning model thinks.",
+        "examples": ["low", "medium", "high"],
+    },
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    schema: Schema
+    tier: Tier = "common"
+    required: bool = False
+    label: str = ""
+    """Stands in for the key, which is otherwise shown as it is written in files and rules."""
+    inline: bool = False
+    """Its title stands beside it, and it has no origin to show."""
+    live: bool = True
+    """It is written while it is typed, and not only when that is finished."""
+
+    @property
+    def title(self) -> str:
+        return self.label or self.key
+
+    @property
+    def help(self) -> str:
+        return str(self.schema.get("description", ""))
+
+    @property
+    def default(self) -> Json:
+        default = self.schema.get("default")
+        return UNSET if default is None else default
+
+    @property
+    def by_entry(self) -> bool:
+        """Whether each of its entries is a setting of its own, with a dotted key."""
+        return self.schema.get("x-editor") == "entries"
+
+
+class _Lenient(GenerateJsonSchema):
+    def handle_invalid_for_json_schema(self, schema: object, error_info: str) -> JsonSchemaValue:
+        return {}  # One odd field of a plugin should not cost it the whole form.
+
+    def emit_warning(self, kind: str, detail: str) -> None:
+        """A default that is not JSON is just not shown."""
+
+
+@cache
+def schema_of(config: type[BaseModel]) -> Schema:
+    """Its JSON Schema with references written out and `or null` dropped: an empty field means no value."""
+    schema = config.model_json_schema(schema_generator=_Lenient)
+    simple: Schema = _simplified(schema, schema.get("$defs", {}), ())
+    return simple
+
+
+def settings_of(config: type[BaseModel]) -> list[Setting]:
+    """The common settings first, each group in the order in which the class declares them."""
+    settings = [
+        replace(setting, tier="rare") if setting.key in _RARE and not setting.required else setting
+        for setting in properties_of(schema_of(config))
+    ]
+    if issubclass(config, ContainerConfig):
+        settings = [
+            replace(setting, schema={**setting.schema, **_CONTAINER_SCHEMAS.get(setting.key, {})})
+            for setting in settings
+            if setting.key not in ("nodes", "edges", "resources")
+        ]
+    inherited = ContainerConfig.model_fields
+    return sorted(settings, key=lambda each: (each.tier == "rare", each.key in inherited, each.by_entry))
+
+
+def source_schema(name: str) -> Schema:
+    schema = schema_of(source_types()[name].config_cls)
+    hints = {"path": "file", "database": "file", "graph": "json"}
+    properties = {
+        key: {"x-editor": hints[key], **part} if key in hints else part
+        for key, part in schema.get("properties", {}).items()
+        if key != "type"
+    }
+    return {**schema, "properties": properties}
+
+
+def properties_of(schema: Schema) -> list[Setting]:
+    required = schema.get("required", ())
+    return [Setting(key, part, required=key in required) for key, part in schema.get("properties", {}).items()]
+
+
+def with_given(settings: Iterable[Setting], given: Iterable[str]) -> list[Setting]:
+    """`settings` with a row for each entry of a by-entry one, and for each `given` key that none of them covers."""
+    unclaimed = dict.fromkeys(given)
+    result = []
+    for setting in settings:
+        result.append(replace(setting, tier="optional") if setting.by_entry else setting)
+        entries = dict(_MODEL_SETTINGS) if setting.key == "model_settings" else {}
+        for key in unclaimed:
+            if key.startswith(f"{setting.key}."):
+                entries.setdefault(key.partition(".")[2], _entry_schema(setting.schema))
+        for name, schema in entries.items():
+            tier = setting.tier if name == "temperature" else "optional"
+            result.append(Setting(f"{setting.key}.{name}", schema, tier))
+    covered = {setting.key for setting in result}
+    return result + [Setting(key, {}, "optional") for key in unclaimed if key not in covered]
+
+
+def kind_of(schema: Schema) -> str:
+    """The name of the widget for `schema`."""
+    hint = str(schema.get("x-editor", "")).partition(":")[0]
+    if hint in _HINTS:
+        return hint
+    if "enum" in schema or "const" in schema:
+        return "choice"
+    declared = schema.get("type")
+    if declared == "object":
+        return "object" if "properties" in schema else "table"
+    if declared == "array" and "prefixItems" in schema:
+        return "json"
+    return _KINDS.get(declared, "any") if isinstance(declared, str) else "any"
+
+
+def choices_of(schema: Schema) -> list[Json]:
+    return list(schema["enum"]) if "enum" in schema else [schema["const"]]
+
+
+def item_schema(schema: Schema) -> Schema:
+    """The schema of a list's items or a table's values."""
+    return schema.get("items") or _entry_schema(schema)
+
+
+def fits(schema: Schema, value: Json) -> bool:
+    """Whether the widget for `schema` can show `value` and give it back unharmed."""
+    kind = kind_of(schema)
+    if value is UNSET or kind in ("any", "json"):
+        return True
+    if isinstance(value, list | dict) and len(value) > MAX_ROWS:
+        return False
+    match kind, value:
+        case ("number", int() | float() | str()):
+            return not isinstance(value, bool)
+        case ("flag", bool()):
+            return True
+        case ("source", {"type": str(name)}):
+            return name in source_types() and fits({**source_schema(name), "type": "object"}, value)
+        case ("choice", _):
+            return value in choices_of(schema)
+        case ("resource", _):
+            return is_reference(value)
+        case ("tools", list()):
+            return all(isinstance(item, str) or is_reference(item) for item in value)
+        case ("outputs" | "keys" | "tool-names", list()):
+            return all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
+        case ("outputs" | "keys", dict()):
+            return kind == "outputs" or all(isinstance(item, str) for item in value.values())
+        case ("list", list()):
+            return all(fits(item_schema(schema), item) for item in value)
+        case ("table", dict()):
+            return all(fits(item_schema(schema), item) for item in value.values())
+        case ("object", dict()):
+            return all(fits(schema["properties"].get(key, {}), item) for key, item in value.items())
+    return kind in _TEXT_KINDS and isinstance(value, str)
+
+
+def is_reference(value: Json) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("$shared", value.get("$factory")), str)
+
+
+def _entry_schema(schema: Schema) -> Schema:
+    entry = schema.get("additionalProperties")
+    return entry if isinstance(entry, Mapping) else {}
+
+
+def _simplified(schema: Any, definitions: Mapping[str, Schema], inside: tuple[str, ...]) -> Any:
+    if not isinstance(schema, Mapping):
+        return schema
+    result = {key: part for key, part in schema.items() if key not in ("$ref", "$defs", "anyOf")}
+    for key in result.keys() & {"items", "additionalProperties"}:
+        result[key] = _simplified(result[key], definitions, inside)
+    if "properties" in result:
+        result["properties"] = {
+            key: _simplified(part, definitions, inside) for key, part in result["properties"].items()
+        }
+    name = schema.get("$ref", "").rpartition("/")[2]
+    if name in definitions and name not in inside:
+        return {**_simplified(definitions[name], definitions, (*inside, name)), **result}
+    options = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
+    return {**_simplified(options[0], definitions, inside), **result} if len(options) == 1 else result

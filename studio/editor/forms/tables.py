@@ -1,0 +1,279 @@
+"""Widgets made of other widgets: lists, key → value tables, and objects with fixed keys."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QVBoxLayout, QWidget
+
+from studio.document.problems import StudioError
+from studio.document.values import Json
+from studio.editor.forms.base import Editor
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.notation import same, summary
+from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
+from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
+from studio.editor.forms.widgets import Combo, IconButton, Link, chain_tabs, discard
+from studio.editor.widgets import label, plain_tooltip
+
+MakeEditor = Callable[[Setting, FormContext], Editor]
+_TOP = Qt.AlignmentFlag.AlignTop
+
+
+def is_blank(value: Json) -> bool:
+    return value is UNSET or value in ("", [], {})
+
+
+class _Row(QWidget):
+    def __init__(self, editors: Sequence[Editor], buttons: Sequence[QWidget]) -> None:
+        super().__init__()
+        self.editors = editors
+        line = QHBoxLayout(self)
+        line.setContentsMargins(0, 0, 0, 0)
+        line.setSpacing(3)
+        for editor, stretch in zip(editors, (2, 3), strict=False):
+            line.addWidget(editor, stretch, _TOP)
+        for button in buttons:
+            line.addWidget(button, 0, _TOP)
+
+
+class _Rows(Editor):
+    """Rows that can be added and removed."""
+
+    ordered = False
+
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(setting, context)
+        self.make = make
+        self.rows: list[_Row] = []
+        self._stack = QVBoxLayout()
+        self._stack.setSpacing(4)
+        self.column.addLayout(self._stack)
+        self.add_button = IconButton("plus", f"Add to {setting.title}", self.add_blank)
+        self.tools = (self.add_button,)
+        self._empty = Link(setting.schema.get("x-empty", "None"), self.add_button.click, tone="muted")
+        self._empty.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.column.addWidget(self._empty)
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        """The widgets of a row that will hold `values`; without any, of a blank row."""
+        raise NotImplementedError
+
+    def part(self, schema: Schema, label: str) -> Setting:
+        return Setting(self.setting.key, schema, required=True, label=f"{self.setting.title} {label}")
+
+    def add_blank(self) -> None:
+        self.add_row().editors[0].setFocus()
+        chain_tabs(self)
+
+    def add_row(self, *values: Json) -> _Row:
+        buttons = [IconButton("close", f"Remove from {self.setting.title}", lambda: self._remove(row))]
+        if self.ordered:
+            buttons.insert(0, IconButton("arrow-up", f"Move up in {self.setting.title}", lambda: self._raise(row)))
+        row = _Row(self.new_editors(*values), buttons)
+        for editor, value in zip(row.editors, values or (UNSET, UNSET), strict=False):
+            editor.set_value(value)
+            self.forward(editor)
+        self.rows.append(row)
+        self._stack.addWidget(row)
+        row.show()
+        self._empty.hide()
+        return row
+
+    def show_rows(self, values: Sequence[Sequence[Json]]) -> None:
+        """Rows are kept where they can be, so that an undo leaves the focus where it is."""
+        while len(self.rows) > len(values):
+            discard(self.rows.pop())
+        for row, parts in zip(self.rows, values, strict=False):
+            for editor, part in zip(row.editors, parts, strict=True):
+                editor.set_value(part)
+        for parts in values[len(self.rows) :]:
+            self.add_row(*parts)
+        self._empty.setVisible(not self.rows)
+        chain_tabs(self)
+
+    def refresh(self) -> None:
+        for row in self.rows:
+            for editor in row.editors:
+                editor.refresh()
+
+    def _remove(self, row: _Row) -> None:
+        self.add_button.setFocus()
+        self.rows.remove(row)
+        discard(row)
+        self._empty.setVisible(not self.rows)
+        self.choose()
+
+    def _raise(self, row: _Row) -> None:
+        if index := self.rows.index(row):
+            self.rows.insert(index - 1, self.rows.pop(index))
+            self._stack.insertWidget(index - 1, row)
+            chain_tabs(self)
+            self.choose()
+
+
+class ListEditor(_Rows):
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(setting, context, make)
+        self.ordered = kind_of(item_schema(setting.schema)) == "object"
+        if self.ordered:
+            self._stack.setSpacing(10)
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        schema = item_schema(self.setting.schema)
+        if kind_of(schema) == "prompt":
+            schema = {**schema, "x-editor": "prompt-line"}
+        return [self.make(self.part(schema, "item"), self.context)]
+
+    def value(self) -> Json:
+        return [value for row in self.rows if not is_blank(value := row.editors[0].value())]
+
+    def set_value(self, value: Json) -> None:
+        self.show_rows([] if value is UNSET else [[item] for item in value])
+
+
+class TableEditor(_Rows):
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        name = TextEditor(self.part({"x-placeholder": "name"}, "name"), self.context)
+        return [name, self.make(self.part(item_schema(self.setting.schema), "value"), self.context)]
+
+    def value(self) -> Json:
+        table: dict[str, Json] = {}
+        for row in self.rows:
+            name, value = row.editors[0].value().strip(), row.editors[1].value()
+            if name in table:
+                raise StudioError(f"'{name}' is listed twice")
+            if name:
+                table[name] = "" if value is UNSET else value
+            elif not is_blank(value) and not same(value, TEXT_OUTPUT):
+                raise StudioError(f"'{summary(value, 20)}' needs a name")
+        return table
+
+    def set_value(self, value: Json) -> None:
+        self.show_rows([] if value is UNSET else list(value.items()))
+
+
+class _NamesOrTable(TableEditor):
+    """Written as a list of names for as long as no name has more to it than `plain`."""
+
+    plain: Json
+    _as_table = False
+
+    def value(self) -> Json:
+        table = super().value()
+        return table if self._as_table or any(value != self.plain for value in table.values()) else list(table)
+
+    def set_value(self, value: Json) -> None:
+        self._as_table = isinstance(value, dict) and all(part == self.plain for part in value.values())
+        super().set_value(dict.fromkeys(value, self.plain) if isinstance(value, list) else value)
+
+
+class KeysEditor(_NamesOrTable):
+    """The fields that an edge carries, each with an optional description."""
+
+    plain = ""
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        return [
+            FieldEditor(self.part({"x-placeholder": "field"}, "name"), self.context),
+            TextEditor(self.part({"x-placeholder": "description"}, "description"), self.context),
+        ]
+
+
+TEXT_OUTPUT = {"type": "string"}
+_OUTPUT_TYPES: dict[str, Json] = {
+    "text": TEXT_OUTPUT,
+    "number": {"type": "number"},
+    "whole number": {"type": "integer"},
+    "yes or no": {"type": "boolean"},
+    "list of text": {"type": "array", "items": TEXT_OUTPUT},
+    "object": {"type": "object"},
+}
+
+
+class _OutputType(Editor):
+    """One of the usual types, or any JSON Schema."""
+
+    def __init__(self, setting: Setting, context: FormContext) -> None:
+        super().__init__(setting, context)
+        self.box = Combo(setting.title)
+        self.box.addItems([*_OUTPUT_TYPES, "schema or description…"])
+        self.box.activated.connect(self._chosen)
+        self.custom = JsonEditor(replace(setting, schema={}, label=f"{setting.title} schema"), context)
+        self.forward(self.custom)
+        self.column.addWidget(self.box)
+        self.column.addWidget(self.custom)
+
+    def value(self) -> Json:
+        return self.custom.value()
+
+    def set_value(self, value: Json) -> None:
+        value = TEXT_OUTPUT if value is UNSET else value
+        usual = list(_OUTPUT_TYPES.values())
+        meant = {"type": value} if isinstance(value, str) else value
+        self.box.setCurrentIndex(usual.index(meant) if meant in usual else len(usual))
+        self.custom.set_value(value)
+        self.custom.setVisible(meant not in usual)
+
+    def _chosen(self) -> None:
+        if self.box.currentText() in _OUTPUT_TYPES:
+            self.set_value(_OUTPUT_TYPES[self.box.currentText()])
+            self.choose()
+        else:
+            self.custom.show()
+            self.custom.setFocus()
+
+
+class OutputsEditor(_NamesOrTable):
+    """The fields that an agent writes, each with a type."""
+
+    plain = TEXT_OUTPUT
+
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(replace(setting, schema={"x-empty": "Taken from its edges", **setting.schema}), context, make)
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        name = TextEditor(self.part({"x-placeholder": "field"}, "name"), self.context)
+        return [name, _OutputType(self.part({}, "type"), self.context)]
+
+
+class ObjectEditor(Editor):
+    """A nested config, such as one route of a switch. Keys that it does not know are kept."""
+
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(setting, context)
+        self.parts: dict[str, Editor] = {}
+        self._given: dict[str, Json] = {}
+        form = QFormLayout()
+        form.setSpacing(3)
+        form.setHorizontalSpacing(6)
+        self.column.addLayout(form)
+        for each in properties_of(setting.schema):
+            part = self.parts[each.key] = make(
+                replace(each, key=setting.key, label=f"{setting.title} {each.key}"), context
+            )
+            self.forward(part)
+            title = label(each.key, "muted")
+            title.setToolTip(plain_tooltip(each.help))
+            for tool in part.tools:
+                part.column.addWidget(tool)
+            form.addRow(title, part)
+        if self.parts:
+            self.setFocusProxy(next(iter(self.parts.values())))
+
+    def value(self) -> Json:
+        merged = {**self._given, **{key: part.value() for key, part in self.parts.items()}}
+        return {
+            key: value
+            for key, value in merged.items()
+            if not is_blank(value) or (key in self._given and same(value, self._given[key]))
+        }
+
+    def set_value(self, value: Json) -> None:
+        self._given = {} if value is UNSET else dict(value)
+        for key, part in self.parts.items():
+            part.set_value(self._given.get(key, UNSET))
+
+    def refresh(self) -> None:
+        for part in self.parts.values():
+            part.refresh()

@@ -1,0 +1,212 @@
+"""Small parts of the panels. None of them reads markup in its text, and none makes a dock wider."""
+
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QLabel,
+    QLayout,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QWidget,
+)
+
+from studio.editor import theme
+from studio.editor.widgets import plain_caption, plain_tooltip, row
+
+Command = Callable[[], object]
+_CENTERED = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
+
+
+class Message(QLabel):
+    """Plain text that wraps, and takes no room while there is none."""
+
+    def __init__(self, text: str = "", tone: str = "error") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setMinimumWidth(1)  # Else one long word would widen the dock.
+        self.setProperty("role", tone)
+        self.setText(text)
+        if not text:
+            self.hide()
+
+    def say(self, text: str, tone: str = "error") -> None:
+        self.setText(text)
+        if text:
+            theme.set_role(self, tone)
+        self.setVisible(bool(text))
+
+
+class Link(QAbstractButton):
+    """Text to click, cut short if it must be."""
+
+    def __init__(self, text: str = "", command: Command | None = None, *, tone: str = "accent", icon: str = "") -> None:
+        super().__init__()
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        self.clicked.connect(self._follow)
+        self.point(text, command, tone=tone, icon=icon)
+
+    def point(self, text: str, command: Command | None, *, tone: str = "accent", icon: str = "") -> None:
+        self.caption, self._command, self._tone, self._icon = text, command, tone, icon
+        self.setAccessibleName(text)
+        self.setEnabled(command is not None)
+        self.updateGeometry()
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.fontMetrics().horizontalAdvance(self.caption) + self._indent() + 4, 20)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, 20)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            if self.hasFocus():
+                painter.setPen(theme.color("accent"))
+                painter.drawRoundedRect(self.rect().adjusted(0, 0, -1, -1), 3, 3)
+            if self._icon:
+                theme.icon(self._icon, self._tone).paint(painter, 0, (self.height() - 16) // 2, 16, 16)
+            font = self.font()
+            font.setUnderline(self.underMouse() and self.isEnabled())
+            painter.setFont(font)
+            painter.setPen(theme.color(self._tone))
+            area = self.rect().adjusted(self._indent(), 0, 0, 0)
+            text = self.fontMetrics().elidedText(self.caption, Qt.TextElideMode.ElideRight, area.width())
+            painter.drawText(area, _CENTERED, text)
+
+    def _indent(self) -> int:
+        return 19 if self._icon else 0
+
+    def _follow(self) -> None:
+        if self._command:
+            self._command()
+
+
+class IconButton(QToolButton):
+    def __init__(self, icon: str, name: str, command: Command | None = None) -> None:
+        super().__init__()
+        self.setIcon(theme.icon(icon))
+        self.setIconSize(QSize(15, 15))
+        self.setFixedSize(22, 22)
+        self.setAccessibleName(name)
+        self.setToolTip(plain_tooltip(name))
+        if command:
+            self.clicked.connect(lambda: command())
+
+
+class Combo(QComboBox):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(4)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # Scrolling a form must not edit it.
+
+
+class Menu(QMenu):
+    """Made for one showing. Its texts are taken literally."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, not isinstance(parent, QMenu))
+
+    def item(self, text: str, command: Command | None = None) -> QAction:
+        action = self.addAction(plain_caption(text))
+        action.setEnabled(command is not None)
+        if command:
+            action.triggered.connect(lambda: command())
+        return action
+
+    def submenu(self, text: str) -> "Menu":
+        menu = Menu(self)
+        menu.setTitle(plain_caption(text))
+        self.addMenu(menu)
+        return menu
+
+    def show_below(self, widget: QWidget) -> None:
+        self.popup(widget.mapToGlobal(widget.rect().bottomLeft()))
+
+
+def discard(widget: QWidget) -> None:
+    """Take a widget away now, and delete it once the event that is being handled is over."""
+    widget.hide()
+    if (parent := widget.parentWidget()) and (layout := parent.layout()):
+        layout.removeWidget(widget)
+    widget.deleteLater()
+
+
+def holds_focus(widget: QWidget) -> bool:
+    """Also while one of its popups or dialogs is open, or the window is not active."""
+    focused = (widget.window().focusWidget(), QApplication.focusWidget())
+    return any(each is not None and (each is widget or widget.isAncestorOf(each)) for each in focused)
+
+
+def chain_tabs(inside: QWidget) -> None:
+    """Make Tab follow what is seen, in the page around `inside`: Qt puts widgets that are added later last."""
+    page = inside
+    while not page.isWindow() and not page.property("page") and (parent := page.parentWidget()):
+        page = parent
+    if page.property("page") and (layout := page.layout()):
+        stops = _tab_stops(layout)
+        for first, second in pairwise(stops):
+            QWidget.setTabOrder(first, second)
+
+
+def _tab_stops(layout: QLayout) -> list[QWidget]:
+    stops: list[QWidget] = []
+    for item in filter(None, map(layout.itemAt, range(layout.count()))):
+        widget = item.widget()
+        if widget and widget.focusPolicy().value & Qt.FocusPolicy.TabFocus.value:
+            stops.append(widget)
+        elif inner := (widget.layout() if widget else item.layout()):
+            stops += _tab_stops(inner)
+    return stops
+
+
+class Segments(QWidget):
+    """A choice among two or three, all in view."""
+
+    chosen = Signal(str)
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.buttons: dict[str, QPushButton] = {}
+        self._line = row(spacing=3)
+        self.setLayout(self._line)
+
+    def offer(self, options: Mapping[str, str], current: str) -> None:
+        """`options` maps each caption to its tooltip."""
+        if list(options) != list(self.buttons):
+            for button in self.buttons.values():
+                discard(button)
+            self.buttons = {caption: self._button(caption) for caption in options}
+        for caption, button in self.buttons.items():
+            button.setToolTip(plain_tooltip(options[caption]))
+            button.setChecked(caption == current)
+
+    def _button(self, caption: str) -> QPushButton:
+        button = QPushButton(plain_caption(caption), checkable=True, autoExclusive=True, autoDefault=False)
+        button.setMinimumWidth(1)
+        button.clicked.connect(lambda: self.chosen.emit(caption))
+        self._line.addWidget(button, 1)
+        return button

@@ -1,0 +1,104 @@
+"""Answers a form's questions from a tab's plan, and adds and opens resources for it."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+
+from studio.api.settings import load_settings
+from studio.document.names import as_name, unique_name
+from studio.document.problems import Place, StudioError
+from studio.document.values import Json
+from studio.editor.forms.context import INPUT, Arriving, FormContext
+from studio.editor.inspector.resource_dialog import open_resource, write_resource
+from studio.editor.session import Session
+from studio.editor.window import Window
+from studio.engine.plan import Plan, PlannedNode, PlannedResource, ResourceRef
+from studio.engine.registry import resource_types
+from studio.materialize.flow import fields_reaching
+
+Use = Callable[[str], None]
+
+
+def arriving_at(plan: Plan, *paths: str) -> Arriving:
+    """What reaches any of these nodes or ports."""
+    reaches = [fields_reaching(plan, path) for path in paths]
+    sources = {name: ", ".join(origins) or INPUT for reach in reaches for name, origins in reach.fields.items()}
+    return Arriving(sources, any(reach.open for reach in reaches))
+
+
+class GraphContext(FormContext):
+    """Subclasses say where the edited value is written."""
+
+    def __init__(self, window: Window, session: Session) -> None:
+        self.window, self.session = window, session
+
+    def place(self) -> Place:
+        """The declaration into which edits go."""
+        return Place(self.session.path)
+
+    def container(self) -> PlannedNode:
+        """The container whose vars and resources can be named there."""
+        return self.session.plan.root
+
+    def variables(self) -> Mapping[str, Json]:
+        body = self.container().body
+        return body.vars if body else {}
+
+    def resources(self) -> Mapping[str, PlannedResource]:
+        body = self.container().body
+        return body.resources if body else {}
+
+    def folder(self) -> Path:
+        file = self.place().file
+        return file.parent if file else Path.cwd()
+
+    def new_resources(self, role: str, owner: Place | None = None) -> Mapping[str, Callable[[Use], None]]:
+        """For any role if `role` is empty. They go to the root of the file, unless an `owner` is given."""
+        found: dict[str, Callable[[Use], None]] = {}
+        if role in ("", "model"):
+            for name, config in self._own_models.items():
+                found[f"Copy of my model {name}"] = partial(self._create, owner, name, {"type": "openai", **config})
+        for name, kind in resource_types().items():
+            if role in ("", kind.role):
+                wanted = kind.role if kind.role in ("model", "memory") else name
+                found[f"New {name} resource…"] = partial(self._create, owner, wanted, {"type": name})
+        return found
+
+    def open_resource(self, name: str) -> None:
+        if resource := self.resources().get(name):
+            self.edit_resource(resource.place)
+
+    def edit_resource(self, place: Place) -> None:
+        open_resource(self.window, self.session, place)
+
+    @cached_property
+    def _own_models(self) -> Mapping[str, Mapping[str, Json]]:
+        try:
+            return load_settings().models
+        except StudioError:  # The window has reported the damaged settings file.
+            return {}
+
+    def _create(self, owner: Place | None, wanted: str, written: Json, use: Use) -> None:
+        session, owner = self.session, owner or Place(self.place().file)
+        taken = {*self.resources(), *session.document_of(owner).resources(owner.declaration)}
+        place = Place(owner.file, owner.declaration, resource=unique_name(as_name(wanted), taken))
+        session.commit_pending()
+        session.undo_stack.beginMacro(f"Add resource {place.resource}")
+        try:
+            write_resource(session, place, written, "")
+            use(place.resource)
+        finally:
+            session.undo_stack.endMacro()
+        if written.keys() == {"type"}:
+            self.edit_resource(place)
+
+
+def known_tools(node: PlannedNode) -> dict[str, str]:
+    """The names of an agent's functions, and of the tools that its resources list."""
+    names = {"*": "all tools"}
+    for tool in getattr(node.settings, "tools", ()):
+        if isinstance(tool, str):
+            names[tool.rpartition(":")[2]] = tool.rpartition(":")[0]
+        elif isinstance(tool, ResourceRef) and isinstance(only := tool.resource.config.get("only"), list):
+            names |= {f"{tool.resource.config.get('prefix', '')}{name}": tool.resource.name for name in only}
+    return names

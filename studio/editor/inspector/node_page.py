@@ -1,0 +1,162 @@
+"""The page of one or several nodes, of the container that is shown, or of a template."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from studio.document import edits
+from studio.document.names import split_key
+from studio.document.problems import Place
+from studio.document.values import Json
+from studio.editor import theme
+from studio.editor.forms.row import Remarks
+from studio.editor.forms.schema import Setting
+from studio.editor.forms.subject import Notice, Shown, Subject
+from studio.editor.forms.widgets import Link, Segments
+from studio.editor.inspector.destinations import is_editable, shared_source
+from studio.editor.inspector.graph_page import GraphSubject
+from studio.editor.inspector.node_subject import NodeSubject
+from studio.editor.inspector.pages import Page
+from studio.editor.inspector.resource_list import ResourceList
+from studio.editor.session import Location, Session
+from studio.editor.widgets import ElidedLabel, label, plain_tooltip, row
+from studio.editor.window import Window
+from studio.engine.plan import PlannedNode
+
+
+def node_identity(session: Session) -> tuple[object, ...]:
+    return session, session.location, session.selection.nodes
+
+
+class _NameSubject(Subject):
+    def __init__(self, name: Callable[[], str], rename: Callable[[str], None]) -> None:
+        self._name, self._rename = name, rename
+
+    def settings(self) -> Sequence[Setting]:
+        schema = {"type": "string", "description": "Edges, routes and selectors follow a rename."}
+        return [Setting("name", schema, inline=True, live=False)]
+
+    def shown(self, key: str) -> Shown:
+        return Shown(self._name(), self._name(), inherits=True)
+
+    def write(self, key: str, value: Json, merge: str) -> None:
+        if value.strip() != self._name():
+            self._rename(value.strip())
+
+
+class NodePage(Page):
+    def __init__(self, window: Window, session: Session) -> None:
+        super().__init__()
+        self.editor_window, self.session = window, session
+        self._inside = not session.selected_nodes
+        self.subject = NodeSubject(window, session, lambda: session.selected_nodes or [session.container])
+        self._icon, self._kind, self._template = label(), ElidedLabel(role="heading"), Link()
+        self.column.addLayout(row(self._icon, self._kind, None, self._template))
+        first = self.subject.nodes[0]
+        if len(self.subject.nodes) == 1 and is_editable(first.place):
+            self.add_form(_NameSubject(self._name, self._rename))
+        self.where = Segments("Where edits go")
+        self.where.chosen.connect(self._choose)
+        self.notices = Remarks()
+        self.column.addWidget(self.where)
+        self.column.addWidget(self.notices)
+        self.form = self.add_form(self.subject)
+        self.resources: list[ResourceList] = []
+        if first.body and len(self.subject.nodes) == 1:
+            self._add_insides(first)
+
+    def _add_insides(self, container: PlannedNode) -> None:
+        assert container.body
+        if self._inside:
+            self._add_resources("Resources, fresh for each placement", self._resource_owner)
+        module = container.body.nodes_place
+        if self._inside and not module.declaration and module.file != self.session.path and is_editable(module):
+            self.add_heading(f"Module {shared_source(module)[1]}")
+            self.add_form(GraphSubject(self.editor_window, self.session, module.file))
+            self._add_resources("Resources of the module", lambda: module)
+
+    def _add_resources(self, title: str, owner: Callable[[], Place]) -> None:
+        self.resources.append(ResourceList(title, self.subject, owner))
+        self.column.addWidget(self.resources[-1])
+
+    def _resource_owner(self) -> Place:
+        node = self.subject.nodes[0]
+        spot = self.subject.destination.spot(node)
+        return self.subject.view.place_of(node) if spot.path else spot.place
+
+    def refresh(self) -> None:
+        subject = self.subject
+        subject.update()
+        self._show_kind()
+        options = {destination.label: destination.about for destination in subject.destinations}
+        self.where.offer(options if len(options) > 1 else {}, subject.destination.label)
+        self.where.setVisible(len(options) > 1)
+        super().refresh()
+        loose = [problem for problem in subject.problems if problem.place.key not in self.form.rows]
+        self.notices.say([*self._reach(), *(Notice(problem.message, tone=problem.severity) for problem in loose[:5])])
+        for resources in self.resources:
+            resources.refresh()
+
+    def _is_template(self) -> bool:
+        return self._inside and self.subject.nodes[0].path == self.subject.view.trail[0].path
+
+    def _place(self) -> Place:
+        return self.subject.view.place_of(self.subject.nodes[0])
+
+    def _show_kind(self) -> None:
+        nodes = self.subject.nodes
+        kinds = Counter(node.type_name or "unknown type" for node in nodes)
+        first = nodes[0].kind
+        self._icon.setPixmap(theme.icon(first.icon if first and len(kinds) == 1 else "select-group").pixmap(16))
+        counted = ", ".join(f"{count} × {name}" if len(nodes) > 1 else name for name, count in kinds.items())
+        self._kind.setText(f"{counted} template" if self._is_template() else counted)
+        if first and len(kinds) == 1:
+            self._kind.setToolTip(plain_tooltip(first.summary))
+        bases = {node.templates[self._is_template() :][:1] for node in nodes}
+        base = bases.pop() if len(bases) == 1 else ()
+        self._template.setVisible(bool(base))
+        if base:
+            file, _, name = base[0].rpartition("#")
+            opens = None if file else partial(self.session.open_template, name, self._place().file)
+            self._template.point(name, opens, tone="accent" if opens else "muted", icon="content-copy")
+            self._template.setToolTip(plain_tooltip(f"Made from the template {base[0]}"))
+
+    def _reach(self) -> list[Notice]:
+        """How far an edit goes, if beyond these nodes."""
+        subject, node = self.subject, self.subject.nodes[0]
+        spot = subject.destination.spot(node)
+        if not self._is_template() and spot == subject.view.only_here(node):
+            return []
+        kind, name = shared_source(spot.place)
+        if kind == "module":
+            body = subject.view.parent(node).body
+            uses = self.session.uses(body.nodes_place) if body else 0
+        else:
+            uses = sum(name in each.templates for each in self.session.plan.nodes.values())
+        return [Notice(f"Edits change the {kind} {name}, used {uses}×.", tone="muted")]
+
+    def _choose(self, destination: str) -> None:
+        self.commit()
+        self.subject.chosen = destination
+        self.refresh()
+
+    def _name(self) -> str:
+        return split_key(self._place().declaration)[1].removeprefix("@")
+
+    def _rename(self, name: str) -> None:
+        session, place, location = self.session, self._place(), self.session.location
+        if self._is_template():
+            document = edits.rename_template(session.document_of(place), location.template, name)
+            session.apply(f"Rename {location.template}", document)
+            session.open_template(name, place.file)
+        else:
+            from studio.editor.templates.renaming import rename
+
+            rename(self.editor_window.workspace, session, place, name)
+            session.fresh_plan()
+            if self._inside:
+                session.go(Location((*location.names[:-1], name), location.template, location.file))
+            else:
+                session.select([name])
+        self.identity = node_identity(session)  # The page stays, and with it the focus.
+        self.subject.update()

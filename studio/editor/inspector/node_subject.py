@@ -1,0 +1,269 @@
+"""One or several nodes, or a template, as the subject of a form."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from studio.document import edits
+from studio.document.document import Document
+from studio.document.problems import Place, Problem, StudioError
+from studio.document.tree import with_fields
+from studio.document.values import Json
+from studio.document.variables import variable_names
+from studio.editor.forms.context import Arriving
+from studio.editor.forms.notation import same, summary
+from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
+from studio.editor.forms.subject import Jump, Notice, Shown, Subject
+from studio.editor.inspector.context import GraphContext, arriving_at, known_tools
+from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, is_editable, read_setting
+from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
+from studio.editor.session import Session
+from studio.editor.window import Window
+from studio.engine.container import STRUCTURE_KEYS, Container
+from studio.engine.plan import Origin, PlannedNode
+
+_FIELDS = (
+    Setting("@title", {"type": "string", "description": "Shown in place of the name."}, "rare", label="title"),
+    Setting("@description", {"x-editor": "multiline", "description": "What it is for."}, "rare", label="description"),
+    Setting("@sealed", {"type": "boolean", "description": "Exempt from all rules."}, "rare", label="sealed"),
+)
+_MOST_BEATEN = 4
+
+
+def view_of(session: Session) -> View:
+    location = session.location
+    home = Place(location.file or session.path, f"@{location.template}" if location.template else "")
+    return View(session.shown_plan, tuple(session.trail), home)
+
+
+class NodeSubject(Subject, GraphContext):
+    """Keeps the nodes as they were last shown, so that a late write goes where the user saw it would."""
+
+    def __init__(self, window: Window, session: Session, find: Callable[[], Sequence[PlannedNode]]) -> None:
+        super().__init__(window, session)
+        self.context, self._find = self, find
+        self.chosen = ""
+        """The label of the destination that the user picked."""
+        self.update()
+        if self._has_own_rule():
+            self.chosen = ONLY_HERE
+
+    def update(self) -> None:
+        self.nodes, self.view = list(self._find()), view_of(self.session)
+        self.destinations = self.view.destinations(self.nodes, self.session.document_of(self.view.home).templates)
+        node, place = self.nodes[0], self.view.place_of(self.nodes[0])
+        known = self.view.plan.problems if self.view.home.declaration else self.session.problems
+        alone = len(self.nodes) == 1
+        self.problems: list[Problem] = [each for each in known if alone and concerns(each, node, place)]
+
+    @property
+    def destination(self) -> Destination:
+        return next((each for each in self.destinations if each.label == self.chosen), self.destinations[0])
+
+    def is_behind(self) -> bool:
+        return not self.session.plan_is_current
+
+    def settings(self) -> Sequence[Setting]:
+        """Those that all the nodes have."""
+        kinds = dict.fromkeys(node.kind for node in self.nodes)
+        first, *others = (settings_of(kind.Config) if kind else [] for kind in kinds)
+        shared = [setting for setting in first if all(setting in other for other in others)]
+        given: dict[str, None] = {}
+        for node in self.nodes:
+            written = self._written(Spot(self.view.place_of(node))) if len(self.nodes) == 1 else {}
+            values = {**written, **dict.fromkeys(node.origins), **node.config}
+            keys = given_keys(shared, values)
+            given |= {key: None for key in keys if node.body is None or key.partition(".")[0] not in STRUCTURE_KEYS}
+        if others:
+            given = {key: None for key in given if any(key.startswith(f"{setting.key}.") for setting in shared)}
+        return [*with_given(shared, given), *(_FIELDS if is_editable(self.nodes[0].place) else ())]
+
+    def shown(self, key: str) -> Shown:
+        if key.startswith("@"):
+            return self._shown_field(key[1:])
+        stacks = [offers(node, key) for node in self.nodes]
+        owns = [read_setting(self._written(self.destination.spot(node)), key) for node in self.nodes]
+        values = [stack[0].value if stack else own for stack, own in zip(stacks, owns, strict=True)]
+        if isinstance(values[0], Mapping) and any(each.key == key and each.by_entry for each in self._own_settings()):
+            return Shown(problem=self._problem(key))  # Its entries have rows of their own.
+        mixed = not all(same(value, values[0]) for value in values)
+        inherited = [each for each in stacks[0] if not self._is_at(self.destination.spot(self.nodes[0]), each)]
+        return Shown(
+            value=UNSET if mixed else values[0],
+            own=owns[0] if all(same(own, owns[0]) for own in owns) else UNSET,
+            resettable=any(own is not UNSET for own in owns),
+            inherits=bool(inherited) or mixed,
+            mixed=mixed,
+            source=self._source(stacks),
+            beaten=self._beaten(stacks),
+            notices=[*self._expansion(key, values[0], mixed), *self._overruling(key, stacks, owns)],
+            problem=self._problem(key),
+        )
+
+    def write(self, key: str, value: Json, merge: str) -> None:
+        label = f"{'Reset' if value is UNSET else 'Set'} {key.removeprefix('@')}"
+        if key.startswith("@"):
+            places = [self.view.place_of(node) for node in self.nodes]
+            self._apply(label, [(place, partial(self._set_field, place, key[1:], value)) for place in places], merge)
+        else:
+            self._write_to([self.destination.spot(node) for node in self.nodes], key, value, label, merge)
+
+    # What the widgets may know
+
+    def place(self) -> Place:
+        return self.destination.spot(self.nodes[0]).place
+
+    def container(self) -> PlannedNode:
+        spot = self.destination.spot(self.nodes[0])
+        parent = self.view.parent(self.nodes[0])
+        if parent.body and parent.body.nodes_place.file == spot.place.file:
+            return parent
+        # Names resolve in the file where they are written, which is not the module's.
+        inside = (each for each in reversed(self.view.holders(self.nodes[0])) if each.body)
+        return next((each for each in inside if each.body and each.body.nodes_place.file == spot.place.file), parent)
+
+    def targets(self) -> Sequence[str]:
+        return [edge.target for edge in self.nodes[0].outgoing]
+
+    def tool_names(self) -> Mapping[str, str]:
+        return known_tools(self.nodes[0])
+
+    def arriving(self, key: str) -> Arriving:
+        node = self.nodes[0]
+        paths = [each.path for each in self.nodes[:20]]
+        added: Sequence[str] = ["role_name"] if "role_name" in getattr(type(node.settings), "model_fields", ()) else []
+        if key == "until" and node.kind and issubclass(node.kind, Container):
+            paths += [f"{node.path}>{end}" for end in node.kind.ends[:1]]
+            added = node.kind.context_names(node.settings) if node.settings else ()
+        arriving = arriving_at(self.view.plan, *paths)
+        samples = {"role_name": node.config.get("role_name") or node.name} if "role_name" in added else {}
+        for each in (self.view.plan.root, *self.view.holders(node), node):
+            if isinstance(attributes := each.config.get("attributes"), Mapping):
+                samples |= attributes
+        sources = {**arriving.sources, **dict.fromkeys(added, "this node")}
+        # Before it is connected, nothing can be said of what will arrive.
+        return Arriving(sources, arriving.open or not node.incoming, samples)
+
+    # Provenance
+
+    def _own_settings(self) -> Sequence[Setting]:
+        kind = self.nodes[0].kind
+        return settings_of(kind.Config) if kind else ()
+
+    def _written(self, spot: Spot) -> Mapping[str, Json]:
+        return spot.written(self.session.document_of(spot.place)) if is_editable(spot.place) else {}
+
+    def _is_at(self, spot: Spot, origin: Origin) -> bool:
+        return is_editable(spot.place) and spot.holds(self.session.document_of(spot.place), origin.place)
+
+    def _has_own_rule(self) -> bool:
+        spot = self.view.only_here(self.nodes[0])
+        return bool(spot.path and self._written(spot))
+
+    def _words(self, origin: Origin, node: PlannedNode) -> str:
+        here = self.view.only_here(node)
+        if self._is_at(here, origin):
+            return "only here" if here.path else "this template" if origin.kind == "template" else "this node"
+        return describe(origin, self.view.home)
+
+    def _jump(self, origin: Origin, node: PlannedNode, text: str, tone: str) -> Jump:
+        is_here = origin.place.rule is None and self._is_at(self.view.only_here(node), origin)
+        command = None if is_here or not is_editable(origin.place) else partial(self._reveal, origin.place)
+        return Jump(
+            text, command, tone if command else "muted", f"{self._words(origin, node)}: {summary(origin.value, 400)}"
+        )
+
+    def _reveal(self, place: Place) -> None:
+        try:
+            self.session.reveal(place)
+        except StudioError as error:
+            self.window.workspace.report(error)
+
+    def _source(self, stacks: Sequence[Sequence[Origin]]) -> Jump | None:
+        pairs = [(stack[0], node) for stack, node in zip(stacks, self.nodes, strict=True) if stack]
+        words = {self._words(*pair) for pair in pairs}
+        if len(words) != 1 or len(pairs) != len(stacks):
+            return None
+        winner, node = pairs[0]
+        jump = self._jump(winner, node, f"← {words.pop()}", "accent" if winner.place.rule is None else "highlight")
+        if len({origin.place for origin, _ in pairs}) > 1:
+            return Jump(jump.text.replace("this node", "each node"), tone="muted")
+        return jump
+
+    def _beaten(self, stacks: Sequence[Sequence[Origin]]) -> list[Jump]:
+        node = self.nodes[0]
+        return [
+            self._jump(origin, node, f"beats {self._words(origin, node)}: {summary(origin.value)}", "muted")
+            for origin in (stacks[0][1 : 1 + _MOST_BEATEN] if len(stacks) == 1 else ())
+        ]
+
+    def _expansion(self, key: str, value: Json, mixed: bool) -> list[Notice]:
+        if mixed or value is UNSET or len(self.nodes) > 1 or not variable_names(value):
+            return []
+        resolved = resolved_value(self.nodes[0], key)
+        return (
+            [] if resolved is UNSET or same(resolved, value) else [Notice(f"= {summary(resolved, 90)}", tone="muted")]
+        )
+
+    def _problem(self, key: str) -> Notice | None:
+        problem = problem_for(key, self.problems)
+        return problem and Notice(problem.message, tone=problem.severity)
+
+    def _overruling(self, key: str, stacks: Sequence[Sequence[Origin]], owns: Sequence[Json]) -> list[Notice]:
+        """Says so if what is written where edits go has no effect on these nodes."""
+        lost = [
+            (node, stack[0] if stack else None, own)
+            for node, stack, own in zip(self.nodes, stacks, owns, strict=True)
+            if own is not UNSET and not (stack and self._is_at(self.destination.spot(node), stack[0]))
+        ]
+        if not lost or self.is_behind():
+            return []
+        node, winner, own = lost[0]
+        if node.sealed and self.destination.spot(node).path:
+            return [Notice("This has no effect: the node is sealed, and “only here” is a rule.")]
+        if winner is None:
+            return []
+        words = self._words(winner, node)
+        count = f" on {len(lost)} of {len(self.nodes)} nodes" if len(self.nodes) > 1 else ""
+        who = "Its own value" if words in ("only here", "this node") else words[0].upper() + words[1:]
+        jumps = [self._jump(winner, node, "Show it", "accent")] if winner.kind == "override" else []
+        if winner.kind == "override" and words != "only here" and not self.view.home.declaration:
+            jumps.append(
+                Jump("Use mine here anyway", partial(self._insist, key, [(each[0], each[2]) for each in lost]))
+            )
+        return [Notice(f"{who} overrides this{count}, so “{summary(own, 30)}” has no effect here.", jumps)]
+
+    # Writing
+
+    def _insist(self, key: str, values: Sequence[tuple[PlannedNode, Json]]) -> None:
+        """Nothing beats the last override of the root."""
+        spots = [(self.view.exact(self.view.trail[0], node), value) for node, value in values]
+        steps = [(spot.place, partial(spot.write_last, key=key, value=value)) for spot, value in spots]
+        self._apply(f"Override {key} here", steps, "")
+
+    def _write_to(self, spots: Sequence[Spot], key: str, value: Json, label: str, merge: str) -> None:
+        steps = [(spot.place, partial(spot.write, key=key, value=value)) for spot in dict.fromkeys(spots)]
+        self._apply(label, steps, merge)
+
+    def _apply(self, label: str, steps: Sequence[tuple[Place, Callable[[Document], Document]]], merge: str) -> None:
+        edited: dict[Path | None, Document] = {}
+        for place, step in steps:
+            edited[place.file] = step(edited.get(place.file) or self.session.document_of(place))
+        self.session.apply(label, *edited.values(), merge=merge)
+
+    def _shown_field(self, name: str) -> Shown:
+        places = [self.view.place_of(node) for node in self.nodes]
+        owns = [(self.session.document_of(at).declaration(at.declaration) or {}).get(name, UNSET) for at in places]
+        values = [node.sealed or UNSET for node in self.nodes] if name == "sealed" else owns
+        if any(not same(value, values[0]) for value in values):
+            return Shown(resettable=True, mixed=True)
+        shown = replace(Shown.plain(owns[0]), value=values[0])
+        return shown if self.view.is_local(self.nodes[0]) else replace(shown, source=Jump("for all uses", tone="muted"))
+
+    @staticmethod
+    def _set_field(place: Place, name: str, value: Json, document: Document) -> Document:
+        inherited = (document.declaration(key) or {} for key in document.template_chain(place.declaration)[1:])
+        if value is False and any(template.get(name) for template in inherited):
+            return with_fields(document, place.declaration, {name: False})
+        return edits.set_field(document, place.declaration, name, None if value is UNSET else value)

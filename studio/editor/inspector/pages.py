@@ -1,0 +1,143 @@
+"""A page of forms, and the scrolling frame that swaps one page for another."""
+
+from collections.abc import Callable, Hashable
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
+
+from studio.editor import theme
+from studio.editor.forms.form import Form
+from studio.editor.forms.subject import Subject
+from studio.editor.forms.widgets import chain_tabs
+from studio.editor.panel import SessionPanel
+from studio.editor.session import Session
+from studio.editor.widgets import ElidedLabel, column
+from studio.editor.window import Window
+
+_NARROWEST = 280
+
+
+class Page(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("page", True)
+        self.identity: Hashable = None
+        """What it is the page of."""
+        self.forms: list[Form] = []
+        self.column = column(spacing=6)
+        self.setLayout(column(self.column, None, margin=10))
+
+    def add_form(self, subject: Subject) -> Form:
+        self.forms.append(form := Form(subject))
+        self.column.addWidget(form)
+        return form
+
+    def add_heading(self, text: str) -> ElidedLabel:
+        self.column.addWidget(heading := ElidedLabel(text, "heading"))
+        return heading
+
+    def refresh(self) -> None:
+        for form in self.forms:
+            form.refresh()
+
+    def commit(self) -> None:
+        for form in self.forms:
+            form.commit()
+
+    def holds_draft(self) -> bool:
+        return any(form.holds_draft() for form in self.forms)
+
+
+class PageFrame(QScrollArea):
+    """A page with input that could not be written is kept, and comes back as it was left."""
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.page = Page()
+        self.setWidget(self.page)
+        self._drafts: dict[Hashable, Page] = {}
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._follow_focus)
+
+    def show_page(self, identity: Hashable, make: Callable[[], Page]) -> None:
+        """Refresh the page if it is the one for `identity`, and else put that one in its place."""
+        if identity == self.page.identity:
+            self.page.refresh()
+            return
+        old = self.page
+        old.commit()
+        self.page = self._drafts.pop(identity, None) or make()
+        self.page.identity = identity
+        for form in self.page.forms:
+            form.unfolded = type(old) is type(self.page) and any(earlier.unfolded for earlier in old.forms)
+        for form in old.forms:
+            form.shelved = True
+        self.takeWidget()
+        old.setParent(self)
+        if old.holds_draft():
+            self._drafts[old.identity] = old
+        else:
+            old.deleteLater()
+        for form in self.page.forms:
+            form.shelved = False
+        self.setWidget(self.page)
+        self.page.refresh()
+        self.page.show()
+        chain_tabs(self.page)
+
+    def forget(self, session: Session) -> None:
+        """Drop the drafts of a tab that was closed. Their identities start with it."""
+        for identity in [each for each in self._drafts if isinstance(each, tuple) and each[0] is session]:
+            self._drafts.pop(identity).deleteLater()
+
+    def _follow_focus(self, _old: QWidget | None, new: QWidget | None) -> None:
+        by_keyboard = QApplication.mouseButtons() == Qt.MouseButton.NoButton
+        if new is not None and by_keyboard and self.page.isAncestorOf(new):
+            self.ensureWidgetVisible(new, 0, 24)
+
+
+class PagePanel(SessionPanel):
+    """Follows the plan once for each burst of signals, and not at all while it cannot be seen."""
+
+    def __init__(self, window: Window) -> None:
+        super().__init__(window.workspace)
+        self.editor_window = window
+        self.setMinimumWidth(_NARROWEST)
+        self.frame = PageFrame()
+        self.in_view = False
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._refresh_in_view)
+        self.workspace.closed.connect(self.frame.forget)
+        theme.changed.connect(self.refresh_soon)
+
+    def attach(self, session: Session) -> None:
+        for signal in (session.plan_changed, session.problems_changed, session.location_changed):
+            self.listen(signal, self.refresh_soon)
+        self.listen(session.committing, self._commit)
+
+    def show_session(self, session: Session) -> None:
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        self._soon.stop()
+        if self.session is None:
+            self.frame.show_page(None, Page)
+        else:
+            self.show_session(self.session)
+
+    def refresh_soon(self) -> None:
+        self._soon.start()
+
+    def set_in_view(self, in_view: bool) -> None:
+        self.in_view = in_view
+        self.refresh_soon()
+
+    def _refresh_in_view(self) -> None:
+        if self.in_view:
+            self.refresh()
+
+    def _commit(self) -> None:
+        self.frame.page.commit()

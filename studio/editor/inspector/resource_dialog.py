@@ -1,0 +1,157 @@
+"""The form of one resource. It edits the document as it is typed, like the inspector."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QPushButton, QWidget
+
+from studio.document import edits
+from studio.document.document import Document
+from studio.document.problems import Place, StudioError
+from studio.document.secrets import without_secrets
+from studio.document.tree import changed
+from studio.document.values import Json
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.schema import Setting, settings_of, with_given
+from studio.editor.forms.subject import Notice, Shown, Subject
+from studio.editor.forms.widgets import Message
+from studio.editor.inspector.destinations import changes_for, is_editable, read_setting
+from studio.editor.inspector.pages import Page, PageFrame
+from studio.editor.inspector.provenance import given_keys
+from studio.editor.session import Session
+from studio.editor.widgets import column, row
+from studio.editor.window import Window
+from studio.engine.code import in_thread
+from studio.engine.plan import PlannedResource
+from studio.materialize.scopes import plan_resource, resource_problems
+
+NAME = "@name"
+
+
+def write_resource(session: Session, place: Place, written: Json, merge: str) -> None:
+    document = edits.set_resource(session.document_of(place), place.declaration, place.resource, written)
+    session.apply(f"Change resource {place.resource}", document, merge=merge)
+
+
+class ResourceSubject(Subject, FormContext):
+    """Reads the document and not the plan, so that it also serves a resource that nothing can reach yet."""
+
+    def __init__(self, session: Session, place: Place) -> None:
+        if not is_editable(place):
+            raise StudioError(f"'{place.resource}' belongs to a module that is not a file, so it cannot be edited here")
+        self.session, self.place, self.context = session, place, self
+
+    @property
+    def written(self) -> dict[str, Json]:
+        found = self.session.document_of(self.place).resources(self.place.declaration).get(self.place.resource)
+        return found if isinstance(found, dict) else {}
+
+    @property
+    def planned(self) -> PlannedResource:
+        return plan_resource(self.place.resource, self.written, self.place, self.variables())
+
+    def variables(self) -> Mapping[str, Json]:
+        document = self.session.document_of(self.place)
+        return {**self.session.document.vars(), **document.vars(), **document.vars(self.place.declaration)}
+
+    def folder(self) -> Path:
+        return self.planned.folder
+
+    def tool_lister(self) -> Callable[[], Awaitable[Mapping[str, str]]] | None:
+        kind = self.planned.kind
+        return self._list_tools if kind and kind.role == "tool" else None
+
+    def settings(self) -> Sequence[Setting]:
+        kind = self.planned.kind
+        own = settings_of(kind.Config) if kind else [Setting("type", {"type": "string"}, live=False)]
+        given = [key for key in given_keys(own, self.written) if key != "type"]
+        return [Setting(NAME, {"type": "string"}, label="name", inline=True, live=False), *with_given(own, given)]
+
+    def shown(self, key: str) -> Shown:
+        if key == NAME:
+            return Shown(self.place.resource, self.place.resource, inherits=True)
+        return Shown.plain(read_setting(self.written, key), self.problem(key))
+
+    def problem(self, key: str) -> Notice | None:
+        problems = resource_problems(self.written, self.planned)
+        return next((Notice(each.message, tone=each.severity) for each in problems if each.place.key == key), None)
+
+    def write(self, key: str, value: Json, merge: str) -> None:
+        if key == NAME:
+            self._rename(str(value).strip())
+            return
+        written = changed(self.written, changes_for(self.written, key, value))
+        if self._secrets_in(written) > self._secrets_in(self.written):
+            raise StudioError("A file never holds a secret. Write ${NAME}, and set NAME in the environment or in .env")
+        write_resource(self.session, self.place, written, merge)
+
+    def _rename(self, name: str) -> None:
+        old = self.place
+        if name != old.resource:
+            document = edits.rename_resource(self.session.document_of(old), old.declaration, old.resource, name)
+            self.place = Place(old.file, old.declaration, resource=name)
+            self.session.apply(f"Rename resource {old.resource}", document)
+
+    @staticmethod
+    def _secrets_in(written: Json) -> int:
+        return len(without_secrets(Document({"resources": {"resource": written}}))[1])
+
+    async def _list_tools(self) -> Mapping[str, str]:
+        from studio.api.host import make_host
+        from studio.tools.tool import list_tools
+
+        self.session.commit_pending()
+        resource = self.planned
+        # On a loop of its own: importing the MCP client alone would stall the window for a second.
+        return dict(await in_thread(lambda: asyncio.run(list_tools(resource, make_host(resource.place.file)))))
+
+
+def open_resource(window: Window, session: Session, place: Place) -> None:
+    try:
+        ResourceDialog(window, session, place).open()
+    except StudioError as error:
+        window.workspace.report(error)
+
+
+class ResourceDialog(QDialog):
+    def __init__(self, parent: QWidget, session: Session, place: Place) -> None:
+        subject = ResourceSubject(session, place)
+        super().__init__(parent)
+        self.subject = subject
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        kind = subject.planned.kind
+        self.setWindowTitle(f"{kind.type_name} resource" if kind else "Resource")
+        page = Page()
+        page.column.addWidget(Message(kind.summary if kind else "", "muted"))
+        page.column.addWidget(problem := Message())
+        self._problem, self._warned = problem, False
+        self.form = page.add_form(subject)
+        self.frame = PageFrame()
+        self.frame.show_page(place, lambda: page)
+        done = QPushButton("Done", autoDefault=False)
+        done.clicked.connect(self.accept)
+        self.setLayout(column(self.frame, row(None, done, margin=10), spacing=0))
+        self.resize(420, min(560, parent.height() - 60))
+        session.document_changed.connect(self._refresh)
+        session.committing.connect(self._commit)
+        self._refresh()
+        rows = list(self.form.rows.values())
+        rows[min(1, len(rows) - 1)].editor.setFocus()
+
+    def done(self, result: int) -> None:
+        self._commit()
+        if self.form.holds_draft() and not self._warned:
+            self._warned = True
+            self._problem.say("What is marked below was not taken. Close again to drop it.")
+        else:
+            super().done(result)
+
+    def _commit(self) -> None:
+        self.form.commit()
+
+    def _refresh(self) -> None:
+        self.form.refresh()
+        problem = self.subject.problem("")
+        self._problem.say(problem.text if problem else "")

@@ -1,0 +1,109 @@
+"""What the rules of a tab do, in the terms that the panel shows. Uses no Qt."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from studio.document.document import Document
+from studio.document.problems import Place, StudioError
+from studio.document.values import Json
+from studio.document.variables import substitute
+from studio.editor.forms.notation import same, summary
+from studio.editor.forms.schema import UNSET, settings_of
+from studio.editor.inspector.destinations import read_setting
+from studio.editor.inspector.provenance import describe, offers
+from studio.engine.plan import Plan, PlannedNode
+from studio.materialize.selectors import listed, select_paths
+from studio.materialize.validation import takes_key
+
+Rule = Mapping[str, Json]
+
+
+def rules_in(document: Document) -> Iterator[tuple[Place, Rule]]:
+    """Those of the root first, then those of containers and templates."""
+    for key, declaration in document.walk():
+        if "rules" in declaration:
+            yield from ((Place(document.path, key, rule=index), rule) for index, rule in enumerate(document.rules(key)))
+
+
+def owners_of(plan: Plan, place: Place) -> list[PlannedNode]:
+    """Every placement of the container whose rule is at `place`."""
+    owner = Place(place.file, place.declaration)
+    if owner == plan.root.place:
+        return [plan.root]
+    containers = (node for node in plan.nodes.values() if node.body)
+    if not owner.declaration:
+        return [node for node in containers if node.body and node.body.nodes_place == owner]
+    name = owner.declaration.removeprefix("@")
+    return [node for node in containers if node.place == owner or (name != owner.declaration and _uses(node, name))]
+
+
+def _uses(node: PlannedNode, template: str) -> bool:
+    return any(each.rpartition("#")[2] == template for each in node.templates)
+
+
+def matches_of(plan: Plan, selector: Rule, owners: Sequence[PlannedNode]) -> list[str]:
+    """Raises `StudioError` if the selector cannot be used."""
+    for key, value in selector.items():
+        if key != "exact" and not all(isinstance(each, str) for each in listed(value)):
+            raise StudioError(f"{key} must be text")
+    found: dict[str, None] = {}
+    for owner in owners:
+        bound = substitute(dict(selector), owner.body.vars if owner.body else {})
+        found |= dict.fromkeys(select_paths(plan, bound, owner.path))
+    return list(found)
+
+
+def describe_selector(selector: Rule) -> str:
+    parts = [
+        "/".join(map(str, listed(selector[key]))) + suffix
+        for key, suffix in (("type", ""), ("template", ""), ("name", ""), ("name_regex", "…"))
+        if selector.get(key)
+    ]
+    if selector.get("path"):
+        parts.append(f"{'at' if selector.get('exact') else 'in'} {selector['path']}")
+    if selector.get("where"):
+        parts.append(f"where {selector['where']}")
+    return " ".join(parts) or "all nodes"
+
+
+def describe_settings(rule: Rule) -> str:
+    return ", ".join(f"{key} = {summary(value, 30)}" for key, value in (rule.get("set") or {}).items()) or "no settings"
+
+
+@dataclass(frozen=True)
+class Effect:
+    text: str
+    changes: bool
+
+
+def effects_on(node: PlannedNode, rule: Rule, place: Place) -> list[Effect]:
+    """Before → after for each key. If the plan does not hold the rule, it tells what the rule would do."""
+    if node.sealed:
+        return [Effect("sealed, so rules pass it over", False)]
+    settings = rule.get("set") or {}
+    taken = [key for key in settings if node.kind and takes_key(node.kind.Config, key.partition(".")[0])]
+    if not taken:
+        return [Effect(f"{node.type_name} has no such setting" if settings else node.type_name, False)]
+    return [_effect(node, key, rule, place) for key in taken]
+
+
+def _effect(node: PlannedNode, key: str, rule: Rule, place: Place) -> Effect:
+    stack = offers(node, key)
+    others = [origin for origin in stack if replace(origin.place, key="") != place]
+    if len(others) < len(stack):
+        wins = not others or others[0] is not stack[0]
+    else:
+        wins = rule.get("mode") == "override" or all(origin.kind == "default" for origin in others)
+    if not wins:
+        by = describe(others[0], Place(place.file)).replace("this node", "its own value")
+        return Effect(f"{key} stays {summary(others[0].value, 24)}: overruled by {by}", False)
+    before, after = others[0].value if others else _default(node, key), rule["set"][key]
+    if same(before, after):
+        return Effect(f"{key} is {summary(after, 30)} already", False)
+    return Effect(f"{key}: {summary(before, 18)} → {summary(after, 40)}", True)
+
+
+def _default(node: PlannedNode, key: str) -> Json:
+    defaults = {setting.key: setting.default for setting in settings_of(node.kind.Config)} if node.kind else {}
+    value = read_setting(defaults, key)
+    return UNSET if value in ("", [], {}) else value

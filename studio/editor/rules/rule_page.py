@@ -1,0 +1,122 @@
+"""The page of one rule. Its matches follow the selector as that is typed, before it is written."""
+
+from functools import cache, partial
+
+from PySide6.QtCore import QModelIndex, Qt, QTimer, Signal
+
+from studio.document.problems import Place, StudioError
+from studio.document.values import Json
+from studio.editor.forms.row import Remarks
+from studio.editor.forms.subject import Jump, Notice
+from studio.editor.forms.tables import is_blank
+from studio.editor.forms.widgets import Segments
+from studio.editor.inspector.pages import Page
+from studio.editor.rules.lists import Entry, EntryList
+from studio.editor.rules.report import effects_on, matches_of
+from studio.editor.rules.subjects import SelectorSubject, SettingsSubject, WrittenRule
+from studio.editor.session import Session
+from studio.editor.window import Window
+
+PREVIEW_MS = 60
+_MODES = {
+    "Default": "Fills a setting that neither the node nor its templates give",
+    "Override": "Beats the node and its templates",
+}
+_MOST_DETAILS = 3
+
+
+class RulePage(Page):
+    matched = Signal()
+
+    def __init__(self, window: Window, session: Session, place: Place) -> None:
+        super().__init__()
+        self.rule = WrittenRule(window, session, place)
+        self.mode = Segments("Mode")
+        self.mode.chosen.connect(lambda mode: self.rule.update("Set the rule's mode", {"mode": mode.lower()}))
+        self.column.addWidget(self.mode)
+        self.selector = self.add_form(SelectorSubject(self.rule))
+        self.notices = Remarks()
+        self.column.addWidget(self.notices)
+        self.add_heading("Sets")
+        self.settings = self.add_form(SettingsSubject(self.rule))
+        self.count = self.add_heading("")
+        self.matches = EntryList("Matches")
+        self.matches.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        self.matches.clicked.connect(self._show_match)
+        self.matches.activated.connect(self._show_match)
+        self.column.addWidget(self.matches)
+        self._asked: object = None
+        self._fault = ""
+        self._preview = QTimer(self, singleShot=True, interval=PREVIEW_MS)
+        self._preview.timeout.connect(self._match)
+        self.selector.typed.connect(self._preview.start)
+
+    def refresh(self) -> None:
+        self.mode.offer(_MODES, str(self.rule.rule.get("mode")).strip().capitalize())
+        self.selector.refresh()
+        self._match()
+        self.settings.refresh()
+
+    def _typed_selector(self) -> dict[str, Json]:
+        typed = {key: row.editor.value() for key, row in self.selector.rows.items() if key != "title"}
+        return {key: value for key, value in typed.items() if not is_blank(value) and value is not False}
+
+    def _match(self) -> None:
+        if self.selector.shelved:
+            return
+        reach, selector = self.rule.reach, self._typed_selector()
+        if (reach, selector) != self._asked:
+            self._asked, self._fault = (reach, selector), ""
+            try:
+                self.rule.matches = matches_of(reach.plan, selector, reach.owners)
+            except StudioError as error:
+                # Half-way through `phase > critic`, the lights stay as they were.
+                unfinished = str(selector.get("path", "")).rstrip().endswith(">")
+                self._fault, self.rule.matches = str(error), self.rule.matches if unfinished else ()
+        self._show_matches()
+        self.notices.say(self._notices(selector))
+        self.matched.emit()
+
+    def _show_matches(self) -> None:
+        plan, rule, place = self.rule.reach.plan, self.rule.rule, self.rule.at
+        paths = self.rule.matches
+
+        @cache
+        def entry(row: int) -> Entry:
+            node = plan.nodes.get(paths[row])
+            effects = effects_on(node, rule, place) if node else []
+            details = [(effect.text, "highlight" if effect.changes else "muted") for effect in effects]
+            return Entry(" › ".join(paths[row].split(">")[1:]), details)
+
+        self.count.setText(f"Matches {len(paths):,} {'node' if len(paths) == 1 else 'nodes'}")
+        self.matches.show_entries(len(paths), entry, 6.5, max(1, min(len(rule.get("set") or {}), _MOST_DETAILS)))
+
+    def _notices(self, selector: dict[str, Json]) -> list[Notice]:
+        if self._fault:
+            return [] if self.selector.complains() else [Notice(self._fault, tone="error")]
+        if not self.rule.reach.owners:
+            return [Notice("Nothing uses the template that this rule belongs to.", tone="muted")]
+        if not self.rule.matches and (nearest := self._nearest(selector)):
+            use = Jump(nearest, partial(self._use_path, nearest))
+            return [Notice("No node matches. The nearest path is", [use])]
+        if self.rule.rule.get("enabled") is False:
+            return [Notice("Switched off. Below is what it would do.", tone="muted")]
+        if not self.rule.rule.get("set") or selector != self.rule.selector or not self.rule.session.plan_is_current:
+            return [] if self.rule.matches else [Notice("No node matches.")]
+        loose = [each for each in self.rule.problems() if each.place.key not in self.settings.rows]
+        return [Notice(each.message[:1].upper() + each.message[1:], tone=each.severity) for each in loose[:3]]
+
+    def _nearest(self, selector: dict[str, Json]) -> str:
+        """A path filter like the one typed, with which the rule would match."""
+        reach = self.rule.reach
+        if not isinstance(selector.get("path"), str):
+            return ""
+        path = reach.completers[selector.get("exact") is True].mended(selector["path"])
+        return path if path and matches_of(reach.plan, {**selector, "path": path}, reach.owners) else ""
+
+    def _use_path(self, path: str) -> None:
+        self.commit()
+        self.selector.subject.write("path", path, "")
+
+    def _show_match(self, index: QModelIndex) -> None:
+        self.rule.session.reveal(self.rule.matches[index.row()])
