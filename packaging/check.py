@@ -71,6 +71,11 @@ def check_headless(studio: Path, example: Path) -> None:
     # The second run loads the real model client, which a dry run never imports.
     for options in (["--dry-run"], []):
         require(json.loads(output_of(studio, "run", example, *options).stdout), f"{example} gave no output")
+    # These read data files and metadata of other packages, which freezing easily loses.
+    require(output_of(studio, "completion", "bash").stdout, "no completion script")
+    with tempfile.TemporaryDirectory() as folder:
+        for form in ("bundle", "png"):
+            output_of(studio, "export", example, "--to", form, "-o", Path(folder, f"example.{form}"))
 
 
 def find_window(editor: subprocess.Popen[str]) -> str:

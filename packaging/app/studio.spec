@@ -32,6 +32,7 @@ analysis = Analysis(
     datas=[
         *collect_data_files("studio", excludes=["resources"]),
         *collect_data_files("studio", subdir="resources", include_py_files=True, excludes=["**/__pycache__"]),
+        *collect_data_files("argcomplete"),
         # Holds the entry points that find plugins and keyrings, the versions, and each dependency's licence.
         *copy_metadata(NAME, recursive=True),
     ],
