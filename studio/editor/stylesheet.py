@@ -85,6 +85,8 @@ QTabBar::tab:hover { color: $text; }
 QTabBar::tab:selected { color: $text; border-bottom-color: $accent; }
 QTabBar::tab:selected:focus { background: $selection; }
 QTabBar QToolButton { background: $window; border-radius: 0; }
+QTabBar QToolButton[role="bare"] { background: transparent; border-radius: 4px; padding: 0; }
+QTabBar QToolButton[role="bare"]:hover { background: $hover; }
 QTabBar#files::tab:selected { background: $panel; }
 
 QLabel[role="muted"], QToolButton[role="muted"] { color: $muted; }

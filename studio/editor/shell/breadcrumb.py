@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QToolButton
+from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from studio.editor import theme
 from studio.editor.panel import SessionPanel
@@ -57,6 +57,7 @@ class Breadcrumb(SessionPanel):
         bar.setLayout(line := row(self._trail, self.note, None, spacing=10))
         line.setContentsMargins(6, 0, 8, 0)
         self.setLayout(row(bar))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setAccessibleName("Breadcrumb")
         self.follow_workspace()
 
@@ -82,6 +83,7 @@ class Breadcrumb(SessionPanel):
         button = QToolButton()
         shown = self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, _MAX_CRUMB_WIDTH)
         button.setText(plain_caption(shown))
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.setAccessibleName(text)
         button.setToolTip(plain_tooltip(text if shown != text else ""))
         theme.set_role(button, "" if is_last else "muted")

@@ -41,10 +41,10 @@ class RowDelegate(QStyledItemDelegate):
         _paint_background(painter, option, row.fill)
         area = option.rect.adjusted(_GAP if self.two_lines else 3, 0, -_GAP, 0)
         if row.icon:
-            row.icon.paint(painter, QRect(area.left(), area.top(), _ICON, area.height()))
+            row.icon.paint(painter, QRect(area.left(), area.center().y() - 7, _ICON, _ICON))
             area.setLeft(area.left() + _ICON + _GAP + (4 if self.two_lines else 0))
         if row.mark_icon:
-            row.mark_icon.paint(painter, QRect(area.right() - 13, area.top(), 14, area.height()))
+            row.mark_icon.paint(painter, QRect(area.right() - 13, area.center().y() - 6, 14, 14))
             area.setRight(area.right() - 14 - _GAP)
         if row.mark:
             half = area.adjusted(area.width() // 2, 0, 0, 0)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QIcon, QShowEvent
+from PySide6.QtGui import QIcon, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QLabel, QListWidgetItem, QPushButton, QWidget
 
 from studio.document.shipped import shipped
@@ -48,7 +48,8 @@ class StartPage(QFrame):
         sheet = QWidget()
         sheet.setMaximumSize(1000, 640)
         sheet.setLayout(column(self._masthead(), row(*buttons, None, spacing=8), lists, footer, margin=24, spacing=24))
-        self.setLayout(row(sheet))
+        self.setLayout(centred := row(None, sheet, None))
+        centred.setStretchFactor(sheet, 100)
         for first, second in zip([*buttons, self.examples], [*buttons[1:], self.examples, self.recent], strict=True):
             QWidget.setTabOrder(first, second)
         self.setFocusProxy(buttons[0])
@@ -59,6 +60,13 @@ class StartPage(QFrame):
         self.recent.setVisible(self.recent.count() > 0)
         self._none_yet.setVisible(self.recent.count() == 0)
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        focused = self.focusWidget()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QPushButton):
+            focused.click()
+        else:
+            super().keyPressEvent(event)
+
     def _masthead(self) -> QWidget:
         logo, masthead = QLabel(), QWidget()
         logo.setPixmap(app_icon().pixmap(QSize(52, 52), self.devicePixelRatioF()))
@@ -68,7 +76,7 @@ class StartPage(QFrame):
 
     def _button(self, action_id: str) -> QPushButton:
         text, icon = _BUTTONS[action_id]
-        button = QPushButton(theme.icon(icon), f" {text}", autoDefault=True)
+        button = QPushButton(theme.icon(icon), f" {text}")
         button.setAccessibleName(text)
         button.clicked.connect(lambda: self._window.commands.trigger(action_id))
         return button

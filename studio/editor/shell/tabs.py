@@ -54,6 +54,7 @@ class FileTabs(QTabBar):
     def _close_button(self) -> QToolButton:
         button = tool_button("close", "Close")
         button.setIconSize(QSize(13, 13))
+        button.setProperty("role", "bare")
         button.setFixedSize(18, 18)
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.clicked.connect(lambda: self._close(self.tabAt(button.geometry().center())))

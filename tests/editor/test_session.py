@@ -1,0 +1,113 @@
+import random
+import threading
+
+from studio.document.files import dump_document
+from studio.document.problems import Place
+from studio.document.tree import with_root
+from studio.editor import planner
+from studio.editor.session import Location, Selection
+from tests.support.editor import press, settle, write_graph
+from tests.support.shell import chain, group, module, set_text, step, text_of
+
+PHASES = {
+    "templates": {"Phase": {"type": "graph", "config": chain(step("inner"))}},
+    **chain({"name": "one", "template": "Phase"}, {"name": "two", "template": "Phase"}),
+}
+
+
+def test_keys_undo_and_redo_an_edit_and_the_title_follows(window, open_graph):
+    session = open_graph(**chain(step("a", "old")))
+    set_text(session, "a", "new")
+    assert window.isWindowModified()
+    assert "demo.graph.json" in window.windowTitle()
+    press("Ctrl+Z")
+    assert (text_of(session, "demo>a"), window.isWindowModified()) == ("old", False)
+    press("Ctrl+Shift+Z")
+    assert (text_of(session, "demo>a"), window.isWindowModified()) == ("new", True)
+
+
+def test_edits_with_one_merge_key_are_one_step(open_graph):
+    session = open_graph(**chain(step("a", "old")))
+    for text in ("n", "ne", "new"):
+        set_text(session, "a", text, merge="typing")
+    session.undo()
+    assert text_of(session, "demo>a") == "old"
+    assert not session.undo_stack.canUndo()
+
+
+def test_undo_returns_to_where_the_edit_was_made(open_graph):
+    session = open_graph(**chain(group("sub", step("a"))))
+    session.reveal("demo>sub>a")
+    set_text(session, "sub>a", "new")
+    session.leave()
+    session.undo()
+    assert (session.container.path, session.selection) == ("demo>sub", Selection(("a",)))
+
+
+def test_a_move_does_not_rebuild_the_plan(open_graph):
+    session = open_graph(**chain(step("a")))
+    plan = session.plan
+    session.apply("Move", with_root(session.document, {"layout": {"a": [1, 2]}}))
+    assert session.plan is plan
+    assert session.modified
+
+
+def test_removing_the_shown_container_goes_out_to_the_one_around_it(open_graph):
+    session = open_graph(**chain(group("outer", group("inner", step("a")))))
+    session.reveal("demo>outer>inner>a")
+    session.apply("Remove", with_root(session.document, chain(group("outer", step("b")))))
+    assert (session.location, session.selection) == (Location(("outer",)), Selection())
+
+
+def test_a_place_in_a_template_is_revealed_in_the_instance_named_or_else_in_the_template(open_graph):
+    session = open_graph(**PHASES)
+    place = Place(session.path, "@Phase>inner")
+    session.reveal(place, "demo>two>inner")
+    assert (session.location, session.selection.nodes) == (Location(("two",)), ("inner",))
+    session.reveal(place)
+    assert (session.location, session.selection.nodes) == (Location(template="Phase"), ("inner",))
+
+
+def test_an_edge_is_revealed_inside_the_container_that_declares_it(open_graph):
+    session = open_graph(**chain(group("sub", step("a"))))
+    session.reveal(Place(session.path, "sub", edge=1))
+    assert (session.container.path, session.selection) == ("demo>sub", Selection(edges=(1,)))
+
+
+def test_a_module_edited_in_place_changes_every_use_and_not_yet_its_file(open_graph, tmp_path):
+    part = write_graph(tmp_path / "part.graph.json", **chain(step("a", "old")))
+    before = part.read_bytes()
+    session = open_graph(**chain(module("one", part.name), module("two", part.name)))
+    set_text(session, "a", "new", file=part)
+    assert [text_of(session, f"demo>{name}>a") for name in ("one", "two")] == ["new", "new"]
+    assert session.modified
+    assert part.read_bytes() == before
+
+
+def test_a_large_file_is_planned_off_the_window_thread_once_edits_pause(open_graph, monkeypatch):
+    session = open_graph(**chain(*(step(f"n{index}") for index in range(planner.AT_ONCE_NODES + 1))))
+    settle(session)
+    threads, build = [], planner.build_plan
+    monkeypatch.setattr(planner, "build_plan", lambda *given: threads.append(threading.get_ident()) or build(*given))
+    for text in "abc":
+        set_text(session, "n0", text)
+    assert not session.plan_is_current
+    settle(session)
+    assert session.plan.nodes["demo>n0"].config["values"] == {"text": "c"}
+    assert len(threads) == 1
+    assert threads != [threading.get_ident()]
+
+
+def test_random_edits_undos_and_redos_follow_a_plain_history(open_graph):
+    session, rng = open_graph(**chain(step("a"), group("sub", step("b")))), random.Random(7)
+    history, at = [dump_document(session.document)], 0
+    for turn in range(150):
+        move = rng.choice(("edit", "undo", "redo"))
+        if move == "edit":
+            set_text(session, rng.choice(("a", "sub>b")), str(turn))
+            history[at + 1 :], at = [dump_document(session.document)], at + 1
+        else:
+            getattr(session, move)()
+            at = max(at - 1, 0) if move == "undo" else min(at + 1, len(history) - 1)
+        assert dump_document(session.document) == history[at]
+        assert session.modified == (at > 0)
