@@ -9,6 +9,7 @@ from math import ceil, sqrt
 from typing import Any
 
 from studio.document.document import CONTROLLER, ENTRY, EXIT, RESERVED_NAMES, TERMINATE, Document
+from studio.document.names import child_key, endpoint
 from studio.exchange.layout_layers import Layers, forward_links, ranks
 
 Point = tuple[float, float]
@@ -62,7 +63,7 @@ def place_missing(names: Sequence[str], edges: Sequence[Pair], known: Mapping[st
     if len(missing) > max(len(placed), 8):
         left, top = min(x for x, _ in placed.values()), max(y for _, y in placed.values()) + _ROW + ROW_GAP
         return {name: (left + x, top + y) for name, (x, y) in arrange(missing, edges).items()}
-    room = FreeRoom(placed)
+    room = _FreeRoom(placed)
     for name, wish in _wishes(missing, edges, placed):
         placed[name] = room.take(name, wish)
     return {name: placed[name] for name in missing}
@@ -71,24 +72,23 @@ def place_missing(names: Sequence[str], edges: Sequence[Pair], known: Mapping[st
 def laid_out(document: Document) -> Document:
     """`document` with a position for every node, in templates too, and for every port that an edge uses."""
     added: dict[str, list[float]] = {}
-    for scope in _scopes(document):
-        prefix = f"{scope}>" if scope else ""
+    for scope, _ in document.walk():
         edges = [edge_ends(edge) for edge in document.edges(scope)]
         used = {end for edge in edges for end in edge}
-        names = [*(port for port in RESERVED_NAMES if port in used), *_names(document, scope)]
-        known = {name: point for name in names if (point := document.position(prefix + name))}
-        added |= {prefix + name: list(point) for name, point in place_missing(names, edges, known).items()}
+        names = [*(port for port in RESERVED_NAMES if port in used), *document.node_indexes(scope)]
+        known = {name: point for name in names if (point := document.position(child_key(scope, name)))}
+        added |= {child_key(scope, name): list(point) for name, point in place_missing(names, edges, known).items()}
     if not added:
         return document
-    return Document({**document.data, "layout": {**(document.data.get("layout") or {}), **added}}, document.path)
+    return Document({**document.data, "layout": {**document.layout, **added}}, document.path)
 
 
 def edge_ends(edge: Mapping[str, Any]) -> Pair:
     """The names that a written edge joins, with ports in capitals."""
-    return _end(edge.get("from")), _end(edge.get("to"))
+    return endpoint(str(edge.get("from") or "")), endpoint(str(edge.get("to") or ""))
 
 
-class FreeRoom:
+class _FreeRoom:
     """Finds the nearest place in a column where a node covers no other."""
 
     def __init__(self, taken: Mapping[str, Point]) -> None:
@@ -123,25 +123,6 @@ def _crowds(name: str, point: Point, other: str, at: Point) -> bool:
 
 def _cell(point: Point) -> tuple[int, int]:
     return int(point[0] // _COLUMN), int(point[1] // _ROW)
-
-
-def _end(written: object) -> str:
-    name = str(written or "").strip()
-    return name.upper() if name.upper() in RESERVED_NAMES else name
-
-
-def _names(document: Document, scope: str) -> list[str]:
-    return list(dict.fromkeys(str(node.get("name", "")) for node in document.nodes(scope)))
-
-
-def _scopes(document: Document) -> Iterator[str]:
-    pending = deque(["", *(f"@{name}" for name in document.data.get("templates") or ())])
-    while pending:
-        scope = pending.popleft()
-        if names := _names(document, scope):
-            pending.extend(f"{scope}>{name}" if scope else name for name in names if name)
-        if names or document.edges(scope):
-            yield scope
 
 
 def _layered(sizes: Mapping[str, Size], edges: Iterable[Pair]) -> dict[str, Point]:

@@ -1,0 +1,42 @@
+"""Text painted over the canvas: what a drag would do, and what to do on an empty one."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QPainter, QPen
+
+from studio.editor import theme
+from studio.editor.canvas.cards import font, metrics
+from studio.editor.canvas.contents import Contents
+from studio.editor.canvas.gestures import Hint
+
+_HINT_WIDTH = 320
+_CENTRED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
+
+
+def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) -> None:
+    text = hint.text[:1].upper() + hint.text[1:] if hint.refused and " " in hint.text[:5] else hint.text
+    inner = metrics(12).boundingRect(QRectF(0, 0, _HINT_WIDTH, 400), Qt.TextFlag.TextWordWrap, text)
+    bubble = inner.adjusted(0, 0, 18, 10).translated(pointer + QPointF(14, 20))
+    bubble.moveRight(min(bubble.right(), view.right() - 4))
+    if bubble.bottom() > view.bottom():
+        bubble.moveBottom(pointer.y() - 12)
+    painter.setPen(QPen(theme.color("error" if hint.refused else "border_strong"), 1))
+    painter.setBrush(theme.color("raised"))
+    painter.drawRoundedRect(bubble, 6, 6)
+    painter.setFont(font(12))
+    painter.setPen(theme.color("error" if hint.refused else "text"))
+    painter.drawText(bubble.adjusted(9, 5, -8, 0), Qt.TextFlag.TextWordWrap, text)
+
+
+def paint_advice(painter: QPainter, contents: Contents, view: QRectF) -> None:
+    if contents.ports:
+        heading = "Drag a node here from the palette, or press Tab"
+        advice = f"Then drag from dot to dot to connect {contents.start}, your nodes and {contents.ends[0]}."
+    else:
+        heading, advice = contents.locked, "Its settings are in the inspector. Esc goes back to the graph."
+    area = QRectF(0, 0, min(460, view.width() - 24), view.height())
+    area.moveTopLeft(QPointF(view.center().x() - area.width() / 2, view.center().y() + (44 if contents.ports else -20)))
+    for text, size, color in ((heading, 15, "text"), (advice, 12, "muted")):
+        painter.setFont(font(size, color == "text"))
+        painter.setPen(theme.color(color))
+        painter.drawText(area, _CENTRED, text)
+        area.setTop(painter.boundingRect(area, _CENTRED, text).bottom() + 6)

@@ -1,0 +1,196 @@
+"""The canvas's edits. Each is one undo step made of the document's own edits, and may raise `StudioError`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from studio.document import edits
+from studio.document.document import Document
+from studio.document.problems import StudioError
+from studio.document.tree import Tree
+from studio.editor.canvas.items import EdgeItem, NodeItem
+from studio.editor.canvas.spatial import grown, union
+from studio.editor.canvas.stage import Stage
+from studio.engine.registry import node_types
+from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, snapped
+
+_LEAST_GAP = 30
+
+
+class Attachment(NamedTuple):
+    """A node to which a new one is connected: after it if `forward`, else before."""
+
+    name: str
+    forward: bool
+
+
+def editable(stage: Stage) -> Document:
+    """The document to edit, once half-typed text in other panels has gone into it."""
+    stage.session.commit_pending()
+    if stage.contents.locked:
+        raise StudioError(stage.contents.locked)
+    return stage.contents.document
+
+
+def pinned(stage: Stage) -> Document:
+    """`editable`, with the positions that were only worked out now written, so that they stay as the user saw them."""
+    document = editable(stage)
+    return edits.move_nodes(document, {stage.contents.key(name): at for name, at in stage.scene.unplaced().items()})
+
+
+def chosen_names(stage: Stage) -> list[str]:
+    return [node.name for node in stage.nodes if node.role == "node"]
+
+
+def subject(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{len(names)} nodes"
+
+
+# Adding and removing
+
+
+def place(
+    stage: Stage, fragment: Tree, at: Point, attachment: Attachment | None = None, edge: EdgeItem | None = None
+) -> None:
+    """Add something from the palette: centred on `at`, or with its socket there if it is attached to a node."""
+    across = NODE_SIZE[0] / 2 if attachment is None else 0 if attachment.forward else NODE_SIZE[0]
+    corner: Point = (snapped(at[0] - across), snapped(at[1] - NODE_SIZE[1] / 2))
+    scope = stage.contents.owner
+    document, names = edits.paste_fragment(pinned(stage), scope, fragment, corner if edge else free_spot(stage, corner))
+    for name in names:
+        document = _with_initial_config(document, stage.contents.key(name), name)
+    if attachment and names:
+        ends = (attachment.name, names[0]) if attachment.forward else (names[-1], attachment.name)
+        document = edits.add_edge(document, scope, *ends)
+    if edge and len(names) == 1:
+        document = _inserted(stage, document, names[0], edge, corner)
+    stage.session.apply(f"Add {subject(names)}", document)
+    stage.select(names)
+
+
+def free_spot(stage: Stage, corner: Point, size: Size = NODE_SIZE) -> Point:
+    """`corner`, or the nearest place below it where something of `size` covers no node."""
+    x, y = snapped(corner[0]), snapped(corner[1])
+    while blockers := stage.scene.node_index.within(grown((x, y, x + size[0], y + size[1]), 10, 10)):
+        y = snapped(max(node.box[3] for node in blockers) + ROW_GAP)
+    return x, y
+
+
+def paste(stage: Stage, fragment: Tree, corner: Point, label: str = "Paste") -> None:
+    document, notes_before = pinned(stage), set(stage.scene.notes)
+    piece = Document(fragment)
+    points = filter(None, map(piece.position, piece.node_indexes()))
+    box = union((x, y, x + NODE_SIZE[0], y + NODE_SIZE[1]) for x, y in points) or (0, 0, *NODE_SIZE)
+    corner = free_spot(stage, corner, (box[2] - box[0], box[3] - box[1]))
+    document, names = edits.paste_fragment(document, stage.contents.owner, fragment, corner)
+    stage.session.apply(f"{label} {subject(names) if names else 'note'}", document)
+    stage.select(names, notes=[key for key in stage.scene.notes if key not in notes_before])
+
+
+def delete(stage: Stage, label: str = "Delete") -> None:
+    """Ports stay. Deleting a missing node deletes the edges that mention it."""
+    document, scope, names = editable(stage), stage.contents.owner, chosen_names(stage)
+    loose = {edge.index for node in stage.nodes if node.role == "missing" for edge in node.edges}
+    indexes, notes = loose.union(edge.index for edge in stage.edges), [note.key for note in stage.notes]
+    document = edits.remove_nodes(edits.remove_edges(document, scope, indexes), scope, names)
+    document = edits.remove_notes(document, notes) if notes else document
+    stage.session.apply(f"{label} {subject(names) if names else 'edge' if indexes else 'note'}", document)
+    stage.select()
+
+
+def _with_initial_config(document: Document, key: str, name: str) -> Document:
+    kind = node_types().get(str((document.declaration(key) or {}).get("type")))
+    for setting, value in (kind.initial_config(name) if kind else {}).items():
+        document = edits.set_config(document, key, setting, value)
+    return document
+
+
+# Edges
+
+
+def connection_problem(stage: Stage, source: str, target: str, replacing: EdgeItem | None = None) -> str | None:
+    contents = stage.contents
+    ignore = replacing.index if replacing else None
+    return contents.locked or edits.connection_problem(contents.document, contents.owner, source, target, ignore=ignore)
+
+
+def connect(stage: Stage, *names: str) -> None:
+    """An edge from each of `names` to the next."""
+    document = editable(stage)
+    for source, target in zip(names, names[1:], strict=False):
+        document = edits.add_edge(document, stage.contents.owner, source, target)
+    stage.session.apply(f"Connect {' → '.join(names) if len(names) == 2 else subject(names)}", document)
+
+
+def replug(stage: Stage, edge: EdgeItem, source: str, target: str) -> None:
+    document = edits.update_edge(editable(stage), stage.contents.owner, edge.index, {"from": source, "to": target})
+    stage.session.apply(f"Reconnect {source} → {target}", document)
+
+
+def insert(stage: Stage, name: str, edge: EdgeItem, corner: Point) -> None:
+    stage.session.apply(f"Insert {name}", _inserted(stage, pinned(stage), name, edge, corner))
+
+
+def _inserted(stage: Stage, document: Document, name: str, edge: EdgeItem, corner: Point) -> Document:
+    """If the edge is too short for the node, all that follows it moves right."""
+    left, right = edge.source.outlet[0], edge.target.x
+    moves = {name: corner}
+    if 0 < right - left < NODE_SIZE[0] + 2 * _LEAST_GAP:
+        push = left + NODE_SIZE[0] + 2 * COLUMN_GAP - right
+        moves = {node.name: (node.x + push, node.y) for node in _downstream(edge.target) if node.role != "missing"}
+        moves[name] = (left + COLUMN_GAP, corner[1])
+    elif right > left:
+        moves[name] = (min(max(corner[0], left + _LEAST_GAP), right - _LEAST_GAP - NODE_SIZE[0]), corner[1])
+    document = edits.move_nodes(document, {stage.contents.key(moved): point for moved, point in moves.items()})
+    return edits.insert_on_edge(document, stage.contents.owner, edge.index, name)
+
+
+def _downstream(first: NodeItem) -> list[NodeItem]:
+    found, seen = [first], {first}
+    for node in found:
+        following = dict.fromkeys(
+            edge.target for edge in node.edges if edge.target not in seen and edge.target.x >= first.x
+        )
+        seen.update(following)
+        found += following
+    return found
+
+
+# Containers
+
+
+def move_into(stage: Stage, names: Sequence[str], container: str) -> None:
+    result = edits.move_into(pinned(stage), stage.contents.owner, names, container)
+    stage.session.apply(f"Move {subject(names)} into {container}", result.document)
+    stage.select([container])
+    stage.told.emit(result.warnings)
+
+
+def move_out(stage: Stage) -> None:
+    session, names = stage.session, chosen_names(stage)
+    document, container = pinned(stage), session.container
+    if container.place.file != stage.contents.place.file:
+        raise StudioError(f"the inside of '{container.name}' is in another file; cut the nodes and paste them instead")
+    result = edits.move_out(document, container.place.declaration, names)
+    session.apply(f"Move {subject(names)} out of {container.name}", result.document)
+    session.leave()
+    stage.select(result.names)
+    stage.told.emit(result.warnings)
+
+
+# Notes
+
+
+def add_note(stage: Stage, at: Point) -> None:
+    document, key = edits.add_note(pinned(stage), stage.contents.scope, "", (snapped(at[0]), snapped(at[1])))
+    stage.session.apply("Add note", document)
+    stage.select(notes=[key])
+
+
+def write_note(stage: Stage, key: str, text: str) -> None:
+    stage.session.apply("Edit note", edits.update_note(editable(stage), key, {"text": text}), merge=f"note {key}")
+
+
+def resize_note(stage: Stage, key: str, size: Point) -> None:
+    stage.session.apply("Resize note", edits.update_note(editable(stage), key, {"size": size}))

@@ -1,0 +1,106 @@
+"""The part of the documents that the canvas shows: the nodes, edges, notes and positions of one container."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from studio.document.document import Document, as_point
+from studio.document.names import child_key, split_key
+from studio.document.problems import Place, StudioError
+from studio.editor.canvas.items import NoteItem
+from studio.editor.session import Session
+from studio.engine.container import Container
+from studio.engine.plan import PlannedBody, PlannedEdge
+from studio.exchange.layout import Point
+
+NOTE_SIZE = (220, 110)
+
+_TWO_FILES = "The nodes and the edges here are written in different files. Open the template, or detach it, to edit."
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    place: Place
+    """The declaration that holds the nodes. The edges may be written in another."""
+    document: Document
+    nodes: Sequence[Mapping[str, Any]] = ()
+    edges: Sequence[Mapping[str, Any]] = ()
+    start: str = ""
+    ends: tuple[str, ...] = ()
+    locked: str = ""
+    """Why nothing here can be edited, if so."""
+    owner: str = ""
+    """The scope to name in edits: of the declarations that hold the nodes and the edges, the one that inherits the other."""
+
+    @property
+    def scope(self) -> str:
+        return self.place.declaration
+
+    @property
+    def ports(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.start, *self.ends))) if self.start else ()
+
+    def key(self, name: str) -> str:
+        return child_key(self.scope, name)
+
+    def position(self, name: str) -> Point | None:
+        return self.document.position(self.key(name))
+
+    def moved_since(self, before: Contents) -> set[str]:
+        old, new = before.document.layout, self.document.layout
+        if old is new:
+            return set()
+        keys = [key for key, point in new.items() if old.get(key) is not point]
+        if len(old) + sum(key not in old for key in keys) != len(new):
+            keys += old.keys() - new.keys()
+        return {name for scope, name in map(split_key, keys) if scope == self.scope}
+
+    def note_items(self) -> dict[str, NoteItem]:
+        return {
+            key: NoteItem(
+                *as_point(note.get("at")) or (0, 0),
+                *as_point(note.get("size")) or NOTE_SIZE,
+                key,
+                str(note.get("text", "")),
+            )
+            for key, note in self.document.notes(self.scope).items()
+            if isinstance(note, dict)
+        }
+
+
+def contents_of(session: Session) -> Contents:
+    container, place = session.container, session.scope
+    body, kind = container.body, container.kind
+    if body is None or kind is None or not issubclass(kind, Container):
+        return Contents(place, Document.new(), locked="This template is a single node, so it holds no others.")
+    try:
+        document = session.document_of(place)
+        edges = session.document_of(body.edges_place).edges(body.edges_place.declaration)
+    except StudioError:
+        return _from_plan(body, kind)
+    nodes, wiring = document.nodes(place.declaration), body.edges_place.declaration
+    owner = wiring if place.declaration in document.template_chain(wiring) else place.declaration
+    locked = "" if body.edges_place.file == place.file else _TWO_FILES
+    return Contents(place, document, nodes, edges, kind.start, kind.ends, locked, owner)
+
+
+def _from_plan(body: PlannedBody, kind: type[Container]) -> Contents:
+    """A body that a plugin fetched has no file to read or to edit."""
+    nodes = [{"name": name} for name in body.nodes]
+    edges = [_as_written(edge) for edge in body.edges]
+    locked = "These nodes come from a source that is not a file, so they cannot be edited here."
+    return Contents(body.nodes_place, Document.new(), nodes, edges, kind.start, kind.ends, locked)
+
+
+def _as_written(edge: PlannedEdge) -> dict[str, Any]:
+    return {
+        "from": edge.source,
+        "to": edge.target,
+        "keys": None if edge.keys is None else list(edge.keys),
+        "when": edge.when and edge.when.text,
+        "on": edge.on_error and "error",
+        "trigger": edge.trigger,
+        "break": edge.breaks,
+    }

@@ -1,0 +1,265 @@
+"""Drags: each begins with a press, shows what it would do, and changes the document only on release."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtGui import QPainter, QPen
+
+from studio.editor import theme
+from studio.editor.canvas import arranging, commands
+from studio.editor.canvas.cards import tinted
+from studio.editor.canvas.geometry import curve, rect_of
+from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
+from studio.editor.canvas.renderer import Detail, paint_arrow
+from studio.editor.canvas.spatial import grown, spanning
+from studio.exchange.layout import Point, snapped
+
+if TYPE_CHECKING:
+    from studio.editor.canvas.view import Canvas
+
+Keys = Qt.KeyboardModifier
+
+_GUIDE_PIXELS = 7
+_SOCKET_PIXELS = 14
+_SMALLEST_NOTE = (80, 40)
+
+
+class Hint(NamedTuple):
+    text: str
+    refused: bool = False
+
+
+class Gesture:
+    """Points are in the scene."""
+
+    cursor = Qt.CursorShape.ArrowCursor
+    scrolls = True
+    """Whether the view follows when the pointer reaches its border."""
+
+    def __init__(self, canvas: Canvas, start: Point) -> None:
+        self.canvas, self.stage = canvas, canvas.stage
+        self.start = self.point = start
+        self.hint: Hint | None = None
+        self.target: object = None
+        """What a release would act on. It is drawn as if hovered."""
+        self.hidden: EdgeItem | None = None
+
+    def move(self, point: Point, keys: Keys) -> None:
+        self.point = point
+
+    def finish(self) -> None:
+        """May raise `StudioError`."""
+
+    def cancel(self) -> None:
+        """Take back what `move` showed."""
+
+    def paint(self, painter: QPainter) -> None:
+        """Draw over the scene, in its coordinates."""
+
+
+class Pan(Gesture):
+    cursor = Qt.CursorShape.ClosedHandCursor
+    scrolls = False
+
+    def move(self, point: Point, keys: Keys) -> None:
+        zoom = self.stage.camera.zoom
+        self.canvas.pan((point[0] - self.start[0]) * zoom, (point[1] - self.start[1]) * zoom)
+
+
+class Band(Gesture):
+    """Selects what a rectangle touches. The session hears of it once, on release."""
+
+    def __init__(self, canvas: Canvas, start: Point) -> None:
+        super().__init__(canvas, start)
+        self._nodes, self._notes = self.stage.picked, self.stage.picked_notes
+
+    def move(self, point: Point, keys: Keys) -> None:
+        self.point, scene = point, self.stage.scene
+        box = spanning(*self.start, *point)
+        touched = sorted(scene.node_index.within(box), key=lambda node: (node.x, node.y))
+        notes = (key for key, note in scene.notes.items() if rect_of(box).contains(rect_of(note.box)))
+        self.stage.picked = self._nodes | {node.name: None for node in touched}
+        self.stage.picked_notes = tuple(dict.fromkeys((*self._notes, *notes)))
+
+    def finish(self) -> None:
+        self.stage.select(self.stage.picked, self.stage.session.selection.edges, self.stage.picked_notes)
+
+    def cancel(self) -> None:
+        self.stage.picked, self.stage.picked_notes = self._nodes, self._notes
+
+    def paint(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        painter.setPen(QPen(theme.color("accent"), 0))
+        painter.setBrush(tinted("accent", 0.08))
+        painter.drawRect(rect_of(spanning(*self.start, *self.point)))
+
+
+class Move(Gesture):
+    """Moves the selection. Let go over a container or an edge, it moves into that."""
+
+    cursor = Qt.CursorShape.ClosedHandCursor
+
+    def __init__(self, canvas: Canvas, start: Point, held: Placed) -> None:
+        super().__init__(canvas, start)
+        self._nodes, self._notes = self.stage.nodes, self.stage.notes
+        self._origins = {item: (item.x, item.y) for item in self.stage.selected}
+        self._held, self._held_from = held, (held.x, held.y)
+        self._shift: Point = (0, 0)
+        self._guides: list[QLineF] = []
+        self._names = [node.name for node in self._nodes if node.role == "node"]
+
+    def move(self, point: Point, keys: Keys) -> None:
+        self.point, self._guides = point, []
+        x, y = (self._held_from[axis] + point[axis] - self.start[axis] for axis in (0, 1))
+        free = not self.canvas.snaps or keys & Keys.AltModifier
+        x, y = (round(x), round(y)) if free else self._snap(x, y)
+        across, down = self._shift = (x - self._held_from[0], y - self._held_from[1])
+        moved = {item: (origin[0] + across, origin[1] + down) for item, origin in self._origins.items()}
+        self.stage.scene.move({node.name: moved[node] for node in self._nodes})
+        for note in self._notes:
+            note.x, note.y = moved[note]
+        self.target, self.hint = (None, None) if keys & Keys.AltModifier else self._find_target()
+
+    def finish(self) -> None:
+        self.cancel()
+        if isinstance(self.target, NodeItem):
+            commands.move_into(self.stage, self._names, self.target.name)
+        elif isinstance(self.target, EdgeItem):
+            x, y = self._held_from
+            commands.insert(self.stage, self._names[0], self.target, (x + self._shift[0], y + self._shift[1]))
+        else:
+            arranging.shift(self.stage, *self._shift)
+
+    def cancel(self) -> None:
+        self.stage.scene.put_back([node.name for node in self._nodes])
+
+    def paint(self, painter: QPainter) -> None:
+        if isinstance(self.target, NodeItem):
+            outline(painter, self.target, "accent")
+        elif self._guides:
+            painter.setPen(QPen(theme.color("accent"), 0, Qt.PenStyle.DashLine))
+            painter.drawLines(self._guides)
+
+    def _snap(self, x: float, y: float) -> Point:
+        """To the middle of a node nearby if one is almost in line, and else to the grid."""
+        half = (self._held.width / 2, self._held.height / 2)
+        centre, result = (x + half[0], y + half[1]), [float(snapped(x)), float(snapped(y))]
+        nearby = self.stage.scene.node_index.within(grown((*centre, *centre), 700, 400))
+        others = [node.centre for node in nearby if node not in self._origins]
+        lined_up = []
+        for axis in (0, 1) if others and self.canvas.detail is Detail.FULL else ():
+            _, _, other = min((abs(c[axis] - centre[axis]), abs(c[1 - axis] - centre[1 - axis]), c) for c in others)
+            if abs(other[axis] - centre[axis]) * self.stage.camera.zoom <= _GUIDE_PIXELS:
+                result[axis] = other[axis] - half[axis]
+                lined_up.append(other)
+        self._guides = [self._guide(other, (result[0] + half[0], result[1] + half[1])) for other in lined_up]
+        return result[0], result[1]
+
+    def _guide(self, other: Point, centre: Point) -> QLineF:
+        """Runs through the gap between the two cards only."""
+        line = QLineF(*other, *centre)
+        inset = (self._held.width if line.dx() else self._held.height) / 2 / (line.length() or 1)
+        return QLineF(line.pointAt(min(inset, 0.5)), line.pointAt(max(1 - inset, 0.5)))
+
+    def _find_target(self) -> tuple[object, Hint | None]:
+        scene = self.stage.scene
+        if not self._names or self.canvas.detail is Detail.BLOCKS:
+            return None, None
+        for node in scene.node_index.within((*self.point, *self.point)):
+            if node not in self._origins and self.stage.looks.of(node).stacked:
+                return node, Hint(f"Move into {node.name}")
+        if len(self._origins) == 1 and all(edge.is_memory for edge in self._nodes[0].edges):
+            if edge := scene.edge_at(self._held.centre, self._held.height / 2):
+                return edge, insertion_hint(edge)
+        return None, None
+
+
+class ResizeNote(Gesture):
+    cursor = Qt.CursorShape.SizeFDiagCursor
+
+    def __init__(self, canvas: Canvas, start: Point, note: NoteItem) -> None:
+        super().__init__(canvas, start)
+        self._note = note
+
+    def move(self, point: Point, keys: Keys) -> None:
+        note = self._note
+        note.width = max(snapped(point[0] - note.x), _SMALLEST_NOTE[0])
+        note.height = max(snapped(point[1] - note.y), _SMALLEST_NOTE[1])
+
+    def finish(self) -> None:
+        self.cancel()
+        commands.resize_note(self.stage, self._note.key, (self._note.width, self._note.height))
+
+    def cancel(self) -> None:
+        self.stage.scene.put_back([])
+
+
+class Wire(Gesture):
+    """Draws an edge from a socket, or moves one end of `replacing`. `forward` if the loose end is the target."""
+
+    cursor = Qt.CursorShape.CrossCursor
+
+    def __init__(
+        self, canvas: Canvas, start: Point, fixed: NodeItem, forward: bool, replacing: EdgeItem | None = None
+    ) -> None:
+        super().__init__(canvas, start)
+        self._fixed, self._forward, self.hidden = fixed, forward, replacing
+        self._over: NodeItem | None = None
+        self._has_left = False
+
+    def move(self, point: Point, keys: Keys) -> None:
+        self.point = point
+        over = self.stage.scene.node_at(point) or self.stage.scene.node_at(point, _SOCKET_PIXELS)
+        # A slip of the hand on a socket is not a wish for an edge from the node to itself.
+        self._has_left |= over is not self._fixed
+        over = over if self._has_left else None
+        if over is not self._over or over is None:
+            self._over, self.hint = over, self._judge(over)
+
+    def finish(self) -> None:
+        if self._over is not None and self.hidden is not None:
+            commands.replug(self.stage, self.hidden, *self._ends(self._over))
+        elif self._over is not None:
+            commands.connect(self.stage, *self._ends(self._over))
+        elif self.hidden is None and self._has_left:
+            self.canvas.offer_nodes(self.point, commands.Attachment(self._fixed.name, self._forward))
+
+    def paint(self, painter: QPainter) -> None:
+        refused = bool(self.hint and self.hint.refused)
+        color, loose = "error" if refused else "accent", self.point
+        if self._over is not None:
+            outline(painter, self._over, color)
+            if not refused:
+                loose = self._over.inlet if self._forward else self._over.outlet
+        start, end = (self._fixed.outlet, loose) if self._forward else (loose, self._fixed.inlet)
+        dashes = Qt.PenStyle.SolidLine if self._over and not refused else Qt.PenStyle.DashLine
+        painter.strokePath(curve(start, (end[0] - 12, end[1])), QPen(theme.color(color), 2, dashes))
+        paint_arrow(painter, end, color)
+
+    def _ends(self, other: NodeItem) -> tuple[str, str]:
+        return (self._fixed.name, other.name) if self._forward else (other.name, self._fixed.name)
+
+    def _judge(self, over: NodeItem | None) -> Hint | None:
+        if over is None:
+            return Hint("Let go here to add a node") if self.hidden is None and self._has_left else None
+        source, target = self._ends(over)
+        problem = commands.connection_problem(self.stage, source, target, self.hidden)
+        return Hint(problem, refused=True) if problem else Hint(f"{source} → {target}")
+
+
+def insertion_hint(edge: EdgeItem) -> Hint:
+    return Hint(f"Insert between {edge.source.name} and {edge.target.name}")
+
+
+def outline(painter: QPainter, item: Placed, color: str) -> None:
+    radius = item.height / 2 + 5 if isinstance(item, NodeItem) and item.role == "port" else 12
+    painter.setPen(QPen(theme.color(color), 2))
+    painter.setBrush(tinted(color, 0.1))
+    painter.drawRoundedRect(rect_of(grown(item.box, 5, 5)), radius, radius)
+
+
+def is_near(point: Point, spot: Point, zoom: float) -> bool:
+    """Whether a press at `point` takes hold of the socket or handle at `spot`."""
+    return QLineF(QPointF(*point), QPointF(*spot)).length() <= min(max(_SOCKET_PIXELS - 2, 9 / zoom), 24)

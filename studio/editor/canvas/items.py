@@ -1,0 +1,83 @@
+"""What the canvas shows, as plain records. None is a Qt object, so thousands cost little to make or keep."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from studio.editor.canvas.spatial import Box
+from studio.exchange.layout import Point
+
+if TYPE_CHECKING:
+    from studio.editor.canvas.geometry import Route
+
+Role = Literal["node", "port", "missing"]
+"""`missing` stands in for a name that only an edge mentions, so that the edge can be seen and mended."""
+
+
+@dataclass(eq=False, slots=True)
+class Placed:
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def box(self) -> Box:
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
+    @property
+    def centre(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+
+@dataclass(eq=False, slots=True)
+class NodeItem(Placed):
+    name: str
+    role: Role
+    spec: Mapping[str, Any] | None = None
+    takes: bool = True
+    gives: bool = True
+    edges: list[EdgeItem] = field(default_factory=list)
+
+    @property
+    def inlet(self) -> Point:
+        return self.x, self.y + self.height / 2
+
+    @property
+    def outlet(self) -> Point:
+        return self.x + self.width, self.y + self.height / 2
+
+
+@dataclass(eq=False, slots=True)
+class EdgeItem:
+    spec: Mapping[str, Any]
+    index: int
+    source: NodeItem
+    target: NodeItem
+    route: Route | None = None
+    """Worked out when first drawn, and dropped when something near it moves."""
+
+    @property
+    def on_error(self) -> bool:
+        return str(self.spec.get("on")).strip().lower() == "error"
+
+    @property
+    def triggers(self) -> bool:
+        return self.spec.get("trigger") is not False
+
+    @property
+    def breaks(self) -> bool:
+        return bool(self.spec.get("break"))
+
+    @property
+    def is_memory(self) -> bool:
+        """A node's data-only edge to itself, which is drawn as a badge."""
+        return self.source is self.target and not self.triggers
+
+
+@dataclass(eq=False, slots=True)
+class NoteItem(Placed):
+    key: str
+    text: str

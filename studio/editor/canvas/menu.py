@@ -1,0 +1,221 @@
+"""The canvas's rows in the action table."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from studio.editor import preferences
+from studio.editor.actions import Action
+from studio.editor.canvas import arranging, clipboard, commands, keyboard, pickers
+from studio.editor.canvas.stage import Stage, stage_of
+from studio.editor.canvas.view import ZOOM_STEP, Canvas
+from studio.editor.session import Session
+from studio.editor.window import Window
+from studio.exchange.layout import COLUMN_GAP
+
+OnStage = Callable[[Stage], object]
+
+_ALIGNMENTS: tuple[tuple[str, arranging.Axis, float, str], ...] = (
+    ("Left", 0, 0, "align-horizontal-left"),
+    ("Centres", 0, 0.5, "align-horizontal-center"),
+    ("Right", 0, 1, "align-horizontal-right"),
+    ("Top", 1, 0, "align-vertical-top"),
+    ("Middles", 1, 0.5, "align-vertical-center"),
+    ("Bottom", 1, 1, "align-vertical-bottom"),
+)
+
+
+def actions_for(canvas: Canvas, window: Window) -> Iterator[Action]:
+    yield from _editing(canvas)
+    yield from _building(canvas)
+    yield from _arranging(canvas)
+    yield from _going(canvas, window)
+    yield from _viewing(canvas)
+
+
+def _row(canvas: Canvas, name: str, title: str, run: OnStage, enabled: OnStage | None = None, **more: Any) -> Action:
+    """Its keys work only on the canvas, since text fields have their own use for them."""
+
+    def on_stage(work: OnStage, session: Session) -> object:
+        return work(stage_of(session))
+
+    return Action(
+        name, title, partial(on_stage, run), enabled=enabled and partial(on_stage, enabled), widget=canvas, **more
+    )
+
+
+def _editing(canvas: Canvas) -> Iterator[Action]:
+    def paste(stage: Stage) -> None:
+        clipboard.paste(stage, canvas.spot())
+        canvas.show_selection()
+
+    def duplicate(stage: Stage) -> None:
+        clipboard.duplicate(stage)
+        canvas.show_selection()
+
+    row, some = partial(_row, canvas, menu="Edit", group="1 clipboard", context=("node",)), clipboard.can_copy
+    yield row("edit.cut", "Cut", clipboard.cut, some, shortcut="Ctrl+X", icon="content-cut")
+    yield row("edit.copy", "Copy", clipboard.copy, some, shortcut="Ctrl+C", icon="content-copy")
+    yield row("edit.paste", "Paste", paste, shortcut="Ctrl+V", icon="content-paste", context=("canvas",))
+    yield row("edit.duplicate", "Duplicate", duplicate, some, shortcut="Ctrl+D", icon="content-duplicate")
+    keys = ("Delete", "Backspace")
+    yield row(
+        "edit.delete",
+        "Delete",
+        commands.delete,
+        _can_delete,
+        shortcut=keys,
+        icon="delete-outline",
+        context=("node", "edge"),
+    )
+    row = partial(_row, canvas, menu="Edit", group="2 select")
+    yield row("edit.select_all", "Select All", _select_all, shortcut="Ctrl+A", context=("canvas",))
+    yield row("edit.next_edge", "Select Next Edge", keyboard.select_next_edge, _has_selection, shortcut="E")
+
+
+def _building(canvas: Canvas) -> Iterator[Action]:
+    def add_after(stage: Stage) -> None:
+        node = stage.nodes[0]
+        canvas.offer_nodes((node.outlet[0] + COLUMN_GAP, node.outlet[1]), commands.Attachment(node.name, forward=True))
+
+    def add_note(stage: Stage) -> None:
+        commands.add_note(stage, canvas.spot())
+        canvas.edit_note(stage.notes[0])
+
+    row = partial(_row, canvas, menu="Graph", group="0 add", context=("canvas",))
+    yield row("canvas.add", "Add Node…", lambda _: canvas.offer_nodes(canvas.spot()), shortcut="Tab", icon="plus")
+    yield row("canvas.note", "Add Note", add_note, shortcut="N", icon="note-plus-outline")
+    row = partial(row, context=("node",))
+    yield row("canvas.add_after", "Add Node After…", add_after, _has_one_source, shortcut="A", icon="ray-start-arrow")
+    yield row(
+        "canvas.connect",
+        "Connect…",
+        lambda _: pickers.offer_targets(canvas),
+        _can_connect,
+        shortcut="C",
+        icon="vector-line",
+    )
+    row = partial(row, group="4 move")
+    yield row("canvas.move_into", "Move Into Container…", lambda _: pickers.offer_containers(canvas), _has_nodes)
+    yield row("canvas.move_out", "Move Out of Container", commands.move_out, _can_move_out)
+
+
+def _arranging(canvas: Canvas) -> Iterator[Action]:
+    def lay_out(stage: Stage) -> None:
+        arranging.lay_out(stage)
+        if len(stage.picked) > 1:
+            canvas.show_selection()
+        else:
+            canvas.fit()
+
+    def toggle_snap(_: Stage) -> None:
+        canvas.snaps = not canvas.snaps
+        preferences.remember(snap=canvas.snaps)
+
+    canvas.snaps = preferences.recall("snap") is not False
+    row = partial(_row, canvas, menu="Graph", group="7 arrange")
+    yield row("canvas.layout", "Lay Out", lay_out, shortcut="L", icon="auto-fix", context=("canvas", "node"))
+    yield row("canvas.snap", "Snap to Grid", toggle_snap, checked=lambda: canvas.snaps)
+    row = partial(row, menu="Graph/Align", context=("node",))
+    for side, axis, share, icon in _ALIGNMENTS:
+        align = partial(arranging.align, axis=axis, share=share)
+        yield row(f"canvas.align_{side.lower()}", f"Align {side}", align, partial(_has_items, 2), icon=icon)
+    for way, along in (("horizontal", 0), ("vertical", 1)):
+        spread, icon = partial(arranging.distribute, axis=1 if along else 0), f"distribute-{way}-center"
+        yield row(f"canvas.distribute_{way}", f"Distribute {way.title()}ly", spread, partial(_has_items, 3), icon=icon)
+
+
+def _going(canvas: Canvas, window: Window) -> Iterator[Action]:
+    def open_selected(stage: Stage) -> None:
+        """A container is entered, a note is edited, and anything else has its settings shown."""
+        session = stage.session
+        if stage.notes and not stage.nodes:
+            canvas.edit_note(stage.notes[0])
+            return
+        if len(session.selected_nodes) < len(session.selection.nodes):
+            session.fresh_plan()
+        chosen = session.selected_nodes
+        if len(chosen) == 1 and chosen[0].body:
+            session.enter(chosen[0].path)
+        else:
+            window.commands.trigger("view.inspector")
+
+    def leave(stage: Stage) -> None:
+        if len(stage.session.trail) > 1 or stage.session.location.template:
+            stage.session.leave()
+            canvas.show_selection()
+        else:
+            stage.select()
+
+    row = partial(_row, canvas, menu="View", group="1 go")
+    keys, contexts = ("Return", "Enter"), ("node", "edge")
+    yield row("canvas.open", "Open Selection", open_selected, _has_selection, shortcut=keys, context=contexts)
+    yield row("view.leave", "Go Out", leave, shortcut="Esc", icon="arrow-up-left")
+
+
+def _viewing(canvas: Canvas) -> Iterator[Action]:
+    def toggle_minimap(_: Stage) -> None:
+        canvas.minimap.wanted = not canvas.minimap.wanted
+        canvas.minimap.reset()
+        preferences.remember(minimap=canvas.minimap.wanted)
+
+    canvas.minimap.wanted = preferences.recall("minimap") is not False
+    row = partial(_row, canvas, menu="View", group="1 zoom")
+    yield row(
+        "view.fit", "Fit Graph", lambda _: canvas.fit(), shortcut="F", icon="fit-to-screen-outline", context=("canvas",)
+    )
+    yield row(
+        "view.fit_selection",
+        "Fit Selection",
+        lambda stage: canvas.fit(stage.selection_bounds()),
+        _has_selection,
+        shortcut="Shift+F",
+    )
+    yield row(
+        "view.zoom_in",
+        "Zoom In",
+        lambda _: canvas.zoom_by(ZOOM_STEP),
+        shortcut=("Ctrl++", "Ctrl+="),
+        icon="magnify-plus-outline",
+    )
+    yield row(
+        "view.zoom_out",
+        "Zoom Out",
+        lambda _: canvas.zoom_by(1 / ZOOM_STEP),
+        shortcut="Ctrl+-",
+        icon="magnify-minus-outline",
+    )
+    yield row("view.actual_size", "Actual Size", lambda stage: canvas.zoom_by(1 / stage.camera.zoom), shortcut="Ctrl+0")
+    yield row("view.minimap", "Minimap", toggle_minimap, checked=lambda: canvas.minimap.wanted)
+
+
+def _select_all(stage: Stage) -> None:
+    stage.select(stage.scene.nodes, notes=stage.scene.notes)
+
+
+def _has_selection(stage: Stage) -> bool:
+    return bool(stage.picked or stage.picked_notes or stage.session.selection.edges)
+
+
+def _has_nodes(stage: Stage) -> bool:
+    return bool(stage.session.selection.nodes)
+
+
+def _has_items(least: int, stage: Stage) -> bool:
+    return len(stage.picked) + len(stage.picked_notes) >= least
+
+
+def _has_one_source(stage: Stage) -> bool:
+    return len(stage.picked) == 1 and any(node.gives and node.role != "missing" for node in stage.nodes)
+
+
+def _can_connect(stage: Stage) -> bool:
+    return len(stage.picked) > 1 or _has_one_source(stage)
+
+
+def _can_delete(stage: Stage) -> bool:
+    return bool(stage.session.selection or stage.picked_notes) or any(node.role == "missing" for node in stage.nodes)
+
+
+def _can_move_out(stage: Stage) -> bool:
+    return _has_nodes(stage) and len(stage.session.trail) > 1

@@ -1,0 +1,96 @@
+"""The whole graph in a corner, with the part that is in view. A click or a drag goes there."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QRectF, QSize, Qt, QTimer
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
+from PySide6.QtWidgets import QWidget
+
+from studio.editor import theme
+from studio.editor.canvas.camera import Camera
+from studio.editor.canvas.cards import tinted
+from studio.editor.canvas.geometry import rect_of
+from studio.editor.canvas.renderer import paint_blocks
+from studio.editor.canvas.spatial import Box
+
+if TYPE_CHECKING:
+    from studio.editor.canvas.view import Canvas
+
+_SIZE = QSize(168, 104)
+_PAUSE_MS = 200
+_MOST_LINES = 400
+
+
+class Minimap(QWidget):
+    """Shows itself only while a part of the graph is out of view."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self._canvas = canvas
+        self.wanted = True
+        self._camera = Camera()
+        self._bounds: Box | None = None
+        self._picture = QPixmap()
+        self._dragging = False
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(self._redraw)
+        self.setFixedSize(_SIZE)
+        self.setAccessibleName("Minimap")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.hide()
+
+    def reset(self) -> None:
+        self._bounds = None
+        self.hide()
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        """The picture takes a pass over every node, so it is drawn at most a few times a second."""
+        if not self._pause.isActive():
+            self._pause.start()
+
+    def follow_view(self) -> None:
+        canvas = self._canvas
+        self.move(canvas.width() - self.width() - 10, canvas.height() - self.height() - 10)
+        in_view = not canvas.session or not self._bounds or rect_of(canvas.visible_box).contains(rect_of(self._bounds))
+        self.setVisible(self._dragging or (self.wanted and not in_view and canvas.height() > 2 * self.height()))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(theme.color("border"), 1))
+            painter.setBrush(theme.color("panel"))
+            painter.drawRoundedRect(frame, 6, 6)
+            painter.drawPixmap(0, 0, self._picture)
+            painter.setPen(QPen(theme.color("accent"), 1))
+            painter.setBrush(tinted("accent", 0.1))
+            painter.drawRoundedRect(self._camera.rect_of(self._canvas.visible_box) & frame.adjusted(2, 2, -2, -2), 2, 2)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._dragging = True
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._dragging:
+            self._canvas.centre_on(self._camera.to_scene(event.position()))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._dragging = False
+        self.follow_view()
+
+    def _redraw(self) -> None:
+        self._bounds = self._canvas.stage.scene.bounds() if self._canvas.session and self.wanted else None
+        if self._bounds:
+            self._camera.fit(self._bounds, _SIZE, margin=10)
+            self._picture = QPixmap(_SIZE * self.devicePixelRatioF())
+            self._picture.setDevicePixelRatio(self.devicePixelRatioF())
+            self._picture.fill(Qt.GlobalColor.transparent)
+            frame = self._canvas.frame()
+            with QPainter(self._picture) as painter:
+                painter.setTransform(self._camera.transform)
+                paint_blocks(painter, frame, lines=len(frame.scene.edges) <= _MOST_LINES)
+        self.follow_view()
+        self.update()

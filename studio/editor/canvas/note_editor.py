@@ -1,0 +1,61 @@
+"""Edits a note where it lies."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import QPlainTextEdit
+
+from studio.editor import theme
+from studio.editor.canvas import commands
+from studio.editor.canvas.cards import NOTE_PADDING
+from studio.editor.canvas.items import NoteItem
+
+if TYPE_CHECKING:
+    from studio.editor.canvas.view import Canvas
+
+
+class NoteEditor(QPlainTextEdit):
+    """Each keystroke goes into the document, as one undo step in all, so a save or a crash loses none."""
+
+    def __init__(self, canvas: Canvas, note: NoteItem) -> None:
+        super().__init__(note.text, canvas)
+        self._canvas, self._stage, self._key = canvas, canvas.stage, note.key
+        camera, location = canvas.stage.camera, canvas.stage.session.location_changed
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setAccessibleName("Note")
+        self.setTabChangesFocus(True)
+        self.setStyleSheet(
+            f"QPlainTextEdit {{ background: {theme.color('note').name()}; padding: 0;"
+            f" font-size: {round(13 * camera.zoom)}px; }}"
+        )
+        self.document().setDocumentMargin(NOTE_PADDING * camera.zoom - 1)
+        self.setGeometry(camera.rect_of(note.box).toRect())
+        self.selectAll()
+        self.textChanged.connect(self._write)
+        for signal in (canvas.camera_moved, canvas.workspace.current_changed, location):
+            signal.connect(self._leave)
+        self.show()
+        self.setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        returns = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if event.key() == Qt.Key.Key_Escape or (returns and event.modifiers() & Qt.KeyboardModifier.ControlModifier):
+            self._leave()
+        else:
+            super().keyPressEvent(event)
+            event.accept()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        if event.reason() not in (Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason):
+            self.close()
+
+    def _leave(self) -> None:
+        self._canvas.setFocus()
+        self.close()
+
+    def _write(self) -> None:
+        self._canvas.attempt(lambda: commands.write_note(self._stage, self._key, self.toPlainText()))

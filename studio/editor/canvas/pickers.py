@@ -1,0 +1,93 @@
+"""Search boxes on the canvas: add a node, connect to one, or move into one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from math import dist
+from typing import TYPE_CHECKING
+
+from studio.editor import theme
+from studio.editor.canvas import commands
+from studio.editor.canvas.items import NodeItem
+from studio.editor.shell.command_palette import rank
+from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
+from studio.editor.shell.rows import Row
+from studio.exchange.layout import Point
+
+if TYPE_CHECKING:
+    from studio.editor.canvas.view import Canvas
+
+
+def offer_nodes(canvas: Canvas, at: Point, attachment: commands.Attachment | None) -> None:
+    stage = canvas.stage
+    from studio.editor.templates.catalog import Entry, entries
+
+    commands.editable(stage)
+
+    def add(entry: Entry) -> None:
+        commands.place(stage, entry.fragment(), at, attachment)
+        canvas.show_selection()
+
+    choices = [
+        Choice(Row(entry.title, entry.summary, theme.icon(entry.icon)), partial(canvas.attempt, partial(add, entry)))
+        for entry in entries(stage.session)
+    ]
+    side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
+    _open(canvas, f"Add a node{side}", at, partial(_matching, choices))
+
+
+def offer_targets(canvas: Canvas) -> None:
+    """Connect the selected nodes in the order of their selection, or ask where the only one should lead."""
+    stage = canvas.stage
+    if len(stage.nodes) > 1:
+        commands.connect(stage, *(node.name for node in stage.nodes))
+        return
+    source = stage.nodes[0]
+    taken = {edge.target for edge in source.edges if edge.source is source and len(edge.spec) == 2}
+    targets = [
+        node for node in stage.scene.nodes.values() if node.takes and node.role != "missing" and node not in taken
+    ]
+    targets.sort(key=lambda node: (node is source, dist(node.inlet, source.outlet)))
+    _offer(canvas, f"Connect {source.name} to", source.outlet, targets, partial(commands.connect, stage, source.name))
+
+
+def offer_containers(canvas: Canvas) -> None:
+    stage = canvas.stage
+    names = commands.chosen_names(stage)
+    planned = (
+        (node, stage.looks.planned(name)) for name, node in stage.scene.nodes.items() if name not in stage.picked
+    )
+    containers = [node for node, each in planned if each and each.body]
+    if not containers:
+        canvas.workspace.notify("There is no graph, loop or map here to move into. Ctrl+G makes one.")
+        return
+    prompt = f"Move {commands.subject(names)} into"
+    _offer(canvas, prompt, stage.nodes[-1].outlet, containers, partial(commands.move_into, stage, names))
+
+
+def _offer(canvas: Canvas, prompt: str, at: Point, nodes: Sequence[NodeItem], take: Callable[[str], None]) -> None:
+    looks = canvas.stage.looks
+
+    def choice(node: NodeItem) -> Choice:
+        look = looks.of(node)
+        row = Row(look.title, look.subtitle, theme.icon(look.icon))
+        return Choice(row, partial(canvas.attempt, partial(take, node.name)))
+
+    def search(typed: str) -> list[Choice]:
+        wanted = typed.casefold()
+        found = [node for node in nodes if wanted in f"{node.name} {(node.spec or {}).get('title', '')}".casefold()]
+        found.sort(key=lambda node: node.name.casefold() != wanted)
+        return [choice(node) for node in found[: MOST_ROWS + 1]]
+
+    _open(canvas, prompt, at, search)
+
+
+def _matching(choices: Iterable[Choice], typed: str) -> list[Choice]:
+    ranked = [(found, each) for each in choices if (found := rank(typed, each.row.text, each.row.detail)) is not None]
+    # A match in the name beats any in the description.
+    return [each for _, each in sorted(ranked, key=lambda pair: (rank(typed, pair[1].row.text, "") is None, pair[0]))]
+
+
+def _open(canvas: Canvas, prompt: str, at: Point, search: Callable[[str], list[Choice]]) -> None:
+    Picker(canvas.window(), prompt, search).drop_down()

@@ -1,0 +1,192 @@
+"""Turns presses, moves and releases of the mouse into selection and drags."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import dist
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from PySide6.QtCore import QObject, QPointF, Qt, QTimer
+from PySide6.QtGui import QMouseEvent
+
+from studio.editor.canvas.gestures import Band, Gesture, Keys, Move, Pan, ResizeNote, Wire, is_near
+from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem
+from studio.editor.canvas.renderer import Detail
+from studio.exchange.layout import Point
+
+if TYPE_CHECKING:
+    from studio.editor.canvas.view import Canvas
+
+_DRAG_PIXELS = 4
+_EDGE_PIXELS = 6
+_BORDER_PIXELS = 8
+_ADDING = Keys.ShiftModifier | Keys.ControlModifier
+
+
+class Hit(NamedTuple):
+    item: NodeItem | EdgeItem | NoteItem | None = None
+    part: Literal["body", "inlet", "outlet", "corner"] = "body"
+
+
+class Pointer(QObject):
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self._canvas = canvas
+        self.gesture: Gesture | None = None
+        self.hovered: object = None
+        self.position: QPointF | None = None
+        """In the view; None while the pointer is elsewhere."""
+        self.space_held = False
+        self._keys = Keys.NoModifier
+        self._pressed_at = QPointF()
+        self._on_drag: Callable[[], Gesture] | None = None
+        self._on_click: Callable[[], None] | None = None
+        self._scrolling = QTimer(self, interval=16)
+        self._scrolling.timeout.connect(self._scroll)
+
+    def hit(self, position: QPointF) -> Hit:
+        canvas = self._canvas
+        scene, zoom = canvas.stage.scene, canvas.stage.camera.zoom
+        point = canvas.stage.camera.to_scene(position)
+        if canvas.detail is Detail.BLOCKS:
+            return Hit(scene.node_at(point) or scene.node_at(point, 2 / zoom) or scene.note_at(point))
+        if socket := self._socket(point, zoom):
+            return socket
+        item = scene.memory_at(point) or scene.node_at(point) or canvas.renderer.label_at(scene, point)
+        if item := item or scene.edge_at(point, _EDGE_PIXELS / zoom):
+            return Hit(item)
+        note = scene.note_at(point)
+        return Hit(note, "corner" if note and dist(point, note.box[2:]) < 20 else "body")
+
+    def press(self, event: QMouseEvent) -> None:
+        self.cancel()
+        canvas, left = self._canvas, event.button() == Qt.MouseButton.LeftButton
+        self.position = self._pressed_at = event.position()
+        point = canvas.stage.camera.to_scene(event.position())
+        if event.button() == Qt.MouseButton.MiddleButton or (left and self.space_held):
+            self._begin(Pan(canvas, point))
+        elif left:
+            hit = self.hit(event.position())
+            self._select(hit, adding=bool(event.modifiers() & _ADDING))
+            self._on_drag = self._drag_for(hit, point)
+
+    def move(self, event: QMouseEvent) -> None:
+        self.position, self._keys = event.position(), event.modifiers()
+        if self._on_drag and (self.position - self._pressed_at).manhattanLength() >= _DRAG_PIXELS:
+            begin, self._on_drag, self._on_click = self._on_drag, None, None
+            self._begin(begin())
+        if self.gesture:
+            self._continue(self.gesture, self.position)
+        elif not event.buttons():
+            self._hover(self.hit(self.position))
+
+    def release(self, event: QMouseEvent) -> None:
+        self.move(event)
+        gesture, on_click = self.gesture, self._on_click
+        self._end()
+        if gesture:
+            self._canvas.attempt(gesture.finish)
+        elif on_click:
+            on_click()
+
+    def leave(self) -> None:
+        if not self.gesture:
+            self.position = None
+            self._hover(Hit())
+
+    def cancel(self) -> None:
+        if self.gesture:
+            self.gesture.cancel()
+        self._end()
+
+    def select_for_menu(self, hit: Hit) -> None:
+        """A menu acts on the selection if it was opened on a part of it, and else on what it was opened on."""
+        self._select(hit, adding=False)
+        self._on_click = None
+
+    def _socket(self, point: Point, zoom: float) -> Hit | None:
+        stage = self._canvas.stage
+        for edge in stage.edges if len(stage.session.selection.edges) == 1 else ():
+            if not edge.is_memory and is_near(point, edge.target.inlet, zoom):
+                return Hit(edge, "inlet")
+            if not edge.is_memory and is_near(point, edge.source.outlet, zoom):
+                return Hit(edge, "outlet")
+        node = stage.scene.node_at(point) or stage.scene.node_at(point, 24)
+        if node is None or node.role == "missing":
+            return None
+        if node.gives and is_near(point, node.outlet, zoom):
+            return Hit(node, "outlet")
+        return Hit(node, "inlet") if node.takes and is_near(point, node.inlet, zoom) else None
+
+    def _select(self, hit: Hit, adding: bool) -> None:
+        stage, item = self._canvas.stage, hit.item
+        nodes = [item.name] if isinstance(item, NodeItem) else []
+        edges = [item.index] if isinstance(item, EdgeItem) else []
+        notes = [item.key] if isinstance(item, NoteItem) else []
+        was_nodes, was_edges, was_notes = list(stage.picked), stage.session.selection.edges, stage.picked_notes
+        is_selected = bool({*nodes} & {*was_nodes} or {*edges} & {*was_edges} or {*notes} & {*was_notes})
+        if adding and is_selected:
+            rest = [name for name in was_nodes if name not in nodes]
+            self._on_click = partial(stage.select, rest, sorted({*was_edges} - {*edges}), {*was_notes} - {*notes})
+        elif adding:
+            stage.select([*was_nodes, *nodes], [*was_edges, *edges], [*was_notes, *notes])
+        elif is_selected or (nodes and hit.part != "body"):
+            # A drag may follow, which must not lose the rest of the selection.
+            self._on_click = partial(stage.select, nodes, edges, notes)
+        else:
+            stage.select(nodes, edges, notes)
+
+    def _drag_for(self, hit: Hit, point: Point) -> Callable[[], Gesture] | None:
+        canvas, (item, part) = self._canvas, hit
+        if item is None:
+            return partial(Band, canvas, point)
+        if isinstance(item, EdgeItem):
+            forward = dist(point, item.target.inlet) <= dist(point, item.source.outlet)
+            fixed = item.source if forward else item.target
+            return None if item.is_memory else partial(Wire, canvas, point, fixed, forward, item)
+        if part == "body":
+            return partial(Move, canvas, point, item)
+        if isinstance(item, NoteItem):
+            return partial(ResizeNote, canvas, point, item)
+        return partial(Wire, canvas, point, item, part == "outlet")
+
+    def _hover(self, hit: Hit) -> None:
+        shapes = {"body": Gesture.cursor, "corner": ResizeNote.cursor}
+        idle = Qt.CursorShape.OpenHandCursor if self.space_held else shapes.get(hit.part, Wire.cursor)
+        self._canvas.setCursor(idle)
+        if hit.item is not self.hovered:
+            self.hovered = hit.item
+            if self._canvas.detail is not Detail.BLOCKS:
+                self._canvas.update()
+
+    def _begin(self, gesture: Gesture) -> None:
+        self.gesture, self.hovered = gesture, None
+        self._canvas.setCursor(gesture.cursor)
+
+    def _continue(self, gesture: Gesture, position: QPointF) -> None:
+        gesture.move(self._canvas.stage.camera.to_scene(position), self._keys)
+        self._canvas.update()
+        if gesture.scrolls and any(self._overshoot(position)) and not self._scrolling.isActive():
+            self._scrolling.start()
+
+    def _end(self) -> None:
+        self._on_drag = self._on_click = None
+        self._scrolling.stop()
+        if self.gesture:
+            self.gesture = None
+            self._canvas.unsetCursor()
+            self._canvas.update()
+
+    def _overshoot(self, position: QPointF) -> Point:
+        def beyond(value: float, extent: int) -> float:
+            return min(max(value - min(max(value, _BORDER_PIXELS), extent - _BORDER_PIXELS), -60), 60)
+
+        return beyond(position.x(), self._canvas.width()), beyond(position.y(), self._canvas.height())
+
+    def _scroll(self) -> None:
+        if self.gesture and self.position is not None and any(over := self._overshoot(self.position)):
+            self._canvas.pan(-over[0] / 3, -over[1] / 3)
+            self._continue(self.gesture, self.position)
+        else:
+            self._scrolling.stop()

@@ -1,0 +1,279 @@
+"""Paints a frame. Its cost depends on what is in view and how near it is, not on the size of the graph."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from math import inf
+from time import perf_counter
+
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QPainter, QPen, QPolygonF
+
+from studio.editor import theme
+from studio.editor.canvas import cards
+from studio.editor.canvas.camera import Camera
+from studio.editor.canvas.geometry import ARROW_LENGTH, SOCKET_RADIUS, memory_badge, rect_of, route_of
+from studio.editor.canvas.items import EdgeItem, NodeItem
+from studio.editor.canvas.looks import Looks
+from studio.editor.canvas.pictures import Picture, Pictures
+from studio.editor.canvas.scene import Scene, stacking
+from studio.editor.canvas.spatial import Box, grown
+from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point
+
+READABLE_ZOOM = 0.55
+
+_BRIEF_ZOOM = 0.16
+_MOST_CARDS = 260
+_MOST_WIDE_EDGES = 120
+_HURRIED_SECONDS = 0.003
+_ROOM_PER_NODE = (NODE_SIZE[0] + COLUMN_GAP) * (NODE_SIZE[1] + ROW_GAP)
+_DOT_SPACING = 40
+_ARROW = QPolygonF([QPointF(-SOCKET_RADIUS, 0), *(QPointF(-SOCKET_RADIUS - ARROW_LENGTH, y) for y in (-4.2, 4.2))])
+
+
+class Detail(IntEnum):
+    BLOCKS = 0
+    BRIEF = 1
+    FULL = 2
+
+
+@dataclass(slots=True)
+class Frame:
+    """What to paint."""
+
+    scene: Scene
+    looks: Looks
+    camera: Camera
+    detail: Detail
+    nodes: Collection[str]
+    edges: Collection[int]
+    notes: Collection[str]
+    """With `nodes` and `edges`, what is selected."""
+    hovered: object = None
+    hidden: EdgeItem | None = None
+    hurried: bool = False
+    """True while the view moves. What would take too long is then drawn roughly, and mended when it rests."""
+
+
+def detail_for(zoom: float, view: QSize, node_count: int) -> Detail:
+    if zoom >= READABLE_ZOOM:
+        return Detail.FULL
+    fitting = view.width() * view.height() / zoom**2 / _ROOM_PER_NODE
+    return Detail.BRIEF if zoom >= _BRIEF_ZOOM and min(fitting, node_count) <= _MOST_CARDS else Detail.BLOCKS
+
+
+def paint_blocks(painter: QPainter, frame: Frame, *, lines: bool = True) -> None:
+    """The whole graph in a few calls. The painter holds the scene's transform."""
+    scene, looks = frame.scene, frame.looks
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+    if lines:
+        painter.setPen(QPen(theme.color("node_border"), 0))
+        painter.drawLines(list(scene.lines.values()))
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name, status in looks.statuses.items():
+        groups[status].append(name)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(theme.color("edge"))
+    painter.drawRects(list(scene.blocks.values()))
+    for color, names in (*groups.items(), ("highlight", looks.lit), ("accent", frame.nodes)):
+        # The outline keeps a marked node visible when it is smaller than a pixel.
+        painter.setPen(QPen(theme.color(color), 0))
+        painter.setBrush(theme.color(color))
+        if blocks := [scene.blocks[name] for name in names if name in scene.blocks]:
+            painter.drawRects(blocks)
+
+
+def paint_arrow(painter: QPainter, tip: Point, color: str, hollow: bool = False) -> None:
+    painter.setPen(QPen(theme.color(color), 1) if hollow else Qt.PenStyle.NoPen)
+    painter.setBrush(theme.color("canvas" if hollow else color))
+    painter.drawConvexPolygon(_ARROW.translated(*tip))
+
+
+class Renderer:
+    def __init__(self) -> None:
+        self.pictures = Pictures()
+        self.rough = False
+        """True if something was drawn roughly since this was last reset."""
+        self._deadline = inf
+
+    def paint(self, painter: QPainter, area: QRectF, frame: Frame) -> None:
+        """Leaves the painter with the scene's transform."""
+        self.pictures.use_pixel_ratio(painter.device().devicePixelRatioF())
+        box = frame.camera.box_of(area)
+        painter.fillRect(area, theme.color("canvas"))
+        painter.setTransform(frame.camera.transform)
+        if frame.detail is Detail.FULL:
+            _paint_dots(painter, box)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for note in frame.scene.notes.values():
+            if (rect := rect_of(note.box)).intersects(rect_of(grown(box, 2, 2))):
+                cards.paint_note(painter, rect, note.text, note.key in frame.notes, frame.detail > Detail.BLOCKS)
+        if frame.detail is Detail.BLOCKS:
+            paint_blocks(painter, frame)
+        else:
+            self._paint_near(painter, box, frame)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def label_at(self, scene: Scene, point: Point) -> EdgeItem | None:
+        for edge in scene.edge_index.within((*point, *point)):
+            if edge.route and (picture := self.pictures.get(edge)):
+                across, down = (abs(point[axis] - edge.route.label_at[axis]) for axis in (0, 1))
+                if across <= picture.size.width() / 2 and down <= picture.size.height() / 2:
+                    return edge
+        return None
+
+    def _paint_near(self, painter: QPainter, box: Box, frame: Frame) -> None:
+        scene = frame.scene
+        edges = [edge for edge in scene.edge_index.within(box) if edge is not frame.hidden and not edge.is_memory]
+        self._start_clock(frame)
+        edges = self._paint_edges(painter, edges, frame)
+        painter.resetTransform()
+        self._start_clock(frame)
+        for node in sorted(scene.node_index.within(grown(box, cards.MARGIN, cards.MARGIN)), key=stacking):
+            self._paint_node(painter, node, frame)
+        if frame.detail is Detail.FULL:
+            near = rect_of(grown(box, 120, 40))
+            for edge in edges:
+                if edge.route and near.contains(*edge.route.label_at):
+                    self._paint_label(painter, edge, edge.route.label_at, edge.route.label_room, frame)
+        painter.setTransform(frame.camera.transform)
+        _paint_handles(painter, frame)
+
+    def _start_clock(self, frame: Frame) -> None:
+        self._deadline = perf_counter() + _HURRIED_SECONDS if frame.hurried else inf
+
+    def _out_of_time(self) -> bool:
+        late = perf_counter() > self._deadline
+        self.rough |= late
+        return late
+
+    def _paint_edges(self, painter: QPainter, edges: list[EdgeItem], frame: Frame) -> list[EdgeItem]:
+        """Returns those that were drawn in full."""
+        scene, full = frame.scene, frame.detail is Detail.FULL
+        styles: dict[tuple[bool, str, Qt.PenStyle, bool], list[EdgeItem]] = defaultdict(list)
+        straight = []
+        for edge in edges:
+            if edge.route is None and not full and self._out_of_time():
+                straight.append(scene.lines[edge])
+                continue
+            color = _edge_color(edge, frame)
+            thin = not full or route_of(edge, scene.node_index).long
+            styles[color != "edge", color, _edge_dashes(edge), thin].append(edge)
+            route_of(edge, scene.node_index)
+        if straight:
+            painter.setPen(QPen(theme.color("edge"), 0))
+            painter.drawLines(straight)
+        crowded = frame.hurried and len(edges) > _MOST_WIDE_EDGES
+        self.rough |= crowded and full
+        for (marked, color, dashes, thin), group in sorted(styles.items(), key=lambda style: style[0][0]):
+            width = 0 if thin or crowded else 2.2 if color in ("accent", "success") else 1.4
+            pen = QPen(theme.color(color), width, dashes, Qt.PenCapStyle.FlatCap)
+            for edge in group:
+                painter.strokePath(route_of(edge, scene.node_index).path, pen)
+            if full or marked or len(edges) <= _MOST_WIDE_EDGES:
+                for tip, hollow in {(edge.target.inlet, not edge.triggers) for edge in group}:
+                    paint_arrow(painter, tip, color, hollow)
+        return [edge for group in styles.values() for edge in group]
+
+    def _paint_node(self, painter: QPainter, node: NodeItem, frame: Frame) -> None:
+        selected, brief = node.name in frame.nodes, frame.detail is Detail.BRIEF
+        look = frame.looks.of(node)
+        if brief and (look.text or look.detail):
+            look = look._replace(text="", detail="")
+
+        def draw(content: Hashable) -> Picture:
+            size = QSizeF(node.width, node.height)
+            return self.pictures.draw(
+                node, content, frame.camera.zoom, size, lambda on: cards.paint_card(on, look, size, selected, brief)
+            )
+
+        if picture := self._picture(node, (look, selected, brief), frame, draw):
+            _blit(painter, picture, node.x, node.y, frame.camera)
+        else:
+            painter.fillRect(frame.camera.rect_of(node.box), theme.color("border"))
+
+    def _paint_label(self, painter: QPainter, edge: EdgeItem, at: Point, room: float, frame: Frame) -> None:
+        label = frame.looks.label(edge)
+        if not any(label):
+            return
+        color, room = _edge_color(edge, frame), room // 10 * 10
+
+        def draw(content: Hashable) -> Picture:
+            lines, border = cards.label_lines(label, room), "border" if color == "edge" else color
+            size = cards.label_size(lines)
+            return self.pictures.draw(
+                edge, content, frame.camera.zoom, size, lambda on: cards.paint_label(on, lines, border)
+            )
+
+        if picture := self._picture(edge, (label, color, room), frame, draw):
+            _blit(painter, picture, at[0] - picture.size.width() / 2, at[1] - picture.size.height() / 2, frame.camera)
+
+    def _picture(
+        self, key: Hashable, content: Hashable, frame: Frame, draw: Callable[[Hashable], Picture]
+    ) -> Picture | None:
+        picture = self.pictures.get(key)
+        if picture and picture.zoom == frame.camera.zoom and picture.content == content:
+            return picture
+        return picture if self._out_of_time() else draw(content)
+
+
+def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camera) -> None:
+    left, top = (x - cards.MARGIN) * camera.zoom + camera.x, (y - cards.MARGIN) * camera.zoom + camera.y
+    if picture.zoom == camera.zoom:
+        painter.drawPixmap(round(left), round(top), picture.pixmap)
+    else:
+        size = picture.pixmap.deviceIndependentSize() * (camera.zoom / picture.zoom)
+        painter.drawPixmap(round(left), round(top), round(size.width()), round(size.height()), picture.pixmap)
+
+
+def _edge_color(edge: EdgeItem, frame: Frame) -> str:
+    if edge.index in frame.edges or edge is frame.hovered:
+        return "accent"
+    if frame.looks.has_fired(edge):
+        return "success"
+    if edge.on_error or any(problem.severity == "error" for problem in frame.looks.problems_of(edge)):
+        return "error"
+    return "warning" if edge.breaks else "edge"
+
+
+def _edge_dashes(edge: EdgeItem) -> Qt.PenStyle:
+    if len(edge.spec) == 2:
+        return Qt.PenStyle.SolidLine
+    if not edge.triggers:
+        return Qt.PenStyle.DotLine
+    return Qt.PenStyle.DashLine if edge.on_error else Qt.PenStyle.DashDotLine if edge.breaks else Qt.PenStyle.SolidLine
+
+
+def _paint_dots(painter: QPainter, box: Box) -> None:
+    columns, rows = (_multiples(box[axis], box[axis + 2]) for axis in (0, 1))
+    row = QPolygonF([QPointF(x, 0) for x in columns])
+    pen = QPen(theme.color("grid"), 2)
+    pen.setCosmetic(True)
+    painter.setPen(pen)
+    for y in rows:
+        painter.drawPoints(row.translated(0, y))
+
+
+def _multiples(low: float, high: float) -> Iterable[int]:
+    return range(int(low // _DOT_SPACING) * _DOT_SPACING, int(high) + _DOT_SPACING, _DOT_SPACING)
+
+
+def _paint_handles(painter: QPainter, frame: Frame) -> None:
+    """Shows what can be dragged: the sockets of the node under the pointer, and the ends of a selected edge."""
+    spots: list[Point] = []
+    painter.setPen(QPen(theme.color("accent"), 1.5))
+    if isinstance(node := frame.hovered, NodeItem) and node.role != "missing":
+        spots += [spot for spot, shown in ((node.inlet, node.takes), (node.outlet, node.gives)) if shown]
+    if len(frame.edges) == 1:
+        for edge in frame.scene.edges[min(frame.edges) :][:1]:
+            if edge.is_memory:
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawRoundedRect(rect_of(memory_badge(edge.source)), 8, 8)
+            elif edge is not frame.hidden:
+                spots += [edge.source.outlet, edge.target.inlet]
+    painter.setBrush(theme.color("accent"))
+    for spot in spots:
+        painter.drawEllipse(QPointF(*spot), SOCKET_RADIUS, SOCKET_RADIUS)

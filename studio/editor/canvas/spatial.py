@@ -1,0 +1,65 @@
+"""Finds what lies in a rectangle, in time that does not grow with the graph."""
+
+from collections.abc import Hashable, Iterable
+from typing import Generic, TypeVar
+
+Box = tuple[float, float, float, float]
+"""Left, top, right, bottom."""
+Item = TypeVar("Item", bound=Hashable)
+
+_SMALLEST_CELL = 9
+"""As a power of two."""
+
+
+def grown(box: Box, across: float, down: float) -> Box:
+    return box[0] - across, box[1] - down, box[2] + across, box[3] + down
+
+
+def union(boxes: Iterable[Box]) -> Box | None:
+    sides = list(zip(*boxes, strict=True))
+    return (min(sides[0]), min(sides[1]), max(sides[2]), max(sides[3])) if sides else None
+
+
+def spanning(x1: float, y1: float, x2: float, y2: float) -> Box:
+    return (x1 if x1 < x2 else x2), (y1 if y1 < y2 else y2), (x2 if x1 < x2 else x1), (y2 if y1 < y2 else y1)
+
+
+class SpatialIndex(Generic[Item]):
+    """Grids of doubling cell size. An item is filed by its corner, in the finest grid whose cells are as big as it.
+
+    So a long edge costs one entry like any other, and moving anything is a constant amount of work.
+    """
+
+    def __init__(self) -> None:
+        self._grids: dict[int, dict[tuple[int, int], dict[Item, Box]]] = {}
+        self._filed: dict[Item, dict[Item, Box]] = {}
+
+    def put(self, item: Item, box: Box) -> None:
+        left, top, right, bottom = box
+        level = max(_SMALLEST_CELL, int(max(right - left, bottom - top)).bit_length())
+        if (old := self._filed.get(item)) is not None:
+            del old[item]
+        cell = self._grids.setdefault(level, {}).setdefault((int(left) >> level, int(top) >> level), {})
+        cell[item] = box
+        self._filed[item] = cell
+
+    def remove(self, item: Item) -> None:
+        del self._filed.pop(item)[item]
+
+    def within(self, box: Box) -> list[Item]:
+        """The items that touch `box`."""
+        left, top, right, bottom = box
+        found = []
+        for level, grid in self._grids.items():
+            columns = range((int(left) >> level) - 1, (int(right) >> level) + 1)
+            rows = range((int(top) >> level) - 1, (int(bottom) >> level) + 1)
+            cells: Iterable[dict[Item, Box]] = grid.values()
+            if (columns.stop - columns.start) * (rows.stop - rows.start) < len(grid):
+                cells = [cell for column in columns for row in rows if (cell := grid.get((column, row)))]
+            found += [
+                item
+                for cell in cells
+                for item, (x1, y1, x2, y2) in cell.items()
+                if x1 <= right and x2 >= left and y1 <= bottom and y2 >= top
+            ]
+        return found
