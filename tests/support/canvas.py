@@ -1,6 +1,7 @@
 """Points on the canvas for real mouse events, and a check that it shows what the document says."""
 
 import json
+from itertools import pairwise
 
 from PySide6.QtCore import QMimeData
 
@@ -49,7 +50,7 @@ def drop_node(canvas, point, **node):
 
 
 def chain(*names):
-    return [{"from": source, "to": target} for source, target in zip(names, names[1:], strict=False)]
+    return [{"from": source, "to": target} for source, target in pairwise(names)]
 
 
 def pairs(session, scope=""):

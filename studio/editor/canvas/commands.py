@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from studio.document import edits
@@ -12,6 +13,7 @@ from studio.document.tree import Tree
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.spatial import grown, union
 from studio.editor.canvas.stage import Stage
+from studio.editor.widgets import counted
 from studio.engine.registry import node_types
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, snapped
 
@@ -44,7 +46,7 @@ def chosen_names(stage: Stage) -> list[str]:
 
 
 def subject(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{len(names)} nodes"
+    return names[0] if len(names) == 1 else counted(len(names), "node")
 
 
 # Adding and removing
@@ -118,7 +120,7 @@ def connection_problem(stage: Stage, source: str, target: str, replacing: EdgeIt
 def connect(stage: Stage, *names: str) -> None:
     """An edge from each of `names` to the next."""
     document = editable(stage)
-    for source, target in zip(names, names[1:], strict=False):
+    for source, target in pairwise(names):
         document = edits.add_edge(document, stage.contents.owner, source, target)
     stage.session.apply(f"Connect {' → '.join(names) if len(names) == 2 else subject(names)}", document)
 
@@ -155,28 +157,6 @@ def _downstream(first: NodeItem) -> list[NodeItem]:
         seen.update(following)
         found += following
     return found
-
-
-# Containers
-
-
-def move_into(stage: Stage, names: Sequence[str], container: str) -> None:
-    result = edits.move_into(pinned(stage), stage.contents.owner, names, container)
-    stage.session.apply(f"Move {subject(names)} into {container}", result.document)
-    stage.select([container])
-    stage.told.emit(result.warnings)
-
-
-def move_out(stage: Stage) -> None:
-    session, names = stage.session, chosen_names(stage)
-    document, container = pinned(stage), session.container
-    if container.place.file != stage.contents.place.file:
-        raise StudioError(f"the inside of '{container.name}' is in another file; cut the nodes and paste them instead")
-    result = edits.move_out(document, container.place.declaration, names)
-    session.apply(f"Move {subject(names)} out of {container.name}", result.document)
-    session.leave()
-    stage.select(result.names)
-    stage.told.emit(result.warnings)
 
 
 # Notes

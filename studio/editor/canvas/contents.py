@@ -32,7 +32,7 @@ class Contents:
     locked: str = ""
     """Why nothing here can be edited, if so."""
     owner: str = ""
-    """The scope to name in edits: of the declarations that hold the nodes and the edges, the one that inherits the other."""
+    """The scope to name in edits: the holder of the nodes or of the edges, whichever inherits from the other."""
 
     @property
     def scope(self) -> str:

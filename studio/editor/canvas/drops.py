@@ -14,12 +14,12 @@ from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.gestures import Gesture, Hint, Keys, insertion_hint
 from studio.editor.canvas.items import EdgeItem
 from studio.editor.canvas.renderer import Detail
+from studio.editor.templates.catalog import MIME_TYPE
 from studio.exchange.layout import NODE_SIZE, Point
 
 if TYPE_CHECKING:
     from studio.editor.canvas.view import Canvas
 
-MIME_TYPE = "application/x-studio-node"
 _EDGE_REACH = 20
 
 

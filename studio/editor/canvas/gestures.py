@@ -14,6 +14,7 @@ from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.renderer import Detail, paint_arrow
 from studio.editor.canvas.spatial import grown, spanning
+from studio.editor.templates import structure
 from studio.exchange.layout import Point, snapped
 
 if TYPE_CHECKING:
@@ -125,7 +126,7 @@ class Move(Gesture):
     def finish(self) -> None:
         self.cancel()
         if isinstance(self.target, NodeItem):
-            commands.move_into(self.stage, self._names, self.target.name)
+            structure.move_into(self.canvas.workspace, self.stage.session, self._names, self.target.name)
         elif isinstance(self.target, EdgeItem):
             x, y = self._held_from
             commands.insert(self.stage, self._names[0], self.target, (x + self._shift[0], y + self._shift[1]))
@@ -170,10 +171,9 @@ class Move(Gesture):
         for node in scene.node_index.within((*self.point, *self.point)):
             if node not in self._origins and self.stage.looks.of(node).stacked:
                 return node, Hint(f"Move into {node.name}")
-        if len(self._origins) == 1 and all(edge.is_memory for edge in self._nodes[0].edges):
-            if edge := scene.edge_at(self._held.centre, self._held.height / 2):
-                return edge, insertion_hint(edge)
-        return None, None
+        is_loose = len(self._origins) == 1 and all(edge.is_memory for edge in self._nodes[0].edges)
+        edge = scene.edge_at(self._held.centre, self._held.height / 3) if is_loose else None
+        return edge, insertion_hint(edge) if edge else None
 
 
 class ResizeNote(Gesture):

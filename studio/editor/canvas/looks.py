@@ -1,4 +1,4 @@
-"""What each card and edge label says, gathered from the plan, the problems and the run. Only asked for what is in view."""
+"""What each card and edge label says, gathered from the plan, the problems and the run."""
 
 from __future__ import annotations
 

@@ -95,9 +95,6 @@ def _building(canvas: Canvas) -> Iterator[Action]:
         shortcut="C",
         icon="vector-line",
     )
-    row = partial(row, group="4 move")
-    yield row("canvas.move_into", "Move Into Container…", lambda _: pickers.offer_containers(canvas), _has_nodes)
-    yield row("canvas.move_out", "Move Out of Container", commands.move_out, _can_move_out)
 
 
 def _arranging(canvas: Canvas) -> Iterator[Action]:
@@ -197,10 +194,6 @@ def _has_selection(stage: Stage) -> bool:
     return bool(stage.picked or stage.picked_notes or stage.session.selection.edges)
 
 
-def _has_nodes(stage: Stage) -> bool:
-    return bool(stage.session.selection.nodes)
-
-
 def _has_items(least: int, stage: Stage) -> bool:
     return len(stage.picked) + len(stage.picked_notes) >= least
 
@@ -215,7 +208,3 @@ def _can_connect(stage: Stage) -> bool:
 
 def _can_delete(stage: Stage) -> bool:
     return bool(stage.session.selection or stage.picked_notes) or any(node.role == "missing" for node in stage.nodes)
-
-
-def _can_move_out(stage: Stage) -> bool:
-    return _has_nodes(stage) and len(stage.session.trail) > 1

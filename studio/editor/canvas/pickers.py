@@ -1,4 +1,4 @@
-"""Search boxes on the canvas: add a node, connect to one, or move into one."""
+"""Search boxes on the canvas: add a node, or connect to one."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from studio.editor.canvas.items import NodeItem
 from studio.editor.shell.command_palette import rank
 from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
 from studio.editor.shell.rows import Row
+from studio.editor.templates.catalog import Entry, entries
 from studio.exchange.layout import Point
 
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 def offer_nodes(canvas: Canvas, at: Point, attachment: commands.Attachment | None) -> None:
     stage = canvas.stage
-    from studio.editor.templates.catalog import Entry, entries
-
     commands.editable(stage)
 
     def add(entry: Entry) -> None:
@@ -30,7 +29,10 @@ def offer_nodes(canvas: Canvas, at: Point, attachment: commands.Attachment | Non
         canvas.show_selection()
 
     choices = [
-        Choice(Row(entry.title, entry.summary, theme.icon(entry.icon)), partial(canvas.attempt, partial(add, entry)))
+        Choice(
+            Row(entry.title, entry.description, theme.icon(entry.icon), entry.section),
+            partial(canvas.attempt, partial(add, entry)),
+        )
         for entry in entries(stage.session)
     ]
     side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
@@ -50,20 +52,6 @@ def offer_targets(canvas: Canvas) -> None:
     ]
     targets.sort(key=lambda node: (node is source, dist(node.inlet, source.outlet)))
     _offer(canvas, f"Connect {source.name} to", source.outlet, targets, partial(commands.connect, stage, source.name))
-
-
-def offer_containers(canvas: Canvas) -> None:
-    stage = canvas.stage
-    names = commands.chosen_names(stage)
-    planned = (
-        (node, stage.looks.planned(name)) for name, node in stage.scene.nodes.items() if name not in stage.picked
-    )
-    containers = [node for node, each in planned if each and each.body]
-    if not containers:
-        canvas.workspace.notify("There is no graph, loop or map here to move into. Ctrl+G makes one.")
-        return
-    prompt = f"Move {commands.subject(names)} into"
-    _offer(canvas, prompt, stage.nodes[-1].outlet, containers, partial(commands.move_into, stage, names))
 
 
 def _offer(canvas: Canvas, prompt: str, at: Point, nodes: Sequence[NodeItem], take: Callable[[str], None]) -> None:

@@ -32,8 +32,6 @@ class Stage(QObject):
     """The names of the only cards that need drawing again."""
     streamed = Signal(object)
     """The same, when only their text has grown."""
-    told = Signal(object)
-    """Warnings from an edit that went through."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

@@ -83,7 +83,6 @@ class Canvas(SessionPanel):
         self.listen(stage.changed, self._repaint_all)
         self.listen(stage.nodes_changed, self._repaint_nodes)
         self.listen(stage.streamed, self._repaint_text)
-        self.listen(stage.told, self._tell)
         self.listen(session.location_changed, self._start_afresh)
         self.listen(stage.picked_changed, self._show_picked)
         self.listen(session.revealed, lambda _: self.show_selection(closely=True))
@@ -247,10 +246,6 @@ class Canvas(SessionPanel):
         for node in filter(None, map(self.stage.scene.nodes.get, names)):
             area = self.stage.camera.rect_of(grown(node.box, MARGIN, MARGIN)) & QRectF(self.rect())
             self.update(area.toAlignedRect())
-
-    def _tell(self, warnings: Collection[str]) -> None:
-        if warnings:
-            self.workspace.notify("\n".join(warnings))
 
     def _show_picked(self) -> None:
         self._repaint_all()
