@@ -17,6 +17,7 @@ from studio.engine.output import Usage
 from studio.engine.reuse import digest
 
 Line = dict[str, Json]
+_PLAIN_COLUMNS = ("row", "status", "passed", "dry_run", "error", "check_error")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
@@ -140,7 +141,7 @@ class Results:
 
 
 def _cells(line: Line) -> Line:
-    cells = {key: line[key] for key in ("row", "status", "passed", "dry_run", "error", "check_error") if key in line}
+    cells: Line = {key: line[key] for key in _PLAIN_COLUMNS if key in line}
     for part in ("input", "output", "usage"):
         cells |= {f"{part}.{key}": value for key, value in (line.get(part) or {}).items()}
     return {**cells, "run": line.get("run")}

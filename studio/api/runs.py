@@ -198,7 +198,7 @@ def _ready_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
 
 def _stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host: Host) -> dict[str, Json]:
     secret = _mark_secret_vars(vars, host)
-    graph = {
+    graph: dict[str, Json] = {
         "document": without_secrets(document)[0].data,
         "sources": dict(plan.sources),
         "vars": {name: value for name, value in vars.items() if name not in secret},

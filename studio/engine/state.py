@@ -31,7 +31,7 @@ class FieldValues(Mapping[str, Json]):
         return field.value
 
     def __contains__(self, key: object) -> bool:
-        return key in self._fields and self._fields[key].value is not DELETED
+        return isinstance(key, str) and key in self._fields and self._fields[key].value is not DELETED
 
     def __iter__(self) -> Iterator[str]:
         return (key for key, field in self._fields.items() if field.value is not DELETED)

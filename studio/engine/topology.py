@@ -78,7 +78,8 @@ def _cycles(members: Sequence[str], edges: Sequence[PlannedEdge]) -> dict[str, t
         import networkx  # Its import costs more than most runs, and most graphs have no cycle.
 
         order = {name: index for index, name in enumerate(members)}
-        for component in networkx.strongly_connected_components(networkx.DiGraph(links)):
+        graph: networkx.DiGraph[str] = networkx.DiGraph(links)
+        for component in networkx.strongly_connected_components(graph):
             if len(component) > 1:
                 found.update(dict.fromkeys(component, tuple(sorted(component, key=order.__getitem__))))
     return found

@@ -50,7 +50,8 @@ class Barrier(Node):
 
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
-        return [found.field for found in placeholders(node.settings.prompt) if not found.optional] + node.settings.edit
+        config: BarrierConfig = node.settings
+        return [found.field for found in placeholders(config.prompt) if not found.optional] + config.edit
 
     @classmethod
     def writes(cls, node: PlannedNode) -> Iterable[str]:

@@ -1,0 +1,35 @@
+import json
+import random
+
+import pytest
+
+from studio.document.values import freeze
+from studio.journal import packing
+from studio.journal.packing import Packer, Unpacker
+
+
+def changed(rng, value, depth=0):
+    if isinstance(value, list) and rng.random() < 0.8:
+        cut = rng.randint(0, len(value))
+        return rng.choice([[*value, changed(rng, None, depth + 1)], value[:cut], value[cut:], value[::-1]])
+    if isinstance(value, dict) and rng.random() < 0.9:
+        key = rng.choice("abcde")
+        without = {k: v for k, v in value.items() if k != key}
+        new = {key: changed(rng, value.get(key), depth + 1)}
+        return rng.choice([{**value, **new}, {**value, **new}, without, {**new, **without}, dict(value)])
+    if isinstance(value, str) and rng.random() < 0.7:
+        return value + "é" * rng.randint(0, 50)
+    return rng.choice([None, True, 1, 1.0, "", "x" * 70] + ([[], {}, [1], [True]] if depth < 4 else []))
+
+
+@pytest.mark.parametrize("memory", [100, 2_000_000])
+def test_any_history_of_values_reads_back_exactly(memory, monkeypatch):
+    monkeypatch.setattr(packing, "_REMEMBERED_WEIGHT", memory)
+    rng, packer, unpacker = random.Random(5), Packer(), Unpacker()
+    values = [freeze({})]
+    for _ in range(4000):
+        values.append(freeze(changed(rng, rng.choice(values[-4:]))))
+    packed = [packer.pack(value, rng.choice("ab")) for value in values]
+    unpacker.definitions = json.loads(json.dumps(packer.take_definitions()))
+    for index in rng.sample(range(len(values)), len(values)):
+        assert json.dumps(unpacker.unpack(packed[index])) == json.dumps(values[index])

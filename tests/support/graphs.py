@@ -1,0 +1,83 @@
+"""Short ways to write graph files, and to run them."""
+
+import asyncio
+import itertools
+
+from studio.api.runs import new_run
+from studio.document.document import Document
+from studio.engine.trace import Trace
+
+
+def node(name, kind, **config):
+    return {"name": name, "type": kind, "config": config}
+
+
+def put(name, **values):
+    return node(name, "set", values=values)
+
+
+def calc(name, **expressions):
+    return node(name, "set", compute=expressions)
+
+
+def call(name, function, **config):
+    return node(name, "function", forward=function, **config)
+
+
+def edge(source, target, **options):
+    return {"from": source, "to": target, **options}
+
+
+def wires(text):
+    """`ENTRY a b EXIT, a c` is three edges in a row and one more."""
+    return [edge(*pair) for row in text.split(",") for pair in itertools.pairwise(row.split())]
+
+
+def _edges(edges, nodes, first, last):
+    if edges is None:
+        edges = " ".join([first, *(each["name"] for each in nodes), last])
+    return wires(edges) if isinstance(edges, str) else edges
+
+
+def box(name, kind, nodes, edges=None, **config):
+    ports = ("CONTROLLER", "CONTROLLER") if kind == "loop" else ("ENTRY", "EXIT")
+    return node(name, kind, nodes=nodes, edges=_edges(edges, nodes, *ports), **config)
+
+
+def graph(nodes, edges=None, **extra):
+    """A graph named `g`. Without `edges`, its nodes run in a row."""
+    return {"format": 1, "name": "g", "nodes": nodes, "edges": _edges(edges, nodes, "ENTRY", "EXIT"), **extra}
+
+
+def traced(run):
+    trace = Trace()
+    run.subscribe(trace.add)
+    return trace
+
+
+async def execute(data, fields=None, **options):
+    """The run's trace."""
+    run = new_run(Document(data), fields or {}, **options)
+    trace = traced(run)
+    await run.execute()
+    return trace
+
+
+def play(data, fields=None, **options):
+    return asyncio.run(execute(data, fields, **options))
+
+
+def output(data, fields=None, **options):
+    trace = play(data, fields, **options)
+    assert trace.status == "done", trace.error
+    return trace.output
+
+
+def failure(data, fields=None, **options):
+    trace = play(data, fields, **options)
+    assert trace.status == "failed"
+    return trace.error
+
+
+def runs_of(trace, path):
+    return sum(record.status == "done" for record in trace.by_path.get(path, ()))
