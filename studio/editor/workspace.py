@@ -35,6 +35,8 @@ class Workspace(QObject):
         """Awaited, last added first, before a tab closes or the editor quits. One that returns False keeps it open."""
         self.on_shutdown: list[Callable[[], Awaitable[None]]] = []
         """Awaited once quitting is certain, to stop threads and close clients."""
+        self.model: str | None = None
+        """The saved model picked in the toolbar; None leaves it to STUDIO_MODEL and the settings."""
         self._dry_run = False
         self._tasks: set[asyncio.Task[Any]] = set()
 

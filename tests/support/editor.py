@@ -95,8 +95,8 @@ def drag(widget, start, end, button=LEFT, modifiers=NO_MODIFIER, steps=4, before
 def drop(widget, mime, point=None):
     """Drag `mime` in from elsewhere and let go. Returns whether the drop was accepted."""
     handle, at = _aim(widget, point)
-    for kind, where in ((QDragEnterEvent, at), (QDragMoveEvent, at), (QDropEvent, QPointF(at))):
-        event = kind(where, Qt.DropAction.CopyAction, mime, LEFT, NO_MODIFIER)
+    for kind in (QDragEnterEvent, QDragMoveEvent, QDropEvent):
+        event = kind(QPointF(at), Qt.DropAction.CopyAction, mime, LEFT, NO_MODIFIER)
         QApplication.sendEvent(handle, event)
     pump()
     return event.isAccepted()

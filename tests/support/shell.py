@@ -1,6 +1,7 @@
 """Small graphs and edits for the tests of the window."""
 
 import json
+from itertools import pairwise
 
 from studio.document.problems import Place
 from studio.document.tree import with_config
@@ -13,7 +14,7 @@ def step(name, text="x", **more):
 def chain(*nodes):
     """The `nodes` and `edges` of a body that runs them in a row."""
     names = ["ENTRY", *(node["name"] for node in nodes), "EXIT"]
-    return {"nodes": list(nodes), "edges": [{"from": a, "to": b} for a, b in zip(names, names[1:], strict=False)]}
+    return {"nodes": list(nodes), "edges": [{"from": a, "to": b} for a, b in pairwise(names)]}
 
 
 def group(name, *nodes, **more):

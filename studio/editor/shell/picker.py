@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QWidget
 from shiboken6 import isValid
@@ -12,7 +12,7 @@ from studio.editor.shell.rows import Row, RowList
 from studio.editor.widgets import column, label
 
 MOST_ROWS = 100
-_WIDTH, _TOP, _VISIBLE_ROWS = 640, 44, 14
+_WIDTH, _NEAR_WIDTH, _TOP, _MARGIN, _VISIBLE_ROWS = 640, 420, 44, 8, 14
 _STEPS = {Qt.Key.Key_Down: 1, Qt.Key.Key_Up: -1, Qt.Key.Key_PageDown: _VISIBLE_ROWS, Qt.Key.Key_PageUp: -_VISIBLE_ROWS}
 _OWN_KEYS = {*_STEPS, Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter}
 
@@ -29,9 +29,10 @@ Search = Callable[[str], Sequence[Choice]]
 class Picker(QFrame):
     """A child of the window and not a popup, in which input methods for Chinese do not work everywhere."""
 
-    def __init__(self, window: QWidget, prompt: str, search: Search) -> None:
+    def __init__(self, window: QWidget, prompt: str, search: Search, *, near: QPoint | None = None) -> None:
+        """`near` is a point of the window at which to open, in place of the top centre."""
         super().__init__(window)
-        self._search = search
+        self._search, self._near = search, near
         self._choices: Sequence[Choice] = ()
         self._came_from = QApplication.focusWidget()
         self.field = QLineEdit(placeholderText=prompt)
@@ -81,10 +82,19 @@ class Picker(QFrame):
         too_many = f"Only the first {MOST_ROWS} are listed. Type more to narrow them."
         self._footer.setText(too_many if self._choices else "Nothing matches.")
         self._footer.setVisible(not 0 < len(self._choices) <= MOST_ROWS)
-        width = min(_WIDTH, self.window().width() - 32)
+        self._place()
+
+    def _place(self) -> None:
         if layout := self.layout():
             layout.activate()
-        self.setGeometry((self.window().width() - width) // 2, _TOP, width, self.sizeHint().height())
+        room, height = self.window().size(), self.sizeHint().height()
+        width = min(_WIDTH if self._near is None else _NEAR_WIDTH, room.width() - 2 * _MARGIN)
+        wanted = QPoint((room.width() - width) // 2, _TOP) if self._near is None else self._near
+        left = max(_MARGIN, min(wanted.x(), room.width() - width - _MARGIN))
+        top = max(_MARGIN, min(wanted.y(), room.height() - height - _MARGIN))
+        self.setGeometry(left, top, width, height)
+        if self._near is not None:
+            self._near = QPoint(left, top)  # The field stays put as the list shrinks.
 
     def _take(self) -> None:
         choice = self._choices[self.list.currentRow()]
