@@ -85,11 +85,12 @@ class OpenAIModel(ChatModel):
 
     async def open(self, host: Host, folder: Path) -> Self:
         opened = copy.copy(self)
-        opened._attach(host, host.environment(folder))
+        opened._attach(host, folder)
         return opened
 
-    def _attach(self, host: Host, environment: Mapping[str, str]) -> None:
-        config = self.config
+    def _attach(self, host: Host, folder: Path) -> None:
+        config, environment = self.config, host.environment(folder)
+        self._folder = folder
         self._host = host
         self._environment = environment
         url = (config.base_url or "").strip() or environment.get(URL_VARIABLE) or OPENAI_URL
@@ -187,7 +188,7 @@ class OpenAIModel(ChatModel):
         if stored := self._host.stored_key(self._address.url):
             return stored, "Store a valid key for this server with “Connect a model”."
         if variable:
-            advice = f"Set {variable} in the environment, or in a .env file beside the graph."
+            advice = f"Set {variable} in the environment, or in {self._folder / '.env'}."
             if not self._address.is_local:
                 raise ModelError(f"needs the key in {variable}, which is not set. {advice}")
             return None, advice

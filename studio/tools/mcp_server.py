@@ -109,8 +109,11 @@ class McpServer(ToolSource):
             return
         arguments = [str(each) for each in config.get("args") or ()]
         program = ["python", str(config["script"])] if config.get("script") else [str(config.get("command"))]
-        variables = [f"{name}=…" for name in config.get("env") or ()]
-        yield Need("command", " ".join([*variables, shlex.join([*program, *arguments])]))
+        # A variable or a folder can change what a command does, so both are part of what the user allows.
+        env = dict(config.get("env") or {})
+        words = [f"{name}={'…' if names_a_secret(name) else public_url(str(env[name]))}" for name in env]
+        where = f" (in {config['cwd']})" if config.get("cwd") else ""
+        yield Need("command", " ".join([*words, shlex.join([*program, *arguments])]) + where)
         working_folder = resource.folder / str(config.get("cwd", "."))
         files = {word: working_folder / word for word in [*program, *arguments] if not Path(word).is_absolute()}
         if config.get("script"):

@@ -185,16 +185,26 @@ def piece(name=None, arguments=None, **head):
 @pytest.mark.parametrize(
     "deltas",
     [
-        [piece("f", '{"n"', index=0, id="a"), piece("g", "{", index=1, id="b"), piece(None, ": 1}", index=0), piece(None, "}", index=1)],
+        [
+            piece("f", '{"n"', index=0, id="a"),
+            piece("g", "{", index=1, id="b"),
+            piece(None, ": 1}", index=0),
+            piece(None, "}", index=1),
+        ],
         [piece("f", '{"n": 1}', index=0, id="a"), piece("g", "{}", index=0, id="b")],
         [piece("f", '{"n": 1}', index=0, id="a"), piece("g", "{}", index=0, id="a")],
         [piece("f", '{"n": 1}'), piece("g", "{}")],
         [piece("f", '{"n"', id="a"), piece(None, ": 1}"), piece("g", id="b")],
         [piece("f", {"n": 1}, index=0, id="a"), piece("g", "", index=1, id="b")],
-        [piece("f", '{"n"', index=0, id="a"), piece("f", ": 1}", index=0, id="a"), piece("f", "", index=0, id="a"), piece("g", index=1)],
+        [
+            piece("f", '{"n"', index=0, id="a"),
+            piece("f", ": 1}", index=0, id="a"),
+            piece("f", "", index=0, id="a"),
+            piece("g", index=1),
+        ],
     ],
     ids=["interleaved", "one index", "one id", "no index or id", "no arguments", "object arguments", "repeated name"],
-)  # fmt: skip
+)
 def test_tool_calls_are_told_apart_however_they_are_sent(deltas):
     made = read(*deltas)["tool_calls"]
     assert [(call["function"]["name"], json.loads(call["function"]["arguments"])) for call in made] == [

@@ -114,7 +114,11 @@ async def test_stopping_in_the_middle_of_a_call_ends_the_server(bench, server):
 
 
 def test_a_server_reports_its_command_and_the_code_beside_the_graph(bench):
-    file = bench.write("server.js", "")
-    resource = plan_with(bench, command="node", args=["server.js", "two words"]).root.body.resources["s"]
+    file, env = bench.write("server.js", ""), {"MODE": "fast", "TOKEN": TOKEN}
+    resource = plan_with(bench, command="node", args=["server.js", "two words"], env=env).root.body.resources["s"]
     command, code = McpServer.needs(resource)
-    assert (command, code.kind, code.file) == (Need("command", "node server.js 'two words'"), "code", file)
+    assert (command, code.kind, code.file) == (
+        Need("command", "MODE=fast TOKEN=… node server.js 'two words'"),
+        "code",
+        file,
+    )

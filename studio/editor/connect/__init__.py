@@ -1,0 +1,40 @@
+"""Connecting a model, and choosing which one runs use."""
+
+from studio.editor.actions import Action
+from studio.editor.connect.dialog import connect_model
+from studio.editor.connect.picker import CONNECT, ModelPicker
+from studio.editor.widgets import label
+from studio.editor.window import Window
+
+
+def install(window: Window) -> None:
+    workspace = window.workspace
+    workspace.model = None
+    picker = ModelPicker(workspace)
+    picker.connect_requested.connect(lambda: window.commands.trigger("model.connect"))
+    window.add_toolbar_widget(label("Model", "muted"))
+    window.add_toolbar_widget(picker)
+
+    def toggle_dry_run() -> None:
+        workspace.dry_run = not workspace.dry_run
+
+    window.commands.add(
+        Action(
+            "model.connect",
+            CONNECT,
+            lambda: connect_model(window, workspace),
+            "Run",
+            "9 model",
+            icon="connection",
+            needs_session=False,
+        ),
+        Action(
+            "model.dry_run",
+            "Dry run",
+            toggle_dry_run,
+            "Run",
+            "9 model",
+            checked=lambda: workspace.dry_run,
+            needs_session=False,
+        ),
+    )

@@ -1,0 +1,192 @@
+"""The "Connect a model" dialog. It contacts nothing until Test is pressed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QCheckBox, QComboBox, QDialog, QPushButton, QWidget
+
+from studio.api.host import make_host
+from studio.api.settings import Settings, load_settings, settings_file, store_key, update_settings
+from studio.document.edits import set_resource
+from studio.document.names import as_name, unique_name
+from studio.document.problems import Place, StudioError
+from studio.document.values import Json
+from studio.editor import dialogs, theme
+from studio.editor.connect.form import FieldError, ModelForm
+from studio.editor.widgets import column, label, row
+from studio.editor.workspace import Workspace
+from studio.engine.code import in_thread
+from studio.engine.plan import PlannedResource
+from studio.engine.pool import Pool
+from studio.models.openai_model import OpenAIModel
+
+_TITLE, _NEW = "Connect a model", "New model"
+_TEST_SECONDS = 15
+_NO_KEYRING = (
+    "This system has no keyring that can hold the key, so nothing was saved. "
+    "Put the key in the variable named above, and save again."
+)
+
+
+async def connect_model(parent: QWidget, workspace: Workspace) -> None:
+    with dialogs.owning(ConnectDialog(parent, workspace)) as dialog:
+        try:
+            await dialogs.show(dialog)
+        finally:
+            dialog.cancel_work()
+
+
+class ConnectDialog(QDialog):
+    def __init__(self, parent: QWidget, workspace: Workspace) -> None:
+        models = load_settings().models
+        super().__init__(parent)
+        self._workspace = workspace
+        self._models = models
+        self._work: asyncio.Task[None] | None = None
+        self._saved = QComboBox()
+        self._saved.setAccessibleName("Saved models")
+        self._saved.setMaximumWidth(260)
+        self._form = ModelForm()
+        self._status = label(role="muted", wrap=True)
+        self._as_resource = QCheckBox("Also add it to the open file as a resource, for its agents to name")
+        self._remove, cancel, save = QPushButton("Remove"), QPushButton(dialogs.CANCEL), QPushButton("Save")
+        self._lay_out(row(self._remove, None, cancel, save))
+        for button in (self._remove, cancel):
+            button.setAutoDefault(False)
+        save.setDefault(True)
+        self._saved.activated.connect(self._show_saved)
+        self._form.server_changed.connect(self._forget_test)
+        self._form.test.clicked.connect(lambda: self._start(self._test))
+        self._form.forget.clicked.connect(lambda: self._start(self._forget_key))
+        self._remove.clicked.connect(lambda: self._start(self._remove_model))
+        save.clicked.connect(lambda: self._start(self._save))
+        cancel.clicked.connect(self.reject)
+        self._list_saved()
+        self._form.preset.setFocus()
+
+    def _lay_out(self, buttons: QBoxLayout) -> None:
+        self.setWindowTitle(_TITLE)
+        self.setMinimumWidth(580)
+        self._status.setAccessibleName("Status")
+        self._status.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        heading = row(label(_TITLE, "heading"), None, self._saved)
+        self.setLayout(column(heading, self._form, self._as_resource, self._status, buttons, margin=18, spacing=10))
+        self._as_resource.setVisible(self._workspace.current is not None)
+
+    def cancel_work(self) -> None:
+        if self._work:
+            self._work.cancel()
+
+    @property
+    def _editing(self) -> str:
+        """The name of the saved model that is shown; empty for a new one."""
+        return self._saved.currentText() if self._saved.currentIndex() > 0 else ""
+
+    def _list_saved(self) -> None:
+        self._saved.clear()
+        self._saved.addItems([_NEW, *self._models])
+        self._saved.setVisible(bool(self._models))
+        self._show_saved()
+
+    def _show_saved(self) -> None:
+        self._form.show_model(self._editing, self._models.get(self._editing, {}))
+        self._remove.setVisible(bool(self._editing))
+
+    def _forget_test(self) -> None:
+        self.cancel_work()
+        self._say("Nothing is contacted until you press Test or run a graph.", "muted")
+
+    def _say(self, text: str, role: str) -> None:
+        self._status.setText(text)
+        theme.set_role(self._status, role)
+        self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
+
+    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def report() -> None:
+            try:
+                await work()
+            except StudioError as error:
+                self._say(str(error)[:1].upper() + str(error)[1:], "error")
+                if isinstance(error, FieldError):
+                    error.field.setFocus()
+
+        self.cancel_work()
+        self._work = self._workspace.spawn(report())
+
+    async def _test(self) -> None:
+        form = self._form
+        config = form.server_config() | {"model_name": "any", "timeout": _TEST_SECONDS, "api_key": form.typed_key()}
+        self._say(f"Asking {form.server_url()}…", "muted")
+        resource = PlannedResource("model", OpenAIModel, config, place=Place(settings_file()))
+        pool = Pool(make_host(None))
+        try:
+            names = await (await pool.get(resource, resource)).model_names()
+        finally:
+            await pool.close()
+        form.offer_models(names)
+        chosen = form.model.currentText()
+        if not names:
+            self._say("Connected, but the server has no model yet. Load or download one there.", "warning")
+        elif chosen not in names:
+            self._say(f"Connected, but the server does not list {chosen}. Choose from its list.", "warning")
+        else:
+            self._say(f"Connected. The server has {len(names)} model{'s' * (len(names) != 1)}.", "success")
+
+    async def _forget_key(self) -> None:
+        url = self._form.server_url()
+        await in_thread(lambda: store_key(url, ""))
+        self._form.key.clear()
+        self._say(f"No key is stored for {url} now.", "muted")
+
+    async def _save(self) -> None:
+        form, old_name = self._form, self._editing
+        config, url, key = form.config(), form.server_url(), form.typed_key()
+        name = form.name.text().strip() or unique_name(config["model_name"], self._models.keys() - {old_name})
+        if name != old_name and name in self._models:
+            raise FieldError(form.name, f"There is already a model called {name}.")
+        if key:
+            self._say("Storing the key…", "muted")
+            try:
+                await in_thread(lambda: store_key(url, key))  # A keyring may wait to be unlocked.
+            except StudioError:
+                form.use_variable()
+                raise StudioError(_NO_KEYRING) from None
+
+        def remember(settings: Settings) -> None:
+            settings.models = {(name if each == old_name else each): value for each, value in settings.models.items()}
+            settings.models[name], settings.default_model = config, name
+
+        update_settings(remember)
+        self._workspace.model, self._workspace.dry_run = name, False
+        self._workspace.settings_changed.emit()
+        added = self._add_resource(name, config) if self._as_resource.isChecked() else ""
+        self._workspace.notify(f"Agents that name no model now use {name}.{added}")
+        self.accept()
+
+    def _add_resource(self, name: str, config: dict[str, Json]) -> str:
+        session = self._workspace.current
+        if session is None:
+            return ""
+        resource, taken = {"type": OpenAIModel.type_name, **config}, session.document.resources("")
+        name = as_name(name, "model")
+        if taken.get(name) != resource:
+            name = unique_name(name, taken)
+            session.apply("Add a model", set_resource(session.document, "", name, resource))
+        return f" It is the resource {name} in {session.title}."
+
+    async def _remove_model(self) -> None:
+        name = self._editing
+
+        def remove(settings: Settings) -> None:
+            settings.models.pop(name, None)
+            if settings.default_model == name:
+                settings.default_model = None
+
+        if await dialogs.confirm(self, f"Remove {name}?", "Graph files and the stored key stay as they are.", "Remove"):
+            self._models = update_settings(remove).models
+            self._workspace.settings_changed.emit()
+            self._work = None  # Showing another model cancels the work in hand, which is this.
+            self._list_saved()

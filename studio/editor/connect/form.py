@@ -1,0 +1,218 @@
+"""The fields of one model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
+
+from studio.api.settings import home
+from studio.document.problems import StudioError
+from studio.document.secrets import url_secrets
+from studio.document.values import Json
+from studio.editor.widgets import label, row
+from studio.models.address import OPENAI_URL, AddressError, parse_address
+from studio.models.openai_model import KEY_VARIABLE
+
+IN_KEYRING, IN_VARIABLE = "In the system keyring", "In an environment variable"
+_LONGEST_LOWER_CASE_NAME = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    title: str
+    url: str
+    variable: str = "MODEL_API_KEY"
+
+
+PRESETS = (
+    Preset("OpenAI", OPENAI_URL, KEY_VARIABLE),
+    Preset("Ollama", "http://localhost:11434/v1"),
+    Preset("LM Studio", "http://localhost:1234/v1"),
+    Preset("llama.cpp", "http://localhost:8080/v1"),
+    Preset("Any compatible server", ""),
+)
+
+
+class FieldError(StudioError):
+    def __init__(self, field: QWidget, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class ModelForm(QWidget):
+    server_changed = Signal()
+    """The address or the key is another, so a test's result no longer holds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._other_config: dict[str, Json] = {}
+        self.preset = _choice("Server", [preset.title for preset in PRESETS])
+        self.url = _line("Base URL", "https://example.com/v1")
+        self.key_place = _choice("Where the key is", [IN_KEYRING, IN_VARIABLE])
+        self.key = _line("Key")
+        self.key.setEchoMode(QLineEdit.EchoMode.Password)
+        self.variable = _line("Variable")
+        self.forget = _button("Forget", "Remove this server's key from the keyring")
+        self.model = _choice("Model", [])
+        self.model.setEditable(True)
+        self.model.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.test = _button("Test", "Ask the server which models it has")
+        self.name = _line("Name")
+        self.prices = {"input_price": _line("Input price", "unknown"), "output_price": _line("Output price", "unknown")}
+        self._key_hint = label(role="muted", wrap=True)
+        self._lay_out()
+        self.preset.activated.connect(self._use_preset)
+        self.url.textEdited.connect(self._follow_url)
+        self.model.currentTextChanged.connect(self.name.setPlaceholderText)
+        for changed in (self.url.textChanged, self.key_place.currentIndexChanged):
+            changed.connect(self._show_key_place)
+        for field in (self.url, self.key, self.variable):
+            field.textEdited.connect(self.server_changed)
+        self.key_place.activated.connect(self.server_changed)
+
+    def _lay_out(self) -> None:
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        form.addRow("Server", self.preset)
+        form.addRow("Base URL", self.url)
+        form.addRow("Key", self.key_place)
+        form.addRow("", row(self.key, self.variable, self.forget))
+        form.addRow("", self._key_hint)
+        form.addRow("Model", row(self.model, self.test))
+        form.addRow("Name", self.name)
+        first, second = self.prices.values()
+        form.addRow("Prices", row(first, label("in", "muted"), second, label("out, per million tokens", "muted")))
+        self._key_hint.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._key_hint.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._key_hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
+        if editor := self.model.lineEdit():
+            editor.setPlaceholderText("Type its name, or press Test for a list")
+
+    def show_model(self, name: str, config: Mapping[str, Json]) -> None:
+        """Settings that the form has no field for are kept."""
+        shown = ("model_name", "base_url", "api_key_env", *self.prices)
+        self._other_config = {key: value for key, value in config.items() if key not in shown}
+        self.url.setText(str(config.get("base_url") or OPENAI_URL))
+        self.key.clear()
+        self.variable.setText(str(config.get("api_key_env") or ""))
+        self.key_place.setCurrentText(IN_VARIABLE if self.variable.text() else IN_KEYRING)
+        self.model.clear()
+        self.model.setCurrentText(str(config.get("model_name", "")))
+        self.name.setText(name)
+        for key, field in self.prices.items():
+            field.setText("" if config.get(key) is None else str(config[key]).removesuffix(".0"))
+        self._follow_url()
+        self._show_key_place()
+        self.server_changed.emit()
+
+    def offer_models(self, names: list[str]) -> None:
+        typed = self.model.currentText().strip()
+        self.model.clear()
+        self.model.addItems(names)
+        self.model.setCurrentIndex(self.model.findText(typed) if typed else 0)
+        if typed:
+            self.model.setEditText(typed)
+
+    def use_variable(self) -> None:
+        self.key_place.setCurrentText(IN_VARIABLE)
+        self.variable.setFocus()
+
+    def typed_key(self) -> str:
+        return self.key.text().strip() if self.key_place.currentText() == IN_KEYRING else ""
+
+    def server_url(self) -> str:
+        """The spelling under which the server's key is stored. Like those below, it raises `FieldError`."""
+        try:
+            return parse_address(self.url.text()).url
+        except AddressError:
+            raise FieldError(self.url, "Give the server's address, such as http://localhost:11434/v1.") from None
+
+    def server_config(self) -> dict[str, Json]:
+        self.server_url()
+        if url_secrets(self.url.text()):
+            raise FieldError(self.url, "The address holds a secret, and would be saved. Put it in the key field.")
+        config = self._other_config | {"base_url": self.url.text().strip()}
+        if self.key_place.currentText() == IN_VARIABLE:
+            name = self.variable.text().strip().removeprefix("$") or self.variable.placeholderText()
+            if not name.isidentifier() or (len(name) > _LONGEST_LOWER_CASE_NAME and name != name.upper()):
+                raise FieldError(self.variable, "Give the name of the variable, and not the key itself.")
+            config["api_key_env"] = name
+        return config
+
+    def config(self) -> dict[str, Json]:
+        """The config of an `openai` resource. It never holds the key."""
+        server = self.server_config()
+        if not (model := self.model.currentText().strip()):
+            raise FieldError(self.model, "Type the model's name, or press Test to list the server's models.")
+        prices = {key: _price(field) for key, field in self.prices.items() if field.text().strip()}
+        return {"model_name": model, **server, **prices}
+
+    def _use_preset(self, index: int) -> None:
+        """A key that was typed for one server is dropped, so that Test cannot send it to another."""
+        url = PRESETS[index].url
+        free = dict.fromkeys(self.prices, 0) if url.startswith("http://localhost") else {}
+        self.show_model(self.name.text(), {"base_url": url, **free})
+        if not url:
+            self.url.clear()
+            self.preset.setCurrentIndex(index)
+            self.url.setFocus()
+
+    def _follow_url(self) -> None:
+        """A local server on another port is still of the kind that was chosen."""
+        urls = [preset.url for preset in PRESETS]
+        if self.url.text() in urls[:-1]:
+            self.preset.setCurrentIndex(urls.index(self.url.text()))
+        elif self.preset.currentIndex() == 0 or not self.url.isModified():
+            self.preset.setCurrentIndex(len(urls) - 1)
+        self._show_key_place()
+
+    def _show_key_place(self) -> None:
+        in_keyring = self.key_place.currentText() == IN_KEYRING
+        self.key.setVisible(in_keyring)
+        self.forget.setVisible(in_keyring)
+        self.variable.setVisible(not in_keyring)
+        is_openai = self.url.text() == OPENAI_URL
+        self.variable.setPlaceholderText(PRESETS[0 if is_openai else -1].variable)
+        self.key.setPlaceholderText("Paste the key" if is_openai else "A local server needs none")
+        self._key_hint.setText(
+            "It is sent to this server alone. Leave it empty to keep one that is stored."
+            if in_keyring
+            else f"Set it before starting Studio, or put the line NAME=key in {home() / '.env'}"
+        )
+
+
+def _price(field: QLineEdit) -> float:
+    try:
+        price = float(field.text().strip().lstrip("$€£").replace(",", "."))
+    except ValueError:
+        price = math.nan
+    if not 0 <= price < math.inf:
+        raise FieldError(field, "A price is a number such as 0.15. Leave it empty if it is unknown.")
+    return int(price) if price.is_integer() else price
+
+
+def _line(name: str, placeholder: str = "") -> QLineEdit:
+    field = QLineEdit(placeholderText=placeholder)
+    field.setAccessibleName(name)
+    return field
+
+
+def _choice(name: str, choices: list[str]) -> QComboBox:
+    box = QComboBox()
+    box.addItems(choices)
+    box.setAccessibleName(name)
+    box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+def _button(text: str, tip: str) -> QPushButton:
+    button = QPushButton(text)
+    button.setAutoDefault(False)
+    button.setToolTip(tip)
+    return button

@@ -1,0 +1,92 @@
+"""The toolbar's choice of the default model, or of a dry run."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QComboBox
+
+from studio.api.host import MODEL_VARIABLE, make_host
+from studio.api.settings import load_settings, update_settings
+from studio.document.problems import StudioError
+from studio.editor import theme
+from studio.editor.session import Session
+from studio.editor.widgets import plain_tooltip
+from studio.editor.workspace import Workspace
+
+CONNECT, DRY_RUN, NO_DEFAULT = "Connect a model…", "Dry run", "No default model"
+_SAVED, _AMBIENT, _DRY, _CONNECT = "saved", "ambient", "dry", "connect"
+_EXAMPLE_KEY = "x-example-input"
+
+
+class ModelPicker(QComboBox):
+    connect_requested = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._has_default = False
+        self.setAccessibleName("Model")
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(16)
+        self.activated.connect(self._choose)
+        for changed in (workspace.settings_changed, workspace.dry_run_changed, workspace.current_changed):
+            changed.connect(self._refresh)
+        workspace.opened.connect(self._offer_dry_run)
+        self._refresh()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # A stray scroll must not turn a dry run into a paid one.
+
+    def _refresh(self) -> None:
+        workspace = self._workspace
+        try:
+            settings = load_settings()
+            found = make_host(workspace.current.path if workspace.current else None).default_model
+        except StudioError:  # A run reports it; here there is just nothing to offer.
+            models, found = {}, None
+        else:
+            models = settings.models
+        if workspace.model not in models:
+            workspace.model = None
+        default = found.resource if found else None
+        self._has_default = bool(default or workspace.model)
+        self.clear()
+        if default is None:
+            self._add(NO_DEFAULT, _AMBIENT, "robot-off-outline", "Only agents that name a model of their own can run.")
+        elif default.name == MODEL_VARIABLE:
+            self._add(str(default.config["model_name"]), _AMBIENT, "variable", f"Named by {MODEL_VARIABLE}.")
+        current = 0
+        for name, config in models.items():
+            if name == (workspace.model or (default and default.name)):
+                current = self.count()
+            self._add(name, _SAVED, "robot-outline", f"{config.get('model_name')}, for agents that name no model.")
+        self.insertSeparator(self.count())
+        self._add(DRY_RUN, _DRY, "flask-outline", "A stand-in answers for every agent. Nothing is contacted.")
+        self._add(CONNECT, _CONNECT, "connection", "Add, change or remove a model.")
+        self.setCurrentIndex(self.findData(_DRY) if workspace.dry_run else current)
+        self.setToolTip(self.currentData(Qt.ItemDataRole.ToolTipRole))
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 480))
+
+    def _add(self, text: str, kind: str, icon: str, tip: str) -> None:
+        self.addItem(theme.icon(icon, "warning" if kind == _DRY else "muted"), text, kind)
+        self.setItemData(self.count() - 1, plain_tooltip(tip), Qt.ItemDataRole.ToolTipRole)
+
+    def _choose(self, index: int) -> None:
+        kind, name, workspace = self.itemData(index), self.itemText(index), self._workspace
+        if kind == _CONNECT:
+            self._refresh()
+            self.connect_requested.emit()
+            return
+        if kind == _SAVED:
+            try:
+                update_settings(lambda settings: setattr(settings, "default_model", name))
+            except StudioError as error:
+                workspace.report(error)
+        if kind != _DRY:
+            workspace.model = name if kind == _SAVED else None
+        workspace.dry_run = kind == _DRY
+        workspace.settings_changed.emit()
+
+    def _offer_dry_run(self, session: Session) -> None:
+        """An example should run at once. For any other file, a dry run is only ever the user's choice."""
+        if _EXAMPLE_KEY in session.document.data and not self._has_default:
+            self._workspace.dry_run = True
