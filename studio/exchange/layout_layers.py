@@ -9,6 +9,7 @@ Link = tuple[int, int]
 _ORDER_SWEEPS = 8
 _ALIGN_SWEEPS = 4
 _LANES_PER_VERTEX = 3
+_LANE_WEIGHT = 0.001
 
 
 def forward_links(count: int, links: Iterable[Link]) -> tuple[list[Link], list[int]]:
@@ -94,16 +95,20 @@ class Layers:
         self.layers = best
 
     def centres(self, heights: Sequence[float], lane_height: float) -> list[float]:
-        """The middle of each vertex: as near to its neighbours as the order and the heights allow."""
+        """The middle of each vertex: as near to its neighbours as the order and the heights allow.
+
+        Lanes give way to nodes, which keeps a chain straight beside an edge that skips it.
+        """
         height = [*heights, *[lane_height] * (len(self.rank) - len(heights))]
+        weight = [*[1.0] * len(heights), *[_LANE_WEIGHT] * (len(self.rank) - len(heights))]
         centre = [0.0] * len(height)
         for layer in self.layers:
-            _pack(layer, [0.0] * len(layer), height, centre)
+            _pack(layer, [0.0] * len(layer), height, weight, centre)
         for sweep in range(_ALIGN_SWEEPS + 1):
             layers, neighbours = self._direction(sweep)
             for layer in layers:
-                wishes = [_wish(vertex, neighbours[vertex], centre) for vertex in layer]
-                _pack(layer, wishes, height, centre)
+                wishes = [_wish(vertex, neighbours[vertex], centre, len(heights)) for vertex in layer]
+                _pack(layer, wishes, height, weight, centre)
         return centre[: len(heights)]
 
     def _direction(self, sweep: int) -> tuple[list[list[int]], list[list[int]]]:
@@ -156,25 +161,27 @@ def _sort_by_neighbours(layer: list[int], neighbours: Sequence[Sequence[int]], s
     _number(layer, slot)
 
 
-def _wish(vertex: int, neighbours: Sequence[int], centre: Sequence[float]) -> float:
+def _wish(vertex: int, neighbours: Sequence[int], centre: Sequence[float], first_lane: int) -> float:
     if len(neighbours) > 1:
-        return median(map(centre.__getitem__, neighbours))
+        return median(centre[other] for other in [v for v in neighbours if v < first_lane] or neighbours)
     return centre[neighbours[0] if neighbours else vertex]
 
 
-def _pack(layer: Sequence[int], wishes: Sequence[float], height: Sequence[float], centre: list[float]) -> None:
+def _pack(
+    layer: Sequence[int], wishes: Sequence[float], height: Sequence[float], weight: Sequence[float], centre: list[float]
+) -> None:
     """The least-squares fit to `wishes` without overlap: neighbours that collide move as one block."""
     offsets: list[float] = []
-    blocks: list[tuple[float, int]] = []
+    blocks: list[tuple[float, float, int]] = []
     stacked = 0.0
     for vertex, wish in zip(layer, wishes, strict=True):
         offsets.append(stacked + height[vertex] / 2)
         stacked += height[vertex]
-        total, size = wish - offsets[-1], 1
-        while blocks and blocks[-1][0] * size > total * blocks[-1][1]:
+        pull, mass, size = (wish - offsets[-1]) * weight[vertex], weight[vertex], 1
+        while blocks and blocks[-1][0] * mass > pull * blocks[-1][1]:
             above = blocks.pop()
-            total, size = total + above[0], size + above[1]
-        blocks.append((total, size))
-    shifts = (total / size for total, size in blocks for _ in range(size))
+            pull, mass, size = pull + above[0], mass + above[1], size + above[2]
+        blocks.append((pull, mass, size))
+    shifts = (pull / mass for pull, mass, size in blocks for _ in range(size))
     for vertex, offset, shift in zip(layer, offsets, shifts, strict=True):
         centre[vertex] = offset + shift

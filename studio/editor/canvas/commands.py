@@ -151,11 +151,9 @@ def _inserted(stage: Stage, document: Document, name: str, edge: EdgeItem, corne
 def _downstream(first: NodeItem) -> list[NodeItem]:
     found, seen = [first], {first}
     for node in found:
-        following = dict.fromkeys(
-            edge.target for edge in node.edges if edge.target not in seen and edge.target.x >= first.x
-        )
-        seen.update(following)
-        found += following
+        following = {edge.target for edge in node.edges if edge.target.x >= first.x} - seen
+        seen |= following
+        found += sorted(following, key=lambda each: each.name)
     return found
 
 

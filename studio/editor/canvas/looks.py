@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from studio.document.document import CONTROLLER, ENTRY, EXIT, TERMINATE
@@ -14,6 +15,7 @@ from studio.editor.overlay import NodeView
 from studio.editor.planning import SEPARATOR
 from studio.editor.session import Session
 from studio.editor.theme import SEVERITY_ICONS
+from studio.editor.widgets import counted
 from studio.engine.plan import PlannedNode, ResourceRef
 from studio.engine.registry import node_types
 from studio.exchange.layout import edge_ends
@@ -24,6 +26,14 @@ _PORTS = {
     CONTROLLER: ("repeat", "each pass"),
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
+_TELLING_SETTINGS = (
+    ("until", "repeat", "until {}"),
+    ("max_iterations", "repeat", "at most {}×"),
+    ("over", "call-split", "for each of {}"),
+    ("call", "code-braces", "{}"),
+    ("prompt", "comment-question-outline", "{}"),
+)
+"""A card shows the first of these that its node has."""
 _URGENCY = ("paused", "running", "failed")
 _TEXT_SHOWN = 160
 
@@ -192,7 +202,7 @@ class Looks:
         if node.name == CONTROLLER and view and view.detail:
             purpose = view.detail
         elif node.name == CONTROLLER and (passes := getattr(self._container.settings, "max_iterations", 0)):
-            purpose = f"at most {_counted(passes, 'pass', 'passes')}"
+            purpose = f"up to {passes} passes" if passes > 1 else "one pass"
         return Look("port", icon, node.name, subtitle=purpose, takes=node.takes, gives=node.gives)
 
     def _text(self, name: str, view: NodeView | None) -> str:
@@ -229,10 +239,6 @@ def _excerpt(view: NodeView) -> str:
     return " ".join(text.split())
 
 
-def _counted(number: int, one: str, many: str) -> str:
-    return f"{number} {one if number == 1 else many}"
-
-
 def _as_written(node: NodeItem) -> Look:
     """For the moment in which the plan of a large file lags behind, and for a node that could not be planned."""
     spec = node.spec or {}
@@ -257,13 +263,18 @@ def _resolved(node: PlannedNode) -> Look:
 
 def _facts(node: PlannedNode, takes_model: bool) -> Iterable[Badge]:
     if node.body:
-        names = list(node.body.nodes)
-        inside = f"{_counted(len(names), 'node', 'nodes')}: {', '.join(names[:6])}" if names else "empty"
-        yield Badge("file-tree", "muted", inside)
+        names = list(islice(node.body.nodes, 6))
+        yield Badge(
+            "file-tree", "muted", f"{counted(len(node.body.nodes), 'node')}: {', '.join(names)}" if names else "empty"
+        )
     if takes_model:
         model = getattr(node.settings, "model", None)
         yield Badge("chip", "muted", model.resource.name if isinstance(model, ResourceRef) else "default model")
+    for key, icon, wording in _TELLING_SETTINGS:
+        if isinstance(value := node.config.get(key), str | int) and str(value).strip():
+            yield Badge(icon, "muted", wording.format(" ".join(str(value)[:_TEXT_SHOWN].split())))
+            break
     if node.kind and node.settings is not None and (fields := ", ".join(node.kind.writes(node) or ())):
         yield Badge("arrow-right-thin", "text", fields)
-    elif isinstance(call := node.config.get("call"), str):
-        yield Badge("code-braces", "muted", call)
+    elif "routes" in node.config and node.outgoing:
+        yield Badge("source-branch", "muted", " or ".join(dict.fromkeys(edge.target for edge in node.outgoing)))

@@ -28,13 +28,11 @@ def offer_nodes(canvas: Canvas, at: Point, attachment: commands.Attachment | Non
         commands.place(stage, entry.fragment(), at, attachment)
         canvas.show_selection()
 
-    choices = [
-        Choice(
-            Row(entry.title, entry.description, theme.icon(entry.icon), entry.section),
-            partial(canvas.attempt, partial(add, entry)),
-        )
-        for entry in entries(stage.session)
-    ]
+    def choice(entry: Entry) -> Choice:
+        row = Row(entry.title, entry.description, theme.icon(entry.icon), entry.section)
+        return Choice(row, partial(canvas.attempt, partial(add, entry)))
+
+    choices = [choice(entry) for entry in entries(stage.session)]
     side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
     _open(canvas, f"Add a node{side}", at, partial(_matching, choices))
 
