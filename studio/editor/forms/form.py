@@ -30,7 +30,7 @@ class Form(QWidget):
         self._common, self._rare = column(spacing=5), column(spacing=5)
         self.add_link = Link("Add a setting", self._offer, icon="plus")
         self.fold_link = Link()
-        self.setLayout(column(self._common, self.add_link, self.fold_link, self._rare, spacing=4))
+        self.setLayout(column(self._common, self.add_link, self._rare, self.fold_link, spacing=4))
 
     def refresh(self) -> None:
         if self.shelved:
@@ -124,7 +124,7 @@ class Form(QWidget):
         self.add_link.setVisible(bool(groups) or any(key not in self.rows for key in optional))
         has_rare = any(setting.tier == "rare" for setting in self._settings)
         self.fold_link.setVisible(has_rare and (self.unfolded or folded > 0))
-        text, icon = ("Fewer settings", "chevron-down") if self.unfolded else (f"{folded} more", "chevron-right")
+        text, icon = ("Fewer", "chevron-up") if self.unfolded else (f"{folded} more", "chevron-down")
         self.fold_link.point(text, self._toggle, tone="muted", icon=icon)
 
     def _toggle(self) -> None:

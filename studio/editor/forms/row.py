@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.editor.forms.base import MIXED, Editor
+from studio.editor.forms.base import Editor
 from studio.editor.forms.factory import editor_for
 from studio.editor.forms.notation import same
+from studio.editor.forms.prompt import PromptEditor
 from studio.editor.forms.scalars import FlagEditor, JsonEditor
 from studio.editor.forms.schema import UNSET, Setting, fits, kind_of
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
@@ -26,6 +27,7 @@ PAUSE_MS = 250
 NEW_STEP_SECONDS = 2.0
 """After a rest this long, more typing is an undo step of its own."""
 _INLINE_TITLE_WIDTH = 74
+_TITLE_KEPT_WIDTH = 130
 _bursts = itertools.count()
 
 
@@ -92,6 +94,7 @@ class SettingRow(QWidget):
 
         self.title = ElidedLabel(setting.title)
         self.title.setToolTip(plain_tooltip(setting.help))
+        self.title.setMinimumWidth(min(self.title.sizeHint().width(), _TITLE_KEPT_WIDTH))
         self.source = Link()
         self.reset_button = IconButton("restore", f"Reset {setting.title}", self.reset)
         self.more_button = IconButton("dots-vertical", f"More for {setting.title}", self._offer_more)
@@ -109,7 +112,6 @@ class SettingRow(QWidget):
             self._header.takeAt(1)
             self.title.setFixedSize(_INLINE_TITLE_WIDTH, 26)
             self._header.setAlignment(self.title, Qt.AlignmentFlag.AlignTop)
-            self.more_button.hide()
         self.editor = self._usual_editor()
         self._install(self.editor)
 
@@ -124,7 +126,7 @@ class SettingRow(QWidget):
         self.editor.refresh()
         for box in self.editor.findChildren(TextBox):
             box.shares_undo = box.window() is self.window()
-        source = Jump(MIXED, tone="muted") if shown.mixed and not shown.source else shown.source
+        source = Jump("mixed", tone="muted") if shown.mixed else shown.source
         self.source.setVisible(source is not None)
         if source:
             point(self.source, source)
@@ -211,6 +213,8 @@ class SettingRow(QWidget):
             self._header.insertWidget(0, editor)
         else:
             self._column.insertWidget(1, editor)
+        if self.setting.inline or isinstance(editor, PromptEditor):
+            self.more_button.hide()
         for tool in editor.tools:
             self._tools.addWidget(tool)
         editor.changed.connect(self._changed)

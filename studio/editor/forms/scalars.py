@@ -171,7 +171,7 @@ class FieldEditor(ReadsFields):
 class ExpressionEditor(ReadsFields):
     """A condition or formula, with completion and its syntax checked as it is typed."""
 
-    placeholder = "score > 7"
+    placeholder = "expression"
 
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)

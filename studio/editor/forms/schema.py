@@ -119,7 +119,9 @@ def settings_of(config: type[BaseModel]) -> list[Setting]:
             if setting.key not in ("nodes", "edges", "resources")
         ]
     inherited = ContainerConfig.model_fields
-    return sorted(settings, key=lambda each: (each.tier == "rare", each.key in inherited, each.by_entry))
+    return sorted(
+        settings, key=lambda each: (each.tier == "rare", each.key in inherited, each.by_entry, each.key != "routes")
+    )
 
 
 def source_schema(name: str) -> Schema:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QVBoxLayout, QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.editor.forms.base import Editor
+from studio.editor.forms.base import MIXED, Editor
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
@@ -51,7 +51,8 @@ class _Rows(Editor):
         self.column.addLayout(self._stack)
         self.add_button = IconButton("plus", f"Add to {setting.title}", self.add_blank)
         self.tools = (self.add_button,)
-        self._empty = Link(setting.schema.get("x-empty", "None"), self.add_button.click, tone="muted")
+        self._empty = Link()
+        self._say_empty(setting.schema.get("x-empty", "None"))
         self._empty.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.column.addWidget(self._empty)
 
@@ -89,8 +90,16 @@ class _Rows(Editor):
                 editor.set_value(part)
         for parts in values[len(self.rows) :]:
             self.add_row(*parts)
+        self._say_empty(self.setting.schema.get("x-empty", "None"))
         self._empty.setVisible(not self.rows)
         chain_tabs(self)
+
+    def set_mixed(self) -> None:
+        super().set_mixed()
+        self._say_empty(MIXED)
+
+    def _say_empty(self, text: str) -> None:
+        self._empty.point(text, self.add_button.click, tone="muted")
 
     def refresh(self) -> None:
         for row in self.rows:

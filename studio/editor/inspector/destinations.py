@@ -34,6 +34,16 @@ def changes_for(settings: Mapping[str, Json], key: str, value: Json) -> dict[str
     return {key: REMOVE if value is UNSET else value}
 
 
+def write_to_rule(document: Document, rule: Place, key: str, value: Json) -> Document:
+    """Set or remove one key of what the rule at `rule` sets."""
+    assert rule.rule is not None
+    settings = document.rules(rule.declaration)[rule.rule].get("set") or {}
+    if value is UNSET and read_setting(settings, key) is UNSET:
+        return document
+    settings = changed(settings, changes_for(settings, key, value))
+    return edits.update_rule(document, rule.declaration, rule.rule, {"set": settings})
+
+
 @dataclass(frozen=True)
 class Spot:
     """The config of a declaration; or, with a `path`, the exact-path rule by which it sets one node inside it."""
@@ -65,12 +75,11 @@ class Spot:
             return (
                 with_config(document, owner, changes) if new is REMOVE else edits.set_config(document, owner, name, new)
             )
-        settings, index = changed(dict(before), changes), self.rule_index(document)
+        index = self.rule_index(document)
         if index is None:
             return edits.set_only_here(document, owner, self.path, key, value)
-        if not settings:
-            return edits.remove_rule(document, owner, index)
-        return edits.update_rule(document, owner, index, {"set": settings})
+        document = write_to_rule(document, replace(self.place, rule=index), key, value)
+        return document if self.written(document) else edits.remove_rule(document, owner, index)
 
     def write_last(self, document: Document, key: str, value: Json) -> Document:
         """Write, and put the rule after all others of its owner."""

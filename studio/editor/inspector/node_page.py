@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from studio.document import edits
 from studio.document.names import split_key
 from studio.document.problems import Place
 from studio.document.values import Json
@@ -18,7 +17,8 @@ from studio.editor.inspector.graph_page import GraphSubject
 from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
-from studio.editor.session import Location, Session
+from studio.editor.session import Session
+from studio.editor.templates.renaming import rename
 from studio.editor.widgets import ElidedLabel, label, plain_tooltip, row
 from studio.editor.window import Window
 from studio.engine.plan import PlannedNode
@@ -133,7 +133,7 @@ class NodePage(Page):
             uses = self.session.uses(body.nodes_place) if body else 0
         else:
             uses = sum(name in each.templates for each in self.session.plan.nodes.values())
-        return [Notice(f"Edits change the {kind} {name}, used {uses}×.", tone="muted")]
+        return [Notice(f"Edits go to {name}, used {uses}×", tone="muted")]
 
     def _choose(self, destination: str) -> None:
         self.commit()
@@ -144,19 +144,6 @@ class NodePage(Page):
         return split_key(self._place().declaration)[1].removeprefix("@")
 
     def _rename(self, name: str) -> None:
-        session, place, location = self.session, self._place(), self.session.location
-        if self._is_template():
-            document = edits.rename_template(session.document_of(place), location.template, name)
-            session.apply(f"Rename {location.template}", document)
-            session.open_template(name, place.file)
-        else:
-            from studio.editor.templates.renaming import rename
-
-            rename(self.editor_window.workspace, session, place, name)
-            session.fresh_plan()
-            if self._inside:
-                session.go(Location((*location.names[:-1], name), location.template, location.file))
-            else:
-                session.select([name])
-        self.identity = node_identity(session)  # The page stays, and with it the focus.
+        rename(self.editor_window.workspace, self.session, self._place(), name)
+        self.identity = node_identity(self.session)  # The page stays, and with it the focus.
         self.subject.update()

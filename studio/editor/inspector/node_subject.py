@@ -1,5 +1,6 @@
 """One or several nodes, or a template, as the subject of a form."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,15 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at, known_tools
-from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, is_editable, read_setting
+from studio.editor.inspector.destinations import (
+    ONLY_HERE,
+    Destination,
+    Spot,
+    View,
+    is_editable,
+    read_setting,
+    write_to_rule,
+)
 from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
 from studio.editor.session import Session
 from studio.editor.window import Window
@@ -29,6 +38,8 @@ _FIELDS = (
     Setting("@sealed", {"type": "boolean", "description": "Exempt from all rules."}, "rare", label="sealed"),
 )
 _MOST_BEATEN = 4
+
+Step = tuple[Place, Callable[[Document], Document]]
 
 
 def view_of(session: Session) -> View:
@@ -45,6 +56,8 @@ class NodeSubject(Subject, GraphContext):
         self.context, self._find = self, find
         self.chosen = ""
         """The label of the destination that the user picked."""
+        self._before: dict[tuple[str, str], dict[Spot, Json]] = {}
+        """For each destination and key that was edited here, what was written there at first."""
         self.update()
         if self._has_own_rule():
             self.chosen = ONLY_HERE
@@ -107,7 +120,10 @@ class NodeSubject(Subject, GraphContext):
             places = [self.view.place_of(node) for node in self.nodes]
             self._apply(label, [(place, partial(self._set_field, place, key[1:], value)) for place in places], merge)
         else:
-            self._write_to([self.destination.spot(node) for node in self.nodes], key, value, label, merge)
+            spots = dict.fromkeys(map(self.destination.spot, self.nodes))
+            before = {spot: read_setting(self._written(spot), key) for spot in spots}
+            self._before.setdefault((self.destination.label, key), before)
+            self._apply(label, [(spot.place, partial(spot.write, key=key, value=value)) for spot in spots], merge)
 
     # What the widgets may know
 
@@ -186,9 +202,10 @@ class NodeSubject(Subject, GraphContext):
         if len(words) != 1 or len(pairs) != len(stacks):
             return None
         winner, node = pairs[0]
-        jump = self._jump(winner, node, f"← {words.pop()}", "accent" if winner.place.rule is None else "highlight")
+        text = "← " + re.sub(r"^(template|module) ", "", re.sub(r"^this \w+$", "here", words.pop()))
+        jump = self._jump(winner, node, text, "accent" if winner.place.rule is None else "highlight")
         if len({origin.place for origin, _ in pairs}) > 1:
-            return Jump(jump.text.replace("this node", "each node"), tone="muted")
+            return Jump(jump.text, tone="muted")
         return jump
 
     def _beaten(self, stacks: Sequence[Sequence[Origin]]) -> list[Jump]:
@@ -211,42 +228,50 @@ class NodeSubject(Subject, GraphContext):
         return problem and Notice(problem.message, tone=problem.severity)
 
     def _overruling(self, key: str, stacks: Sequence[Sequence[Origin]], owns: Sequence[Json]) -> list[Notice]:
-        """Says so if what is written where edits go has no effect on these nodes."""
-        lost = [
-            (node, stack[0] if stack else None, own)
+        """Says so if an edit that was just made has no effect on these nodes."""
+        if (self.destination.label, key) not in self._before or self.is_behind():
+            return []
+        lost = {
+            node: (stack[0] if stack else None, own)
             for node, stack, own in zip(self.nodes, stacks, owns, strict=True)
             if own is not UNSET and not (stack and self._is_at(self.destination.spot(node), stack[0]))
-        ]
-        if not lost or self.is_behind():
+        }
+        if not lost:
             return []
-        node, winner, own = lost[0]
+        node, (winner, own) = next(iter(lost.items()))
         if node.sealed and self.destination.spot(node).path:
             return [Notice("This has no effect: the node is sealed, and “only here” is a rule.")]
         if winner is None:
             return []
         words = self._words(winner, node)
-        count = f" on {len(lost)} of {len(self.nodes)} nodes" if len(self.nodes) > 1 else ""
         who = "Its own value" if words in ("only here", "this node") else words[0].upper() + words[1:]
-        jumps = [self._jump(winner, node, "Show it", "accent")] if winner.kind == "override" else []
+        where = f"on {len(lost)} of {len(self.nodes)} nodes" if len(self.nodes) > 1 else "here"
+        jumps = []
+        if winner.kind == "override" and is_editable(winner.place):
+            jumps.append(Jump("Change the rule", partial(self._move_to_rule, key, own, winner.place, list(lost))))
         if winner.kind == "override" and words != "only here" and not self.view.home.declaration:
-            jumps.append(
-                Jump("Use mine here anyway", partial(self._insist, key, [(each[0], each[2]) for each in lost]))
-            )
-        return [Notice(f"{who} overrides this{count}, so “{summary(own, 30)}” has no effect here.", jumps)]
+            jumps.append(Jump("Make an exception", partial(self._make_exception, key, own, list(lost))))
+        return [Notice(f"{who} overrides this {where}, so “{summary(own, 30)}” has no effect.", jumps)]
 
     # Writing
 
-    def _insist(self, key: str, values: Sequence[tuple[PlannedNode, Json]]) -> None:
+    def _taking_back(self, key: str, nodes: Sequence[PlannedNode]) -> list[Step]:
+        """Steps that restore what was written before the edit that had no effect."""
+        before = self._before.pop((self.destination.label, key), {})
+        spots = dict.fromkeys(map(self.destination.spot, nodes))
+        return [(spot.place, partial(spot.write, key=key, value=before[spot])) for spot in spots if spot in before]
+
+    def _move_to_rule(self, key: str, value: Json, rule: Place, nodes: Sequence[PlannedNode]) -> None:
+        step = (rule, partial(write_to_rule, rule=rule, key=key, value=value))
+        self._apply(f"Set {key} in the rule", [step, *self._taking_back(key, nodes)], "")
+
+    def _make_exception(self, key: str, value: Json, nodes: Sequence[PlannedNode]) -> None:
         """Nothing beats the last override of the root."""
-        spots = [(self.view.exact(self.view.trail[0], node), value) for node, value in values]
-        steps = [(spot.place, partial(spot.write_last, key=key, value=value)) for spot, value in spots]
-        self._apply(f"Override {key} here", steps, "")
+        spots = [self.view.exact(self.view.trail[0], node) for node in nodes]
+        steps = [(spot.place, partial(spot.write_last, key=key, value=value)) for spot in spots]
+        self._apply(f"Override {key} here", [*self._taking_back(key, nodes), *steps], "")
 
-    def _write_to(self, spots: Sequence[Spot], key: str, value: Json, label: str, merge: str) -> None:
-        steps = [(spot.place, partial(spot.write, key=key, value=value)) for spot in dict.fromkeys(spots)]
-        self._apply(label, steps, merge)
-
-    def _apply(self, label: str, steps: Sequence[tuple[Place, Callable[[Document], Document]]], merge: str) -> None:
+    def _apply(self, label: str, steps: Sequence[Step], merge: str) -> None:
         edited: dict[Path | None, Document] = {}
         for place, step in steps:
             edited[place.file] = step(edited.get(place.file) or self.session.document_of(place))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from studio.editor import theme
@@ -15,6 +15,7 @@ from studio.editor.widgets import ElidedLabel, column
 from studio.editor.window import Window
 
 _NARROWEST = 280
+_NESTING = 10
 
 
 class Page(QWidget):
@@ -66,6 +67,7 @@ class PageFrame(QScrollArea):
         """Refresh the page if it is the one for `identity`, and else put that one in its place."""
         if identity == self.page.identity:
             self.page.refresh()
+            self.settle()
             return
         old = self.page
         old.commit()
@@ -83,10 +85,16 @@ class PageFrame(QScrollArea):
             old.deleteLater()
         for form in self.page.forms:
             form.shelved = False
-        self.setWidget(self.page)
         self.page.refresh()
+        self.setWidget(self.page)
         self.page.show()
         chain_tabs(self.page)
+        self.settle()
+
+    def settle(self) -> None:
+        """Lay the page out before it is painted. Left alone, Qt does one level of nesting at a time, in view."""
+        for _ in range(_NESTING):
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
     def forget(self, session: Session) -> None:
         """Drop the drafts of a tab that was closed. Their identities start with it."""
@@ -96,6 +104,7 @@ class PageFrame(QScrollArea):
     def _follow_focus(self, _old: QWidget | None, new: QWidget | None) -> None:
         by_keyboard = QApplication.mouseButtons() == Qt.MouseButton.NoButton
         if new is not None and by_keyboard and self.page.isAncestorOf(new):
+            self.settle()
             self.ensureWidgetVisible(new, 0, 24)
 
 

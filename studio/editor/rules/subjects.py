@@ -18,7 +18,7 @@ from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, Tier, schema_of, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at
-from studio.editor.inspector.destinations import changes_for, read_setting
+from studio.editor.inspector.destinations import changes_for, read_setting, write_to_rule
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
@@ -203,11 +203,8 @@ class SettingsSubject(Subject):
         )
 
     def write(self, key: str, value: Json, merge: str) -> None:
-        written = self._written()
-        if value is not UNSET or read_setting(written, key) is not UNSET:
-            self._rule.update(
-                f"Set {key} in the rule", {"set": changed(written, changes_for(written, key, value))}, merge
-            )
+        session, at = self._rule.session, self._rule.at
+        session.apply(f"Set {key} in the rule", write_to_rule(session.document_of(at), at, key, value), merge=merge)
 
     def _written(self) -> dict[str, Json]:
         return dict(self._rule.rule.get("set") or {})

@@ -1,0 +1,148 @@
+from PySide6.QtCore import QPoint
+
+from studio.document.problems import Place
+from tests.support.editor import click, click_row, press, pump, type_text, wait_until
+from tests.support.inspector import (
+    boxes,
+    choose,
+    dismiss,
+    enter,
+    menu_item,
+    page,
+    panel,
+    phases,
+    press_button,
+    row,
+    said,
+    tap,
+    write,
+)  # fmt: skip
+
+
+def rule(select=None, mode="override", **settings):
+    return {"mode": mode, **({"select": select} if select else {}), "set": settings}
+
+
+def entries(view):
+    pump(1)
+    return [view.entries.entry(index) for index in range(view.entries.rowCount())]
+
+
+def open_rule(window, index):
+    rules = panel(window, "rules")
+    click_row(rules.list, rules.list.entries.index(index))
+    return page(window, "rules")
+
+
+def test_a_rule_is_made_with_its_matches_lit_and_before_and_after_shown(window, open_graph):
+    session = open_graph(**phases("design", "coding"))
+    press_button(panel(window, "rules"), "Add a rule")
+    form = page(window, "rules")
+    box = boxes(row(form, "path"))[0]
+    type_text("co")
+    assert box.options() == ["coding"]
+    type_text("\n > ")
+    assert box.options() == ["critic", "writer", "*", "**"]
+    type_text("critic")
+    wait_until(lambda: session.highlighted == {"demo>coding>critic"})
+    press_button(form, "Add a setting")
+    menu_item("instructions")
+    type_text("Be strict.")
+    session.commit_pending()
+    assert session.document.rules() == [rule({"path": "coding > critic"}, instructions="Be strict.")]
+    (match,) = entries(form.matches)
+    assert (match.title, match.details[0][0]) == ("coding › critic", "instructions: Find faults. → Be strict.")
+    assert entries(panel(window, "rules").list)[0].note == "1 node"
+
+    tap(form.matches)
+    assert (session.container.name, session.selection.nodes) == ("coding", ("critic",))
+    panel(window)
+    assert not session.highlighted
+
+
+def test_bad_syntax_is_marked_as_it_is_typed(window, open_graph):
+    session = open_graph(**phases("coding", rules=[rule(retries=1)]))
+    form = open_rule(window, 0)
+    write(row(form, "path"), "cod*")
+    assert "* and ** stand for whole names" in said(form)
+    wait_until(lambda: not session.highlighted)
+    session.commit_pending()
+    assert entries(panel(window, "rules").list)[0].note == "error"
+
+
+def test_idle_rules_are_flagged_and_the_nearest_path_is_one_click_away(window, open_graph):
+    rules = [
+        rule({"path": "codng>critic"}, retries=1),
+        rule({"name": "critic"}, "default", instructions="Help."),
+        rule({"type": "agent"}, "default", instructions="Help."),
+    ]
+    session = open_graph(**phases("design", "coding", rules=rules))
+    assert [entry.note for entry in entries(panel(window, "rules").list)] == ["no match", "overruled", "2 of 4 nodes"]
+    details = [entry.details[0][0] for entry in entries(open_rule(window, 1).matches)]
+    assert details == ["instructions stays Find faults.: overruled by template Critic"] * 2
+    press_button(open_rule(window, 0), "coding > critic")
+    assert session.document.rules()[0]["select"] == {"path": "coding > critic"}
+    assert session.highlighted == {"demo>coding>critic"}
+
+
+def test_rules_are_switched_off_duplicated_reordered_and_deleted(window, open_graph):
+    first, second = rule(retries=1), rule(retries=2)
+    session = open_graph(**phases("coding", rules=[first, second]))
+    rules = panel(window, "rules")
+    click(
+        rules.list,
+        rules.list.visualRect(rules.list.entries.index(1)).topLeft() + QPoint(10, rules.list.row_height() // 2),
+    )
+    assert session.document.rules()[1] == {"enabled": False, **second}
+    assert entries(rules.list)[1].note == "off"
+    press("Space", "Alt+Up")
+    assert session.document.rules() == [second, first]
+    assert session.plan.nodes["demo>coding"].settings.retries == 1
+    press_button(rules, "Duplicate the rule")
+    assert (session.document.rules(), rules.current.rule) == ([second, second, first], 1)
+    open_rule(window, 2)
+    press("Delete")
+    assert (session.document.rules(), rules.current.rule) == ([second, second], 1)
+    press(*["Ctrl+Z"] * 5)
+    assert session.document.rules() == [first, second]
+    assert len(entries(rules.list)) == 2
+
+
+def test_a_container_or_template_can_own_a_rule(window, open_graph):
+    session = open_graph(**phases("design", "coding"))
+    session.enter("demo>coding")
+    for owner, lit in (("Only inside coding", 1), ("Inside every use of the template Phase", 2)):
+        press_button(panel(window, "rules"), "Add a rule")
+        menu_item(owner)
+        enter(row(page(window, "rules"), "name"), "critic")
+        assert len(session.highlighted) == lit
+    assert session.document.rules("coding") == session.document.rules("@Phase") == [rule({"name": "critic"})]
+    assert [entry.title for entry in entries(panel(window, "rules").list)] == [
+        "coding · 1  critic",
+        "Phase · 1  critic",
+    ]
+
+
+def test_type_and_name_take_lists_and_the_mode_is_switched(window, open_graph):
+    session = open_graph(**phases("coding", rules=[rule(model={"$shared": "fast"})]))
+    form = open_rule(window, 0)
+    write(row(form, "type"), "agen\n")
+    write(row(form, "name"), "critic, wr\n")
+    dismiss()
+    press_button(form, "Default")
+    choose(row(form, "model").editor.names, "smart")
+    selector = {"type": "agent", "name": ["critic", "writer"]}
+    assert session.document.rules() == [rule(selector, "default", model={"$shared": "smart"})]
+    for key in selector:
+        enter(row(form, key), "")
+    assert "select" not in session.document.rules()[0]
+
+
+def test_a_rule_is_made_from_the_selection(window, open_graph):
+    session = open_graph(**phases("design", "coding"))
+    session.enter("demo>coding")
+    session.select(["critic"])
+    press("Ctrl+Shift+R")
+    assert session.document.rules() == [rule({"path": "coding > critic"})]
+    assert session.highlighted == {"demo>coding>critic"}
+    assert panel(window, "rules").current == Place(session.path, rule=0)
