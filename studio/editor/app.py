@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 from studio.api.settings import APP_NAME as DESKTOP_NAME
 from studio.api.settings import load_settings
 from studio.document.problems import StudioError
+from studio.editor.interpreter import favour_the_window
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
 from studio.editor.shell.disk import DiskWatch
 from studio.editor.shell.files import Files
@@ -84,6 +85,7 @@ async def _edit(paths: list[Path]) -> int:
         signal.signal(number, interrupt)  # Python handles it when the disk watch next wakes it.
     loop.set_exception_handler(report_from_loop)
     sys.excepthook = lambda _, error, __: window.workspace.report(error)
+    favour_the_window(window)
     window.finished.connect(finished.set)
     window.show()
     try:

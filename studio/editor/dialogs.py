@@ -22,7 +22,7 @@ AnyDialog = TypeVar("AnyDialog", bound=QDialog)
 async def show(dialog: QDialog) -> bool:
     """Open `dialog` over its window, and return whether it was accepted. The caller deletes it; see `owning`."""
     finished: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-    dialog.finished.connect(lambda code: finished.done() or finished.set_result(code))
+    dialog.finished.connect(lambda code: None if finished.done() else finished.set_result(code))
     dialog.open()
     try:
         return await finished == QDialog.DialogCode.Accepted

@@ -38,6 +38,7 @@ class Docks(QObject):
         self._tidying.timeout.connect(self._tidy)
         options = QMainWindow.DockOption
         window.setDockOptions(options.AllowTabbedDocks | options.AllowNestedDocks | options.GroupedDragging)
+        window.setCorner(Qt.Corner.BottomRightCorner, _AREAS["right"])  # Forms need the full height.
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
 
     def __getitem__(self, name: str) -> QDockWidget:
@@ -73,7 +74,8 @@ class Docks(QObject):
                     self._window.tabifyDockWidget(first, second)
                 docks[0].raise_()
         self._resize("left", _LEFT_WIDTH, Qt.Orientation.Horizontal)
-        self._resize("left", self._window.height() // 2, Qt.Orientation.Vertical)
+        left = [home.dock for home in self._on("left")]
+        self._window.resizeDocks(left, [300, *[200] * len(left)][: len(left)], Qt.Orientation.Vertical)
         self._resize("right", _RIGHT_WIDTH, Qt.Orientation.Horizontal)
         self._resize("bottom", int(self._window.height() * _BOTTOM_SHARE), Qt.Orientation.Vertical)
         self._tidy()

@@ -39,7 +39,7 @@ class Planner(QObject):
     @property
     def busy(self) -> bool:
         """True until both the plan and its problems are those of the present documents."""
-        return self.stale or self._job is not None
+        return self.stale or self._job is not None or self._pause.isActive()
 
     def invalidate(self) -> None:
         self._revision += 1
@@ -65,17 +65,20 @@ class Planner(QObject):
         return len(self.build.plan.nodes) <= AT_ONCE_NODES
 
     def _start(self) -> None:
-        inputs = self._inputs()
-        self._submit(lambda: build_plan(*inputs), self._adopt)
+        inputs, plan = self._inputs(), self.build.plan
+        if self.stale:
+            self._submit(lambda: build_plan(*inputs), self._adopt)
+        else:
+            self._submit(lambda: all_problems(plan), self._adopt_problems)
 
     def _adopt(self, build: Build) -> None:
         self.build, self.stale, self._job = build, False, None
-        if self._is_small():
+        if is_small := self._is_small():
             self.problems = all_problems(build.plan)
         else:
-            self._submit(lambda: all_problems(build.plan), self._adopt_problems)
+            self._pause.start()  # A busy thread would slow the panels that are about to redraw.
         self.built.emit()
-        if self._job is None:
+        if is_small:
             self.checked.emit()
 
     def _adopt_problems(self, problems: list[Problem]) -> None:

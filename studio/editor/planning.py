@@ -10,11 +10,14 @@ from studio.document.document import Document
 from studio.document.edits.paths import rebased, relocate
 from studio.document.problems import Place, Problem, StudioError
 from studio.document.shipped import shipped
-from studio.engine.plan import Plan, PlannedNode
+from studio.engine.plan import Plan, PlannedBody, PlannedNode
 from studio.materialize.build import materialize, preview_template
 from studio.materialize.flow import flow_warnings
 
 SEPARATOR = ">"
+
+Contents = list[tuple[str, bool]]
+"""The name of each node in a container, and whether it holds nodes itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,8 @@ class Build:
     uses: Mapping[tuple[Path | None, str], int]
     """How many containers get their nodes from each declaration."""
     template_uses: Mapping[str, int]
+    contents: Mapping[str, Contents]
+    """By the path of each container."""
     files: frozenset[Path]
     """The other files that it was made from."""
 
@@ -48,10 +53,19 @@ def _library() -> list[Path]:
 
 def build_plan(document: Document, modules: Mapping[Path, Document]) -> Build:
     plan = materialize(document, library=_library(), open_documents=modules)
-    places = (node.body.nodes_place for node in plan.nodes.values() if node.body)
-    uses = Counter((place.file, place.declaration) for place in places)
-    template_uses = Counter(name for node in plan.nodes.values() for name in node.templates)
-    return Build(plan, uses, template_uses, frozenset(path for path in map(Path, plan.sources) if path.is_absolute()))
+    bodies = {node.path: node.body for node in (plan.root, *plan.nodes.values()) if node.body}
+    places = (body.nodes_place for path, body in bodies.items() if path != plan.root.path)
+    return Build(
+        plan,
+        uses=Counter((place.file, place.declaration) for place in places),
+        template_uses=Counter(name for node in plan.nodes.values() for name in node.templates),
+        contents={path: _contents(body) for path, body in bodies.items()},
+        files=frozenset(path for path in map(Path, plan.sources) if path.is_absolute()),
+    )
+
+
+def _contents(body: PlannedBody) -> Contents:
+    return [(name, bool(node.body and node.body.nodes)) for name, node in body.nodes.items()]
 
 
 def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan:

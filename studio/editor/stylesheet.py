@@ -1,4 +1,4 @@
-"""The look of the standard widgets. `$name` is a colour of the theme."""
+"""The look of the standard widgets. `$name` is a colour of the theme, and `$icons` the folder of icons."""
 
 STYLESHEET = """
 QMainWindow::separator { background: $border; width: 1px; height: 1px; }
@@ -19,7 +19,7 @@ QMenu::icon, QMenu::indicator { margin-left: 6px; }
 QMenu::separator { height: 1px; background: $border; margin: 4px 6px; }
 
 QToolBar { background: $window; border: none; spacing: 2px; padding: 2px 6px; }
-QFrame#header { border-bottom: 1px solid $border; }
+QFrame#header { background: $window; border: none; border-bottom: 1px solid $border; }
 QToolBar::separator { background: $border; width: 1px; margin: 5px 6px; }
 QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 3px; background: transparent; }
 QToolButton:hover { background: $hover; }
@@ -53,11 +53,36 @@ QLineEdit:focus, QPlainTextEdit:focus, QTextEdit:focus { border-color: $accent; 
 QLineEdit:disabled, QPlainTextEdit:disabled { background: transparent; border-color: $border; }
 QLineEdit[role="invalid"], QPlainTextEdit[role="invalid"], QTextEdit[role="invalid"] { border-color: $error; }
 
+QComboBox, QAbstractSpinBox {
+    background: $field; border: 1px solid $border_strong; border-radius: 4px; padding: 3px 6px; combobox-popup: 0;
+}
+QComboBox:focus, QAbstractSpinBox:focus { border-color: $accent; }
+QComboBox:disabled, QAbstractSpinBox:disabled { background: transparent; border-color: $border; }
+QComboBox QLineEdit, QAbstractSpinBox QLineEdit { border: none; padding: 0; background: transparent; }
+QComboBox QAbstractItemView { background: $raised; border: 1px solid $border_strong; padding: 2px; }
+QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button { border: none; width: 20px; }
+QComboBox::down-arrow, QAbstractSpinBox::down-arrow { image: url("$icons/arrow-down.svg"); width: 11px; height: 11px; }
+QAbstractSpinBox::up-arrow { image: url("$icons/arrow-up.svg"); width: 11px; height: 11px; }
+
+QCheckBox::indicator, QAbstractItemView::indicator {
+    width: 12px; height: 12px; border: 1px solid $edge; border-radius: 3px; background: $field;
+}
+QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {
+    background: $ticked; border-color: $ticked; image: url("$icons/tick.svg");
+}
+QCheckBox::indicator:indeterminate { background: $ticked; border-color: $ticked; image: url("$icons/dash.svg"); }
+QCheckBox::indicator:focus { border-color: $text; }
+QCheckBox::indicator:disabled { background: $border; border-color: $border; }
+
 QTreeView, QListView, QTableView { background: $panel; border: 1px solid transparent; outline: none; }
 QTreeView:focus, QListView:focus, QTableView:focus { border-color: $selection; }
 QTreeView::item, QListView::item { padding: 2px; }
 QTreeView::item:hover, QListView::item:hover { background: $hover; }
 QTreeView::item:selected, QListView::item:selected { background: $selection; color: $text; }
+QTreeView::branch { background: transparent; }
+QTreeView::branch:selected { background: $selection; }
+QTreeView::branch:has-children:closed { image: url("$icons/arrow-right.svg"); padding: 2px; }
+QTreeView::branch:has-children:open { image: url("$icons/arrow-down.svg"); padding: 2px; }
 QListView[role="bare"] { background: transparent; }
 QTableView { gridline-color: $border; }
 QHeaderView { background: $panel; }

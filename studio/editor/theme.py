@@ -13,6 +13,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QWidget
 
+from studio.document.shipped import shipped
 from studio.editor.stylesheet import STYLESHEET
 
 Mode = Literal["system", "light", "dark"]
@@ -31,6 +32,7 @@ _COLORS = {
     "disabled": ("#a3a9b4", "#5f6572"),
     "accent": ("#2563d9", "#6ba1ff"),
     "on_accent": ("#ffffff", "#0e1420"),
+    "ticked": ("#2563d9", "#3f7be8"),
     "selection": ("#dae6fc", "#2a3d5f"),
     "canvas": ("#f8f9fb", "#16171b"),
     "grid": ("#d8dbe2", "#2b2e35"),
@@ -148,7 +150,7 @@ def _set_up() -> None:
     font = QApplication.font()
     if QGuiApplication.platformName() not in ("cocoa", "windows"):
         font.setFamilies(["Inter", *font.families()])
-        font.setPointSizeF(max(9.5, font.pointSizeF() - 1))
+        font.setPointSizeF(max(9, font.pointSizeF() - 1.5))
     QApplication.setFont(font)
     QGuiApplication.styleHints().colorSchemeChanged.connect(_update)
 
@@ -164,7 +166,8 @@ def _update() -> None:
     QApplication.setPalette(_palette())
     application = QApplication.instance()
     assert isinstance(application, QApplication)
-    application.setStyleSheet(Template(STYLESHEET).substitute({name: pair[dark] for name, pair in _COLORS.items()}))
+    colors = {name: pair[dark] for name, pair in _COLORS.items()}
+    application.setStyleSheet(Template(STYLESHEET).substitute(colors, icons=shipped("icons").as_posix()))
     changed.emit()
 
 

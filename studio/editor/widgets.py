@@ -37,7 +37,9 @@ def short_path(path: Path) -> str:
 
 
 def tool_button(icon: str, name: str) -> QToolButton:
-    button = QToolButton(icon=theme.icon(icon), iconSize=ICON_SIZE)
+    button = QToolButton()
+    button.setIcon(theme.icon(icon))
+    button.setIconSize(ICON_SIZE)
     button.setToolTip(name)
     button.setAccessibleName(name)
     return button

@@ -39,7 +39,7 @@ class Window(QMainWindow):
         self.workspace = Workspace(self)
         self.commands = ActionTable(self.workspace, self)
         self.docks = Docks(self)
-        self.canvas: QWidget | None = None
+        self.canvas = QWidget()
         self.menus: dict[str, QMenu] = {}
         self.toolbar = QToolBar(iconSize=ICON_SIZE)
         self.tabs = FileTabs(self.workspace)
@@ -93,7 +93,7 @@ class Window(QMainWindow):
         self._tail.addWidget(widget)
 
     def focus_canvas(self) -> None:
-        focus_inside(self.canvas if self.canvas and self.workspace.current else self._pages.currentWidget())
+        focus_inside(self.canvas if self.workspace.current else self._pages.currentWidget() or self)
 
     def arrange_commands(self) -> None:
         """Fill the menus and the toolbar from the action table."""

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 import qasync
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from studio.editor.app import build_window
@@ -45,6 +46,7 @@ def make_window(qtbot, window_loop, crashes):
         window = build_window()
         made.append(window)
         window.workspace.crashed.connect(crashes.append)
+        window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1280, 720)
         window.show()
         window.activateWindow()

@@ -87,5 +87,5 @@ class Breadcrumb(SessionPanel):
         button.setAccessibleName(text)
         button.setToolTip(plain_tooltip(text if shown != text else ""))
         theme.set_role(button, "" if is_last else "muted")
-        button.clicked.connect(lambda: self.session and self.session.go(location))
+        button.clicked.connect(lambda: self.session.go(location) if self.session else None)
         return button

@@ -54,8 +54,11 @@ def _in_nodes(session: Session, pattern: re.Pattern[str]) -> Iterator[tuple[Row,
 
 
 def _in_templates(session: Session, pattern: re.Pattern[str]) -> Iterator[tuple[Row, Place, str]]:
-    for name, template in session.document.templates.items():
-        match = ("", "") if pattern.search(name) else _in_config(template.get("config"), pattern)
+    for name in session.document.templates:
+        config = session.document.config(f"@{name}")
+        own = {key: value for key, value in config.items() if key not in ("nodes", "edges")}
+        inner = own if session.template_uses(name) else config  # The nodes of a used one were found above.
+        match = ("", "") if pattern.search(name) else _in_config(inner, pattern)
         if match:
             row = Row(name, match[1], theme.icon("puzzle-outline"), "template")
             yield row, Place(session.path, f"@{name}", match[0]), ""

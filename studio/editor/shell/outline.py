@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip,
 
 from studio.editor import theme
 from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR
+from studio.editor.planning import SEPARATOR, Build, Contents
 from studio.editor.session import Location, Session
 from studio.editor.shell.rows import Index, Row, RowDelegate
 from studio.editor.widgets import plain_tooltip, row
@@ -33,20 +33,18 @@ class _Branch:
     """The rows that have been made for one container."""
 
     item: QTreeWidgetItem
-    shape: list[tuple[str, bool]] = field(default_factory=list)
-    """Each row's name, and whether it holds nodes."""
+    shape: Contents = field(default_factory=list)
     rows: dict[str, QTreeWidgetItem] = field(default_factory=dict)
     opened: dict[str, "_Branch"] = field(default_factory=dict)
 
-    def follow(self, container: PlannedNode) -> None:
-        nodes = container.body.nodes if container.body else {}
-        shape = [(name, bool(node.body and node.body.nodes)) for name, node in nodes.items()]
+    def follow(self, build: Build, path: str) -> None:
+        shape = build.contents.get(path, [])
         if shape != self.shape:
             self._reshape(shape)
         for name, branch in self.opened.items():
-            branch.follow(nodes[name])
+            branch.follow(build, path + SEPARATOR + name)
 
-    def _reshape(self, shape: list[tuple[str, bool]]) -> None:
+    def _reshape(self, shape: Contents) -> None:
         """Replace only the rows between the first and the last that differ."""
         start = _shared_start(self.shape, shape)
         same_end = _shared_start(self.shape[start:][::-1], shape[start:][::-1])
@@ -61,7 +59,7 @@ class _Branch:
         self.shape = shape
 
 
-def _shared_start(first: list[tuple[str, bool]], second: list[tuple[str, bool]]) -> int:
+def _shared_start(first: Contents, second: Contents) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))
 
@@ -83,7 +81,11 @@ class Outline(SessionPanel):
         self._window = window
         self._is_following = False
         self._matches_inside: Counter[str] | None = None
-        self.tree = QTreeWidget(headerHidden=True, uniformRowHeights=True, indentation=14, expandsOnDoubleClick=False)
+        self.tree = QTreeWidget()
+        self.tree.setHeaderHidden(True)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setIndentation(14)
+        self.tree.setExpandsOnDoubleClick(False)
         self.tree.setAccessibleName("Outline")
         self.tree.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self.tree.setItemDelegate(_Delegate(self))
@@ -152,17 +154,17 @@ class Outline(SessionPanel):
         for depth, name in enumerate(names, 1):
             if name not in branch.opened:
                 node = self._node(names[:depth])
-                if node is None or name not in branch.rows:
+                if node is None or self.session is None or name not in branch.rows:
                     return None
                 branch.opened[name] = _Branch(branch.rows[name])
-                branch.opened[name].follow(node)
+                branch.opened[name].follow(self.session.planner.build, node.path)
             branch = branch.opened[name]
         return branch
 
     def _follow_plan(self) -> None:
         self._is_following = True
         if self.session:
-            self._top.follow(self.session.plan.root)
+            self._top.follow(self.session.planner.build, self.session.plan.root.path)
         self._is_following = False
         self._follow_selection(scroll=False)
         self.tree.viewport().update()

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QFrame, QLineEdit, QWidget
+from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtWidgets import QApplication, QFrame, QGraphicsDropShadowEffect, QLineEdit, QWidget
 from shiboken6 import isValid
 
 from studio.editor.shell.rows import Row, RowList
@@ -13,6 +13,7 @@ from studio.editor.widgets import column, label
 
 MOST_ROWS = 100
 _WIDTH, _NEAR_WIDTH, _TOP, _MARGIN, _VISIBLE_ROWS = 640, 420, 44, 8, 14
+_SHADOW = QColor(0, 0, 0, 70)
 _STEPS = {Qt.Key.Key_Down: 1, Qt.Key.Key_Up: -1, Qt.Key.Key_PageDown: _VISIBLE_ROWS, Qt.Key.Key_PageUp: -_VISIBLE_ROWS}
 _OWN_KEYS = {*_STEPS, Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter}
 
@@ -42,6 +43,7 @@ class Picker(QFrame):
         self.list.setProperty("role", "bare")
         self._footer = label(role="muted")
         self.setProperty("role", "card")
+        self.setGraphicsEffect(QGraphicsDropShadowEffect(self, blurRadius=28, yOffset=6, xOffset=0, color=_SHADOW))
         self.setLayout(column(self.field, self.list, self._footer, margin=8))
         self.field.textChanged.connect(self._update)
         self.field.installEventFilter(self)

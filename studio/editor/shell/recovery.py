@@ -27,7 +27,7 @@ AUTOSAVE_MS = 1000
 
 
 class _Copy(BaseModel):
-    path: str | None
+    path: Path | None
     stamp: Stamp
     """Of the file on disk when it was read, so that saving still notices a change made since."""
     text: str | None
@@ -110,12 +110,12 @@ class Recovery(QObject):
     def _write(self, file: Path, contents: list[tuple[Document, Stamp, bool]]) -> bool:
         try:
             copies = [
-                _Copy(path=each.path and str(each.path), stamp=stamp, text=dump_document(each) if modified else None)
+                _Copy(path=each.path, stamp=stamp, text=dump_document(each) if modified else None)
                 for each, stamp, modified in contents
             ]
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._own_lock = self._own_lock or _lock(self._folder)
-            write_atomically(file, json.dumps(_Snapshot(documents=copies).model_dump()).encode())
+            write_atomically(file, json.dumps(_Snapshot(documents=copies).model_dump(), default=str).encode())
         except (StudioError, OSError) as error:
             self._failed.emit(str(error))
             return False
@@ -154,10 +154,10 @@ class Recovery(QObject):
 
     def _open_base(self, own: _Copy, recovered: Document | None) -> Session:
         """The file as it is on disk, so that one undo leads back to it; else the copy alone."""
-        taken = self._workspace.session_of(Path(own.path)) if own.path else None
+        taken = self._workspace.session_of(own.path) if own.path else None
         if own.path and not (taken and taken.modified):
             with suppress(StudioError):
-                return self._workspace.open(Path(own.path))
+                return self._workspace.open(own.path)
         return self._workspace.add(recovered or Document.new("recovered"), unsaved=True)
 
     def _quit(self, was_asked: bool) -> None:
@@ -181,4 +181,4 @@ def _contents(session: Session) -> list[tuple[Document, Stamp, bool]]:
 
 
 def _parse(copy: _Copy) -> Document:
-    return parse_document(copy.text or "", Path(copy.path) if copy.path else None)
+    return parse_document(copy.text or "", copy.path)

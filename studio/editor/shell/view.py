@@ -3,7 +3,7 @@
 from functools import partial
 from typing import get_args
 
-from PySide6.QtCore import QByteArray
+from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QApplication
 
 from studio.editor import preferences, theme
@@ -47,6 +47,8 @@ def restore_layout(window: Window) -> None:
     if not window.restoreGeometry(_recall_bytes("geometry")):
         room = QApplication.primaryScreen().availableSize()
         window.resize(min(_FIRST_WIDTH, room.width()), min(_FIRST_HEIGHT, room.height()))
+        if room.width() < _FIRST_WIDTH or room.height() < _FIRST_HEIGHT:  # The frame would not fit.
+            window.setWindowState(Qt.WindowState.WindowMaximized)
     window.docks.put_away(_recall_bytes("docks"))
 
 
@@ -98,7 +100,7 @@ def _add_movement(window: Window) -> None:
         window.workspace.activate(sessions[(sessions.index(session) + step) % len(sessions)])
 
     def turn_panel(step: int, _: Session) -> None:
-        window.docks.cycle_focus(window.canvas or window.centralWidget(), step)
+        window.docks.cycle_focus(window.canvas, step)
 
     row = partial(Action, menu="View", group="1 go")
     tab_row = partial(row, enabled=lambda _: len(sessions) > 1)
