@@ -56,7 +56,8 @@ class _Checker:
             self._text(declaration, "template", at)
             self._rules(declaration, at)
             config = self._part(declaration, "config", dict, at)
-            if str(declaration.get("type")).lower() in CONTAINER_TYPES:
+            is_container = str(declaration.get("type")).lower() in CONTAINER_TYPES
+            if is_container or "template" in declaration or ("nodes" in config and "edges" in config):
                 pending += self._body(config, at)
             elif "nodes" in config or "edges" in config:  # Perhaps a plugin's keys, which may hold anything.
                 pending += _Checker()._body(config, at)

@@ -37,6 +37,7 @@ def update_edge(document: Document, scope: str, index: int, changes: Mapping[str
     """Change keys of an edge, `from` and `to` included. None takes a key out. A switch's route follows its edge."""
     holder = edge_scope(document, scope)
     edges, old = list(document.edges(holder)), _edge_at(document, holder, index)
+    changes = {key: endpoint(value) if key in ("from", "to") else value for key, value in changes.items()}
     edges[index] = new = _with_options(old, changes)
     if new == old:
         return document

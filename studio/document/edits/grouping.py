@@ -28,7 +28,7 @@ from studio.document.edits.rewiring import (
     unique,
 )
 from studio.document.edits.templates import detach
-from studio.document.names import child_key, split_key, unique_name
+from studio.document.names import child_key, is_template_key, split_key, unique_name
 from studio.document.problems import StudioError
 from studio.document.tree import Tree, changed_declaration, declared, with_config, with_fields
 
@@ -68,7 +68,7 @@ def group(document: Document, scope: str, names: Iterable[str], kind: str = "gra
 def ungroup(document: Document, key: str) -> Restructured:
     """Replace a container with the nodes inside it, wired straight to its neighbours."""
     scope, box = split_key(key)
-    if not box or not is_container(document, key):
+    if not box or is_template_key(key) or not is_container(document, key):
         raise StudioError(f"'{box}' is not a container")
     node_scope(document, key)
     if "template" in declared(document, key):

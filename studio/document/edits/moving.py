@@ -10,6 +10,8 @@ from studio.document.edits.references import needed_templates, resource_names, t
 from studio.document.edits.rewiring import (
     Restructured,
     check_no_detour,
+    flow_changes,
+    flows,
     join_incoming,
     join_outgoing,
     split_incoming,
@@ -64,9 +66,7 @@ def move_into(
     nodes = [node for node in document.nodes(holder) if node["name"] not in members]
     document = with_body(document, scope, nodes, unique(kept + way_in.outer + way_out.outer))
     document = carry_places(document, holder, members, inside, position or _below_all(document, inside))
-    warnings = way_in.warnings + way_out.warnings
-    if (incoming and still_fed) or (outgoing and still_feeds):
-        warnings.append(f"the moved nodes now share the way in and out of '{container}' with those that were inside")
+    warnings = flow_changes(flows(edges, inner, container, ports), _flows_at(document, scope, container))
     if inside != key:
         warnings.append(f"the nodes are now in every use of the template '{inside[1:]}'")
     return Restructured(document, members, warnings)
@@ -109,10 +109,16 @@ def move_out(document: Document, scope: str, names: Iterable[str], position: Poi
         document, around, document.nodes(around) + moved, unique(_without(edges, replaced) + new_edges)
     )
     document = carry_places(document, inside, members, around, position or _below_all(document, around))
-    warnings = way_in.warnings + way_out.warnings
+    warnings = flow_changes(flows(edges, inner, box, ports), _flows_at(document, around, box))
     if inside != scope:
         warnings.append(f"the nodes are gone from every use of the template '{inside[1:]}'")
     return Restructured(document, members, warnings)
+
+
+def _flows_at(document: Document, scope: str, box: str) -> set[tuple[str, str, str]]:
+    key = child_key(node_scope(document, scope), box)
+    outer, inner = (document.edges(edge_scope(document, each)) for each in (scope, key))
+    return flows(outer, inner, box, ports_of(document, key))
 
 
 class _Rest:

@@ -8,7 +8,8 @@ from studio.document.edits.bodies import chosen, free_name, node_scope, wirings
 from studio.document.edits.places import Point, move_keys, move_nodes
 from studio.document.edits.routes import reroute
 from studio.document.edits.selectors import follow_rename
-from studio.document.names import as_name, child_key, split_key, unique_name
+from studio.document.names import as_name, child_key, is_template_key, split_key, unique_name
+from studio.document.problems import StudioError
 from studio.document.tree import Tree, declared, with_config, with_fields, with_root
 
 
@@ -42,6 +43,8 @@ def remove_nodes(document: Document, scope: str, names: Iterable[str]) -> Docume
 def rename_node(document: Document, key: str, name: str) -> Document:
     """Rename a node, or the root, along with its edges, routes, positions and the selectors that spell its name."""
     scope, old = split_key(key)
+    if is_template_key(key):
+        raise StudioError(f"'{key[1:]}' is a template, not a node")
     if name.strip() == declared(document, key)["name"]:
         return document
     if not key:

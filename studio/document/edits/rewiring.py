@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from studio.document.document import Document
+from studio.document.edits.bodies import Ports
 from studio.document.names import RESERVED_NAMES
 from studio.document.problems import StudioError
 from studio.document.tree import Tree
@@ -97,6 +98,27 @@ def join_outgoing(inner: Sequence[Tree], outer: Sequence[Tree]) -> list[Tree]:
             twins = [edge for edge in own if _only(edge, ("keys", "when")) == _only(second, ("keys", "when"))]
             joined += [_joined(first, second, len(sources) == 1) for first in twins or own]
     return unique(joined)
+
+
+def flows(outer: Sequence[Tree], inner: Sequence[Tree], box: str, ports: Ports) -> set[tuple[str, str, str]]:
+    """Which node feeds which, and on what terms, looking through the boundary of `box`."""
+    incoming = [edge for edge in outer if edge["to"] == box]
+    outgoing = [edge for edge in outer if edge["from"] == box]
+    found = set()
+    for edge in inner:
+        for first in incoming if edge["from"] == ports.start else [edge]:
+            for last in outgoing if edge["to"] in ports.ends else [edge]:
+                found.add((first["from"], last["to"], _terms(first, edge, last)))
+    return found | {(e["from"], e["to"], _terms(e)) for e in outer if box not in (e["from"], e["to"])}
+
+
+def flow_changes(before: set[tuple[str, str, str]], after: set[tuple[str, str, str]]) -> list[str]:
+    pairs = sorted({f"{source} → {target}" for source, target, _ in before ^ after})
+    return [f"the flow is no longer the same for {', '.join(pairs[:6])}{', …' * (len(pairs) > 6)}"] if pairs else []
+
+
+def _terms(*edges: Tree) -> str:
+    return " and ".join(sorted({str(edge[key]) for edge in edges for key in ("when", "on", "trigger") if key in edge}))
 
 
 def check_no_detour(edges: Sequence[Tree], members: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Counts the time and memory of one evaluation."""
 
 import time
+from itertools import repeat
 from typing import Any
 
 from studio.document.limits import EXPRESSION_SECONDS, MAX_EXPRESSION_STEPS, MAX_INTEGER_BITS, MAX_VALUE_SIZE
@@ -62,7 +63,7 @@ class Budget:
                 self.step()
         return value
 
-    def size_of(self, value: Any) -> int:
+    def size_of(self, value: Any, known: dict[int, int] | None = None) -> int:
         """Roughly the characters of `value` as JSON, so a part that occurs twice counts twice."""
         if isinstance(value, str):
             return len(value)
@@ -72,6 +73,9 @@ class Budget:
             return max(ITEM_SIZE, value.bit_length() // 3)
         if not isinstance(value, list | tuple | dict | frozenset):
             return ITEM_SIZE
-        self.step(0)
-        parts = (*value, *value.values()) if isinstance(value, dict) else value
-        return sum(map(self.size_of, parts), ITEM_SIZE + 2 * len(parts))
+        known = {} if known is None else known
+        if id(value) not in known:
+            self.step(0)
+            parts = (*value, *value.values()) if isinstance(value, dict) else value
+            known[id(value)] = sum(map(self.size_of, parts, repeat(known)), ITEM_SIZE + 2 * len(parts))
+        return known[id(value)]

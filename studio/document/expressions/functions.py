@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
@@ -170,7 +171,7 @@ _METHODS_BY_TYPE: dict[type | tuple[type, ...], dict[str, Callable[..., Json]]] 
         "join": _join,
         "replace": _replace,
     },
-    (list, tuple): {"count": lambda items, item: items.count(item), "index": lambda items, *args: items.index(*args)},
+    (list, tuple): {"count": operator.countOf, "index": operator.indexOf},
     Mapping: {
         "get": _get,
         "keys": list,

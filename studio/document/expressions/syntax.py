@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from dataclasses import dataclass
 
 from studio.document.expressions.functions import FIELD_FUNCTIONS, FUNCTIONS, METHODS, PATTERN_FUNCTIONS, TYPES
@@ -28,6 +29,8 @@ _HINTS = (
     ("[“”‘’]", "use straight quotes"),
     (r"\b(AND|OR|NOT)\b", "write and, or and not in lower case"),
 )
+_SOURCE_NAME = "<expression>"
+warnings.filterwarnings("ignore", module=_SOURCE_NAME)  # Else Python prints its own for a pattern such as "\d".
 _ANY_FIELD = ""
 """Stands among the names of a part that reads fields through `has` or `get`."""
 
@@ -55,11 +58,11 @@ def _parse(text: str) -> ast.expr:
         raise ValueError(f"it is past the limit of {MAX_EXPRESSION_LENGTH:,} characters")
     try:
         try:
-            return ast.parse(text, mode="eval").body
+            return ast.parse(text, _SOURCE_NAME, "eval").body
         except SyntaxError:
             if "\n" not in text:
                 raise
-            return ast.parse(f"({text}\n)", mode="eval").body  # It may be wrapped over several lines.
+            return ast.parse(f"({text}\n)", _SOURCE_NAME, "eval").body  # It may be wrapped over several lines.
     except SyntaxError as error:
         code = re.sub(r""""[^"]*"|'[^']*'""", "", text)
         hint = next((f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, code)), "")

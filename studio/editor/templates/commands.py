@@ -28,11 +28,11 @@ def _row(
 
 
 def _structure_rows(window: Window) -> list[Action]:
-    workspace, row = window.workspace, partial(_row, group="4 structure")
+    workspace, row = window.workspace, partial(_row, group="3 structure")
 
     def group(kind: str, icon: str, shortcut: str = "") -> Action:
         run = partial(structure.group, workspace, kind=kind)
-        return row(f"graph.group_{kind}", f"Group into a {kind}", run, _has_nodes, icon=icon, shortcut=shortcut)
+        return row(f"graph.group_{kind}", f"Group Into {kind.title()}", run, _has_nodes, icon=icon, shortcut=shortcut)
 
     return [
         _row(
@@ -56,8 +56,6 @@ def _structure_rows(window: Window) -> list[Action]:
             icon="ungroup",
             shortcut="Ctrl+Shift+G",
         ),
-        row("graph.move_into", "Move into a container…", partial(structure.ask_to_move_into, window), _can_move_in),
-        row("graph.move_out", "Move out of this container", partial(structure.move_out, workspace), _can_move_out),
     ]
 
 
@@ -66,34 +64,34 @@ def _template_rows(window: Window) -> list[Action]:
     return [
         row(
             "template.save",
-            "Save as template…",
+            "Save as Template…",
             partial(linking.save_as_template, window),
             _has_nodes,
             icon="shape-plus-outline",
         ),
         row(
             "template.edit",
-            "Edit template",
+            "Edit Template",
             lambda session: linking.edit(session, the_template(session)),
             _uses_template,
             icon="pencil-outline",
         ),
         row(
             "template.derive",
-            "Derive a template…",
+            "Derive Template…",
             lambda session: linking.derive(window, session, the_template(session)),
             has_template,
         ),
         row(
             "template.uses",
-            "Find uses of template",
+            "Find Uses of Template",
             lambda session: linking.find_uses(window, session, the_template(session)),
             has_template,
             shortcut="Shift+F12",
         ),
         row(
             "template.detach",
-            "Detach from template",
+            "Detach From Template",
             partial(linking.detach, window.workspace),
             _any_linked,
             icon="link-variant-off",
@@ -106,21 +104,21 @@ def _file_rows(window: Window) -> list[Action]:
     return [
         row(
             "module.extract",
-            "Extract to a module…",
+            "Extract to Module…",
             partial(files.extract_module, window),
             _is_own_container,
             icon="file-export-outline",
         ),
         row(
             "module.inline",
-            "Inline module",
+            "Inline Module",
             partial(files.inline_module, window.workspace),
             _is_module,
             icon="file-import-outline",
         ),
         Action(
             "library.add_folder",
-            "Add a library folder…",
+            "Add Library Folder…",
             partial(files.add_folder, window),
             "Graph",
             "6 modules",
@@ -153,11 +151,3 @@ def _uses_template(session: Session) -> bool:
 
 def _any_linked(session: Session) -> bool:
     return any(node.templates for node in session.selected_nodes)
-
-
-def _can_move_in(session: Session) -> bool:
-    return _has_nodes(session) and bool(structure.other_containers(session))
-
-
-def _can_move_out(session: Session) -> bool:
-    return _has_nodes(session) and bool(session.location.names)

@@ -48,7 +48,7 @@ def inline_module(workspace: Workspace, session: Session) -> None:
 
 
 async def add_folder(window: Window) -> None:
-    if folder := await dialogs.ask_folder(window, "Add a library folder", Path.home()):
+    if folder := await dialogs.ask_folder(window, "Add Library Folder", Path.home()):
         _set_listed(window.workspace, folder, True)
         window.workspace.notify(f"The templates of the {SUFFIX} files in {folder} are now in the library.")
 

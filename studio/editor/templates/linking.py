@@ -14,10 +14,10 @@ from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import shown_document
 from studio.editor.templates.consequences import apply_and_tell
-from studio.editor.templates.structure import node_row
 from studio.editor.templates.subjects import TemplateRef, resolve, settle, shown_scope
 from studio.editor.window import Window
 from studio.editor.workspace import Workspace
+from studio.engine.plan import PlannedNode
 
 
 async def _ask_name(window: Window, document: Document, title: str, prompt: str, proposal: str) -> str | None:
@@ -33,7 +33,7 @@ async def save_as_template(window: Window, session: Session) -> None:
     names = [node.name for node in session.selected_nodes]
     prompt = "Name of the template. The selection becomes its first use."
     name = await _ask_name(
-        window, document, "Save as template", prompt, camel_case(names[0]) if len(names) == 1 else "Team"
+        window, document, "Save as Template", prompt, camel_case(names[0]) if len(names) == 1 else "Team"
     )
     if name is None:
         return
@@ -57,7 +57,7 @@ async def derive(window: Window, session: Session, template: TemplateRef) -> Non
     """The new template goes into the file that is shown, linked to its base if that lies in another."""
     document = shown_document(session)
     prompt = f"Name of the new template. It follows {template.name} in all that it does not set itself."
-    if name := await _ask_name(window, document, "Derive a template", prompt, template.name):
+    if name := await _ask_name(window, document, "Derive Template", prompt, template.name):
         document, base = shown_document(session), template.name
         if template.file and template.file != document.path:
             base = f"{edits.relative_path(template.file, document.folder)}#{base}"
@@ -68,7 +68,7 @@ async def derive(window: Window, session: Session, template: TemplateRef) -> Non
 async def describe(window: Window, session: Session, template: TemplateRef) -> None:
     key = template.place.declaration
     old = str(declared(session.document_of(template.place), key).get("description") or "")
-    if text := await dialogs.ask_text(window, "Describe template", f"What is {template.name} for?", old):
+    if text := await dialogs.ask_text(window, "Describe Template", f"What is {template.name} for?", old):
         described = edits.set_field(session.document_of(template.place), key, "description", text)
         session.apply(f"Describe {template.name}", described)
 
@@ -95,10 +95,7 @@ def find_uses(window: Window, session: Session, template: TemplateRef) -> None:
     """List the nodes made from a template, then its uses in templates that no node shows."""
     settle(session)
     nodes = [node for node in session.plan.nodes.values() if _is_made_from(node.place, node.templates, template)]
-    choices = [
-        Choice(node_row(node, node.path.partition(">")[2].replace(">", " › ")), partial(session.reveal, node.path))
-        for node in nodes
-    ]
+    choices = [Choice(_row_of(node), partial(session.reveal, node.path)) for node in nodes]
     shown = {node.place.declaration for node in nodes}
     choices += [
         Choice(
@@ -116,8 +113,13 @@ def find_uses(window: Window, session: Session, template: TemplateRef) -> None:
         lambda text: [c for c in choices if text.casefold() in c.row.text.casefold()],
     )
     session.highlight(node.path for node in nodes)
-    picker.destroyed.connect(lambda: session in window.workspace.sessions and session.highlight(()))
+    picker.destroyed.connect(lambda: session.highlight(()) if session in window.workspace.sessions else None)
     picker.drop_down()
+
+
+def _row_of(node: PlannedNode) -> Row:
+    path = node.path.partition(">")[2].replace(">", " › ")
+    return Row(path, node.title, theme.icon(node.kind.icon if node.kind else "help-box-outline"), node.templates[0])
 
 
 def _is_made_from(place: Place, chain: tuple[str, ...], template: TemplateRef) -> bool:

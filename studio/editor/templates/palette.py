@@ -23,7 +23,7 @@ from studio.editor.widgets import column, label, plain_caption, row, tool_button
 from studio.editor.window import Window
 
 _Command = tuple[str, Callable[[], object]]
-_HOW_TO_MAKE_ONE = "Select nodes on the canvas and choose Graph › Save as template, or drag one in from the library."
+_HOW_TO_MAKE_ONE = "Select nodes on the canvas and choose Graph › Save as Template, or drag one in from the library."
 
 
 @runtime_checkable
@@ -153,7 +153,7 @@ class Palette(SessionPanel):
         commands: list[_Command | None] = []
         if isinstance(item, PaletteItem) and self.session:
             if item.entry:
-                commands.append(("Add to the canvas", partial(self._place, item.entry.fragment)))
+                commands.append(("Add to Canvas", partial(self._place, item.entry.fragment)))
             if item.entry and item.entry.section == THIS_FILE:
                 commands += self._template_commands(self.session, self._own(self.session, item.entry))
             if item.file:
@@ -165,9 +165,9 @@ class Palette(SessionPanel):
         return [
             None,
             ("Edit", partial(linking.edit, session, template)),
-            ("Find uses", partial(linking.find_uses, window, session, template)),
-            ("Derive a template…", partial(linking.derive, window, session, template)),
-            ("Copy to my library", partial(files.copy_to_library, window, session, template)),
+            ("Find Uses", partial(linking.find_uses, window, session, template)),
+            ("Derive Template…", partial(linking.derive, window, session, template)),
+            ("Copy to My Library", partial(files.copy_to_library, window, session, template)),
             None,
             ("Rename…", partial(renaming.ask_to_rename, window, session, template.place)),
             ("Describe…", partial(linking.describe, window, session, template)),
@@ -178,18 +178,18 @@ class Palette(SessionPanel):
         commands: list[_Command | None] = []
         if entry and entry.is_template:
             link = partial(catalog.node_fragment, entry.title, {"template": f"{file.reference}#{entry.title}"})
-            commands.append(("Add as a link to the library", partial(self._place, link)))
+            commands.append(("Add as Link to Library", partial(self._place, link)))
         if not file.is_shipped:
             commands += [None, (f"Open {file.path.name}", partial(self.workspace.open, file.path))] if entry else []
-            commands.append((f"Stop listing {file.folder}", partial(files.remove_folder, self.workspace, file.folder)))
+            commands.append((f"Stop Listing {file.folder}", partial(files.remove_folder, self.workspace, file.folder)))
         return commands
 
     def _folder_commands(self) -> list[_Command | None]:
         own = [
-            (f"Stop listing {folder}", partial(files.remove_folder, self.workspace, folder))
+            (f"Stop Listing {folder}", partial(files.remove_folder, self.workspace, folder))
             for folder in folders()[:-1]
         ]
-        return [("Add a library folder…", partial(files.add_folder, self._window)), None, *own]
+        return [("Add Library Folder…", partial(files.add_folder, self._window)), None, *own]
 
     def _pop_up(self, commands: list[_Command | None], at: QPoint) -> None:
         """None is a separator."""

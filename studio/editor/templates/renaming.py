@@ -47,7 +47,7 @@ async def ask_to_rename(window: Window, session: Session, place: Place | None = 
     follows = "Its uses and rules follow." if what == "template" else "Edges, routes and rules that name it follow."
     name = await dialogs.ask_text(
         window,
-        f"Rename {what}",
+        f"Rename {what.title()}",
         f"New name for {old}. {follows}",
         old,
         lambda text: free_name(text, taken - {old}, what),

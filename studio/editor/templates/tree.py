@@ -45,7 +45,11 @@ class PaletteTree(QTreeWidget):
     """F2, Delete or Enter, which mean the current row here and not the canvas's selection."""
 
     def __init__(self) -> None:
-        super().__init__(headerHidden=True, uniformRowHeights=True, indentation=12, expandsOnDoubleClick=False)
+        super().__init__()
+        self.setHeaderHidden(True)
+        self.setUniformRowHeights(True)
+        self.setIndentation(12)
+        self.setExpandsOnDoubleClick(False)
         self.setAccessibleName("Templates")
         self.setItemDelegate(_Delegate(self))
         self.setDragDropMode(QAbstractItemView.DragDropMode.DragOnly)
@@ -55,8 +59,8 @@ class PaletteTree(QTreeWidget):
         self._query = ""
         self.addTopLevelItems(list(self.sections.values()))
         self.itemClicked.connect(lambda item: item.parent() or item.setExpanded(not item.isExpanded()))
-        self.itemExpanded.connect(lambda item: self._query or self._folded.discard(item.text(0)))
-        self.itemCollapsed.connect(lambda item: self._query or self._folded.add(item.text(0)))
+        self.itemExpanded.connect(self._remember_folding)
+        self.itemCollapsed.connect(self._remember_folding)
 
     @property
     def current(self) -> PaletteItem | None:
@@ -91,6 +95,10 @@ class PaletteTree(QTreeWidget):
                 item.setHidden(bool(self._query) and not (item.entry and item.entry.matches(query)))
             section.setHidden(all(item.isHidden() for item in items))
             section.setExpanded(bool(self._query) or name not in self._folded)
+
+    def _remember_folding(self, section: QTreeWidgetItem) -> None:
+        if not self._query:
+            (self._folded.discard if section.isExpanded() else self._folded.add)(section.text(0))
 
     def mimeTypes(self) -> list[str]:
         return [MIME_TYPE]
