@@ -9,7 +9,6 @@ from studio.editor.window import Window
 
 def install(window: Window) -> None:
     workspace = window.workspace
-    workspace.model = None
     picker = ModelPicker(workspace)
     picker.connect_requested.connect(lambda: window.commands.trigger("model.connect"))
     window.add_toolbar_widget(label("Model", "muted"))
@@ -25,7 +24,7 @@ def install(window: Window) -> None:
             lambda: connect_model(window, workspace),
             "Run",
             "9 model",
-            icon="connection",
+            icon="power-plug-outline",
             needs_session=False,
         ),
         Action(

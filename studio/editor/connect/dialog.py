@@ -13,7 +13,7 @@ from studio.document.names import as_name, unique_name
 from studio.document.problems import Place, StudioError
 from studio.document.values import Json
 from studio.editor import dialogs, theme
-from studio.editor.connect.form import FieldError, ModelForm
+from studio.editor.connect.form import FieldError, ModelForm, env_file
 from studio.editor.widgets import column, label, row
 from studio.editor.workspace import Workspace
 from studio.engine.code import in_thread
@@ -25,7 +25,7 @@ _TITLE, _NEW = "Connect a model", "New model"
 _TEST_SECONDS = 15
 _NO_KEYRING = (
     "This system has no keyring that can hold the key, so nothing was saved. "
-    "Put the key in the variable named above, and save again."
+    "Set the variable named above before starting Studio, or add the line NAME=key to {file}. Then save again."
 )
 
 
@@ -153,7 +153,7 @@ class ConnectDialog(QDialog):
                 await in_thread(lambda: store_key(url, key))  # A keyring may wait to be unlocked.
             except StudioError:
                 form.use_variable()
-                raise StudioError(_NO_KEYRING) from None
+                raise StudioError(_NO_KEYRING.format(file=env_file())) from None
 
         def remember(settings: Settings) -> None:
             settings.models = {(name if each == old_name else each): value for each, value in settings.models.items()}

@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
 
 from studio.api.settings import home
 from studio.document.problems import StudioError
 from studio.document.secrets import url_secrets
 from studio.document.values import Json
-from studio.editor.widgets import label, row
+from studio.editor.widgets import ElidedLabel, label, row
 from studio.models.address import OPENAI_URL, AddressError, parse_address
 from studio.models.openai_model import KEY_VARIABLE
 
 IN_KEYRING, IN_VARIABLE = "In the system keyring", "In an environment variable"
+_NAME_HINT = "What the toolbar calls it"
 _LONGEST_LOWER_CASE_NAME = 20
 
 
@@ -61,13 +63,13 @@ class ModelForm(QWidget):
         self.model.setEditable(True)
         self.model.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.test = _button("Test", "Ask the server which models it has")
-        self.name = _line("Name")
+        self.name = _line("Name", _NAME_HINT)
         self.prices = {"input_price": _line("Input price", "unknown"), "output_price": _line("Output price", "unknown")}
-        self._key_hint = label(role="muted", wrap=True)
+        self._key_hint = ElidedLabel(role="muted")
         self._lay_out()
         self.preset.activated.connect(self._use_preset)
         self.url.textEdited.connect(self._follow_url)
-        self.model.currentTextChanged.connect(self.name.setPlaceholderText)
+        self.model.currentTextChanged.connect(lambda text: self.name.setPlaceholderText(text or _NAME_HINT))
         for changed in (self.url.textChanged, self.key_place.currentIndexChanged):
             changed.connect(self._show_key_place)
         for field in (self.url, self.key, self.variable):
@@ -87,9 +89,6 @@ class ModelForm(QWidget):
         form.addRow("Name", self.name)
         first, second = self.prices.values()
         form.addRow("Prices", row(first, label("in", "muted"), second, label("out, per million tokens", "muted")))
-        self._key_hint.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._key_hint.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._key_hint.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         if editor := self.model.lineEdit():
             editor.setPlaceholderText("Type its name, or press Test for a list")
 
@@ -182,8 +181,13 @@ class ModelForm(QWidget):
         self._key_hint.setText(
             "It is sent to this server alone. Leave it empty to keep one that is stored."
             if in_keyring
-            else f"Set it before starting Studio, or put the line NAME=key in {home() / '.env'}"
+            else f"Or as NAME=key in {env_file()}"
         )
+
+
+def env_file() -> Path:
+    """Where saved models find variables that the process lacks."""
+    return home() / ".env"
 
 
 def _price(field: QLineEdit) -> float:

@@ -61,7 +61,7 @@ class ModelPicker(QComboBox):
             self._add(name, _SAVED, "robot-outline", f"{config.get('model_name')}, for agents that name no model.")
         self.insertSeparator(self.count())
         self._add(DRY_RUN, _DRY, "flask-outline", "A stand-in answers for every agent. Nothing is contacted.")
-        self._add(CONNECT, _CONNECT, "connection", "Add, change or remove a model.")
+        self._add(CONNECT, _CONNECT, "power-plug-outline", "Add, change or remove a model.")
         self.setCurrentIndex(self.findData(_DRY) if workspace.dry_run else current)
         self.setToolTip(self.currentData(Qt.ItemDataRole.ToolTipRole))
         self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 480))

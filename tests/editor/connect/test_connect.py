@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, 
 from studio.api.host import make_host
 from studio.api.settings import load_settings, settings_file, stored_key, update_settings
 from studio.document.shipped import shipped
-from tests.support.editor import answer, click, dialog, fill, find, press, pump, texts, type_text, wait_until
+from tests.support.editor import answer, click, dialog, fill, find, press, pump, texts, wait_until
 from tests.support.model_server import ModelServer
 
 KEY = "sk-marker-0815"
@@ -24,8 +24,8 @@ def server():
 def choose(box, text):
     click(box)
     wait_until(box.view().isVisible)
-    type_text(text[:3])
-    press("Return")
+    rows = [box.itemText(index) for index in range(box.count()) if box.itemText(index)]
+    press("Home", *["Down"] * rows.index(text), "Return")
 
 
 def picker(window):
