@@ -121,9 +121,11 @@ class ToolsEditor(ListEditor):
 
     def _add(self, tool: Json) -> None:
         if not any(same(tool, each) for each in self.value()):
-            self.add_row(tool).editors[0].setFocus()
+            added = self.add_row(tool)
+            self.changed.emit()  # Before the focus moves, which would otherwise bring the old value back.
+            added.editors[0].setFocus()
             chain_tabs(self)
-            self.choose()
+            self.finished.emit()
 
 
 class ToolNamesEditor(ListEditor):

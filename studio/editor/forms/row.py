@@ -178,7 +178,8 @@ class SettingRow(QWidget):
         if self.touched and holds_focus(self.editor) and _alike(entered, shown.own):
             return
         if shown.mixed:
-            self.editor.set_mixed()
+            if not (self._mixed and is_blank(entered)):
+                self.editor.set_mixed()
         elif self._mixed or not _alike(entered, shown.value) or self._needs_json(shown.value) != self._is_json():
             self._put(shown.value)
         self._mixed = shown.mixed

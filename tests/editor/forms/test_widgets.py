@@ -309,10 +309,8 @@ def test_a_prompt_completes_the_fields_that_arrive_and_warns_of_others(inspect):
     assert box.text() == "🙂 {draft} {drafts} {maybe?}"
     assert "'drafts' cannot arrive here; did you mean 'draft'?" in said(form)
     assert "maybe" not in said(form)
-    marked = [
-        (each.start, each.format.fontUnderline() or bool(each.format.underlineStyle().value))
-        for each in box.document().firstBlock().layout().formats()
-    ]
+    formats = box.document().firstBlock().layout().formats()
+    marked = [(each.start, bool(each.format.underlineStyle().value)) for each in formats]
     assert marked == [(3, False), (11, True), (20, False)]
 
 
