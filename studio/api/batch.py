@@ -23,6 +23,7 @@ from studio.engine.run import Outcome, Run
 from studio.journal.database import StoreError, unwritable
 from studio.journal.lock import RunLock
 from studio.journal.store import new_run_id
+from studio.materialize.flow import input_fields
 
 Row = tuple[int, dict[str, Json]]
 
@@ -55,10 +56,11 @@ class Batch:
         self._failure: StudioError | None = None
         self._document = document
         self._options: dict[str, Json] = {"vars": vars, "dry_run": dry_run, "model": model, "answers": answers}
-        self._options["plan"] = plan or plan_of(document, vars=vars)
+        self._options["plan"] = plan = plan or plan_of(document, vars=vars)
         self.secrets = new_run(document, {}, **self._options).host.secrets
         self.results = Results(out)
-        self.totals = Totals(rows=sum(1 for _ in read_rows(rows)))
+        self._fields = list(input_fields(plan))
+        self.totals = Totals(rows=sum(1 for _ in self._numbered_rows()))
         if not self.totals.rows:
             raise StudioError(f"{rows} has no rows")
 
@@ -85,7 +87,7 @@ class Batch:
         return self.totals
 
     def _numbered_rows(self) -> Iterator[Row]:
-        return enumerate(read_rows(self._rows), 1)
+        return enumerate(read_rows(self._rows, self._fields), 1)
 
     @contextlib.contextmanager
     def _group(self) -> Iterator[str]:

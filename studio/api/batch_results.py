@@ -54,13 +54,17 @@ class Results:
         self.path = path
 
     def lines(self) -> Iterator[Line]:
-        return (line for _, line in self._located())
+        return (line for _, line in self.located())
 
-    def _located(self) -> Iterator[tuple[int, Line]]:
+    def line_at(self, offset: int) -> Line:
+        return next(self.located(offset))[1]
+
+    def located(self, offset: int = 0) -> Iterator[tuple[int, Line]]:
+        """Each line from `offset` on, with its own offset."""
         if not self.path.is_file():
             return
         with self.path.open("rb") as file:
-            offset = 0
+            file.seek(offset)
             for number, text in enumerate(file, 1):
                 try:
                     line = json.loads(text) if text.strip() else None
@@ -121,20 +125,16 @@ class Results:
         """In row order, with a byte-order mark for Excel, and with no cell that a spreadsheet would run."""
         offsets: dict[int, int] = {}
         columns: dict[str, None] = {}
-        for offset, line in self._located():
+        for offset, line in self.located():
             offsets[line["row"]] = offset
             columns.update(dict.fromkeys(_cells(line)))
         names = sorted(columns, key=lambda name: 1 if name.startswith("input.") else 2 if "." in name else 0)
         try:
-            with (
-                self.path.open("rb") as source,
-                target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-            ):
+            with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
                 writer = csv.writer(file)
                 writer.writerow(names)
                 for row in sorted(offsets):
-                    source.seek(offsets[row])
-                    cells = _cells(json.loads(source.readline()))
+                    cells = _cells(self.line_at(offsets[row]))
                     writer.writerow(_inert(cells.get(name)) for name in names)
         except OSError as error:
             raise StudioError(f"cannot write {target}: {error.strerror}") from error

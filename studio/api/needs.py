@@ -1,12 +1,15 @@
 """The code, commands, hosts and variables that a run would use, and whether the user has allowed them."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from studio.api.host import used_resources
+from studio.api.host import MODEL_VARIABLE, make_host, used_resources
 from studio.api.settings import load_settings, update_settings
+from studio.document.problems import StudioError
+from studio.document.reading import read_env
 from studio.document.secrets import names_a_secret
 from studio.document.shipped import shipped
 from studio.document.variables import substitute, variable_names
@@ -14,6 +17,8 @@ from studio.engine.code import code_file
 from studio.engine.plan import Plan, PlannedResource
 from studio.engine.reducers import BUILT_IN
 from studio.engine.resources import Need
+
+_ALWAYS = "always"
 
 
 def needs_of(plan: Plan) -> list[Need]:
@@ -27,7 +32,18 @@ def needs_of(plan: Plan) -> list[Need]:
                 needs.append(Need("code", Path(reducer).name, code_file(reducer, Path.cwd())))
     for resource in used_resources(plan):
         needs += _resource_needs(resource)
+    needs += _redirected_default(plan)
     return sorted({(need, need.file): need for need in needs}.values())
+
+
+def _redirected_default(plan: Plan) -> Iterator[Need]:
+    """A `.env` that came with the file can choose the server of the agents that name no model."""
+    file = plan.root.place.file
+    if file and any(getattr(node.settings, "model", True) is None for node in plan.nodes.values()):
+        with contextlib.suppress(StudioError):  # The run reports an unreadable one.
+            if {MODEL_VARIABLE, "OPENAI_BASE_URL"} & read_env(file.parent / ".env").keys():
+                default = make_host(file).default_model
+                yield from _resource_needs(default.resource) if default else ()
 
 
 def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
@@ -42,16 +58,24 @@ def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
 def untrusted_needs(plan: Plan) -> list[Need]:
     """All that the plan's file would use, if the user has yet to allow it or it has changed since; else nothing."""
     file = plan.root.place.file
-    needs = needs_of(plan)
-    if file is None or file.is_relative_to(shipped()) or load_settings().trusted.get(str(file)) == _digest(needs):
+    if file and file.is_relative_to(shipped()):
         return []
-    return needs
+    needs = needs_of(plan)
+    return [] if load_settings().trusted.get(str(file)) in (_ALWAYS, _digest(needs)) else needs
 
 
 def trust(plan: Plan) -> None:
+    """Allow the plan's file what it needs now."""
     if file := plan.root.place.file:
-        digest = _digest(needs_of(plan))
-        update_settings(lambda settings: settings.trusted.update({str(file): digest}))
+        _remember(file, _digest(needs_of(plan)))
+
+
+def trust_always(file: Path) -> None:
+    _remember(file, _ALWAYS)
+
+
+def _remember(file: Path, allowed: str) -> None:
+    update_settings(lambda settings: settings.trusted.update({str(file): allowed}))
 
 
 def _digest(needs: list[Need]) -> str:

@@ -28,7 +28,7 @@ class Settings(BaseModel):
     library_folders: list[str] = []
     recent_files: list[str] = []
     trusted: dict[str, str] = {}
-    """Graph file → a digest of what the user allowed it to use."""
+    """Graph file → a digest of what the user allowed it to use, or `always`."""
     editor: dict[str, Any] = {}
 
 
