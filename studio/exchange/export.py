@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from studio.api.needs import needs_of
 from studio.api.runs import plan_of
 from studio.document.document import Document
 from studio.document.problems import GraphError, Place, Problem, StudioError
@@ -28,13 +29,13 @@ def export(document: Document, to: str, out: Path, *, vars: Mapping[str, Json] |
     if to in ("mermaid", "svg", "png"):
         # A picture of a graph with faults is still of use.
         return [*(replace(error, severity="warning") for error in plan.errors), *_export_picture(plan, to, out)]
-    if plan.errors:
-        raise GraphError(*plan.errors)
     modelless = _default_model_warnings(plan)
     if to == "python":
         from studio.exchange.python import export_python
 
-        return [*(export_python(document, out) or ()), *modelless]
+        return [*export_python(document, out), *modelless]
+    if plan.errors:
+        raise GraphError(*plan.errors)
     from studio.exchange.bundle.packing import bundle_of
 
     data, warnings = bundle_of(document, plan, vars or {}, default_model=bool(modelless))
@@ -43,8 +44,6 @@ def export(document: Document, to: str, out: Path, *, vars: Mapping[str, Json] |
 
 
 def _refuse_to_replace(out: Path, document: Document, plan: Plan) -> None:
-    from studio.api.needs import needs_of
-
     used = [document.path, *plan.sources, *(need.file for need in needs_of(plan))]
     if os.path.realpath(out) in {os.path.realpath(file) for file in used if file}:
         raise StudioError(f"the graph uses {out}, so the export cannot be written there; choose another name")
@@ -54,7 +53,7 @@ def _default_model_warnings(plan: Plan) -> list[Problem]:
     paths = [
         path
         for path, node in plan.nodes.items()
-        if node.kind and "agent" in type_names(node.kind) and node.settings.model is None
+        if node.kind and "agent" in type_names(node.kind) and node.config.get("model") is None
     ]
     if not paths:
         return []

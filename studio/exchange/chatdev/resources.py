@@ -11,17 +11,16 @@ from studio.exchange.chatdev.variables import Variables
 
 
 class Resources:
-    def __init__(self, root: Variables) -> None:
+    def __init__(self) -> None:
         self.shared: dict[str, Tree] = {}
         self.secret_vars: set[str] = set()
         """Vars that hold a literal key."""
-        self._root = root
         self._names: dict[str, str] = {}
         self._modules: list[dict[str, Tree]] = []
 
     @contextmanager
     def module(self) -> Iterator[dict[str, Tree]]:
-        """Collects the resources that depend on the vars of the included file being read."""
+        """Collects the resources that use vars, which may differ for each use of the included file being read."""
         self._modules.append({})
         yield self._modules[-1]
         self._modules.pop()
@@ -30,6 +29,6 @@ class Resources:
         key = json.dumps(settings, sort_keys=True)
         if key not in self._names:
             self._names[key] = unique_name(as_name(wanted_name.replace(".", "_")), set(self._names.values()))
-        differs = any(variables.values.get(name) != self._root.values.get(name) for name in variable_names(settings))
-        (self._modules[-1] if differs else self.shared)[self._names[key]] = settings
+        is_local = self._modules and any(name in variables.values for name in variable_names(settings))
+        (self._modules[-1] if is_local else self.shared)[self._names[key]] = settings
         return {"$shared": self._names[key]}

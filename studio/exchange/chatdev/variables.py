@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from studio.document.limits import MAX_VALUE_SIZE
-from studio.document.placeholders import placeholders
+from studio.document.placeholders import escape
 from studio.document.problems import StudioError
 from studio.document.variables import variable_names
 
 REFERENCE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
-_BRACED = re.compile(r"(?<!\$)\{[^\s{}]+\}")
 _MAX_CHAIN = 100
 
 
@@ -44,7 +43,7 @@ class Variables:
         lent = {name: self.values[name] for name in REFERENCE.findall(value) if name in self.values}
         inlined = {name: item for name, item in lent.items() if variable_names(item) or f"$${{{name}}}" in value}
         parts = REFERENCE.split(str(self._replaced(value, inlined)))
-        parts[::2] = [escaped(_without_placeholders(part) if prompt else part) for part in parts[::2]]
+        parts[::2] = [escape(part) if prompt else escaped(part) for part in parts[::2]]
         parts[1::2] = [f"${{{name}}}" for name in parts[1::2]]
         return "".join(parts)
 
@@ -85,7 +84,3 @@ def escaped(value: Any) -> Any:
     if isinstance(value, list):
         return [escaped(item) for item in value]
     return value.replace("${", "$${") if isinstance(value, str) else value
-
-
-def _without_placeholders(text: str) -> str:
-    return _BRACED.sub(lambda match: f"{{{match[0]}}}" if placeholders(match[0]) else match[0], text)

@@ -37,9 +37,10 @@ class Conversion:
         self._chain: list[Path] = [file]
         self._templates: dict[str, Tree] = {}
         self._included: dict[tuple[Path, str], str] = {}
+        self._sizes: dict[str, int] = {}
         self._depth = self._count = 0
         self._graph = self._open(file, None)
-        self._resources = Resources(self._graph.variables)
+        self._resources = Resources()
 
     def tree(self) -> Tree:
         graph = self._graph
@@ -61,12 +62,15 @@ class Conversion:
     def _keep_used_vars(self, tree: Tree) -> None:
         """The other vars were replaced during the import, or hold a key."""
         owners = [tree, *(template["config"] for template in self._templates.values())]
-        written = [owner.pop("vars") if owner is not tree else tree["vars"] for owner in owners]
-        tree["vars"] = {}
+        written = [owner["vars"] for owner in owners]
+        for owner in owners:
+            owner["vars"] = {}
         used = set(variable_names(tree)) - self._resources.secret_vars
         for owner, values in zip(owners, written, strict=True):
             if kept := {name: value for name, value in values.items() if name in used and not variable_names(value)}:
                 owner["vars"] = kept if owner is tree else escaped(kept)
+            else:
+                del owner["vars"]
 
     def _open(self, file: Path, inherited: Variables | None) -> Section:
         """The graph of a workflow file or of a bare graph file."""
@@ -91,9 +95,7 @@ class Conversion:
 
     def _body(self, graph: Section, *, is_root: bool = False) -> Tree:
         sections = _sections_by_id(graph)
-        self._count += len(sections)
-        if self._count > MAX_NODES:
-            graph.fail(f"the workflow is past the limit of {MAX_NODES:,} nodes")
+        self._add_to_count(len(sections), graph)
         names = _names(list(sections))
         stores = {store.required("name"): store for store in graph.sections("memory")}
         nodes = {names[id]: self._node(section, id, names[id], stores) for id, section in sections.items()}
@@ -113,6 +115,11 @@ class Conversion:
         for name in starts:
             nodes[name]["config"].pop("preload", None)  # The task takes its place.
         return {"nodes": list(nodes.values()), "edges": wiring.edges}
+
+    def _add_to_count(self, nodes: int, section: Section) -> None:
+        self._count += nodes
+        if self._count > MAX_NODES:
+            section.fail(f"with its included files, the workflow is past the limit of {MAX_NODES:,} nodes")
 
     def _node(self, section: Section, id: str, name: str, stores: Mapping[str, Section]) -> Tree:
         node: Tree = {"name": name, **({"title": id} if id != name else {})}
@@ -153,23 +160,29 @@ class Conversion:
         if file in self._chain:
             config.fail(f"the files include each other: {' → '.join(f.name for f in (*self._chain, file))}", "path")
         key = file, json.dumps(config.variables.values, sort_keys=True)
-        if key not in self._included:
-            self._chain.append(file)
-            graph = self._open(file, config.variables)
-            with self._resources.module() as local:
-                body = self._body(graph)
-            self._chain.pop()
-            template = {
-                "type": "chat_graph",
-                **({"x-description": text} if (text := graph.prose("description")) else {}),
-                "config": {"vars": graph.variables.own, **({"resources": local} if local else {}), **body},
-            }
-            # Other inherited vars make another template only where they change its shape.
-            twins = (name for (path, _), name in self._included.items() if path == file)
-            name = next((name for name in twins if self._templates[name] == template), None)
-            self._included[key] = name or unique_name(as_name(file.stem), self._templates)
-            self._templates[self._included[key]] = template
-        return self._included[key]
+        if key in self._included:
+            self._add_to_count(self._sizes[self._included[key]], config)
+            return self._included[key]
+        before = self._count
+        template = self._template(file, config.variables)
+        # Other inherited vars make another template only where they change its shape.
+        twins = (name for (path, _), name in self._included.items() if path == file)
+        twin = next((name for name in twins if self._templates[name] == template), None)
+        name = self._included[key] = twin or unique_name(as_name(file.stem), self._templates)
+        self._templates[name], self._sizes[name] = template, self._count - before
+        return name
+
+    def _template(self, file: Path, inherited: Variables) -> Tree:
+        self._chain.append(file)
+        graph = self._open(file, inherited)
+        with self._resources.module() as local:
+            body = self._body(graph)
+        self._chain.pop()
+        return {
+            "type": "chat_graph",
+            **({"x-description": text} if (text := graph.prose("description")) else {}),
+            "config": {"vars": graph.variables.own, **({"resources": local} if local else {}), **body},
+        }
 
     def _locate(self, config: Section) -> Path:
         written = config.required("path").replace("\\", "/")

@@ -19,6 +19,7 @@ MAX_VALUES = 5_000_000
 MAX_ALIASED_SIZE = 20_000_000
 """What aliases may add to a file, in characters; each value counts as a few more."""
 _VALUE_SIZE = 20
+_TOO_DEEP = f"the file is nested past the limit of {MAX_DEPTH} levels"
 
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -81,6 +82,8 @@ def read_yaml(path: Path) -> Any:
 
 
 def _syntax_message(error: yaml.MarkedYAMLError, text: str) -> str:
+    if "nesting depth" in str(error.problem):  # The scanner reads ahead, and may meet its own limit first.
+        return _TOO_DEEP
     message = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
@@ -160,7 +163,7 @@ class _Survey:
 
     def _check_depth(self, below: int, event: Any) -> None:
         if len(self.stack) + below > MAX_DEPTH:
-            self._refuse(f"the file is nested past the limit of {MAX_DEPTH} levels", event)
+            self._refuse(_TOO_DEEP, event)
 
     def _refuse(self, message: str, event: Any) -> NoReturn:
         _refuse(self.path, message, event.start_mark)

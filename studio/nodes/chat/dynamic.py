@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
+from studio.engine.code import in_thread
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.settings import Dynamic
 
@@ -17,7 +18,7 @@ MAX_TREE_LEVELS = 100
 async def spread(dynamic: Dynamic | None, queue: list[Message], run_all: RunAll) -> list[Message]:
     if dynamic is None:
         return await run_all([queue])
-    static, units = _divided(dynamic, queue)
+    static, units = await in_thread(lambda: _divided(dynamic, queue))
     if not units:
         return await run_all([static] if static else [])
     if dynamic.mode == "map":

@@ -4,8 +4,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from studio.document.patterns import compile_pattern, search_all
+from studio.document.limits import PATTERN_SECONDS
+from studio.document.patterns import PatternError, compile_pattern
 from studio.engine.config import Settings
+
+# Patterns that cut a long document into chunks do backtrack, so the limit grows with the text.
+_CHARACTERS_PER_SECOND = 1500
+_LONGEST_SECONDS = 20
 
 
 class Pattern(Settings):
@@ -29,7 +34,12 @@ class Pattern(Settings):
 
     def find_all(self, text: str) -> list[str | None]:
         """The group of each match; None where it took no part."""
-        return [match[self.group] for match in search_all(self._flagged, text)]
+        seconds = min(PATTERN_SECONDS + len(text) / _CHARACTERS_PER_SECOND, _LONGEST_SECONDS)
+        try:
+            matches = compile_pattern(self._flagged).finditer(text, concurrent=True, timeout=seconds)
+            return [match[self.group] for match in matches]
+        except TimeoutError:
+            raise PatternError(f"the pattern '{self.pattern[:60]}' ran past the limit of {seconds:.0f} s") from None
 
 
 class Extract(Pattern):

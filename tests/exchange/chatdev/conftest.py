@@ -1,0 +1,3 @@
+from tests.support.workflows import desk
+
+__all__ = ["desk"]
