@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from studio.api.debugger import Debugger
     from studio.api.graph import RootGraph, load
     from studio.api.scopes import template_defaults, template_defaults_for, template_overrides, template_overrides_for
     from studio.api.templates import Edge, NodeTemplate
     from studio.document.problems import GraphError, StudioError
-    from studio.engine.control import RunControl
     from studio.engine.node import Node
     from studio.engine.output import Delta, Next, NodeMetadata, NodeOutput
     from studio.engine.registry import register_node_type, register_resource_type
@@ -37,6 +37,7 @@ __all__ = [
     "AgentSwitch",
     "Barrier",
     "CustomNode",
+    "Debugger",
     "Delta",
     "Edge",
     "Factory",
@@ -55,7 +56,6 @@ __all__ = [
     "OpenAIModel",
     "Resource",
     "RootGraph",
-    "RunControl",
     "RunError",
     "SelectionTarget",
     "Set",
@@ -80,7 +80,7 @@ _HOMES = {
     "api.scopes": ("template_defaults", "template_defaults_for", "template_overrides", "template_overrides_for"),
     "api.templates": ("Edge", "NodeTemplate"),
     "document.problems": ("GraphError", "StudioError"),
-    "engine.control": ("RunControl",),
+    "api.debugger": ("Debugger",),
     "engine.node": ("Node",),
     "engine.output": ("Delta", "Next", "NodeMetadata", "NodeOutput"),
     "engine.registry": ("register_node_type", "register_resource_type"),

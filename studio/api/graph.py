@@ -13,14 +13,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from studio.api.live_values import LiveValues, Sampled, relative
-from studio.api.moving import moved
+from studio.api.live_values import LiveValues, Sampled
 from studio.api.placement import Body, Scopes
-from studio.api.runs import new_run, plan_of
+from studio.api.runs import new_run, plan_of, resume_run, setup_of
 from studio.api.scopes import RuleScope, active_scopes
 from studio.api.templates import EdgeEntry, NodeEntry, NodeTemplate, snapshot
 from studio.api.writer import Tree, Writer
 from studio.document.document import FORMAT, Document
+from studio.document.edits.paths import rebased, relative_path
 from studio.document.files import absolute, load_document, save_document
 from studio.document.names import name_problem
 from studio.document.problems import GraphError, StudioError
@@ -34,6 +34,7 @@ from studio.materialize.explain import explain
 from studio.materialize.live import Factory
 
 if TYPE_CHECKING:
+    from studio.api.answers import Answers
     from studio.engine.control import RunControl
 
 
@@ -42,11 +43,13 @@ class RunArguments(TypedDict, total=False):
     """Values for `${NAME}`, over the graph's own."""
     dry_run: bool
     """Use the built-in stand-in for every model."""
-    journal: bool
-    """Keep the run in the run store."""
-    answers: Any
+    journal: bool | str
+    """Keep the run in the run store. A string is its id."""
+    answers: Answers
     """For barriers: name, path or `*` → a list of answers, or a function that is given the question."""
     debugger: RunControl
+    model: str
+    """The saved model to use as the default."""
 
 
 class RootGraph(Body):
@@ -110,14 +113,14 @@ class RootGraph(Body):
 
     def invoke(self, input: Mapping[str, Json] | None = None, **arguments: Unpack[RunArguments]) -> dict[str, Json]:
         """Run the graph and return the fields that reach EXIT. Raises `RunError` if the run gives none."""
-        run = self._new_run(input, arguments)
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            pass
-        else:
-            return _run_on_thread(run)
-        return asyncio.run(run.result())
+        return _result_of(self._new_run(input, arguments))
+
+    def resume(
+        self, run_id: str, *, vars: Mapping[str, Json] | None = None, answers: Answers | None = None
+    ) -> dict[str, Json]:
+        """Go on with a journaled run of this graph, whose id a `RunError` gives. No finished node runs again."""
+        plan = self._planned({**setup_of(run_id).vars, **(vars or {})})[1]
+        return _result_of(resume_run(run_id, plan=plan, vars=vars, answers=answers))
 
     async def ainvoke(
         self, input: Mapping[str, Json] | None = None, **arguments: Unpack[RunArguments]
@@ -141,8 +144,8 @@ class RootGraph(Body):
         target = absolute(Path(path))
         caller = sys._getframe(1)
         names = _variable_names({**caller.f_globals, **caller.f_locals})
-        document = Document(self._tree(names, self._base.folder), self._base.path)
-        clean, left_out = without_secrets(moved(document, target))
+        data = rebased(self._tree(names, self._base.folder), self._base.folder, target.parent)
+        clean, left_out = without_secrets(Document(data, target))
         save_document(clean, target)
         for problem in left_out:
             warnings.warn(str(problem), stacklevel=2)
@@ -168,8 +171,8 @@ class RootGraph(Body):
     def _tree(self, names: Mapping[int, str], saving_in: Path | None) -> Tree:
         def module(graph: RootGraph) -> Tree:
             folder = graph._base.folder
-            source = {"type": "inline", "graph": graph._tree(names, saving_in and folder)}
-            return source if folder == self._base.folder else {**source, "folder": relative(folder, self._base.folder)}
+            tree = graph._tree(names, saving_in and folder)
+            return {"type": "inline", "folder": relative_path(folder, self._base.folder), "graph": tree}
 
         is_outermost = saving_in is not None and not _writing.get()
         scopes = active_scopes() if self._built_under is None and is_outermost else self._built_under or ()
@@ -198,6 +201,16 @@ def load(path: str | PathLike[str]) -> RootGraph:
     graph = RootGraph()
     graph.name, graph._base = document.name, document
     return graph
+
+
+def _result_of(run: Run) -> dict[str, Json]:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass  # Run outside this handler, or every error would show it as its context.
+    else:
+        return _run_on_thread(run)
+    return asyncio.run(run.result())
 
 
 def _run_on_thread(run: Run) -> dict[str, Json]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from studio.document.document import Document
+from studio.document.edits.paths import relative_path
 from studio.document.names import as_name, unique_name
 from studio.document.problems import StudioError
 from studio.document.secrets import without_secrets
@@ -197,14 +197,7 @@ def code_reference(function: Any, folder: Path) -> str:
     installed = file is None or any(Path(file).is_relative_to(sysconfig.get_path(key)) for key in ("purelib", "stdlib"))
     if file is None or (not is_script and (installed or module.__package__)):
         return f"{module.__name__}:{name}"
-    return f"{relative(Path(file).absolute(), folder)}:{name}"
-
-
-def relative(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, folder)).as_posix()
-    except ValueError:  # On another drive.
-        return path.as_posix()
+    return f"{relative_path(Path(file).absolute(), folder)}:{name}"
 
 
 def _for_one_placement(resource: Resource) -> Resource:

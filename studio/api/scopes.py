@@ -15,7 +15,7 @@ from studio.materialize.selectors import SelectionTarget
 
 TypeFilter: TypeAlias = type[Node] | str | Iterable[type[Node] | str]
 NameFilter: TypeAlias = str | Iterable[str] | re.Pattern[str] | Callable[[str], object]
-TemplateFilter: TypeAlias = NodeTemplate | Iterable[NodeTemplate]
+TemplateFilter: TypeAlias = NodeTemplate | str | Iterable[NodeTemplate | str]
 Predicate: TypeAlias = Callable[[SelectionTarget], object]
 
 _INLINE_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x", re.ASCII: "a"}
@@ -98,14 +98,14 @@ def _settings(values: Mapping[str, Any]) -> dict[str, Any]:
 def _selector(
     types: Any, names: Any, path: str | None, templates: Any, predicate: object, where: str | None, exact: bool
 ) -> dict[str, Any]:
-    if path is not None:
+    if path is not None and "${" not in path:
         parse_path_filter(path)
     if predicate is not None and not callable(predicate):
         raise TypeError("predicate is a function that takes a SelectionTarget")
     select = {
         "type": _one_or_many(types, (str, type), "type_filter takes node classes"),
         **_by_name(names),
-        "template": _one_or_many(templates, (NodeTemplate,), "template_filter takes NodeTemplates"),
+        "template": _one_or_many(templates, (NodeTemplate, str), "template_filter takes templates or their names"),
         "where": where,
         "predicate": predicate,
         "path": path,

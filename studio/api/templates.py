@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
+from studio.document.names import name_problem
 from studio.document.problems import StudioError
 from studio.engine.container import Container
 from studio.engine.node import Node
@@ -25,6 +26,7 @@ class NodeTemplate:
     def __init__(self, kind: type[Node] | NodeTemplate | str, /, **config: Any) -> None:
         if "name" in config:
             raise TypeError('a template takes no name=: the graph names its nodes, as in nodes=[("name", template)]')
+        self.name = ""
         self.base: NodeTemplate | None = kind if isinstance(kind, NodeTemplate) else None
         self.kind: type[Node] = kind.kind if isinstance(kind, NodeTemplate) else _node_class(kind)
         beside = [key for key in _BESIDE_CONFIG if key in config and key not in config_keys(self.kind.Config)]
@@ -34,6 +36,13 @@ class NodeTemplate:
 
     def __call__(self, /, **config: Any) -> NodeTemplate:
         return NodeTemplate(self, **config)
+
+    def named(self, name: str) -> Self:
+        """Give the template the name that a saved file and a `template_filter` know it by."""
+        if message := name_problem(name, allow_reserved=True):
+            raise StudioError(message)
+        self.name = name
+        return self
 
     def __repr__(self) -> str:
         return f"NodeTemplate({self.base or self.kind.__name__}{''.join(f', {key}=…' for key in self.config)})"

@@ -42,13 +42,18 @@ class Writer:
         self._saving = folder is not None
         self._written: dict[NodeTemplate, str] = {}
         self._uses: Counter[NodeTemplate] = Counter()
-        self._numbers: dict[str, str] = {}
+        self._claimed: dict[str, NodeTemplate] = {}
+        """The templates that were `named`, whose names no other may take."""
+        self._taken: set[str] = set()
+        self._last_names: dict[str, str] = {}
 
     def root(self, root: Body, base: Tree, settings: Mapping[str, Any], rules: Sequence[RuleScope]) -> Tree:
         """`base` is the file that the graph was loaded from, or one with just a name."""
         path = root.name
         self.templates.update(base.get("templates") or {})
         self._count_uses([*_opened(root)], [*rules, *self._built_under])
+        self._claimed = {template.name: template for template in self._uses if template.name}
+        self._taken = {*self.templates, *self._claimed}
         data = {**base, **self._config(settings, path, is_container=True, fresh=False)}
         found = self._scopes_in(root) | ({self._built_under} if base.get("nodes") else set())
         uniform = len(found) <= 1
@@ -99,16 +104,27 @@ class Writer:
 
     def _is_one_off(self, template: NodeTemplate) -> bool:
         """`Base(instructions=…)`, written in place, is a node's own config and not a template to keep."""
-        return template.base is not None and self._uses[template] == 1 and id(template) not in self._names
+        return template.base is not None and self._uses[template] == 1 and not self._given_name(template)
 
-    def _template_name(self, template: NodeTemplate, path: str) -> str:
+    def _given_name(self, template: NodeTemplate) -> str:
+        return template.name or self._names.get(id(template), "")
+
+    def _template_name(self, template: NodeTemplate | str, path: str) -> str:
+        if isinstance(template, str):
+            return template
         # Bases first and without recursion, since a chain may be long.
         for each in reversed([each for each in template.chain() if each not in self._written]):
-            declaration = self._declaration(each, path)
-            wanted = as_name(self._names.get(id(each)) or each.kind.__name__)
-            name = self._numbers[wanted] = unique_name(self._numbers.get(wanted, wanted), self.templates)
-            self._written[each], self.templates[name] = name, declaration
+            name = self._written[each] = self._free_name(each)
+            self.templates[name] = self._declaration(each, path)
         return self._written[template]
+
+    def _free_name(self, template: NodeTemplate) -> str:
+        if self._claimed.get(template.name) is template and template.name not in self.templates:
+            return template.name
+        wanted = as_name(self._given_name(template) or template.kind.__name__)
+        name = self._last_names[wanted] = unique_name(self._last_names.get(wanted, wanted), self._taken)
+        self._taken.add(name)
+        return name
 
     def _type(self, kind: Any, path: str, key: str = "type") -> Any:
         if isinstance(kind, str):
@@ -234,13 +250,13 @@ class Writer:
             template = pending.pop()
             self._uses[template] += 1
             if self._uses[template] == 1:
-                pending += [template.base, template.base] if template.base else []
+                pending += [template.base] if template.base else []
                 rules += template.fields.get("rules", ())
                 for entry in template.config.get("nodes") or () if template.is_container else ():
-                    inner = Placement.declared(entry, None, ())
-                    pending += [inner._template]
+                    pending.append(Placement.declared(entry, None, ())._template)
         for rule in {rule for rule in rules if isinstance(rule, RuleScope)}:
-            self._uses.update(listed((rule.select or {}).get("template", ())))
+            selected = listed((rule.select or {}).get("template", ()))
+            self._uses.update(template for template in selected if isinstance(template, NodeTemplate))
 
 
 def _opened(body: Body) -> Iterator[Placement]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel
@@ -38,28 +39,40 @@ class Binder:
     def __init__(self) -> None:
         self.made_objects = False
         """True once a Python object was handed out, after which the result suits this node only."""
+        self.text_size = 0
+        """The length of all the text in which vars were replaced."""
         self.shared_memories: list[PlannedResource] = []
 
     def bind(self, value: Any, unit: Unit, scope: Scope, resources: Scope | None) -> tuple[Any, Any]:
         """The value as `config` shows it, and as the settings take it. Without `resources`, none is looked up."""
         shown = substitute(value, scope.vars_for(unit))
-        return shown, self._resolved(shown, unit, scope, resources)
 
-    def _resolved(self, value: Any, unit: Unit, scope: Scope, fallback: Scope | None) -> Any:
-        if is_scalar(value) or is_code(value):
-            return value
-        if fallback and (lifecycle := lifecycle_of(value)):
-            name = value[lifecycle]
+        def reference(named: Any) -> Any:
+            if resources is None or not (lifecycle := lifecycle_of(named)):
+                return named
+            name = named[lifecycle]
             # A rule may name a resource that only the container around the matched node declares.
-            known = isinstance(name, str) and name in scope.resources_for(unit)
-            resource = (scope if known else fallback).resource(name, unit)
+            is_known = isinstance(name, str) and name in scope.resources_for(unit)
+            resource = (scope if is_known else resources).resource(name, unit)
             if lifecycle == "$shared" and resource.kind and resource.kind.role == "memory":
                 self.shared_memories.append(resource)
             return ResourceRef("shared" if lifecycle == "$shared" else "factory", resource)
+
+        return shown, self._resolved(value, shown, reference)
+
+    def _resolved(self, written: Any, value: Any, reference: Callable[[Any], Any]) -> Any:
+        if isinstance(value, str) and value is not written:
+            self.text_size += len(value)
+        if is_scalar(value) or is_code(value):
+            return value
+        if (found := reference(value)) is not value:
+            return found
+        if isinstance(written, str):  # A var's value may hold one part many times over, so it is not walked.
+            return [reference(item) for item in value] if isinstance(value, list) else value
         if isinstance(value, dict):
-            return {key: self._resolved(item, unit, scope, fallback) for key, item in value.items()}
+            return {key: self._resolved(written[key], item, reference) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._resolved(item, unit, scope, fallback) for item in value]
+            return [self._resolved(*pair, reference) for pair in zip(written, value, strict=True)]
         self.made_objects = True
         return for_one_node(value)
 
@@ -70,14 +83,14 @@ def keep_marks(validated: Any, given: Any) -> Any:
     Text from a var is a `str` subclass that keeps it from being scanned for placeholders, and pydantic copies
     it to a plain `str`.
     """
+    if validated is given:
+        return given
     if isinstance(validated, str):
         return given if isinstance(given, str) and given == validated and type(validated) is str else validated
     if isinstance(validated, BaseModel) and isinstance(given, dict):
         for name, field in type(validated).model_fields.items():
             if (key := field.alias or name) in given:
                 vars(validated)[name] = keep_marks(vars(validated)[name], given[key])
-    elif validated is given:
-        pass
     elif type(validated) is dict and isinstance(given, dict):
         return {key: keep_marks(item, given.get(key)) for key, item in validated.items()}
     elif type(validated) is list and isinstance(given, list) and len(given) == len(validated):

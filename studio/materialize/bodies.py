@@ -16,7 +16,7 @@ from studio.materialize.catalog import Written
 from studio.materialize.context import Context
 from studio.materialize.declarations import RuleList, declare_root, part
 from studio.materialize.resolution import Resolved
-from studio.materialize.scopes import NOTHING, Scope, Unit, measured, plan_resource, resource_problems
+from studio.materialize.scopes import NOTHING, Scope, Unit, plan_resource, resource_problems
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,13 +163,7 @@ def _inner_scope(
     outer: Scope, resolved: Resolved, module: Unit | None, variables: Mapping[str, Json], resources: Mapping[str, Json]
 ) -> tuple[Scope, list[Problem]]:
     problems: list[Problem] = []
-    given = _object(resolved.config.get("vars"))
-    try:
-        given = measured(given)
-    except StudioError as error:
-        problems.append(Problem(str(error), resolved.winner_for("vars", "").origin.place))
-        given = dict.fromkeys(given, "")
-    scope = outer.with_vars(variables, given)
+    scope = outer.with_vars(variables, _object(resolved.config.get("vars")))
     if module:
         scope = scope.with_resources(module, _planned(resources, Place(module.file), scope.vars, problems))
     for name, written in _object(resolved.config.get("resources")).items():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from studio.document.document import ENTRY, EXIT, Document
@@ -52,6 +54,19 @@ def preview_template(
     return _plan(preview, context, vars or {}, judge_rules=False)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A plan is many small objects and no garbage, so the cycle collector would only take time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _plan(document: Document, context: Context, given: Mapping[str, Json], *, judge_rules: bool) -> Plan:
     for message in load_plugins():
         context.report(Problem(message, severity="warning"))

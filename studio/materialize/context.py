@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from studio.document.document import Document
+from studio.document.limits import MAX_VALUE_SIZE
 from studio.document.problems import Place, Problem
 from studio.document.values import Json
 from studio.engine.registry import node_types, resource_types
@@ -17,6 +18,8 @@ from studio.materialize.modules import Modules
 from studio.materialize.resolution import Resolved, resolve
 from studio.materialize.rules import Rule
 from studio.materialize.scopes import Scope
+
+_MAX_TEXT = 8 * MAX_VALUE_SIZE
 
 
 class Context:
@@ -32,6 +35,8 @@ class Context:
         self.modules = Modules(document, self.memo, library, open_documents, stored_sources)
         self.catalog = Catalog(self.memo, self.modules, self.report)
         self._problems: dict[tuple[str, Place], Problem] = {}
+        self._measured: set[Resolved] = set()
+        self._text_size = 0
 
     @property
     def problems(self) -> list[Problem]:
@@ -45,11 +50,17 @@ class Context:
             self._problems[key] = replace(problem, path=path) if path else problem
 
     def resolved(self, layers: Layers, rules: tuple[Rule, ...], scope: Scope, place: Place, path: str) -> Resolved:
+        if self._text_size > _MAX_TEXT:
+            self.report(Problem(f"with its vars replaced, the graph is past the limit of {_MAX_TEXT:,} characters"))
+            return Resolved(rules)
         resolved = self.memo.get((layers, rules, scope), resolve, layers, rules, scope)
         if not resolved.shareable:
             if resolved.taken:
                 resolved = resolve(layers, rules, scope)
             resolved.taken = True
+        if resolved.text_size and resolved not in self._measured:
+            self._measured.add(resolved)
+            self._text_size += resolved.text_size
         for message, where in resolved.faults:
             self.report(Problem(message, where or place, path))
         return resolved

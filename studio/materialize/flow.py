@@ -14,6 +14,8 @@ from studio.materialize.order import running_order, start_of
 
 _INPUT = "input"
 _HINTS = 20
+_Uses = tuple[list[str], list[str] | None]
+"""The fields that a node reads, and those that it writes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +47,8 @@ _flows: WeakKeyDictionary[Plan, _Flow] = WeakKeyDictionary()
 def _flow_of(plan: Plan) -> _Flow:
     if plan not in _flows:
         # What a later round writes must not hide that the first round needs the field from the input.
-        inputs = _Flow(plan.root, None).inputs
-        _flows[plan] = _Flow(plan.root, inputs)
+        first_round = _Flow(plan.root, None)
+        _flows[plan] = _Flow(plan.root, first_round) if first_round.has_rounds else first_round
     return _flows[plan]
 
 
@@ -57,11 +59,13 @@ _NAMES_FOLLOWED = 8000
 
 
 class _Flow:
-    """Without `inputs`, it follows only the first round of each loop and cycle, in order to find them."""
+    """Without a `first_round` it is that: it follows each loop and cycle once, in order to find the inputs."""
 
-    def __init__(self, root: PlannedNode, inputs: dict[str, str] | None) -> None:
-        self.inputs = inputs or {}
-        self._first_round = inputs is None
+    def __init__(self, root: PlannedNode, first_round: _Flow | None) -> None:
+        self.inputs: dict[str, str] = first_round.inputs if first_round else {}
+        self.has_rounds = False
+        self._first_round = first_round is None
+        self._uses: dict[tuple[int, int], _Uses] = first_round._uses if first_round else {}
         self.warnings: list[Problem] = []
         self._positions: dict[str, int] = {}
         self._writers: dict[str, list[PlannedNode]] = {}
@@ -89,6 +93,18 @@ class _Flow:
             return _ANY_WRITE
         return 1 << self._positions.setdefault(name, len(self._positions) + 2)
 
+    def _uses_of(self, node: PlannedNode) -> _Uses:
+        if node.kind is None or node.settings is None:
+            return [], None
+        key = (id(node.settings), id(node.incoming))  # The same for the placements of a template that resolve alike.
+        if key not in self._uses:
+            try:
+                writes = None if node.body else node.kind.writes(node)
+                self._uses[key] = list(node.kind.reads(node)), None if writes is None else list(writes)
+            except StudioError:  # The node's own check reports it.
+                self._uses[key] = [], None
+        return self._uses[key]
+
     def _through(self, node: PlannedNode, arriving: int, context: tuple[str, ...]) -> int:
         """The fields that `node` may send on."""
         self._arriving[node.path] = arriving
@@ -97,10 +113,7 @@ class _Flow:
         self._context[node.path] = context = (
             (*context, *node.settings.attributes) if node.settings.attributes else context
         )
-        try:
-            reads, writes = list(node.kind.reads(node)), None if node.body else node.kind.writes(node)
-        except StudioError:  # The node's own check reports it.
-            reads, writes = [], None
+        reads, writes = self._uses_of(node)
         for name in reads:
             if not self._supplied(name, "", arriving, context):
                 self._warn(node.problem(f"it needs the field '{name}', which cannot arrive"), name, node.path)
@@ -119,8 +132,9 @@ class _Flow:
         start = start_of(owner)
         rank = running_order(body, start)
         returning = [edge for edge in body.edges if edge.target not in body.nodes]
-        repeats = not self._first_round and any(edge.target == start for edge in returning)
-        sent = {start: entering | (self._later(body, [e for e in returning if e.target == start]) if repeats else 0)}
+        back = [edge for edge in returning if edge.target == start]
+        self.has_rounds |= bool(back)
+        sent = {start: entering | (0 if self._first_round else self._later(body, back))}
         later: int | None = None
         for name in rank:
             node = body.nodes[name]
@@ -128,7 +142,9 @@ class _Flow:
             for edge in node.incoming:
                 if edge.source in sent:
                     arriving |= self._across(owner, edge, sent[edge.source], context)
-                elif edge.source in rank and not self._first_round:
+                elif edge.source in rank and self._first_round:
+                    self.has_rounds = True
+                elif edge.source in rank:
                     later = self._written_in(body) if later is None else later
                     arriving |= later if edge.keys is None else self._named(edge.keys)
             sent[name] = self._through(node, arriving, context)
@@ -154,10 +170,7 @@ class _Flow:
             if node.body:
                 fields |= self._written_in(node.body)
                 continue
-            try:
-                writes = node.kind.writes(node) if node.kind and node.settings is not None else None
-            except StudioError:
-                writes = None
+            writes = self._uses_of(node)[1]
             fields |= _ANY_WRITE if writes is None else self._named(writes)
         return fields | (self._bit("error") if any(edge.on_error for edge in body.edges) else 0)
 
@@ -200,7 +213,7 @@ class _Flow:
         return bool(arriving & _ANY_INPUT)
 
     def _warn(self, problem: Problem, name: str, path: str) -> None:
-        if not self._first_round and (problem.place, name) not in self._reported:
+        if (problem.place, name) not in self._reported:
             self._reported.add((problem.place, name))
             hint = suggestion(name, self.reach(path).fields) if len(self.warnings) < _HINTS else ""
             self.warnings.append(replace(problem, message=problem.message + hint, severity="warning"))

@@ -37,6 +37,7 @@ class Resolved:
     faults: list[tuple[str, Place | None]] = field(default_factory=list)
     """Messages and their places; None is the node's own."""
     shared_memories: Sequence[PlannedResource] = ()
+    text_size: int = 0
     shareable: bool = True
     taken: bool = False
     """Whether a node already has this result, which matters if it is not shareable."""
@@ -82,7 +83,7 @@ class _Resolution:
                 self._take(key, stack[-1])
         if self._layers.kind:
             self._validate()
-        result.shared_memories = self._binder.shared_memories
+        result.shared_memories, result.text_size = self._binder.shared_memories, self._binder.text_size
         result.shareable = not (self._binder.made_objects or self._copies)
         return result
 

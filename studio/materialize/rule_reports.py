@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from studio.document.problems import Place, Problem, StudioError, suggestion
+from studio.document.problems import Place, Problem, suggestion
 from studio.engine.plan import Plan, PlannedNode, RuleReport
-from studio.engine.registry import node_types, type_names
-from studio.materialize.paths import ANY, ONE, parse_path_filter
+from studio.engine.registry import node_types
+from studio.materialize.diagnosis import Diagnosis
 from studio.materialize.resolution import Resolved
 from studio.materialize.rules import Rule, RuleSet
-from studio.materialize.selectors import listed, select_paths
 from studio.materialize.validation import config_keys
 
 _DIAGNOSES = 20
 """Finding the cause takes a walk over the plan, so only the first idle rules get one."""
-_NAMES_COMPARED = 300
 
 
 @dataclass(slots=True)
@@ -53,14 +50,14 @@ class RuleAudit:
 
     def warnings(self, plan: Plan) -> Iterator[Problem]:
         broken = {replace(problem.place, key="") for problem in self.errors()}
-        idle = 0
+        diagnosis, idle = Diagnosis(plan), 0
         for place, tally in self._tallies.items():
             if place in broken:
                 continue
             yield from (strays := list(self._stray_keys(tally)))
             if not tally.changes and not (strays and len(strays) == len(tally.rule.offers)):
                 idle += 1
-                cause = f": {_why_idle(tally, plan)}" if idle <= _DIAGNOSES else ""
+                cause = f": {_why_idle(tally, diagnosis)}" if idle <= _DIAGNOSES else ""
                 yield Problem(f"this rule changes nothing{cause}", place, severity="warning")
 
     @cached_property
@@ -101,7 +98,7 @@ def _differ(first: object, second: object) -> bool:
         return True
 
 
-def _why_idle(tally: _Tally, plan: Plan) -> str:
+def _why_idle(tally: _Tally, diagnosis: Diagnosis) -> str:
     rule = tally.rule
     if not rule.offers:
         return "it sets no key"
@@ -112,55 +109,4 @@ def _why_idle(tally: _Tally, plan: Plan) -> str:
         label = next((offer.origin.label for offer in winners if offer), "a stronger value")
         by = label.replace("this node", "the node's own value")
         return f"it is overruled wherever it matches, for example by {by} at {tally.matched[-1]}"
-    try:
-        selected = select_paths(plan, rule.selector, tally.owner)
-    except StudioError as error:
-        return str(error)
-    if not selected:
-        return f"it matches no node{_selector_hint(rule, tally.owner, plan)}"
-    if all(plan.nodes[path].sealed for path in selected):
-        return f"it matches only sealed nodes, such as {selected[0]}"
-    return f"no node that it matches has the setting {' or '.join(repr(offer.key) for offer in rule.offers)}"
-
-
-def _selector_hint(rule: Rule, owner: str, plan: Plan) -> str:
-    inside = [node for path, node in plan.nodes.items() if path.startswith(owner + ">")]
-    names = {node.name for node in inside}
-    known = {
-        "type": {name for kind in node_types().values() for name in type_names(kind)},
-        "template": {name.rpartition("#")[2] for node in inside for name in node.templates},
-        "name": names,
-    }
-    for key, choices in known.items():
-        for word in listed(rule.selector.get(key)):
-            if isinstance(word, str) and word.rpartition("#")[2] not in choices:
-                return f"; none has the {key} '{word}'{suggestion(word, _comparable(word, choices))}"
-    if not (path := rule.selector.get("path")):
-        return ""
-    nearest = _nearest_path(parse_path_filter(path), inside, {*names, *owner.split(">")})
-    return f" at '{path}'" + (f"; the nearest path is {nearest}" if nearest else "")
-
-
-def _nearest_path(segments: Sequence[str], nodes: Sequence[PlannedNode], names: set[str]) -> str:
-    wanted = []
-    for segment in segments:
-        if segment in names:
-            wanted.append(segment)
-        elif segment not in (ONE, ANY):
-            wanted += difflib.get_close_matches(segment, _comparable(segment, names), n=1, cutoff=0.5)
-    marks = [f">{name}>" for name in wanted]
-
-    def closeness(node: PlannedNode) -> tuple[int, int]:
-        path = f">{node.path}>"
-        return sum(mark in path for mark in marks), -path.count(">")
-
-    best = max(nodes, key=closeness, default=None)
-    return best.path if best and closeness(best)[0] else ""
-
-
-def _comparable(word: str, names: set[str]) -> list[str]:
-    """Few enough names to compare closely: those that share the most characters with `word`."""
-    if len(names) <= _NAMES_COMPARED:
-        return list(names)
-    letters = set(word)
-    return sorted(names, key=lambda name: (len(letters.symmetric_difference(name)), name))[:_NAMES_COMPARED]
+    return diagnosis.why_unmatched(rule, tally.owner)

@@ -68,6 +68,8 @@ class RuleSet:
 
 def by_strength(own: Sequence[Offer], rules: Sequence[Rule], kind: type[Node]) -> list[Offer]:
     """Every offer for a node, weakest first, given the rules that picked it in their order."""
+    if not rules:
+        return list(own)
     tiers: tuple[list[Offer], ...] = ([], [], list(own), [], [])
     for rule in rules:
         tiers[3 * rule.overrides + rule.selects].extend(rule.offers_for(kind))

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from studio.document.document import Document
 from studio.document.problems import Place, Problem, StudioError, suggestion
 from studio.document.secrets import without_secrets
-from studio.document.values import InvalidValueError, Json, freeze
+from studio.document.values import Json
 from studio.document.variables import variable_names
 from studio.engine.plan import PlannedResource
 from studio.engine.registry import resource_types
@@ -68,14 +68,6 @@ class Scope:
 
     def with_resources(self, unit: Unit, resources: Mapping[str, PlannedResource]) -> Scope:
         return replace(self, resources={**self.resources, unit: {**self.resources_for(unit), **resources}})
-
-
-def measured(values: Mapping[str, Json]) -> Mapping[str, Json]:
-    """Vars within the size limit. A container that doubles a var for the next level down is stopped here."""
-    try:
-        return {name: freeze(value) for name, value in values.items()}
-    except InvalidValueError as error:
-        raise StudioError(str(error)) from error
 
 
 def plan_resource(name: str, written: Json, place: Place, variables: Mapping[str, Json]) -> PlannedResource:
