@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 from studio.api.settings import APP_NAME as DESKTOP_NAME
 from studio.api.settings import load_settings
 from studio.document.problems import StudioError
+from studio.editor import canvas, connect, inspector, rules, templates
 from studio.editor.interpreter import favour_the_window
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
 from studio.editor.shell.disk import DiskWatch
@@ -22,7 +23,7 @@ from studio.editor.shell.recovery import Recovery
 from studio.editor.shell.start import StartPage, app_icon
 from studio.editor.window import APP_NAME, Window
 
-_SHELL = (view, command_palette, find, outline, problems, help, faults)
+_PARTS = (view, command_palette, find, outline, problems, help, faults, canvas, templates, inspector, rules, connect)
 
 
 def build_window(paths: Sequence[Path] = ()) -> Window:
@@ -31,9 +32,9 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
     window = Window()
     files, recovery = Files(window), Recovery(window)
     DiskWatch(window)
-    for part in _SHELL:
+    for part in _PARTS:
         part.install(window)
-    for name in ("canvas", "templates", "inspector", "rules", "connect", "running"):
+    for name in ("running",):
         try:
             feature = importlib.import_module(f"studio.editor.{name}")
         except ImportError:

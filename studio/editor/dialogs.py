@@ -45,7 +45,8 @@ class ChoiceDialog(QDialog):
     def __init__(self, parent: QWidget, title: str, text: str, choices: Sequence[str], details: str = "") -> None:
         super().__init__(parent)
         self.choice: str | None = None
-        self.setWindowTitle(title)
+        self.setAccessibleName(title)
+        self.setAccessibleDescription(text)
         self.setMinimumWidth(_WIDTH + 200 if details else _WIDTH)
         message = label(text, wrap=True)
         message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)

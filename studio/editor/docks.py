@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
 
 from studio.editor.widgets import label, row, tool_button
 
@@ -33,6 +33,7 @@ class Docks(QObject):
         super().__init__(window)
         self._window = window
         self._homes: dict[str, _Home] = {}
+        self._in_front: dict[Side, list[QDockWidget]] = {}
         self._put_away: QByteArray | None = None
         self._tidying = QTimer(self, singleShot=True, interval=0)
         self._tidying.timeout.connect(self._tidy)
@@ -98,18 +99,15 @@ class Docks(QObject):
 
     def toggle_side(self, side: Side) -> None:
         docks = [dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS[side] and not dock.isFloating()]
-        hide = any(dock.isVisible() for dock in docks)
+        if any(dock.isVisible() for dock in docks):
+            self._in_front[side] = [dock for dock in docks if not dock.visibleRegion().isEmpty()]
+            for dock in docks:
+                dock.hide()
+            return
         for dock in docks:
-            dock.setVisible(not hide)
-
-    def cycle_focus(self, centre: QWidget, step: int) -> None:
-        """Move the focus to the next or the previous panel that can be seen."""
-        stops = [centre, *(dock for dock in self if not dock.visibleRegion().isEmpty())]
-        focused = QApplication.focusWidget()
-        at = next((index for index, stop in enumerate(stops) if focused and stop.isAncestorOf(focused)), 0)
-        for offset in range(1, len(stops) + 1):
-            if focus_inside(stops[(at + step * offset) % len(stops)]):
-                return
+            dock.show()
+        for dock in self._in_front.pop(side, docks[:1]):
+            dock.raise_()
 
     def _on(self, side: str) -> list[_Home]:
         return sorted((home for home in self._homes.values() if home.side == side), key=lambda home: home.order)

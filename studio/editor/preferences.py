@@ -23,6 +23,10 @@ def recent_files() -> list[Path]:
     return [Path(name) for name in _settings().recent_files]
 
 
+def add_recent_file(path: Path) -> None:
+    set_recent_files([path, *recent_files()])
+
+
 def set_recent_files(paths: list[Path]) -> None:
     names = list(dict.fromkeys(map(str, paths)))[:MAX_RECENT]
     _update(lambda settings: setattr(settings, "recent_files", names))

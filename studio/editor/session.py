@@ -15,7 +15,7 @@ from PySide6.QtGui import QUndoStack
 
 from studio.document.document import SUFFIX, Document
 from studio.document.files import load_document
-from studio.document.problems import Place, Problem
+from studio.document.problems import Place, Problem, StudioError
 from studio.editor.buffers import Buffer, differs_in_meaning
 from studio.editor.overlay import RunOverlay
 from studio.editor.planner import Inputs, Planner
@@ -118,6 +118,8 @@ class Session(QObject):
         if file is None or file == self.path:
             return self.main
         if file not in self.modules:
+            if file.name.startswith("(") and not file.exists():  # The name made up for a module from another source.
+                raise StudioError(f"The module {file.name} is not a file, so only rules can change it.")
             module = load_document(file)
             self.modules[file] = Buffer(module, module)
         return self.modules[file]

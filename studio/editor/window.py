@@ -1,8 +1,11 @@
 """The main window: a frame into which each feature installs its panels and commands."""
 
+from typing import Literal
+
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QCloseEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QDockWidget,
     QFrame,
     QMainWindow,
@@ -45,6 +48,7 @@ class Window(QMainWindow):
         self.tabs = FileTabs(self.workspace)
         self.breadcrumb = Breadcrumb(self.workspace)
         self._tail = row()
+        self._header = QFrame()
         self._editor = QWidget()
         self._stage = column(self.tabs, self.breadcrumb, spacing=0)
         self._editor.setLayout(self._stage)
@@ -52,7 +56,7 @@ class Window(QMainWindow):
         self._pages.addWidget(self._editor)
         self.setCentralWidget(self._pages)
         self.notice = Notice(self._pages)
-        self._is_quitting = self._has_quit = False
+        self._phase: Literal["open", "asking", "closing", "closed"] = "open"
         self._arranging = QTimer(self, singleShot=True, interval=0)
         self._arranging.timeout.connect(self.arrange_commands)
         self._build_header()
@@ -95,6 +99,15 @@ class Window(QMainWindow):
     def focus_canvas(self) -> None:
         focus_inside(self.canvas if self.workspace.current else self._pages.currentWidget() or self)
 
+    def cycle_focus(self, step: int) -> None:
+        """Move the focus to the next or the previous of the canvas, the panels in view and the toolbar."""
+        stops = [self.canvas, *(dock for dock in self.docks if not dock.visibleRegion().isEmpty()), self._header]
+        focused = QApplication.focusWidget()
+        at = next((index for index, stop in enumerate(stops) if focused and stop.isAncestorOf(focused)), 0)
+        for offset in range(1, len(stops) + 1):
+            if focus_inside(stops[(at + step * offset) % len(stops)]):
+                return
+
     def arrange_commands(self) -> None:
         """Fill the menus and the toolbar from the action table."""
         self._arranging.stop()
@@ -124,11 +137,10 @@ class Window(QMainWindow):
             self.menus[name] = bar.addMenu(_MNEMONICS[name])
             self.menus[name].aboutToShow.connect(self.commands.refresh)
         self.toolbar.setAccessibleName("Toolbar")
-        header = QFrame()
-        header.setObjectName("header")
-        header.setLayout(line := row(bar, self.toolbar, None, self._tail, spacing=0))
+        self._header.setObjectName("header")
+        self._header.setLayout(line := row(bar, self.toolbar, None, self._tail, spacing=0))
         line.setContentsMargins(0, 1, 8, 2)
-        self.setMenuWidget(header)
+        self.setMenuWidget(self._header)
 
     def _show_session(self, session: Session | None) -> None:
         if session is None:
@@ -147,25 +159,34 @@ class Window(QMainWindow):
             self.setWindowModified(modified)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        event.setAccepted(self._has_quit)
-        if not self._has_quit and not self._is_quitting:
+        event.setAccepted(self._phase == "closed")
+        if self._phase == "open":
             self.workspace.spawn(self.quit())
 
     async def quit(self, *, ask: bool = True) -> bool:
         """Ask each tab's guards, shut everything down and close. False if a guard objected."""
-        if self._is_quitting or self._has_quit:
+        if ask and not await self._may_quit():
             return False
-        self._is_quitting = True
-        try:
-            for session in list(self.workspace.sessions) if ask else ():
-                if not await self.workspace.may_close(session):
-                    return False
-            self.quitting.emit(ask)
-            self.hide()
-            await self.workspace.shut_down()
-        finally:
-            self._is_quitting = False
-        self._has_quit = True
+        if self._phase in ("closing", "closed"):
+            return False
+        self._phase = "closing"
+        self.quitting.emit(ask)
+        self.hide()
+        await self.workspace.shut_down()
+        self._phase = "closed"
         self.close()
         self.finished.emit()
         return True
+
+    async def _may_quit(self) -> bool:
+        if self._phase != "open":
+            return False
+        self._phase = "asking"
+        try:
+            for session in list(self.workspace.sessions):
+                if not await self.workspace.may_close(session):
+                    return False
+            return True
+        finally:
+            if self._phase == "asking":
+                self._phase = "open"

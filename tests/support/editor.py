@@ -111,6 +111,7 @@ def drop_files(widget, *paths):
 def context_menu(widget, point=None):
     """Ask for the context menu at `point`, and return it."""
     handle, at = _aim(widget, point)
+    QTest.mouseMove(handle, at)  # Qt sends the event to the widget that last saw the mouse.
     QApplication.sendEvent(handle, QContextMenuEvent(QContextMenuEvent.Reason.Mouse, at, handle.mapToGlobal(at)))
     return wait_until(QApplication.activePopupWidget)
 

@@ -12,7 +12,7 @@ from studio.editor.session import Location, Session
 from studio.editor.widgets import ElidedLabel, label, plain_caption, plain_tooltip, row
 from studio.editor.workspace import Workspace
 
-_MAX_CRUMBS, _MAX_CRUMB_WIDTH = 5, 150
+_MAX_CRUMBS, _CRUMBS_WIDTH = 5, 440
 
 Crumb = tuple[str, Location]
 
@@ -81,7 +81,8 @@ class Breadcrumb(SessionPanel):
 
     def _button(self, text: str, location: Location, *, is_last: bool) -> QToolButton:
         button = QToolButton()
-        shown = self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, _MAX_CRUMB_WIDTH)
+        room = _CRUMBS_WIDTH // len(self.crumbs)
+        shown = self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, room)
         button.setText(plain_caption(shown))
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.setAccessibleName(text)

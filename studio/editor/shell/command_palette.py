@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QIcon, QKeySequence
 
 from studio.editor import theme
 from studio.editor.actions import Action
@@ -57,7 +57,8 @@ class _Palette:
     def _choice(self, row: Action) -> Choice:
         action = self._window.commands[row.id]
         keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-        icon = theme.icon("check" if action.isChecked() else row.icon or "blank")
+        name = "check" if action.isChecked() else row.icon
+        icon = theme.icon(name) if name else QIcon()
         return Choice(Row(row.title, row.menu.replace("/", " › "), icon, keys), partial(self._run, row.id))
 
     def _run(self, action_id: str) -> None:

@@ -17,7 +17,7 @@ from studio.editor.actions import Action
 from studio.editor.session import Session
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
-from studio.editor.shell.saving import Saving, is_shipped, working_folder
+from studio.editor.shell.saving import Saving, is_original, working_folder
 from studio.editor.widgets import counted, short_path
 from studio.editor.window import Window
 
@@ -97,6 +97,7 @@ class Files(QObject):
             from studio.exchange.bundle import open_bundle
 
             self._workspace.open(await asyncio.to_thread(open_bundle, path))
+            preferences.add_recent_file(path)
         else:
             self._workspace.open(path)
 
@@ -185,8 +186,8 @@ def example_rows() -> list[tuple[Path, Row]]:
 
 
 def _add_to_recent(session: Session) -> None:
-    if session.path and not session.is_draft and not is_shipped(session.path):
-        preferences.set_recent_files([session.path, *preferences.recent_files()])
+    if session.path and not session.is_draft and not is_original(session.path):
+        preferences.add_recent_file(session.path)
 
 
 def _can_revert(session: Session) -> bool:

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QEvent, QItemSelectionModel, Qt
-from PySide6.QtGui import QHelpEvent
+from PySide6.QtGui import QHelpEvent, QIcon
 from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
 
 from studio.editor import theme
@@ -81,6 +81,7 @@ class Outline(SessionPanel):
         self._window = window
         self._is_following = False
         self._matches_inside: Counter[str] | None = None
+        self._severities: dict[str, str] | None = None
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
         self.tree.setUniformRowHeights(True)
@@ -104,13 +105,15 @@ class Outline(SessionPanel):
         self.listen(session.plan_changed, self._follow_plan)
         self.listen(session.location_changed, self._follow_selection)
         self.listen(session.selection_changed, self._follow_selection)
-        self.listen(session.highlight_changed, self._follow_highlight)
+        self.listen(session.highlight_changed, self._forget_marks)
+        self.listen(session.problems_changed, self._forget_marks)
         self.listen(session.overlay.changed, lambda _: self.tree.viewport().update())
 
     def refresh(self) -> None:
         self._is_following = True
         self.tree.clear()
-        self._top, self._matches_inside = _Branch(self.tree.invisibleRootItem()), None
+        self._top = _Branch(self.tree.invisibleRootItem())
+        self._forget_marks()
         self._follow_plan()
 
     def node_at(self, index: Index) -> PlannedNode | None:
@@ -121,16 +124,23 @@ class Outline(SessionPanel):
         if node is None or self.session is None:
             return Row(index.data())
         is_match, inside = node.path in self.session.highlighted, self._count_matches(self.session)[node.path]
-        view = self.session.overlay.nodes.get(node.path)
         return Row(
             node.title or node.name,
             node.name if node.title else next(iter(node.templates), ""),
             theme.icon(node.kind.icon if node.kind else "help-box-outline", "highlight" if is_match else "muted"),
             mark=str(inside) if inside else "●" if is_match else "",
             mark_color="highlight",
-            mark_icon=theme.status_icon(view.status) if view else None,
+            mark_icon=self._state_icon(self.session, node.path),
             fill="highlight_fill" if is_match else "",
         )
+
+    def _state_icon(self, session: Session, path: str) -> QIcon | None:
+        if view := session.overlay.nodes.get(path):
+            return theme.status_icon(view.status)
+        if self._severities is None:
+            self._severities = {problem.path: problem.severity for problem in reversed(session.problems)}
+        severity = self._severities.get(path)
+        return theme.icon(theme.SEVERITY_ICONS[severity], severity) if severity else None
 
     def _node(self, names: Names) -> PlannedNode | None:
         if self.session is None:
@@ -169,8 +179,8 @@ class Outline(SessionPanel):
         self._follow_selection(scroll=False)
         self.tree.viewport().update()
 
-    def _follow_highlight(self) -> None:
-        self._matches_inside = None
+    def _forget_marks(self) -> None:
+        self._matches_inside = self._severities = None
         self.tree.viewport().update()
 
     def _follow_selection(self, *, scroll: bool = True) -> None:

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
-from PySide6.QtWidgets import QListView, QToolButton
+from PySide6.QtWidgets import QListView, QPlainTextEdit, QToolButton
 
 from studio.document.problems import Problem
 from studio.editor import theme
 from studio.editor.actions import Action
 from studio.editor.panel import SessionPanel
+from studio.editor.planning import SEPARATOR
 from studio.editor.session import Session
 from studio.editor.shell.rows import Index, Row, RowDelegate
 from studio.editor.widgets import column, counted, label, plain_tooltip
@@ -79,9 +80,10 @@ class _Model(QAbstractListModel):
         return None
 
     def _where(self, problem: Problem) -> str:
-        """Without the file's name, if it is the tab's own."""
+        """Without the names of the tab's own file and root, which every row would repeat."""
         is_own = self._session is not None and problem.place.file == self._session.path
-        return replace(problem, place=replace(problem.place, file=None)).where if is_own else problem.where
+        place = replace(problem.place, file=None) if is_own else problem.place
+        return replace(problem, place=place, path=" › ".join(problem.path.split(SEPARATOR)[1:])).where
 
 
 class Problems(SessionPanel):
@@ -98,7 +100,11 @@ class Problems(SessionPanel):
         self._all_clear.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.summary = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.summary.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setLayout(column(self.list, self._all_clear))
+        self.whole_text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.whole_text.setAccessibleName("The whole message")
+        self.whole_text.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 14)
+        self.list.selectionModel().currentChanged.connect(self._spell_out)
+        self.setLayout(column(self.list, self.whole_text, self._all_clear, spacing=0))
         self.follow_workspace()
 
     def attach(self, session: Session) -> None:
@@ -111,6 +117,7 @@ class Problems(SessionPanel):
         counts = {"error": errors, "warning": len(problems) - errors}
         worst = problems[0].severity if problems else None
         self.list.setVisible(bool(problems))
+        self.whole_text.hide()
         self._all_clear.setVisible(not problems)
         self.setWindowTitle(f"Problems ({len(problems):,})" if problems else "Problems")
         self.summary.setText(", ".join(counted(n, kind) for kind, n in counts.items() if n) or "No problems")
@@ -126,6 +133,12 @@ class Problems(SessionPanel):
         if not self.list.isVisible() or self.list.visibleRegion().isEmpty():
             self.workspace.notify(str(self._model.problems[position]))
         self._jump(index)
+
+    def _spell_out(self, index: QModelIndex) -> None:
+        """Show a message in full under the list if its row may cut it short."""
+        text = self._model.problems[index.row()].message if index.isValid() else ""
+        self.whole_text.setPlainText(text)
+        self.whole_text.setVisible("\n" in text or self.fontMetrics().horizontalAdvance(text) > self.width() * 0.7)
 
     def _jump(self, index: QModelIndex) -> None:
         if self.session:

@@ -40,7 +40,7 @@ class RowDelegate(QStyledItemDelegate):
         painter.save()
         _paint_background(painter, option, row.fill)
         area = option.rect.adjusted(_GAP if self.two_lines else 3, 0, -_GAP, 0)
-        if row.icon:
+        if row.icon is not None:  # A null icon keeps its room, so that names line up.
             row.icon.paint(painter, QRect(area.left(), area.center().y() - 7, _ICON, _ICON))
             area.setLeft(area.left() + _ICON + _GAP + (4 if self.two_lines else 0))
         if row.mark_icon:

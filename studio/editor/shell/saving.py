@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from studio.api.settings import home
 from studio.document.document import SUFFIX, Document
 from studio.document.edits.paths import relative_path
 from studio.document.files import absolute, save_document
@@ -22,14 +23,15 @@ GRAPH_FILTER = "Graph files (*.json)"
 _SAVE, _DISCARD, _OVERWRITE, _ELSEWHERE = "Save", "Don’t Save", "Overwrite", "Save As…"
 
 
-def is_shipped(path: Path) -> bool:
-    return path.resolve().is_relative_to(shipped().resolve())
+def is_original(path: Path) -> bool:
+    """True for what is never overwritten: the examples, the library and the unpacked contents of bundles."""
+    return any(path.resolve().is_relative_to(folder.resolve()) for folder in (shipped(), home() / "bundles"))
 
 
 def working_folder(session: Session | None) -> Path:
     """Where a file dialog starts: beside this file or the latest one, but never among the examples."""
     candidates = [session.path if session else None, *preferences.recent_files()]
-    usable = (path.parent for path in candidates if path and not is_shipped(path) and path.parent.is_dir())
+    usable = (path.parent for path in candidates if path and not is_original(path) and path.parent.is_dir())
     return next(usable, Path.home())
 
 
@@ -53,7 +55,7 @@ class Saving:
         while edited := [buffer for buffer in session.modules.values() if buffer.modified]:
             if not await self._save_buffer(session, edited[0], elsewhere=False):
                 return False
-        is_on_disk = session.path is not None and session.path.exists() and not is_shipped(session.path)
+        is_on_disk = session.path is not None and session.path.exists() and not is_original(session.path)
         if is_on_disk and not elsewhere and not session.main.modified:
             return True
         return await self._save_buffer(session, session.main, elsewhere=elsewhere or session.is_draft)
@@ -65,14 +67,14 @@ class Saving:
 
     async def _save_buffer(self, session: Session, buffer: Buffer, *, elsewhere: bool) -> bool:
         path = buffer.document.path
-        if path and not elsewhere and not is_shipped(path) and buffer.changed_on_disk and path.exists():
+        if path and not elsewhere and not is_original(path) and buffer.changed_on_disk and path.exists():
             text = "Another program wrote it after it was opened here. Overwriting it loses what that program wrote."
             choices = (_ELSEWHERE, _OVERWRITE, dialogs.CANCEL)
             choice = await dialogs.choose(self._window, f"{path.name} changed on disk", text, choices)
             if choice is None:
                 return False
             elsewhere = choice == _ELSEWHERE
-        target = await self._ask_where(session, buffer) if elsewhere or not path or is_shipped(path) else path
+        target = await self._ask_where(session, buffer) if elsewhere or not path or is_original(path) else path
         if target is None:
             return False
         try:
@@ -86,7 +88,7 @@ class Saving:
     async def _ask_where(self, session: Session, buffer: Buffer) -> Path | None:
         path = buffer.document.path
         name = path.name if path else buffer.document.name + SUFFIX
-        proposal = path if path and not is_shipped(path) else working_folder(session) / name
+        proposal = path if path and not is_original(path) else working_folder(session) / name
         title = "Save As" if buffer is session.main else f"Save Your Copy of the Module {name}"
         target = await dialogs.ask_save_path(self._window, title, proposal, GRAPH_FILTER)
         return absolute(target) if target else None
@@ -95,8 +97,8 @@ class Saving:
         before = buffer.document.path
         if target != before:
             self._check_free(session, target)
-        if is_shipped(target):
-            raise StudioError("The examples and the library that come with the program are never overwritten.")
+        if is_original(target):
+            raise StudioError("Examples, the built-in library and the contents of bundles are never overwritten.")
         document = buffer.document if target == before else moved_to(buffer.document, target)
         if before is None and not (session.overlay.nodes or session.overlay.breakpoints):  # Their paths hold the name.
             document = _named_after_file(document, target)
@@ -104,7 +106,7 @@ class Saving:
         buffer.mark_saved(document)
         if buffer is session.main:
             session.is_draft = False
-            preferences.set_recent_files([target, *preferences.recent_files()])
+            preferences.add_recent_file(target)
         elif before and target != before:
             session.modules[target] = session.modules.pop(before)
         session.adopt([(buffer, document)])

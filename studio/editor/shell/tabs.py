@@ -64,7 +64,7 @@ class FileTabs(QTabBar):
         title = session.title
         if session.path and sum(other.title == title for other in self._workspace.sessions) > 1:
             title = f"{session.path.parent.name}/{title}"
-        text = plain_caption(self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideMiddle, _MAX_TITLE_WIDTH))
+        text = plain_caption(self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, _MAX_TITLE_WIDTH))
         if text != self.tabText(index):
             self.setTabText(index, text)
         self.setTabToolTip(index, plain_tooltip(str(session.path or "Not saved yet")))

@@ -100,7 +100,7 @@ def _add_movement(window: Window) -> None:
         window.workspace.activate(sessions[(sessions.index(session) + step) % len(sessions)])
 
     def turn_panel(step: int, _: Session) -> None:
-        window.docks.cycle_focus(window.canvas, step)
+        window.cycle_focus(step)
 
     row = partial(Action, menu="View", group="1 go")
     tab_row = partial(row, enabled=lambda _: len(sessions) > 1)

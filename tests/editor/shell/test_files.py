@@ -175,3 +175,7 @@ def test_an_exported_bundle_opens_when_dropped(window, edited, tmp_path):
     drop_files(window, tmp_path / "out.zip")
     wait_until(lambda: window.workspace.current is not edited)
     assert text_of(window.workspace.current, "demo>a") == "new"
+    assert preferences.recent_files()[0] == tmp_path / "out.zip"
+    press("Ctrl+S")
+    choose_file(copy := tmp_path / "unpacked.graph.json")
+    wait_until(copy.exists)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.editor import answer, finish, press, pump, wait_until, write_graph
+from tests.support.editor import answer, dialog, finish, press, pump, wait_until, write_graph
 from tests.support.shell import chain, module, set_text, step, text_of, text_on_disk
 
 # The real entry point, with one edit made as soon as the file is open.
@@ -59,6 +59,14 @@ def test_new_graphs_and_edited_modules_come_back_too(make_window, window, open_g
     wait_until(lambda: len(again.sessions) == 2)
     saved, unsaved = sorted(again.sessions, key=lambda session: session.path is None)
     assert (text_of(saved, "demo>sub>a"), text_of(unsaved, "untitled>b")) == ("new", "draft")
+
+
+def test_being_told_to_end_while_asking_to_save_keeps_the_work(window, open_graph, studio_home):
+    set_text(open_graph(**chain(step("a"))), "a", "new")
+    press("Ctrl+Q")
+    dialog()
+    assert finish(window, window.quit(ask=False))
+    assert len(copies(studio_home)) == 1
 
 
 def test_saving_recovered_work_notices_that_the_file_changed_meanwhile(make_window, window, open_graph):

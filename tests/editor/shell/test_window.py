@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -117,12 +118,24 @@ def test_text_colours_meet_wcag_contrast(qapp, mode):
 
 def test_f6_visits_each_visible_panel_and_comes_back_to_the_canvas(window, open_graph):
     open_graph(**chain(step("a"), {"name": "bad", "type": "nothing"}))
+    window.show_dock("problems")
+    pump()
     visible = [dock for dock in window.docks if not dock.visibleRegion().isEmpty()]
     for dock in visible:
         press("F6")
         assert dock.isAncestorOf(QApplication.focusWidget()), dock.objectName()
     press("F6")
+    assert window.menuWidget().isAncestorOf(QApplication.focusWidget())
+    press("F6")
     assert window.centralWidget().isAncestorOf(QApplication.focusWidget())
+
+
+def test_hiding_and_showing_a_side_keeps_the_panel_that_was_in_front(window, session):
+    window.show_dock("problems")
+    press("Ctrl+J")
+    assert not window.docks["problems"].isVisible()
+    press("Ctrl+J")
+    assert not window.docks["problems"].visibleRegion().isEmpty()
 
 
 def test_the_window_fits_a_small_screen_whatever_the_names(window, open_graph):
@@ -171,3 +184,11 @@ def test_damaged_settings_are_named_and_kept_and_files_still_open(make_window):
     assert window.workspace.current is not None
     finish(window, window.quit())
     assert settings_file().read_text() == "{"
+
+
+def test_the_keys_in_the_manual_exist(window, pytestconfig):
+    table = (pytestconfig.rootpath / "docs/editor.md").read_text(encoding="utf-8").partition("## Keys")[2]
+    bound = {key.toString() for row in window.commands for key in window.commands[row.id].shortcuts()}
+    documented = set(re.findall(r"`([^`]+)`", table))
+    assert documented
+    assert documented <= bound
