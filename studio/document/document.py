@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,10 @@ class Document:
     data: dict[str, Any]
     path: Path | None = None
     """Absolute; None until it is first saved."""
-    _indexes: dict[str, dict[str, int]] = field(default_factory=dict, init=False, repr=False)
+    _indexes: dict[str, tuple[list[dict[str, Any]], dict[str, int]]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+    """Scope → a list of nodes and its index. An entry counts only while the scope holds that very list."""
 
     @classmethod
     def new(cls, name: str = "untitled") -> Document:
@@ -67,6 +70,13 @@ class Document:
     @property
     def layout(self) -> dict[str, Any]:
         return _mapping(self.data.get("layout"))
+
+    def edited(self, data: dict[str, Any], same_names: Mapping[str, list[dict[str, Any]]] | None = None) -> Document:
+        """A document of `data` that reuses this one's indexes. `same_names` are new lists that they still fit."""
+        new = Document(data, self.path)
+        new._indexes.update(self._indexes)
+        new._indexes.update({scope: (nodes, self.node_indexes(scope)) for scope, nodes in (same_names or {}).items()})
+        return new
 
     def declaration(self, key: str) -> dict[str, Any] | None:
         """The node or template as it is written; the whole tree for `""`."""
@@ -142,13 +152,13 @@ class Document:
             pending.extend((child_key(scope, node["name"]), node) for node in reversed(nodes) if is_node(node))
 
     def _index(self, scope: str, nodes: list[dict[str, Any]]) -> dict[str, int]:
-        if scope not in self._indexes:
+        if scope not in self._indexes or self._indexes[scope][0] is not nodes:
             index: dict[str, int] = {}
             for position, node in enumerate(nodes):
                 if is_node(node):
                     index.setdefault(node["name"], position)
-            self._indexes[scope] = index
-        return self._indexes[scope]
+            self._indexes[scope] = nodes, index
+        return self._indexes[scope][1]
 
 
 def is_node(value: Any) -> bool:

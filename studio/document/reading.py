@@ -26,6 +26,7 @@ _HINTS = (
     (r"['“”‘’]", 'JSON needs straight double quotes (")'),
     (r"True|False|None", "JSON writes true, false and null"),
     (r"[\xa0\u200b\u3000\ufeff]", "there is an invisible character that is not a plain space"),
+    (r"```", "remove the ``` lines around it"),
     (r"<<<<<<<|=======", "a merge conflict is left in the file"),
 )
 

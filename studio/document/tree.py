@@ -56,21 +56,24 @@ def with_root(document: Document, changes: Mapping[str, Any]) -> Document:
             "notes",
             "layout",
         ]  # As the last key it would add a comma.
-    return Document(changed(document.data, changes, order), document.path)
+    return document.edited(changed(document.data, changes, order))
 
 
 def with_declaration(document: Document, key: str, declaration: Tree) -> Document:
     """The document with a node or template replaced."""
     declared(document, key)
+    same_names = {}
     while key and not is_template_key(key):
         key, name = split_key(key)
         nodes = list(document.nodes(key))
         nodes[document.node_indexes(key)[name]] = declaration
+        if declaration.get("name") == name:
+            same_names[key] = nodes
         body = {**document.config(key), "nodes": nodes}
         declaration = {**declared(document, key), "config": body} if key else body
     if key:
-        return with_root(document, {"templates": {**document.templates, key[1:]: declaration}})
-    return Document(declaration, document.path)
+        declaration = {**document.data, "templates": {**document.templates, key[1:]: declaration}}
+    return document.edited(declaration, same_names)
 
 
 def with_fields(document: Document, key: str, changes: Mapping[str, Any]) -> Document:
@@ -107,4 +110,4 @@ def map_document(document: Document, change: Callable[[str, Tree], Tree]) -> Doc
     templates = {name: map_declaration(item, f"@{name}", change) for name, item in document.templates.items()}
     if any(item is not document.templates[name] for name, item in templates.items()):
         data = {**data, "templates": templates}
-    return document if data is document.data else Document(data, document.path)
+    return document if data is document.data else document.edited(data)

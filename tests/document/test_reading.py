@@ -5,7 +5,7 @@ from studio.document.problems import GraphError
 from studio.document.reading import decode, parse_json, read_env, read_json
 from studio.document.rows import read_rows
 
-TEXT = "Genève – “naïve” für 5 €\nÇa déçoit, não\n"
+TEXT = "Genève – “naïve” für 5 €\nÇa déçoit, não, «\xa0café…\xa0»\n"
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Small documents, and what they do when they run."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 from studio.api.runs import new_run
 from studio.document.document import Document
@@ -16,7 +18,7 @@ def edge(source, target, **options):
 
 
 def line(*names):
-    return [edge(source, target) for source, target in zip(names, names[1:], strict=False)]
+    return [edge(source, target) for source, target in pairwise(names)]
 
 
 def calc(name, **compute):
@@ -38,7 +40,8 @@ def ends(graph, scope=""):
 
 
 def result_of(graph, **fields):
-    return asyncio.run(new_run(graph, fields).result())
+    with ThreadPoolExecutor(1) as pool:  # In the editor's tests, this thread already runs a loop.
+        return pool.submit(asyncio.run, new_run(graph, fields).result()).result()
 
 
 def setting(graph, key):

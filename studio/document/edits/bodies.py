@@ -1,10 +1,11 @@
 """Finds where a container's nodes and edges are written, which may be in one of its templates."""
 
 from collections.abc import Container, Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 from studio.document.document import CONTAINER_TYPES, Document
-from studio.document.names import CONTROLLER, ENTRY, EXIT, TERMINATE, child_key, name_problem
+from studio.document.names import CONTROLLER, ENTRY, EXIT, RESERVED_NAMES, TERMINATE, child_key, name_problem
 from studio.document.problems import StudioError
 from studio.document.tree import Tree, declared, with_config
 
@@ -18,10 +19,15 @@ GRAPH_PORTS = Ports(ENTRY, (EXIT,))
 LOOP_PORTS = Ports(CONTROLLER, (CONTROLLER, TERMINATE))
 
 
-def ports_of(document: Document, scope: str) -> Ports:
-    if not scope:  # A module that is the body of a loop is wired as one.
-        return LOOP_PORTS if any(edge["from"] == CONTROLLER for edge in document.edges()) else GRAPH_PORTS
-    return LOOP_PORTS if document.type_of(scope) == "loop" else GRAPH_PORTS
+def ports_of(document: Document, scope: str, new_edge: Tree | None = None) -> Ports:
+    """A file may be the body of a loop elsewhere, so the root has the ports that its edges, or else a new one, use."""
+    if scope:
+        return LOOP_PORTS if document.type_of(scope) == "loop" else GRAPH_PORTS
+    for edge in chain(document.edges(), [new_edge or {}]):
+        for end in (edge.get("from"), edge.get("to")):
+            if end in RESERVED_NAMES:
+                return LOOP_PORTS if end in LOOP_PORTS.ends else GRAPH_PORTS
+    return GRAPH_PORTS
 
 
 def holder(document: Document, key: str, config_key: str) -> str | None:

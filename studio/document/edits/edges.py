@@ -96,7 +96,7 @@ def _with_options(edge: Tree, options: Mapping[str, Any]) -> Tree:
 
 def _problem(document: Document, scope: str, edge: Tree, ignore: int | None) -> str | None:
     source, target = edge.get("from"), edge.get("to")
-    ports, names = ports_of(document, scope), document.node_indexes(node_scope(document, scope))
+    ports, names = ports_of(document, scope, edge), document.node_indexes(node_scope(document, scope))
     if source in RESERVED_NAMES and source != ports.start:
         return f"an edge cannot start at {source}; here the flow starts at {ports.start}"
     if target in RESERVED_NAMES and target not in ports.ends:

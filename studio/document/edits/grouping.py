@@ -163,7 +163,7 @@ def _hand_up(document: Document, key: str, names: list[str]) -> Document:
 def _confined(rule: Tree, names: list[str]) -> Tree:
     """A container's rule, made to reach only the nodes that were inside it."""
     selector = rule.get("select") or {}
-    if selector.get("exact") and selector.get("path", "").split(">")[0].strip() in names:
+    if selector.get("exact") and str(selector.get("path")).split(">")[0].strip() in names:
         return rule
     inside = f"""matches(">({"|".join(names)})(>|$)", path)"""
     where = f"({selector['where']}) and {inside}" if selector.get("where") else inside

@@ -6,7 +6,7 @@ from typing import Any
 from studio.document.document import Document
 from studio.document.edits.bodies import chosen, free_name, node_scope, wirings
 from studio.document.edits.places import Point, move_keys, move_nodes
-from studio.document.edits.routes import reroute
+from studio.document.edits.routes import reroute, routers
 from studio.document.edits.selectors import follow_rename
 from studio.document.names import as_name, child_key, is_template_key, split_key, unique_name
 from studio.document.problems import StudioError
@@ -32,7 +32,7 @@ def remove_nodes(document: Document, scope: str, names: Iterable[str]) -> Docume
     if not gone:
         return document
     edges = document.edges(wiring)
-    document = reroute(document, scope, (edge["from"] for edge in edges if edge["to"] in gone), gone)
+    document = reroute(document, scope, routers(document, scope), gone)
     kept = [edge for edge in edges if edge["from"] not in gone and edge["to"] not in gone]
     if len(kept) < len(edges):
         document = with_config(document, wiring, {"edges": kept})
@@ -51,11 +51,9 @@ def rename_node(document: Document, key: str, name: str) -> Document:
         name = free_name(name, (), "graph")
         return with_root(follow_rename(document, key, name), {"name": name})
     name = free_name(name, document.node_indexes(scope))
-    document = follow_rename(document, key, name)
+    document = reroute(follow_rename(document, key, name), scope, routers(document, scope), {old: name})
     for wiring in wirings(document, scope):
-        edges = document.edges(wiring)
-        document = reroute(document, scope, (edge["from"] for edge in edges if edge["to"] == old), {old: name})
-        if edges:
+        if edges := document.edges(wiring):
             document = with_config(document, wiring, {"edges": renamed_edges(edges, {old: name})})
     return move_keys(with_fields(document, key, {"name": name}), scope, {old: child_key(scope, name)})
 

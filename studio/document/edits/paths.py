@@ -53,7 +53,7 @@ class _Rebaser:
                 result[key] = self._code(value)
             elif key == "source":
                 result[key] = self._settings(value)
-            elif key == "image_folder" and value:
+            elif key in ("image_folder", "workspace") and value:
                 result[key] = self._path(value)
             elif key == "images" and isinstance(value, list):
                 result[key] = [self._found(item) for item in value]

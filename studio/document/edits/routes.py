@@ -1,6 +1,6 @@
 """Keeps the routes of switches in step with the edges that they choose between."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from studio.document.document import Document
@@ -21,7 +21,23 @@ def _choices(document: Document, key: str) -> tuple[list[Tree], Any]:
 def routed_targets(document: Document, key: str) -> set[str]:
     """The nodes between which the node at `key` chooses."""
     routes, default = _choices(document, key)
-    return {endpoint(name) for name in (default, *(route.get("to") for route in routes)) if isinstance(name, str)}
+    return {
+        endpoint(name)
+        for name in (default, *(route.get("via") or route.get("to") for route in routes))
+        if isinstance(name, str)
+    }
+
+
+def routers(document: Document, scope: str) -> list[str]:
+    """The nodes of `scope` that may have routes, whether or not an edge leads along them."""
+    nodes = document.nodes(scope)
+    templates = {node["template"] for node in nodes if isinstance(node.get("template"), str)}
+    routing = {name for name in templates if routed_targets(document, f"@{name}")}
+    return [
+        node["name"]
+        for node in nodes
+        if str(node.get("template")) in routing or not {"routes", "default"}.isdisjoint(node.get("config") or ())
+    ]
 
 
 def rerouted(document: Document, key: str, node: Tree, targets: Mapping[str, str | None]) -> Tree:
@@ -31,20 +47,23 @@ def rerouted(document: Document, key: str, node: Tree, targets: Mapping[str, str
         return targets.get(endpoint(name), name) if isinstance(name, str) else name
 
     routes, default = _choices(document, key)
-    new_routes = []
-    for route in routes:
-        if "to" in route and target(route["to"]) is not None:
-            route = {**route, "to": target(route["to"])}
-        elif route.get("to") is not None:
-            continue
-        if isinstance(route.get("abandons"), list):
-            route = {**route, "abandons": [target(name) for name in route["abandons"] if target(name)]}
-        new_routes.append(route)
+    new_routes = [_followed(route, target) for route in routes]
+    new_routes = [route for route in new_routes if route is not None]
     changes: Tree = {"routes": new_routes} if new_routes != routes else {}
     if target(default) != default:
         inherited = "template" in node and effective(document, f"@{node['template']}", "default")
         changes["default"] = target(default) or (None if inherited else REMOVE)
     return changed_declaration(node, {"config": changed(node.get("config") or {}, changes)}) if changes else node
+
+
+def _followed(route: Tree, target: Callable[[Any], Any]) -> Tree | None:
+    """An imported route may also name a node that it passes (`via`), and nodes whose messages it `abandons`."""
+    changes = {key: target(route[key]) for key in ("to", "via") if route.get(key)}
+    if None in changes.values():
+        return None
+    if isinstance(route.get("abandons"), list):
+        changes["abandons"] = [target(name) for name in route["abandons"] if target(name)]
+    return {**route, **changes}
 
 
 def reroute(document: Document, scope: str, sources: Iterable[str], targets: Mapping[str, str | None]) -> Document:

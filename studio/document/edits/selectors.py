@@ -111,6 +111,8 @@ def _expand(document: Document) -> Iterator[_Instance]:
         while pending and (count := count + 1) <= MAX_NODES:
             instance = pending.pop()
             yield instance
+            if instance.key and not _may_hold_nodes(document.declaration(instance.key) or {}):
+                continue
             chain = document.template_chain(instance.key)
             used.update(chain)
             instance.is_opaque = is_elsewhere(document, instance.key)
@@ -120,6 +122,11 @@ def _expand(document: Document) -> Iterator[_Instance]:
                 names = document.node_indexes(scope)
                 instance.children = [_Instance(child_key(scope, n), (*instance.path, n), owners) for n in names]
                 pending += instance.children
+
+
+def _may_hold_nodes(declaration: Tree) -> bool:
+    config = declaration.get("config") or {}
+    return "template" in declaration or "nodes" in config or "source" in config
 
 
 def _matches(parts: Sequence[str], path: Sequence[str]) -> bool:

@@ -129,3 +129,22 @@ def test_a_rename_in_a_template_reaches_its_instances_own_edges_and_rules():
 def test_a_bad_name_is_refused(name, cause):
     with pytest.raises(StudioError, match=cause):
         edits.rename_node(ROUTED, "critic", name)
+
+
+def test_a_rename_reaches_routes_that_come_from_a_template_or_have_no_edge():
+    routes = [{"to": "a", "via": "b", "abandons": ["a", "b"]}]
+    graph = document(
+        [{"name": "s", "template": "T"}, calc("a"), calc("b")],
+        templates={"T": {"type": "x", "config": {"routes": routes}}},
+    )
+    graph = edits.rename_node(edits.rename_node(graph, "a", "A"), "b", "B")
+    assert graph.config("s") == {"routes": [{"to": "A", "via": "B", "abandons": ["A", "B"]}]}
+    assert (edits.remove_nodes(graph, "", ["B"]).config("s"), graph.config("@T")) == (
+        {"routes": []},
+        {"routes": routes},
+    )
+
+
+def test_an_unwired_file_may_become_the_body_of_a_loop():
+    graph = edits.add_edge(document([calc("a")]), "", "CONTROLLER", "a")
+    assert "ends at CONTROLLER or TERMINATE" in edits.connection_problem(graph, "", "a", "EXIT")
