@@ -13,7 +13,9 @@ from studio.document.tree import Tree
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.spatial import grown, union
 from studio.editor.canvas.stage import Stage
+from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.widgets import counted
+from studio.editor.workspace import Workspace
 from studio.engine.registry import node_types
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, snapped
 
@@ -155,6 +157,29 @@ def _downstream(first: NodeItem) -> list[NodeItem]:
         seen |= following
         found += sorted(following, key=lambda each: each.name)
     return found
+
+
+# Containers
+
+
+def move_into(workspace: Workspace, stage: Stage, names: Sequence[str], container: str) -> None:
+    result = edits.move_into(pinned(stage), stage.contents.owner, names, container)
+    apply_and_tell(
+        workspace, stage.session, f"Move {subject(names)} into {container}", result.document, result.warnings
+    )
+    stage.select([container])
+
+
+def move_out(workspace: Workspace, stage: Stage) -> None:
+    session, names = stage.session, chosen_names(stage)
+    document, container = pinned(stage), session.container
+    if container.place.file != stage.contents.place.file:
+        raise StudioError(f"the inside of '{container.name}' is in another file; cut and paste the nodes, or inline it")
+    result = edits.move_out(document, container.place.declaration, names)
+    label = f"Move {subject(names)} out of {container.name}"
+    apply_and_tell(workspace, session, label, result.document, result.warnings)
+    session.leave()
+    stage.select(result.names)
 
 
 # Notes

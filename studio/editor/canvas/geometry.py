@@ -39,9 +39,10 @@ def rect_of(box: Box) -> QRectF:
     return QRectF(box[0], box[1], box[2] - box[0], box[3] - box[1])
 
 
-def reach_of(start: Point, end: Point) -> Box:
-    """Holds any route between these sockets, with its label."""
-    return grown(spanning(*start, *end), 60, _REACH + 40)
+def reach_of(x1: float, y1: float, x2: float, y2: float) -> Box:
+    """Holds any route between sockets at these points, with its label."""
+    left, top, right, bottom = spanning(x1, y1, x2, y2)
+    return left - 60, top - _REACH - 40, right + 60, bottom + _REACH + 40
 
 
 def memory_badge(node: NodeItem) -> Box:

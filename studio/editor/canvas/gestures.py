@@ -12,9 +12,8 @@ from studio.editor.canvas import arranging, commands
 from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
-from studio.editor.canvas.renderer import Detail, paint_arrow
+from studio.editor.canvas.renderer import Detail, paint_arrows
 from studio.editor.canvas.spatial import grown, spanning
-from studio.editor.templates import structure
 from studio.exchange.layout import Point, snapped
 
 if TYPE_CHECKING:
@@ -126,7 +125,7 @@ class Move(Gesture):
     def finish(self) -> None:
         self.cancel()
         if isinstance(self.target, NodeItem):
-            structure.move_into(self.canvas.workspace, self.stage.session, self._names, self.target.name)
+            commands.move_into(self.canvas.workspace, self.stage, self._names, self.target.name)
         elif isinstance(self.target, EdgeItem):
             x, y = self._held_from
             commands.insert(self.stage, self._names[0], self.target, (x + self._shift[0], y + self._shift[1]))
@@ -236,7 +235,7 @@ class Wire(Gesture):
         start, end = (self._fixed.outlet, loose) if self._forward else (loose, self._fixed.inlet)
         dashes = Qt.PenStyle.SolidLine if self._over and not refused else Qt.PenStyle.DashLine
         painter.strokePath(curve(start, (end[0] - 12, end[1])), QPen(theme.color(color), 2, dashes))
-        paint_arrow(painter, end, color)
+        paint_arrows(painter, [end], color)
 
     def _ends(self, other: NodeItem) -> tuple[str, str]:
         return (self._fixed.name, other.name) if self._forward else (other.name, self._fixed.name)

@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from PySide6.QtCore import Qt
+
 from studio.document.document import CONTROLLER, ENTRY, EXIT, TERMINATE
 from studio.document.problems import Problem
 from studio.editor.canvas.items import EdgeItem, NodeItem
@@ -73,6 +75,12 @@ class Label(NamedTuple):
     keys: str
 
 
+class EdgeLook(NamedTuple):
+    color: str
+    dashes: Qt.PenStyle
+    label: Label | None
+
+
 class Looks:
     """Valid for one plan, one list of problems and one highlight. Run changes are taken in by `follow_run`."""
 
@@ -81,6 +89,7 @@ class Looks:
         self._container = session.container
         self._prefix = self._container.path + SEPARATOR
         self._known: dict[str, Look] = {}
+        self._known_edges: dict[EdgeItem, EdgeLook] = {}
         self._active: dict[str, dict[str, NodeView]] = defaultdict(dict)
         """For each container, the nodes inside it that are running, paused or failed."""
         self.statuses: dict[str, str] = {}
@@ -90,6 +99,16 @@ class Looks:
         look = self._known.get(node.name)
         if look is None:
             look = self._known[node.name] = self._look(node)
+        return look
+
+    def of_edge(self, edge: EdgeItem) -> EdgeLook:
+        """At rest: a run or the selection may recolour it."""
+        look = self._known_edges.get(edge)
+        if look is None:
+            broken = any(problem.severity == "error" for problem in self.problems_of(edge))
+            color = "error" if broken or edge.on_error else "warning" if edge.breaks else "edge"
+            label = self.label(edge)
+            look = self._known_edges[edge] = EdgeLook(color, _dashes(edge), label if any(label) else None)
         return look
 
     def is_known(self, name: str) -> bool:
@@ -232,6 +251,12 @@ def rules_in_effect(node: PlannedNode) -> dict[str, list[str]]:
         if origins and origins[0].place.rule is not None:
             rules.setdefault(origins[0].label, []).append(key)
     return rules
+
+
+def _dashes(edge: EdgeItem) -> Qt.PenStyle:
+    if not edge.triggers:
+        return Qt.PenStyle.DotLine
+    return Qt.PenStyle.DashLine if edge.on_error else Qt.PenStyle.DashDotLine if edge.breaks else Qt.PenStyle.SolidLine
 
 
 def _excerpt(view: NodeView) -> str:

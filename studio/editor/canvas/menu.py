@@ -95,6 +95,9 @@ def _building(canvas: Canvas) -> Iterator[Action]:
         shortcut="C",
         icon="vector-line",
     )
+    row, move_out = partial(row, group="4 structure"), partial(commands.move_out, canvas.workspace)
+    yield row("graph.move_into", "Move into a Container…", lambda _: pickers.offer_containers(canvas), _has_nodes)
+    yield row("graph.move_out", "Move out of This Container", move_out, _can_move_out)
 
 
 def _arranging(canvas: Canvas) -> Iterator[Action]:
@@ -192,6 +195,14 @@ def _select_all(stage: Stage) -> None:
 
 def _has_selection(stage: Stage) -> bool:
     return bool(stage.picked or stage.picked_notes or stage.session.selection.edges)
+
+
+def _has_nodes(stage: Stage) -> bool:
+    return bool(stage.session.selection.nodes)
+
+
+def _can_move_out(stage: Stage) -> bool:
+    return _has_nodes(stage) and bool(stage.session.location.names)
 
 
 def _has_items(least: int, stage: Stage) -> bool:

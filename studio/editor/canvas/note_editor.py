@@ -21,7 +21,7 @@ class NoteEditor(QPlainTextEdit):
     """Each keystroke goes into the document, as one undo step in all, so a save or a crash loses none."""
 
     def __init__(self, canvas: Canvas, note: NoteItem) -> None:
-        super().__init__(note.text, canvas)
+        super().__init__(note.text, canvas.parentWidget())  # As the canvas's child it would lose Esc to a shortcut.
         self._canvas, self._stage, self._key = canvas, canvas.stage, note.key
         camera, location = canvas.stage.camera, canvas.stage.session.location_changed
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -32,7 +32,7 @@ class NoteEditor(QPlainTextEdit):
             f" font-size: {round(13 * camera.zoom)}px; }}"
         )
         self.document().setDocumentMargin(NOTE_PADDING * camera.zoom - 1)
-        self.setGeometry(camera.rect_of(note.box).toRect())
+        self.setGeometry((camera.rect_of(note.box).toRect() & canvas.rect()).translated(canvas.pos()))
         self.selectAll()
         self.textChanged.connect(self._write)
         for signal in (canvas.camera_moved, canvas.workspace.current_changed, location):

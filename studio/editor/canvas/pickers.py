@@ -1,4 +1,4 @@
-"""Search boxes on the canvas: add a node, or connect to one."""
+"""Search boxes on the canvas: add a node, connect to one, or move into one."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from functools import partial
 from math import dist
 from typing import TYPE_CHECKING
 
+from studio.document.problems import StudioError
 from studio.editor import theme
 from studio.editor.canvas import commands
 from studio.editor.canvas.items import NodeItem
@@ -52,6 +53,16 @@ def offer_targets(canvas: Canvas) -> None:
     _offer(canvas, f"Connect {source.name} to", source.outlet, targets, partial(commands.connect, stage, source.name))
 
 
+def offer_containers(canvas: Canvas) -> None:
+    stage, names = canvas.stage, commands.chosen_names(canvas.stage)
+    others = (node for name, node in stage.scene.nodes.items() if name not in stage.picked)
+    containers = [node for node in others if (planned := stage.looks.planned(node.name)) and planned.body]
+    if not containers:
+        raise StudioError("There is no graph, loop or map here to move into. Ctrl+G makes one of the selection.")
+    move = partial(commands.move_into, canvas.workspace, stage, names)
+    _offer(canvas, f"Move {commands.subject(names)} into", stage.nodes[-1].outlet, containers, move)
+
+
 def _offer(canvas: Canvas, prompt: str, at: Point, nodes: Sequence[NodeItem], take: Callable[[str], None]) -> None:
     looks = canvas.stage.looks
 
@@ -76,4 +87,5 @@ def _matching(choices: Iterable[Choice], typed: str) -> list[Choice]:
 
 
 def _open(canvas: Canvas, prompt: str, at: Point, search: Callable[[str], list[Choice]]) -> None:
-    Picker(canvas.window(), prompt, search).drop_down()
+    near = canvas.mapTo(canvas.window(), canvas.stage.camera.to_view(at).toPoint())
+    Picker(canvas.window(), prompt, search, near=near).drop_down()

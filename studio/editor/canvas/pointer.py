@@ -166,8 +166,10 @@ class Pointer(QObject):
 
     def _continue(self, gesture: Gesture, position: QPointF) -> None:
         gesture.move(self._canvas.stage.camera.to_scene(position), self._keys)
+        if not gesture.scrolls:
+            return
         self._canvas.update()
-        if gesture.scrolls and any(self._overshoot(position)) and not self._scrolling.isActive():
+        if any(self._overshoot(position)) and not self._scrolling.isActive():
             self._scrolling.start()
 
     def _end(self) -> None:

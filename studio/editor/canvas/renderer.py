@@ -15,9 +15,9 @@ from PySide6.QtGui import QPainter, QPen, QPolygonF
 from studio.editor import theme
 from studio.editor.canvas import cards
 from studio.editor.canvas.camera import Camera
-from studio.editor.canvas.geometry import ARROW_LENGTH, SOCKET_RADIUS, memory_badge, rect_of, route_of
+from studio.editor.canvas.geometry import ARROW_LENGTH, SOCKET_RADIUS, Route, memory_badge, rect_of, route_of
 from studio.editor.canvas.items import EdgeItem, NodeItem
-from studio.editor.canvas.looks import Looks
+from studio.editor.canvas.looks import Label, Looks
 from studio.editor.canvas.pictures import Picture, Pictures
 from studio.editor.canvas.scene import Scene, stacking
 from studio.editor.canvas.spatial import Box, grown
@@ -26,9 +26,11 @@ from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point
 READABLE_ZOOM = 0.55
 
 _BRIEF_ZOOM = 0.16
-_MOST_CARDS = 260
-_MOST_WIDE_EDGES = 120
+_MOST_CARDS = 320
+_CROWD = 80
 _HURRIED_SECONDS = 0.003
+_RESTING_SECONDS = 0.012
+_LAYERS = ("edge", "warning", "error", "success", "accent")
 _ROOM_PER_NODE = (NODE_SIZE[0] + COLUMN_GAP) * (NODE_SIZE[1] + ROW_GAP)
 _DOT_SPACING = 40
 _ARROW = QPolygonF([QPointF(-SOCKET_RADIUS, 0), *(QPointF(-SOCKET_RADIUS - ARROW_LENGTH, y) for y in (-4.2, 4.2))])
@@ -54,6 +56,7 @@ class Frame:
     """With `nodes` and `edges`, what is selected."""
     hovered: object = None
     hidden: EdgeItem | None = None
+    crowded: bool = False
     hurried: bool = False
     """True while the view moves. What would take too long is then drawn roughly, and mended when it rests."""
 
@@ -61,8 +64,17 @@ class Frame:
 def detail_for(zoom: float, view: QSize, node_count: int) -> Detail:
     if zoom >= READABLE_ZOOM:
         return Detail.FULL
-    fitting = view.width() * view.height() / zoom**2 / _ROOM_PER_NODE
-    return Detail.BRIEF if zoom >= _BRIEF_ZOOM and min(fitting, node_count) <= _MOST_CARDS else Detail.BLOCKS
+    few = _most_in_view(zoom, view, node_count) <= _MOST_CARDS
+    return Detail.BRIEF if zoom >= _BRIEF_ZOOM and few else Detail.BLOCKS
+
+
+def is_crowded(zoom: float, view: QSize, node_count: int) -> bool:
+    return _most_in_view(zoom, view, node_count) > _CROWD
+
+
+def _most_in_view(zoom: float, view: QSize, node_count: int) -> float:
+    """An estimate and not a count, so that panning never changes the way in which things are drawn."""
+    return min(view.width() * view.height() / zoom**2 / _ROOM_PER_NODE, node_count)
 
 
 def paint_blocks(painter: QPainter, frame: Frame, *, lines: bool = True) -> None:
@@ -76,7 +88,7 @@ def paint_blocks(painter: QPainter, frame: Frame, *, lines: bool = True) -> None
     for name, status in looks.statuses.items():
         groups[status].append(name)
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(theme.color("edge"))
+    painter.setBrush(theme.color("border_strong"))
     painter.drawRects(list(scene.blocks.values()))
     for color, names in (*groups.items(), ("highlight", looks.lit), ("accent", frame.nodes)):
         # The outline keeps a marked node visible when it is smaller than a pixel.
@@ -86,10 +98,11 @@ def paint_blocks(painter: QPainter, frame: Frame, *, lines: bool = True) -> None
             painter.drawRects(blocks)
 
 
-def paint_arrow(painter: QPainter, tip: Point, color: str, hollow: bool = False) -> None:
+def paint_arrows(painter: QPainter, sockets: Iterable[Point], color: str, *, hollow: bool = False) -> None:
     painter.setPen(QPen(theme.color(color), 1) if hollow else Qt.PenStyle.NoPen)
     painter.setBrush(theme.color("canvas" if hollow else color))
-    painter.drawConvexPolygon(_ARROW.translated(*tip))
+    for socket in sockets:
+        painter.drawConvexPolygon(_ARROW.translated(*socket))
 
 
 class Renderer:
@@ -129,7 +142,7 @@ class Renderer:
         scene = frame.scene
         edges = [edge for edge in scene.edge_index.within(box) if edge is not frame.hidden and not edge.is_memory]
         self._start_clock(frame)
-        edges = self._paint_edges(painter, edges, frame)
+        self._paint_edges(painter, self._routed(painter, edges, frame), frame)
         painter.resetTransform()
         self._start_clock(frame)
         for node in sorted(scene.node_index.within(grown(box, cards.MARGIN, cards.MARGIN)), key=stacking):
@@ -137,46 +150,49 @@ class Renderer:
         if frame.detail is Detail.FULL:
             near = rect_of(grown(box, 120, 40))
             for edge in edges:
-                if edge.route and near.contains(*edge.route.label_at):
-                    self._paint_label(painter, edge, edge.route.label_at, edge.route.label_room, frame)
+                if (label := frame.looks.of_edge(edge).label) and edge.route and near.contains(*edge.route.label_at):
+                    self._paint_label(painter, edge, edge.route, label, frame)
         painter.setTransform(frame.camera.transform)
         _paint_handles(painter, frame)
 
     def _start_clock(self, frame: Frame) -> None:
-        self._deadline = perf_counter() + _HURRIED_SECONDS if frame.hurried else inf
+        self._deadline = perf_counter() + (_HURRIED_SECONDS if frame.hurried else _RESTING_SECONDS)
 
     def _out_of_time(self) -> bool:
         late = perf_counter() > self._deadline
         self.rough |= late
         return late
 
-    def _paint_edges(self, painter: QPainter, edges: list[EdgeItem], frame: Frame) -> list[EdgeItem]:
-        """Returns those that were drawn in full."""
-        scene, full = frame.scene, frame.detail is Detail.FULL
-        styles: dict[tuple[bool, str, Qt.PenStyle, bool], list[EdgeItem]] = defaultdict(list)
-        straight = []
+    def _routed(self, painter: QPainter, edges: list[EdgeItem], frame: Frame) -> dict[EdgeItem, Route]:
+        """The routes of `edges`. Those for which there is no time are drawn straight, here and now."""
+        scene, may_wait = frame.scene, frame.hurried and frame.detail is Detail.BRIEF
+        routes, straight = {}, []
         for edge in edges:
-            if edge.route is None and not full and self._out_of_time():
+            if edge.route is None and may_wait and self._out_of_time():
                 straight.append(scene.lines[edge])
-                continue
-            color = _edge_color(edge, frame)
-            thin = not full or route_of(edge, scene.node_index).long
-            styles[color != "edge", color, _edge_dashes(edge), thin].append(edge)
-            route_of(edge, scene.node_index)
+            else:
+                routes[edge] = route_of(edge, scene.node_index)
         if straight:
             painter.setPen(QPen(theme.color("edge"), 0))
             painter.drawLines(straight)
-        crowded = frame.hurried and len(edges) > _MOST_WIDE_EDGES
-        self.rough |= crowded and full
-        for (marked, color, dashes, thin), group in sorted(styles.items(), key=lambda style: style[0][0]):
-            width = 0 if thin or crowded else 2.2 if color in ("accent", "success") else 1.4
-            pen = QPen(theme.color(color), width, dashes, Qt.PenCapStyle.FlatCap)
+        return routes
+
+    def _paint_edges(self, painter: QPainter, routes: dict[EdgeItem, Route], frame: Frame) -> None:
+        full, crowded = frame.detail is Detail.FULL, frame.crowded
+        thin = crowded and (frame.hurried or not full)
+        self.rough |= thin and full
+        styles: dict[tuple[str, Qt.PenStyle, bool], list[EdgeItem]] = defaultdict(list)
+        for edge, route in routes.items():
+            styles[_edge_color(edge, frame), frame.looks.of_edge(edge).dashes, thin or route.long].append(edge)
+        for (color, dashes, hairline), group in sorted(styles.items(), key=lambda style: _LAYERS.index(style[0][0])):
+            width = max(2.2 if color in ("accent", "success") else 1.4, 1 / frame.camera.zoom)
+            pen = QPen(theme.color(color), 0 if hairline else width, dashes, Qt.PenCapStyle.FlatCap)
             for edge in group:
-                painter.strokePath(route_of(edge, scene.node_index).path, pen)
-            if full or marked or len(edges) <= _MOST_WIDE_EDGES:
-                for tip, hollow in {(edge.target.inlet, not edge.triggers) for edge in group}:
-                    paint_arrow(painter, tip, color, hollow)
-        return [edge for group in styles.values() for edge in group]
+                painter.strokePath(routes[edge].path, pen)
+            if full or not crowded:
+                paint_arrows(
+                    painter, {edge.target.inlet for edge in group}, color, hollow=dashes is Qt.PenStyle.DotLine
+                )
 
     def _paint_node(self, painter: QPainter, node: NodeItem, frame: Frame) -> None:
         selected, brief = node.name in frame.nodes, frame.detail is Detail.BRIEF
@@ -195,11 +211,8 @@ class Renderer:
         else:
             painter.fillRect(frame.camera.rect_of(node.box), theme.color("border"))
 
-    def _paint_label(self, painter: QPainter, edge: EdgeItem, at: Point, room: float, frame: Frame) -> None:
-        label = frame.looks.label(edge)
-        if not any(label):
-            return
-        color, room = _edge_color(edge, frame), room // 10 * 10
+    def _paint_label(self, painter: QPainter, edge: EdgeItem, route: Route, label: Label, frame: Frame) -> None:
+        color, room, at = _edge_color(edge, frame), route.label_room // 10 * 10, route.label_at
 
         def draw(content: Hashable) -> Picture:
             lines, border = cards.label_lines(label, room), "border" if color == "edge" else color
@@ -217,7 +230,8 @@ class Renderer:
         picture = self.pictures.get(key)
         if picture and picture.zoom == frame.camera.zoom and picture.content == content:
             return picture
-        return picture if self._out_of_time() else draw(content)
+        may_wait = frame.hurried or (picture is not None and picture.content == content)
+        return picture if may_wait and self._out_of_time() else draw(content)
 
 
 def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camera) -> None:
@@ -232,19 +246,7 @@ def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camer
 def _edge_color(edge: EdgeItem, frame: Frame) -> str:
     if edge.index in frame.edges or edge is frame.hovered:
         return "accent"
-    if frame.looks.has_fired(edge):
-        return "success"
-    if edge.on_error or any(problem.severity == "error" for problem in frame.looks.problems_of(edge)):
-        return "error"
-    return "warning" if edge.breaks else "edge"
-
-
-def _edge_dashes(edge: EdgeItem) -> Qt.PenStyle:
-    if len(edge.spec) == 2:
-        return Qt.PenStyle.SolidLine
-    if not edge.triggers:
-        return Qt.PenStyle.DotLine
-    return Qt.PenStyle.DashLine if edge.on_error else Qt.PenStyle.DashDotLine if edge.breaks else Qt.PenStyle.SolidLine
+    return "success" if frame.looks.has_fired(edge) else frame.looks.of_edge(edge).color
 
 
 def _paint_dots(painter: QPainter, box: Box) -> None:

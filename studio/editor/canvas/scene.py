@@ -14,7 +14,7 @@ from studio.document.names import endpoint
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, route_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Role
-from studio.editor.canvas.spatial import Box, SpatialIndex, grown, union
+from studio.editor.canvas.spatial import Box, SpatialIndex, grown
 from studio.exchange.layout import Point, edge_ends, place_missing, size_of
 
 _REROUTE_ALL_FROM = 40
@@ -70,7 +70,16 @@ class Scene:
         }
 
     def bounds(self) -> Box | None:
-        return union(item.box for items in (self.nodes.values(), self.notes.values()) for item in items)
+        items = [*self.nodes.values(), *self.notes.values()]
+        if not items:
+            return None
+        xs, ys = [item.x for item in items], [item.y for item in items]
+        return (
+            min(xs),
+            min(ys),
+            max([item.x + item.width for item in items]),
+            max([item.y + item.height for item in items]),
+        )
 
     # Finding
 
@@ -202,10 +211,10 @@ class Scene:
             edge.route = None
 
     def _file(self, edge: EdgeItem) -> None:
-        start, end = edge.source.outlet, edge.target.inlet
+        ends = (*edge.source.outlet, *edge.target.inlet)
         edge.route = None
-        self.edge_index.put(edge, reach_of(start, end))
-        self.lines[edge] = QLineF(*start, *end)
+        self.edge_index.put(edge, reach_of(*ends))
+        self.lines[edge] = QLineF(*ends)
 
 
 def stacking(node: NodeItem) -> tuple[float, float]:

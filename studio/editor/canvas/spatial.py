@@ -1,5 +1,6 @@
 """Finds what lies in a rectangle, in time that does not grow with the graph."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
 
@@ -7,8 +8,7 @@ Box = tuple[float, float, float, float]
 """Left, top, right, bottom."""
 Item = TypeVar("Item", bound=Hashable)
 
-_SMALLEST_CELL = 9
-"""As a power of two."""
+_SMALLEST_CELL = 511
 
 
 def grown(box: Box, across: float, down: float) -> Box:
@@ -31,17 +31,18 @@ class SpatialIndex(Generic[Item]):
     """
 
     def __init__(self) -> None:
-        self._grids: dict[int, dict[tuple[int, int], dict[Item, Box]]] = {}
+        self._grids: dict[int, dict[tuple[int, int], dict[Item, Box]]] = defaultdict(lambda: defaultdict(dict))
         self._filed: dict[Item, dict[Item, Box]] = {}
 
     def put(self, item: Item, box: Box) -> None:
         left, top, right, bottom = box
-        level = max(_SMALLEST_CELL, int(max(right - left, bottom - top)).bit_length())
-        if (old := self._filed.get(item)) is not None:
-            del old[item]
-        cell = self._grids.setdefault(level, {}).setdefault((int(left) >> level, int(top) >> level), {})
+        level = (int(right - left) | int(bottom - top) | _SMALLEST_CELL).bit_length()
+        cell, old = self._grids[level][int(left) >> level, int(top) >> level], self._filed.get(item)
         cell[item] = box
-        self._filed[item] = cell
+        if cell is not old:
+            self._filed[item] = cell
+            if old is not None:
+                del old[item]
 
     def remove(self, item: Item) -> None:
         del self._filed.pop(item)[item]

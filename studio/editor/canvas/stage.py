@@ -114,6 +114,7 @@ class Stage(QObject):
 
     def _follow_document(self) -> None:
         self.changing.emit()
+        self.camera.aimed = True
         contents, shown = contents_of(self.session), self.contents
         if (contents.place, contents.ports) == (shown.place, shown.ports):
             self.looks.forget(self.scene.follow(contents))

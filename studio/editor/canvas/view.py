@@ -35,7 +35,7 @@ from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.note_editor import NoteEditor
 from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import READABLE_ZOOM, Detail, Frame, Renderer, detail_for
+from studio.editor.canvas.renderer import READABLE_ZOOM, Detail, Frame, Renderer, detail_for, is_crowded
 from studio.editor.canvas.spatial import Box, grown
 from studio.editor.canvas.stage import stage_of
 from studio.editor.panel import SessionPanel
@@ -131,8 +131,15 @@ class Canvas(SessionPanel):
         return QRectF(self.rect()).center()
 
     def pan(self, across: float, down: float) -> None:
+        """By whole pixels, so that what stays in view is only shifted and not drawn again."""
+        across, down = round(across), round(down)
         self.stage.camera.pan(across, down)
-        self._camera_moved(hurried=True)
+        has_captions = not self.stage.contents.nodes or (self.pointer.gesture and self.pointer.gesture.hint)
+        if not has_captions:
+            self.scroll(across, down, self.rect())
+            if self.minimap.isVisible():
+                self.update(self.minimap.geometry() | self.minimap.geometry().translated(across, down))
+        self._camera_moved(hurried=True, repaint=bool(has_captions))
 
     def zoom_by(self, factor: float, anchor: QPointF | None = None) -> None:
         self.stage.camera.zoom_at(self.middle if anchor is None else anchor, factor)
@@ -156,13 +163,14 @@ class Canvas(SessionPanel):
             camera.include(box, self.size())
             self._camera_moved(hurried=False)
 
-    def _camera_moved(self, *, hurried: bool) -> None:
+    def _camera_moved(self, *, hurried: bool, repaint: bool = True) -> None:
         self.stage.camera.aimed = True
         if hurried:
             self._moving.start()
         self.camera_moved.emit()
         self.minimap.follow_view()
-        self.update()
+        if repaint:
+            self.update()
 
     def _frame_graph(self) -> None:
         if self.session and not self.stage.camera.aimed:
@@ -170,6 +178,7 @@ class Canvas(SessionPanel):
             self.stage.camera.aimed = False
 
     def _rest(self) -> None:
+        """Mend what was drawn roughly, a frame's worth at a time."""
         if self.renderer.rough:
             self.renderer.rough = False
             self.update()
@@ -189,6 +198,7 @@ class Canvas(SessionPanel):
             hovered=gesture.target if gesture else self.pointer.hovered,
             hidden=gesture.hidden if gesture else None,
             hurried=self._moving.isActive(),
+            crowded=is_crowded(stage.camera.zoom, self.size(), len(stage.scene.nodes)),
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -197,13 +207,16 @@ class Canvas(SessionPanel):
                 painter.fillRect(self.rect(), theme.color("canvas"))
                 return
             frame = self.frame()
-            patches = list(event.region()) if event.region().rectCount() <= _MOST_PATCHES else [event.rect()]
+            at_once = frame.detail is Detail.BLOCKS or event.region().rectCount() > _MOST_PATCHES
+            patches = [event.rect()] if at_once else list(event.region())
             for patch in patches:
                 painter.resetTransform()
                 painter.setClipRect(patch)
                 self.renderer.paint(painter, QRectF(patch), frame)
             painter.setClipping(False)
             self._paint_over(painter)
+        if not frame.hurried:
+            self._rest()
 
     def _paint_over(self, painter: QPainter) -> None:
         gesture, scene = self.pointer.gesture or self.drops.gesture, self.stage.scene
@@ -218,7 +231,6 @@ class Canvas(SessionPanel):
     def _interrupt(self) -> None:
         self.pointer.cancel()
         self.pointer.hovered = self.drops.gesture = None
-        self.stage.camera.aimed = True
 
     def _start_afresh(self) -> None:
         self.renderer.pictures.clear()

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPoint, QPointF, QRect
 
 from studio.document import edits
 from studio.editor import theme
@@ -160,6 +160,27 @@ def test_a_rough_frame_is_mended_once_the_view_rests(canvas, line):
         canvas.repaint()
     pump(300)
     assert canvas.grab().toImage() == sharp
+
+
+def test_panning_shifts_the_picture_without_leaving_traces(window, canvas, line):
+    canvas.pan(-400, 0)
+    wait_until(canvas.minimap.isVisible)
+    for step in ((-30, -17), (12, 40), (-90, 0)):
+        canvas.pan(*step)
+        pump()
+    on_screen = (
+        window.screen().grabWindow(window.winId()).toImage().copy(QRect(canvas.mapTo(window, QPoint()), canvas.size()))
+    )
+    fresh = canvas.grab().toImage()
+    for x in range(0, canvas.width(), 5):
+        for y in range(0, canvas.height(), 5):
+            assert abs(on_screen.pixelColor(x, y).lightness() - fresh.pixelColor(x, y).lightness()) < 12, (x, y)
+
+
+def test_a_container_is_shown_whole_when_first_entered(canvas, show):
+    inside = {"nodes": sets(*"abcdef"), "edges": chain("ENTRY", *"abcdef", "EXIT")}
+    show(nodes=[{"name": "box", "type": "graph", "config": inside}]).enter("demo>box")
+    assert len(canvas.stage.scene.node_index.within(canvas.visible_box)) == 8
 
 
 def test_the_index_finds_exactly_what_a_scan_would():
