@@ -9,7 +9,7 @@ from studio.api.settings import load_settings, settings_file, stored_key
 from studio.document.problems import Place, Problem, StudioError, missing_name
 from studio.document.reading import read_env
 from studio.engine.plan import Plan, PlannedResource, ResourceRef
-from studio.engine.pool import configure, resource_refs
+from studio.engine.pool import configure
 from studio.engine.registry import resource_types
 from studio.engine.resources import Host
 
@@ -43,10 +43,6 @@ def _model(name: str, config: Mapping[str, object], file: Path | None) -> Resour
     return ResourceRef("shared", PlannedResource(name, resource_types()["openai"], config, place=Place(file)))
 
 
-def used_resources(plan: Plan) -> list[PlannedResource]:
-    return list(dict.fromkeys(ref.resource for node in plan.nodes.values() for ref in resource_refs(node)))
-
-
 def host_problems(plan: Plan, host: Host) -> list[Problem]:
     """What would stop this plan on this host. It also tells the host every secret, before anything is stored."""
     problems = [
@@ -56,7 +52,7 @@ def host_problems(plan: Plan, host: Host) -> list[Problem]:
         for problem in node.kind.check_host(node, host)
     ]
     default = [host.default_model.resource] if host.default_model else []
-    for resource in used_resources(plan) + default:
+    for resource in plan.resources + default:
         if resource.kind and not resource.make:
             try:
                 configure(resource, host)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from studio.api.host import MODEL_VARIABLE, make_host, used_resources
+from studio.api.host import MODEL_VARIABLE, make_host
 from studio.api.settings import load_settings, update_settings
 from studio.document.problems import StudioError
 from studio.document.reading import read_env
@@ -30,7 +30,7 @@ def needs_of(plan: Plan) -> list[Need]:
         for reducer in node.body.reducers.values() if node.body else ():
             if isinstance(reducer, str) and reducer not in BUILT_IN and ":" in reducer:
                 needs.append(Need("code", Path(reducer).name, code_file(reducer, Path.cwd())))
-    for resource in used_resources(plan):
+    for resource in plan.resources:
         needs += _resource_needs(resource)
     needs += _redirected_default(plan)
     return sorted({(need, need.file): need for need in needs}.values())

@@ -50,7 +50,7 @@ class FrozenDict(dict[str, Json]):
 
 def freeze(value: object, _level: int = 0) -> Json:
     """Check that `value` is JSON within the limits, and return it read-only. Frozen parts are reused."""
-    if value is None or isinstance(value, FrozenList | FrozenDict | bool):
+    if value is None or isinstance(value, (FrozenList, FrozenDict, bool)):
         return value
     if isinstance(value, str):
         _check_size(len(value))

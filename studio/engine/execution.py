@@ -174,8 +174,7 @@ class Execution(NodeSink):
         return output
 
     async def _accept(self, output: NodeOutput, details: Mapping[str, Any] = {}, durable: bool = False) -> _Result:
-        accepted = NodeOutput((), output.next)
-        accepted.deltas = _frozen(output.deltas)
+        accepted = NodeOutput(_frozen(output.deltas), output.next)
         fields = apply_deltas(self.state.received, accepted.deltas, self.scope.around)
         if output.memo is not None:
             accepted.memo = freeze(output.memo)
@@ -338,11 +337,13 @@ def _first(part: str, *levels: NodeMetadata | None) -> Any:
 
 def _frozen(deltas: Sequence[Delta]) -> list[Delta]:
     frozen = []
-    for op, key, value in deltas:
+    for delta in deltas:
+        op, key, value = delta
         if not isinstance(key, str) or op not in ("put", "delete", "append"):
             raise StudioError(f"({op!r}, {key!r}) is no delta: it takes put, delete or append, and a text key")
         try:
-            frozen.append(Delta(op, key, freeze(value)))
+            fixed = freeze(value)
         except InvalidValueError as error:
             raise StudioError(f"cannot write the field '{key}': {error}") from None
+        frozen.append(delta if fixed is value else Delta(op, key, fixed))
     return frozen

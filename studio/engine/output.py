@@ -104,7 +104,7 @@ class NodeOutput:
         *,
         memo: Json = None,
     ) -> None:
-        if isinstance(deltas, dict | Mapping):
+        if isinstance(deltas, dict) or (not isinstance(deltas, list) and isinstance(deltas, Mapping)):
             self.deltas = [Delta("put", key, value) for key, value in deltas.items()]
         else:
             self.deltas = list(deltas)

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import BaseModel
+
 from studio.document.problems import Place, Problem
 from studio.document.values import Json
 
@@ -127,6 +129,12 @@ class PlannedNode:
     def problem(self, message: str, key: str = "", severity: Literal["error", "warning"] = "error") -> Problem:
         return Problem(message, self.place_of(key) if key else self.place, self.path, severity)
 
+    def resource_refs(self) -> list[ResourceRef]:
+        """The resources that its settings name."""
+        settings = self.settings
+        given = () if settings is None else settings.model_fields_set
+        return [ref for key in sorted(given) for ref in _refs_in(getattr(settings, key, None))]
+
     def walk(self) -> Iterator[PlannedNode]:
         """Every node inside this one, each container before its contents."""
         pending = list(reversed(self.body.nodes.values())) if self.body else []
@@ -135,6 +143,15 @@ class PlannedNode:
             yield node
             if node.body:
                 pending.extend(reversed(node.body.nodes.values()))
+
+
+def _refs_in(value: object) -> Iterator[ResourceRef]:
+    if isinstance(value, ResourceRef):
+        yield value
+    elif isinstance(value, (list, tuple, dict, BaseModel)):
+        items = vars(value) if isinstance(value, BaseModel) else value
+        for item in items.values() if isinstance(items, dict) else items:
+            yield from _refs_in(item)
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +178,11 @@ class Plan:
     def nodes(self) -> dict[str, PlannedNode]:
         """Every node but the root, by path."""
         return {node.path: node for node in self.root.walk()}
+
+    @cached_property
+    def resources(self) -> list[PlannedResource]:
+        """Every resource that a node uses."""
+        return list(dict.fromkeys(ref.resource for node in self.nodes.values() for ref in node.resource_refs()))
 
     @property
     def errors(self) -> list[Problem]:

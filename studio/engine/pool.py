@@ -5,13 +5,13 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from studio.document.problems import StudioError
 from studio.document.secrets import names_a_secret, url_secrets
 from studio.document.values import Json
 from studio.document.variables import substitute, variable_names
-from studio.engine.plan import PlannedNode, PlannedResource, ResourceRef
+from studio.engine.plan import PlannedResource
 from studio.engine.resources import Host, Resource
 
 
@@ -72,19 +72,3 @@ def _secrets_in(value: Json, name: str, written: Json) -> Iterator[str]:
             yield from _secrets_in(item, name, None)
     elif isinstance(value, str):
         yield from [value] if names_a_secret(name) else url_secrets(value) if "://" in value else ()
-
-
-def resource_refs(node: PlannedNode) -> list[ResourceRef]:
-    """The resources that a node's settings name."""
-    if node.settings is None:
-        return []
-    return [ref for key in node.settings.model_fields_set for ref in _refs_in(getattr(node.settings, key, None))]
-
-
-def _refs_in(value: object) -> Iterator[ResourceRef]:
-    if isinstance(value, ResourceRef):
-        yield value
-    elif isinstance(value, list | tuple | dict | BaseModel):
-        items = vars(value) if isinstance(value, BaseModel) else value
-        for item in items.values() if isinstance(items, dict) else items:
-            yield from _refs_in(item)

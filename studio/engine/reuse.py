@@ -11,7 +11,6 @@ from studio.document.values import Json
 from studio.document.variables import variable_names
 from studio.engine.output import Delta, Next
 from studio.engine.plan import PlannedEdge, PlannedNode
-from studio.engine.pool import resource_refs
 from studio.engine.state import State
 from studio.engine.trace import SpanRecord, Trace
 
@@ -26,7 +25,7 @@ def config_digest(node: PlannedNode) -> str:
     """Covers the resolved config, the resources that it names, and the edge keys from which outputs derive."""
     resources = sorted(
         digest([dict(each.config), {name: each.vars.get(name) for name in variable_names(each.config)}])
-        for each in (ref.resource for ref in resource_refs(node))
+        for each in (ref.resource for ref in node.resource_refs())
     )
     return digest(
         [node.type_name, repr(sorted(node.config.items())), resources, *map(_keys, (node.incoming, node.outgoing))]

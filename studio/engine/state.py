@@ -40,7 +40,11 @@ class FieldValues(Mapping[str, Json]):
         return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return repr(dict(self))
+        return repr(self.as_dict())
+
+    def as_dict(self) -> dict[str, Json]:
+        """The same as `dict(self)`, several times quicker."""
+        return {key: field.value for key, field in self._fields.items() if field.value is not DELETED}
 
 
 class Arrival(FieldValues):

@@ -8,6 +8,7 @@ from typing import Any
 from studio.document.values import Json
 from studio.engine.events import Event
 from studio.engine.output import Answer, Delta, Question, Usage
+from studio.engine.state import FieldValues
 from studio.journal.packing import PackedFields, Packer, Unpacker
 
 _MARKERS = re.compile(r"[@~#\[][^>]*")
@@ -39,7 +40,9 @@ def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
 
 
 def _pack_state(state: Mapping[str, Json] | None, slot: str, packer: Packer) -> Json:
-    return None if state is None else packer.pack(dict(state.items()), f">{slot}")
+    if state is None:
+        return None
+    return packer.pack(state.as_dict() if isinstance(state, FieldValues) else dict(state), f">{slot}")
 
 
 def decode(record: Json, unpacker: Unpacker) -> Event:

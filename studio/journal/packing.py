@@ -41,10 +41,10 @@ class Packer:
 
     def pack(self, value: Json, slot: str) -> Json:
         """`slot` names what the value is, such as a field. The last value packed there is the likely base."""
-        if not isinstance(value, dict | list | tuple) and not (isinstance(value, str) and len(value) > _SHORT_TEXT):
+        if not isinstance(value, (dict, list, tuple)) and not (isinstance(value, str) and len(value) > _SHORT_TEXT):
             return value
         # Only what cannot change may be recognised by its identity.
-        key = value if isinstance(value, str) else id(value) if isinstance(value, FrozenDict | FrozenList) else None
+        key = value if isinstance(value, str) else id(value) if isinstance(value, (FrozenDict, FrozenList)) else None
         earlier = self._known.get(key) or self._older.get(key)
         if earlier is None:
             definition = self._define(value, slot, self._latest.get(slot))
