@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 from studio.editor.forms.row import SettingRow
 from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of
 from studio.editor.forms.subject import Subject
-from studio.editor.forms.widgets import Link, Menu, chain_tabs, discard
+from studio.editor.forms.widgets import Link, Menu, discard
 from studio.editor.widgets import column
 
 
@@ -51,6 +51,11 @@ class Form(QWidget):
         self._arrange(wanted)
         self._show_links(folded)
 
+    def start_over(self) -> None:
+        self._asked.clear()
+        for row in self.rows.values():
+            row.start_over()
+
     def commit(self) -> None:
         for row in list(self.rows.values()):
             row.commit()
@@ -84,8 +89,7 @@ class Form(QWidget):
         if row is None or row.setting.schema != setting.schema:
             if row is not None:
                 self._drop(setting.key)
-            row = self.rows[setting.key] = SettingRow(setting, self.subject)
-            row.setParent(self)
+            row = self.rows[setting.key] = SettingRow(setting, self.subject, self)
             row.left.connect(self.refresh)
             row.typed.connect(self.typed)
             row.reset_button.clicked.connect(partial(self._forget, setting.key))
@@ -114,7 +118,6 @@ class Form(QWidget):
             part.removeWidget(row)
             part.addWidget(row)
             row.show()
-        chain_tabs(self)
 
     def _show_links(self, folded: int) -> None:
         groups = [setting.key for setting in self._settings if setting.by_entry]

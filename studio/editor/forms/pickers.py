@@ -16,7 +16,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, source_schema
 from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
-from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, chain_tabs, discard
+from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, discard
 from studio.editor.widgets import plain_tooltip, row
 from studio.materialize.sources import source_types
 
@@ -124,7 +124,6 @@ class ToolsEditor(ListEditor):
             added = self.add_row(tool)
             self.changed.emit()  # Before the focus moves, which would otherwise bring the old value back.
             added.editors[0].setFocus()
-            chain_tabs(self)
             self.finished.emit()
 
 
@@ -212,7 +211,6 @@ class SourceEditor(Editor):
             self.fields.set_value(UNSET)
             self.forward(self.fields)
             self.column.addWidget(self.fields)
-            chain_tabs(self)
 
     def _chosen(self, index: int) -> None:
         self._show_type(self._types[index])

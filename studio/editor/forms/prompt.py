@@ -135,7 +135,9 @@ class PromptDialog(QDialog):
         self.editor.setFocus()
 
     def _field_list(self, arriving: Arriving) -> QTreeWidget:
-        fields = QTreeWidget(columnCount=2, headerHidden=True, rootIsDecorated=False)
+        fields = QTreeWidget(columnCount=2)
+        fields.setHeaderHidden(True)
+        fields.setRootIsDecorated(False)
         fields.setAccessibleName("Fields that reach this node")
         fields.setToolTip("Double-click a field to insert it")
         for name, source in arriving.sources.items():

@@ -17,9 +17,9 @@ from studio.editor.forms.prompt import PromptEditor
 from studio.editor.forms.scalars import FlagEditor, JsonEditor
 from studio.editor.forms.schema import UNSET, Setting, fits, kind_of
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
-from studio.editor.forms.tables import is_blank
+from studio.editor.forms.tables import Rows, is_blank
 from studio.editor.forms.textbox import TextBox
-from studio.editor.forms.widgets import IconButton, Link, Menu, Message, chain_tabs, discard, holds_focus
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message, discard, holds_focus
 from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
 
 PAUSE_MS = 250
@@ -27,7 +27,7 @@ PAUSE_MS = 250
 NEW_STEP_SECONDS = 2.0
 """After a rest this long, more typing is an undo step of its own."""
 _INLINE_TITLE_WIDTH = 74
-_TITLE_KEPT_WIDTH = 130
+_TITLE_KEPT_WIDTH = 110
 _bursts = itertools.count()
 
 
@@ -66,8 +66,6 @@ class Remarks(QWidget):
             self._column.addWidget(part)
             part.show()
         self.setVisible(bool(notices))
-        if self.links:
-            chain_tabs(self)
 
 
 def point(link: Link, jump: Jump) -> None:
@@ -82,8 +80,8 @@ class SettingRow(QWidget):
     left = Signal()
     """The user is done with it, so it should show the value in effect again."""
 
-    def __init__(self, setting: Setting, subject: Subject) -> None:
-        super().__init__()
+    def __init__(self, setting: Setting, subject: Subject, parent: QWidget) -> None:
+        super().__init__(parent)
         self.setting, self._subject = setting, subject
         self.shown = Shown()
         self.touched = False
@@ -133,6 +131,13 @@ class SettingRow(QWidget):
         self.reset_button.setVisible((shown.resettable and not self.setting.inline) or self.holds_draft)
         problem = [shown.problem] if shown.problem and not (self.editor.complains() or self.holds_draft) else []
         self.remarks.say([*problem, *shown.notices, *(Notice("", [jump]) for jump in shown.beaten)])
+
+    def start_over(self) -> None:
+        """Forget what the user did here: the row is about to show another node."""
+        if self.touched or self._as_json or isinstance(self.editor, Rows):
+            self.touched = self._as_json = self._mixed = False
+            self._put(UNSET)
+        self._burst = next(_bursts)
 
     def commit(self) -> None:
         """Write what is waiting to be written."""
@@ -200,7 +205,6 @@ class SettingRow(QWidget):
                 self.editor.setFocus()
             for widget in (old, *old.tools):
                 discard(widget)
-            chain_tabs(self)
         self.editor.set_value(value)
 
     def _usual_editor(self) -> Editor:

@@ -1,6 +1,6 @@
 """Turns a pydantic config class into the settings that a form shows, and says which widget suits each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache
@@ -106,7 +106,8 @@ def schema_of(config: type[BaseModel]) -> Schema:
     return simple
 
 
-def settings_of(config: type[BaseModel]) -> list[Setting]:
+@cache
+def settings_of(config: type[BaseModel]) -> Sequence[Setting]:
     """The common settings first, each group in the order in which the class declares them."""
     settings = [
         replace(setting, tier="rare") if setting.key in _RARE and not setting.required else setting

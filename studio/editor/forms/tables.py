@@ -13,7 +13,7 @@ from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
-from studio.editor.forms.widgets import Combo, IconButton, Link, chain_tabs, discard
+from studio.editor.forms.widgets import Combo, IconButton, Link, discard
 from studio.editor.widgets import label, plain_tooltip
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
@@ -37,7 +37,7 @@ class _Row(QWidget):
             line.addWidget(button, 0, _TOP)
 
 
-class _Rows(Editor):
+class Rows(Editor):
     """Rows that can be added and removed."""
 
     ordered = False
@@ -65,7 +65,6 @@ class _Rows(Editor):
 
     def add_blank(self) -> None:
         self.add_row().editors[0].setFocus()
-        chain_tabs(self)
 
     def add_row(self, *values: Json) -> _Row:
         buttons = [IconButton("close", f"Remove from {self.setting.title}", lambda: self._remove(row))]
@@ -92,7 +91,6 @@ class _Rows(Editor):
             self.add_row(*parts)
         self._say_empty(self.setting.schema.get("x-empty", "None"))
         self._empty.setVisible(not self.rows)
-        chain_tabs(self)
 
     def set_mixed(self) -> None:
         super().set_mixed()
@@ -117,11 +115,10 @@ class _Rows(Editor):
         if index := self.rows.index(row):
             self.rows.insert(index - 1, self.rows.pop(index))
             self._stack.insertWidget(index - 1, row)
-            chain_tabs(self)
             self.choose()
 
 
-class ListEditor(_Rows):
+class ListEditor(Rows):
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
         super().__init__(setting, context, make)
         self.ordered = kind_of(item_schema(setting.schema)) == "object"
@@ -141,7 +138,7 @@ class ListEditor(_Rows):
         self.show_rows([] if value is UNSET else [[item] for item in value])
 
 
-class TableEditor(_Rows):
+class TableEditor(Rows):
     def new_editors(self, *values: Json) -> Sequence[Editor]:
         name = TextEditor(self.part({"x-placeholder": "name"}, "name"), self.context)
         return [name, self.make(self.part(item_schema(self.setting.schema), "value"), self.context)]

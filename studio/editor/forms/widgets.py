@@ -1,7 +1,6 @@
 """Small parts of the panels. None of them reads markup in its text, and none makes a dock wider."""
 
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
@@ -10,7 +9,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
     QLabel,
-    QLayout,
     QMenu,
     QPushButton,
     QSizePolicy,
@@ -160,28 +158,6 @@ def holds_focus(widget: QWidget) -> bool:
     return any(each is not None and (each is widget or widget.isAncestorOf(each)) for each in focused)
 
 
-def chain_tabs(inside: QWidget) -> None:
-    """Make Tab follow what is seen, in the page around `inside`: Qt puts widgets that are added later last."""
-    page = inside
-    while not page.isWindow() and not page.property("page") and (parent := page.parentWidget()):
-        page = parent
-    if page.property("page") and (layout := page.layout()):
-        stops = _tab_stops(layout)
-        for first, second in pairwise(stops):
-            QWidget.setTabOrder(first, second)
-
-
-def _tab_stops(layout: QLayout) -> list[QWidget]:
-    stops: list[QWidget] = []
-    for item in filter(None, map(layout.itemAt, range(layout.count()))):
-        widget = item.widget()
-        if widget and widget.focusPolicy().value & Qt.FocusPolicy.TabFocus.value:
-            stops.append(widget)
-        elif inner := (widget.layout() if widget else item.layout()):
-            stops += _tab_stops(inner)
-    return stops
-
-
 class Segments(QWidget):
     """A choice among two or three, all in view."""
 
@@ -205,7 +181,9 @@ class Segments(QWidget):
             button.setChecked(caption == current)
 
     def _button(self, caption: str) -> QPushButton:
-        button = QPushButton(plain_caption(caption), checkable=True, autoExclusive=True, autoDefault=False)
+        button = QPushButton(plain_caption(caption), autoDefault=False)
+        button.setCheckable(True)
+        button.setAutoExclusive(True)
         button.setMinimumWidth(1)
         button.clicked.connect(lambda: self.chosen.emit(caption))
         self._line.addWidget(button, 1)

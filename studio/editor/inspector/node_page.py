@@ -1,7 +1,7 @@
 """The page of one or several nodes, of the container that is shown, or of a template."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from studio.document.names import split_key
@@ -26,6 +26,13 @@ from studio.engine.plan import PlannedNode
 
 def node_identity(session: Session) -> tuple[object, ...]:
     return session, session.location, session.selection.nodes
+
+
+def node_shape(session: Session) -> Hashable:
+    """Equal for selections whose pages have the same parts."""
+    nodes = session.selected_nodes
+    kinds = frozenset(node.kind for node in nodes)
+    return (session, kinds, len(nodes) == 1, is_editable(nodes[0].place)) if nodes else None
 
 
 class _NameSubject(Subject):
@@ -83,6 +90,10 @@ class NodePage(Page):
         node = self.subject.nodes[0]
         spot = self.subject.destination.spot(node)
         return self.subject.view.place_of(node) if spot.path else spot.place
+
+    def start_over(self) -> None:
+        super().start_over()
+        self.subject.start_over()
 
     def refresh(self) -> None:
         subject = self.subject

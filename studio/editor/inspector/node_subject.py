@@ -58,9 +58,12 @@ class NodeSubject(Subject, GraphContext):
         """The label of the destination that the user picked."""
         self._before: dict[tuple[str, str], dict[Spot, Json]] = {}
         """For each destination and key that was edited here, what was written there at first."""
+        self.start_over()
+
+    def start_over(self) -> None:
         self.update()
-        if self._has_own_rule():
-            self.chosen = ONLY_HERE
+        self._before.clear()
+        self.chosen = ONLY_HERE if self._has_own_rule() else ""
 
     def update(self) -> None:
         self.nodes, self.view = list(self._find()), view_of(self.session)
@@ -225,7 +228,7 @@ class NodeSubject(Subject, GraphContext):
 
     def _problem(self, key: str) -> Notice | None:
         problem = problem_for(key, self.problems)
-        return problem and Notice(problem.message, tone=problem.severity)
+        return Notice(problem.message, tone=problem.severity) if problem else None
 
     def _overruling(self, key: str, stacks: Sequence[Sequence[Origin]], owns: Sequence[Json]) -> list[Notice]:
         """Says so if an edit that was just made has no effect on these nodes."""

@@ -1,14 +1,15 @@
 """A page of forms, and the scrolling frame that swaps one page for another."""
 
 from collections.abc import Callable, Hashable
+from itertools import pairwise
 
 from PySide6.QtCore import QEvent, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
+from PySide6.QtWidgets import QApplication, QLayout, QScrollArea, QWidget
 
 from studio.editor import theme
 from studio.editor.forms.form import Form
 from studio.editor.forms.subject import Subject
-from studio.editor.forms.widgets import chain_tabs
+from studio.editor.forms.widgets import discard, holds_focus
 from studio.editor.panel import SessionPanel
 from studio.editor.session import Session
 from studio.editor.widgets import ElidedLabel, column
@@ -21,9 +22,9 @@ _NESTING = 10
 class Page(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setProperty("page", True)
         self.identity: Hashable = None
         """What it is the page of."""
+        self.shape: Hashable = None
         self.forms: list[Form] = []
         self.column = column(spacing=6)
         self.setLayout(column(self.column, None, margin=10))
@@ -41,12 +42,34 @@ class Page(QWidget):
         for form in self.forms:
             form.refresh()
 
+    def start_over(self) -> None:
+        """Get ready to show something else of the same shape."""
+        for form in self.forms:
+            form.start_over()
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        """Tab follows what is seen. Left alone, Qt puts widgets that were added later last."""
+        for first, second in pairwise(_tab_stops(self.column)):
+            QWidget.setTabOrder(first, second)
+        return super().focusNextPrevChild(forward)
+
     def commit(self) -> None:
         for form in self.forms:
             form.commit()
 
     def holds_draft(self) -> bool:
         return any(form.holds_draft() for form in self.forms)
+
+
+def _tab_stops(layout: QLayout) -> list[QWidget]:
+    stops: list[QWidget] = []
+    for item in filter(None, map(layout.itemAt, range(layout.count()))):
+        widget = item.widget()
+        if widget and widget.focusPolicy().value & Qt.FocusPolicy.TabFocus.value:
+            stops.append(widget)
+        elif inner := (widget.layout() if widget else item.layout()):
+            stops += _tab_stops(inner)
+    return stops
 
 
 class PageFrame(QScrollArea):
@@ -57,39 +80,45 @@ class PageFrame(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.page = Page()
-        self.setWidget(self.page)
+        self._stack = column(self.page)
+        holder = QWidget()
+        holder.setLayout(self._stack)
+        self.setWidget(holder)
         self._drafts: dict[Hashable, Page] = {}
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._follow_focus)
 
-    def show_page(self, identity: Hashable, make: Callable[[], Page]) -> None:
-        """Refresh the page if it is the one for `identity`, and else put that one in its place."""
-        if identity == self.page.identity:
-            self.page.refresh()
-            self.settle()
-            return
-        old = self.page
-        old.commit()
-        self.page = self._drafts.pop(identity, None) or make()
-        self.page.identity = identity
-        for form in self.page.forms:
-            form.unfolded = type(old) is type(self.page) and any(earlier.unfolded for earlier in old.forms)
+    def show_page(self, identity: Hashable, make: Callable[[], Page], shape: Hashable = None) -> None:
+        """Show the page for `identity`. One of the same `shape` is reused, which is quicker and keeps its place."""
+        if identity != self.page.identity:
+            self.page.commit()
+            reusable = shape is not None and shape == self.page.shape and not self.page.holds_draft()
+            if reusable and identity not in self._drafts:
+                self.page.start_over()
+            else:
+                self._swap(self._drafts.pop(identity) if identity in self._drafts else make())
+            self.page.identity, self.page.shape = identity, shape
+        self.page.refresh()
+        self.page.show()
+        self.settle()
+
+    def _swap(self, new: Page) -> None:
+        old, self.page = self.page, new
         for form in old.forms:
             form.shelved = True
-        self.takeWidget()
-        old.setParent(self)
+        for form in new.forms:
+            form.shelved = False
+            form.unfolded = type(old) is type(new) and any(earlier.unfolded for earlier in old.forms)
+        if holds_focus(old):
+            self.setFocus()  # Or it would jump to another panel.
         if old.holds_draft():
             self._drafts[old.identity] = old
+            old.hide()
         else:
-            old.deleteLater()
-        for form in self.page.forms:
-            form.shelved = False
-        self.page.refresh()
-        self.setWidget(self.page)
-        self.page.show()
-        chain_tabs(self.page)
-        self.settle()
+            discard(old)
+        self._stack.addWidget(new)
+        self.verticalScrollBar().setValue(0)
 
     def settle(self) -> None:
         """Lay the page out before it is painted. Left alone, Qt does one level of nesting at a time, in view."""

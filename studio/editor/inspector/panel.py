@@ -6,7 +6,7 @@ from studio.document.problems import Place
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.edge_page import EdgePage, edges_place
 from studio.editor.inspector.graph_page import GraphPage
-from studio.editor.inspector.node_page import NodePage, node_identity
+from studio.editor.inspector.node_page import NodePage, node_identity, node_shape
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.inspector.resource_dialog import open_resource
 from studio.editor.session import Location, Session
@@ -35,7 +35,7 @@ class Inspector(PagePanel):
             page = partial(EdgePage, window, session, place) if place else _fixed_edges
             self.frame.show_page((session, session.location, place, selection.edges), page)
         elif session.selected_nodes or session.location != Location():
-            self.frame.show_page(node_identity(session), partial(NodePage, window, session))
+            self.frame.show_page(node_identity(session), partial(NodePage, window, session), node_shape(session))
         else:
             self.frame.show_page((session,), partial(GraphPage, window, session))
 

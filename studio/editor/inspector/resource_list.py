@@ -11,7 +11,7 @@ from studio.document.edits.bodies import holder
 from studio.document.problems import Place
 from studio.document.values import Json
 from studio.editor.forms.notation import summary
-from studio.editor.forms.widgets import IconButton, Link, Menu, Message, chain_tabs, discard
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message, discard
 from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.destinations import is_editable
 from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
@@ -55,7 +55,6 @@ class ResourceList(QWidget):
             self._lines.append(self._line(replace(owner, resource=name), written, faults.get(name, "")))
             self._column.addWidget(self._lines[-1])
         self._empty.setVisible(not resources)
-        chain_tabs(self)
 
     def _line(self, place: Place, written: Json, fault: str) -> QWidget:
         written = written if isinstance(written, dict) else {}

@@ -19,7 +19,7 @@ from studio.editor.inspector.node_subject import view_of
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.rules.lists import EntryList
 from studio.editor.rules.proposal import propose_selector
-from studio.editor.rules.report import Rule, rules_in
+from studio.editor.rules.report import Rule, RuleFinder
 from studio.editor.rules.rows import RuleRows
 from studio.editor.rules.rule_page import RulePage
 from studio.editor.session import Session
@@ -42,6 +42,7 @@ class RulesPanel(PagePanel):
         self._current: WeakKeyDictionary[Session, Place | None] = WeakKeyDictionary()
         self._lit: Session | None = None
         self._filling = False
+        self._finder = RuleFinder()
         self.list = EntryList("Rules")
         self.list.selectionModel().currentRowChanged.connect(self._picked)
         self.list.entries.toggled.connect(self._switch_rule)
@@ -83,7 +84,7 @@ class RulesPanel(PagePanel):
         self._light()
 
     def show_session(self, session: Session) -> None:
-        self.rules = [rule for document in _documents(session) for rule in rules_in(document)]
+        self.rules = [rule for document in _documents(session) for rule in self._finder.rules_in(document)]
         places = [place for place, _ in self.rules]
         current = self._current[session] = _surviving(self.current, places)
         self._filling = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from studio.document.document import Document
 from studio.document.problems import Place, StudioError
@@ -18,10 +19,21 @@ from studio.materialize.validation import takes_key
 Rule = Mapping[str, Json]
 
 
-def rules_in(document: Document) -> Iterator[tuple[Place, Rule]]:
-    """Those of the root first, then those of containers and templates."""
-    for key, declaration in document.walk():
-        if "rules" in declaration:
+class RuleFinder:
+    """Lists a file's rules. It searches the nodes for owners again only when they have changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path | None, tuple[Document, list[str]]] = {}
+
+    def rules_in(self, document: Document) -> Iterator[tuple[Place, Rule]]:
+        """Those of the root first, then those of containers and templates."""
+        earlier, owners = self._known.get(document.path, (None, []))
+        if earlier is None or any(
+            earlier.data.get(key) is not document.data.get(key) for key in ("nodes", "templates")
+        ):
+            owners = [key for key, declaration in document.walk() if not key or "rules" in declaration]
+        self._known[document.path] = document, owners
+        for key in owners:
             yield from ((Place(document.path, key, rule=index), rule) for index, rule in enumerate(document.rules(key)))
 
 

@@ -96,12 +96,14 @@ class RulePage(Page):
             return [] if self.selector.complains() else [Notice(self._fault, tone="error")]
         if not self.rule.reach.owners:
             return [Notice("Nothing uses the template that this rule belongs to.", tone="muted")]
-        if not self.rule.matches and (nearest := self._nearest(selector)):
+        # A half-typed name is not yet a mistake, and the search for a near one is slow in a large graph.
+        at_rest = selector == self.rule.selector and self.rule.session.plan_is_current
+        if at_rest and not self.rule.matches and (nearest := self._nearest(selector)):
             use = Jump(nearest, partial(self._use_path, nearest))
             return [Notice("No node matches. The nearest path is", [use])]
         if self.rule.rule.get("enabled") is False:
             return [Notice("Switched off. Below is what it would do.", tone="muted")]
-        if not self.rule.rule.get("set") or selector != self.rule.selector or not self.rule.session.plan_is_current:
+        if not self.rule.rule.get("set") or not at_rest:
             return [] if self.rule.matches else [Notice("No node matches.")]
         loose = [each for each in self.rule.problems() if each.place.key not in self.settings.rows]
         return [Notice(each.message[:1].upper() + each.message[1:], tone=each.severity) for each in loose[:3]]

@@ -95,7 +95,7 @@ def test_a_plugins_type_gets_a_form_with_no_editor_code(inspect, monkeypatch):
 
 
 def test_looking_at_every_setting_of_every_type_changes_nothing(window, open_graph):
-    kinds = [name for name in registry.node_types()]
+    kinds = list(registry.node_types())
     session = open_graph(nodes=[{"name": name, "type": name} for name in kinds])
     for name in kinds:
         form = select(window, session, name)
@@ -302,7 +302,7 @@ def prompt_graph(inspect):
 
 
 def test_a_prompt_completes_the_fields_that_arrive_and_warns_of_others(inspect):
-    session, form = prompt_graph(inspect)
+    _session, form = prompt_graph(inspect)
     box = write(row(form, "prompt_template"), "🙂 {")
     assert set(box.options()) == {"draft", "tone", "role_name"}
     type_text("dr\n {drafts} {maybe?}")
