@@ -5,6 +5,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 from importlib.metadata import version
+from itertools import pairwise
 
 import pytest
 
@@ -20,7 +21,7 @@ KEY = "hunter2-0123456789"
 
 def graph(*nodes, **root):
     names = ["ENTRY", *(node["name"] for node in nodes), "EXIT"]
-    edges = [{"from": source, "to": target} for source, target in zip(names, names[1:], strict=False)]
+    edges = [{"from": source, "to": target} for source, target in pairwise(names)]
     return {"format": 1, "name": "g", "nodes": list(nodes), "edges": edges, **root}
 
 

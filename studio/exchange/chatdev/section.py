@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -91,7 +92,7 @@ class Section:
         return self._scalar(self.value(key), key)
 
     def word(self, key: str) -> str:
-        return self.exact(key).strip()
+        return tidied(self.exact(key))
 
     def required(self, key: str) -> str:
         return self.word(key) or self.fail(f"'{key}' is missing")
@@ -155,6 +156,11 @@ class Section:
         if isinstance(value, dict | list):
             self.fail("expected text here; put it in quotes", key)
         return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def tidied(word: str) -> str:
+    """An id or a keyword, however its accents and the spaces around it were typed."""
+    return unicodedata.normalize("NFC", word).strip()
 
 
 def _listed(value: Any) -> list[Any]:

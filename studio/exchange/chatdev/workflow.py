@@ -16,7 +16,7 @@ from studio.exchange.chatdev.agents import read_agent
 from studio.exchange.chatdev.edges import Edge, read_edge
 from studio.exchange.chatdev.leftovers import leftover
 from studio.exchange.chatdev.resources import Resources
-from studio.exchange.chatdev.section import Section
+from studio.exchange.chatdev.section import Section, tidied
 from studio.exchange.chatdev.simple_nodes import SIMPLE_TYPES, preloaded
 from studio.exchange.chatdev.variables import Variables, escaped
 from studio.exchange.chatdev.wiring import ROUND_LIMIT, Wiring
@@ -185,7 +185,7 @@ class Conversion:
         }
 
     def _locate(self, config: Section) -> Path:
-        written = config.required("path").replace("\\", "/")
+        written = (config.exact("path").strip() or config.required("path")).replace("\\", "/")
         instances = next((folder for folder in self._file.parents if folder.name == "yaml_instance"), None)
         top = self._file.parent
         folders = [instances, config.file.parent, instances.parent] if instances else [config.file.parent, top]
@@ -222,7 +222,7 @@ def _names(ids: Sequence[str]) -> dict[str, str]:
 
 
 def _name_of(id: str, names: Mapping[str, str], section: Section, key: str) -> str:
-    return names.get(id.strip()) or section.fail(f"there is no node '{id}'{suggestion(id, names)}", key)
+    return names.get(tidied(id)) or section.fail(f"there is no node '{id}'{suggestion(id, names)}", key)
 
 
 def _listed(graph: Section, key: str, names: Mapping[str, str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,12 @@ MAX_ALIASED_SIZE = 20_000_000
 """What aliases may add to a file, in characters; each value counts as a few more."""
 _VALUE_SIZE = 20
 _TOO_DEEP = f"the file is nested past the limit of {MAX_DEPTH} levels"
+_HINTS = (
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^```", "remove the Markdown fence (```) around it"),
+    (r"(^ *|[:-])[\xa0\u3000]", "there is an invisible character that is not a plain space"),
+    (r"^(<<<<<<<|=======)", "a merge conflict is left in the file"),
+)
 
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -87,9 +94,9 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str) -> str:
     message = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"
-    line = text.split("\n")[error.problem_mark.line :][:1] if error.problem_mark else []
-    tabbed = line and line[0].lstrip(" ").startswith("\t")
-    return message + ("; indent with spaces, not tabs" if tabbed else "")
+    number = error.problem_mark.line if error.problem_mark else 0
+    near = "\n".join(text.split("\n")[max(number - 1, 0) : number + 1])
+    return message + next((f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, near, re.M)), "")
 
 
 def _refuse(path: Path, message: str, mark: Any) -> NoReturn:
@@ -141,7 +148,7 @@ class _Survey:
             self._refuse("a key must be plain text; put quotes around a value that starts with a brace", event)
         if event.value in owner.keys and event.value != "<<":
             self._refuse(f"the key '{event.value}' is repeated; it is also on line {owner.keys[event.value]}", event)
-        owner.keys[event.value] = event.start_mark.line + 1
+        owner.keys[event.value] = event.start_mark.line + 1 if event.start_mark else 0
 
     def _alias(self, event: yaml.AliasEvent) -> None:
         if event.anchor not in self.anchors:

@@ -104,7 +104,10 @@ def _box(node: PlannedNode) -> Box:
 
 
 def _wires(boxes: dict[str, Box], edges: Sequence[tuple[PlannedEdge, str]]) -> list[Wire]:
-    columns, column_of = _columns(list(boxes.values()))
+    wired = dict.fromkeys(
+        name for edge, _ in edges if edge.source != edge.target for name in (edge.source, edge.target)
+    )
+    columns, column_of = _columns([boxes[name] for name in wired])
     ends = _ends(boxes, [edge for edge, _ in edges], column_of)
     wires = []
     for edge, label in edges:

@@ -22,7 +22,9 @@ def deliveries(node: PlannedNode, messages: Sequence[Message], state: Mapping[st
         # Beside a triggering edge, a quiet one only brings the transcript. So does a self-edge without a route.
         loud = [edge for edge in edges if edge.trigger]
         if loud or target != node.name or target in routes:
-            sent[target] = list(_deliver(loud or edges, routes.get(target) or Route(to=target), messages, state))
+            sent[target] = list(
+                _deliver(loud or edges, routes.get(target) or Route.model_validate({"to": target}), messages, state)
+            )
     return {target: found for target, found in sent.items() if found}
 
 

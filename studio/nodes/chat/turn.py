@@ -1,10 +1,10 @@
 """One turn of a chat node: its queue, worked out from the transcript, and the entry that it adds.
 
 An edge holds only its latest message, so the whole transcript travels. It grows by appends, which the engine
-merges at joins and logs once each. An entry has `node`, `time` and `messages`, and may have:
+merges at joins and logs once each. An entry has `node`, `time`, `messages` and `sent` (target → deliveries;
+see `routing`), and may have:
 
     pace      how slow its kind is, which orders the entries of one layer
-    sent      target → deliveries (see `routing`)
     received  messages from nodes of other kinds, which write no entry
     abandons  members of its cycle that skip the rest of this round
     notes     whatever its type needs to remember
@@ -36,7 +36,9 @@ class Turn:
         self.config: ChatConfig = node.settings
         self.source = node.title or node.name
         self.transcript = transcript_of(state.fields.get(TRANSCRIPT))
-        self.earlier = [entry for entry in self.transcript if entry["node"] == node.name]
+        name = node.name
+        self._touching = [entry for entry in self.transcript if name in entry["sent"] or entry["node"] == name]
+        self.earlier = [entry for entry in self._touching if entry["node"] == node.name]
         self.time = clock.next_time(self.config.layer, self._latest_cause())
         self.notes: dict[str, Json] = dict(self.earlier[-1].get("notes", {})) if self.earlier else {}
         """Carried from this node's last turn to its next."""
@@ -46,15 +48,14 @@ class Turn:
     def is_called_off(self) -> bool:
         """Another member left the cycle in an earlier layer of this round, or an edge fired only to bring news."""
         name = self.node.name
-        for entry in self.transcript:
+        for entry in self._touching:
             if name in entry.get("abandons", ()) and clock.later_in_same_round(self.time, tuple(entry["time"])):
                 return True
-        senders = {entry["node"] for entry in self.transcript}
-        if any(a.edge.trigger and (a.edge.on_error or a.source not in senders) for a in self.state.arrivals):
+        if any(a.edge.trigger and (a.edge.on_error or not self._is_chat(a.source)) for a in self.state.arrivals):
             return False
         last = self.earlier[-1]["time"] if self.earlier else []
-        recent = (entry for entry in self.transcript if entry["time"] >= last)
-        fresh = any(delivery.get("trigger") for entry in recent for delivery in entry.get("sent", {}).get(name, ()))
+        recent = (entry for entry in self._touching if entry["time"] >= last)
+        fresh = any(delivery.get("trigger") for entry in recent for delivery in entry["sent"].get(name, ()))
         return bool(self.state.arrivals) and not fresh
 
     @property
@@ -83,14 +84,19 @@ class Turn:
 
     def output(self, messages: Sequence[Message], pace: int) -> NodeOutput:
         sent = routing.deliveries(self.node, messages, self.state)
+        abandons = routing.abandoned(self.node, sent)
         extras = {
             "pace": pace,
-            "sent": sent,
             "received": [message.to_json() for message in self._received],
-            "abandons": routing.abandoned(self.node, sent),
+            "abandons": abandons,
             "notes": self.notes,
         }
-        entry = {"node": self.node.name, "time": self.time, "messages": [message.to_json() for message in messages]}
+        entry: dict[str, Json] = {
+            "node": self.node.name,
+            "time": self.time,
+            "messages": [message.to_json() for message in messages],
+        }
+        entry["sent"] = {name: [] for name in abandons} | sent
         entry |= {key: value for key, value in extras.items() if value}
         if self.node.title:
             entry["title"] = self.node.title
@@ -108,8 +114,8 @@ class Turn:
         """
         earliest = clock.next_time(self.config.layer, ())
         times: list[clock.Time] = [()]
-        for entry in self.transcript:
-            time, sent = tuple(entry["time"]), entry.get("sent", {}).get(self.node.name, ())
+        for entry in self._touching:
+            time, sent = tuple(entry["time"]), entry["sent"].get(self.node.name, ())
             triggers = any(delivery.get("trigger") for delivery in sent)
             if triggers or entry["node"] == self.node.name or (sent and not clock.share_a_cycle(time, earliest)):
                 times.append(time)
@@ -125,8 +131,7 @@ class Turn:
             pace = 0.5 if entry["node"] == name else entry.get("pace", 0)
             return tuple(entry["time"]), pace, senders.get(entry["node"], -1)
 
-        touching = (entry for entry in self.transcript if entry["node"] == name or name in entry.get("sent", ()))
-        return sorted((entry for entry in touching if order(entry)[:2] <= (self.time, 0)), key=order)
+        return sorted((entry for entry in self._touching if order(entry)[:2] <= (self.time, 0)), key=order)
 
     def _after_own_turn(self, queue: list[Message], entry: Json) -> list[Message]:
         window = self.config.context_window
@@ -140,7 +145,7 @@ class Turn:
         return self._delivered(trimmed(queue, window), entry, "assistant") + own
 
     def _delivered(self, queue: list[Message], entry: Json, role: str) -> list[Message]:
-        for delivery in entry.get("sent", {}).get(self.node.name, ()):
+        for delivery in entry["sent"].get(self.node.name, ()):
             if delivery.get("clear") or delivery.get("clear_kept"):
                 queue = [message for message in queue if not delivery.get("clear_kept" if message.kept else "clear")]
             if "message" in delivery:
@@ -154,12 +159,14 @@ class Turn:
                 )
         return queue
 
+    def _is_chat(self, name: str) -> bool:
+        return name == self.node.name or any(entry["node"] == name for entry in reversed(self.transcript))
+
     @cached_property
     def _received(self) -> list[Message]:
         return list(self._from_other_kinds())
 
     def _from_other_kinds(self) -> Iterator[Message]:
-        chat_nodes = {entry["node"] for entry in self.transcript} | {self.node.name}
         for arrival in self.state.arrivals:
             if arrival.source == ENTRY and TASK in self.state:
                 yield from messages_from(self.state[TASK])
@@ -167,14 +174,14 @@ class Turn:
                 if MESSAGE not in arrival:
                     raise StudioError(f"the task is missing: give it as the field '{MESSAGE}'")
                 yield Message(as_text(arrival[MESSAGE]), "user", "TASK")
-            elif arrival.source not in chat_nodes and MESSAGE in arrival:
+            elif not self._is_chat(arrival.source) and MESSAGE in arrival:
                 yield Message(as_text(arrival[MESSAGE]), "user", arrival.source)
 
 
 def transcript_of(value: Json) -> list[Json]:
     if value is None:
         return []
-    if isinstance(value, list) and all(isinstance(entry, dict) and "time" in entry for entry in value):
+    if isinstance(value, list) and all(isinstance(entry, dict) and "sent" in entry for entry in value[:1] + value[-1:]):
         return value
     raise StudioError(f"the field '{TRANSCRIPT}' belongs to the chat nodes, and something else has written to it")
 

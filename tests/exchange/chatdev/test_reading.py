@@ -37,9 +37,10 @@ graph:
         f"---\n{TEXT}...\n",
         TEXT.replace("literal", "' Literal '").replace("edges", "Edges").replace("to: exit", "to: 'exit '"),
         TEXT.replace("true", "'Yes'"),
+        TEXT.replace("id: Café", "id: Cafe\u0301"),
         "base: &base {type: literal}\n" + TEXT.replace("type: literal", "<<: *base"),
     ],
-    ids=["bom", "utf-16", "windows-1252", "crlf", "markers", "case-and-spaces", "yes", "merge"],
+    ids=["bom", "utf-16", "windows-1252", "crlf", "markers", "case-and-spaces", "yes", "accents", "merge"],
 )
 def test_ordinary_variants_import_the_same(desk, data):
     assert desk.load(data).data == desk.load(TEXT).data
@@ -62,6 +63,8 @@ def multiplying(line):
         (TEXT + "      to: other\n", ["line 15", "'to' is repeated", "line 13"]),
         (TEXT.replace("  edges", "\tedges"), ["line 11", "tabs"]),
         (TEXT.replace("{}}", "{}"), ["not valid YAML", "line 10"]),
+        (f"```yaml\n{TEXT}```", ["line 1", "fence"]),
+        (TEXT.replace("start: ", "start:\xa0"), ["invisible"]),
         (TEXT + "---\n" + TEXT, ["several"]),
         (TEXT + "x: \x01", ["line 15", "U+0001"]),
         (TEXT + "x: !!python/object/apply:print [1]", ["line 15", "python/object"]),
