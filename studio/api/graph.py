@@ -45,7 +45,7 @@ class RunArguments(TypedDict, total=False):
     """Use the built-in stand-in for every model."""
     journal: bool | str
     """Keep the run in the run store. A string is its id."""
-    answers: Answers
+    answers: Answers | None
     """For barriers: name, path or `*` → a list of answers, or a function that is given the question."""
     debugger: RunControl
     model: str
@@ -218,7 +218,7 @@ def _run_on_thread(run: Run) -> dict[str, Json]:
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(contextvars.copy_context().run, asyncio.run, run.result())
         try:
-            return result.result()  # type: ignore[no-any-return]
+            return result.result()
         except KeyboardInterrupt:
             run.stop()
             raise

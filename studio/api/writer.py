@@ -81,6 +81,8 @@ class Writer:
             node = self._declaration(template, path, as_is=placement._from_class, left_out=left_out)
         else:
             node = {"template": self._template_name(template, path)}
+            if "title" in template.fields:  # In a file, a node does not take its template's title.
+                node["title"] = template.fields["title"]
         rules = self._rules(next(iter(inner)), path) if len(inner) == 1 else []
         if placement._opened:
             nodes, each = self._body(placement, path, settled=len(inner) <= 1)
@@ -104,7 +106,8 @@ class Writer:
 
     def _is_one_off(self, template: NodeTemplate) -> bool:
         """`Base(instructions=…)`, written in place, is a node's own config and not a template to keep."""
-        return template.base is not None and self._uses[template] == 1 and not self._given_name(template)
+        is_slight = template.base is not None or not template.config
+        return is_slight and self._uses[template] == 1 and not self._given_name(template)
 
     def _given_name(self, template: NodeTemplate) -> str:
         return template.name or self._names.get(id(template), "")

@@ -78,7 +78,7 @@ def export_python(document: Document, out: Path) -> list[Problem]:
     try:
         text = export.text(absolute(out).parent)
         compile(text, str(out), "exec")
-    except (KeyError, SyntaxError, RecursionError, MemoryError) as error:
+    except (KeyError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
         # A template that nothing places has not been checked in full.
         message = f"it cannot be written as Python ({error!r}): look for a broken or very deeply nested template"
         raise GraphError(Problem(message, Place(document.path))) from error

@@ -132,7 +132,9 @@ class GraphSource:
         type_name = self._type_of(written)
         kind = node_types()[type_name]
         config = self._config(written.get("config") or {}, key, issubclass(kind, Container))
-        beside = [name for name in ("title", "sealed") if name in written and name not in config_keys(kind.Config)]
+        beside: list[str] = [
+            name for name in ("title", "sealed") if name in written and name not in config_keys(kind.Config)
+        ]
         arguments = {**config, **{name: self._value(written[name]) for name in beside}, **self._rules(written, key)}
         if "template" not in written:
             return call(self._script.public("NodeTemplate"), [self._type(type_name)], arguments)
@@ -144,8 +146,8 @@ class GraphSource:
         return self._document.type_of(owner) if owner else str(written["type"]).strip().lower()
 
     def _type(self, name: str) -> str:
-        name = name.strip().lower()
-        return self._script.public(NODE_CLASSES[name]) if name in NODE_CLASSES else quoted(name)
+        public = NODE_CLASSES.get(name.strip().lower())
+        return self._script.public(public) if public else quoted(name)
 
     def _config(self, config: Mapping[str, Any], key: str, is_container: bool) -> dict[str, Code]:
         arguments = {}

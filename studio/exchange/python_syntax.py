@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import keyword
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from studio.document.names import unique_name
 
 WIDTH = 110
 INDENT = "    "
+_PIECE = re.compile(r".{1,88}\Z|.{1,88} |.{1,88}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ def quoted(text: str) -> str:
 
 
 def string(text: str) -> Code:
-    """A text of several lines is written one line to a line."""
-    lines = text.splitlines(keepends=True)
+    """A text of several lines is written one line to a line, and a long line is broken between words."""
+    lines = [piece for line in text.splitlines(keepends=True) for piece in _PIECE.findall(line)]
     return Group("(", [quoted(line) for line in lines], ")", "adjacent") if len(lines) > 1 else quoted(text)
 
 

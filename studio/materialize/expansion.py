@@ -18,6 +18,7 @@ from studio.materialize.rules import Rule, RuleSet
 from studio.materialize.wiring import Wiring, uses_vars, wire
 
 TOO_MANY = f"its templates and modules expand past the limit of {MAX_NODES:,} nodes"
+_MAX_EDGES = 10 * MAX_NODES
 
 _Active = Sequence[tuple[RuleSet, int]]
 """The rule sets in force, earliest first, each with the state of its path filters."""
@@ -31,7 +32,7 @@ class Expansion:
         self.complete = True
         self._context = context
         self._bodies = bodies
-        self._count = 0
+        self._count = self._edge_count = 0
         self._top_only = False
         self._trail: list[Written] = []
         self._endless: set[int] = set()
@@ -57,7 +58,10 @@ class Expansion:
             around.scope.vars_for(nodes.unit),
         )
         members = self._context.catalog.members(nodes)
-        if not self._may_enter(owner, nodes, len(members)):
+        self._edge_count += len(inside.edges.items)
+        if self._edge_count > _MAX_EDGES:
+            self._context.report(Problem(f"the graph expands past the limit of {_MAX_EDGES:,} edges"))
+        if self._edge_count > _MAX_EDGES or not self._may_enter(owner, nodes, len(members)):
             self.complete = False
             return
         wiring = self._wiring(owner, inside, members)

@@ -14,7 +14,7 @@ from studio.materialize.sources import source_types
 
 Schema = dict[str, Any]
 _LONE_VAR: Schema = {"type": "string", "pattern": r"^\$\{.+\}$"}
-_FREE_KEYS = {"^x-": {}}
+_FREE_KEYS: Schema = {"^x-": {}}
 
 
 def graph_schema() -> Schema:
@@ -59,7 +59,7 @@ def _config_schema(model: type[BaseModel], name: str, definitions: Schema) -> Sc
 def _or_var(part: Schema) -> Schema:
     if part.get("type") == "string" and "enum" not in part:
         return part
-    notes = {key: part[key] for key in ("title", "description", "default") if key in part}
+    notes: Schema = {key: part[key] for key in ("title", "description", "default") if key in part}
     return {**notes, "anyOf": [{key: item for key, item in part.items() if key not in notes}, _LONE_VAR]}
 
 

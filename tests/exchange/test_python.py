@@ -64,6 +64,7 @@ def test_names_and_prompts_stay_text(tmp_path):
     templates = {name: {**template(node("", instructions=AWKWARD + name)), "description": AWKWARD} for name in names}
     nodes = [{**use(name, name), "title": AWKWARD} for name in names]
     nodes.append(box("each", [node("s", "set", values={AWKWARD: [None, 1.5, True]})], "map", over="x", **{"as": "y"}))
+    nodes.append({**node("typed", retries=1), "title": "Has a title"})
     file = write(tmp_path / "g.json", graph(nodes, templates=templates, description=AWKWARD))
     assert settings(exported(file)[0]) == settings(load(file))
 
