@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
+from PySide6.QtCore import QByteArray, QObject, QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
 
+from studio.editor import theme
 from studio.editor.widgets import label, row, tool_button
 
 Side = Literal["left", "right", "bottom"]
@@ -21,9 +23,25 @@ _AREAS = {
 _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 230, 330, 0.28
 
 
+class _Dock(QDockWidget):
+    def float_over_window(self) -> None:
+        window = self.window().geometry()
+        place = QRect(QPoint(), self.size().boundedTo(window.size() * 0.7))
+        place.moveCenter(window.center())
+        self.setFloating(True)
+        self.setGeometry(place)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """A floating panel with a title bar of its own gets no frame from the system."""
+        if self.isFloating():
+            with QPainter(self) as painter:
+                painter.setPen(theme.color("edge"))
+                painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+
+
 @dataclass(frozen=True)
 class _Home:
-    dock: QDockWidget
+    dock: _Dock
     side: Side
     order: int
 
@@ -38,7 +56,8 @@ class Docks(QObject):
         self._tidying = QTimer(self, singleShot=True, interval=0)
         self._tidying.timeout.connect(self._tidy)
         options = QMainWindow.DockOption
-        window.setDockOptions(options.AllowTabbedDocks | options.AllowNestedDocks | options.GroupedDragging)
+        # GroupedDragging would let tabs be dragged, but Qt 6.12 then crashes when a panel passes a floating one.
+        window.setDockOptions(options.AllowTabbedDocks | options.AllowNestedDocks)
         window.setCorner(Qt.Corner.BottomRightCorner, _AREAS["right"])  # Forms need the full height.
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
 
@@ -49,7 +68,7 @@ class Docks(QObject):
         return (home.dock for side in _AREAS for home in self._on(side))
 
     def add(self, name: str, title: str, widget: QWidget, side: Side, order: int) -> QDockWidget:
-        dock = QDockWidget(title, self._window)
+        dock = _Dock(title, self._window)
         dock.setObjectName(name)
         dock.setAccessibleName(title)
         dock.setWidget(widget)
@@ -116,13 +135,21 @@ class Docks(QObject):
         docks = [home.dock for home in self._on(side)]
         self._window.resizeDocks(docks, [size] * len(docks), orientation)
 
+    def _float(self, title: str) -> None:
+        if dock := next((home.dock for home in self._homes.values() if home.dock.windowTitle() == title), None):
+            QTimer.singleShot(0, dock, dock.float_over_window)  # The tab bar is still handling the click.
+
     def _tidy(self) -> None:
         for dock in self:
             bar = dock.titleBarWidget()
             assert isinstance(bar, _TitleBar)
-            bar.set_collapsed(any(other.isVisible() for other in self._window.tabifiedDockWidgets(dock)))
+            others = [] if dock.isFloating() else self._window.tabifiedDockWidgets(dock)
+            bar.set_collapsed(any(other.isVisible() and not other.isFloating() for other in others))
         for tabs in self._window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly):
-            tabs.setAccessibleName("Panels")
+            if not tabs.accessibleName():  # Qt makes these bars as it needs them.
+                tabs.setAccessibleName("Panels")
+                tabs.setToolTip("Double-click a tab to float its panel, then drag that by its title.")
+                tabs.tabBarDoubleClicked.connect(lambda index, bar=tabs: self._float(bar.tabText(index)))
             tabs.setExpanding(False)
             tabs.setDrawBase(False)
 

@@ -9,7 +9,7 @@ import threading
 
 import pytest
 import qasync
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
 from studio.editor.app import build_window
@@ -26,7 +26,9 @@ def crashes():
 
 
 @pytest.fixture
-def window_loop(qapp, crashes):
+def window_loop(qapp, crashes, studio_home):
+    # Qt's file dialog remembers its folders there.
+    QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(studio_home))
     qapp.setQuitOnLastWindowClosed(False)
     loop = qasync.QEventLoop(qapp, already_running=True)
     loop.set_exception_handler(lambda _, context: crashes.append(context.get("exception") or RuntimeError(context)))

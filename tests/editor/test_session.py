@@ -1,12 +1,14 @@
+import gc
 import random
 import threading
+import weakref
 
 from studio.document.files import dump_document
 from studio.document.problems import Place
 from studio.document.tree import with_root
 from studio.editor import planner
 from studio.editor.session import Location, Selection
-from tests.support.editor import press, settle, write_graph
+from tests.support.editor import press, pump, settle, write_graph
 from tests.support.shell import chain, group, module, set_text, step, text_of
 
 PHASES = {
@@ -111,3 +113,16 @@ def test_random_edits_undos_and_redos_follow_a_plain_history(open_graph):
             at = max(at - 1, 0) if move == "undo" else min(at + 1, len(history) - 1)
         assert dump_document(session.document) == history[at]
         assert session.modified == (at > 0)
+
+
+def test_a_closed_tab_is_freed(window, open_graph):
+    session = open_graph(**PHASES)
+    session.reveal("demo>one>inner")
+    set_text(session, "@Phase>inner", "new")
+    open_graph("other.graph.json", **chain(step("a"))).select(["a"])
+    gone = weakref.ref(session)
+    window.workspace.discard(session)
+    del session
+    pump(20)
+    gc.collect()
+    assert gone() is None, gc.get_referrers(gone())

@@ -11,6 +11,7 @@ from PySide6.QtGui import QHelpEvent, QIcon
 from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
 
 from studio.editor import theme
+from studio.editor.actions import Action
 from studio.editor.panel import SessionPanel
 from studio.editor.planning import SEPARATOR, Build, Contents
 from studio.editor.session import Location, Session
@@ -19,7 +20,7 @@ from studio.editor.widgets import plain_tooltip, row
 from studio.editor.window import Window
 from studio.engine.plan import PlannedNode
 
-_MOST_SELECTED_ROWS = 200
+_MOST_SELECTED_ROWS = 100
 
 Names = tuple[str, ...]
 
@@ -97,6 +98,7 @@ class Outline(SessionPanel):
         self.tree.expanded.connect(lambda index: self._branch(_names_at(index)))
         self.tree.itemSelectionChanged.connect(self._select_in_session)
         self.tree.activated.connect(self._activate)
+        window.commands.added.connect(self._share_key)
         self._top = _Branch(self.tree.invisibleRootItem())
         self.setLayout(row(self.tree))
         self.follow_workspace()
@@ -133,6 +135,11 @@ class Outline(SessionPanel):
             mark_icon=self._state_icon(self.session, node.path),
             fill="highlight_fill" if is_match else "",
         )
+
+    def _share_key(self, action: Action) -> None:
+        """The canvas's keys for cutting, copying and deleting nodes work here too."""
+        if action.widget is not None and action.menu == "Edit" and "node" in action.context:
+            self.tree.addAction(self._window.commands[action.id])
 
     def _state_icon(self, session: Session, path: str) -> QIcon | None:
         if view := session.overlay.nodes.get(path):
@@ -203,8 +210,8 @@ class Outline(SessionPanel):
         self._is_following = False
 
     def _select_in_session(self) -> None:
-        chosen = [_names_at(index) for index in self.tree.selectedIndexes()]
-        if self._is_following or self.session is None or not chosen:
+        chosen = [] if self._is_following else [_names_at(index) for index in self.tree.selectedIndexes()]
+        if self.session is None or not chosen:
             return
         self._is_following = True
         owner, node = chosen[-1][:-1], self._node(chosen[-1])

@@ -52,6 +52,12 @@ def test_the_outline_makes_rows_when_opened_and_selects_on_click(nested, outline
     assert nested.container.path == "demo>deep"
 
 
+def test_delete_in_the_outline_removes_the_node(nested, outline):
+    click_row(outline.tree, outline.tree.model().index(0, 0))
+    press("Delete")
+    assert names(outline.tree.invisibleRootItem()) == list(nested.plan.root.body.nodes) == ["two", "deep"]
+
+
 def test_the_outline_follows_the_selection_into_containers(nested, outline):
     nested.reveal("demo>deep>part>leaf")
     (index,) = outline.tree.selectedIndexes()

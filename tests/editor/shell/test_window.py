@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QLineEdit, QTabBar
 
 from studio.api.settings import settings_file
 from studio.document.problems import StudioError
@@ -12,7 +12,18 @@ from studio.editor import theme
 from studio.editor.actions import Action
 from studio.editor.shell.rows import RowList
 from studio.editor.shell.start import StartPage
-from tests.support.editor import answer, click_row, dialog, finish, pick, press, pump, type_text, wait_until
+from tests.support.editor import (
+    answer,
+    click_row,
+    dialog,
+    double_click,
+    finish,
+    pick,
+    press,
+    pump,
+    type_text,
+    wait_until,
+)
 from tests.support.shell import chain, group, step
 
 
@@ -136,6 +147,14 @@ def test_hiding_and_showing_a_side_keeps_the_panel_that_was_in_front(window, ses
     assert not window.docks["problems"].isVisible()
     press("Ctrl+J")
     assert not window.docks["problems"].visibleRegion().isEmpty()
+
+
+def test_a_double_click_on_its_tab_floats_a_panel(window, session):
+    bars = [bar for bar in window.findChildren(QTabBar) if bar.isVisible() and bar.tabText(0) == "Inspector"]
+    double_click(bars[0], bars[0].tabRect(0).center())
+    wait_until(window.docks["inspector"].isFloating)
+    window.commands.trigger("view.reset_layout")
+    assert not window.docks["inspector"].isFloating()
 
 
 def test_the_window_fits_a_small_screen_whatever_the_names(window, open_graph):
