@@ -13,8 +13,7 @@ _CENTRED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 
 
 def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) -> None:
-    text = hint.text[:1].upper() + hint.text[1:] if hint.refused and " " in hint.text[:5] else hint.text
-    inner = metrics(12).boundingRect(QRectF(0, 0, _HINT_WIDTH, 400), Qt.TextFlag.TextWordWrap, text)
+    inner = metrics(12).boundingRect(QRectF(0, 0, _HINT_WIDTH, 400), Qt.TextFlag.TextWordWrap, hint.text)
     bubble = inner.adjusted(0, 0, 18, 10).translated(pointer + QPointF(14, 20))
     bubble.moveRight(min(bubble.right(), view.right() - 4))
     if bubble.bottom() > view.bottom():
@@ -24,7 +23,7 @@ def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) ->
     painter.drawRoundedRect(bubble, 6, 6)
     painter.setFont(font(12))
     painter.setPen(theme.color("error" if hint.refused else "text"))
-    painter.drawText(bubble.adjusted(9, 5, -8, 0), Qt.TextFlag.TextWordWrap, text)
+    painter.drawText(bubble.adjusted(9, 5, -8, 0), Qt.TextFlag.TextWordWrap, hint.text)
 
 
 def paint_advice(painter: QPainter, contents: Contents, view: QRectF) -> None:

@@ -132,11 +132,22 @@ def _paint_brief(painter: QPainter, look: Look, rect: QRectF) -> None:
     icon = theme.status_icon(look.status) if look.status else theme.icon(look.icon, look.tint)
     if not look.status and look.badges and look.badges[0].color == "error":
         icon = theme.icon(look.badges[0].icon, "error")
-    _stamp(painter, icon, 10, rect.height() / 2 - 15, 30)
-    lines = _wrapped(look.title, rect.width() - 56, 2, size=23, bold=True)
+    # In a run the lower half tells what is going on, since a small window shows most graphs this way.
+    news = _news(look, rect.width() - 24)
+    middle = 29 if news else rect.height() / 2
+    _stamp(painter, icon, 10, middle - 15, 30)
+    lines = _wrapped(look.title, rect.width() - 56, 1 if news else 2, size=23, bold=True)
     for row, line in enumerate(lines):
-        top = rect.height() / 2 + (row - len(lines) / 2) * 28
+        top = middle + (row - len(lines) / 2) * 28
         _write(painter, QRectF(47, top, rect.width() - 54, 28), line, "text", 23, bold=True)
+    _write(painter, QRectF(12, 52, rect.width() - 22, 26), news, "error" if look.status == "failed" else "muted", 18)
+
+
+def _news(look: Look, width: float) -> str:
+    text = look.text.rpartition("\n")[2]
+    if look.status == "running" and text:
+        return metrics(18).elidedText(text, Qt.TextElideMode.ElideLeft, width)
+    return text if look.status == "failed" and text else look.detail
 
 
 def _paint_port(painter: QPainter, look: Look, rect: QRectF) -> None:
@@ -184,6 +195,8 @@ def _lines(look: Look, width: float) -> list[Badge]:
     heading = [Badge("subdirectory-arrow-right", "muted", inner)] if inner else []
     failed = look.status == "failed"
     lines = _wrapped(text, width, 2 - len(heading), size=11, tail=look.status == "running")
+    if heading and look.status == "running":
+        lines = [metrics(11).elidedText(text, Qt.TextElideMode.ElideLeft, width)]
     return [*heading, *(Badge("", "error" if failed else "text", line) for line in lines), *footer]
 
 
@@ -197,6 +210,9 @@ def _paint_marks(painter: QPainter, look: Look, rect: QRectF) -> None:
         painter.setPen(QPen(theme.color("canvas"), 2))
         painter.setBrush(theme.color("error"))
         painter.drawEllipse(QPointF(2, 2), 7, 7)
+    elif look.breakpoint_inside:
+        painter.setPen(QPen(theme.color("error"), 2))
+        painter.drawEllipse(QPointF(2, 2), 5, 5)
     if look.memory:
         _pill(painter, rect_of(memory_badge(_ORIGIN)), "↻ memory", "muted", "window", "node_border")
     if look.matches:

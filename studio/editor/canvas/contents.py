@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from studio.document.document import Document, as_point
@@ -76,14 +77,23 @@ def contents_of(session: Session) -> Contents:
     if body is None or kind is None or not issubclass(kind, Container):
         return Contents(place, Document.new(), locked="This template is a single node, so it holds no others.")
     try:
-        document = session.document_of(place)
-        edges = session.document_of(body.edges_place).edges(body.edges_place.declaration)
+        document = _document_of(session, place)
+        edges = _document_of(session, body.edges_place).edges(body.edges_place.declaration)
     except StudioError:
         return _from_plan(body, kind)
     nodes, wiring = document.nodes(place.declaration), body.edges_place.declaration
     owner = wiring if place.declaration in document.template_chain(wiring) else place.declaration
     locked = "" if body.edges_place.file == place.file else _TWO_FILES
     return Contents(place, document, nodes, edges, kind.start, kind.ends, locked, owner)
+
+
+def file_of(session: Session, place: Place) -> Path | None:
+    """None for the tab's own file, which the plan knows by its old name for a moment after Save As."""
+    return None if place.file == session.plan.root.place.file else place.file
+
+
+def _document_of(session: Session, place: Place) -> Document:
+    return session.buffer_of(file_of(session, place)).document
 
 
 def _from_plan(body: PlannedBody, kind: type[Container]) -> Contents:

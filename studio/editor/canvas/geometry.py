@@ -34,6 +34,10 @@ class Route:
     label_room: float
     long: bool
 
+    def shifted(self, across: float, down: float) -> Route:
+        at = (self.label_at[0] + across, self.label_at[1] + down)
+        return Route(self.path.translated(across, down), at, self.label_room, self.long)
+
 
 def rect_of(box: Box) -> QRectF:
     return QRectF(box[0], box[1], box[2] - box[0], box[3] - box[1])
@@ -59,6 +63,13 @@ def route_of(edge: EdgeItem, nodes: SpatialIndex[NodeItem]) -> Route:
     if edge.route is None:
         edge.route = _find_route(edge, nodes)
     return edge.route
+
+
+def handles_of(route: Route) -> list[Point]:
+    """Near each end but clear of the sockets, from which a drag always starts a new edge."""
+    inset = min(20 / (route.path.length() or 1), 0.3)
+    points = (route.path.pointAtPercent(share) for share in (inset, 1 - inset / 2))
+    return [(point.x(), point.y()) for point in points]
 
 
 def distance_to(route: Route, point: Point) -> float:

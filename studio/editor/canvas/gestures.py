@@ -218,6 +218,8 @@ class Wire(Gesture):
             self._over, self.hint = over, self._judge(over)
 
     def finish(self) -> None:
+        if self.hint and self.hint.refused:
+            return
         if self._over is not None and self.hidden is not None:
             commands.replug(self.stage, self.hidden, *self._ends(self._over))
         elif self._over is not None:
@@ -245,7 +247,9 @@ class Wire(Gesture):
             return Hint("Let go here to add a node") if self.hidden is None and self._has_left else None
         source, target = self._ends(over)
         problem = commands.connection_problem(self.stage, source, target, self.hidden)
-        return Hint(problem, refused=True) if problem else Hint(f"{source} → {target}")
+        if not problem:
+            return Hint(f"{source} → {target}")
+        return Hint(problem if problem.startswith(f"{source} ") else problem[0].upper() + problem[1:], refused=True)
 
 
 def insertion_hint(edge: EdgeItem) -> Hint:

@@ -63,6 +63,7 @@ class Look(NamedTuple):
     """How many highlighted nodes it holds."""
     lit: bool = False
     breakpoint: bool = False
+    breakpoint_inside: bool = False
     memory: bool = False
     stacked: bool = False
     takes: bool = True
@@ -212,6 +213,7 @@ class Looks:
             matches=self.lit[node.name] - lit,
             lit=lit,
             breakpoint=path in overlay.breakpoints,
+            breakpoint_inside=any(each.startswith(path + SEPARATOR) for each in overlay.breakpoints),
             memory=any(edge.is_memory for edge in node.edges),
         )
 
@@ -260,7 +262,7 @@ def _dashes(edge: EdgeItem) -> Qt.PenStyle:
 
 
 def _excerpt(view: NodeView) -> str:
-    text = view.text[:_TEXT_SHOWN] if view.status == "failed" else view.text[-_TEXT_SHOWN:]
+    text = view.text[-_TEXT_SHOWN:] if view.status == "running" else view.text[:_TEXT_SHOWN]
     return " ".join(text.split())
 
 

@@ -96,8 +96,8 @@ def _building(canvas: Canvas) -> Iterator[Action]:
         icon="vector-line",
     )
     row, move_out = partial(row, group="4 structure"), partial(commands.move_out, canvas.workspace)
-    yield row("graph.move_into", "Move into a Container…", lambda _: pickers.offer_containers(canvas), _has_nodes)
-    yield row("graph.move_out", "Move out of This Container", move_out, _can_move_out)
+    yield row("graph.move_into", "Move Into Container…", lambda _: pickers.offer_containers(canvas), _has_nodes)
+    yield row("graph.move_out", "Move Out of Container", move_out, _can_move_out)
 
 
 def _arranging(canvas: Canvas) -> Iterator[Action]:
@@ -114,7 +114,7 @@ def _arranging(canvas: Canvas) -> Iterator[Action]:
 
     canvas.snaps = preferences.recall("snap") is not False
     row = partial(_row, canvas, menu="Graph", group="7 arrange")
-    yield row("canvas.layout", "Lay Out", lay_out, shortcut="L", icon="auto-fix", context=("canvas", "node"))
+    yield row("canvas.layout", "Lay Out", lay_out, shortcut="L", icon="auto-fix", context=("canvas",))
     yield row("canvas.snap", "Snap to Grid", toggle_snap, checked=lambda: canvas.snaps)
     row = partial(row, menu="Graph/Align", context=("node",))
     for side, axis, share, icon in _ALIGNMENTS:

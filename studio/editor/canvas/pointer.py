@@ -107,11 +107,6 @@ class Pointer(QObject):
 
     def _socket(self, point: Point, zoom: float) -> Hit | None:
         stage = self._canvas.stage
-        for edge in stage.edges if len(stage.session.selection.edges) == 1 else ():
-            if not edge.is_memory and is_near(point, edge.target.inlet, zoom):
-                return Hit(edge, "inlet")
-            if not edge.is_memory and is_near(point, edge.source.outlet, zoom):
-                return Hit(edge, "outlet")
         node = stage.scene.node_at(point) or stage.scene.node_at(point, 24)
         if node is None or node.role == "missing":
             return None

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from math import inf
+from math import floor, inf
 from time import perf_counter
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
@@ -15,7 +15,15 @@ from PySide6.QtGui import QPainter, QPen, QPolygonF
 from studio.editor import theme
 from studio.editor.canvas import cards
 from studio.editor.canvas.camera import Camera
-from studio.editor.canvas.geometry import ARROW_LENGTH, SOCKET_RADIUS, Route, memory_badge, rect_of, route_of
+from studio.editor.canvas.geometry import (
+    ARROW_LENGTH,
+    SOCKET_RADIUS,
+    Route,
+    handles_of,
+    memory_badge,
+    rect_of,
+    route_of,
+)
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.looks import Label, Looks
 from studio.editor.canvas.pictures import Picture, Pictures
@@ -23,8 +31,7 @@ from studio.editor.canvas.scene import Scene, stacking
 from studio.editor.canvas.spatial import Box, grown
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point
 
-READABLE_ZOOM = 0.55
-
+_FULL_ZOOM = 0.55
 _BRIEF_ZOOM = 0.16
 _MOST_CARDS = 320
 _CROWD = 80
@@ -62,7 +69,7 @@ class Frame:
 
 
 def detail_for(zoom: float, view: QSize, node_count: int) -> Detail:
-    if zoom >= READABLE_ZOOM:
+    if zoom >= _FULL_ZOOM:
         return Detail.FULL
     few = _most_in_view(zoom, view, node_count) <= _MOST_CARDS
     return Detail.BRIEF if zoom >= _BRIEF_ZOOM and few else Detail.BLOCKS
@@ -197,7 +204,7 @@ class Renderer:
     def _paint_node(self, painter: QPainter, node: NodeItem, frame: Frame) -> None:
         selected, brief = node.name in frame.nodes, frame.detail is Detail.BRIEF
         look = frame.looks.of(node)
-        if brief and (look.text or look.detail):
+        if brief and frame.crowded and (look.text or look.detail):
             look = look._replace(text="", detail="")
 
         def draw(content: Hashable) -> Picture:
@@ -235,12 +242,14 @@ class Renderer:
 
 
 def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camera) -> None:
-    left, top = (x - cards.MARGIN) * camera.zoom + camera.x, (y - cards.MARGIN) * camera.zoom + camera.y
+    # Not `round`, which takes halves to even numbers and so would shift a card by a pixel after a pan.
+    left = floor((x - cards.MARGIN) * camera.zoom + camera.x + 0.5)
+    top = floor((y - cards.MARGIN) * camera.zoom + camera.y + 0.5)
     if picture.zoom == camera.zoom:
-        painter.drawPixmap(round(left), round(top), picture.pixmap)
+        painter.drawPixmap(left, top, picture.pixmap)
     else:
         size = picture.pixmap.deviceIndependentSize() * (camera.zoom / picture.zoom)
-        painter.drawPixmap(round(left), round(top), round(size.width()), round(size.height()), picture.pixmap)
+        painter.drawPixmap(left, top, round(size.width()), round(size.height()), picture.pixmap)
 
 
 def _edge_color(edge: EdgeItem, frame: Frame) -> str:
@@ -275,7 +284,7 @@ def _paint_handles(painter: QPainter, frame: Frame) -> None:
                 painter.setBrush(Qt.BrushStyle.NoBrush)
                 painter.drawRoundedRect(rect_of(memory_badge(edge.source)), 8, 8)
             elif edge is not frame.hidden:
-                spots += [edge.source.outlet, edge.target.inlet]
+                spots += handles_of(route_of(edge, frame.scene.node_index))
     painter.setBrush(theme.color("accent"))
     for spot in spots:
         painter.drawEllipse(QPointF(*spot), SOCKET_RADIUS, SOCKET_RADIUS)

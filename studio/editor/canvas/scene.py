@@ -45,14 +45,21 @@ class Scene:
     def move(self, positions: Mapping[str, Point]) -> None:
         """Show nodes elsewhere, as during a drag. The document is not touched."""
         edges: set[EdgeItem] = set()
-        for name, point in positions.items():
+        shifts: dict[NodeItem, Point] = {}
+        for name, (x, y) in positions.items():
             node = self.nodes[name]
-            node.x, node.y = point
+            shifts[node] = (x - node.x, y - node.y)
+            node.x, node.y = x, y
             self.node_index.put(node, node.box)
-            self.blocks[name] = QRectF(node.x, node.y, node.width, node.height)
+            self.blocks[name] = QRectF(x, y, node.width, node.height)
             edges.update(node.edges)
         for edge in edges:
-            self._file(edge)
+            ends = (*edge.source.outlet, *edge.target.inlet)
+            self.edge_index.put(edge, reach_of(*ends))
+            self.lines[edge] = QLineF(*ends)
+            if edge.route is not None:
+                shift = shifts.get(edge.source)
+                edge.route = edge.route.shifted(*shift) if shift and shift == shifts.get(edge.target) else None
 
     def put_back(self, names: Sequence[str]) -> None:
         """Return nodes, and all notes, to where the document has them."""
@@ -209,12 +216,6 @@ class Scene:
         nearby = (edge for box in boxes for edge in self.edge_index.within(box))
         for edge in self.edges if len(boxes) > _REROUTE_ALL_FROM else nearby:
             edge.route = None
-
-    def _file(self, edge: EdgeItem) -> None:
-        ends = (*edge.source.outlet, *edge.target.inlet)
-        edge.route = None
-        self.edge_index.put(edge, reach_of(*ends))
-        self.lines[edge] = QLineF(*ends)
 
 
 def stacking(node: NodeItem) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from studio.editor.canvas.camera import Camera
-from studio.editor.canvas.contents import Contents, contents_of
+from studio.editor.canvas.contents import Contents, contents_of, file_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.looks import Looks
 from studio.editor.canvas.scene import Scene
@@ -99,9 +99,7 @@ class Stage(QObject):
     # Following the session
 
     def _open(self, contents: Contents) -> None:
-        place = contents.place
-        file = None if place.file == self.session.path else place.file
-        self.scene = Scene(contents, self._implied[file, place.declaration])
+        self.scene = Scene(contents, self._implied[file_of(self.session, contents.place), contents.scope])
         self.looks = Looks(self.session)
         self._streaming.clear()
 

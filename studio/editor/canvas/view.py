@@ -35,7 +35,7 @@ from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.note_editor import NoteEditor
 from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import READABLE_ZOOM, Detail, Frame, Renderer, detail_for, is_crowded
+from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, is_crowded
 from studio.editor.canvas.spatial import Box, grown
 from studio.editor.canvas.stage import stage_of
 from studio.editor.panel import SessionPanel
@@ -113,7 +113,9 @@ class Canvas(SessionPanel):
         return self.menu_point or self.stage.camera.to_scene(self.pointer.position or self.middle)
 
     def edit_note(self, note: NoteItem) -> None:
-        self.show_selection(closely=True)
+        if self.detail is not Detail.FULL:
+            self.fit(note.box)
+        self.show_selection()
         NoteEditor(self, note)
 
     # The camera
@@ -121,6 +123,10 @@ class Canvas(SessionPanel):
     @property
     def detail(self) -> Detail:
         return detail_for(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
+
+    @property
+    def _is_crowded(self) -> bool:
+        return is_crowded(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
 
     @property
     def visible_box(self) -> Box:
@@ -158,7 +164,7 @@ class Canvas(SessionPanel):
     def show_selection(self, *, closely: bool = False) -> None:
         camera = self.stage.camera
         if box := self.stage.selection_bounds():
-            if closely and camera.zoom < READABLE_ZOOM:
+            if closely and self.detail is Detail.BLOCKS:
                 camera.fit(box, self.size())
             camera.include(box, self.size())
             self._camera_moved(hurried=False)
@@ -198,7 +204,7 @@ class Canvas(SessionPanel):
             hovered=gesture.target if gesture else self.pointer.hovered,
             hidden=gesture.hidden if gesture else None,
             hurried=self._moving.isActive(),
-            crowded=is_crowded(stage.camera.zoom, self.size(), len(stage.scene.nodes)),
+            crowded=self._is_crowded,
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -251,7 +257,7 @@ class Canvas(SessionPanel):
             self._repaint_cards(names)
 
     def _repaint_text(self, names: Collection[str]) -> None:
-        if self.detail is Detail.FULL:
+        if self.detail is Detail.FULL or (self.detail is Detail.BRIEF and not self._is_crowded):
             self._repaint_cards(names)
 
     def _repaint_cards(self, names: Collection[str]) -> None:

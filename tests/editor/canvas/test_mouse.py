@@ -76,8 +76,14 @@ def test_an_edge_is_replugged_by_its_nearer_end_and_keeps_its_settings(canvas, s
     )
     drag(canvas, along(canvas, 0, 0.85), body(canvas, "c"))
     assert session.document.edges() == [{"from": "a", "to": "c", "keys": ["x"]}]
-    drag(canvas, outlet(canvas, "a"), body(canvas, "b"))
+    drag(canvas, along(canvas, 0, 0.2), body(canvas, "b"))
     assert session.document.edges() == [{"from": "b", "to": "c", "keys": ["x"]}]
+
+
+def test_a_socket_starts_a_new_edge_even_while_one_of_its_edges_is_selected(canvas, line):
+    click(canvas, along(canvas, 1))
+    wire(canvas, "a", "c")
+    assert pairs(line) == [*LINE, ("a", "c")]
 
 
 def test_an_edge_let_go_over_nothing_stays(canvas, line):

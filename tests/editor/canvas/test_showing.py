@@ -10,8 +10,8 @@ from studio.editor.canvas.geometry import route_of
 from studio.editor.canvas.renderer import Detail
 from studio.editor.canvas.spatial import SpatialIndex, spanning
 from studio.editor.overlay import NodeView
-from tests.support.canvas import along, assert_agrees, at, body, chain, look, pairs
-from tests.support.editor import click, drag, press, pump, settle, wait_until
+from tests.support.canvas import along, assert_agrees, at, body, chain, look, pairs, wire
+from tests.support.editor import choose_file, click, drag, press, pump, settle, wait_until
 
 
 def sets(*names):
@@ -123,6 +123,27 @@ def test_a_template_that_is_one_node_has_nothing_to_edit(canvas, show):
     session.open_template("One")
     press("Tab", "N", "L", "F", "Ctrl+A", "Delete", "Right")
     assert not canvas.stage.scene.nodes and not session.modified
+
+
+def test_a_body_that_is_not_in_a_file_is_shown_but_not_edited(window, canvas, show):
+    inner = {"format": 1, "name": "inner", "nodes": sets("x"), "edges": chain("ENTRY", "x", "EXIT")}
+    session = show(nodes=[{"name": "box", "type": "graph", "config": {"source": {"type": "inline", "graph": inner}}}])
+    told = []
+    window.workspace.notified.connect(lambda text, _: told.append(text))
+    session.enter("demo>box")
+    assert [edge.target.name for edge in canvas.stage.scene.edges] == ["x", "EXIT"]
+    press("Ctrl+A", "Delete")
+    assert "cannot be edited" in told[0] and not session.modified
+
+
+def test_saving_under_another_name_moves_nothing(canvas, show, tmp_path):
+    session = show(nodes=sets("a", "b"), edges=chain("ENTRY", "a", "EXIT"))
+    wire(canvas, "a", "b")
+    before = body(canvas, "b")
+    press("Ctrl+Shift+S")
+    choose_file(tmp_path / "other.graph.json")
+    wait_until(lambda: session.path.name == "other.graph.json")
+    assert body(canvas, "b") == before and not session.modules
 
 
 def test_each_tab_and_container_remembers_its_view(window, canvas, show):
