@@ -14,7 +14,7 @@ from studio.document.problems import StudioError
 if TYPE_CHECKING:
     import regex
 
-_PARTS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(\d+)(?:,\d*)?\}|.", re.S)
+_PARTS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d+)(?:,\d*)?\}|.", re.S)
 
 
 class PatternError(StudioError, ValueError):

@@ -107,7 +107,7 @@ def _count_values(text: str) -> int:
     rough = sum(map(text.count, ",[{"))
     if rough <= MAX_JSON_VALUES or text.count('"') > 4 * MAX_JSON_VALUES:
         return rough
-    return rough - sum(sum(map(match[0].count, ",[{")) for match in re.finditer(_STRING, text))
+    return rough - sum(sum(map(match[0].count, ",[{")) for match in re.finditer(_STRING + "?", text))
 
 
 def _object(pairs: list[tuple[str, Json]]) -> dict[str, Json]:

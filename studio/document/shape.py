@@ -52,6 +52,8 @@ class _Checker:
             (item, Place(place.file, f"@{name}")) for name, item in self._entries(data, "templates", dict, place)
         ]
         for declaration, at in pending:  # Grows as bodies are found.
+            if len(self.problems) >= _MOST_PROBLEMS:
+                return
             self._text(declaration, "type", at)
             self._text(declaration, "template", at)
             self._rules(declaration, at)
@@ -104,7 +106,7 @@ class _Checker:
     def _text(self, owner: dict[str, Any], key: str, place: Place, required: bool = False) -> bool:
         if text := self._part(owner, key, str, place).strip():
             owner[key] = text
-        elif required and isinstance(owner.get(key), str | None):
+        elif required and isinstance(owner.get(key), str | None) and len(self.problems) < _MOST_PROBLEMS:
             near = next((other for other in owner if other != key and suggestion(other, [key])), None)
             self.problems.append(
                 Problem(f"'{key}' is missing" + (f"; is '{near}' meant to be it?" if near else ""), place)

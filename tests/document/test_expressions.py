@@ -61,7 +61,8 @@ def test_names_are_the_fields_that_it_needs():
     ("doc.clear()", "not allowed"), ("'{0.a}'.format(doc)", "not allowed"), ("lambda: 1", "lambda"), ("b'x'", "JSON"),
     ("(x or y)()", "can be called"), ("matches('(', x)", "not a valid pattern"), ("x == “a”", "straight quotes"),
     ("9 ** 9 ** 9", "limit"), ("x + 3999999 ** 3999999", "limit"), ("'a' * 10 ** 10", "limit"),
-    ("x or 'a'.ljust(500000000)", "limit"), ("[i for i in range(10 ** 12) if x]", "limit"), ("f'{1:9999999999}'", "limit"),
+    ("x or 'a'.ljust(500000000)", "limit"), ("[i for i in range(10 ** 12) if x]", "limit"),
+    ("f'{1:9999999999}'", "limit"),
     ("[[[0] * 1000] * 1000] * 1000", "limit"), ("round(1, -10 ** 9)", "limit"), ("-" * 5000 + "1", "limit"),
     ("+".join(["x"] * 500), "limit"), ("matches('((a{999}){999}){999}', x)", "limit"),
 ], ids=lambda each: each[:30])  # fmt: skip

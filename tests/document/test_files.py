@@ -124,7 +124,8 @@ def test_letter_case_and_stray_spaces_are_tidied():
 
 
 @pytest.mark.parametrize("text, cause", [
-    ('{"format": 2}', "format 2, which is newer"), ('{"format": "one"}', "must be the number 1"), ("[]", "not a graph file"),
+    ('{"format": 2}', "format 2, which is newer"), ('{"format": "one"}', "must be the number 1"),
+    ("[]", "not a graph file"),
     ('{"nodes": {}}', "'nodes' must be a list"), ('{"nodes": [{"Name": "a"}]}', "node 1: 'name' is missing; is 'Name'"),
     ('{"templates": {"T": {"type": "loop", "config": {"edges": [{"from": "a"}]}}}}', "@T, edge 1: 'to' is missing"),
     ('{"templates": {"T": {"type": "graph"}}, "nodes": [{"name": "a", "template": "T", "config": {"edges": [1]}}]}', "item 1"),

@@ -113,7 +113,8 @@ def test_one_column_may_hold_other_delimiters(written):
 
 @pytest.mark.parametrize("name, text, cause", [
     ("r.csv", "a,b\n1,2\n1,2,3\n", "line 3: this row has 3 cells"), ("r.csv", "a,b,a\n1,2,3", "'a' is repeated"),
-    ("r.csv", 'a,b\n"x\ny",1\n"open,2\n3,4\n', "line 4: a quote is not closed"), ("r.csv", "1,2\n3,4\n", "name the columns"),
+    ("r.csv", 'a,b\n"x\ny",1\n"open,2\n3,4\n', "line 4: a quote is not closed"),
+    ("r.csv", "1,2\n3,4\n", "name the columns"),
     ("r.csv", "a,b\n1,2\nTotal\n", "line 3"),
     ("r.csv", "a,,b\n1,2,3\n", "column 2"), ("r.jsonl", '{"a": 1}\n\n{"a" 2}', "line 3"), ("r.jsonl", "[1]", "object"),
 ])  # fmt: skip

@@ -57,7 +57,7 @@ class Budget:
         else:
             size = self.size_of(value)
             check_size(size)
-            self.held += size
+            self.held += size if not isinstance(value, str) or value.isascii() else 3 * size  # Wide text takes more.
             check_size(self.held // 4)
             if size > _LARGE:
                 self.step()

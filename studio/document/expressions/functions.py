@@ -3,15 +3,18 @@
 import json
 import math
 import operator
+import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from studio.document import patterns
 from studio.document.expressions.budget import check_bits, check_items, check_size
+from studio.document.limits import MAX_EXPRESSION_STEPS
 from studio.document.reading import parse_json
 from studio.document.values import Json
 
 _LONGEST_SEPARATOR = 1000  # Searching from the right, and stripping, take the product of the two lengths.
+_WHITESPACE = string.whitespace + "\x1c\x1d\x1e\x1f\x85\xa0\u2028\u2029\u3000"
 
 
 class SortedSet(frozenset[Json]):
@@ -150,8 +153,8 @@ def _separating(name: str) -> Callable[..., Json]:
         separator = args[0] if args else options.get("sep")
         if isinstance(separator, str) and len(separator) > _LONGEST_SEPARATOR:
             raise ValueError(f"the argument of {name}() is past the limit of {_LONGEST_SEPARATOR:,} characters")
-        if "split" in name:
-            check_items(sum(map(text.count, [separator] if isinstance(separator, str) else " \n\t")) // 2)
+        if "split" in name and len(text) > MAX_EXPRESSION_STEPS:
+            check_items(sum(map(text.count, [separator] if isinstance(separator, str) else _WHITESPACE)) // 2)
         return getattr(text, name)(*args, **options)
 
     return call

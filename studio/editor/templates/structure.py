@@ -1,11 +1,14 @@
 """Groups and ungroups nodes."""
 
 from studio.document import edits
+from studio.document.document import Document
+from studio.document.names import RESERVED_NAMES, child_key, split_key
 from studio.editor.session import Session
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import shown_scope, the_node
 from studio.editor.widgets import counted
 from studio.editor.workspace import Workspace
+from studio.exchange.layout import COLUMN_GAP, NODE_SIZE
 
 _NEXT_STEPS = {
     "loop": ["the loop makes 3 passes; set max_iterations or until in the inspector"],
@@ -25,5 +28,22 @@ def group(workspace: Workspace, session: Session, kind: str) -> None:
 def ungroup(workspace: Workspace, session: Session) -> None:
     node = the_node(session)
     result = edits.ungroup(session.document_of(node.place), node.place.declaration)
-    apply_and_tell(workspace, session, f"Ungroup {node.name}", result.document, result.warnings)
+    document = _with_room(result.document, split_key(node.place.declaration)[0], result.names)
+    apply_and_tell(workspace, session, f"Ungroup {node.name}", document, result.warnings)
     session.select(result.names)
+
+
+def _with_room(document: Document, scope: str, names: list[str]) -> Document:
+    """Push what lies to the right aside, if the nodes that came out of a container would cover any of it."""
+    keys = [child_key(scope, name) for name in (*document.node_indexes(scope), *RESERVED_NAMES)]
+    others = {key: point for key in keys if (point := document.position(key))}
+    points = [others.pop(key) for name in names if (key := child_key(scope, name)) in others]
+    if not points:
+        return document
+    (left, right), (top, bottom) = ((min(values), max(values)) for values in zip(*points, strict=True))
+    width, height = NODE_SIZE
+    covered = [x for x, y in others.values() if left < x < right + width and top - height < y < bottom + height]
+    if not covered:
+        return document
+    shift = right + width + COLUMN_GAP - min(covered)
+    return edits.move_nodes(document, {key: (x + shift, y) for key, (x, y) in others.items() if x > left})

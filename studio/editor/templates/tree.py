@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtGui import QFont, QKeyEvent, QPainter
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
 from studio.document import edits
 from studio.editor import theme
@@ -109,6 +109,10 @@ class PaletteTree(QTreeWidget):
             mime.setData(MIME_TYPE, edits.dump_fragment(items[0].entry.fragment()).encode())
         return mime
 
+    def startDrag(self, actions: Qt.DropAction) -> None:
+        super().startDrag(actions)
+        QApplication.sendEvent(self.viewport(), QEvent(QEvent.Type.Leave))  # Else the last row passed stays lit.
+
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.key() in _OWN_KEYS and event.type() != QEvent.Type.KeyRelease:
             if event.type() == QEvent.Type.KeyPress:
@@ -126,3 +130,9 @@ class _Delegate(RowDelegate):
     def row_at(self, index: Index) -> Row:
         item = self._tree.itemFromIndex(index)
         return item.row if isinstance(item, PaletteItem) else Row("")
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        font = QFont(option.font)
+        font.setWeight(QFont.Weight.Normal if index.parent().isValid() else QFont.Weight.DemiBold)
+        painter.setFont(font)
+        super().paint(painter, option, index)

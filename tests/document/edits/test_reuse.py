@@ -13,7 +13,8 @@ TEMPLATES = {
 }
 FAST = {"type": "openai", "model_name": "small"}
 SOURCE = in_a_row(
-    calc("a"), {"name": "critic", "template": "Critic"}, calc("z"), templates=TEMPLATES, vars={"TONE": "kind", "OTHER": 1},
+    calc("a"), {"name": "critic", "template": "Critic"}, calc("z"), templates=TEMPLATES,
+    vars={"TONE": "kind", "OTHER": 1},
     resources={"fast": FAST, "other": FAST}, layout={"a": [10, 10], "critic": [210, 30]},
 )  # fmt: skip
 
