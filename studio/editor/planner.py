@@ -1,21 +1,17 @@
 """Keeps a plan up to date with its documents without making the window wait."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from studio.document.document import Document
 from studio.document.problems import Problem
-from studio.editor.planning import Build, all_problems, build_plan
+from studio.editor.planning import Build, Inputs, all_problems, build_plan
 
 AT_ONCE_NODES = 300
 """A plan up to this size is rebuilt within the edit; a larger one on a thread, when edits pause."""
 PAUSE_MS = 150
-
-Inputs = tuple[Document, Mapping[Path, Document]]
 
 
 class Planner(QObject):
@@ -34,7 +30,7 @@ class Planner(QObject):
         self._finished.connect(self._deliver)
         self.stale = False
         self.problems: list[Problem] = []
-        self._adopt(build_plan(*inputs()))
+        self._adopt(build_plan(inputs()))
 
     @property
     def busy(self) -> bool:
@@ -54,7 +50,7 @@ class Planner(QObject):
         if self.stale:
             self._pause.stop()
             self._revision += 1
-            self._adopt(build_plan(*self._inputs()))
+            self._adopt(build_plan(self._inputs()))
 
     def close(self) -> None:
         self._pause.stop()
@@ -62,12 +58,13 @@ class Planner(QObject):
         self._pool.shutdown(cancel_futures=True)
 
     def _is_small(self) -> bool:
-        return len(self.build.plan.nodes) <= AT_ONCE_NODES
+        plans = (self.build.plan, *self.build.previews.values())
+        return all(len(plan.nodes) <= AT_ONCE_NODES for plan in plans if plan)
 
     def _start(self) -> None:
         inputs, plan = self._inputs(), self.build.plan
         if self.stale:
-            self._submit(lambda: build_plan(*inputs), self._adopt)
+            self._submit(lambda: build_plan(inputs), self._adopt)
         else:
             self._submit(lambda: all_problems(plan), self._adopt_problems)
 

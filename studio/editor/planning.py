@@ -31,10 +31,22 @@ class Location:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    document: Document
+    modules: Mapping[Path, Document]
+    """Those with unsaved edits."""
+    template: str
+    """The one that is open, if any."""
+    template_document: Document
+
+
+@dataclass(frozen=True)
 class Build:
     """A plan, and all that takes a walk over the whole of it."""
 
     plan: Plan
+    previews: dict[tuple[Path | None, str], Plan | None]
+    """Of the templates opened so far, by file and name."""
     uses: Mapping[tuple[Path | None, str], int]
     """How many containers get their nodes from each declaration."""
     template_uses: Mapping[str, int]
@@ -51,12 +63,14 @@ def _library() -> list[Path]:
         return [shipped("library")]
 
 
-def build_plan(document: Document, modules: Mapping[Path, Document]) -> Build:
-    plan = materialize(document, library=_library(), open_documents=modules)
+def build_plan(inputs: Inputs) -> Build:
+    plan = materialize(inputs.document, library=_library(), open_documents=inputs.modules)
+    owner, template = inputs.template_document, inputs.template
     bodies = {node.path: node.body for node in (plan.root, *plan.nodes.values()) if node.body}
     places = (body.nodes_place for path, body in bodies.items() if path != plan.root.path)
     return Build(
         plan,
+        previews={(owner.path, template): build_preview(owner, template, inputs.modules)} if template else {},
         uses=Counter((place.file, place.declaration) for place in places),
         template_uses=Counter(name for node in plan.nodes.values() for name in node.templates),
         contents={path: _contents(body) for path, body in bodies.items()},
@@ -68,8 +82,12 @@ def _contents(body: PlannedBody) -> Contents:
     return [(name, bool(node.body and node.body.nodes)) for name, node in body.nodes.items()]
 
 
-def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan:
-    return preview_template(document, template, library=_library(), open_documents=modules)
+def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan | None:
+    """A plan of one instance of the template; None if there is no such template."""
+    if template not in document.templates:
+        return None
+    preview = preview_template(document, template, library=_library(), open_documents=modules)
+    return preview if preview.nodes else None
 
 
 def all_problems(plan: Plan) -> list[Problem]:
@@ -88,10 +106,6 @@ def moved_to(document: Document, path: Path) -> Document:
     if as_picked.data is as_typed.data:
         return as_typed
     return min(as_typed, as_picked, key=lambda each: len(materialize(each, library=_library()).errors))
-
-
-def only_instance(preview: Plan) -> PlannedNode | None:
-    return next(iter(preview.root.body.nodes.values()), None) if preview.root.body else None
 
 
 def descend(top: PlannedNode, names: tuple[str, ...]) -> list[PlannedNode]:

@@ -18,15 +18,15 @@ from studio.document.files import load_document
 from studio.document.problems import Place, Problem, StudioError
 from studio.editor.buffers import Buffer, differs_in_meaning
 from studio.editor.overlay import RunOverlay
-from studio.editor.planner import Inputs, Planner
+from studio.editor.planner import Planner
 from studio.editor.planning import (
     SEPARATOR,
+    Inputs,
     Location,
     build_preview,
     declared_at,
     descend,
     names_below,
-    only_instance,
 )
 from studio.editor.undo import Change, Edit
 from studio.engine.plan import Plan, PlannedNode
@@ -171,7 +171,8 @@ class Session(QObject):
         self.undo_stack.clear()
 
     def _inputs(self) -> Inputs:
-        return self.document, self.open_documents
+        owner = self.buffer_of(self.location.file).document
+        return Inputs(self.document, self.open_documents, self.location.template, owner)
 
     def _edge_count(self) -> int:
         body = self.container.body
@@ -272,17 +273,19 @@ class Session(QObject):
         return Location(names_below(self.plan.root, path))
 
     def _resolve(self, location: Location) -> None:
-        top, self._preview = self.plan.root, None
-        if location.template:
-            document = self.buffer_of(location.file).document
-            if location.template in document.data.get("templates", {}):
-                self._preview = build_preview(document, location.template, self.open_documents)
-            if instance := self._preview and only_instance(self._preview):
-                top = instance
-            else:
-                location, self._preview = Location(), None
+        self._preview = self._preview_of(location) if location.template else None
+        if location.template and self._preview is None:
+            location = Location()
+        top = next(iter(self._preview.nodes.values())) if self._preview else self.plan.root
         self.trail = descend(top, location.names)
         self.location = replace(location, names=location.names[: len(self.trail) - 1])
+
+    def _preview_of(self, location: Location) -> Plan | None:
+        owner, previews = self.buffer_of(location.file).document, self.planner.build.previews
+        key = (owner.path, location.template)
+        if previews.get(key) is None:
+            previews[key] = build_preview(owner, location.template, self.open_documents)
+        return previews[key]
 
     def select(self, nodes: Iterable[str] = (), edges: Iterable[int] = ()) -> None:
         selection = Selection(tuple(nodes), tuple(edges))

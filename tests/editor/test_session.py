@@ -100,6 +100,27 @@ def test_a_large_file_is_planned_off_the_window_thread_once_edits_pause(open_gra
     assert threads != [threading.get_ident()]
 
 
+def test_an_open_template_follows_its_edits_and_closes_when_it_is_removed(open_graph):
+    session = open_graph(**PHASES)
+    session.open_template("Phase")
+    set_text(session, "@Phase>inner", "new")
+    assert session.container.body.nodes["inner"].config["values"] == {"text": "new"}
+    session.apply("Remove", with_root(session.document, {"templates": {}}))
+    assert session.location == Location()
+    session.undo()
+    assert session.location == Location(template="Phase")
+
+
+def test_a_large_template_is_planned_in_the_background_even_if_unused(open_graph):
+    nodes = [step(f"n{index}") for index in range(planner.AT_ONCE_NODES + 1)]
+    session = open_graph(templates={"Big": {"type": "graph", "config": chain(*nodes)}})
+    session.open_template("Big")
+    set_text(session, "@Big>n0", "new")
+    assert not session.plan_is_current
+    settle(session)
+    assert session.container.body.nodes["n0"].config["values"] == {"text": "new"}
+
+
 def test_random_edits_undos_and_redos_follow_a_plain_history(open_graph):
     session, rng = open_graph(**chain(step("a"), group("sub", step("b")))), random.Random(7)
     history, at = [dump_document(session.document)], 0
