@@ -15,6 +15,7 @@ from studio.materialize.declarations import Declaration, declare, part
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 from studio.materialize.scopes import Scope, Unit, plan_resource, resource_problems
+from studio.materialize.validation import MOST_HINTS
 
 MAX_DERIVATIONS = 1000
 _CHECKED_APART = {
@@ -56,6 +57,7 @@ class Catalog:
         self._memo = memo
         self._modules = modules
         self._report = report
+        self._misses = 0
         self._documents: dict[Unit, Document] = {}
         self._templates: dict[tuple[Unit, str], Declaration | None] = {}
         self._members: dict[tuple[int, Place, Unit], dict[str, Declaration]] = {}
@@ -151,7 +153,9 @@ class Catalog:
             unit = unit if document.path == unit.file else self._linked_unit(document)
         known = part(self._documents[unit].data, "templates")
         if name not in known:
-            raise StudioError(f"there is no template '{name}'{f' in {file}' if file else ''}{suggestion(name, known)}")
+            self._misses += 1
+            hint = suggestion(name, known) if self._misses <= MOST_HINTS else ""
+            raise StudioError(f"there is no template '{name}'{f' in {file}' if file else ''}{hint}")
         return unit, name
 
     def _linked_unit(self, document: Document) -> Unit:

@@ -11,9 +11,9 @@ from studio.document.problems import Problem, StudioError, suggestion
 from studio.engine.container import Container
 from studio.engine.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
 from studio.materialize.order import running_order, start_of
+from studio.materialize.validation import MOST_HINTS
 
 _INPUT = "input"
-_HINTS = 20
 _Uses = tuple[list[str], list[str] | None]
 """The fields that a node reads, and those that it writes."""
 
@@ -215,7 +215,7 @@ class _Flow:
     def _warn(self, problem: Problem, name: str, path: str) -> None:
         if (problem.place, name) not in self._reported:
             self._reported.add((problem.place, name))
-            hint = suggestion(name, self.reach(path).fields) if len(self.warnings) < _HINTS else ""
+            hint = suggestion(name, self.reach(path).fields) if len(self.warnings) < MOST_HINTS else ""
             self.warnings.append(replace(problem, message=problem.message + hint, severity="warning"))
 
 

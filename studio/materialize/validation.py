@@ -7,6 +7,9 @@ from pydantic import BaseModel, ValidationError
 
 from studio.document.problems import suggestion
 
+MOST_HINTS = 20
+"""A suggestion searches all names, so a file with thousands of wrong ones gets only a few."""
+
 
 @cache
 def config_keys(model: type[BaseModel]) -> dict[str, str]:

@@ -14,10 +14,9 @@ from studio.document.values import Json
 from studio.document.variables import substitute
 from studio.engine.container import Container
 from studio.engine.plan import PlannedEdge
+from studio.materialize.validation import MOST_HINTS
 
 _WITH_VARS = ("keys", "when", "trigger", "break")
-_HINTS = 20
-"""A suggestion searches all names, so a file with thousands of broken edges gets only a few."""
 
 
 @dataclass(eq=False, slots=True)
@@ -93,7 +92,7 @@ def _loose_ends(edge: PlannedEdge, wiring: Wiring, kind: type[Container]) -> lis
         if name in RESERVED_NAMES and name not in known:
             faults.append(f"in a {kind.type_name}, an edge cannot {verb} {name}; use {' or '.join(ports)}")
         elif name not in known:
-            hint = suggestion(name, known) if len(wiring.problems) < _HINTS else ""
+            hint = suggestion(name, known) if len(wiring.problems) < MOST_HINTS else ""
             faults.append(f"there is no node '{name}'{hint}")
     return faults
 
