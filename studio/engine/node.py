@@ -84,7 +84,7 @@ class Node:
         return None
 
     async def preview(self, state: State, sink: Sink) -> Json:
-        """What the node is about to send, for the debugger. Must contact nothing."""
+        """What the node is about to send, for the debugger. Must call no model and no tool."""
         return None
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from studio.document.values import Json
 from studio.engine.config import Settings
-from studio.engine.plan import PlannedResource, ResourceRef
+from studio.engine.plan import Plan, PlannedResource, ResourceRef
 from studio.engine.secrets import Secrets
 
 
@@ -35,6 +35,8 @@ class Host:
     """The key that the user stored for exactly this server."""
     secrets: Secrets = field(default_factory=Secrets)
     """Add every secret here as soon as it is read."""
+    plan: Plan | None = None
+    """The plan that is being run."""
 
 
 class Resource:

@@ -54,6 +54,7 @@ class Run:
     ) -> None:
         self.plan = plan
         self.host = host or Host()
+        self.host.plan = plan
         self.options = options or RunOptions()
         self.id = ""
         """Its name in the run store, if it is stored."""
