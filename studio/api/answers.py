@@ -26,7 +26,7 @@ def make_responder(answers: Answers | None, person: Responder | None = None) -> 
     script = None if answers is None or callable(answers) else _Script(answers)
 
     async def respond(ask: Ask) -> Answer | None:
-        if script and (given := script.next_for(ask)):
+        if script and (given := await script.next_for(ask)):
             return as_answer(given[0], ask.question)
         if callable(answers) and (value := await call_function(answers, ask)) is not None:
             return as_answer(value, ask.question)
@@ -40,9 +40,12 @@ def make_responder(answers: Answers | None, person: Responder | None = None) -> 
 
 
 def as_answer(value: Json, question: Question) -> Answer:
-    """A plain value, or `{"answer": …, "edit": {field: value}}`, checked against the question."""
+    """A plain value, or `{"answer": …, "edit": {field: value}}`, or the edited fields alone; checked."""
     if isinstance(value, Mapping) and "edit" in value and set(value) <= {"answer", "edit"}:
         value = Answer(value.get("answer", question.choices[0] if question.choices else ""), value["edit"])
+    elif isinstance(value, Mapping) and value.keys() & question.editable.keys():
+        edits = {key: item for key, item in value.items() if key != "answer" or key in question.editable}
+        return as_answer({**({"answer": value["answer"]} if "answer" in value else {}), "edit": edits}, question)
     answer = value if isinstance(value, Answer) else Answer(value)
     if not isinstance(answer.edits, Mapping):
         raise StudioError("the answer's 'edit' must be an object of fields")
@@ -74,12 +77,15 @@ class _Script:
         }
         self._taken: Counter[str] = Counter()
 
-    def next_for(self, ask: Ask) -> Sequence[Json]:
+    async def next_for(self, ask: Ask) -> Sequence[Json]:
         """The next answer as a list of one, or an empty one. The most exact key decides."""
         names = ask.path.split(">")
         keys = [">".join(names[start:]) for start in range(len(names))]
         if ask.question.purpose != "repeat":  # Consent to repeat side effects is never given in passing.
             keys.append("*")
         given = next((self._answers[key] for key in keys if key in self._answers), ())
+        if len(given) > self._taken[ask.path]:
+            for item in ask.earlier_items:  # The items of a map take their answers in order, not as they arrive.
+                await item.wait()
         self._taken[ask.path] += 1
         return given[self._taken[ask.path] - 1 : self._taken[ask.path]]

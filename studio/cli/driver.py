@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import contextlib
+import os
 import signal
 import sys
 import traceback
@@ -65,6 +66,10 @@ class Driver:
 
     def __enter__(self) -> Self:
         if path := self._args.events:
+            given = vars(self._args)
+            inputs = (given.get("file"), given["answers"], (given.get("input") or "").removeprefix("@"))
+            if path.is_file() and any(each and os.path.realpath(each) == os.path.realpath(path) for each in inputs):
+                raise StudioError(f"the events would overwrite {path}: choose another file")
             try:
                 self._events = path.open("w", buffering=1, encoding="utf-8", errors="backslashreplace")
             except OSError as error:

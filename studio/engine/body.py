@@ -49,6 +49,7 @@ class BodyRunner:
             clock,
             guarded or outer.guarded,
             outer.rerun or bool(fork and owner.span in fork.rerun),
+            outer.earlier_items,
         )
         self._scheduler: Scheduler | None = None
         self._items = 0
@@ -68,17 +69,21 @@ class BodyRunner:
         pending = iter(items)
         results: dict[int, BodyResult] = {}
         faults: dict[int, StudioError | Suspended] = {}
+        at_work: dict[int, asyncio.Event] = {}
 
         async def work() -> None:
             for number, context in pending:
                 scope = self._scope_for(fields, f"[{number}]", context)
                 scope.pool = Pool(scope.runtime.host)
+                scope.earlier_items = (*scope.earlier_items, *at_work.values())
+                at_work[number] = asyncio.Event()
                 try:
                     scheduler = Scheduler(self.body, self.kind.start)
                     results[number] = await _Pass(self, scope, scheduler).run({"item": number, "items": self._items})
                 except (StudioError, Suspended) as fault:
                     faults[number] = fault
                 finally:
+                    at_work.pop(number).set()
                     await scope.pool.close()
 
         async with asyncio.TaskGroup() as group:

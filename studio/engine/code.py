@@ -1,8 +1,10 @@
 """Finds and calls the user's Python code, named `file.py:name` or `module:name`."""
 
+import ast
 import asyncio
 import contextlib
 import contextvars
+import functools
 import hashlib
 import importlib
 import inspect
@@ -16,6 +18,8 @@ from typing import Any, TypeVar
 from studio.document.problems import StudioError, suggestion
 
 T = TypeVar("T")
+
+_BINDS_ANY_NAME = frozenset(("*", "__getattr__", "globals", "vars", "locals", "exec", "setattr"))
 
 _modules: dict[Path, tuple[bytes, ModuleType]] = {}
 _locks: dict[Path, threading.RLock] = {}
@@ -43,7 +47,36 @@ def reference_problem(reference: str, folder: Path) -> str | None:
         file = code_file(reference, folder)
     except (StudioError, ValueError) as error:
         return str(error)
-    return f"the file {file} does not exist" if file and not file.is_file() else None
+    if file is None:
+        return None
+    try:
+        names = _names_bound(file.read_bytes())
+    except OSError as error:
+        return f"the file {file} does not exist" if not file.exists() else f"cannot read {file}: {error.strerror}"
+    except SyntaxError as error:
+        return f"{file.name}, line {error.lineno}: {error.msg}"
+    name = split_reference(reference)[1].partition(".")[0]
+    if name in names or not names.isdisjoint(_BINDS_ANY_NAME):
+        return None
+    return f"{file.name} has no function '{name}'{suggestion(name, names)}"
+
+
+@functools.lru_cache(64)
+def _names_bound(source: bytes) -> frozenset[str]:
+    """Every name that the code could define, and those by which it could define others."""
+    try:
+        tree = ast.parse(source)
+    except (ValueError, RecursionError, MemoryError):
+        return _BINDS_ANY_NAME  # Running it will tell.
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            names.add(node.name)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.Name) and (isinstance(node.ctx, ast.Store) or node.id in _BINDS_ANY_NAME):
+            names.add(node.id)
+    return frozenset(names)
 
 
 def code_digest(reference: str, folder: Path) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetPydanticSchema,
@@ -60,6 +61,10 @@ CodeText = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "code"})
 """`file.py:name` or `module:name`."""
 TargetName = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "target"})]
 """The name of a node that an outgoing edge leads to."""
+
+
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+"""Annotates a choice of lower-case words, so that it may be written in any letter case."""
 
 
 class Settings(BaseModel):

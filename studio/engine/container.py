@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
 from studio.document.values import Json
-from studio.engine.config import NodeConfig
+from studio.engine.config import ANY_CASE, NodeConfig
 from studio.engine.fields import Fields
 from studio.engine.node import Node
 from studio.engine.output import Delta, Next
@@ -27,7 +27,7 @@ class ContainerConfig(NodeConfig):
     resources: dict[str, Any] = Field({}, description="Resources that are fresh for each placement.")
     reducers: dict[str, Any] = Field({}, description="Key → how rival writes to it are combined.")
     max_rounds: int | None = Field(None, ge=1, description="The most rounds of a cycle drawn inside.")
-    log_level: Literal["debug", "info", "warning", "error"] | None = Field(
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] | None = Field(
         None, description="How much the nodes inside report on the terminal."
     )
 

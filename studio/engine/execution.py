@@ -23,6 +23,7 @@ from studio.engine.scope import Clock, Scope
 from studio.engine.sink import NodeSink
 from studio.engine.spans import is_inside
 from studio.engine.state import FieldValues, State
+from studio.engine.trace import SpanRecord
 
 SLOW_SECONDS = 0.5
 """A result that took longer is put on disk at once, like one that used a model."""
@@ -129,20 +130,20 @@ class Execution(NodeSink):
             return self._leave(await node.execute_body(state, self._make_body(self, state, span, clock, guarded)))
         if not runtime.listeners and not runtime.options.fork:
             return await self._accept(await self._execute())
-        return await self._perform_logged()
+        return await self._perform_logged(attempt)
 
-    async def _perform_logged(self) -> _Result:
+    async def _perform_logged(self, attempt: int) -> _Result:
         node, runtime = self.node, self.runtime
         extra = await node.fingerprint(self)
-        fingerprint = ("dry " if runtime.host.dry_run else "") + ("" if extra is None else digest(extra))
-        details: dict[str, Any] = {"fingerprint": fingerprint}
-        fork = runtime.options.fork
-        if fork and not self.scope.rerun and self.span not in fork.rerun:
-            record = fork.result_for(self.span, self.state, runtime.digest_of(self.planned), fingerprint)
-            if record:
-                for note in record.notes:
-                    self.emit(note.event, note.data)
-                return await self._accept(record.result, {**details, "reused": True})
+        self.fingerprint = ("dry " if runtime.host.dry_run else "") + ("" if extra is None else digest(extra))
+        details = {"fingerprint": self.fingerprint}
+        original = self._counterpart()
+        if original and original.has_result and original.end.get("fingerprint") == self.fingerprint:
+            for note in original.notes:
+                self.emit(note.event, note.data)
+            return await self._accept(original.result, {**details, "reused": True})
+        if original and not original.has_result and not self.past and attempt == 1:
+            self.take_over(original)
         hint = node.metadata_hint()
         # A node that streams logs its own steps, and is asked about those alone.
         guards = _first("side_effects", hint, node.kind_metadata) and type(node).execute_stream is Node.execute_stream
@@ -158,6 +159,12 @@ class Execution(NodeSink):
         levels = (output.metadata, hint, node.kind_metadata)
         costly = any(_first(part, *levels) for part in ("token_cost", "side_effects", "from_person"))
         return await self._accept(output, details, costly or self.spent or time.monotonic() - began > SLOW_SECONDS)
+
+    def _counterpart(self) -> SpanRecord | None:
+        fork = self.runtime.options.fork
+        if fork is None or self.scope.rerun or self.span in fork.rerun:
+            return None
+        return fork.counterpart(self.span, self.state, self.runtime.digest_of(self.planned))
 
     async def _execute(self) -> NodeOutput:
         node = self.node

@@ -20,6 +20,9 @@ class Sink(Protocol):
     @property
     def host(self) -> Host: ...
 
+    @property
+    def span(self) -> str: ...
+
     def text(self, piece: str, *, restart: bool = False) -> None:
         """Stream text to whoever watches. `restart` drops what was streamed before. It is not logged."""
 

@@ -61,13 +61,13 @@ class Fork:
         )
         return {**kept, **self.edits.get(span, {})}
 
-    def result_for(self, span: str, state: State, config: str, fingerprint: str) -> SpanRecord | None:
+    def counterpart(self, span: str, state: State, config: str) -> SpanRecord | None:
+        """The original's execution of this span, if it had the same config and input."""
         record = self.original.spans.get(span)
         unchanged = (
             record is not None
-            and record.has_result
             and not record.pinned
-            and (record.start.get("config"), record.end.get("fingerprint")) == (config, fingerprint)
+            and record.start.get("config") == config
             and _same(state.fields, record.input)
             and _same(state.attributes, record.attributes)
             and digest(arrivals_of(state)) == digest(list(record.start.get("arrivals", ())))

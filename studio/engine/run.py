@@ -150,7 +150,8 @@ class Run:
         result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state.received)
         if not result.returned and not result.ended:
             where = ", ".join(f"{root.path}>{name}" for name in result.stopped_at)
-            raise StudioError(f"nothing reached EXIT{f': the flow stopped at {where}' if where else ''}")
+            what = "only edges with trigger false" if result.fields else "nothing"
+            raise StudioError(f"{what} reached EXIT{f': the flow stopped at {where}' if where else ''}")
         return result.fields
 
     async def _run_only(self, scope: Scope, record: SpanRecord) -> Fields:

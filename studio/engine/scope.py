@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +32,8 @@ class Ask:
     question: Question
     deadline: float | None = None
     """When its timeout passes, in seconds since the epoch."""
+    earlier_items: Sequence[asyncio.Event] = field(default=(), compare=False, repr=False)
+    """Inside maps: each is set when an item before this one has ended."""
 
     @property
     def name(self) -> str:
@@ -147,6 +149,7 @@ class Scope:
     """An error edge or a retry further out may catch a failure."""
     rerun: bool = False
     """A fork asked to run the container again."""
+    earlier_items: Sequence[asyncio.Event] = ()
 
     def around(self, key: str) -> Field | None:
         """What the nearest container that has `key` received."""

@@ -13,14 +13,16 @@ from studio.engine.output import Answer, Question, Usage
 from studio.engine.plan import PlannedNode, ResourceRef
 from studio.engine.resources import Host
 from studio.engine.scope import Ask, Scope
+from studio.engine.trace import SpanRecord
 
 YES, NO = "yes", "no"
+_NO_STEPS: frozenset[str] = frozenset()
 
 
 class NodeSink:
     """Implements `Sink` for one span."""
 
-    __slots__ = ("_steps", "past", "planned", "runtime", "scope", "span", "spent")
+    __slots__ = ("_open_steps", "_steps", "fingerprint", "past", "planned", "runtime", "scope", "span", "spent")
 
     def __init__(self, scope: Scope, planned: PlannedNode, span: str) -> None:
         self.scope = scope
@@ -29,7 +31,9 @@ class NodeSink:
         self.span = span
         self.past = past = runtime.past.get(span)
         self.spent = False
+        self.fingerprint = ""
         self._steps: dict[str, Json] = dict(past.steps) if past else {}
+        self._open_steps = frozenset(past.open_steps) if past else _NO_STEPS
 
     @property
     def host(self) -> Host:
@@ -77,14 +81,23 @@ class NodeSink:
             raise
         return self._remember(name, value)
 
+    def take_over(self, unfinished: SpanRecord) -> None:
+        """Go on from the steps that another run took for this span. They are logged again, as this run's own."""
+        if unfinished.steps_fingerprint == self.fingerprint:
+            for name, value in unfinished.steps.items():
+                self._remember(name, value)
+        self._open_steps |= unfinished.open_steps
+        for name in unfinished.open_steps:
+            self.emit("step_started", {"name": name}, True)
+
     async def begin_effects(self, name: str) -> None:
         """Put on disk that a call with side effects starts, after asking if an earlier one never finished."""
-        if self.past and name in self.past.open_steps:
+        if name in self._open_steps:
             what = f"The step '{name}' of {self.planned.path}" if name else self.planned.path
             prompt = f"{what} was interrupted, and may already have had its effects. Run it again?"
             if (await self._put(f"repeat {name}", Question(prompt, (YES, NO), purpose="repeat"))).value != YES:
                 raise StudioError("it was interrupted earlier, and you chose not to repeat it")
-            self.past.open_steps.discard(name)
+            self._open_steps -= {name}
         self.emit("step_started", {"name": name}, True)
         if self.runtime.broken:
             raise self.runtime.broken
@@ -97,14 +110,14 @@ class NodeSink:
 
     def _remember(self, name: str, value: Json) -> Json:
         self._steps[name] = value
-        self.emit("step_finished", {"name": name, "value": value}, True)
+        self.emit("step_finished", {"name": name, "value": value, "fingerprint": self.fingerprint}, True)
         return value
 
     async def _put(self, name: str, question: Question) -> Answer:
         """Put the question to the responder. Its timeout counts from when it was first asked, across resumes."""
         since = self.past.asked.pop(name, time.time()) if self.past else time.time()
         deadline = None if question.timeout is None else since + question.timeout
-        ask = Ask(self.planned.path, self.span, question, deadline)
+        ask = Ask(self.planned.path, self.span, question, deadline, self.scope.earlier_items)
         self.emit("node_waiting", {"name": name, "question": question}, True)
         responder = self.runtime.options.responder
         timed_out = False

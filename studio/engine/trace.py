@@ -34,6 +34,7 @@ class SpanRecord:
     usage: Usage = field(default_factory=Usage)
     """Its own and that of everything inside it."""
     steps: dict[str, Json] = field(default_factory=dict)
+    steps_fingerprint: str = ""
     open_steps: set[str] = field(default_factory=set)
     """Steps with side effects that started and never finished."""
     question: Question | None = None
@@ -177,6 +178,7 @@ def _apply(record: SpanRecord, event: Event) -> None:
             record.open_steps.discard(data["name"])
             if "value" in data:
                 record.steps[data["name"]] = data["value"]
+                record.steps_fingerprint = data.get("fingerprint", "")
         case "value_edited":
             record.edits = {**record.edits, **data["values"]}
             record.edited_from = {**data["before"], **record.edited_from}

@@ -1,14 +1,14 @@
 """Chooses edges by conditions."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from studio.document.document import RESERVED_NAMES
 from studio.document.expressions import parse_expression
 from studio.document.problems import Problem, suggestion
-from studio.engine.config import ExpressionText, NodeConfig, Settings, TargetName
+from studio.engine.config import ANY_CASE, ExpressionText, NodeConfig, Settings, TargetName
 from studio.engine.node import Node
 from studio.engine.output import Next, NodeOutput
 from studio.engine.plan import PlannedNode
@@ -23,7 +23,9 @@ class Route(Settings):
 class SwitchConfig(NodeConfig):
     routes: list[Route] = Field([], description="Where to go, and when.")
     default: TargetName | None = Field(None, description="Where to go if no route holds.")
-    mode: Literal["first", "all"] = Field("first", description="Take the first route that holds, or all that do.")
+    mode: Annotated[Literal["first", "all"], ANY_CASE] = Field(
+        "first", description="Take the first route that holds, or all that do."
+    )
 
 
 class Switch(Node):

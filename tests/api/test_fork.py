@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from studio.api.debugger import Debugger
@@ -7,8 +9,8 @@ from studio.document.problems import StudioError
 from studio.engine.reuse import Pin
 from studio.engine.scope import Budget
 from studio.engine.trace import compare
-from tests.support.graphs import box, execute, graph, node
-from tests.support.model_server import ModelServer
+from tests.support.graphs import box, call, execute, graph, node
+from tests.support.model_server import ModelServer, calls, error
 
 
 @pytest.fixture
@@ -99,3 +101,21 @@ async def test_a_budget_stops_a_run_so_that_it_can_be_resumed(server):
 
 async def test_a_cost_budget_without_prices_stops_rather_than_guesses(server):
     assert "set the model's prices" in (await execute(team(), {"message": "x"}, budget=Budget(cost=5))).error
+
+
+async def test_a_fork_goes_on_from_the_finished_steps_of_a_failed_agent(server, tmp_path):
+    (tmp_path / "t.py").write_text("def mark() -> str:\n    open(__file__ + '.marks', 'a').write('x')\n    return ''\n")
+    document = graph([node("a", "agent", tools=[f"{tmp_path / 't.py'}:mark"])])
+    server.script = [calls(("mark", {})), error(401, "no")]
+    run_id, first = await original(server, document)
+    assert (await execute(document, first.input, fork=ForkPoint(run_id))).status == "done"
+    assert (len(server.requests), (tmp_path / "t.py.marks").read_text()) == (1, "x")
+
+
+async def test_a_fork_asks_before_it_repeats_interrupted_side_effects(server):
+    async def hang(state):
+        await asyncio.Event().wait()
+
+    document = graph([box("sub", "graph", [call("pay", hang, side_effects=True)], timeout=0.2)])
+    run_id, first = await original(server, document)
+    assert "Run it again?" in (await execute(document, first.input, fork=ForkPoint(run_id))).error

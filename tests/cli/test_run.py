@@ -40,6 +40,7 @@ def test_a_run_without_agents_imports_nothing_heavy(studio):
         (["run", FILE, "--set", "x"], "NAME=TEXT"),
         (["run", FILE, "--events", "no/such/folder"], "cannot write"),
         (["run", FILE, "--model", "ghost"], "ghost"),
+        (["run", FILE, "--events", FILE], "would overwrite"),
         (["resume"], "no unfinished run"),
         (["runs", "show", "../x"], "no stored run"),
     ],
@@ -119,3 +120,10 @@ def test_version_and_completion(studio):
     studio.environment |= {"_ARGCOMPLETE": "1", "COMP_LINE": "studio run --dry", "COMP_POINT": "16"}
     studio.environment["_ARGCOMPLETE_STDOUT_FILENAME"] = "completed"
     assert studio().read("completed").strip() == "--dry-run"
+
+
+@pytest.mark.parametrize(("source", "said"), [("def sumary(s): pass", "did you mean 'sumary'"), ("\ndef (", "line 2")])
+def test_a_function_that_cannot_exist_is_found_before_anything_runs(studio, source, said):
+    studio.write("f.py", source)
+    studio.write(FILE, graph([node("f", "function", call="f.py:summary")]))
+    assert said in studio("run", FILE, status=2).stderr

@@ -1,4 +1,6 @@
-from tests.support.graphs import box, failure, graph, node, output, play
+import asyncio
+
+from tests.support.graphs import box, call, failure, graph, node, output, play
 
 
 def barrier(**config):
@@ -37,3 +39,16 @@ def test_a_timeout_takes_the_default_or_fails():
 
 def test_a_distant_timeout_leaves_an_unattended_run_waiting():
     assert play(graph([barrier(timeout=3600, default="no")])).status == "waiting"
+
+
+def test_the_items_of_a_map_take_their_answers_in_order_however_they_arrive():
+    async def delay(state):
+        await asyncio.sleep(state["item"])
+
+    document = graph([box("m", "map", [call("delay", delay), barrier()], over="[0.04, 0.02, 0]")])
+    assert output(document, answers={"ask": ["a", "b", "c"]}) == {"answer": ["a", "b", "c"]}
+
+
+def test_an_object_of_editable_fields_is_an_edit():
+    document = graph([barrier(edit=["draft"], choices=["ship", "hold"])])
+    assert output(document, {"draft": "old"}, answers={"*": [{"draft": "new"}]}) == {"draft": "new", "answer": "ship"}

@@ -45,7 +45,7 @@ def test_a_subgraph_in_which_nothing_reaches_exit_fires_no_edges():
     assert trace.spans["g>after"].status == "skipped"
 
 
-@pytest.mark.parametrize(("mode", "n", "taken"), [("first", 9, "a"), ("all", 9, ["a", "b"]), ("all", 0, "c")])
+@pytest.mark.parametrize(("mode", "n", "taken"), [(" First", 9, "a"), ("all", 9, ["a", "b"]), ("all", 0, "c")])
 def test_a_switch_takes_the_first_route_all_routes_or_its_default(mode, n, taken):
     switch = node(
         "s", "switch", mode=mode, routes=[{"to": "a", "when": "n > 5"}, {"to": "b", "when": "n"}], default="c"
