@@ -10,7 +10,7 @@ from studio.document.problems import StudioError
 from studio.document.values import Json
 
 LABEL = "[dry run]"
-_ITEMS = 2
+_LENGTHS = (2, 1, 1, 0)
 _OPTIONAL_DEPTH = 4
 """Below this only what is required is made, so that a recursive schema ends."""
 _MOST_DEPTH = 40
@@ -27,9 +27,9 @@ _FORMATS = {
 _TYPE_HINTS = {"properties": "object", "required": "object", "items": "array", "minimum": "number", "maximum": "number"}
 
 
-def sample(schema: Json, name: str) -> Json:
-    """Booleans are true and numbers as high as allowed, since that is what ends most review loops."""
-    return _Sampler(schema).value(schema, name, 0, 0)
+def sample(schema: Json, name: str, variant: int = 0) -> Json:
+    """In the first variant booleans are true and numbers as high as allowed, since that ends most review loops."""
+    return _Sampler(schema).value(schema, name, variant, 0)
 
 
 class _Sampler:
@@ -48,7 +48,7 @@ class _Sampler:
             case "object":
                 return self._object(schema, variant, depth)
             case "array":
-                return self._array(schema, name, depth)
+                return self._array(schema, name, variant if depth == 0 else 0, depth)
             case "integer" | "number":
                 return _number(schema, variant)
             case "boolean":
@@ -91,12 +91,13 @@ class _Sampler:
         other = schema.get("additionalProperties")
         return {key: self.value(properties.get(key, other), key, variant, depth + 1) for key in keys}
 
-    def _array(self, schema: dict[str, Json], name: str, depth: int) -> Json:
+    def _array(self, schema: dict[str, Json], name: str, variant: int, depth: int) -> Json:
         first = schema.get("prefixItems", [])
-        wanted = len(first) or (_ITEMS if depth < _OPTIONAL_DEPTH else 0)
+        wanted = len(first) or (_LENGTHS[variant % len(_LENGTHS)] if depth < _OPTIONAL_DEPTH else 0)
         count = int(max(min(wanted, schema.get("maxItems", wanted)), schema.get("minItems", 0)))
         rest = schema.get("items", schema.get("contains"))
-        return [self.value(first[i] if i < len(first) else rest, f"{name} {i + 1}", i, depth + 1) for i in range(count)]
+        schemas = (first[i] if i < len(first) else rest for i in range(count))
+        return [self.value(each, f"{name} {i + 1}", variant + i, depth + 1) for i, each in enumerate(schemas)]
 
     def _count(self, values: int, depth: int) -> int:
         self._made += max(values, 0)

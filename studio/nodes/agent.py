@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
@@ -21,6 +21,7 @@ from studio.engine.resources import Host, Need
 from studio.engine.state import State
 from studio.models.chat import ChatModel, Message
 from studio.models.stand_in import StandIn
+from studio.nodes.agent_dry_run import MadeUpReply
 from studio.nodes.agent_outputs import ReplyFormat, output_schemas, reply_format, schema_problem
 from studio.nodes.agent_prompt import (
     ROLE_PLACEHOLDER,
@@ -32,6 +33,7 @@ from studio.nodes.agent_prompt import (
 )
 from studio.nodes.agent_tools import Toolbox, ToolEntry, load_tool, tool_digest
 from studio.nodes.agent_turns import Conversation, Exchange
+from studio.nodes.field_uses import uses_in, uses_on
 from studio.tools.tool import Tool, ToolNames, with_approval
 
 NO_MODEL = (
@@ -135,11 +137,10 @@ class Agent(Node):
         messages = await self.messages(state, sink)
         return await (await self.conversation(sink)).run(messages)
 
-    async def conversation(self, sink: Sink, *, offline: bool = False) -> Conversation:
-        """With `offline`, a tool server that has not yet been asked for its tools is left out."""
+    async def conversation(self, sink: Sink) -> Conversation:
         config = self.config
         model = await self._model(sink)
-        toolbox = Toolbox(await self._tools(sink, offline))
+        toolbox = Toolbox(await self._tools(sink))
         rounds = getattr(config, "max_tool_rounds", 1)
         return Conversation(
             sink, model, self.reply_format(), toolbox, config.model_settings, config.max_retries, rounds
@@ -153,7 +154,7 @@ class Agent(Node):
             memory.remember(memo or ())
 
     async def preview(self, state: State, sink: Sink) -> Json:
-        return (await self.conversation(sink, offline=True)).request(await self.messages(state, sink))
+        return (await self.conversation(sink)).request(await self.messages(state, sink))
 
     async def fingerprint(self, sink: Sink) -> Json:
         code = []
@@ -169,7 +170,7 @@ class Agent(Node):
 
     async def _model(self, sink: Sink) -> ChatModel:
         if sink.host.dry_run:
-            return StandIn(self.planned.name, self.reply_format().schemas)
+            return StandIn(lambda: self._made_up_reply(sink))
         reference = self.config.model or sink.host.default_model
         if reference is None:
             raise StudioError(NO_MODEL)
@@ -178,10 +179,14 @@ class Agent(Node):
             raise StudioError(f"its model is a {type(model).__name__}, and not a model such as OpenAIModel")
         return model
 
+    def _made_up_reply(self, sink: Sink) -> str:
+        uses = uses_in(sink.host.plan) if sink.host.plan else {}
+        return MadeUpReply(sink.span, uses, list(self.writes(self.planned) or ())).text(self.reply_format())
+
     async def _memories(self, sink: Sink) -> list[Any]:
         return [await sink.resource(reference) for reference in dict.fromkeys(self.config.memories)]
 
-    async def _tools(self, sink: Sink, offline: bool) -> list[Tool]:
+    async def _tools(self, sink: Sink) -> list[Tool]:
         if sink.host.dry_run or not _tool_entries(self.planned):
             return []
         tools: list[Tool] = []
@@ -190,9 +195,9 @@ class Agent(Node):
                 tools.append(await self._function(position))
             elif callable(source := await sink.resource(entry)):  # A function in Shared or Factory.
                 tools.append(await load_tool(source, self.planned.folder_of("tools")))
-            elif source.is_listed or not offline:
+            else:
                 tools += await source.tools()
-        return tools if offline else with_approval(tools, self.config.approve_tools, "approve_tools")
+        return with_approval(tools, self.config.approve_tools, "approve_tools")
 
     async def _function(self, position: int) -> Tool:
         if position not in self._functions:
@@ -208,6 +213,7 @@ class Agent(Node):
             for key, schema in output_schemas(node).items():
                 if fault := schema_problem(schema):
                     yield node.problem(f"the JSON Schema of '{key}' is not valid: {fault}", "outputs")
+        yield from _text_used_as_number(node)
         for file in image_files(node):
             if not file.is_file():
                 yield node.problem(f"the image {file} does not exist", "images")
@@ -242,6 +248,18 @@ class Agent(Node):
     @classmethod
     def initial_config(cls, name: str) -> dict[str, Json]:
         return {"outputs": [name]}
+
+
+def _text_used_as_number(node: PlannedNode) -> Iterator[Problem]:
+    if not any(edge.when for edge in node.outgoing) or not isinstance(node.settings, AgentConfig):
+        return
+    key, *_ = schemas = output_schemas(node)
+    use = uses_on(node.outgoing).get(key)
+    if use and use.as_number and reply_format(schemas).schemas is None:
+        advice = f'give it a type, as in "outputs": {{"{key}": "number"}}'
+        yield node.problem(
+            f"'{key}' is the reply's text, but an edge uses it as a number: {advice}", severity="warning"
+        )
 
 
 def _tool_entries(node: PlannedNode) -> list[Any]:

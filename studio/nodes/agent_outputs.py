@@ -45,7 +45,7 @@ class ReplyFormat:
         if self.schemas is None or '"$ref"' in json.dumps(self.schemas):
             return None
         anything = {"type": [kind for kind in JSON_TYPES if kind != "integer"]}
-        properties = {key: schema if _is_typed(schema) else anything for key, schema in self.schemas.items()}
+        properties = {key: schema if is_typed(schema) else anything for key, schema in self.schemas.items()}
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -93,7 +93,7 @@ class ObjectFormat(ReplyFormat):
             json.dumps(found, ensure_ascii=False).encode()
         except (InvalidValueError, UnicodeError) as error:
             return str(error)
-        faults = (_schema_fault(key, schema, found[key]) for key, schema in self.schemas.items() if _is_typed(schema))
+        faults = (schema_fault(key, schema, found[key]) for key, schema in self.schemas.items() if is_typed(schema))
         return "; ".join(filter(None, faults))
 
 
@@ -141,7 +141,7 @@ def json_objects(text: str) -> Iterator[dict[str, Json]]:
 
 
 def schema_problem(schema: Json) -> str | None:
-    return _schema_problem(json.dumps(schema, default=repr)) if _is_typed(schema) else None
+    return _schema_problem(json.dumps(schema, default=repr)) if is_typed(schema) else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -162,11 +162,11 @@ def _as_schema(given: Json) -> dict[str, Json]:
     return {"type" if given in JSON_TYPES else "description": given} if given else {}
 
 
-def _is_typed(schema: Mapping[str, Json]) -> bool:
+def is_typed(schema: Mapping[str, Json]) -> bool:
     return bool(schema.keys() - _ANNOTATIONS)
 
 
-def _schema_fault(key: str, schema: Json, value: Json) -> str:
+def schema_fault(key: str, schema: Json, value: Json) -> str:
     from jsonschema.exceptions import best_match
     from referencing import Registry
     from referencing.exceptions import Unresolvable

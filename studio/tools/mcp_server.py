@@ -84,10 +84,6 @@ class McpServer(ToolSource):
         self._tools: Sequence[Tool] | None = None
         self._listing = asyncio.Lock()
 
-    @property
-    def is_listed(self) -> bool:
-        return self._tools is not None
-
     async def all_tools(self) -> Sequence[Tool]:
         async with self._listing:
             if self._link is None:

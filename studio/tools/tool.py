@@ -70,11 +70,6 @@ class ToolSource(Resource):
         """Every tool that it has. May start or contact a server."""
         raise NotImplementedError
 
-    @property
-    def is_listed(self) -> bool:
-        """Whether `all_tools` can answer without contacting anything."""
-        return True
-
     async def tools(self) -> list[Tool]:
         """The tools as the config chooses and names them."""
         config: ToolSourceConfig = self.config

@@ -1,5 +1,6 @@
 """Against a real MCP server, which each test starts."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from studio.engine.control import RunControl
 from studio.engine.resources import Need
 from studio.tools.mcp_server import McpServer
 from studio.tools.tool import list_tools
@@ -122,3 +124,13 @@ def test_a_server_reports_its_command_and_the_code_beside_the_graph(bench):
         "code",
         file,
     )
+
+
+async def test_the_preview_holds_the_tools_of_a_server_that_had_not_started(bench, server):
+    control = RunControl()
+    control.pause()
+    running = asyncio.create_task(bench.run(plan_with(bench, script=str(SCRIPT)), control=control))
+    preview = await (await control.wait()).preview()
+    assert preview["tools"] and server.requests == []
+    control.resume()
+    assert (await running).output and server.requests == [preview]
