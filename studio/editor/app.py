@@ -1,7 +1,6 @@
 """Starts the editor: the application, its asyncio loop, and a window with every feature installed."""
 
 import asyncio
-import importlib
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 from studio.api.settings import APP_NAME as DESKTOP_NAME
 from studio.api.settings import load_settings
 from studio.document.problems import StudioError
-from studio.editor import canvas, connect, inspector, rules, templates
+from studio.editor import batch, canvas, connect, inspector, rules, running, templates, trust
 from studio.editor.interpreter import favour_the_window
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
 from studio.editor.shell.disk import DiskWatch
@@ -23,7 +22,23 @@ from studio.editor.shell.recovery import Recovery
 from studio.editor.shell.start import StartPage, app_icon
 from studio.editor.window import APP_NAME, Window
 
-_PARTS = (view, command_palette, find, outline, problems, help, faults, canvas, templates, inspector, rules, connect)
+_PARTS = (
+    view,
+    command_palette,
+    find,
+    outline,
+    problems,
+    help,
+    faults,
+    canvas,
+    templates,
+    inspector,
+    rules,
+    connect,
+    running,
+    batch,
+    trust,
+)
 
 
 def build_window(paths: Sequence[Path] = ()) -> Window:
@@ -34,13 +49,6 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
     DiskWatch(window)
     for part in _PARTS:
         part.install(window)
-    for name in ("running",):
-        try:
-            feature = importlib.import_module(f"studio.editor.{name}")
-        except ImportError:
-            continue
-        if hasattr(feature, "install"):
-            feature.install(window)
     window.set_start_page(StartPage(window, files))
     window.arrange_commands()
     view.restore_layout(window)

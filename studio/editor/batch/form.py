@@ -1,0 +1,104 @@
+"""What a batch runs on, where its results go, and what makes a row pass."""
+
+import re
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QSpinBox, QWidget
+
+from studio.document.values import Json
+from studio.editor import theme
+from studio.editor.dialogs import ask_open_path
+from studio.editor.forms.assist import expression_problem
+from studio.editor.widgets import label, row, tool_button
+from studio.editor.workspace import Workspace
+
+
+class BatchForm(QWidget):
+    files_changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._rows = _field("Rows file", "a CSV or JSONL file")
+        self._out = _field("Results file", "")
+        self._check = _field("Passes if", 'optional, such as "yes" in answer')
+        self._check.setFont(theme.mono_font())
+        self._concurrency = QSpinBox(minimum=1, maximum=256, value=8)
+        self._concurrency.setAccessibleName("Rows at once")
+        objection = label(role="error", wrap=True)
+        objection.hide()
+        browse = tool_button("folder-open-outline", "Choose the rows file")
+        browse.clicked.connect(lambda: workspace.spawn(self._browse()))
+        layout = QFormLayout(self, verticalSpacing=4)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow("Rows", row(self._rows, browse, spacing=2))
+        layout.addRow("Results", self._out)
+        layout.addRow("Passes if", row(self._check, label("At once"), self._concurrency))
+        layout.addRow(objection)
+
+        def judge(text: str) -> None:
+            objection.setText(expression_problem(text) if text.strip() else "")
+            objection.setVisible(bool(objection.text()))
+            theme.set_role(self._check, "invalid" if objection.text() else "")
+
+        self._check.textChanged.connect(judge)
+        for signal in (self._rows.editingFinished, self._out.editingFinished, workspace.settings_changed):
+            signal.connect(self.propose_results)
+        workspace.dry_run_changed.connect(self.propose_results)
+
+    @property
+    def rows(self) -> Path | None:
+        return self._resolved(self._rows.text())
+
+    @property
+    def out(self) -> Path | None:
+        return self._resolved(self._out.text()) or self._proposal()
+
+    @property
+    def check(self) -> str:
+        return self._check.text().strip()
+
+    @property
+    def concurrency(self) -> int:
+        return self._concurrency.value()
+
+    def values(self) -> dict[str, Json]:
+        return {"rows": self._rows.text(), "out": self._out.text(), "check": self.check, "at_once": self.concurrency}
+
+    def restore(self, values: dict[str, Json]) -> None:
+        self._rows.setText(values.get("rows", ""))
+        self._out.setText(values.get("out", ""))
+        self._check.setText(values.get("check", ""))
+        self._concurrency.setValue(values.get("at_once", 8))
+        self.propose_results()
+
+    def propose_results(self) -> None:
+        proposal = self._proposal()
+        self._out.setPlaceholderText(proposal.name if proposal else "beside the rows")
+        self.files_changed.emit()
+
+    def _proposal(self) -> Path | None:
+        """Named after the graph and the model, so that trying another does not find every row done."""
+        rows, session, workspace = self.rows, self._workspace.current, self._workspace
+        if rows is None or session is None or not rows.name:
+            return None
+        model = "dry-run" if workspace.dry_run else re.sub(r"[^\w-]+", "-", workspace.model or "results")
+        return rows.with_name(f"{rows.stem}.{session.document.name}.{model}.jsonl")
+
+    def _resolved(self, text: str) -> Path | None:
+        session = self._workspace.current
+        return session.document.folder / text.strip() if session and text.strip() else None
+
+    async def _browse(self) -> None:
+        session = self._workspace.current
+        folder = session.document.folder if session else Path.cwd()
+        if path := await ask_open_path(self.window(), "Choose the rows", folder, "Rows (*.csv *.tsv *.jsonl *.txt)"):
+            self._rows.setText(str(path.relative_to(folder) if path.is_relative_to(folder) else path))
+            self.propose_results()
+
+
+def _field(name: str, placeholder: str) -> QLineEdit:
+    field = QLineEdit(placeholderText=placeholder)
+    field.setAccessibleName(name)
+    return field

@@ -1,0 +1,84 @@
+import pytest
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QTreeView
+
+from studio.api.runs import run_store
+from tests.support.editor import answer, choose_file, click, click_row, fill, find, press, texts, wait_until
+from tests.support.graphs import calc, graph, node
+from tests.support.model_server import ModelServer, endless
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with ModelServer() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def panel(server, window, open_graph, tmp_path):
+    (tmp_path / "rows.csv").write_text("n\n5\n0\n2\n")
+    open_graph(**graph([node("a", "agent"), calc("half", v="10 // int(n)")]))
+    window.commands.trigger("run.batch")
+    panel = window.docks["batch"].widget()
+    fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
+    press("Tab")
+    return panel
+
+
+def column(view, number):
+    model = view.model()
+    return [model.index(row, number).data() for row in range(model.rowCount())]
+
+
+def test_a_batch_shows_totals_filters_failures_exports_and_opens_a_row(panel, window, server, tmp_path):
+    fill(find(panel, QLineEdit, "Passes if"), "v > 2")
+    click(find(panel, QPushButton, "Run batch"))
+    find(panel, QPushButton, "Retry failures")
+    view = find(panel, QTreeView, "Batch results")
+    assert column(view, 1) == ["did not pass", "failed", "passed"]
+    assert "2 of 3 done, 1 failed, 1 of 3 passed (33%), 30 tokens, cost unknown" in texts(panel)
+
+    click(find(panel, QPushButton, "Export CSV…"))
+    choose_file(tmp_path / "sheet.csv")
+    wait_until(
+        lambda: (tmp_path / "sheet.csv").exists() and len((tmp_path / "sheet.csv").read_text().splitlines()) == 4
+    )
+
+    click(find(panel, QCheckBox, "Only failures"), QPoint(8, 8))
+    assert column(view, 0) == ["1", "2"]
+    click_row(view, view.model().index(1, 3), double=True)
+    overlay = window.workspace.current.overlay
+    wait_until(lambda: "g>half" in overlay.nodes and overlay.nodes["g>half"].status == "failed")
+
+
+def test_a_stopped_batch_resumes_without_repeating_a_row(panel, server):
+    server.script = ["one", "two", endless("thr")]
+    click(find(panel, QPushButton, "Run batch"))
+    view = find(panel, QTreeView, "Batch results")
+    wait_until(lambda: view.model().rowCount() == 2, 30)
+    click(find(panel, QPushButton, "Stop"))
+    click(find(panel, QPushButton, "Resume"))
+    find(panel, QPushButton, "Retry failures")
+    assert (column(view, 0), len(server.requests)) == (["1", "2", "3"], 4)
+
+
+def test_a_bad_rows_file_is_named_and_nothing_runs(panel):
+    fill(find(panel, QLineEdit, "Rows file"), "absent.csv")
+    click(find(panel, QPushButton, "Run batch"))
+    wait_until(lambda: "absent.csv" in texts(panel))
+    assert run_store().groups() == []
+
+
+def test_a_file_from_elsewhere_is_asked_about_before_its_batch(panel, open_graph, tmp_path):
+    (tmp_path / "f.py").write_text("def f(state):\n    open(__file__ + '.ran', 'w').close()\n")
+    open_graph("foreign.graph.json", **graph([node("f", "function", call="f.py:f")]))
+    fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
+    press("Tab")
+    click(find(panel, QPushButton, "Run batch"))
+    assert "foreign.graph.json" in answer("Cancel")
+    assert not (tmp_path / "f.py.ran").exists()
+    click(find(panel, QPushButton, "Run batch"))
+    answer("Allow and run")
+    wait_until(lambda: "3 of 3 done" in texts(panel))

@@ -1,0 +1,41 @@
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
+
+from studio.api.needs import untrusted_needs
+from studio.document.document import Document
+from tests.support.editor import answer, choose_file, dialog, press, wait_until
+from tests.support.graphs import graph, node
+
+CODE = "def f(state):\n    open(__file__ + '.ran', 'a').write('x')\n"
+CALLS = graph([node("f", "function", call="f.py:f")])
+
+
+def run_ended(session, marks, count):
+    return marks.exists() and len(marks.read_text()) == count and session.overlay.nodes["g>f"].status == "done"
+
+
+def test_a_file_from_elsewhere_runs_only_once_allowed_and_asks_again_when_its_code_changes(open_graph, tmp_path):
+    code, marks = tmp_path / "f.py", tmp_path / "f.py.ran"
+    code.write_text(CODE)
+    session = open_graph(**CALLS)
+    press("F5")
+    assert "f.py:f" in dialog().findChild(QPlainTextEdit).toPlainText()
+    answer("Cancel")
+    assert not marks.exists()
+    press("F5")
+    answer("Allow and run")
+    wait_until(lambda: "g>f" in session.overlay.nodes and run_ended(session, marks, 1))
+    assert untrusted_needs(session.plan) == []
+    code.write_text(CODE + "# changed\n")
+    wait_until(lambda: press("F5") or QApplication.activeModalWidget())
+    answer("Always allow this file")
+    code.write_text(CODE + "# again\n")
+    assert untrusted_needs(session.plan) == []
+
+
+def test_a_graph_begun_on_an_empty_canvas_is_the_users_own(session, tmp_path):
+    (tmp_path / "f.py").write_text(CODE)
+    session.apply("Add", Document(CALLS))
+    press("Ctrl+S")
+    choose_file(tmp_path / "mine.graph.json")
+    wait_until(lambda: session.path)
+    assert untrusted_needs(session.fresh_plan()) == []
