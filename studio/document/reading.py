@@ -5,7 +5,6 @@ import json
 import math
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Generator
 from pathlib import Path
@@ -205,7 +204,7 @@ def read_env(path: Path) -> dict[str, str]:
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file in one step, so that it is whole whatever fails. A link is followed, and the mode kept."""
     target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    temporary = target.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         if path.exists() and not path.is_file():  # A device or pipe must be written to, not replaced.
             path.write_bytes(data)

@@ -62,7 +62,12 @@ def group(document: Document, scope: str, names: Iterable[str], kind: str = "gra
     at = corner(document.layout.get(child_key(holder, member)) for member in members)
     document = carry_places(with_body(document, scope, nodes, outer), holder, members, child_key(holder, box), None)
     document = move_nodes(document, {child_key(holder, box): at} if at else {})
-    return Restructured(document, [box], way_in.warnings + way_out.warnings)
+    warnings = way_in.warnings + way_out.warnings
+    filtered_outside = {edge["from"] for edge in way_in.outer if _has_keys(edge)}
+    filters = within + outgoing + [edge for edge in incoming if edge["from"] not in filtered_outside]
+    if any(map(_has_keys, filters)) and not all(map(_has_keys, way_out.outer)):
+        warnings.append(f"fields that reach '{box}' now travel on from it, even those that its edges leave out")
+    return Restructured(document, [box], warnings)
 
 
 def ungroup(document: Document, key: str) -> Restructured:
@@ -96,6 +101,10 @@ def ungroup(document: Document, key: str) -> Restructured:
     )
 
 
+def _has_keys(edge: Tree) -> bool:
+    return "keys" in edge
+
+
 def _bypassed(document: Document, key: str, warnings: list[str]) -> tuple[Document, list[Tree]]:
     """The edges around the container at `key` once it is gone, and the document with its routes led along them."""
     scope, box = split_key(key)
@@ -111,7 +120,7 @@ def _bypassed(document: Document, key: str, warnings: list[str]) -> tuple[Docume
     way_in += join_outgoing(join_incoming(incoming, straight), onward)
     way_out = join_outgoing(ends, onward)
     way_out += [{**edge, "from": name} for edge in outgoing if edge.get("on") for name in document.node_indexes(key)]
-    if any("keys" in edge for edge in starts + ends) and any("keys" not in edge for edge in onward):
+    if any(map(_has_keys, inner)) and not all(map(_has_keys, onward)):
         warnings.append(f"fields that reached '{box}' but no edge inside it carried no longer travel on")
     document = route_through(route_through(document, scope, incoming, way_in), key, ends, way_out)
     return document, _spliced(edges, incoming + outgoing, incoming, unique(way_in) + within, outgoing, way_out)

@@ -110,6 +110,8 @@ def move_out(document: Document, scope: str, names: Iterable[str], position: Poi
     )
     document = carry_places(document, inside, members, around, position or _below_all(document, around))
     warnings = flow_changes(flows(edges, inner, box, ports), _flows_at(document, around, box))
+    if ends and any("keys" in edge for edge in _without(outgoing, replaced)):
+        warnings.append(f"check the keys on the edges out of '{box}', as the moved nodes no longer write inside it")
     if inside != scope:
         warnings.append(f"the nodes are gone from every use of the template '{inside[1:]}'")
     return Restructured(document, members, warnings)

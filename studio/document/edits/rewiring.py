@@ -118,7 +118,8 @@ def flow_changes(before: set[tuple[str, str, str]], after: set[tuple[str, str, s
 
 
 def _terms(*edges: Tree) -> str:
-    return " and ".join(sorted({str(edge[key]) for edge in edges for key in ("when", "on", "trigger") if key in edge}))
+    options = {str(edge[key]) for edge in edges for key in ("when", "on", "trigger", "keys") if key in edge}
+    return " and ".join(sorted(options))
 
 
 def check_no_detour(edges: Sequence[Tree], members: Collection[str]) -> None:

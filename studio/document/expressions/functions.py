@@ -166,6 +166,7 @@ _PLAIN_TEXT_METHODS = (
     "removesuffix", "startswith", "swapcase", "title", "upper",
 )  # fmt: skip
 _SEPARATING_METHODS = ("split", "rsplit", "splitlines", "strip", "lstrip", "rstrip", "rfind", "rpartition")
+_LIST_METHODS: dict[str, Callable[..., Json]] = {"count": operator.countOf, "index": operator.indexOf}
 _METHODS_BY_TYPE: dict[type | tuple[type, ...], dict[str, Callable[..., Json]]] = {
     str: {
         **{name: getattr(str, name) for name in _PLAIN_TEXT_METHODS},
@@ -174,7 +175,7 @@ _METHODS_BY_TYPE: dict[type | tuple[type, ...], dict[str, Callable[..., Json]]] 
         "join": _join,
         "replace": _replace,
     },
-    (list, tuple): {"count": operator.countOf, "index": operator.indexOf},
+    (list, tuple): _LIST_METHODS,
     Mapping: {
         "get": _get,
         "keys": list,

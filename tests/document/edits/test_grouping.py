@@ -105,9 +105,9 @@ def random_graph(rng):
         sources = rng.sample(["ENTRY", *names[:index]], min(index + 1, rng.choice([1, 1, 2])))
         # It records what it saw, so a field that arrives by a new way changes the result.
         nodes.append(calc(name, **{name: f"[n for n in {names} if has(n)]"}))
-        edges += [
-            edge(source, name, **rng.choice([{}, {}, {"when": "x > 0"}, {"when": "x < 2"}])) for source in sources
-        ]
+        for source in sources:
+            keys = {"keys": ["x"] if source == "ENTRY" else ["x", source]}
+            edges.append(edge(source, name, **rng.choice([{}, {}, {}, {"when": "x > 0"}, {"when": "x < 2"}, keys])))
     leaves = [name for name in names if all(each["from"] != name for each in edges)]
     return document(nodes, [*edges, *(edge(name, "EXIT") for name in leaves)])
 
