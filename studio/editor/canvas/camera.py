@@ -9,7 +9,7 @@ from studio.editor.canvas.spatial import Box
 from studio.exchange.layout import Point
 
 MIN_ZOOM, MAX_ZOOM = 0.002, 3.0
-_FIT_MARGIN = 36
+_FIT_MARGIN = 24
 
 
 @dataclass(slots=True)

@@ -51,7 +51,7 @@ def tinted(name: str, alpha: float) -> QColor:
 def paint_card(painter: QPainter, look: Look, size: QSizeF, selected: bool, brief: bool) -> None:
     """A `brief` card has only its icon, title and status, large enough to read from afar."""
     rect = QRectF(QPointF(), size)
-    _paint_body(painter, look, rect, selected)
+    _paint_body(painter, look, rect, selected, 2 if brief else 1)
     painter.setOpacity(0.55 if look.status in _FADED else 1)
     if brief:
         _paint_brief(painter, look, rect)
@@ -100,11 +100,11 @@ def paint_label(painter: QPainter, lines: list[tuple[str, str]], border: str) ->
         _write(painter, QRectF(0, 2 + row * _LABEL_LINE, rect.width(), _LABEL_LINE), line, color, 10, align=_CENTRE)
 
 
-def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool) -> None:
+def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool, weight: float) -> None:
     radius = rect.height() / 2 if look.role == "port" else 8
     loud = look.status in _LOUD
     border = QPen(theme.color(look.status if loud else "highlight" if look.lit else "node_border"), 1)
-    border.setWidthF(2 if loud or look.lit else 1)
+    border.setWidthF(weight * (2 if loud or look.lit else 1))
     if look.role == "missing":
         border = QPen(theme.color("error"), 1.2, Qt.PenStyle.DashLine)
     elif look.status in _FADED:
@@ -116,9 +116,10 @@ def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool) -> 
         painter.setBrush(theme.color("window"))
         painter.drawRoundedRect(rect.adjusted(7, 20, -7, 5.5), radius, radius)
     if selected:
-        painter.setPen(QPen(theme.color("accent"), 1.5))
+        painter.setPen(QPen(theme.color("accent"), 1.5 * weight))
         painter.setBrush(tinted("accent", 0.22))
-        painter.drawRoundedRect(rect.adjusted(-3.5, -3.5, 3.5, 3.5), radius + 3.5, radius + 3.5)
+        ring = 3.5 * weight
+        painter.drawRoundedRect(rect.adjusted(-ring, -ring, ring, ring), radius + ring, radius + ring)
     painter.setPen(border)
     painter.setBrush(theme.color("highlight_fill" if look.lit else "node" if look.role == "node" else "window"))
     painter.drawRoundedRect(rect.adjusted(0.5, 0.5, -0.5, -0.5), radius, radius)
@@ -251,8 +252,8 @@ def _write(
 
 def _wrapped(text: str, width: float, most: int, *, size: int, bold: bool = False, tail: bool = False) -> list[str]:
     """At most `most` lines of `text`: its beginning, or with `tail` its end. Breaks at spaces where there are any."""
-    measure, lines = metrics(size, bold), []
-    text = text[:400]
+    measure, text = metrics(size, bold), text[:400]
+    lines: list[str] = []
     while text:
         fitting = measure.elidedText(text, Qt.TextElideMode.ElideRight, width)
         if fitting == text or (not tail and len(lines) == most - 1):

@@ -16,7 +16,7 @@ from studio.engine.container import Container
 from studio.engine.plan import PlannedBody, PlannedEdge
 from studio.exchange.layout import Point
 
-NOTE_SIZE = (220, 110)
+NOTE_SIZE, SMALLEST_NOTE = (220, 110), (80, 40)
 
 _TWO_FILES = "The nodes and the edges here are written in different files. Open the template, or detach it, to edit."
 
@@ -59,16 +59,13 @@ class Contents:
         return {name for scope, name in map(split_key, keys) if scope == self.scope}
 
     def note_items(self) -> dict[str, NoteItem]:
-        return {
-            key: NoteItem(
-                *as_point(note.get("at")) or (0, 0),
-                *as_point(note.get("size")) or NOTE_SIZE,
-                key,
-                str(note.get("text", "")),
+        items = {}
+        for key, note in self.document.notes(self.scope).items():
+            (x, y), (width, height) = as_point(note.get("at")) or (0, 0), as_point(note.get("size")) or NOTE_SIZE
+            items[key] = NoteItem(
+                x, y, max(width, SMALLEST_NOTE[0]), max(height, SMALLEST_NOTE[1]), key, str(note.get("text", ""))
             )
-            for key, note in self.document.notes(self.scope).items()
-            if isinstance(note, dict)
-        }
+        return items
 
 
 def contents_of(session: Session) -> Contents:

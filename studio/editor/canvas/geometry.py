@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from math import hypot
 
@@ -16,9 +17,9 @@ from studio.exchange.layout import Point
 
 SOCKET_RADIUS = 4.5
 ARROW_LENGTH = 9.0
-LONG = 2500.0
-"""An edge that spans more than this is drawn thin, and does not look for a way around."""
 
+_LONG, _LARGE_GRAPH = 2500.0, 200
+"""In a large graph, a long edge is drawn thin and does not look for a way around."""
 _REACH = 260.0
 _STUB = 26.0
 _CLEARANCE = 22.0
@@ -27,12 +28,19 @@ _CORNER = 12.0
 _TWIN_GAP = 26.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Route:
     path: QPainterPath
     label_at: Point
     label_room: float
     long: bool
+
+    @cached_property
+    def trace(self) -> QPainterPath:
+        """The path there and back. It encloses nothing, so it intersects only what the line itself crosses."""
+        both_ways = QPainterPath(self.path)
+        both_ways.connectPath(self.path.toReversed())
+        return both_ways
 
     def shifted(self, across: float, down: float) -> Route:
         at = (self.label_at[0] + across, self.label_at[1] + down)
@@ -80,7 +88,7 @@ def distance_to(route: Route, point: Point) -> float:
 def _find_route(edge: EdgeItem, nodes: SpatialIndex[NodeItem]) -> Route:
     start, (x, y) = edge.source.outlet, edge.target.inlet
     end = (x - SOCKET_RADIUS - ARROW_LENGTH + 1, y)
-    long = abs(x - start[0]) + abs(y - start[1]) > LONG
+    long = abs(x - start[0]) + abs(y - start[1]) > _LONG and len(nodes) > _LARGE_GRAPH
     shift = min(_earlier_twins(edge), 4) * _TWIN_GAP
     if x - start[0] < _STUB:
         return _route_back(edge, start, end, None if long else nodes, shift)
@@ -134,13 +142,13 @@ def _lane_between(start: Point, end: Point, nodes: SpatialIndex[NodeItem], shift
     """A free height for the straight part of a forward edge: level with one of its ends, else above, else below."""
     left, right = start[0] + _BEND * 0.6, end[0] - _BEND * 0.6
     top, bottom = sorted((start[1], end[1]))
-    margin = _CLEARANCE + min((right - left) / 80, 20) + shift
-    found = [
-        lane
-        for first, limit in ((top, top - _REACH), (bottom, top - _REACH), (top, bottom + _REACH))
-        if (lane := _free_lane(nodes, left, right, first, limit, margin)) is not None
-    ]
-    return min(found, key=lambda lane: abs(lane - start[1]) + abs(lane - end[1]), default=None)
+    ways = ((top, top - _REACH), (bottom, top - _REACH), (top, bottom + _REACH))
+    # A longer edge keeps further out if there is room, so that it stays apart from shorter ones.
+    for margin in (_CLEARANCE + min((right - left) / 40, 150) + shift, _CLEARANCE):
+        lanes = (_free_lane(nodes, left, right, first, limit, margin) for first, limit in ways)
+        if found := [lane for lane in lanes if lane is not None]:
+            return min(found, key=lambda lane: abs(lane - start[1]) + abs(lane - end[1]))
+    return None
 
 
 def _free_lane(

@@ -10,6 +10,7 @@ from PySide6.QtGui import QPainter, QPen
 from studio.editor import theme
 from studio.editor.canvas import arranging, commands
 from studio.editor.canvas.cards import tinted
+from studio.editor.canvas.contents import SMALLEST_NOTE
 from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.renderer import Detail, paint_arrows
@@ -23,7 +24,6 @@ Keys = Qt.KeyboardModifier
 
 _GUIDE_PIXELS = 7
 _SOCKET_PIXELS = 14
-_SMALLEST_NOTE = (80, 40)
 
 
 class Hint(NamedTuple):
@@ -184,8 +184,8 @@ class ResizeNote(Gesture):
 
     def move(self, point: Point, keys: Keys) -> None:
         note = self._note
-        note.width = max(snapped(point[0] - note.x), _SMALLEST_NOTE[0])
-        note.height = max(snapped(point[1] - note.y), _SMALLEST_NOTE[1])
+        note.width = max(snapped(point[0] - note.x), SMALLEST_NOTE[0])
+        note.height = max(snapped(point[1] - note.y), SMALLEST_NOTE[1])
 
     def finish(self) -> None:
         self.cancel()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Qt
 
 from studio.document.document import CONTROLLER, ENTRY, EXIT, TERMINATE
+from studio.document.names import as_name
 from studio.document.problems import Problem
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.overlay import NodeView
@@ -121,7 +122,8 @@ class Looks:
 
     def follow_run(self, paths: Iterable[str]) -> tuple[set[str], set[str]]:
         """The nodes whose state changed, and those of which only the streamed text did. Neither is forgotten yet."""
-        changed, streamed = set(), set()
+        changed: set[str] = set()
+        streamed: set[str] = set()
         for path in paths:
             if not (name := self._child(path)):
                 continue
@@ -146,7 +148,7 @@ class Looks:
         return (self._container.path, edge.index) in self._session.overlay.fired
 
     def label(self, edge: EdgeItem) -> Label:
-        kinds = (("on error", edge.on_error), ("break", edge.breaks), ("data only", not edge.triggers))
+        kinds = (("on error", edge.on_error), ("break", edge.breaks))
         keys = edge.spec.get("keys")
         names = (", ".join(map(str, keys)) or "no fields") if isinstance(keys, list | dict) else ""
         conditions = filter(None, (self._route(edge), str(edge.spec.get("when") or "").strip()))
@@ -209,7 +211,7 @@ class Looks:
             badges=tuple(self._badges(node, planned)),
             status=self.statuses.get(node.name, ""),
             text=self._text(node.name, view),
-            detail=" · ".join(filter(None, (view.reused and "reused", view.detail))) if view else "",
+            detail=" · ".join(filter(None, ("reused" * view.reused, view.detail))) if view else "",
             matches=self.lit[node.name] - lit,
             lit=lit,
             breakpoint=path in overlay.breakpoints,
@@ -276,7 +278,7 @@ def _as_written(node: NodeItem) -> Look:
 
 def _resolved(node: PlannedNode) -> Look:
     takes_model = node.kind is not None and "model" in node.kind.Config.model_fields
-    parts = (node.name if node.title else "", node.type_name, *node.templates[:1])
+    parts = (node.name if node.title and as_name(node.title) != node.name else "", node.type_name, *node.templates[:1])
     return Look(
         "node",
         node.kind.icon if node.kind else "help-box-outline",

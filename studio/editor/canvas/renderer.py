@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from math import floor, inf
+from functools import partial
+from math import floor
 from time import perf_counter
+from typing import TypeVar
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen, QPolygonF
@@ -31,8 +33,10 @@ from studio.editor.canvas.scene import Scene, stacking
 from studio.editor.canvas.spatial import Box, grown
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point
 
+Made = TypeVar("Made")
+
 _FULL_ZOOM = 0.55
-_BRIEF_ZOOM = 0.16
+_BRIEF_ZOOM = 0.08
 _MOST_CARDS = 320
 _CROWD = 80
 _HURRIED_SECONDS = 0.003
@@ -117,7 +121,7 @@ class Renderer:
         self.pictures = Pictures()
         self.rough = False
         """True if something was drawn roughly since this was last reset."""
-        self._deadline = inf
+        self._seconds_left = 0.0
 
     def paint(self, painter: QPainter, area: QRectF, frame: Frame) -> None:
         """Leaves the painter with the scene's transform."""
@@ -148,27 +152,35 @@ class Renderer:
     def _paint_near(self, painter: QPainter, box: Box, frame: Frame) -> None:
         scene = frame.scene
         edges = [edge for edge in scene.edge_index.within(box) if edge is not frame.hidden and not edge.is_memory]
-        self._start_clock(frame)
-        self._paint_edges(painter, self._routed(painter, edges, frame), frame)
+        self._allow_time(frame)
+        near = rect_of(grown(box, 120, 40))
+        routes = self._routed(painter, edges, frame)
+        routes = {edge: route for edge, route in routes.items() if not route.long or route.trace.intersects(near)}
+        self._paint_edges(painter, routes, frame)
         painter.resetTransform()
-        self._start_clock(frame)
+        self._allow_time(frame)
         for node in sorted(scene.node_index.within(grown(box, cards.MARGIN, cards.MARGIN)), key=stacking):
             self._paint_node(painter, node, frame)
         if frame.detail is Detail.FULL:
-            near = rect_of(grown(box, 120, 40))
-            for edge in edges:
-                if (label := frame.looks.of_edge(edge).label) and edge.route and near.contains(*edge.route.label_at):
-                    self._paint_label(painter, edge, edge.route, label, frame)
+            for edge, route in routes.items():
+                if (label := frame.looks.of_edge(edge).label) and near.contains(*route.label_at):
+                    self._paint_label(painter, edge, route, label, frame)
         painter.setTransform(frame.camera.transform)
         _paint_handles(painter, frame)
 
-    def _start_clock(self, frame: Frame) -> None:
-        self._deadline = perf_counter() + (_HURRIED_SECONDS if frame.hurried else _RESTING_SECONDS)
+    def _allow_time(self, frame: Frame) -> None:
+        self._seconds_left = _HURRIED_SECONDS if frame.hurried else _RESTING_SECONDS
 
     def _out_of_time(self) -> bool:
-        late = perf_counter() > self._deadline
-        self.rough |= late
-        return late
+        self.rough |= self._seconds_left <= 0
+        return self._seconds_left <= 0
+
+    def _spend(self, work: Callable[[], Made]) -> Made:
+        """Only new work counts against the time, so that every frame gets some done."""
+        began = perf_counter()
+        made = work()
+        self._seconds_left -= perf_counter() - began
+        return made
 
     def _routed(self, painter: QPainter, edges: list[EdgeItem], frame: Frame) -> dict[EdgeItem, Route]:
         """The routes of `edges`. Those for which there is no time are drawn straight, here and now."""
@@ -178,7 +190,7 @@ class Renderer:
             if edge.route is None and may_wait and self._out_of_time():
                 straight.append(scene.lines[edge])
             else:
-                routes[edge] = route_of(edge, scene.node_index)
+                routes[edge] = edge.route or self._spend(partial(route_of, edge, scene.node_index))
         if straight:
             painter.setPen(QPen(theme.color("edge"), 0))
             painter.drawLines(straight)
@@ -238,7 +250,7 @@ class Renderer:
         if picture and picture.zoom == frame.camera.zoom and picture.content == content:
             return picture
         may_wait = frame.hurried or (picture is not None and picture.content == content)
-        return picture if may_wait and self._out_of_time() else draw(content)
+        return picture if may_wait and self._out_of_time() else self._spend(partial(draw, content))
 
 
 def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camera) -> None:
@@ -261,7 +273,7 @@ def _edge_color(edge: EdgeItem, frame: Frame) -> str:
 def _paint_dots(painter: QPainter, box: Box) -> None:
     columns, rows = (_multiples(box[axis], box[axis + 2]) for axis in (0, 1))
     row = QPolygonF([QPointF(x, 0) for x in columns])
-    pen = QPen(theme.color("grid"), 2)
+    pen = QPen(theme.color("grid"), 2 * painter.device().devicePixelRatioF())
     pen.setCosmetic(True)
     painter.setPen(pen)
     for y in rows:

@@ -12,7 +12,7 @@ from PySide6.QtCore import QLineF, QRectF
 
 from studio.document.names import endpoint
 from studio.editor.canvas.contents import Contents
-from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, route_of
+from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, rect_of, route_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Role
 from studio.editor.canvas.spatial import Box, SpatialIndex, grown
 from studio.exchange.layout import Point, edge_ends, place_missing, size_of
@@ -96,16 +96,11 @@ class Scene:
 
     def edge_at(self, point: Point, slack: float) -> EdgeItem | None:
         spot = grown((*point, *point), slack, slack)
-        area = QRectF(spot[0], spot[1], 2 * slack, 2 * slack)
-        distances = {
-            edge: distance_to(route, point)
-            for edge in self.edge_index.within(spot)
-            if not edge.is_memory
-            and (route := route_of(edge, self.node_index))
-            .path.controlPointRect()
-            .adjusted(0, -1, 0, 1)
-            .intersects(area)
-        }
+        area = rect_of(spot)
+        routes = (
+            (edge, route_of(edge, self.node_index)) for edge in self.edge_index.within(spot) if not edge.is_memory
+        )
+        distances = {edge: distance_to(route, point) for edge, route in routes if route.trace.intersects(area)}
         nearest = min(distances, key=distances.__getitem__, default=None)
         return nearest if nearest and distances[nearest] <= slack else None
 
@@ -152,13 +147,13 @@ class Scene:
         return touched
 
     def _keep_place_if_renamed(self, gone: set[str], fresh: set[str]) -> None:
-        if len(gone) == len(fresh) == 1 and (point := self.implied.get(*gone)):
+        if len(gone) == len(fresh) == 1 and (point := self.implied.get(min(gone))):
             self.implied[fresh.pop()] = point
 
     def _follow_edges(self, old: Sequence[Mapping[str, Any]], new: Sequence[Mapping[str, Any]]) -> set[str]:
         start, old_end, new_end = _changed_span(old, new)
         leaving = self.edges[start:old_end]
-        reusable = {id(edge.spec): edge for edge in leaving}
+        reusable: dict[int, EdgeItem | None] = {id(edge.spec): edge for edge in leaving}
         touched: set[str] = set()
         arriving = [reusable.pop(id(spec), None) or self._add_edge(spec, touched) for spec in new[start:new_end]]
         for edge in set(leaving).difference(arriving):

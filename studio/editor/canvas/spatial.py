@@ -34,6 +34,9 @@ class SpatialIndex(Generic[Item]):
         self._grids: dict[int, dict[tuple[int, int], dict[Item, Box]]] = defaultdict(lambda: defaultdict(dict))
         self._filed: dict[Item, dict[Item, Box]] = {}
 
+    def __len__(self) -> int:
+        return len(self._filed)
+
     def put(self, item: Item, box: Box) -> None:
         left, top, right, bottom = box
         level = (int(right - left) | int(bottom - top) | _SMALLEST_CELL).bit_length()

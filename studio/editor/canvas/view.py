@@ -46,6 +46,7 @@ from studio.exchange.layout import Point
 
 ZOOM_STEP = 1.2
 
+_TITLES_ZOOM = 0.3
 _REST_MS = 120
 _NOTCH = 120
 _MOST_PATCHES = 12
@@ -164,7 +165,7 @@ class Canvas(SessionPanel):
     def show_selection(self, *, closely: bool = False) -> None:
         camera = self.stage.camera
         if box := self.stage.selection_bounds():
-            if closely and self.detail is Detail.BLOCKS:
+            if closely and (self.detail is Detail.BLOCKS or camera.zoom < _TITLES_ZOOM):
                 camera.fit(box, self.size())
             camera.include(box, self.size())
             self._camera_moved(hurried=False)
@@ -179,9 +180,15 @@ class Canvas(SessionPanel):
             self.update()
 
     def _frame_graph(self) -> None:
-        if self.session and not self.stage.camera.aimed:
-            self.fit()
-            self.stage.camera.aimed = False
+        """Show it all. But of a graph that would only be a thin strip, show the start, where titles can be read."""
+        if not self.session or (camera := self.stage.camera).aimed:
+            return
+        self.fit()
+        box = self.stage.scene.bounds()
+        if box and camera.zoom < _TITLES_ZOOM <= self.height() / (box[3] - box[1] + 100):
+            camera.zoom = min(self.height() / (box[3] - box[1] + 100), 2 * _TITLES_ZOOM)
+            camera.pin((box[0], (box[1] + box[3]) / 2), QPointF(24, self.middle.y()))
+        camera.aimed = False
 
     def _rest(self) -> None:
         """Mend what was drawn roughly, a frame's worth at a time."""
@@ -213,8 +220,9 @@ class Canvas(SessionPanel):
                 painter.fillRect(self.rect(), theme.color("canvas"))
                 return
             frame = self.frame()
-            at_once = frame.detail is Detail.BLOCKS or event.region().rectCount() > _MOST_PATCHES
-            patches = [event.rect()] if at_once else list(event.region())
+            region = event.region()
+            at_once = frame.detail is Detail.BLOCKS or region.rectCount() > _MOST_PATCHES
+            patches = [event.rect()] if at_once else [region[index] for index in range(region.rectCount())]
             for patch in patches:
                 painter.resetTransform()
                 painter.setClipRect(patch)

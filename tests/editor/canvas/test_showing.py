@@ -175,12 +175,12 @@ def test_an_edit_to_a_large_graph_shows_at_once_and_leaves_other_items_alone(can
 
 def test_a_rough_frame_is_mended_once_the_view_rests(canvas, line):
     canvas.zoom_by(0.8)
+    pump(300)
     sharp = canvas.grab().toImage()
     for factor in (0.5, 2):
         canvas.zoom_by(factor, canvas.middle)
         canvas.repaint()
-    pump(300)
-    assert canvas.grab().toImage() == sharp
+    wait_until(lambda: canvas.grab().toImage() == sharp)
 
 
 def test_panning_shifts_the_picture_without_leaving_traces(window, canvas, line):
@@ -202,6 +202,14 @@ def test_a_container_is_shown_whole_when_first_entered(canvas, show):
     inside = {"nodes": sets(*"abcdef"), "edges": chain("ENTRY", *"abcdef", "EXIT")}
     show(nodes=[{"name": "box", "type": "graph", "config": inside}]).enter("demo>box")
     assert len(canvas.stage.scene.node_index.within(canvas.visible_box)) == 8
+
+
+def test_a_long_strip_opens_readable_at_its_start(canvas, show):
+    names = [f"n{number}" for number in range(30)]
+    show(nodes=sets(*names), edges=chain("ENTRY", *names, "EXIT"))
+    assert canvas.detail is Detail.FULL and canvas.rect().contains(body(canvas, "ENTRY").toPoint())
+    press("F")
+    assert canvas.rect().contains(body(canvas, "EXIT").toPoint())
 
 
 def test_the_index_finds_exactly_what_a_scan_would():

@@ -1,0 +1,79 @@
+"""Measures the real editor window beside NodeGraphQt, prints the ratios last, and exits 1 if one falls short.
+
+Needs Linux and the `bench` dependency group. docs/performance.md explains each row.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+WORK = Path(__file__).with_name("canvas_work.py")
+SMALL, LARGE, AGENTS = 200, 5000, 100
+MOST_GROWTH, LEAST_FRAME_RATE = 3, 0.8
+AGAINST_PEER = (
+    ("open", "open", 8),
+    ("zoom", "frame with all in view, zooming", 20),
+    ("pan", "frame with all in view, panning", 20),
+    ("drag", "frame while dragging 100 nodes", 5),
+    ("memory", "added memory", 3),
+)
+
+
+def measure(kind, count, clock):
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {"QT_QPA_PLATFORM": "offscreen", **os.environ, "STUDIO_HOME": folder, "TMPDIR": folder}
+        command = [sys.executable, str(WORK), kind, str(count), clock]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
+    if done.returncode:
+        sys.exit(f"the measurement '{kind} {count}' failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def shown(key, value):
+    return f"{value / 1e6:,.1f} MB" if key == "memory" else f"{value * 1000:,.1f} ms"
+
+
+def against_peer(count, clock):
+    ours, theirs = measure("studio", count, clock), measure("peer", count, clock)
+    for key, title, target in AGAINST_PEER:
+        print(f"{count:,} nodes, {title}: {shown(key, ours[key])}, NodeGraphQt {shown(key, theirs[key])}", flush=True)
+        ratio = theirs[key] / max(ours[key], 1e-9)
+        yield ratio, f"at least {target}", ratio >= target, f"NodeGraphQt over ours, {count:,} nodes: {title}"
+
+
+def growth(clock):
+    small, large = measure("scale", SMALL, clock), measure("scale", LARGE, clock)
+    for key in small:
+        print(f"{key}: {shown(key, large[key])} at {LARGE:,} nodes, {shown(key, small[key])} at {SMALL}", flush=True)
+        ratio = large[key] / small[key]
+        yield ratio, f"at most {MOST_GROWTH}", ratio <= MOST_GROWTH, f"{LARGE:,} nodes over {SMALL}: {key}"
+
+
+def streaming():
+    rates = measure("streaming", AGENTS, "wall")
+    print(f"{AGENTS} agents, {rates['pieces']:,.0f} pieces/s: {rates['busy']:.1f} frames/s, idle {rates['idle']:.1f}")
+    ratio = rates["busy"] / rates["idle"]
+    yield ratio, f"at least {LEAST_FRAME_RATE}", ratio >= LEAST_FRAME_RATE, "frame rate while streaming over idle"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="only the comparison with NodeGraphQt, on 500 nodes")
+    parser.add_argument("--cpu", action="store_true", help="count the window's CPU time, for a busy machine")
+    options = parser.parse_args()
+    clock = "cpu" if options.cpu else "wall"
+    rows = list(against_peer(500 if options.quick else 1000, clock))
+    if not options.quick:
+        rows += [*growth(clock), *streaming()]
+    print()
+    for ratio, target, met, title in rows:
+        print(f"{'ok   ' if met else 'SHORT'} {ratio:7.2f}× ({target})  {title}")
+    return 0 if all(met for _, _, met, _ in rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,384 @@
+"""One measurement for canvas.py, in a process of its own: `canvas_work.py KIND NODES CLOCK`. Prints JSON."""
+
+import asyncio
+import gc
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from math import isqrt
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+WIDTH, HEIGHT = 1600, 1000
+COLUMN, ROW = 310, 140
+DRAGGED = 100
+PIECE_SECONDS = 0.05
+LEFT, NO_BUTTON, NO_KEY = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+
+clock = time.perf_counter
+
+
+class Grid:
+    """The graph that both editors get: nodes in a grid, each fed from the column before, with 1.5 edges a node."""
+
+    def __init__(self, count):
+        rng, rows = random.Random(1), isqrt(count * 3 // 2)
+        self.positions = {f"n{i}": [i // rows * COLUMN, i % rows * ROW] for i in range(count)}
+        links = dict.fromkeys((i - rows, i) for i in range(rows, count))
+        while len(links) < count * 3 // 2:
+            target = rng.randrange(rows, count)
+            row = min(max(target % rows + rng.choice((-2, -1, 1, 2)), 0), rows - 1)
+            links[(target // rows - 1) * rows + row, target] = None
+        self.links = [(f"n{a}", f"n{b}") for a, b in links]
+        self.first, self.last = list(self.positions)[:rows], list(self.positions)[-rows:]
+        self.held = f"n{count // rows // 2 * rows + rows // 2}"
+        x, y = self.positions[self.held]
+        self.dragged = sorted(
+            self.positions, key=lambda n: abs(self.positions[n][0] - x) + abs(self.positions[n][1] - y)
+        )[:DRAGGED]
+
+    def for_studio(self):
+        links = [*(("ENTRY", name) for name in self.first), *self.links, *((name, "EXIT") for name in self.last)]
+        return {
+            "format": 1,
+            "name": "grid",
+            "templates": {"Worker": {"type": "agent", "config": {"instructions": "Work.", "outputs": ["draft"]}}},
+            "nodes": [{"name": name, "template": "Worker"} for name in self.positions],
+            "edges": [{"from": source, "to": target} for source, target in links],
+            "rules": [{"mode": "override", "select": {"path": "n1"}, "set": {"max_retries": 1}}],
+            "layout": self.positions,
+        }
+
+    def for_peer(self, kind):
+        return {
+            "graph": {},
+            "nodes": {name: {"type_": kind, "name": name, "pos": at} for name, at in self.positions.items()},
+            "connections": [{"out": [source, "out"], "in": [target, "in"]} for source, target in self.links],
+        }
+
+
+def written(data):
+    path = Path(tempfile.mkdtemp()) / "grid.graph.json"
+    path.write_text(json.dumps(data))
+    return path
+
+
+def memory():
+    """Resident bytes, on Linux."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def flush():
+    """Deliver posted events, which paints whatever is dirty. Twice, since a change may post the request to paint."""
+    QApplication.sendPostedEvents()
+    QApplication.sendPostedEvents()
+
+
+def timed(work):
+    began = clock()
+    work()
+    flush()
+    return clock() - began
+
+
+def median_of(count, step):
+    return statistics.median(timed(lambda number=number: step(number)) for number in range(count))
+
+
+def mouse(widget, kind, point, button, buttons):
+    QApplication.sendEvent(widget, QMouseEvent(kind, point, widget.mapToGlobal(point), button, buttons, NO_KEY))
+
+
+def drag_frames(widget, start, count):
+    mouse(widget, QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
+    flush()
+    points = [start + QPointF(10, 10) * (1 + step % 12) for step in range(count)]
+    seconds = median_of(count, lambda step: mouse(widget, QEvent.Type.MouseMove, points[step], NO_BUTTON, LEFT))
+    mouse(widget, QEvent.Type.MouseButtonRelease, points[-1], LEFT, NO_BUTTON)
+    flush()
+    return seconds
+
+
+def wheel(widget, angle, pixels):
+    at = QPointF(widget.rect().center())
+    QApplication.sendEvent(
+        widget, QWheelEvent(at, at, pixels, angle, NO_BUTTON, NO_KEY, Qt.ScrollPhase.NoScrollPhase, False)
+    )
+
+
+async def peer(count):
+    from NodeGraphQt import BaseNode, NodeGraph
+
+    class Worker(BaseNode):
+        __identifier__ = "bench"
+
+        def __init__(self):
+            super().__init__()
+            self.add_input("in", multi_input=True)
+            self.add_output("out")
+
+    graph, grid = NodeGraph(), Grid(count)
+    graph.register_node(Worker)
+    viewer = graph.viewer()
+    viewer.resize(WIDTH, HEIGHT)
+    viewer.show()
+    await asyncio.sleep(0.2)
+
+    right, bottom = map(max, zip(*grid.positions.values(), strict=True))
+
+    def load(path):
+        graph.load_session(str(path))
+        viewer.set_scene_rect([0, 0, right + COLUMN, bottom + ROW])  # Its own `zoom_to_nodes` would double the time.
+        viewer.viewport().repaint()
+
+    load(written(Grid(20).for_peer(Worker.type_)))
+    graph.clear_session()
+    path, before = written(grid.for_peer(Worker.type_)), memory()
+    figures = {
+        "open": timed(lambda: load(path)),
+    }
+    figures["pan"] = median_of(5, lambda n: viewer._set_viewer_pan(30 if n % 2 else -30, 0))
+    figures["zoom"] = median_of(4, lambda n: viewer._set_viewer_zoom(120 if n % 2 else -120))
+    graph.clear_selection()
+    for name in grid.dragged:
+        graph.get_node_by_name(name).set_selected(True)
+    held = graph.get_node_by_name(grid.held).view
+    centre, started_at = held.sceneBoundingRect().center(), held.pos()
+    viewer.set_scene_rect([centre.x() - WIDTH / 2, centre.y() - HEIGHT / 2, WIDTH, HEIGHT])
+    flush()
+    figures["drag"] = drag_frames(viewer.viewport(), QPointF(viewer.mapFromScene(centre)), 12)
+    assert held.pos() != started_at and len(graph.selected_nodes()) == DRAGGED, "the drag did not take"
+    return figures | {"memory": memory() - before}
+
+
+async def editor():
+    """The real window with all its panels, sized so that its canvas is as large as the peer's, and warmed up."""
+    from studio.editor.app import build_window
+    from studio.editor.interpreter import favour_the_window
+
+    window = build_window()
+    favour_the_window(window)
+    window.show()
+    window.activateWindow()
+    session = window.workspace.open(written(Grid(20).for_studio()))
+    await asyncio.sleep(0.3)
+    session.select(["n1"])
+    for _ in range(3):
+        window.resize(window.width() + WIDTH - window.canvas.width(), window.height() + HEIGHT - window.canvas.height())
+        await asyncio.sleep(0.1)
+    window.workspace.discard(session)
+    await asyncio.sleep(0.1)
+    gc.collect()
+    return window
+
+
+async def settled(session):
+    while session.planner.busy:
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(0.25)
+
+
+def close_up(canvas, grid):
+    """Show the middle of the graph at 100%, and return where the held node is."""
+    held = canvas.stage.scene.nodes[grid.held]
+    canvas.fit(held.box)
+    flush()
+    return canvas.stage.camera.to_view(held.centre)
+
+
+def pan_frames(canvas):
+    return median_of(40, lambda n: wheel(canvas, QPoint(20, 0), QPoint(10 if n % 6 > 2 else -10, 0)))
+
+
+def zoom_frames(canvas):
+    return median_of(24, lambda n: wheel(canvas, QPoint(0, 120 if n % 6 > 2 else -120), QPoint()))
+
+
+def drag_many(canvas, grid):
+    session = canvas.session
+    session.select(grid.dragged)
+    seconds = drag_frames(canvas, close_up(canvas, grid), 36)
+    assert all(list(session.document.position(name)) != grid.positions[name] for name in grid.dragged), (
+        "the drag did not take"
+    )
+    session.undo()
+    return seconds
+
+
+async def studio(count):
+    window, grid = await editor(), Grid(count)
+    canvas, path, before = window.canvas, written(grid.for_studio()), memory()
+    figures = {"open": timed(lambda: (window.workspace.open(path), flush(), canvas.repaint()))}
+    await settled(canvas.session)
+    assert (canvas.width(), canvas.height()) == (WIDTH, HEIGHT), canvas.size()
+    assert len(canvas.stage.scene.node_index.within(canvas.visible_box)) == count + 2
+    figures |= {"pan": pan_frames(canvas), "zoom": zoom_frames(canvas), "drag": drag_many(canvas, grid)}
+    figures["memory"] = memory() - before
+    await window.quit(ask=False)
+    return figures
+
+
+async def scale(count):
+    window, grid = await editor(), Grid(count)
+    session, canvas, figures = window.workspace.open(written(grid.for_studio())), window.canvas, {}
+    await settled(session)
+    for view, aim in (("all in view", canvas.fit), ("at 100%", lambda: close_up(canvas, grid))):
+        aim()
+        figures[f"pan, {view}"] = pan_frames(canvas)
+        await settled(session)
+        figures[f"zoom, {view}"] = zoom_frames(canvas)
+        await settled(session)
+    figures["drag 100"] = drag_many(canvas, grid)
+    figures |= await edits_and_undos(window, grid)
+    figures |= await path_keystrokes(window)
+    await window.quit(ask=False)
+    return figures
+
+
+async def each_in_turn(name, session, steps):
+    """For each step, the time to the next frame; and all that the window's thread spends until plan and panels have caught up."""
+    first, whole = [], []
+    for step in steps:
+        began, before = time.thread_time(), session.document
+        first.append(timed(step))
+        await settled(session)
+        whole.append(time.thread_time() - began)
+        assert session.document is not before, f"{name} changed nothing"
+    return {name: statistics.median(first), f"{name}, with catching up": statistics.median(whole)}
+
+
+async def edits_and_undos(window, grid):
+    from studio.document import edits
+
+    session = window.workspace.current
+    session.select([grid.held])
+    close_up(window.canvas, grid)
+    await settled(session)
+
+    def edit(number):
+        return lambda: session.apply(
+            "Edit", edits.set_config(session.document, grid.held, "outputs", [f"field{number}"])
+        )
+
+    figures = await each_in_turn("edit", session, map(edit, range(5)))
+    return figures | await each_in_turn("undo", session, [lambda: window.commands.trigger("edit.undo")] * 5)
+
+
+async def path_keystrokes(window):
+    from PySide6.QtTest import QTest
+
+    from studio.document.problems import Place
+    from studio.editor.rules.path_field import PathEditor
+
+    session = window.workspace.current
+    session.reveal(Place(rule=0))
+    await settled(session)
+    box = next(editor for editor in window.findChildren(PathEditor) if editor.isVisible()).box
+    box.setFocus()
+    QTest.keyClick(box, Qt.Key.Key_End)
+    keys = [Qt.Key.Key_2, Qt.Key.Key_3, Qt.Key.Key_Backspace, Qt.Key.Key_Backspace, Qt.Key.Key_5]
+    figures = await each_in_turn(
+        "a keystroke in a path filter", session, [lambda key=key: QTest.keyClick(box, key) for key in keys]
+    )
+    assert session.highlighted == {"grid>n15"}, session.highlighted
+    return figures
+
+
+async def server(_):
+    """Streams until its input closes. In a process of its own, so that it does not compete for the window's GIL."""
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    from tests.support.model_server import ModelServer, Stream
+
+    with ModelServer() as models:
+        models.answer = lambda _: Stream([f"w{number} " for number in range(20_000)], delay=PIECE_SECONDS)
+        print(models.url, flush=True)
+        sys.stdin.read()
+
+
+def parallel_agents(count, url):
+    names, side = [f"n{number}" for number in range(count)], isqrt(count)
+    model = {"type": "openai", "model_name": "mock", "base_url": url, "max_concurrent": count}
+    return {
+        "format": 1,
+        "name": "agents",
+        "resources": {"model": model},
+        "nodes": [
+            {"name": name, "type": "agent", "config": {"model": {"$shared": "model"}, "instructions": name}}
+            for name in names
+        ],
+        "edges": [edge for name in names for edge in ({"from": "ENTRY", "to": name}, {"from": name, "to": "EXIT"})],
+        "layout": {name: [i % side * 250, i // side * ROW] for i, name in enumerate(names)},
+    }
+
+
+async def frame_rate(canvas, seconds=4):
+    """Frames a second while the user pans, at the pace of a 60 Hz screen."""
+    frames = []
+
+    def pan():
+        wheel(canvas, QPoint(8, 0), QPoint(4 if len(frames) % 20 < 10 else -4, 0))
+        flush()
+        frames.append(time.perf_counter())
+
+    timer = QTimer(interval=16, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(pan)
+    timer.start()
+    await asyncio.sleep(seconds)
+    timer.stop()
+    return (len(frames) - 1) / (frames[-1] - frames[0])
+
+
+def pieces_seen(session):
+    """Each piece is a numbered word, so the end of a node's text tells how many have reached the window."""
+    texts = [view.text for path, view in session.overlay.nodes.items() if ">" in path and view.status == "running"]
+    return [int(text.split()[-1][1:]) for text in texts if text]
+
+
+async def streaming(count):
+    from studio.document.document import Document
+
+    with subprocess.Popen(
+        [sys.executable, __file__, "server", "0", "wall"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as models:
+        window = await editor()
+        session = window.workspace.add(Document(parallel_agents(count, models.stdout.readline().decode().strip())))
+        await settled(session)
+        window.canvas.fit((0, 0, 2450, 1350))  # Every agent in view, near enough to show its text.
+        window.workspace.dry_run = False
+        figures = {"idle": await frame_rate(window.canvas)}
+        window.commands.trigger("run.start")
+        async with asyncio.timeout(60):
+            while len(pieces_seen(session)) < count:
+                await asyncio.sleep(0.2)
+        await asyncio.sleep(1)
+        before, began = sum(pieces_seen(session)), time.perf_counter()
+        figures["busy"] = await frame_rate(window.canvas)
+        figures["pieces"] = (sum(pieces_seen(session)) - before) / (time.perf_counter() - began)
+        assert len(pieces_seen(session)) == count, "an agent stopped streaming"
+        await window.quit(ask=False)
+    return figures
+
+
+def main(kind, count, clock_name):
+    import qasync
+
+    global clock
+    clock = time.thread_time if clock_name == "cpu" else time.perf_counter
+    application = QApplication([])
+    application.setQuitOnLastWindowClosed(False)
+    work = {"peer": peer, "studio": studio, "scale": scale, "streaming": streaming, "server": server}[kind]
+    with asyncio.Runner(loop_factory=qasync.QEventLoop) as runner:
+        if figures := runner.run(work(int(count))):
+            print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
