@@ -13,7 +13,9 @@ from studio.nodes.chat.turn import Turn
 
 
 class LiteralConfig(ChatConfig):
-    content: str = Field(min_length=1, description="Sent exactly as typed.", json_schema_extra={"x-editor": "text"})
+    content: str = Field(
+        min_length=1, description="Sent exactly as typed.", json_schema_extra={"x-editor": "multiline"}
+    )
     role: Literal["user", "assistant"] = Field("user", description="The message keeps it wherever it goes.")
 
 
