@@ -36,7 +36,7 @@ class ResourceEditor(Editor):
         self.names = Combo(setting.title)
         self.names.activated.connect(self._chosen)
         self.lifecycle = Combo(f"Sharing of {setting.title}")
-        self.lifecycle.setMinimumContentsLength(9)
+        self.lifecycle.setFixedWidth(self.fontMetrics().horizontalAdvance(_LIFECYCLES["$factory"]) + 32)
         self.lifecycle.addItems(list(_LIFECYCLES.values()))
         self.lifecycle.setCurrentIndex(self.role == "memory")
         self.lifecycle.activated.connect(self.choose)

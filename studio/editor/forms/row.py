@@ -164,6 +164,9 @@ class SettingRow(QWidget):
 
     def _entered(self) -> Json:
         value = self.editor.value()
+        picked_nothing = value is UNSET and kind_of(self.setting.schema) in ("resource", "choice")
+        if picked_nothing and self.shown.inherits and self.setting.nullable and not self._is_json():
+            return None
         means_default = is_blank(value) and not self.shown.inherits and not self._as_json
         return UNSET if means_default else value
 
@@ -180,22 +183,34 @@ class SettingRow(QWidget):
             entered = self.editor.value()
         except StudioError:
             entered = None
-        if self.touched and holds_focus(self.editor) and _alike(entered, shown.own):
+        if self.touched and holds_focus(self.editor) and _alike(entered, self._visible(shown.own)):
             return
         if shown.mixed:
             if not (self._mixed and is_blank(entered)):
                 self.editor.set_mixed()
-        elif self._mixed or not _alike(entered, shown.value) or self._needs_json(shown.value) != self._is_json():
+        elif (
+            self._mixed
+            or not _alike(entered, self._visible(shown.value))
+            or self._needs_json(shown.value) != self._is_json()
+        ):
             self._put(shown.value)
         self._mixed = shown.mixed
 
     def _needs_json(self, value: Json) -> bool:
-        return self._as_json or kind_of(self.setting.schema) == "json" or not fits(self.setting.schema, value)
+        return (
+            self._as_json
+            or kind_of(self.setting.schema) == "json"
+            or not fits(self.setting.schema, self._visible(value))
+        )
+
+    def _visible(self, value: Json) -> Json:
+        return UNSET if value is None and self.setting.nullable else value
 
     def _is_json(self) -> bool:
         return isinstance(self.editor, JsonEditor)
 
     def _put(self, value: Json) -> None:
+        value = self._visible(value)
         if self._needs_json(value) != self._is_json():
             old = self.editor
             self.editor = self._usual_editor() if self._is_json() else JsonEditor(self.setting, self._subject.context)

@@ -30,7 +30,7 @@ UNSET: Final = _Unset.UNSET
 MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _RARE = {
-    *ContainerConfig.model_fields,
+    *(key for key in ContainerConfig.model_fields if key != "vars"),
     *("role_name", "hide_unused_fields", "memories", "max_retries", "images", "image_folder", "approve_tools"),
     *("max_tool_rounds", "api_key", "headers", "stream", "max_concurrent", "cwd", "env", "startup_timeout", "prefix"),
 }
@@ -83,6 +83,11 @@ class Setting:
     def default(self) -> Json:
         default = self.schema.get("default")
         return UNSET if default is None else default
+
+    @property
+    def nullable(self) -> bool:
+        """Whether `null` is its way of saying that there is no value."""
+        return self.schema.get("default", UNSET) is None and kind_of(self.schema) not in ("any", "json")
 
     @property
     def by_entry(self) -> bool:

@@ -138,6 +138,8 @@ class TextBox(QTextEdit):
         super().mouseReleaseEvent(event)
         if self.offers_on_click and self.textCursor().atEnd() and not self.textCursor().hasSelection():
             self._suggest(asked=True)
+            if self.options():  # Nothing was typed, so Tab should not pick anything.
+                self._popup.setCurrentIndex(QModelIndex())
 
     def insertFromMimeData(self, source: QMimeData) -> None:
         self.insertPlainText(source.text() if self._multiline else source.text().strip("\r\n"))
@@ -197,7 +199,8 @@ class TextBox(QTextEdit):
         area = self.cursorRect()
         area.setLeft(0)
         area.setWidth(max(self.width(), 220))
-        area.setHeight(area.height() + 6)
+        area.setHeight(area.height() + 2 * self.contentsMargins().top() + 4)
+        self._popup.setStyleSheet(f"QTreeView {{ border: 1px solid {theme.color('border_strong').name()}; }}")
         self._completer.complete(area)
         self._popup.setCurrentIndex(self._completer.completionModel().index(0, 0))
 
@@ -217,12 +220,15 @@ class TextBox(QTextEdit):
     def _accepts_option(self, event: QKeyEvent) -> bool:
         if event.key() not in (*_ENTER_KEYS, Qt.Key.Key_Tab) or not self.options():
             return False
+        if not self._popup.currentIndex().isValid():
+            self._show(None)
+            return False
         self._insert_option(self._popup.currentIndex())
         event.accept()
         return True
 
     def _insert_option(self, index: QModelIndex) -> None:
-        option = self._offer.options[max(index.row(), 0)]
+        option = self._offer.options[index.row()]
         cursor = self.textCursor()
         end = cursor.position()
         closed = bool(option.closing) and self.document().characterAt(end) == option.closing

@@ -20,6 +20,7 @@ from studio.editor import theme
 from studio.editor.widgets import plain_caption, plain_tooltip, row
 
 Command = Callable[[], object]
+_WIDEST_POPUP = 420
 _CENTERED = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
 
 
@@ -115,6 +116,20 @@ class Combo(QComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(4)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+
+    def showPopup(self) -> None:
+        widest = max((self.fontMetrics().horizontalAdvance(self.itemText(i)) for i in range(self.count())), default=0)
+        self.view().setMinimumWidth(min(widest + 30, _WIDEST_POPUP))
+        super().showPopup()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Keys open the list. Stepping through a closed one would make an edit of each item passed."""
+        keys = Qt.Key
+        steps = (keys.Key_Up, keys.Key_Down, keys.Key_Left, keys.Key_Right, keys.Key_Home, keys.Key_End)
+        if event.key() in (*steps, keys.Key_PageUp, keys.Key_PageDown) or event.text().isalnum():
+            self.showPopup()
+        else:
+            super().keyPressEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # Scrolling a form must not edit it.

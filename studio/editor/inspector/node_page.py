@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 
+from studio.document import edits
 from studio.document.names import split_key
 from studio.document.problems import Place
 from studio.document.values import Json
@@ -74,6 +76,7 @@ class NodePage(Page):
 
     def _add_insides(self, container: PlannedNode) -> None:
         assert container.body
+        self.column.addWidget(Link("Retune the agents inside with a rule", self._add_rule, icon="tune-variant"))
         if self._inside:
             self._add_resources("Resources, fresh for each placement", self._resource_owner)
         module = container.body.nodes_place
@@ -81,6 +84,16 @@ class NodePage(Page):
             self.add_heading(f"Module {shared_source(module)[1]}")
             self.add_form(GraphSubject(self.editor_window, self.session, module.file))
             self._add_resources("Resources of the module", lambda: module)
+
+    def _add_rule(self) -> None:
+        """It goes first among its owner's, so that what was set for single nodes still wins."""
+        self.commit()
+        spot = self.subject.view.only_here(self.subject.nodes[0])
+        inside = {"path": f"{spot.path}>**", "exact": True} if spot.path else {}
+        rule = {"mode": "override", "select": {"type": "agent", **inside}, "set": {}}
+        document = edits.add_rule(self.session.document_of(spot.place), spot.place.declaration, rule, 0)
+        self.session.apply("Add a rule", document)
+        self.session.reveal(replace(spot.place, rule=0))
 
     def _add_resources(self, title: str, owner: Callable[[], Place]) -> None:
         self.resources.append(ResourceList(title, self.subject, owner))

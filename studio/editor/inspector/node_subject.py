@@ -38,6 +38,8 @@ _FIELDS = (
     Setting("@sealed", {"type": "boolean", "description": "Exempt from all rules."}, "rare", label="sealed"),
 )
 _MOST_BEATEN = 4
+_SHORT = 30
+"""Up to this length, a value with vars is also shown with them replaced. A prompt has its preview."""
 
 Step = tuple[Place, Callable[[Document], Document]]
 
@@ -78,7 +80,7 @@ class NodeSubject(Subject, GraphContext):
         return next((each for each in self.destinations if each.label == self.chosen), self.destinations[0])
 
     def is_behind(self) -> bool:
-        return not self.session.plan_is_current
+        return not self.session.plan_is_current or self.view.plan is not self.session.shown_plan
 
     def settings(self) -> Sequence[Setting]:
         """Those that all the nodes have."""
@@ -219,7 +221,7 @@ class NodeSubject(Subject, GraphContext):
         ]
 
     def _expansion(self, key: str, value: Json, mixed: bool) -> list[Notice]:
-        if mixed or value is UNSET or len(self.nodes) > 1 or not variable_names(value):
+        if mixed or value is UNSET or len(self.nodes) > 1 or not variable_names(value) or len(str(value)) > _SHORT:
             return []
         resolved = resolved_value(self.nodes[0], key)
         return (

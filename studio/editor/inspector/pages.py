@@ -15,7 +15,7 @@ from studio.editor.session import Session
 from studio.editor.widgets import ElidedLabel, column
 from studio.editor.window import Window
 
-_NARROWEST = 280
+_NARROWEST = 290
 _NESTING = 10
 
 
@@ -152,7 +152,8 @@ class PagePanel(SessionPanel):
         theme.changed.connect(self.refresh_soon)
 
     def attach(self, session: Session) -> None:
-        for signal in (session.plan_changed, session.problems_changed, session.location_changed):
+        # `problems_changed` follows each new plan, once its flow is known as well.
+        for signal in (session.problems_changed, session.location_changed):
             self.listen(signal, self.refresh_soon)
         self.listen(session.committing, self._commit)
 

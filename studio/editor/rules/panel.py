@@ -138,7 +138,7 @@ class RulesPanel(PagePanel):
             self._lit.highlight(())
         if self.session and isinstance(page, RulePage) and self.in_view:
             self._lit = self.session
-            self.session.highlight(page.rule.matches)
+            self.session.highlight(page.lit)
         elif self.session and self._lit is self.session:
             self._lit = None
             self.session.highlight(())
@@ -179,7 +179,7 @@ class RulesPanel(PagePanel):
             self.editor_window.show_dock(NAME)
             self.choose(replace(place, key=""))
             if isinstance(page := self.frame.page, RulePage) and page.settings.focus(place.key) is None:
-                self.list.setFocus()
+                (self.list if page.rule.rule.get("set") else page.settings.add_link).setFocus()
 
     def _edit(self, label: str, place: Place, edit: Callable[[Document, str, int], Document], step: int = 0) -> None:
         assert self.session and place.rule is not None

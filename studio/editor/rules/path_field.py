@@ -25,7 +25,7 @@ def _fault(text: str) -> PathFilterError | None:
 class PathEditor(TextEditor):
     """Completes from real paths, and marks bad syntax as it is typed."""
 
-    placeholder = "phase > ** > critic"
+    placeholder = "anywhere"
 
     def __init__(self, setting: Setting, completer: Callable[[], PathCompleter]) -> None:
         """`completer` is asked at each keystroke, and should give the same one for as long as the plan lasts."""

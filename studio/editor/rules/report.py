@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from studio.document.document import Document
@@ -12,6 +13,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, settings_of
 from studio.editor.inspector.destinations import read_setting
 from studio.editor.inspector.provenance import describe, offers
+from studio.engine.node import Node
 from studio.engine.plan import Plan, PlannedNode
 from studio.materialize.selectors import listed, select_paths
 from studio.materialize.validation import takes_key
@@ -65,6 +67,18 @@ def matches_of(plan: Plan, selector: Rule, owners: Sequence[PlannedNode]) -> lis
     return list(found)
 
 
+def able_to_take(plan: Plan, paths: Sequence[str], rule: Rule) -> Sequence[str]:
+    """Those of `paths` whose type has one of the rule's settings; all of them while it sets nothing."""
+    if not rule.get("set"):
+        return paths
+    takes = cache(lambda kind: bool(_taken(kind, rule)))
+    return [path for path in paths if takes(plan.nodes[path].kind)]
+
+
+def _taken(kind: type[Node] | None, rule: Rule) -> list[str]:
+    return [key for key in rule.get("set") or () if kind and takes_key(kind.Config, key.partition(".")[0])]
+
+
 def describe_selector(selector: Rule) -> str:
     parts = [
         "/".join(map(str, listed(selector[key]))) + suffix
@@ -92,11 +106,7 @@ def effects_on(node: PlannedNode, rule: Rule, place: Place) -> list[Effect]:
     """Before → after for each key. If the plan does not hold the rule, it tells what the rule would do."""
     if node.sealed:
         return [Effect("sealed, so rules pass it over", False)]
-    settings = rule.get("set") or {}
-    taken = [key for key in settings if node.kind and takes_key(node.kind.Config, key.partition(".")[0])]
-    if not taken:
-        return [Effect(f"{node.type_name} has no such setting" if settings else node.type_name, False)]
-    return [_effect(node, key, rule, place) for key in taken]
+    return [_effect(node, key, rule, place) for key in _taken(node.kind, rule)] or [Effect(node.type_name, False)]
 
 
 def _effect(node: PlannedNode, key: str, rule: Rule, place: Place) -> Effect:

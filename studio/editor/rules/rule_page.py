@@ -1,5 +1,6 @@
 """The page of one rule. Its matches follow the selector as that is typed, before it is written."""
 
+from collections.abc import Sequence
 from functools import cache, partial
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer, Signal
@@ -12,7 +13,7 @@ from studio.editor.forms.tables import is_blank
 from studio.editor.forms.widgets import Segments
 from studio.editor.inspector.pages import Page
 from studio.editor.rules.lists import Entry, EntryList
-from studio.editor.rules.report import effects_on, matches_of
+from studio.editor.rules.report import able_to_take, effects_on, matches_of
 from studio.editor.rules.subjects import SelectorSubject, SettingsSubject, WrittenRule
 from studio.editor.session import Session
 from studio.editor.window import Window
@@ -23,6 +24,12 @@ _MODES = {
     "Override": "Beats the node and its templates",
 }
 _MOST_DETAILS = 3
+
+
+def _completed(selector: dict[str, Json]) -> dict[str, Json]:
+    """Half-way through `phase > critic`, what could follow is lit."""
+    path = selector.get("path")
+    return {**selector, "path": f"{path} *"} if isinstance(path, str) and path.rstrip().endswith(">") else selector
 
 
 class RulePage(Page):
@@ -45,6 +52,8 @@ class RulePage(Page):
         self.matches.clicked.connect(self._show_match)
         self.matches.activated.connect(self._show_match)
         self.column.addWidget(self.matches)
+        self.lit: Sequence[str] = ()
+        """The matches whose type has one of the settings."""
         self._asked: object = None
         self._fault = ""
         self._preview = QTimer(self, singleShot=True, interval=PREVIEW_MS)
@@ -68,18 +77,17 @@ class RulePage(Page):
         if (reach, selector) != self._asked:
             self._asked, self._fault = (reach, selector), ""
             try:
-                self.rule.matches = matches_of(reach.plan, selector, reach.owners)
+                self.rule.matches = matches_of(reach.plan, _completed(selector), reach.owners)
             except StudioError as error:
-                # Half-way through `phase > critic`, the lights stay as they were.
-                unfinished = str(selector.get("path", "")).rstrip().endswith(">")
-                self._fault, self.rule.matches = str(error), self.rule.matches if unfinished else ()
+                self._fault, self.rule.matches = str(error), ()
+        self.lit = able_to_take(reach.plan, self.rule.matches, self.rule.rule)
         self._show_matches()
         self.notices.say(self._notices(selector))
         self.matched.emit()
 
     def _show_matches(self) -> None:
         plan, rule, place = self.rule.reach.plan, self.rule.rule, self.rule.at
-        paths = self.rule.matches
+        paths = self.lit
 
         @cache
         def entry(row: int) -> Entry:
@@ -92,8 +100,10 @@ class RulePage(Page):
         self.matches.show_entries(len(paths), entry, 6.5, max(1, min(len(rule.get("set") or {}), _MOST_DETAILS)))
 
     def _notices(self, selector: dict[str, Json]) -> list[Notice]:
+        if self.selector.complains():
+            return []
         if self._fault:
-            return [] if self.selector.complains() else [Notice(self._fault, tone="error")]
+            return [Notice(self._fault, tone="error")]
         if not self.rule.reach.owners:
             return [Notice("Nothing uses the template that this rule belongs to.", tone="muted")]
         # A half-typed name is not yet a mistake, and the search for a near one is slow in a large graph.
@@ -121,4 +131,4 @@ class RulePage(Page):
         self.selector.subject.write("path", path, "")
 
     def _show_match(self, index: QModelIndex) -> None:
-        self.rule.session.reveal(self.rule.matches[index.row()])
+        self.rule.session.reveal(self.lit[index.row()])

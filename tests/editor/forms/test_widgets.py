@@ -60,8 +60,8 @@ class PluginConfig(NodeConfig):
     times: int = Field(1, ge=1)
     loud: bool = False
     mood: Literal["calm", "cross"] = "calm"
-    tags: list[str] = []
-    weights: dict[str, float] = {}
+    tags: list[str] = Field([])
+    weights: dict[str, float] = Field({})
     corner: Corner | None = None
     pair: tuple[int, str] | None = None
     handle: Opaque | None = None
@@ -100,7 +100,7 @@ def test_looking_at_every_setting_of_every_type_changes_nothing(window, open_gra
     for name in kinds:
         form = select(window, session, name)
         assert row(form, "retries").isVisible()
-        assert form.minimumSizeHint().width() <= 270, name
+        assert form.minimumSizeHint().width() <= 300, name
         controls = [
             each for each in form.findChildren(QWidget) if each.isVisible() and each.focusPolicy() & Qt.TabFocus
         ]

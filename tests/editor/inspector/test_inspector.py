@@ -251,3 +251,36 @@ def test_typing_survives_a_plan_that_is_rebuilt_on_a_thread(window, open_graph):
     pump(5)
     assert box.hasFocus()
     assert box.text() == values(session, "instructions")["p7"] == "one two three"
+
+
+def test_the_default_model_can_be_chosen_over_an_inherited_one(window, open_graph):
+    session = open_graph(
+        **phases("design", "coding", rules=[{"mode": "default", "set": {"model": {"$shared": "fast"}}}])
+    )
+    picker = row(critic(window, session), "model").editor.names
+    choose(picker, "Default model")
+    assert session.plan.nodes["demo>coding>critic"].settings.model is None
+    assert picker.isVisible() and picker.currentText() == "Default model"
+
+
+def test_a_page_that_is_reused_for_another_node_keeps_nothing_of_the_first(window, open_graph):
+    session = open_graph(nodes=[agent("a", outputs=["x", "y"], timeout=5), agent("b")])
+    form = select(window, session, "a")
+    press_button(form, "Add to model_settings")
+    menu_item("model_settings.seed")
+    write(row(form, "instructions"), "A")
+    assert select(window, session, "b") is form
+    assert [box.text() for box in boxes(form)] == ["b", "", "", ""]
+    assert session.document.config("b") == {}
+
+
+def test_tab_goes_through_the_fields_in_the_order_in_which_they_stand(window, open_graph):
+    session = open_graph(nodes=[{"name": "s", "type": "set", "config": {"compute": {"n": "1"}}}])
+    form = select(window, session, "s")
+    press_button(form, "Add to values")
+    tap(boxes(row(form, "name"))[0])
+    visited = []
+    while form.isAncestorOf(window.focusWidget()):
+        visited.append(window.focusWidget())
+        press("Tab")
+    assert [each for each in visited if each in boxes(form)] == boxes(form)

@@ -146,3 +146,14 @@ def test_a_rule_is_made_from_the_selection(window, open_graph):
     assert session.document.rules() == [rule({"path": "coding > critic"})]
     assert session.highlighted == {"demo>coding>critic"}
     assert panel(window, "rules").current == Place(session.path, rule=0)
+
+
+def test_the_agents_inside_a_container_are_retuned_from_its_page(window, open_graph):
+    session = open_graph(**phases("design", "coding"))
+    session.select(["coding"])
+    press_button(page(window), "Retune the agents inside with a rule")
+    press("Return")
+    menu_item("model")
+    choose(row(page(window, "rules"), "model").editor.names, "smart")
+    tuned = {path for path, node in session.plan.nodes.items() if "model" in node.config}
+    assert tuned == session.highlighted == {"demo>coding>writer", "demo>coding>critic"}
