@@ -1,0 +1,73 @@
+"""A base for the panels that show the current tab's run."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidget, QWidget
+
+from studio.editor.panel import SessionPanel
+from studio.editor.running.control.controller import RunController
+from studio.editor.running.runner import Runner
+from studio.editor.session import Session
+
+_PROGRESS_MS = 200
+
+
+class RunningPanel(SessionPanel):
+    """Override `draw`. It is called only while the panel can be seen, and a few times a second during a run."""
+
+    def __init__(self, runner: Runner) -> None:
+        super().__init__(runner.workspace)
+        self.runner = runner
+        self._is_in_front = False
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._draw_now)
+
+    @property
+    def controller(self) -> RunController | None:
+        return self.runner.controllers.get(self.session) if self.session else None
+
+    def draw(self, controller: RunController) -> None:
+        raise NotImplementedError
+
+    def attach(self, session: Session) -> None:
+        self.listen(self.runner[session].changed, self.refresh)
+        self.listen(self.runner[session].progressed, self._draw_soon)
+
+    def refresh(self) -> None:
+        self._timer.start(0)
+
+    def set_in_front(self, is_in_front: bool) -> None:
+        self._is_in_front = is_in_front
+        self.refresh()
+
+    def _draw_soon(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start(_PROGRESS_MS)
+
+    def _draw_now(self) -> None:
+        if self._is_in_front and (controller := self.controller):
+            self.draw(controller)
+            if controller.recording and controller.recording.alive and controller.status != "paused":
+                self._draw_soon()  # Clocks go on between events.
+
+
+def table(name: str, columns: Sequence[str]) -> QTreeWidget:
+    made = QTreeWidget()
+    made.setAccessibleName(name)
+    made.setHeaderLabels(columns)
+    made.setRootIsDecorated(False)
+    made.setUniformRowHeights(True)
+    made.setAllColumnsShowFocus(True)
+    made.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    return made
+
+
+def split(*parts: tuple[QWidget, int]) -> QSplitter:
+    """Widgets side by side, each with its share of the width."""
+    splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=1)
+    for index, (widget, share) in enumerate(parts):
+        splitter.addWidget(widget)
+        splitter.setStretchFactor(index, share)
+    splitter.setSizes([share * 100 for _, share in parts])
+    return splitter

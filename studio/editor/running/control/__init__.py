@@ -1,0 +1,1 @@
+"""What the panels show and drive: runs, breakpoints and pins. No widgets."""

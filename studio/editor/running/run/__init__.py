@@ -1,0 +1,1 @@
+"""The Run panel: input, questions and result."""

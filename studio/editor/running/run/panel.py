@@ -1,0 +1,143 @@
+"""The input on the left; on the right an open question, else the clicked node, else the result."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
+
+from studio.editor.forms.widgets import IconButton, Link
+from studio.editor.running import words
+from studio.editor.running.base import RunningPanel, split
+from studio.editor.running.control.controller import RunController
+from studio.editor.running.control.recording import Recording
+from studio.editor.running.run.input_form import InputForm
+from studio.editor.running.run.notice_bar import NoticeBar
+from studio.editor.running.run.questions import Questions
+from studio.editor.running.run.status import StatusLine
+from studio.editor.running.runner import Runner
+from studio.editor.running.views.pages import write_fields
+from studio.editor.running.views.report import Page, Report
+from studio.editor.running.views.step_view import OUTPUT, StepView
+from studio.editor.session import Session
+from studio.editor.widgets import column, counted, row
+from studio.engine.scope import Ask
+from studio.engine.secrets import Secrets
+
+_MOST_STREAMS = 3
+_STREAM_TAIL = 600
+
+
+class RunPanel(RunningPanel):
+    def __init__(self, runner: Runner) -> None:
+        super().__init__(runner)
+        self.form, self.notice, self.status = InputForm(), NoticeBar(), StatusLine()
+        self.questions, self.step, self.result = Questions(), StepView(runner, OUTPUT), Report("Result")
+        self._links = [Link() for _ in range(4)]
+        self._copy = IconButton("content-copy", "Copy the result as JSON", self._copy_result)
+        self._written: object = None
+        self._pages = QStackedWidget()
+        for page in (self.result, self.step, self.questions):
+            self._pages.addWidget(page)
+        header, right = QWidget(), QWidget()
+        header.setFixedHeight(28)
+        header.setLayout(line := row(self.status, None, *self._links, self._copy, spacing=10))
+        line.setContentsMargins(8, 3, 2, 3)
+        right.setLayout(column(header, self._pages, spacing=0))
+        self.setLayout(layout := column(self.notice, split((self.form, 3), (right, 7)), spacing=0))
+        layout.setStretch(1, 1)
+        self.notice.dismissed.connect(self._dismiss)
+        self.questions.located.connect(self._locate)
+        self.workspace.dry_run_changed.connect(self.refresh)
+        self.follow_workspace()
+
+    def attach(self, session: Session) -> None:
+        super().attach(session)
+        self.listen(session.problems_changed, self.refresh)
+
+    def draw(self, controller: RunController) -> None:
+        recording, live = controller.recording, controller.live
+        if not controller.session.planner.busy:  # Until then, finding the fields of a large graph would be done here.
+            self.form.show_inputs(controller.inputs)
+        self.notice.show_notice(controller.notice)
+        self.status.show_run(controller, next_is_dry=self.workspace.dry_run)
+        self.questions.show_questions(live.questions if live else [], live.recording.secrets if live else Secrets())
+        page = self.questions if live and live.questions else self.step if controller.focused else self.result
+        self._pages.setCurrentWidget(page)
+        self._copy.setVisible(page is self.result and recording is not None and recording.trace.output is not None)
+        self._offer_links(controller)
+        if page is self.step:
+            self.step.draw()
+        elif page is self.result and (recording is None or recording.alive or self._written is not recording):
+            self._written = None if recording is None or recording.alive else recording
+            self.result.show_page(_result_page(recording), (recording, self._written))
+        if live:
+            self._written = None
+
+    def _offer_links(self, controller: RunController) -> None:
+        recording, commands = controller.recording, self.runner.window.commands
+        failed = recording and recording.trace.spans.get(recording.failed_span)
+        links = []
+        if self._pages.currentWidget() is self.step:
+            links.append(("Show the result", partial(controller.focus, "", "", reveal=False)))
+        elif failed:
+            links.append(
+                (f"Go to {words.round_name(failed.span)}", partial(controller.focus, failed.span, failed.path))
+            )
+        if commands["run.resume"].isEnabled():
+            links.append(("Resume", partial(commands.trigger, "run.resume")))
+        if recording and recording.forked_from and commands["run.compare"].isEnabled():
+            links.append(("Compare", partial(commands.trigger, "run.compare")))
+        elif commands["run.fork"].isEnabled():
+            links.append(("Fork", partial(commands.trigger, "run.fork")))
+        if pins := controller.pins.in_use():
+            links.append((f"Remove {counted(len(pins), 'pin')}", partial(commands.trigger, "run.unpin_all")))
+        for link, (caption, command) in zip(self._links, links, strict=False):
+            link.point(caption, command)
+            link.setToolTip(_TIPS.get(caption, ""))
+        for index, link in enumerate(self._links):
+            link.setVisible(index < len(links))
+
+    def _dismiss(self) -> None:
+        if self.controller:
+            self.controller.say(None)
+
+    def _locate(self, ask: Ask) -> None:
+        if self.controller:
+            self.controller.focus(ask.span, ask.path)
+
+    def _copy_result(self) -> None:
+        if self.controller and (recording := self.controller.recording):
+            QApplication.clipboard().setText(recording.secrets.dumps(recording.trace.output, indent=2))
+
+
+_TIPS = {
+    "Resume": "Go on where it stopped, with the graph as it was then.",
+    "Fork": "Run the graph as it is now, reusing every result that your changes leave alone.",
+    "Compare": "Compare this fork with its original, node by node.",
+}
+
+
+def _result_page(recording: Recording | None) -> Page:
+    page = Page(recording.secrets if recording else None)
+    if recording is None:
+        page.say("Press F5 to run. F9 sets a breakpoint on the selected node, and F11 starts step by step.")
+    elif recording.alive:
+        _write_streams(page, recording)
+    elif recording.trace.output is not None:
+        write_fields(page, recording.trace.output)
+        if not recording.trace.output:
+            page.say("No field reached EXIT.")
+    elif recording.status in ("stopped", "interrupted"):
+        page.say("The finished steps are kept. Resume goes on from there, and repeats none of them.")
+    else:
+        page.say(recording.trace.error, "error" if recording.status == "failed" else "warning")
+    return page
+
+
+def _write_streams(page: Page, recording: Recording) -> None:
+    spans = sorted(recording.progress.working)
+    for span in spans[:_MOST_STREAMS]:
+        page.heading(words.step_name(span))
+        if text := recording.secrets.scrub(recording.trace.spans[span].text):
+            page.value(text if len(text) <= _STREAM_TAIL else "…" + text[-_STREAM_TAIL:])
+    if len(spans) > _MOST_STREAMS:
+        page.say(f"and {len(spans) - _MOST_STREAMS:,} more")

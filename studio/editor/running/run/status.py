@@ -1,0 +1,71 @@
+"""The run's state in one line: in the Run panel, and in the status bar."""
+
+from PySide6.QtWidgets import QLabel, QWidget
+
+from studio.editor import theme
+from studio.editor.running import words
+from studio.editor.running.base import RunningPanel
+from studio.editor.running.control.controller import RunController
+from studio.editor.running.runner import Runner
+from studio.editor.widgets import ICON_SIZE, ElidedLabel, label, row
+
+
+class StatusLine(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._icon, self._status, self._facts = QLabel(), label(role="heading"), ElidedLabel(role="muted")
+        self._dry = label("Dry run", "chip")
+        self._dry.setToolTip("A stand-in makes up every reply. No model is contacted.")
+        self.setLayout(row(self._icon, self._status, self._dry, self._facts))
+
+    def show_run(self, controller: RunController, *, next_is_dry: bool) -> None:
+        recording, live = controller.recording, controller.live
+        is_starting = live is not None and live.recording is not recording
+        is_shown = recording is not None and not is_starting
+        status = controller.status if is_shown else "running" if is_starting else ""
+        self._icon.setVisible(bool(status))
+        self._icon.setPixmap(theme.status_icon(words.status_look(status)).pixmap(ICON_SIZE, self.devicePixelRatioF()))
+        self._status.setText(_headline(controller) if is_shown else "Starting…" if is_starting else "")
+        self._status.setVisible(bool(status))
+        self._dry.setVisible(recording.trace.dry_run if recording and is_shown else next_is_dry)
+        self._facts.setText(_facts(controller) if is_shown else "")
+
+
+def _headline(controller: RunController) -> str:
+    live = controller.live
+    if live and (live.is_stopping or live.is_pausing):
+        return "Stopping…" if live.is_stopping else "Pausing before the next node…"
+    if not live and controller.status == "running":
+        return "Running in another process"
+    return words.status_words(controller.status)
+
+
+def _facts(controller: RunController) -> str:
+    recording = controller.recording
+    assert recording is not None
+    usage, reused = recording.trace.usage, recording.progress.reused
+    return words.joined(
+        controller.cursor is not None and f"rewound to {words.duration(controller.shown.clock())}",
+        recording.only and f"{words.round_name(recording.only)} alone",
+        words.duration(recording.seconds),
+        words.tokens(usage),
+        words.cost(usage),
+        recording.forked_from and f"fork, {reused:,} reused",
+    )
+
+
+class StatusBarItem(RunningPanel):
+    def __init__(self, runner: Runner) -> None:
+        super().__init__(runner)
+        self._line = StatusLine()
+        self.setLayout(line := row(self._line))
+        line.setContentsMargins(8, 0, 8, 0)
+        self.follow_workspace()
+        self.set_in_front(True)
+
+    def refresh(self) -> None:
+        self._line.setVisible(self.session is not None)
+        super().refresh()
+
+    def draw(self, controller: RunController) -> None:
+        self._line.show_run(controller, next_is_dry=False)

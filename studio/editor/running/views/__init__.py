@@ -1,0 +1,1 @@
+"""Views of values and of one step, which several panels share."""

@@ -1,0 +1,63 @@
+"""A box in which one value of a run is read and changed."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
+
+from studio.document.reading import parse_json
+from studio.document.values import Json
+from studio.editor import theme
+from studio.editor.running.views.report import as_text, clipped
+from studio.engine.secrets import MASK, Secrets
+
+_LONGEST_EDITED = 100_000
+
+
+class ValueBox(QPlainTextEdit):
+    """Text stays text, whatever is typed; any other value is typed as JSON."""
+
+    submitted = Signal()
+    """Ctrl+Enter was pressed."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(tabChangesFocus=True)
+        self.setAccessibleName(name)
+        self.setMinimumSize(60, 28)
+        self.obstacle = ""
+        """Why the value cannot be edited."""
+        self._is_text = True
+        self._original = ""
+
+    @property
+    def is_changed(self) -> bool:
+        return self._text() != self._original
+
+    def show_value(self, value: Json, secrets: Secrets) -> None:
+        text = as_text(value, secrets)
+        self._is_text = isinstance(value, str)
+        self.obstacle = (
+            "It holds a secret." if MASK in text else "It is too long." if len(text) > _LONGEST_EDITED else ""
+        )
+        self.setReadOnly(bool(self.obstacle))
+        self.setFont(QApplication.font() if self._is_text else theme.mono_font())
+        self.blockSignals(True)
+        self.setPlainText(clipped(text, _LONGEST_EDITED))
+        self.blockSignals(False)
+        self._original = self._text()
+
+    def value(self) -> Json:
+        """Raises `StudioError` if it is not JSON and should be."""
+        return self._text() if self._is_text else parse_json(self._text(), self.accessibleName())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if is_enter and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.submitted.emit()
+        elif is_enter and not self.isReadOnly():
+            self.insertPlainText("\n")  # Shift+Enter would insert U+2028.
+            self.ensureCursorVisible()
+        else:
+            super().keyPressEvent(event)
+
+    def _text(self) -> str:
+        return self.document().toRawText().replace("\u2029", "\n")  # toPlainText would turn no-break spaces plain.
