@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.document.document import Document
+from studio.document.files import load_document
+from studio.document.problems import StudioError
+from studio.document.values import Json
 
 _DRAWING_KEYS = frozenset({"layout", "notes"})
 
@@ -41,6 +44,17 @@ class Buffer:
 
     def mark_saved(self, document: Document) -> None:
         self.saved, self.stamp = document, stamp_of(document.path)
+
+
+def module_buffer(file: Path, stored: Json | None) -> Buffer:
+    """A module from its file, or as a past run stored it."""
+    if file.name.startswith("(") and not file.exists():  # The name made up for a module from another source.
+        raise StudioError(f"The module {file.name} is not a file, so only rules can change it.")
+    module = load_document(file) if stored is None else Document(stored, file)
+    buffer = Buffer(module, module)
+    if stored is not None:
+        buffer.stamp = None  # The file may be newer, so saving over it must ask.
+    return buffer
 
 
 def differs_in_meaning(before: Document, after: Document) -> bool:

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from studio.api.settings import library_folders
 from studio.document.document import Document
 from studio.document.edits.paths import rebased, relocate
 from studio.document.problems import Place, Problem, StudioError
 from studio.document.shipped import shipped
+from studio.document.values import Json
 from studio.engine.plan import Plan, PlannedBody, PlannedNode
 from studio.materialize.build import materialize, preview_template
 from studio.materialize.flow import flow_warnings
@@ -35,6 +37,7 @@ class Inputs:
     document: Document
     modules: Mapping[Path, Document]
     """Those with unsaved edits."""
+    stored_sources: Mapping[str, Json]
     template: str
     """The one that is open, if any."""
     template_document: Document
@@ -63,14 +66,19 @@ def _library() -> list[Path]:
         return [shipped("library")]
 
 
+def _surroundings(inputs: Inputs) -> dict[str, Any]:
+    stored = {key: data for key, data in inputs.stored_sources.items() if Path(key) not in inputs.modules}
+    return {"library": _library(), "open_documents": inputs.modules, "stored_sources": stored}
+
+
 def build_plan(inputs: Inputs) -> Build:
-    plan = materialize(inputs.document, library=_library(), open_documents=inputs.modules)
+    plan = materialize(inputs.document, **_surroundings(inputs))
     owner, template = inputs.template_document, inputs.template
     bodies = {node.path: node.body for node in (plan.root, *plan.nodes.values()) if node.body}
     places = (body.nodes_place for path, body in bodies.items() if path != plan.root.path)
     return Build(
         plan,
-        previews={(owner.path, template): build_preview(owner, template, inputs.modules)} if template else {},
+        previews={(owner.path, template): build_preview(owner, template, inputs)} if template else {},
         uses=Counter((place.file, place.declaration) for place in places),
         template_uses=Counter(name for node in plan.nodes.values() for name in node.templates),
         contents={path: _contents(body) for path, body in bodies.items()},
@@ -82,11 +90,11 @@ def _contents(body: PlannedBody) -> Contents:
     return [(name, bool(node.body and node.body.nodes)) for name, node in body.nodes.items()]
 
 
-def build_preview(document: Document, template: str, modules: Mapping[Path, Document]) -> Plan | None:
+def build_preview(document: Document, template: str, inputs: Inputs) -> Plan | None:
     """A plan of one instance of the template; None if there is no such template."""
     if template not in document.templates:
         return None
-    preview = preview_template(document, template, library=_library(), open_documents=modules)
+    preview = preview_template(document, template, **_surroundings(inputs))
     return preview if preview.nodes else None
 
 

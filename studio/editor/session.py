@@ -5,7 +5,7 @@ Every widget reads a session and follows its signals; every edit goes through `a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,9 +14,9 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoStack
 
 from studio.document.document import SUFFIX, Document
-from studio.document.files import load_document
-from studio.document.problems import Place, Problem, StudioError
-from studio.editor.buffers import Buffer, differs_in_meaning
+from studio.document.problems import Place, Problem
+from studio.document.values import Json
+from studio.editor.buffers import Buffer, differs_in_meaning, module_buffer
 from studio.editor.overlay import RunOverlay
 from studio.editor.planner import Planner
 from studio.editor.planning import (
@@ -60,10 +60,19 @@ class Session(QObject):
     revealed = Signal(object)
     """A Place to bring into view. The location and the selection are already set."""
 
-    def __init__(self, document: Document, parent: QObject | None = None, *, unsaved: bool = False) -> None:
+    def __init__(
+        self,
+        document: Document,
+        parent: QObject | None = None,
+        *,
+        unsaved: bool = False,
+        stored_sources: Mapping[str, Json] | None = None,
+    ) -> None:
         super().__init__(parent)
         self.main = Buffer(document, None if unsaved else document)
-        self.is_draft = unsaved
+        self.stored_sources = dict(stored_sources or {})
+        """Modules as a past run had them, which stand in for the files."""
+        self.is_draft = unsaved or stored_sources is not None
         """True if the path is only a proposal, as after an import, so that the first save asks."""
         self.modules: dict[Path, Buffer] = {}
         self.undo_stack = QUndoStack(self)
@@ -118,10 +127,7 @@ class Session(QObject):
         if file is None or file == self.path:
             return self.main
         if file not in self.modules:
-            if file.name.startswith("(") and not file.exists():  # The name made up for a module from another source.
-                raise StudioError(f"The module {file.name} is not a file, so only rules can change it.")
-            module = load_document(file)
-            self.modules[file] = Buffer(module, module)
+            self.modules[file] = module_buffer(file, self.stored_sources.get(str(file)))
         return self.modules[file]
 
     def apply(self, label: str, *documents: Document, merge: str = "") -> None:
@@ -172,7 +178,7 @@ class Session(QObject):
 
     def _inputs(self) -> Inputs:
         owner = self.buffer_of(self.location.file).document
-        return Inputs(self.document, self.open_documents, self.location.template, owner)
+        return Inputs(self.document, self.open_documents, dict(self.stored_sources), self.location.template, owner)
 
     def _edge_count(self) -> int:
         body = self.container.body
@@ -284,7 +290,7 @@ class Session(QObject):
         owner, previews = self.buffer_of(location.file).document, self.planner.build.previews
         key = (owner.path, location.template)
         if previews.get(key) is None:
-            previews[key] = build_preview(owner, location.template, self.open_documents)
+            previews[key] = build_preview(owner, location.template, self._inputs())
         return previews[key]
 
     def select(self, nodes: Iterable[str] = (), edges: Iterable[int] = ()) -> None:

@@ -1,7 +1,7 @@
 """The open tabs, and what they share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from studio.document.document import Document
 from studio.document.files import load_document
 from studio.document.problems import StudioError
+from studio.document.values import Json
 from studio.editor.session import Session
 
 CloseGuard = Callable[[Session], Awaitable[bool]]
@@ -62,9 +63,11 @@ class Workspace(QObject):
             return session
         return self.add(load_document(path))
 
-    def add(self, document: Document, *, unsaved: bool = False) -> Session:
+    def add(
+        self, document: Document, *, unsaved: bool = False, stored_sources: Mapping[str, Json] | None = None
+    ) -> Session:
         """Show `document` in a new tab. `unsaved` says that closing it would lose something."""
-        session = Session(document, self, unsaved=unsaved)
+        session = Session(document, self, unsaved=unsaved, stored_sources=stored_sources)
         self.sessions.append(session)
         self.opened.emit(session)
         self.activate(session)

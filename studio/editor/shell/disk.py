@@ -68,6 +68,8 @@ class DiskWatch(QObject):
             known.update({path: stamp_of(path) for path in paths - known.keys()})
 
     def _react(self, session: Session, path: Path, *, exists: bool) -> None:
+        if str(path) in session.stored_sources:
+            return
         buffer = session.main if path == session.path else session.modules.get(path)
         if buffer is not None and not buffer.changed_on_disk:
             return  # This editor wrote it.

@@ -104,6 +104,7 @@ class Saving:
             document = _named_after_file(document, target)
         save_document(document)
         buffer.mark_saved(document)
+        session.stored_sources.pop(str(target), None)
         if buffer is session.main:
             session.is_draft = False
             preferences.add_recent_file(target)

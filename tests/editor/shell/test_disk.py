@@ -1,5 +1,6 @@
 import pytest
 
+from studio.document.document import Document
 from studio.document.problems import Place
 from tests.support.editor import answer, dialog, press, wait_until, write_graph
 from tests.support.shell import chain, module, set_text, step, text_of, text_on_disk
@@ -49,6 +50,19 @@ def test_a_module_is_loaded_again(open_graph, tmp_path, was_entered):
     rewrite(part)
     wait_until(lambda: text_of(session, "demo>sub>a") == "from outside")
     assert (session.modified, session.undo_stack.count()) == (False, 0)
+
+
+def test_a_tab_of_a_past_run_shows_its_stored_modules_and_asks_before_saving_over_newer_ones(window, tmp_path):
+    part = write_graph(tmp_path / "part.graph.json", **chain(step("a", "newer")))
+    stored = {str(part): {"format": 1, "name": "part", **chain(step("a", "older"))}}
+    document = Document({"name": "demo", **chain(module("sub", part.name))}, tmp_path / "past.graph.json")
+    session = window.workspace.add(document, stored_sources=stored)
+    assert (text_of(session, "demo>sub>a"), session.modified) == ("older", False)
+    set_text(session, "a", "edited", file=part)
+    assert text_of(session, "demo>sub>a") == "edited"
+    press("Ctrl+S")
+    assert "part.graph.json changed on disk" in answer("Cancel")
+    assert text_on_disk(part) == "newer"
 
 
 def test_a_file_that_turns_unreadable_stays_as_it_was_here(window, opened):
