@@ -110,6 +110,11 @@ def test_a_failure_names_the_expression_and_the_cause(text, words):
     assert all(word in str(caught.value) for word in words)
 
 
+def test_a_number_that_arrived_as_text_gets_the_cure():
+    with pytest.raises(ExpressionError, match=r"n is text, so write int\(n\)"):
+        value("word and n > 7", {"n": "8", "word": "x"})
+
+
 def test_threads_do_not_see_each_others_fields():
     expression = parse_expression("sum(n for i in range(2000))")
     with ThreadPoolExecutor(4) as pool:

@@ -128,7 +128,7 @@ def test_letter_case_and_stray_spaces_are_tidied():
     ("[]", "not a graph file"),
     ('{"nodes": {}}', "'nodes' must be a list"), ('{"nodes": [{"Name": "a"}]}', "node 1: 'name' is missing; is 'Name'"),
     ('{"templates": {"T": {"type": "loop", "config": {"edges": [{"from": "a"}]}}}}', "@T, edge 1: 'to' is missing"),
-    ('{"templates": {"T": {"type": "graph"}}, "nodes": [{"name": "a", "template": "T", "config": {"edges": [1]}}]}', "item 1"),
+    ('{"nodes": [{"name": "a", "template": "T", "config": {"edges": [1]}}]}', "item 1"),
 ])  # fmt: skip
 def test_an_unusable_tree_is_refused_by_its_place(text, cause):
     with pytest.raises(GraphError, match=cause):

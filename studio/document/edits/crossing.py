@@ -9,7 +9,7 @@ from studio.document.edits.places import Point, add_places, move_keys, places_in
 from studio.document.edits.rewiring import grouped_by
 from studio.document.edits.routes import reroute, routed_targets
 from studio.document.edits.selectors import follow_move
-from studio.document.names import child_key
+from studio.document.names import child_key, is_template_key, split_key
 from studio.document.problems import StudioError
 from studio.document.tree import Tree
 
@@ -51,11 +51,18 @@ def select_inside(document: Document, scope: str, names: Collection[str], box: s
     return follow_move(document, {child_key(scope, name) for name in names}, respell)
 
 
-def select_outside(document: Document, scope: str, names: Collection[str], box: str) -> Document:
-    """Take `box` out of the path filters that lead through it to these nodes."""
+def select_outside(document: Document, scope: str, names: Collection[str], container: str) -> Document:
+    """Take the container at this key out of the path filters that lead through it to these nodes."""
+    around, box = split_key(container)
+    # Without a segment before it, `box>critic` would become a filter for every critic.
+    anchor = [] if is_template_key(around) else [split_key(around)[1] or document.name]
 
-    def respell(parts: list[str], at: int, _exact: bool) -> list[str]:
-        return [*parts[: at - 1], *parts[at:]] if at and parts[at - 1] == box else parts
+    def respell(parts: list[str], at: int, exact: bool) -> list[str]:
+        if not at or parts[at - 1] != box:
+            return parts
+        before = parts[: at - 1]
+        is_loose = not exact and before in ([], ["**"])
+        return [*(anchor if is_loose else before), *parts[at:]]
 
     return follow_move(document, {child_key(scope, name) for name in names}, respell)
 

@@ -83,7 +83,7 @@ def ungroup(document: Document, key: str) -> Restructured:
     document, names = make_room(
         document, key, list(document.node_indexes(key)), document.node_indexes(scope).keys() - {box}
     )
-    document = select_outside(document, key, names, box)
+    document = select_outside(document, key, names, key)
     warnings = _lost_settings(document, key)
     document, edges = _bypassed(_hand_up(document, key, names), key, warnings)
 

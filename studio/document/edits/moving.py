@@ -99,7 +99,7 @@ def move_out(document: Document, scope: str, names: Iterable[str], position: Poi
     replaced = replaced + (outgoing if ends and not any(edge["to"] in ports.ends for edge in kept) else [])
     document = route_through(document, inside, feeding + fed + ends, way_in.outer + way_out.inner + lasts)
     document = route_through(document, around, [edge for edge in replaced if edge["to"] == box], firsts)
-    document = _take_along(select_outside(document, inside, members, box), inside, around, members)
+    document = _take_along(select_outside(document, inside, members, scope), inside, around, members)
 
     moved = chosen(document, inside, members)
     nodes = [node for node in document.nodes(inside) if node["name"] not in members]

@@ -1,6 +1,7 @@
 """Expressions: a safe subset of Python over a node's fields, checked when they are loaded."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -38,7 +39,19 @@ class Expression:
         try:
             return evaluate(self._tree, fields)
         except FAULTS as error:
-            raise ExpressionError(self.text, error) from None
+            raise ExpressionError(self.text, f"{error}{self._cure(error, fields)}") from None
+
+    def _cure(self, error: Exception, fields: Mapping[str, Any]) -> str:
+        """CSV cells, `--set` values and plain replies are text, even when they read as a number."""
+        if (
+            isinstance(error, TypeError)
+            and re.search(r"\bstr\b", str(error))
+            and re.search(r"\b(int|float)\b", str(error))
+        ):
+            for name in sorted(self.names):
+                if isinstance(value := fields.get(name), str) and re.fullmatch(r"\s*[-+]?[\d.]+\s*", value):
+                    return f"; {name} is text, so write int({name}) or float({name})"
+        return ""
 
     def __str__(self) -> str:
         return self.text

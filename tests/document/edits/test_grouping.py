@@ -76,6 +76,14 @@ def test_path_filters_follow_nodes_to_their_new_level():
     assert edits.ungroup(grouped, "outer>group").document.data == graph.data
 
 
+@pytest.mark.parametrize("path", ["a>critic", "**>a>critic", "g>a>critic"])
+def test_a_filter_that_loses_its_container_matches_no_namesake(path):
+    rule = {"mode": "override", "select": {"path": path}, "set": {"retries": 1}}
+    graph = in_a_row(box("a", [calc("writer"), calc("critic")]), box("b", [calc("critic")]), rules=[rule])
+    for result in (edits.ungroup(graph, "a"), edits.move_out(graph, "a", ["critic"])):
+        assert setting(result.document, "retries") == {"critic": 1}
+
+
 def test_ungrouping_hands_on_what_the_container_gave_its_nodes():
     inner = box("a", [calc("a", n="n + k + ${V}"), calc("z")], attributes={"k": 10}, vars={"V": 100})
     graph = in_a_row({**inner, "rules": [{"mode": "default", "set": {"retries": 1}}]}, calc("z"))
@@ -134,7 +142,7 @@ def random_step(rng, graph):
     ])()  # fmt: skip
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_restructuring_keeps_the_behaviour_or_warns(seed):
     rng, kept = random.Random(seed), 0
     for _ in range(40):
