@@ -14,6 +14,10 @@ from studio.editor.widgets import column
 MIXED = "several values"
 
 
+def is_blank(value: Json) -> bool:
+    return value is UNSET or value in ("", [], {})
+
+
 class Editor(QWidget):
     """Shows one JSON value. It never writes to the document: whoever holds it reads `value` when told."""
 
@@ -37,6 +41,10 @@ class Editor(QWidget):
     def set_value(self, value: Json) -> None:
         """Show a value that `fits` the schema, or UNSET. Emits nothing."""
         raise NotImplementedError
+
+    def is_empty(self, value: Json) -> bool:
+        """Whether `value` is what the widget gives when nothing is entered."""
+        return is_blank(value)
 
     def set_mixed(self) -> None:
         """Show that the nodes being edited disagree."""

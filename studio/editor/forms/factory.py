@@ -38,4 +38,6 @@ _NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]]
 
 def editor_for(setting: Setting, context: FormContext) -> Editor:
     kind = kind_of(setting.schema)
+    if kind == "object" and setting.nullable:
+        return tables.OptionalEditor(setting, context, editor_for)
     return _NESTING[kind](setting, context, editor_for) if kind in _NESTING else _PLAIN[kind](setting, context)

@@ -10,14 +10,14 @@ from PySide6.QtWidgets import QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.editor.forms.base import Editor
+from studio.editor.forms.base import Editor, is_blank
 from studio.editor.forms.factory import editor_for
 from studio.editor.forms.notation import same
 from studio.editor.forms.prompt import PromptEditor
 from studio.editor.forms.scalars import FlagEditor, JsonEditor
 from studio.editor.forms.schema import UNSET, Setting, fits, kind_of
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
-from studio.editor.forms.tables import Rows, is_blank
+from studio.editor.forms.tables import Rows
 from studio.editor.forms.textbox import TextBox
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message, discard, holds_focus
 from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
@@ -167,7 +167,7 @@ class SettingRow(QWidget):
         picked_nothing = value is UNSET and kind_of(self.setting.schema) in ("resource", "choice")
         if picked_nothing and self.shown.inherits and self.setting.nullable and not self._is_json():
             return None
-        means_default = is_blank(value) and not self.shown.inherits and not self._as_json
+        means_default = self.editor.is_empty(value) and not self.shown.inherits and not self._as_json
         return UNSET if means_default else value
 
     def _replace(self, value: Json) -> None:
@@ -183,18 +183,21 @@ class SettingRow(QWidget):
             entered = self.editor.value()
         except StudioError:
             entered = None
-        if self.touched and holds_focus(self.editor) and _alike(entered, self._visible(shown.own)):
+        if self.touched and holds_focus(self.editor) and self._alike(entered, self._visible(shown.own)):
             return
         if shown.mixed:
             if not (self._mixed and is_blank(entered)):
                 self.editor.set_mixed()
         elif (
             self._mixed
-            or not _alike(entered, self._visible(shown.value))
+            or not self._alike(entered, self._visible(shown.value))
             or self._needs_json(shown.value) != self._is_json()
         ):
             self._put(shown.value)
         self._mixed = shown.mixed
+
+    def _alike(self, entered: Json, value: Json) -> bool:
+        return same(entered, value) or (self.editor.is_empty(entered) and value is UNSET)
 
     def _needs_json(self, value: Json) -> bool:
         return (
@@ -278,7 +281,3 @@ class SettingRow(QWidget):
         self.refusal.say("")
         self._put(self.shown.value)
         self.editor.setFocus()
-
-
-def _alike(one: Json, other: Json) -> bool:
-    return same(one, other) or (is_blank(one) and other is UNSET)

@@ -33,6 +33,7 @@ _RARE = {
     *(key for key in ContainerConfig.model_fields if key != "vars"),
     *("role_name", "hide_unused_fields", "memories", "max_retries", "images", "image_folder", "approve_tools"),
     *("max_tool_rounds", "api_key", "headers", "stream", "max_concurrent", "cwd", "env", "startup_timeout", "prefix"),
+    *("layer", "round_limit", "preload", "dynamic", "blackboards", "preloaded_output", "not_imported"),
 }
 _TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "target", "field", "file")
 _HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json")
@@ -126,8 +127,12 @@ def settings_of(config: type[BaseModel]) -> Sequence[Setting]:
         ]
     inherited = ContainerConfig.model_fields
     return sorted(
-        settings, key=lambda each: (each.tier == "rare", each.key in inherited, each.by_entry, each.key != "routes")
+        settings, key=lambda each: (each.tier == "rare", each.key in inherited, _comes_late(each), each.key != "routes")
     )
+
+
+def _comes_late(setting: Setting) -> bool:
+    return setting.by_entry or kind_of(setting.schema) == "tool-names"
 
 
 def source_schema(name: str) -> Schema:
@@ -216,7 +221,10 @@ def fits(schema: Schema, value: Json) -> bool:
         case ("table", dict()):
             return all(fits(item_schema(schema), item) for item in value.values())
         case ("object", dict()):
-            return all(fits(schema["properties"].get(key, {}), item) for key, item in value.items())
+            parts = {key: Setting(key, schema["properties"].get(key, {})) for key in value}
+            return all(
+                fits(part.schema, value[key]) or (value[key] is None and part.nullable) for key, part in parts.items()
+            )
     return kind in _TEXT_KINDS and isinstance(value, str)
 
 

@@ -8,20 +8,16 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QVBoxLayout, QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.editor.forms.base import MIXED, Editor
+from studio.editor.forms.base import MIXED, Editor, is_blank
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
 from studio.editor.forms.widgets import Combo, IconButton, Link, discard
-from studio.editor.widgets import label, plain_tooltip
+from studio.editor.widgets import label, plain_tooltip, row
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
 _TOP = Qt.AlignmentFlag.AlignTop
-
-
-def is_blank(value: Json) -> bool:
-    return value is UNSET or value in ("", [], {})
 
 
 class _Row(QWidget):
@@ -243,6 +239,28 @@ class OutputsEditor(_NamesOrTable):
         return [name, _OutputType(self.part({}, "type"), self.context)]
 
 
+class OptionalEditor(Rows):
+    """An object that may be left out, so that its defaults do not look as if they were in effect."""
+
+    def new_editors(self, *values: Json) -> Sequence[Editor]:
+        return [ObjectEditor(self.setting, self.context, self.make)]
+
+    def add_blank(self) -> None:
+        if not self.rows:
+            self.add_row({})
+            self.choose()
+        self.rows[0].editors[0].setFocus()
+
+    def value(self) -> Json:
+        return self.rows[0].editors[0].value() if self.rows else UNSET
+
+    def set_value(self, value: Json) -> None:
+        self.show_rows([] if value is UNSET else [[value]])
+
+    def is_empty(self, value: Json) -> bool:
+        return value is UNSET
+
+
 class ObjectEditor(Editor):
     """A nested config, such as one route of a switch. Keys that it does not know are kept."""
 
@@ -261,9 +279,11 @@ class ObjectEditor(Editor):
             self.forward(part)
             title = label(each.key, "muted")
             title.setToolTip(plain_tooltip(each.help))
-            for tool in part.tools:
-                part.column.addWidget(tool)
-            form.addRow(title, part)
+            if part.tools:  # A list or table needs the whole width, and a place for its buttons.
+                form.addRow(row(title, None, *part.tools))
+                form.addRow(part)
+            else:
+                form.addRow(title, part)
         if self.parts:
             self.setFocusProxy(next(iter(self.parts.values())))
 
@@ -272,13 +292,16 @@ class ObjectEditor(Editor):
         return {
             key: value
             for key, value in merged.items()
-            if not is_blank(value) or (key in self._given and same(value, self._given[key]))
+            if key not in self.parts
+            or not self.parts[key].is_empty(value)
+            or (key in self._given and same(value, self._given[key]))
         }
 
     def set_value(self, value: Json) -> None:
         self._given = {} if value is UNSET else dict(value)
         for key, part in self.parts.items():
-            part.set_value(self._given.get(key, UNSET))
+            given = self._given.get(key, UNSET)
+            part.set_value(UNSET if given is None and part.setting.nullable else given)
 
     def refresh(self) -> None:
         for part in self.parts.values():

@@ -1,7 +1,6 @@
 """A page of forms, and the scrolling frame that swaps one page for another."""
 
 from collections.abc import Callable, Hashable
-from itertools import pairwise
 
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QLayout, QScrollArea, QWidget
@@ -49,9 +48,24 @@ class Page(QWidget):
 
     def focusNextPrevChild(self, forward: bool) -> bool:
         """Tab follows what is seen. Left alone, Qt puts widgets that were added later last."""
-        for first, second in pairwise(_tab_stops(self.column)):
-            QWidget.setTabOrder(first, second)
-        return super().focusNextPrevChild(forward)
+        stops = [each for each in _tab_stops(self.column) if each.isVisible() and each.isEnabled()]
+        focused = self.window().focusWidget()
+        if focused not in stops:
+            return super().focusNextPrevChild(forward)
+        index = stops.index(focused) + (1 if forward else -1)
+        target = stops[index] if 0 <= index < len(stops) else self._stop_outside(forward) or stops[index % len(stops)]
+        target.setFocus(Qt.FocusReason.TabFocusReason if forward else Qt.FocusReason.BacktabFocusReason)
+        return True
+
+    def _stop_outside(self, forward: bool) -> QWidget | None:
+        step = QWidget.nextInFocusChain if forward else QWidget.previousInFocusChain
+        widget = step(self)
+        while widget is not None and widget is not self:
+            usable = _takes_tab(widget) and widget.isEnabled() and not widget.visibleRegion().isEmpty()
+            if usable and widget.window() is self.window() and not self.isAncestorOf(widget):
+                return widget
+            widget = step(widget)
+        return None
 
     def commit(self) -> None:
         for form in self.forms:
@@ -61,11 +75,15 @@ class Page(QWidget):
         return any(form.holds_draft() for form in self.forms)
 
 
+def _takes_tab(widget: QWidget) -> bool:
+    return bool(widget.focusPolicy().value & Qt.FocusPolicy.TabFocus.value)
+
+
 def _tab_stops(layout: QLayout) -> list[QWidget]:
     stops: list[QWidget] = []
     for item in filter(None, map(layout.itemAt, range(layout.count()))):
         widget = item.widget()
-        if widget and widget.focusPolicy().value & Qt.FocusPolicy.TabFocus.value:
+        if widget and _takes_tab(widget):
             stops.append(widget)
         elif inner := (widget.layout() if widget else item.layout()):
             stops += _tab_stops(inner)

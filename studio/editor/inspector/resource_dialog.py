@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -72,7 +73,8 @@ class ResourceSubject(Subject, FormContext):
     def shown(self, key: str) -> Shown:
         if key == NAME:
             return Shown(self.place.resource, self.place.resource, inherits=True)
-        return Shown.plain(read_setting(self.written, key), self.problem(key))
+        helps = [Notice(each.help, tone="muted") for each in self.settings() if each.key == key and each.help]
+        return replace(Shown.plain(read_setting(self.written, key), self.problem(key)), notices=helps)
 
     def problem(self, key: str) -> Notice | None:
         problems = resource_problems(self.written, self.planned)
@@ -133,7 +135,7 @@ class ResourceDialog(QDialog):
         done = QPushButton("Done", autoDefault=False)
         done.clicked.connect(self.accept)
         self.setLayout(column(self.frame, row(None, done, margin=10), spacing=0))
-        self.resize(420, min(560, parent.height() - 60))
+        self.resize(460, min(600, parent.height() - 60))
         session.document_changed.connect(self._refresh)
         session.committing.connect(self._commit)
         self._refresh()

@@ -7,9 +7,9 @@ from PySide6.QtCore import QModelIndex, Qt, QTimer, Signal
 
 from studio.document.problems import Place, StudioError
 from studio.document.values import Json
+from studio.editor.forms.base import is_blank
 from studio.editor.forms.row import Remarks
 from studio.editor.forms.subject import Jump, Notice
-from studio.editor.forms.tables import is_blank
 from studio.editor.forms.widgets import Segments
 from studio.editor.inspector.pages import Page
 from studio.editor.rules.lists import Entry, EntryList

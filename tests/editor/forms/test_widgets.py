@@ -85,7 +85,9 @@ def test_a_plugins_type_gets_a_form_with_no_editor_code(inspect, monkeypatch):
     type_text("w")
     press("Tab")
     type_text("0.5")
-    enter(row(form, "corner"), "7")
+    assert not boxes(row(form, "corner"))
+    press_button(form, "Add to corner")
+    type_text("7")
     enter(row(form, "pair"), '[1, "b"]')
     assert config(session) == {
         "greeting": "你好", "times": 3, "loud": True, "mood": "cross", "tags": ["a"], "weights": {"w": 0.5},

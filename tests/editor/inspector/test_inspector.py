@@ -281,6 +281,7 @@ def test_tab_goes_through_the_fields_in_the_order_in_which_they_stand(window, op
     tap(boxes(row(form, "name"))[0])
     visited = []
     while form.isAncestorOf(window.focusWidget()):
+        assert window.focusWidget() not in visited, [each.accessibleName() for each in visited]
         visited.append(window.focusWidget())
         press("Tab")
     assert [each for each in visited if each in boxes(form)] == boxes(form)
