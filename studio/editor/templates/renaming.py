@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from studio.document import edits
+from studio.document.document import Document
 from studio.document.edits.bodies import free_name
-from studio.document.names import is_template_key, split_key
+from studio.document.edits.references import reads_field
+from studio.document.names import child_key, is_template_key, split_key
 from studio.document.problems import Place
 from studio.editor import dialogs
 from studio.editor.session import Session
@@ -12,6 +14,7 @@ from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import only_node, settle
 from studio.editor.window import Window
 from studio.editor.workspace import Workspace
+from studio.engine.registry import node_types
 
 
 def rename(workspace: Workspace, session: Session, place: Place, name: str) -> None:
@@ -27,11 +30,27 @@ def rename(workspace: Workspace, session: Session, place: Place, name: str) -> N
         old = split_key(key)[1] or document.name
         trail = tuple(name if node.place == place else node.name for node in session.trail[1:])
         names = tuple(name if node.place == place else node.name for node in session.selected_nodes)
-        renamed = edits.rename_node(document, key, name)
-        apply_and_tell(workspace, session, f"Rename {old} to {name}", renamed, renamed={key: name})
+        renamed, notes = _with_own_field_renamed(session, edits.rename_node(document, key, name), key, name)
+        apply_and_tell(workspace, session, f"Rename {old} to {name}", renamed, notes, {key: name})
         location = replace(location, names=trail)
     session.go(location)
     session.select(names, selection.edges)
+
+
+def _with_own_field_renamed(
+    session: Session, document: Document, old_key: str, name: str
+) -> tuple[Document, list[str]]:
+    """A new node writes a field named after it. While nothing reads that field, it follows the node's name."""
+    scope, old = split_key(old_key)
+    key = child_key(scope, name)
+    kind = node_types().get(document.type_of(key)) if old_key else None
+    before, after = (kind.initial_config(old), kind.initial_config(name)) if kind else ({}, {})
+    untouched = [each for each, value in before.items() if document.config(key).get(each) == value != after.get(each)]
+    if not untouched or any(reads_field(each, old) for each in session.documents):
+        return document, []
+    for setting in untouched:
+        document = edits.set_config(document, key, setting, after[setting])
+    return document, [f"the field that it writes is now '{name}' too"]
 
 
 async def ask_to_rename(window: Window, session: Session, place: Place | None = None) -> None:

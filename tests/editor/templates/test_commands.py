@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
@@ -83,6 +84,18 @@ def test_a_rename_is_one_undo_step_and_warns_of_a_wildcard(window, opened):
     assert window.notice.message.text() == "Rule 2 no longer matches critic."
     press("Ctrl+Z")
     assert session.document.data is before.data
+
+
+@pytest.mark.parametrize("reader, outputs", [
+    (calc("next", n="agent2"), ["writer"]), (calc("next", n="len(agent)"), ["agent"]),
+    ({"name": "next", "type": "agent", "config": {"instructions": "Judge {agent}."}}, ["agent"]),
+])  # fmt: skip
+def test_a_new_agents_field_follows_its_name_until_something_reads_it(window, opened, reader, outputs):
+    session = opened(in_a_row({"name": "agent", "type": "agent", "config": {"outputs": ["agent"]}}, reader))
+    select(window, "agent")
+    press("F2")
+    name_it("writer")
+    assert (session.document.config("writer")["outputs"], session.undo_stack.count()) == (outputs, 1)
 
 
 def test_renaming_the_container_that_is_shown_stays_inside_it(window, opened):
