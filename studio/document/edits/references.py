@@ -106,6 +106,7 @@ def reads_field(document: Document, field: str) -> bool:
         elif isinstance(value, list):
             pending += [(item, names_fields) for item in value]
         elif isinstance(value, str) and field in value:
-            if word.search(value) if names_fields else any(each.field == field for each in placeholders(value)):
+            found = word.search(value) if names_fields else any(each.field == field for each in placeholders(value))
+            if found:
                 return True
     return False
