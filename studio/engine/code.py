@@ -5,24 +5,21 @@ import asyncio
 import contextlib
 import contextvars
 import functools
-import hashlib
 import importlib
 import inspect
 import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeVar
 
 from studio.document.problems import StudioError, suggestion
+from studio.engine.code_files import file_digest, load_file
 
 T = TypeVar("T")
 
 _BINDS_ANY_NAME = frozenset(("*", "__getattr__", "globals", "vars", "locals", "exec", "setattr"))
-
-_modules: dict[Path, tuple[bytes, ModuleType]] = {}
-_locks: dict[Path, threading.RLock] = {}
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -85,14 +82,14 @@ def code_digest(reference: str, folder: Path) -> str:
     if file is None:
         origin = getattr(sys.modules.get(split_reference(reference)[0]), "__file__", None)
         file = Path(origin) if origin else None
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file and file.is_file() else ""
+    return file_digest(file) if file and file.is_file() else ""
 
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     """Import the function. A file is run once, and again when it has changed."""
     where, name = split_reference(reference)
     file = code_file(reference, folder)
-    found: Any = _load_file(file.resolve()) if file else importlib.import_module(where)
+    found: Any = load_file(file) if file else importlib.import_module(where)
     for part in name.split("."):
         if not hasattr(found, part):
             raise StudioError(f"{where} has no function '{name}'{suggestion(part, dir(found))}")
@@ -100,26 +97,6 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     if not callable(found):
         raise StudioError(f"'{name}' in {where} is not a function")
     return found  # type: ignore[no-any-return]
-
-
-def _load_file(file: Path) -> ModuleType:
-    with _locks.setdefault(file, threading.RLock()):
-        try:
-            source = file.read_bytes()
-        except OSError as error:
-            raise StudioError(f"cannot read {file}: {error.strerror}") from error
-        if file in _modules and _modules[file][0] == source:
-            return _modules[file][1]
-        # Named by its path, so that two `tools.py` in different folders stay apart.
-        module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
-        module.__file__ = str(file)
-        sys.modules[module.__name__] = module
-        if str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))  # Lets it import its neighbours, which then shadow nothing.
-        # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
-        exec(compile(source, str(file), "exec", dont_inherit=True), vars(module))
-        _modules[file] = source, module
-        return module
 
 
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
