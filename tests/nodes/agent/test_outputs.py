@@ -86,7 +86,7 @@ async def test_a_resume_never_replays_a_bad_reply(bench, server):
 
 
 async def test_a_dry_run_fits_the_outputs_and_touches_nothing(bench, server):
-    bench.write("t.py", "raise SystemExit('ran')")
+    bench.write("t.py", "raise SystemExit('ran')\ndef f(): ...")
     resources = {
         "m": {"type": "openai", "model_name": "${UNSET}", "base_url": server.url},
         "s": {"type": "mcp", "command": "no-such-program"},

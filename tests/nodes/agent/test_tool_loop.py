@@ -99,11 +99,11 @@ async def test_a_tool_waits_for_approval_even_across_a_resume(bench, server, pai
     [
         ({"tools": BOTH, "approve_tools": ["pya"]}, "approve_tools names 'pya'"),
         ({"tools": ["t.py:pay", "t.py:pay"]}, "two tools are called 'pay'"),
-        ({"tools": ["broken.py:f"]}, "broken.py:f could not be loaded: SyntaxError"),
+        ({"tools": ["broken.py:f"]}, "broken.py:f could not be loaded: ModuleNotFoundError"),
     ],
 )
 async def test_tools_that_are_set_up_wrongly_fail_before_any_call(bench, server, config, words):
-    bench.write("broken.py", "def f(:")
+    bench.write("broken.py", "from no_such_module import f")
     assert words in (await bench.ask(**config)).error
     assert server.requests == []
 
