@@ -181,7 +181,7 @@ class SourceEditor(Editor):
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
         super().__init__(setting, context)
         self._make = make
-        self._types = ["", *sorted(source_types(), key=lambda name: name == "inline")]
+        self._types = ["", *(name for name in source_types() if name != "inline")]
         self.types = Combo(f"Type of {setting.title}")
         self.types.addItems(["Drawn on the canvas", *self._types[1:]])
         self.types.activated.connect(self._chosen)

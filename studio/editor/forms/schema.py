@@ -137,7 +137,7 @@ def _comes_late(setting: Setting) -> bool:
 
 def source_schema(name: str) -> Schema:
     schema = schema_of(source_types()[name].config_cls)
-    hints = {"path": "file", "database": "file", "graph": "json"}
+    hints = {"path": "file", "database": "file"}
     properties = {
         key: {"x-editor": hints[key], **part} if key in hints else part
         for key, part in schema.get("properties", {}).items()
@@ -205,7 +205,10 @@ def fits(schema: Schema, value: Json) -> bool:
         case ("flag", bool()):
             return True
         case ("source", {"type": str(name)}):
-            return name in source_types() and fits({**source_schema(name), "type": "object"}, value)
+            # An inline source is a whole graph, for which JSON is the better form.
+            return (
+                name != "inline" and name in source_types() and fits({**source_schema(name), "type": "object"}, value)
+            )
         case ("choice", _):
             return value in choices_of(schema)
         case ("resource", _):

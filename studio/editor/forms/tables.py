@@ -14,7 +14,8 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
 from studio.editor.forms.widgets import Combo, IconButton, Link, discard
-from studio.editor.widgets import label, plain_tooltip, row
+from studio.editor.widgets import label, plain_tooltip
+from studio.editor.widgets import row as side_by_side
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
 _TOP = Qt.AlignmentFlag.AlignTop
@@ -280,7 +281,7 @@ class ObjectEditor(Editor):
             title = label(each.key, "muted")
             title.setToolTip(plain_tooltip(each.help))
             if part.tools:  # A list or table needs the whole width, and a place for its buttons.
-                form.addRow(row(title, None, *part.tools))
+                form.addRow(side_by_side(title, None, *part.tools))
                 form.addRow(part)
             else:
                 form.addRow(title, part)

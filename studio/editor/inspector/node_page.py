@@ -7,7 +7,7 @@ from functools import partial
 
 from studio.document import edits
 from studio.document.names import split_key
-from studio.document.problems import Place
+from studio.document.problems import Place, StudioError
 from studio.document.values import Json
 from studio.editor import theme
 from studio.editor.forms.row import Remarks
@@ -20,7 +20,9 @@ from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
 from studio.editor.session import Session
+from studio.editor.templates import linking
 from studio.editor.templates.renaming import rename
+from studio.editor.templates.subjects import resolve
 from studio.editor.widgets import ElidedLabel, label, plain_tooltip, row
 from studio.editor.window import Window
 from studio.engine.plan import PlannedNode
@@ -140,10 +142,16 @@ class NodePage(Page):
         base = bases.pop() if len(bases) == 1 else ()
         self._template.setVisible(bool(base))
         if base:
-            file, _, name = base[0].rpartition("#")
-            opens = None if file else partial(self.session.open_template, name, self._place().file)
+            opens = partial(self._open_template, base[0]) if is_editable(self._place()) else None
+            name = base[0].rpartition("#")[2]
             self._template.point(name, opens, tone="accent" if opens else "muted", icon="content-copy")
             self._template.setToolTip(plain_tooltip(f"Made from the template {base[0]}"))
+
+    def _open_template(self, reference: str) -> None:
+        try:
+            linking.edit(self.session, resolve(reference, self.session.document_of(self._place())))
+        except StudioError as error:
+            self.editor_window.workspace.report(error)
 
     def _reach(self) -> list[Notice]:
         """How far an edit goes, if beyond these nodes."""

@@ -285,3 +285,12 @@ def test_tab_goes_through_the_fields_in_the_order_in_which_they_stand(window, op
         visited.append(window.focusWidget())
         press("Tab")
     assert [each for each in visited if each in boxes(form)] == boxes(form)
+
+
+def test_a_nodes_template_is_one_click_away_even_in_another_file(window, open_graph, tmp_path):
+    library = write_graph(tmp_path / "library.graph.json", **phases())
+    session = open_graph(nodes=[{"name": "c", "template": "library.graph.json#Critic"}])
+    press_button(select(window, session, "c"), "Critic")
+    assert session.location == Location(template="Critic", file=library)
+    enter(row(page(window), "instructions"), "Praise.")
+    assert session.plan.nodes["demo>c"].config == {"instructions": "Praise."}

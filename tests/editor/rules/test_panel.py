@@ -100,10 +100,13 @@ def test_rules_are_switched_off_duplicated_reordered_and_deleted(window, open_gr
     assert session.plan.nodes["demo>coding"].settings.retries == 1
     press_button(rules, "Duplicate the rule")
     assert (session.document.rules(), rules.current.rule) == ([second, second, first], 1)
+    press("Ctrl+D")
+    assert session.document.rules() == [second, second, second, first]
+    press("Delete")
     open_rule(window, 2)
     press("Delete")
     assert (session.document.rules(), rules.current.rule) == ([second, second], 1)
-    press(*["Ctrl+Z"] * 5)
+    press(*["Ctrl+Z"] * 7)
     assert session.document.rules() == [first, second]
     assert len(entries(rules.list)) == 2
 
