@@ -29,7 +29,7 @@ def measure(kind, count, clock):
         command = [sys.executable, str(WORK), kind, str(count), clock]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
     if done.returncode:
-        sys.exit(f"the measurement '{kind} {count}' failed:\n{done.stderr[-3000:]}")
+        sys.exit(f"the measurement '{kind} {count}' failed:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout.splitlines()[-1])
 
 

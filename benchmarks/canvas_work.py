@@ -166,16 +166,15 @@ async def editor():
 
     window = build_window()
     favour_the_window(window)
+    window.resize(WIDTH, HEIGHT)
     window.show()
     window.activateWindow()
-    session = window.workspace.open(written(Grid(20).for_studio()))
+    window.workspace.open(written(Grid(20).for_studio()))
     await asyncio.sleep(0.3)
-    session.select(["n1"])
+    window.workspace.current.select(["n1"])
     for _ in range(3):
         window.resize(window.width() + WIDTH - window.canvas.width(), window.height() + HEIGHT - window.canvas.height())
         await asyncio.sleep(0.1)
-    window.workspace.discard(session)
-    await asyncio.sleep(0.1)
     gc.collect()
     return window
 
@@ -244,7 +243,7 @@ async def scale(count):
 
 
 async def each_in_turn(name, session, steps):
-    """For each step, the time to the next frame; and all that the window's thread spends until plan and panels have caught up."""
+    """The time to the next frame, and all that the window's thread spends until plan and panels have caught up."""
     first, whole = [], []
     for step in steps:
         began, before = time.thread_time(), session.document
@@ -349,7 +348,8 @@ async def streaming(count):
         [sys.executable, __file__, "server", "0", "wall"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as models:
         window = await editor()
-        session = window.workspace.add(Document(parallel_agents(count, models.stdout.readline().decode().strip())))
+        session = window.workspace.new()
+        session.apply("Draw", Document(parallel_agents(count, models.stdout.readline().decode().strip())))
         await settled(session)
         window.canvas.fit((0, 0, 2450, 1350))  # Every agent in view, near enough to show its text.
         window.workspace.dry_run = False

@@ -1,9 +1,9 @@
 """Paints one node, port, note or edge label, in its own coordinates."""
 
-from functools import cache
+from functools import cache, lru_cache
 
-from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QIcon, QPainter, QPen
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QApplication
 
 from studio.editor import theme
@@ -130,13 +130,13 @@ def _paint_brief(painter: QPainter, look: Look, rect: QRectF) -> None:
         color = "error" if look.role == "missing" else "muted"
         _write(painter, rect.adjusted(6, 0, -6, 0), look.title, color, 17, bold=True, align=_CENTRE)
         return
-    icon = theme.status_icon(look.status) if look.status else theme.icon(look.icon, look.tint)
+    icon = (theme.STATUS_ICONS[look.status], look.status) if look.status else (look.icon, look.tint)
     if not look.status and look.badges and look.badges[0].color == "error":
-        icon = theme.icon(look.badges[0].icon, "error")
+        icon = (look.badges[0].icon, "error")
     # In a run the lower half tells what is going on, since a small window shows most graphs this way.
     news = _news(look, rect.width() - 24)
     middle = 29 if news else rect.height() / 2
-    _stamp(painter, icon, 10, middle - 15, 30)
+    _stamp(painter, *icon, 10, middle - 15, 30)
     lines = _wrapped(look.title, rect.width() - 56, 1 if news else 2, size=23, bold=True)
     for row, line in enumerate(lines):
         top = middle + (row - len(lines) / 2) * 28
@@ -153,7 +153,7 @@ def _news(look: Look, width: float) -> str:
 
 def _paint_port(painter: QPainter, look: Look, rect: QRectF) -> None:
     middle = rect.height() / 2
-    _stamp(painter, theme.icon(look.icon, look.tint), 12, middle - 8, 16)
+    _stamp(painter, look.icon, look.tint, 12, middle - 8, 16)
     _write(painter, QRectF(33, middle - 15, rect.width() - 40, 15), look.title, "text", 11, bold=True)
     _write(painter, QRectF(33, middle, rect.width() - 40, 15), look.subtitle, look.tint, 10)
 
@@ -162,14 +162,14 @@ def _paint_header(painter: QPainter, look: Look, rect: QRectF) -> None:
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(tinted(look.tint, 0.15))
     painter.drawRoundedRect(QRectF(_PADDING - 2, 10, 28, 28), 6, 6)
-    _stamp(painter, theme.icon(look.icon, look.tint), _PADDING + 3, 15, 18)
+    _stamp(painter, look.icon, look.tint, _PADDING + 3, 15, 18)
     left, right = _PADDING + 33, rect.width() - _PADDING + 2
     if look.status:
-        _stamp(painter, theme.status_icon(look.status), right - 16, 8, 16)
+        _stamp(painter, theme.STATUS_ICONS[look.status], look.status, right - 16, 8, 16)
     _write(painter, QRectF(left, 8, right - left - 18 * bool(look.status), 17), look.title, "text", 13, bold=True)
     for badge in look.badges:
         right -= _ICON + 1 + (metrics(10).horizontalAdvance(badge.text) + 1 if badge.text else 0)
-        _stamp(painter, theme.icon(badge.icon, badge.color), right, 26, _ICON + 1)
+        _stamp(painter, badge.icon, badge.color, right, 26, _ICON + 1)
         _write(painter, QRectF(right + _ICON + 2, 25, 40, _LINE), badge.text, badge.color, 10)
         right -= 3
     _write(painter, QRectF(left, 25, right - left, _LINE), look.subtitle, "muted", 11)
@@ -181,7 +181,7 @@ def _paint_lines(painter: QPainter, look: Look, rect: QRectF) -> None:
     for row, (icon, color, text) in enumerate(lines):
         left, y = _PADDING + (_ICON + 5 if icon else 0), top + row * (_LINE - 1 if len(lines) > 2 else _LINE + 1)
         if icon:
-            _stamp(painter, theme.icon(icon, "muted"), _PADDING, y + 1, _ICON + 1)
+            _stamp(painter, icon, "muted", _PADDING, y + 1, _ICON + 1)
         _write(painter, QRectF(left, y, rect.width() - _PADDING - left + 2, _LINE), text, color, 11)
 
 
@@ -229,8 +229,17 @@ def _pill(painter: QPainter, rect: QRectF, text: str, color: str, fill: str, bor
     _write(painter, rect, text, color, 10, bold=True, align=_CENTRE)
 
 
-def _stamp(painter: QPainter, icon: QIcon, x: float, y: float, size: int) -> None:
-    icon.paint(painter, round(x), round(y), size, size)
+def _stamp(painter: QPainter, icon: str, color: str, x: float, y: float, size: int) -> None:
+    scale = painter.deviceTransform().m11()
+    pixmap = _icon_pixels(icon, color, max(round(size * scale), 1), theme.is_dark())
+    side = pixmap.width() / scale
+    painter.drawPixmap(QRectF(x, y, side, side), pixmap, QRectF(pixmap.rect()))
+
+
+@lru_cache(maxsize=400)
+def _icon_pixels(icon: str, color: str, side: int, _dark: bool) -> QPixmap:
+    """An icon font is drawn by Python code, which would take most of a card's time."""
+    return theme.icon(icon, color).pixmap(QSize(side, side), 1.0)
 
 
 def _write(

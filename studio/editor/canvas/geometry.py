@@ -36,6 +36,11 @@ class Route:
     long: bool
 
     @cached_property
+    def box(self) -> Box:
+        rect = self.path.controlPointRect()
+        return rect.left(), rect.top(), rect.right(), rect.bottom()
+
+    @cached_property
     def trace(self) -> QPainterPath:
         """The path there and back. It encloses nothing, so it intersects only what the line itself crosses."""
         both_ways = QPainterPath(self.path)

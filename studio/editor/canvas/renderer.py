@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
-from math import floor
+from math import floor, inf
 from time import perf_counter
 from typing import TypeVar
 
@@ -30,7 +30,7 @@ from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.looks import Label, Looks
 from studio.editor.canvas.pictures import Picture, Pictures
 from studio.editor.canvas.scene import Scene, stacking
-from studio.editor.canvas.spatial import Box, grown
+from studio.editor.canvas.spatial import Box, grown, holds, touches
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point
 
 Made = TypeVar("Made")
@@ -116,6 +116,11 @@ def paint_arrows(painter: QPainter, sockets: Iterable[Point], color: str, *, hol
         painter.drawConvexPolygon(_ARROW.translated(*socket))
 
 
+def inside_of(node: NodeItem) -> Box:
+    """The part of a card through which nothing behind it shows."""
+    return grown(node.box, -8, -4)
+
+
 class Renderer:
     def __init__(self) -> None:
         self.pictures = Pictures()
@@ -149,24 +154,41 @@ class Renderer:
                     return edge
         return None
 
+    def paint_insides(self, painter: QPainter, nodes: Iterable[NodeItem], frame: Frame) -> None:
+        """Paint over the `inside_of` these cards, which is all that streaming text needs."""
+        for node in nodes:
+            box = inside_of(node)
+            painter.resetTransform()
+            painter.setClipRect(frame.camera.rect_of(box).toRect())
+            self._seconds_left = inf
+            self._paint_cards(painter, box, self._edges_near(box, frame), frame)
+
+    def _edges_near(self, box: Box, frame: Frame) -> list[EdgeItem]:
+        return [edge for edge in frame.scene.edge_index.within(box) if edge is not frame.hidden and not edge.is_memory]
+
     def _paint_near(self, painter: QPainter, box: Box, frame: Frame) -> None:
-        scene = frame.scene
-        edges = [edge for edge in scene.edge_index.within(box) if edge is not frame.hidden and not edge.is_memory]
+        edges, near = self._edges_near(box, frame), grown(box, 20, 20)
+        area = rect_of(near)
         self._allow_time(frame)
-        near = rect_of(grown(box, 120, 40))
-        routes = self._routed(painter, edges, frame)
-        routes = {edge: route for edge, route in routes.items() if not route.long or route.trace.intersects(near)}
-        self._paint_edges(painter, routes, frame)
+        routes = {
+            edge: route
+            for edge, route in self._routed(painter, edges, frame).items()
+            if touches(route.box, near) and (not route.long or route.trace.intersects(area))
+        }
+        self._paint_edges(painter, routes, near, frame)
         painter.resetTransform()
         self._allow_time(frame)
-        for node in sorted(scene.node_index.within(grown(box, cards.MARGIN, cards.MARGIN)), key=stacking):
-            self._paint_node(painter, node, frame)
-        if frame.detail is Detail.FULL:
-            for edge, route in routes.items():
-                if (label := frame.looks.of_edge(edge).label) and near.contains(*route.label_at):
-                    self._paint_label(painter, edge, route, label, frame)
+        self._paint_cards(painter, box, edges, frame)
         painter.setTransform(frame.camera.transform)
         _paint_handles(painter, frame)
+
+    def _paint_cards(self, painter: QPainter, box: Box, edges: list[EdgeItem], frame: Frame) -> None:
+        for node in sorted(frame.scene.node_index.within(grown(box, cards.MARGIN, cards.MARGIN)), key=stacking):
+            self._paint_node(painter, node, frame)
+        near = grown(box, 120, 50)
+        for edge in edges if frame.detail is Detail.FULL else ():
+            if (label := frame.looks.of_edge(edge).label) and edge.route and holds(near, edge.route.label_at):
+                self._paint_label(painter, edge, edge.route, label, frame)
 
     def _allow_time(self, frame: Frame) -> None:
         self._seconds_left = _HURRIED_SECONDS if frame.hurried else _RESTING_SECONDS
@@ -196,7 +218,7 @@ class Renderer:
             painter.drawLines(straight)
         return routes
 
-    def _paint_edges(self, painter: QPainter, routes: dict[EdgeItem, Route], frame: Frame) -> None:
+    def _paint_edges(self, painter: QPainter, routes: dict[EdgeItem, Route], box: Box, frame: Frame) -> None:
         full, crowded = frame.detail is Detail.FULL, frame.crowded
         thin = crowded and (frame.hurried or not full)
         self.rough |= thin and full
@@ -209,9 +231,8 @@ class Renderer:
             for edge in group:
                 painter.strokePath(routes[edge].path, pen)
             if full or not crowded:
-                paint_arrows(
-                    painter, {edge.target.inlet for edge in group}, color, hollow=dashes is Qt.PenStyle.DotLine
-                )
+                sockets = {socket for edge in group if holds(box, socket := edge.target.inlet)}
+                paint_arrows(painter, sockets, color, hollow=dashes is Qt.PenStyle.DotLine)
 
     def _paint_node(self, painter: QPainter, node: NodeItem, frame: Frame) -> None:
         selected, brief = node.name in frame.nodes, frame.detail is Detail.BRIEF

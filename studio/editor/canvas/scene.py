@@ -14,7 +14,7 @@ from studio.document.names import endpoint
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, rect_of, route_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Role
-from studio.editor.canvas.spatial import Box, SpatialIndex, grown
+from studio.editor.canvas.spatial import Box, SpatialIndex, grown, holds
 from studio.exchange.layout import Point, edge_ends, place_missing, size_of
 
 _REROUTE_ALL_FROM = 40
@@ -106,12 +106,12 @@ class Scene:
 
     def memory_at(self, point: Point) -> EdgeItem | None:
         node = self.node_at(point, 10)
-        if node is None or not _holds(memory_badge(node), point):
+        if node is None or not holds(memory_badge(node), point):
             return None
         return next((edge for edge in node.edges if edge.is_memory), None)
 
     def note_at(self, point: Point) -> NoteItem | None:
-        return next((note for note in reversed(self.notes.values()) if _holds(note.box, point)), None)
+        return next((note for note in reversed(self.notes.values()) if holds(note.box, point)), None)
 
     # Following the document
 
@@ -220,10 +220,6 @@ def stacking(node: NodeItem) -> tuple[float, float]:
 
 def _name(spec: Mapping[str, Any]) -> str:
     return endpoint(str(spec.get("name", "")))
-
-
-def _holds(box: Box, point: Point) -> bool:
-    return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]
 
 
 def _changed_span(old: Sequence[object], new: Sequence[object]) -> tuple[int, int, int]:

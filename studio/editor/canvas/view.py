@@ -19,6 +19,7 @@ from PySide6.QtGui import (
     QNativeGestureEvent,
     QPainter,
     QPaintEvent,
+    QRegion,
     QResizeEvent,
     QWheelEvent,
 )
@@ -35,8 +36,8 @@ from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.note_editor import NoteEditor
 from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, is_crowded
-from studio.editor.canvas.spatial import Box, grown
+from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded
+from studio.editor.canvas.spatial import Box, grown, touches
 from studio.editor.canvas.stage import stage_of
 from studio.editor.panel import SessionPanel
 from studio.editor.session import Session
@@ -63,6 +64,7 @@ class Canvas(SessionPanel):
         self.snaps = True
         self.menu_point: Point | None = None
         """Where the open context menu was asked for."""
+        self._streamed: set[str] = set()
         self.renderer = Renderer()
         self.pointer = Pointer(self)
         self.drops = Drops(self)
@@ -220,13 +222,19 @@ class Canvas(SessionPanel):
                 painter.fillRect(self.rect(), theme.color("canvas"))
                 return
             frame = self.frame()
-            region = event.region()
-            at_once = frame.detail is Detail.BLOCKS or region.rectCount() > _MOST_PATCHES
-            patches = [event.rect()] if at_once else [region[index] for index in range(region.rectCount())]
-            for patch in patches:
+            streamed = list(filter(None, map(frame.scene.nodes.get, self._streamed)))
+            self._streamed.clear()
+            rest = event.region()
+            for node in streamed:
+                rest = rest.subtracted(QRegion(frame.camera.rect_of(inside_of(node)).toRect()))
+            at_once = frame.detail is Detail.BLOCKS or rest.rectCount() > _MOST_PATCHES
+            for patch in [rest.boundingRect()] if at_once else [rest[index] for index in range(rest.rectCount())]:
                 painter.resetTransform()
                 painter.setClipRect(patch)
                 self.renderer.paint(painter, QRectF(patch), frame)
+            if frame.detail is not Detail.BLOCKS:
+                self.renderer.paint_insides(painter, streamed, frame)
+            painter.setTransform(frame.camera.transform)
             painter.setClipping(False)
             self._paint_over(painter)
         if not frame.hurried:
@@ -261,17 +269,18 @@ class Canvas(SessionPanel):
         self.minimap.invalidate()
         if len(names) > _MOST_PATCHES or self.detail is Detail.BLOCKS:
             self.update()
-        else:
-            self._repaint_cards(names)
-
-    def _repaint_text(self, names: Collection[str]) -> None:
-        if self.detail is Detail.FULL or (self.detail is Detail.BRIEF and not self._is_crowded):
-            self._repaint_cards(names)
-
-    def _repaint_cards(self, names: Collection[str]) -> None:
+            return
         for node in filter(None, map(self.stage.scene.nodes.get, names)):
             area = self.stage.camera.rect_of(grown(node.box, MARGIN, MARGIN)) & QRectF(self.rect())
             self.update(area.toAlignedRect())
+
+    def _repaint_text(self, names: Collection[str]) -> None:
+        if self.detail is Detail.BLOCKS or (self.detail is Detail.BRIEF and self._is_crowded):
+            return
+        for node in filter(None, map(self.stage.scene.nodes.get, names)):
+            if touches(node.box, self.visible_box):
+                self._streamed.add(node.name)
+                self.update(self.stage.camera.rect_of(inside_of(node)).toRect())
 
     def _show_picked(self) -> None:
         self._repaint_all()

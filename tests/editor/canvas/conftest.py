@@ -8,7 +8,6 @@ from tests.support.editor import pump
 @pytest.fixture
 def canvas(window):
     """Whatever a test does, the canvas must end up showing the document."""
-    window.resize(1500, 900)
     yield window.canvas
     if window.canvas.session and not window.canvas.stage.contents.locked:
         assert_agrees(window.canvas)
@@ -20,6 +19,8 @@ def show(window, canvas, open_graph):
         session = open_graph(**data)
         for dock in window.findChildren(QDockWidget):
             dock.hide()
+        pump()
+        window.resize(1500, 900)
         pump()
         canvas.setFocus()
         return session

@@ -183,12 +183,15 @@ def test_a_rough_frame_is_mended_once_the_view_rests(canvas, line):
     wait_until(lambda: canvas.grab().toImage() == sharp)
 
 
-def test_panning_shifts_the_picture_without_leaving_traces(window, canvas, line):
+def test_panning_and_streaming_patch_the_picture_without_leaving_traces(window, canvas, line):
     canvas.pan(-400, 0)
     wait_until(canvas.minimap.isVisible)
     for step in ((-30, -17), (12, 40), (-90, 0)):
+        line.overlay.update({"demo>b": NodeView("running", f"moved by {step} " * 3)})
         canvas.pan(*step)
-        pump()
+        pump(70)
+    wait_until(lambda: "-90" in look(canvas, "b").text and not canvas.frame().hurried)
+    pump(50)
     on_screen = (
         window.screen().grabWindow(window.winId()).toImage().copy(QRect(canvas.mapTo(window, QPoint()), canvas.size()))
     )
