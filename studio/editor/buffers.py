@@ -42,6 +42,12 @@ class Buffer:
     def changed_on_disk(self) -> bool:
         return stamp_of(self.document.path) != self.stamp
 
+    def on_disk(self) -> Document:
+        """The very document that was saved, if the file is unchanged, so that undoing to it counts as unmodified."""
+        if self.saved is not None and not self.changed_on_disk:
+            return self.saved
+        return load_document(self.document.path or "")
+
     def mark_saved(self, document: Document) -> None:
         self.saved, self.stamp = document, stamp_of(document.path)
 

@@ -20,7 +20,7 @@ def install(window: Window) -> None:
     window.commands.add(
         Action(
             "model.connect",
-            CONNECT,
+            "Connect a Model…",
             lambda: connect_model(window, workspace),
             "Run",
             "9 model",
@@ -29,7 +29,7 @@ def install(window: Window) -> None:
         ),
         Action(
             "model.dry_run",
-            "Dry run",
+            "Dry Run",
             toggle_dry_run,
             "Run",
             "9 model",

@@ -22,7 +22,7 @@ _KEEP, _LOAD = "Keep My Changes", "Load from Disk"
 def reload(session: Session, buffers: list[Buffer], label: str) -> None:
     """Take files as they are on disk. Undo brings back what was there before."""
     stamps = [stamp_of(buffer.document.path) for buffer in buffers]
-    documents = [load_document(buffer.document.path or "") for buffer in buffers]
+    documents = [buffer.on_disk() for buffer in buffers]
     for buffer, document, stamp in zip(buffers, documents, stamps, strict=True):
         buffer.saved, buffer.stamp = document, stamp
     session.apply(label, *documents)
