@@ -29,6 +29,8 @@ _ROW = NODE_SIZE[1] + ROW_GAP
 _LANE = 40
 _CLEARANCE = 20
 _WRAP_FROM = 40
+_EMPTY_WIDTH = 680
+"""Room for two nodes, yet narrow enough for a small window to show them nearly life-size."""
 _STARTS, _ENDS = (ENTRY, CONTROLLER), (EXIT, TERMINATE)
 
 
@@ -166,7 +168,7 @@ def _unconnected(nodes: Mapping[str, Size], ports: Mapping[str, Size]) -> dict[s
     """Ports stand wide apart, to leave room for what will be drawn between them."""
     left = PORT_SIZE[0] + COLUMN_GAP
     positions = _in_grid(nodes, (left, 0))
-    right = max([left + 2 * _COLUMN, *(x + nodes[name][0] + COLUMN_GAP for name, (x, _) in positions.items())])
+    right = max([_EMPTY_WIDTH, *(x + nodes[name][0] + COLUMN_GAP for name, (x, _) in positions.items())])
     inset = (NODE_SIZE[1] - PORT_SIZE[1]) // 2
     for x, side in ((0, _STARTS), (right, _ENDS)):
         positions |= {port: (x, inset + row * _ROW) for row, port in enumerate(p for p in ports if p in side)}

@@ -61,7 +61,14 @@ def place(
     across = NODE_SIZE[0] / 2 if attachment is None else 0 if attachment.forward else NODE_SIZE[0]
     corner: Point = (snapped(at[0] - across), snapped(at[1] - NODE_SIZE[1] / 2))
     scope = stage.contents.owner
-    document, names = edits.paste_fragment(pinned(stage), scope, fragment, corner if edge else free_spot(stage, corner))
+    document, in_the_way = pinned(stage), _nodes_under(stage, corner, NODE_SIZE)
+    if attachment and not edge and all(node.role == "port" and not node.gives for node in in_the_way):
+        # A chain that grows towards EXIT pushes it along.
+        aside = corner[0] + NODE_SIZE[0] + COLUMN_GAP
+        document = edits.move_nodes(document, {stage.contents.key(port.name): (aside, port.y) for port in in_the_way})
+    elif not edge:
+        corner = free_spot(stage, corner)
+    document, names = edits.paste_fragment(document, scope, fragment, corner)
     for name in names:
         document = _with_initial_config(document, stage.contents.key(name), name)
     if attachment and names:
@@ -76,9 +83,13 @@ def place(
 def free_spot(stage: Stage, corner: Point, size: Size = NODE_SIZE) -> Point:
     """`corner`, or the nearest place below it where something of `size` covers no node."""
     x, y = snapped(corner[0]), snapped(corner[1])
-    while blockers := stage.scene.node_index.within(grown((x, y, x + size[0], y + size[1]), 10, 10)):
+    while blockers := _nodes_under(stage, (x, y), size):
         y = snapped(max(node.box[3] for node in blockers) + ROW_GAP)
     return x, y
+
+
+def _nodes_under(stage: Stage, corner: Point, size: Size) -> list[NodeItem]:
+    return stage.scene.node_index.within(grown((*corner, corner[0] + size[0], corner[1] + size[1]), 10, 10))
 
 
 def paste(stage: Stage, fragment: Tree, corner: Point, label: str = "Paste") -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QDragEnterEvent,
@@ -227,8 +227,7 @@ class Canvas(SessionPanel):
             rest = event.region()
             for node in streamed:
                 rest = rest.subtracted(QRegion(frame.camera.rect_of(inside_of(node)).toRect()))
-            at_once = frame.detail is Detail.BLOCKS or rest.rectCount() > _MOST_PATCHES
-            for patch in [rest.boundingRect()] if at_once else [rest[index] for index in range(rest.rectCount())]:
+            for patch in _patches(rest, at_once=frame.detail is Detail.BLOCKS):
                 painter.resetTransform()
                 painter.setClipRect(patch)
                 self.renderer.paint(painter, QRectF(patch), frame)
@@ -388,3 +387,9 @@ class Canvas(SessionPanel):
 
     def dropEvent(self, event: QDropEvent) -> None:
         self.drops.drop(event)
+
+
+def _patches(region: QRegion, *, at_once: bool) -> list[QRect]:
+    if at_once or region.rectCount() > _MOST_PATCHES:
+        return [region.boundingRect()]
+    return list(region)  # type: ignore[call-overload]  # Its stub does not say that it is iterable.

@@ -17,6 +17,7 @@ def test_a_cycle_is_built_without_a_mouse(canvas, show):
     press("C")
     type_text("agent\n")
     assert pairs(session) == [("ENTRY", "agent"), ("agent", "barrier"), ("barrier", "EXIT"), ("barrier", "agent")]
+    assert [session.document.position(name) for name in ("barrier", "EXIT")] == [(550, 0), (860, 20)]
 
 
 def test_tab_adds_a_node_by_search_where_it_covers_no_other(canvas, line):

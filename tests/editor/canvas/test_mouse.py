@@ -28,13 +28,13 @@ def wheel(canvas, point, angle, pixels=(0, 0), keys=KEYS.NoModifier):
 
 def test_a_graph_is_drawn_from_nothing_by_dropping_and_wiring(canvas, show):
     session = show()
-    assert drop_node(canvas, at(canvas, 340, 45), name="critic", type="agent")
-    assert drop_node(canvas, at(canvas, 650, 45), name="critic", type="agent")
+    assert drop_node(canvas, at(canvas, 280, 45), name="critic", type="agent")
+    assert drop_node(canvas, at(canvas, 540, 45), name="critic", type="agent")
     for source, target in (("ENTRY", "critic"), ("critic", "critic2"), ("critic2", "EXIT")):
         wire(canvas, source, target)
     assert pairs(session) == [("ENTRY", "critic"), ("critic", "critic2"), ("critic2", "EXIT")]
     assert [list(node["config"]["outputs"]) for node in session.document.nodes()] == [["critic"], ["critic2"]]
-    assert session.document.position("critic") == (240, 0)
+    assert session.document.position("critic") == (180, 0)
     assert not session.plan.errors
 
 
