@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from studio.api.scopes import template_defaults, template_defaults_for, template_overrides, template_overrides_for
     from studio.api.templates import Edge, NodeTemplate
     from studio.document.problems import GraphError, StudioError
-    from studio.engine.node import Node
-    from studio.engine.output import Delta, Next, NodeMetadata, NodeOutput
+    from studio.engine.node import Node, Sink
+    from studio.engine.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question
     from studio.engine.registry import register_node_type, register_resource_type
     from studio.engine.resources import Resource
     from studio.engine.run import RunError
@@ -35,7 +35,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "AgentSwitch",
+    "Answer",
     "Barrier",
+    "Continue",
     "CustomNode",
     "Debugger",
     "Delta",
@@ -54,12 +56,15 @@ __all__ = [
     "NodeOutput",
     "NodeTemplate",
     "OpenAIModel",
+    "Pause",
+    "Question",
     "Resource",
     "RootGraph",
     "RunError",
     "SelectionTarget",
     "Set",
     "Shared",
+    "Sink",
     "State",
     "StudioError",
     "SubgraphSource",
@@ -81,8 +86,8 @@ _HOMES = {
     "api.templates": ("Edge", "NodeTemplate"),
     "document.problems": ("GraphError", "StudioError"),
     "api.debugger": ("Debugger",),
-    "engine.node": ("Node",),
-    "engine.output": ("Delta", "Next", "NodeMetadata", "NodeOutput"),
+    "engine.node": ("Node", "Sink"),
+    "engine.output": ("Answer", "Continue", "Delta", "Next", "NodeMetadata", "NodeOutput", "Pause", "Question"),
     "engine.registry": ("register_node_type", "register_resource_type"),
     "engine.resources": ("Resource",),
     "engine.run": ("RunError",),

@@ -98,7 +98,8 @@ class Results:
                 done.add(number)
             elif self.path.exists():
                 again.add(number)
-        temporary = self.path.with_name(f".{self.path.name}.tmp")
+        target = self.path.resolve()  # A file can be renamed only within its own file system.
+        temporary = target.with_name(f".{target.name}.tmp")
         try:
             with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
                 for line in self.lines():
@@ -109,7 +110,7 @@ class Results:
                     file.write(json.dumps(line, ensure_ascii=False) + "\n")
             if self.path.exists():
                 shutil.copymode(self.path, temporary)
-            temporary.replace(self.path.resolve())
+            temporary.replace(target)
         except OSError as error:
             raise StudioError(f"cannot write {self.path}: {error.strerror}") from error
         return done

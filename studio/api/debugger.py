@@ -51,9 +51,9 @@ class Debugger(RunControl):
                 condition = parse_expression(wanted.condition) if wanted.condition else None
                 for path in wanted.paths(self._plan):
                     conditions.setdefault(path, []).append(condition)
-            self.conditions = conditions
+            self._conditions = conditions
 
-    def attach(self, plan: Plan) -> None:
-        super().attach(plan)
+    def _attach(self, plan: Plan) -> None:
+        super()._attach(plan)
         self._plan = plan
         self.set_breakpoints(self._wanted)

@@ -16,15 +16,16 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from studio.api.live_values import LiveValues, Sampled
 from studio.api.placement import Body, Scopes
 from studio.api.runs import new_run, plan_of, resume_run, setup_of
-from studio.api.scopes import RuleScope, active_scopes
+from studio.api.scopes import RuleEntry, active_scopes
 from studio.api.templates import EdgeEntry, NodeEntry, NodeTemplate, snapshot
-from studio.api.writer import Tree, Writer
+from studio.api.writer import Writer
 from studio.document.document import FORMAT, Document
 from studio.document.edits.paths import rebased, relative_path
 from studio.document.files import absolute, load_document, save_document
 from studio.document.names import name_problem
 from studio.document.problems import GraphError, StudioError
 from studio.document.secrets import without_secrets
+from studio.document.tree import Tree
 from studio.document.values import Json
 from studio.engine.events import Event
 from studio.engine.plan import Plan
@@ -35,7 +36,7 @@ from studio.materialize.live import Factory
 
 if TYPE_CHECKING:
     from studio.api.answers import Answers
-    from studio.engine.control import RunControl
+    from studio.api.debugger import Debugger
 
 
 class RunArguments(TypedDict, total=False):
@@ -47,7 +48,7 @@ class RunArguments(TypedDict, total=False):
     """Keep the run in the run store. A string is its id."""
     answers: Answers | None
     """For barriers: name, path or `*` → a list of answers, or a function that is given the question."""
-    debugger: RunControl
+    debugger: Debugger
     model: str
     """The saved model to use as the default."""
 
@@ -69,12 +70,18 @@ class RootGraph(Body):
         attributes: Mapping[str, Any] | None = None,
         reducers: Mapping[str, Any] | None = None,
         max_rounds: int | None = None,
-        resources: Mapping[str, Resource | Mapping[str, Json]] | None = None,
-        rules: Sequence[RuleScope] = (),
+        resources: Mapping[str, Resource | Factory[Any] | Mapping[str, Json]] | None = None,
+        templates: Mapping[str, NodeTemplate] | None = None,
+        rules: Sequence[RuleEntry] = (),
+        notes: Mapping[str, Mapping[str, Json]] | None = None,
+        layout: Mapping[str, Sequence[float]] | None = None,
         folder: str | PathLike[str] | None = None,
     ) -> None:
-        if message := name_problem(name, allow_reserved=True):
-            raise StudioError(message)
+        for each in (name, *(templates or ())):
+            if message := name_problem(each, allow_reserved=True):
+                raise StudioError(message)
+        if not all(isinstance(template, NodeTemplate) for template in (templates or {}).values()):
+            raise TypeError("templates= maps each name to a NodeTemplate")
         super().__init__(name, None)
         given = {
             "description": description,
@@ -83,8 +90,11 @@ class RootGraph(Body):
             "reducers": reducers,
             "max_rounds": max_rounds,
             "resources": resources,
+            "notes": notes,
+            "layout": layout,
         }
         self._settings = {key: snapshot(value) for key, value in given.items() if value is not None}
+        self._templates = None if templates is None else dict(templates)
         self._rules = tuple(rules)
         path = None if folder is None else absolute(Path(folder)) / f"({name}, Python)"
         self._base = Document({"format": FORMAT, "name": name}, path)
@@ -180,7 +190,7 @@ class RootGraph(Body):
             raise StudioError(f"the graph '{self.name}' is its own source")
         token = _writing.set((*_writing.get(), self))
         try:
-            writer = Writer(LiveValues(self._samples, names, saving_in), names, scopes, module, saving_in)
+            writer = Writer(LiveValues(self._samples, names, saving_in), names, scopes, module, self._templates)
             tree = writer.root(self, self._base.data, self._settings, self._rules)
         finally:
             _writing.reset(token)

@@ -56,6 +56,7 @@ class LiveValues:
 
     def __init__(self, samples: dict[Factory[Any], Sampled], names: Mapping[int, str], folder: Path | None) -> None:
         self.taken: set[str] = set()
+        self.saving = folder is not None
         self._samples = samples
         self._names = names
         self._folder = folder
@@ -91,7 +92,11 @@ class LiveValues:
         self.taken.update(resources)
         entries = {}
         for name, given in resources.items():
-            if not isinstance(given, Resource):
+            if isinstance(given, Factory) and isinstance((sampled := self._sampled(given)).sample, Resource):
+                entries[name] = self._entry(sampled.sample, sampled)
+                if not fresh:
+                    self._resources[id(given), 1] = _Named(given, name, entries[name])
+            elif not isinstance(given, Resource):
                 entries[name] = self.value(given)
             elif fresh:
                 entries[name] = self._entry(given, partial(_for_one_placement, given))

@@ -12,7 +12,7 @@ from studio.document.problems import StudioError
 from studio.document.reading import read_env
 from studio.document.secrets import names_a_secret
 from studio.document.shipped import shipped
-from studio.document.variables import substitute, variable_names
+from studio.document.variables import substitute, variable_names, variables_in
 from studio.engine.code import code_file
 from studio.engine.plan import Plan, PlannedResource
 from studio.engine.reducers import BUILT_IN
@@ -53,6 +53,10 @@ def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
         # The file's own vars are filled in, or they could hide a host or a command.
         shown = {n: resource.vars[n] if n in resource.vars and not names_a_secret(n) else f"${{{n}}}" for n in names}
         yield from resource.kind.needs(replace(resource, config=substitute(dict(resource.config), shown)))
+        # So could a fallback, which is what a run uses while the variable is not set.
+        plain = {each.name for each in variables_in(resource.config) if each.fallback is None}
+        unset = {n: value for n, value in shown.items() if n in plain or n in resource.vars or names_a_secret(n)}
+        yield from resource.kind.needs(replace(resource, config=substitute(dict(resource.config), unset)))
 
 
 def untrusted_needs(plan: Plan) -> list[Need]:

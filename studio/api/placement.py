@@ -44,7 +44,7 @@ class Body:
 
     def _declare(self, nodes: Iterable[NodeEntry], edges: Iterable[EdgeEntry], scopes: Scopes) -> None:
         for entry in nodes:
-            self._add(Placement.declared(entry, self, scopes))
+            self._add(declared_node(entry, self, scopes))
         self._edges += map(edge_data, edges)
 
     def _add(self, placement: Placement) -> Placement:
@@ -94,23 +94,24 @@ class Placement(Body):
         """Whether nodes or edges were added to this container, which then no longer shares its template's."""
 
     def __repr__(self) -> str:
-        return f"<{self._template.kind.__name__} node '{self.name}'>"
-
-    @classmethod
-    def declared(cls, entry: Any, parent: Body | None, scopes: Scopes) -> Placement:
-        if not isinstance(entry, tuple | list) or len(entry) < 2 or not all(isinstance(e, Mapping) for e in entry[2:]):
-            raise StudioError(f"a node is (name, template) or (name, class, settings), not {entry!r}")
-        name, kind, *settings = entry
-        config = {key: value for each in settings for key, value in each.items()}
-        return cls(name, kind, config, parent, scopes, declared=True)
+        return f"<{self._template._kind.__name__} node '{self.name}'>"
 
     def _extending(self) -> None:
         template = self._template
-        if not template.is_container:
+        if not template._is_container:
             raise StudioError(f"'{self.name}' is no container: only a Graph, Loop or Map holds nodes and edges")
-        if template.setting("source") is not None:
+        if template._setting("source") is not None:
             raise StudioError(f"'{self.name}' takes its nodes and edges from a source, so none can be added")
         if not self._opened:
             self._opened = True
-            self._declare(template.setting("nodes") or (), template.setting("edges") or (), self._scopes)
+            self._declare(template._setting("nodes") or (), template._setting("edges") or (), self._scopes)
         super()._extending()
+
+
+def declared_node(entry: Any, parent: Body | None = None, scopes: Scopes = ()) -> Placement:
+    """An item of a `nodes=` list."""
+    if not isinstance(entry, tuple | list) or len(entry) < 2 or not all(isinstance(e, Mapping) for e in entry[2:]):
+        raise StudioError(f"a node is (name, template) or (name, class, settings), not {entry!r}")
+    name, kind, *settings = entry
+    config = {key: value for each in settings for key, value in each.items()}
+    return Placement(name, kind, config, parent, scopes, declared=True)

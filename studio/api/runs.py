@@ -200,7 +200,7 @@ def _stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host
     secret = _mark_secret_vars(vars, host)
     graph: dict[str, Json] = {
         "document": without_secrets(document)[0].data,
-        "sources": dict(plan.sources),
+        "sources": {key: without_secrets(Document(data))[0].data for key, data in plan.sources.items()},
         "vars": {name: value for name, value in vars.items() if name not in secret},
     }
     try:

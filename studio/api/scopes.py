@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from studio.api.templates import NodeTemplate, file_key, snapshot
@@ -26,9 +26,14 @@ _active: ContextVar[tuple[RuleScope, ...]] = ContextVar("template_scopes", defau
 class RuleScope:
     """Use it in a `with` statement, or list it in the `rules=` of a graph or a container's template."""
 
-    mode: Literal["default", "override"]
-    select: Mapping[str, Any] | None
-    values: Mapping[str, Any]
+    _mode: Literal["default", "override"]
+    _select: Mapping[str, Any] | None
+    _values: Mapping[str, Any]
+    _title: str = ""
+
+    def titled(self, title: str) -> RuleScope:
+        """The same rule, with the title that a saved file and the editor show."""
+        return replace(self, _title=title)
 
     # It keeps no token, so one scope can be in use in several threads and tasks at once.
     def __enter__(self) -> None:
@@ -38,6 +43,10 @@ class RuleScope:
         scopes = _active.get()
         last = max((index for index, scope in enumerate(scopes) if scope is self), default=len(scopes))
         _active.set(scopes[:last] + scopes[last + 1 :])
+
+
+RuleEntry: TypeAlias = RuleScope | Mapping[str, Any]
+"""An item of a `rules=` list: a scope, or a rule as a file writes it."""
 
 
 def active_scopes() -> tuple[RuleScope, ...]:

@@ -27,12 +27,12 @@ class NodeTemplate:
         if "name" in config:
             raise TypeError('a template takes no name=: the graph names its nodes, as in nodes=[("name", template)]')
         self.name = ""
-        self.base: NodeTemplate | None = kind if isinstance(kind, NodeTemplate) else None
-        self.kind: type[Node] = kind.kind if isinstance(kind, NodeTemplate) else _node_class(kind)
-        beside = [key for key in _BESIDE_CONFIG if key in config and key not in config_keys(self.kind.Config)]
-        self.fields = {key: snapshot(config.pop(key)) for key in beside}
+        self._base: NodeTemplate | None = kind if isinstance(kind, NodeTemplate) else None
+        self._kind: type[Node] = kind._kind if isinstance(kind, NodeTemplate) else _node_class(kind)
+        beside = [key for key in _BESIDE_CONFIG if key in config and key not in config_keys(self._kind.Config)]
+        self._fields = {key: snapshot(config.pop(key)) for key in beside}
         """What a file writes beside `config`."""
-        self.config = {file_key(key): snapshot(value) for key, value in config.items()}
+        self._config = {file_key(key): snapshot(value) for key, value in config.items()}
 
     def __call__(self, /, **config: Any) -> NodeTemplate:
         return NodeTemplate(self, **config)
@@ -45,22 +45,22 @@ class NodeTemplate:
         return self
 
     def __repr__(self) -> str:
-        return f"NodeTemplate({self.base or self.kind.__name__}{''.join(f', {key}=…' for key in self.config)})"
+        return f"NodeTemplate({self._base or self._kind.__name__}{''.join(f', {key}=…' for key in self._config)})"
 
     @property
-    def is_container(self) -> bool:
-        return issubclass(self.kind, Container)
+    def _is_container(self) -> bool:
+        return issubclass(self._kind, Container)
 
-    def chain(self) -> Iterator[NodeTemplate]:
+    def _chain(self) -> Iterator[NodeTemplate]:
         """This template, then those that it derives from."""
         template: NodeTemplate | None = self
         while template:
             yield template
-            template = template.base
+            template = template._base
 
-    def setting(self, key: str) -> Any:
+    def _setting(self, key: str) -> Any:
         """The value that it or the nearest of its bases gives for `key`, or None."""
-        return next((template.config[key] for template in self.chain() if key in template.config), None)
+        return next((template._config[key] for template in self._chain() if key in template._config), None)
 
 
 @dataclass(frozen=True)

@@ -5,25 +5,27 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 from studio.api.live_values import LiveValues, describe
-from studio.api.placement import Body, Placement, Scopes
-from studio.api.scopes import RuleScope
+from studio.api.placement import Body, Placement, Scopes, declared_node
+from studio.api.scopes import RuleEntry, RuleScope
 from studio.api.templates import NodeTemplate, edge_data
 from studio.document.names import as_name, unique_name
 from studio.document.problems import Place, Problem, StudioError
+from studio.document.tree import Tree
 from studio.engine.container import Container
 from studio.engine.node import Node
 from studio.engine.registry import node_types
 from studio.materialize.selectors import Matcher, listed
 
-Tree = dict[str, Any]
-
 
 class Writer:
-    """`names` maps the `id` of a template to its name. `module` writes a graph that serves as a source."""
+    """`names` maps the `id` of a template to its variable's name. `module` writes a graph that serves as a source.
+
+    If the graph lists its `templates`, those are all: any other that is placed once is just that node's config.
+    """
 
     def __init__(
         self,
@@ -31,7 +33,7 @@ class Writer:
         names: Mapping[int, str],
         built_under: Scopes,
         module: Callable[[Any], Tree],
-        folder: Path | None,
+        templates: Mapping[str, NodeTemplate] | None,
     ) -> None:
         self.problems: list[Problem] = []
         self.templates: dict[str, Tree] = {}
@@ -39,22 +41,25 @@ class Writer:
         self._names = names
         self._built_under = built_under
         self._module = module
-        self._saving = folder is not None
+        self._saving = values.saving
+        self._listed = None if templates is None else {template: name for name, template in templates.items()}
         self._written: dict[NodeTemplate, str] = {}
         self._uses: Counter[NodeTemplate] = Counter()
         self._claimed: dict[str, NodeTemplate] = {}
-        """The templates that were `named`, whose names no other may take."""
+        """The templates that were listed or `named`, whose names no other may take."""
         self._taken: set[str] = set()
         self._last_names: dict[str, str] = {}
 
-    def root(self, root: Body, base: Tree, settings: Mapping[str, Any], rules: Sequence[RuleScope]) -> Tree:
+    def root(self, root: Body, base: Tree, settings: Mapping[str, Any], rules: Sequence[RuleEntry]) -> Tree:
         """`base` is the file that the graph was loaded from, or one with just a name."""
         path = root.name
         self.templates.update(base.get("templates") or {})
         self._count_uses([*_opened(root)], [*rules, *self._built_under])
-        self._claimed = {template.name: template for template in self._uses if template.name}
+        self._claimed = {name: template for template in self._uses if (name := self._own_name(template))}
         self._taken = {*self.templates, *self._claimed}
         data = {**base, **self._config(settings, path, is_container=True, fresh=False)}
+        for template in self._listed or ():
+            self._template_name(template, path)
         found = self._scopes_in(root) | ({self._built_under} if base.get("nodes") else set())
         uniform = len(found) <= 1
         nodes, scoped = self._body(root, path, settled=uniform)
@@ -66,6 +71,9 @@ class Writer:
         for key, items in added.items():
             if items or (key != "rules" and key not in data):
                 data[key] = [*(data.get(key) or ()), *items]
+        for key in ("notes", "layout"):  # Last, where the editor writes them.
+            if key in settings:
+                data[key] = data.pop(key)
         return data
 
     def _body(self, body: Body, path: str, *, settled: bool) -> tuple[list[Tree], list[Tree]]:
@@ -81,8 +89,8 @@ class Writer:
             node = self._declaration(template, path, as_is=placement._from_class, left_out=left_out)
         else:
             node = {"template": self._template_name(template, path)}
-            if "title" in template.fields:  # In a file, a node does not take its template's title.
-                node["title"] = template.fields["title"]
+            if "title" in template._fields:  # In a file, a node does not take its template's title.
+                node["title"] = template._fields["title"]
         rules = self._rules(next(iter(inner)), path) if len(inner) == 1 else []
         if placement._opened:
             nodes, each = self._body(placement, path, settled=len(inner) <= 1)
@@ -97,34 +105,40 @@ class Writer:
     def _declaration(
         self, template: NodeTemplate, path: str, as_is: bool = False, left_out: Sequence[str] = ()
     ) -> Tree:
-        base = template.base
-        head = {"template": self._template_name(base, path)} if base else {"type": self._type(template.kind, path)}
-        fields = {key: self._rules(item, path) if key == "rules" else item for key, item in template.fields.items()}
-        given = {key: value for key, value in template.config.items() if key not in left_out}
-        config = self._config(given, path, is_container=template.is_container, as_is=as_is)
+        base = template._base
+        head = {"template": self._template_name(base, path)} if base else {"type": self._type(template._kind, path)}
+        fields = {key: self._rules(item, path) if key == "rules" else item for key, item in template._fields.items()}
+        given = {key: value for key, value in template._config.items() if key not in left_out}
+        config = self._config(given, path, is_container=template._is_container, as_is=as_is)
         return {**head, **({"config": config} if config else {}), **fields}
 
     def _is_one_off(self, template: NodeTemplate) -> bool:
         """`Base(instructions=…)`, written in place, is a node's own config and not a template to keep."""
-        is_slight = template.base is not None or not template.config
+        if self._listed is not None:
+            return self._uses[template] == 1 and not self._own_name(template)
+        is_slight = template._base is not None or not template._config
         return is_slight and self._uses[template] == 1 and not self._given_name(template)
 
+    def _own_name(self, template: NodeTemplate) -> str:
+        return (self._listed or {}).get(template) or template.name
+
     def _given_name(self, template: NodeTemplate) -> str:
-        return template.name or self._names.get(id(template), "")
+        return self._own_name(template) or self._names.get(id(template), "")
 
     def _template_name(self, template: NodeTemplate | str, path: str) -> str:
         if isinstance(template, str):
             return template
         # Bases first and without recursion, since a chain may be long.
-        for each in reversed([each for each in template.chain() if each not in self._written]):
+        for each in reversed([each for each in template._chain() if each not in self._written]):
             name = self._written[each] = self._free_name(each)
             self.templates[name] = self._declaration(each, path)
         return self._written[template]
 
     def _free_name(self, template: NodeTemplate) -> str:
-        if self._claimed.get(template.name) is template and template.name not in self.templates:
-            return template.name
-        wanted = as_name(self._given_name(template) or template.kind.__name__)
+        own = self._own_name(template)
+        if self._claimed.get(own) is template and own not in self.templates:
+            return own
+        wanted = as_name(self._given_name(template) or template._kind.__name__)
         name = self._last_names[wanted] = unique_name(self._last_names.get(wanted, wanted), self._taken)
         self._taken.add(name)
         return name
@@ -155,7 +169,7 @@ class Writer:
 
     def _structure(self, key: str, value: Any, path: str, fresh: bool) -> Any:
         if key == "nodes":
-            placements = (Placement.declared(entry, None, ()) for entry in value)
+            placements = (declared_node(entry) for entry in value)
             return [self._node(placement, f"{path}>{placement.name}") for placement in placements]
         if key == "edges":
             return [edge_data(entry) for entry in value]
@@ -172,19 +186,23 @@ class Writer:
         except StudioError as error:
             self.problems.append(Problem(str(error), Place(key=key), path))
 
-    def _rules(self, scopes: Iterable[RuleScope], path: str) -> list[Tree]:
-        return [self._rule(scope, self._selector(scope, path), path) for scope in scopes]
+    def _rules(self, entries: Iterable[RuleEntry], path: str) -> list[Tree]:
+        return [
+            dict(entry) if isinstance(entry, Mapping) else self._rule(entry, self._selector(entry, path), path)
+            for entry in entries
+        ]
 
     def _rule(self, scope: RuleScope, select: Tree | None, path: str) -> Tree:
-        values = self._config(scope.values, f"{path}, a template_{scope.mode}s scope", is_container=True)
-        return {"mode": scope.mode, **({} if select is None else {"select": select}), "set": values}
+        values = self._config(scope._values, f"{path}, a template_{scope._mode}s scope", is_container=True)
+        title = {"title": scope._title} if scope._title else {}
+        return {**title, "mode": scope._mode, **({} if select is None else {"select": select}), "set": values}
 
     def _selector(self, scope: RuleScope, path: str) -> Tree | None:
         if not isinstance(scope, RuleScope):
-            raise TypeError(f"rules= takes what the template_* functions return, not {scope!r}")
-        if scope.select is None:
+            raise TypeError(f"rules= takes what the template_* functions return, or a dict; not {scope!r}")
+        if scope._select is None:
             return None
-        select = dict(scope.select)
+        select = dict(scope._select)
         if "type" in select:
             select["type"] = _each(select["type"], lambda kind: self._type(kind, path, "type_filter"))
         if "template" in select:
@@ -204,7 +222,7 @@ class Writer:
         rules = []
         for scopes, placements in groups.items():
             # All of them gain a selector, so those that had one go last in order to stay the stronger.
-            for scope in sorted(scopes, key=lambda scope: scope.select is not None):
+            for scope in sorted(scopes, key=lambda scope: scope._select is not None):
                 if names := self._selected(scope, placements, path):
                     rules.append(self._rule(scope, {"name": names, "path": "*", "exact": True}, path))
         return rules
@@ -220,8 +238,8 @@ class Writer:
         names = []
         for placement in placements:
             name, template = placement.name, placement._template
-            chain = tuple(self._written[each] for each in template.chain() if each in self._written)
-            if matcher.match(matcher.paths.step(state, name), name, template.kind, chain, f"{path}>{name}"):
+            chain = tuple(self._written[each] for each in template._chain() if each in self._written)
+            if matcher.match(matcher.paths.step(state, name), name, template._kind, chain, f"{path}>{name}"):
                 names.append(name)
         self.problems += [Problem(message, path=path) for message in matcher.errors.values()]
         return names
@@ -244,21 +262,21 @@ class Writer:
     def _scopes_inside(self, placement: Placement) -> set[Scopes]:
         if placement._opened:
             return self._scopes_in(placement)
-        return {self._with_build(placement._scopes)} if placement._template.is_container else set()
+        return {self._with_build(placement._scopes)} if placement._template._is_container else set()
 
-    def _count_uses(self, placements: Sequence[Placement], scopes: Sequence[RuleScope]) -> None:
-        pending = [placement._template for placement in placements]
+    def _count_uses(self, placements: Sequence[Placement], scopes: Sequence[RuleEntry]) -> None:
+        pending = [*(self._listed or ()), *(placement._template for placement in placements)]
         rules = [*scopes, *(scope for placement in placements for scope in placement._scopes)]
         while pending:
             template = pending.pop()
             self._uses[template] += 1
             if self._uses[template] == 1:
-                pending += [template.base] if template.base else []
-                rules += template.fields.get("rules", ())
-                for entry in template.config.get("nodes") or () if template.is_container else ():
-                    pending.append(Placement.declared(entry, None, ())._template)
+                pending += [template._base] if template._base else []
+                rules += template._fields.get("rules", ())
+                for entry in template._config.get("nodes") or () if template._is_container else ():
+                    pending.append(declared_node(entry)._template)
         for rule in {rule for rule in rules if isinstance(rule, RuleScope)}:
-            selected = listed((rule.select or {}).get("template", ()))
+            selected = listed((rule._select or {}).get("template", ()))
             self._uses.update(template for template in selected if isinstance(template, NodeTemplate))
 
 

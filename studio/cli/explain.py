@@ -2,12 +2,13 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 
 from studio.api.runs import plan_of
 from studio.cli import arguments
 from studio.cli.console import DONE, print_json, print_table, say_problems, shortened
 from studio.document.problems import GraphError
-from studio.engine.plan import Plan
+from studio.document.values import Json
 from studio.materialize.explain import explain
 
 
@@ -24,17 +25,14 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print_json(explain(plan))
     else:
-        print_table([("NODE", "SETTING", "VALUE", "FROM"), *_rows(plan)])
+        print_table([("NODE", "SETTING", "VALUE", "FROM"), *_rows(explain(plan))])
     return DONE
 
 
-def _rows(plan: Plan) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = []
-    for node in plan.nodes.values():
-        rows.append((node.path, "type", node.type_name, f"template {node.templates[0]}" if node.templates else ""))
-        for key, (winner, *losers) in node.origins.items():
-            if key not in ("nodes", "edges"):
-                value = json.dumps(node.config.get(key, winner.value), ensure_ascii=False, default=repr)
-                beats = f" (beats {', '.join(loser.label for loser in losers)})" if losers else ""
-                rows.append(("", key, shortened(value, 50), winner.label + beats))
-    return rows
+def _rows(explained: dict[str, Json]) -> Iterator[tuple[str, ...]]:
+    for path, node in explained.items():
+        yield path, "type", node["type"], f"template {node['templates'][0]}" if node["templates"] else ""
+        for key, origin in node["origins"].items():
+            value = json.dumps(node["config"].get(key, origin["value"]), ensure_ascii=False)
+            beats = f" (beats {', '.join(loser['source'] for loser in origin['beats'])})" if origin["beats"] else ""
+            yield "", key, shortened(value, 50), origin["source"] + beats

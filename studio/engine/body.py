@@ -22,7 +22,7 @@ from studio.engine.scheduler import Action, Message, Scheduler, Skip, Start
 from studio.engine.scope import Clock, Scope
 from studio.engine.sink import NodeSink
 from studio.engine.spans import child_span
-from studio.engine.state import State
+from studio.engine.state import FieldState
 
 _BREATH_SECONDS = 0.01
 """Nodes that never wait would otherwise keep timers, streams and a stop from their turn."""
@@ -31,7 +31,7 @@ _BREATH_SECONDS = 0.01
 class BodyRunner:
     """Implements `Body` for one attempt of one container."""
 
-    def __init__(self, owner: NodeSink, state: State, span: str, clock: Clock | None, guarded: bool) -> None:
+    def __init__(self, owner: NodeSink, state: FieldState, span: str, clock: Clock | None, guarded: bool) -> None:
         outer, planned = owner.scope, owner.planned
         assert planned.body is not None and planned.kind is not None and issubclass(planned.kind, Container)
         fork = outer.runtime.options.fork
@@ -96,9 +96,9 @@ class BodyRunner:
     def updated(self, fields: Fields, result: BodyResult) -> Fields:
         return update(fields, result.fields)
 
-    def state(self, fields: Fields, context: Mapping[str, Json]) -> State:
+    def state(self, fields: Fields, context: Mapping[str, Json]) -> FieldState:
         scope = self._scope_for(fields, "", context)
-        return State(fields, scope.surroundings, scope.context)
+        return FieldState(fields, scope.surroundings, scope.context)
 
     def _scope_for(self, fields: Fields, marker: str, context: Mapping[str, Json]) -> Scope:
         base = self._scope
@@ -122,7 +122,7 @@ class _Pass:
 
     async def run(self, details: Mapping[str, Json]) -> BodyResult:
         scope, owner, kind = self._scope, self._runner.owner, self._runner.kind
-        state = State(scope.received, scope.surroundings, scope.context)
+        state = FieldState(scope.received, scope.surroundings, scope.context)
         edges = self._scheduler.topology.outgoing[kind.start]
         messages = fire(edges, state, Next.FOLLOW, lenient=kind.start in kind.ends)
         if not (owner.past and owner.past.settled):

@@ -13,7 +13,7 @@ from studio.engine.config import ANY_CASE, NodeConfig
 from studio.engine.fields import Fields
 from studio.engine.node import Node
 from studio.engine.output import Delta, Next
-from studio.engine.state import State
+from studio.engine.state import FieldState
 
 STRUCTURE_KEYS = ("nodes", "edges", "source", "vars", "resources")
 """Config keys that the materializer consumes."""
@@ -70,7 +70,7 @@ class Body(Protocol):
     def updated(self, fields: Fields, result: BodyResult) -> Fields:
         """`fields` updated by what came back."""
 
-    def state(self, fields: Fields, context: Mapping[str, Json]) -> State:
+    def state(self, fields: Fields, context: Mapping[str, Json]) -> FieldState:
         """`fields` as a node inside would see them."""
 
 
@@ -81,7 +81,7 @@ class Container(Node):
     ends: ClassVar[tuple[str, ...]] = ("EXIT",)
     """The reserved names that edges of its body may start from, and lead to."""
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
         raise NotImplementedError
 
     @classmethod

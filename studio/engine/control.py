@@ -27,14 +27,14 @@ class Stop:
     """`pause` is also what holds a parallel branch while another is at a breakpoint."""
     state: State
     is_container: bool
-    previewer: Callable[[Mapping[str, Json]], Awaitable[Json]]
+    _previewer: Callable[[Mapping[str, Json]], Awaitable[Json]]
     error: str = ""
     """The failure, or why the breakpoint's condition could not be tested."""
     edits: dict[str, Json] = field(default_factory=dict)
     retry: bool = False
     """Set this after a failure to run the node again. An edit sets it too."""
-    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
-    released: asyncio.Event = field(default_factory=asyncio.Event)
+    _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    _released: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def stack(self) -> list[Frame]:
@@ -54,16 +54,16 @@ class Stop:
         """The exact request that an agent is about to send; None for other nodes."""
 
         async def compute() -> Json:
-            return await self.previewer(self.edits)
+            return await self._previewer(self.edits)
 
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(compute(), self.loop))
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(compute(), self._loop))
 
 
 class RunControl:
     """While one node is held, every other branch is held before its next node. A step runs only the chosen one."""
 
     def __init__(self, on_stop: Callable[[Stop], None] | None = None) -> None:
-        self.conditions: Mapping[str, Sequence[Expression | None]] = {}
+        self._conditions: Mapping[str, Sequence[Expression | None]] = {}
         """Path → conditions, of which one must hold. Replace it as a whole to change it during a run."""
         self.break_on_failure = False
         self._on_stop = on_stop
@@ -134,7 +134,7 @@ class RunControl:
     def _release(self, stops: Sequence[Stop]) -> None:
         for stop in stops:
             self._stops.remove(stop)
-            stop.loop.call_soon_threadsafe(stop.released.set)
+            stop._loop.call_soon_threadsafe(stop._released.set)
 
     def _announce(self) -> None:
         watchers, self._watchers = self._watchers, []
@@ -142,48 +142,61 @@ class RunControl:
             with contextlib.suppress(RuntimeError):  # Its loop has closed.
                 watcher()
 
-    # The engine's side.
-
-    def attach(self, plan: Plan) -> None:
+    def _attach(self, plan: Plan) -> None:
         self._ended = False
 
-    def detach(self) -> None:
-        with self._lock:
-            self._stops.clear()
-            self._ended, self._holding, self._free, self._stepped, self._target = True, False, "", "", ""
-            self._announce()
+
+class Gate:
+    """The engine's side of a `RunControl`, for one run."""
+
+    def __init__(self, control: RunControl, plan: Plan) -> None:
+        self._control = control
+        control._attach(plan)
+
+    @property
+    def holds_failures(self) -> bool:
+        return self._control.break_on_failure
+
+    def close(self) -> None:
+        control = self._control
+        with control._lock:
+            control._stops.clear()
+            control._ended, control._holding, control._free, control._stepped, control._target = True, False, "", "", ""
+            control._announce()
 
     def reason_to_stop(
         self, path: str, span: str, state: State
     ) -> tuple[Literal["breakpoint", "step", "pause"], str] | None:
-        for condition in self.conditions.get(path, ()):
+        control = self._control
+        for condition in control._conditions.get(path, ()):
             try:
                 if condition is None or condition.evaluate({"round": _round_of(span), **state}):
                     return "breakpoint", ""
             except StudioError as error:
                 return "breakpoint", f"the breakpoint's condition failed: {error}"
-        if path == self._target:
+        if path == control._target:
             return "step", ""
-        if self._holding and not (self._free and is_inside(span, self._free)):
-            return "step" if self._stepped else "pause", ""
+        if control._holding and not (control._free and is_inside(span, control._free)):
+            return "step" if control._stepped else "pause", ""
         return None
 
     async def hold(self, stop: Stop, held: Callable[[], None]) -> None:
-        with self._lock:
-            if stop.reason in ("breakpoint", "failure") or stop.path == self._target:
-                self._free, self._target = "", ""
-            self._holding, self._stepped = True, ""
-            self._stops.append(stop)
-            self._announce()
+        control = self._control
+        with control._lock:
+            if stop.reason in ("breakpoint", "failure") or stop.path == control._target:
+                control._free, control._target = "", ""
+            control._holding, control._stepped = True, ""
+            control._stops.append(stop)
+            control._announce()
         try:
             held()
-            if self._on_stop:
-                self._on_stop(stop)
-            await stop.released.wait()
+            if control._on_stop:
+                control._on_stop(stop)
+            await stop._released.wait()
         finally:
-            with self._lock:
-                if stop in self._stops:
-                    self._stops.remove(stop)
+            with control._lock:
+                if stop in control._stops:
+                    control._stops.remove(stop)
 
 
 def _round_of(span: str) -> int:

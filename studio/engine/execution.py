@@ -22,7 +22,7 @@ from studio.engine.scheduler import Message
 from studio.engine.scope import Clock, Scope
 from studio.engine.sink import NodeSink
 from studio.engine.spans import is_inside
-from studio.engine.state import FieldValues, State
+from studio.engine.state import FieldState, FieldValues
 from studio.engine.trace import SpanRecord
 
 SLOW_SECONDS = 0.5
@@ -44,7 +44,7 @@ class _Result(NamedTuple):
     durable: bool = False
 
 
-BodyMaker = Callable[[NodeSink, State, str, Clock | None, bool], Body]
+BodyMaker = Callable[[NodeSink, FieldState, str, Clock | None, bool], Body]
 
 
 class Execution(NodeSink):
@@ -62,7 +62,9 @@ class Execution(NodeSink):
     ) -> None:
         NodeSink.__init__(self, scope, planned, span)
         self.node: Node = self.runtime.node_for(planned)
-        self.state = State(received, self.runtime.attributes_of(planned, scope.surroundings), scope.context, messages)
+        self.state = FieldState(
+            received, self.runtime.attributes_of(planned, scope.surroundings), scope.context, messages
+        )
         self._edges = edges
         self._make_body = make_body
         self._quiet = self.past is not None and (self.past.settled or self.past.has_result)
@@ -70,7 +72,7 @@ class Execution(NodeSink):
 
     async def run(self) -> Finished:
         """Raises `NodeFailure` if no error edge takes a failure, and `Suspended`."""
-        options = self.runtime.options
+        options, gate = self.runtime.options, self.runtime.gate
         if self.past:
             self._edit(self.past.edits, logged=True)
             if self.past.end.get("handled"):
@@ -78,7 +80,7 @@ class Execution(NodeSink):
         if not self._quiet:
             if options.fork and not (self.past and self.past.edits):
                 self._edit(options.fork.edits_for(self.span, self.state))
-            if options.control and (why := options.control.reason_to_stop(self.planned.path, self.span, self.state)):
+            if gate and (why := gate.reason_to_stop(self.planned.path, self.span, self.state)):
                 await self._hold(*why)
         while True:
             if self.runtime.listeners and not self._quiet:
@@ -87,7 +89,7 @@ class Execution(NodeSink):
                 return self._send(await self._attempts())
             except _Attempted as failed:
                 failure = failed.failure
-            if failure.span != self.span or not (options.control and options.control.break_on_failure):
+            if failure.span != self.span or not (gate and gate.holds_failures):
                 return self._fail(failure)
             if not (await self._hold("failure", failure.reason)).retry:
                 return self._fail(failure)
@@ -202,7 +204,7 @@ class Execution(NodeSink):
     def _send(self, result: _Result) -> Finished:
         fields, output, state = result.fields, result.output, self.state
         try:
-            messages = fire(self._edges, State(fields, state.surroundings, state.context), output.next)
+            messages = fire(self._edges, FieldState(fields, state.surroundings, state.context), output.next)
         except StudioError as error:
             self._report_result(result, ())  # The result may have been paid for, and only an edge is at fault.
             failure = self._as_failure(error)
@@ -233,7 +235,7 @@ class Execution(NodeSink):
     def _error_messages(self, reason: str) -> Finished:
         state = self.state
         fields = apply_deltas(state.received, [Delta.put("error", reason)], self.scope.around)
-        after = State(fields, state.surroundings, state.context)
+        after = FieldState(fields, state.surroundings, state.context)
         return Finished(fields, fire(self._edges, after, Next.FOLLOW, failed=True))
 
     async def _replay_failure(self) -> Finished:
@@ -269,13 +271,13 @@ class Execution(NodeSink):
         return failure
 
     async def _hold(self, reason: Literal["breakpoint", "step", "pause", "failure"], error: str) -> Stop:
-        control = self.runtime.options.control
-        assert control is not None
+        gate = self.runtime.gate
+        assert gate is not None
         is_container = isinstance(self.node, Container)
         stop = Stop(self.planned.path, self.span, reason, self.state, is_container, self._preview, error)
         try:
             with self.scope.clocks_stopped():
-                await control.hold(stop, lambda: self.emit("paused", {"reason": reason, "error": error}, True))
+                await gate.hold(stop, lambda: self.emit("paused", {"reason": reason, "error": error}, True))
         except asyncio.CancelledError:
             self.emit("node_cancelled", {})
             raise
@@ -293,7 +295,7 @@ class Execution(NodeSink):
                 self.emit("value_edited", {"values": freeze(edits), "before": before}, True)
             self.state = self._edited(edits)
 
-    def _edited(self, edits: Mapping[str, Json]) -> State:
+    def _edited(self, edits: Mapping[str, Json]) -> FieldState:
         state = self.state
         fields = apply_deltas(state.received, _frozen(NodeOutput(edits).deltas), self.scope.around)
         context = {key: field for key, field in state.context.items() if key not in edits}
@@ -301,7 +303,7 @@ class Execution(NodeSink):
             (edge, {key: fields[key] if key in edits else field for key, field in brought.items()})
             for edge, brought in state.messages
         ]
-        return State(fields, state.surroundings, context, messages)
+        return FieldState(fields, state.surroundings, context, messages)
 
     def _report_start(self) -> None:
         state = self.state

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from studio.document.values import extended
+from studio.document.values import common_start, extended
 from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields, Write, superseded
 from studio.engine.reducers import Reducer, reduce_rivals
 
@@ -65,11 +65,13 @@ def _merge_appends(group: list[Field]) -> Field:
     if start is not based:
         start = based.base if based.base and based.base.value is not DELETED else start
     kept = start.appends if start is group[0] else ()
-    seen = set(kept)
     added: dict[Write, object] = {}
     for field in group:
-        items = field.value[len(field.value) - len(field.appends) :]
-        added.update((write, item) for write, item in zip(field.appends, items, strict=True) if write not in seen)
+        # In a loop the branches share a long history, and only what follows it can be new.
+        shared = len(kept) if field.appends is kept else common_start(kept, field.appends)
+        seen, latest = set(kept[shared:]), field.appends[shared:]
+        items = field.value[len(field.value) - len(latest) :]
+        added.update((write, item) for write, item in zip(latest, items, strict=True) if write not in seen)
     merged = Field(extended(start.value, added.values()), ())
     merged.appends, merged.base = (*kept, *added), based.base
     return merged

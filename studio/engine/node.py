@@ -62,8 +62,6 @@ class Node:
     """What holds for every node of this kind, below the output's metadata and the hint."""
     keeps_time: ClassVar[bool] = False
     """True if the node applies `timeout` itself."""
-    pure: ClassVar[bool] = False
-    """True if it only computes from its state, so that nothing is lost by running it again."""
 
     def __init__(self, planned: PlannedNode) -> None:
         self.planned = planned

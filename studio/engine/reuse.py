@@ -11,7 +11,7 @@ from studio.document.values import Json
 from studio.document.variables import variable_names
 from studio.engine.output import Delta, Next
 from studio.engine.plan import PlannedEdge, PlannedNode
-from studio.engine.state import State
+from studio.engine.state import FieldState
 from studio.engine.trace import SpanRecord, Trace
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, default=repr)
@@ -36,7 +36,7 @@ def _keys(edges: Sequence[PlannedEdge]) -> dict[str, str]:
     return {key: text for edge in edges if edge.keys for key, text in edge.keys.items()}
 
 
-def arrivals_of(state: State) -> list[Json]:
+def arrivals_of(state: FieldState) -> list[Json]:
     """What `state.arrivals` tells beyond the joined input."""
     if len(state.messages) == 1:
         return [{"source": state.messages[0][0].source}]
@@ -53,7 +53,7 @@ class Fork:
     edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
     """Span → values to change in its input."""
 
-    def edits_for(self, span: str, state: State) -> Mapping[str, Json]:
+    def edits_for(self, span: str, state: FieldState) -> Mapping[str, Json]:
         """The original's corrections hold as long as they would correct the same values."""
         record = self.original.spans.get(span)
         kept = (
@@ -61,7 +61,7 @@ class Fork:
         )
         return {**kept, **self.edits.get(span, {})}
 
-    def counterpart(self, span: str, state: State, config: str) -> SpanRecord | None:
+    def counterpart(self, span: str, state: FieldState, config: str) -> SpanRecord | None:
         """The original's execution of this span, if it had the same config and input."""
         record = self.original.spans.get(span)
         unchanged = (

@@ -7,11 +7,11 @@ from studio.engine.fields import Fields
 from studio.engine.output import Next
 from studio.engine.plan import PlannedEdge
 from studio.engine.scheduler import Message
-from studio.engine.state import State
+from studio.engine.state import FieldState
 
 
 def fire(
-    edges: Sequence[PlannedEdge], state: State, next: Next, *, failed: bool = False, lenient: bool = False
+    edges: Sequence[PlannedEdge], state: FieldState, next: Next, *, failed: bool = False, lenient: bool = False
 ) -> list[Message]:
     """The messages of a node whose resulting state is `state`. If `lenient`, keys that it lacks are left out."""
     chosen = next.targets
@@ -33,7 +33,7 @@ def _check_targets(chosen: Sequence[str], edges: Sequence[PlannedEdge]) -> None:
             raise StudioError(f"it chose '{name}', but no edge leads there{suggestion(name, targets)}")
 
 
-def _holds(edge: PlannedEdge, state: State) -> bool:
+def _holds(edge: PlannedEdge, state: FieldState) -> bool:
     assert edge.when is not None
     try:
         return bool(edge.when.evaluate(state))
@@ -41,7 +41,7 @@ def _holds(edge: PlannedEdge, state: State) -> bool:
         raise StudioError(f"the condition of the edge {edge} failed: {error}") from error
 
 
-def _pick(edge: PlannedEdge, state: State, lenient: bool) -> Fields:
+def _pick(edge: PlannedEdge, state: FieldState, lenient: bool) -> Fields:
     picked = {}
     for key in edge.keys or ():
         if field := state.find(key):

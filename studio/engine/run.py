@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.body import BodyRunner
+from studio.engine.control import Gate
 from studio.engine.events import Event, Listener
 from studio.engine.execution import Execution
 from studio.engine.failures import NodeFailure, Suspended
@@ -20,7 +21,7 @@ from studio.engine.plan import Plan, PlannedEdge
 from studio.engine.resources import Host
 from studio.engine.scope import Ask, RunOptions, Runtime, Scope
 from studio.engine.sink import NodeSink
-from studio.engine.state import FieldValues, State
+from studio.engine.state import FieldState, FieldValues
 from studio.engine.trace import SpanRecord
 
 RunStatus: TypeAlias = Literal["done", "failed", "waiting", "stopped", "over_budget"]
@@ -105,8 +106,8 @@ class Run:
             for close in self._closers:
                 cleanup.callback(close)
             if control:
-                control.attach(self.plan)
-                cleanup.callback(control.detach)
+                runtime.gate = Gate(control, self.plan)
+                cleanup.callback(runtime.gate.close)
             started = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
             runtime.emit("run_started", path, path, started, True)
             self._task = asyncio.create_task(self._run(runtime))
@@ -146,7 +147,7 @@ class Run:
         scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)
         if self.options.only:
             return await self._run_only(scope, self.options.only)
-        state = State(fresh_fields(self.input), runtime.attributes_of(root, NO_FIELDS))
+        state = FieldState(fresh_fields(self.input), runtime.attributes_of(root, NO_FIELDS))
         result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state.received)
         if not result.returned and not result.ended:
             where = ", ".join(f"{root.path}>{name}" for name in result.stopped_at)

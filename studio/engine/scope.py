@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from studio.document.values import InvalidValueError, freeze
-from studio.engine.control import RunControl
+from studio.engine.control import Gate, RunControl
 from studio.engine.events import Event, EventName, Listener
 from studio.engine.failures import Suspended, describe
 from studio.engine.fields import Field, Fields, written
@@ -87,6 +87,7 @@ class Runtime:
         self.unanswered: list[Ask] = []
         self.broken: Suspended | None = None
         """Set when a listener fails. Nothing more is started, since its result could not be kept."""
+        self.gate: Gate | None = None
         self.breathe_at = 0.0
         self._nodes: dict[PlannedNode, Node] = {}
         self._attributes: dict[PlannedNode, Fields] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 from studio.document.problems import missing_name
@@ -64,6 +65,27 @@ class Arrival(FieldValues):
 class State(Mapping[str, Json]):
     """A node's fields over its attributes, over those of the containers around it. Values are frozen."""
 
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def fields(self) -> Mapping[str, Json]:
+        """Only what travels along edges."""
+
+    @property
+    @abstractmethod
+    def attributes(self) -> Mapping[str, Json]:
+        """Only the context that does not travel, `item` and `iteration` included."""
+
+    @property
+    @abstractmethod
+    def arrivals(self) -> list[Arrival]:
+        """What each incoming edge brought, in edge order."""
+
+
+class FieldState(State):
+    """A state as the engine and containers hold it: each value with the write that made it."""
+
     __slots__ = ("context", "messages", "received", "surroundings")
 
     def __init__(
@@ -80,17 +102,14 @@ class State(Mapping[str, Json]):
 
     @property
     def fields(self) -> Mapping[str, Json]:
-        """Only what travels along edges."""
         return FieldValues(self.received)
 
     @property
     def attributes(self) -> Mapping[str, Json]:
-        """Only the context that does not travel, `item` and `iteration` included."""
         return FieldValues({**self.surroundings, **self.context})
 
     @property
     def arrivals(self) -> list[Arrival]:
-        """What each incoming edge brought, in edge order."""
         return [Arrival(edge, fields) for edge, fields in self.messages]
 
     def find(self, key: str) -> Field | None:

@@ -20,10 +20,9 @@ from studio.document.variables import variable_names
 from studio.engine.plan import Plan
 from studio.exchange.python_graph import GraphSource, Script
 from studio.exchange.python_links import without_links
-from studio.exchange.python_syntax import Code, Group, comment, quoted, render
+from studio.exchange.python_syntax import Code, Group, quoted, render
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
-from studio.materialize.selectors import listed
 
 _OWN_NAMES = ("FOLDER", "Any", "Path", "argparse", "ask", "contextlib", "json", "main", "re", "regex", "sys")
 _DOCSTRING = '''"""A graph exported from Agent Graph Studio.
@@ -93,8 +92,7 @@ class _Export:
         self._plan = plan
         self._modules = Modules(document, Memo(None), library_folders(), {}, plan.sources)
         self._variables: dict[Document, str] = {}
-        documents = [document, *map(Document, plan.sources.values())]
-        self._script = Script({*studio.__all__, *dir(builtins), *_OWN_NAMES, "graph"}, _selected_templates(documents))
+        self._script = Script({*studio.__all__, *dir(builtins), *_OWN_NAMES, "graph"})
         self._retuned = {
             (node.place_of("source").file, node.place_of("source").declaration)
             for node in plan.nodes.values()
@@ -119,7 +117,7 @@ class _Export:
             "",
             *([f"from studio import {', '.join(names)}"] if len(imports) == 1 else imports),
             "",
-            comment("Relative paths, and the .env file, are looked for here."),
+            "# Relative paths, and the .env file, are looked for here.",
             f"FOLDER = {_joined('Path(__file__).absolute().parent', self._home(folder), folder)}",
         ]
         return "\n\n".join("\n".join(lines) for lines in (head, *script.statements)) + "\n\n" + _MAIN
@@ -162,8 +160,3 @@ class _Export:
 
 def _joined(base: str, target: Path, folder: Path) -> str:
     return base if target == folder else f"{base} / {quoted(relative_path(target, folder))}"
-
-
-def _selected_templates(documents: list[Document]) -> set[str]:
-    selectors = (rule.get("select") or {} for each in documents for key, _ in each.walk() for rule in each.rules(key))
-    return {name.rpartition("#")[2] for select in selectors for name in listed(select.get("template") or [])}

@@ -20,9 +20,9 @@ from studio.exchange.python_syntax import (
     Code,
     Group,
     call,
-    comment,
     identifier,
     listing,
+    mapping,
     prefixed,
     quoted,
     render,
@@ -60,8 +60,6 @@ class Script:
     """What the graphs of one exported file share."""
 
     taken: set[str]
-    selected_templates: set[str]
-    """The names by which rules select templates. Those templates must keep them."""
     statements: list[list[str]] = field(default_factory=list)
     imported: set[str] = field(default_factory=set)
     modules: set[str] = field(default_factory=set)
@@ -70,9 +68,9 @@ class Script:
         self.imported.add(name)
         return name
 
-    def assign(self, wanted: str, code: Code, note: str = "") -> str:
+    def assign(self, wanted: str, code: Code) -> str:
         name = identifier(wanted, self.taken)
-        self.statements.append([*([comment(note)] if note else []), *render(prefixed(f"{name} = ", code))])
+        self.statements.append(render(prefixed(f"{name} = ", code)))
         return name
 
 
@@ -86,7 +84,8 @@ class GraphSource:
         self._script = script
         self._module = module
         self._templates: dict[str, str] = {}
-        self._objects: dict[tuple[str, str], Code] = {}
+        self._objects: dict[tuple[str, str], str] = {}
+        """A lifecycle and a resource's name → the variable that holds it."""
         # A container can replace a module's resources by name, so only the root's can do without one.
         inner = {name for key, _ in document.walk() if key for name in document.resources(key)}
         self._as_objects = {
@@ -103,21 +102,24 @@ class GraphSource:
         document, data = self._document, self._document.data
         every = [{"template": name} for name in document.templates]
         for name, template in needed_templates(document.templates, every).items():
-            code = self._declaration(template, f"@{name}")
-            if name in self._script.selected_templates:
-                code = suffixed(code, f".named({quoted(name)})")
-            self._templates[name] = self._script.assign(name, code, template.get("description", ""))
-        named = {name: resource for name, resource in document.resources().items() if name not in self._as_objects}
+            self._templates[name] = self._script.assign(name, self._declaration(template, f"@{name}"))
+        body = {"nodes": self._nodes(document.nodes(), ""), "edges": self._edges(document.edges())}
+        body |= self._rules(data, "")
+        resources = {name: self._resource(name) for name in document.resources()}
         arguments = {
             "name": quoted(document.name),
             **{key: self._value(data[key], references=False) for key in _ROOT_KEYS if data.get(key)},
-            **({"resources": self._value(named)} if named else {}),
-            "nodes": self._nodes(document.nodes(), ""),
-            "edges": self._edges(document.edges()),
-            **self._rules(data, ""),
+            **({"resources": mapping(resources)} if resources else {}),
+            "templates": mapping({name: self._templates[name] for name in document.templates}),
+            **body,
             "folder": folder,
+            **{key: self._value(data[key], references=False) for key in ("notes", "layout") if data.get(key)},
         }
         return call(self._script.public("RootGraph"), (), arguments)
+
+    def _resource(self, name: str) -> Code:
+        variable = self._objects.get(("$shared", name)) or self._objects.get(("$factory", name))
+        return variable or self._value(self._document.resources()[name])
 
     def _nodes(self, nodes: list[Tree], scope: str) -> Code:
         entries = []
@@ -133,7 +135,9 @@ class GraphSource:
         kind = node_types()[type_name]
         config = self._config(written.get("config") or {}, key, issubclass(kind, Container))
         beside: list[str] = [
-            name for name in ("title", "sealed") if name in written and name not in config_keys(kind.Config)
+            name
+            for name in ("title", "description", "sealed")
+            if name in written and name not in config_keys(kind.Config)
         ]
         arguments = {**config, **{name: self._value(written[name]) for name in beside}, **self._rules(written, key)}
         if "template" not in written:
@@ -153,8 +157,6 @@ class GraphSource:
         arguments = {}
         for name, value in config.items():
             code: Code | None = None
-            if name.startswith("x-"):
-                continue
             if is_container and name == "nodes" and value:
                 code = self._nodes(value, key)
             elif is_container and name == "edges" and value:
@@ -174,14 +176,17 @@ class GraphSource:
         return listing(entries, one_a_line=True)
 
     def _rules(self, owner: Tree, key: str) -> dict[str, Code]:
-        rules = []
-        for rule in owner.get("rules") or ():
-            if rule.get("enabled", True):
-                select = rule.get("select")
-                function = f"template_{rule['mode']}s{'' if select is None else '_for'}"
-                arguments = {**self._filters(select or {}), **self._config(rule["set"], key, is_container=True)}
-                rules.append(call(self._script.public(function), (), arguments))
+        rules = [self._rule(rule, key) for rule in owner.get("rules") or ()]
         return {"rules": listing(rules, one_a_line=True)} if rules else {}
+
+    def _rule(self, rule: Tree, key: str) -> Code:
+        if not rule.get("enabled", True):  # Nothing has checked it, so it may be no valid call.
+            return self._value(rule, references=False)
+        select = rule.get("select")
+        function = f"template_{rule['mode']}s{'' if select is None else '_for'}"
+        arguments = {**self._filters(select or {}), **self._config(rule["set"], key, is_container=True)}
+        code = call(self._script.public(function), (), arguments)
+        return suffixed(code, f".titled({quoted(rule['title'])})") if rule.get("title") else code
 
     def _filters(self, select: Tree) -> dict[str, Code]:
         filters: dict[str, Code] = {}
@@ -214,8 +219,7 @@ class GraphSource:
         if references and (lifecycle := lifecycle_of(value)) and str(value[lifecycle]) in self._as_objects:
             return self._object(lifecycle, value[lifecycle])
         if isinstance(value, dict):
-            items = [prefixed(f"{quoted(k)}: ", self._value(item, references=references)) for k, item in value.items()]
-            return Group("{", items, "}")
+            return mapping({key: self._value(item, references=references) for key, item in value.items()})
         if isinstance(value, list):
             return listing(self._value(item, references=references) for item in value)
         return string(value) if isinstance(value, str) else repr(value)
@@ -225,9 +229,8 @@ class GraphSource:
             script, resource = self._script, self._as_objects[name]
             config = {key: self._value(item) for key, item in resource.items() if key != "type" and key[:2] != "x-"}
             made = call(script.public(RESOURCE_CLASSES[resource["type"]]), (), config)
-            if lifecycle == "$shared":
-                code = f"{script.public('Shared')}({script.assign(name, made)})"
-            else:
-                code = script.assign(name, call(script.public("Factory"), [prefixed("lambda: ", made)]))
-            self._objects[lifecycle, name] = code
-        return self._objects[lifecycle, name]
+            if lifecycle == "$factory":
+                made = call(script.public("Factory"), [prefixed("lambda: ", made)])
+            self._objects[lifecycle, name] = script.assign(name, made)
+        variable = self._objects[lifecycle, name]
+        return f"{self._script.public('Shared')}({variable})" if lifecycle == "$shared" else variable

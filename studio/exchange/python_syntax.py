@@ -42,17 +42,21 @@ def suffixed(code: Code, suffix: str) -> Code:
 
 
 def call(function: str, positional: Iterable[Code] = (), keywords: Mapping[str, Code] | None = None) -> Group:
-    items, odd = list(positional), []
+    items, odd = list(positional), {}
     for key, value in (keywords or {}).items():
         if key.isascii() and key.isidentifier() and not keyword.iskeyword(key) and key != "__debug__":
             items.append(prefixed(f"{key}=", value))
         else:
-            odd.append(prefixed(f"{quoted(key)}: ", value))
-    return Group(f"{function}(", [*items, Group("**{", odd, "}")] if odd else items, ")")
+            odd[key] = value
+    return Group(f"{function}(", [*items, prefixed("**", mapping(odd))] if odd else items, ")")
 
 
 def listing(items: Iterable[Code], *, one_a_line: bool = False) -> Group:
     return Group("[", list(items), "]", "broken" if one_a_line else "fitting")
+
+
+def mapping(entries: Mapping[str, Code]) -> Group:
+    return Group("{", [prefixed(f"{quoted(key)}: ", value) for key, value in entries.items()], "}")
 
 
 def quoted(text: str) -> str:
@@ -64,10 +68,6 @@ def string(text: str) -> Code:
     """A text of several lines is written one line to a line, and a long line is broken between words."""
     lines = [piece for line in text.splitlines(keepends=True) for piece in _PIECE.findall(line)]
     return Group("(", [quoted(line) for line in lines], ")", "adjacent") if len(lines) > 1 else quoted(text)
-
-
-def comment(text: str) -> str:
-    return "# " + " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
 def identifier(wanted: str, taken: set[str]) -> str:

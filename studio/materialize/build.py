@@ -17,9 +17,11 @@ from studio.engine.registry import load_plugins, node_types
 from studio.materialize.bodies import Bodies, Surroundings
 from studio.materialize.context import Context
 from studio.materialize.expansion import TOO_MANY, Expansion
+from studio.materialize.given_vars import unused_var_warnings
 from studio.materialize.memories import memory_warnings
 from studio.materialize.rule_reports import RuleAudit
 from studio.materialize.sizing import Sizer
+from studio.materialize.unused import unused_template_warnings
 
 
 def materialize(
@@ -32,7 +34,7 @@ def materialize(
 ) -> Plan:
     """`open_documents` stand in for files on disk; `stored_sources` is an earlier `plan.sources`."""
     context = Context(document, "plan", library, open_documents or {}, stored_sources)
-    return _plan(document, context, vars or {}, judge_rules=True)
+    return _plan(document, context, vars or {}, is_whole=True)
 
 
 def preview_template(
@@ -51,7 +53,7 @@ def preview_template(
     data = {**document.data, "nodes": [{"name": instance, "template": name}], "edges": edges}
     preview = Document(data, document.path)
     context = Context(preview, "preview", library, open_documents or {}, stored_sources)
-    return _plan(preview, context, vars or {}, judge_rules=False)
+    return _plan(preview, context, vars or {}, is_whole=False)
 
 
 @contextmanager
@@ -67,7 +69,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _plan(document: Document, context: Context, given: Mapping[str, Json], *, judge_rules: bool) -> Plan:
+def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is_whole: bool) -> Plan:
     for message in load_plugins():
         context.report(Problem(message, severity="warning"))
     kind = node_types().get("graph", Container)
@@ -84,8 +86,9 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, ju
     audit = RuleAudit(expansion.rule_sets, expansion.uses)
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
     found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
-    if judge_rules and expansion.complete:
-        found += audit.warnings(plan)
+    if is_whole and expansion.complete:
+        found += [*audit.warnings(plan), *unused_template_warnings(document, plan, context)]
+        found += unused_var_warnings(document, plan, given)
     for problem in found:
         context.report(problem)
     plan.problems = context.problems

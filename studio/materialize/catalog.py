@@ -11,7 +11,7 @@ from studio.document.names import name_problem
 from studio.document.problems import GraphError, Place, Problem, StudioError, suggestion
 from studio.document.spec import GraphSpec, NodeSpec, TemplateSpec, read_spec
 from studio.document.values import Json
-from studio.materialize.declarations import Declaration, declare, part
+from studio.materialize.declarations import Declaration, Offer, declare, part
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 from studio.materialize.scopes import Scope, Unit, plan_resource, resource_problems
@@ -49,6 +49,13 @@ class Written:
     items: Sequence[Mapping[str, Any]]
     place: Place
     unit: Unit
+
+    @classmethod
+    def of(cls, offer: Offer | None) -> Written | None:
+        """None unless `offer` gives a list."""
+        if offer is None or not isinstance(offer.origin.value, list):
+            return None
+        return cls(offer.origin.value, Place(offer.origin.place.file, offer.origin.place.declaration), offer.unit)
 
 
 class Catalog:

@@ -38,9 +38,7 @@ class Sizer:
             return None
         last = offers[-1]
         if last.key == "nodes":
-            place = last.origin.place
-            listed = isinstance(last.origin.value, list)
-            return Written(last.origin.value, Place(place.file, place.declaration), last.unit) if listed else None
+            return Written.of(last)
         layers = Layers(member.layers.kind, "", tuple(offer for offer in offers if offer.key == "source"))
         try:
             document = self._modules.of_source(resolve(layers, (), self._scope).config.get("source"), last.unit.folder)

@@ -2,7 +2,7 @@
 
 from studio.engine.container import Body, Container, ContainerResult
 from studio.engine.output import Next
-from studio.engine.state import State
+from studio.engine.state import FieldState
 
 
 class Graph(Container):
@@ -10,7 +10,7 @@ class Graph(Container):
     summary = "A subgraph. What reaches its EXIT is sent on."
     icon = "graph-outline"
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
         result = await body.run(state.received)
         if result.returned or result.ended:
             return ContainerResult(body.updated(state.received, result))

@@ -9,7 +9,7 @@ from studio.document.document import CONTROLLER, TERMINATE
 from studio.document.expressions import parse_expression
 from studio.engine.config import ExpressionText
 from studio.engine.container import Body, Container, ContainerConfig, ContainerResult
-from studio.engine.state import State
+from studio.engine.state import FieldState
 
 
 class LoopConfig(ContainerConfig):
@@ -26,7 +26,7 @@ class Loop(Container):
     ends = (CONTROLLER, TERMINATE)
     config: LoopConfig
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
         fields = state.received
         until = parse_expression(self.config.until) if self.config.until else None
         for iteration in range(1, self.config.max_iterations + 1):

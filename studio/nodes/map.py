@@ -13,7 +13,7 @@ from studio.engine.container import Body, Container, ContainerConfig, ContainerR
 from studio.engine.fields import DELETED
 from studio.engine.output import Delta
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
+from studio.engine.state import FieldState
 
 
 class MapConfig(ContainerConfig):
@@ -31,7 +31,7 @@ class Map(Container):
     Config = MapConfig
     config: MapConfig
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
         items = self._items(state)
         if not items:
             return ContainerResult(state.received, [Delta.put(key, []) for key in self._expected_keys(state)])
@@ -45,14 +45,14 @@ class Map(Container):
                     columns[key][index] = field.value
         return ContainerResult(state.received, [Delta.put(key, column) for key, column in columns.items()])
 
-    def _items(self, state: State) -> list[Json]:
+    def _items(self, state: FieldState) -> list[Json]:
         over = self.config.over.strip()
         items = state[over] if over in state else parse_expression(over).evaluate(state)
         if not isinstance(items, list | tuple):
             raise StudioError(f"'over' must give a list, but '{over}' gave {kind_of(items)}")
         return list(items)
 
-    def _expected_keys(self, state: State) -> list[str]:
+    def _expected_keys(self, state: FieldState) -> list[str]:
         """What the body would have written, so that the nodes after an empty map find empty lists."""
         body = self.planned.body
         assert body is not None

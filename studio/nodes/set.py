@@ -26,7 +26,6 @@ class Set(Node):
     summary = "Writes fixed or computed values. Every entry reads the incoming state."
     icon = "variable"
     Config = SetConfig
-    pure = True
     config: SetConfig
 
     async def execute(self, state: State) -> NodeOutput:

@@ -48,3 +48,9 @@ def test_trust_lasts_until_the_code_changes(tmp_path):
     assert untrusted_needs(plan) == []
     (tmp_path / "f.py").write_text("def f(state): return {}")
     assert len(untrusted_needs(plan)) == 1
+
+
+def test_a_fallback_cannot_hide_a_command_from_the_person_who_is_asked_to_trust_it():
+    resources = {"t": {"type": "mcp", "command": "${PROGRAM:-some-server}"}}
+    plan = plan_of(Document(graph([node("a", "agent", tools=[{"$shared": "t"}])], resources=resources)))
+    assert "some-server" in [need.name for need in untrusted_needs(plan)]

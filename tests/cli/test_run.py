@@ -8,6 +8,7 @@ from sqlite3 import connect
 
 import pytest
 
+from studio.api.runs import run_store, setup_of
 from tests.support.command import FILE
 from tests.support.graphs import box, graph, node, put
 from tests.support.model_server import Stream
@@ -127,3 +128,13 @@ def test_a_function_that_cannot_exist_is_found_before_anything_runs(studio, sour
     studio.write("f.py", source)
     studio.write(FILE, graph([node("f", "function", call="f.py:summary")]))
     assert said in studio("run", FILE, status=2).stderr
+
+
+def test_a_literal_key_in_a_module_is_neither_stored_nor_shown(studio):
+    resources = {"m": {"api_key": "sk-0123456789", "type": "openai", "model_name": "m"}}
+    studio.write("m.json", graph([node("a", "set")], resources=resources))
+    studio.write(FILE, graph([node("sub", "graph", source={"type": "file", "path": "m.json"}, resources=resources)]))
+    assert "sk-0123" not in studio("explain", FILE).stdout
+    studio("run", FILE)
+    stored = setup_of(run_store().ids()[0])
+    assert [list(module["resources"]["m"]) for module in stored.sources.values()] == [["type", "model_name"]]

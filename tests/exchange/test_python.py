@@ -148,3 +148,24 @@ def test_a_broken_graph_is_refused_and_nothing_is_written(tmp_path):
     with pytest.raises(GraphError, match="agnet"):
         exported(write(tmp_path / "g.json", graph([node("a", "agnet")])))
     assert not (tmp_path / "out.py").exists()
+
+
+def test_a_file_that_goes_through_python_comes_back_the_same(tmp_path):
+    team = {**template(box("", [use("a", "class")], "loop")), "description": "Talks."}
+    rules = [
+        {"title": "Colder", **override({"model_settings.t": 0}, template="class")},
+        {"enabled": False, **override({"model": {"$shared": "spare"}}, path="not > valid!")},
+    ]
+    model = {"type": "openai", "model_name": "m"}
+    talker = node("", model={"$shared": "fast-one"}, memories=[{"$factory": "h"}], **{"x-mine": 1})
+    data = graph(
+        [use("x", "Team", max_iterations=2), box("sub", [{**node("b", retries=1), "description": "Why."}])],
+        resources={"fast-one": model, "spare": model, "h": {"type": "history_memory"}},
+        templates={"class": template(talker), "Team": team, "Unused": {"type": "set"}},
+        rules=rules,
+        notes={"#1": {"text": "Read me", "at": [0, 9]}},
+        layout={"x": [1, 2], "sub>b": [3, 4], "@Team>a": [5, 6]},
+    )
+    exported(write(tmp_path / "g.json", data))[0].save(tmp_path / "back.json")
+    del team["config"]["nodes"][0]["config"]
+    assert json.loads((tmp_path / "back.json").read_text()) == data

@@ -70,7 +70,7 @@ def test_a_containers_resources_are_fresh_for_each_placement():
 
 def test_a_module_brings_its_attributes_reducers_and_max_rounds(tmp_path):
     (tmp_path / "lib").mkdir()
-    (tmp_path / "lib/f.py").write_text("raise SystemExit")
+    (tmp_path / "lib/f.py").write_text("raise SystemExit\ndef join(values): pass")
     own = {"attributes": {"a": 1, "b": 1}, "reducers": {"n": "f.py:join", "s": "sum"}, "max_rounds": 7}
     write(tmp_path / "lib/m.json", graph([node("a")], **own))
     caller = include("m", "lib/m.json", attributes={"b": 2}, reducers={"s": "max"})

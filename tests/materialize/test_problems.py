@@ -239,3 +239,10 @@ def test_the_schema_takes_the_shipped_graphs_and_refuses_a_wrong_key():
         validator.validate(data)
     assert validator.is_valid(graph([node("a", retries="${N}")]))
     assert not validator.is_valid(graph([box("sub", [node("a", instrucions="x")])], edges=row([])))
+
+
+def test_an_unused_templates_bad_values_are_warned_of_but_not_what_a_placement_could_supply():
+    inner = [node("a", retries=-1, model={"$shared": "later"}), node("b", "chat_literal", timeout="${LATER}")]
+    templates = {"Slow": template(node("", timeout="soon")), "Team": template(box("", inner, edges=edges("ENTRY c")))}
+    places = {problem.where for problem in sound(graph([], templates=templates)).problems}
+    assert places == {"@Slow, timeout", "@Team>a, retries", "@Team, edge 1"}
