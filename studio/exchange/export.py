@@ -31,7 +31,7 @@ def export(document: Document, to: str, out: Path, *, vars: Mapping[str, Json] |
         return [*(replace(error, severity="warning") for error in plan.errors), *_export_picture(plan, to, out)]
     modelless = _default_model_warnings(plan)
     if to == "python":
-        from studio.exchange.python import export_python
+        from studio.exchange.python.program import export_python
 
         return [*export_python(document, out), *modelless]
     if plan.errors:

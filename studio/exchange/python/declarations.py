@@ -16,7 +16,7 @@ from studio.document.tree import Tree
 from studio.document.variables import variable_names
 from studio.engine.container import Container
 from studio.engine.registry import node_types
-from studio.exchange.python_syntax import (
+from studio.exchange.python.syntax import (
     Code,
     Group,
     call,

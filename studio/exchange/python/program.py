@@ -1,4 +1,4 @@
-"""Exports a graph as a Python program that uses only the public API."""
+"""Puts the program together: its imports, the graph with its modules, and a command line."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from studio.document.reading import write_atomically
 from studio.document.secrets import without_secrets
 from studio.document.variables import variable_names
 from studio.engine.plan import Plan
-from studio.exchange.python_graph import GraphSource, Script
-from studio.exchange.python_links import without_links
-from studio.exchange.python_syntax import Code, Group, quoted, render
+from studio.exchange.python.declarations import GraphSource, Script
+from studio.exchange.python.links import without_links
+from studio.exchange.python.syntax import Code, Group, quoted, render
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 

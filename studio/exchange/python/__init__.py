@@ -1,0 +1,1 @@
+"""Exports a graph as a Python program that uses only the public API."""
