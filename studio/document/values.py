@@ -1,7 +1,9 @@
 """JSON values that cannot be changed, so that nodes can share them without copying."""
 
 import math
-from collections.abc import Iterable, Mapping
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, count
 from typing import Any, NoReturn, TypeAlias
 
 from studio.document.limits import MAX_INTEGER_BITS, MAX_VALUE_DEPTH, MAX_VALUE_SIZE
@@ -78,6 +80,11 @@ def extended(base: FrozenList, items: Iterable[object], _level: int = 0) -> Froz
     for item in items:
         list.append(result, _adopt(result, item, _level))
     return result
+
+
+def common_start(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many leading items are the very same objects. It runs at C speed, as lists may be long."""
+    return next(compress(count(), map(operator.is_not, first, second)), min(len(first), len(second)))
 
 
 def thaw(value: Json) -> Json:

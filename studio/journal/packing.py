@@ -10,10 +10,10 @@ from __future__ import annotations
 import operator
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from itertools import compress, count
+from itertools import compress
 from typing import NamedTuple
 
-from studio.document.values import FrozenDict, FrozenList, Json, freeze
+from studio.document.values import FrozenDict, FrozenList, Json, common_start, freeze
 
 _SHORT_TEXT = 60
 _REMEMBERED_WEIGHT = 2_000_000
@@ -66,25 +66,17 @@ class Packer:
             return ["s", None, value]
         if isinstance(value, dict):
             return self._define_dict(value, base if base and isinstance(base.value, dict) else None)
-        kept = 0
-        if base and isinstance(base.value, list | tuple):
-            differing = compress(count(), map(operator.is_not, value, base.value))
-            kept = next(differing, min(len(value), len(base.value)))
+        kept = common_start(value, base.value) if base and isinstance(base.value, list | tuple) else 0
         item_slot = f"{slot}[]"
         return ["l", base.number if base and kept else None, kept, [self.pack(i, item_slot) for i in value[kept:]]]
 
     def _define_dict(self, value: dict[str, Json], base: _Earlier | None) -> Json:
-        if base:
-            old = base.value
-            changed = [key for key, item in value.items() if key not in old or old[key] is not item]
-            removed = [key for key in old if key not in value]
-            added = [key for key in changed if key not in old]
-            # Key order shows in prompts, so a difference is used only if it gives the same order.
-            if [*(key for key in old if key in value), *added] == list(value):
-                if not changed and not removed:
-                    return base.number
-                if len(changed) + len(removed) < len(value):
-                    return ["d", base.number, {key: self.pack(value[key], key) for key in changed}, removed]
+        if base and (difference := _difference(base.value, value)):
+            changed, removed = difference
+            if not changed and not removed:
+                return base.number
+            if len(changed) + len(removed) < len(value):
+                return ["d", base.number, {key: self.pack(value[key], key) for key in changed}, removed]
         return ["d", None, {key: self.pack(item, key) for key, item in value.items()}, []]
 
     def _remember(self, key: object, earlier: _Earlier) -> None:
@@ -92,6 +84,17 @@ class Packer:
         if self._weight > _REMEMBERED_WEIGHT:
             self._older, self._known, self._weight = self._known, {}, 0
         self._known[key] = earlier
+
+
+def _difference(old: dict[str, Json], new: dict[str, Json]) -> tuple[list[str], list[str]] | None:
+    """The keys to write and to remove. None if that would give another key order, which shows in prompts."""
+    keys, removed = list(new), []
+    if keys[: len(old)] != list(old):
+        removed = [key for key in old if key not in new]
+        old = {key: item for key, item in old.items() if key in new}
+        if keys[: len(old)] != list(old):
+            return None
+    return [*compress(keys, map(operator.is_not, old.values(), new.values())), *keys[len(old) :]], removed
 
 
 class Unpacker:
