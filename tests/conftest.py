@@ -7,6 +7,8 @@ import pytest
 from keyring.backend import KeyringBackend
 from keyring.errors import PasswordDeleteError
 
+from tests.support.model_server import ModelServer
+
 LOOPBACK = "127.0.0.1,localhost,::1"
 
 # Qt reads this once, when the application is made, which may be before any fixture runs.
@@ -63,3 +65,16 @@ def memory_keyring():
     backend = MemoryKeyring()
     keyring.set_keyring(backend)
     return backend
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as made:
+        yield made
+
+
+@pytest.fixture
+def default_model(server, monkeypatch):
+    """Makes `server` the model of every agent that names none, in child processes too."""
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)

@@ -17,7 +17,7 @@ from studio.api.live_values import LiveValues, Sampled
 from studio.api.placement import Body, Scopes
 from studio.api.runs import new_run, plan_of, resume_run, setup_of
 from studio.api.scopes import RuleEntry, active_scopes
-from studio.api.templates import EdgeEntry, NodeEntry, NodeTemplate, snapshot
+from studio.api.templates import EdgeEntry, NodeEntry, NodeTemplate
 from studio.api.writer import Writer
 from studio.document.document import FORMAT, Document
 from studio.document.edits.paths import rebased, relative_path
@@ -32,7 +32,7 @@ from studio.engine.plan import Plan
 from studio.engine.resources import Resource
 from studio.engine.run import Run, RunError
 from studio.materialize.explain import explain
-from studio.materialize.live import Factory
+from studio.materialize.live import Factory, snapshot
 
 if TYPE_CHECKING:
     from studio.api.answers import Answers

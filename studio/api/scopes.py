@@ -8,8 +8,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from studio.api.templates import NodeTemplate, file_key, snapshot
+from studio.api.templates import NodeTemplate, file_key
 from studio.engine.node import Node
+from studio.materialize.live import snapshot
 from studio.materialize.paths import parse_path_filter
 from studio.materialize.selectors import SelectionTarget
 

@@ -11,6 +11,7 @@ from studio.document.problems import StudioError
 from studio.engine.container import Container
 from studio.engine.node import Node
 from studio.engine.registry import node_types
+from studio.materialize.live import snapshot
 from studio.materialize.validation import config_keys
 
 _BESIDE_CONFIG = ("title", "description", "rules", "sealed")
@@ -84,13 +85,6 @@ NodeEntry: TypeAlias = tuple[str, NodeTemplate | type[Node]] | tuple[str, NodeTe
 def file_key(keyword: str) -> str:
     """A keyword argument as a config key: `as` is reserved in Python, so it is written `as_`."""
     return "as" if keyword == "as_" else keyword
-
-
-def snapshot(value: Any) -> Any:
-    """A copy of the lists and dicts in `value`, so that changing them later changes no template."""
-    if type(value) is dict:
-        return {key: snapshot(item) for key, item in value.items()}
-    return type(value)(map(snapshot, value)) if type(value) in (list, tuple) else value
 
 
 def edge_data(entry: object) -> dict[str, Any]:

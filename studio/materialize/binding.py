@@ -39,6 +39,7 @@ class Binder:
     def __init__(self) -> None:
         self.made_objects = False
         """True once a Python object was handed out, after which the result suits this node only."""
+        self.replaced_vars = False
         self.text_size = 0
         """The length of all the text in which vars were replaced."""
         self.shared_memories: list[PlannedResource] = []
@@ -46,6 +47,7 @@ class Binder:
     def bind(self, value: Any, unit: Unit, scope: Scope, resources: Scope | None) -> tuple[Any, Any]:
         """The value as `config` shows it, and as the settings take it. Without `resources`, none is looked up."""
         shown = substitute(value, scope.vars_for(unit))
+        self.replaced_vars |= shown is not value
 
         def reference(named: Any) -> Any:
             if resources is None or not (lifecycle := lifecycle_of(named)):

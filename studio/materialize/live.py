@@ -46,7 +46,7 @@ def is_scalar(value: object) -> bool:
 
 
 def is_code(value: object) -> bool:
-    return inspect.isroutine(value) or inspect.isclass(value)
+    return callable(value) and (inspect.isroutine(value) or inspect.isclass(value))
 
 
 def is_shared(value: object) -> bool:
@@ -79,3 +79,10 @@ def own_copy(value: T) -> T:
             f"an object of type {type(value).__name__} cannot be copied for each node ({error}); "
             "wrap it as Shared(obj) to share it, or as Factory(lambda: ...) to make one for each node"
         ) from error
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of the dicts, lists and tuples in `value`. Other objects in it stay as they are."""
+    if type(value) is dict:
+        return {key: snapshot(item) for key, item in value.items()}
+    return type(value)(map(snapshot, value)) if type(value) in (list, tuple) else value

@@ -18,6 +18,7 @@ from studio.document.problems import StudioError, suggestion
 from studio.document.reading import read_bytes
 from studio.document.shape import usable_tree
 from studio.document.values import Json
+from studio.materialize.live import snapshot
 from studio.materialize.memo import Memo
 from studio.materialize.sources import FileSource, InlineSource, source_types
 from studio.materialize.validation import complaints
@@ -30,14 +31,7 @@ def _parsed(text: bytes | str, path: Path) -> Document:
 
 
 def _from_tree(data: Json, path: Path) -> Document:
-    return Document(usable_tree(_copied(data), path), path)
-
-
-def _copied(value: Json) -> Json:
-    """A copy that may be tidied in place. Python objects in it stay as they are."""
-    if type(value) is dict:
-        return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if type(value) is list else value
+    return Document(usable_tree(snapshot(data), path), path)  # The tree is tidied in place.
 
 
 class Modules:

@@ -63,7 +63,6 @@ class _Resolution:
         self._result = Resolved(rules)
         self._values: dict[str, Any] = {}
         self._binder = Binder()
-        self._replaced = False
         # The user's own node type may change its config, so its nodes get a copy each.
         self._copies = not self._kind.__module__.startswith("studio.")
 
@@ -106,7 +105,6 @@ class _Resolution:
             offer.plain = is_plain(value)
         if offer.plain and not self._copies:
             return value, value
-        self._replaced = True
         scope = offer.scope or self._scope
         try:
             if self._is_container and offer.key == "source" and not offer.entry and isinstance(value, dict):
@@ -182,7 +180,7 @@ class _Resolution:
                     result.faults.append((message, self._place_of(path)))
         else:
             if not result.faults:
-                result.settings = keep_marks(settings, self._values) if self._replaced else settings
+                result.settings = keep_marks(settings, self._values) if self._binder.replaced_vars else settings
 
     def _place_of(self, path: Sequence[str]) -> Place | None:
         for length in range(len(path), 0, -1):

@@ -10,15 +10,9 @@ from studio.engine.reuse import Pin
 from studio.engine.scope import Budget
 from studio.engine.trace import compare
 from tests.support.graphs import box, call, execute, graph, node
-from tests.support.model_server import ModelServer, calls, error
+from tests.support.model_server import calls, error
 
-
-@pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server
+pytestmark = pytest.mark.usefixtures("default_model")
 
 
 def team(critic="Judge.", **extra):

@@ -39,7 +39,6 @@ from studio import (
     template_overrides_for,
 )
 from tests.support import trees
-from tests.support.model_server import ModelServer
 
 Plain = NodeTemplate(Agent)
 
@@ -57,12 +56,6 @@ def roles(graph):
 
 def team(*names):
     return NodeTemplate(Graph, nodes=[(name, Plain) for name in names], edges=[("ENTRY", name) for name in names])
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as running:
-        yield running
 
 
 def test_importing_the_package_loads_nothing_heavy_and_every_public_name_exists():

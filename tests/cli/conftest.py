@@ -1,13 +1,6 @@
 import pytest
 
 from tests.support.command import Command
-from tests.support.model_server import ModelServer
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture

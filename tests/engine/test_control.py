@@ -4,7 +4,6 @@ import pytest
 
 from studio.api.debugger import Debugger
 from tests.support.graphs import box, calc, execute, graph, node, put
-from tests.support.model_server import ModelServer
 
 INNER = box("sub", "graph", [calc("x", n="n + 1"), put("y")])
 NESTED = graph([put("a"), box("l", "loop", [INNER, put("z")], max_iterations=3), put("b")])
@@ -86,16 +85,13 @@ async def test_time_in_the_debugger_does_not_count_against_a_timeout():
     assert (await task).status == "done"
 
 
-async def test_the_preview_is_the_request_that_is_then_sent(monkeypatch):
-    with ModelServer() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        debugger = Debugger()
-        debugger.break_at(type="agent")
-        task, stop = await started(graph([node("a", "agent", prompt_template="Say {n}")]), debugger)
-        stop.edit("n", 5)
-        preview = await stop.preview()
-        assert server.requests == []
-        debugger.resume()
-        await task
-        assert [preview] == server.requests
+async def test_the_preview_is_the_request_that_is_then_sent(server, default_model):
+    debugger = Debugger()
+    debugger.break_at(type="agent")
+    task, stop = await started(graph([node("a", "agent", prompt_template="Say {n}")]), debugger)
+    stop.edit("n", 5)
+    preview = await stop.preview()
+    assert server.requests == []
+    debugger.resume()
+    await task
+    assert [preview] == server.requests

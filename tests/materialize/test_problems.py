@@ -13,7 +13,7 @@ from studio.materialize.build import materialize, preview_template
 from studio.materialize.explain import explain
 from studio.materialize.flow import flow_warnings, input_fields
 from studio.materialize.schema import graph_schema
-from tests.support.trees import box, default, graph, node, override, plan, row, said, sound, template, use, values
+from tests.support.trees import box, default, graph, node, override, plan, said, sound, template, use, values
 
 MEMORY = {"h": {"type": "history_memory"}}
 RICH = graph(
@@ -238,7 +238,7 @@ def test_the_schema_takes_the_shipped_graphs_and_refuses_a_wrong_key():
     for data in [RICH, *(json.loads(file.read_text(encoding="utf-8")) for file in files)]:
         validator.validate(data)
     assert validator.is_valid(graph([node("a", retries="${N}")]))
-    assert not validator.is_valid(graph([box("sub", [node("a", instrucions="x")])], edges=row([])))
+    assert not validator.is_valid(graph([box("sub", [node("a", instrucions="x")])], edges="ENTRY EXIT"))
 
 
 def test_an_unused_templates_bad_values_are_warned_of_but_not_what_a_placement_could_supply():

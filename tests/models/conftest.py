@@ -1,3 +1,3 @@
-from tests.support.agents import bench, server
+from tests.support.agents import bench
 
-__all__ = ["bench", "server"]
+__all__ = ["bench"]

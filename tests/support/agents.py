@@ -1,6 +1,5 @@
 """Runs graphs of agents on the real engine, against the loopback model server."""
 
-import itertools
 from dataclasses import dataclass
 
 import pytest
@@ -15,11 +14,11 @@ from studio.engine.trace import Trace
 from studio.materialize.build import materialize
 from studio.models.openai_model import OpenAIModel
 from studio.nodes import agent_turns
-from tests.support.model_server import ModelServer
+from tests.support.graphs import graph, node
 
 
 def agent(name="a", type="agent", **config):
-    return {"name": name, "type": type, "config": config}
+    return node(name, type, **config)
 
 
 def answering(*answers):
@@ -70,9 +69,7 @@ class Bench:
 
     def plan(self, *nodes, edges=None, **root):
         """Without `edges`, the nodes run in a row."""
-        names = ["ENTRY", *(node["name"] for node in nodes), "EXIT"]
-        edges = edges or [{"from": first, "to": second} for first, second in itertools.pairwise(names)]
-        data = {"format": 1, "name": "g", "nodes": list(nodes), "edges": edges, **root}
+        data = graph(list(nodes), edges or None, **root)
         return materialize(Document(data, self.folder / "g.graph.json"))
 
     def host(self, dry_run=False):
@@ -94,12 +91,6 @@ class Bench:
     async def ask(self, input=None, resources=None, **config):
         """Run one agent."""
         return await self.run(self.plan(agent(**config), resources=resources or {}), input)
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as made:
-        yield made
 
 
 @pytest.fixture

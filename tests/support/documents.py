@@ -7,28 +7,21 @@ from itertools import pairwise
 from studio.api.runs import new_run
 from studio.document.document import Document
 from studio.materialize.build import materialize
+from tests.support import graphs
+
+calc, edge = graphs.calc, graphs.edge
 
 
 def document(nodes=(), edges=(), path=None, **keys):
     return Document({"format": 1, "name": "g", **keys, "nodes": list(nodes), "edges": list(edges)}, path)
 
 
-def edge(source, target, **options):
-    return {"from": source, "to": target, **options}
-
-
 def line(*names):
     return [edge(source, target) for source, target in pairwise(names)]
 
 
-def calc(name, **compute):
-    return {"name": name, "type": "set", "config": {"compute": compute}}
-
-
 def box(name, nodes, edges=None, kind="graph", **config):
-    ports = ("CONTROLLER", "CONTROLLER") if kind == "loop" else ("ENTRY", "EXIT")
-    edges = edges or line(ports[0], *(node["name"] for node in nodes), ports[1])
-    return {"name": name, "type": kind, "config": {**config, "nodes": nodes, "edges": edges}}
+    return graphs.box(name, kind, nodes, edges or None, **config)
 
 
 def in_a_row(*nodes, **keys):

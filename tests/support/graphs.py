@@ -41,7 +41,7 @@ def _edges(edges, nodes, first, last):
 
 def box(name, kind, nodes, edges=None, **config):
     ports = ("CONTROLLER", "CONTROLLER") if kind == "loop" else ("ENTRY", "EXIT")
-    return node(name, kind, nodes=nodes, edges=_edges(edges, nodes, *ports), **config)
+    return node(name, kind, **config, nodes=nodes, edges=_edges(edges, nodes, *ports))
 
 
 def graph(nodes, edges=None, **extra):

@@ -1,28 +1,25 @@
 """Short ways to write graph files, for tests of what they materialize to."""
 
-import itertools
 import json
 
 from studio.document.files import load_document, parse_document
 from studio.materialize.build import materialize
+from tests.support import graphs
 
 
 def node(name, kind="agent", **config):
-    return {"name": name, "type": kind, "config": config}
+    return graphs.node(name, kind, **config)
+
+
+graph = graphs.graph
 
 
 def use(name, template, **config):
     return {"name": name, "template": template, "config": config}
 
 
-def row(nodes, first="ENTRY", last="EXIT"):
-    names = [first, *(each["name"] for each in nodes), last]
-    return [{"from": a, "to": b} for a, b in itertools.pairwise(names)]
-
-
 def box(name, nodes, kind="graph", **config):
-    ports = ("CONTROLLER", "CONTROLLER") if kind == "loop" else ()
-    return node(name, kind, **{"nodes": nodes, "edges": row(nodes, *ports), **config})
+    return graphs.box(name, kind, nodes, **config)
 
 
 def template(declaration):
@@ -31,10 +28,6 @@ def template(declaration):
 
 def include(name, path, **config):
     return node(name, "graph", source={"type": "file", "path": path}, **config)
-
-
-def graph(nodes, **more):
-    return {"format": 1, "name": "g", "nodes": nodes, "edges": row(nodes), **more}
 
 
 def override(values, **select):

@@ -8,7 +8,7 @@ import yaml
 from studio.api.runs import new_run
 from studio.document.files import load_document, save_document
 from studio.exchange.chatdev.importer import import_chatdev
-from tests.support.model_server import ModelServer
+from tests.support import graphs
 
 
 def node(id, type, window=0, **config):
@@ -32,8 +32,7 @@ def included(id, path):
     return {"id": id, "type": "subgraph", "config": {"type": "file", "config": {"path": path}}}
 
 
-def edge(source, target, **options):
-    return {"from": source, "to": target, **options}
+edge = graphs.edge
 
 
 def keyword(**lists):
@@ -85,10 +84,9 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
-    with ModelServer() as server:
-        monkeypatch.setenv("BASE_URL", server.url)
-        monkeypatch.setenv("API_KEY", "key-for-tests")
-        monkeypatch.setenv("STUDIO_MODEL", "default-model")
-        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        yield Desk(tmp_path, server)
+def desk(tmp_path, monkeypatch, server):
+    monkeypatch.setenv("BASE_URL", server.url)
+    monkeypatch.setenv("API_KEY", "key-for-tests")
+    monkeypatch.setenv("STUDIO_MODEL", "default-model")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    return Desk(tmp_path, server)
