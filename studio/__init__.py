@@ -4,10 +4,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from studio.api.builder.graph import RootGraph, load
+    from studio.api.builder.scopes import (
+        template_defaults,
+        template_defaults_for,
+        template_overrides,
+        template_overrides_for,
+    )
+    from studio.api.builder.templates import Edge, NodeTemplate
     from studio.api.debugger import Debugger
-    from studio.api.graph import RootGraph, load
-    from studio.api.scopes import template_defaults, template_defaults_for, template_overrides, template_overrides_for
-    from studio.api.templates import Edge, NodeTemplate
     from studio.document.problems import GraphError, StudioError
     from studio.engine.node import Node, Sink
     from studio.engine.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question
@@ -21,7 +26,7 @@ if TYPE_CHECKING:
     from studio.models.memory import HistoryMemory
     from studio.models.openai_model import OpenAIModel
     from studio.nodes.agent import Agent
-    from studio.nodes.agent_switch import AgentSwitch
+    from studio.nodes.agent.switch import AgentSwitch
     from studio.nodes.barrier import Barrier
     from studio.nodes.function import CustomNode
     from studio.nodes.graph import Graph
@@ -81,9 +86,14 @@ __all__ = [
 
 # Each name is imported when it is first used, so that a command pays only for what it needs.
 _HOMES = {
-    "api.graph": ("RootGraph", "load"),
-    "api.scopes": ("template_defaults", "template_defaults_for", "template_overrides", "template_overrides_for"),
-    "api.templates": ("Edge", "NodeTemplate"),
+    "api.builder.graph": ("RootGraph", "load"),
+    "api.builder.scopes": (
+        "template_defaults",
+        "template_defaults_for",
+        "template_overrides",
+        "template_overrides_for",
+    ),
+    "api.builder.templates": ("Edge", "NodeTemplate"),
     "document.problems": ("GraphError", "StudioError"),
     "api.debugger": ("Debugger",),
     "engine.node": ("Node", "Sink"),
@@ -98,7 +108,7 @@ _HOMES = {
     "models.memory": ("HistoryMemory",),
     "models.openai_model": ("OpenAIModel",),
     "nodes.agent": ("Agent",),
-    "nodes.agent_switch": ("AgentSwitch",),
+    "nodes.agent.switch": ("AgentSwitch",),
     "nodes.barrier": ("Barrier",),
     "nodes.function": ("CustomNode",),
     "nodes.graph": ("Graph",),

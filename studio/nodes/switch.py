@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from studio.document.document import RESERVED_NAMES
 from studio.document.expressions import parse_expression
+from studio.document.names import endpoint
 from studio.document.problems import Problem, suggestion
 from studio.engine.config import ANY_CASE, ExpressionText, NodeConfig, Settings, TargetName
 from studio.engine.node import Node
@@ -33,7 +33,6 @@ class Switch(Node):
     summary = "Fires the edges whose condition holds."
     icon = "source-branch"
     Config = SwitchConfig
-    pure = True
     config: SwitchConfig
 
     async def execute(self, state: State) -> NodeOutput:
@@ -45,7 +44,7 @@ class Switch(Node):
                     break
         if not chosen and self.config.default:
             chosen.append(self.config.default)
-        return NodeOutput(next=Next.to(*map(target_name, chosen)))
+        return NodeOutput(next=Next.to(*map(endpoint, chosen)))
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
@@ -60,18 +59,12 @@ class Switch(Node):
         return ()
 
 
-def target_name(written: str) -> str:
-    """A route's target as edges spell it."""
-    name = written.strip()
-    return name.upper() if name.upper() in RESERVED_NAMES else name
-
-
 def route_problems(node: PlannedNode) -> Iterator[Problem]:
     """Routes without an edge and edges without a route, for a node with `routes` and `default`."""
     targets = [edge.target for edge in node.outgoing if not edge.on_error]
-    named = [("routes", target_name(route.to)) for route in node.settings.routes]
+    named = [("routes", endpoint(route.to)) for route in node.settings.routes]
     if node.settings.default:
-        named.append(("default", target_name(node.settings.default)))
+        named.append(("default", endpoint(node.settings.default)))
     for key, name in named:
         if name not in targets:
             yield node.problem(f"no edge leads from here to '{name}'{suggestion(name, targets)}", key)

@@ -246,3 +246,9 @@ def test_an_unused_templates_bad_values_are_warned_of_but_not_what_a_placement_c
     templates = {"Slow": template(node("", timeout="soon")), "Team": template(box("", inner, edges=edges("ENTRY c")))}
     places = {problem.where for problem in sound(graph([], templates=templates)).problems}
     assert places == {"@Slow, timeout", "@Team>a, retries", "@Team, edge 1"}
+
+
+@pytest.mark.parametrize("kind", ["switch", "agent_switch"])
+def test_a_switchs_mode_may_be_written_in_any_letter_case(kind):
+    switch = node("s", kind, routes=[{"to": "EXIT", "when": "x"}], mode=" ALL")
+    assert sound(graph([switch])).nodes["g>s"].settings.mode == "all"

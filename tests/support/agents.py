@@ -13,7 +13,7 @@ from studio.engine.scope import RunOptions
 from studio.engine.trace import Trace
 from studio.materialize.build import materialize
 from studio.models.openai_model import OpenAIModel
-from studio.nodes import agent_turns
+from studio.nodes.agent import turns
 from tests.support.graphs import graph, node
 
 
@@ -95,5 +95,5 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(agent_turns, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(turns, "FIRST_WAIT_SECONDS", 0.001)
     return Bench(tmp_path, server)

@@ -12,9 +12,10 @@ from studio.engine.config import PromptText
 from studio.engine.node import Sink
 from studio.engine.plan import PlannedNode
 from studio.engine.state import State
-from studio.nodes.agent import Agent, AgentConfig
-from studio.nodes.agent_outputs import ReplyFormat
-from studio.nodes.agent_prompt import system_messages
+from studio.nodes.agent.config import AgentConfig
+from studio.nodes.agent.node import Agent
+from studio.nodes.agent.outputs import ReplyFormat
+from studio.nodes.agent.prompt import system_messages
 from studio.nodes.chat import boards
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.dynamic import first_queue

@@ -28,7 +28,6 @@ class ChatCounter(ChatNode):
     summary = "Counts its turns, and sends a message when they reach a limit."
     icon = "counter"
     Config = CounterConfig
-    pure = True
 
     async def respond(self, turn: Turn, queue: list[Message], sink: Sink, step: str) -> list[Message]:
         turn.notes["count"] = turn.notes.get("count", 0) + 1

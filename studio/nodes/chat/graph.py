@@ -7,7 +7,7 @@ from studio.document.document import EXIT
 from studio.document.placeholders import as_text
 from studio.engine.container import Body, BodyResult, ContainerConfig, ContainerResult
 from studio.engine.fields import fresh_fields
-from studio.engine.state import FieldValues, State
+from studio.engine.state import FieldState, FieldValues
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.dynamic import spread
 from studio.nodes.chat.messages import Message
@@ -26,7 +26,7 @@ class ChatGraph(ChatNode, Graph):
     Config = ChatGraphConfig
     pace = 2
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
         turn = Turn(self.planned, state)
         # Each run inside starts a transcript of its own.
         fields = {key: field for key, field in state.received.items() if key != TRANSCRIPT}

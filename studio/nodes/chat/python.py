@@ -21,7 +21,7 @@ from studio.engine.node import Sink
 from studio.engine.output import NodeMetadata, Question
 from studio.engine.plan import PlannedNode
 from studio.engine.resources import Need
-from studio.nodes.agent_tools import APPROVE, REJECT
+from studio.nodes.agent.tools import APPROVE, REJECT
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.settings import ChatConfig

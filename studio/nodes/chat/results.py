@@ -20,7 +20,6 @@ class ResultConfig(ChatConfig):
 
 class _Choice(ChatNode):
     Config = ResultConfig
-    pure = True
 
     def _candidates(self, turn: Turn) -> list[list[Message]]:
         """All that each source has said, in edge order. An edge from ENTRY only makes sure that this node runs."""

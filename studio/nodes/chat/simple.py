@@ -24,7 +24,6 @@ class ChatLiteral(ChatNode):
     summary = "Sends a fixed chat message."
     icon = "format-quote-close"
     Config = LiteralConfig
-    pure = True
 
     async def respond(self, turn: Turn, queue: list[Message], sink: Sink, step: str) -> list[Message]:
         return [Message(self.config.content, self.config.role, turn.source, fixed_role=True)]
@@ -43,7 +42,6 @@ class ChatPassthrough(ChatNode):
     summary = "Passes on the chat messages that it received."
     icon = "arrow-right-thin"
     Config = PassthroughConfig
-    pure = True
 
     async def respond(self, turn: Turn, queue: list[Message], sink: Sink, step: str) -> list[Message]:
         return (queue[-1:] if self.config.only_last_message else queue) or [turn.say("")]

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from studio.nodes.agent import Agent
-from studio.nodes.agent_outputs import MisfitError, ObjectFormat
+from studio.nodes.agent.outputs import MisfitError, ObjectFormat
 from tests.support.agents import agent
 
 TOPICS = {"topics": {"type": "array", "items": {"type": "string"}, "minItems": 2}}

@@ -15,7 +15,7 @@ from studio.engine.plan import PlannedNode
 from studio.engine.state import State
 from studio.models.chat import Message
 from studio.models.images import image_part, is_image_url, is_inline_image, read_image
-from studio.nodes.agent_outputs import DEFAULT_OUTPUT, named_keys
+from studio.nodes.agent.outputs import DEFAULT_OUTPUT, named_keys
 
 ROLE_PLACEHOLDER = "role_name"
 

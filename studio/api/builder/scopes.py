@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from studio.api.templates import NodeTemplate, file_key
+from studio.api.builder.templates import NodeTemplate, file_key
 from studio.engine.node import Node
 from studio.materialize.live import snapshot
 from studio.materialize.paths import parse_path_filter

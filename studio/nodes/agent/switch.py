@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from studio.document.names import endpoint
 from studio.document.problems import Problem
 from studio.document.values import Json
-from studio.engine.config import NodeConfig, Settings, TargetName
+from studio.engine.config import ANY_CASE, NodeConfig, Settings, TargetName
 from studio.engine.output import Next, NodeOutput
 from studio.engine.plan import PlannedNode
 from studio.engine.state import State
-from studio.nodes.agent import Agent, ModelCallConfig
-from studio.nodes.agent_outputs import MisfitError, ReplyFormat, json_objects
-from studio.nodes.agent_turns import Exchange
-from studio.nodes.switch import route_problems, target_name
+from studio.nodes.agent.config import ModelCallConfig
+from studio.nodes.agent.node import Agent
+from studio.nodes.agent.outputs import MisfitError, ReplyFormat, json_objects
+from studio.nodes.agent.turns import Exchange
+from studio.nodes.switch import route_problems
 
 
 class WordedRoute(Settings):
@@ -28,7 +30,9 @@ class WordedRoute(Settings):
 class AgentSwitchConfig(ModelCallConfig):
     routes: list[WordedRoute] = Field([], description="The routes among which the model chooses.")
     default: TargetName | None = Field(None, description="Where to go if no route applies.")
-    mode: Literal["first", "all"] = Field("first", description="Take the first route that applies, or all that do.")
+    mode: Annotated[Literal["first", "all"], ANY_CASE] = Field(
+        "first", description="Take the first route that applies, or all that do."
+    )
 
 
 class RouteFormat(ReplyFormat):
@@ -80,7 +84,7 @@ class AgentSwitch(Agent):
         return RouteFormat(self.config)
 
     def output(self, state: State, exchange: Exchange) -> NodeOutput:
-        return NodeOutput(next=Next.to(*map(target_name, exchange.values["routes"])))
+        return NodeOutput(next=Next.to(*map(endpoint, exchange.values["routes"])))
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:

@@ -12,8 +12,8 @@ from studio.document.problems import StudioError
 from studio.document.values import Json
 from studio.engine.node import Sink
 from studio.models.chat import TOKEN_LIMITS, ChatModel, Message, ModelError, Prompt, Reply
-from studio.nodes.agent_outputs import MisfitError, ReplyFormat
-from studio.nodes.agent_tools import Toolbox, sendable
+from studio.nodes.agent.outputs import MisfitError, ReplyFormat
+from studio.nodes.agent.tools import Toolbox, sendable
 
 FIRST_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 20.0

@@ -11,7 +11,7 @@ from studio.document.document import RESERVED_NAMES
 from studio.document.placeholders import placeholders
 from studio.document.values import Json
 from studio.engine.plan import Plan, PlannedEdge, PlannedNode
-from studio.nodes.agent_prompt import prompt_texts
+from studio.nodes.agent.prompt import prompt_texts
 from studio.nodes.loop import LoopConfig
 from studio.nodes.map import MapConfig
 from studio.nodes.set import SetConfig

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from studio.api.scopes import RuleScope, active_scopes
-from studio.api.templates import Edge, EdgeEntry, NodeEntry, NodeTemplate, edge_data
+from studio.api.builder.scopes import RuleScope, active_scopes
+from studio.api.builder.templates import Edge, EdgeEntry, NodeEntry, NodeTemplate, edge_data
 from studio.document.names import name_problem
 from studio.document.problems import StudioError
 from studio.engine.node import Node

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
-from studio.api.live_values import LiveValues, describe
-from studio.api.placement import Body, Placement, Scopes, declared_node
-from studio.api.scopes import RuleEntry, RuleScope
-from studio.api.templates import NodeTemplate, edge_data
+from studio.api.builder.live_values import LiveValues, describe
+from studio.api.builder.placement import Body, Placement, Scopes, declared_node
+from studio.api.builder.scopes import RuleEntry, RuleScope
+from studio.api.builder.templates import NodeTemplate, edge_data
 from studio.document.names import as_name, unique_name
 from studio.document.problems import Place, Problem, StudioError
 from studio.document.tree import Tree

@@ -13,12 +13,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from studio.api.live_values import LiveValues, Sampled
-from studio.api.placement import Body, Scopes
+from studio.api.builder.live_values import LiveValues, Sampled
+from studio.api.builder.placement import Body, Scopes
+from studio.api.builder.scopes import RuleEntry, active_scopes
+from studio.api.builder.templates import EdgeEntry, NodeEntry, NodeTemplate
+from studio.api.builder.writer import Writer
 from studio.api.runs import new_run, plan_of, resume_run, setup_of
-from studio.api.scopes import RuleEntry, active_scopes
-from studio.api.templates import EdgeEntry, NodeEntry, NodeTemplate
-from studio.api.writer import Writer
 from studio.document.document import FORMAT, Document
 from studio.document.edits.paths import rebased, relative_path
 from studio.document.files import absolute, load_document, save_document

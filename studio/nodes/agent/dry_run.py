@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping
 from studio.document.values import Json
 from studio.engine.spans import stack_of
 from studio.models.samples import LABEL, sample
-from studio.nodes.agent_outputs import ReplyFormat, is_typed, schema_fault
-from studio.nodes.field_uses import Use
+from studio.nodes.agent.field_uses import Use
+from studio.nodes.agent.outputs import ReplyFormat, is_typed, schema_fault
 
 _VARIANTS = 4
 _OWN_CHOICES = {"const", "examples", "enum", "maximum", "exclusiveMaximum"}

@@ -5,15 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, ClassVar
-
-from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
+from typing import Any, ClassVar
 
 from studio.document.placeholders import placeholders
 from studio.document.problems import Problem, StudioError
 from studio.document.values import Json
 from studio.engine.code import code_file, reference_problem
-from studio.engine.config import NodeConfig, PromptText, resource_of
+from studio.engine.config import NodeConfig
 from studio.engine.node import Node, Sink
 from studio.engine.output import Continue, NodeMetadata, NodeOutput
 from studio.engine.plan import PlannedNode, ResourceRef
@@ -21,9 +19,11 @@ from studio.engine.resources import Host, Need
 from studio.engine.state import State
 from studio.models.chat import ChatModel, Message
 from studio.models.stand_in import StandIn
-from studio.nodes.agent_dry_run import MadeUpReply
-from studio.nodes.agent_outputs import ReplyFormat, output_schemas, reply_format, schema_problem
-from studio.nodes.agent_prompt import (
+from studio.nodes.agent.config import AgentConfig
+from studio.nodes.agent.dry_run import MadeUpReply
+from studio.nodes.agent.field_uses import uses_in, uses_on
+from studio.nodes.agent.outputs import ReplyFormat, output_schemas, reply_format, schema_problem
+from studio.nodes.agent.prompt import (
     ROLE_PLACEHOLDER,
     image_files,
     prompt_texts,
@@ -31,72 +31,14 @@ from studio.nodes.agent_prompt import (
     text_of,
     user_message,
 )
-from studio.nodes.agent_tools import Toolbox, ToolEntry, load_tool, tool_digest
-from studio.nodes.agent_turns import Conversation, Exchange
-from studio.nodes.field_uses import uses_in, uses_on
-from studio.tools.tool import Tool, ToolNames, with_approval
+from studio.nodes.agent.tools import Toolbox, load_tool, tool_digest
+from studio.nodes.agent.turns import Conversation, Exchange
+from studio.tools.tool import Tool, with_approval
 
 NO_MODEL = (
     "this agent has no model. Choose “Connect a model” in the editor, or set STUDIO_MODEL (with OPENAI_BASE_URL and "
     "OPENAI_API_KEY), or give it an openai resource as its `model`. A dry run (--dry-run) needs none"
 )
-_RESERVED_SETTINGS = {
-    "messages": "the agent builds them from instructions and prompt_template",
-    "tools": "list them in the agent's own tools",
-    "stream": "set it on the model resource",
-    "model": "set model_name on the model resource",
-}
-
-
-def _checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    for key in settings:
-        if key in _RESERVED_SETTINGS:
-            raise ValueError(f"'{key}' cannot be set here: {_RESERVED_SETTINGS[key]}")
-    return settings
-
-
-def _checked_outputs(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """One message, in place of one for each form that `outputs` can take."""
-    try:
-        return validate(value)
-    except ValueError:
-        raise ValueError("expected a list of field names, or field name → JSON Schema") from None
-
-
-class ModelCallConfig(NodeConfig):
-    """What every node that asks a model takes."""
-
-    model: Annotated[ResourceRef, resource_of("model")] | None = Field(
-        None, description="The model to ask. By default, your default model."
-    )
-    instructions: PromptText = Field("", description="The system message.")
-    prompt_template: PromptText | None = Field(None, description="The user message. Without one, the fields are sent.")
-    role_name: str = Field("", description="Its name in a shared memory, and the value of {role_name}.")
-    hide_unused_fields: bool = Field(False, description="Send only the values that placeholders use.")
-    model_settings: Annotated[dict[str, Any], AfterValidator(_checked_settings)] = Field(
-        {},
-        description="Sent with each request, such as temperature or max_tokens.",
-        json_schema_extra={"x-editor": "entries"},
-    )
-    memories: list[Annotated[ResourceRef, resource_of("memory")]] = Field(
-        [], description="Memories that it reads before asking, and writes afterwards."
-    )
-    images: list[PromptText] = Field([], description="Images to send: files, URLs, or {field} for one in a field.")
-    image_folder: str = Field("", description="The only folder whose images a field may name.")
-    max_retries: int = Field(3, ge=0, description="Further tries after a passing fault or a reply that does not fit.")
-
-
-class AgentConfig(ModelCallConfig):
-    outputs: Annotated[list[str] | dict[str, dict[str, Any] | str] | None, WrapValidator(_checked_outputs)] = Field(
-        None,
-        description="The fields that it writes: a list, or name → JSON Schema. By default, what its edges ask for.",
-        json_schema_extra={"x-editor": "outputs"},
-    )
-    tools: list[ToolEntry] = Field(
-        [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
-    )
-    approve_tools: ToolNames = Field([], description="The tools that wait for a person's approval; * is all.")
-    max_tool_rounds: int = Field(20, ge=1, description="The rounds of tool calls after which it must answer.")
 
 
 class Agent(Node):
@@ -126,16 +68,13 @@ class Agent(Node):
         return NodeOutput(exchange.values)
 
     async def execute_stream(self, state: State, sink: Sink, span_id: str) -> Continue:
-        exchange = await self.converse(state, sink)
+        messages = await self.messages(state, sink)
+        exchange = await (await self.conversation(sink)).run(messages)
         output = self.output(state, exchange)
         if self.config.memories:
             reply = {"role": "assistant", "content": exchange.text, "speaker": self.config.role_name}
             output.memo = [{"role": "user", "content": text_of(exchange.asked[-1])}, reply]
         return Continue(output)
-
-    async def converse(self, state: State, sink: Sink) -> Exchange:
-        messages = await self.messages(state, sink)
-        return await (await self.conversation(sink)).run(messages)
 
     async def conversation(self, sink: Sink) -> Conversation:
         config = self.config
