@@ -137,7 +137,7 @@ def _going(canvas: Canvas, window: Window) -> Iterator[Action]:
         chosen = session.selected_nodes
         if len(chosen) == 1 and chosen[0].body:
             session.enter(chosen[0].path)
-        else:
+        elif session.selection:
             window.commands.trigger("view.inspector")
 
     def leave(stage: Stage) -> None:
