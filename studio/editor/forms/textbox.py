@@ -28,6 +28,11 @@ def _units(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
+def _is_command(event: QKeyEvent) -> bool:
+    with_control = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
+    return with_control or Qt.Key.Key_F1 <= event.key() <= Qt.Key.Key_F12
+
+
 class _Highlighter(QSyntaxHighlighter):
     def __init__(self, box: "TextBox") -> None:
         super().__init__(box.document())
@@ -110,6 +115,8 @@ class TextBox(QTextEdit):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
+            if event.type() == QEvent.Type.ShortcutOverride and _is_command(event):
+                self._show(None)  # An open popup would keep Ctrl+S and F5 from the window.
             if event.type() == QEvent.Type.ShortcutOverride and self._is_shared_undo(event):
                 event.ignore()
                 return False
@@ -201,7 +208,9 @@ class TextBox(QTextEdit):
         area.setLeft(max(0, min(area.left() - 20, self.width() - width)))
         area.setWidth(width)
         area.setHeight(area.height() + 2 * self.contentsMargins().top() + 4)
-        self._popup.setStyleSheet(f"QTreeView {{ border: 1px solid {theme.color('border_strong').name()}; }}")
+        border = f"QTreeView {{ border: 1px solid {theme.color('border_strong').name()}; }}"
+        if border != self._popup.styleSheet():
+            self._popup.setStyleSheet(border)
         self._completer.complete(area)
         self._popup.setCurrentIndex(self._completer.completionModel().index(0, 0))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from studio.document.document import Document
@@ -71,8 +70,9 @@ def able_to_take(plan: Plan, paths: Sequence[str], rule: Rule) -> Sequence[str]:
     """Those of `paths` whose type has one of the rule's settings; all of them while it sets nothing."""
     if not rule.get("set"):
         return paths
-    takes = cache(lambda kind: bool(_taken(kind, rule)))
-    return [path for path in paths if takes(plan.nodes[path].kind)]
+    kinds = [plan.nodes[path].kind for path in paths]
+    able = {kind for kind in set(kinds) if _taken(kind, rule)}
+    return [path for path, kind in zip(paths, kinds, strict=True) if kind in able]
 
 
 def _taken(kind: type[Node] | None, rule: Rule) -> list[str]:
