@@ -20,7 +20,7 @@ _AREAS = {
     "right": Qt.DockWidgetArea.RightDockWidgetArea,
     "bottom": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
-_LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 230, 330, 0.28
+_LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 180, 230, 330, 0.28
 
 
 class _Dock(QDockWidget):
@@ -72,6 +72,8 @@ class Docks(QObject):
         dock.setObjectName(name)
         dock.setAccessibleName(title)
         dock.setWidget(widget)
+        if side == "left":
+            widget.setMinimumWidth(_LEAST_LEFT_WIDTH)
         dock.setTitleBarWidget(_TitleBar(dock))
         for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
             signal.connect(lambda *_: self._tidying.start())
@@ -88,11 +90,12 @@ class Docks(QObject):
             docks = [home.dock for home in self._on(side)]
             for dock in docks:
                 self._window.addDockWidget(area, dock)
+            for first, second in pairwise(docks if side != "left" else ()):
+                self._window.tabifyDockWidget(first, second)
+            for dock in docks:  # Only now, or their widths would add up and stretch the window.
                 dock.show()
-            if side != "left" and docks:
-                for first, second in pairwise(docks):
-                    self._window.tabifyDockWidget(first, second)
-                docks[0].raise_()
+            for dock in docks[:1]:
+                dock.raise_()
         self._resize("left", _LEFT_WIDTH, Qt.Orientation.Horizontal)
         left = [home.dock for home in self._on("left")]
         self._window.resizeDocks(left, [300, *[200] * len(left)][: len(left)], Qt.Orientation.Vertical)

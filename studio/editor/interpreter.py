@@ -6,7 +6,7 @@ import sys
 from PySide6.QtCore import QObject, QTimer
 
 _SWITCH_SECONDS = 0.0005
-_COLLECT_MS = 1000
+_COLLECT_MS = 5000
 _YOUNG_OBJECTS, _YOUNG_PASSES, _MIDDLE_PASSES = 10_000, 5, 5
 
 

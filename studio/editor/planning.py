@@ -1,5 +1,6 @@
 """Turns a tab's documents into a plan. Uses no Qt, so that it can run on any thread."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from studio.document.document import Document
 from studio.document.edits.paths import rebased, relocate
 from studio.document.problems import Place, Problem, StudioError
 from studio.document.shipped import shipped
+from studio.document.tree import with_root
 from studio.document.values import Json
 from studio.engine.plan import Plan, PlannedBody, PlannedNode
 from studio.materialize.build import materialize, preview_template
@@ -114,6 +116,11 @@ def moved_to(document: Document, path: Path) -> Document:
     if as_picked.data is as_typed.data:
         return as_typed
     return min(as_typed, as_picked, key=lambda each: len(materialize(each, library=_library()).errors))
+
+
+def titled(document: Document, name: str) -> Document:
+    """The document under `name`, if it still has the name that it was made with."""
+    return with_root(document, {"name": name}) if re.fullmatch(r"untitled\d*", document.name) else document
 
 
 def descend(top: PlannedNode, names: tuple[str, ...]) -> list[PlannedNode]:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QUndoCommand
 
 from studio.document.document import Document
 from studio.editor.buffers import Buffer
-from studio.editor.planning import moved_to
+from studio.editor.planning import moved_to, titled
 
 if TYPE_CHECKING:
     from studio.editor.session import Session
@@ -23,11 +23,13 @@ class Change:
 
     def follow_file(self) -> None:
         """Keep the step usable after Save As."""
-        path = self.buffer.document.path
-        if path is not None and self.before.path != path:
-            self.before = moved_to(self.before, path)
-        if path is not None and self.after.path != path:
-            self.after = moved_to(self.after, path)
+        self.before, self.after = self._moved(self.before), self._moved(self.after)
+
+    def _moved(self, document: Document) -> Document:
+        now = self.buffer.document
+        if now.path is None or document.path == now.path:
+            return document
+        return moved_to(document if document.path else titled(document, now.name), now.path)
 
 
 class Edit(QUndoCommand):

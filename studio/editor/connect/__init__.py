@@ -2,7 +2,7 @@
 
 from studio.editor.actions import Action
 from studio.editor.connect.dialog import connect_model
-from studio.editor.connect.picker import CONNECT, ModelPicker
+from studio.editor.connect.picker import ModelPicker
 from studio.editor.widgets import label
 from studio.editor.window import Window
 

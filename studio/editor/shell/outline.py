@@ -72,6 +72,11 @@ def _make_item(name: str, holds_nodes: bool) -> QTreeWidgetItem:
     return item
 
 
+def _status(session: Session, path: str) -> str | None:
+    view = session.overlay.nodes.get(path)
+    return view.status if view else None
+
+
 def _names_at(index: Index) -> Names:
     return (*_names_at(index.parent()), index.data()) if index.isValid() else ()
 
@@ -82,6 +87,8 @@ class Outline(SessionPanel):
         self._window = window
         self._is_following = False
         self._matches_inside: Counter[str] | None = None
+        self._drawn: dict[str, str | None] = {}
+        """The run status with which each row was last drawn."""
         self._severities: dict[str, str] | None = None
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
@@ -109,7 +116,7 @@ class Outline(SessionPanel):
         self.listen(session.selection_changed, self._follow_selection)
         self.listen(session.highlight_changed, self._forget_marks)
         self.listen(session.problems_changed, self._forget_marks)
-        self.listen(session.overlay.changed, lambda _: self.tree.viewport().update())
+        self.listen(session.overlay.changed, self._follow_run)
 
     def refresh(self) -> None:
         self._is_following = True
@@ -142,8 +149,8 @@ class Outline(SessionPanel):
             self.tree.addAction(self._window.commands[action.id])
 
     def _state_icon(self, session: Session, path: str) -> QIcon | None:
-        if view := session.overlay.nodes.get(path):
-            return theme.status_icon(view.status)
+        if status := self._drawn.setdefault(path, _status(session, path)):
+            return theme.status_icon(status)
         if self._severities is None:
             self._severities = {problem.path: problem.severity for problem in reversed(session.problems)}
         severity = self._severities.get(path)
@@ -186,7 +193,15 @@ class Outline(SessionPanel):
         self._follow_selection(scroll=False)
         self.tree.viewport().update()
 
+    def _follow_run(self, paths: set[str]) -> None:
+        """Most batches only bring streamed text, which no row shows."""
+        session = self.session
+        if session and any(self._drawn[path] != _status(session, path) for path in paths & self._drawn.keys()):
+            self._drawn.clear()
+            self.tree.viewport().update()
+
     def _forget_marks(self) -> None:
+        self._drawn.clear()
         self._matches_inside = self._severities = None
         self.tree.viewport().update()
 

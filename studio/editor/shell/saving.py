@@ -11,10 +11,10 @@ from studio.document.names import as_name
 from studio.document.problems import StudioError
 from studio.document.secrets import without_secrets
 from studio.document.shipped import shipped
-from studio.document.tree import Tree, map_document, with_config, with_root
+from studio.document.tree import Tree, map_document, with_config
 from studio.editor import dialogs, preferences
 from studio.editor.buffers import Buffer
-from studio.editor.planning import moved_to
+from studio.editor.planning import moved_to, titled
 from studio.editor.session import Session
 from studio.editor.shell.disk import reload
 from studio.editor.window import Window
@@ -100,8 +100,9 @@ class Saving:
         if is_original(target):
             raise StudioError("Examples, the built-in library and the contents of bundles are never overwritten.")
         document = buffer.document if target == before else moved_to(buffer.document, target)
-        if before is None and not (session.overlay.nodes or session.overlay.breakpoints):  # Their paths hold the name.
-            document = _named_after_file(document, target)
+        is_running = any(view.status in ("running", "paused") for view in session.overlay.nodes.values())
+        if before is None and not is_running:  # The paths of a run hold the name.
+            document = titled(document, as_name(target.name.removesuffix(".json").removesuffix(".graph"), "graph"))
         save_document(document)
         buffer.mark_saved(document)
         session.stored_sources.pop(str(target), None)
@@ -121,12 +122,6 @@ class Saving:
             raise StudioError(f"{target.name} is open in another tab. Close that tab first.")
         if target in session.planner.build.files:
             raise StudioError(f"This graph uses {target.name}, so it cannot take that file's place.")
-
-
-def _named_after_file(document: Document, path: Path) -> Document:
-    if not document.name.startswith("untitled"):
-        return document
-    return with_root(document, {"name": as_name(path.name.removesuffix(".json").removesuffix(".graph"), "graph")})
 
 
 def _repoint(session: Session, old: Path, new: Path) -> None:

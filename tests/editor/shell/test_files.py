@@ -28,13 +28,18 @@ def edited(open_graph):
 
 
 def test_a_new_graph_is_saved_where_the_user_says_and_named_after_the_file(window, tmp_path):
-    press("Ctrl+N", "Ctrl+S")
+    press("Ctrl+N")
+    session = window.workspace.current
+    session.apply("Add", with_root(session.document, chain(step("a"))))
+    press("Ctrl+S")
     choose_file(tmp_path / "评审")
     file = tmp_path / "评审.graph.json"
     wait_until(file.exists)
     assert json.loads(file.read_text(encoding="utf-8"))["name"] == "评审"
     assert window.tabs.tabText(0) == file.name
     assert preferences.recent_files() == [file]
+    session.undo()
+    assert (session.document.name, session.path, session.plan.nodes) == ("评审", file, {})
 
 
 def test_open_shows_a_file_once_however_often_it_is_asked_for(window, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtWidgets import QToolButton
 
 from studio.document.tree import with_root
+from studio.editor import theme
 from studio.editor.overlay import NodeView
 from studio.editor.session import Location
 from studio.editor.shell.picker import Picker
@@ -70,7 +71,9 @@ def test_the_outline_shows_matches_and_run_status(nested, outline):
     nested.overlay.update({"demo>two": NodeView("failed")})
     one, two, deep = (outline.row_at(outline.tree.model().index(row, 0)) for row in range(3))
     assert (bool(one.fill), bool(two.fill), deep.mark) == (True, False, "2")
-    assert (one.mark_icon is None, two.mark_icon is None) == (True, False)
+    assert (one.mark_icon, two.mark_icon) == (None, theme.status_icon("failed"))
+    nested.overlay.update({"demo>one": NodeView("done")})
+    assert outline.row_at(outline.tree.model().index(0, 0)).mark_icon == theme.status_icon("done")
 
 
 def test_the_outline_agrees_with_the_plan_through_random_changes(open_graph, outline):

@@ -157,6 +157,16 @@ def test_a_double_click_on_its_tab_floats_a_panel(window, session):
     assert not window.docks["inspector"].isFloating()
 
 
+def test_the_window_keeps_its_size_as_the_panels_go_and_come_back(window):
+    size = window.size()
+    press("Ctrl+N", "Ctrl+W")
+    wait_until(lambda: not window.workspace.sessions)
+    press("Ctrl+N")
+    window.commands.trigger("view.reset_layout")
+    pump(10)
+    assert window.size() == size
+
+
 def test_the_window_fits_a_small_screen_whatever_the_names(window, open_graph):
     long = "很长的标题 and a long title " * 20
     node = step("leaf", title=long)
