@@ -84,6 +84,7 @@ def push(widget, caption):
 
 def part(step_view, name):
     """Click a tab of a step, and return its text."""
+    pump(10)
     tabs = step_view.tabs
     click(tabs, tabs.tabRect([tabs.tabText(index) for index in range(tabs.count())].index(name)).center())
     pump(10)

@@ -48,9 +48,7 @@ class Archive(QObject):
         self._workspace.activate(session)
         controller = self._runner[session]
         controller.show(stored.recording)
-        controller.focus("", "", reveal=False)
-        if session in self._copies:
-            controller.notice = Notice("This tab is a copy of the graph as it was in this run.", "muted")
+        controller.show_result(True)
         if stored.recording.alive:
             self._workspace.spawn(self._follow(controller, stored))
         return controller
@@ -84,6 +82,8 @@ class Archive(QObject):
         copy = Document(document.data, folder / f"{document.name}-run-{words.short_id(stored.summary.id)}{SUFFIX}")
         session = self._workspace.add(copy, stored_sources=stored.setup.sources)
         self._copies[session] = (stored.summary.id, copy)
+        self._runner[session].inputs.take(stored.recording.trace.input)
+        self._workspace.notify("This tab is a copy of the graph as it was in that run.")
         return session
 
     async def _follow(self, controller: RunController, stored: StoredRun) -> None:

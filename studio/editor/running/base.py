@@ -66,8 +66,7 @@ def table(name: str, columns: Sequence[str]) -> QTreeWidget:
 def split(*parts: tuple[QWidget, int]) -> QSplitter:
     """Widgets side by side, each with its share of the width."""
     splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=1)
-    for index, (widget, share) in enumerate(parts):
+    for widget, _ in parts:
         splitter.addWidget(widget)
-        splitter.setStretchFactor(index, share)
-    splitter.setSizes([share * 100 for _, share in parts])
+    splitter.setSizes([share * 1000 for _, share in parts])
     return splitter

@@ -80,9 +80,12 @@ class Runner(QObject):
     def resume(self, session: Session, recording: Recording) -> None:
         """Go on with a stored run, in a tab that holds its documents."""
         controller = self[session]
+        if recording.only:
+            raise StudioError("This run was of one node alone. Run that node again instead.")
 
         def go_on() -> None:
-            make = partial(resume_run, recording.id, budget=controller.inputs.budget(), pins=controller.pins.in_use())
+            pins = controller.pins.in_use() if recording.has_pins else {}
+            make = partial(resume_run, recording.id, budget=controller.inputs.budget(), pins=pins)
             self._execute(controller, LiveRun(recording), lambda bugs, person: make(debugger=bugs, person=person), None)
 
         self._when_allowed(session, go_on)
@@ -98,7 +101,7 @@ class Runner(QObject):
                 controller.say(Notice(str(error)))
 
         async def wait_for_plan() -> None:
-            while not controller.is_closed and not session.plan_is_current:
+            while not controller.is_closed and session.planner.busy:
                 await asyncio.sleep(0.02)
             if not controller.is_closed:
                 confirm_trust(self.window, session, begin_if_free)
@@ -154,7 +157,7 @@ class Runner(QObject):
         if record := recording.trace.spans.get(recording.only):
             controller.focus(record.span, record.path, reveal=False)
         else:
-            controller.focus("", "", reveal=False)
+            controller.show_result(True)
         controller.attention.emit("end" if recording.status == "done" else "run")
 
     def _refusal(self, session: Session, error: StudioError, launch: Launch | None) -> Notice:

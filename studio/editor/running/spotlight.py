@@ -6,6 +6,7 @@ from studio.editor.running.runner import Runner
 from studio.editor.session import Session
 
 _WATCHING = ("run", "timeline", "state")
+_ICON_AND_PADDING = 42
 
 
 class Spotlight(QObject):
@@ -39,3 +40,5 @@ class Spotlight(QObject):
         action = self._window.commands["run.start"]
         action.setText("Continue" if is_live else "Run (dry)" if self._workspace.dry_run else "Run")
         action.setToolTip(f"{action.text()}  ({action.shortcut().toString()})")
+        if button := self._window.toolbar.widgetForAction(action):  # Stop must not move from under the mouse.
+            button.setMinimumWidth(button.fontMetrics().horizontalAdvance("Continue") + _ICON_AND_PADDING)

@@ -74,9 +74,9 @@ class Breakpoints(QObject):
         session.plan_changed.connect(self._follow_plan)
         self._show()
 
-    def matches(self, mark: Mark, plan: Plan | None = None) -> list[str]:
+    def matches(self, mark: Mark) -> list[str]:
         try:
-            return mark.paths(plan or self._session.plan)
+            return mark.paths(self._session.plan)
         except StudioError:  # The list says why.
             return []
 
@@ -110,12 +110,12 @@ class Breakpoints(QObject):
 
     def arm(self, debugger: Debugger) -> None:
         debugger.break_on_failure = self.on_failure
-        debugger.set_breakpoints(
-            Breakpoint(Mark.at(path).select, mark.condition)
-            for mark in self.marks
-            if mark.enabled
-            for path in self.matches(mark)
-        )
+        wanted: list[Breakpoint] = []
+        for mark in self.marks:
+            if mark.enabled and (paths := self.matches(mark)):
+                selectors = [Mark.at(path).select for path in paths] if mark.declaration else [mark.select]
+                wanted += (Breakpoint(select, mark.condition) for select in selectors)
+        debugger.set_breakpoints(wanted)
 
     def _follow_plan(self) -> None:
         before, self._plan = self._plan, self._session.plan

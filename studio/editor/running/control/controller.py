@@ -58,6 +58,8 @@ class RunController(QObject):
         self.notice: Notice | None = None
         self.cursor: int | None = None
         """How many of the run's events are shown; None for all, and all that come."""
+        self.prefers_result = False
+        """The Run panel shows the result although a step is looked at."""
         self.is_closed = False
         self._past = Progress()
         self._path = self._span = ""
@@ -199,7 +201,14 @@ class RunController(QObject):
             return {}
         progress, secrets = self.shown, self.recording.secrets
         alive = self.recording.alive or self.cursor is not None
-        return {path: view for path in paths if (view := progress.view(path, secrets, alive=alive))}
+        views = (
+            (path, progress.view(path, secrets, alive=alive, most_passes=self._most_passes(path))) for path in paths
+        )
+        return {path: view for path, view in views if view}
+
+    def _most_passes(self, path: str) -> object:
+        node = self.session.plan.nodes.get(path)
+        return node.config.get("max_iterations") if node and node.body else None
 
     # The step
 
@@ -217,6 +226,10 @@ class RunController(QObject):
         if reveal and path in self.session.plan.nodes:
             self.session.reveal(path)
         self._path, self._span = path, span
+        self.show_result(False)
+
+    def show_result(self, prefers_result: bool) -> None:
+        self.prefers_result = prefers_result
         self.changed.emit()
 
     def choose(self, stop: Stop) -> None:
@@ -229,5 +242,6 @@ class RunController(QObject):
     def _follow_selection(self) -> None:
         nodes = self.session.selected_nodes
         self._path, self._span = nodes[0].path if len(nodes) == 1 else "", ""
+        self.prefers_result = False
         if self.recording:
             self.changed.emit()

@@ -1,5 +1,7 @@
 """The input and the budget that one tab's next run gets."""
 
+from collections.abc import Mapping
+
 from studio.document.problems import StudioError
 from studio.document.secrets import names_a_secret
 from studio.document.values import Json, thaw
@@ -45,6 +47,11 @@ class Inputs:
         self.added.remove(name)
         self.typed.pop(name, None)
         self.is_edited = True
+
+    def take(self, values: Mapping[str, Json]) -> None:
+        for name, value in values.items():
+            self.add(name)
+            self.typed[name] = write_loose(thaw(value)) or '""'
 
     def values(self) -> dict[str, Json]:
         """An empty field is left out, so that no model is paid to answer a prompt with a hole in it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -87,9 +88,11 @@ class LiveRun:
         spans = self.recording.trace.spans
         if not self.recording.incoming:
             stops = [stop for stop in self.debugger.stops if stop.span in spans and spans[stop.span].status == "paused"]
+            stops.sort(key=lambda stop: _in_order(stop.span))
             self.chosen, self.stops = self._choice_among(stops), stops
             self.is_pausing &= not stops
         self.questions = [question for question in list(self._asked) if not question.reply.done()]
+        self.questions.sort(key=lambda question: _in_order(question.ask.span))
         return before != (self.stops, self.chosen, self.questions)
 
     def _choice_among(self, stops: list[Stop]) -> Stop | None:
@@ -111,3 +114,8 @@ class LiveRun:
             return await asyncio.wrap_future(question.reply)
         finally:
             self._asked.remove(question)
+
+
+def _in_order(span: str) -> str:
+    """Whichever branch came first, and with item 10 after item 9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), span)

@@ -13,7 +13,7 @@ from studio.editor.running.control.recording import Recording, stored_trace
 from studio.editor.session import Session
 from studio.editor.workspace import Workspace
 from studio.engine.code import in_thread
-from studio.engine.reuse import Pin
+from studio.engine.reuse import Pin, config_digest, digest
 from studio.engine.trace import SpanRecord, Trace
 
 
@@ -24,6 +24,8 @@ class _Held:
     span: str
     is_made_up: bool
     """It came from a dry run."""
+    inside: str
+    """A digest of the nodes in it, if it is a container."""
     input_differs: bool = False
 
 
@@ -42,7 +44,7 @@ class Pins(QObject):
         return {path: held.pin for path, held in self._held.items() if path in self._session.plan.nodes}
 
     def add(self, record: SpanRecord, run_id: str, trace: Trace) -> None:
-        self._held[record.path] = _Held(Pin.of(record), run_id, record.span, trace.dry_run)
+        self._held[record.path] = _Held(Pin.of(record), run_id, record.span, trace.dry_run, self._inside(record.path))
         self._keep()
 
     def remove(self, *paths: str) -> None:
@@ -63,7 +65,7 @@ class Pins(QObject):
             with suppress(StudioError, KeyError, TypeError):
                 trace = await in_thread(partial(stored_trace, origin["run"]))
                 pin = Pin.of(trace.spans[origin["span"]])
-                self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.dry_run))
+                self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.dry_run, origin["inside"]))
                 self._show()
 
     def _follow_plan(self) -> None:
@@ -74,7 +76,12 @@ class Pins(QObject):
             self._keep()
 
     def _keep(self) -> None:
-        self._memory.keep(pins={path: {"run": held.run_id, "span": held.span} for path, held in self._held.items()})
+        self._memory.keep(
+            pins={
+                path: {"run": held.run_id, "span": held.span, "inside": held.inside}
+                for path, held in self._held.items()
+            }
+        )
         self._show()
 
     def _show(self) -> None:
@@ -84,4 +91,9 @@ class Pins(QObject):
     def _is_stale(self, path: str) -> bool:
         held = self._held[path]
         misleads = held.is_made_up and not self._workspace.dry_run
-        return misleads or held.input_differs or held.pin.is_stale(self._session.plan.nodes[path])
+        has_changed = held.pin.is_stale(self._session.plan.nodes[path]) or held.inside != self._inside(path)
+        return misleads or held.input_differs or has_changed
+
+    def _inside(self, path: str) -> str:
+        node = self._session.plan.nodes.get(path)
+        return digest([config_digest(each) for each in node.walk() if each.settings]) if node and node.body else ""

@@ -98,19 +98,20 @@ class Progress:
         under_way = (record for record in tally.under_way.values() if record.status in _UNDER_WAY)
         return min(under_way, key=lambda record: _UNDER_WAY.index(record.status), default=tally.last)
 
-    def view(self, path: str, secrets: Secrets, *, alive: bool) -> NodeView | None:
+    def view(self, path: str, secrets: Secrets, *, alive: bool, most_passes: object = None) -> NodeView | None:
         """Unless the run is `alive`, what never finished has been cut off."""
         if (record := self.current(path)) is None:
             return None
         tally = self._tallies[path]
         status = record.status if alive or record.status not in ("running", "paused") else "cancelled"
         times = f"{tally.times}×" if tally.times > 1 else ""
+        inside = f"{tally.inside}/{most_passes}" if most_passes and tally.inside.startswith("pass") else tally.inside
         if status == "running":
             many = f"{len(tally.under_way)} at once" if len(tally.under_way) > 1 else ""
-            detail = words.joined(tally.inside, many)
+            detail = words.joined(inside, many)
         elif status == "done":
             spent = "pinned" if record.pinned else "" if record.reused else words.duration(self.seconds(record))
-            detail = words.joined(tally.inside, spent, words.tokens(tally.usage), times)
+            detail = words.joined(inside, spent, words.tokens(tally.usage), times)
         else:
             detail = words.joined(status, times)
         return NodeView(status, _text_of(record, secrets), detail, record.reused)

@@ -25,6 +25,8 @@ class Recording:
     forked_from: str = ""
     only: str = ""
     """The span, if it runs one node alone."""
+    has_pins: bool = False
+    """Known only of a run that was read from the store."""
     alive: bool = False
     """More events may come."""
     incoming: deque[Event] = field(default_factory=deque)

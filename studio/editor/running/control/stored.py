@@ -30,6 +30,10 @@ class StoredRun:
         summary, reader = store.summary(run_id), store.reader(run_id)
         progress, alive = Progress(reader.new_events()), summary.status == "running"
         recording = Recording(run_id, progress, vars=setup.vars, forked_from=summary.forked_from, alive=alive)
+        recording.has_pins = summary.partial
+        events = progress.trace.events
+        if summary.partial and len(events) > 1 and events[1].path != events[0].path:  # The root's body never began.
+            recording.only = events[1].span
         return cls(summary, setup, recording, reader)
 
     def poll(self) -> bool:

@@ -38,8 +38,8 @@ async def compare_runs(window: Window, first_id: str, second_id: str) -> None:
     def read() -> tuple[StoredRun, StoredRun, list[tuple[Difference, str]]]:
         first, second = StoredRun.load(first_id), StoredRun.load(second_id)
         steps = compare(first.recording.trace, second.recording.trace)
-        if second.summary.partial and len(second.recording.trace.by_path) == 1:
-            steps = (step for step in steps if step.second)
+        if first.recording.only or second.recording.only:
+            steps = (step for step in steps if step.first and step.second)
         return first, second, [(step, _verdict(step)) for step in steps]
 
     Comparison(window, *await in_thread(read)).show()

@@ -110,7 +110,7 @@ class HistoryPanel(RunningPanel):
         one = readable[0] if len(runs) == len(readable) == 1 else None
         pair = [run.id for run in readable] if len(readable) == 2 else [one.id, one.forked_from] if one else []
         commands = {
-            "Open": (lambda: spawn(self._archive.show(one.id))) if one else None,
+            "Open": (lambda: spawn(self._open(one.id))) if one else None,
             "Resume": (lambda: spawn(self._archive.resume(one.id))) if one and one.resumable else None,
             "Compare": (lambda: spawn(compare_runs(self.runner.window, *pair[::-1]))) if pair and all(pair) else None,
             "Delete": (lambda: spawn(self._delete(runs))) if runs else None,
@@ -118,6 +118,9 @@ class HistoryPanel(RunningPanel):
         for name, command in commands.items():
             self._links[name].point(name, command, tone="accent" if command else "disabled")
         self._links["Compare"].setToolTip("Select two runs, or one fork.")
+
+    async def _open(self, run_id: str) -> None:
+        (await self._archive.show(run_id)).attention.emit("run")
 
     def _show_more(self) -> None:
         self._most += _PAGE

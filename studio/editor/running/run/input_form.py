@@ -9,6 +9,7 @@ from studio.editor.forms.context import FormContext
 from studio.editor.forms.scalars import LooseEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Link, discard
+from studio.editor.inspector.pages import Page
 from studio.editor.running.control.inputs import Inputs
 from studio.editor.widgets import ElidedLabel, column, label, row
 
@@ -24,7 +25,7 @@ class InputForm(QScrollArea):
         self.setAccessibleName("Input")
         self.setMinimumWidth(180)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._inputs: Inputs | None = None
+        self.inputs: Inputs | None = None
         self._fields: dict[str, str] = {}
         self._editors: dict[str, _ValueField] = {}
         self._holders: list[QWidget] = []
@@ -37,9 +38,8 @@ class InputForm(QScrollArea):
         self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
         self._budget_link = Link("Set a budget", self._ask_for_budget, icon="wallet-outline")
         links = row(Link("Add a field", self._ask_for_name, icon="plus"), self._budget_link, None, spacing=12)
-        page = QWidget()
-        page.setProperty("page", True)
-        page.setLayout(column(self._nothing, self._list, self._new_name, self._budget, links, None, margin=8))
+        page = Page()
+        page.column.addLayout(column(self._nothing, self._list, self._new_name, self._budget, links))
         self.setWidget(page)
         self._new_name.hide()
         self._new_name.editingFinished.connect(self._add_field)
@@ -48,12 +48,12 @@ class InputForm(QScrollArea):
 
     def show_inputs(self, inputs: Inputs) -> None:
         fields = inputs.fields()
-        if inputs is not self._inputs:
+        if inputs is not self.inputs:
             for unit, field in self._limits.items():
                 field.setText(inputs.limits.get(unit, ""))
             self._show_budget(any(inputs.limits.values()))
-        if inputs is not self._inputs or fields != self._fields:
-            self._inputs, self._fields = inputs, fields
+        if inputs is not self.inputs or fields != self._fields:
+            self.inputs, self._fields = inputs, fields
             self._rebuild(inputs)
         for name, editor in self._editors.items():
             editor.box.set_text(inputs.text(name))
@@ -85,16 +85,16 @@ class InputForm(QScrollArea):
         name = self._new_name.text().strip()
         self._new_name.clear()
         self._new_name.hide()
-        if name and self._inputs:
-            self._inputs.add(name)
-            self.show_inputs(self._inputs)
+        if name and self.inputs:
+            self.inputs.add(name)
+            self.show_inputs(self.inputs)
             self._editors[name].setFocus()
 
     def _remove_field(self, name: str) -> None:
-        if self._inputs:
-            self._inputs.remove(name)
+        if self.inputs:
+            self.inputs.remove(name)
             self._fields = {"": ""}  # The graph may ask for it too, and then only its button goes.
-            self.show_inputs(self._inputs)
+            self.show_inputs(self.inputs)
 
     def _ask_for_budget(self) -> None:
         self._show_budget(True)
@@ -105,8 +105,8 @@ class InputForm(QScrollArea):
         self._budget_link.setVisible(not is_shown)
 
     def _set_limit(self, unit: str, text: str) -> None:
-        if self._inputs:
-            self._inputs.limits[unit] = text
+        if self.inputs:
+            self.inputs.limits[unit] = text
 
 
 def _line(name: str, placeholder: str) -> QLineEdit:

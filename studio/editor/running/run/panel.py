@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
-from studio.editor.forms.widgets import IconButton, Link
+from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.running import words
 from studio.editor.running.base import RunningPanel, split
 from studio.editor.running.control.controller import RunController
@@ -23,7 +23,8 @@ from studio.engine.scope import Ask
 from studio.engine.secrets import Secrets
 
 _MOST_STREAMS = 3
-_STREAM_TAIL = 600
+_STREAM_TAIL = 12_000
+_SHARED_TAIL = 200
 
 
 class RunPanel(RunningPanel):
@@ -57,31 +58,35 @@ class RunPanel(RunningPanel):
         recording, live = controller.recording, controller.live
         if not controller.session.planner.busy:  # Until then, finding the fields of a large graph would be done here.
             self.form.show_inputs(controller.inputs)
+        self.form.setEnabled(self.form.inputs is controller.inputs)
         self.notice.show_notice(controller.notice)
         self.status.show_run(controller, next_is_dry=self.workspace.dry_run)
         self.questions.show_questions(live.questions if live else [], live.recording.secrets if live else Secrets())
-        page = self.questions if live and live.questions else self.step if controller.focused else self.result
+        shows_step = controller.focused is not None and not controller.prefers_result
+        page = self.questions if live and live.questions else self.step if shows_step else self.result
         self._pages.setCurrentWidget(page)
         self._copy.setVisible(page is self.result and recording is not None and recording.trace.output is not None)
         self._offer_links(controller)
         if page is self.step:
             self.step.draw()
-        elif page is self.result and (recording is None or recording.alive or self._written is not recording):
-            self._written = None if recording is None or recording.alive else recording
-            self.result.show_page(_result_page(recording), (recording, self._written))
-        if live:
-            self._written = None
+        elif page is self.result:
+            self._draw_result(recording)
+
+    def _draw_result(self, recording: Recording | None) -> None:
+        is_alive = recording is not None and recording.alive
+        subject = (recording, is_alive, 0 if recording is None or is_alive else len(recording.trace.events))
+        if is_alive or subject != self._written:
+            self._written = subject
+            self.result.show_page(_result_page(recording), subject, grows=is_alive)
 
     def _offer_links(self, controller: RunController) -> None:
         recording, commands = controller.recording, self.runner.window.commands
-        failed = recording and recording.trace.spans.get(recording.failed_span)
-        links = []
+        step = (recording and recording.trace.spans.get(recording.failed_span)) or controller.focused
+        links: list[tuple[str, Command]] = []
         if self._pages.currentWidget() is self.step:
-            links.append(("Show the result", partial(controller.focus, "", "", reveal=False)))
-        elif failed:
-            links.append(
-                (f"Go to {words.round_name(failed.span)}", partial(controller.focus, failed.span, failed.path))
-            )
+            links.append(("Show the result", partial(controller.show_result, True)))
+        elif step and self._pages.currentWidget() is self.result:
+            links.append((f"Go to {words.round_name(step.span)}", partial(controller.focus, step.span, step.path)))
         if commands["run.resume"].isEnabled():
             links.append(("Resume", partial(commands.trigger, "run.resume")))
         if recording and recording.forked_from and commands["run.compare"].isEnabled():
@@ -135,9 +140,11 @@ def _result_page(recording: Recording | None) -> Page:
 
 def _write_streams(page: Page, recording: Recording) -> None:
     spans = sorted(recording.progress.working)
+    tail = _STREAM_TAIL if len(spans) == 1 else _SHARED_TAIL
+    step = tail // 2  # The start moves seldom, so that most updates only add to the end.
     for span in spans[:_MOST_STREAMS]:
         page.heading(words.step_name(span))
         if text := recording.secrets.scrub(recording.trace.spans[span].text):
-            page.value(text if len(text) <= _STREAM_TAIL else "…" + text[-_STREAM_TAIL:])
+            page.value(text if len(text) <= tail else "…" + text[(len(text) // step - 1) * step :])
     if len(spans) > _MOST_STREAMS:
         page.say(f"and {len(spans) - _MOST_STREAMS:,} more")

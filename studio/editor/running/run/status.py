@@ -25,8 +25,7 @@ class StatusLine(QWidget):
         status = controller.status if is_shown else "running" if is_starting else ""
         self._icon.setVisible(bool(status))
         self._icon.setPixmap(theme.status_icon(words.status_look(status)).pixmap(ICON_SIZE, self.devicePixelRatioF()))
-        self._status.setText(_headline(controller) if is_shown else "Starting…" if is_starting else "")
-        self._status.setVisible(bool(status))
+        self._status.setText(_headline(controller) if is_shown else "Starting…" if is_starting else "Not run yet")
         self._dry.setVisible(recording.trace.dry_run if recording and is_shown else next_is_dry)
         self._facts.setText(_facts(controller) if is_shown else "")
 
@@ -58,13 +57,13 @@ class StatusBarItem(RunningPanel):
     def __init__(self, runner: Runner) -> None:
         super().__init__(runner)
         self._line = StatusLine()
-        self.setLayout(line := row(self._line))
+        self.setLayout(line := row(self._line, None))
         line.setContentsMargins(8, 0, 8, 0)
         self.follow_workspace()
         self.set_in_front(True)
 
     def refresh(self) -> None:
-        self._line.setVisible(self.session is not None)
+        self._line.setVisible(self.controller is not None and self.controller.recording is not None)
         super().refresh()
 
     def draw(self, controller: RunController) -> None:

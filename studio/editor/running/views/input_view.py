@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze
 from studio.editor import theme
+from studio.editor.forms.widgets import IconButton
 from studio.editor.running.base import split
 from studio.editor.running.views.value_box import ValueBox
 from studio.editor.running.views.value_tree import ValueTree, dotted, replaced
@@ -25,12 +26,13 @@ class InputView(QWidget):
         self.search = QLineEdit(placeholderText="Search names and values", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the state")
         self.search.setMinimumWidth(60)
+        self.add_button = IconButton("plus", "Add a field to the state")
         self._hint, self._button = ElidedLabel(role="muted"), QPushButton()
         self._button.setToolTip("Ctrl+Enter")
         self._subject: object = None
         self._shown: tuple[object, ...] = ()
         listing, self._editor = QWidget(), QWidget()
-        listing.setLayout(column(row(self.search, margin=4), self.tree, spacing=0))
+        listing.setLayout(column(row(self.search, self.add_button, margin=4, spacing=2), self.tree, spacing=0))
         self._editor.setLayout(column(self.box, row(self._hint, None, self._button), margin=4, spacing=4))
         self.setLayout(row(split((listing, 1), (self._editor, 1))))
         self._editor.hide()
@@ -50,6 +52,12 @@ class InputView(QWidget):
         self._button.setVisible(bool(verb))
         self.tree.show_values(values, secrets, remarks)
         self._show_chosen()
+
+    def begin_editing(self, field: str) -> None:
+        self.search.clear()
+        self.tree.choose((field,))
+        self.box.setFocus()
+        self.box.selectAll()
 
     def _show_chosen(self) -> None:
         item = self.tree.chosen

@@ -97,15 +97,21 @@ class Report(QTextEdit):
         self._subject: object = None
         theme.changed.connect(self._write)
 
-    def show_page(self, page: Page, subject: object = None) -> None:
-        """While the `subject` stays the same, so does the scroll position; one at the end follows what is added."""
+    def show_page(self, page: Page, subject: object = None, *, grows: bool = False) -> None:
+        """While the `subject` stays the same, so does the scroll position. If the page `grows`, one at its end stays there."""
         if page.lines == self._lines:
             return
         bar = self.verticalScrollBar()
-        position, follows = bar.value(), 0 < bar.value() == bar.maximum()
-        self._lines = page.lines
-        self._write()
+        position, follows = bar.value(), grows and bar.value() == bar.maximum()
+        added, self._lines = _added_text(self._lines, page.lines), page.lines
+        if added:
+            cursor = QTextCursor(self.document())
+            cursor.movePosition(QTextCursor.MoveOperation.End)
+            cursor.insertText(added, _format(page.lines[-1][-1].look))
+        else:
+            self._write()
         if subject == self._subject:
+            self.document().size()  # Lays it out now, so that the scroll bar knows the new length.
             bar.setValue(bar.maximum() if follows else position)
         self._subject = subject
 
@@ -115,12 +121,20 @@ class Report(QTextEdit):
         cursor.beginEditBlock()
         for number, line in enumerate(self._lines):
             block = QTextBlockFormat()
-            block.setTopMargin(0 if not number else 8 if line[0].look == "heading" else 2)
+            block.setTopMargin(8 if number and line[0].look == "heading" else 0)
             (cursor.insertBlock if number else cursor.setBlockFormat)(block)
             for text, look in line:
-                cursor.insertText(text.replace("\r\n", "\n").replace("\n", "\u2028"), _format(look))
+                cursor.insertText(text, _format(look))
         cursor.endEditBlock()
         self.moveCursor(QTextCursor.MoveOperation.Start)
+
+
+def _added_text(before: list[list[Piece]], after: list[list[Piece]]) -> str:
+    """What was added at the very end, if nothing else changed, as when a reply streams in."""
+    if not before or not after or before[:-1] != after[:-1] or len(before[-1]) != 1 or len(after[-1]) != 1:
+        return ""
+    (old,), (new,) = before[-1], after[-1]
+    return new.text[len(old.text) :] if new.look == old.look and new.text.startswith(old.text) else ""
 
 
 def _format(look: str) -> QTextCharFormat:

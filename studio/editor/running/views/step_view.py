@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget, QTabBar, QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.editor import theme
+from studio.editor import dialogs, theme
 from studio.editor.forms.widgets import Combo, IconButton, Menu
 from studio.editor.running import words
 from studio.editor.running.control.controller import RunController
@@ -55,6 +55,7 @@ class StepView(QWidget):
         self.tabs.currentChanged.connect(self.draw)
         self.rounds.activated.connect(self._choose_round)
         self.input.edited.connect(self._edit)
+        self.input.add_button.clicked.connect(lambda: runner.workspace.spawn(self._add_field()))
 
     def _lay_out(self) -> None:
         self.tabs.setAccessibleName("Parts of the step")
@@ -95,11 +96,12 @@ class StepView(QWidget):
         self._list_rounds(controller.shown.trace.by_path[record.path], record)
         took = words.duration(controller.shown.seconds(record)) if record.ended and not record.reused else ""
         self._facts.setText(words.joined(took, words.tokens(record.usage), words.cost(record.usage)))
-        self.raw.setVisible(self._tab == CALLS)
+        self.raw.setEnabled(self._tab == CALLS)
         self._pages.setCurrentWidget(self.input if self._tab == INPUT else self.report)
         if self._tab == INPUT:
             can_fork = record.start and controller.recording is controller.whole_run and not controller.live
             verb = "Set value" if stop else "Fork with this value" if can_fork else ""
+            self.input.add_button.setVisible(stop is not None)
             self.input.show_input(record.span, values_of(record, stop), _remarks(record, stop), secrets, verb)
         else:
             self._draw_report(controller, record, stop, secrets)
@@ -122,7 +124,7 @@ class StepView(QWidget):
             pages.write_output(page, before, as_difference=True)
         else:
             pages.write_output(page, record, as_difference=self._tab == CHANGES)
-        self.report.show_page(page, subject)
+        self.report.show_page(page, subject, grows=record.status == "running")
 
     def _write_calls(self, page: Page, record: SpanRecord, stop: Stop | None) -> None:
         pages.write_calls(page, record, raw=self.raw.isChecked())
@@ -172,6 +174,14 @@ class StepView(QWidget):
             controller.changed.emit()
         elif controller and (record := controller.focused):
             self._runner.fork(controller.session, record.span, {field: value})
+
+    async def _add_field(self) -> None:
+        name = await dialogs.ask_text(self, "Add a Field", "The name of the field")
+        if name and self._controller and (stop := self._controller.focused_stop):
+            if name not in stop.values:
+                self._edit(name, None)
+            self.draw()
+            self.input.begin_editing(name)
 
     def _show_menu(self) -> None:
         menu, commands = Menu(self), self._runner.window.commands

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from studio.document.reading import parse_json
 from studio.document.values import Json
 from studio.editor import theme
+from studio.editor.forms.notation import read_loose
 from studio.editor.running.views.report import as_text, clipped
 from studio.engine.secrets import MASK, Secrets
 
@@ -14,7 +15,7 @@ _LONGEST_EDITED = 100_000
 
 
 class ValueBox(QPlainTextEdit):
-    """Text stays text, whatever is typed; any other value is typed as JSON."""
+    """Text stays text, whatever is typed; null may become anything; any other value is typed as JSON."""
 
     submitted = Signal()
     """Ctrl+Enter was pressed."""
@@ -25,7 +26,7 @@ class ValueBox(QPlainTextEdit):
         self.setMinimumSize(60, 28)
         self.obstacle = ""
         """Why the value cannot be edited."""
-        self._is_text = True
+        self._value: Json = ""
         self._original = ""
 
     @property
@@ -34,12 +35,12 @@ class ValueBox(QPlainTextEdit):
 
     def show_value(self, value: Json, secrets: Secrets) -> None:
         text = as_text(value, secrets)
-        self._is_text = isinstance(value, str)
+        self._value = value
         self.obstacle = (
             "It holds a secret." if MASK in text else "It is too long." if len(text) > _LONGEST_EDITED else ""
         )
         self.setReadOnly(bool(self.obstacle))
-        self.setFont(QApplication.font() if self._is_text else theme.mono_font())
+        self.setFont(QApplication.font() if isinstance(value, str) else theme.mono_font())
         self.blockSignals(True)
         self.setPlainText(clipped(text, _LONGEST_EDITED))
         self.blockSignals(False)
@@ -47,7 +48,9 @@ class ValueBox(QPlainTextEdit):
 
     def value(self) -> Json:
         """Raises `StudioError` if it is not JSON and should be."""
-        return self._text() if self._is_text else parse_json(self._text(), self.accessibleName())
+        if self._value is None:
+            return read_loose(self._text())
+        return self._text() if isinstance(self._value, str) else parse_json(self._text(), self.accessibleName())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)

@@ -70,7 +70,6 @@ class ValueTree(QTreeWidget):
         self.setMinimumSize(60, 30)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.header().setResizeContentsPrecision(0)
-        self.header().setMaximumSectionSize(4000)
         self.values: Mapping[str, Json] = {}
         self.secrets = Secrets()
         self._remarks: Mapping[str, str] = {}
@@ -92,6 +91,9 @@ class ValueTree(QTreeWidget):
         if not is_same or remarks != self._remarks:
             self.values, self.secrets, self._remarks = values, secrets, remarks
             self._rebuild()
+
+    def choose(self, keys: Keys) -> None:
+        self._restore(self.invisibleRootItem(), keys)
 
     def search(self, query: str) -> None:
         self._query = query.strip().casefold()

@@ -1,0 +1,99 @@
+import threading
+
+from PySide6.QtWidgets import QApplication
+
+from studio.api.runs import run_store
+from studio.editor.running import show_run
+from tests.support.command import Command
+from tests.support.editor import answer, click_row, finish, pick, press, texts, wait_until, write_graph
+from tests.support.inspector import panel
+from tests.support.model_server import Stream, error
+from tests.support.running import agent, line, next_run, node, push, result, run, statuses, until
+
+
+def history(window, count):
+    shown = panel(window, "history")
+    wait_until(lambda: len(shown.runs) == count, 30)
+    return shown
+
+
+def choose(shown, index, **how):
+    click_row(shown.list, shown.list.model().index(index, 0), **how)
+
+
+def test_a_run_in_another_process_is_followed_live(server, window, open_graph, tmp_path):
+    hold = threading.Event()
+    server.script = ["draft", Stream(["fine"], hold=hold)]
+    session = open_graph(**line(agent("writer"), agent("critic")))
+    with Command(tmp_path).start("run", "demo.graph.json", "--set", "topic=tea") as process:
+        try:
+            choose(history(window, 1), 0, double=True)
+            wait_until(lambda: statuses(session) == {"writer": "done", "critic": "running"}, 30)
+            wait_until(lambda: "another process" in texts(window.statusBar()))
+        finally:
+            hold.set()
+        until(window, "done")
+        process.communicate()
+    assert statuses(session) == {"writer": "done", "critic": "done"}
+    assert len(window.workspace.sessions) == 1
+
+
+def test_a_run_is_shown_and_resumed_on_its_own_documents_when_the_files_are_gone(server, window, open_graph, tmp_path):
+    server.script = ["draft", error(400, "no")]
+    module = write_graph(tmp_path / "part.graph.json", **line(agent("writer"), agent("critic")))
+    first = open_graph(**line(node("part", "graph", source={"type": "file", "path": "part.graph.json"})))
+    failed = run(window, "failed")
+    path = first.path
+    window.workspace.discard(first)
+    path.unlink()
+    module.unlink()
+    copy = finish(window, show_run(window, failed.id)) or window.workspace.current
+    assert copy.path != path
+    assert list(copy.plan.nodes) == ["demo>part", "demo>part>writer", "demo>part>critic"]
+    assert statuses(copy) == {"part": "failed", "part>writer": "done", "part>critic": "failed"}
+    shown = history(window, 1)
+    before = until(window, "failed")
+    choose(shown, 0)
+    push(shown, "Resume")
+    next_run(window, before)
+    assert "draft" in result(window)
+    assert (len(server.requests), window.workspace.sessions) == (3, [copy])
+
+
+def test_a_run_of_a_file_that_has_changed_opens_in_a_tab_of_its_own(server, window, open_graph):
+    session = open_graph(**line(agent("writer")))
+    run(window)
+    session.select(["writer"])
+    window.focus_canvas()
+    press("Delete")
+    choose(history(window, 1), 0, double=True)
+    copy = wait_until(lambda: window.workspace.current is not session and window.workspace.current)
+    assert (list(copy.plan.nodes), list(session.plan.nodes)) == (["demo>writer"], [])
+
+
+def test_a_stored_run_of_one_node_is_not_resumed_as_the_whole_graph(server, window, open_graph):
+    server.script = ["draft", "ok", error(400, "no")]
+    session = open_graph(**line(agent("writer"), agent("critic")))
+    run(window)
+    session.select(["critic"])
+    run(window, "failed", key="Ctrl+Shift+F5")
+    shown = history(window, 2)
+    choose(shown, 0)
+    push(shown, "Resume")
+    wait_until(lambda: "one node alone" in texts(window.notice))
+    assert len(server.requests) == 3
+
+
+def test_runs_are_deleted_and_pruned_after_a_question(window, open_graph):
+    open_graph(**line(node("one", "set", values={"x": 1})))
+    ids = [run(window).id for _ in range(3)]
+    shown = history(window, 3)
+    choose(shown, 1)
+    press("Delete")
+    answer("Delete")
+    assert [each.id for each in history(window, 2).runs] == [ids[2], ids[0]]
+    push(shown, "Prune…")
+    pick(wait_until(QApplication.activePopupWidget), "All runs")
+    answer("Delete")
+    history(window, 0)
+    assert not run_store().ids()

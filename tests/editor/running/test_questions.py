@@ -1,0 +1,53 @@
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
+
+from studio.api.runs import run_store
+from tests.support.editor import fill, find, press, texts, wait_until
+from tests.support.inspector import panel
+from tests.support.running import agent, line, next_run, node, push, run, side_by_side, statuses, until
+
+
+def gate(**config):
+    return node("gate", "barrier", **{"prompt": "Send it?", "choices": ["approve", "reject"], **config})
+
+
+def test_a_field_is_edited_and_approved_without_a_dialog(server, window, open_graph):
+    session = open_graph(**line(agent("writer"), gate(edit=["writer"])))
+    run(window, "waiting")
+    assert statuses(session) == {"writer": "done", "gate": "waiting"}
+    assert QApplication.activeModalWidget() is None
+    questions = panel(window, "run").questions
+    fill(find(questions, QPlainTextEdit, "writer"), "42")
+    push(questions, "approve")
+    assert until(window, "done").trace.output == {"topic": "tea", "writer": "42", "answer": "approve"}
+
+
+def test_parallel_questions_are_answered_one_after_the_other(window, open_graph):
+    open_graph(**side_by_side(gate(), node("name", "barrier", prompt="Who?", output="who")))
+    run(window, "waiting")
+    questions = panel(window, "run").questions
+    wait_until(lambda: "2 questions" in texts(questions))
+    push(questions, "reject")
+    fill(find(questions, QPlainTextEdit, "Answer"), "Ann")
+    press("Ctrl+Return")
+    assert until(window, "done").trace.output == {"topic": "tea", "answer": "reject", "who": "Ann"}
+
+
+def test_the_countdown_names_the_default_which_is_then_taken(window, open_graph):
+    open_graph(**line(gate(timeout=2, default="reject")))
+    run(window, "waiting")
+    assert "“reject” in " in texts(panel(window, "run").questions)
+    assert until(window, "done").trace.output["answer"] == "reject"
+
+
+def test_a_question_survives_quitting_and_reopening_offers_it(server, make_window, window, open_graph):
+    path = open_graph(**line(agent("writer"), gate())).path
+    run(window, "waiting")
+    press("Ctrl+Q")
+    wait_until(lambda: not window.workspace.sessions)
+    assert [each.status for each in run_store().summaries()] == ["waiting"]
+    window = make_window()
+    window.workspace.open(path)
+    push(panel(window, "run").notice, "Resume")
+    push(panel(window, "run").questions, "approve")
+    assert next_run(window, None).trace.output["answer"] == "approve"
+    assert (len(server.requests), len(run_store().ids()), len(window.workspace.sessions)) == (1, 1, 1)
