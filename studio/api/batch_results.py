@@ -9,8 +9,9 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, TextIO
 
-from studio.document.problems import StudioError
+from studio.document.problems import StudioError, writing
 from studio.document.values import Json
 from studio.document.variables import as_text
 from studio.engine.output import Usage
@@ -100,8 +101,8 @@ class Results:
                 again.add(number)
         target = self.path.resolve()  # A file can be renamed only within its own file system.
         temporary = target.with_name(f".{target.name}.tmp")
-        try:
-            with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        with writing(self.path):
+            with _open_lines(temporary, "w") as file:
                 for line in self.lines():
                     if line["row"] in done and line["status"] == "done":
                         report(line := revise(line))
@@ -111,16 +112,11 @@ class Results:
             if self.path.exists():
                 shutil.copymode(self.path, temporary)
             temporary.replace(target)
-        except OSError as error:
-            raise StudioError(f"cannot write {self.path}: {error.strerror}") from error
         return done
 
     def append(self, text: str) -> None:
-        try:
-            with self.path.open("a", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-                file.write(text + "\n")
-        except OSError as error:
-            raise StudioError(f"cannot write {self.path}: {error.strerror}") from error
+        with writing(self.path), _open_lines(self.path, "a") as file:
+            file.write(text + "\n")
 
     def write_csv(self, target: Path) -> None:
         """In row order, with a byte-order mark for Excel, and with no cell that a spreadsheet would run."""
@@ -130,15 +126,17 @@ class Results:
             offsets[line["row"]] = offset
             columns.update(dict.fromkeys(_cells(line)))
         names = sorted(columns, key=lambda name: 1 if name.startswith("input.") else 2 if "." in name else 0)
-        try:
+        with writing(target):
             with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
                 writer = csv.writer(file)
                 writer.writerow(names)
                 for row in sorted(offsets):
                     cells = _cells(self.line_at(offsets[row]))
                     writer.writerow(_inert(cells.get(name)) for name in names)
-        except OSError as error:
-            raise StudioError(f"cannot write {target}: {error.strerror}") from error
+
+
+def _open_lines(path: Path, mode: Literal["w", "a"]) -> TextIO:
+    return path.open(mode, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def _cells(line: Line) -> Line:

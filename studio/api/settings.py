@@ -10,6 +10,7 @@ from typing import Any
 import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from studio.document.faults import all_faults
 from studio.document.problems import StudioError
 from studio.document.reading import read_json, write_atomically
 from studio.document.shipped import shipped
@@ -49,8 +50,7 @@ def load_settings() -> Settings:
     try:
         settings = Settings.model_validate(read_json(path))
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise StudioError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        raise StudioError(f"{path}: {all_faults(error)}") from None
     except StudioError as error:
         raise StudioError(f"{error} (mend or delete {path})") from None
     if settings.version > SETTINGS_VERSION:

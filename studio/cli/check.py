@@ -6,6 +6,7 @@ from studio.api.needs import needs_of
 from studio.api.runs import plan_of
 from studio.cli import arguments
 from studio.cli.console import DONE, UNUSABLE, print_table, printable
+from studio.document.problems import counted
 from studio.materialize.flow import flow_warnings
 
 
@@ -23,10 +24,6 @@ def main(args: argparse.Namespace) -> int:
     if needs := needs_of(plan):
         print("A run would use:")
         print_table([(f"  {need.kind}", need.name) for need in needs])
-    counts = [_counted(len(plan.nodes), "node"), _counted(len(errors), "error"), _counted(len(warnings), "warning")]
+    counts = [counted(len(plan.nodes), "node"), counted(len(errors), "error"), counted(len(warnings), "warning")]
     print(f"{args.file}: {', '.join(counts)}")
     return UNUSABLE if errors else DONE
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

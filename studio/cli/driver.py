@@ -17,7 +17,7 @@ from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say
 from studio.cli.progress import Progress
 from studio.cli.questions import Terminal
-from studio.document.problems import StudioError
+from studio.document.problems import StudioError, writing
 from studio.engine.events import Event
 from studio.engine.run import Outcome, Run
 from studio.engine.scope import Budget
@@ -70,10 +70,8 @@ class Driver:
             inputs = (given.get("file"), given["answers"], (given.get("input") or "").removeprefix("@"))
             if path.is_file() and any(each and os.path.realpath(each) == os.path.realpath(path) for each in inputs):
                 raise StudioError(f"the events would overwrite {path}: choose another file")
-            try:
+            with writing(path):
                 self._events = path.open("w", buffering=1, encoding="utf-8", errors="backslashreplace")
-            except OSError as error:
-                raise StudioError(f"cannot write {path}: {error.strerror}") from error
         return self
 
     def __exit__(self, *_: object) -> None:

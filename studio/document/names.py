@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Container
 
 ENTRY, EXIT, CONTROLLER, TERMINATE = RESERVED_NAMES = ("ENTRY", "EXIT", "CONTROLLER", "TERMINATE")
+LIFECYCLES = ("$shared", "$factory")
+"""The keys by which a setting names a resource."""
+
 _PLAIN_NAME = re.compile(r"[\w-]+")
 
 

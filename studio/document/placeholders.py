@@ -7,10 +7,19 @@ from typing import Any, NamedTuple
 from studio.document.limits import MAX_VALUE_SIZE
 from studio.document.names import is_name
 from studio.document.problems import StudioError, missing_name
-from studio.document.values import Json
+from studio.document.values import Json, map_strings, strings_in
 from studio.document.variables import as_text, written_ranges
 
-__all__ = ["Placeholder", "PlaceholderError", "as_text", "escape", "placeholders", "render", "render_value"]
+__all__ = [
+    "Placeholder",
+    "PlaceholderError",
+    "as_text",
+    "escape",
+    "placeholders",
+    "render",
+    "render_value",
+    "required_fields",
+]
 
 _BRACES = re.compile(r"\{\{(?P<escaped>[^\s{}]++)\}\}|\{(?P<inner>[^\s{}]++)\}")
 
@@ -35,6 +44,11 @@ def placeholders(text: str) -> list[Placeholder]:
     return [placeholder for placeholder, escaped in _scan(text) if not escaped]
 
 
+def required_fields(value: Json) -> list[str]:
+    """The fields without which the strings in `value` cannot be rendered."""
+    return [found.field for text in strings_in(value) for found in placeholders(text) if not found.optional]
+
+
 def render(text: str, fields: Mapping[str, Json]) -> str:
     """Replace each placeholder once. Other braces stay as typed."""
     parts: list[str] = []
@@ -51,16 +65,13 @@ def render(text: str, fields: Mapping[str, Json]) -> str:
 
 def render_value(value: Any, fields: Mapping[str, Json]) -> Json:
     """Render every string in `value`. One that is a single placeholder becomes that field, whatever its type."""
-    if isinstance(value, str):
-        found = placeholders(value) if value.startswith("{") else []
-        if found and (found[0].start, found[0].end) == (0, len(value)):
-            return _value(found[0], fields)
-        return render(value, fields)
-    if isinstance(value, Mapping):
-        return {key: render_value(item, fields) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [render_value(item, fields) for item in value]
-    return value
+
+    def rendered(text: str) -> Json:
+        found = placeholders(text) if text.startswith("{") else []
+        is_lone = found and (found[0].start, found[0].end) == (0, len(text))
+        return _value(found[0], fields) if is_lone else render(text, fields)
+
+    return map_strings(value, rendered)
 
 
 def escape(text: str) -> str:

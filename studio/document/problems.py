@@ -1,7 +1,8 @@
 """Problems that name their place."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -74,3 +75,21 @@ def missing_name(what: str, name: object, known: Iterable[object], where: str = 
     names = [str(other) for other in known]
     there = f"there are: {', '.join(names[:12])}{', …' if len(names) > 12 else ''}" if names else "there are none"
     return f"there is no {what} '{name}'{where} ({there}){suggestion(str(name), names[:1000])}"
+
+
+def choices_hint(word: str, known: Collection[str]) -> str:
+    """As `suggestion`, but if none is near it lists them all. For short lists, such as the types."""
+    return suggestion(word, known) or f"; there are: {', '.join(known)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Words a failure to write `path` for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise StudioError(f"cannot write {path}: {error.strerror or error}") from error

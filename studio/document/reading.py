@@ -12,7 +12,7 @@ from typing import Any
 
 from studio.document.encoding import NOT_TEXT, decode, file_error, stream_encoding
 from studio.document.limits import MAX_FILE_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES, MAX_VALUE_SIZE
-from studio.document.problems import StudioError
+from studio.document.problems import StudioError, writing
 from studio.document.values import Json
 
 __all__ = ["decode", "parse_json", "read_bytes", "read_env", "read_json", "read_lines", "read_text", "write_atomically"]
@@ -205,7 +205,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file in one step, so that it is whole whatever fails. A link is followed, and the mode kept."""
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{os.urandom(6).hex()}.tmp")
-    try:
+    with writing(path):
         if path.exists() and not path.is_file():  # A device or pipe must be written to, not replaced.
             path.write_bytes(data)
             return
@@ -221,5 +221,3 @@ def write_atomically(path: Path, data: bytes) -> None:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise StudioError(f"cannot write {path}: {error.strerror or error}") from error

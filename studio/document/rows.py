@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from studio.document.encoding import file_error
 from studio.document.limits import MAX_VALUE_SIZE
-from studio.document.problems import GraphError
+from studio.document.problems import GraphError, counted
 from studio.document.reading import parse_json, read_json, read_lines
 from studio.document.values import Json
 
@@ -177,7 +177,7 @@ def _row(record: _Record, names: list[str], delimiter: str, path: Path) -> dict[
     width = max(index for index, name in enumerate(names, 1) if name)
     if any(record.cells[len(names) :]) or len(record.cells) == 1 < width:
         hint = f"; put a cell that holds {delimiter!r} in quotes" if len(record.cells) > width else ""
-        count = f"{len(record.cells)} cell{'s' * (len(record.cells) > 1)}"
+        count = counted(len(record.cells), "cell")
         raise file_error(path, f"this row has {count}, but the header has {width}{hint}", record.line)
     row = {}
     for column, (name, cell) in enumerate(

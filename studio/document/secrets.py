@@ -47,6 +47,12 @@ def without_secrets(document: Document) -> tuple[Document, list[Problem]]:
     return clean, remover.warnings
 
 
+def resource_without_secrets(resource: Tree) -> tuple[Tree, list[str]]:
+    """The same for the settings of one resource."""
+    clean, warnings = without_secrets(Document({"resources": {"": resource}}))
+    return clean.resources()[""], [warning.message for warning in warnings]
+
+
 class _Remover:
     def __init__(self, file: Path | None) -> None:
         self.file = file

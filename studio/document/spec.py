@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from studio.document.document import FORMAT
 from studio.document.expressions import parse_expression
+from studio.document.faults import faults_of
 from studio.document.names import endpoint, name_problem
 from studio.document.patterns import compile_pattern
 from studio.document.problems import Place, Problem, suggestion
@@ -39,7 +41,7 @@ Endpoint = Annotated[str, AfterValidator(endpoint)]
 Condition = Annotated[
     str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value), AfterValidator(_expression)
 ]
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Spec(BaseModel):
@@ -66,7 +68,7 @@ class EdgeSpec(Spec):
         None, description="The fields to carry, as a list or key → description. Without it, every field."
     )
     when: Condition | None = Field(None, description="Fire only if this holds for the source's resulting state.")
-    on: Annotated[Literal["error"] | None, AnyCase] = Field(None, description="Fire only when the source fails.")
+    on: Annotated[Literal["error"] | None, ANY_CASE] = Field(None, description="Fire only when the source fails.")
     trigger: bool = Field(True, description="If false, bring data without starting the target.")
     breaks: bool = Field(False, alias="break", description="Make this round the last of each cycle that it leaves.")
 
@@ -84,7 +86,7 @@ class SelectorSpec(Spec):
 
 
 class RuleSpec(Spec):
-    mode: Annotated[Literal["default", "override"], AnyCase] = Field(
+    mode: Annotated[Literal["default", "override"], ANY_CASE] = Field(
         description="A default fills a key that nothing gave; an override beats the node and its templates."
     )
     select: SelectorSpec | None = Field(None, description="Which nodes it applies to. Without it, all.")
@@ -155,12 +157,9 @@ def read_spec(kind: type[S], data: object, place: Place, path: str = "") -> tupl
 
 def _faults(error: ValidationError) -> Iterator[tuple[str, str]]:
     seen = set()
-    for fault in error.errors(include_url=False):
+    for fault in faults_of(error):
         # Pydantic reports each branch of a union, under the branch's name.
-        parts = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
-        branch = next((index for index, part in enumerate(parts) if "[" in part), len(parts))
-        key = ".".join(parts[:branch])
+        key = ".".join(takewhile(lambda part: "[" not in part, fault.path))
         if key not in seen:
             seen.add(key)
-            message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            yield key, "it is missing" if fault["type"] == "missing" else message
+            yield key, fault.message

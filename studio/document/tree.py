@@ -48,14 +48,8 @@ def changed_declaration(declaration: Tree, changes: Mapping[str, Any]) -> Tree:
 def with_root(document: Document, changes: Mapping[str, Any]) -> Document:
     order: Sequence[str] = _ROOT_ORDER
     if "rules" in changes and not {"notes", "layout"} & (document.data.keys() | changes.keys()):
-        order = [
-            *_ROOT_ORDER[:-5],
-            "rules",
-            "nodes",
-            "edges",
-            "notes",
-            "layout",
-        ]  # As the last key it would add a comma.
+        # As the last key, it would add a comma to the line before.
+        order = (*_ROOT_ORDER[: _ROOT_ORDER.index("nodes")], "rules", "nodes", "edges")
     return document.edited(changed(document.data, changes, order))
 
 

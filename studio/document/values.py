@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, count
 from typing import Any, NoReturn, TypeAlias
 
@@ -96,10 +96,30 @@ def thaw(value: Json) -> Json:
     return value
 
 
+def map_strings(value: Json, change: Callable[[str], Json]) -> Json:
+    """A copy of `value` with `change` applied to each string in it. Keys stay as they are."""
+    if isinstance(value, Mapping):
+        return {key: map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    """Each string in `value`, in order, but for keys."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict | list | tuple):
+            pending.extend(reversed(item.values() if isinstance(item, dict) else item))
+
+
 def kind_of(value: Json) -> str:
     """What `value` is, in words for a message."""
-    kinds = ((bool, "true or false"), (int | float, "a number"), (str, "text"), (list, "a list"), (dict, "an object"))
-    return next((words for kind, words in kinds if isinstance(value, kind)), "null")
+    kinds = ((bool, "true or false"), (int | float, "a number"), (str, "text"), (Mapping, "an object"))
+    return "null" if value is None else next((words for kind, words in kinds if isinstance(value, kind)), "a list")
 
 
 def _freeze_mapping(value: Mapping[object, object], level: int) -> FrozenDict:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from studio.document.limits import MAX_VALUE_DEPTH, MAX_VALUE_SIZE
 from studio.document.problems import StudioError, suggestion
+from studio.document.values import strings_in
 
 # A fallback may hold braces, and so another var, two levels deep.
 _FALLBACK = r"(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+"
@@ -42,16 +43,12 @@ def as_text(value: Any) -> str:
 
 def variables_in(value: Any) -> Iterator[Variable]:
     """Every var written in the strings of `value`, those inside fallbacks included."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict | list | tuple):
-            pending.extend(reversed(item.values() if isinstance(item, dict) else item))
-        elif isinstance(item, str) and "${" in item and not isinstance(item, Substituted):
-            for match in _VARIABLE.finditer(item):
+    for text in strings_in(value):
+        if "${" in text and not isinstance(text, Substituted):
+            for match in _VARIABLE.finditer(text):
                 if match["name"]:
                     yield Variable(match["name"], match["fallback"], *match.span())
-                    pending.append(match["fallback"])
+                    yield from variables_in(match["fallback"])
 
 
 def variable_names(value: Any) -> list[str]:

@@ -7,6 +7,7 @@ import contextvars
 import functools
 import importlib
 import inspect
+import shutil
 import sys
 import threading
 from collections.abc import Callable
@@ -134,3 +135,8 @@ async def in_thread(work: Callable[[], T]) -> T:
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await future
+
+
+def python_program() -> str:
+    """The interpreter to start a script with. The stand-alone app is none."""
+    return (shutil.which("python3") or "python") if getattr(sys, "frozen", False) else sys.executable

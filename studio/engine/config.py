@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     GetPydanticSchema,
@@ -15,13 +14,19 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
+from studio.document import spec
 from studio.document.expressions import parse_expression
+from studio.document.names import LIFECYCLES
 from studio.engine.plan import ResourceRef
 
 
 def editor_hint(name: str) -> Any:
     """Marks a field's JSON Schema with `x-editor`, which names the widget that edits it."""
     return Field(json_schema_extra={"x-editor": name})
+
+
+def resource_schema(role: str) -> dict[str, Any]:
+    return {"type": "object", "propertyNames": {"enum": list(LIFECYCLES)}, "x-editor": f"resource:{role}"}
 
 
 def resource_of(role: str) -> Any:
@@ -35,10 +40,9 @@ def resource_of(role: str) -> Any:
             raise ValueError(f"'{value.resource.name}' is a {kind.role} resource, but a {role} is needed here")
         return value
 
-    schema = {"type": "object", "propertyNames": {"enum": ["$shared", "$factory"]}, "x-editor": f"resource:{role}"}
     return GetPydanticSchema(
         lambda _type, _handler: core_schema.no_info_plain_validator_function(check),
-        lambda _schema, _handler: dict(schema),
+        lambda _schema, _handler: resource_schema(role),
     )
 
 
@@ -63,7 +67,7 @@ TargetName = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "targe
 """The name of a node that an outgoing edge leads to."""
 
 
-ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+ANY_CASE = spec.ANY_CASE
 """Annotates a choice of lower-case words, so that it may be written in any letter case."""
 
 

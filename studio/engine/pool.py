@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from studio.document.faults import all_faults
 from studio.document.problems import StudioError
 from studio.document.secrets import names_a_secret, url_secrets
 from studio.document.values import Json
@@ -53,8 +54,7 @@ def configure(resource: PlannedResource, host: Host) -> Resource:
             host.secrets.add(secret)
         return resource.kind(**config)
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise StudioError(f"resource '{resource.name}': {faults}") from None
+        raise StudioError(f"resource '{resource.name}': {all_faults(error)}") from None
     except StudioError as error:
         raise StudioError(f"resource '{resource.name}': {error}") from None
 

@@ -18,7 +18,11 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, default=repr)
 
 
 def digest(value: object) -> str:
-    return hashlib.blake2b(_CANONICAL.encode(value).encode(), digest_size=8).hexdigest()
+    return _hashed(_CANONICAL.encode(value))
+
+
+def _hashed(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def config_digest(node: PlannedNode) -> str:
@@ -27,13 +31,12 @@ def config_digest(node: PlannedNode) -> str:
         digest([dict(each.config), {name: each.vars.get(name) for name in variable_names(each.config)}])
         for each in (ref.resource for ref in node.resource_refs())
     )
-    return digest(
-        [node.type_name, repr(sorted(node.config.items())), resources, *map(_keys, (node.incoming, node.outgoing))]
-    )
+    parts = (node.type_name, sorted(node.config.items()), resources, _keys(node.incoming), _keys(node.outgoing))
+    return _hashed(repr(parts))
 
 
-def _keys(edges: Sequence[PlannedEdge]) -> dict[str, str]:
-    return {key: text for edge in edges if edge.keys for key, text in edge.keys.items()}
+def _keys(edges: Sequence[PlannedEdge]) -> list[tuple[str, str]]:
+    return sorted({key: text for edge in edges if edge.keys for key, text in edge.keys.items()}.items())
 
 
 def arrivals_of(state: FieldState) -> list[Json]:

@@ -74,10 +74,10 @@ def _cycles(members: Sequence[str], edges: Sequence[PlannedEdge]) -> dict[str, t
     """For each node on a cycle, all the members of that cycle in declared order."""
     found: dict[str, tuple[str, ...]] = {edge.source: (edge.source,) for edge in edges if edge.source == edge.target}
     links = [(edge.source, edge.target) for edge in edges if edge.source != edge.target]
-    if _has_cycle(members, links):
+    order = {name: index for index, name in enumerate(members)}
+    if any(order[source] > order[target] for source, target in links) and _has_cycle(members, links):
         import networkx  # Its import costs more than most runs, and most graphs have no cycle.
 
-        order = {name: index for index, name in enumerate(members)}
         graph: networkx.DiGraph[str] = networkx.DiGraph(links)
         for component in networkx.strongly_connected_components(graph):
             if len(component) > 1:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from studio.document.problems import Place, Problem, suggestion
+from studio.document.problems import Place, Problem, choices_hint
 from studio.document.values import Json
 from studio.engine.container import Container
 from studio.engine.node import Node
@@ -120,8 +120,7 @@ def _typed(written: Mapping[str, Any], place: Place, problems: list[Problem]) ->
     known = node_types()
     name = given.strip().lower()
     if name not in known:
-        hint = suggestion(given, known) or f"; there are: {', '.join(known)}"
-        problems.append(Problem(f"there is no node type '{given}'{hint}", place))
+        problems.append(Problem(f"there is no node type '{given}'{choices_hint(given, known)}", place))
     return Layers(known.get(name), name)
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from studio.document.document import Document
 from studio.document.files import absolute, parse_document
 from studio.document.names import as_name
-from studio.document.problems import StudioError, suggestion
+from studio.document.problems import StudioError, choices_hint, suggestion
 from studio.document.reading import read_bytes
 from studio.document.shape import usable_tree
 from studio.document.values import Json
@@ -120,8 +120,7 @@ def _source_config(source: Json) -> Any:
         raise StudioError(f'a source is an object with a "type", one of: {", ".join(known)}')
     kind = known.get(name.strip().lower())
     if kind is None:
-        hint = suggestion(name, known) or f"; there are: {', '.join(known)}"
-        raise StudioError(f"there is no subgraph source of type '{name}'{hint}")
+        raise StudioError(f"there is no subgraph source of type '{name}'{choices_hint(name, known)}")
     given = {key: value for key, value in source.items() if key != "type" and not key.startswith("x-")}
     if list(given) == ["config"] and "config" not in kind.config_cls.model_fields:
         given = given["config"]  # As ChatDev nests it.
@@ -129,7 +128,7 @@ def _source_config(source: Json) -> Any:
         return kind.config_cls.model_validate(given)
     except ValidationError as error:
         faults = complaints(error, kind.config_cls, f"a '{kind.name}' source")
-        raise StudioError("; ".join(message for _, message, _ in faults)) from None
+        raise StudioError("; ".join(fault.message for fault in faults)) from None
 
 
 def _digest(source: Json, folder: Path) -> str:

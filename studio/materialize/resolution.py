@@ -175,7 +175,7 @@ class _Resolution:
         try:
             settings = model.model_validate(self._values)
         except ValidationError as error:
-            for path, message, _ in complaints(error, model, f"the type '{self._layers.type_name}'"):
+            for path, _, message, _ in complaints(error, model, f"the type '{self._layers.type_name}'"):
                 if not path or path[0] not in unbound:
                     result.faults.append((message, self._place_of(path)))
         else:

@@ -9,9 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from studio.document.document import Document
-from studio.document.problems import Place, Problem, StudioError, suggestion
-from studio.document.secrets import without_secrets
+from studio.document.problems import Place, Problem, StudioError, choices_hint, suggestion
+from studio.document.secrets import resource_without_secrets
 from studio.document.values import Json
 from studio.document.variables import variable_names
 from studio.engine.plan import PlannedResource
@@ -87,15 +86,16 @@ def resource_problems(written: Json, resource: PlannedResource) -> list[Problem]
     if resource.kind is None:
         return [Problem(_unknown_type(written), resource.place)]
     problems = []
-    if without_secrets(Document({"resources": {resource.name: written}}))[1]:
+    if resource_without_secrets(written)[1]:
         message = "it holds a secret, which a file must not: write ${NAME}, and set NAME in the environment or in .env"
         problems.append(Problem(message, resource.place, severity="warning"))
     try:
         resource.kind.Config.model_validate(resource.config)
     except ValidationError as error:
-        for path, message, value in complaints(error, resource.kind.Config, f"the type '{resource.kind.type_name}'"):
+        owner = f"the type '{resource.kind.type_name}'"
+        for path, kind, message, value in complaints(error, resource.kind.Config, owner):
             # What a variable will hold is known only when the resource is opened.
-            if not (isinstance(value, str) and variable_names(value)) or "has no setting" in message:
+            if not (isinstance(value, str) and variable_names(value)) or kind == "extra_forbidden":
                 problems.append(Problem(message, replace(resource.place, key=path[0] if path else "")))
     return problems
 
@@ -103,7 +103,6 @@ def resource_problems(written: Json, resource: PlannedResource) -> list[Problem]
 def _unknown_type(written: Json) -> str:
     known = resource_types()
     name = written.get("type") if isinstance(written, dict) else None
-    listing = f"there are: {', '.join(known)}"
     if not isinstance(name, str):
-        return f'a resource is an object with a "type"; {listing}'
-    return f"there is no resource type '{name}'{suggestion(name, known) or f'; {listing}'}"
+        return f'a resource is an object with a "type"; there are: {", ".join(known)}'
+    return f"there is no resource type '{name}'{choices_hint(name, known)}"

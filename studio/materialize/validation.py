@@ -5,6 +5,7 @@ from functools import cache
 
 from pydantic import BaseModel, ValidationError
 
+from studio.document.faults import Fault, faults_of
 from studio.document.problems import suggestion
 
 MOST_HINTS = 20
@@ -26,16 +27,15 @@ def unknown_key(model: type[BaseModel], key: str, owner: str) -> str:
     return f"{owner} has no setting '{key}'" + (suggestion(key, known) or f"; it has {', '.join(known) or 'none'}")
 
 
-def complaints(error: ValidationError, model: type[BaseModel], owner: str) -> Iterator[tuple[list[str], str, object]]:
-    """For each fault: its path in the config, a message and the value. Messages quote no value: it may be secret."""
-    for fault in error.errors(include_url=False):
-        path = [str(part + 1 if isinstance(part, int) else part) for part in fault["loc"]]
-        if fault["type"] == "extra_forbidden":
+def complaints(error: ValidationError, model: type[BaseModel], owner: str) -> Iterator[Fault]:
+    """The faults of a config, each with a message that is whole once the config key is named beside it."""
+    for fault in faults_of(error):
+        path = fault.path
+        if fault.kind == "extra_forbidden":
             inner = f"'{path[-1]}' is not a known key in {'.'.join(path[:-1])}"
             message = unknown_key(model, path[0], owner) if len(path) == 1 else inner
-        elif fault["type"] == "missing":
+        elif fault.kind == "missing":
             message = f"{owner} needs '{'.'.join(path)}'"
         else:
-            message = fault["msg"].removeprefix("Value error, ").replace("Input should", "the value should")
-            message = f"at {'.'.join(path)}: {message}" if len(path) > 1 else message
-        yield path, message, fault["input"]
+            message = f"at {fault}" if len(path) > 1 else fault.message
+        yield fault._replace(message=message)

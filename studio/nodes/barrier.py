@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.document.placeholders import placeholders, render
+from studio.document.placeholders import render, required_fields
 from studio.document.problems import Problem
 from studio.engine.config import NodeConfig, PromptText
 from studio.engine.node import Node, Sink
@@ -51,7 +51,7 @@ class Barrier(Node):
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
         config: BarrierConfig = node.settings
-        return [found.field for found in placeholders(config.prompt) if not found.optional] + config.edit
+        return required_fields(config.prompt) + config.edit
 
     @classmethod
     def writes(cls, node: PlannedNode) -> Iterable[str]:

@@ -1,13 +1,12 @@
 """Writes fields without code."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field
 
 from studio.document.expressions import parse_expression
-from studio.document.placeholders import placeholders, render_value
-from studio.document.values import Json
+from studio.document.placeholders import render_value, required_fields
 from studio.engine.config import ExpressionText, NodeConfig
 from studio.engine.node import Node
 from studio.engine.output import Delta, NodeOutput
@@ -39,8 +38,7 @@ class Set(Node):
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
         config: SetConfig = node.settings
-        for text in _texts(config.values):
-            yield from (found.field for found in placeholders(text) if not found.optional)
+        yield from required_fields(config.values)
         for text in (*config.compute.values(), *config.append.values()):
             yield from sorted(parse_expression(text).names)
 
@@ -48,11 +46,3 @@ class Set(Node):
     def writes(cls, node: PlannedNode) -> Iterable[str]:
         config: SetConfig = node.settings
         return list({**config.values, **config.compute, **config.append})
-
-
-def _texts(value: Json) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

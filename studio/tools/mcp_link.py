@@ -22,6 +22,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
+from studio.engine.failures import sole_cause
 from studio.engine.secrets import Secrets
 from studio.tools.mcp_server import McpConfig, public_url
 from studio.tools.tool import Tool, ToolError
@@ -178,8 +179,7 @@ def _is_lost_connection(error: Exception) -> bool:
 
 
 def _reason(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = sole_cause(error)
     if isinstance(error, FileNotFoundError):
         return f"{error.filename} was not found"
     return str(error) or type(error).__name__

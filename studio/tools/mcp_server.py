@@ -8,8 +8,6 @@ import importlib
 import os
 import re
 import shlex
-import shutil
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -17,7 +15,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from studio.document.secrets import names_a_secret, url_secrets
-from studio.engine.code import in_thread
+from studio.engine.code import in_thread, python_program
 from studio.engine.plan import PlannedResource
 from studio.engine.resources import Host, Need
 from studio.tools.tool import Tool, ToolSource, ToolSourceConfig
@@ -49,9 +47,7 @@ class McpConfig(ToolSourceConfig):
 
     def command_line(self, folder: Path) -> list[str]:
         if self.script:
-            # The stand-alone app is no Python interpreter.
-            python = shutil.which("python3") or "python" if getattr(sys, "frozen", False) else sys.executable
-            return [python, str(folder / self.script), *self.args]
+            return [python_program(), str(folder / self.script), *self.args]
         return [self.command or "", *self.args]
 
 

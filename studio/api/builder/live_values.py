@@ -11,11 +11,10 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from studio.document.document import Document
 from studio.document.edits.paths import relative_path
 from studio.document.names import as_name, unique_name
 from studio.document.problems import StudioError
-from studio.document.secrets import without_secrets
+from studio.document.secrets import resource_without_secrets
 from studio.document.values import FrozenDict, FrozenList, InvalidValueError, freeze
 from studio.document.variables import variable_names
 from studio.engine.registry import resource_types
@@ -168,8 +167,7 @@ class LiveValues:
         if self._folder or variable_names(saved):  # Vars are replaced only in a resource that the run makes itself.
             return saved
         # A journaled run stores the document, so the document holds no secret.
-        clean = without_secrets(Document({"resources": {"": saved}}))[0].data["resources"][""]
-        return LiveResource(clean, kind, make)
+        return LiveResource(resource_without_secrets(saved)[0], kind, make)
 
     def _live(self, kept: Any, shown: object) -> Any:
         if self._folder:

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 from studio.document.names import name_problem
-from studio.document.problems import StudioError
+from studio.document.problems import StudioError, choices_hint
 from studio.engine.container import Container
 from studio.engine.node import Node
 from studio.engine.registry import node_types
@@ -114,7 +114,7 @@ def edge_data(entry: object) -> dict[str, Any]:
 def _node_class(kind: object) -> type[Node]:
     if isinstance(kind, str):
         if kind not in node_types():
-            raise StudioError(f"there is no node type '{kind}'; there are: {', '.join(node_types())}")
+            raise StudioError(f"there is no node type '{kind}'{choices_hint(kind, node_types())}")
         return node_types()[kind]
     if not (isinstance(kind, type) and issubclass(kind, Node)):
         raise TypeError(f"a node is made from a node class, such as Agent, or from a NodeTemplate; not from {kind!r}")

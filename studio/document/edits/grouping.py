@@ -92,9 +92,8 @@ def ungroup(document: Document, key: str) -> Restructured:
     notes = free_names((split_key(k)[1] for k in document.notes(key)), (split_key(k)[1] for k in document.notes(scope)))
     at = document.position(key)
     document = move_keys(document, key, {old: child_key(key, new) for old, new in notes.items()})
-    moved = carry_places(
-        document, key, [*names, *notes.values()], "@", at
-    )  # Aside, as a member may be named as its box.
+    # They are first put aside, as a member may be named as its box.
+    moved = carry_places(document, key, [*names, *notes.values()], "@", at)
     moved = carry_places(move_keys(moved, scope, {box: None}), "@", [*names, *notes.values()], scope, None)
     return Restructured(
         with_body(moved, scope, [*nodes[:index], *members, *nodes[index + 1 :]], edges), names, warnings

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from studio.document.document import Document
-from studio.document.names import split_key
+from studio.document.names import LIFECYCLES, split_key
 from studio.document.placeholders import placeholders
 from studio.document.tree import Tree, map_declaration
 
-_LIFECYCLES = ("$shared", "$factory")
 _NAMING_FIELDS = ("keys", "when", "until", "over", "compute", "append", "edit", "reducers")
 """Keys whose values are expressions, or name fields outright."""
 
@@ -19,7 +18,7 @@ def resource_names(value: Any) -> Iterator[str]:
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            yield from (item[key] for key in _LIFECYCLES if isinstance(item.get(key), str))
+            yield from (item[key] for key in LIFECYCLES if isinstance(item.get(key), str))
         if isinstance(item, dict | list):
             pending.extend(reversed(item.values() if isinstance(item, dict) else item))
 
@@ -29,7 +28,7 @@ def with_resources_renamed(value: Any, names: Mapping[str, str]) -> Any:
         return value
     result = value.copy()
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        is_reference = key in _LIFECYCLES and isinstance(item, str)
+        is_reference = key in LIFECYCLES and isinstance(item, str)
         result[key] = names.get(item, item) if is_reference else with_resources_renamed(item, names)
     return value if result == value else result
 

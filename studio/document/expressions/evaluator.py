@@ -10,10 +10,10 @@ from typing import Any
 from simpleeval import SimpleEval
 
 from studio.document.expressions.budget import Budget, LimitError, check_bits, check_items, check_size
-from studio.document.expressions.functions import FIELD_FUNCTIONS, FUNCTIONS, TYPES, SortedSet, kind_of, method_of
+from studio.document.expressions.functions import FIELD_FUNCTIONS, FUNCTIONS, TYPES, SortedSet, method_of
 from studio.document.expressions.syntax import JSON_CONSTANTS, type_names
 from studio.document.problems import StudioError, missing_name
-from studio.document.values import Json
+from studio.document.values import Json, kind_of
 
 FAULTS = (ValueError, TypeError, ArithmeticError, LookupError, RecursionError, StudioError)
 """What evaluating can raise."""

@@ -11,7 +11,7 @@ from studio.document import patterns
 from studio.document.expressions.budget import check_bits, check_items, check_size
 from studio.document.limits import MAX_EXPRESSION_STEPS
 from studio.document.reading import parse_json
-from studio.document.values import Json
+from studio.document.values import Json, kind_of
 
 _LONGEST_SEPARATOR = 1000  # Searching from the right, and stripping, take the product of the two lengths.
 _WHITESPACE = string.whitespace + "\x1c\x1d\x1e\x1f\x85\xa0\u2028\u2029\u3000"
@@ -29,14 +29,6 @@ class SortedSet(frozenset[Json]):
 
     def __repr__(self) -> str:
         return repr(list(self))
-
-
-def kind_of(value: object) -> str:
-    """A value's type in JSON's words."""
-    kinds = {bool: "true or false", str: "text", int: "a number", float: "a number", Mapping: "an object"}
-    return (
-        "null" if value is None else next((word for kind, word in kinds.items() if isinstance(value, kind)), "a list")
-    )
 
 
 def _listing(function: Callable[..., Iterable[Json]], result: Callable[[Any], Json] = list) -> Callable[..., Json]:

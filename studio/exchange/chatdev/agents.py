@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from studio.document.problems import suggestion
+from studio.document.secrets import resource_without_secrets
 from studio.document.tree import Tree
-from studio.exchange.chatdev.leftovers import leftover, scrubbed
+from studio.exchange.chatdev.leftovers import leftover
 from studio.exchange.chatdev.resources import Resources
 from studio.exchange.chatdev.section import Section
 from studio.exchange.chatdev.tooling import read_tools
@@ -65,7 +66,7 @@ def _model(config: Section, resources: Resources, leftovers: list[Tree]) -> Tree
         return None
     settings = {"type": "openai", "model_name": name.strip(), "base_url": url.strip()}
     settings["api_key_env"] = _key_variable(config, resources, leftovers)
-    settings, warnings = scrubbed({key: value for key, value in settings.items() if value})
+    settings, warnings = resource_without_secrets({key: value for key, value in settings.items() if value})
     leftovers += map(leftover, warnings)
     return resources.reference(str(config.resolved("name")), settings, config.variables)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from studio.document.expressions import parse_expression
 from studio.document.patterns import compile_pattern
-from studio.document.problems import suggestion
+from studio.document.problems import choices_hint
 from studio.document.tree import Tree
 from studio.exchange.chatdev.leftovers import leftover
 from studio.exchange.chatdev.schedule import Link
@@ -79,8 +79,7 @@ def _function(section: Section, key: str) -> str:
     # ChatDev takes the text "false" for an unknown function, and so for true. Nobody means that.
     name = "always_false" if name == "false" else name
     if name not in _FUNCTIONS:
-        hint = suggestion(name, _FUNCTIONS) or f"; there are: {', '.join(_FUNCTIONS)}"
-        section.fail(f"the condition '{section.word(key)}' is unknown{hint}", key)
+        section.fail(f"the condition '{section.word(key)}' is unknown{choices_hint(name, _FUNCTIONS)}", key)
     return _FUNCTIONS[name]
 
 

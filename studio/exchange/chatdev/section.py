@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
-from studio.document.problems import GraphError, Place, Problem, StudioError, suggestion
+from studio.document.faults import all_faults
+from studio.document.problems import GraphError, Place, Problem, StudioError, choices_hint, suggestion
 from studio.exchange.chatdev.variables import REFERENCE, Variables
 from studio.exchange.chatdev.yaml_file import Table
 
@@ -53,9 +54,7 @@ class Section:
         except StudioError as error:
             self.fail(str(error), key)
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"]))
-            self.fail(f"{where}{': ' if where else ''}{fault['msg'].removeprefix('Value error, ')}", key)
+            self.fail(all_faults(error), key)
 
     def resolved(self, key: str) -> Any:
         """The value with its vars replaced; references to the environment stay."""
@@ -103,7 +102,7 @@ class Section:
     def choice(self, key: str, known: Collection[str], default: str = "") -> str:
         word = (self.word(key) or default or self.required(key)).lower()
         if word not in known:
-            self.fail(f"'{word}' is unknown{suggestion(word, known) or '; there are: ' + ', '.join(known)}", key)
+            self.fail(f"'{word}' is unknown{choices_hint(word, known)}", key)
         return word
 
     def flag(self, key: str, default: bool = False) -> bool:

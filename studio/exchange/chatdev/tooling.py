@@ -1,7 +1,8 @@
 """Reads an agent's tooling: MCP servers, and the functions that the built-in file tools can stand for."""
 
+from studio.document.secrets import resource_without_secrets
 from studio.document.tree import Tree
-from studio.exchange.chatdev.leftovers import leftover, scrubbed
+from studio.exchange.chatdev.leftovers import leftover
 from studio.exchange.chatdev.resources import Resources
 from studio.exchange.chatdev.section import Section
 
@@ -39,7 +40,7 @@ def read_tools(config: Section, resources: Resources, leftovers: list[Tree]) -> 
             sources.append({"type": "files", "only": only, "prefix": prefix})
     references = []
     for settings in sources:
-        clean, warnings = scrubbed({key: value for key, value in settings.items() if value})
+        clean, warnings = resource_without_secrets({key: value for key, value in settings.items() if value})
         leftovers += map(leftover, warnings)
         references.append(resources.reference(settings["type"], clean, config.variables))
     return references

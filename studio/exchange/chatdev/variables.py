@@ -9,6 +9,7 @@ from typing import Any
 from studio.document.limits import MAX_VALUE_SIZE
 from studio.document.placeholders import escape
 from studio.document.problems import StudioError
+from studio.document.values import map_strings
 from studio.document.variables import variable_names
 
 REFERENCE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
@@ -63,12 +64,9 @@ class Variables:
         self.own[name] = self._replaced(self._written[name], known)
 
     def _replaced(self, value: Any, known: Mapping[str, Any]) -> Any:
-        if isinstance(value, dict):
-            return {key: self._replaced(item, known) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._replaced(item, known) for item in value]
-        if not isinstance(value, str) or "${" not in value:
-            return value
+        return map_strings(value, lambda text: self._replaced_in(text, known) if "${" in text else text)
+
+    def _replaced_in(self, value: str, known: Mapping[str, Any]) -> Any:
         self._size += sum(len(str(known.get(name, ""))) for name in REFERENCE.findall(value))
         if self._size > MAX_VALUE_SIZE // 4:
             raise StudioError(f"vars multiply the text past the limit of {MAX_VALUE_SIZE // 4:,} characters")
@@ -79,8 +77,4 @@ class Variables:
 
 def escaped(value: Any) -> Any:
     """`value` with nothing in it that a graph file would take for a var."""
-    if isinstance(value, dict):
-        return {key: escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [escaped(item) for item in value]
-    return value.replace("${", "$${") if isinstance(value, str) else value
+    return map_strings(value, lambda text: text.replace("${", "$${"))

@@ -26,6 +26,8 @@ from studio.exchange.layout.measures import (
 
 _LANE = 40
 _WRAP_FROM = 40
+_EMPTY_WIDTH = 680
+"""Room for two nodes, yet narrow enough for a small window to show them nearly life-size."""
 
 
 def arrange(names: Iterable[str], edges: Iterable[Pair], sizes: Mapping[str, Size] | None = None) -> dict[str, Point]:

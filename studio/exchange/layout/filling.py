@@ -25,8 +25,6 @@ from studio.exchange.layout.measures import (
 )
 
 _CLEARANCE = 20
-_EMPTY_WIDTH = 680
-"""Room for two nodes, yet narrow enough for a small window to show them nearly life-size."""
 
 
 def place_missing(names: Sequence[str], edges: Sequence[Pair], known: Mapping[str, Point]) -> dict[str, Point]:

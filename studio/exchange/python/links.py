@@ -18,6 +18,7 @@ from studio.document.edits.references import (
 )
 from studio.document.problems import StudioError
 from studio.document.tree import Tree, map_declaration, map_document
+from studio.document.values import map_strings
 from studio.document.variables import variable_names
 
 
@@ -87,10 +88,7 @@ class _Copier:
 
 
 def _with_vars_renamed(value: Any, names: dict[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_vars_renamed(item, names) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_vars_renamed(item, names) for item in value]
-    if isinstance(value, str):
-        return re.sub(r"((?<!\$)\$\{ *)([\w-]+)", lambda found: found[1] + names.get(found[2], found[2]), value)
-    return value
+    def renamed(found: re.Match[str]) -> str:
+        return found[1] + names.get(found[2], found[2])
+
+    return map_strings(value, lambda text: re.sub(r"((?<!\$)\$\{ *)([\w-]+)", renamed, text))

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-from studio.document.placeholders import placeholders
+from studio.document.placeholders import required_fields
 from studio.document.problems import Problem, StudioError
 from studio.document.values import Json
 from studio.engine.code import code_file, reference_problem
@@ -164,9 +164,7 @@ class Agent(Node):
 
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
-        needed = (
-            each.field for text in prompt_texts(node.settings) for each in placeholders(text) if not each.optional
-        )
+        needed = required_fields(prompt_texts(node.settings))
         return [name for name in dict.fromkeys(needed) if name != ROLE_PLACEHOLDER or not node.settings.role_name]
 
     @classmethod

@@ -14,6 +14,7 @@ from pydantic import PlainValidator, WithJsonSchema
 from studio.document.problems import StudioError, suggestion
 from studio.document.values import Json
 from studio.engine.code import code_digest, in_thread, load_function, split_reference
+from studio.engine.config import resource_schema
 from studio.engine.node import Sink
 from studio.engine.output import Question
 from studio.engine.plan import ResourceRef
@@ -33,7 +34,7 @@ def _checked_entry(entry: object) -> object:
     return entry
 
 
-_RESOURCE = {"type": "object", "propertyNames": {"enum": ["$shared", "$factory"]}, "x-editor": "resource:tool"}
+_RESOURCE = resource_schema(ToolSource.role)
 ToolEntry = Annotated[
     Any, PlainValidator(_checked_entry), WithJsonSchema({"anyOf": [{"type": "string", "x-editor": "code"}, _RESOURCE]})
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.document.placeholders import as_text, placeholders, render
+from studio.document.placeholders import as_text, render, required_fields
 from studio.engine.config import PromptText
 from studio.engine.node import Sink
 from studio.engine.output import Answer, Question
@@ -38,5 +38,4 @@ class ChatHuman(ChatNode, Barrier):  # type: ignore[misc]  # Barrier always paus
 
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
-        named = [found.field for found in placeholders(node.settings.prompt) if not found.optional]
-        return [*super().reads(node), *named]
+        return [*super().reads(node), *required_fields(node.settings.prompt)]

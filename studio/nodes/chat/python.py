@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import re
-import shutil
 import signal
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from pydantic import Field, field_validator
 
 from studio.document.problems import StudioError
 from studio.document.secrets import names_a_secret
+from studio.engine.code import python_program
 from studio.engine.node import Sink
 from studio.engine.output import NodeMetadata, Question
 from studio.engine.plan import PlannedNode
@@ -103,7 +103,7 @@ class ChatPython(ChatNode):
         """The exit status, or None after a timeout."""
         environment = {name: value for name, value in os.environ.items() if not names_a_secret(name)}
         process = await asyncio.create_subprocess_exec(
-            self.config.interpreter or _default_interpreter(),
+            self.config.interpreter or python_program(),
             *self.config.args,
             script,
             cwd=self._workspace,
@@ -132,15 +132,8 @@ class ChatPython(ChatNode):
         config = node.settings
         command = " ".join([config.interpreter or "python", *config.args])
         asks = "after asking" if config.approval else "without asking"
-        return Need("command", f"{command} on the code that reaches {node.name}, {asks}"), Need(
-            "folder", config.workspace
-        )
-
-
-def _default_interpreter() -> str:
-    if getattr(sys, "frozen", False):  # The stand-alone app is no interpreter.
-        return shutil.which("python3") or "python"
-    return sys.executable
+        yield Need("command", f"{command} on the code that reaches {node.name}, {asks}")
+        yield Need("folder", config.workspace)
 
 
 def _kill(process: asyncio.subprocess.Process) -> None:
