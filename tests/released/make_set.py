@@ -1,0 +1,57 @@
+"""Adds this release's set: `python -m tests.released.make_set`. A set is never changed once it has been released.
+
+The graph file starts as a copy of the last set's. Add the new keys to it by hand.
+"""
+
+import asyncio
+import os
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from unittest import mock
+
+from studio.api import runs
+from studio.api.settings import update_settings
+from studio.document.document import Document
+from tests.support.graphs import box, graph, node
+from tests.support.model_server import ModelServer
+
+HERE = Path(__file__).parent
+WRITER = node("write", "agent", prompt_template="Pass {iteration}: {topic}", hide_unused_fields=True, outputs=["draft"])
+WRITER["config"]["memories"] = [{"$shared": "history"}]
+ASK = node("ask", "barrier", prompt="Ship {draft}?", choices=["again", "ship"], edit=["draft"])
+LOG = node("log", "set", append={"drafts": "draft"})
+REVIEW = graph(
+    [box("review", "loop", [WRITER, ASK, LOG], until="answer == 'ship'")],
+    resources={"history": {"type": "history_memory"}},
+)
+
+
+def change_every_setting(settings):
+    settings.models = {"local": {"model_name": "small", "base_url": "http://localhost:11434/v1"}}
+    settings.default_model = "local"
+    settings.library_folders = ["~/graphs/library"]
+    settings.recent_files = ["~/graphs/team.graph.json"]
+    settings.trusted = {"~/graphs/team.graph.json": "always"}
+    settings.editor = {"theme": "dark"}
+
+
+def main():
+    folder = HERE / version("agent-graph-studio")
+    if not folder.exists():
+        shutil.copytree(max(HERE.glob("*/graph")), folder / "graph")
+    (folder / "home").mkdir()
+    # With no file and no library folder, a run stores no path of this machine.
+    with ModelServer() as server, mock.patch.object(runs, "library_folders", list):
+        os.environ.update(server.environment, STUDIO_HOME=str(folder / "home"))
+        for name, answers in {"finished": ["again", "ship"], "waiting": ["again"]}.items():
+            server.script = ["First draft", "Second draft"]
+            run = runs.new_run(Document(REVIEW), {"topic": "tides"}, journal=name, answers={"ask": answers})
+            print(name, asyncio.run(run.execute()).status)
+    update_settings(change_every_setting)
+    for lock in folder.rglob("*.lock"):
+        lock.unlink()
+
+
+if __name__ == "__main__":
+    main()
