@@ -98,7 +98,7 @@ class SettingRow(QWidget):
         self.more_button = IconButton("dots-vertical", f"More for {setting.title}", self._offer_more)
         self.more_button.setFixedWidth(16)
         self._tools = row(spacing=0)
-        self._header = row(self.title, None, self.source, spacing=6)
+        self._header = row(self.title, *([] if setting.inline else [None]), self.source, spacing=6)
         buttons = row(self.reset_button, self.more_button, spacing=0)
         buttons.insertLayout(0, self._tools)
         self._header.addLayout(buttons)
@@ -107,7 +107,6 @@ class SettingRow(QWidget):
         self._column = column(self._header, self.refusal, self.remarks, spacing=1)
         self.setLayout(self._column)
         if setting.inline:
-            self._header.takeAt(1)
             self.title.setFixedSize(_INLINE_TITLE_WIDTH, 26)
             self._header.setAlignment(self.title, Qt.AlignmentFlag.AlignTop)
         self.editor = self._usual_editor()

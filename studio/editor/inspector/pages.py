@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 
 from PySide6.QtCore import QEvent, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from studio.editor import theme
 from studio.editor.forms.form import Form
@@ -16,6 +16,7 @@ from studio.editor.window import Window
 
 _NARROWEST = 290
 _NESTING = 10
+_SAME_LINE = 8
 
 
 class Page(QWidget):
@@ -48,7 +49,8 @@ class Page(QWidget):
 
     def focusNextPrevChild(self, forward: bool) -> bool:
         """Tab follows what is seen. Left alone, Qt puts widgets that were added later last."""
-        stops = [each for each in _tab_stops(self.column) if each.isVisible() and each.isEnabled()]
+        _lay_out()
+        stops = [each for each in _tab_stops(self) if each.isEnabled()]
         focused = self.window().focusWidget()
         if focused not in stops:
             return super().focusNextPrevChild(forward)
@@ -75,19 +77,26 @@ class Page(QWidget):
         return any(form.holds_draft() for form in self.forms)
 
 
+def _lay_out() -> None:
+    """Bring geometry up to date at once. Left alone, Qt does one level of nesting at a time, in view."""
+    for _ in range(_NESTING):
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+
+
 def _takes_tab(widget: QWidget) -> bool:
     return bool(widget.focusPolicy().value & Qt.FocusPolicy.TabFocus.value)
 
 
-def _tab_stops(layout: QLayout) -> list[QWidget]:
-    stops: list[QWidget] = []
-    for item in filter(None, map(layout.itemAt, range(layout.count()))):
-        widget = item.widget()
-        if widget and _takes_tab(widget):
-            stops.append(widget)
-        elif inner := (widget.layout() if widget else item.layout()):
-            stops += _tab_stops(inner)
-    return stops
+def _tab_stops(parent: QWidget) -> list[QWidget]:
+    """In reading order, by geometry: PySide keeps the wrapper of a layout's item after Qt has freed the item."""
+    children = [each for each in parent.children() if isinstance(each, QWidget) and not each.isWindow()]
+    lines: list[list[QWidget]] = []
+    for child in sorted(filter(QWidget.isVisible, children), key=QWidget.y):
+        if not lines or child.y() - lines[-1][0].y() > _SAME_LINE:
+            lines.append([])
+        lines[-1].append(child)
+    ordered = (child for line in lines for child in sorted(line, key=QWidget.x))
+    return [stop for child in ordered for stop in ([child] if _takes_tab(child) else _tab_stops(child))]
 
 
 class PageFrame(QScrollArea):
@@ -119,7 +128,7 @@ class PageFrame(QScrollArea):
             self.page.identity, self.page.shape = identity, shape
         self.page.refresh()
         self.page.show()
-        self.settle()
+        _lay_out()
 
     def _swap(self, new: Page) -> None:
         old, self.page = self.page, new
@@ -138,11 +147,6 @@ class PageFrame(QScrollArea):
         self._stack.addWidget(new)
         self.verticalScrollBar().setValue(0)
 
-    def settle(self) -> None:
-        """Lay the page out before it is painted. Left alone, Qt does one level of nesting at a time, in view."""
-        for _ in range(_NESTING):
-            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-
     def forget(self, session: Session) -> None:
         """Drop the drafts of a tab that was closed. Their identities start with it."""
         for identity in [each for each in self._drafts if isinstance(each, tuple) and each[0] is session]:
@@ -151,7 +155,7 @@ class PageFrame(QScrollArea):
     def _follow_focus(self, _old: QWidget | None, new: QWidget | None) -> None:
         by_keyboard = QApplication.mouseButtons() == Qt.MouseButton.NoButton
         if new is not None and by_keyboard and self.page.isAncestorOf(new):
-            self.settle()
+            _lay_out()
             self.ensureWidgetVisible(new, 0, 24)
 
 
