@@ -180,6 +180,7 @@ async def editor():
 
 
 async def settled(session):
+    await asyncio.sleep(0.4)  # A field waits for a pause in typing before it edits the document.
     while session.planner.busy:
         await asyncio.sleep(0.01)
     await asyncio.sleep(0.25)
@@ -280,7 +281,7 @@ async def path_keystrokes(window):
     session = window.workspace.current
     session.reveal(Place(rule=0))
     await settled(session)
-    box = next(editor for editor in window.findChildren(PathEditor) if editor.isVisible()).box
+    box = next(editor for editor in window.findChildren(PathEditor) if editor.isVisible() and editor.text() == "n1").box
     box.setFocus()
     QTest.keyClick(box, Qt.Key.Key_End)
     keys = [Qt.Key.Key_2, Qt.Key.Key_3, Qt.Key.Key_Backspace, Qt.Key.Key_Backspace, Qt.Key.Key_5]

@@ -44,6 +44,7 @@ _RESTING_SECONDS = 0.012
 _LAYERS = ("edge", "warning", "error", "success", "accent")
 _ROOM_PER_NODE = (NODE_SIZE[0] + COLUMN_GAP) * (NODE_SIZE[1] + ROW_GAP)
 _DOT_SPACING = 40
+_STRIP_PIXELS = 40
 _ARROW = QPolygonF([QPointF(-SOCKET_RADIUS, 0), *(QPointF(-SOCKET_RADIUS - ARROW_LENGTH, y) for y in (-4.2, 4.2))])
 
 
@@ -88,19 +89,25 @@ def _most_in_view(zoom: float, view: QSize, node_count: int) -> float:
     return min(view.width() * view.height() / zoom**2 / _ROOM_PER_NODE, node_count)
 
 
-def paint_blocks(painter: QPainter, frame: Frame, *, lines: bool = True) -> None:
-    """The whole graph in a few calls. The painter holds the scene's transform."""
+def paint_blocks(painter: QPainter, frame: Frame, strip: Box | None = None, *, lines: bool = True) -> None:
+    """The whole graph in a few calls, or only what touches a narrow `strip`. The painter holds the scene's transform."""
     scene, looks = frame.scene, frame.looks
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-    if lines:
+    if strip is None:
+        edges, nodes = list(scene.lines.values()), list(scene.blocks.values())
+    else:
+        edges = [scene.lines[edge] for edge in scene.edge_index.within(strip)]
+        nodes = [scene.blocks[node.name] for node in scene.node_index.within(strip)]
+    if lines and edges:
         painter.setPen(QPen(theme.color("node_border"), 0))
-        painter.drawLines(list(scene.lines.values()))
+        painter.drawLines(edges)
     groups: dict[str, list[str]] = defaultdict(list)
     for name, status in looks.statuses.items():
         groups[status].append(name)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(theme.color("border_strong"))
-    painter.drawRects(list(scene.blocks.values()))
+    if nodes:
+        painter.drawRects(nodes)
     for color, names in (*groups.items(), ("highlight", looks.lit), ("accent", frame.nodes)):
         # The outline keeps a marked node visible when it is smaller than a pixel.
         painter.setPen(QPen(theme.color(color), 0))
@@ -114,6 +121,11 @@ def paint_arrows(painter: QPainter, sockets: Iterable[Point], color: str, *, hol
     painter.setBrush(theme.color("canvas" if hollow else color))
     for socket in sockets:
         painter.drawConvexPolygon(_ARROW.translated(*socket))
+
+
+def _is_strip(area: QRectF) -> bool:
+    """Whether it is as narrow as what a step of panning uncovers."""
+    return min(area.width(), area.height()) <= _STRIP_PIXELS
 
 
 def inside_of(node: NodeItem) -> Box:
@@ -141,7 +153,8 @@ class Renderer:
             if (rect := rect_of(note.box)).intersects(rect_of(grown(box, 2, 2))):
                 cards.paint_note(painter, rect, note.text, note.key in frame.notes, frame.detail > Detail.BLOCKS)
         if frame.detail is Detail.BLOCKS:
-            paint_blocks(painter, frame)
+            slack = 2 / frame.camera.zoom
+            paint_blocks(painter, frame, grown(box, slack, slack) if _is_strip(area) else None)
         else:
             self._paint_near(painter, box, frame)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
