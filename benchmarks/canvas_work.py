@@ -20,7 +20,6 @@ from PySide6.QtWidgets import QApplication
 WIDTH, HEIGHT = 1600, 1000
 COLUMN, ROW = 310, 140
 DRAGGED = 100
-PIECE_SECONDS = 0.05
 LEFT, NO_BUTTON, NO_KEY = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
 
 clock = time.perf_counter
@@ -292,17 +291,6 @@ async def path_keystrokes(window):
     return figures
 
 
-async def server(_):
-    """Streams until its input closes. In a process of its own, so that it does not compete for the window's GIL."""
-    sys.path.insert(0, str(Path(__file__).parents[1]))
-    from tests.support.model_server import ModelServer, Stream
-
-    with ModelServer() as models:
-        models.answer = lambda _: Stream([f"w{number} " for number in range(20_000)], delay=PIECE_SECONDS)
-        print(models.url, flush=True)
-        sys.stdin.read()
-
-
 def parallel_agents(count, url):
     names, side = [f"n{number}" for number in range(count)], isqrt(count)
     model = {"type": "openai", "model_name": "mock", "base_url": url, "max_concurrent": count}
@@ -346,7 +334,7 @@ async def streaming(count):
     from studio.document.document import Document
 
     with subprocess.Popen(
-        [sys.executable, __file__, "server", "0", "wall"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.executable, Path(__file__).with_name("word_server.py")], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as models:
         window = await editor()
         session = window.workspace.new()
@@ -375,10 +363,9 @@ def main(kind, count, clock_name):
     clock = time.thread_time if clock_name == "cpu" else time.perf_counter
     application = QApplication([])
     application.setQuitOnLastWindowClosed(False)
-    work = {"peer": peer, "studio": studio, "scale": scale, "streaming": streaming, "server": server}[kind]
+    work = {"peer": peer, "studio": studio, "scale": scale, "streaming": streaming}[kind]
     with asyncio.Runner(loop_factory=qasync.QEventLoop) as runner:
-        if figures := runner.run(work(int(count))):
-            print(json.dumps(figures))
+        print(json.dumps(runner.run(work(int(count)))))
 
 
 if __name__ == "__main__":

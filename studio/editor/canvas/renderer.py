@@ -90,7 +90,7 @@ def _most_in_view(zoom: float, view: QSize, node_count: int) -> float:
 
 
 def paint_blocks(painter: QPainter, frame: Frame, strip: Box | None = None, *, lines: bool = True) -> None:
-    """The whole graph in a few calls, or only what touches a narrow `strip`. The painter holds the scene's transform."""
+    """The whole graph in a few calls, or what touches a narrow `strip`. The painter holds the scene's transform."""
     scene, looks = frame.scene, frame.looks
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
     if strip is None:

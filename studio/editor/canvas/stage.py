@@ -18,8 +18,9 @@ from studio.editor.canvas.spatial import Box, union
 from studio.editor.session import Location, Session
 from studio.exchange.layout import Point
 
-_STREAM_MS = 50
-_STREAM_CARDS = 6
+_STREAM_MS = 30
+_STREAM_SHARE = 0.1
+_STREAM_CARDS = 4
 """However many nodes stream, only this many cards are redrawn at each tick, in turn."""
 
 
@@ -63,6 +64,10 @@ class Stage(QObject):
     @property
     def contents(self) -> Contents:
         return self.scene.contents
+
+    def spent_on_streams(self, seconds: float) -> None:
+        """Slow the text down so that it takes only a small share of the window's time, however slow the machine."""
+        self._stream_timer.setInterval(min(max(round(1000 * seconds / _STREAM_SHARE), _STREAM_MS), 1000))
 
     # Selection
 

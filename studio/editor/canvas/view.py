@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from time import perf_counter
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -231,8 +232,10 @@ class Canvas(SessionPanel):
                 painter.resetTransform()
                 painter.setClipRect(patch)
                 self.renderer.paint(painter, QRectF(patch), frame)
-            if frame.detail is not Detail.BLOCKS:
+            if streamed and frame.detail is not Detail.BLOCKS:
+                began = perf_counter()
                 self.renderer.paint_insides(painter, streamed, frame)
+                self.stage.spent_on_streams(perf_counter() - began)
             painter.setTransform(frame.camera.transform)
             painter.setClipping(False)
             self._paint_over(painter)
