@@ -126,13 +126,12 @@ class Results:
             offsets[line["row"]] = offset
             columns.update(dict.fromkeys(_cells(line)))
         names = sorted(columns, key=lambda name: 1 if name.startswith("input.") else 2 if "." in name else 0)
-        with writing(target):
-            with target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-                writer = csv.writer(file)
-                writer.writerow(names)
-                for row in sorted(offsets):
-                    cells = _cells(self.line_at(offsets[row]))
-                    writer.writerow(_inert(cells.get(name)) for name in names)
+        with writing(target), target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(names)
+            for row in sorted(offsets):
+                cells = _cells(self.line_at(offsets[row]))
+                writer.writerow(_inert(cells.get(name)) for name in names)
 
 
 def _open_lines(path: Path, mode: Literal["w", "a"]) -> TextIO:
