@@ -47,6 +47,7 @@ class Archive(QObject):
         session = self._tab_for(stored)
         self._workspace.activate(session)
         controller = self._runner[session]
+        stored.recording.plan = session.plan
         controller.show(stored.recording)
         controller.show_result(True)
         if stored.recording.alive:

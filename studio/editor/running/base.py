@@ -10,7 +10,7 @@ from studio.editor.running.control.controller import RunController
 from studio.editor.running.runner import Runner
 from studio.editor.session import Session
 
-_PROGRESS_MS = 200
+_PROGRESS_MS = 250
 
 
 class RunningPanel(SessionPanel):
@@ -19,7 +19,7 @@ class RunningPanel(SessionPanel):
     def __init__(self, runner: Runner) -> None:
         super().__init__(runner.workspace)
         self.runner = runner
-        self._is_in_front = False
+        self._is_in_front = self._is_all_due = False
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._draw_now)
 
@@ -30,11 +30,16 @@ class RunningPanel(SessionPanel):
     def draw(self, controller: RunController) -> None:
         raise NotImplementedError
 
+    def draw_progress(self, controller: RunController) -> None:
+        """Only time has passed, or events have come. Beside a busy engine, each call to Qt waits for the GIL."""
+        self.draw(controller)
+
     def attach(self, session: Session) -> None:
         self.listen(self.runner[session].changed, self.refresh)
         self.listen(self.runner[session].progressed, self._draw_soon)
 
     def refresh(self) -> None:
+        self._is_all_due = True
         self._timer.start(0)
 
     def set_in_front(self, is_in_front: bool) -> None:
@@ -47,7 +52,8 @@ class RunningPanel(SessionPanel):
 
     def _draw_now(self) -> None:
         if self._is_in_front and (controller := self.controller):
-            self.draw(controller)
+            is_all_due, self._is_all_due = self._is_all_due, False
+            (self.draw if is_all_due else self.draw_progress)(controller)
             if controller.recording and controller.recording.alive and controller.status != "paused":
                 self._draw_soon()  # Clocks go on between events.
 

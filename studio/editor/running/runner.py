@@ -128,7 +128,9 @@ class Runner(QObject):
             only=only,
         )
         original = launch.fork.run_id if launch.fork else ""
-        live = LiveRun(Recording(vars=launch.vars, forked_from=original, only=only.span if only else ""))
+        live = LiveRun(
+            Recording(vars=launch.vars, plan=session.plan, forked_from=original, only=only.span if only else "")
+        )
         if launch.paused:
             live.pause()
         elif launch.until:

@@ -23,7 +23,7 @@ from tests.support.editor import (
     type_text,
     wait_until,
 )
-from tests.support.inspector import enter, page, panel, press_button, row, write
+from tests.support.inspector import choose, enter, page, panel, press_button, row, write
 from tests.support.model_server import Stream, error, said
 from tests.support.running import (
     agent,
@@ -233,8 +233,7 @@ def test_each_round_shows_its_own_request_retry_and_reply(server, window, open_g
     click_node(window, "writer")
     step = panel(window, "run").step
     assert "second" in part(step, "Output")
-    step.rounds.setFocus()
-    press("Up")
+    choose(step.rounds, "writer · pass 1")
     calls = part(step, "Model")
     assert [word for word in ("Try 1", "hiccup", "Request 2", "first", "7 tokens in") if word not in calls] == []
 

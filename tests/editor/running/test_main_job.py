@@ -1,5 +1,7 @@
 """From an empty canvas to the same run on the command line, by mouse and keyboard alone."""
 
+from itertools import pairwise
+
 from PySide6.QtCore import QPoint, Qt
 
 from studio.editor.forms.textbox import TextBox
@@ -21,7 +23,7 @@ def place(window, kind, name, x, y):
 
 def connect(window, *names):
     point_at(window, names[0])
-    for source, target in zip(names, names[1:], strict=False):
+    for source, target in pairwise(names):
         wire(window.canvas, source, target)
 
 

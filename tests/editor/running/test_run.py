@@ -49,6 +49,18 @@ def test_text_streams_into_the_node_and_the_result_is_stored(server, window, ope
     assert [(each.id, each.status) for each in run_store().summaries()] == [(recording.id, "done")]
 
 
+def test_the_edges_that_fired_stay_lit_when_another_is_deleted(window, open_graph):
+    graph = line(node("one", "set", values={"x": 1}))
+    graph["edges"].insert(0, {"from": "ENTRY", "to": "EXIT", "when": "false"})
+    session = open_graph(**graph)
+    run(window)
+    assert session.overlay.fired == {("demo", 1), ("demo", 2)}
+    session.select(edges=[0])
+    window.focus_canvas()
+    press("Delete")
+    assert session.overlay.fired == {("demo", 0), ("demo", 1)}
+
+
 def test_stop_closes_the_connection_and_resume_repeats_nothing(server, window, open_graph):
     server.script = ["draft", endless("Hm")]
     session = open_graph(**line(agent("writer"), agent("critic", "{writer}")))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from studio.editor.overlay import NodeView
+from studio.editor.overlay import FiredEdge, NodeView
 from studio.editor.running.control.breakpoints import Breakpoints
+from studio.editor.running.control.edges import fired_now
 from studio.editor.running.control.inputs import Inputs
 from studio.editor.running.control.live import LiveRun, RunMaker
 from studio.editor.running.control.memory import FileMemory
 from studio.editor.running.control.pins import Pins
 from studio.editor.running.control.progress import Progress
 from studio.editor.running.control.recording import Recording
+from studio.editor.running.control.rewinder import Rewinder
 from studio.editor.session import Session
 from studio.editor.workspace import Workspace
 from studio.engine.control import Stop
@@ -62,10 +64,12 @@ class RunController(QObject):
         """The Run panel shows the result although a step is looked at."""
         self.is_closed = False
         self._past = Progress()
+        self._rewinder: Rewinder | None = None
         self._path = self._span = ""
         self._timer = QTimer(self, interval=_BATCH_MS)
         self._timer.timeout.connect(self._catch_up)
         session.selection_changed.connect(self._follow_selection)
+        session.plan_changed.connect(self._follow_plan)
         self.breakpoints.changed.connect(self._rearm)
         self.pins.changed.connect(self.changed)
 
@@ -96,6 +100,7 @@ class RunController(QObject):
                 self.previous_id = self.whole_run.id
             self.whole_run, self.inputs.is_edited = recording, False
         self.recording, self.cursor, self.notice, self._span = recording, None, None, ""
+        self._rewinder = None
         self._timer.start()
         self.repaint()
 
@@ -135,9 +140,11 @@ class RunController(QObject):
         live = self.live
         if live and live.recording is not self.recording and live.recording.incoming:
             self.show(live.recording)
-        if (recording := self.recording) and recording.take_in(_BATCH_SECONDS):
-            if self.cursor is None:
-                self.session.overlay.update(self._views(recording.progress.take_changed()), recording.progress.fired)
+        recording = self.recording
+        has_news = recording is not None and recording.take_in(_BATCH_SECONDS)
+        if recording and self.cursor is None and (changed := recording.progress.take_changed()):
+            self.session.overlay.update(self._views(changed), self._fired())
+        if has_news:
             self.progressed.emit()
         elif not live and not (recording and recording.alive):
             self._timer.stop()
@@ -167,11 +174,9 @@ class RunController(QObject):
         cursor = None if cursor is None or cursor >= len(events) else max(cursor, 1)
         if cursor == self.cursor:
             return
-        if cursor is not None:
-            if self.cursor is None or cursor < self.cursor:
-                self._past = Progress()
-            for event in events[len(self._past.times) : cursor]:
-                self._past.add(event)
+        if self.recording and cursor is not None:
+            self._rewinder = self._rewinder or Rewinder(self.recording.progress)
+            self._past = self._rewinder.at(cursor)
             self._path, self._span = events[cursor - 1].path, events[cursor - 1].span
         self.cursor = cursor
         self.repaint()
@@ -193,8 +198,15 @@ class RunController(QObject):
     def repaint(self) -> None:
         if self.cursor is None:
             self._past = Progress()
-        self.session.overlay.replace(self._views(self.shown.paths), self.shown.fired)
+        self.session.overlay.replace(self._views(self.shown.paths), self._fired())
         self.changed.emit()
+
+    def _follow_plan(self) -> None:
+        if self.recording:
+            self.repaint()
+
+    def _fired(self) -> Collection[FiredEdge]:
+        return fired_now(self.shown.fired, self.recording.plan if self.recording else None, self.session.plan)
 
     def _views(self, paths: Iterable[str]) -> dict[str, NodeView]:
         if self.recording is None:

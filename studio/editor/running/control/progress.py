@@ -1,8 +1,12 @@
 """Folds a run's events into what the canvas and the timeline show."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from copy import copy
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from studio.editor.overlay import FiredEdge, NodeView
 from studio.editor.running import words
@@ -15,6 +19,7 @@ from studio.engine.trace import SpanRecord, Trace
 _TAIL = 400
 _SCRUBBED_TAIL = 4000
 """More is scrubbed than is shown, so that the cut cannot leave half of a secret."""
+_STREAMS_AT_ONCE = 8
 _UNDER_WAY = ("paused", "waiting", "running")
 
 
@@ -25,6 +30,7 @@ class _Tally:
     under_way: dict[str, SpanRecord] = field(default_factory=dict)
     last: SpanRecord | None = None
     times: int = 0
+    seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
     inside: str = ""
     """A container's pass or item."""
@@ -38,7 +44,7 @@ class Progress:
         self.fired: set[FiredEdge] = set()
         self.times: list[float] = []
         """The clock at each of `trace.events`."""
-        self.extents: dict[str, list[int]] = {}
+        self.extents: dict[str, tuple[int, int]] = {}
         """Span → the indexes of its first and its latest event."""
         self.working: set[str] = set()
         """The spans that are running, but for containers."""
@@ -46,6 +52,7 @@ class Progress:
         self._held: set[str] = set()
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
         self._changed: set[str] = set()
+        self._streamed: dict[str, None] = {}
         for event in events:
             self.add(event)
 
@@ -68,13 +75,14 @@ class Progress:
         return self.times[last if record.ended else -1] - self.times[first]
 
     def add(self, event: Event) -> None:
-        if event.event != "text":
-            self.times.append(self.clock(0.0 if event.event == "run_started" else event.time))
+        if event.event == "text":
+            self.trace.add(event)
+            self._streamed[event.path] = None
+            return
+        self.times.append(self.clock(0.0 if event.event == "run_started" else event.time))
         self.trace.add(event)
         self._changed.add(event.path)
         match event.event:
-            case "text":
-                pass
             case "run_started":
                 self.working.clear()
                 self._held.clear()
@@ -88,8 +96,26 @@ class Progress:
                 self._follow(event)
 
     def take_changed(self) -> set[str]:
+        """The paths whose view is out of date. Those whose text has only grown take turns."""
+        turn = list(islice(self._streamed, _STREAMS_AT_ONCE))
+        for path in turn:
+            del self._streamed[path]
         changed, self._changed = self._changed, set()
-        return changed
+        return changed.union(turn)
+
+    def copy(self, unsettled: Collection[str]) -> Progress:
+        """One that can go on by itself. It shares every record but those of the spans that later events change."""
+        twin, trace = copy(self), copy(self.trace)
+        own = {span: _own_copy(trace.spans[span]) for span in unsettled}
+        trace.events, trace.spans = list(trace.events), {**trace.spans, **own}
+        trace.by_path = {path: [trace.spans[r.span] for r in rounds] for path, rounds in trace.by_path.items()}
+        twin.trace, twin.fired, twin.times, twin.extents = trace, set(self.fired), list(self.times), dict(self.extents)
+        twin.working, twin._held, twin._changed = set(self.working), set(self._held), set()
+        twin._tallies = defaultdict(_Tally)
+        for path, tally in self._tallies.items():
+            under_way = {span: trace.spans[span] for span in tally.under_way}
+            twin._tallies[path] = replace(tally, under_way=under_way, last=tally.last and trace.spans[tally.last.span])
+        return twin
 
     def current(self, path: str) -> SpanRecord | None:
         """The round that stands for a node: one that needs attention, or else the latest."""
@@ -110,7 +136,7 @@ class Progress:
             many = f"{len(tally.under_way)} at once" if len(tally.under_way) > 1 else ""
             detail = words.joined(inside, many)
         elif status == "done":
-            spent = "pinned" if record.pinned else "" if record.reused else words.duration(self.seconds(record))
+            spent = "pinned" if record.pinned else "" if record.reused else words.duration(tally.seconds)
             detail = words.joined(inside, spent, words.tokens(tally.usage), times)
         else:
             detail = words.joined(status, times)
@@ -133,9 +159,7 @@ class Progress:
     def _follow(self, event: Event) -> None:
         span, index = event.span, len(self.times) - 1
         record, tally = self.trace.spans[span], self._tallies[event.path]
-        if span not in self.extents:
-            self.extents[span] = [index, index]
-        self.extents[span][1] = index
+        self.extents[span] = (self.extents.get(span, (index,))[0], index)
         self.working.discard(span)
         self._held.discard(span)
         if record.ended is None:
@@ -146,12 +170,19 @@ class Progress:
                 self.working.add(span)
             return
         tally.under_way.pop(span, None)
-        tally.times += event.event == "node_finished"
-        self.reused += event.event == "node_finished" and record.reused
+        if event.event == "node_finished":
+            tally.times += 1
+            tally.seconds += self.seconds(record)
+            self.reused += record.reused
         if _outshines(record, tally.last):
             tally.last = record
         container = event.path.rpartition(">")[0]
         self.fired.update((container, edge) for edge in record.fired)
+
+
+def _own_copy(record: SpanRecord) -> SpanRecord:
+    parts = {name: copy(getattr(record, name)) for name in ("notes", "steps", "open_steps", "asked")}
+    return replace(record, **parts)
 
 
 def _outshines(record: SpanRecord, last: SpanRecord | None) -> bool:

@@ -11,6 +11,7 @@ from studio.api.runs import run_store
 from studio.document.values import Json
 from studio.editor.running.control.progress import Progress
 from studio.engine.events import Event
+from studio.engine.plan import Plan
 from studio.engine.secrets import Secrets
 from studio.engine.trace import Trace
 
@@ -22,6 +23,8 @@ class Recording:
     secrets: Secrets = field(default_factory=Secrets)
     """Empty for a run read from the store, which holds none."""
     vars: Mapping[str, Json] = field(default_factory=dict)
+    plan: Plan | None = None
+    """The tab's plan when it said what this run's did."""
     forked_from: str = ""
     only: str = ""
     """The span, if it runs one node alone."""

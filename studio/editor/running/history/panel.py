@@ -68,6 +68,9 @@ class HistoryPanel(RunningPanel):
             self._is_reading = True
             self.workspace.spawn(self._read(controller))
 
+    def draw_progress(self, controller: RunController) -> None:
+        """The list has a slower pace of its own."""
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Delete:
             self._links["Delete"].click()

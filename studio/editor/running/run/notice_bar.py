@@ -1,13 +1,14 @@
 """A line at the top of the Run panel that says why a run cannot start, or offers to resume one."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QLabel, QPushButton
+from PySide6.QtWidgets import QFrame, QPushButton
 
 from studio.editor import theme
 from studio.editor.forms.widgets import IconButton, Message, discard
 from studio.editor.running.control.controller import Notice
+from studio.editor.running.views.glyph import Glyph
 from studio.editor.running.views.report import clipped
-from studio.editor.widgets import ICON_SIZE, row
+from studio.editor.widgets import row
 
 _LONGEST = 400
 
@@ -19,7 +20,7 @@ class NoticeBar(QFrame):
         super().__init__()
         self.setProperty("role", "bar")
         self._notice: Notice | None = None
-        self._icon, self._message, self._choices = QLabel(), Message(), row()
+        self._icon, self._message, self._choices = Glyph(), Message(), row()
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._buttons: list[QPushButton] = []
         line = row(self._icon, self._message, self._choices, IconButton("close", "Dismiss", self.dismissed.emit))
@@ -38,7 +39,7 @@ class NoticeBar(QFrame):
         if notice is None:
             return
         icon = theme.icon(theme.SEVERITY_ICONS.get(notice.tone, "information-outline"), notice.tone)
-        self._icon.setPixmap(icon.pixmap(ICON_SIZE, self.devicePixelRatioF()))
+        self._icon.show_icon(icon)
         self._message.say(clipped(notice.text, _LONGEST), "")
         for caption, command in notice.choices.items():
             button = QPushButton(caption)

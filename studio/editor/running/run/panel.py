@@ -35,6 +35,7 @@ class RunPanel(RunningPanel):
         self._links = [Link() for _ in range(4)]
         self._copy = IconButton("content-copy", "Copy the result as JSON", self._copy_result)
         self._written: object = None
+        self._front: QWidget | None = None
         self._pages = QStackedWidget()
         for page in (self.result, self.step, self.questions):
             self._pages.addWidget(page)
@@ -55,18 +56,24 @@ class RunPanel(RunningPanel):
         self.listen(session.problems_changed, self.refresh)
 
     def draw(self, controller: RunController) -> None:
-        recording, live = controller.recording, controller.live
         if not controller.session.planner.busy:  # Until then, finding the fields of a large graph would be done here.
             self.form.show_inputs(controller.inputs)
         self.form.setEnabled(self.form.inputs is controller.inputs)
         self.notice.show_notice(controller.notice)
+        self._front = None
+        self.draw_progress(controller)
+
+    def draw_progress(self, controller: RunController) -> None:
+        recording, live = controller.recording, controller.live
         self.status.show_run(controller, next_is_dry=self.workspace.dry_run)
         self.questions.show_questions(live.questions if live else [], live.recording.secrets if live else Secrets())
         shows_step = controller.focused is not None and not controller.prefers_result
         page = self.questions if live and live.questions else self.step if shows_step else self.result
-        self._pages.setCurrentWidget(page)
-        self._copy.setVisible(page is self.result and recording is not None and recording.trace.output is not None)
-        self._offer_links(controller)
+        if page is not self._front:
+            self._front = page
+            self._pages.setCurrentWidget(page)
+            self._copy.setVisible(page is self.result and recording is not None and recording.trace.output is not None)
+            self._offer_links(controller)
         if page is self.step:
             self.step.draw()
         elif page is self.result:
@@ -140,11 +147,12 @@ def _result_page(recording: Recording | None) -> Page:
 
 def _write_streams(page: Page, recording: Recording) -> None:
     spans = sorted(recording.progress.working)
+    if len(spans) > _MOST_STREAMS:
+        page.say(f"{len(spans):,} nodes are running. Click one to read its reply as it comes.")
+        return
     tail = _STREAM_TAIL if len(spans) == 1 else _SHARED_TAIL
     step = tail // 2  # The start moves seldom, so that most updates only add to the end.
-    for span in spans[:_MOST_STREAMS]:
+    for span in spans:
         page.heading(words.step_name(span))
         if text := recording.secrets.scrub(recording.trace.spans[span].text):
             page.value(text if len(text) <= tail else "…" + text[(len(text) // step - 1) * step :])
-    if len(spans) > _MOST_STREAMS:
-        page.say(f"and {len(spans) - _MOST_STREAMS:,} more")

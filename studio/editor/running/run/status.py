@@ -1,21 +1,23 @@
 """The run's state in one line: in the Run panel, and in the status bar."""
 
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QWidget
 
 from studio.editor import theme
 from studio.editor.running import words
 from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.controller import RunController
 from studio.editor.running.runner import Runner
-from studio.editor.widgets import ICON_SIZE, ElidedLabel, label, row
+from studio.editor.running.views.glyph import Glyph
+from studio.editor.widgets import ElidedLabel, label, row
 
 
 class StatusLine(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._icon, self._status, self._facts = QLabel(), label(role="heading"), ElidedLabel(role="muted")
+        self._icon, self._status, self._facts = Glyph(), label(role="heading"), ElidedLabel(role="muted")
         self._dry = label("Dry run", "chip")
         self._dry.setToolTip("A stand-in makes up every reply. No model is contacted.")
+        self._shown: tuple[str, str, bool] | None = None
         self.setLayout(row(self._icon, self._status, self._dry, self._facts))
 
     def show_run(self, controller: RunController, *, next_is_dry: bool) -> None:
@@ -23,10 +25,14 @@ class StatusLine(QWidget):
         is_starting = live is not None and live.recording is not recording
         is_shown = recording is not None and not is_starting
         status = controller.status if is_shown else "running" if is_starting else ""
-        self._icon.setVisible(bool(status))
-        self._icon.setPixmap(theme.status_icon(words.status_look(status)).pixmap(ICON_SIZE, self.devicePixelRatioF()))
-        self._status.setText(_headline(controller) if is_shown else "Starting…" if is_starting else "Not run yet")
-        self._dry.setVisible(recording.trace.dry_run if recording and is_shown else next_is_dry)
+        headline = _headline(controller) if is_shown else "Starting…" if is_starting else "Not run yet"
+        is_dry = recording.trace.dry_run if recording and is_shown else next_is_dry
+        if (status, headline, is_dry) != self._shown:
+            self._shown = (status, headline, is_dry)
+            self._icon.setVisible(bool(status))
+            self._icon.show_icon(theme.status_icon(words.status_look(status)))
+            self._status.setText(headline)
+            self._dry.setVisible(is_dry)
         self._facts.setText(_facts(controller) if is_shown else "")
 
 

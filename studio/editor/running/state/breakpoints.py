@@ -128,6 +128,9 @@ class BreakpointsPanel(RunningPanel):
         if mark and mark != self._in_form:
             self._fill_form(mark)
 
+    def draw_progress(self, controller: RunController) -> None:
+        """Nothing here follows a run."""
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace) and not holds_focus(self._form):
             self._remove_current()

@@ -98,7 +98,7 @@ class Report(QTextEdit):
         theme.changed.connect(self._write)
 
     def show_page(self, page: Page, subject: object = None, *, grows: bool = False) -> None:
-        """While the `subject` stays the same, so does the scroll position. If the page `grows`, one at its end stays there."""
+        """The scroll position stays as long as the `subject` does. At the end of a page that `grows`, it follows."""
         if page.lines == self._lines:
             return
         bar = self.verticalScrollBar()
