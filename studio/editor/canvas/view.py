@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from time import perf_counter
+from typing import cast
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -395,4 +396,4 @@ class Canvas(SessionPanel):
 def _patches(region: QRegion, *, at_once: bool) -> list[QRect]:
     if at_once or region.rectCount() > _MOST_PATCHES:
         return [region.boundingRect()]
-    return list(region)  # type: ignore[call-overload]  # Its stub does not say that it is iterable.
+    return list(cast("Iterable[QRect]", region))  # Its stub does not say that it is iterable.

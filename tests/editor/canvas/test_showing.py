@@ -67,6 +67,15 @@ def test_a_run_lights_up_nodes_and_edges_and_streams_text(canvas, line):
     assert pixel(canvas, edge) == before and not look(canvas, "a").status
 
 
+def test_every_one_of_many_streaming_cards_gets_its_turn(canvas, show):
+    names = [f"n{number}" for number in range(16)]
+    session = show(nodes=sets(*names))
+    for text in ("first", "second"):
+        session.overlay.update({f"demo>{name}": NodeView("running", text) for name in names})
+        pump()
+    wait_until(lambda: all(look(canvas, name).text == "second" for name in names))
+
+
 def test_a_container_shows_what_happens_inside_and_the_matches_that_it_holds(canvas, show):
     session = show(nodes=[{"name": "box", "type": "loop", "config": {"nodes": sets("x", "y")}}, *sets("box2")])
     session.highlight(["demo>box>x", "demo>box>y", "demo>box2"])
