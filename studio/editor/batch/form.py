@@ -1,5 +1,6 @@
 """What a batch runs on, where its results go, and what makes a row pass."""
 
+import glob
 import re
 from pathlib import Path
 
@@ -7,11 +8,26 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from studio.document.values import Json
-from studio.editor import theme
 from studio.editor.dialogs import ask_open_path
-from studio.editor.forms.assist import expression_problem
-from studio.editor.widgets import label, row, tool_button
+from studio.editor.forms.context import INPUT, Arriving, FormContext
+from studio.editor.forms.scalars import ExpressionEditor
+from studio.editor.forms.schema import Setting
+from studio.editor.inspector.context import arriving_at
+from studio.editor.widgets import row, tool_button
 from studio.editor.workspace import Workspace
+from studio.materialize.flow import input_fields
+
+
+class _ResultFields(FormContext):
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def arriving(self, key: str) -> Arriving:
+        if self._workspace.current is None:
+            return Arriving()
+        plan = self._workspace.current.plan
+        results = arriving_at(plan, f"{plan.root.path}>EXIT").sources
+        return Arriving({**dict.fromkeys(input_fields(plan), INPUT), **results})
 
 
 class BatchForm(QWidget):
@@ -22,28 +38,19 @@ class BatchForm(QWidget):
         self._workspace = workspace
         self._rows = _field("Rows file", "a CSV or JSONL file")
         self._out = _field("Results file", "")
-        self._check = _field("Passes if", 'optional, such as "yes" in answer')
-        self._check.setFont(theme.mono_font())
-        self._concurrency = QSpinBox(minimum=1, maximum=256, value=8)
-        self._concurrency.setAccessibleName("Rows at once")
-        objection = label(role="error", wrap=True)
-        objection.hide()
+        hint = {"x-placeholder": 'optional: "yes" in answer'}
+        self._check = ExpressionEditor(Setting("check", hint, label="Passes if"), _ResultFields(workspace))
+        self.at_once = QSpinBox(minimum=1, maximum=256, value=8, suffix=" at once")
+        """Stands beside the buttons, where the panel puts it."""
+        self.at_once.setAccessibleName("Rows at once")
         browse = tool_button("folder-open-outline", "Choose the rows file")
         browse.clicked.connect(lambda: workspace.spawn(self._browse()))
         layout = QFormLayout(self, verticalSpacing=4)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addRow("Rows", row(self._rows, browse, spacing=2))
         layout.addRow("Results", self._out)
-        layout.addRow("Passes if", row(self._check, label("At once"), self._concurrency))
-        layout.addRow(objection)
-
-        def judge(text: str) -> None:
-            objection.setText(expression_problem(text) if text.strip() else "")
-            objection.setVisible(bool(objection.text()))
-            theme.set_role(self._check, "invalid" if objection.text() else "")
-
-        self._check.textChanged.connect(judge)
-        for signal in (self._rows.editingFinished, self._out.editingFinished, workspace.settings_changed):
+        layout.addRow("Passes if", self._check)
+        for signal in (self._rows.textEdited, self._out.editingFinished, workspace.settings_changed):
             signal.connect(self.propose_results)
         workspace.dry_run_changed.connect(self.propose_results)
 
@@ -61,7 +68,7 @@ class BatchForm(QWidget):
 
     @property
     def concurrency(self) -> int:
-        return self._concurrency.value()
+        return self.at_once.value()
 
     def values(self) -> dict[str, Json]:
         return {"rows": self._rows.text(), "out": self._out.text(), "check": self.check, "at_once": self.concurrency}
@@ -69,11 +76,25 @@ class BatchForm(QWidget):
     def restore(self, values: dict[str, Json]) -> None:
         self._rows.setText(values.get("rows", ""))
         self._out.setText(values.get("out", ""))
-        self._check.setText(values.get("check", ""))
-        self._concurrency.setValue(values.get("at_once", 8))
+        self._check.set_value(values.get("check", ""))
+        self.at_once.setValue(values.get("at_once", 8))
         self.propose_results()
 
+    def refresh(self) -> None:
+        self._check.refresh()
+
+    def alternatives(self) -> dict[str, Path]:
+        """By model, the results of the same rows and graph that lie under a proposed name. The latest come first."""
+        proposal = self._proposal()
+        if proposal is None:
+            return {}
+        start = proposal.name.rsplit(".", 2)[0]
+        found = sorted(proposal.parent.glob(f"{glob.escape(start)}.*.jsonl"), key=lambda path: -path.stat().st_mtime)
+        return {path.stem.removeprefix(f"{start}."): path for path in found}
+
     def propose_results(self) -> None:
+        if not self.isEnabled():  # A batch is running, and its file stays on show.
+            return
         proposal = self._proposal()
         self._out.setPlaceholderText(proposal.name if proposal else "beside the rows")
         self.files_changed.emit()

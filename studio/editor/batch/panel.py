@@ -2,15 +2,19 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from PySide6.QtCore import QModelIndex, QTimer
 from PySide6.QtWidgets import QCheckBox, QProgressBar, QPushButton, QTreeView, QWidget
 
 from studio.api.batch import Batch
-from studio.api.batch_results import Results
-from studio.document.problems import StudioError
+from studio.api.batch_results import Results, Totals
+from studio.document.problems import StudioError, writing
+from studio.document.values import Json
 from studio.editor import preferences, theme
 from studio.editor.batch.form import BatchForm
+from studio.editor.batch.survey import Survey, survey
 from studio.editor.batch.table import ResultsTable
 from studio.editor.dialogs import ask_save_path, confirm
 from studio.editor.panel import SessionPanel
@@ -18,12 +22,13 @@ from studio.editor.running import show_run
 from studio.editor.running.control.worker import on_own_loop
 from studio.editor.session import Session
 from studio.editor.trust import is_trusted
-from studio.editor.widgets import column, label, row
+from studio.editor.widgets import ElidedLabel, column, label, row
 from studio.editor.window import Window
 from studio.engine.code import in_thread
 
 _REMEMBERED = "batches"
-_HINT = "Each row is one input, and its columns are the fields. Open a result to see its run on the canvas."
+_MOST_COMPARED = 3
+_HINT = "Each row is one input, and its columns are the fields. Double-click a result to see its run."
 
 
 class BatchPanel(SessionPanel):
@@ -35,12 +40,15 @@ class BatchPanel(SessionPanel):
         self._batch: Batch | None = None
         self._owner: Session | None = None
         self._task: asyncio.Task[None] | None = None
-        self._row_count = 0
+        self._survey, self._fault = Survey(), ""
+        self._surveying: asyncio.Task[None] | None = None
         self._form, self._table = BatchForm(self.workspace), ResultsTable(self)
         self._start, self._export = QPushButton(), QPushButton("Export CSV…")
         self._failures = QCheckBox("Only failures")
         self._bar = QProgressBar(textVisible=False, maximumHeight=6)
         self._status = label(wrap=True)
+        self._status.setMinimumWidth(1)  # Else a long path in an error would widen the dock.
+        self._others = [ElidedLabel(role="muted") for _ in range(_MOST_COMPARED)]
         self._view = QTreeView(rootIsDecorated=False, uniformRowHeights=True)
         self._timer = QTimer(self, interval=200)
         self._arrange()
@@ -59,24 +67,39 @@ class BatchPanel(SessionPanel):
         self._bar.setAccessibleName("Batch progress")
         self._view.setAccessibleName("Batch results")
         self._view.setModel(self._table)
-        for section, width in enumerate((48, 130, 60, 170)):
+        for section, width in enumerate((48, 110, 60, 150)):
             self._view.setColumnWidth(section, width)
         controls = QWidget()
-        controls.setFixedWidth(390)
-        buttons = row(self._start, self._export, None, self._failures)
-        controls.setLayout(column(self._form, buttons, self._bar, self._status, None, margin=8))
-        self.setLayout(row(controls, self._view, spacing=0))
+        controls.setFixedWidth(350)
+        buttons = row(self._start, self._form.at_once, None, self._export)
+        controls.setLayout(column(self._form, buttons, self._bar, None, margin=8))
+        headline = row(self._status, self._failures)
+        headline.setStretch(0, 1)
+        totals = column(headline, *self._others, margin=6, spacing=2)
+        self.setLayout(row(controls, column(totals, self._view, spacing=0), spacing=0))
+
+    def attach(self, session: Session) -> None:
+        self.listen(session.plan_changed, self._form.refresh)
 
     def refresh(self) -> None:
+        self._form.refresh()
         if self._task is None:
-            remembered = preferences.recall(_REMEMBERED) or {}
-            self._form.restore(remembered.get(str(self.session and self.session.path), {}))
+            self._form.restore(_remembered(self.session))
 
     def _show_results(self) -> None:
         out, shown = self._form.out, self._table.results
         if self._task is None and (shown is None or out != shown.path):
-            self._row_count = 0
+            self._survey = Survey()
             self._catch_up(Results(out) if out else None, anew=True)
+        if self._surveying:
+            self._surveying.cancel()
+        if self._task is None and self.session and (rows := self._form.rows) and rows.is_file():
+            self._surveying = self.workspace.spawn(self._take_survey(self.session, rows))
+
+    async def _take_survey(self, session: Session, rows: Path) -> None:
+        plan, results, out = session.plan, self._form.alternatives(), self._form.out
+        self._survey = await in_thread(lambda: survey(plan, rows, results, out, _MOST_COMPARED))
+        self._show_state(self._fault)
 
     def _catch_up(self, results: Results | None = None, *, anew: bool = False) -> None:
         try:
@@ -87,20 +110,31 @@ class BatchPanel(SessionPanel):
             self._show_state()
 
     def _show_state(self, error: str = "") -> None:
+        self._fault = error
         totals, running = self._table.totals, self._task is not None
         finished = totals.done + totals.failed
-        totals.rows = max(self._row_count, finished)
+        totals.rows = max(self._survey.rows, finished)
         unfinished = 0 < finished < totals.rows
         caption = "Resume" if unfinished else "Retry failures" if totals.failed else "Run batch"
         self._start.setText("Stop" if running else caption)
         self._start.setEnabled(running or self._form.rows is not None)
         self._export.setEnabled(finished > 0 and not running)
+        self._failures.setVisible(finished > 0)
         self._form.setEnabled(not running)
+        self._form.at_once.setEnabled(not running)
         self._bar.setVisible(running or unfinished)
         self._bar.setRange(0, totals.rows)
         self._bar.setValue(finished)
-        self._status.setText(error or (str(totals) if totals.rows else _HINT))
-        theme.set_role(self._status, "error" if error else "" if totals.rows else "muted")
+        self._show_totals(error or self._survey.fault, totals if finished or running else None)
+
+    def _show_totals(self, error: str, totals: Totals | None) -> None:
+        survey = self._survey
+        model = f"{survey.model}: " if survey.model and survey.others else ""
+        self._status.setText(error or (f"{model}{totals}" if totals and totals.rows else survey.about or _HINT))
+        theme.set_role(self._status, "error" if error else "" if totals else "muted")
+        for index, line in enumerate(self._others):
+            line.setText(survey.others[index] if index < len(survey.others) else "")
+            line.setVisible(bool(line.text()))
 
     def _filter(self, only_failures: bool) -> None:
         self._table.only_failures = only_failures
@@ -124,6 +158,7 @@ class BatchPanel(SessionPanel):
             self._timer.stop()
             self._batch = self._owner = self._task = None
             self._catch_up()
+        self._form.propose_results() if session is self.session else self.refresh()
         if error:
             self._show_state(error)
 
@@ -132,6 +167,7 @@ class BatchPanel(SessionPanel):
         rows, out, plan, document = form.rows, form.out, session.fresh_plan(), session.document
         if rows is None or out is None:
             raise StudioError("Choose a file of rows first.")
+        same_check = _remembered(session).get("check", "") == form.check
         if session.path:
             preferences.remember(
                 **{_REMEMBERED: (preferences.recall(_REMEMBERED) or {}) | {str(session.path): form.values()}}
@@ -142,12 +178,19 @@ class BatchPanel(SessionPanel):
                 document, rows, out, plan=plan, dry_run=dry_run, model=model, check=check, concurrency=at_once
             )
         )
-        self._batch, self._row_count = batch, batch.totals.rows
+        self._batch, self._survey = batch, replace(self._survey, rows=batch.totals.rows, fault="")
         self._catch_up(batch.results, anew=True)
         self._timer.start()
         totals = await on_own_loop(batch.execute)
-        if totals.kept == totals.rows:
-            workspace.notify("Every row was done already. To run them again, name another results file.")
+        if totals.kept < totals.rows:
+            return
+        if not same_check:
+            workspace.notify("Every row was done already, so only the check was applied again.")
+        elif await confirm(self._window, "Run every row again?", f"This replaces the results in {out.name}.", "Run"):
+            with writing(out):
+                out.unlink()
+            self._catch_up(batch.results, anew=True)
+            await self._execute(session)
 
     async def _stop(self) -> None:
         if task := self._task:
@@ -176,3 +219,8 @@ class BatchPanel(SessionPanel):
         ):
             await in_thread(lambda: results.write_csv(path))
             self.workspace.notify(f"Wrote {path.name}.")
+
+
+def _remembered(session: Session | None) -> dict[str, Json]:
+    values: dict[str, Json] = (preferences.recall(_REMEMBERED) or {}).get(str(session and session.path), {})
+    return values

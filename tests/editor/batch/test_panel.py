@@ -3,6 +3,8 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QTreeView
 
 from studio.api.runs import run_store
+from studio.api.settings import update_settings
+from studio.editor.forms.textbox import TextBox
 from tests.support.editor import answer, choose_file, click, click_row, fill, find, press, texts, wait_until
 from tests.support.graphs import calc, graph, node
 from tests.support.model_server import ModelServer, endless
@@ -23,7 +25,6 @@ def panel(server, window, open_graph, tmp_path):
     window.commands.trigger("run.batch")
     panel = window.docks["batch"].widget()
     fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
-    press("Tab")
     return panel
 
 
@@ -33,7 +34,7 @@ def column(view, number):
 
 
 def test_a_batch_shows_totals_filters_failures_exports_and_opens_a_row(panel, window, server, tmp_path):
-    fill(find(panel, QLineEdit, "Passes if"), "v > 2")
+    fill(find(panel, TextBox, "Passes if"), "v > 2")
     click(find(panel, QPushButton, "Run batch"))
     find(panel, QPushButton, "Retry failures")
     view = find(panel, QTreeView, "Batch results")
@@ -82,3 +83,42 @@ def test_a_file_from_elsewhere_is_asked_about_before_its_batch(panel, open_graph
     click(find(panel, QPushButton, "Run batch"))
     answer("Allow and run")
     wait_until(lambda: "3 of 3 done" in texts(panel))
+
+
+def test_the_rows_are_described_and_the_check_completes_the_result_fields(panel, open_graph):
+    wait_until(lambda: "Rows: 3. Columns: n." in texts(panel))
+    open_graph("other.graph.json", **graph([node("a", "agent", prompt_template="{topic}", outputs=["verdict"])]))
+    fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
+    wait_until(lambda: "No column gives the input topic." in texts(panel))
+    fill(check := find(panel, TextBox, "Passes if"), "ver")
+    assert check.options() == ["verdict"]
+    press("Return")
+
+
+def test_two_models_keep_their_own_results_and_their_totals_are_shown_together(panel, window, server, tmp_path):
+    def use(model):
+        update_settings(lambda s: s.models.update({model: {"model_name": model, "base_url": server.url}}))
+        window.workspace.model = model
+        window.workspace.settings_changed.emit()
+
+    use("small")
+    server.script = ["one", endless("tw"), endless("thr")]
+    click(find(panel, QPushButton, "Run batch"))
+    wait_until(lambda: find(panel, QTreeView, "Batch results").model().rowCount() == 1, 30)
+    use("large")
+    click(find(panel, QPushButton, "Stop"))
+    click(find(panel, QPushButton, "Run batch"))
+    wait_until(lambda: "large: 2 of 3 done" in texts(panel) and "\nsmall: " in texts(panel))
+    assert [request["model"] for request in server.requests[-3:]] == ["large"] * 3
+    use("small")
+    find(panel, QPushButton, "Resume")
+
+
+def test_a_finished_batch_runs_again_only_if_the_user_agrees(panel, server, tmp_path):
+    (tmp_path / "rows.csv").write_text("n\n5\n2\n")
+    for choice, requests in (("", 2), ("Cancel", 2), ("Run", 4)):
+        click(find(panel, QPushButton, "Run batch"))
+        if choice:
+            assert "replaces the results" in answer(choice)
+        find(panel, QPushButton, "Run batch")
+        assert len(server.requests) == requests and "2 of 2 done" in texts(panel)
