@@ -108,7 +108,9 @@ def _value(placeholder: Placeholder, fields: Mapping[str, Json]) -> Json:
         elif placeholder.optional:
             return ""
         else:
-            raise PlaceholderError(f"cannot fill {placeholder}: {_why_missing(part, value, '.'.join(parts[:depth]))}")
+            why = _why_missing(part, value, ".".join(parts[:depth]))
+            remedy = "" if why.endswith("?") else f"; if it may be missing, write {{{'.'.join(parts)}?}}"
+            raise PlaceholderError(f"cannot fill {placeholder}: {why}{remedy}")
     return value
 
 

@@ -134,6 +134,9 @@ class _Flow:
         returning = [edge for edge in body.edges if edge.target not in body.nodes]
         back = [edge for edge in returning if edge.target == start]
         self.has_rounds |= bool(back)
+        if start == CONTROLLER and body.edges and not returning:
+            message = f"no edge leads back to {CONTROLLER}, so this loop ends after one pass and keeps nothing of it"
+            self._warn(owner.problem(message), "", owner.path)
         sent = {start: entering | (0 if self._first_round else self._later(body, back))}
         later: int | None = None
         for name in rank:

@@ -31,6 +31,11 @@ def test_a_missing_field_is_named(text, cause):
         render(text, FIELDS)
 
 
+def test_a_missing_field_that_is_no_typo_is_offered_as_optional():
+    with pytest.raises(PlaceholderError, match=r"write \{feedback\?\}$"):
+        render("{feedback}", FIELDS)
+
+
 def test_placeholders_know_their_place():
     assert placeholders("a {doc.tags?} {{n}} ${VAR}") == [("doc", ("tags",), True, 2, 13)]
 

@@ -39,3 +39,10 @@ def test_a_field_that_cannot_arrive_is_a_warning_with_the_nearest_one():
 def test_what_a_function_or_a_later_round_may_write_is_not_warned_of():
     assert not flow_warnings(keyed([node("f", "function", call="json:loads"), writer("a", "{any}")], ["x"]))
     assert not flow_warnings(keyed([box("l", [writer("a", "{b}"), writer("b", "{a}")], "loop")], ["x"]))
+
+
+def test_a_loop_that_nothing_leads_back_in_is_a_warning():
+    loop = box("l", [writer("a", "{x}")], "loop")
+    loop["config"]["edges"].pop()
+    (warning,) = flow_warnings(keyed([loop], ["x"]))
+    assert warning.path == "g>l" and warning.message.endswith("keeps nothing of it")
