@@ -39,6 +39,13 @@ async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
     assert bool(server.requests) is not dry_run
 
 
+@each_example
+async def test_a_dry_run_of_an_example_writes_no_file(bench, file, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(folder := tmp_path_factory.mktemp("working"))
+    result = await bench.run(materialize(load_document(file)), {}, True, responder=answering("approve"))
+    assert result.output and list(folder.iterdir()) == []
+
+
 async def test_the_writer_revises_until_the_critic_approves(bench, server):
     verdicts = [json.dumps({"feedback": "shorter", "approved": approved}) for approved in (False, True)]
     server.script = ["long", verdicts[0], "short", verdicts[1]]
