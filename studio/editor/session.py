@@ -52,6 +52,8 @@ class Session(QObject):
     problems_changed = Signal()
     location_changed = Signal()
     selection_changed = Signal()
+    reselected = Signal()
+    """What was already selected has been chosen again."""
     highlight_changed = Signal()
     file_changed = Signal()
     """`title`, `path` or `modified` may have changed."""
@@ -299,6 +301,8 @@ class Session(QObject):
             self.commit_pending()
             self.selection = selection
             self.selection_changed.emit()
+        else:
+            self.reselected.emit()
 
     @property
     def selected_nodes(self) -> list[PlannedNode]:

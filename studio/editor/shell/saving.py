@@ -1,5 +1,6 @@
 """Writes a tab's files, and asks before anything could be lost."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,13 @@ def is_original(path: Path) -> bool:
 
 
 def working_folder(session: Session | None) -> Path:
-    """Where a file dialog starts: beside this file or the latest one, but never among the examples."""
+    """Where a file dialog starts: beside this file or the latest one, else where the editor was started."""
     candidates = [session.path if session else None, *preferences.recent_files()]
     usable = (path.parent for path in candidates if path and not is_original(path) and path.parent.is_dir())
-    return next(usable, Path.home())
+    # A desktop may start the editor in the root folder, or in one that the user cannot write to.
+    started_in = Path.cwd()
+    is_chosen = started_in != started_in.parent and os.access(started_in, os.W_OK) and not is_original(started_in)
+    return next(usable, started_in if is_chosen else Path.home())
 
 
 class Saving:
@@ -100,8 +104,9 @@ class Saving:
         if is_original(target):
             raise StudioError("Examples, the built-in library and the contents of bundles are never overwritten.")
         document = buffer.document if target == before else moved_to(buffer.document, target)
-        is_running = any(view.status in ("running", "paused") for view in session.overlay.nodes.values())
-        if before is None and not is_running:  # The paths of a run hold the name.
+        if (
+            before is None and not session.overlay.nodes
+        ):  # A run's paths hold the name, so a new one would lose the run.
             document = titled(document, as_name(target.name.removesuffix(".json").removesuffix(".graph"), "graph"))
         save_document(document)
         buffer.mark_saved(document)

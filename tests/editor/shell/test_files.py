@@ -42,6 +42,13 @@ def test_a_new_graph_is_saved_where_the_user_says_and_named_after_the_file(windo
     assert (session.document.name, session.path, session.plan.nodes) == ("评审", file, {})
 
 
+def test_the_first_file_dialog_starts_where_the_editor_was_started(session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    press("Ctrl+S")
+    choose_file("near.graph.json")
+    assert wait_until(lambda: session.path) == tmp_path / "near.graph.json"
+
+
 def test_open_shows_a_file_once_however_often_it_is_asked_for(window, tmp_path):
     file = write_graph(tmp_path / "one.graph.json")
     for _ in range(2):
