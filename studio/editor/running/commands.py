@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from studio.editor.actions import Action
 from studio.editor.running.archive import Archive
@@ -29,11 +30,12 @@ class RunCommands:
         self._add_breakpoints()
         self._add_reuse()
 
-    def _add(self, group: str, name: str, title: str, run: Command, enabled: Command, **looks: object) -> None:
+    def _add(self, group: str, name: str, title: str, run: Command, enabled: Command, **looks: Any) -> None:
         def on_tab(command: Command) -> Callable[[Session], object]:
             return lambda session: session in self._runner.controllers and command(self._runner[session])
 
-        row = Action(f"run.{name}", title, on_tab(run), "Run", group, enabled=on_tab(enabled), **looks)  # type: ignore[arg-type]
+        looks = {"menu": "Run", "group": group, **looks}
+        row = Action(f"run.{name}", title, on_tab(run), enabled=on_tab(enabled), **looks)
         self._runner.window.commands.add(row)
 
     def _add_running(self) -> None:
@@ -60,7 +62,7 @@ class RunCommands:
         back, forward = (lambda tab: tab.step_in_time(-1)), (lambda tab: tab.step_in_time(1))
         add("back", "Step Back", back, lambda tab: tab.recording, shortcut="Alt+Left", icon="step-backward")
         add("forward", "Step Forward", forward, _is_rewound, shortcut="Alt+Right", icon="step-forward")
-        add("present", "Back to the Present", lambda tab: tab.seek(None), _is_rewound, icon="skip-forward")
+        add("present", "Back to the Present", lambda tab: tab.seek(None), _is_rewound, icon="skip-forward", menu="")
 
     def _add_breakpoints(self) -> None:
         add = partial(self._add, "2 breakpoints", context=("node",))
@@ -84,6 +86,7 @@ class RunCommands:
             "Remove All Pins",
             lambda tab: tab.pins.remove(*tab.pins.in_use()),
             lambda tab: tab.pins.in_use(),
+            menu="",
         )
         add("compare", "Compare with the Run Before", self._compare, _can_compare, icon="compare-horizontal")
 

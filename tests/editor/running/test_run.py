@@ -102,7 +102,8 @@ def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_gra
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
-def test_an_example_sends_the_same_requests_as_from_the_command_line(server, window, example, tmp_path):
+def test_an_example_sends_the_same_requests_as_from_the_command_line(server, window, example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # One of them writes a file.
     session = window.workspace.open(example)
     recording = run(window, "done") if "barrier" not in example.read_text() else _run_and_approve(window)
     from_window, server.requests = server.requests, []
@@ -181,6 +182,15 @@ def test_a_budget_ends_the_run_and_a_larger_one_lets_it_go_on(server, window, op
     push(panel(window, "run"), "Resume")
     next_run(window, spent)
     assert len(server.requests) == 2
+
+
+def test_the_start_of_a_secret_is_not_shown_while_the_rest_is_on_its_way(server, window, open_graph, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789abcdef")
+    server.script = [endless("It is sk-test-0123")]
+    session = open_graph(**line(agent("writer")))
+    run(window, "running")
+    wait_until(lambda: "It is" in result(window))
+    assert "sk-" not in result(window) + session.overlay.nodes["demo>writer"].text
 
 
 def test_no_secret_reaches_the_screen_or_the_clipboard(server, window, open_graph, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from copy import copy
@@ -20,6 +21,7 @@ _TAIL = 400
 _SCRUBBED_TAIL = 4000
 """More is scrubbed than is shown, so that the cut cannot leave half of a secret."""
 _STREAMS_AT_ONCE = 8
+_KEY_CHARACTERS = string.ascii_letters + string.digits + "-_"
 _UNDER_WAY = ("paused", "waiting", "running")
 
 
@@ -139,7 +141,8 @@ class Progress:
             spent = "pinned" if record.pinned else "" if record.reused else words.duration(tally.seconds)
             detail = words.joined(inside, spent, words.tokens(tally.usage), times)
         else:
-            detail = words.joined(status, times)
+            held = sum(each.status == status for each in tally.under_way.values())
+            detail = words.joined(f"{held} {status}" if held > 1 else status, times)
         return NodeView(status, _text_of(record, secrets), detail, record.reused)
 
     def _begin_body(self, event: Event) -> None:
@@ -200,4 +203,9 @@ def _text_of(record: SpanRecord, secrets: Secrets) -> str:
     if record.status == "done" and not record.is_container:
         written = next((value for _, _, value in record.deltas if isinstance(value, str)), record.text)
         return secrets.scrub(written[:_SCRUBBED_TAIL])[:_TAIL]
-    return secrets.scrub(record.text[-_SCRUBBED_TAIL:])[-_TAIL:]
+    return streamed(record.text[-_SCRUBBED_TAIL:], secrets)[-_TAIL:]
+
+
+def streamed(text: str, secrets: Secrets) -> str:
+    """An unfinished reply. Its last word is held back, as that may be the start of a secret."""
+    return secrets.scrub(text).rstrip(_KEY_CHARACTERS) if secrets else text

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QDialog, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
 
 from studio.document.values import Json
 from studio.editor import theme
@@ -60,8 +60,12 @@ class Comparison(QDialog):
         counts = Counter(verdict for _, verdict in steps)
         tally = ElidedLabel(words.joined(*(f"{counts[name]:,} {name}" for name in _LOOKS if counts[name])), "muted")
         header = column(_title("A", first, "error"), _title("B", second, "success"), margin=10, spacing=3)
+        close = QPushButton("Close", autoDefault=False)
+        close.clicked.connect(self.close)
         body = split((self.list, 2), (self.report, 3))
-        self.setLayout(layout := column(header, body, row(tally, None, self._only_changed, margin=8), spacing=0))
+        self.setLayout(
+            layout := column(header, body, row(tally, None, self._only_changed, close, margin=8, spacing=12), spacing=0)
+        )
         layout.setStretch(1, 1)
         self.list.currentRowChanged.connect(self._show_step)
         self._only_changed.toggled.connect(self._fill)
@@ -102,6 +106,7 @@ class Comparison(QDialog):
             _write_differences(page, "Output", _outcome(first), _outcome(second))
             _write_differences(page, "Input", first.input, second.input)
         if (not first or not second or step.verdict == "same") and (record := second or first):
+            page.heading("Output", "the same in both" if first and second else "")
             write_output(page, record)
 
 

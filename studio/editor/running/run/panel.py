@@ -8,6 +8,7 @@ from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.running import words
 from studio.editor.running.base import RunningPanel, split
 from studio.editor.running.control.controller import RunController
+from studio.editor.running.control.progress import streamed
 from studio.editor.running.control.recording import Recording
 from studio.editor.running.run.input_form import InputForm
 from studio.editor.running.run.notice_bar import NoticeBar
@@ -154,5 +155,5 @@ def _write_streams(page: Page, recording: Recording) -> None:
     step = tail // 2  # The start moves seldom, so that most updates only add to the end.
     for span in spans:
         page.heading(words.step_name(span))
-        if text := recording.secrets.scrub(recording.trace.spans[span].text):
+        if text := streamed(recording.trace.spans[span].text, recording.secrets):
             page.value(text if len(text) <= tail else "…" + text[(len(text) // step - 1) * step :])

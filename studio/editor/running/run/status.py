@@ -16,6 +16,7 @@ class StatusLine(QWidget):
         super().__init__()
         self._icon, self._status, self._facts = Glyph(), label(role="heading"), ElidedLabel(role="muted")
         self._dry = label("Dry run", "chip")
+        self._dry.setFixedHeight(self.fontMetrics().height() + 3)
         self._dry.setToolTip("A stand-in makes up every reply. No model is contacted.")
         self._shown: tuple[str, str, bool] | None = None
         self.setLayout(row(self._icon, self._status, self._dry, self._facts))
@@ -49,10 +50,10 @@ def _facts(controller: RunController) -> str:
     recording = controller.recording
     assert recording is not None
     usage, reused = recording.trace.usage, recording.progress.reused
+    rewound = "" if controller.cursor is None else f"rewound to {words.duration(controller.shown.clock())} of "
     return words.joined(
-        controller.cursor is not None and f"rewound to {words.duration(controller.shown.clock())}",
         recording.only and f"{words.round_name(recording.only)} alone",
-        words.duration(recording.seconds),
+        rewound + words.duration(recording.seconds),
         words.tokens(usage),
         words.cost(usage),
         recording.forked_from and f"fork, {reused:,} reused",

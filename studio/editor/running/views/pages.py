@@ -43,7 +43,7 @@ def write_output(page: Page, record: SpanRecord, *, as_difference: bool = False)
     elif record.question:
         page.say(f"Asks: {record.question.prompt}", "text")
     elif record.text:
-        page.value(record.text)
+        page.stream(record.text)
     elif not record.error:
         page.say(_WITHOUT_OUTPUT.get(record.status, "No output yet."))
     for key, value in record.edits.items():
@@ -121,7 +121,7 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
             _write_note(page, kind, details, raw)
     if record.status == "running" and record.text:
         page.heading("Reply", "streaming")
-        page.value(record.text)
+        page.stream(record.text)
 
 
 def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -> None:

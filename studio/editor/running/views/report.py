@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QTextEdit
 
 from studio.document.values import Json
 from studio.editor import theme
+from studio.editor.running.control.progress import streamed
 from studio.engine.secrets import Secrets
 
 LONGEST_SHOWN = 20_000
@@ -54,6 +55,9 @@ class Page:
         if self._room > 0:
             text = clipped(as_text(value, self._secrets)) or '""'
             self._add(Piece(text, look or ("text" if isinstance(value, str) and value else "code")))
+
+    def stream(self, text: str) -> None:
+        self.say(streamed(text, self._secrets), "text")
 
     def difference(self, before: Json, after: Json) -> None:
         if self._room <= 0:
