@@ -23,6 +23,7 @@ from studio.models.openai_model import OpenAIModel
 
 _TITLE, _NEW = "Connect a model", "New model"
 _TEST_SECONDS = 15
+_SERVER_KEYS = ("base_url", "api_key_env")
 _NO_KEYRING = (
     "This system has no keyring that can hold the key, so nothing was saved. "
     "Set the variable named above before starting Studio, or add the line NAME=key to {file}. Then save again."
@@ -39,10 +40,10 @@ async def connect_model(parent: QWidget, workspace: Workspace) -> None:
 
 class ConnectDialog(QDialog):
     def __init__(self, parent: QWidget, workspace: Workspace) -> None:
-        models = load_settings().models
+        settings = load_settings()
         super().__init__(parent)
         self._workspace = workspace
-        self._models = models
+        self._models, self._default = settings.models, settings.default_model or ""
         self._work: asyncio.Task[None] | None = None
         self._saved = QComboBox()
         self._saved.setAccessibleName("Saved models")
@@ -92,7 +93,9 @@ class ConnectDialog(QDialog):
         self._show_saved()
 
     def _show_saved(self) -> None:
-        self._form.show_model(self._editing, self._models.get(self._editing, {}))
+        # A further model is most often on the same server.
+        server = {key: value for key, value in self._models.get(self._default, {}).items() if key in _SERVER_KEYS}
+        self._form.show_model(self._editing, self._models.get(self._editing, server))
         self._remove.setVisible(bool(self._editing))
 
     def _forget_test(self) -> None:

@@ -104,9 +104,7 @@ class Saving:
         if is_original(target):
             raise StudioError("Examples, the built-in library and the contents of bundles are never overwritten.")
         document = buffer.document if target == before else moved_to(buffer.document, target)
-        if (
-            before is None and not session.overlay.nodes
-        ):  # A run's paths hold the name, so a new one would lose the run.
+        if before is None and not session.overlay.nodes:  # The paths of the run that is shown hold the name.
             document = titled(document, as_name(target.name.removesuffix(".json").removesuffix(".graph"), "graph"))
         save_document(document)
         buffer.mark_saved(document)

@@ -168,3 +168,11 @@ def test_without_a_model_only_an_example_turns_the_dry_run_on(window, open_graph
     assert not window.workspace.dry_run
     window.workspace.open(shipped("examples", "review-phases.graph.json"))
     assert picker(window).currentText() == "Dry run"
+
+
+def test_a_second_model_starts_at_the_server_of_the_first(window, server):
+    open_dialog(window, Base_URL=server.url, Model="mock")
+    save()
+    open_dialog(window, Model="mock-large")
+    save()
+    assert load_settings().models["mock-large"] == {"model_name": "mock-large", "base_url": server.url}
