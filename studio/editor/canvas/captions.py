@@ -28,8 +28,9 @@ def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) ->
 
 def paint_advice(painter: QPainter, contents: Contents, view: QRectF) -> None:
     if contents.ports:
-        heading = "Drag a node here from the palette, or press Tab"
-        advice = f"Then drag from dot to dot to connect {contents.start}, your nodes and {contents.ends[0]}."
+        heading = "Drag a node here from Templates, or press Tab"
+        end = "and back" if contents.start in contents.ends else f"to {contents.ends[0]}"
+        advice = f"Then drag from dot to dot, to lead from {contents.start} through your nodes {end}."
     else:
         heading, advice = contents.locked, "Its settings are in the inspector. Esc goes back to the graph."
     area = QRectF(0, 0, min(460, view.width() - 24), view.height())

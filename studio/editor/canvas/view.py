@@ -163,7 +163,7 @@ class Canvas(SessionPanel):
     def fit(self, box: Box | None = None) -> None:
         """Show `box`, by default the whole graph."""
         if box := box or self.stage.scene.bounds():
-            self.stage.camera.fit(grown(box, 0, 30), self.size())
+            self.stage.camera.fit(grown(box, 20, 30), self.size())
             self._camera_moved(hurried=False)
 
     def show_selection(self, *, closely: bool = False) -> None:
