@@ -11,8 +11,7 @@ from studio.document.problems import StudioError
 from studio.editor import theme
 from studio.editor.canvas import commands
 from studio.editor.canvas.items import NodeItem
-from studio.editor.shell.command_palette import rank
-from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
+from studio.editor.shell.picker import MOST_ROWS, Choice, Picker, rank
 from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import Entry, entries
 from studio.exchange.layout import Point
