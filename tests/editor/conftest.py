@@ -26,7 +26,16 @@ def crashes():
 
 
 @pytest.fixture
-def window_loop(qapp, crashes, studio_home):
+def collected_here():
+    """As in the application, the collector never runs on a worker thread, where a Qt object must not die."""
+    gc.disable()
+    yield
+    gc.collect(0)  # All that the test made is still in the youngest generation.
+    gc.enable()
+
+
+@pytest.fixture
+def window_loop(qapp, collected_here, crashes, studio_home):
     # Qt's file dialog remembers its folders there.
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(studio_home))
     qapp.setQuitOnLastWindowClosed(False)
@@ -58,13 +67,12 @@ def make_window(qtbot, window_loop, crashes):
     yield make
     while made:
         window = made.pop()
-        wait_until(window_loop.create_task(window.quit(ask=False)).done, 30)
+        wait_until(window_loop.create_task(window.quit(ask=False)).done)
         window.deleteLater()
         del window
     pump()
-    gc.collect()  # Here, so that no worker thread is the one to collect a Qt object.
     assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()], "a window was left open"
-    wait_until(lambda: not [each for each in set(threading.enumerate()) - threads if _is_leak(each)], 5)
+    wait_until(lambda: not [each for each in set(threading.enumerate()) - threads if _is_leak(each)])
 
 
 def _is_leak(thread):

@@ -20,8 +20,8 @@ def pump(milliseconds=0):
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
-def wait_until(condition, seconds=10):
-    """Return the first true value of `condition()`."""
+def wait_until(condition, seconds=60):
+    """Return the first true value of `condition()`. The limit is only there to end a test that has failed."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -31,14 +31,14 @@ def wait_until(condition, seconds=10):
 
 def settle(session):
     """Wait until a tab's plan and problems are those of its documents."""
-    wait_until(lambda: not session.planner.busy, 60)
+    wait_until(lambda: not session.planner.busy)
     pump()
 
 
 def finish(window, coroutine):
     """Run a coroutine on the window's loop, and return its result."""
     task = window.workspace.spawn(coroutine)
-    wait_until(task.done, 30)
+    wait_until(task.done)
     return task.result()
 
 

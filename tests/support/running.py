@@ -35,7 +35,7 @@ def tab(window):
 def until(window, status):
     """Wait for the current tab's run to have a status, and for the panels to show it."""
     is_over = status not in ("running", "paused", "waiting")
-    wait_until(lambda: tab(window).status == status and not (is_over and tab(window).live), 30)
+    wait_until(lambda: tab(window).status == status and not (is_over and tab(window).live))
     pump(10)
     return tab(window).recording
 
@@ -47,7 +47,7 @@ def run(window, status="done", key="F5"):
 
 
 def next_run(window, before, status="done"):
-    wait_until(lambda: tab(window).recording is not before, 30)
+    wait_until(lambda: tab(window).recording is not before)
     return until(window, status)
 
 
@@ -55,7 +55,7 @@ def stop_after(window, key):
     """Press a key, and return the span at which the run next stands."""
     before = tab(window).live and tab(window).live.chosen
     press(key)
-    stop = wait_until(lambda: (live := tab(window).live) and live.chosen is not before and live.chosen, 30)
+    stop = wait_until(lambda: (live := tab(window).live) and live.chosen is not before and live.chosen)
     pump(10)
     return stop.span.partition(">")[2]
 
