@@ -5,7 +5,7 @@ from pathlib import Path
 
 from studio.document.document import Document
 from studio.document.files import load_document
-from studio.document.problems import StudioError
+from studio.document.problems import Place, StudioError
 from studio.document.values import Json
 
 _DRAWING_KEYS = frozenset({"layout", "notes"})
@@ -52,10 +52,15 @@ class Buffer:
         self.saved, self.stamp = document, stamp_of(document.path)
 
 
+def is_editable(place: Place) -> bool:
+    """A module that a plugin supplies, or that is written in place, has only a made-up file name."""
+    return place.file is None or not place.file.name.endswith(")")
+
+
 def module_buffer(file: Path, stored: Json | None) -> Buffer:
     """A module from its file, or as a past run stored it."""
-    if file.name.startswith("(") and not file.exists():  # The name made up for a module from another source.
-        raise StudioError(f"The module {file.name} is not a file, so only rules can change it.")
+    if not is_editable(Place(file)):
+        raise StudioError("This module is not a file, so only rules can change it.")
     module = load_document(file) if stored is None else Document(stored, file)
     buffer = Buffer(module, module)
     if stored is not None:

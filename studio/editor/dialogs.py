@@ -7,14 +7,32 @@ from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QLineEdit, QPlainTextEdit, QPushButton, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QWidget,
+)
 
 from studio.document.problems import StudioError
 from studio.editor import theme
 from studio.editor.widgets import column, label, plain_caption, row
 
 CANCEL = "Cancel"
-_WIDTH = 460
+_WIDTH, _MOST_LINES = 460, 18
+_FILE_DIALOG_ICONS = {
+    "backButton": "arrow-left",
+    "forwardButton": "arrow-right",
+    "toParentButton": "arrow-up",
+    "newFolderButton": "folder-plus-outline",
+    "listModeButton": "view-grid-outline",
+    "detailModeButton": "view-list-outline",
+}
 
 AnyDialog = TypeVar("AnyDialog", bound=QDialog)
 
@@ -56,6 +74,8 @@ class ChoiceDialog(QDialog):
             view = QPlainTextEdit(details, readOnly=True, tabChangesFocus=True)
             view.setFont(theme.mono_font())
             view.setAccessibleName("Details")
+            view.setMinimumHeight(_height_for(view, details))
+            view.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
             layout.addWidget(view, 1)
         layout.addSpacing(4)
         layout.addLayout(row(None, *buttons))
@@ -71,6 +91,12 @@ class ChoiceDialog(QDialog):
     def _choose(self, choice: str) -> None:
         self.choice = None if choice == CANCEL else choice
         self.accept()
+
+
+def _height_for(view: QPlainTextEdit, text: str) -> int:
+    metrics = view.fontMetrics()
+    lines = sum(1 + metrics.horizontalAdvance(line) // _WIDTH for line in text.splitlines()[:_MOST_LINES])
+    return min(lines, _MOST_LINES) * metrics.lineSpacing() + 20
 
 
 async def choose(parent: QWidget, title: str, text: str, choices: Sequence[str], details: str = "") -> str | None:
@@ -155,6 +181,14 @@ def _or_any(name_filter: str) -> str:
     return f"{name_filter};;All files (*)" if name_filter else "All files (*)"
 
 
+def theme_icons(dialog: QFileDialog) -> None:
+    """Where the system has no file dialog, Qt's own has black arrows, which a dark theme hides."""
+    for button in dialog.findChildren(QToolButton):
+        if name := _FILE_DIALOG_ICONS.get(button.objectName()):
+            button.setIcon(theme.icon(name))
+
+
 async def _chosen_path(dialog: QFileDialog) -> Path | None:
+    theme_icons(dialog)
     with owning(dialog):
         return Path(dialog.selectedFiles()[0]) if await show(dialog) and dialog.selectedFiles() else None

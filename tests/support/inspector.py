@@ -4,6 +4,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QAbstractButton, QApplication, QScrollArea
 
 from studio.editor.forms.textbox import TextBox
+from studio.editor.shell.picker import Picker
 from tests.support.editor import click, find, press, pump, texts, type_text, wait_until
 
 
@@ -84,7 +85,11 @@ def choose(combo, text):
 
 
 def menu_item(*texts_):
-    """Pick from the open menu, going through its submenus, by how each text starts."""
+    """Pick from the open menu, going through its submenus, by how each text starts; or from the open search box."""
+    if isinstance(QApplication.focusWidget() and QApplication.focusWidget().parent(), Picker):
+        type_text(f"{texts_[0]}\n")
+        pump(1)
+        return
     for text in texts_:
         menu = wait_until(QApplication.activePopupWidget)
         action = next(action for action in menu.actions() if action.text().startswith(text))

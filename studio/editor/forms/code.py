@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from studio.document.edits.paths import relative_path
 from studio.document.problems import StudioError, suggestion
+from studio.editor.dialogs import theme_icons
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion
 from studio.editor.forms.context import FormContext
@@ -57,6 +58,7 @@ def choose_file(parent: QWidget, folder: Path, name_filter: str, chosen: Callabl
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.fileSelected.connect(lambda name: chosen(Path(name)))
+    theme_icons(dialog)
     dialog.open()
 
 

@@ -9,7 +9,9 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 from studio.editor.forms.row import SettingRow
 from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of
 from studio.editor.forms.subject import Subject
-from studio.editor.forms.widgets import Link, Menu, discard
+from studio.editor.forms.widgets import Link, discard
+from studio.editor.shell.picker import Choice, Picker, rank
+from studio.editor.shell.rows import Row
 from studio.editor.widgets import column
 
 
@@ -83,6 +85,8 @@ class Form(QWidget):
         if kind_of(setting.schema) in ("flag", "choice") and setting.default is not UNSET:
             row.editor.set_value(setting.default)  # These cannot look empty, so make true what they show.
             row.editor.choose()
+        elif kind_of(setting.schema) == "resource" and setting.nullable:
+            row.editor.choose()
 
     def _row_for(self, setting: Setting) -> SettingRow:
         row = self.rows.get(setting.key)
@@ -136,14 +140,16 @@ class Form(QWidget):
         self.refresh()
 
     def _offer(self) -> None:
-        menu = Menu(self)
-        for setting in self._settings:
-            if setting.tier == "optional" and setting.key not in self.rows and not setting.by_entry:
-                menu.item(setting.key, partial(self._add, setting))
-        for setting in self._settings:
-            if setting.by_entry:
-                menu.item(f"Other entry of {setting.key}…", partial(self._name_entry, setting))
-        menu.show_below(self.add_link)
+        below = self.add_link.mapTo(self.window(), self.add_link.rect().bottomLeft())
+        Picker(self.window(), "Type a setting's name", self._addable, near=below).drop_down()
+
+    def _addable(self, typed: str) -> list[Choice]:
+        unused = (each for each in self._settings if each.tier == "optional" and each.key not in self.rows)
+        ranked = [(found, each) for each in unused if (found := rank(typed, each.key, each.help)) is not None]
+        ranked.sort(key=lambda pair: (pair[0], typed not in pair[1].key))
+        choices = [Choice(Row(one.key, one.help), partial(self._add, one)) for _, one in ranked if not one.by_entry]
+        groups = [each for each in self._settings if each.by_entry]
+        return choices + [Choice(Row(f"Other entry of {one.key}…"), partial(self._name_entry, one)) for one in groups]
 
     def _name_entry(self, group: Setting) -> None:
         def add(name: str) -> None:

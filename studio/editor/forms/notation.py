@@ -33,7 +33,7 @@ def summary(value: Json, length: int = 60) -> str:
         case list() if value:
             text = ", ".join(summary(item, length) for item in value[:length])
         case _:
-            text = "not set" if value is UNSET else to_json(value)
+            text = "not set" if value is UNSET or value is None else to_json(value)
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

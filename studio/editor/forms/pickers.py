@@ -16,7 +16,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, source_schema
 from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
-from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, discard
+from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, TickMenu, discard
 from studio.editor.widgets import plain_tooltip, row
 from studio.materialize.sources import source_types
 
@@ -162,7 +162,7 @@ class ToolNamesEditor(ListEditor):
             self.status.say(str(error))
             return
         self.status.say("" if tools else "It has no tools.", "muted")
-        menu = Menu(self)
+        menu = TickMenu(self)
         for name, about in tools.items():
             action = menu.item(f"{name}  –  {summary(about, 50)}" if about else name, partial(self._toggle, name))
             action.setCheckable(True)

@@ -30,11 +30,12 @@ UNSET: Final = _Unset.UNSET
 MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _RARE = {
-    *(key for key in ContainerConfig.model_fields if key != "vars"),
+    *(key for key in ContainerConfig.model_fields if key not in ("vars", "source")),
     *("role_name", "hide_unused_fields", "memories", "max_retries", "images", "image_folder", "approve_tools"),
     *("max_tool_rounds", "api_key", "headers", "stream", "max_concurrent", "cwd", "env", "startup_timeout", "prefix"),
     *("layer", "round_limit", "preload", "dynamic", "blackboards", "preloaded_output", "not_imported"),
 }
+_FILE_KEYS = ("path", "database", "script")
 _TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "target", "field", "file")
 _HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json")
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
@@ -137,13 +138,13 @@ def _comes_late(setting: Setting) -> bool:
 
 def source_schema(name: str) -> Schema:
     schema = schema_of(source_types()[name].config_cls)
-    hints = {"path": "file", "database": "file"}
-    properties = {
-        key: {"x-editor": hints[key], **part} if key in hints else part
-        for key, part in schema.get("properties", {}).items()
-        if key != "type"
-    }
+    properties = {key: browsable(key, part) for key, part in schema.get("properties", {}).items() if key != "type"}
     return {**schema, "properties": properties}
+
+
+def browsable(key: str, schema: Schema) -> Schema:
+    """Gives a Browse button to a key of a source or resource that, by its name, is a file."""
+    return {"x-editor": "file", **schema} if key in _FILE_KEYS and schema.get("type") == "string" else schema
 
 
 def properties_of(schema: Schema) -> list[Setting]:

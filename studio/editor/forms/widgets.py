@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -157,6 +157,22 @@ class Menu(QMenu):
 
     def show_below(self, widget: QWidget) -> None:
         self.popup(widget.mapToGlobal(widget.rect().bottomLeft()))
+
+
+class TickMenu(Menu):
+    """Stays open, so that several items can be ticked in one go."""
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if action := self.actionAt(event.position().toPoint()):
+            action.trigger()
+        else:
+            super().mouseReleaseEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and (action := self.activeAction()):
+            action.trigger()
+        else:
+            super().keyPressEvent(event)
 
 
 def discard(widget: QWidget) -> None:

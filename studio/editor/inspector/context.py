@@ -56,8 +56,10 @@ class GraphContext(FormContext):
         """For any role if `role` is empty. They go to the root of the file, unless an `owner` is given."""
         found: dict[str, Callable[[Use], None]] = {}
         if role in ("", "model"):
+            copied = [resource.config for resource in self.resources().values()]
             for name, config in self._own_models.items():
-                found[f"Copy of my model {name}"] = partial(self._create, owner, name, {"type": "openai", **config})
+                if not any(config.items() <= each.items() for each in copied):
+                    found[f"Copy of my model {name}"] = partial(self._create, owner, name, {"type": "openai", **config})
         for name, kind in resource_types().items():
             if role in ("", kind.role):
                 wanted = kind.role if kind.role in ("model", "memory") else name

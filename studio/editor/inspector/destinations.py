@@ -11,6 +11,7 @@ from studio.document.names import is_within
 from studio.document.problems import Place
 from studio.document.tree import REMOVE, changed, with_config
 from studio.document.values import Json
+from studio.editor.buffers import is_editable
 from studio.editor.forms.schema import UNSET
 from studio.engine.plan import Plan, PlannedNode
 
@@ -153,11 +154,6 @@ class View:
             return [here]
         spot = Spot(Place(self.home.file, f"@{name}"))
         return [here, Destination("In the template", f"Changes every use of {name}", lambda _node: spot)]
-
-
-def is_editable(place: Place) -> bool:
-    """A module that a plugin supplies, or that is written in place, has only a made-up file name."""
-    return place.file is None or not place.file.name.endswith(")")
 
 
 def shared_source(place: Place) -> tuple[str, str]:

@@ -7,13 +7,14 @@ from studio.document import edits
 from studio.document.problems import Place, Problem, StudioError
 from studio.document.spec import EdgeSpec
 from studio.document.values import Json
+from studio.editor.buffers import is_editable
 from studio.editor.forms.context import Arriving
 from studio.editor.forms.notation import same
 from studio.editor.forms.row import Remarks
 from studio.editor.forms.schema import UNSET, Setting, schema_of
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at
-from studio.editor.inspector.destinations import is_editable, shared_source
+from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.pages import Page
 from studio.editor.session import Session
 from studio.editor.window import Window

@@ -10,11 +10,12 @@ from studio.document.names import split_key
 from studio.document.problems import Place, StudioError
 from studio.document.values import Json
 from studio.editor import theme
+from studio.editor.buffers import is_editable
 from studio.editor.forms.row import Remarks
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Link, Segments
-from studio.editor.inspector.destinations import is_editable, shared_source
+from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.graph_page import GraphSubject
 from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.inspector.pages import Page

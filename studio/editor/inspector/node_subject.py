@@ -12,20 +12,13 @@ from studio.document.problems import Place, Problem, StudioError
 from studio.document.tree import with_fields
 from studio.document.values import Json
 from studio.document.variables import variable_names
+from studio.editor.buffers import is_editable
 from studio.editor.forms.context import Arriving
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at, known_tools
-from studio.editor.inspector.destinations import (
-    ONLY_HERE,
-    Destination,
-    Spot,
-    View,
-    is_editable,
-    read_setting,
-    write_to_rule,
-)
+from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, read_setting, write_to_rule
 from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
 from studio.editor.session import Session
 from studio.editor.window import Window

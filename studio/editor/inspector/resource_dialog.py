@@ -14,11 +14,12 @@ from studio.document.problems import Place, StudioError
 from studio.document.secrets import without_secrets
 from studio.document.tree import changed
 from studio.document.values import Json
+from studio.editor.buffers import is_editable
 from studio.editor.forms.context import FormContext
-from studio.editor.forms.schema import Setting, settings_of, with_given
+from studio.editor.forms.schema import Setting, browsable, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Message
-from studio.editor.inspector.destinations import changes_for, is_editable, read_setting
+from studio.editor.inspector.destinations import changes_for, read_setting
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.session import Session
@@ -67,6 +68,7 @@ class ResourceSubject(Subject, FormContext):
     def settings(self) -> Sequence[Setting]:
         kind = self.planned.kind
         own = settings_of(kind.Config) if kind else [Setting("type", {"type": "string"}, live=False)]
+        own = [replace(each, schema=browsable(each.key, each.schema)) for each in own]
         given = [key for key in given_keys(own, self.written) if key != "type"]
         return [Setting(NAME, {"type": "string"}, label="name", inline=True, live=False), *with_given(own, given)]
 

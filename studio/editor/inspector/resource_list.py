@@ -10,10 +10,10 @@ from studio.document import edits
 from studio.document.edits.bodies import holder
 from studio.document.problems import Place
 from studio.document.values import Json
+from studio.editor.buffers import is_editable
 from studio.editor.forms.notation import summary
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message, discard
 from studio.editor.inspector.context import GraphContext
-from studio.editor.inspector.destinations import is_editable
 from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
 from studio.engine.registry import resource_types
 

@@ -13,8 +13,9 @@ from studio.document import edits
 from studio.document.document import Document
 from studio.document.problems import Place
 from studio.editor import theme
+from studio.editor.buffers import is_editable
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message, holds_focus
-from studio.editor.inspector.destinations import is_editable, shared_source
+from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.node_subject import view_of
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.rules.lists import EntryList

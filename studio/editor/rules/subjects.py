@@ -15,7 +15,7 @@ from studio.editor.forms.assist import Completion
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import Arriving, FormContext
 from studio.editor.forms.scalars import TextEditor
-from studio.editor.forms.schema import UNSET, Setting, Tier, schema_of, settings_of, with_given
+from studio.editor.forms.schema import UNSET, Setting, Tier, kind_of, schema_of, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at
 from studio.editor.inspector.destinations import changes_for, read_setting, write_to_rule
@@ -35,7 +35,7 @@ _PARTS: dict[str, tuple[Tier, dict[str, Json]]] = {
     "path": ("common", {"type": "string"}),
     "type": ("common", {"x-placeholder": "any type"}),
     "name": ("common", {"x-placeholder": "any name"}),
-    "template": ("rare", {"x-placeholder": "any template"}),
+    "template": ("common", {"x-placeholder": "any template"}),
     "name_regex": ("rare", {"type": "string"}),
     "where": ("rare", {"x-editor": "expression", "x-placeholder": 'name != "judge"'}),
     "exact": ("rare", {"type": "boolean"}),
@@ -198,9 +198,10 @@ class SettingsSubject(Subject):
         if isinstance(value, dict) and value and any(each.by_entry and each.key == key for each in self.settings()):
             value = UNSET  # Its entries have rows of their own.
         found = (Notice(each.message, tone=each.severity) for each in self._rule.problems() if each.place.key == key)
-        return replace(
-            Shown.plain(value, next(found, None) if value is not UNSET else None), inherits=value is not UNSET
-        )
+        # "Default model" is a value that a rule can give, and not the lack of one.
+        is_resource = any(each.key == key and kind_of(each.schema) == "resource" for each in self.settings())
+        shown = Shown.plain(value, next(found, None) if value is not UNSET else None)
+        return replace(shown, inherits=is_resource or value is not UNSET)
 
     def write(self, key: str, value: Json, merge: str) -> None:
         session, at = self._rule.session, self._rule.at

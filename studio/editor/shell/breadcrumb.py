@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from studio.editor import theme
+from studio.editor.buffers import is_editable
 from studio.editor.panel import SessionPanel
 from studio.editor.planning import SEPARATOR
 from studio.editor.session import Location, Session
@@ -20,6 +21,8 @@ Crumb = tuple[str, Location]
 def describe_scope(session: Session) -> str:
     """Such as `template Phase, used 2×`. Empty where an edit changes only this place."""
     scope, parts = session.scope, []
+    if not is_editable(scope):
+        return "supplied by its source; only rules can change it"
     template = session.location.template
     if scope.declaration.startswith("@"):
         template = scope.declaration[1:].partition(SEPARATOR)[0]

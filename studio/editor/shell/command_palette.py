@@ -1,13 +1,12 @@
 """Every command that can run now, by search."""
 
-import re
 from functools import partial
 
 from PySide6.QtGui import QIcon, QKeySequence
 
 from studio.editor import theme
 from studio.editor.actions import Action
-from studio.editor.shell.picker import Choice, Picker
+from studio.editor.shell.picker import Choice, Picker, rank
 from studio.editor.shell.rows import Row
 from studio.editor.window import Window
 
@@ -20,20 +19,6 @@ def install(window: Window) -> None:
     window.commands.add(
         Action(_OWN_ID, "Commands…", palette.open, "View", "0", keys, "console-line", needs_session=False)
     )
-
-
-def rank(typed: str, title: str, menu: str) -> int | None:
-    """Lower is better; None is no match. Words may come in any order, and initials count."""
-    typed, title = typed.casefold(), title.casefold().rstrip("…")
-    words = re.findall(r"\w+", f"{title} {menu.casefold()}")
-    tests = (
-        title == typed,
-        title.startswith(typed),
-        all(any(word.startswith(part) for word in words) for part in typed.split()),
-        all(part in title for part in typed.split()),
-        "".join(word[0] for word in words).startswith(typed),
-    )
-    return tests.index(True) if True in tests else None
 
 
 class _Palette:

@@ -1,5 +1,6 @@
-"""A search box that drops over the window, for the command palette and for Find."""
+"""A search box that drops over the window, for whatever is picked from a long list."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,20 @@ class Choice:
 
 
 Search = Callable[[str], Sequence[Choice]]
+
+
+def rank(typed: str, title: str, menu: str) -> int | None:
+    """Lower is better; None is no match. Words may come in any order, and initials count."""
+    typed, title = typed.casefold(), title.casefold().rstrip("…")
+    words = re.findall(r"\w+", f"{title} {menu.casefold()}")
+    tests = (
+        title == typed,
+        title.startswith(typed),
+        all(any(word.startswith(part) for word in words) for part in typed.split()),
+        all(part in title for part in typed.split()),
+        "".join(word[0] for word in words).startswith(typed),
+    )
+    return tests.index(True) if True in tests else None
 
 
 class Picker(QFrame):

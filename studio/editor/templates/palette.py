@@ -9,8 +9,9 @@ from PySide6.QtCore import QEvent, QFileSystemWatcher, QObject, QPoint, Qt, QTim
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QMenu
 
-from studio.document.problems import StudioError
+from studio.document.problems import Place, StudioError
 from studio.document.tree import Tree
+from studio.editor.buffers import is_editable
 from studio.editor.panel import SessionPanel
 from studio.editor.session import Session
 from studio.editor.shell.rows import Row
@@ -72,7 +73,7 @@ class Palette(SessionPanel):
     def refresh(self) -> None:
         items = [entry_item(entry) for entry in catalog.file_entries(self.session)] if self.session else []
         file = self.session.scope.file if self.session and self.session.scope.file != self.session.path else None
-        self.tree.sections[THIS_FILE].row = Row(THIS_FILE, file.name if file else "")
+        self.tree.sections[THIS_FILE].row = Row(THIS_FILE, file.name if file and is_editable(Place(file)) else "")
         self.tree.fill(THIS_FILE, items or [PaletteItem(Row("", "No templates yet"), _HOW_TO_MAKE_ONE)])
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

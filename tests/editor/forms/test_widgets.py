@@ -270,6 +270,9 @@ server = MCPServer("test")
 def look_up(word: str) -> str:
     """Finds a word."""
     return word
+@server.tool()
+def spell(word: str) -> str:
+    return word
 server.run()
 '''
 
@@ -282,8 +285,10 @@ def test_an_mcp_server_is_started_only_to_list_its_tools_on_request(window, open
     tap(row(dialog(), "only").editor.list_link)
     wait_until(QApplication.activePopupWidget, 90)
     menu_item("look_up")
+    menu_item("spell")
+    press("Escape")
     press_button(dialog(), "Done")
-    assert session.document.resources()["words"]["only"] == ["look_up"]
+    assert session.document.resources()["words"]["only"] == ["look_up", "spell"]
 
 
 def test_a_registered_source_gets_the_form_of_its_config_class(inspect):

@@ -160,3 +160,25 @@ def test_the_agents_inside_a_container_are_retuned_from_its_page(window, open_gr
     choose(row(page(window, "rules"), "model").editor.names, "smart")
     tuned = {path for path, node in session.plan.nodes.items() if "model" in node.config}
     assert tuned == session.highlighted == {"demo>coding>writer", "demo>coding>critic"}
+
+
+def test_a_rule_puts_some_agents_back_on_the_default_model(window, open_graph):
+    rules = [rule(model={"$shared": "smart"}), rule({"template": "Critic", "path": "coding"})]
+    session = open_graph(**phases("design", "coding", rules=rules))
+    form = open_rule(window, 1)
+    press_button(form, "Add a setting")
+    menu_item("model")
+    assert session.document.rules()[1]["set"] == {"model": None}
+    assert [path for path, node in session.plan.nodes.items() if getattr(node.settings, "model", 1) is None] == [
+        "demo>coding>critic"
+    ]
+    assert entries(form.matches)[0].details[0][0] == "model: smart → not set"
+    press_button(form, "Reset model")
+    assert session.document.rules()[1]["set"] == {}
+
+
+def test_a_setting_is_found_by_its_description(window, open_graph):
+    session = open_graph(**phases("coding", rules=[rule()]))
+    press_button(open_rule(window, 0), "Add a setting")
+    type_text("longest reply\n99\n")
+    assert session.document.rules()[0]["set"] == {"model_settings.max_tokens": 99}
