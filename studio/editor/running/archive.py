@@ -9,12 +9,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
+from studio.api.runs import run_store
 from studio.document.document import SUFFIX, Document
 from studio.document.problems import StudioError
+from studio.editor import preferences
 from studio.editor.running import words
 from studio.editor.running.control.controller import Notice, RunController
 from studio.editor.running.control.stored import StoredRun, latest_run_of
-from studio.editor.running.runner import Runner
+from studio.editor.running.runner import LEFT_WAITING, Runner
 from studio.editor.session import Session
 from studio.engine.code import in_thread
 from studio.journal.summary import RunSummary
@@ -36,6 +38,7 @@ class Archive(QObject):
         """The tabs that show a run's own documents."""
         self._workspace.opened.connect(lambda session: self._workspace.spawn(self._greet(session)))
         self._workspace.closed.connect(lambda session: self._copies.pop(session, None))
+        self._workspace.spawn(self._bring_back_questions())
 
     async def show(self, run_id: str) -> RunController:
         """Show a run in a tab that has the graph as it was then. Raises `StudioError`."""
@@ -48,6 +51,8 @@ class Archive(QObject):
         self._workspace.activate(session)
         controller = self._runner[session]
         stored.recording.plan = session.plan
+        if not stored.recording.only:
+            controller.inputs.take(stored.recording.trace.input)
         controller.show(stored.recording)
         controller.show_result(True)
         if stored.recording.alive:
@@ -83,7 +88,6 @@ class Archive(QObject):
         copy = Document(document.data, folder / f"{document.name}-run-{words.short_id(stored.summary.id)}{SUFFIX}")
         session = self._workspace.add(copy, stored_sources=stored.setup.sources)
         self._copies[session] = (stored.summary.id, copy)
-        self._runner[session].inputs.take(stored.recording.trace.input)
         self._workspace.notify("This tab is a copy of the graph as it was in that run.")
         return session
 
@@ -97,6 +101,20 @@ class Archive(QObject):
             recording.alive = False
             if not controller.is_closed:
                 controller.repaint()
+
+    async def _bring_back_questions(self) -> None:
+        """Once only: afterwards such a run is offered when its file is opened."""
+        left = preferences.recall(LEFT_WAITING)
+        if not left or not isinstance(left, list):
+            return
+        preferences.remember(**{LEFT_WAITING: []})
+        for run_id in left:
+            with suppress(StudioError):  # It was deleted meanwhile.
+                run = await in_thread(partial(run_store().summary, str(run_id)))
+                if run.status in _UNFINISHED:
+                    in_front = self._workspace.current
+                    self._offer(controller := await self.show(run.id), run)
+                    self._workspace.activate(in_front if in_front in self._workspace.sessions else controller.session)
 
     async def _greet(self, session: Session) -> None:
         controller = self._runner.controllers.get(session)

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject
 from studio.api.runs import ForkPoint, new_run, resume_run
 from studio.document.problems import GraphError, StudioError
 from studio.document.values import Json
-from studio.editor import dialogs
+from studio.editor import dialogs, preferences
 from studio.editor.running.control.controller import Notice, RunController
 from studio.editor.running.control.live import LiveRun, RunMaker
 from studio.editor.running.control.recording import Recording, stored_trace
@@ -23,6 +23,8 @@ from studio.editor.window import Window
 from studio.engine.code import in_thread
 from studio.engine.trace import SpanRecord
 
+LEFT_WAITING = "waiting_runs"
+"""The preference that lists the runs with a question open when the editor was quit."""
 _QUIT_SECONDS = 3
 
 
@@ -160,6 +162,8 @@ class Runner(QObject):
             controller.focus(record.span, record.path, reveal=False)
         else:
             controller.show_result(True)
+        if recording.status == "failed" and (name := controller.inputs.empty_field_in(recording.trace.error)):
+            controller.say(Notice(f"The input {name} is empty. Fill it in below, and run again.", "warning"))
         controller.attention.emit("end" if recording.status == "done" else "run")
 
     def _refusal(self, session: Session, error: StudioError, launch: Launch | None) -> Notice:
@@ -202,5 +206,7 @@ class Runner(QObject):
         return await dialogs.confirm(self.window, f"Stop the run of {session.title}?", text, "Stop and Close")
 
     async def _shut_down(self) -> None:
+        if waiting := [live.recording.id for live in self._live if live.questions]:
+            preferences.remember(**{LEFT_WAITING: waiting})
         if ending := [self.workspace.spawn(live.put_aside()) for live in self._live]:
             await asyncio.wait(ending, timeout=_QUIT_SECONDS)

@@ -3,9 +3,22 @@ import threading
 from PySide6.QtWidgets import QApplication
 
 from studio.api.runs import run_store
+from studio.document.tree import with_root
+from studio.editor.forms.textbox import TextBox
 from studio.editor.running import show_run
 from tests.support.command import Command
-from tests.support.editor import answer, click_row, finish, pick, press, texts, wait_until, write_graph
+from tests.support.editor import (
+    answer,
+    choose_file,
+    click_row,
+    find,
+    finish,
+    pick,
+    press,
+    texts,
+    wait_until,
+    write_graph,
+)
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, error
 from tests.support.running import agent, line, next_run, node, push, result, run, statuses, until
@@ -97,3 +110,23 @@ def test_runs_are_deleted_and_pruned_after_a_question(window, open_graph):
     answer("Delete")
     history(window, 0)
     assert not run_store().ids()
+
+
+def test_a_run_outlasts_the_first_save_of_its_graph(server, window, session, tmp_path):
+    session.apply("Draw", with_root(session.document, line(agent("writer"))))
+    run(window)
+    press("Ctrl+S")
+    choose_file(tmp_path / "late.graph.json")
+    wait_until(lambda: not session.modified)
+    assert set(session.plan.nodes) <= set(session.overlay.nodes)
+    history(window, 1)
+    run(window, key="Ctrl+F5")
+    assert len(server.requests) == 1
+
+
+def test_an_opened_run_puts_its_input_in_the_form(server, window, open_graph, tmp_path):
+    open_graph(**line(agent("writer")))
+    Command(tmp_path)("run", "demo.graph.json", "--set", "topic=fog")
+    choose(history(window, 1), 0, double=True)
+    until(window, "done")
+    assert find(panel(window, "run"), TextBox, "topic").toPlainText() == "fog"

@@ -1,7 +1,8 @@
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from studio.api.runs import run_store
-from tests.support.editor import fill, find, press, texts, wait_until
+from studio.document.tree import with_root
+from tests.support.editor import answer, fill, find, press, texts, wait_until
 from tests.support.inspector import panel
 from tests.support.running import agent, line, next_run, node, push, run, side_by_side, statuses, until
 
@@ -46,8 +47,23 @@ def test_a_question_survives_quitting_and_reopening_offers_it(server, make_windo
     wait_until(lambda: not window.workspace.sessions)
     assert [each.status for each in run_store().summaries()] == ["waiting"]
     window = make_window()
+    assert wait_until(lambda: window.workspace.current).path == path
+    assert statuses(window.workspace.current)["writer"] == "done"
+    window.workspace.discard(window.workspace.current)
     window.workspace.open(path)
     push(panel(window, "run").notice, "Resume")
     push(panel(window, "run").questions, "approve")
     assert next_run(window, None).trace.output["answer"] == "approve"
     assert (len(server.requests), len(run_store().ids()), len(window.workspace.sessions)) == (1, 1, 1)
+
+
+def test_the_next_start_offers_the_question_of_a_graph_that_was_never_saved(make_window, window, session):
+    session.apply("Draw", with_root(session.document, line(gate())))
+    run(window, "waiting")
+    press("Ctrl+Q")
+    answer("Don’t Save")
+    wait_until(lambda: not window.workspace.sessions)
+    window = make_window()
+    push(panel(window, "run").notice, "Resume")
+    push(panel(window, "run").questions, "approve")
+    assert until(window, "done").trace.output["answer"] == "approve"

@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 from studio.api.runs import run_store
 from studio.document.shipped import shipped
 from studio.editor.forms.textbox import TextBox
+from tests.support.canvas import body
 from tests.support.command import Command
-from tests.support.editor import answer, fill, find, press, pump, texts, type_text, wait_until
+from tests.support.editor import answer, click, fill, find, press, pump, texts, type_text, wait_until
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, endless, error
 from tests.support.running import (
@@ -211,3 +212,19 @@ def test_no_secret_reaches_the_screen_or_the_clipboard(server, window, open_grap
     seen += [step.input.box.toPlainText(), step.input.tree.chosen.text(1), QApplication.clipboard().text()]
     assert all("It is [secret]" in text and key not in text for text in seen), seen
     assert step.input.box.isReadOnly()
+
+
+def test_a_click_on_the_node_that_is_already_selected_shows_its_step(server, window, open_graph):
+    open_graph(**line(agent("writer")))
+    click_node(window, "writer")
+    run(window)
+    step = panel(window, "run").step
+    assert not step.isVisible()
+    click(window.canvas, body(window.canvas, "writer"))
+    wait_until(step.isVisible)
+
+
+def test_a_failure_for_want_of_an_input_points_to_the_form(server, window, open_graph):
+    open_graph(**line(agent("writer", "{topic} for {reader}")))
+    run(window, "failed")
+    assert "The input reader is empty" in texts(panel(window, "run").notice)

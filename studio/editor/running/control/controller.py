@@ -69,6 +69,7 @@ class RunController(QObject):
         self._timer = QTimer(self, interval=_BATCH_MS)
         self._timer.timeout.connect(self._catch_up)
         session.selection_changed.connect(self._follow_selection)
+        session.reselected.connect(self._look_again)
         session.plan_changed.connect(self._follow_plan)
         self.breakpoints.changed.connect(self._rearm)
         self.pins.changed.connect(self.changed)
@@ -93,6 +94,11 @@ class RunController(QObject):
         if self.live and self.live.questions:
             return "waiting"
         return self.recording.status if self.recording else ""
+
+    @property
+    def unfiled_runs(self) -> list[str]:
+        """The ids of the runs from before the first save, which name no file."""
+        return list(self.memory.get("unfiled_runs", []))
 
     def show(self, recording: Recording | None) -> None:
         if recording is None or not recording.only:
@@ -119,6 +125,8 @@ class RunController(QObject):
             live.recording.trace.status, live.recording.trace.error = outcome.status, outcome.error
         finally:
             self.live, live.recording.alive = None, False
+            if self.session.path is None and live.recording.id:
+                self.memory.keep(unfiled_runs=[*self.unfiled_runs, live.recording.id])
             if not self.is_closed:
                 self.pins.follow_run(live.recording)
                 self.repaint()
@@ -250,6 +258,10 @@ class RunController(QObject):
             self.live.chosen = stop
             self.seek(None)
             self.focus(stop.span, stop.path)
+
+    def _look_again(self) -> None:
+        if self.prefers_result and self.session.selection.nodes:
+            self.show_result(False)
 
     def _follow_selection(self) -> None:
         nodes = self.session.selected_nodes

@@ -57,6 +57,10 @@ class Inputs:
         """An empty field is left out, so that no model is paid to answer a prompt with a hole in it."""
         return {name: read_loose(text) for name in self.fields() if (text := self.text(name))}
 
+    def empty_field_in(self, error: str) -> str:
+        """The field that was left empty, if `error` is about the lack of one."""
+        return next((name for name in self.fields() if not self.text(name) and f"field '{name}'" in error), "")
+
     def budget(self) -> Budget | None:
         tokens, cost = self._limit("tokens"), self._limit("cost")
         return None if tokens is None and cost is None else Budget(None if tokens is None else round(tokens), cost)

@@ -1,5 +1,6 @@
 """Lists the store again and again without reading what has not changed."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from studio.api.runs import run_store
@@ -11,11 +12,12 @@ class Listing:
     def __init__(self) -> None:
         self._known: dict[str, RunSummary] = {}
 
-    def read(self, file: str | None, most: int) -> list[RunSummary]:
-        """The newest runs, of one file if it is given. It blocks."""
+    def read(self, file: str | None, most: int, also: Collection[str] = ()) -> list[RunSummary]:
+        """The newest runs; if a file is given, only its own and those whose id is in `also`. It blocks."""
         found: list[RunSummary] = []
         for run_id in run_store().ids():
-            if (summary := self._summary(run_id, file)) and file in (None, summary.file):
+            wanted = None if run_id in also else file
+            if (summary := self._summary(run_id, wanted)) and wanted in (None, summary.file):
                 found.append(summary)
                 if len(found) == most:
                     break

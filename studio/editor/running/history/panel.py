@@ -80,19 +80,18 @@ class HistoryPanel(RunningPanel):
     async def _read(self, controller: RunController) -> None:
         session = controller.session
         is_of_all = self._every_file.isChecked() or session.is_draft
+        file = None if is_of_all else str(session.path or "")
         try:
-            runs = await in_thread(
-                partial(self._listing.read, None if is_of_all else str(session.path or ""), self._most)
-            )
+            runs = await in_thread(partial(self._listing.read, file, self._most, controller.unfiled_runs))
+            others = 0 if runs else len(await in_thread(run_store().ids))
         finally:
             self._is_reading = False
         shown_id = controller.recording.id if controller.recording else ""
         if (runs, shown_id) != (self.runs, self._shown_id):
             self._shown_id = shown_id
             self._fill(runs)
-        self._count.setText(
-            counted(len(runs), "run") if runs else "No runs yet" if is_of_all else "No runs of this file"
-        )
+        none = f"No runs of this file, but {others:,} of others" if others else "No runs yet"
+        self._count.setText(counted(len(runs), "run") if runs else none)
         self._more.setVisible(len(runs) == self._most)
         self._poll.start(0 if self._is_due else _POLL_MS)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
@@ -68,8 +68,9 @@ class StepView(QWidget):
         self._pages.addWidget(self.report)
         header = row(self.rounds, self.tabs, self._facts, self.raw, self._more, spacing=4)
         header.setContentsMargins(4, 2, 2, 2)
-        header.setStretch(0, 3)
+        header.setStretch(0, 20)  # Where room is short, the round matters more than its time.
         header.setStretch(2, 1)
+        self._facts.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._facts.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._content.setLayout(column(header, self._pages, spacing=0))
         self._stack.addWidget(self._empty)
