@@ -7,6 +7,8 @@ from pydantic import Field
 
 from studio import StudioError, SubgraphSource, register_subgraph_source
 
+_NAMES_SHOWN = 20
+
 
 class SqliteSource(SubgraphSource):
     path: str = Field(min_length=1, description="The database file, relative to the graph.")
@@ -27,10 +29,14 @@ class SqliteSource(SubgraphSource):
                 if not database.execute(is_table, [self.table]).fetchone():
                     raise StudioError(f"{file.name} has no table '{self.table}'")
                 rows = database.execute(select, [self.name]).fetchall()
+                if not rows:
+                    found = database.execute(f'SELECT name FROM "{self.table}" LIMIT {_NAMES_SHOWN}')
+                    names = ", ".join(str(name) for (name,) in found) or "none"
+                    raise StudioError(f"{file.name} has no row named '{self.name}'; its first rows are: {names}")
         except sqlite3.Error as error:
             raise StudioError(f"cannot read {file.name}: {error}") from error
-        if len(rows) != 1:
-            raise StudioError(f"{file.name} has {'several rows' if rows else 'no row'} named '{self.name}'")
+        if len(rows) > 1:
+            raise StudioError(f"{file.name} has several rows named '{self.name}'")
         definition = rows[0][0]
         return definition.decode("utf-8-sig") if isinstance(definition, bytes) else str(definition)
 

@@ -28,7 +28,7 @@ def test_a_body_is_loaded_through_the_entry_point_and_again_when_its_row_changes
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ({"name": "other"}, "no row named 'other'"),
+        ({"name": "other"}, "no row named 'other'; its first rows are: greet"),
         ({"table": "other"}, "no table 'other'"),
         ({"table": 'x"; DROP TABLE subgraphs'}, "pattern"),
         ({"path": "missing.db"}, "does not exist"),
