@@ -139,7 +139,6 @@ class ActionTable(QObject):
             session.problems_changed,
             session.location_changed,
             session.selection_changed,
-            session.undo_stack.indexChanged,
         ):
             signal.connect(self.refresh)
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QUndoStack
 
 from studio.document.document import SUFFIX, Document
 from studio.document.problems import Place, Problem
@@ -28,7 +27,7 @@ from studio.editor.planning import (
     descend,
     names_below,
 )
-from studio.editor.undo import Change, Edit
+from studio.editor.undo import Change, Step, UndoStack
 from studio.engine.plan import Plan, PlannedNode
 
 __all__ = ["Location", "Selection", "Session"]
@@ -77,7 +76,7 @@ class Session(QObject):
         self.is_draft = unsaved or stored_sources is not None
         """True if the path is only a proposal, as after an import, so that the first save asks."""
         self.modules: dict[Path, Buffer] = {}
-        self.undo_stack = QUndoStack(self)
+        self.undo_stack = UndoStack()
         self.overlay = RunOverlay(self)
         self.location = Location()
         self.selection = Selection()
@@ -137,7 +136,10 @@ class Session(QObject):
         changes = [Change(buffer := self.buffer_of(new.path), buffer.document, new) for new in documents]
         changes = [change for change in changes if change.after.data is not change.before.data]
         if changes:
-            self.undo_stack.push(Edit(self, label, changes, merge))
+            step = Step(label.replace("\n", " "), changes, merge, self.location, self.selection)
+            self.undo_stack.push(step)
+            with self._swap():
+                self.adopt(step.forwards())
 
     def commit_pending(self) -> None:
         """Call before reading the documents to save or run them."""
@@ -146,15 +148,25 @@ class Session(QObject):
 
     def undo(self) -> None:
         self.commit_pending()
-        self.undo_stack.undo()
+        if self.undo_stack.done:
+            step = self.undo_stack.step_back()
+            with self._swap():
+                self.adopt(step.backwards())
+                self.go(step.location)
+                if self.location == step.location:
+                    self.select(step.selection.nodes, step.selection.edges)
 
     def redo(self) -> None:
         self.commit_pending()
-        self.undo_stack.redo()
+        if self.undo_stack.undone:
+            step = self.undo_stack.step_forward()
+            with self._swap():
+                self.go(step.location)
+                self.adopt(step.forwards())
 
     @contextmanager
-    def swapping(self) -> Iterator[None]:
-        """While the undo stack is at work, nobody is asked to push onto it."""
+    def _swap(self) -> Iterator[None]:
+        """While documents are swapped, nobody is asked to write to them."""
         was, self._swapping = self._swapping, True
         try:
             yield
@@ -162,7 +174,7 @@ class Session(QObject):
             self._swapping = was
 
     def adopt(self, documents: Iterable[tuple[Buffer, Document]]) -> None:
-        """Make documents current outside the undo history. For the undo stack and for saving; else use `apply`."""
+        """Make documents current outside the undo history. For saving and reloading; else use `apply`."""
         edges_before, replan = self._edge_count(), False
         for buffer, document in documents:
             replan |= differs_in_meaning(buffer.document, document)
@@ -170,9 +182,11 @@ class Session(QObject):
         if self.selection.edges and self._edge_count() != edges_before:
             self.select(self.selection.nodes)  # The indexes may now mean other edges.
         self.document_changed.emit()
-        if replan:
-            self.planner.invalidate()
-        self.file_changed.emit()
+        try:
+            if replan:
+                self.planner.invalidate()
+        finally:  # Even after a fault in planning, the edit is backed up and Undo is on offer.
+            self.file_changed.emit()
 
     def close(self) -> None:
         self.planner.close()

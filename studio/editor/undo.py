@@ -1,18 +1,18 @@
-"""One undo step: the documents before and after an edit."""
+"""A tab's history: the documents before and after each edit. Uses no Qt."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-
-from PySide6.QtGui import QUndoCommand
 
 from studio.document.document import Document
 from studio.editor.buffers import Buffer
-from studio.editor.planning import moved_to, titled
+from studio.editor.planning import Location, moved_to, titled
 
 if TYPE_CHECKING:
-    from studio.editor.session import Session
+    from studio.editor.session import Selection
 
 
 @dataclass(slots=True)
@@ -32,42 +32,73 @@ class Change:
         return moved_to(document if document.path else titled(document, now.name), now.path)
 
 
-class Edit(QUndoCommand):
-    """Swaps documents, and takes the user back to where the edit was made."""
+@dataclass(slots=True)
+class Step:
+    label: str
+    changes: list[Change]
+    merge: str
+    location: Location
+    selection: Selection
+    """With `location`, where the user was."""
 
-    def __init__(self, session: Session, label: str, changes: list[Change], merge: str) -> None:
-        super().__init__(label.replace("\n", " "))
-        self._session, self._changes, self._merge = session, changes, merge
-        self._location, self._selection = session.location, session.selection
-        self._is_new = True
+    def absorb(self, later: Step) -> None:
+        own = {change.buffer: change for change in self.changes}
+        for change in later.changes:
+            own.setdefault(change.buffer, change).after = change.after
+        self.changes = list(own.values())
 
-    def id(self) -> int:
-        return 1 if self._merge else -1
+    def continues(self, earlier: Step) -> bool:
+        same_files = [change.buffer for change in self.changes] == [change.buffer for change in earlier.changes]
+        return bool(self.merge) and self.merge == earlier.merge and same_files
 
-    def mergeWith(self, other: QUndoCommand) -> bool:
-        if not isinstance(other, Edit) or other._merge != self._merge:
-            return False
-        if [change.buffer for change in other._changes] != [change.buffer for change in self._changes]:
-            return False
-        for mine, theirs in zip(self._changes, other._changes, strict=True):
-            mine.after = theirs.after
-        return True
-
-    def redo(self) -> None:
-        for change in self._changes:
+    def forwards(self) -> list[tuple[Buffer, Document]]:
+        for change in self.changes:
             change.follow_file()
-        with self._session.swapping():
-            if not self._is_new:
-                self._session.go(self._location)
-            self._is_new = False
-            self._session.adopt([(change.buffer, change.after) for change in self._changes])
+        return [(change.buffer, change.after) for change in self.changes]
 
-    def undo(self) -> None:
-        for change in self._changes:
+    def backwards(self) -> list[tuple[Buffer, Document]]:
+        for change in self.changes:
             change.after = change.buffer.document  # Redo then leads back to the very document that was saved.
             change.follow_file()
-        with self._session.swapping():
-            self._session.adopt([(change.buffer, change.before) for change in self._changes])
-            self._session.go(self._location)
-            if self._session.location == self._location:
-                self._session.select(self._selection.nodes, self._selection.edges)
+        return [(change.buffer, change.before) for change in self.changes]
+
+
+class UndoStack:
+    """Not a QUndoStack, which runs a step before it files it: an edit made meanwhile would be filed out of order,
+    and an exception would cross C++ and could crash the process.
+    """
+
+    def __init__(self) -> None:
+        self.done: list[Step] = []
+        self.undone: list[Step] = []
+        """In both, the next one to take is last."""
+
+    def push(self, step: Step) -> None:
+        self.undone.clear()
+        if self.done and step.continues(self.done[-1]):
+            self.done[-1].absorb(step)
+        else:
+            self.done.append(step)
+
+    def step_back(self) -> Step:
+        self.undone.append(self.done.pop())
+        return self.undone[-1]
+
+    def step_forward(self) -> Step:
+        self.done.append(self.undone.pop())
+        return self.done[-1]
+
+    def clear(self) -> None:
+        self.done, self.undone = [], []
+
+    @contextmanager
+    def one_step(self, label: str) -> Iterator[None]:
+        """Make one step of all that is pushed meanwhile."""
+        start = len(self.done)
+        try:
+            yield
+        finally:
+            if steps := self.done[start:]:
+                for later in steps[1:]:
+                    steps[0].absorb(later)
+                self.done[start:] = [replace(steps[0], label=label, merge="")]

@@ -3,6 +3,9 @@ import random
 import threading
 import weakref
 
+import pytest
+from PySide6.QtCore import Qt
+
 from studio.document.files import dump_document
 from studio.document.problems import Place
 from studio.document.tree import with_root
@@ -34,7 +37,7 @@ def test_edits_with_one_merge_key_are_one_step(open_graph):
         set_text(session, "a", text, merge="typing")
     session.undo()
     assert text_of(session, "demo>a") == "old"
-    assert not session.undo_stack.canUndo()
+    assert not session.undo_stack.done
 
 
 def test_undo_returns_to_where_the_edit_was_made(open_graph):
@@ -147,3 +150,23 @@ def test_a_closed_tab_is_freed(window, open_graph):
     pump(20)
     gc.collect()
     assert gone() is None, gc.get_referrers(gone())
+
+
+def test_an_edit_made_in_answer_to_another_is_undone_first(open_graph):
+    session = open_graph(**chain(step("a", "old"), step("b", "old")))
+    start = session.document
+    session.document_changed.connect(lambda: set_text(session, "b", "second"), Qt.ConnectionType.SingleShotConnection)
+    set_text(session, "a", "first")
+    session.undo()
+    assert (text_of(session, "demo>a"), text_of(session, "demo>b")) == ("first", "old")
+    session.undo()
+    assert session.document is start
+
+
+def test_an_edit_that_meets_a_fault_can_be_undone(open_graph, monkeypatch):
+    session = open_graph(**chain(step("a", "old")))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(planner, "build_plan", lambda _: 1 / 0)
+        set_text(session, "a", "new")
+    press("Ctrl+Z")
+    assert text_of(session, "demo>a") == "old"

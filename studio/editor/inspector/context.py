@@ -85,12 +85,9 @@ class GraphContext(FormContext):
         taken = {*self.resources(), *session.document_of(owner).resources(owner.declaration)}
         place = Place(owner.file, owner.declaration, resource=unique_name(as_name(wanted), taken))
         session.commit_pending()
-        session.undo_stack.beginMacro(f"Add resource {place.resource}")
-        try:
+        with session.undo_stack.one_step(f"Add resource {place.resource}"):
             write_resource(session, place, written, "")
             use(place.resource)
-        finally:
-            session.undo_stack.endMacro()
         if written.keys() == {"type"}:
             self.edit_resource(place)
 

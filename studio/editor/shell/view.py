@@ -10,6 +10,7 @@ from studio.editor import preferences, theme
 from studio.editor.actions import Action
 from studio.editor.docks import Side
 from studio.editor.session import Session
+from studio.editor.undo import UndoStack
 from studio.editor.widgets import plain_caption
 from studio.editor.window import Window
 
@@ -70,9 +71,10 @@ def _choose_theme(mode: theme.Mode) -> None:
 
 def _add_undo(window: Window) -> None:
     def name_the_steps() -> None:
-        stack = window.workspace.current.undo_stack if window.workspace.current else None
-        window.commands["edit.undo"].setText(plain_caption(f"Undo {stack.undoText() if stack else ''}"[:60].strip()))
-        window.commands["edit.redo"].setText(plain_caption(f"Redo {stack.redoText() if stack else ''}"[:60].strip()))
+        stack = window.workspace.current.undo_stack if window.workspace.current else UndoStack()
+        for verb, steps in (("Undo", stack.done), ("Redo", stack.undone)):
+            text = f"{verb} {steps[-1].label}" if steps else verb
+            window.commands[f"edit.{verb.lower()}"].setText(plain_caption(text[:60].strip()))
 
     row = partial(Action, menu="Edit", group="0 undo", toolbar=True)
     redo_keys = ("Ctrl+Shift+Z", "Ctrl+Y")
@@ -86,11 +88,11 @@ def _add_undo(window: Window) -> None:
 
 
 def _can_undo(session: Session) -> bool:
-    return session.undo_stack.canUndo()
+    return bool(session.undo_stack.done)
 
 
 def _can_redo(session: Session) -> bool:
-    return session.undo_stack.canRedo()
+    return bool(session.undo_stack.undone)
 
 
 def _add_movement(window: Window) -> None:

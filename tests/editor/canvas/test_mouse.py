@@ -94,7 +94,7 @@ def test_an_edge_let_go_over_nothing_stays(canvas, line):
 def test_a_node_dragged_onto_an_edge_is_inserted(canvas, line):
     drag(canvas, body(canvas, "c"), along(canvas, 1))
     assert set(pairs(line)) == {("ENTRY", "a"), ("a", "c"), ("c", "b"), ("b", "EXIT")}
-    assert line.undo_stack.count() == 1
+    assert len(line.undo_stack.done) == 1
 
 
 def test_a_node_dropped_from_the_palette_onto_an_edge_is_inserted(canvas, line):
@@ -114,7 +114,7 @@ def test_a_band_selects_and_the_selection_moves_on_the_grid_in_one_step(canvas, 
     assert set(line.selection.nodes) == {"a", "c"}
     drag(canvas, body(canvas, "a"), body(canvas, "a") + QPointF(43, 108))
     assert (line.document.position("a"), line.document.position("c")) == ((280, 110), (280, 360))
-    assert line.undo_stack.count() == 1
+    assert len(line.undo_stack.done) == 1
 
 
 def test_a_node_snaps_into_line_with_its_neighbour(canvas, show):
@@ -166,7 +166,7 @@ def test_a_note_is_written_moved_and_resized(canvas, line):
     drag(canvas, at(canvas, 650, 250), at(canvas, 700, 270))
     drag(canvas, at(canvas, 864, 324), at(canvas, 950, 380))
     assert list(line.document.notes().values()) == [{"text": "check 评审", "at": [650, 220], "size": [300, 160]}]
-    assert line.undo_stack.count() == 4
+    assert len(line.undo_stack.done) == 4
 
 
 def test_the_wheel_and_a_pinch_zoom_about_the_pointer_and_two_fingers_pan(canvas, line):

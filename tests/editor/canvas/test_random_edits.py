@@ -124,7 +124,7 @@ def test_canvas_and_document_agree_throughout_and_a_full_undo_restores_the_file(
             pump()
     assert changed.total() > STEPS / 4 and all(changed[move] for move in set(moves) - {"select", "enter"})
 
-    edited, steps = dump_document(session.document), session.undo_stack.index()
+    edited, steps = dump_document(session.document), len(session.undo_stack.done)
     for action in ("edit.undo", "edit.redo", "edit.undo"):
         for _ in range(steps):
             window.commands.trigger(action)

@@ -110,7 +110,7 @@ def test_looking_at_every_setting_of_every_type_changes_nothing(window, open_gra
         assert not [each for each in unnamed if not each.focusProxy()]
         assert all(each.accessibleName() or each.text() for each in controls if isinstance(each, QAbstractButton))
         assert all(each.textFormat() == Qt.PlainText for each in form.findChildren(QLabel))
-    assert session.undo_stack.count() == 0
+    assert len(session.undo_stack.done) == 0
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_typing_keeps_focus_and_cursor_while_the_plan_refreshes_and_is_one_undo_
         pump(5)
     assert box.hasFocus()
     assert config(session) == {"instructions": "Be very brief."}
-    assert session.undo_stack.count() == 1
+    assert len(session.undo_stack.done) == 1
     press("Ctrl+Z")
     pump(5)
     assert (box.text(), config(session)) == ("Be .", {"instructions": "Be ."})
@@ -231,7 +231,7 @@ def test_model_settings_are_edited_entry_by_entry(inspect):
 def test_a_model_is_created_in_place_and_made_one_per_node(inspect):
     session, form = inspect("agent")
     choose(row(form, "model").editor.names, "New openai resource…")
-    assert session.undo_stack.count() == 1
+    assert len(session.undo_stack.done) == 1
     type_text("tiny")
     enter(row(dialog(), "api_key"), "sk-0123456789abcdef")
     assert "never holds a secret" in said(dialog())

@@ -143,13 +143,13 @@ def test_several_nodes_are_edited_together_in_one_step(window, open_graph):
     assert row(form, "instructions").source.caption == "mixed"
     tap(boxes(row(form, "instructions"))[0])
     press("Tab")
-    assert session.undo_stack.count() == 0
+    assert len(session.undo_stack.done) == 0
     enter(row(form, "instructions"), "Both")
     assert [session.document.config(name) for name in "ab"] == [
         {"instructions": "Both", "role_name": "x"},
         {"instructions": "Both"},
     ]
-    assert session.undo_stack.count() == 1
+    assert len(session.undo_stack.done) == 1
     form = select(window, session, "a", "s")
     assert "instructions" not in form.form.rows
     enter(row(form, "retries"), "2")

@@ -68,7 +68,7 @@ def test_random_commands_cause_no_fault_and_undo_takes_them_all_back(window, mix
         back_out(window)
         window.workspace.activate(mixed)
         assert not crashes, row.id
-    while mixed.undo_stack.canUndo():
+    while mixed.undo_stack.done:
         mixed.undo()
     assert dump_document(mixed.document) == before
     assert mixed.open_documents == {}

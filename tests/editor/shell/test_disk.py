@@ -49,7 +49,7 @@ def test_a_module_is_loaded_again(open_graph, tmp_path, was_entered):
         session.document_of(Place(part))
     rewrite(part)
     wait_until(lambda: text_of(session, "demo>sub>a") == "from outside")
-    assert (session.modified, session.undo_stack.count()) == (False, 0)
+    assert (session.modified, len(session.undo_stack.done)) == (False, 0)
 
 
 def test_a_tab_of_a_past_run_shows_its_stored_modules_and_asks_before_saving_over_newer_ones(window, tmp_path):

@@ -95,7 +95,7 @@ def test_a_new_agents_field_follows_its_name_until_something_reads_it(window, op
     select(window, "agent")
     press("F2")
     name_it("writer")
-    assert (session.document.config("writer")["outputs"], session.undo_stack.count()) == (outputs, 1)
+    assert (session.document.config("writer")["outputs"], len(session.undo_stack.done)) == (outputs, 1)
 
 
 def test_renaming_the_container_that_is_shown_stays_inside_it(window, opened):
@@ -111,7 +111,7 @@ def test_a_selection_becomes_a_template_that_can_be_edited_and_detached(window, 
     select(window, "critic", "critic2")
     choose(window, "critic", "Save as Template…")
     name_it("CodeReview")
-    assert (session.document.nodes()[0], session.undo_stack.count()) == (
+    assert (session.document.nodes()[0], len(session.undo_stack.done)) == (
         {"name": "code_review", "template": "CodeReview"},
         1,
     )
