@@ -20,7 +20,7 @@ class TimelinePanel(RunningPanel):
         self._buttons = QWidget(self.waterfall)  # They stand in the ruler, over the column of names.
         self._buttons.setLayout(row(*map(self._button, _BUTTONS), spacing=0))
         self._buttons.setGeometry(4, 0, RULER * len(_BUTTONS), RULER)
-        self.setLayout(row(split((self.waterfall, 11), (self.step, 9))))
+        self.setLayout(row(split((self.waterfall, 1), (self.step, 1))))
         self.follow_workspace()
 
     def draw(self, controller: RunController) -> None:

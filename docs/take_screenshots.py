@@ -1,0 +1,211 @@
+"""Retakes every picture in docs/images, by working the editor with real mouse and key events.
+
+    python docs/take_screenshots.py [FOLDER]
+
+`run.png` and `debugger.png` show a run on the model that STUDIO_MODEL and OPENAI_BASE_URL name, or else a dry run.
+The others come from following the tutorial step by step, in a dry run. No display is needed.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from collections import Counter
+from contextlib import chdir
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # For the tests' gestures.
+
+import qasync
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication
+
+from studio.editor.app import build_window
+from studio.editor.forms.textbox import TextBox
+from studio.editor.templates.palette import Palette
+from tests.support.canvas import along, wire
+from tests.support.editor import (
+    choose_file,
+    double_click,
+    drop,
+    fill,
+    find,
+    press,
+    pump,
+    type_text,
+    wait_until,
+)
+from tests.support.inspector import choose, enter, menu_item, page, panel, press_button, row
+from tests.support.running import click_node, part, point_at, run, stop_after, tab, until
+
+ROOT = Path(__file__).resolve().parent.parent
+IMAGES = Path(sys.argv[1] if sys.argv[1:] else ROOT / "docs" / "images").absolute()
+MODEL_SECONDS = 900
+NOTICE_MS = 5000
+
+
+def palette_of(picture):
+    """The commonest colour of each of the 256 commonest shades. It makes the file less than half as large."""
+    shades = {}
+    for colour, _ in Counter(picture.constBits().cast("I")).most_common():
+        shades.setdefault(colour & 0xF0F0F0 if len(shades) > 24 else colour, colour)
+    return list(shades.values())[:256]
+
+
+def shoot(window, name):
+    picture = window.grab().toImage().convertToFormat(QImage.Format.Format_ARGB32)
+    picture = picture.convertToFormat(QImage.Format.Format_Indexed8, palette_of(picture))
+    assert picture.save(str(IMAGES / f"{name}.png"), quality=0)  # For a PNG, that is the best compression.
+
+
+def say(key, text):
+    """Press a key that asks for a text, and answer."""
+    press(key)
+    pump(50)
+    type_text(f"{text}\n")
+    pump(50)
+
+
+def go_into(window, name):
+    double_click(window.canvas, point_at(window, name))
+    pump(400)
+
+
+def go_out(window):
+    point_at(window, "CONTROLLER")
+    press("Escape")
+    pump(400)
+
+
+def draw_the_loop(window):
+    press("Ctrl+N", "Ctrl+S")
+    choose_file(Path("essay.graph.json").absolute())
+    click_node(window, "ENTRY")
+    say("A", "loop")
+    say("F2", "drafting")
+    say("C", "EXIT")
+    go_into(window, "drafting")
+    click_node(window, "CONTROLLER")
+    for name in ("writer", "critic"):
+        say("A", "agent")
+        say("F2", name)
+    point_at(window, "critic")
+    wire(window.canvas, "critic", "CONTROLLER")
+    click_node(window, "critic")
+    enter(row(page(window), "instructions"), "You are an editor. Reply APPROVED, or say what to change.")
+    enter(row(page(window), "prompt_template"), "Review this: {writer}")
+    click_node(window, "writer")
+    enter(row(page(window), "prompt_template"), "Write two sentences on {topic}. Feedback so far: {critic?}")
+    point_at(window, "writer")
+    enter(row(page(window), "max_iterations"), "3")
+    enter(row(page(window), "until"), 'iteration > 1 and "APPROVED" in critic')
+
+
+def read_round_two(window):
+    fill(find(panel(window, "run"), TextBox, "topic"), "why ice floats")
+    run(window)
+    click_node(window, "writer")
+    step = panel(window, "run").step
+    choose(step.rounds, "writer · pass 2")
+    assert "Feedback so far: [dry run]" in part(step, "Model")
+    pump(NOTICE_MS)
+    shoot(window, "request")
+
+
+def reuse_and_retune(window):
+    go_out(window)
+    click_node(window, "drafting")
+    say("Ctrl+K", "Save as Template")
+    type_text("Review\n")
+    pump(50)
+    tree = window.findChild(Palette).tree
+    entry = tree.findItems("Review", Qt.MatchFlag.MatchExactly | Qt.MatchFlag.MatchRecursive)[0]
+    assert drop(window.canvas, tree.mimeData([entry]), along(window.canvas, 1))
+    say("F2", "polishing")
+    press_button(panel(window, "rules"), "Add a rule")
+    form = page(window, "rules")
+    enter(row(form, "path"), "polishing > critic")
+    press_button(form, "Override")
+    press_button(form, "Add a setting")
+    menu_item("instructions")
+    enter(row(form, "instructions"), "You hate long words. Reply APPROVED, or name one to replace.")
+    go_into(window, "polishing")
+    shoot(window, "rules")
+
+
+def break_and_fork(window):
+    click_node(window, "critic")
+    press("F9")
+    assert stop_after(window, "Ctrl+F5") == "polishing#1>critic"
+    step = panel(window, "state").step
+    wait_until(lambda: "long words" in part(step, "Model"))
+    press("F9", "F5")
+    steps = until(window, "done").trace.by_path
+    assert all(each.reused for each in steps["essay>drafting>writer"] + steps["essay>drafting>critic"])
+    press("Ctrl+S")
+    wait_until(lambda: not window.workspace.current.modified)
+    listed = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").partition("```json")[2].partition("```")[0]
+    saved = json.loads(Path("essay.graph.json").read_text(encoding="utf-8"))
+    assert saved == {**json.loads(listed), "layout": saved["layout"]}, "the tutorial lists another file"
+
+
+def run_an_example(window):
+    graph = json.loads((ROOT / "resources/examples/review-phases.graph.json").read_text(encoding="utf-8"))
+    short = {"model_settings.max_tokens": 60, "model_settings.temperature": 0.3}
+    graph["rules"].append({"title": "Short replies", "mode": "default", "select": {"type": "agent"}, "set": short})
+    graph["layout"]["@Phase>TERMINATE"] = [580, 180]  # Below the others, which leaves them room to be read.
+    file = Path("review-phases.graph.json").absolute()
+    file.write_text(json.dumps(graph), encoding="utf-8")
+    session = window.workspace.open(file)
+    session.reveal("review-phases>coding>instructor")
+    press("F9")
+    session.reveal("review-phases>analysis>instructor")
+    click_node(window, "instructor")
+    panel(window, "inspector")
+    panel(window, "timeline")
+    press("F5")
+
+    def is_streaming():
+        recording = tab(window).recording
+        step = recording and recording.trace.spans.get("review-phases>analysis#2>instructor")
+        return step and (len(step.text) > 90 or step.ended)
+
+    wait_until(is_streaming, MODEL_SECONDS)
+    pump(300)
+    shoot(window, "run")
+    wait_until(lambda: tab(window).status == "paused", MODEL_SECONDS)
+    say("Ctrl+K", "Dark")
+    step = panel(window, "state").step
+    wait_until(lambda: "About to send" in part(step, "Model"))
+    shoot(window, "debugger")
+
+
+def take(dry_run, *scenes):
+    window = build_window()
+    window.workspace.dry_run = dry_run
+    window.setWindowState(Qt.WindowState.WindowNoState)
+    window.resize(1360, 780)
+    window.show()
+    window.activateWindow()
+    wait_until(window.isActiveWindow)
+    for scene in scenes:
+        scene(window)
+    wait_until(asyncio.ensure_future(window.quit(ask=False)).done)
+
+
+def main():
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ.update(STUDIO_HOME=folder, QT_QPA_PLATFORM="offscreen", QT_SCALE_FACTOR="1.5")
+        os.environ["QT_LOGGING_RULES"] = "default.warning=false"  # The offscreen platform warns of each popup.
+        QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, folder)
+        application = QApplication(["studio"], quitOnLastWindowClosed=False)
+        qasync.QEventLoop(application, already_running=True)
+        take(True, draw_the_loop, read_round_two, reuse_and_retune, break_and_fork)
+        take("STUDIO_MODEL" not in os.environ, run_an_example)
+
+
+if __name__ == "__main__":
+    main()
