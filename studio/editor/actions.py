@@ -1,6 +1,5 @@
 """The one table of commands that feeds the menus, the toolbar, the shortcuts and the command palette."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,7 +9,6 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
-from studio.document.problems import StudioError
 from studio.editor import theme
 from studio.editor.session import Session
 from studio.editor.workspace import Workspace
@@ -79,13 +77,7 @@ class ActionTable(QObject):
         row = self._rows[action_id]
         if not self._is_enabled(row):
             return
-        try:
-            result = row.run(*self._arguments(row))
-        except StudioError as error:
-            self._workspace.report(error)
-        else:
-            if asyncio.iscoroutine(result):
-                self._workspace.spawn(result)
+        self._workspace.attempt(lambda: row.run(*self._arguments(row)))
         self.refresh()
 
     def refresh(self) -> None:

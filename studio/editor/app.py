@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QApplication
 
 from studio.api.settings import APP_NAME as DESKTOP_NAME
 from studio.api.settings import load_settings
-from studio.document.problems import StudioError
 from studio.editor import batch, canvas, connect, inspector, rules, running, templates, trust
 from studio.editor.interpreter import favour_the_window
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
@@ -58,10 +57,7 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
 
 async def _begin(window: Window, files: Files, recovery: Recovery, paths: Sequence[Path]) -> None:
     window.focus_canvas()
-    try:
-        load_settings()
-    except StudioError as error:
-        window.workspace.report(error)
+    window.workspace.attempt(load_settings)
     recovery.restore()
     await files.open(paths)
 

@@ -8,7 +8,7 @@ from studio.document.files import load_document
 from studio.document.problems import Place, StudioError
 from studio.document.values import Json
 
-_DRAWING_KEYS = frozenset({"layout", "notes"})
+DRAWING_KEYS = frozenset({"layout", "notes"})
 
 Stamp = tuple[int, int] | None
 
@@ -70,5 +70,5 @@ def module_buffer(file: Path, stored: Json | None) -> Buffer:
 
 def differs_in_meaning(before: Document, after: Document) -> bool:
     """False if only the drawing changed. Edits share what they leave alone, so identity is enough."""
-    keys = (before.data.keys() | after.data.keys()) - _DRAWING_KEYS
+    keys = (before.data.keys() | after.data.keys()) - DRAWING_KEYS
     return before.path != after.path or any(before.data.get(key) is not after.data.get(key) for key in keys)

@@ -19,6 +19,7 @@ from studio.materialize.build import materialize, preview_template
 from studio.materialize.flow import flow_warnings
 
 SEPARATOR = ">"
+EXAMPLE_KEY = "x-example-input"
 
 Contents = list[tuple[str, bool]]
 """The name of each node in a container, and whether it holds nodes itself."""
@@ -61,7 +62,7 @@ class Build:
     """The other files that it was made from."""
 
 
-def _library() -> list[Path]:
+def library_or_shipped() -> list[Path]:
     try:
         return library_folders()
     except StudioError:  # Damaged settings are reported at the start, and must not keep files from opening.
@@ -70,7 +71,7 @@ def _library() -> list[Path]:
 
 def _surroundings(inputs: Inputs) -> dict[str, Any]:
     stored = {key: data for key, data in inputs.stored_sources.items() if Path(key) not in inputs.modules}
-    return {"library": _library(), "open_documents": inputs.modules, "stored_sources": stored}
+    return {"library": library_or_shipped(), "open_documents": inputs.modules, "stored_sources": stored}
 
 
 def build_plan(inputs: Inputs) -> Build:
@@ -115,12 +116,16 @@ def moved_to(document: Document, path: Path) -> Document:
     as_typed, as_picked = Document(document.data, path), Document(rebased(document.data, Path.cwd(), path.parent), path)
     if as_picked.data is as_typed.data:
         return as_typed
-    return min(as_typed, as_picked, key=lambda each: len(materialize(each, library=_library()).errors))
+    return min(as_typed, as_picked, key=lambda each: len(materialize(each, library=library_or_shipped()).errors))
 
 
 def titled(document: Document, name: str) -> Document:
     """The document under `name`, if it still has the name that it was made with."""
     return with_root(document, {"name": name}) if re.fullmatch(r"untitled\d*", document.name) else document
+
+
+def icon_of(node: PlannedNode) -> str:
+    return node.kind.icon if node.kind else "help-box-outline"
 
 
 def descend(top: PlannedNode, names: tuple[str, ...]) -> list[PlannedNode]:

@@ -3,19 +3,44 @@
 import html
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QTextDocument
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLineEdit, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
 from studio.editor import theme
 
 ICON_SIZE = QSize(16, 16)
+ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+Index = QModelIndex | QPersistentModelIndex
+_LONGEST_LINE = 400
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     made.setProperty("role", role)
     return made
+
+
+def line_edit(name: str, placeholder: str = "") -> QLineEdit:
+    field = QLineEdit(placeholderText=placeholder)
+    field.setAccessibleName(name)
+    return field
+
+
+def exact_text(document: QTextDocument) -> str:
+    """`toPlainText` would turn no-break spaces plain."""
+    return document.toRawText().replace("\u2029", "\n")
+
+
+def write_line(
+    painter: QPainter, area: QRect | QRectF, text: str, color: str, side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft
+) -> int:
+    """Draw one line, cut short to fit `area`, and return its width."""
+    metrics = painter.fontMetrics()
+    line = metrics.elidedText(" ".join(text[:_LONGEST_LINE].split()), Qt.TextElideMode.ElideRight, int(area.width()))
+    painter.setPen(theme.color(color))
+    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, line)
+    return metrics.horizontalAdvance(line)
 
 
 def plain_tooltip(text: str) -> str:
@@ -26,10 +51,6 @@ def plain_tooltip(text: str) -> str:
 def plain_caption(text: str) -> str:
     """Keep a `&` in the text of a button, tab or menu row from being read as a mnemonic."""
     return text.replace("&", "&&")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def short_path(path: Path) -> str:

@@ -23,6 +23,7 @@ from studio.editor.docks import Docks, Side, focus_inside
 from studio.editor.session import Session
 from studio.editor.shell.breadcrumb import Breadcrumb
 from studio.editor.shell.notice import Notice
+from studio.editor.shell.picker import Picker
 from studio.editor.shell.tabs import FileTabs
 from studio.editor.widgets import ICON_SIZE, column, row
 from studio.editor.workspace import Workspace
@@ -143,6 +144,8 @@ class Window(QMainWindow):
         self.setMenuWidget(self._header)
 
     def _show_session(self, session: Session | None) -> None:
+        for picker in self.findChildren(Picker):  # Its choices are of the tab before, which may be gone.
+            picker.dismiss()
         if session is None:
             self.docks.put_away()
         else:

@@ -134,6 +134,14 @@ class Workspace(QObject):
         else:
             self.crashed.emit(error)
 
+    def attempt(self, command: Callable[[], object]) -> None:
+        """Run a command, which may be async, and tell the user if it is refused."""
+        try:
+            if asyncio.iscoroutine(result := command()):
+                self.spawn(result)
+        except StudioError as error:
+            self.report(error)
+
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         """Run a coroutine on the window's loop. Its errors are reported, and quitting cancels it."""
         task = asyncio.ensure_future(work)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QFormLayout, QSpinBox, QWidget
 
 from studio.document.values import Json
 from studio.editor.dialogs import ask_open_path
@@ -13,7 +13,7 @@ from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.forms.scalars import ExpressionEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.inspector.context import arriving_at
-from studio.editor.widgets import row, tool_button
+from studio.editor.widgets import line_edit, row, tool_button
 from studio.editor.workspace import Workspace
 from studio.materialize.flow import input_fields
 
@@ -36,8 +36,8 @@ class BatchForm(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self._rows = _field("Rows file", "a CSV or JSONL file")
-        self._out = _field("Results file", "")
+        self._rows = line_edit("Rows file", "a CSV or JSONL file")
+        self._out = line_edit("Results file")
         hint = {"x-placeholder": 'optional: "yes" in answer'}
         self._check = ExpressionEditor(Setting("check", hint, label="Passes if"), _ResultFields(workspace))
         self.at_once = QSpinBox(minimum=1, maximum=256, value=8, suffix=" at once")
@@ -117,9 +117,3 @@ class BatchForm(QWidget):
         if path := await ask_open_path(self.window(), "Choose the rows", folder, "Rows (*.csv *.tsv *.jsonl *.txt)"):
             self._rows.setText(str(path.relative_to(folder) if path.is_relative_to(folder) else path))
             self.propose_results()
-
-
-def _field(name: str, placeholder: str) -> QLineEdit:
-    field = QLineEdit(placeholderText=placeholder)
-    field.setAccessibleName(name)
-    return field

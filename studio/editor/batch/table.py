@@ -5,13 +5,13 @@ import functools
 from array import array
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
 from studio.api.batch_results import Line, Results, Totals
 from studio.document.problems import StudioError
 from studio.document.variables import as_text
 from studio.editor import theme
-from studio.editor.widgets import plain_tooltip
+from studio.editor.widgets import Index, plain_tooltip
 
 COLUMNS = ("Row", "Status", "Tokens", "Input", "Output")
 _TOP = QModelIndex()
@@ -72,16 +72,16 @@ class ResultsTable(QAbstractTableModel):
         except (StudioError, OSError, StopIteration):  # It was just rewritten; the next look catches up.
             return {}
 
-    def rowCount(self, parent: QModelIndex | QPersistentModelIndex = _TOP) -> int:
+    def rowCount(self, parent: Index = _TOP) -> int:
         return 0 if parent.isValid() else len(self._offsets)
 
-    def columnCount(self, parent: QModelIndex | QPersistentModelIndex = _TOP) -> int:
+    def columnCount(self, parent: Index = _TOP) -> int:
         return len(COLUMNS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _ROLE.DisplayRole) -> Any:
         return COLUMNS[section] if role == _ROLE.DisplayRole and orientation == Qt.Orientation.Horizontal else None
 
-    def data(self, index: QModelIndex | QPersistentModelIndex, role: int = _ROLE.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = _ROLE.DisplayRole) -> Any:
         if role not in (_ROLE.DisplayRole, _ROLE.ToolTipRole, _ROLE.DecorationRole):
             return None
         line, name = self.line(index.row()), COLUMNS[index.column()]

@@ -61,7 +61,7 @@ class Drops:
         if arrival and (fragment := edits.parse_fragment(bytes(event.mimeData().data(MIME_TYPE).data()))):
             edge = arrival.target if isinstance(arrival.target, EdgeItem) else None
             self._canvas.setFocus()
-            self._canvas.attempt(lambda: commands.place(arrival.stage, fragment, arrival.point, edge=edge))
+            self._canvas.workspace.attempt(lambda: commands.place(arrival.stage, fragment, arrival.point, edge=edge))
 
     def _arrival(self, event: QDropEvent) -> Arrival | None:
         if not event.mimeData().hasFormat(MIME_TYPE):

@@ -15,6 +15,7 @@ from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.renderer import Detail, paint_arrows
 from studio.editor.canvas.spatial import grown, spanning
+from studio.editor.wording import capitalized
 from studio.exchange.layout import Point, snapped
 
 if TYPE_CHECKING:
@@ -249,7 +250,7 @@ class Wire(Gesture):
         problem = commands.connection_problem(self.stage, source, target, self.hidden)
         if not problem:
             return Hint(f"{source} → {target}")
-        return Hint(problem if problem.startswith(f"{source} ") else problem[0].upper() + problem[1:], refused=True)
+        return Hint(problem if problem.startswith(f"{source} ") else capitalized(problem), refused=True)
 
 
 def insertion_hint(edge: EdgeItem) -> Hint:

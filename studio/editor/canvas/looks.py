@@ -12,13 +12,13 @@ from PySide6.QtCore import Qt
 
 from studio.document.document import CONTROLLER, ENTRY, EXIT, TERMINATE
 from studio.document.names import as_name
-from studio.document.problems import Problem
+from studio.document.problems import Problem, counted
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.overlay import NodeView
-from studio.editor.planning import SEPARATOR
+from studio.editor.planning import SEPARATOR, icon_of
 from studio.editor.session import Session
 from studio.editor.theme import SEVERITY_ICONS
-from studio.editor.widgets import counted
+from studio.editor.wording import spaced
 from studio.engine.plan import PlannedNode, ResourceRef
 from studio.engine.registry import node_types
 from studio.exchange.layout import edge_ends
@@ -232,7 +232,7 @@ class Looks:
         if active := self._active.get(name):
             # A container runs as long as its insides do, so the deepest path is where the work is.
             path = min(active, key=lambda path: (_URGENCY.index(active[path].status), -path.count(SEPARATOR)))
-            inner = path[len(self._prefix) + len(name) + 1 :].replace(SEPARATOR, " › ")
+            inner = spaced(path[len(self._prefix) + len(name) + 1 :])
             return f"{inner}\n{_excerpt(active[path]) or active[path].status}"
         return _excerpt(view) if view else ""
 
@@ -281,7 +281,7 @@ def _resolved(node: PlannedNode) -> Look:
     parts = (node.name if node.title and as_name(node.title) != node.name else "", node.type_name, *node.templates[:1])
     return Look(
         "node",
-        node.kind.icon if node.kind else "help-box-outline",
+        icon_of(node),
         " ".join(node.title.split()) or node.name,
         tint="teal" if node.body else "accent" if takes_model else "muted",
         subtitle=" · ".join(filter(None, parts)),

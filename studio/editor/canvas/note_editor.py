@@ -12,6 +12,7 @@ from studio.editor import theme
 from studio.editor.canvas import commands
 from studio.editor.canvas.cards import NOTE_PADDING
 from studio.editor.canvas.items import NoteItem
+from studio.editor.widgets import ENTER_KEYS, exact_text
 
 if TYPE_CHECKING:
     from studio.editor.canvas.view import Canvas
@@ -41,7 +42,7 @@ class NoteEditor(QPlainTextEdit):
         self.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        returns = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        returns = event.key() in ENTER_KEYS
         if event.key() == Qt.Key.Key_Escape or (returns and event.modifiers() & Qt.KeyboardModifier.ControlModifier):
             self._leave()
         else:
@@ -58,4 +59,4 @@ class NoteEditor(QPlainTextEdit):
         self.close()
 
     def _write(self) -> None:
-        self._canvas.attempt(lambda: commands.write_note(self._stage, self._key, self.toPlainText()))
+        self._canvas.workspace.attempt(lambda: commands.write_note(self._stage, self._key, exact_text(self.document())))

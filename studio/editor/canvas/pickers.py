@@ -30,7 +30,7 @@ def offer_nodes(canvas: Canvas, at: Point, attachment: commands.Attachment | Non
 
     def choice(entry: Entry) -> Choice:
         row = Row(entry.title, entry.description, theme.icon(entry.icon), entry.section)
-        return Choice(row, partial(canvas.attempt, partial(add, entry)))
+        return Choice(row, partial(canvas.workspace.attempt, partial(add, entry)))
 
     choices = [choice(entry) for entry in entries(stage.session)]
     side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
@@ -68,7 +68,7 @@ def _offer(canvas: Canvas, prompt: str, at: Point, nodes: Sequence[NodeItem], ta
     def choice(node: NodeItem) -> Choice:
         look = looks.of(node)
         row = Row(look.title, look.subtitle, theme.icon(look.icon))
-        return Choice(row, partial(canvas.attempt, partial(take, node.name)))
+        return Choice(row, partial(canvas.workspace.attempt, partial(take, node.name)))
 
     def search(typed: str) -> list[Choice]:
         wanted = typed.casefold()

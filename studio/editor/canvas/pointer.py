@@ -86,7 +86,7 @@ class Pointer(QObject):
         gesture, on_click = self.gesture, self._on_click
         self._end()
         if gesture:
-            self._canvas.attempt(gesture.finish)
+            self._canvas.workspace.attempt(gesture.finish)
         elif on_click:
             on_click()
 

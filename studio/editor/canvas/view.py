@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from time import perf_counter
 from typing import cast
 
@@ -27,7 +27,6 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QToolTip
 
-from studio.document.problems import StudioError
 from studio.document.tree import Tree
 from studio.editor import theme
 from studio.editor.actions import ActionTable, Context
@@ -97,13 +96,6 @@ class Canvas(SessionPanel):
         if self.session is None and hasattr(self, "stage"):
             del self.stage
         self._start_afresh()
-
-    def attempt(self, edit: Callable[[], object]) -> None:
-        """Run an edit that does not come from the action table, and tell the user if it is refused."""
-        try:
-            edit()
-        except StudioError as error:
-            self.workspace.report(error)
 
     def offer_nodes(self, at: Point, attachment: commands.Attachment | None = None) -> None:
         pickers.offer_nodes(self, at, attachment)
@@ -326,7 +318,7 @@ class Canvas(SessionPanel):
         if event.button() != Qt.MouseButton.LeftButton or event.modifiers() or self.pointer.space_held:
             self.mousePressEvent(event)
         elif item is None:
-            self.attempt(lambda: self.offer_nodes(self.stage.camera.to_scene(event.position())))
+            self.workspace.attempt(lambda: self.offer_nodes(self.stage.camera.to_scene(event.position())))
         else:
             self.pointer.select_for_menu(Hit(item))
             self._table.trigger("canvas.open")
@@ -353,7 +345,7 @@ class Canvas(SessionPanel):
         elif event.key() == Qt.Key.Key_Space:
             self.pointer.space_held = True
         elif not self.pointer.gesture and event.key() in keyboard.DIRECTIONS:
-            self.attempt(lambda: keyboard.press_arrow(self, event))
+            self.workspace.attempt(lambda: keyboard.press_arrow(self, event))
         else:
             event.ignore()
 

@@ -10,11 +10,12 @@ from studio.api.host import make_host
 from studio.api.settings import Settings, load_settings, settings_file, store_key, update_settings
 from studio.document.edits import set_resource
 from studio.document.names import as_name, unique_name
-from studio.document.problems import Place, StudioError
+from studio.document.problems import Place, StudioError, counted
 from studio.document.values import Json
 from studio.editor import dialogs, theme
 from studio.editor.connect.form import FieldError, ModelForm, env_file
 from studio.editor.widgets import column, label, row
+from studio.editor.wording import capitalized
 from studio.editor.workspace import Workspace
 from studio.engine.code import in_thread
 from studio.engine.plan import PlannedResource
@@ -112,7 +113,7 @@ class ConnectDialog(QDialog):
             try:
                 await work()
             except StudioError as error:
-                self._say(str(error)[:1].upper() + str(error)[1:], "error")
+                self._say(capitalized(str(error)), "error")
                 if isinstance(error, FieldError):
                     error.field.setFocus()
 
@@ -136,7 +137,7 @@ class ConnectDialog(QDialog):
         elif chosen not in names:
             self._say(f"Connected, but the server does not list {chosen}. Choose from its list.", "warning")
         else:
-            self._say(f"Connected. The server has {len(names)} model{'s' * (len(names) != 1)}.", "success")
+            self._say(f"Connected. The server has {counted(len(names), 'model')}.", "success")
 
     async def _forget_key(self) -> None:
         url = self._form.server_url()

@@ -14,7 +14,7 @@ from studio.api.settings import home
 from studio.document.problems import StudioError
 from studio.document.secrets import url_secrets
 from studio.document.values import Json
-from studio.editor.widgets import ElidedLabel, label, row
+from studio.editor.widgets import ElidedLabel, label, line_edit, row
 from studio.models.address import OPENAI_URL, AddressError, parse_address
 from studio.models.openai_model import KEY_VARIABLE
 
@@ -53,18 +53,21 @@ class ModelForm(QWidget):
         super().__init__()
         self._other_config: dict[str, Json] = {}
         self.preset = _choice("Server", [preset.title for preset in PRESETS])
-        self.url = _line("Base URL", "https://example.com/v1")
+        self.url = line_edit("Base URL", "https://example.com/v1")
         self.key_place = _choice("Where the key is", [IN_KEYRING, IN_VARIABLE])
-        self.key = _line("Key")
+        self.key = line_edit("Key")
         self.key.setEchoMode(QLineEdit.EchoMode.Password)
-        self.variable = _line("Variable")
+        self.variable = line_edit("Variable")
         self.forget = _button("Forget", "Remove this server's key from the keyring")
         self.model = _choice("Model", [])
         self.model.setEditable(True)
         self.model.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.test = _button("Test", "Ask the server which models it has")
-        self.name = _line("Name", _NAME_HINT)
-        self.prices = {"input_price": _line("Input price", "unknown"), "output_price": _line("Output price", "unknown")}
+        self.name = line_edit("Name", _NAME_HINT)
+        self.prices = {
+            "input_price": line_edit("Input price", "unknown"),
+            "output_price": line_edit("Output price", "unknown"),
+        }
         self._key_hint = ElidedLabel(role="muted")
         self._lay_out()
         self.preset.activated.connect(self._use_preset)
@@ -198,12 +201,6 @@ def _price(field: QLineEdit) -> float:
     if not 0 <= price < math.inf:
         raise FieldError(field, "A price is a number such as 0.15. Leave it empty if it is unknown.")
     return int(price) if price.is_integer() else price
-
-
-def _line(name: str, placeholder: str = "") -> QLineEdit:
-    field = QLineEdit(placeholderText=placeholder)
-    field.setAccessibleName(name)
-    return field
 
 
 def _choice(name: str, choices: list[str]) -> QComboBox:

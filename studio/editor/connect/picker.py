@@ -8,13 +8,13 @@ from studio.api.host import MODEL_VARIABLE, make_host
 from studio.api.settings import load_settings, update_settings
 from studio.document.problems import StudioError
 from studio.editor import theme
+from studio.editor.planning import EXAMPLE_KEY
 from studio.editor.session import Session
 from studio.editor.widgets import plain_tooltip
 from studio.editor.workspace import Workspace
 
 CONNECT, DRY_RUN, NO_DEFAULT = "Connect a model…", "Dry run", "No default model"
 _SAVED, _AMBIENT, _DRY, _CONNECT = "saved", "ambient", "dry", "connect"
-_EXAMPLE_KEY = "x-example-input"
 
 
 class ModelPicker(QComboBox):
@@ -77,10 +77,7 @@ class ModelPicker(QComboBox):
             self.connect_requested.emit()
             return
         if kind == _SAVED:
-            try:
-                update_settings(lambda settings: setattr(settings, "default_model", name))
-            except StudioError as error:
-                workspace.report(error)
+            workspace.attempt(lambda: update_settings(lambda settings: setattr(settings, "default_model", name)))
         if kind != _DRY:
             workspace.model = name if kind == _SAVED else None
         workspace.dry_run = kind == _DRY
@@ -88,5 +85,5 @@ class ModelPicker(QComboBox):
 
     def _offer_dry_run(self, session: Session) -> None:
         """An example should run at once. For any other file, a dry run is only ever the user's choice."""
-        if _EXAMPLE_KEY in session.document.data and not self._has_default:
+        if EXAMPLE_KEY in session.document.data and not self._has_default:
             self._workspace.dry_run = True

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from studio.document.problems import Problem
 from studio.document.values import Json
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import FormContext
@@ -24,6 +25,10 @@ class Notice:
     text: str
     jumps: Sequence[Jump] = ()
     tone: str = "warning"
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Notice":
+        return cls(problem.message, tone=problem.severity)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from PySide6.QtWidgets import QCompleter, QHeaderView, QSizePolicy, QTextEdit, Q
 
 from studio.editor import theme
 from studio.editor.forms.assist import Completion, Mark
+from studio.editor.widgets import ENTER_KEYS, exact_text
 
-_ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 _MARK_COLORS = {"field": "accent", "variable": "teal", "error": "error"}
 
 
@@ -77,7 +77,7 @@ class TextBox(QTextEdit):
         self._fit()
 
     def text(self) -> str:
-        return self.document().toRawText().replace("\u2029", "\n")  # toPlainText would turn no-break spaces plain.
+        return exact_text(self.document())
 
     def set_text(self, text: str) -> None:
         """Replace the text without emitting `typed`, and keep the cursor where it was."""
@@ -128,9 +128,9 @@ class TextBox(QTextEdit):
         key, modifiers = event.key(), event.modifiers()
         if key == Qt.Key.Key_Space and modifiers & Qt.KeyboardModifier.ControlModifier:
             self._suggest(asked=True)
-        elif key in _ENTER_KEYS and not self._multiline:
+        elif key in ENTER_KEYS and not self._multiline:
             self.finished.emit()
-        elif key in _ENTER_KEYS:
+        elif key in ENTER_KEYS:
             self.insertPlainText("\n")  # Shift+Enter would insert U+2028.
             self.ensureCursorVisible()
         elif key == Qt.Key.Key_Escape and self.options():
@@ -228,7 +228,7 @@ class TextBox(QTextEdit):
         self._popup.clicked.connect(self._insert_option)
 
     def _accepts_option(self, event: QKeyEvent) -> bool:
-        if event.key() not in (*_ENTER_KEYS, Qt.Key.Key_Tab) or not self.options():
+        if event.key() not in (*ENTER_KEYS, Qt.Key.Key_Tab) or not self.options():
             return False
         if not self._popup.currentIndex().isValid():
             self._show(None)

@@ -17,11 +17,10 @@ from PySide6.QtWidgets import (
 )
 
 from studio.editor import theme
-from studio.editor.widgets import plain_caption, plain_tooltip, row
+from studio.editor.widgets import ENTER_KEYS, plain_caption, plain_tooltip, row, write_line
 
 Command = Callable[[], object]
 _WIDEST_POPUP = 420
-_CENTERED = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
 
 
 class Message(QLabel):
@@ -68,7 +67,7 @@ class Link(QAbstractButton):
         return QSize(20, 20)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() in ENTER_KEYS:
             self.click()
         else:
             super().keyPressEvent(event)
@@ -83,10 +82,7 @@ class Link(QAbstractButton):
             font = self.font()
             font.setUnderline(self.underMouse() and self.isEnabled())
             painter.setFont(font)
-            painter.setPen(theme.color(self._tone))
-            area = self.rect().adjusted(self._indent(), 0, 0, 0)
-            text = self.fontMetrics().elidedText(self.caption, Qt.TextElideMode.ElideRight, area.width())
-            painter.drawText(area, _CENTERED, text)
+            write_line(painter, self.rect().adjusted(self._indent(), 0, 0, 0), self.caption, self._tone)
 
     def _indent(self) -> int:
         return 19 if self._icon else 0

@@ -70,7 +70,7 @@ class EdgeSubject(Subject, GraphContext):
         values = [UNSET if value is None else value for value in values]
         if not all(same(value, values[0]) for value in values):
             return Shown(resettable=True, mixed=True)
-        found = (Notice(each.message, tone=each.severity) for each in self.problems() if each.place.key == key)
+        found = (Notice.of(each) for each in self.problems() if each.place.key == key)
         return Shown.plain(values[0], next(found, None))
 
     def write(self, key: str, value: Json, merge: str) -> None:
@@ -118,7 +118,7 @@ class EdgePage(Page):
         self.title.setText(f"{len(edges)} edges" if len(edges) > 1 else f"{edges[0]['from']} → {edges[0]['to']}")
         super().refresh()
         loose = [each for each in self.subject.problems() if each.place.key not in _KEYS]
-        notices = [] if self.form.complains() else [Notice(each.message, tone=each.severity) for each in loose]
+        notices = [] if self.form.complains() else [Notice.of(each) for each in loose]
         if place.declaration.startswith("@") or place.file != self.subject.session.path:
             notices.insert(
                 0, Notice("Edits change every use of the {} {}.".format(*shared_source(place)), tone="muted")

@@ -37,7 +37,7 @@ class GraphSubject(Subject, GraphContext):
 
     def shown(self, key: str) -> Shown:
         wanted = replace(self.place(), key=key)
-        found = (Notice(each.message, tone=each.severity) for each in self.session.problems if each.place == wanted)
+        found = (Notice.of(each) for each in self.session.problems if each.place == wanted)
         shown = Shown.plain(self.session.document_of(wanted).data.get(key, UNSET), next(found, None))
         return replace(shown, inherits=key == "name")
 

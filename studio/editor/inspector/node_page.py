@@ -7,7 +7,7 @@ from functools import partial
 
 from studio.document import edits
 from studio.document.names import split_key
-from studio.document.problems import Place, StudioError
+from studio.document.problems import Place
 from studio.document.values import Json
 from studio.editor import theme
 from studio.editor.buffers import is_editable
@@ -120,7 +120,7 @@ class NodePage(Page):
         self.where.setVisible(len(options) > 1)
         super().refresh()
         loose = [problem for problem in subject.problems if problem.place.key not in self.form.rows]
-        self.notices.say([*self._reach(), *(Notice(problem.message, tone=problem.severity) for problem in loose[:5])])
+        self.notices.say([*self._reach(), *(Notice.of(problem) for problem in loose[:5])])
         for resources in self.resources:
             resources.refresh()
 
@@ -149,10 +149,10 @@ class NodePage(Page):
             self._template.setToolTip(plain_tooltip(f"Made from the template {base[0]}"))
 
     def _open_template(self, reference: str) -> None:
-        try:
-            linking.edit(self.session, resolve(reference, self.session.document_of(self._place())))
-        except StudioError as error:
-            self.editor_window.workspace.report(error)
+        session, place = self.session, self._place()
+        self.editor_window.workspace.attempt(
+            lambda: linking.edit(session, resolve(reference, session.document_of(place)))
+        )
 
     def _reach(self) -> list[Notice]:
         """How far an edit goes, if beyond these nodes."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from studio.document import edits
 from studio.document.document import Document
-from studio.document.problems import Place, Problem, StudioError
+from studio.document.problems import Place, Problem
 from studio.document.tree import with_fields
 from studio.document.values import Json
 from studio.document.variables import variable_names
@@ -22,6 +22,7 @@ from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, V
 from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
 from studio.editor.session import Session
 from studio.editor.window import Window
+from studio.editor.wording import capitalized
 from studio.engine.container import STRUCTURE_KEYS, Container
 from studio.engine.plan import Origin, PlannedNode
 
@@ -189,10 +190,7 @@ class NodeSubject(Subject, GraphContext):
         )
 
     def _reveal(self, place: Place) -> None:
-        try:
-            self.session.reveal(place)
-        except StudioError as error:
-            self.window.workspace.report(error)
+        self.window.workspace.attempt(lambda: self.session.reveal(place))
 
     def _source(self, stacks: Sequence[Sequence[Origin]]) -> Jump | None:
         pairs = [(stack[0], node) for stack, node in zip(stacks, self.nodes, strict=True) if stack]
@@ -223,7 +221,7 @@ class NodeSubject(Subject, GraphContext):
 
     def _problem(self, key: str) -> Notice | None:
         problem = problem_for(key, self.problems)
-        return Notice(problem.message, tone=problem.severity) if problem else None
+        return Notice.of(problem) if problem else None
 
     def _overruling(self, key: str, stacks: Sequence[Sequence[Origin]], owns: Sequence[Json]) -> list[Notice]:
         """Says so if an edit that was just made has no effect on these nodes."""
@@ -242,7 +240,7 @@ class NodeSubject(Subject, GraphContext):
         if winner is None:
             return []
         words = self._words(winner, node)
-        who = "Its own value" if words in ("only here", "this node") else words[0].upper() + words[1:]
+        who = "Its own value" if words in ("only here", "this node") else capitalized(words)
         where = f"on {len(lost)} of {len(self.nodes)} nodes" if len(self.nodes) > 1 else "here"
         jumps = []
         if winner.kind == "override" and is_editable(winner.place):

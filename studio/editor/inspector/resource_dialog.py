@@ -80,7 +80,7 @@ class ResourceSubject(Subject, FormContext):
 
     def problem(self, key: str) -> Notice | None:
         problems = resource_problems(self.written, self.planned)
-        return next((Notice(each.message, tone=each.severity) for each in problems if each.place.key == key), None)
+        return next((Notice.of(each) for each in problems if each.place.key == key), None)
 
     def write(self, key: str, value: Json, merge: str) -> None:
         if key == NAME:
@@ -113,10 +113,7 @@ class ResourceSubject(Subject, FormContext):
 
 
 def open_resource(window: Window, session: Session, place: Place) -> None:
-    try:
-        ResourceDialog(window, session, place).open()
-    except StudioError as error:
-        window.workspace.report(error)
+    window.workspace.attempt(lambda: ResourceDialog(window, session, place).open())
 
 
 class ResourceDialog(QDialog):

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QApplication, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from studio.editor import theme
-from studio.editor.widgets import plain_tooltip
+from studio.editor.widgets import Index, plain_tooltip, write_line
 
-Index = QModelIndex | QPersistentModelIndex
 _ROLE = Qt.ItemDataRole
 _PADDING = 3
 _ICON = 14
@@ -93,9 +92,7 @@ class _Delegate(QStyledItemDelegate):
         painter.drawText(line, Qt.AlignmentFlag.AlignVCenter, title)
         for text, tone in entry.details[: self._view.detail_lines]:
             line.translate(0, metrics.height())
-            painter.setPen(theme.color("muted" if dim else tone))
-            text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, line.width())
-            painter.drawText(line, Qt.AlignmentFlag.AlignVCenter, text)
+            write_line(painter, line, text, "muted" if dim else tone)
         painter.restore()
 
     def _paint_note(self, painter: QPainter, line: QRect, entry: Entry) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from studio.document.problems import Place, Problem, StudioError
+from studio.document.problems import Place, Problem, StudioError, counted
 from studio.editor.rules.lists import Entry
 from studio.editor.rules.report import Rule, describe_selector, describe_settings, matches_of, owners_of
 from studio.editor.session import Session
@@ -49,16 +49,12 @@ class RuleRows:
             return "no match", "warning"
         if not report.won:
             return "overruled", "warning"
-        count = _counted(len(report.matched))
+        count = counted(len(report.matched), "node")
         share = "" if len(report.won) == len(report.matched) else f"{len(report.won):,} of "
         return share + count, "warning" if problem else "muted"
 
     def _selected(self, place: Place, rule: Rule) -> str:
         try:
-            return _counted(len(matches_of(self._plan, rule.get("select") or {}, owners_of(self._plan, place))))
+            return counted(len(matches_of(self._plan, rule.get("select") or {}, owners_of(self._plan, place))), "node")
         except StudioError:
             return ""
-
-
-def _counted(count: int) -> str:
-    return "1 node" if count == 1 else f"{count:,} nodes"

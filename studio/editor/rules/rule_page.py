@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer, Signal
 
-from studio.document.problems import Place, StudioError
+from studio.document.problems import Place, StudioError, counted
 from studio.document.values import Json
 from studio.editor.forms.base import is_blank
 from studio.editor.forms.row import Remarks
@@ -17,6 +17,7 @@ from studio.editor.rules.report import able_to_take, effects_on, matches_of
 from studio.editor.rules.subjects import SelectorSubject, SettingsSubject, WrittenRule
 from studio.editor.session import Session
 from studio.editor.window import Window
+from studio.editor.wording import below_root, capitalized
 
 PREVIEW_MS = 60
 _MODES = {
@@ -94,9 +95,9 @@ class RulePage(Page):
             node = plan.nodes.get(paths[row])
             effects = effects_on(node, rule, place) if node else []
             details = [(effect.text, "highlight" if effect.changes else "muted") for effect in effects]
-            return Entry(" › ".join(paths[row].split(">")[1:]), details)
+            return Entry(below_root(paths[row]), details)
 
-        self.count.setText(f"Matches {len(paths):,} {'node' if len(paths) == 1 else 'nodes'}")
+        self.count.setText(f"Matches {counted(len(paths), 'node')}")
         self.matches.show_entries(len(paths), entry, 6.5, max(1, min(len(rule.get("set") or {}), _MOST_DETAILS)))
 
     def _notices(self, selector: dict[str, Json]) -> list[Notice]:
@@ -116,7 +117,7 @@ class RulePage(Page):
         if not self.rule.rule.get("set") or not at_rest:
             return [] if self.rule.matches else [Notice("No node matches.")]
         loose = [each for each in self.rule.problems() if each.place.key not in self.settings.rows]
-        return [Notice(each.message[:1].upper() + each.message[1:], tone=each.severity) for each in loose[:3]]
+        return [Notice(capitalized(each.message), tone=each.severity) for each in loose[:3]]
 
     def _nearest(self, selector: dict[str, Json]) -> str:
         """A path filter like the one typed, with which the rule would match."""

@@ -197,7 +197,7 @@ class SettingsSubject(Subject):
         value = read_setting(self._written(), key)
         if isinstance(value, dict) and value and any(each.by_entry and each.key == key for each in self.settings()):
             value = UNSET  # Its entries have rows of their own.
-        found = (Notice(each.message, tone=each.severity) for each in self._rule.problems() if each.place.key == key)
+        found = (Notice.of(each) for each in self._rule.problems() if each.place.key == key)
         # "Default model" is a value that a rule can give, and not the lack of one.
         is_resource = any(each.key == key and kind_of(each.schema) == "resource" for each in self.settings())
         shown = Shown.plain(value, next(found, None) if value is not UNSET else None)

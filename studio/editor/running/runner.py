@@ -10,7 +10,7 @@ from functools import partial
 from PySide6.QtCore import QObject
 
 from studio.api.runs import ForkPoint, new_run, resume_run
-from studio.document.problems import GraphError, StudioError
+from studio.document.problems import GraphError, StudioError, counted
 from studio.document.values import Json
 from studio.editor import dialogs, preferences
 from studio.editor.running.control.controller import Notice, RunController
@@ -18,8 +18,8 @@ from studio.editor.running.control.live import LiveRun, RunMaker
 from studio.editor.running.control.recording import Recording, stored_trace
 from studio.editor.session import Session
 from studio.editor.trust import confirm_trust
-from studio.editor.widgets import counted
 from studio.editor.window import Window
+from studio.editor.wording import below_root
 from studio.engine.code import in_thread
 from studio.engine.trace import SpanRecord
 
@@ -179,7 +179,7 @@ class Runner(QObject):
             return Notice(
                 "No model is connected. A dry run makes up the replies and contacts nothing.", "warning", choices
             )
-        where = first.path.partition(">")[2].replace(">", " › ")
+        where = below_root(first.path)
         more = f" (and {counted(len(others), 'more problem')})" if others else ""
         text = f"The graph cannot run. {where + ': ' if where else ''}{first.message}{more}"
         return Notice(text, choices={"Show": partial(session.reveal, first.place, first.path)})

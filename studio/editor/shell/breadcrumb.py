@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
+from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
 from studio.editor import theme
 from studio.editor.buffers import is_editable
+from studio.editor.forms.widgets import discard
 from studio.editor.panel import SessionPanel
 from studio.editor.planning import SEPARATOR
 from studio.editor.session import Location, Session
@@ -54,6 +55,7 @@ class Breadcrumb(SessionPanel):
         self.crumbs: list[Crumb] = []
         self.note = ElidedLabel(role="warning")
         self._trail = row(spacing=0)
+        self._parts: list[QWidget] = []
         bar = QFrame()
         bar.setProperty("role", "bar")
         bar.setFixedHeight(self.fontMetrics().height() + 13)
@@ -74,13 +76,14 @@ class Breadcrumb(SessionPanel):
         if crumbs == self.crumbs:
             return
         self.crumbs = crumbs
-        while (item := self._trail.takeAt(0)) and (old := item.widget()):
-            old.hide()
-            old.deleteLater()
+        while self._parts:
+            discard(self._parts.pop())
         for index, (text, location) in enumerate(crumbs):
             if index:
-                self._trail.addWidget(label("›", "muted"))
-            self._trail.addWidget(self._button(text, location, is_last=index == len(crumbs) - 1))
+                self._parts.append(label("›", "muted"))
+            self._parts.append(self._button(text, location, is_last=index == len(crumbs) - 1))
+        for part in self._parts:
+            self._trail.addWidget(part)
 
     def _button(self, text: str, location: Location, *, is_last: bool) -> QToolButton:
         button = QToolButton()

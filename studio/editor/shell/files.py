@@ -10,7 +10,7 @@ from PySide6.QtGui import QDropEvent
 
 from studio.document.document import SUFFIX
 from studio.document.files import absolute, load_document
-from studio.document.problems import Problem, StudioError
+from studio.document.problems import Problem, StudioError, counted
 from studio.document.shipped import shipped
 from studio.editor import dialogs, preferences, theme
 from studio.editor.actions import Action
@@ -18,7 +18,7 @@ from studio.editor.session import Session
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
 from studio.editor.shell.saving import Saving, is_original, working_folder
-from studio.editor.widgets import counted, short_path
+from studio.editor.widgets import short_path
 from studio.editor.window import Window
 
 _YAML = (".yaml", ".yml")

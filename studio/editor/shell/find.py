@@ -9,7 +9,7 @@ from itertools import chain, islice
 from studio.document.problems import Place
 from studio.editor import theme
 from studio.editor.actions import Action
-from studio.editor.planning import names_below
+from studio.editor.planning import icon_of, names_below
 from studio.editor.session import Session
 from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
 from studio.editor.shell.rows import Row
@@ -66,7 +66,7 @@ def _in_templates(session: Session, pattern: re.Pattern[str]) -> Iterator[tuple[
 
 def _row(session: Session, node: PlannedNode, detail: str) -> Row:
     around = " › ".join(names_below(session.plan.root, node.path)[:-1])
-    return Row(node.title or node.name, detail, theme.icon(node.kind.icon if node.kind else "help-box-outline"), around)
+    return Row(node.title or node.name, detail, theme.icon(icon_of(node)), around)
 
 
 def _in_config(config: object, pattern: re.Pattern[str]) -> tuple[str, str] | None:

@@ -13,10 +13,10 @@ from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip,
 from studio.editor import theme
 from studio.editor.actions import Action
 from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR, Build, Contents
+from studio.editor.planning import SEPARATOR, Build, Contents, icon_of
 from studio.editor.session import Location, Session
-from studio.editor.shell.rows import Index, Row, RowDelegate
-from studio.editor.widgets import plain_tooltip, row
+from studio.editor.shell.rows import Row, RowDelegate
+from studio.editor.widgets import Index, plain_tooltip, row
 from studio.editor.window import Window
 from studio.engine.plan import PlannedNode
 
@@ -136,7 +136,7 @@ class Outline(SessionPanel):
         return Row(
             node.title or node.name,
             node.name if node.title else next(iter(node.templates), ""),
-            theme.icon(node.kind.icon if node.kind else "help-box-outline", "highlight" if is_match else "muted"),
+            theme.icon(icon_of(node), "highlight" if is_match else "muted"),
             mark=str(inside) if inside else "●" if is_match else "",
             mark_color="highlight",
             mark_icon=self._state_icon(self.session, node.path),

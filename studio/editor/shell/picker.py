@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QColor, QKeyEvent
-from PySide6.QtWidgets import QApplication, QFrame, QGraphicsDropShadowEffect, QLineEdit, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QGraphicsDropShadowEffect, QWidget
 from shiboken6 import isValid
 
 from studio.editor.shell.rows import Row, RowList
-from studio.editor.widgets import column, label
+from studio.editor.widgets import ENTER_KEYS, column, label, line_edit
 
 MOST_ROWS = 100
 _WIDTH, _NEAR_WIDTH, _TOP, _MARGIN, _VISIBLE_ROWS = 640, 420, 44, 8, 14
 _SHADOW = QColor(0, 0, 0, 70)
 _STEPS = {Qt.Key.Key_Down: 1, Qt.Key.Key_Up: -1, Qt.Key.Key_PageDown: _VISIBLE_ROWS, Qt.Key.Key_PageUp: -_VISIBLE_ROWS}
-_OWN_KEYS = {*_STEPS, Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter}
+_OWN_KEYS = {*_STEPS, Qt.Key.Key_Escape, *ENTER_KEYS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +51,7 @@ class Picker(QFrame):
         self._search, self._near = search, near
         self._choices: Sequence[Choice] = ()
         self._came_from = QApplication.focusWidget()
-        self.field = QLineEdit(placeholderText=prompt)
-        self.field.setAccessibleName(prompt)
+        self.field = line_edit(prompt, prompt)
         self.list = RowList("Results")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setProperty("role", "bare")
@@ -72,7 +71,7 @@ class Picker(QFrame):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusOut and not QApplication.activePopupWidget():
-            self._dismiss()
+            self.dismiss()
         elif isinstance(event, QKeyEvent) and event.key() in _OWN_KEYS:
             if event.type() == QEvent.Type.KeyPress:
                 self._press(Qt.Key(event.key()))
@@ -121,9 +120,9 @@ class Picker(QFrame):
     def _give_back_focus(self) -> None:
         if self._came_from and isValid(self._came_from):  # A panel may have rebuilt its fields.
             self._came_from.setFocus()
-        self._dismiss()
+        self.dismiss()
 
-    def _dismiss(self) -> None:
+    def dismiss(self) -> None:
         self.field.removeEventFilter(self)
         self.hide()
         self.deleteLater()

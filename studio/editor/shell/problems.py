@@ -8,15 +8,15 @@ from typing import Any
 from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
 from PySide6.QtWidgets import QListView, QPlainTextEdit, QToolButton
 
-from studio.document.problems import Problem
+from studio.document.problems import Problem, counted
 from studio.editor import theme
 from studio.editor.actions import Action
 from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR
 from studio.editor.session import Session
-from studio.editor.shell.rows import Index, Row, RowDelegate
-from studio.editor.widgets import column, counted, label, plain_tooltip
+from studio.editor.shell.rows import Row, RowDelegate
+from studio.editor.widgets import Index, column, label, plain_tooltip
 from studio.editor.window import Window
+from studio.editor.wording import below_root
 
 _ROOT = QModelIndex()
 _PAGE = 100
@@ -83,7 +83,7 @@ class _Model(QAbstractListModel):
         """Without the names of the tab's own file and root, which every row would repeat."""
         is_own = self._session is not None and problem.place.file == self._session.path
         place = replace(problem.place, file=None) if is_own else problem.place
-        return replace(problem, place=place, path=" › ".join(problem.path.split(SEPARATOR)[1:])).where
+        return replace(problem, place=place, path=below_root(problem.path)).where
 
 
 class Problems(SessionPanel):

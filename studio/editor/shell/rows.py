@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QIcon, QPainter
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from studio.editor import theme
+from studio.editor.widgets import Index, write_line
 
-Index = QModelIndex | QPersistentModelIndex
 _ICON, _GAP = 16, 6
-_LONGEST_LINE = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +47,18 @@ class RowDelegate(QStyledItemDelegate):
             area.setRight(area.right() - 14 - _GAP)
         if row.mark:
             half = area.adjusted(area.width() // 2, 0, 0, 0)
-            area.setRight(area.right() - _write(painter, half, row.mark, row.mark_color, right=True) - 2 * _GAP)
+            area.setRight(
+                area.right()
+                - write_line(painter, half, row.mark, row.mark_color, Qt.AlignmentFlag.AlignRight)
+                - 2 * _GAP
+            )
         if self.two_lines:
-            _write(painter, area.adjusted(0, 5, 0, -area.height() // 2), row.text, "text")
-            _write(painter, area.adjusted(0, area.height() // 2, 0, -5), row.detail, "muted")
+            write_line(painter, area.adjusted(0, 5, 0, -area.height() // 2), row.text, "text")
+            write_line(painter, area.adjusted(0, area.height() // 2, 0, -5), row.detail, "muted")
         else:
-            area.setLeft(area.left() + _write(painter, area, row.text, "text") + _GAP + 2)
+            area.setLeft(area.left() + write_line(painter, area, row.text, "text") + _GAP + 2)
             if area.width() > 30:
-                _write(painter, area, row.detail, "muted")
+                write_line(painter, area, row.detail, "muted")
         painter.restore()
 
 
@@ -69,16 +72,6 @@ def _paint_background(painter: QPainter, option: QStyleOptionViewItem, fill: str
     if option.state & QStyle.StateFlag.State_HasFocus:
         painter.setPen(theme.color("accent"))
         painter.drawRect(option.rect.toRectF().adjusted(0.5, 0.5, -1, -1))
-
-
-def _write(painter: QPainter, area: QRect, text: str, color: str, *, right: bool = False) -> int:
-    """Draw one line that fits `area`, and return its width."""
-    metrics = painter.fontMetrics()
-    line = metrics.elidedText(" ".join(text[:_LONGEST_LINE].split()), Qt.TextElideMode.ElideRight, area.width())
-    side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-    painter.setPen(theme.color(color))
-    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, line)
-    return metrics.horizontalAdvance(line)
 
 
 class RowList(QListWidget):

@@ -10,7 +10,7 @@ from studio.document.shipped import shipped
 from studio.editor import theme
 from studio.editor.shell.files import Files, example_rows, recent_rows
 from studio.editor.shell.rows import Row, RowList
-from studio.editor.widgets import column, label, plain_tooltip, row
+from studio.editor.widgets import ENTER_KEYS, column, label, plain_tooltip, row
 from studio.editor.window import APP_NAME, Window
 
 _PATH = Qt.ItemDataRole.UserRole + 1
@@ -62,7 +62,7 @@ class StartPage(QFrame):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         focused = self.focusWidget()
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QPushButton):
+        if event.key() in ENTER_KEYS and isinstance(focused, QPushButton):
             focused.click()
         else:
             super().keyPressEvent(event)

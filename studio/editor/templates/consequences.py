@@ -8,9 +8,9 @@ from PySide6.QtCore import QObject
 
 from studio.document.document import Document
 from studio.document.names import is_within
-from studio.document.problems import Place, Problem, StudioError
+from studio.document.problems import Place, Problem, StudioError, counted
 from studio.editor.session import Session
-from studio.editor.widgets import counted
+from studio.editor.wording import capitalized
 from studio.editor.workspace import Workspace
 from studio.engine.plan import RuleReport
 
@@ -34,7 +34,7 @@ def apply_and_tell(
     session.fresh_plan()
     sentences = [*warnings, *_differences(before, _rule_matches(session, {}))]
     if sentences:
-        workspace.notify("\n".join(f"{text[0].upper()}{text[1:]}." for text in sentences))
+        workspace.notify("\n".join(f"{capitalized(text)}." for text in sentences))
 
 
 @dataclass(slots=True)

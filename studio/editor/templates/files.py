@@ -8,9 +8,10 @@ from studio.document.document import SUFFIX, Document
 from studio.document.files import save_document
 from studio.document.problems import StudioError
 from studio.editor import dialogs
+from studio.editor.planning import library_or_shipped
 from studio.editor.session import Session
 from studio.editor.templates.consequences import apply_and_tell
-from studio.editor.templates.library import folders
+from studio.editor.templates.library import own_folders
 from studio.editor.templates.subjects import TemplateRef, the_node
 from studio.editor.window import Window
 from studio.editor.workspace import Workspace
@@ -69,7 +70,7 @@ def _set_listed(workspace: Workspace, folder: Path, is_listed: bool) -> None:
 
 async def copy_to_library(window: Window, session: Session, template: TemplateRef) -> None:
     """Write a template, with all that it needs, to the user's first library folder. One is made if there is none."""
-    folder = next(iter(folders()[:-1]), home() / "library")
+    folder = next(iter(own_folders()), home() / "library")
     path = folder / (template.name + SUFFIX)
     if path.exists() and not await dialogs.confirm(
         window, f"Replace {path.name}?", f"{path} already exists.", "Replace"
@@ -82,7 +83,7 @@ async def copy_to_library(window: Window, session: Session, template: TemplateRe
     except OSError as error:
         raise StudioError(f"cannot make the folder {folder}: {error.strerror}") from error
     save_document(document)
-    if folder in folders():
+    if folder in library_or_shipped():
         window.workspace.settings_changed.emit()
     else:
         _set_listed(window.workspace, folder, True)

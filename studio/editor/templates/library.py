@@ -5,12 +5,12 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from studio.api.settings import library_folders
 from studio.document.document import SUFFIX, Document
 from studio.document.files import load_document
 from studio.document.problems import StudioError
 from studio.document.shipped import shipped
 from studio.editor.buffers import Stamp, stamp_of
+from studio.editor.planning import library_or_shipped
 
 _MOST_FILES = 500
 
@@ -33,16 +33,14 @@ class LibraryFile:
         return self.folder == shipped("library")
 
 
-def folders() -> list[Path]:
-    try:
-        return library_folders()
-    except StudioError:  # Damaged settings are reported at the start.
-        return [shipped("library")]
+def own_folders() -> list[Path]:
+    """Those that the user added."""
+    return library_or_shipped()[:-1]
 
 
 def library_files() -> list[LibraryFile]:
     """The files in each folder and in those just below it. One is read again only when it has changed."""
-    return [file for folder in folders() for file in _files_in(folder)]
+    return [file for folder in library_or_shipped() for file in _files_in(folder)]
 
 
 def _files_in(folder: Path) -> list[LibraryFile]:

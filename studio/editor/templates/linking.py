@@ -9,13 +9,15 @@ from studio.document.names import as_name, camel_case, child_key, snake_case, un
 from studio.document.problems import Place, StudioError
 from studio.document.tree import declared
 from studio.editor import dialogs, theme
+from studio.editor.planning import icon_of
 from studio.editor.session import Session
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import shown_document
 from studio.editor.templates.consequences import apply_and_tell
-from studio.editor.templates.subjects import TemplateRef, resolve, settle, shown_scope
+from studio.editor.templates.subjects import TemplateRef, resolve, shown_scope
 from studio.editor.window import Window
+from studio.editor.wording import below_root, spaced
 from studio.editor.workspace import Workspace
 from studio.engine.plan import PlannedNode
 
@@ -49,7 +51,7 @@ async def save_as_template(window: Window, session: Session) -> None:
 
 def edit(session: Session, template: TemplateRef) -> None:
     declared(session.document_of(template.place), template.place.declaration)
-    settle(session)
+    session.fresh_plan()
     session.open_template(template.name, template.file)
 
 
@@ -79,7 +81,7 @@ def delete(session: Session, template: TemplateRef) -> None:
 
 
 def detach(workspace: Workspace, session: Session) -> None:
-    settle(session)
+    session.fresh_plan()
     nodes = [node for node in session.selected_nodes if node.templates]
     document = session.document_of(session.scope)
     for node in nodes:
@@ -93,13 +95,13 @@ def detach(workspace: Workspace, session: Session) -> None:
 
 def find_uses(window: Window, session: Session, template: TemplateRef) -> None:
     """List the nodes made from a template, then its uses in templates that no node shows."""
-    settle(session)
+    session.fresh_plan()
     nodes = [node for node in session.plan.nodes.values() if _is_made_from(node.place, node.templates, template)]
     choices = [Choice(_row_of(node), partial(session.reveal, node.path)) for node in nodes]
     shown = {node.place.declaration for node in nodes}
     choices += [
         Choice(
-            Row(key[1:].replace(">", " › "), "in a template" if ">" in key else "derived", theme.icon("shape-outline")),
+            Row(spaced(key[1:]), "in a template" if ">" in key else "derived", theme.icon("shape-outline")),
             partial(session.reveal, Place(template.file, key)),
         )
         for key in edits.template_uses(session.document_of(template.place), template.name)
@@ -118,8 +120,7 @@ def find_uses(window: Window, session: Session, template: TemplateRef) -> None:
 
 
 def _row_of(node: PlannedNode) -> Row:
-    path = node.path.partition(">")[2].replace(">", " › ")
-    return Row(path, node.title, theme.icon(node.kind.icon if node.kind else "help-box-outline"), node.templates[0])
+    return Row(below_root(node.path), node.title, theme.icon(icon_of(node)), node.templates[0])
 
 
 def _is_made_from(place: Place, chain: tuple[str, ...], template: TemplateRef) -> bool:

@@ -1,17 +1,17 @@
 """The Templates dock: this file's templates, the node types and the library."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol, runtime_checkable
 
 from PySide6.QtCore import QEvent, QFileSystemWatcher, QObject, QPoint, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QMenu
+from PySide6.QtWidgets import QLineEdit
 
-from studio.document.problems import Place, StudioError
+from studio.document.problems import Place
 from studio.document.tree import Tree
 from studio.editor.buffers import is_editable
+from studio.editor.forms.widgets import Menu
 from studio.editor.panel import SessionPanel
 from studio.editor.session import Session
 from studio.editor.shell.rows import Row
@@ -20,7 +20,7 @@ from studio.editor.templates.catalog import CHAT_TYPES, LIBRARY, NODE_TYPES, THI
 from studio.editor.templates.library import LibraryFile, folders, library_files
 from studio.editor.templates.subjects import TemplateRef
 from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
-from studio.editor.widgets import column, label, plain_caption, row, tool_button
+from studio.editor.widgets import ENTER_KEYS, column, label, row, tool_button
 from studio.editor.window import Window
 
 _Command = tuple[str, Callable[[], object]]
@@ -81,7 +81,7 @@ class Palette(SessionPanel):
             return False
         if event.key() == Qt.Key.Key_Down:
             self.tree.setFocus()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif event.key() in ENTER_KEYS:
             self._press(Qt.Key.Key_Return)
         elif event.key() == Qt.Key.Key_Escape:
             self.search.clear()
@@ -115,7 +115,7 @@ class Palette(SessionPanel):
         """A double click opens a template of this file, and places anything else."""
         if self.session and (entry := item.entry):
             is_own = entry.section == THIS_FILE
-            self._attempt(
+            self.workspace.attempt(
                 partial(linking.edit, self.session, self._own(self.session, entry))
                 if is_own
                 else partial(self._place, entry.fragment)
@@ -125,8 +125,8 @@ class Palette(SessionPanel):
         item, session = self.tree.current, self.session
         if item is None or session is None or item.isHidden():
             return
-        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._attempt(
+        if key in ENTER_KEYS:
+            self.workspace.attempt(
                 partial(self._place, item.entry.fragment)
                 if item.entry
                 else lambda: item.setExpanded(not item.isExpanded())
@@ -134,7 +134,7 @@ class Palette(SessionPanel):
         elif item.entry and item.entry.section == THIS_FILE:
             template = self._own(session, item.entry)
             rename = partial(renaming.ask_to_rename, self._window, session, template.place)
-            self._attempt(rename if key == Qt.Key.Key_F2 else partial(linking.delete, session, template))
+            self.workspace.attempt(rename if key == Qt.Key.Key_F2 else partial(linking.delete, session, template))
 
     def _place(self, fragment: Callable[[], Tree]) -> None:
         if isinstance(canvas := self._window.canvas, _Canvas):
@@ -143,13 +143,6 @@ class Palette(SessionPanel):
     @staticmethod
     def _own(session: Session, entry: Entry) -> TemplateRef:
         return TemplateRef(entry.title, catalog.shown_document(session).path)
-
-    def _attempt(self, command: Callable[[], object]) -> None:
-        try:
-            if asyncio.iscoroutine(result := command()):
-                self.workspace.spawn(result)
-        except StudioError as error:
-            self.workspace.report(error)
 
     def _show_menu(self, at: QPoint) -> None:
         item = self.tree.itemAt(at)
@@ -196,13 +189,10 @@ class Palette(SessionPanel):
 
     def _pop_up(self, commands: list[_Command | None], at: QPoint) -> None:
         """None is a separator."""
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = Menu(self)
         for command in commands:
             if command is None:
                 menu.addSeparator()
             else:
-                menu.addAction(plain_caption(command[0])).triggered.connect(
-                    lambda _, run=command[1]: self._attempt(run)
-                )
+                menu.item(command[0], partial(self.workspace.attempt, command[1]))
         menu.popup(at)

@@ -11,7 +11,7 @@ from studio.document.problems import Place
 from studio.editor import dialogs
 from studio.editor.session import Session
 from studio.editor.templates.consequences import apply_and_tell
-from studio.editor.templates.subjects import only_node, settle
+from studio.editor.templates.subjects import only_node
 from studio.editor.window import Window
 from studio.editor.workspace import Workspace
 from studio.engine.registry import node_types
@@ -55,7 +55,7 @@ def _with_own_field_renamed(
 
 async def ask_to_rename(window: Window, session: Session, place: Place | None = None) -> None:
     """By default the selected node, or else the container that is shown."""
-    settle(session)
+    session.fresh_plan()
     place = place or _shown_place(session)
     document, key = session.document_of(place), place.declaration
     scope, old = split_key(key)

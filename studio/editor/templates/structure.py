@@ -3,10 +3,10 @@
 from studio.document import edits
 from studio.document.document import Document
 from studio.document.names import RESERVED_NAMES, child_key, split_key
+from studio.document.problems import counted
 from studio.editor.session import Session
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import shown_scope, the_node
-from studio.editor.widgets import counted
 from studio.editor.workspace import Workspace
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from studio.document.document import Document
 from studio.document.problems import Place, StudioError
+from studio.editor.planning import library_or_shipped
 from studio.editor.session import Session
-from studio.editor.templates.library import folders
 from studio.engine.plan import PlannedNode
 
 
@@ -26,20 +26,15 @@ def only_node(session: Session) -> PlannedNode | None:
 
 def the_node(session: Session) -> PlannedNode:
     """The selected node as it is now, with any half-typed text taken in."""
-    settle(session)
+    session.fresh_plan()
     if node := only_node(session):
         return node
     raise StudioError("select one node first")
 
 
-def settle(session: Session) -> None:
-    session.commit_pending()
-    session.fresh_plan()
-
-
 def shown_scope(session: Session) -> tuple[Document, str]:
     """The document and scope in which to edit the nodes on the canvas."""
-    settle(session)
+    session.fresh_plan()
     place, body = session.scope, session.container.body
     document = session.document_of(place)
     if body and body.edges_place.file != place.file:
@@ -64,7 +59,7 @@ def resolve(reference: str, document: Document) -> TemplateRef:
     file, _, name = reference.rpartition("#")
     if not file:
         return TemplateRef(name, document.path)
-    for folder in (document.folder, *folders()):
+    for folder in (document.folder, *library_or_shipped()):
         if (folder / file).is_file():
             return TemplateRef(name, (folder / file).resolve())
     raise StudioError(f"the file '{file}' is neither in {document.folder} nor in a library folder")

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyleOptionViewI
 
 from studio.document import edits
 from studio.editor import theme
-from studio.editor.shell.rows import Index, Row, RowDelegate
+from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.templates.catalog import CHAT_TYPES, MIME_TYPE, SECTIONS, Entry
 from studio.editor.templates.library import LibraryFile
-from studio.editor.widgets import plain_tooltip
+from studio.editor.widgets import ENTER_KEYS, Index, plain_tooltip
 
-_OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, Qt.Key.Key_Return, Qt.Key.Key_Enter)
+_OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, *ENTER_KEYS)
 _STILL = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 
 

@@ -117,7 +117,7 @@ def test_canvas_and_document_agree_throughout_and_a_full_undo_restores_the_file(
     changed = Counter()
     for step in range(STEPS):
         before, move = session.document, rng.choice(moves)
-        canvas.attempt(getattr(player, move))
+        canvas.workspace.attempt(getattr(player, move))
         changed[move] += session.document is not before
         assert_agrees(canvas)
         if step % 25 == 0:

@@ -12,6 +12,7 @@ from studio.document.problems import StudioError
 from studio.document.values import Json
 from studio.editor.running.control.memory import FileMemory
 from studio.editor.session import Session
+from studio.editor.wording import spaced
 from studio.engine.plan import Plan, PlannedNode
 
 
@@ -41,9 +42,9 @@ class Mark(BaseModel, frozen=True):
     @property
     def title(self) -> str:
         if self.declaration:
-            return f"every {self.declaration.lstrip('@').replace('>', ' › ')}"
+            return f"every {spaced(self.declaration.lstrip('@'))}"
         parts = [f"{key} {value}" for key, value in self.select.items() if key not in ("path", "exact")]
-        return ", ".join(filter(None, [self.select.get("path", "").replace(">", " › "), *parts])) or "every node"
+        return ", ".join(filter(None, [spaced(self.select.get("path", "")), *parts])) or "every node"
 
     def paths(self, plan: Plan) -> list[str]:
         """Raises `StudioError` if the selector or the condition cannot be used."""

@@ -7,12 +7,12 @@ from studio.document.secrets import names_a_secret
 from studio.document.values import Json, thaw
 from studio.editor.forms.notation import read_loose, read_number, write_loose
 from studio.editor.forms.schema import UNSET
+from studio.editor.planning import EXAMPLE_KEY
 from studio.editor.running.control.memory import FileMemory
 from studio.editor.session import Session
 from studio.engine.scope import Budget
 from studio.materialize.flow import input_fields
 
-_EXAMPLE_KEY = "x-example-input"
 _LONGEST_KEPT = 100_000
 
 
@@ -79,7 +79,7 @@ class Inputs:
         return float(limit)
 
     def _example(self) -> dict[str, Json]:
-        example = self._session.document.data.get(_EXAMPLE_KEY)
+        example = self._session.document.data.get(EXAMPLE_KEY)
         return example if isinstance(example, dict) else {}
 
 

@@ -8,6 +8,7 @@ from studio.api.runs import Setup, run_store, setup_of
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
 from studio.document.values import Json
+from studio.editor.buffers import DRAWING_KEYS
 from studio.editor.running.control.progress import Progress
 from studio.editor.running.control.recording import Recording
 from studio.editor.session import Session
@@ -52,7 +53,7 @@ class StoredRun:
 
 
 def _meaning(document: Document) -> dict[str, Json]:
-    return {key: value for key, value in document.data.items() if key not in ("layout", "notes")}
+    return {key: value for key, value in document.data.items() if key not in DRAWING_KEYS}
 
 
 def latest_run_of(file: Path) -> RunSummary | None:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QCheckBox, QTreeWidgetItem
 
 from studio.api.runs import run_store
+from studio.document.problems import counted
 from studio.editor import dialogs, theme
 from studio.editor.forms.widgets import Link, Menu
 from studio.editor.running import words
@@ -18,7 +19,7 @@ from studio.editor.running.control.controller import RunController
 from studio.editor.running.history.comparison import compare_runs
 from studio.editor.running.history.listing import Listing
 from studio.editor.running.runner import Runner
-from studio.editor.widgets import ElidedLabel, column, counted, plain_tooltip, row
+from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
 from studio.engine.code import in_thread
 from studio.journal.summary import RunSummary
 

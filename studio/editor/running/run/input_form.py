@@ -11,7 +11,7 @@ from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Link, discard
 from studio.editor.inspector.pages import Page
 from studio.editor.running.control.inputs import Inputs
-from studio.editor.widgets import ElidedLabel, column, label, row
+from studio.editor.widgets import ElidedLabel, column, label, line_edit, row
 
 
 class _ValueField(LooseEditor):
@@ -31,8 +31,8 @@ class InputForm(QScrollArea):
         self._holders: list[QWidget] = []
         self._list = column(spacing=6)
         self._nothing = label("This graph asks for no input.", "muted", wrap=True)
-        self._new_name = _line("Name of the new field", "Name of the field, then Enter")
-        self._limits = {"tokens": _line("Token budget", "tokens"), "cost": _line("Cost budget", "cost")}
+        self._new_name = _narrow_field("Name of the new field", "Name of the field, then Enter")
+        self._limits = {"tokens": _narrow_field("Token budget", "tokens"), "cost": _narrow_field("Cost budget", "cost")}
         self._budget = QWidget()
         self._budget.setLayout(row(label("Stop at", "muted"), *self._limits.values()))
         self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
@@ -109,8 +109,7 @@ class InputForm(QScrollArea):
             self.inputs.limits[unit] = text
 
 
-def _line(name: str, placeholder: str) -> QLineEdit:
-    field = QLineEdit(placeholderText=placeholder)
-    field.setAccessibleName(name)
+def _narrow_field(name: str, placeholder: str) -> QLineEdit:
+    field = line_edit(name, placeholder)
     field.setMinimumWidth(40)
     return field

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QHeaderView, QScrollArea, QTreeWidgetItem, QWidget
 
-from studio.document.problems import StudioError
+from studio.document.problems import StudioError, counted
 from studio.document.values import Json
 from studio.editor import theme
 from studio.editor.forms.context import FormContext
@@ -23,7 +23,7 @@ from studio.editor.running.control.controller import RunController
 from studio.editor.running.runner import Runner
 from studio.editor.running.state.known_fields import KnownFields
 from studio.editor.session import Session
-from studio.editor.widgets import column, counted, label, row
+from studio.editor.widgets import column, label, row
 from studio.engine.plan import Plan, PlannedNode
 from studio.materialize.flow import fields_reaching
 

@@ -10,11 +10,10 @@ from studio.editor.running import words
 from studio.editor.running.control.recording import Recording
 from studio.editor.running.timeline.rows import SpanRow
 from studio.editor.running.timeline.scale import Scale
+from studio.editor.widgets import write_line
 from studio.engine.trace import SpanRecord
 
 ROW, RULER, INDENT, ARROW = 20, 24, 12, 16
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 def status_of(record: SpanRecord, recording: Recording) -> str:
@@ -52,7 +51,7 @@ class Drawing:
             theme.icon(arrow).paint(painter, x, top + 2, 16, 16)
         theme.status_icon(status_of(record, self.recording)).paint(painter, x + ARROW, top + 3, 14, 14)
         name = QRectF(x + ARROW + 18, top, self.scale.left - x - ARROW - 26, ROW)
-        self._write(name, words.inner_name(record.span), "text", _LEFT)
+        write_line(painter, name, words.inner_name(record.span), "text")
         painter.save()
         painter.setClipRect(QRectF(self.scale.left - 2, top, self.area.width(), ROW), Qt.ClipOperation.IntersectClip)
         self._bar(record, top)
@@ -74,14 +73,16 @@ class Drawing:
         facts = facts_of(record, recording)
         width = painter.fontMetrics().horizontalAdvance(facts) + 8
         if bar.right() + width <= self.area.right():
-            self._write(QRectF(bar.right() + 5, top, width, ROW), facts, "muted", _LEFT)
+            write_line(painter, QRectF(bar.right() + 5, top, width, ROW), facts, "muted")
         elif bar.left() - width >= scale.left:
-            self._write(QRectF(bar.left() - width - 5, top, width, ROW), facts, "muted", _RIGHT)
+            write_line(
+                painter, QRectF(bar.left() - width - 5, top, width, ROW), facts, "muted", Qt.AlignmentFlag.AlignRight
+            )
         else:
             plate = QRectF(min(bar.right(), self.area.right()) - width - 12, top + 3, width, ROW - 6)
             painter.setBrush(theme.color("panel"))
             painter.drawRoundedRect(plate, 3, 3)
-            self._write(plate, facts, "muted", Qt.AlignmentFlag.AlignCenter)
+            write_line(painter, plate, facts, "muted", Qt.AlignmentFlag.AlignCenter)
 
     def ruler(self) -> None:
         painter = self.painter
@@ -90,7 +91,7 @@ class Drawing:
             painter.setPen(theme.color("border_strong"))
             painter.drawLine(round(x), RULER - 5, round(x), RULER - 1)
             if x + painter.fontMetrics().horizontalAdvance(text) + 4 < self.area.right():
-                self._write(QRectF(x + 3, 0, 76, RULER), text, "muted", _LEFT)
+                write_line(painter, QRectF(x + 3, 0, 76, RULER), text, "muted")
 
     def playhead(self) -> None:
         scale, painter = self.scale, self.painter
@@ -101,8 +102,3 @@ class Drawing:
             painter.setBrush(color)
             painter.drawLine(QLineF(x, RULER - 4, x, self.area.bottom()))
             painter.drawPolygon([QPointF(x - 4, RULER - 9), QPointF(x + 4, RULER - 9), QPointF(x, RULER - 3)])
-
-    def _write(self, area: QRectF, text: str, color: str, alignment: Qt.AlignmentFlag) -> None:
-        self.painter.setPen(theme.color(color))
-        line = self.painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(area.width()))
-        self.painter.drawText(area, alignment, line)

@@ -9,6 +9,7 @@ from studio.document.values import Json
 from studio.editor import theme
 from studio.editor.forms.notation import read_loose
 from studio.editor.running.views.report import as_text, clipped
+from studio.editor.widgets import ENTER_KEYS, exact_text
 from studio.engine.secrets import MASK, Secrets
 
 _LONGEST_EDITED = 100_000
@@ -31,7 +32,7 @@ class ValueBox(QPlainTextEdit):
 
     @property
     def is_changed(self) -> bool:
-        return self._text() != self._original
+        return exact_text(self.document()) != self._original
 
     def show_value(self, value: Json, secrets: Secrets) -> None:
         text = as_text(value, secrets)
@@ -44,16 +45,20 @@ class ValueBox(QPlainTextEdit):
         self.blockSignals(True)
         self.setPlainText(clipped(text, _LONGEST_EDITED))
         self.blockSignals(False)
-        self._original = self._text()
+        self._original = exact_text(self.document())
 
     def value(self) -> Json:
         """Raises `StudioError` if it is not JSON and should be."""
         if self._value is None:
-            return read_loose(self._text())
-        return self._text() if isinstance(self._value, str) else parse_json(self._text(), self.accessibleName())
+            return read_loose(exact_text(self.document()))
+        return (
+            exact_text(self.document())
+            if isinstance(self._value, str)
+            else parse_json(exact_text(self.document()), self.accessibleName())
+        )
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        is_enter = event.key() in ENTER_KEYS
         if is_enter and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             self.submitted.emit()
         elif is_enter and not self.isReadOnly():
@@ -61,6 +66,3 @@ class ValueBox(QPlainTextEdit):
             self.ensureCursorVisible()
         else:
             super().keyPressEvent(event)
-
-    def _text(self) -> str:
-        return self.document().toRawText().replace("\u2029", "\n")  # toPlainText would turn no-break spaces plain.

@@ -9,10 +9,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from studio.document.problems import counted
 from studio.document.values import Json
 from studio.editor import theme
 from studio.editor.running.views.report import as_text
-from studio.editor.widgets import counted
 from studio.engine.secrets import Secrets
 
 Keys = tuple[str | int, ...]
