@@ -17,7 +17,7 @@ from studio.editor.session import Session
 from studio.editor.shell.rows import Row
 from studio.editor.templates import catalog, files, linking, renaming
 from studio.editor.templates.catalog import CHAT_TYPES, LIBRARY, NODE_TYPES, THIS_FILE, Entry
-from studio.editor.templates.library import LibraryFile, folders, library_files
+from studio.editor.templates.library import LibraryFile, library_files, own_folders
 from studio.editor.templates.subjects import TemplateRef
 from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
 from studio.editor.widgets import ENTER_KEYS, column, label, row, tool_button
@@ -94,7 +94,7 @@ class Palette(SessionPanel):
         broken = [broken_item(file) for file in found if file.document is None]
         self.tree.fill(LIBRARY, [*map(entry_item, catalog.library_entries(found)), *broken])
         own = [path for file in found if not file.is_shipped for path in (file.path, file.path.parent)]
-        wanted = {str(path) for path in (*folders()[:-1], *own) if path.exists()}
+        wanted = {str(path) for path in (*own_folders(), *own) if path.exists()}
         watched = {*self._watcher.files(), *self._watcher.directories()}
         for path in watched ^ wanted:
             (self._watcher.addPath if path in wanted else self._watcher.removePath)(path)
@@ -182,8 +182,7 @@ class Palette(SessionPanel):
 
     def _folder_commands(self) -> list[_Command | None]:
         own = [
-            (f"Stop Listing {folder}", partial(files.remove_folder, self.workspace, folder))
-            for folder in folders()[:-1]
+            (f"Stop Listing {folder}", partial(files.remove_folder, self.workspace, folder)) for folder in own_folders()
         ]
         return [("Add Library Folder…", partial(files.add_folder, self._window)), None, *own]
 
