@@ -39,6 +39,7 @@ class Workspace(QObject):
         self.model: str | None = None
         """The saved model picked in the toolbar; None leaves it to STUDIO_MODEL and the settings."""
         self._dry_run = False
+        self._closing: set[Session] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -85,11 +86,20 @@ class Workspace(QObject):
             self.current_changed.emit(session)
 
     async def may_close(self, session: Session) -> bool:
-        session.commit_pending()
-        for guard in reversed(self.close_guards):
-            if not await guard(session):
-                return False
-        return True
+        """False too if the user is already being asked about it."""
+        if session not in self.sessions:
+            return True
+        if session in self._closing:
+            return False
+        self._closing.add(session)
+        try:
+            session.commit_pending()
+            for guard in reversed(self.close_guards):
+                if not await guard(session):
+                    return False
+            return True
+        finally:
+            self._closing.remove(session)
 
     async def close(self, session: Session) -> bool:
         """Close a tab unless a guard objects."""

@@ -11,7 +11,8 @@ from studio.document.problems import Place
 from studio.document.tree import with_root
 from studio.editor import planner
 from studio.editor.session import Location, Selection
-from tests.support.editor import press, pump, settle, write_graph
+from studio.editor.shell.picker import Picker
+from tests.support.editor import answer, press, pump, settle, wait_until, write_graph
 from tests.support.shell import chain, group, module, set_text, step, text_of
 
 PHASES = {
@@ -170,3 +171,25 @@ def test_an_edit_that_meets_a_fault_can_be_undone(open_graph, monkeypatch):
         set_text(session, "a", "new")
     press("Ctrl+Z")
     assert text_of(session, "demo>a") == "old"
+
+
+@pytest.mark.parametrize("is_modified", [False, True])
+def test_closing_a_tab_twice_at_once_asks_and_closes_once(window, open_graph, is_modified):
+    session = open_graph(**chain(step("a")))
+    if is_modified:
+        set_text(session, "a", "new")
+    tasks = [window.workspace.spawn(window.workspace.close(session)) for _ in range(2)]
+    if is_modified:
+        answer("Don’t Save")
+    wait_until(lambda: all(task.done() for task in tasks))
+    assert window.workspace.sessions == []
+
+
+def test_a_search_box_does_not_outlive_its_tab(window, open_graph):
+    session = open_graph(**chain(step("a")))
+    press("Ctrl+F")
+    picker = window.findChild(Picker)
+    picker.field.removeEventFilter(picker)  # In a window that is not active, it hears nothing of the focus.
+    window.workspace.discard(session)
+    pump()
+    assert not window.findChildren(Picker)
