@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from studio.document.document import Document
+from studio.document.document import CONTAINER_TYPES, Document
 from studio.document.edits.bodies import effective, free_name
 from studio.document.edits.nodes import rename_node
 from studio.document.edits.references import template_names, with_resources_renamed
@@ -14,6 +14,8 @@ from studio.document.tree import REMOVE, changed, declared, with_config, with_de
 
 def set_config(document: Document, key: str, name: str, value: Any) -> Document:
     """Give the node or template at `key` a setting. `name` may be dotted."""
+    if document.type_of(key).lower() in CONTAINER_TYPES or "template" in declared(document, key):
+        _check_vars(name, value)
     config = document.config(key)
     is_same = name in config and repr(config[name]) == repr(value)  # To `==`, 1 and true are the same.
     return document if is_same else with_config(document, key, {name: value})
@@ -35,12 +37,19 @@ def set_field(document: Document, key: str, name: str, value: Any) -> Document:
         raise StudioError("a node needs a type or a template")
     if (name not in declaration) if is_empty else declaration.get(name) == value:
         return document
+    _check_vars(name, None if is_empty else value)
     changes = {name: REMOVE if is_empty else value}
     if key and name == "template":
         check_not_recursive(document, key, [value])
     if key and name in ("type", "template"):
         changes["type" if name == "template" else "template"] = REMOVE
     return with_fields(document, key, changes)
+
+
+def _check_vars(name: str, value: Any) -> None:
+    """With any other shape, the file could not be opened again."""
+    if name == "vars" and not isinstance(value, Mapping | None):
+        raise StudioError("vars must be a table of names and values")
 
 
 def check_not_recursive(document: Document, key: str, templates: list[str]) -> None:

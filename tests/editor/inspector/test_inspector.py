@@ -294,3 +294,13 @@ def test_a_nodes_template_is_one_click_away_even_in_another_file(window, open_gr
     assert session.location == Location(template="Critic", file=library)
     enter(row(page(window), "instructions"), "Praise.")
     assert session.plan.nodes["demo>c"].config == {"instructions": "Praise."}
+
+
+@pytest.mark.parametrize("selected", [(), ("box",)])
+def test_vars_of_a_shape_that_no_file_may_have_are_refused(window, open_graph, selected):
+    session = open_graph(vars={"v": 1}, nodes=[{"name": "box", "type": "graph"}])
+    form = select(window, session, *selected)
+    press_button(row(form, "vars"), "More for vars")
+    menu_item("Use a var", "v")
+    assert "must be a table" in said(form)
+    assert not session.modified
