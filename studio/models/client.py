@@ -21,6 +21,8 @@ from studio.models.reading import ResponseReader
 
 _CONNECT_SECONDS = 15.0
 _DRAIN_SECONDS = 0.05
+_FEW_STREAMS, _SMALL_PIECE, _READS_A_SECOND, _LONGEST_REST = 16, 4096, 600, 0.2
+"""A read costs far more than the few bytes in it. With many streams, each rests so that its pieces arrive together."""
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
@@ -33,6 +35,7 @@ class Client:
         """Only the `ambient` server, the one that the user's environment names, gets the headers set there."""
         self._address = address
         self._key_advice = key_advice
+        self._streams = 0
         self._urls = [address.url, *filter(None, [address.fallback])]
         secure = address.url.startswith("https:")
         http = httpx2.AsyncClient(
@@ -63,6 +66,7 @@ class Client:
                 f"{url}/chat/completions", cast_to=httpx2.Response, body=body, options=options, stream=True
             )
         )
+        self._streams += 1
         try:
             pieces = response.aiter_bytes()
             async for piece in pieces:
@@ -70,10 +74,13 @@ class Client:
                 if reader.done:
                     await _drain(pieces)
                     break
+                if self._streams > _FEW_STREAMS and len(piece) < _SMALL_PIECE:
+                    await asyncio.sleep(min(self._streams / _READS_A_SECOND, _LONGEST_REST))
         except (httpx2.HTTPError, OSError) as error:
             if not reader.finish_reason:
                 raise ModelError(f"broke off its reply ({_cause(error)}).", passing=True) from error
         finally:
+            self._streams -= 1
             await response.aclose()
 
     async def model_names(self) -> list[str]:
