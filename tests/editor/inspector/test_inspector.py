@@ -1,3 +1,5 @@
+import pytest
+
 from studio.editor.session import Location
 from tests.support.editor import press, pump, settle, type_text, write_graph
 from tests.support.inspector import (
