@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,8 @@ class Build:
     """Of the templates opened so far, by file and name."""
     uses: Mapping[tuple[Path | None, str], int]
     """How many containers get their nodes from each declaration."""
-    template_uses: Mapping[str, int]
+    template_uses: Mapping[tuple[Path | None, str], int]
+    """By file and name, since a module may have a template of the same name."""
     contents: Mapping[str, Contents]
     """By the path of each container."""
     files: frozenset[Path]
@@ -83,10 +84,30 @@ def build_plan(inputs: Inputs) -> Build:
         plan,
         previews={(owner.path, template): build_preview(owner, template, inputs)} if template else {},
         uses=Counter((place.file, place.declaration) for place in places),
-        template_uses=Counter(name for node in plan.nodes.values() for name in node.templates),
+        template_uses=_template_uses(plan),
         contents={path: _contents(body) for path, body in bodies.items()},
         files=frozenset(path for path in map(Path, plan.sources) if path.is_absolute()),
     )
+
+
+def _template_uses(plan: Plan) -> Counter[tuple[Path | None, str]]:
+    uses: Counter[tuple[Path | None, str]] = Counter()
+    for (file, chain), count in Counter((node.place.file, node.templates) for node in plan.nodes.values()).items():
+        uses.update(dict.fromkeys(located_templates(file, chain), count))
+    return uses
+
+
+def located_templates(file: Path | None, chain: Sequence[str]) -> Iterator[tuple[Path | None, str]]:
+    """The file and name of each of the templates of a node that is written in `file`."""
+    for reference in chain:
+        linked, _, name = reference.rpartition("#")
+        if linked and (file := linked_file(linked, file.parent if file else Path.cwd())) is None:
+            return
+        yield file, name
+
+
+def linked_file(name: str, folder: Path) -> Path | None:
+    return next(((each / name).resolve() for each in (folder, *library_or_shipped()) if (each / name).is_file()), None)
 
 
 def _contents(body: PlannedBody) -> Contents:

@@ -233,9 +233,9 @@ class Session(QObject):
         """How many containers get their nodes from `scope`."""
         return self.planner.build.uses.get((scope.file, scope.declaration), 0)
 
-    def template_uses(self, name: str) -> int:
+    def template_uses(self, file: Path | None, name: str) -> int:
         """How many nodes are made from a template, or from one derived from it."""
-        return self.planner.build.template_uses.get(name, 0)
+        return self.planner.build.template_uses.get((file, name), 0)
 
     def _follow_plan(self) -> None:
         before, selection = self.location, self.selection

@@ -2,17 +2,21 @@
 
 import glob
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout, QSpinBox, QWidget
 
+from studio.api.host import MODEL_VARIABLE, make_host
+from studio.document.problems import StudioError
 from studio.document.values import Json
 from studio.editor.dialogs import ask_open_path
 from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.forms.scalars import ExpressionEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.inspector.context import arriving_at
+from studio.editor.session import Session
 from studio.editor.widgets import line_edit, row, tool_button
 from studio.editor.workspace import Workspace
 from studio.materialize.flow import input_fields
@@ -104,7 +108,7 @@ class BatchForm(QWidget):
         rows, session, workspace = self.rows, self._workspace.current, self._workspace
         if rows is None or session is None or not rows.name:
             return None
-        model = "dry-run" if workspace.dry_run else re.sub(r"[^\w-]+", "-", workspace.model or "results")
+        model = "dry-run" if workspace.dry_run else re.sub(r"[^\w-]+", "-", workspace.model or _default_model(session))
         return rows.with_name(f"{rows.stem}.{session.document.name}.{model}.jsonl")
 
     def _resolved(self, text: str) -> Path | None:
@@ -117,3 +121,12 @@ class BatchForm(QWidget):
         if path := await ask_open_path(self.window(), "Choose the rows", folder, "Rows (*.csv *.tsv *.jsonl *.txt)"):
             self._rows.setText(str(path.relative_to(folder) if path.is_relative_to(folder) else path))
             self.propose_results()
+
+
+def _default_model(session: Session) -> str:
+    """As the toolbar names it."""
+    with suppress(StudioError):  # The batch reports it.
+        if default := make_host(session.path).default_model:
+            resource = default.resource
+            return str(resource.config["model_name"]) if resource.name == MODEL_VARIABLE else resource.name
+    return "results"

@@ -1,6 +1,6 @@
 """What a form's widgets may know of the graph around the value that they edit."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -46,6 +46,10 @@ class FormContext:
 
     def resources(self) -> Mapping[str, PlannedResource]:
         return {}
+
+    def outer_resources(self) -> Collection[str]:
+        """Those that a rule from outside a module can give, though they cannot be named inside it."""
+        return ()
 
     def new_resources(self, role: str) -> Mapping[str, Callable[[Callable[[str], None]], None]]:
         """Menu text → a function that adds a resource of this role, and calls back with its name to have it used."""

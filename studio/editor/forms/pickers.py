@@ -66,7 +66,8 @@ class ResourceEditor(Editor):
         nothing = "Choose…" if self.setting.required else "Default model" if self.role == "model" else "None"
         items: list[tuple[str, str | None]] = [(nothing, None), *((name, name) for name in names)]
         if self._name is not None and self._name not in names:
-            items.append((f"{self._name} (not found)", self._name))
+            remark = "outer" if self._name in self.context.outer_resources() else "not found"
+            items.append((f"{self._name} ({remark})", self._name))
         self._choices = [name for _, name in items]
         texts = [*(text for text, _ in items), *self.context.new_resources(self.role)]
         if texts != [self.names.itemText(index) for index in range(self.names.count())]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
 from studio.document.problems import StudioError
@@ -97,6 +98,12 @@ class SettingRow(QWidget):
         self.reset_button = IconButton("restore", f"Reset {setting.title}", self.reset)
         self.more_button = IconButton("dots-vertical", f"More for {setting.title}", self._offer_more)
         self.more_button.setFixedWidth(16)
+        self.more_button.setToolTip("More (Alt+Enter)")
+        if not setting.inline:  # Tab goes from field to field; the menu has what these two do.
+            for button in (self.reset_button, self.more_button):
+                button.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+            keys = QShortcut(QKeySequence("Alt+Return"), self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+            keys.activated.connect(self._offer_more)
         self._tools = row(spacing=0)
         self._header = row(self.title, *([] if setting.inline else [None]), self.source, spacing=6)
         buttons = row(self.reset_button, self.more_button, spacing=0)
@@ -116,6 +123,10 @@ class SettingRow(QWidget):
     def holds_draft(self) -> bool:
         """What the user entered could not be written, and exists only here."""
         return bool(self.refusal.text())
+
+    def tab_stops(self, in_reading_order: Sequence[QWidget]) -> list[QWidget]:
+        """The field comes before the small buttons above it, so that typing after Tab lands in it."""
+        return sorted(in_reading_order, key=lambda stop: not self.editor.isAncestorOf(stop))
 
     def show_state(self, shown: Shown) -> None:
         self.shown = shown
@@ -261,7 +272,7 @@ class SettingRow(QWidget):
         self.commit()
         menu = Menu(self)
         self._add_more(menu)
-        menu.show_below(self.more_button)
+        menu.show_below(self.more_button if self.more_button.isVisible() else self.editor)
 
     def _add_more(self, menu: Menu) -> None:
         variables = menu.submenu("Use a var")

@@ -165,7 +165,7 @@ class NodePage(Page):
             body = subject.view.parent(node).body
             uses = self.session.uses(body.nodes_place) if body else 0
         else:
-            uses = sum(name in each.templates for each in self.session.plan.nodes.values())
+            uses = self.session.template_uses(spot.place.file, name)
         return [Notice(f"Edits go to {name}, used {uses}×", tone="muted")]
 
     def _choose(self, destination: str) -> None:

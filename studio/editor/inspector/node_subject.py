@@ -1,7 +1,7 @@
 """One or several nodes, or a template, as the subject of a form."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -137,6 +137,11 @@ class NodeSubject(Subject, GraphContext):
         # Names resolve in the file where they are written, which is not the module's.
         inside = (each for each in reversed(self.view.holders(self.nodes[0])) if each.body)
         return next((each for each in inside if each.body and each.body.nodes_place.file == spot.place.file), parent)
+
+    def outer_resources(self) -> Collection[str]:
+        holders = (self.view.plan.root, *self.view.holders(self.nodes[0]))
+        is_ruled = any(each.place.rule is not None for stack in self.nodes[0].origins.values() for each in stack)
+        return {name for each in holders if each.body and is_ruled for name in each.body.resources}
 
     def targets(self) -> Sequence[str]:
         return [edge.target for edge in self.nodes[0].outgoing]

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from studio.editor import theme
 from studio.editor.forms.form import Form
+from studio.editor.forms.row import SettingRow
 from studio.editor.forms.subject import Subject
 from studio.editor.forms.widgets import discard, holds_focus
 from studio.editor.panel import SessionPanel
@@ -96,7 +97,8 @@ def _tab_stops(parent: QWidget) -> list[QWidget]:
             lines.append([])
         lines[-1].append(child)
     ordered = (child for line in lines for child in sorted(line, key=QWidget.x))
-    return [stop for child in ordered for stop in ([child] if _takes_tab(child) else _tab_stops(child))]
+    stops = [stop for child in ordered for stop in ([child] if _takes_tab(child) else _tab_stops(child))]
+    return parent.tab_stops(stops) if isinstance(parent, SettingRow) else stops
 
 
 class PageFrame(QScrollArea):

@@ -33,7 +33,7 @@ def describe_scope(session: Session) -> str:
         parts.append(f"module {scope.file.name}")
     if not parts:
         return ""
-    uses = session.uses(scope) if session.container.body else session.template_uses(template)
+    uses = session.uses(scope) if session.container.body else session.template_uses(scope.file, template)
     return f"{' in '.join(parts)}, {f'used {uses}×' if uses else 'not used yet'}"
 
 

@@ -30,14 +30,20 @@ class _Palette:
     def open(self) -> None:
         commands = self._window.commands
         commands.refresh()
-        rows = [row for group in commands.grouped(commands) for row in group if commands[row.id].isEnabled()]
-        rows = [row for row in rows if row.id != _OWN_ID]
+        rows = [row for group in commands.grouped(commands) for row in group if row.id != _OWN_ID]
         rows.sort(key=lambda row: self._used.index(row.id) if row.id in self._used else len(self._used))
         Picker(self._window, "Type a command", partial(self._search, rows)).drop_down()
 
     def _search(self, rows: list[Action], typed: str) -> list[Choice]:
         ranked = [(found, row) for row in rows if (found := rank(typed, row.title, row.menu)) is not None]
-        return [self._choice(row) for _, row in sorted(ranked, key=lambda pair: pair[0])]
+        matches = [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
+        usable = [row for row in matches if self._window.commands[row.id].isEnabled()]
+        return [*map(self._choice, usable)] or [*map(self._unusable, matches)]
+
+    def _unusable(self, row: Action) -> Choice:
+        """Listed only in place of nothing, which would read as if there were no such command."""
+        refusal = f"{row.title.rstrip('…')} does not apply to what is selected or going on now."
+        return Choice(Row(row.title, "not available now", QIcon()), partial(self._window.workspace.notify, refusal))
 
     def _choice(self, row: Action) -> Choice:
         action = self._window.commands[row.id]

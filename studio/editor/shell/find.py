@@ -57,7 +57,7 @@ def _in_templates(session: Session, pattern: re.Pattern[str]) -> Iterator[tuple[
     for name in session.document.templates:
         config = session.document.config(f"@{name}")
         own = {key: value for key, value in config.items() if key not in ("nodes", "edges")}
-        inner = own if session.template_uses(name) else config  # The nodes of a used one were found above.
+        inner = own if session.template_uses(session.path, name) else config  # A used one's nodes were found above.
         match = ("", "") if pattern.search(name) else _in_config(inner, pattern)
         if match:
             row = Row(name, match[1], theme.icon("puzzle-outline"), "template")

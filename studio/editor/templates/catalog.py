@@ -59,7 +59,7 @@ def shown_document(session: Session) -> Document:
 
 
 def file_entries(session: Session) -> list[Entry]:
-    document, uses = shown_document(session), session.planner.build.template_uses
+    document = shown_document(session)
     return [
         Entry(
             name,
@@ -68,7 +68,7 @@ def file_entries(session: Session) -> list[Entry]:
             _icon(document, name),
             partial(_own_template, session, name),
             str(template.get("template") or ""),
-            uses.get(name, 0),
+            session.template_uses(document.path, name),
             is_template=True,
         )
         for name, template in document.templates.items()

@@ -35,7 +35,9 @@ async def extract_module(window: Window, session: Session) -> None:
     document, module = edits.extract_module(session.document_of(node.place), node.place.declaration, path)
     save_document(module)
     copied = [*module.templates, *module.resources()]
-    notes = [f"{path.name} has its own copy of {', '.join(copied)}"] if copied else []
+    notes = [f"the module has its own copy of {', '.join(copied)}"] if copied else []
+    if node.templates and "template" not in (document.declaration(node.place.declaration) or {}):
+        notes.append(f"the node {node.name} no longer follows the template {node.templates[0]}")
     apply_and_tell(window.workspace, session, f"Extract {node.name}", document, notes)
 
 

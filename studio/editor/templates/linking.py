@@ -9,7 +9,7 @@ from studio.document.names import as_name, camel_case, child_key, snake_case, un
 from studio.document.problems import Place, StudioError
 from studio.document.tree import declared
 from studio.editor import dialogs, theme
-from studio.editor.planning import icon_of
+from studio.editor.planning import icon_of, located_templates
 from studio.editor.session import Session
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
@@ -125,15 +125,5 @@ def _row_of(node: PlannedNode) -> Row:
 
 def _is_made_from(place: Place, chain: tuple[str, ...], template: TemplateRef) -> bool:
     """A module may have a template of the same name, so the file counts too."""
-    if not any(each.rpartition("#")[2] == template.name for each in chain):
-        return False
-    file = place.file
-    for reference in chain:
-        if "#" in reference:
-            try:
-                file = resolve(reference, Document({}, file)).file
-            except StudioError:
-                return False
-        if (reference.rpartition("#")[2], file) == template:
-            return True
-    return False
+    is_named = any(each.rpartition("#")[2] == template.name for each in chain)
+    return is_named and (template.file, template.name) in located_templates(place.file, chain)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from studio.document.document import Document
 from studio.document.problems import Place, StudioError
-from studio.editor.planning import library_or_shipped
+from studio.editor.planning import linked_file
 from studio.editor.session import Session
 from studio.engine.plan import PlannedNode
 
@@ -59,7 +59,6 @@ def resolve(reference: str, document: Document) -> TemplateRef:
     file, _, name = reference.rpartition("#")
     if not file:
         return TemplateRef(name, document.path)
-    for folder in (document.folder, *library_or_shipped()):
-        if (folder / file).is_file():
-            return TemplateRef(name, (folder / file).resolve())
+    if found := linked_file(file, document.folder):
+        return TemplateRef(name, found)
     raise StudioError(f"the file '{file}' is neither in {document.folder} nor in a library folder")

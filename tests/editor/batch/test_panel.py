@@ -87,6 +87,7 @@ def test_a_file_from_elsewhere_is_asked_about_before_its_batch(panel, open_graph
 
 def test_the_rows_are_described_and_the_check_completes_the_result_fields(panel, open_graph):
     wait_until(lambda: "Rows: 3. Columns: n." in texts(panel))
+    assert find(panel, QLineEdit, "Results file").placeholderText() == "rows.g.mock.jsonl"
     open_graph("other.graph.json", **graph([node("a", "agent", prompt_template="{topic}", outputs=["verdict"])]))
     fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
     wait_until(lambda: "No column gives the input topic." in texts(panel))

@@ -1,6 +1,7 @@
 import pytest
 
 from studio.editor.session import Location
+from studio.editor.shell.breadcrumb import describe_scope
 from tests.support.editor import press, pump, settle, type_text, write_graph
 from tests.support.inspector import (
     agent,
@@ -306,3 +307,28 @@ def test_vars_of_a_shape_that_no_file_may_have_are_refused(window, open_graph, s
     menu_item("Use a var", "v")
     assert "must be a table" in said(form)
     assert not session.modified
+
+
+def test_tab_lands_in_the_next_field_and_its_menu_has_a_key(window, open_graph):
+    session = open_graph(nodes=[agent("a")], edges=chain("a"))
+    tap(boxes(row(select(window, session, "a"), "name"))[0])
+    press("Tab", "Tab")
+    type_text("Be brief.")
+    session.commit_pending()
+    assert session.document.config("a") == {"instructions": "Be brief."}
+    pump(5)
+    press("Alt+Return")
+    menu_item("Reset")
+    assert session.document.config("a") == {}
+
+
+def test_a_module_counts_its_own_templates_and_shows_a_model_given_from_outside(window, open_graph, tmp_path):
+    module = write_graph(tmp_path / "module.graph.json", **phases("inner", resources={}))
+    graph = phases("one", "two", rules=[{"mode": "override", "set": {"model": {"$shared": "fast"}}}])
+    graph["nodes"].append({"name": "m", "type": "graph", "config": {"source": {"type": "file", "path": module.name}}})
+    session = open_graph(**graph)
+    assert (session.template_uses(session.path, "Critic"), session.template_uses(module, "Critic")) == (2, 1)
+    form = critic(window, session, "m>inner")
+    assert describe_scope(session) == "template Phase in module module.graph.json, used 1×"
+    assert "Edits go to Phase, used 1×" in said(form)
+    assert row(form, "model").editor.names.currentText() == "fast (outer)"

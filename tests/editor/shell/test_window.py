@@ -21,6 +21,7 @@ from tests.support.editor import (
     pick,
     press,
     pump,
+    texts,
     type_text,
     wait_until,
 )
@@ -221,3 +222,8 @@ def test_the_keys_in_the_manual_exist(window, pytestconfig):
     documented = set(re.findall(r"`([^`]+)`", table))
     assert documented
     assert documented <= bound
+
+
+def test_the_palette_says_so_when_the_command_asked_for_cannot_run_now(window, session):
+    run_command("detach from")
+    wait_until(lambda: "Detach From Template does not apply" in texts(window))
