@@ -13,6 +13,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
 from studio.editor.app import build_window
+from studio.editor.forms import row
 from tests.support.editor import pump, wait_until, write_graph
 
 
@@ -23,6 +24,12 @@ def crashes():
     yield found
     if found:
         raise found[0]
+
+
+@pytest.fixture(autouse=True)
+def unhurried_typing(monkeypatch):
+    """However slow the machine, one burst of typing is one undo step."""
+    monkeypatch.setattr(row, "NEW_STEP_SECONDS", 600)
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from PySide6.QtCore import QPoint
 from studio.document.files import load_document
 from studio.editor.templates.palette import Palette
 from studio.materialize.build import materialize
-from tests.support.canvas import body
 from tests.support.editor import (
     click,
     context_menu,
@@ -16,11 +15,11 @@ from tests.support.editor import (
     fill,
     pick,
     press,
-    pump,
     type_text,
     wait_until,
 )
 from tests.support.inspector import agent, chain, choose, enter, menu_item, page, panel, press_button, row, write
+from tests.support.running import point_at
 
 PHASES = ["coding", "design", "testing", "docs", "release", "support"]
 FAST, SMART = {"$shared": "fast"}, {"$shared": "smart"}
@@ -28,13 +27,6 @@ FAST, SMART = {"$shared": "fast"}, {"$shared": "smart"}
 
 def agents(plan, key):
     return {path.partition(">")[2]: node.config.get(key) for path, node in plan.nodes.items() if node.body is None}
-
-
-def point_at(window, name):
-    click(window.canvas, QPoint(4, 4))
-    press("F")
-    pump(300)
-    return body(window.canvas, name)
 
 
 def add_model_rule(window, mode, model, **selector):

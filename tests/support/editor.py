@@ -13,11 +13,15 @@ NO_MODIFIER = Qt.KeyboardModifier.NoModifier
 
 
 def pump(milliseconds=0):
-    """Let the window, its timers and its asyncio tasks run."""
-    loop = QEventLoop()
-    QTimer.singleShot(milliseconds, loop.quit)
-    loop.exec()
-    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    """Let the window, its timers and its asyncio tasks run.
+
+    A wait ends with a few more turns of the loop, since on a busy machine all of it may pass in the first.
+    """
+    for wait in (milliseconds, 0, 0, 0, 0) if milliseconds else (0,):
+        loop = QEventLoop()
+        QTimer.singleShot(wait, loop.quit)
+        loop.exec()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 def wait_until(condition, seconds=60):

@@ -14,10 +14,6 @@ def agent(name, prompt=None, **config):
     return {"name": name, "type": "agent", "config": {"hide_unused_fields": True, **config}}
 
 
-def node(name, kind, **config):
-    return {"name": name, "type": kind, "config": config}
-
-
 def line(*nodes, **more):
     """The keys of a file whose nodes stand in a row."""
     edges = chain("ENTRY", *(each["name"] for each in nodes), "EXIT")
@@ -67,7 +63,7 @@ def statuses(session):
 def point_at(window, name):
     click(window.canvas, QPoint(4, 4))
     press("F")
-    pump(300)
+    pump(1)
     return body(window.canvas, name)
 
 

@@ -19,6 +19,10 @@ _ROLE = Qt.ItemDataRole
 
 
 class ResultsTable(QAbstractTableModel):
+    _last: int
+    """Where the last line that was taken in starts."""
+    _identity: int | None
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.results: Results | None = None
@@ -54,7 +58,7 @@ class ResultsTable(QAbstractTableModel):
         self.totals = Totals()
         self._numbers, self._offsets = array("q"), array("q")
         self._last = -1
-        self._identity: int | None = None
+        self._identity = None
         self._line_at.cache_clear()
 
     def _add(self, offset: int, line: Line) -> None:

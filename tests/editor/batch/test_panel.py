@@ -7,19 +7,11 @@ from studio.api.settings import update_settings
 from studio.editor.forms.textbox import TextBox
 from tests.support.editor import answer, choose_file, click, click_row, fill, find, press, texts, wait_until
 from tests.support.graphs import calc, graph, node
-from tests.support.model_server import ModelServer, endless
+from tests.support.model_server import endless
 
 
 @pytest.fixture
-def server(monkeypatch):
-    with ModelServer() as server:
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        yield server
-
-
-@pytest.fixture
-def panel(server, window, open_graph, tmp_path):
+def panel(default_model, window, open_graph, tmp_path):
     (tmp_path / "rows.csv").write_text("n\n5\n0\n2\n")
     open_graph(**graph([node("a", "agent"), calc("half", v="10 // int(n)")]))
     window.commands.trigger("run.batch")
@@ -58,7 +50,7 @@ def test_a_stopped_batch_resumes_without_repeating_a_row(panel, server):
     server.script = ["one", "two", endless("thr")]
     click(find(panel, QPushButton, "Run batch"))
     view = find(panel, QTreeView, "Batch results")
-    wait_until(lambda: view.model().rowCount() == 2, 30)
+    wait_until(lambda: view.model().rowCount() == 2 and len(server.requests) == 3)
     click(find(panel, QPushButton, "Stop"))
     click(find(panel, QPushButton, "Resume"))
     find(panel, QPushButton, "Retry failures")
@@ -105,7 +97,7 @@ def test_two_models_keep_their_own_results_and_their_totals_are_shown_together(p
     use("small")
     server.script = ["one", endless("tw"), endless("thr")]
     click(find(panel, QPushButton, "Run batch"))
-    wait_until(lambda: find(panel, QTreeView, "Batch results").model().rowCount() == 1, 30)
+    wait_until(lambda: find(panel, QTreeView, "Batch results").model().rowCount() == 1 and len(server.requests) == 3)
     use("large")
     click(find(panel, QPushButton, "Stop"))
     click(find(panel, QPushButton, "Run batch"))

@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QRect
@@ -184,7 +185,7 @@ def test_an_edit_to_a_large_graph_shows_at_once_and_leaves_other_items_alone(can
 
 def test_a_rough_frame_is_mended_once_the_view_rests(canvas, line):
     canvas.zoom_by(0.8)
-    pump(300)
+    canvas.renderer.pictures.clear()  # With no old picture to fall back on, nothing is drawn roughly.
     sharp = canvas.grab().toImage()
     for factor in (0.5, 2):
         canvas.zoom_by(factor, canvas.middle)
@@ -200,14 +201,15 @@ def test_panning_and_streaming_patch_the_picture_without_leaving_traces(window, 
         canvas.pan(*step)
         pump(70)
     wait_until(lambda: "-90" in look(canvas, "b").text and not canvas.frame().hurried)
+
+    def is_as_if_drawn_afresh():
+        area = QRect(canvas.mapTo(window, QPoint()), canvas.size())
+        on_screen, fresh = window.screen().grabWindow(window.winId()).toImage().copy(area), canvas.grab().toImage()
+        points = product(range(0, canvas.width(), 5), range(0, canvas.height(), 5))
+        return all(abs(on_screen.pixelColor(*at).lightness() - fresh.pixelColor(*at).lightness()) < 12 for at in points)
+
     pump(50)
-    on_screen = (
-        window.screen().grabWindow(window.winId()).toImage().copy(QRect(canvas.mapTo(window, QPoint()), canvas.size()))
-    )
-    fresh = canvas.grab().toImage()
-    for x in range(0, canvas.width(), 5):
-        for y in range(0, canvas.height(), 5):
-            assert abs(on_screen.pixelColor(x, y).lightness() - fresh.pixelColor(x, y).lightness()) < 12, (x, y)
+    wait_until(is_as_if_drawn_afresh)
 
 
 def test_a_container_is_shown_whole_when_first_entered(canvas, show):

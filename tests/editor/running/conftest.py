@@ -1,12 +1,9 @@
 import pytest
 
-from tests.support.model_server import ModelServer
-
 
 @pytest.fixture
-def server(monkeypatch):
+def server(server, monkeypatch):
     """The default model."""
-    with ModelServer() as made:
-        for name, value in made.environment.items():
-            monkeypatch.setenv(name, value)
-        yield made
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return server

@@ -1,5 +1,6 @@
 """From an empty canvas to the same run on the command line, by mouse and keyboard alone."""
 
+import threading
 from itertools import pairwise
 
 from PySide6.QtCore import QPoint, Qt
@@ -8,9 +9,9 @@ from studio.editor.forms.textbox import TextBox
 from studio.editor.templates.palette import Palette
 from tests.support.canvas import at, wire
 from tests.support.command import Command
-from tests.support.editor import choose_file, click, double_click, drop, fill, find, press, pump, wait_until
+from tests.support.editor import choose_file, click, double_click, drop, fill, find, press, wait_until
 from tests.support.inspector import enter, menu_item, page, panel, press_button, row
-from tests.support.model_server import Stream, default_answer, said
+from tests.support.model_server import default_answer, said
 from tests.support.running import point_at, run
 
 
@@ -28,12 +29,10 @@ def connect(window, *names):
 
 
 def test_a_writer_and_critic_loop_is_drawn_run_saved_and_run_headless(server, window, session, tmp_path):
-    server.answer = lambda request: Stream([default_answer(request)], delay=0.4)
     place(window, "loop", "rounds", 300, 45)
     enter(row(page(window), "max_iterations"), "2")
     connect(window, "ENTRY", "rounds", "EXIT")
     double_click(window.canvas, point_at(window, "rounds"))
-    pump(300)
     for name, x, prompt in (("writer", 280, "Write on {topic}"), ("critic", 540, "Judge {writer}")):
         place(window, "agent", name, x, 150)
         enter(row(page(window), "prompt_template"), prompt)
@@ -49,11 +48,15 @@ def test_a_writer_and_critic_loop_is_drawn_run_saved_and_run_headless(server, wi
     menu_item("instructions")
     enter(row(form, "instructions"), "Be harsh.")
 
-    lit = []
+    lit, seen = [], threading.Semaphore(0)
+    server.answer = lambda request: seen.acquire(timeout=60) and default_answer(request)  # Not before it is lit.
 
     def note_highlights(paths):
         running = [path.rpartition(">")[2] for path, view in session.overlay.nodes.items() if view.status == "running"]
-        lit.extend(name for name in running if name != "rounds" and [name] != lit[-1:])
+        for name in running:
+            if name != "rounds" and [name] != lit[-1:]:
+                lit.append(name)
+                seen.release()
 
     session.overlay.changed.connect(note_highlights)
     fill(find(panel(window, "run"), TextBox, "topic"), "tides")
@@ -64,6 +67,6 @@ def test_a_writer_and_critic_loop_is_drawn_run_saved_and_run_headless(server, wi
     press("Ctrl+S")
     choose_file(tmp_path / "drawn.graph.json")
     wait_until(lambda: not session.modified)
-    from_window, server.requests = server.requests, []
+    from_window, server.requests, server.answer = server.requests, [], default_answer
     headless = Command(tmp_path)("run", "drawn.graph.json", "--set", "topic=tides")
     assert (server.requests, headless.json) == (from_window, recording.trace.output)

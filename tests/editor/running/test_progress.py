@@ -8,7 +8,8 @@ from studio.editor.running.control.rewinder import Rewinder
 from studio.engine.events import Event
 from studio.engine.secrets import Secrets
 from tests.support.canvas import chain
-from tests.support.running import agent, line, node
+from tests.support.graphs import node
+from tests.support.running import agent, line
 
 
 def resumed_run():

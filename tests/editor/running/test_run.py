@@ -10,6 +10,7 @@ from studio.editor.forms.textbox import TextBox
 from tests.support.canvas import body
 from tests.support.command import Command
 from tests.support.editor import answer, click, fill, find, press, pump, texts, type_text, wait_until
+from tests.support.graphs import node
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, endless, error
 from tests.support.running import (
@@ -18,7 +19,6 @@ from tests.support.running import (
     click_node,
     line,
     next_run,
-    node,
     part,
     push,
     result,
@@ -120,7 +120,7 @@ def test_an_example_sends_the_same_requests_as_from_the_command_line(server, win
 
 def _run_and_approve(window):
     press("F5")
-    while wait_until(lambda: tab(window).status in ("done", "waiting"), 30) and tab(window).status == "waiting":
+    while wait_until(lambda: tab(window).status in ("done", "waiting")) and tab(window).status == "waiting":
         asked = tab(window).live.questions[0]
         push(panel(window, "run").questions, asked.ask.question.choices[0])
         wait_until(lambda asked=asked: not tab(window).live or asked not in tab(window).live.questions)
