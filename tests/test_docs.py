@@ -55,6 +55,14 @@ def test_links_and_images_resolve(page):
     assert list(broken_links(page)) == []
 
 
+def test_the_tutorial_can_be_followed_and_every_picture_retaken(tmp_path):
+    script = [sys.executable, ROOT / "docs" / "take_screenshots.py", tmp_path / "images"]
+    done = subprocess.run(script, capture_output=True, encoding="utf-8", timeout=170)
+    assert done.returncode == 0, done.stderr[-6000:]
+    taken, shown = ({file.name for file in (folder / "images").iterdir()} for folder in (tmp_path, ROOT / "docs"))
+    assert taken == shown
+
+
 def test_a_broken_page_is_noticed(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(

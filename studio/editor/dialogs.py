@@ -80,6 +80,7 @@ class ChoiceDialog(QDialog):
         layout.addSpacing(4)
         layout.addLayout(row(None, *buttons))
         self.setLayout(layout)
+        self.setMinimumHeight(layout.totalMinimumHeightForWidth(self.minimumWidth()))  # Qt would reckon with one line.
         buttons[0].setDefault(True)
         buttons[0].setFocus()
 

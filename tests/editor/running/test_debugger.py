@@ -144,6 +144,15 @@ def test_a_selector_breakpoint_is_added_switched_off_and_removed_in_the_list(ser
     assert not tab(window).breakpoints.marks
 
 
+def test_a_breakpoint_selects_by_name(window, open_graph):
+    session = open_graph(**phases())
+    listing = panel(window, "breakpoints")
+    push(listing, "Add by selector")
+    fill(find(listing, TextBox, "Name"), "judge")
+    session.commit_pending()
+    assert session.overlay.breakpoints == {"demo>plan>review>judge", "demo>code>review>judge"}
+
+
 def test_a_breakpoint_follows_a_rename(window, open_graph):
     session = open_graph(**line(agent("writer")))
     click_node(window, "writer")

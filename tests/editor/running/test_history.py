@@ -6,6 +6,7 @@ from studio.api.runs import run_store
 from studio.document.tree import with_root
 from studio.editor.forms.textbox import TextBox
 from studio.editor.running import show_run
+from studio.editor.running.history.comparison import Comparison
 from tests.support.command import Command
 from tests.support.editor import (
     answer,
@@ -21,7 +22,7 @@ from tests.support.editor import (
 )
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, error
-from tests.support.running import agent, line, next_run, node, push, result, run, statuses, until
+from tests.support.running import agent, click_node, line, next_run, node, push, result, rows, run, statuses, until
 
 
 def history(window, count):
@@ -130,3 +131,24 @@ def test_an_opened_run_puts_its_input_in_the_form(server, window, open_graph, tm
     choose(history(window, 1), 0, double=True)
     until(window, "done")
     assert find(panel(window, "run"), TextBox, "topic").toPlainText() == "fog"
+
+
+def test_two_chosen_runs_are_compared_and_a_pin_from_before_a_restart_is_no_change(
+    server, make_window, window, open_graph
+):
+    path = open_graph(**line(agent("writer"))).path
+    run(window)
+    click_node(window, "writer")
+    window.commands.trigger("run.pin")
+    press("Ctrl+Q")
+    wait_until(lambda: not window.workspace.sessions)
+    window = make_window()
+    session = window.workspace.open(path)
+    wait_until(lambda: session.overlay.pins)
+    run(window)
+    choose(shown := history(window, 2), 0)
+    press("Shift+Down")
+    push(shown, "Compare")
+    comparison = wait_until(lambda: window.findChild(Comparison))
+    assert (rows(comparison.list)[1:], len(server.requests)) == (["writer same"], 1)
+    push(comparison, "Close")

@@ -4,7 +4,20 @@ from studio.api.runs import run_store
 from studio.document.tree import with_root
 from tests.support.editor import answer, fill, find, press, texts, wait_until
 from tests.support.inspector import panel
-from tests.support.running import agent, line, next_run, node, push, run, side_by_side, statuses, until
+from tests.support.model_server import calls
+from tests.support.running import (
+    agent,
+    click_node,
+    line,
+    next_run,
+    node,
+    part,
+    push,
+    run,
+    side_by_side,
+    statuses,
+    until,
+)
 
 
 def gate(**config):
@@ -67,3 +80,18 @@ def test_the_next_start_offers_the_question_of_a_graph_that_was_never_saved(make
     push(panel(window, "run").notice, "Resume")
     push(panel(window, "run").questions, "approve")
     assert until(window, "done").trace.output["answer"] == "approve"
+
+
+def test_a_tool_waits_for_approval_and_its_call_is_shown(server, window, open_graph, tmp_path):
+    server.script = [calls(("write_file", {"path": "note.txt", "content": "hot"}))]
+    resources = {"notes": {"type": "files", "workspace": "notes", "approve": ["write_file"]}}
+    open_graph(**line(agent("writer", tools=[{"$shared": "notes"}]), resources=resources))
+    press("F5")
+    answer("Allow and run")
+    until(window, "waiting")
+    assert not (note := tmp_path / "notes" / "note.txt").exists()
+    push(panel(window, "run").questions, "approve")
+    until(window, "done")
+    assert note.read_text() == "hot"
+    click_node(window, "writer")
+    assert "Wrote 3 characters" in part(panel(window, "run").step, "Model")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Mapping
 
@@ -102,7 +103,7 @@ class Comparison(QDialog):
         for letter, record, run in zip("AB", (first, second), self._runs, strict=True):
             page.say(f"{letter}: {_facts(record, run) if record else 'did not run'}")
         if first and second:
-            _write_differences(page, "Request", _request(first), _request(second))
+            _write_differences(page, "Request", *_requests(first, second))
             _write_differences(page, "Output", _outcome(first), _outcome(second))
             _write_differences(page, "Input", first.input, second.input)
         if (not first or not second or step.verdict == "same") and (record := second or first):
@@ -115,7 +116,7 @@ def _is_container(step: Difference) -> bool:
 
 
 def _verdict(step: Difference) -> str:
-    if step.first and step.second and step.verdict == "same" and _request(step.first) != _request(step.second):
+    if step.first and step.second and step.verdict == "same" and operator.ne(*_requests(step.first, step.second)):
         return "request changed"
     return step.verdict.replace("first", "A").replace("second", "B")
 
@@ -136,8 +137,13 @@ def _title(letter: str, run: StoredRun, tone: str) -> QWidget:
 
 
 def _facts(record: SpanRecord, run: Recording) -> str:
-    took = "reused" if record.reused else words.duration(run.progress.seconds(record))
+    took = "reused" if record.reused else "pinned" if record.pinned else words.duration(run.progress.seconds(record))
     return words.joined(record.status, took, words.tokens(record.usage))
+
+
+def _requests(first: SpanRecord, second: SpanRecord) -> tuple[dict[str, Json], dict[str, Json]]:
+    """A pinned step sent nothing, which is no change to its request."""
+    return ({}, {}) if first.pinned or second.pinned else (_request(first), _request(second))
 
 
 def _request(record: SpanRecord) -> dict[str, Json]:

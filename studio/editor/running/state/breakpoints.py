@@ -53,6 +53,7 @@ class BreakpointsPanel(RunningPanel):
         self._in_form: Mark | None = None
         self._selectors: dict[str, TextEditor] = {
             "path": PathEditor(Setting("Path", {}), self._path_completer),
+            "name": _NameField("Name", lambda: (node.name for node in self._nodes())),
             "type": _NameField("Type", lambda: (node.type_name for node in self._nodes())),
             "template": _NameField("Template", lambda: (name for node in self._nodes() for name in node.templates)),
         }
@@ -72,6 +73,7 @@ class BreakpointsPanel(RunningPanel):
         lines = {
             "Condition": row(self.condition),
             "Path": row(fields["path"], self._exact),
+            "Name": row(fields["name"]),
             "Type": row(fields["type"], label("Template", "muted"), fields["template"]),
         }
         for number, (title, line) in enumerate(lines.items()):
