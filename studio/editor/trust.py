@@ -59,6 +59,8 @@ async def is_trusted(window: Window, session: Session, plan: Plan | None = None)
         return True
     judged = plan or session.fresh_plan()
     needs = await in_thread(lambda: untrusted_needs(judged))
+    if session not in window.workspace.sessions:  # It was closed meanwhile.
+        return False
     if not needs or (session.property(_OWN) and judged.root.place.file in (None, session.path)):
         return True
     file = judged.root.place.file

@@ -1,8 +1,11 @@
+import asyncio
+
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from studio.api.needs import untrusted_needs
 from studio.document.document import Document
-from tests.support.editor import answer, choose_file, dialog, press, wait_until
+from studio.editor.trust import is_trusted
+from tests.support.editor import answer, choose_file, dialog, finish, press, wait_until
 from tests.support.graphs import graph, node
 
 CODE = "def f(state):\n    open(__file__ + '.ran', 'a').write('x')\n"
@@ -39,3 +42,13 @@ def test_a_graph_begun_on_an_empty_canvas_is_the_users_own(session, tmp_path):
     choose_file(tmp_path / "mine.graph.json")
     wait_until(lambda: session.path)
     assert untrusted_needs(session.fresh_plan()) == []
+
+
+def test_nothing_is_asked_about_a_tab_that_was_closed_during_the_check(window, open_graph):
+    session = open_graph(**graph([node("f", "function", call="f.py:f")]))
+
+    async def close_meanwhile():
+        asyncio.get_running_loop().call_soon(window.workspace.discard, session)
+        return await is_trusted(window, session)
+
+    assert finish(window, close_meanwhile()) is False

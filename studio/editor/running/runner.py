@@ -74,6 +74,8 @@ class Runner(QObject):
         if record is None and controller.previous_id:
             earlier = await in_thread(partial(stored_trace, controller.previous_id))
             record = next((each for each in reversed(earlier.by_path.get(path, [])) if each.start), None)
+        if controller.is_closed:
+            return
         if record is None:
             raise StudioError(f"{path.rpartition('>')[2]} has no input to remember yet. Run the graph as far as it.")
         vars = controller.whole_run.vars if controller.whole_run else {}
