@@ -173,9 +173,11 @@ async def ask_save_path(parent: QWidget, title: str, proposal: Path, name_filter
     if path is None:
         return None
     path = path if path.suffix else path.with_name(path.name + suffix)
-    if path.exists() and not await confirm(parent, f"Replace {path.name}?", f"{path} already exists.", "Replace"):
-        return None
-    return path
+    return path if await may_write(parent, path) else None
+
+
+async def may_write(parent: QWidget, path: Path) -> bool:
+    return not path.exists() or await confirm(parent, f"Replace {path.name}?", f"{path} already exists.", "Replace")
 
 
 def _or_any(name_filter: str) -> str:

@@ -1,11 +1,25 @@
 """Small widgets that every panel needs. Text from a file or a model is always shown as it is, never as markup."""
 
 import html
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QTextDocument
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLineEdit, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QBoxLayout,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QLineEdit,
+    QSizePolicy,
+    QSplitter,
+    QToolButton,
+    QTreeWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from studio.editor import theme
 
@@ -111,3 +125,37 @@ class ElidedLabel(QLabel):
         with QPainter(self) as painter:
             painter.setPen(self.palette().color(self.foregroundRole()))
             painter.drawText(area, self.alignment(), text)
+
+
+def table(name: str, columns: Sequence[str]) -> QTreeWidget:
+    made = QTreeWidget()
+    made.setAccessibleName(name)
+    made.setHeaderLabels(columns)
+    made.setRootIsDecorated(False)
+    made.setUniformRowHeights(True)
+    made.setAllColumnsShowFocus(True)
+    made.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    return made
+
+
+def split(*parts: tuple[QWidget, int]) -> QSplitter:
+    """Widgets side by side, each with its share of the width."""
+    splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=1)
+    for widget, _ in parts:
+        splitter.addWidget(widget)
+    splitter.setSizes([share * 1000 for _, share in parts])
+    return splitter
+
+
+def discard(widget: QWidget) -> None:
+    """Take a widget away now, and delete it once the event that is being handled is over."""
+    widget.hide()
+    if (parent := widget.parentWidget()) and (layout := parent.layout()):
+        layout.removeWidget(widget)
+    widget.deleteLater()
+
+
+def holds_focus(widget: QWidget) -> bool:
+    """Also while one of its popups or dialogs is open, or the window is not active."""
+    focused = (widget.window().focusWidget(), QApplication.focusWidget())
+    return any(each is not None and (each is widget or widget.isAncestorOf(each)) for each in focused)

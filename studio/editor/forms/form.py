@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QInputDialog, QWidget
 from studio.editor.forms.row import SettingRow
 from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of
 from studio.editor.forms.subject import Subject
-from studio.editor.forms.widgets import Link, discard
+from studio.editor.forms.widgets import Link
 from studio.editor.shell.picker import Choice, Picker, rank
 from studio.editor.shell.rows import Row
-from studio.editor.widgets import column
+from studio.editor.widgets import column, discard
 
 
 class Form(QWidget):

@@ -16,8 +16,8 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, source_schema
 from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
-from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, TickMenu, discard
-from studio.editor.widgets import plain_tooltip, row
+from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, TickMenu
+from studio.editor.widgets import discard, plain_tooltip, row
 from studio.materialize.sources import source_types
 
 _LIFECYCLES = {"$shared": "shared", "$factory": "one per node"}

@@ -20,8 +20,8 @@ from studio.editor.forms.schema import UNSET, Setting, fits, kind_of
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.forms.tables import Rows
 from studio.editor.forms.textbox import TextBox
-from studio.editor.forms.widgets import IconButton, Link, Menu, Message, discard, holds_focus
-from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message
+from studio.editor.widgets import ElidedLabel, column, discard, holds_focus, plain_tooltip, row
 
 PAUSE_MS = 250
 """Typing is written to the document when it rests this long."""

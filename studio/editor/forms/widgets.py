@@ -6,7 +6,6 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
-    QApplication,
     QComboBox,
     QLabel,
     QMenu,
@@ -17,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from studio.editor import theme
-from studio.editor.widgets import ENTER_KEYS, plain_caption, plain_tooltip, row, write_line
+from studio.editor.widgets import ENTER_KEYS, discard, plain_caption, plain_tooltip, row, write_line
 
 Command = Callable[[], object]
 _WIDEST_POPUP = 420
@@ -169,20 +168,6 @@ class TickMenu(Menu):
             action.trigger()
         else:
             super().keyPressEvent(event)
-
-
-def discard(widget: QWidget) -> None:
-    """Take a widget away now, and delete it once the event that is being handled is over."""
-    widget.hide()
-    if (parent := widget.parentWidget()) and (layout := parent.layout()):
-        layout.removeWidget(widget)
-    widget.deleteLater()
-
-
-def holds_focus(widget: QWidget) -> bool:
-    """Also while one of its popups or dialogs is open, or the window is not active."""
-    focused = (widget.window().focusWidget(), QApplication.focusWidget())
-    return any(each is not None and (each is widget or widget.isAncestorOf(each)) for each in focused)
 
 
 class Segments(QWidget):

@@ -9,10 +9,9 @@ from studio.editor import theme
 from studio.editor.forms.form import Form
 from studio.editor.forms.row import SettingRow
 from studio.editor.forms.subject import Subject
-from studio.editor.forms.widgets import discard, holds_focus
 from studio.editor.panel import SessionPanel
 from studio.editor.session import Session
-from studio.editor.widgets import ElidedLabel, column
+from studio.editor.widgets import ElidedLabel, column, discard, holds_focus
 from studio.editor.window import Window
 
 _NARROWEST = 290

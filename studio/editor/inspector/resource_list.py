@@ -12,9 +12,9 @@ from studio.document.problems import Place
 from studio.document.values import Json
 from studio.editor.buffers import is_editable
 from studio.editor.forms.notation import summary
-from studio.editor.forms.widgets import IconButton, Link, Menu, Message, discard
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.inspector.context import GraphContext
-from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
+from studio.editor.widgets import ElidedLabel, column, discard, plain_tooltip, row
 from studio.engine.registry import resource_types
 
 _ICONS = {"model": "brain", "memory": "history", "tool": "wrench-outline"}

@@ -14,7 +14,7 @@ from studio.document.document import Document
 from studio.document.problems import Place
 from studio.editor import theme
 from studio.editor.buffers import is_editable
-from studio.editor.forms.widgets import IconButton, Link, Menu, Message, holds_focus
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.node_subject import view_of
 from studio.editor.inspector.pages import Page, PagePanel
@@ -24,7 +24,7 @@ from studio.editor.rules.report import Rule, RuleFinder
 from studio.editor.rules.rows import RuleRows
 from studio.editor.rules.rule_page import RulePage
 from studio.editor.session import Session
-from studio.editor.widgets import column, row
+from studio.editor.widgets import column, holds_focus, row
 from studio.editor.window import Window
 
 NAME = "rules"

@@ -1,9 +1,6 @@
 """A base for the panels that show the current tab's run."""
 
-from collections.abc import Sequence
-
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidget, QWidget
+from PySide6.QtCore import QTimer
 
 from studio.editor.panel import SessionPanel
 from studio.editor.running.control.controller import RunController
@@ -56,23 +53,3 @@ class RunningPanel(SessionPanel):
             (self.draw if is_all_due else self.draw_progress)(controller)
             if controller.recording and controller.recording.alive and controller.status != "paused":
                 self._draw_soon()  # Clocks go on between events.
-
-
-def table(name: str, columns: Sequence[str]) -> QTreeWidget:
-    made = QTreeWidget()
-    made.setAccessibleName(name)
-    made.setHeaderLabels(columns)
-    made.setRootIsDecorated(False)
-    made.setUniformRowHeights(True)
-    made.setAllColumnsShowFocus(True)
-    made.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    return made
-
-
-def split(*parts: tuple[QWidget, int]) -> QSplitter:
-    """Widgets side by side, each with its share of the width."""
-    splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=1)
-    for widget, _ in parts:
-        splitter.addWidget(widget)
-    splitter.setSizes([share * 1000 for _, share in parts])
-    return splitter

@@ -7,11 +7,10 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
 from studio.editor import theme
 from studio.editor.buffers import is_editable
-from studio.editor.forms.widgets import discard
 from studio.editor.panel import SessionPanel
 from studio.editor.planning import SEPARATOR
 from studio.editor.session import Location, Session
-from studio.editor.widgets import ElidedLabel, label, plain_caption, plain_tooltip, row
+from studio.editor.widgets import ElidedLabel, discard, label, plain_caption, plain_tooltip, row
 from studio.editor.workspace import Workspace
 
 _MAX_CRUMBS, _CRUMBS_WIDTH = 5, 440

@@ -74,9 +74,7 @@ async def copy_to_library(window: Window, session: Session, template: TemplateRe
     """Write a template, with all that it needs, to the user's first library folder. One is made if there is none."""
     folder = next(iter(own_folders()), home() / "library")
     path = folder / (template.name + SUFFIX)
-    if path.exists() and not await dialogs.confirm(
-        window, f"Replace {path.name}?", f"{path} already exists.", "Replace"
-    ):
+    if not await dialogs.may_write(window, path):
         return
     fragment = edits.template_fragment(session.document_of(template.place), template.name)
     document, _ = edits.adopt(Document(Document.new(template.name).data, path), "", fragment)

@@ -12,13 +12,12 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
 from studio.document.values import Json
 from studio.editor import theme
 from studio.editor.running import words
-from studio.editor.running.base import split
 from studio.editor.running.control.recording import Recording
 from studio.editor.running.control.stored import StoredRun
 from studio.editor.running.views.pages import requests_of, write_output
 from studio.editor.running.views.report import Page, Report
 from studio.editor.shell.rows import Row, RowList
-from studio.editor.widgets import ElidedLabel, column, label, row
+from studio.editor.widgets import ElidedLabel, column, label, row, split
 from studio.editor.window import Window
 from studio.engine.code import in_thread
 from studio.engine.trace import Difference, SpanRecord, compare

@@ -14,12 +14,12 @@ from studio.editor import dialogs, theme
 from studio.editor.forms.widgets import Link, Menu
 from studio.editor.running import words
 from studio.editor.running.archive import Archive
-from studio.editor.running.base import RunningPanel, table
+from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.controller import RunController
 from studio.editor.running.history.comparison import compare_runs
 from studio.editor.running.history.listing import Listing
 from studio.editor.running.runner import Runner
-from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row
+from studio.editor.widgets import ElidedLabel, column, plain_tooltip, row, table
 from studio.engine.code import in_thread
 from studio.journal.summary import RunSummary
 

@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.scalars import LooseEditor
 from studio.editor.forms.schema import Setting
-from studio.editor.forms.widgets import IconButton, Link, discard
+from studio.editor.forms.widgets import IconButton, Link
 from studio.editor.inspector.pages import Page
 from studio.editor.running.control.inputs import Inputs
-from studio.editor.widgets import ElidedLabel, column, label, line_edit, row
+from studio.editor.widgets import ElidedLabel, column, discard, label, line_edit, row
 
 
 class _ValueField(LooseEditor):

@@ -4,11 +4,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QPushButton
 
 from studio.editor import theme
-from studio.editor.forms.widgets import IconButton, Message, discard
+from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.running.control.controller import Notice
 from studio.editor.running.views.glyph import Glyph
 from studio.editor.running.views.report import clipped
-from studio.editor.widgets import row
+from studio.editor.widgets import discard, row
 
 _LONGEST = 400
 

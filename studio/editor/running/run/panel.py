@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 from studio.document.problems import counted
 from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.running import words
-from studio.editor.running.base import RunningPanel, split
+from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.controller import RunController
 from studio.editor.running.control.progress import streamed
 from studio.editor.running.control.recording import Recording
@@ -20,7 +20,7 @@ from studio.editor.running.views.pages import write_fields
 from studio.editor.running.views.report import Page, Report
 from studio.editor.running.views.step_view import OUTPUT, StepView
 from studio.editor.session import Session
-from studio.editor.widgets import column, row
+from studio.editor.widgets import column, row, split
 from studio.engine.scope import Ask
 from studio.engine.secrets import Secrets
 

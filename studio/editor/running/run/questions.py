@@ -10,13 +10,12 @@ from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze
 from studio.editor import theme
 from studio.editor.forms.notation import summary
-from studio.editor.forms.widgets import Combo, Link, Message, discard
+from studio.editor.forms.widgets import Combo, Link, Message
 from studio.editor.running import words
-from studio.editor.running.base import split
 from studio.editor.running.control.live import OpenQuestion
 from studio.editor.running.views.report import Page, Report
 from studio.editor.running.views.value_box import ValueBox
-from studio.editor.widgets import ElidedLabel, column, plain_caption, plain_tooltip, row
+from studio.editor.widgets import ElidedLabel, column, discard, plain_caption, plain_tooltip, row, split
 from studio.engine.output import Answer
 from studio.engine.scope import Ask
 from studio.engine.secrets import Secrets

@@ -14,16 +14,16 @@ from studio.editor import theme
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.scalars import ExpressionEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Setting
-from studio.editor.forms.widgets import IconButton, Link, Message, holds_focus
+from studio.editor.forms.widgets import IconButton, Link, Message
 from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
-from studio.editor.running.base import RunningPanel, split, table
+from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.breakpoints import Mark
 from studio.editor.running.control.controller import RunController
 from studio.editor.running.runner import Runner
 from studio.editor.running.state.known_fields import KnownFields
 from studio.editor.session import Session
-from studio.editor.widgets import column, label, row
+from studio.editor.widgets import column, holds_focus, label, row, split, table
 from studio.engine.plan import Plan, PlannedNode
 from studio.materialize.flow import fields_reaching
 

@@ -2,14 +2,14 @@
 
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from studio.editor.running.base import RunningPanel, split
+from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.controller import RunController
 from studio.editor.running.control.live import LiveRun
 from studio.editor.running.runner import Runner
 from studio.editor.running.state.stack import StackView
 from studio.editor.running.state.watches import Watches
 from studio.editor.running.views.step_view import INPUT, StepView
-from studio.editor.widgets import column, row
+from studio.editor.widgets import column, row, split
 
 
 class StatePanel(RunningPanel):

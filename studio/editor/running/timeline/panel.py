@@ -2,13 +2,13 @@
 
 from PySide6.QtWidgets import QToolButton, QWidget
 
-from studio.editor.running.base import RunningPanel, split
+from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.controller import RunController
 from studio.editor.running.runner import Runner
 from studio.editor.running.timeline.painting import RULER
 from studio.editor.running.timeline.waterfall import Waterfall
 from studio.editor.running.views.step_view import OUTPUT, StepView
-from studio.editor.widgets import ICON_SIZE, row
+from studio.editor.widgets import ICON_SIZE, row, split
 
 _BUTTONS = ("run.back", "run.forward", "run.present")
 

@@ -9,10 +9,9 @@ from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze
 from studio.editor import theme
 from studio.editor.forms.widgets import IconButton
-from studio.editor.running.base import split
 from studio.editor.running.views.value_box import ValueBox
 from studio.editor.running.views.value_tree import ValueTree, dotted, replaced
-from studio.editor.widgets import ElidedLabel, column, row
+from studio.editor.widgets import ElidedLabel, column, row, split
 from studio.engine.secrets import Secrets
 
 
