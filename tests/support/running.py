@@ -6,7 +6,6 @@ from PySide6.QtWidgets import QAbstractButton
 from studio.editor.running.runner import Runner
 from tests.support.canvas import body, chain
 from tests.support.editor import click, click_row, find, press, pump, wait_until
-from tests.support.graphs import node as node
 from tests.support.inspector import panel
 
 

@@ -23,6 +23,7 @@ from tests.support.editor import (
     type_text,
     wait_until,
 )
+from tests.support.graphs import node
 from tests.support.inspector import choose, enter, page, panel, press_button, row, write
 from tests.support.model_server import Stream, error, said
 from tests.support.running import (
@@ -31,7 +32,6 @@ from tests.support.running import (
     click_node,
     line,
     next_run,
-    node,
     part,
     point_at,
     push,

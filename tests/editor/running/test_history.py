@@ -20,14 +20,15 @@ from tests.support.editor import (
     wait_until,
     write_graph,
 )
+from tests.support.graphs import node
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, error
-from tests.support.running import agent, click_node, line, next_run, node, push, result, rows, run, statuses, until
+from tests.support.running import agent, click_node, line, next_run, push, result, rows, run, statuses, until
 
 
 def history(window, count):
     shown = panel(window, "history")
-    wait_until(lambda: len(shown.runs) == count, 30)
+    wait_until(lambda: len(shown.runs) == count)
     return shown
 
 
@@ -42,7 +43,7 @@ def test_a_run_in_another_process_is_followed_live(server, window, open_graph, t
     with Command(tmp_path).start("run", "demo.graph.json", "--set", "topic=tea") as process:
         try:
             choose(history(window, 1), 0, double=True)
-            wait_until(lambda: statuses(session) == {"writer": "done", "critic": "running"}, 30)
+            wait_until(lambda: statuses(session) == {"writer": "done", "critic": "running"})
             wait_until(lambda: "another process" in texts(window.statusBar()))
         finally:
             hold.set()

@@ -3,6 +3,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from studio.api.runs import run_store
 from studio.document.tree import with_root
 from tests.support.editor import answer, fill, find, press, texts, wait_until
+from tests.support.graphs import node
 from tests.support.inspector import panel
 from tests.support.model_server import calls
 from tests.support.running import (
@@ -10,7 +11,6 @@ from tests.support.running import (
     click_node,
     line,
     next_run,
-    node,
     part,
     push,
     run,
@@ -46,11 +46,15 @@ def test_parallel_questions_are_answered_one_after_the_other(window, open_graph)
     assert until(window, "done").trace.output == {"topic": "tea", "answer": "reject", "who": "Ann"}
 
 
-def test_the_countdown_names_the_default_which_is_then_taken(window, open_graph):
-    open_graph(**line(gate(timeout=2, default="reject")))
+def test_the_countdown_names_the_default(window, open_graph):
+    open_graph(**line(gate(timeout=600, default="reject")))
     run(window, "waiting")
     assert "“reject” in " in texts(panel(window, "run").questions)
-    assert until(window, "done").trace.output["answer"] == "reject"
+
+
+def test_the_default_is_taken_when_the_time_is_up(window, open_graph):
+    open_graph(**line(gate(timeout=0.2, default="reject")))
+    assert run(window).trace.output["answer"] == "reject"
 
 
 def test_a_question_survives_quitting_and_reopening_offers_it(server, make_window, window, open_graph):
