@@ -56,7 +56,7 @@ class Bodies:
         """The inside of the root or of a module. The file's attributes go under those of `node`."""
         data, unit, place = document.data, self._context.catalog.unit_of(document), Place(document.path)
         given = (data.get("attributes"), data.get("reducers"), data.get("max_rounds"))
-        layers = self._memo.get(("file", unit, id(given[0]), id(given[1]), given[2]), declare_root, *given, unit)
+        layers = self._memo.get(("file", unit, *map(id, given)), declare_root, *given, unit)
         resolved = self._context.resolved(layers, (), around.scope, place, node.path)
         if node.type_name == "graph" and node.place == place:
             node.config, node.settings, node.origins = resolved.config, resolved.settings, resolved.origins

@@ -60,6 +60,7 @@ def edges(*pairs):
         (graph([], reducers={"n": "summ"}), "did you mean 'sum'"),
         (graph([], reducers={"n": "none.py:f"}), "does not exist"),
         (graph([], max_rounds=0), "max_rounds"),
+        (graph([], max_rounds=[1]), "max_rounds"),
         (graph([], rule=[]), "did you mean 'rules'"),
         (graph([node("a", instructions="${TON}")], vars={"TONE": ""}), "did you mean 'TONE'"),
         (graph([node("a", memories=[{"$shared": "hh"}])], resources=MEMORY), "did you mean 'h'"),
