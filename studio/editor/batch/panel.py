@@ -45,7 +45,7 @@ class BatchPanel(SessionPanel):
         self._form, self._table = BatchForm(self.workspace), ResultsTable(self)
         self._start, self._export = QPushButton(), QPushButton("Export CSV…")
         self._failures = QCheckBox("Only failures")
-        self._bar = QProgressBar(textVisible=False, maximumHeight=6)
+        self._bar = QProgressBar(textVisible=False)
         self._status = label(wrap=True)
         self._status.setMinimumWidth(1)  # Else a long path in an error would widen the dock.
         self._others = [ElidedLabel(role="muted") for _ in range(_MOST_COMPARED)]
@@ -64,6 +64,7 @@ class BatchPanel(SessionPanel):
 
     def _arrange(self) -> None:
         theme.set_role(self._start, "primary")
+        self._bar.setMaximumHeight(6)
         self._bar.setAccessibleName("Batch progress")
         self._view.setAccessibleName("Batch results")
         self._view.setModel(self._table)

@@ -37,6 +37,9 @@ def survey(plan: Plan, rows: Path, results: Mapping[str, Path], shown: Path | No
     about = f"Rows: {count:,}. Columns: {', '.join(list(columns)[:_MOST_COLUMNS]) or 'none'}."
     if missing := [name for name in wanted if name not in columns]:
         about += f" No column gives the input {', '.join(missing)}."
+    models = [getattr(node.settings, "model", False) for node in plan.nodes.values()]
+    if any(models) and None not in models:
+        about += " Every agent names its own model, so the toolbar's is not used."
     others = []
     for name, path in [each for each in results.items() if each[1] != shown][:most]:
         with suppress(StudioError, OSError):  # Only its name is that of a results file.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from studio.document.problems import Place, Problem
 from studio.document.values import Json
+from studio.editor.buffers import is_editable
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.inspector.destinations import read_setting, shared_source
 from studio.engine.plan import Origin, PlannedNode
@@ -39,6 +40,10 @@ def resolved_value(node: PlannedNode, key: str) -> Json:
 def describe(origin: Origin, home: Place) -> str:
     """A few words for where a value is written, as seen from the file or template `home`."""
     place = origin.place
+    if not is_editable(place):  # Its file has only a made-up name.
+        return "its source" if origin.kind == "node" else f"{origin.label} of its source"
+    if origin.kind == "node" and not place.declaration and place.file != home.file:
+        return "{} {}".format(*shared_source(place))
     if origin.kind == "node" and place.declaration:
         if place.file == home.file and not place.declaration.startswith("@"):
             return "this node"

@@ -139,7 +139,7 @@ class Files(QObject):
     async def _conclude(self, done: str, warnings: Sequence[Problem]) -> None:
         if warnings:
             text = f"There {'is' if len(warnings) == 1 else 'are'} {counted(len(warnings), 'warning')}."
-            await dialogs.tell(self._window, done, text, "\n\n".join(map(str, warnings)))
+            await dialogs.tell(self._window, done, text, _by_message(warnings))
         else:
             self._workspace.notify(f"{done}.")
 
@@ -183,6 +183,14 @@ def example_rows() -> list[tuple[Path, Row]]:
         title = path.name.removesuffix(SUFFIX).replace("-", " ").capitalize()
         rows.append((path, Row(title, str(load_document(path).data.get("description", "")), icon)))
     return rows
+
+
+def _by_message(problems: Sequence[Problem]) -> str:
+    """Each message once, with the places that it concerns."""
+    places: dict[str, list[str]] = {}
+    for problem in problems:
+        places.setdefault(problem.message, []).append(problem.path.partition(">")[2] or problem.where)
+    return "\n\n".join("\n  ".join([message, *filter(None, found)]) for message, found in places.items())
 
 
 def _add_to_recent(session: Session) -> None:

@@ -45,9 +45,15 @@ def inline_module(workspace: Workspace, session: Session) -> None:
     node = the_node(session)
     if node.body is None or node.body.nodes_place.declaration or node.body.nodes_place.file == node.place.file:
         raise StudioError(f"the source of '{node.name}' could not be loaded; see Problems")
-    module = session.document_of(node.body.nodes_place)
+    module = _supplied(session, node.body.nodes_place.file) or session.document_of(node.body.nodes_place)
     document = edits.inline_module(session.document_of(node.place), node.place.declaration, module)
     apply_and_tell(workspace, session, f"Inline {node.name}", document)
+
+
+def _supplied(session: Session, file: Path | None) -> Document | None:
+    """A module from a plugin source. The plan keeps it under `type:digest`, and names it `(type source digest)`."""
+    key = file.name.strip("()").replace(" source ", ":") if file else ""
+    return Document(session.plan.sources[key], file) if key in session.plan.sources else None
 
 
 async def add_folder(window: Window) -> None:

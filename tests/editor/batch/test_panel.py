@@ -115,3 +115,10 @@ def test_a_finished_batch_runs_again_only_if_the_user_agrees(panel, server, tmp_
             assert "replaces the results" in answer(choice)
         find(panel, QPushButton, "Run batch")
         assert len(server.requests) == requests and "2 of 2 done" in texts(panel)
+
+
+def test_it_says_so_if_the_toolbars_model_would_make_no_difference(panel, open_graph):
+    own = {"m": {"type": "openai", "model_name": "m"}}
+    open_graph("own.graph.json", **graph([node("a", "agent", model={"$shared": "m"})]), resources=own)
+    fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
+    wait_until(lambda: "Every agent names its own model" in texts(panel))

@@ -3,11 +3,12 @@ import os
 
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPlainTextEdit
 
 from studio.document.shipped import shipped
 from studio.document.tree import with_root
 from studio.editor import preferences
-from tests.support.editor import answer, choose_file, click, drop_files, press, pump, wait_until, write_graph
+from tests.support.editor import answer, choose_file, click, dialog, drop_files, press, pump, wait_until, write_graph
 from tests.support.shell import chain, module, set_text, step, text_of, text_on_disk
 
 WORKFLOW = """
@@ -191,3 +192,13 @@ def test_an_exported_bundle_opens_when_dropped(window, edited, tmp_path):
     press("Ctrl+S")
     choose_file(copy := tmp_path / "unpacked.graph.json")
     wait_until(copy.exists)
+
+
+def test_an_export_shows_its_warnings(window, open_graph, tmp_path):
+    open_graph(**chain({"name": "a", "type": "agent"}))
+    window.commands.trigger("file.export_python")
+    choose_file(tmp_path / "out")
+    details = wait_until(lambda: dialog().findChild(QPlainTextEdit))
+    assert "the default model, which is not exported" in details.toPlainText()
+    assert "There is 1 warning" in answer("Close")
+    assert (tmp_path / "out.py").is_file()

@@ -1,9 +1,14 @@
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
 from studio.document import edits
 from studio.document.files import load_document
+from studio.editor.shell.breadcrumb import describe_scope
 from tests.support.canvas import assert_agrees, body
 from tests.support.documents import box, calc, ends, in_a_row, line, result_of
 from tests.support.editor import (
@@ -19,6 +24,7 @@ from tests.support.editor import (
     settle,
     texts,
 )
+from tests.support.inspector import page, said
 
 ROW = in_a_row(calc("critic", n="n + 1"), calc("critic2", n="n * 2"), calc("last", n="n - 3"))
 PHASE = {"type": "graph", "config": box("", [calc("a", n="n + 1"), calc("b", n="n * 2")])["config"]}
@@ -148,3 +154,19 @@ def test_a_container_is_extracted_to_a_module_and_inlined_again(window, opened, 
     assert result_of(session.document, n=1) == {"n": 4}
     choose(window, "one", "Inline Module")
     assert session.document.config("one") == PHASE["config"]
+
+
+def test_a_module_from_a_database_is_shown_as_fixed_and_can_be_inlined(window, opened, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "modules.db")) as database, database:
+        database.execute("CREATE TABLE subgraphs (name, definition)")
+        database.execute("INSERT INTO subgraphs VALUES ('m', ?)", [json.dumps(ROW.data)])
+    source = {"type": "sqlite", "path": "modules.db", "name": "m"}
+    session = opened(in_a_row({"name": "one", "type": "graph", "config": {"source": source}}))
+    session.enter(f"{session.plan.root.path}>one")
+    assert "only rules can change it" in describe_scope(session)
+    select(window, "last")
+    assert "← its source" in said(page(window))
+    session.leave()
+    choose(window, "one", "Inline Module")
+    assert "source" not in session.document.config("one")
+    assert result_of(session.document, n=1) == {"n": 1}
