@@ -91,9 +91,15 @@ class LiveRun:
             stops.sort(key=lambda stop: _in_order(stop.span))
             self.chosen, self.stops = self._choice_among(stops), stops
             self.is_pausing &= not stops
-        self.questions = [question for question in list(self._asked) if not question.reply.done()]
+        self.questions = [question for question in list(self._asked) if self._is_due(question)]
         self.questions.sort(key=lambda question: _in_order(question.ask.span))
         return before != (self.stops, self.chosen, self.questions)
+
+    def _is_due(self, question: OpenQuestion) -> bool:
+        """Not before the recording knows of it, or the run would seem busy to someone who quits at once."""
+        record = self.recording.trace.spans.get(question.ask.span)
+        is_known = question in self.questions or not self.recording.incoming or (record and record.status == "waiting")
+        return bool(is_known) and not question.reply.done()
 
     def _choice_among(self, stops: list[Stop]) -> Stop | None:
         """The choice stays with one branch: other held ones get their turn only when it has nothing left to run."""
