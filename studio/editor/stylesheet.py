@@ -65,10 +65,10 @@ QComboBox::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button
 QComboBox::down-arrow, QAbstractSpinBox::down-arrow { image: url("$icons/arrow-down.svg"); width: 11px; height: 11px; }
 QAbstractSpinBox::up-arrow { image: url("$icons/arrow-up.svg"); width: 11px; height: 11px; }
 
-QCheckBox::indicator, QAbstractItemView::indicator {
+QCheckBox::indicator, QAbstractItemView::indicator, TickMenu::indicator {
     width: 12px; height: 12px; border: 1px solid $edge; border-radius: 3px; background: $field;
 }
-QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {
+QCheckBox::indicator:checked, QAbstractItemView::indicator:checked, TickMenu::indicator:checked {
     background: $ticked; border-color: $ticked; image: url("$icons/tick.svg");
 }
 QCheckBox::indicator:indeterminate { background: $ticked; border-color: $ticked; image: url("$icons/dash.svg"); }
