@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from studio.editor.forms.row import SettingRow
@@ -18,6 +19,7 @@ from studio.editor.widgets import column, discard
 class Form(QWidget):
     typed = Signal()
     """A widget was changed. The change may not be written yet."""
+    _hidden = Signal()
 
     def __init__(self, subject: Subject) -> None:
         super().__init__()
@@ -72,6 +74,9 @@ class Form(QWidget):
         """Show the row of `key`, even if it is folded away, and put the cursor in it."""
         setting = next((each for each in self._settings if each.key == key), None)
         return self._ask_for(setting) if setting else None
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._hidden.emit()
 
     def _ask_for(self, setting: Setting) -> SettingRow:
         self._asked[setting.key] = setting
@@ -141,7 +146,9 @@ class Form(QWidget):
 
     def _offer(self) -> None:
         below = self.add_link.mapTo(self.window(), self.add_link.rect().bottomLeft())
-        Picker(self.window(), "Type a setting's name", self._addable, near=below).drop_down()
+        picker = Picker(self.window(), "Type a setting's name", self._addable, near=below)
+        self._hidden.connect(picker.dismiss)  # An undo may take away what the form edits.
+        picker.drop_down()
 
     def _addable(self, typed: str) -> list[Choice]:
         unused = (each for each in self._settings if each.tier == "optional" and each.key not in self.rows)

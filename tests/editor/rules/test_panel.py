@@ -1,6 +1,7 @@
 from PySide6.QtCore import QPoint
 
 from studio.document.problems import Place
+from studio.editor.shell.picker import Picker
 from tests.support.editor import click, click_row, press, pump, type_text, wait_until
 from tests.support.inspector import (
     boxes,
@@ -182,3 +183,13 @@ def test_a_setting_is_found_by_its_description(window, open_graph):
     press_button(open_rule(window, 0), "Add a setting")
     type_text("longest reply\n99\n")
     assert session.document.rules()[0]["set"] == {"model_settings.max_tokens": 99}
+
+
+def test_the_offer_of_settings_goes_when_its_rule_is_undone(window, open_graph):
+    session = open_graph(**phases("design"))
+    press_button(panel(window, "rules"), "Add a rule")
+    press_button(page(window, "rules"), "Add a setting")
+    assert window.findChildren(Picker)
+    session.undo()
+    pump(1)
+    assert not window.findChildren(Picker)
