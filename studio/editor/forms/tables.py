@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFormLayout, QVBoxLayout, QWidget
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
@@ -14,7 +14,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
 from studio.editor.forms.widgets import Combo, IconButton, Link
-from studio.editor.widgets import discard, label, plain_tooltip
+from studio.editor.widgets import column, discard, label, plain_tooltip
 from studio.editor.widgets import row as side_by_side
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
@@ -25,13 +25,12 @@ class _Row(QWidget):
     def __init__(self, editors: Sequence[Editor], buttons: Sequence[QWidget]) -> None:
         super().__init__()
         self.editors = editors
-        line = QHBoxLayout(self)
-        line.setContentsMargins(0, 0, 0, 0)
-        line.setSpacing(3)
+        line = side_by_side(spacing=3)
         for editor, stretch in zip(editors, (2, 3), strict=False):
             line.addWidget(editor, stretch, _TOP)
         for button in buttons:
             line.addWidget(button, 0, _TOP)
+        self.setLayout(column(line, *(part for editor in editors for part in editor.below), spacing=3))
 
 
 class Rows(Editor):
@@ -200,12 +199,12 @@ class _OutputType(Editor):
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
         self.box = Combo(setting.title)
-        self.box.addItems([*_OUTPUT_TYPES, "schema or description…"])
+        self.box.addItems([*_OUTPUT_TYPES, "custom…"])
         self.box.activated.connect(self._chosen)
         self.custom = JsonEditor(replace(setting, schema={}, label=f"{setting.title} schema"), context)
         self.forward(self.custom)
         self.column.addWidget(self.box)
-        self.column.addWidget(self.custom)
+        self.below = (self.custom,)
 
     def value(self) -> Json:
         return self.custom.value()
