@@ -127,7 +127,6 @@ def reuse_and_retune(window):
     press_button(panel(window, "rules"), "Add a rule")
     form = page(window, "rules")
     enter(row(form, "path"), "polishing > critic")
-    press_button(form, "Override")
     press_button(form, "Add a setting")
     menu_item("instructions")
     enter(row(form, "instructions"), "You hate long words. Reply APPROVED, or name one to replace.")
