@@ -1,10 +1,10 @@
-from PySide6.QtWidgets import QApplication, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QComboBox, QPlainTextEdit
 
 from studio.api.runs import run_store
 from studio.document.tree import with_root
 from tests.support.editor import answer, fill, find, press, texts, wait_until
 from tests.support.graphs import node
-from tests.support.inspector import panel
+from tests.support.inspector import choose, panel
 from tests.support.model_server import calls
 from tests.support.running import (
     agent,
@@ -40,6 +40,7 @@ def test_parallel_questions_are_answered_one_after_the_other(window, open_graph)
     run(window, "waiting")
     questions = panel(window, "run").questions
     wait_until(lambda: "2 questions" in texts(questions))
+    choose(find(questions, QComboBox, "Open questions"), "gate")  # Whichever came first is on show.
     push(questions, "reject")
     fill(find(questions, QPlainTextEdit, "Answer"), "Ann")
     press("Ctrl+Return")
