@@ -77,6 +77,7 @@ def _surroundings(inputs: Inputs) -> dict[str, Any]:
 
 def build_plan(inputs: Inputs) -> Build:
     plan = materialize(inputs.document, **_surroundings(inputs))
+    flow_warnings(plan)  # The panels ask for the flow at once, so it is worked out here, off the window's thread.
     owner, template = inputs.template_document, inputs.template
     bodies = {node.path: node.body for node in (plan.root, *plan.nodes.values()) if node.body}
     places = (body.nodes_place for path, body in bodies.items() if path != plan.root.path)
@@ -124,7 +125,6 @@ def build_preview(document: Document, template: str, inputs: Inputs) -> Plan | N
 
 def all_problems(plan: Plan) -> list[Problem]:
     """The plan's problems and the fields that cannot arrive, errors first."""
-
     problems = dict.fromkeys([*plan.problems, *flow_warnings(plan)])
     return sorted(problems, key=lambda problem: problem.severity != "error")
 
