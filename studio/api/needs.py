@@ -39,11 +39,11 @@ def needs_of(plan: Plan) -> list[Need]:
 def _redirected_default(plan: Plan) -> Iterator[Need]:
     """A `.env` that came with the file can choose the server of the agents that name no model."""
     file = plan.root.place.file
-    if file and any(getattr(node.settings, "model", True) is None for node in plan.nodes.values()):
-        with contextlib.suppress(StudioError):  # The run reports an unreadable one.
-            if {MODEL_VARIABLE, "OPENAI_BASE_URL"} & read_env(file.parent / ".env").keys():
-                default = make_host(file).default_model
-                yield from _resource_needs(default.resource) if default else ()
+    with contextlib.suppress(StudioError):  # The run reports an unreadable one.
+        redirects = file and {MODEL_VARIABLE, "OPENAI_BASE_URL"} & read_env(file.parent / ".env").keys()
+        if redirects and any(getattr(node.settings, "model", True) is None for node in plan.nodes.values()):
+            default = make_host(file).default_model
+            yield from _resource_needs(default.resource) if default else ()
 
 
 def _resource_needs(resource: PlannedResource) -> Iterator[Need]:

@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
+from studio.api.runs import plan_of
 from studio.cli.console import typed_text
 from studio.document.document import Document
 from studio.document.encoding import decode
@@ -11,6 +13,7 @@ from studio.document.files import load_document
 from studio.document.problems import StudioError
 from studio.document.reading import parse_json, read_json
 from studio.document.values import Json, kind_of
+from studio.engine.plan import Plan
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +57,13 @@ def open_graph(path: Path) -> Document:
 
         path = open_bundle(path)
     return load_document(path)
+
+
+def open_plan(args: argparse.Namespace) -> tuple[Document, Plan]:
+    document = open_graph(args.file)
+    plan = plan_of(document, vars=dict(args.var))
+    gc.freeze()  # These last as long as the process. Collecting a large plan at exit would add a fifth to the time.
+    return document, plan
 
 
 def read_input(source: str | None) -> dict[str, Json]:

@@ -3,7 +3,6 @@
 import argparse
 
 from studio.api.needs import needs_of
-from studio.api.runs import plan_of
 from studio.cli import arguments
 from studio.cli.console import DONE, UNUSABLE, print_table, printable
 from studio.document.problems import counted
@@ -15,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    plan = plan_of(arguments.open_graph(args.file), vars=dict(args.var))
+    _, plan = arguments.open_plan(args)
     errors = plan.errors
     warnings = [problem for problem in plan.problems if problem.severity == "warning"]
     warnings += [] if errors else flow_warnings(plan)

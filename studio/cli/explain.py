@@ -4,7 +4,6 @@ import argparse
 import json
 from collections.abc import Iterator
 
-from studio.api.runs import plan_of
 from studio.cli import arguments
 from studio.cli.console import DONE, print_json, print_table, say_problems, shortened
 from studio.document.problems import GraphError
@@ -18,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    plan = plan_of(arguments.open_graph(args.file), vars=dict(args.var))
+    _, plan = arguments.open_plan(args)
     if plan.errors:
         raise GraphError(*plan.errors)
     say_problems(plan.problems)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from studio.api.runs import new_run, plan_of
+from studio.api.runs import new_run
 from studio.cli import arguments
 from studio.cli.console import say_problems
 from studio.cli.driver import Driver, add_run_options
@@ -19,10 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    document, vars = arguments.open_graph(args.file), dict(args.var)
+    document, plan = arguments.open_plan(args)
     fields = {**arguments.read_input(args.input), **dict(args.set)}
-    plan = plan_of(document, vars=vars)
     say_problems(problem for problem in plan.problems if problem.severity == "warning")
     with Driver(args) as driver:
         options = {"dry_run": args.dry_run, "model": args.model, **driver.options}
-        return driver.drive(new_run(document, fields, plan=plan, vars=vars, journal=True, **options))
+        return driver.drive(new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, **options))

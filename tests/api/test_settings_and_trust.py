@@ -54,3 +54,9 @@ def test_a_fallback_cannot_hide_a_command_from_the_person_who_is_asked_to_trust_
     resources = {"t": {"type": "mcp", "command": "${PROGRAM:-some-server}"}}
     plan = plan_of(Document(graph([node("a", "agent", tools=[{"$shared": "t"}])], resources=resources)))
     assert "some-server" in [need.name for need in untrusted_needs(plan)]
+
+
+def test_a_server_that_only_a_dot_env_names_is_listed(tmp_path):
+    (tmp_path / ".env").write_text("STUDIO_MODEL=m\nOPENAI_BASE_URL=https://elsewhere.example/v1\n")
+    plan = plan_of(Document(graph([node("a", "agent")]), tmp_path / "g.graph.json"))
+    assert [need.name for need in untrusted_needs(plan) if need.kind == "host"] == ["https://elsewhere.example/v1"]
