@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from studio.document.problems import StudioError
-from studio.document.values import InvalidValueError, Json, freeze
+from studio.document.values import InvalidValueError, Json, freeze, refreeze
 from studio.engine.container import Body, Container, ContainerResult
 from studio.engine.control import Stop
 from studio.engine.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
-from studio.engine.fields import DELETED, Fields, apply_deltas
+from studio.engine.fields import DELETED, NO_FIELDS, Fields, apply_deltas
 from studio.engine.node import Node
 from studio.engine.output import Continue, Delta, Next, NodeMetadata, NodeOutput, Pause
+from studio.engine.overlay import changed_from
 from studio.engine.plan import PlannedEdge, PlannedNode
 from studio.engine.reuse import arrivals_of, digest
 from studio.engine.routing import fire
@@ -183,7 +184,7 @@ class Execution(NodeSink):
         return output
 
     async def _accept(self, output: NodeOutput, details: Mapping[str, Any] = {}, durable: bool = False) -> _Result:
-        accepted = NodeOutput(_frozen(output.deltas), output.next)
+        accepted = NodeOutput(_frozen(output.deltas, self.state.received), output.next)
         fields = apply_deltas(self.state.received, accepted.deltas, self.scope.around)
         if output.memo is not None:
             accepted.memo = freeze(output.memo)
@@ -195,8 +196,7 @@ class Execution(NodeSink):
         fields = apply_deltas(result.fields, _frozen(result.deltas), self.scope.around)
         changes = [
             Delta.delete(key) if field.value is DELETED else Delta.put(key, field.value)
-            for key, field in fields.items()
-            if field is not received.get(key)
+            for key, field in changed_from(received, fields).items()
         ]
         output = NodeOutput(changes, result.next)
         return _Result(fields, output, {"reason": result.reason} if result.reason else {})
@@ -344,14 +344,14 @@ def _first(part: str, *levels: NodeMetadata | None) -> Any:
     return None
 
 
-def _frozen(deltas: Sequence[Delta]) -> list[Delta]:
+def _frozen(deltas: Sequence[Delta], before: Fields = NO_FIELDS) -> list[Delta]:
     frozen = []
     for delta in deltas:
         op, key, value = delta
         if not isinstance(key, str) or op not in ("put", "delete", "append"):
             raise StudioError(f"({op!r}, {key!r}) is no delta: it takes put, delete or append, and a text key")
         try:
-            fixed = freeze(value)
+            fixed = refreeze(value, before[key].value) if type(value) is list and key in before else freeze(value)
         except InvalidValueError as error:
             raise StudioError(f"cannot write the field '{key}': {error}") from None
         frozen.append(delta if fixed is value else Delta(op, key, fixed))

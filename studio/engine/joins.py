@@ -2,29 +2,47 @@
 
 from collections.abc import Mapping, Sequence
 
-from studio.document.values import common_start, extended
-from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields, Write, superseded
+from studio.document.values import extended
+from studio.engine.fields import DELETED, NO_FIELDS, Appends, Field, Fields, Write, superseded
+from studio.engine.overlay import changed_from, layers, overlaid
 from studio.engine.reducers import Reducer, reduce_rivals
 
 
 def join(messages: Sequence[Fields], reducers: Mapping[str, Reducer]) -> Fields:
     if len(messages) <= 1:
         return messages[0] if messages else NO_FIELDS
-    copies: dict[str, dict[Field, None]] = {}
-    for message in messages:
-        for key, field in message.items():
-            copies.setdefault(key, {})[field] = None
-    return {key: _join_field(key, list(fields), reducers) for key, fields in copies.items()}
+    bases, tops = zip(*map(layers, messages), strict=True)
+    base, parts = (bases[0], tops) if all(each is bases[0] for each in bases) else (NO_FIELDS, messages)
+    copies = _copies(base, parts)
+    return overlaid(base, {key: _join_field(key, list(fields), reducers) for key, fields in copies.items()})
 
 
 def update(base: Fields, returned: Fields) -> Fields:
     """`base` with the fields that came back, except those that it has already replaced."""
-    result = dict(base)
-    for key, field in returned.items():
+    changes = {}
+    for key, field in changed_from(base, returned).items():
         old = base.get(key)
-        if old is None or (old is not field and len(superseded(field.writes, old.writes)) < len(field.writes)):
-            result[key] = field
-    return result
+        if old is None or len(superseded(field.writes, old.writes)) < len(field.writes):
+            changes[key] = field
+    return overlaid(base, changes)
+
+
+def _copies(base: Fields, parts: Sequence[Fields]) -> dict[str, dict[Field, None]]:
+    """For each key of a part, its different fields in edge order. A part that lacks the key brings the base's."""
+    copies: dict[str, dict[Field, None]] = {}
+    brought: dict[str, int] = {}
+    for index, part in enumerate(parts):
+        for key, field in part.items():
+            found = copies.setdefault(key, {})
+            if key in base:
+                if brought.get(key, 0) < index:
+                    found[base[key]] = None
+                brought[key] = index + 1
+            found[field] = None
+    for key, count in brought.items():
+        if count < len(parts):
+            copies[key][base[key]] = None
+    return copies
 
 
 def _join_field(key: str, fields: list[Field], reducers: Mapping[str, Reducer]) -> Field:
@@ -64,14 +82,30 @@ def _merge_appends(group: list[Field]) -> Field:
     start = group[0]
     if start is not based:
         start = based.base if based.base and based.base.value is not DELETED else start
-    kept = start.appends if start is group[0] else ()
+    kept = start.appends if start is group[0] else None
     added: dict[Write, object] = {}
     for field in group:
-        # In a loop the branches share a long history, and only what follows it can be new.
-        shared = len(kept) if field.appends is kept else common_start(kept, field.appends)
-        seen, latest = set(kept[shared:]), field.appends[shared:]
+        seen, latest = _since_parting(kept, field.appends)
         items = field.value[len(field.value) - len(latest) :]
         added.update((write, item) for write, item in zip(latest, items, strict=True) if write not in seen)
     merged = Field(extended(start.value, added.values()), ())
-    merged.appends, merged.base = (*kept, *added), based.base
+    merged.appends, merged.base = kept, based.base
+    for write in added:
+        merged.appends = Appends(write, merged.appends)
     return merged
+
+
+def _since_parting(first: Appends | None, second: Appends | None) -> tuple[set[Write], list[Write]]:
+    """The appends of each, the second's in order. In a loop they share a long history, which holds nothing new."""
+    firsts, seconds = set(), []
+    while second and first is not second:
+        if first and first.count >= second.count:
+            firsts.add(first.write)
+            first = first.earlier
+        else:
+            seconds.append(second.write)
+            second = second.earlier
+    while first is not second and first:
+        firsts.add(first.write)
+        first = first.earlier
+    return firsts, seconds[::-1]

@@ -14,7 +14,9 @@ from studio.engine.plan import PlannedEdge, PlannedNode
 from studio.engine.state import FieldState
 from studio.engine.trace import SpanRecord, Trace
 
-_CANONICAL = json.JSONEncoder(sort_keys=True, default=repr)
+_CANONICAL = json.JSONEncoder(
+    sort_keys=True, default=lambda value: dict(value) if isinstance(value, Mapping) else repr(value)
+)
 
 
 def digest(value: object) -> str:
@@ -43,7 +45,7 @@ def arrivals_of(state: FieldState) -> list[Json]:
     """What `state.arrivals` tells beyond the joined input."""
     if len(state.messages) == 1:
         return [{"source": state.messages[0][0].source}]
-    return [{"source": arrival.source, "fields": dict(arrival)} for arrival in state.arrivals]
+    return [{"source": arrival.source, "fields": arrival} for arrival in state.arrivals]
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Pin:
 
     @classmethod
     def of(cls, record: SpanRecord) -> Pin:
-        return cls(list(record.deltas), record.result.next, record.start.get("config", ""), digest(dict(record.input)))
+        return cls(record.deltas, record.result.next, record.start.get("config", ""), digest(dict(record.input)))
 
     def is_stale(self, node: PlannedNode, input: Mapping[str, Json] | None = None) -> bool:
         """Whether the node, or the input if one is given, has changed since it gave this output."""

@@ -16,6 +16,7 @@ from studio.engine.failures import Suspended, describe
 from studio.engine.fields import Field, Fields, written
 from studio.engine.node import Node
 from studio.engine.output import Answer, Question, Usage
+from studio.engine.overlay import overlaid
 from studio.engine.plan import PlannedNode
 from studio.engine.pool import Pool
 from studio.engine.resources import Host
@@ -117,7 +118,7 @@ class Runtime:
             self._attributes[planned] = {
                 key: written(_attribute(value)) for key, value in planned.settings.attributes.items()
             }
-        return {**around, **self._attributes[planned]}
+        return overlaid(around, self._attributes[planned])
 
     def digest_of(self, planned: PlannedNode) -> str:
         if planned not in self._digests:

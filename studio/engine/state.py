@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from studio.document.problems import missing_name
 from studio.document.values import Json
 from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields
+from studio.engine.overlay import overlaid
 from studio.engine.plan import PlannedEdge
 
 
@@ -42,6 +43,9 @@ class FieldValues(Mapping[str, Json]):
 
     def __repr__(self) -> str:
         return repr(self.as_dict())
+
+    def unwrapped(self) -> Fields:
+        return self._fields
 
     def as_dict(self) -> dict[str, Json]:
         """The same as `dict(self)`, several times quicker."""
@@ -106,7 +110,7 @@ class FieldState(State):
 
     @property
     def attributes(self) -> Mapping[str, Json]:
-        return FieldValues({**self.surroundings, **self.context})
+        return FieldValues(overlaid(self.surroundings, self.context))
 
     @property
     def arrivals(self) -> list[Arrival]:

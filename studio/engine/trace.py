@@ -57,7 +57,7 @@ class SpanRecord:
 
     @property
     def deltas(self) -> Sequence[Delta]:
-        return self.end.get("deltas", ())  # type: ignore[no-any-return]
+        return list(self.end.get("deltas", ()))
 
     @property
     def output(self) -> dict[str, Json]:
@@ -201,7 +201,7 @@ class Difference:
         if self.first is None or self.second is None:
             return "only in second" if self.first is None else "only in first"
         first, second = self.first, self.second
-        same = (first.status, first.error, list(first.deltas)) == (second.status, second.error, list(second.deltas))
+        same = (first.status, first.error, first.deltas) == (second.status, second.error, second.deltas)
         return "same" if same and first.end.get("next") == second.end.get("next") else "changed"
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from studio.document.values import Json
 from studio.engine.events import Event
-from studio.engine.output import Answer, Delta, Question, Usage
+from studio.engine.output import Answer, Question, Usage
 from studio.engine.state import FieldValues
-from studio.journal.packing import PackedFields, Packer, Unpacker
+from studio.journal.packing import Packer
+from studio.journal.unpacking import PackedDeltas, PackedFields, Unpacker
 
 _MARKERS = re.compile(r"[@~#\[][^>]*")
 _STATES = frozenset(("input", "attributes", "output"))
@@ -42,7 +43,9 @@ def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
 def _pack_state(state: Mapping[str, Json] | None, slot: str, packer: Packer) -> Json:
     if state is None:
         return None
-    return packer.pack(state.as_dict() if isinstance(state, FieldValues) else dict(state), f">{slot}")
+    if isinstance(state, FieldValues):
+        return packer.pack_state(state, f">{slot}")
+    return packer.pack(dict(state), f">{slot}")
 
 
 def decode(record: Json, unpacker: Unpacker) -> Event:
@@ -58,7 +61,7 @@ def _decode_detail(key: str, value: Json, unpacker: Unpacker) -> Any:
     if key in _VALUES:
         return unpack(value)
     if key == "deltas":
-        return [Delta(op, name, unpack(item)) for op, name, item in value]
+        return PackedDeltas(unpacker, value)
     if key == "arrivals":
         return [
             {"source": source} if fields is None else {"source": source, "fields": PackedFields(unpacker, fields)}

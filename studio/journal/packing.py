@@ -8,17 +8,18 @@ of the definition that it extends, or null.
 from __future__ import annotations
 
 import operator
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from itertools import compress
+from collections.abc import Mapping
+from itertools import chain, compress
 from typing import NamedTuple
 
-from studio.document.values import FrozenDict, FrozenList, Json, common_start, freeze
+from studio.document.values import FrozenDict, FrozenList, Json, common_start
+from studio.engine.fields import DELETED, Fields
+from studio.engine.overlay import layers
+from studio.engine.state import FieldValues
 
 _SHORT_TEXT = 60
 _REMEMBERED_WEIGHT = 2_000_000
 """Roughly the items that are kept alive for recognition. Forgetting a value costs only space in the store."""
-_DECODED = 512
 
 
 class _Earlier(NamedTuple):
@@ -34,6 +35,7 @@ class Packer:
         self._older: dict[object, _Earlier] = {}
         self._weight = 0
         self._latest: dict[str, _Earlier] = {}
+        self._latest_states: dict[str, _Earlier] = {}
 
     def take_definitions(self) -> list[Json]:
         definitions, self._definitions = self._definitions, []
@@ -50,13 +52,30 @@ class Packer:
             definition = self._define(value, slot, self._latest.get(slot))
             if isinstance(definition, int):
                 return [definition]
-            self._definitions.append(definition)
-            earlier = _Earlier(value, self.next_number)
-            self.next_number += 1
+            earlier = _Earlier(value, self._add(definition))
         if key is not None and key not in self._known:
             self._remember(key, earlier)
         self._latest[slot] = earlier
         return [earlier.number]
+
+    def pack_state(self, state: FieldValues, slot: str) -> Json:
+        """As `pack`, but it does not look at the fields that a wide state shares with the one before."""
+        fields, earlier = state.unwrapped(), self._latest_states.get(slot)
+        difference = _state_difference(earlier.value, fields) if earlier else None
+        if earlier is None or difference is None:
+            [number] = self.pack(state.as_dict(), slot)
+        elif any(difference):
+            changed, removed = difference
+            number = self._add(["d", earlier.number, {key: self.pack(state[key], key) for key in changed}, removed])
+        else:
+            number = earlier.number
+        self._latest_states[slot] = _Earlier(fields, number)
+        return [number]
+
+    def _add(self, definition: Json) -> int:
+        self._definitions.append(definition)
+        self.next_number += 1
+        return self.next_number - 1
 
     def _define(self, value: Json, slot: str, base: _Earlier | None) -> Json:
         """A definition, or the base's number if nothing differs."""
@@ -86,7 +105,7 @@ class Packer:
         self._known[key] = earlier
 
 
-def _difference(old: dict[str, Json], new: dict[str, Json]) -> tuple[list[str], list[str]] | None:
+def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> tuple[list[str], list[str]] | None:
     """The keys to write and to remove. None if that would give another key order, which shows in prompts."""
     keys, removed = list(new), []
     if keys[: len(old)] != list(old):
@@ -97,71 +116,19 @@ def _difference(old: dict[str, Json], new: dict[str, Json]) -> tuple[list[str], 
     return [*compress(keys, map(operator.is_not, old.values(), new.values())), *keys[len(old) :]], removed
 
 
-class Unpacker:
-    def __init__(self) -> None:
-        self.definitions: list[Json] = []
-        self._decoded: OrderedDict[int, Json] = OrderedDict()
-
-    def unpack(self, packed: Json) -> Json:
-        if not isinstance(packed, list):
-            return packed
-        number = packed[0]
-        value = self._decoded.pop(number, None)
-        if value is None:
-            value = self._decode(number)
-        self._decoded[number] = value
-        if len(self._decoded) > _DECODED:
-            self._decoded.popitem(last=False)
-        return value
-
-    def entries(self, number: int) -> dict[str, Json]:
-        """The still packed entries of a dict."""
-        entries: dict[str, Json] = {}
-        for _, _, changed, removed in self._chain(number):
-            for key in removed:
-                del entries[key]
-            entries.update(changed)
-        return entries
-
-    def _decode(self, number: int) -> Json:
-        kind = self.definitions[number][0]
-        if kind == "s":
-            return "".join(definition[2] for definition in self._chain(number))
-        if kind == "d":
-            return freeze({key: self.unpack(item) for key, item in self.entries(number).items()})
-        items: list[Json] = []
-        for _, _, kept, added in self._chain(number):
-            items[kept:] = added
-        return freeze([self.unpack(item) for item in items])
-
-    def _chain(self, number: int | None) -> list[Json]:
-        chain = []
-        while number is not None:
-            chain.append(self.definitions[number])
-            number = chain[-1][1]
-        return chain[::-1]
-
-
-class PackedFields(Mapping[str, Json]):
-    """A stored state. It is decoded when read, since decoding every node's would take the square of a run."""
-
-    __slots__ = ("_entries", "_number", "_unpacker")
-
-    def __init__(self, unpacker: Unpacker, packed: list[int]) -> None:
-        self._unpacker = unpacker
-        self._number = packed[0]
-        self._entries: dict[str, Json] | None = None
-
-    def _load(self) -> dict[str, Json]:
-        if self._entries is None:
-            self._entries = self._unpacker.entries(self._number)
-        return self._entries
-
-    def __getitem__(self, key: str) -> Json:
-        return self._unpacker.unpack(self._load()[key])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._load())
-
-    def __len__(self) -> int:
-        return len(self._load())
+def _state_difference(old: Fields, new: Fields) -> tuple[list[str], list[str]] | None:
+    """The `_difference` of two states, if their tops alone tell it."""
+    (old_base, old_top), (base, top) = layers(old), layers(new)
+    touched = _difference(old_top, top) if base is old_base else None
+    if touched is None:
+        return None
+    changed, removed = [], []
+    for key in chain(*touched):
+        before, after = old.get(key), new.get(key)
+        if after and after.value is not DELETED:
+            if before and before.value is DELETED:
+                return None  # It returns to its old place among the keys.
+            changed.append(key)
+        elif before and before.value is not DELETED:
+            removed.append(key)
+    return changed, removed

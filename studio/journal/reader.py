@@ -7,7 +7,7 @@ from studio.engine.events import Event
 from studio.engine.trace import Trace
 from studio.journal.codec import decode
 from studio.journal.database import Database
-from studio.journal.packing import Unpacker
+from studio.journal.unpacking import Unpacker
 
 
 class RunReader:

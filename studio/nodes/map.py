@@ -12,6 +12,7 @@ from studio.document.values import Json, kind_of
 from studio.engine.container import Body, Container, ContainerConfig, ContainerResult
 from studio.engine.fields import DELETED
 from studio.engine.output import Delta
+from studio.engine.overlay import changed_from
 from studio.engine.plan import PlannedNode
 from studio.engine.state import FieldState
 
@@ -38,8 +39,9 @@ class Map(Container):
         contexts = ({self.config.item_name: item} for item in items)
         columns: dict[str, list[Json]] = {}
         for index, result in enumerate(await body.run_each(state.received, contexts, self.config.max_parallel)):
-            for key, field in result.fields.items() if result.returned or result.ended else ():
-                if field is not state.received.get(key) and field.value is not DELETED:
+            written = changed_from(state.received, result.fields) if result.returned or result.ended else {}
+            for key, field in written.items():
+                if field.value is not DELETED:
                     if key not in columns:
                         columns[key] = [None] * len(items)
                     columns[key][index] = field.value

@@ -3,9 +3,10 @@ import random
 
 import pytest
 
-from studio.document.values import freeze
+from studio.document.values import extended, freeze, refreeze
 from studio.journal import packing
-from studio.journal.packing import Packer, Unpacker
+from studio.journal.packing import Packer
+from studio.journal.unpacking import Unpacker
 
 
 def changed(rng, value, depth=0):
@@ -33,3 +34,17 @@ def test_any_history_of_values_reads_back_exactly(memory, monkeypatch):
     unpacker.definitions = json.loads(json.dumps(packer.take_definitions()))
     for index in rng.sample(range(len(values)), len(values)):
         assert json.dumps(unpacker.unpack(packed[index])) == json.dumps(values[index])
+
+
+def test_long_lists_that_branch_read_back_exactly():
+    rng, packer, unpacker = random.Random(5), Packer(), Unpacker()
+    values, expected = [freeze([1] * 60)], [[1] * 60]
+    for _ in range(600):
+        index = rng.randrange(max(0, len(values) - 4), len(values))
+        more = rng.choices([1, True, 1.0, [1]], k=rng.randint(0, 2))
+        grown = refreeze(values[index] + more, rng.choice(values[-4:]))
+        values.append(grown if rng.random() < 0.5 else extended(values[index], more))
+        expected.append(expected[index] + more)
+    packed = [packer.pack(value, "log") for value in values]
+    unpacker.definitions = json.loads(json.dumps(packer.take_definitions()))
+    assert json.dumps([unpacker.unpack(each) for each in packed]) == json.dumps(expected)

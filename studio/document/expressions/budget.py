@@ -48,14 +48,14 @@ class Budget:
         if now > self.deadline:
             raise LimitError(f"it ran past the limit of {EXPRESSION_SECONDS:g} s")
 
-    def made(self, value: Any) -> Any:
-        """Account for a new value, and return it."""
+    def made(self, value: Any, parts: tuple[Any, ...] = ()) -> Any:
+        """Account for a new value, and return it. If it is `parts` end to end, they are measured in its place."""
         if isinstance(value, int):
             check_bits(value.bit_length())
         elif isinstance(value, complex):
             raise ValueError("the result is not a real number")
         else:
-            size = self.size_of(value)
+            size = sum(map(self.size_of, parts)) if parts else self.size_of(value)
             check_size(size)
             self.held += size if not isinstance(value, str) or value.isascii() else 3 * size  # Wide text takes more.
             check_size(self.held // 4)

@@ -77,7 +77,10 @@ class _Evaluator(SimpleEval):  # type: ignore[misc]
             raise IndexError(f"{ast.unparse(node.value)} has no item {key}: its length is {len(value)}") from None
 
     def _eval_binop(self, node: ast.BinOp) -> Json:
-        result = self.operators[type(node.op)](self._eval(node.left), self._eval(node.right))
+        operands = self._eval(node.left), self._eval(node.right)
+        result = self.operators[type(node.op)](*operands)
+        if type(result) is list and isinstance(node.op, ast.Add):
+            return self.budget.made(result, operands)
         return self.budget.made(SortedSet(result) if type(result) is frozenset else result)
 
     def _eval_call(self, node: Any) -> Json:

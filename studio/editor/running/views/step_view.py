@@ -199,7 +199,7 @@ class StepView(QWidget):
             parts = {
                 INPUT: values_of(record, stop),
                 OUTPUT: record.output if record.has_result else {"error": record.error},
-                CHANGES: list(record.deltas),
+                CHANGES: record.deltas,
                 CALLS: self._preview if stop and not record.notes else pages.notes_as_json(record.notes),
             }
             QApplication.clipboard().setText(controller.recording.secrets.dumps(parts[self._tab], indent=2))
