@@ -12,10 +12,28 @@ _SWITCH_TYPES = ("switch", "agent_switch")
 
 
 def _choices(document: Document, key: str) -> tuple[list[Tree], Any]:
-    routes = effective(document, key, "routes")
+    routes = _well_formed(effective(document, key, "routes"))
     is_switch = document.type_of(key) in _SWITCH_TYPES  # A barrier's `default` is an answer.
-    well_formed = isinstance(routes, list) and all(isinstance(route, dict) for route in routes)
-    return routes if well_formed else [], effective(document, key, "default") if is_switch else None
+    return routes, effective(document, key, "default") if is_switch else None
+
+
+def _well_formed(routes: Any) -> list[Tree]:
+    return routes if isinstance(routes, list) and all(isinstance(route, dict) for route in routes) else []
+
+
+def takes_routes(document: Document, key: str) -> bool:
+    return document.type_of(key) in _SWITCH_TYPES or bool(_choices(document, key)[0])
+
+
+def with_target_renamed(settings: Tree, old: str, new: str) -> Tree:
+    """What a rule sets, with its routes and its default led to `new` in place of `old`."""
+
+    def target(name: Any) -> Any:
+        return new if name == old else name
+
+    routes = [_followed(route, target) for route in _well_formed(settings.get("routes"))]
+    changes: Tree = {"routes": routes} if routes else {}
+    return {**settings, **changes, **({"default": new} if settings.get("default") == old else {})}
 
 
 def routed_targets(document: Document, key: str) -> set[str]:

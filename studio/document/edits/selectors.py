@@ -1,4 +1,4 @@
-"""Rewrites the selectors that spell out a node's name, when the node is renamed or moves to another level."""
+"""Rewrites the rules that spell out a node's name, when the node is renamed or moves to another level."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from studio.document.document import Document
 from studio.document.edits.bodies import holder, is_elsewhere
+from studio.document.edits.routes import takes_routes, with_target_renamed
 from studio.document.limits import MAX_CONTAINER_DEPTH, MAX_NODES
 from studio.document.names import child_key, is_within, split_key
 from studio.document.tree import Tree, map_document
@@ -36,6 +37,7 @@ class _Instance:
     owners: dict[str, int]
     """The containers around it and their templates → the length of their path."""
     children: list["_Instance"] = field(default_factory=list)
+    siblings: Sequence["_Instance"] = ()
     is_opaque: bool = False
 
 
@@ -57,18 +59,33 @@ class _Rewriter:
         old = self.document.rules(owner) if declaration.get("rules") else []
         new = [
             {**rule, "select": selector} if selector is not rule.get("select") else rule
-            for rule in old
+            for rule in (self._with_new_routes(each, owner) for each in old)
             for selector in self._selectors(rule.get("select"), owner)
         ]
         return declaration if new == old else {**declaration, "rules": new}
+
+    def _with_new_routes(self, rule: Tree, owner: str) -> Tree:
+        """A route names a sibling of the switch. One that also serves a namesake stays, and shows as a problem."""
+        settings, selector = rule.get("set"), rule.get("select") or {}
+        if not self.new_name or not isinstance(settings, dict) or not isinstance(selector, dict):
+            return rule
+        (old,) = self.names
+        if (renamed := with_target_renamed(settings, old, self.new_name)) == settings:
+            return rule
+        parts, exact, names = _segments(selector), bool(selector.get("exact")), selector.get("name")
+
+        def is_retuned(one: _Instance) -> bool:
+            is_named = names is None or one.path[-1] in (names if isinstance(names, list) else [names])
+            return is_named and _selects(one, owner, parts, exact) and takes_routes(self.document, one.key)
+
+        meant = [one for one in self._within(owner, old) if any(map(is_retuned, one.siblings))]
+        return {**rule, "set": renamed} if meant and all(one.key in self.keys for one in meant) else rule
 
     def _selectors(self, selector: Tree | None, owner: str) -> list[Tree | None]:
         """What a selector becomes: two, if its path must go on matching a namesake."""
         if not isinstance(selector, dict):
             return [selector]
-        path = selector.get("path")
-        parts = [part.strip() for part in path.split(">")] if isinstance(path, str) else []
-        exact = bool(selector.get("exact"))
+        path, parts, exact = selector.get("path"), _segments(selector), bool(selector.get("exact"))
         if self.new_name:
             selector = self._with_new_name(selector, owner, parts, exact)
         for at, part in enumerate(parts):
@@ -121,12 +138,19 @@ def _expand(document: Document) -> Iterator[_Instance]:
                 owners = {**instance.owners, **dict.fromkeys(chain, len(instance.path))}
                 names = document.node_indexes(scope)
                 instance.children = [_Instance(child_key(scope, n), (*instance.path, n), owners) for n in names]
+                for child in instance.children:
+                    child.siblings = instance.children
                 pending += instance.children
 
 
 def _may_hold_nodes(declaration: Tree) -> bool:
     config = declaration.get("config") or {}
     return "template" in declaration or "nodes" in config or "source" in config
+
+
+def _segments(selector: Tree) -> list[str]:
+    path = selector.get("path")
+    return [part.strip() for part in path.split(">")] if isinstance(path, str) else []
 
 
 def _matches(parts: Sequence[str], path: Sequence[str]) -> bool:

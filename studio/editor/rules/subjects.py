@@ -134,13 +134,13 @@ class NamesEditor(TextEditor):
         return assist.completion(typed, self._known(), everything=asked) if before or asked else None
 
 
-class _WhereContext(FormContext):
+class WhereContext(FormContext):
     def arriving(self, key: str) -> Arriving:
         return Arriving(dict.fromkeys(("name", "type", "path"), "of the node"), open=False)
 
 
 class SelectorSubject(Subject):
-    context = _WhereContext()
+    context = WhereContext()
 
     def __init__(self, rule: WrittenRule) -> None:
         self._rule = rule

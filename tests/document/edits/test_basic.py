@@ -145,6 +145,17 @@ def test_a_rename_reaches_routes_that_come_from_a_template_or_have_no_edge():
     )
 
 
+def test_a_rename_reaches_the_routes_that_a_rule_gives_to_a_sibling():
+    def rules(target):
+        routed = {"routes": [{"to": target, "when": "y"}], "default": target}
+        settings = {"a>s": routed, "a>ask": {"default": "critic"}, "b>s": {"default": "critic"}}
+        return [{"mode": "override", "select": {"path": path}, "set": each} for path, each in settings.items()]
+
+    team = [SWITCH, {"name": "ask", "type": "barrier"}, calc("critic"), calc("critic2")]
+    graph = in_a_row(box("a", team), box("b", team), rules=rules("critic"))
+    assert edits.rename_node(graph, "a>critic", "judge").rules() == rules("judge")
+
+
 def test_an_unwired_file_may_become_the_body_of_a_loop():
     graph = edits.add_edge(document([calc("a")]), "", "CONTROLLER", "a")
     assert "ends at CONTROLLER or TERMINATE" in edits.connection_problem(graph, "", "a", "EXIT")

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
@@ -144,11 +145,12 @@ def test_a_selector_breakpoint_is_added_switched_off_and_removed_in_the_list(ser
     assert not tab(window).breakpoints.marks
 
 
-def test_a_breakpoint_selects_by_name(window, open_graph):
+@pytest.mark.parametrize(("field", "text"), [("Name", "judge"), ("Name regex", "j.d"), ("Where", "name == 'judge'")])
+def test_a_breakpoint_selects_by_name(window, open_graph, field, text):
     session = open_graph(**phases())
     listing = panel(window, "breakpoints")
     push(listing, "Add by selector")
-    fill(find(listing, TextBox, "Name"), "judge")
+    fill(find(listing, TextBox, field), text)
     session.commit_pending()
     assert session.overlay.breakpoints == {"demo>plan>review>judge", "demo>code>review>judge"}
 

@@ -17,6 +17,7 @@ from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.widgets import IconButton, Link, Message
 from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
+from studio.editor.rules.subjects import WhereContext
 from studio.editor.running.base import RunningPanel
 from studio.editor.running.control.breakpoints import Mark
 from studio.editor.running.control.controller import RunController
@@ -56,6 +57,8 @@ class BreakpointsPanel(RunningPanel):
             "name": _NameField("Name", lambda: (node.name for node in self._nodes())),
             "type": _NameField("Type", lambda: (node.type_name for node in self._nodes())),
             "template": _NameField("Template", lambda: (name for node in self._nodes() for name in node.templates)),
+            "name_regex": TextEditor(Setting("Name regex", {"x-placeholder": "any"}), FormContext()),
+            "where": ExpressionEditor(Setting("Where", {"x-placeholder": 'such as name != "judge"'}), WhereContext()),
         }
         hint = {"x-placeholder": "always; or such as iteration == 3"}
         self.condition = ExpressionEditor(Setting("Condition", hint), KnownFields(self._known_fields))
@@ -73,8 +76,9 @@ class BreakpointsPanel(RunningPanel):
         lines = {
             "Condition": row(self.condition),
             "Path": row(fields["path"], self._exact),
-            "Name": row(fields["name"]),
+            "Name": row(fields["name"], label("Regex", "muted"), fields["name_regex"]),
             "Type": row(fields["type"], label("Template", "muted"), fields["template"]),
+            "Where": row(fields["where"]),
         }
         for number, (title, line) in enumerate(lines.items()):
             grid.addWidget(label(title, "muted"), number, 0)
