@@ -45,8 +45,10 @@ class Form(QWidget):
         for setting in self._settings:
             shown = self.subject.shown(setting.key)
             row = self.rows.get(setting.key)
-            given = shown.value is not UNSET or shown.mixed or shown.problem is not None
-            in_use = given or setting.key in self._asked or (row is not None and row.touched)
+            given = (shown.value is not UNSET or shown.mixed) and setting.schema.get("x-fold") != "always"
+            in_use = (
+                given or shown.problem is not None or setting.key in self._asked or (row is not None and row.touched)
+            )
             if in_use or setting.tier == "common" or (setting.tier == "rare" and self.unfolded):
                 self._row_for(setting).show_state(shown)
                 wanted.append(setting.key)

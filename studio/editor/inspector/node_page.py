@@ -22,6 +22,7 @@ from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
 from studio.editor.session import Session
 from studio.editor.templates import linking
+from studio.editor.templates.catalog import template_description
 from studio.editor.templates.renaming import rename
 from studio.editor.templates.subjects import resolve
 from studio.editor.widgets import ElidedLabel, label, plain_tooltip, row
@@ -120,7 +121,7 @@ class NodePage(Page):
         self.where.setVisible(len(options) > 1)
         super().refresh()
         loose = [problem for problem in subject.problems if problem.place.key not in self.form.rows]
-        self.notices.say([*self._reach(), *(Notice.of(problem) for problem in loose[:5])])
+        self.notices.say([*self._purpose(), *self._reach(), *(Notice.of(problem) for problem in loose[:5])])
         for resources in self.resources:
             resources.refresh()
 
@@ -153,6 +154,14 @@ class NodePage(Page):
         self.editor_window.workspace.attempt(
             lambda: linking.edit(session, resolve(reference, session.document_of(place)))
         )
+
+    def _purpose(self) -> list[Notice]:
+        """What the template says of itself. For a team from the library, that is what it reads and writes."""
+        node, *others = self.subject.nodes
+        if others or not node.templates or self._is_template() or not is_editable(self._place()):
+            return []
+        text = template_description(self.session.document_of(self._place()), node.templates[0])
+        return [Notice(text, tone="muted")] if text else []
 
     def _reach(self) -> list[Notice]:
         """How far an edit goes, if beyond these nodes."""

@@ -7,6 +7,7 @@ from studio.editor import theme
 from studio.editor.widgets import ICON_SIZE, label, row, tool_button
 
 _MAX_WIDTH, _MARGIN, _MAX_CHARACTERS = 560, 16, 700
+_MIN_WIDTH, _MINIMAP_ROOM = 280, 200
 _BASE_MS, _MS_PER_CHARACTER = 3000, 50
 
 
@@ -52,6 +53,8 @@ class Notice(QFrame):
 
     def _place(self) -> None:
         natural = self.message.fontMetrics().size(0, self.message.text()).width() + 84
-        width = min(natural, _MAX_WIDTH, self._host.width() - 2 * _MARGIN)
+        room = self._host.width() - _MARGIN - _MINIMAP_ROOM
+        width = min(natural, _MAX_WIDTH, max(room, _MIN_WIDTH), self._host.width() - 2 * _MARGIN)
+        left = max(_MARGIN, min((self._host.width() - width) // 2, _MARGIN + room - width))
         height = self.heightForWidth(width)
-        self.setGeometry((self._host.width() - width) // 2, self._host.height() - height - _MARGIN, width, height)
+        self.setGeometry(left, self._host.height() - height - _MARGIN, width, height)

@@ -64,7 +64,7 @@ def file_entries(session: Session) -> list[Entry]:
         Entry(
             name,
             THIS_FILE,
-            _description(document, name),
+            template_description(document, name),
             _icon(document, name),
             partial(_own_template, session, name),
             str(template.get("template") or ""),
@@ -98,7 +98,7 @@ def library_entries(files: Iterable[LibraryFile]) -> Iterator[Entry]:
             continue
         for name in document.templates:
             fragment = partial(_library_template, file, document, name)
-            description, icon = _description(document, name), _icon(document, name)
+            description, icon = template_description(document, name), _icon(document, name)
             yield Entry(name, LIBRARY, description, icon, fragment, document.name, file=file, is_template=True)
         if document.nodes():
             module = {"type": "graph", "config": {"source": {"type": "file", "path": file.reference}}}
@@ -120,7 +120,7 @@ def _library_template(file: LibraryFile, document: Document, name: str) -> Tree:
     return edits.template_fragment(Document(document.data) if file.is_shipped else document, name)
 
 
-def _description(document: Document, name: str) -> str:
+def template_description(document: Document, name: str) -> str:
     written = (document.templates[key[1:]].get("description") for key in document.template_chain(f"@{name}"))
     return str(next(filter(None, written), ""))
 

@@ -53,11 +53,15 @@ class ChatConfig(NodeConfig):
     context_window: int = Field(
         0, ge=-1, description="How many messages stay in the queue after a turn, besides its own; -1 for all."
     )
-    routes: list[Route] = Field([], description="Options for the edges that leave this node.")
+    routes: list[Route] = Field(
+        [], description="Options for the edges that leave this node.", json_schema_extra={"x-fold": "until given"}
+    )
     dynamic: Dynamic | None = Field(None, description="Split the queue into units and run on each.")
     preload: list[Preloaded] = Field([], description="Messages that are in the queue from the start.")
     layer: list[int] = Field(
-        [], description="Its layer in the graph, then in each cycle around it. Messages queue in this order."
+        [],
+        description="Its layer in the graph, then in each cycle around it. Messages queue in this order.",
+        json_schema_extra={"x-fold": "always"},
     )
     round_limit: int | None = Field(
         None, ge=1, description="Quietly end the cycle that starts here after so many rounds."

@@ -2,7 +2,7 @@ import pytest
 
 from studio.editor.session import Location
 from studio.editor.shell.breadcrumb import describe_scope
-from tests.support.editor import press, pump, settle, type_text, write_graph
+from tests.support.editor import press, pump, settle, texts, type_text, write_graph
 from tests.support.inspector import (
     agent,
     boxes,
@@ -332,3 +332,16 @@ def test_a_module_counts_its_own_templates_and_shows_a_model_given_from_outside(
     assert describe_scope(session) == "template Phase in module module.graph.json, used 1×"
     assert "Edits go to Phase, used 1×" in said(form)
     assert row(form, "model").editor.names.currentText() == "fast (outer)"
+
+
+def test_a_node_shows_what_its_template_is_for(window, open_graph):
+    templates = {"Judge": {"type": "agent", "description": "Scores a draft."}}
+    session = open_graph(nodes=[{"name": "judge", "template": "Judge"}], templates=templates)
+    assert "Scores a draft." in texts(select(window, session, "judge"))
+
+
+def test_an_imported_nodes_bookkeeping_is_folded_away(window, open_graph):
+    session = open_graph(nodes=[{"name": "gate", "type": "chat_passthrough", "config": {"layer": [4]}}])
+    shown = select(window, session, "gate")
+    assert not {"layer", "routes"} & shown.form.rows.keys()
+    assert boxes(row(shown, "layer"))[0].text() == "4"

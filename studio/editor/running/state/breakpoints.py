@@ -73,16 +73,17 @@ class BreakpointsPanel(RunningPanel):
         )
         grid, fields = QGridLayout(self._form), self._selectors
         grid.setContentsMargins(0, 0, 0, 0)
-        lines = {
-            "Condition": row(self.condition),
-            "Path": row(fields["path"], self._exact),
-            "Name": row(fields["name"], label("Regex", "muted"), fields["name_regex"]),
-            "Type": row(fields["type"], label("Template", "muted"), fields["template"]),
-            "Where": row(fields["where"]),
-        }
-        for number, (title, line) in enumerate(lines.items()):
-            grid.addWidget(label(title, "muted"), number, 0)
-            grid.addLayout(line, number, 1)
+        lines = [
+            {"Condition": row(self.condition)},
+            {"Path": row(fields["path"], self._exact)},
+            {"Name": row(fields["name"]), "Regex": row(fields["name_regex"])},
+            {"Type": row(fields["type"]), "Template": row(fields["template"])},
+            {"Where": row(fields["where"])},
+        ]
+        for number, line in enumerate(lines):
+            for index, (title, cell) in enumerate(line.items()):
+                grid.addWidget(label(title, "muted"), number, 2 * index)
+                grid.addLayout(cell, number, 2 * index + 1, 1, 3 if len(line) == 1 else 1)
         page, area, left = QWidget(), QScrollArea(widgetResizable=True), QWidget()
         page.setLayout(column(self._hint, self._form, self._problem, None, margin=8))
         area.setWidget(page)
