@@ -149,15 +149,16 @@ class _Pass:
             try:
                 if runtime.broken:
                     raise runtime.broken
-                fields, messages, ends = await self._execution(start).run()
+                finished = await self._execution(start).run()
             except (NodeFailure, Suspended) as fault:
                 self._faults[name] = fault
                 # If the failure may be caught, all that can run does, so that timing decides nothing.
                 self._doomed |= isinstance(fault, NodeFailure) and not scope.guarded
                 return
+            fields, messages, ends = finished.fields, finished.messages, finished.ends
             if ends:
                 self._endings[name] = fields
-            elif not messages or not any(edge.trigger for edge, _ in messages):
+            elif not messages or not (messages[0][0].trigger or any(edge.trigger for edge, _ in messages)):
                 self._dead_ends[name] = None
             starts = self._starts(scheduler.finish(start, fields, messages, ends))
             if not starts:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze, refreeze
@@ -32,16 +33,18 @@ _WHOLE_NODE = ""
 """The step name under which a node's own side effects are logged."""
 
 
-class Finished(NamedTuple):
+@dataclass(slots=True)
+class Finished:
     fields: Fields
     messages: Sequence[Message]
     ends: bool = False
 
 
-class _Result(NamedTuple):
+@dataclass(slots=True)
+class _Result:
     fields: Fields
     output: NodeOutput
-    details: Mapping[str, Any] = {}
+    details: Mapping[str, Any]
     durable: bool = False
 
 

@@ -88,6 +88,9 @@ def _plus(first: float | None, second: float | None) -> Json:
     return None if first is None or second is None else first + second
 
 
+_MAPPINGS = (dict, Mapping)
+
+
 class NodeOutput:
     """A node's result. A mapping as `deltas` puts each of its entries.
 
@@ -104,10 +107,12 @@ class NodeOutput:
         *,
         memo: Json = None,
     ) -> None:
-        if isinstance(deltas, dict) or (not isinstance(deltas, list) and isinstance(deltas, Mapping)):
-            self.deltas = [Delta("put", key, value) for key, value in deltas.items()]
+        self.deltas: list[Delta] = []
+        if type(deltas) is not list and isinstance(deltas, _MAPPINGS):
+            for key, value in deltas.items():
+                self.deltas.append(Delta("put", key, value))
         else:
-            self.deltas = list(deltas)
+            self.deltas += deltas
         self.next = next
         self.metadata = metadata
         self.memo = memo

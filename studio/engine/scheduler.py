@@ -146,7 +146,7 @@ class Scheduler:
 
     def _decide(self, round: Round, unit: Unit) -> None:
         """No triggering edge is open. Skip at once if none fired; else start when the data edges are settled too."""
-        reached = [name for name in unit.members if self._triggers.get(name)]
+        reached = list(filter(self._triggers.get, unit.members))
         if not reached:
             self._skip(round, unit)
         elif round.edges_in[unit.index]:
