@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QApplication
 
 WIDTH, HEIGHT = 1600, 1000
 COLUMN, ROW = 310, 140
-DRAGGED = 100
+DRAGGED, TURNS = 100, 3
 LEFT, NO_BUTTON, NO_KEY = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
 
 clock = time.perf_counter
@@ -92,6 +92,12 @@ def median_of(count, step):
     return statistics.median(timed(lambda number=number: step(number)) for number in range(count))
 
 
+def best_of(gestures):
+    """Key → the best of several turns. A shared core runs at half its speed for spells as long as a whole gesture."""
+    turns = [{key: gesture() for key, gesture in gestures.items()} for _ in range(TURNS)]
+    return {key: min(turn[key] for turn in turns) for key in gestures}
+
+
 def mouse(widget, kind, point, button, buttons):
     QApplication.sendEvent(widget, QMouseEvent(kind, point, widget.mapToGlobal(point), button, buttons, NO_KEY))
 
@@ -133,28 +139,39 @@ async def peer(count):
 
     right, bottom = map(max, zip(*grid.positions.values(), strict=True))
 
-    def load(path):
-        graph.load_session(str(path))
+    def show_all():
         viewer.set_scene_rect([0, 0, right + COLUMN, bottom + ROW])  # Its own `zoom_to_nodes` would double the time.
         viewer.viewport().repaint()
+
+    def load(path):
+        graph.load_session(str(path))
+        show_all()
+
+    def pan():
+        show_all()
+        return median_of(5, lambda n: viewer._set_viewer_pan(30 if n % 2 else -30, 0))
+
+    def zoom():
+        return median_of(4, lambda n: viewer._set_viewer_zoom(120 if n % 2 else -120))
+
+    def drag():
+        for name in grid.dragged:
+            graph.get_node_by_name(name).set_selected(True)
+        held = graph.get_node_by_name(grid.held).view
+        centre, started_at = held.sceneBoundingRect().center(), held.pos()
+        viewer.set_scene_rect([centre.x() - WIDTH / 2, centre.y() - HEIGHT / 2, WIDTH, HEIGHT])
+        flush()
+        seconds = drag_frames(viewer.viewport(), QPointF(viewer.mapFromScene(centre)), 12)
+        assert held.pos() != started_at and len(graph.selected_nodes()) == DRAGGED, "the drag did not take"
+        graph.undo_stack().undo()
+        assert held.pos() == started_at
+        graph.clear_selection()
+        return seconds
 
     load(written(Grid(20).for_peer(Worker.type_)))
     graph.clear_session()
     path, before = written(grid.for_peer(Worker.type_)), memory()
-    figures = {
-        "open": timed(lambda: load(path)),
-    }
-    figures["pan"] = median_of(5, lambda n: viewer._set_viewer_pan(30 if n % 2 else -30, 0))
-    figures["zoom"] = median_of(4, lambda n: viewer._set_viewer_zoom(120 if n % 2 else -120))
-    graph.clear_selection()
-    for name in grid.dragged:
-        graph.get_node_by_name(name).set_selected(True)
-    held = graph.get_node_by_name(grid.held).view
-    centre, started_at = held.sceneBoundingRect().center(), held.pos()
-    viewer.set_scene_rect([centre.x() - WIDTH / 2, centre.y() - HEIGHT / 2, WIDTH, HEIGHT])
-    flush()
-    figures["drag"] = drag_frames(viewer.viewport(), QPointF(viewer.mapFromScene(centre)), 12)
-    assert held.pos() != started_at and len(graph.selected_nodes()) == DRAGGED, "the drag did not take"
+    figures = {"open": timed(lambda: load(path))} | best_of({"pan": pan, "zoom": zoom, "drag": drag})
     return figures | {"memory": memory() - before}
 
 
@@ -219,7 +236,14 @@ async def studio(count):
     await settled(canvas.session)
     assert (canvas.width(), canvas.height()) == (WIDTH, HEIGHT), canvas.size()
     assert len(canvas.stage.scene.node_index.within(canvas.visible_box)) == count + 2
-    figures |= {"pan": pan_frames(canvas), "zoom": zoom_frames(canvas), "drag": drag_many(canvas, grid)}
+
+    def pan():
+        canvas.session.select([])
+        canvas.fit()
+        flush()
+        return pan_frames(canvas)
+
+    figures |= best_of({"pan": pan, "zoom": lambda: zoom_frames(canvas), "drag": lambda: drag_many(canvas, grid)})
     figures["memory"] = memory() - before
     await window.quit(ask=False)
     return figures

@@ -71,7 +71,7 @@ def results(folder):
     )
     yield faster("CPU per node, chain of 1,000", ours, "LangGraph", theirs, 10)
     yield within("CPU per node, chain of 10,000", longer, "chain of 1,000", ours, 1.25)
-    ours, theirs = side_by_side(workload("studio_chain", 100), workload("masfactory_chain", 100))
+    ours, theirs = side_by_side(workload("studio_chain", 100), workload("masfactory_chain", 100), rounds=7)
     yield faster("CPU per node, chain of 100", ours, "MASFactory", theirs, 2)
     for size in (100, 1000):
         ours, theirs = side_by_side(

@@ -43,9 +43,11 @@ class Finished:
 @dataclass(slots=True)
 class _Result:
     fields: Fields
-    output: NodeOutput
+    deltas: Sequence[Delta]
+    next: Next
     details: Mapping[str, Any]
     durable: bool = False
+    memo: Json = None
 
 
 BodyMaker = Callable[[NodeSink, FieldState, str, Clock | None, bool], Body]
@@ -187,12 +189,13 @@ class Execution(NodeSink):
         return output
 
     async def _accept(self, output: NodeOutput, details: Mapping[str, Any] = {}, durable: bool = False) -> _Result:
-        accepted = NodeOutput(_frozen(output.deltas, self.state.received), output.next)
-        fields = apply_deltas(self.state.received, accepted.deltas, self.scope.around)
+        received = self.state.received
+        deltas = _frozen(output.deltas, received)
+        result = _Result(apply_deltas(received, deltas, self.scope.around), deltas, output.next, details, durable)
         if output.memo is not None:
-            accepted.memo = freeze(output.memo)
-            await self.node.commit(accepted.memo, self)
-        return _Result(fields, accepted, details, durable)
+            result.memo = freeze(output.memo)
+            await self.node.commit(result.memo, self)
+        return result
 
     def _leave(self, result: ContainerResult) -> _Result:
         received = self.state.received
@@ -201,13 +204,12 @@ class Execution(NodeSink):
             Delta.delete(key) if field.value is DELETED else Delta.put(key, field.value)
             for key, field in changed_from(received, fields).items()
         ]
-        output = NodeOutput(changes, result.next)
-        return _Result(fields, output, {"reason": result.reason} if result.reason else {})
+        return _Result(fields, changes, result.next, {"reason": result.reason} if result.reason else {})
 
     def _send(self, result: _Result) -> Finished:
-        fields, output, state = result.fields, result.output, self.state
+        fields, state = result.fields, self.state
         try:
-            messages = fire(self._edges, FieldState(fields, state.surroundings, state.context), output.next)
+            messages = fire(self._edges, FieldState(fields, state.surroundings, state.context), result.next)
         except StudioError as error:
             self._report_result(result, ())  # The result may have been paid for, and only an edge is at fault.
             failure = self._as_failure(error)
@@ -215,7 +217,7 @@ class Execution(NodeSink):
             raise failure from error
         if self.runtime.listeners:
             self._report_result(result, messages)
-        return Finished(fields, messages, output.next.end)
+        return Finished(fields, messages, result.next.end)
 
     def _fail(self, failure: NodeFailure) -> Finished:
         reason = failure.reason if failure.span == self.span else str(failure)
@@ -321,14 +323,13 @@ class Execution(NodeSink):
     def _report_result(self, result: _Result, messages: Sequence[Message]) -> None:
         if self._quiet:
             return
-        output = result.output
-        details = {"deltas": output.deltas, "fired": [edge.index for edge, _ in messages], **result.details}
-        if output.next.targets is not None:
-            details["next"] = list(output.next.targets)
-        if output.next.end:
+        details = {"deltas": result.deltas, "fired": [edge.index for edge, _ in messages], **result.details}
+        if result.next.targets is not None:
+            details["next"] = list(result.next.targets)
+        if result.next.end:
             details["ends"] = True
-        if output.memo is not None:
-            details["memo"] = output.memo
+        if result.memo is not None:
+            details["memo"] = result.memo
         self.emit("node_finished", details, result.durable)
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from math import hypot
 
@@ -28,28 +26,29 @@ _CORNER = 12.0
 _TWIN_GAP = 26.0
 
 
-@dataclass(frozen=True)
 class Route:
-    path: QPainterPath
-    label_at: Point
-    label_room: float
-    long: bool
+    __slots__ = ("_trace", "box", "label_at", "label_room", "long", "path")
 
-    @cached_property
-    def box(self) -> Box:
-        rect = self.path.controlPointRect()
-        return rect.left(), rect.top(), rect.right(), rect.bottom()
+    def __init__(self, path: QPainterPath, label_at: Point, label_room: float, long: bool) -> None:
+        self.path, self.label_at, self.label_room, self.long = path, label_at, label_room, long
+        rect = path.controlPointRect()
+        self.box: Box = rect.left(), rect.top(), rect.right(), rect.bottom()
+        self._trace: QPainterPath | None = None
 
-    @cached_property
+    @property
     def trace(self) -> QPainterPath:
         """The path there and back. It encloses nothing, so it intersects only what the line itself crosses."""
-        both_ways = QPainterPath(self.path)
-        both_ways.connectPath(self.path.toReversed())
-        return both_ways
+        if self._trace is None:
+            self._trace = QPainterPath(self.path)
+            self._trace.connectPath(self.path.toReversed())
+        return self._trace
 
-    def shifted(self, across: float, down: float) -> Route:
-        at = (self.label_at[0] + across, self.label_at[1] + down)
-        return Route(self.path.translated(across, down), at, self.label_room, self.long)
+    def shift(self, across: float, down: float) -> None:
+        left, top, right, bottom = self.box
+        self.box = left + across, top + down, right + across, bottom + down
+        self.label_at = self.label_at[0] + across, self.label_at[1] + down
+        self.path.translate(across, down)
+        self._trace = None
 
 
 def rect_of(box: Box) -> QRectF:

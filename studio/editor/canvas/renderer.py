@@ -11,7 +11,7 @@ from math import floor, inf
 from time import perf_counter
 from typing import TypeVar
 
-from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen, QPolygonF
 
 from studio.editor import theme
@@ -39,12 +39,13 @@ _FULL_ZOOM = 0.55
 _BRIEF_ZOOM = 0.08
 _MOST_CARDS = 320
 _CROWD = 80
+_MANY_DRAGGED = 30
 _HURRIED_SECONDS = 0.003
 _RESTING_SECONDS = 0.012
 _LAYERS = ("edge", "warning", "error", "success", "accent")
 _ROOM_PER_NODE = (NODE_SIZE[0] + COLUMN_GAP) * (NODE_SIZE[1] + ROW_GAP)
 _DOT_SPACING = 40
-_STRIP_PIXELS = 40
+_PATCH_PIXELS = 60_000
 _ARROW = QPolygonF([QPointF(-SOCKET_RADIUS, 0), *(QPointF(-SOCKET_RADIUS - ARROW_LENGTH, y) for y in (-4.2, 4.2))])
 
 
@@ -69,6 +70,7 @@ class Frame:
     hovered: object = None
     hidden: EdgeItem | None = None
     crowded: bool = False
+    dragging: bool = False
     hurried: bool = False
     """True while the view moves. What would take too long is then drawn roughly, and mended when it rests."""
 
@@ -89,15 +91,15 @@ def _most_in_view(zoom: float, view: QSize, node_count: int) -> float:
     return min(view.width() * view.height() / zoom**2 / _ROOM_PER_NODE, node_count)
 
 
-def paint_blocks(painter: QPainter, frame: Frame, strip: Box | None = None, *, lines: bool = True) -> None:
-    """The whole graph in a few calls, or what touches a narrow `strip`. The painter holds the scene's transform."""
+def paint_blocks(painter: QPainter, frame: Frame, patch: Box | None = None, *, lines: bool = True) -> None:
+    """The whole graph in a few calls, or what touches a small `patch`. The painter holds the scene's transform."""
     scene, looks = frame.scene, frame.looks
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-    if strip is None:
+    if patch is None:
         edges, nodes = list(scene.lines.values()), list(scene.blocks.values())
     else:
-        edges = [scene.lines[edge] for edge in scene.edge_index.within(strip)]
-        nodes = [scene.blocks[node.name] for node in scene.node_index.within(strip)]
+        edges = [scene.lines[edge] for edge in scene.edge_index.within(patch)]
+        nodes = [scene.blocks[node.name] for node in scene.node_index.within(patch)]
     if lines and edges:
         painter.setPen(QPen(theme.color("node_border"), 0))
         painter.drawLines(edges)
@@ -123,9 +125,9 @@ def paint_arrows(painter: QPainter, sockets: Iterable[Point], color: str, *, hol
         painter.drawConvexPolygon(_ARROW.translated(*socket))
 
 
-def _is_strip(area: QRectF) -> bool:
-    """Whether it is as narrow as what a step of panning uncovers."""
-    return min(area.width(), area.height()) <= _STRIP_PIXELS
+def is_small(area: QRect | QRectF) -> bool:
+    """Whether it is as small as what a step of panning uncovers, at the border or behind the minimap."""
+    return area.width() * area.height() <= _PATCH_PIXELS
 
 
 def inside_of(node: NodeItem) -> Box:
@@ -154,7 +156,7 @@ class Renderer:
                 cards.paint_note(painter, rect, note.text, note.key in frame.notes, frame.detail > Detail.BLOCKS)
         if frame.detail is Detail.BLOCKS:
             slack = 2 / frame.camera.zoom
-            paint_blocks(painter, frame, grown(box, slack, slack) if _is_strip(area) else None)
+            paint_blocks(painter, frame, grown(box, slack, slack) if is_small(area) else None)
         else:
             self._paint_near(painter, box, frame)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -233,8 +235,8 @@ class Renderer:
 
     def _paint_edges(self, painter: QPainter, routes: dict[EdgeItem, Route], box: Box, frame: Frame) -> None:
         full, crowded = frame.detail is Detail.FULL, frame.crowded
-        thin = crowded and (frame.hurried or not full)
-        self.rough |= thin and full
+        thin = (crowded and (frame.hurried or not full)) or (frame.dragging and len(frame.nodes) > _MANY_DRAGGED)
+        self.rough |= thin and full and not frame.dragging
         styles: dict[tuple[str, Qt.PenStyle, bool], list[EdgeItem]] = defaultdict(list)
         for edge, route in routes.items():
             styles[_edge_color(edge, frame), frame.looks.of_edge(edge).dashes, thin or route.long].append(edge)

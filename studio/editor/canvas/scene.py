@@ -57,9 +57,10 @@ class Scene:
             ends = (*edge.source.outlet, *edge.target.inlet)
             self.edge_index.put(edge, reach_of(*ends))
             self.lines[edge] = QLineF(*ends)
-            if edge.route is not None:
-                shift = shifts.get(edge.source)
-                edge.route = edge.route.shifted(*shift) if shift and shift == shifts.get(edge.target) else None
+            if edge.route and (shift := shifts.get(edge.source)) and shift == shifts.get(edge.target):
+                edge.route.shift(*shift)
+            else:
+                edge.route = None
 
     def put_back(self, names: Sequence[str]) -> None:
         """Return nodes, and all notes, to where the document has them."""

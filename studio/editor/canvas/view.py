@@ -33,11 +33,12 @@ from studio.editor.actions import ActionTable, Context
 from studio.editor.canvas import captions, commands, keyboard, pickers, words
 from studio.editor.canvas.cards import MARGIN
 from studio.editor.canvas.drops import Drops
+from studio.editor.canvas.gestures import Move
 from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.note_editor import NoteEditor
 from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded
+from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded, is_small
 from studio.editor.canvas.spatial import Box, grown, touches
 from studio.editor.canvas.stage import stage_of
 from studio.editor.panel import SessionPanel
@@ -208,6 +209,7 @@ class Canvas(SessionPanel):
             hidden=gesture.hidden if gesture else None,
             hurried=self._moving.isActive(),
             crowded=self._is_crowded,
+            dragging=isinstance(gesture, Move),
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -221,7 +223,7 @@ class Canvas(SessionPanel):
             rest = event.region()
             for node in streamed:
                 rest = rest.subtracted(QRegion(frame.camera.rect_of(inside_of(node)).toRect()))
-            for patch in _patches(rest, at_once=frame.detail is Detail.BLOCKS):
+            for patch in _patches(rest, from_afar=frame.detail is Detail.BLOCKS):
                 painter.resetTransform()
                 painter.setClipRect(patch)
                 self.renderer.paint(painter, QRectF(patch), frame)
@@ -385,7 +387,9 @@ class Canvas(SessionPanel):
         self.drops.drop(event)
 
 
-def _patches(region: QRegion, *, at_once: bool) -> list[QRect]:
-    if at_once or region.rectCount() > _MOST_PATCHES:
+def _patches(region: QRegion, *, from_afar: bool) -> list[QRect]:
+    """From afar, each large patch would take a pass over the whole graph."""
+    if region.rectCount() > _MOST_PATCHES:
         return [region.boundingRect()]
-    return list(cast("Iterable[QRect]", region))  # Its stub does not say that it is iterable.
+    patches = list(cast("Iterable[QRect]", region))  # Its stub does not say that it is iterable.
+    return [region.boundingRect()] if from_afar and not all(map(is_small, patches)) else patches
