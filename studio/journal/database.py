@@ -37,7 +37,9 @@ class Database:
         self._synchronous = ""
         with self.explained():
             address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
-            self._connection = sqlite3.connect(address, 10, uri=True, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                address, timeout=10, uri=True, isolation_level=None, check_same_thread=False
+            )
             try:
                 if create:
                     self._connection.executescript(_SCHEMA)  # The first `write` commits it.

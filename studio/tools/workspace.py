@@ -125,6 +125,8 @@ class Workspace:
         # `resolve` gives up at a loop of links, and may then leave a later link unfollowed.
         if not file.is_relative_to(self._root) or file != file.resolve():
             raise ToolError(f"'{path}' lies outside the workspace; give a path relative to it")
+        if any(part.is_symlink() for part in (file, *file.parents)):  # From Python 3.13, `resolve` returns the loop.
+            raise ToolError(f"'{path}' is a loop of links")
         return file
 
     def _files(self, path: str) -> Iterator[tuple[str, Path]]:
