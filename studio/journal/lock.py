@@ -18,7 +18,7 @@ class RunLock:
     def take(cls, path: Path, patience: float = 0.0) -> RunLock | None:
         connection = None
         try:
-            connection = sqlite3.connect(path, patience, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("BEGIN EXCLUSIVE")
         except sqlite3.Error as error:
