@@ -27,20 +27,19 @@ COMMANDS = {
 }
 
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_COLLECTOR_THRESHOLDS = (50_000, 20, 100)
 """A plan is many objects that live to the end. At Python's own rate, the cycle collector walks them again and again."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = use_utf8() if argv is None else list(argv)
-    gc.set_threshold(50_000, 20, 100)  # At the default, looking for cycles takes a quarter of a large run.
     debug = "--debug" in words
     try:
         words = _with_command([word for word in words if word != "--debug"])
         arguments = _parser(words[0]).parse_args(words)
         arguments.debug = debug
         if arguments.command != "edit":  # A window must collect often, so that no pause is long.
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(*_COLLECTOR_THRESHOLDS)
         return int(_module(arguments.command).main(arguments))
     except KeyboardInterrupt:
         say("interrupted")
