@@ -156,6 +156,7 @@ class _Pass:
                 self._doomed |= isinstance(fault, NodeFailure) and not scope.guarded
                 return
             fields, messages, ends = finished.fields, finished.messages, finished.ends
+            # The first edge nearly always triggers, and asking it alone saves a generator for each node.
             if ends:
                 self._endings[name] = fields
             elif not messages or not (messages[0][0].trigger or any(edge.trigger for edge, _ in messages)):

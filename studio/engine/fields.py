@@ -15,6 +15,7 @@ DELETED: Final = object()
 """The value of a field that was deleted. It travels on, so that a join drops older copies too."""
 
 _FEW_RIVALS = 16
+"""Only a join of so few leaves shortcuts in the history, as adding one copies those before it."""
 _clock = itertools.count()
 
 

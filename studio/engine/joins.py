@@ -98,14 +98,11 @@ def _merge_appends(group: list[Field]) -> Field:
 def _since_parting(first: Appends | None, second: Appends | None) -> tuple[set[Write], list[Write]]:
     """The appends of each, the second's in order. In a loop they share a long history, which holds nothing new."""
     firsts, seconds = set(), []
-    while second and first is not second:
-        if first and first.count >= second.count:
-            firsts.add(first.write)
-            first = first.earlier
-        else:
+    while first is not second:
+        if second and (first is None or second.count > first.count):
             seconds.append(second.write)
             second = second.earlier
-    while first is not second and first:
-        firsts.add(first.write)
-        first = first.earlier
+        elif first:
+            firsts.add(first.write)
+            first = first.earlier
     return firsts, seconds[::-1]

@@ -88,9 +88,6 @@ def _plus(first: float | None, second: float | None) -> Json:
     return None if first is None or second is None else first + second
 
 
-_MAPPINGS = (dict, Mapping)
-
-
 class NodeOutput:
     """A node's result. A mapping as `deltas` puts each of its entries.
 
@@ -108,7 +105,7 @@ class NodeOutput:
         memo: Json = None,
     ) -> None:
         self.deltas: list[Delta] = []
-        if type(deltas) is not list and isinstance(deltas, _MAPPINGS):
+        if type(deltas) is not list and isinstance(deltas, (dict, Mapping)):
             for key, value in deltas.items():
                 self.deltas.append(Delta("put", key, value))
         else:

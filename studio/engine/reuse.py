@@ -92,12 +92,12 @@ class Pin:
 
     @classmethod
     def of(cls, record: SpanRecord) -> Pin:
-        return cls(record.deltas, record.result.next, record.start.get("config", ""), digest(dict(record.input)))
+        return cls(record.deltas, record.result.next, record.start.get("config", ""), digest(record.input))
 
     def is_stale(self, node: PlannedNode, input: Mapping[str, Json] | None = None) -> bool:
         """Whether the node, or the input if one is given, has changed since it gave this output."""
-        return config_digest(node) != self.config or (input is not None and digest(dict(input)) != self.input)
+        return config_digest(node) != self.config or (input is not None and digest(input) != self.input)
 
 
 def _same(first: Mapping[str, Json], second: Mapping[str, Json]) -> bool:
-    return digest(dict(first)) == digest(dict(second))  # `==` would take 1 for true.
+    return digest(first) == digest(second)  # `==` would take 1 for true.

@@ -37,15 +37,14 @@ class Unpacker:
 
     def _decode(self, number: int) -> Json:
         kind, base_number, *rest = self.definitions[number]
-        base = self._decoded.get(base_number)
-        if kind == "s" and base is not None:
-            return base + rest[0]
-        if kind == "l" and base is not None and rest[0] == len(base):
-            return extended(base, map(self.unpack, rest[1]))
-        if kind == "s":
-            return "".join(definition[2] for definition in self._chain(number))
         if kind == "d":
             return freeze({key: self.unpack(item) for key, item in self.entries(number).items()})
+        base = self._decoded.get(base_number)  # At hand when a run is read in order, which spares the whole chain.
+        if kind == "s":
+            return "".join(each[2] for each in self._chain(number)) if base is None else base + rest[0]
+        kept, added = rest
+        if base is not None and kept == len(base):
+            return extended(base, map(self.unpack, added))
         items: list[Json] = []
         for _, _, kept, added in self._chain(number):
             items[kept:] = added

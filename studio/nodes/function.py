@@ -37,7 +37,7 @@ class CustomNode(Node):
 
     async def execute(self, state: State) -> NodeOutput:
         result = await call_function(self.config.forward or await self._load(), state)
-        if type(result) is dict or isinstance(result, Mapping):
+        if isinstance(result, (dict, Mapping)):
             return NodeOutput(result)
         if isinstance(result, NodeOutput):
             return result

@@ -1,25 +1,20 @@
 """Wide states and long histories: the same results as by plain copying, for work that grows in line with the run."""
 
-import asyncio
 import cProfile
 import pstats
 import random
 
 import pytest
 
-from studio.api.runs import new_run, run_store
-from studio.document.document import Document
+from studio.api.runs import run_store
 from studio.engine import overlay
-from tests.support.graphs import box, calc, graph, node, put, traced, wires
+from tests.support.graphs import box, calc, graph, node, put, stored, wires
 from tests.support.random_graphs import random_graph
 
 
-def stored(data, fields):
-    """The run as it was seen live, and as it reads back."""
-    run = new_run(Document(data), fields, journal=True)
-    live = traced(run)
-    asyncio.run(run.execute())
-    return live, run_store().reader(run.id).trace()
+def live_and_read_back(data, fields):
+    run_id, live = stored(data, fields)
+    return live, run_store().reader(run_id).trace()
 
 
 def in_order(trace):
@@ -34,9 +29,9 @@ def test_overlays_give_what_copies_give(top_factor, monkeypatch):
     for seed in range(60):
         data = random_graph(random.Random(seed))
         monkeypatch.setattr(overlay, "_WIDE", 1000)
-        copied, _ = stored(data, fields)
+        copied, _ = live_and_read_back(data, fields)
         monkeypatch.setattr(overlay, "_WIDE", 0)
-        live, read = stored(data, fields)
+        live, read = live_and_read_back(data, fields)
         assert in_order(live) == in_order(read) == in_order(copied), f"seed {seed}"
 
 
@@ -71,7 +66,7 @@ def a_list_written_anew(count):
 
 def calls_for(data, fields):
     with cProfile.Profile() as profile:
-        _, read = stored(data, fields)
+        _, read = live_and_read_back(data, fields)
         assert read.status == "done"
         assert sum(len(record.deltas) for record in read.spans.values())
     return pstats.Stats(profile).total_calls

@@ -5,20 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from studio.api.runs import new_run, resume_run, run_store
-from studio.document.document import Document
+from studio.api.runs import resume_run, run_store
 from studio.engine.trace import compare
 from studio.journal.database import StoreError
-from tests.support.graphs import box, calc, call, graph, node, put, traced
+from tests.support.graphs import box, calc, call, graph, node, put, stored
 
 WAITS = graph([put("a", v=[1]), node("ask", "barrier")])
-
-
-def stored(data, fields=None, **options):
-    run = new_run(Document(data), fields or {}, journal=True, **options)
-    trace = traced(run)
-    asyncio.run(run.execute())
-    return run.id, trace
 
 
 def test_a_stored_run_reads_back_as_it_was_seen_live():

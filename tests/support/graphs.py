@@ -63,6 +63,14 @@ async def execute(data, fields=None, **options):
     return trace
 
 
+def stored(data, fields=None, **options):
+    """The id of a stored run, and its trace as it was seen live."""
+    run = new_run(Document(data), fields or {}, journal=True, **options)
+    trace = traced(run)
+    asyncio.run(run.execute())
+    return run.id, trace
+
+
 def play(data, fields=None, **options):
     return asyncio.run(execute(data, fields, **options))
 

@@ -27,13 +27,7 @@ def takes_routes(document: Document, key: str) -> bool:
 
 def with_target_renamed(settings: Tree, old: str, new: str) -> Tree:
     """What a rule sets, with its routes and its default led to `new` in place of `old`."""
-
-    def target(name: Any) -> Any:
-        return new if name == old else name
-
-    routes = [_followed(route, target) for route in _well_formed(settings.get("routes"))]
-    changes: Tree = {"routes": routes} if routes else {}
-    return {**settings, **changes, **({"default": new} if settings.get("default") == old else {})}
+    return {**settings, **_redirected(_well_formed(settings.get("routes")), settings.get("default"), {old: new})}
 
 
 def routed_targets(document: Document, key: str) -> set[str]:
@@ -60,18 +54,25 @@ def routers(document: Document, scope: str) -> list[str]:
 
 def rerouted(document: Document, key: str, node: Tree, targets: Mapping[str, str | None]) -> Tree:
     """`node`, the one at `key`, with its routes led to new targets. Those led to None are dropped."""
+    changes = _redirected(*_choices(document, key), targets)
+    if "default" in changes and not changes["default"]:
+        inherited = "template" in node and effective(document, f"@{node['template']}", "default")
+        changes["default"] = None if inherited else REMOVE
+    return changed_declaration(node, {"config": changed(node.get("config") or {}, changes)}) if changes else node
+
+
+def _redirected(routes: list[Tree], default: Any, targets: Mapping[str, str | None]) -> Tree:
+    """The new `routes` and `default`, each only if it changes."""
 
     def target(name: Any) -> Any:
         return targets.get(endpoint(name), name) if isinstance(name, str) else name
 
-    routes, default = _choices(document, key)
     new_routes = [_followed(route, target) for route in routes]
     new_routes = [route for route in new_routes if route is not None]
     changes: Tree = {"routes": new_routes} if new_routes != routes else {}
     if target(default) != default:
-        inherited = "template" in node and effective(document, f"@{node['template']}", "default")
-        changes["default"] = target(default) or (None if inherited else REMOVE)
-    return changed_declaration(node, {"config": changed(node.get("config") or {}, changes)}) if changes else node
+        changes["default"] = target(default)
+    return changes
 
 
 def _followed(route: Tree, target: Callable[[Any], Any]) -> Tree | None:

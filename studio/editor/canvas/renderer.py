@@ -45,7 +45,7 @@ _RESTING_SECONDS = 0.012
 _LAYERS = ("edge", "warning", "error", "success", "accent")
 _ROOM_PER_NODE = (NODE_SIZE[0] + COLUMN_GAP) * (NODE_SIZE[1] + ROW_GAP)
 _DOT_SPACING = 40
-_PATCH_PIXELS = 60_000
+_STRIP_PIXELS = 120
 _ARROW = QPolygonF([QPointF(-SOCKET_RADIUS, 0), *(QPointF(-SOCKET_RADIUS - ARROW_LENGTH, y) for y in (-4.2, 4.2))])
 
 
@@ -91,15 +91,15 @@ def _most_in_view(zoom: float, view: QSize, node_count: int) -> float:
     return min(view.width() * view.height() / zoom**2 / _ROOM_PER_NODE, node_count)
 
 
-def paint_blocks(painter: QPainter, frame: Frame, patch: Box | None = None, *, lines: bool = True) -> None:
-    """The whole graph in a few calls, or what touches a small `patch`. The painter holds the scene's transform."""
+def paint_blocks(painter: QPainter, frame: Frame, strip: Box | None = None, *, lines: bool = True) -> None:
+    """The whole graph in a few calls, or what touches a narrow `strip`. The painter holds the scene's transform."""
     scene, looks = frame.scene, frame.looks
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-    if patch is None:
+    if strip is None:
         edges, nodes = list(scene.lines.values()), list(scene.blocks.values())
     else:
-        edges = [scene.lines[edge] for edge in scene.edge_index.within(patch)]
-        nodes = [scene.blocks[node.name] for node in scene.node_index.within(patch)]
+        edges = [scene.lines[edge] for edge in scene.edge_index.within(strip)]
+        nodes = [scene.blocks[node.name] for node in scene.node_index.within(strip)]
     if lines and edges:
         painter.setPen(QPen(theme.color("node_border"), 0))
         painter.drawLines(edges)
@@ -125,9 +125,9 @@ def paint_arrows(painter: QPainter, sockets: Iterable[Point], color: str, *, hol
         painter.drawConvexPolygon(_ARROW.translated(*socket))
 
 
-def is_small(area: QRect | QRectF) -> bool:
-    """Whether it is as small as what a step of panning uncovers, at the border or behind the minimap."""
-    return area.width() * area.height() <= _PATCH_PIXELS
+def is_strip(area: QRect | QRectF) -> bool:
+    """Whether it is as narrow as what a step of panning uncovers, at the border or behind the minimap."""
+    return min(area.width(), area.height()) <= _STRIP_PIXELS
 
 
 def inside_of(node: NodeItem) -> Box:
@@ -156,7 +156,7 @@ class Renderer:
                 cards.paint_note(painter, rect, note.text, note.key in frame.notes, frame.detail > Detail.BLOCKS)
         if frame.detail is Detail.BLOCKS:
             slack = 2 / frame.camera.zoom
-            paint_blocks(painter, frame, grown(box, slack, slack) if is_small(area) else None)
+            paint_blocks(painter, frame, grown(box, slack, slack) if is_strip(area) else None)
         else:
             self._paint_near(painter, box, frame)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -38,7 +38,7 @@ from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.note_editor import NoteEditor
 from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded, is_small
+from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded, is_strip
 from studio.editor.canvas.spatial import Box, grown, touches
 from studio.editor.canvas.stage import stage_of
 from studio.editor.panel import SessionPanel
@@ -388,8 +388,8 @@ class Canvas(SessionPanel):
 
 
 def _patches(region: QRegion, *, from_afar: bool) -> list[QRect]:
-    """From afar, each large patch would take a pass over the whole graph."""
+    """From afar, each patch wider than a strip would take a pass over the whole graph."""
     if region.rectCount() > _MOST_PATCHES:
         return [region.boundingRect()]
     patches = list(cast("Iterable[QRect]", region))  # Its stub does not say that it is iterable.
-    return [region.boundingRect()] if from_afar and not all(map(is_small, patches)) else patches
+    return [region.boundingRect()] if from_afar and not all(map(is_strip, patches)) else patches
