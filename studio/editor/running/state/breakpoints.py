@@ -85,12 +85,13 @@ class BreakpointsPanel(RunningPanel):
                 grid.addWidget(label(title, "muted"), number, 2 * index)
                 grid.addLayout(cell, number, 2 * index + 1, 1, 3 if len(line) == 1 else 1)
         page, area, left = QWidget(), QScrollArea(widgetResizable=True), QWidget()
-        page.setLayout(column(self._hint, self._form, self._problem, None, margin=8))
+        page.setLayout(column(self._hint, self._form, None, margin=8))
         area.setWidget(page)
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         top = row(self._on_failure, None, Link("Add by selector", self._add, icon="plus"), self._remove)
         top.setContentsMargins(8, 3, 2, 3)
-        left.setLayout(column(top, self.list, spacing=0))
+        self._problem.setContentsMargins(8, 4, 8, 4)  # Under the list, since the form fills a low panel.
+        left.setLayout(column(top, self.list, self._problem, spacing=0))
         self.setLayout(row(split((left, 1), (area, 1))))
 
     def _connect(self) -> None:
