@@ -24,6 +24,7 @@ from PySide6.QtWidgets import (
 from studio.editor import theme
 
 ICON_SIZE = QSize(16, 16)
+MINIMAP_SIZE = QSize(168, 104)
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 Index = QModelIndex | QPersistentModelIndex
 _LONGEST_LINE = 400

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRectF, QSize, Qt, QTimer
+from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
@@ -14,11 +14,11 @@ from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.geometry import rect_of
 from studio.editor.canvas.renderer import paint_blocks
 from studio.editor.canvas.spatial import Box
+from studio.editor.widgets import MINIMAP_SIZE
 
 if TYPE_CHECKING:
     from studio.editor.canvas.view import Canvas
 
-_SIZE = QSize(168, 104)
 _PAUSE_MS = 200
 _MOST_LINES = 400
 
@@ -36,7 +36,7 @@ class Minimap(QWidget):
         self._dragging = False
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._redraw)
-        self.setFixedSize(_SIZE)
+        self.setFixedSize(MINIMAP_SIZE)
         self.setAccessibleName("Minimap")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.hide()
@@ -84,8 +84,8 @@ class Minimap(QWidget):
     def _redraw(self) -> None:
         self._bounds = self._canvas.stage.scene.bounds() if self._canvas.session and self.wanted else None
         if self._bounds:
-            self._camera.fit(self._bounds, _SIZE, margin=10)
-            self._picture = QPixmap(_SIZE * self.devicePixelRatioF())
+            self._camera.fit(self._bounds, MINIMAP_SIZE, margin=10)
+            self._picture = QPixmap(MINIMAP_SIZE * self.devicePixelRatioF())
             self._picture.setDevicePixelRatio(self.devicePixelRatioF())
             self._picture.fill(Qt.GlobalColor.transparent)
             frame = self._canvas.frame()
