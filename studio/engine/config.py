@@ -25,6 +25,11 @@ def editor_hint(name: str) -> Any:
     return Field(json_schema_extra={"x-editor": name})
 
 
+def folded(default: Any, *, even_if_given: bool = False, **options: Any) -> Any:
+    """A `Field` that is seldom needed, which the inspector folds away until it has a value."""
+    return Field(default, json_schema_extra={"x-fold": "always" if even_if_given else "until given"}, **options)
+
+
 def resource_schema(role: str) -> dict[str, Any]:
     return {"type": "object", "propertyNames": {"enum": list(LIFECYCLES)}, "x-editor": f"resource:{role}"}
 
@@ -79,6 +84,6 @@ class Settings(BaseModel):
 
 
 class NodeConfig(Settings):
-    attributes: dict[str, Any] = Field({}, description="Read-only context. It travels only if an edge names it.")
-    timeout: float | None = Field(None, gt=0, description="Seconds after which the node fails.")
-    retries: int = Field(0, ge=0, description="How often to run the node again after it fails.")
+    attributes: dict[str, Any] = folded({}, description="Read-only context. It travels only if an edge names it.")
+    timeout: float | None = folded(None, gt=0, description="Seconds after which the node fails.")
+    retries: int = folded(0, ge=0, description="How often to run the node again after it fails.")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol
 from pydantic import Field
 
 from studio.document.values import Json
-from studio.engine.config import ANY_CASE, NodeConfig
+from studio.engine.config import ANY_CASE, NodeConfig, folded
 from studio.engine.fields import Fields
 from studio.engine.node import Node
 from studio.engine.output import Delta, Next
@@ -25,9 +25,9 @@ class ContainerConfig(NodeConfig):
     source: dict[str, Any] | None = Field(None, description="Where to load the body from, in place of nodes and edges.")
     vars: dict[str, Any] = Field({}, description="Values for ${NAME} inside this container.")
     resources: dict[str, Any] = Field({}, description="Resources that are fresh for each placement.")
-    reducers: dict[str, Any] = Field({}, description="Key → how rival writes to it are combined.")
-    max_rounds: int | None = Field(None, ge=1, description="The most rounds of a cycle drawn inside.")
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] | None = Field(
+    reducers: dict[str, Any] = folded({}, description="Key → how rival writes to it are combined.")
+    max_rounds: int | None = folded(None, ge=1, description="The most rounds of a cycle drawn inside.")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] | None = folded(
         None, description="How much the nodes inside report on the terminal."
     )
 

@@ -20,7 +20,7 @@ from studio.document.reading import read_env
 from studio.document.secrets import names_a_secret, url_secrets
 from studio.document.values import Json
 from studio.engine.code import in_thread
-from studio.engine.config import Settings
+from studio.engine.config import Settings, folded
 from studio.engine.output import Usage
 from studio.engine.plan import PlannedResource
 from studio.engine.resources import Host, Need
@@ -66,11 +66,11 @@ class OpenAIConfig(Settings):
     api_key_env: Annotated[str, AfterValidator(_checked_variable)] | None = Field(
         None, description="The environment variable that holds the key. By default the key stored for this server."
     )
-    api_key: str | None = Field(None, repr=False, description="In a file, write it only as ${NAME}.")
-    headers: dict[str, str] = Field({}, repr=False, description="More HTTP headers. Write a secret as ${NAME}.")
-    stream: bool = Field(True, description="Whether replies arrive piece by piece.")
-    max_concurrent: int = Field(32, ge=1, description="The most calls to this model at once.")
-    timeout: float = Field(600, gt=0, description="Seconds that one call may take in all.")
+    api_key: str | None = folded(None, repr=False, description="In a file, write it only as ${NAME}.")
+    headers: dict[str, str] = folded({}, repr=False, description="More HTTP headers. Write a secret as ${NAME}.")
+    stream: bool = folded(True, description="Whether replies arrive piece by piece.")
+    max_concurrent: int = folded(32, ge=1, description="The most calls to this model at once.")
+    timeout: float = folded(600, gt=0, description="Seconds that one call may take in all.")
     input_price: float | None = Field(None, ge=0, description="The price of a million input tokens.")
     output_price: float | None = Field(None, ge=0, description="The price of a million output tokens.")
 

@@ -16,6 +16,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from studio.document.secrets import names_a_secret, url_secrets
 from studio.engine.code import in_thread, python_program
+from studio.engine.config import folded
 from studio.engine.plan import PlannedResource
 from studio.engine.resources import Host, Need
 from studio.tools.tool import Tool, ToolSource, ToolSourceConfig
@@ -31,11 +32,11 @@ class McpConfig(ToolSourceConfig):
     script: str | None = Field(None, description="Or a Python file to start, with the Python that runs this graph.")
     url: str | None = Field(None, description="Or the address of a server that speaks streamable HTTP.")
     args: list[str] = Field([], description="Arguments for the command or script.")
-    cwd: str = Field(".", description="The folder to start it in, relative to this file.")
-    env: dict[str, str] = Field({}, repr=False, description="Its variables. It inherits only PATH, HOME and the like.")
-    headers: dict[str, str] = Field({}, repr=False, description="HTTP headers. Write a secret as ${NAME}.")
-    timeout: float = Field(120, gt=0, description="Seconds that one tool call may take.")
-    startup_timeout: float = Field(60, gt=0, description="Seconds that the server may take to list its tools.")
+    cwd: str = folded(".", description="The folder to start it in, relative to this file.")
+    env: dict[str, str] = folded({}, repr=False, description="Its variables. It inherits only PATH, HOME and the like.")
+    headers: dict[str, str] = folded({}, repr=False, description="HTTP headers. Write a secret as ${NAME}.")
+    timeout: float = folded(120, gt=0, description="Seconds that one tool call may take.")
+    startup_timeout: float = folded(60, gt=0, description="Seconds that the server may take to list its tools.")
 
     @model_validator(mode="after")
     def _one_way_to_reach_it(self) -> Self:

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from studio.document.problems import StudioError, suggestion
 from studio.document.values import Json
-from studio.engine.config import Settings, editor_hint
+from studio.engine.config import Settings, editor_hint, folded
 from studio.engine.plan import PlannedResource
 from studio.engine.pool import Pool
 from studio.engine.resources import Host, Resource
@@ -57,7 +57,7 @@ ToolNames = Annotated[list[str], editor_hint("tool-names")]
 class ToolSourceConfig(Settings):
     only: ToolNames = Field([], description="The tools to offer. By default, all.")
     approve: ToolNames = Field([], description="The tools that wait for a person's approval; * is all.")
-    prefix: str = Field("", description="Put before each tool's name, to keep two sources apart.")
+    prefix: str = folded("", description="Put before each tool's name, to keep two sources apart.")
 
 
 class ToolSource(Resource):

@@ -29,12 +29,6 @@ UNSET: Final = _Unset.UNSET
 
 MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
-_RARE = {
-    *(key for key in ContainerConfig.model_fields if key not in ("vars", "source")),
-    *("role_name", "hide_unused_fields", "memories", "max_retries", "images", "image_folder", "approve_tools"),
-    *("max_tool_rounds", "api_key", "headers", "stream", "max_concurrent", "cwd", "env", "startup_timeout", "prefix"),
-    *("round_limit", "preload", "dynamic", "blackboards", "preloaded_output", "not_imported"),
-}
 _FILE_KEYS = ("path", "database", "script")
 _TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "target", "field", "file")
 _HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json")
@@ -117,7 +111,8 @@ def schema_of(config: type[BaseModel]) -> Schema:
 def settings_of(config: type[BaseModel]) -> Sequence[Setting]:
     """The common settings first, each group in the order in which the class declares them."""
     settings = [
-        replace(setting, tier="rare") if _is_rare(setting) else setting for setting in properties_of(schema_of(config))
+        replace(setting, tier="rare") if "x-fold" in setting.schema else setting
+        for setting in properties_of(schema_of(config))
     ]
     if issubclass(config, ContainerConfig):
         settings = [
@@ -129,10 +124,6 @@ def settings_of(config: type[BaseModel]) -> Sequence[Setting]:
     return sorted(
         settings, key=lambda each: (each.tier == "rare", each.key in inherited, _comes_late(each), each.key != "routes")
     )
-
-
-def _is_rare(setting: Setting) -> bool:
-    return not setting.required and (setting.key in _RARE or "x-fold" in setting.schema)
 
 
 def _comes_late(setting: Setting) -> bool:

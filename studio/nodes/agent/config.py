@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
-from studio.engine.config import NodeConfig, PromptText, resource_of
+from studio.engine.config import NodeConfig, PromptText, folded, resource_of
 from studio.engine.plan import ResourceRef
 from studio.nodes.agent.tools import ToolEntry
 from studio.tools.tool import ToolNames
@@ -42,19 +42,19 @@ class ModelCallConfig(NodeConfig):
     )
     instructions: PromptText = Field("", description="The system message.")
     prompt_template: PromptText | None = Field(None, description="The user message. Without one, the fields are sent.")
-    role_name: str = Field("", description="Its name in a shared memory, and the value of {role_name}.")
-    hide_unused_fields: bool = Field(False, description="Send only the values that placeholders use.")
+    role_name: str = folded("", description="Its name in a shared memory, and the value of {role_name}.")
+    hide_unused_fields: bool = folded(False, description="Send only the values that placeholders use.")
     model_settings: Annotated[dict[str, Any], AfterValidator(_checked_settings)] = Field(
         {},
         description="Sent with each request, such as temperature or max_tokens.",
         json_schema_extra={"x-editor": "entries"},
     )
-    memories: list[Annotated[ResourceRef, resource_of("memory")]] = Field(
+    memories: list[Annotated[ResourceRef, resource_of("memory")]] = folded(
         [], description="Memories that it reads before asking, and writes afterwards."
     )
-    images: list[PromptText] = Field([], description="Images to send: files, URLs, or {field} for one in a field.")
-    image_folder: str = Field("", description="The only folder whose images a field may name.")
-    max_retries: int = Field(3, ge=0, description="Further tries after a passing fault or a reply that does not fit.")
+    images: list[PromptText] = folded([], description="Images to send: files, URLs, or {field} for one in a field.")
+    image_folder: str = folded("", description="The only folder whose images a field may name.")
+    max_retries: int = folded(3, ge=0, description="Further tries after a passing fault or a reply that does not fit.")
 
 
 class AgentConfig(ModelCallConfig):
@@ -66,5 +66,5 @@ class AgentConfig(ModelCallConfig):
     tools: list[ToolEntry] = Field(
         [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
     )
-    approve_tools: ToolNames = Field([], description="The tools that wait for a person's approval; * is all.")
-    max_tool_rounds: int = Field(20, ge=1, description="The rounds of tool calls after which it must answer.")
+    approve_tools: ToolNames = folded([], description="The tools that wait for a person's approval; * is all.")
+    max_tool_rounds: int = folded(20, ge=1, description="The rounds of tool calls after which it must answer.")

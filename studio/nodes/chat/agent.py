@@ -8,7 +8,7 @@ from pydantic import Field
 from studio.document.placeholders import render
 from studio.document.problems import Problem
 from studio.document.values import Json
-from studio.engine.config import PromptText
+from studio.engine.config import PromptText, folded
 from studio.engine.node import Sink
 from studio.engine.plan import PlannedNode
 from studio.engine.state import State
@@ -31,7 +31,7 @@ class ChatAgentConfig(ChatConfig, AgentConfig):
         "messages", description="Send each queued message by itself, or all in one, each under its source."
     )
     reflection_prompt: PromptText = Field("", description="Asks again about its first reply, and sends the second.")
-    blackboards: list[boards.Board] = Field([], description="Boards that it reads before asking, and posts to.")
+    blackboards: list[boards.Board] = folded([], description="Boards that it reads before asking, and posts to.")
 
 
 class ChatAgent(ChatNode, Agent):  # type: ignore[misc]  # Agent never pauses; the general node may.

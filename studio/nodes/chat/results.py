@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from pydantic import Field
-
 from studio.document.document import ENTRY
+from studio.engine.config import folded
 from studio.engine.node import Sink
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.messages import Message
@@ -13,7 +12,7 @@ from studio.nodes.chat.turn import Turn, said_by
 
 
 class ResultConfig(ChatConfig):
-    preloaded_output: dict[str, list[Preloaded]] = Field(
+    preloaded_output: dict[str, list[Preloaded]] = folded(
         {}, description="Node → messages that count as sent by it before the run."
     )
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from studio.engine.config import ExpressionText, NodeConfig, Settings, TargetName
+from studio.engine.config import ExpressionText, NodeConfig, Settings, TargetName, folded
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.patterns import Extract, SplitPattern
 
@@ -53,17 +53,15 @@ class ChatConfig(NodeConfig):
     context_window: int = Field(
         0, ge=-1, description="How many messages stay in the queue after a turn, besides its own; -1 for all."
     )
-    routes: list[Route] = Field(
-        [], description="Options for the edges that leave this node.", json_schema_extra={"x-fold": "until given"}
-    )
-    dynamic: Dynamic | None = Field(None, description="Split the queue into units and run on each.")
-    preload: list[Preloaded] = Field([], description="Messages that are in the queue from the start.")
-    layer: list[int] = Field(
+    routes: list[Route] = folded([], description="Options for the edges that leave this node.")
+    dynamic: Dynamic | None = folded(None, description="Split the queue into units and run on each.")
+    preload: list[Preloaded] = folded([], description="Messages that are in the queue from the start.")
+    layer: list[int] = folded(
         [],
         description="Its layer in the graph, then in each cycle around it. Messages queue in this order.",
-        json_schema_extra={"x-fold": "always"},
+        even_if_given=True,
     )
-    round_limit: int | None = Field(
+    round_limit: int | None = folded(
         None, ge=1, description="Quietly end the cycle that starts here after so many rounds."
     )
-    not_imported: list[Leftover] = Field([], description="What the import could not carry over. Each is a warning.")
+    not_imported: list[Leftover] = folded([], description="What the import could not carry over. Each is a warning.")

@@ -65,6 +65,7 @@ class PluginConfig(NodeConfig):
     corner: Corner | None = None
     pair: tuple[int, str] | None = None
     handle: Opaque | None = None
+    prefix: str = ""
 
 
 class Plugin(Node):
@@ -94,6 +95,14 @@ def test_a_plugins_type_gets_a_form_with_no_editor_code(inspect, monkeypatch):
         "corner": {"x": 7}, "pair": [1, "b"],
     }  # fmt: skip
     assert not session.plan.errors
+
+
+def test_a_plugins_setting_is_not_folded_for_sharing_its_name_with_a_built_in_one(inspect, monkeypatch):
+    monkeypatch.setitem(registry.node_types(), "greeter", Plugin)
+    _, page = inspect("greeter")
+    shown = {key for form in page.forms for key in form.rows}
+    assert "prefix" in shown
+    assert "retries" not in shown
 
 
 def test_looking_at_every_setting_of_every_type_changes_nothing(window, open_graph):
