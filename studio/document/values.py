@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, count
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 from studio.document.limits import MAX_INTEGER_BITS, MAX_VALUE_DEPTH, MAX_VALUE_SIZE
 
@@ -17,6 +17,11 @@ _LONG_LIST = 64
 
 class InvalidValueError(ValueError):
     """A value is not JSON, or is past a limit."""
+
+
+class Measured(Protocol):
+    size: int
+    depth: int
 
 
 def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
@@ -81,9 +86,23 @@ def extended(base: FrozenList, items: Iterable[object], _level: int = 0) -> Froz
     result = FrozenList(base)
     result.size, result.depth = base.size, base.depth
     for item in items:
-        list.append(result, _adopt(result, item, _level))
+        list.append(result, adopt(result, item, _level))
     result.lineage = _continued(base, len(result)) if len(result) >= _LONG_LIST else None
     return result
+
+
+def adopt(owner: Measured, item: object, level: int = 0) -> Json:
+    """`item` frozen, and counted into the size and depth of `owner`."""
+    # Sizes add up as the value is built, so `[x, x]` repeated is refused before it is ever written out.
+    frozen = freeze(item, level + 1)
+    if isinstance(frozen, FrozenList | FrozenDict):
+        owner.size += frozen.size
+        owner.depth = max(owner.depth, frozen.depth + 1)
+        _check_depth(owner.depth)
+    else:
+        owner.size += len(frozen) + 2 if isinstance(frozen, str) else _SCALAR_SIZE
+    _check_size(owner.size)
+    return frozen
 
 
 def refreeze(items: list[Json], before: Json) -> Json:
@@ -152,21 +171,8 @@ def _freeze_mapping(value: Mapping[object, object], level: int) -> FrozenDict:
         if not isinstance(key, str):
             raise InvalidValueError(f"the key {key!r} is not text, as JSON requires")
         result.size += len(key)
-        dict.__setitem__(result, key, _adopt(result, item, level))
+        dict.__setitem__(result, key, adopt(result, item, level))
     return result
-
-
-def _adopt(owner: FrozenList | FrozenDict, item: object, level: int) -> Json:
-    # Sizes add up as the value is built, so `[x, x]` repeated is refused before it is ever written out.
-    frozen = freeze(item, level + 1)
-    if isinstance(frozen, FrozenList | FrozenDict):
-        owner.size += frozen.size
-        owner.depth = max(owner.depth, frozen.depth + 1)
-        _check_depth(owner.depth)
-    else:
-        owner.size += len(frozen) + 2 if isinstance(frozen, str) else _SCALAR_SIZE
-    _check_size(owner.size)
-    return frozen
 
 
 def _check_size(size: int) -> None:

@@ -57,6 +57,8 @@ class Event:
             for key, value in self.data.items()
             if key not in STATE_KEYS
         }
+        if "deltas" in details:
+            details["deltas"] = list(details["deltas"])
         return {"event": self.event, "path": self.path, "span": self.span, "time": round(self.time, 4), **details}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from studio.document.values import InvalidValueError, Json, freeze, refreeze
 from studio.engine.container import Body, Container, ContainerResult
 from studio.engine.control import Stop
 from studio.engine.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
-from studio.engine.fields import DELETED, NO_FIELDS, Fields, apply_deltas
+from studio.engine.fields import NO_FIELDS, Changes, Fields, apply_deltas
 from studio.engine.node import Node
 from studio.engine.output import Continue, Delta, Next, NodeMetadata, NodeOutput, Pause
 from studio.engine.overlay import changed_from
@@ -43,7 +43,7 @@ class Finished:
 @dataclass(slots=True)
 class _Result:
     fields: Fields
-    deltas: Sequence[Delta]
+    deltas: Iterable[Delta]
     next: Next
     details: Mapping[str, Any]
     durable: bool = False
@@ -200,10 +200,7 @@ class Execution(NodeSink):
     def _leave(self, result: ContainerResult) -> _Result:
         received = self.state.received
         fields = apply_deltas(result.fields, _frozen(result.deltas), self.scope.around)
-        changes = [
-            Delta.delete(key) if field.value is DELETED else Delta.put(key, field.value)
-            for key, field in changed_from(received, fields).items()
-        ]
+        changes = Changes(changed_from(received, fields))
         return _Result(fields, changes, result.next, {"reason": result.reason} if result.reason else {})
 
     def _send(self, result: _Result) -> Finished:

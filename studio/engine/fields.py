@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Final, TypeAlias
 
 from studio.document.problems import StudioError
-from studio.document.values import FrozenList, Json, extended, freeze, kind_of
+from studio.document.values import FrozenList, Json, freeze, kind_of
+from studio.engine.appends import Appended, built
 from studio.engine.output import Delta
 from studio.engine.overlay import overlaid
 
@@ -29,33 +30,45 @@ class Write:
         self.time = next(_clock)  # Only ever used to cut a search short: a write is later than all that it replaces.
 
 
-class Appends:
-    """The latest of a series of appends. Branches share the earlier ones, so none is ever copied."""
-
-    __slots__ = ("count", "earlier", "write")
-
-    def __init__(self, write: Write, earlier: Appends | None) -> None:
-        self.write = write
-        self.earlier = earlier
-        self.count: int = earlier.count + 1 if earlier else 1
-
-
 class Field:
-    __slots__ = ("appends", "base", "rivals", "value", "writes")
+    __slots__ = ("base", "held", "rivals", "writes")
 
-    def __init__(self, value: Json, writes: tuple[Write, ...], rivals: tuple[Field, ...] = ()) -> None:
-        self.value = value
+    def __init__(self, held: Json, writes: tuple[Write, ...], rivals: tuple[Field, ...] = ()) -> None:
+        self.held = held
+        """The value, `DELETED`, or an `Appended` list that may not have been built."""
         self.writes = writes
         self.rivals = rivals
         """For a joined value, the single writes that it stands for."""
-        self.appends: Appends | None = None
-        """The appends that made the last items of the list."""
         self.base: Field | None = None
-        """The field that those appends began from."""
+        """The field that its appends began from."""
+
+    @property
+    def value(self) -> Json:
+        return built(self.held)
+
+    @property
+    def appends(self) -> Appended | None:
+        return self.held if type(self.held) is Appended else None
 
 
 Fields: TypeAlias = Mapping[str, Field]
 NO_FIELDS: Final[Fields] = {}
+
+
+class Changes:
+    """The deltas that lead to these fields. A container reports its own so, and builds no list that nobody reads."""
+
+    __slots__ = ("_fields",)
+
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+
+    def __iter__(self) -> Iterator[Delta]:
+        return (Delta(op, key, built(held)) for op, key, held in self.held())
+
+    def held(self) -> Iterator[Delta]:
+        for key, field in self._fields.items():
+            yield Delta.delete(key) if field.held is DELETED else Delta.put(key, field.held)
 
 
 def written(value: Json, replaced: Field | None = None) -> Field:
@@ -79,12 +92,12 @@ def apply_deltas(fields: Fields, deltas: Sequence[Delta], around: Callable[[str]
 
 
 def _appended(key: str, old: Field | None, item: Json, replaced: Field | None) -> Field:
-    items = freeze([]) if old is None or old.value is DELETED else old.value
-    if not isinstance(items, FrozenList):
+    items = freeze([]) if old is None or old.held is DELETED else old.held
+    if not isinstance(items, FrozenList | Appended):
         raise StudioError(f"cannot append to '{key}': it holds {kind_of(items)}, not a list")
-    field = written(extended(items, [item]), replaced)
+    write = Write(replaced.writes if replaced else ())
+    field = Field(Appended(items, item, write), (write,))
     field.base = old.base if old and old.appends else old
-    field.appends = Appends(field.writes[0], old.appends if old else None)
     return field
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from studio.document.values import extended
-from studio.engine.fields import DELETED, NO_FIELDS, Appends, Field, Fields, Write, superseded
+from studio.engine.appends import Appended, since_parting
+from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields, Write, superseded
 from studio.engine.overlay import changed_from, layers, overlaid
 from studio.engine.reducers import Reducer, reduce_rivals
 
@@ -57,12 +57,12 @@ def _join_field(key: str, fields: list[Field], reducers: Mapping[str, Reducer]) 
     for field in fields:
         if len(field.writes) == len(writes) and set(field.writes) == set(writes):
             return field  # Already reduced, perhaps by an inner container's own reducer.
-    values = _with_appends_merged([rival for rival in rivals if rival.value is not DELETED])
+    values = _with_appends_merged([rival for rival in rivals if rival.held is not DELETED])
     if len(values) > 1:
         return Field(reduce_rivals(key, [each.value for each in values], reducers.get(key, "collect")), writes, rivals)
-    joined = Field(values[0].value if values else DELETED, writes, rivals)
+    joined = Field(values[0].held if values else DELETED, writes, rivals)
     if values:
-        joined.appends, joined.base = values[0].appends, values[0].base
+        joined.base = values[0].base
     return joined
 
 
@@ -81,28 +81,14 @@ def _merge_appends(group: list[Field]) -> Field:
     based = next((field for field in group if field.base), group[0])
     start = group[0]
     if start is not based:
-        start = based.base if based.base and based.base.value is not DELETED else start
-    kept = start.appends if start is group[0] else None
-    added: dict[Write, object] = {}
+        start = based.base if based.base and based.base.held is not DELETED else start
+    added = {}
     for field in group:
-        seen, latest = _since_parting(kept, field.appends)
-        items = field.value[len(field.value) - len(latest) :]
-        added.update((write, item) for write, item in zip(latest, items, strict=True) if write not in seen)
-    merged = Field(extended(start.value, added.values()), ())
-    merged.appends, merged.base = kept, based.base
-    for write in added:
-        merged.appends = Appends(write, merged.appends)
+        own, latest = since_parting(start.appends, field.appends)
+        seen = {each.write for each in own}
+        added.update({each.write: each.item for each in latest if each.write not in seen})
+    merged = Field(start.held, ())
+    merged.base = based.base
+    for write, item in added.items():
+        merged.held = Appended(merged.held, item, write)
     return merged
-
-
-def _since_parting(first: Appends | None, second: Appends | None) -> tuple[set[Write], list[Write]]:
-    """The appends of each, the second's in order. In a loop they share a long history, which holds nothing new."""
-    firsts, seconds = set(), []
-    while first is not second:
-        if second and (first is None or second.count > first.count):
-            seconds.append(second.write)
-            second = second.earlier
-        elif first:
-            firsts.add(first.write)
-            first = first.earlier
-    return firsts, seconds[::-1]

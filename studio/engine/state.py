@@ -28,28 +28,24 @@ class FieldValues(Mapping[str, Json]):
 
     def __getitem__(self, key: str) -> Json:
         field = self._fields.get(key)
-        if field is None or field.value is DELETED:
+        if field is None or field.held is DELETED:
             raise MissingFieldError(key, list(self))
         return field.value
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and key in self._fields and self._fields[key].value is not DELETED
+        return isinstance(key, str) and key in self._fields and self._fields[key].held is not DELETED
 
     def __iter__(self) -> Iterator[str]:
-        return (key for key, field in self._fields.items() if field.value is not DELETED)
+        return (key for key, field in self._fields.items() if field.held is not DELETED)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return repr(self.as_dict())
+        return repr(dict(self))
 
     def unwrapped(self) -> Fields:
         return self._fields
-
-    def as_dict(self) -> dict[str, Json]:
-        """The same as `dict(self)`, several times quicker."""
-        return {key: field.value for key, field in self._fields.items() if field.value is not DELETED}
 
 
 class Arrival(FieldValues):
@@ -118,7 +114,7 @@ class FieldState(State):
 
     def find(self, key: str) -> Field | None:
         field = self.context.get(key) or self.received.get(key)
-        return self.surroundings.get(key) if field is None or field.value is DELETED else field
+        return self.surroundings.get(key) if field is None or field.held is DELETED else field
 
     def __getitem__(self, key: str) -> Json:
         field = self.find(key)

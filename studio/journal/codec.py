@@ -7,6 +7,7 @@ from typing import Any
 
 from studio.document.values import Json
 from studio.engine.events import Event
+from studio.engine.fields import Changes
 from studio.engine.output import Answer, Question, Usage
 from studio.engine.state import FieldValues
 from studio.journal.packing import Packer
@@ -28,7 +29,8 @@ def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
     if key in _VALUES:
         return packer.pack(value, f">{key}")
     if key == "deltas":
-        return [[op, name, packer.pack(item, name if op == "put" else f"{name}[]")] for op, name, item in value]
+        deltas = value.held() if isinstance(value, Changes) else value
+        return [[op, name, packer.pack(item, name if op == "put" else f"{name}[]")] for op, name, item in deltas]
     if key == "arrivals":
         return [[each["source"], _pack_state(each.get("fields"), "input", packer)] for each in value]
     if key == "usage":

@@ -8,15 +8,18 @@ of the definition that it extends, or null.
 from __future__ import annotations
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, compress
 from typing import NamedTuple
 
 from studio.document.values import FrozenDict, FrozenList, Json, common_start
+from studio.engine.appends import Appended, built
 from studio.engine.fields import DELETED, Fields
 from studio.engine.overlay import layers
 from studio.engine.state import FieldValues
 
+_COMPOSITE = (dict, list, tuple, Appended)
+_UNCHANGING = (FrozenDict, FrozenList, Appended)
 _SHORT_TEXT = 60
 _REMEMBERED_WEIGHT = 2_000_000
 """Roughly the items that are kept alive for recognition. Forgetting a value costs only space in the store."""
@@ -43,10 +46,10 @@ class Packer:
 
     def pack(self, value: Json, slot: str) -> Json:
         """`slot` names what the value is, such as a field. The last value packed there is the likely base."""
-        if not isinstance(value, (dict, list, tuple)) and not (isinstance(value, str) and len(value) > _SHORT_TEXT):
+        if not isinstance(value, _COMPOSITE) and not (isinstance(value, str) and len(value) > _SHORT_TEXT):
             return value
         # Only what cannot change may be recognised by its identity.
-        key = value if isinstance(value, str) else id(value) if isinstance(value, (FrozenDict, FrozenList)) else None
+        key = value if isinstance(value, str) else id(value) if isinstance(value, _UNCHANGING) else None
         earlier = self._known.get(key) or self._older.get(key)
         if earlier is None:
             definition = self._define(value, slot, self._latest.get(slot))
@@ -63,10 +66,12 @@ class Packer:
         fields, earlier = state.unwrapped(), self._latest_states.get(slot)
         difference = _state_difference(earlier.value, fields) if earlier else None
         if earlier is None or difference is None:
-            [number] = self.pack(state.as_dict(), slot)
+            [number] = self.pack({key: field.held for key, field in fields.items() if field.held is not DELETED}, slot)
         elif any(difference):
             changed, removed = difference
-            number = self._add(["d", earlier.number, {key: self.pack(state[key], key) for key in changed}, removed])
+            number = self._add(
+                ["d", earlier.number, {key: self.pack(fields[key].held, key) for key in changed}, removed]
+            )
         else:
             number = earlier.number
         self._latest_states[slot] = _Earlier(fields, number)
@@ -85,9 +90,9 @@ class Packer:
             return ["s", None, value]
         if isinstance(value, dict):
             return self._define_dict(value, base if base and isinstance(base.value, dict) else None)
-        kept = common_start(value, base.value) if base and isinstance(base.value, list | tuple) else 0
+        kept, added = _list_difference(base.value if base else None, value)
         item_slot = f"{slot}[]"
-        return ["l", base.number if base and kept else None, kept, [self.pack(i, item_slot) for i in value[kept:]]]
+        return ["l", base.number if base and kept else None, kept, [self.pack(item, item_slot) for item in added]]
 
     def _define_dict(self, value: dict[str, Json], base: _Earlier | None) -> Json:
         if base and (difference := _difference(base.value, value)):
@@ -103,6 +108,15 @@ class Packer:
         if self._weight > _REMEMBERED_WEIGHT:
             self._older, self._known, self._weight = self._known, {}, 0
         self._known[key] = earlier
+
+
+def _list_difference(old: Json, new: Json) -> tuple[int, Sequence[Json]]:
+    """How many items of `old` to keep, and those to add."""
+    if isinstance(new, Appended) and (difference := new.difference_from(old)):
+        return difference
+    old, new = built(old), built(new)
+    kept = common_start(new, old) if isinstance(old, list | tuple) else 0
+    return kept, new[kept:]
 
 
 def _difference(old: Mapping[str, Json], new: Mapping[str, Json]) -> tuple[list[str], list[str]] | None:
@@ -125,10 +139,10 @@ def _state_difference(old: Fields, new: Fields) -> tuple[list[str], list[str]] |
     changed, removed = [], []
     for key in chain(*touched):
         before, after = old.get(key), new.get(key)
-        if after and after.value is not DELETED:
-            if before and before.value is DELETED:
+        if after and after.held is not DELETED:
+            if before and before.held is DELETED:
                 return None  # It returns to its old place among the keys.
             changed.append(key)
-        elif before and before.value is not DELETED:
+        elif before and before.held is not DELETED:
             removed.append(key)
     return changed, removed

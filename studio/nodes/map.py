@@ -41,7 +41,7 @@ class Map(Container):
         for index, result in enumerate(await body.run_each(state.received, contexts, self.config.max_parallel)):
             written = changed_from(state.received, result.fields) if result.returned or result.ended else {}
             for key, field in written.items():
-                if field.value is not DELETED:
+                if field.held is not DELETED:
                     if key not in columns:
                         columns[key] = [None] * len(items)
                     columns[key][index] = field.value

@@ -3,6 +3,7 @@
 import cProfile
 import pstats
 import random
+import tracemalloc
 
 import pytest
 
@@ -60,6 +61,11 @@ def parallel_appends(count):
     return graph([box("l", "loop", branches, edges, max_iterations=count // 2)]), {"log": []}
 
 
+def appends_inside_a_container(count):
+    inner = box("g", "graph", [node("a", "set", append={"log": "len(log)"})])
+    return graph([box("l", "loop", [inner], max_iterations=count)]), {"log": []}
+
+
 def a_list_written_anew(count):
     return graph([box("l", "loop", [calc("a", log="log + [iteration]")], max_iterations=count)]), {"log": []}
 
@@ -73,15 +79,24 @@ def calls_for(data, fields):
 
 
 @pytest.mark.parametrize(
-    "shape",
-    [
-        a_field_for_each_node,
-        a_loop_over_a_wide_state,
-        a_stale_copy_at_every_node,
-        parallel_appends,
-        a_list_written_anew,
-    ],
+    "shape", [a_loop_over_a_wide_state, a_stale_copy_at_every_node, parallel_appends, a_list_written_anew]
 )
 def test_four_times_the_run_takes_about_four_times_the_calls(shape):
     calls_for(*shape(10))  # Pays for the imports.
     assert calls_for(*shape(1200)) < 5 * calls_for(*shape(300))
+
+
+def peak_memory(data, fields):
+    """Copies are made in C, so they show here and not among the calls."""
+    tracemalloc.start()
+    try:
+        assert stored(data, fields)[1].status == "done"
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("shape", [a_field_for_each_node, parallel_appends, appends_inside_a_container])
+def test_four_times_a_traced_run_takes_about_four_times_the_memory(shape):
+    peak_memory(*shape(10))
+    assert peak_memory(*shape(2000)) < 5 * peak_memory(*shape(500))

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from studio.document.values import extended, freeze, refreeze
+from studio.engine.appends import Appended, built
 from studio.journal import packing
 from studio.journal.packing import Packer
 from studio.journal.unpacking import Unpacker
@@ -34,6 +35,23 @@ def test_any_history_of_values_reads_back_exactly(memory, monkeypatch):
     unpacker.definitions = json.loads(json.dumps(packer.take_definitions()))
     for index in rng.sample(range(len(values)), len(values)):
         assert json.dumps(unpacker.unpack(packed[index])) == json.dumps(values[index])
+
+
+def test_appended_lists_that_branch_are_built_and_read_back_exactly():
+    rng, packer, unpacker = random.Random(5), Packer(), Unpacker()
+    versions, expected = [freeze([0])], [[0]]
+    for number in range(600):
+        index = rng.randrange(max(0, len(versions) - 4), len(versions))
+        item = rng.choice([number, True, 1.0, [[number]], "text"])
+        before = built(versions[index]) if rng.random() < 0.05 else versions[index]
+        versions.append(Appended(before, item, number))
+        expected.append([*expected[index], item])
+    for index in rng.sample(range(len(versions)), len(versions)):
+        value, plain = built(versions[index]), freeze(expected[index])
+        assert (json.dumps(value), value.size, value.depth) == (json.dumps(plain), plain.size, plain.depth)
+    packed = [packer.pack(built(each) if rng.random() < 0.2 else each, "log") for each in versions]
+    unpacker.definitions = json.loads(json.dumps(packer.take_definitions()))
+    assert json.dumps([unpacker.unpack(each) for each in packed]) == json.dumps(expected)
 
 
 def test_long_lists_that_branch_read_back_exactly():
