@@ -351,8 +351,9 @@ def _frozen(deltas: Sequence[Delta], before: Fields = NO_FIELDS) -> list[Delta]:
         op, key, value = delta
         if not isinstance(key, str) or op not in ("put", "delete", "append"):
             raise StudioError(f"({op!r}, {key!r}) is no delta: it takes put, delete or append, and a text key")
+        replaced = before.get(key) if type(value) is list and op == "put" else None
         try:
-            fixed = refreeze(value, before[key].value) if type(value) is list and key in before else freeze(value)
+            fixed = refreeze(value, replaced.value) if replaced else freeze(value)
         except InvalidValueError as error:
             raise StudioError(f"cannot write the field '{key}': {error}") from None
         frozen.append(delta if fixed is value else Delta(op, key, fixed))

@@ -9,7 +9,9 @@ import pytest
 
 from studio.api.runs import run_store
 from studio.engine import overlay
-from tests.support.graphs import box, calc, graph, node, put, stored, wires
+from studio.engine.appends import Appended
+from studio.engine.output import Delta, NodeOutput
+from tests.support.graphs import box, calc, call, graph, node, output, put, stored, wires
 from tests.support.random_graphs import random_graph
 
 
@@ -100,3 +102,12 @@ def peak_memory(data, fields):
 def test_four_times_a_traced_run_takes_about_four_times_the_memory(shape):
     peak_memory(*shape(10))
     assert peak_memory(*shape(2000)) < 5 * peak_memory(*shape(500))
+
+
+@pytest.mark.parametrize("item", [1, [1, 2]])
+def test_a_list_that_is_only_appended_to_is_not_built_in_each_round(item, monkeypatch):
+    lengths, build = set(), Appended.built
+    monkeypatch.setattr(Appended, "built", lambda version: lengths.add(len(version)) or build(version))
+    adder = call("a", lambda state: NodeOutput([Delta.append("log", item)]))
+    assert output(graph([box("l", "loop", [adder], max_iterations=20)]), {"log": []})["log"] == [item] * 20
+    assert lengths == {20}
