@@ -81,7 +81,14 @@ def calls_for(data, fields):
 
 
 @pytest.mark.parametrize(
-    "shape", [a_loop_over_a_wide_state, a_stale_copy_at_every_node, parallel_appends, a_list_written_anew]
+    "shape",
+    [
+        a_field_for_each_node,
+        a_loop_over_a_wide_state,
+        a_stale_copy_at_every_node,
+        parallel_appends,
+        a_list_written_anew,
+    ],
 )
 def test_four_times_the_run_takes_about_four_times_the_calls(shape):
     calls_for(*shape(10))  # Pays for the imports.
