@@ -76,9 +76,9 @@ class BreakpointsPanel(RunningPanel):
         lines = [
             {"Condition": row(self.condition)},
             {"Path": row(fields["path"], self._exact)},
+            {"Where": row(fields["where"])},  # Not last, or a low panel would cut off its syntax error.
             {"Name": row(fields["name"]), "Regex": row(fields["name_regex"])},
             {"Type": row(fields["type"]), "Template": row(fields["template"])},
-            {"Where": row(fields["where"])},
         ]
         for number, line in enumerate(lines):
             for index, (title, cell) in enumerate(line.items()):
