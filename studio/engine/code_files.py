@@ -18,6 +18,9 @@ from studio.document.problems import StudioError
 @dataclass(eq=False)
 class _Loaded:
     file: Path
+    """A folder stands for a package without `__init__.py`."""
+    root: Path
+    """Where its absolute imports start."""
     source: bytes
     module: ModuleType
     imports: dict[Path, _Loaded] = field(default_factory=dict)
@@ -30,11 +33,28 @@ class _Loaded:
         return found
 
     def import_(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-        """Python keeps one module for each name, so it would mix up the `util.py` of two folders."""
-        neighbour = self.file.with_name(f"{name}.py") if name.isidentifier() and not level else None
-        if neighbour is None or not neighbour.is_file() or _is_installed(name):
+        """Python keeps one module for each name, so it would mix up the `util.py` or `helpers/` of two folders."""
+        parts = name.split(".") if name else []
+        base = self.file.parents[level - 1] if level else self.root
+        stems = [base.joinpath(*parts[:count]) for count in range(0 if level else 1, len(parts) + 1)]
+        if not (stems and all(map(_source_at, stems))) or (not level and _is_installed(parts[0])):
             return builtins.__import__(name, globals, locals, fromlist, level)
-        self.imports[neighbour] = loaded = _load(neighbour)
+        modules: list[ModuleType] = []
+        for stem in stems:
+            modules.append(self._import_from(stem, modules[-1] if modules else None))
+        last = modules[-1]
+        for wanted in getattr(last, "__all__", ()) if "*" in (fromlist or ()) else fromlist or ():
+            is_module = hasattr(last, "__path__") and isinstance(vars(last).get(wanted, last), ModuleType)
+            if is_module and _source_at(stems[-1] / wanted):
+                self._import_from(stems[-1] / wanted, last)
+        return last if fromlist else modules[0]
+
+    def _import_from(self, stem: Path, package: ModuleType | None) -> ModuleType:
+        file = _source_at(stem) or stem
+        self.imports[file] = loaded = _load(file, self.root)
+        # A package may have replaced the module by a function of the same name.
+        if package and isinstance(vars(package).get(stem.name, package), ModuleType):
+            setattr(package, stem.name, loaded.module)
         return loaded.module
 
 
@@ -44,7 +64,7 @@ _added_folders: set[Path] = set()
 
 
 def load_file(file: Path) -> ModuleType:
-    return _load(file.resolve()).module
+    return _load(file.resolve(), file.resolve().parent).module
 
 
 def file_digest(file: Path) -> str:
@@ -53,17 +73,19 @@ def file_digest(file: Path) -> str:
     return loaded.digest if loaded else hashlib.sha256(_read(file)).hexdigest()
 
 
-def _load(file: Path) -> _Loaded:
-    with _locks.setdefault(file.parent, threading.RLock()):  # For the folder, as its files may import each other.
+def _load(file: Path, root: Path) -> _Loaded:
+    with _locks.setdefault(root, threading.RLock()):  # For the folder, as its files may import each other.
         if (known := _loaded.get(file)) and all(map(_is_current, known.with_imports())):
             return known
-        if str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))  # For the packages beside it, which then shadow nothing.
-            _added_folders.add(file.parent)
+        if str(root) not in sys.path:
+            sys.path.append(str(root))  # For compiled modules beside it, which then shadow nothing.
+            _added_folders.add(root)
         # Named by its path, so that two `tools.py` in different folders stay apart.
         module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
-        _loaded[file] = loaded = _Loaded(file, _read(file), module)
+        _loaded[file] = loaded = _Loaded(file, root, _read(file), module)
         vars(module).update(__file__=str(file), __builtins__={**vars(builtins), "__import__": loaded.import_})
+        if file.is_dir() or file.stem == "__init__":
+            module.__path__ = [str(file if file.is_dir() else file.parent)]
         sys.modules[module.__name__] = module
         try:
             # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
@@ -76,7 +98,7 @@ def _load(file: Path) -> _Loaded:
 
 
 def _is_current(loaded: _Loaded) -> bool:
-    return _loaded.get(loaded.file) is loaded and loaded.file.is_file() and _read(loaded.file) == loaded.source
+    return _loaded.get(loaded.file) is loaded and loaded.file.exists() and _read(loaded.file) == loaded.source
 
 
 def _is_installed(name: str) -> bool:
@@ -85,11 +107,17 @@ def _is_installed(name: str) -> bool:
         spec = importlib.util.find_spec(name)
     except ValueError:  # It is imported already, and has no spec.
         return True
-    return spec is not None and Path(spec.origin or "").parent not in _added_folders
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return any(Path(place).parent not in _added_folders for place in places)
+
+
+def _source_at(stem: Path) -> Path | None:
+    files = (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))
+    return next((file for file in files if file.is_file()), stem if stem.is_dir() else None)
 
 
 def _read(file: Path) -> bytes:
     try:
-        return file.read_bytes()
+        return b"" if file.is_dir() else file.read_bytes()
     except OSError as error:
         raise StudioError(f"cannot read {file}: {error.strerror}") from error

@@ -48,3 +48,30 @@ def test_a_file_that_failed_is_tried_again(tmp_path):
         load_function("main.py:f", tmp_path)
     write(tmp_path, later="def f(): return 1")
     assert load_function("main.py:f", tmp_path)() == 1
+
+
+@pytest.mark.parametrize("has_init", [True, False])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from helpers.names import V\ndef f(): return V",
+        "from helpers import names\ndef f(): return names.V",
+        "def f():\n import helpers.names\n return helpers.names.V",
+        "import helpers.relay as relay\ndef f(): return relay.V",
+        "from helpers.near import names\ndef f(): return names.V",
+    ],
+)
+def test_packages_of_one_name_stay_apart_and_are_run_again_when_edited(tmp_path, source, has_init):
+    modules = {"relay": "from helpers.names import V", "near": "from . import names\nfrom .relay import V"}
+    for side in "ab":
+        write(tmp_path / side, main=source)
+        write(tmp_path / side / "helpers", names=f"V = {side!r}", **modules, **({"__init__": ""} if has_init else {}))
+    assert [load_function("main.py:f", tmp_path / side)() for side in "aba"] == ["a", "b", "a"]
+    write(tmp_path / "a" / "helpers", names="V = 'new'")
+    assert load_function("main.py:f", tmp_path / "a")() == "new"
+
+
+def test_a_package_may_export_a_function_named_as_its_module(tmp_path):
+    write(tmp_path, main="import kit.tidy\nfrom kit import tidy\ndef f(): return tidy()")
+    write(tmp_path / "kit", __init__="from .tidy import tidy", tidy="def tidy(): return 1")
+    assert load_function("main.py:f", tmp_path)() == 1
