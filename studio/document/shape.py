@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from studio.document.document import CONTAINER_TYPES, FORMAT, SUFFIX
+from studio.document.limits import MAX_NODES
 from studio.document.names import as_name, child_key, endpoint
 from studio.document.problems import GraphError, Place, Problem, suggestion
 
@@ -41,6 +42,7 @@ def _check_format(version: Any, place: Place) -> None:
 class _Checker:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
+        self._nodes = 0
 
     def root(self, data: dict[str, Any], place: Place) -> None:
         self._text(data, "name", place, required=True)
@@ -65,6 +67,9 @@ class _Checker:
                 pending += _Checker()._body(config, at)
 
     def _body(self, body: dict[str, Any], place: Place) -> list[tuple[dict[str, Any], Place]]:
+        self._nodes += len(body["nodes"]) if isinstance(body.get("nodes"), list) else 0
+        if self._nodes > MAX_NODES:
+            raise GraphError(Problem(f"it is past the limit of {MAX_NODES:,} nodes", Place(place.file)))
         self._part(body, "vars", dict, place)
         self._entries(body, "resources", dict, place)
         for index, edge in self._entries(body, "edges", list, place):
