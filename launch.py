@@ -2,7 +2,7 @@
 """Runs Agent Graph Studio from a checkout, with nothing but Python installed.
 
     python3 launch.py               open the editor on an example
-    python3 launch.py test [ARGS]   run the tests; ARGS go to pytest
+    python3 launch.py test [ARGS]   run the tests on all cores; ARGS go to pytest
     python3 launch.py ARGS          run `studio ARGS`, such as `run FILE`
 
 The first start makes .venv from the versions in packaging/pins/.
@@ -223,7 +223,9 @@ def run_tests(arguments: list[str]) -> NoReturn:
     prepare(missing_for_qt(x11=bool(shutil.which("Xvfb"))), tests=True)
     os.chdir(ROOT)
     os.environ["PATH"] = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
-    hand_over([str(PYTHON), "-m", "pytest", *arguments])
+    # A later --numprocesses wins, and a debugger needs the tests in its own process.
+    parallel = [] if {"--pdb", "--trace", "-s"}.intersection(arguments) else ["--numprocesses", "logical"]
+    hand_over([str(PYTHON), "-m", "pytest", *parallel, *arguments])
 
 
 def run_studio(arguments: list[str]) -> NoReturn:
