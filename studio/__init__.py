@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from studio.api.builder.templates import Edge, NodeTemplate
     from studio.api.debugger import Debugger
     from studio.document.problems import GraphError, StudioError
+    from studio.engine.effects import UnknownEffectError
     from studio.engine.node import Node, Sink
     from studio.engine.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question
     from studio.engine.registry import register_node_type, register_resource_type
@@ -74,6 +75,7 @@ __all__ = [
     "StudioError",
     "SubgraphSource",
     "Switch",
+    "UnknownEffectError",
     "load",
     "register_node_type",
     "register_resource_type",
@@ -96,6 +98,7 @@ _HOMES = {
     "api.builder.templates": ("Edge", "NodeTemplate"),
     "document.problems": ("GraphError", "StudioError"),
     "api.debugger": ("Debugger",),
+    "engine.effects": ("UnknownEffectError",),
     "engine.node": ("Node", "Sink"),
     "engine.output": ("Answer", "Continue", "Delta", "Next", "NodeMetadata", "NodeOutput", "Pause", "Question"),
     "engine.registry": ("register_node_type", "register_resource_type"),

@@ -13,8 +13,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self, TextIO
 
+from studio.api.dry_runs import dry_run_warnings
 from studio.cli import arguments
-from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say, say_problems
 from studio.cli.progress import Progress
 from studio.cli.questions import Terminal
 from studio.document.problems import StudioError, writing
@@ -37,14 +38,17 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl+C or SIGTERM stops in order. A second does not wait."""
+    """The first Ctrl+C, SIGTERM or SIGHUP stops in order. A second does not wait."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
+        numbers.append(signal.SIGHUP)
 
     def handle(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
         stop()
 
-    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:
@@ -87,6 +91,8 @@ class Driver:
             if file and event.event != "text":
                 file.write(secrets.dumps(event.to_json()) + "\n")
 
+        if run.host.dry_run:
+            say_problems(dry_run_warnings(run.plan))
         if file:
             run.subscribe(write)
         with stopping_on_interrupt(run.stop), output_guarded(), self._progress.showing(run):

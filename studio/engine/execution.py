@@ -12,6 +12,7 @@ from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze, refreeze
 from studio.engine.container import Body, Container, ContainerResult
 from studio.engine.control import Stop
+from studio.engine.effects import WHOLE_NODE, ActingNode
 from studio.engine.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
 from studio.engine.fields import NO_FIELDS, Changes, Fields, apply_deltas
 from studio.engine.node import Node
@@ -22,15 +23,14 @@ from studio.engine.reuse import arrivals_of, digest
 from studio.engine.routing import fire
 from studio.engine.scheduler import Message
 from studio.engine.scope import Clock, Scope
-from studio.engine.sink import NodeSink
+from studio.engine.sink import NodeSink, RepeatDeclinedError
 from studio.engine.spans import is_inside
 from studio.engine.state import FieldState, FieldValues
 from studio.engine.trace import SpanRecord
 
 SLOW_SECONDS = 0.5
 """A result that took longer is put on disk at once, like one that used a model."""
-_WHOLE_NODE = ""
-"""The step name under which a node's own side effects are logged."""
+_IN_DOUBT = "A call may have had its effects, so it is not repeated unless you agree when you resume"
 
 
 @dataclass(slots=True)
@@ -109,7 +109,10 @@ class Execution(NodeSink):
                 return await self._perform_in_time(attempt, self.planned.settings.timeout)
             except BaseException as raised:
                 failure = self._as_failure(raised)
-            if attempt > self.planned.settings.retries:
+            is_last, unknown = attempt > self.planned.settings.retries, self.runtime.unknown_effects
+            if unknown.any_at(self.span) or (not is_last and self.planned.body and unknown.any_inside(self.span)):
+                raise _Attempted(_with_doubt(failure))
+            if is_last:
                 raise _Attempted(failure)
             attempt += 1
             if not self._quiet:
@@ -136,9 +139,25 @@ class Execution(NodeSink):
             span = self.span if attempt == 1 else f"{self.span}~{attempt}"
             guarded = attempt <= self.planned.settings.retries or any(edge.on_error for edge in self._edges)
             return self._leave(await node.execute_body(state, self._make_body(self, state, span, clock, guarded)))
-        if not runtime.listeners and not runtime.options.fork:
-            return await self._accept(await self._execute())
-        return await self._perform_logged(attempt)
+        if runtime.host.dry_run and isinstance(node, ActingNode) and (stand_in := node.dry_run_output()):
+            self.note("log", level="info", message="not called: a dry run writes its stand-in")
+            return await self._accept(stand_in)
+        if runtime.listeners or runtime.options.fork or runtime.gate:
+            return await self._perform_logged(attempt)
+        try:
+            output = await self._execute()
+        except BaseException as error:
+            if self._acts_as_a_whole(node.metadata_hint()):
+                self.break_off_effects(WHOLE_NODE, error)
+            raise
+        return await self._accept(output)
+
+    def _acts_as_a_whole(self, hint: NodeMetadata) -> bool:
+        """A node that streams logs its own steps, and is asked about those alone."""
+        node = self.node
+        return (
+            bool(_first("side_effects", hint, node.kind_metadata)) and type(node).execute_stream is Node.execute_stream
+        )
 
     async def _perform_logged(self, attempt: int) -> _Result:
         node, runtime = self.node, self.runtime
@@ -153,16 +172,15 @@ class Execution(NodeSink):
         if original and not original.has_result and not self.past and attempt == 1:
             self.take_over(original)
         hint = node.metadata_hint()
-        # A node that streams logs its own steps, and is asked about those alone.
-        guards = _first("side_effects", hint, node.kind_metadata) and type(node).execute_stream is Node.execute_stream
+        guards = self._acts_as_a_whole(hint)
         if guards:
-            await self.begin_effects(_WHOLE_NODE)
+            await self.begin_effects(WHOLE_NODE)
         began = time.monotonic()
         try:
             output = await self._execute()
-        except Exception:
+        except BaseException as error:
             if guards:
-                self.emit("step_finished", {"name": _WHOLE_NODE}, True)
+                self.break_off_effects(WHOLE_NODE, error)
             raise
         levels = (output.metadata, hint, node.kind_metadata)
         costly = any(_first(part, *levels) for part in ("token_cost", "side_effects", "from_person"))
@@ -335,6 +353,15 @@ class _Attempted(Exception):
 
     def __init__(self, failure: NodeFailure) -> None:
         self.failure = failure
+
+
+def _with_doubt(failure: NodeFailure) -> NodeFailure:
+    if failure.reason.endswith(_IN_DOUBT) or isinstance(failure.__cause__, RepeatDeclinedError):
+        return failure
+    separator = "\n" if "\n" in failure.reason else ". "
+    explained = NodeFailure(failure.path, failure.span, failure.reason.rstrip(".") + separator + _IN_DOUBT)
+    explained.__cause__ = failure.__cause__
+    return explained
 
 
 def _first(part: str, *levels: NodeMetadata | None) -> Any:

@@ -1,6 +1,8 @@
 """The ways in which a node can end without a result."""
 
+import errno
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +10,8 @@ from studio.document.problems import StudioError
 from studio.engine.state import MissingFieldError
 
 _PACKAGE = str(Path(__file__).parent.parent)
+
+OUT_OF_FILES = "too many files and connections are open. Run fewer things at once, or raise the limit (ulimit -n)"
 
 
 class NodeFailure(StudioError):
@@ -35,7 +39,24 @@ def sole_cause(error: BaseException) -> BaseException:
     return error
 
 
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """`error`, and all that it wraps."""
+    pending: list[BaseException | None] = [error]
+    seen = set()
+    for each in pending:
+        if each is not None and id(each) not in seen:
+            seen.add(id(each))
+            yield each
+            pending += each.exceptions if isinstance(each, BaseExceptionGroup) else [each.__cause__ or each.__context__]
+
+
+def is_out_of_files(error: BaseException) -> bool:
+    return any(isinstance(each, OSError) and each.errno in (errno.EMFILE, errno.ENFILE) for each in causes(error))
+
+
 def describe(error: BaseException) -> str:
+    if is_out_of_files(error):  # Libraries report it as a server that is down, or a file that is missing.
+        return OUT_OF_FILES
     if isinstance(error, StudioError | MissingFieldError):
         return str(error)
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -108,7 +108,9 @@ class Run:
             if control:
                 runtime.gate = Gate(control, self.plan)
                 cleanup.callback(runtime.gate.close)
-            started = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
+            started: dict[str, Json] = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
+            if self.options.fork and runtime.unknown_effects:  # A fork of this fork must know of them too.
+                started["unknown_effects"] = runtime.unknown_effects.listed()
             runtime.emit("run_started", path, path, started, True)
             self._task = asyncio.create_task(self._run(runtime))
             if self._stopping:

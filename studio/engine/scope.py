@@ -11,6 +11,7 @@ from typing import Any
 
 from studio.document.values import InvalidValueError, freeze
 from studio.engine.control import Gate, RunControl
+from studio.engine.effects import UnknownEffects
 from studio.engine.events import Event, EventName, Listener
 from studio.engine.failures import Suspended, describe
 from studio.engine.fields import Field, Fields, written
@@ -83,6 +84,8 @@ class Runtime:
         self.options = options
         self.listeners = listeners
         self.past = options.past.spans if options.past else {}
+        earlier = options.past or (options.fork.original if options.fork else None)
+        self.unknown_effects = UnknownEffects(earlier.events if earlier else ())
         self.pool = Pool(host)
         self.usage = options.past.usage if options.past else Usage()
         self.unanswered: list[Ask] = []

@@ -1,12 +1,14 @@
 """The services that a running node can use: streaming, notes, resources, logged steps and questions."""
 
 import asyncio
+import operator
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze
+from studio.engine.effects import leaves_effect_unknown
 from studio.engine.events import EventName
 from studio.engine.failures import Suspended
 from studio.engine.output import Answer, Question, Usage
@@ -16,13 +18,16 @@ from studio.engine.scope import Ask, Scope
 from studio.engine.trace import SpanRecord
 
 YES, NO = "yes", "no"
-_NO_STEPS: frozenset[str] = frozenset()
+
+
+class RepeatDeclinedError(StudioError):
+    """The person would not have a call made again."""
 
 
 class NodeSink:
     """Implements `Sink` for one span."""
 
-    __slots__ = ("_open_steps", "_steps", "fingerprint", "past", "planned", "runtime", "scope", "span", "spent")
+    __slots__ = ("_notes", "_steps", "fingerprint", "past", "planned", "runtime", "scope", "span", "spent")
 
     def __init__(self, scope: Scope, planned: PlannedNode, span: str) -> None:
         self.scope = scope
@@ -33,7 +38,7 @@ class NodeSink:
         self.spent = False
         self.fingerprint = ""
         self._steps: dict[str, Json] = dict(past.steps) if past else {}
-        self._open_steps = frozenset(past.open_steps) if past else _NO_STEPS
+        self._notes: dict[str, Json] | None = None
 
     @property
     def host(self) -> Host:
@@ -45,10 +50,14 @@ class NodeSink:
     def text(self, piece: str, *, restart: bool = False) -> None:
         self.emit("text", {"text": piece, "restart": True} if restart else {"text": piece})
 
+    def thinking(self, piece: str) -> None:
+        self.emit("text", {"text": "", "thinking": piece})
+
     def note(self, kind: str, **details: Json) -> None:
         if self.runtime.listeners:
+            notes = self._notes = self._notes or {}
             try:
-                snapshot = freeze(self.host.secrets.scrub_value(details))
+                snapshot = notes[kind] = _sharing(freeze(self.host.secrets.scrub_value(details)), notes.get(kind))
             except InvalidValueError as error:
                 snapshot = {"unrecorded": str(error)}
             self.emit("note", {"kind": kind, "details": snapshot})
@@ -75,9 +84,9 @@ class NodeSink:
             raise self.runtime.broken
         try:
             value = freeze(await work())
-        except Exception:
+        except BaseException as error:
             if side_effects:
-                self.emit("step_finished", {"name": name}, True)
+                self.break_off_effects(name, error)
             raise
         return self._remember(name, value)
 
@@ -86,21 +95,25 @@ class NodeSink:
         if unfinished.steps_fingerprint == self.fingerprint:
             for name, value in unfinished.steps.items():
                 self._remember(name, value)
-        self._open_steps |= unfinished.open_steps
-        for name in unfinished.open_steps:
-            self.emit("step_started", {"name": name}, True)
 
     async def begin_effects(self, name: str) -> None:
         """Put on disk that a call with side effects starts, after asking if an earlier one never finished."""
-        if name in self._open_steps:
+        if self.runtime.unknown_effects.has(self.span, name):
             what = f"The step '{name}' of {self.planned.path}" if name else self.planned.path
             prompt = f"{what} was interrupted, and may already have had its effects. Run it again?"
             if (await self._put(f"repeat {name}", Question(prompt, (YES, NO), purpose="repeat"))).value != YES:
-                raise StudioError("it was interrupted earlier, and you chose not to repeat it")
-            self._open_steps -= {name}
+                raise RepeatDeclinedError("it was interrupted earlier, and you chose not to repeat it")
+            self.runtime.unknown_effects.discard(self.span, name)
         self.emit("step_started", {"name": name}, True)
         if self.runtime.broken:
             raise self.runtime.broken
+
+    def break_off_effects(self, name: str, error: BaseException) -> None:
+        """The call raised. Its step stays open unless the error shows that the call is over."""
+        if leaves_effect_unknown(error):
+            self.runtime.unknown_effects.add(self.span, name)
+        else:
+            self.emit("step_finished", {"name": name}, True)
 
     async def ask(self, name: str, question: Question) -> Answer:
         if name not in self._steps:
@@ -133,3 +146,17 @@ class NodeSink:
         if answer is None:
             raise StudioError(f"timed out: nobody answered within {question.timeout:g} s")
         return answer
+
+
+def _sharing(new: Json, old: Json) -> Json:
+    """`new`, made of the parts of `old` that it repeats, so that a request is stored as what it adds to the last."""
+    if type(new) is not type(old):
+        return new
+    if isinstance(new, dict):
+        entries = {key: _sharing(item, old.get(key)) for key, item in new.items()}
+        is_same = list(new) == list(old) and all(map(operator.is_, entries.values(), old.values()))
+        return old if is_same else freeze(entries)
+    if isinstance(new, list):
+        items = [*map(_sharing, new, old), *new[len(old) :]]
+        return old if len(new) == len(old) and all(map(operator.is_, items, old)) else freeze(items)
+    return old if new == old else new

@@ -1,7 +1,7 @@
 """Turns events into the records of the store, `[event, span, time, details]`, and back."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple
 from typing import Any
 
@@ -52,8 +52,31 @@ def _pack_state(state: Mapping[str, Json] | None, slot: str, packer: Packer) -> 
 
 def decode(record: Json, unpacker: Unpacker) -> Event:
     name, span, microseconds, details = record
-    data = {key: _decode_detail(key, value, unpacker) for key, value in details.items()}
+    data: Mapping[str, Any]
+    if name == "note":
+        data = _PackedDetails(details, unpacker)
+    else:
+        data = {key: _decode_detail(key, value, unpacker) for key, value in details.items()}
     return Event(name, _MARKERS.sub("", span), span, microseconds / 1e6, data)
+
+
+class _PackedDetails(Mapping[str, Any]):
+    """A note is decoded on use. Each request holds the whole conversation so far, and a resume reads none of them."""
+
+    __slots__ = ("_packed", "_unpacker")
+
+    def __init__(self, packed: dict[str, Json], unpacker: Unpacker) -> None:
+        self._packed = packed
+        self._unpacker = unpacker
+
+    def __getitem__(self, key: str) -> Any:
+        return _decode_detail(key, self._packed[key], self._unpacker)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
 
 
 def _decode_detail(key: str, value: Json, unpacker: Unpacker) -> Any:

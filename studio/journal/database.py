@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
+from studio.engine.failures import OUT_OF_FILES, is_out_of_files
 
 STORE_VERSION = 1
+_FILES_OF_A_RUN = 5
 
 _SCHEMA = f"""
-PRAGMA page_size = 1024;
-PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 BEGIN;
 PRAGMA user_version = {STORE_VERSION};
@@ -36,12 +38,15 @@ class Database:
         self.path = path
         self._synchronous = ""
         with self.explained():
-            address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
+            address = f"{file_uri(path)}?mode={'rwc' if create else 'rw'}"
             self._connection = sqlite3.connect(
                 address, timeout=10, uri=True, isolation_level=None, check_same_thread=False
             )
             try:
+                self._connection.execute("PRAGMA fullfsync = ON")  # Without it, macOS only pretends to sync.
                 if create:
+                    self._connection.execute("PRAGMA page_size = 1024")
+                    self._connection.execute(f"PRAGMA journal_mode = {journal_mode(path.resolve())}")
                     self._connection.executescript(_SCHEMA)  # The first `write` commits it.
                 else:
                     self._check_version()
@@ -97,11 +102,35 @@ class Database:
             ) from error
 
 
+def file_uri(path: PurePath) -> str:
+    """`as_uri` would make the server of a UNC path the URI's host, and SQLite allows none."""
+    return f"file:{quote(bytes(path), safe='')}"
+
+
+def journal_mode(path: PurePath) -> str:
+    """WAL needs shared memory, which a network folder does not give."""
+    is_shared = path.drive.startswith("\\\\") and not path.drive.endswith(":")
+    return "DELETE" if is_shared else "WAL"
+
+
 def unwritable(path: Path, error: Exception) -> StoreError:
+    if is_out_of_files(error) or _has_no_spare_files():
+        return StoreError(f"cannot use the run store: {OUT_OF_FILES}")
     return StoreError(
         f"cannot use the run store at {path}: {getattr(error, 'strerror', None) or error}. If the disk is full, "
         "free some space (studio runs prune) and resume; STUDIO_HOME moves the store"
     )
+
+
+def _has_no_spare_files() -> bool:
+    """SQLite does not say why it cannot open a file, and by then has closed the others that a run needs."""
+    try:
+        with contextlib.ExitStack() as files:
+            for _ in range(_FILES_OF_A_RUN):
+                files.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        return is_out_of_files(error)
+    return False
 
 
 def _compress(text: str) -> bytes:

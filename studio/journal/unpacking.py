@@ -37,9 +37,13 @@ class Unpacker:
 
     def _decode(self, number: int) -> Json:
         kind, base_number, *rest = self.definitions[number]
-        if kind == "d":
-            return freeze({key: self.unpack(item) for key, item in self.entries(number).items()})
         base = self._decoded.get(base_number)  # At hand when a run is read in order, which spares the whole chain.
+        if kind == "d":
+            changed, removed = (self.entries(number), ()) if base is None else rest
+            kept = dict(base or {})
+            for key in removed:
+                del kept[key]
+            return freeze(kept | {key: self.unpack(item) for key, item in changed.items()})
         if kind == "s":
             return "".join(each[2] for each in self._chain(number)) if base is None else base + rest[0]
         kept, added = rest

@@ -10,10 +10,11 @@ from studio.document.problems import Problem, StudioError
 from studio.document.values import Json
 from studio.engine.code import call_function, code_digest, code_file, in_thread, load_function, reference_problem
 from studio.engine.config import CodeText, NodeConfig
-from studio.engine.node import Node, Sink
+from studio.engine.effects import ActingNode
+from studio.engine.node import Sink
 from studio.engine.output import NodeMetadata, NodeOutput
 from studio.engine.plan import PlannedNode
-from studio.engine.resources import Need
+from studio.engine.resources import Host, Need
 from studio.engine.state import State
 
 _WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(side_effects=False)
@@ -21,12 +22,17 @@ _WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(
 
 class FunctionConfig(NodeConfig):
     call: CodeText = Field("", description="file.py:name beside the graph, or module:name. It takes the state.")
-    side_effects: bool = Field(False, description="An interrupted call is then repeated only with your consent.")
+    side_effects: bool = Field(
+        False, description="A call that was interrupted or timed out is then repeated only with your consent."
+    )
+    stand_in: dict[str, Any] | None = Field(
+        None, description="The fields that a dry run writes in place of calling it. Without this, a dry run calls it."
+    )
     forward: SkipJsonSchema[Callable[..., Any] | None] = None
     """The function itself, in a graph built in Python."""
 
 
-class CustomNode(Node):
+class CustomNode(ActingNode):
     type_name = "function"
     summary = "Calls a Python function with the state, and writes the dict that it returns."
     icon = "language-python"
@@ -54,6 +60,9 @@ class CustomNode(Node):
     def metadata_hint(self) -> NodeMetadata:
         return _WITH_EFFECTS if self.config.side_effects else _WITHOUT_EFFECTS
 
+    def dry_run_output(self) -> NodeOutput | None:
+        return None if self.config.stand_in is None else NodeOutput(self.config.stand_in)
+
     async def fingerprint(self, sink: Sink) -> Json:
         if self._digest is None and not self.config.forward:
             await self._load()
@@ -68,6 +77,16 @@ class CustomNode(Node):
             yield node.problem("say which function to call, as file.py:name or module:name", "call")
         elif message := reference_problem(node.settings.call, node.folder_of("call")):
             yield node.problem(message, "call")
+
+    @classmethod
+    def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
+        if host.dry_run and node.settings.side_effects and node.settings.stand_in is None:
+            message = "it has side effects and no stand_in, so a dry run really calls it"
+            yield node.problem(message, "side_effects", severity="warning")
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"stand_in": {}}
 
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import json
-import re
 import typing
 from collections.abc import Callable
 from typing import Any
@@ -14,13 +13,9 @@ from pydantic_core import to_jsonable_python
 from studio.document.problems import StudioError
 from studio.document.values import Json
 from studio.engine.code import call_function
+from studio.engine.effects import UnknownEffectError, leaves_effect_unknown
+from studio.engine.failures import is_out_of_files
 from studio.tools.tool import Tool, ToolError
-
-_ARGUMENT_SECTION = re.compile(r"^(?:Args|Arguments|Parameters):[ \t]*\n((?:[ \t]+.*\n?|\n)*)", re.M)
-_GOOGLE_ENTRY = re.compile(r"^([ \t]+)(\w+)(?: *\(.*?\))?: *(.*(?:\n\1[ \t]+.*)*)", re.M)
-_NUMPY_SECTION = re.compile(r"^Parameters\n-+\n((?:(?!.+\n-{3,}$).*\n?)*)", re.M)
-_NUMPY_ENTRY = re.compile(r"^(\w+)(?: *:.*)?\n((?:[ \t]+.*\n?)+)", re.M)
-_SPHINX_ENTRY = re.compile(r"^:param (?:.* )?(\w+): *(.*(?:\n[ \t]+.*)*)\n?", re.M)
 
 
 def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
@@ -47,9 +42,13 @@ def function_tool(function: Callable[..., Any], name: str = "") -> Tool:
         try:
             result = await call_function(function, *leading, **values)
             return result if isinstance(result, str) else _as_json(result)
-        except ToolError:
+        except (ToolError, UnknownEffectError):
             raise
         except (Exception, SystemExit) as error:
+            if is_out_of_files(error):
+                raise
+            if isinstance(error, Exception) and leaves_effect_unknown(error):
+                raise UnknownEffectError(f"the tool {name} raised {type(error).__name__}: {error}") from error
             raise ToolError(f"{type(error).__name__}: {error}") from error
 
     return Tool(name, description, schema, call, read_only=getattr(inner, "read_only", False) is True)
@@ -88,11 +87,12 @@ def _without_titles(schema: dict[str, Json]) -> dict[str, Json]:
 
 def _read_docstring(text: str) -> tuple[str, dict[str, str]]:
     """The description, and what the Google, NumPy or Sphinx style says of each parameter."""
-    entries = _SPHINX_ENTRY.findall(text)
-    for section in _ARGUMENT_SECTION.findall(text):
-        entries += [(name, words) for _, name, words in _GOOGLE_ENTRY.findall(section)]
-    for section in _NUMPY_SECTION.findall(text):
-        entries += _NUMPY_ENTRY.findall(section)
-    for pattern in (_SPHINX_ENTRY, _ARGUMENT_SECTION, _NUMPY_SECTION):
-        text = pattern.sub("", text)
-    return text.strip(), {name: " ".join(words.split()) for name, words in entries}
+    import docstring_parser
+
+    docstring = docstring_parser.parse(f"\n{text}")  # The first line's indentation would not count.
+    parameters = [each for each in docstring.params if each.args[0] != "attribute"]
+    if not parameters:
+        return text, {}
+    docstring.meta = [each for each in docstring.meta if each not in parameters]
+    documented = {each.arg_name: " ".join(each.description.split()) for each in parameters if each.description}
+    return docstring_parser.compose(docstring).strip(), documented

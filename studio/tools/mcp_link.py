@@ -1,195 +1,151 @@
-"""The connection to one MCP server. Importing it is slow, so that is done on a thread, on first use."""
+"""Calls the tools of one MCP server. Importing it is slow, so that is done on a thread, on first use."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import functools
 import json
-import logging
-import os
-import tempfile
-from collections.abc import AsyncIterator
+from http.client import responses
 from pathlib import Path
-from typing import TextIO
 
-import anyio
 import httpx2
 import mcp_types
-from mcp import Client, MCPError, StdioServerParameters
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import MCPError
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.engine.failures import sole_cause
+from studio.engine.effects import UnknownEffectError
+from studio.engine.failures import causes, sole_cause
 from studio.engine.secrets import Secrets
+from studio.tools.mcp_connection import GRACE_SECONDS, Connection
 from studio.tools.mcp_server import McpConfig, public_url
+from studio.tools.schemas import parsed
 from studio.tools.tool import Tool, ToolError
 
-_MOST_PAGES = 100
-_LAST_WORDS_BYTES = 4000
-_LAST_WORDS_LINES = 5
+_NOT_ALLOWED = (401, 403, 407)
+_NOT_TAKEN_UP = (501, 503)
+"""Any other status from 500 up may come after the tool has acted."""
+_NO_ANSWER = (mcp_types.PARSE_ERROR, mcp_types.REQUEST_TIMEOUT)
 
-# Without a handler, the SDK's log would print tracebacks, and addresses with their secrets, to the terminal.
-for _name in ("mcp", "client"):
-    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+class _SessionEndedError(StudioError):
+    """The server did not take the call, because it has forgotten the session."""
 
 
 class Link:
-    """Connects on demand, and again after the server has gone away."""
+    """Connects on demand, and again after the server has gone away or has ended the session."""
 
     def __init__(self, config: McpConfig, folder: Path, secrets: Secrets) -> None:
         self._config = config
         self._folder = folder
         self._secrets = secrets
-        self._connecting = asyncio.Lock()
-        self._connections: list[_Connection] = []
+        self._connections: list[Connection] = []
         self._name = f"the MCP server {config.script or config.command or public_url(config.url or '')}"
 
     async def tools(self) -> list[Tool]:
-        return [self._tool(listed) for listed in (await self._connection()).listed]
+        listed = {each.name: each for each in (await self._connection()).listed}  # Pages may overlap.
+        return [self._tool(each) for each in listed.values()]
 
     async def close(self) -> None:
         for connection in self._connections:
             connection.end()
         if self._connections:
-            await asyncio.wait([connection.owner for connection in self._connections])
+            await asyncio.wait([connection.owner for connection in self._connections], timeout=4 * GRACE_SECONDS)
 
     def _tool(self, listed: mcp_types.Tool) -> Tool:
         read_only = bool(listed.annotations and listed.annotations.read_only_hint)
-        parameters = {"type": "object", "properties": {}, **listed.input_schema}
         call = functools.partial(self._call, listed.name)
-        return Tool(listed.name, listed.description or listed.title or "", parameters, call, read_only)
+        return Tool(listed.name, listed.description or listed.title or "", listed.input_schema, call, read_only)
 
     async def _call(self, name: str, arguments: dict[str, Json]) -> str:
-        connection = await self._connection()
         try:
-            async with asyncio.timeout(self._config.timeout):
-                result = await connection.client.call_tool(name, arguments)
-        except TimeoutError:
-            raise ToolError(f"the tool gave no result within {self._config.timeout:g} s") from None
-        except Exception as error:
-            if not _is_lost_connection(error):
-                raise ToolError(_reason(error)) from None
-            # Whether the call took effect is unknown, so the model must not be left to simply try again.
-            connection.end()
-            raise self._failure(f"went away during a call of {name}", error, connection) from None
+            result = await self._send(name, arguments)
+        except _SessionEndedError:
+            result = await self._send(name, arguments)
         if result.is_error:
             raise ToolError(_result_text(result) or "the tool failed")
         return _result_text(result)
 
-    async def _connection(self) -> _Connection:
-        async with self._connecting:
-            if self._connections and self._connections[-1].is_open:
-                return self._connections[-1]
+    async def _send(self, name: str, arguments: dict[str, Json]) -> mcp_types.CallToolResult:
+        connection = await self._connection()
+        statuses: list[int] = []
+        try:
+            return await connection.call(name, arguments, statuses)
+        except TimeoutError:
+            late = f"{self._name} gave no result for {name} within {self._config.timeout:g} s"
+            raise UnknownEffectError(late) from None
+        except Exception as error:
+            raise self._fault(name, error, statuses, connection) from None
+
+    def _fault(self, name: str, error: Exception, statuses: list[int], connection: Connection) -> StudioError:
+        """The kind of error says whether the call was refused, or may have been carried out."""
+        status, reason = statuses[-1] if statuses else 0, _reason(error, statuses)
+        failed = f"{self._name} failed in a call of {name}: {reason}"
+        if status == 404 or (status == 400 and "session" in reason.lower()):
+            connection.retire()
+            return _SessionEndedError(failed)
+        if status in _NOT_ALLOWED:
+            return StudioError(failed)
+        if status >= 400:
+            return ToolError(reason) if status < 500 or status in _NOT_TAKEN_UP else UnknownEffectError(failed)
+        if not statuses and any(
+            isinstance(each, httpx2.ConnectError | httpx2.ConnectTimeout) for each in causes(error)
+        ):
+            return StudioError(f"{self._name} could not be reached: {reason}")
+        if not isinstance(error, MCPError) or error.code in _NO_ANSWER:
+            return UnknownEffectError(failed)
+        if error.code != mcp_types.CONNECTION_CLOSED:
+            return ToolError(reason)
+        connection.retire()
+        gone = f"went away during a call of {name}"
+        return UnknownEffectError(self._story(gone, _reason(connection.error or error, []), connection))
+
+    async def _connection(self) -> Connection:
+        """Callers share one attempt, so that none waits longer than `startup_timeout`."""
+        if not (self._connections and self._connections[-1].is_usable):
             self._connections = [each for each in self._connections if not each.owner.done()]
-            self._connections.append(connection := _Connection(self._config, self._folder))
-            try:
-                await asyncio.wait(
-                    [connection.ready, connection.owner],
-                    timeout=self._config.startup_timeout,
-                    return_when=asyncio.FIRST_COMPLETED,
-                )
-            finally:
-                if not connection.is_open:
-                    connection.end()
-            if connection.is_open:
-                return connection
-            error = connection.error or TimeoutError(f"no answer within {self._config.startup_timeout:g} s")
-            raise self._failure(f"could not be {'reached' if self._config.url else 'started'}", error, connection)
+            for each in self._connections:
+                each.retire()
+            self._connections.append(Connection(self._config, self._folder))
+        connection = self._connections[-1]
+        await connection.settled.wait()
+        if connection.has_opened:
+            return connection
+        reason = _reason(connection.error or StudioError("it was closed"), connection.statuses)
+        what = f"could not be {'reached' if self._config.url else 'started'}"
+        raise StudioError(self._story(what, reason, connection)) from connection.error
 
-    def _failure(self, what: str, error: BaseException, connection: _Connection) -> StudioError:
+    def _story(self, what: str, reason: str, connection: Connection) -> str:
         said = connection.last_words()
-        message = f"{self._name} {what}: {_reason(error)}" + (f". It said:\n{said}" if said else "")
-        return StudioError(self._secrets.scrub(message))
+        return self._secrets.scrub(f"{self._name} {what}: {reason}" + (f". It said:\n{said}" if said else ""))
 
 
-class _Connection:
-    """The SDK's client must be entered and left in one task, `owner`. Any task may call it."""
-
-    client: Client
-
-    def __init__(self, config: McpConfig, folder: Path) -> None:
-        self.listed: list[mcp_types.Tool] = []
-        self.error: BaseException | None = None
-        self.ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._ending = asyncio.Event()
-        self._waiting = anyio.CancelScope()
-        self._errors: TextIO | None = None
-        self._last_words = ""
-        self.owner = asyncio.create_task(self._own(config, folder))
-
-    @property
-    def is_open(self) -> bool:
-        return self.ready.done() and not self._ending.is_set() and not self.owner.done()
-
-    def end(self) -> None:
-        if not self.ready.done():
-            self._waiting.cancel()  # The SDK shields its clean-up from this, but not from a task's cancellation.
-        self._ending.set()
-
-    def last_words(self) -> str:
-        """The end of what the server wrote to its standard error."""
-        if self._errors and not self._errors.closed:
-            descriptor = self._errors.fileno()
-            os.lseek(descriptor, max(os.fstat(descriptor).st_size - _LAST_WORDS_BYTES, 0), os.SEEK_SET)
-            lines = os.read(descriptor, _LAST_WORDS_BYTES).decode(errors="replace").strip().splitlines()
-            self._last_words = "\n".join(lines[-_LAST_WORDS_LINES:])
-        return self._last_words
-
-    async def _own(self, config: McpConfig, folder: Path) -> None:
-        with tempfile.TemporaryFile("a+", encoding="utf-8") as self._errors, self._waiting:
-            try:
-                async with _connected(config, folder, self._errors) as self.client:
-                    await self._list_tools()
-                    self.ready.set_result(None)
-                    await self._ending.wait()
-            except Exception as error:
-                self.error = error
-            finally:
-                self.last_words()
-
-    async def _list_tools(self) -> None:
-        cursor = None
-        for _ in range(_MOST_PAGES):
-            page = await self.client.list_tools(cursor=cursor)
-            self.listed += page.tools
-            if not (cursor := page.next_cursor):
-                return
-
-
-@contextlib.asynccontextmanager
-async def _connected(config: McpConfig, folder: Path, errors: TextIO) -> AsyncIterator[Client]:
-    async with contextlib.AsyncExitStack() as stack:
-        if config.url:
-            http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(None, connect=15))
-            transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
-        else:
-            command, *args = config.command_line(folder)
-            server = StdioServerParameters(command=command, args=args, env=config.env, cwd=folder / config.cwd)
-            transport = stdio_client(server, errlog=errors)
-        yield await stack.enter_async_context(Client(transport, cache=None))
-
-
-def _is_lost_connection(error: Exception) -> bool:
-    if isinstance(error, MCPError):
-        return bool(error.code == mcp_types.CONNECTION_CLOSED)
-    return isinstance(error, anyio.ClosedResourceError | anyio.BrokenResourceError | httpx2.HTTPError | OSError)
-
-
-def _reason(error: BaseException) -> str:
+def _reason(error: BaseException, statuses: list[int]) -> str:
     error = sole_cause(error)
     if isinstance(error, FileNotFoundError):
         return f"{error.filename} was not found"
-    return str(error) or type(error).__name__
+    error = next((each for each in causes(error) if isinstance(each, httpx2.RequestError)), error)
+    words = str(error) or type(error).__name__
+    if not statuses or statuses[-1] < 400 or not isinstance(error, MCPError):
+        return words
+    named = f"HTTP {statuses[-1]} {responses.get(statuses[-1], '')}".strip()
+    advice = ". Check the key in its headers" if statuses[-1] in _NOT_ALLOWED else ""
+    is_filler = words in ("Server returned an error response", "Not Found")
+    return (named if is_filler else f"{named} ({words})") + advice
 
 
 def _result_text(result: mcp_types.CallToolResult) -> str:
-    parts = [_part_text(part) for part in result.content]
-    if not parts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
+    parts, structured = [_part_text(part) for part in result.content], result.structured_content
+    if structured is not None and not _is_said(structured, parts):
+        parts.append(json.dumps(structured, ensure_ascii=False))
     return "\n".join(parts)
+
+
+def _is_said(structured: Json, parts: list[str]) -> bool:
+    """Most servers repeat it as text: whole, or without the `result` that wraps a bare value, or item by item."""
+    values = [parsed(part) for part in parts]
+    bare = structured["result"] if isinstance(structured, dict) and list(structured) == ["result"] else structured
+    return bool(parts) and (structured in values or bare in (*parts, *values, parts, values))
 
 
 def _part_text(part: mcp_types.ContentBlock) -> str:

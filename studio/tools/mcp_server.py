@@ -79,16 +79,16 @@ class McpServer(ToolSource):
         self._folder = folder
         self._link: Link | None = None
         self._tools: Sequence[Tool] | None = None
-        self._listing = asyncio.Lock()
+        self._importing = asyncio.Lock()
 
     async def all_tools(self) -> Sequence[Tool]:
-        async with self._listing:
+        async with self._importing:
             if self._link is None:
                 module = await in_thread(lambda: importlib.import_module("studio.tools.mcp_link"))
                 self._link = module.Link(self.config, self._folder, self._host.secrets)
-            if self._tools is None:
-                self._tools = await self._link.tools()
-            return self._tools
+        if self._tools is None:
+            self._tools = await self._link.tools()
+        return self._tools
 
     async def close(self) -> None:
         if self._link:

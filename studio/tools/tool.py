@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import zlib
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -17,8 +19,10 @@ from studio.engine.config import Settings, editor_hint, folded
 from studio.engine.plan import PlannedResource
 from studio.engine.pool import Pool
 from studio.engine.resources import Host, Resource
+from studio.tools.schemas import acceptable
 
 _LONGEST_NAME = 64
+_KEPT_START, _KEPT_END = 30, 25
 
 
 class ToolError(StudioError):
@@ -39,11 +43,33 @@ class Tool:
     @property
     def wire_name(self) -> str:
         """Its name within what Chat Completions allows."""
-        return re.sub(r"[^A-Za-z0-9_-]", lambda odd: _spelled(odd[0]), self.name)[:_LONGEST_NAME]
+        return _spelled_name(self.name)[:_LONGEST_NAME]
 
-    def definition(self) -> Json:
-        function = {"name": self.wire_name, "description": self.description, "parameters": self.parameters}
+    def definition(self, wire_name: str) -> Json:
+        function = {"name": wire_name, "description": self.description, "parameters": acceptable(self.parameters)}
         return {"type": "function", "function": function}
+
+
+def by_wire_name(tools: Iterable[Tool]) -> dict[str, Tool]:
+    """Names that would be cut or spelled alike each end in a checksum of the whole name."""
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        if named.setdefault(tool.name, tool) is not tool:
+            raise StudioError(f"two tools are called '{tool.name}': rename one, or give its resource a prefix")
+    uses = Counter(tool.wire_name for tool in named.values())
+
+    def distinct(tool: Tool) -> str:
+        if uses[tool.wire_name] == 1 or tool.wire_name == tool.name:
+            return tool.wire_name
+        spelled = _spelled_name(tool.name)
+        start, end = spelled[:_KEPT_START], spelled[_KEPT_START:][-_KEPT_END:]
+        return f"{start}{end}_{zlib.crc32(tool.name.encode()):08x}"
+
+    return {distinct(tool): tool for tool in named.values()}
+
+
+def _spelled_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", lambda odd: _spelled(odd[0]), name)
 
 
 def _spelled(character: str) -> str:

@@ -30,6 +30,11 @@ async def hang() -> None:
     await asyncio.sleep(60)
 
 
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+async def stall() -> None:
+    await asyncio.sleep(60)
+
+
 @server.tool()
 def crash() -> None:
     print("the disk is gone", file=sys.stderr, flush=True)

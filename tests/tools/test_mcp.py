@@ -42,7 +42,7 @@ async def test_tools_over_stdio(bench, server, monkeypatch):
     bench.environment["TOKEN"] = TOKEN
     shutil.copy(SCRIPT, bench.folder)
     pid = ("variable", {"name": "pid"})
-    others = [("add", {"a": 2, "b": 3}), ("refuse", {}), ("hang", {}), ("variable", {"name": "PRIVATE"})]
+    others = [("add", {"a": 2, "b": 3}), ("refuse", {}), ("stall", {}), ("variable", {"name": "PRIVATE"})]
     server.script = [calls(pid, *others, ("variable", {"name": "TOKEN"})), "first", calls(pid), "second"]
     result = await bench.run(plan_with(bench, "a", "b", script=SCRIPT.name, env={"TOKEN": "${TOKEN}"}, timeout=2))
     first_pid, total, refused, hung, private, token, second_pid = results(result)
@@ -60,7 +60,7 @@ async def test_tools_over_streamable_http(bench, server):
             server.script = [calls(("add", {"a": 1, "b": 1}), ("header", {"name": "x-team"})), "done"]
             assert results(await bench.run(plan)) == ["2", "blue"]
             listed = await list_tools(plan.root.body.resources["s"], bench.host())
-            assert ("add", "Add two numbers.") in listed and len(listed) == 6
+            assert ("add", "Add two numbers.") in listed and len(listed) == 7
             server.script = [calls(("crash", {}))]
             assert "went away during a call of crash" in (await bench.run(plan)).error
         finally:

@@ -18,6 +18,7 @@ from studio.api.builder.placement import Body, Scopes
 from studio.api.builder.scopes import RuleEntry, active_scopes
 from studio.api.builder.templates import EdgeEntry, NodeEntry, NodeTemplate
 from studio.api.builder.writer import Writer
+from studio.api.dry_runs import dry_run_warnings
 from studio.api.runs import new_run, plan_of, resume_run, setup_of
 from studio.document.document import FORMAT, Document
 from studio.document.edits.paths import rebased, relative_path
@@ -164,6 +165,8 @@ class RootGraph(Body):
         if unknown := set(arguments).difference(RunArguments.__annotations__):
             raise TypeError(f"unknown argument '{unknown.pop()}'; the fields of the input go in one dict")
         document, plan = self._planned(arguments.get("vars"))
+        for problem in dry_run_warnings(plan) if arguments.get("dry_run") else ():
+            warnings.warn(str(problem), stacklevel=3)
         return new_run(document, {} if input is None else input, plan=plan, **arguments)
 
     def _planned(self, variables: Mapping[str, Json] | None = None) -> tuple[Document, Plan]:

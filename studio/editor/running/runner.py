@@ -13,6 +13,7 @@ from studio.api.runs import ForkPoint, new_run, resume_run
 from studio.document.problems import GraphError, StudioError, counted
 from studio.document.values import Json
 from studio.editor import dialogs, preferences
+from studio.editor.dry_runs import may_dry_run
 from studio.editor.running.control.controller import Notice, RunController
 from studio.editor.running.control.live import LiveRun, RunMaker
 from studio.editor.running.control.recording import Recording, stored_trace
@@ -56,7 +57,8 @@ class Runner(QObject):
         return self.controllers[session]
 
     def start(self, session: Session, launch: Launch | None = None) -> None:
-        self._when_allowed(session, partial(self._start, self[session], launch or Launch()))
+        launch = launch or Launch()
+        self._when_allowed(session, partial(self._start, self[session], launch), self.workspace.dry_run, launch.only)
 
     def fork(self, session: Session, span: str = "", edits: Mapping[str, Json] | None = None) -> None:
         """Run the graph as it is now, reusing what is unchanged since the run shown. `span` runs again in any case."""
@@ -92,9 +94,11 @@ class Runner(QObject):
             make = partial(resume_run, recording.id, budget=controller.inputs.budget(), pins=pins)
             self._execute(controller, LiveRun(recording), lambda bugs, person: make(debugger=bugs, person=person), None)
 
-        self._when_allowed(session, go_on)
+        self._when_allowed(session, go_on, recording.trace.dry_run)
 
-    def _when_allowed(self, session: Session, begin: Callable[[], None]) -> None:
+    def _when_allowed(
+        self, session: Session, begin: Callable[[], None], dry_run: bool, only: SpanRecord | None = None
+    ) -> None:
         controller = self[session]
 
         def begin_if_free() -> None:
@@ -104,9 +108,16 @@ class Runner(QObject):
             except StudioError as error:
                 controller.say(Notice(str(error)))
 
+        def is_run(path: str) -> bool:
+            if only:
+                return f"{path}>".startswith(f"{only.path}>")
+            return path not in controller.pins.in_use()
+
         async def wait_for_plan() -> None:
             while not controller.is_closed and session.planner.busy:
                 await asyncio.sleep(0.02)
+            if dry_run and not controller.is_closed and not await may_dry_run(self.window, session, is_run):
+                return
             if not controller.is_closed:
                 confirm_trust(self.window, session, begin_if_free)
 

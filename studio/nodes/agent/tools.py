@@ -15,13 +15,15 @@ from studio.document.problems import StudioError, suggestion
 from studio.document.values import Json
 from studio.engine.code import code_digest, in_thread, load_function, split_reference
 from studio.engine.config import resource_schema
+from studio.engine.effects import UnknownEffectError
 from studio.engine.node import Sink
 from studio.engine.output import Question
 from studio.engine.plan import ResourceRef
 from studio.models.chat import Message
 from studio.models.reading import well_formed
 from studio.tools.functions import function_tool
-from studio.tools.tool import Tool, ToolError, ToolSource
+from studio.tools.schemas import decoded, parsed
+from studio.tools.tool import Tool, ToolError, ToolSource, by_wire_name
 
 APPROVE, REJECT = "approve", "reject"
 MAX_RESULT_CHARACTERS = 100_000
@@ -43,18 +45,18 @@ ToolEntry = Annotated[
 
 class Toolbox:
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
-        self._tools: dict[str, Tool] = {}
-        for tool in tools:
-            if self._tools.setdefault(tool.wire_name, tool) is not tool:
-                raise StudioError(f"two tools are called '{tool.name}': rename one, or give its resource a prefix")
+        self._tools = by_wire_name(tools)
+        self._definitions = [tool.definition(name) for name, tool in self._tools.items()]
 
     def definitions(self) -> list[Json]:
-        return [tool.definition() for tool in self._tools.values()]
+        return list(self._definitions)
 
     async def answer(self, call: Json, step: str, sink: Sink) -> Message:
         """The message that answers one call. The call is made at most once, even across a resume."""
         name, written = call["function"]["name"], call["function"]["arguments"]
         tool, arguments = self._tools.get(name), _parsed_arguments(written)
+        if tool and arguments:
+            arguments = decoded(arguments, tool.parameters)
         objection = ""
         if tool is None:
             objection = f"there is no tool '{name}'{suggestion(name, self._tools)}"
@@ -63,19 +65,22 @@ class Toolbox:
         elif tool.needs_approval and not await _approved(tool, arguments, step, sink):
             objection = "the user rejected this call, so it was not made"
 
+        acts = tool is not None and not objection and not tool.read_only
+
         async def work() -> Json:
             sink.note("tool_call", id=call["id"], name=name, arguments=written if arguments is None else arguments)
             try:
                 if objection or tool is None or arguments is None:
                     raise ToolError(objection)
                 text, failed = await tool.call(arguments), False
-            except ToolError as error:
+            except (ToolError, UnknownEffectError) as error:
+                if acts and isinstance(error, UnknownEffectError):
+                    raise  # A model that heard of it would simply call again.
                 text, failed = f"Error: {error}", True
             text = _shortened(sink.host.secrets.scrub(well_formed(text)))
             sink.note("tool_result", id=call["id"], name=name, result=text, failed=failed)
             return text
 
-        acts = tool is not None and not objection and not tool.read_only
         content = await sink.step(f"{step}: {name}", work, side_effects=acts)
         return {"role": "tool", "tool_call_id": call["id"], "content": content}
 
@@ -125,11 +130,9 @@ async def _approved(tool: Tool, arguments: dict[str, Json], step: str, sink: Sin
 
 
 def _parsed_arguments(text: str) -> dict[str, Json] | None:
-    try:
-        arguments = json.loads(text)
-        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
-        return None
+    arguments = parsed(text)
+    if isinstance(arguments, str):  # Some models encode them twice.
+        arguments = parsed(arguments)
     return {} if arguments is None else arguments if isinstance(arguments, dict) else None
 
 

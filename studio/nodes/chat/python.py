@@ -1,11 +1,8 @@
 """Runs the Python code in a chat message, with the user's consent."""
 
 import asyncio
-import contextlib
 import os
 import re
-import signal
-import sys
 import tempfile
 import textwrap
 from collections.abc import Iterable
@@ -20,6 +17,7 @@ from studio.engine.code import python_program
 from studio.engine.node import Sink
 from studio.engine.output import NodeMetadata, Question
 from studio.engine.plan import PlannedNode
+from studio.engine.processes import child_process
 from studio.engine.resources import Need
 from studio.nodes.agent.tools import APPROVE, REJECT
 from studio.nodes.chat.base import ChatNode
@@ -102,7 +100,7 @@ class ChatPython(ChatNode):
     async def _execute(self, script: str, stdout: IO[bytes], stderr: IO[bytes]) -> int | None:
         """The exit status, or None after a timeout."""
         environment = {name: value for name, value in os.environ.items() if not names_a_secret(name)}
-        process = await asyncio.create_subprocess_exec(
+        started = child_process(
             self.config.interpreter or python_program(),
             *self.config.args,
             script,
@@ -111,16 +109,12 @@ class ChatPython(ChatNode):
             stdin=asyncio.subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
-            start_new_session=True,
         )
-        try:
-            return await asyncio.wait_for(process.wait(), self.config.timeout_seconds)
-        except TimeoutError:
-            return None
-        finally:
-            if process.returncode is None:
-                _kill(process)
-                await process.wait()
+        async with started as process:
+            try:
+                return await asyncio.wait_for(process.wait(), self.config.timeout_seconds)
+            except TimeoutError:
+                return None
 
     def _read(self, file: IO[bytes]) -> str:
         file.seek(0)
@@ -134,12 +128,3 @@ class ChatPython(ChatNode):
         asks = "after asking" if config.approval else "without asking"
         yield Need("command", f"{command} on the code that reaches {node.name}, {asks}")
         yield Need("folder", config.workspace)
-
-
-def _kill(process: asyncio.subprocess.Process) -> None:
-    """End the script and whatever it started."""
-    with contextlib.suppress(ProcessLookupError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)

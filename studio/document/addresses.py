@@ -1,0 +1,12 @@
+"""What models and tools both need to know of a server's address."""
+
+import ipaddress
+
+
+def is_loopback(host: str) -> bool:
+    """Whether `host` is this computer, which no proxy can reach."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
