@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from studio.document.encoding import stream_encoding
 from studio.document.problems import Problem
 from studio.document.values import Json
 
@@ -80,4 +81,4 @@ def typed_text(argument: str) -> str:
     for encoding in ("utf-8", locale.getencoding()):
         with contextlib.suppress(UnicodeError):
             return data.decode(encoding)
-    return data.decode("cp1252", "replace")
+    return data.decode(stream_encoding(io.BytesIO(data), "the command line"))

@@ -1,4 +1,4 @@
-"""Turns the bytes of a text file into text, however it was saved, or says why that would be a guess."""
+"""Turns the bytes of a text file into text, however it was saved."""
 
 import codecs
 import io
@@ -9,69 +9,71 @@ from typing import BinaryIO
 from studio.document.problems import GraphError, Place, Problem
 
 NOT_TEXT = "it holds NUL bytes, so it is not plain text"
+
 _CHUNK = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF32_BE, "utf-32"), (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"),
+_ENCODINGS = (
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874",
+    "cp932", "euc-jp", "gb18030", "big5", "cp949", "koi8-r",
 )  # fmt: skip
-_BINARY_FORMATS = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook", b"\xd0\xcf\x11\xe0": "an Excel or Word file",
-    b"\x1f\x8b": "compressed with gzip", b"%PDF-": "a PDF", b"\x89PNG": "an image", b"{\\rtf": "rich text",
-}  # fmt: skip
-# What other encodings look like when read as Windows-1252: runs of accents (Cyrillic, Chinese), symbols inside
-# words (DOS, Mac, Central European), undefined bytes, and UTF-8 itself.
-_NOT_WESTERN = re.compile(
-    rb"[\x81\x8d\x8f\x90\x9d]|[\xa1-\xff]{4}|[\x80-\xff]{6}|[\xc0-\xff]{3}|[a-z][\x82-\x84\x86-\x8b\x8e]|[a-z][\xb3\xb9\xbf\x9f][a-z]"
-    rb"|[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\x9e][\x80-\xbf]|[\xa1-\xa9\xac\xaf-\xb3\xb5-\xba\xbc-\xbe][\xc0-\xff]{2}"
-)
+"""What programs save today. Each rarer one would make short texts more ambiguous."""
+_WESTERN_LEAD = 0.04
+"""A word or two fit several encodings about equally well. Windows-1252, the commonest, gets this much of a start."""
 
 
 def file_error(name: str | Path, message: str, line: int | None = None) -> GraphError:
     return GraphError(Problem(message, Place(Path(name), line=line)))
 
 
-def _declared_encoding(start: bytes, name: str | Path) -> str | None:
-    """The encoding that a file's first bytes prove, if any."""
-    for signature, what in _BINARY_FORMATS.items():
-        if start.startswith(signature):
-            raise file_error(name, f"it is {what}, not plain text; save it as UTF-8 text")
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[:4096:2].count(0), start[1:4096:2].count(0)
-    if max(even, odd) > len(start[:4096]) // 8 and min(even, odd) * 4 < max(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
 def stream_encoding(file: BinaryIO, name: str | Path) -> str:
     """The encoding that the whole of `file` can be read in. Leaves it at its start."""
-    declared = _declared_encoding(file.read(4096), name)
+    start = file.read(4096)
+    if b"\0" not in start and _first_bad_line(file, "utf-8") is None:
+        return "utf-8"  # Loading the detector would double the time that a short command takes.
+
+    import chardet
+
+    # Lines of ASCII say nothing of the encoding, and the first accent may come after a million of them.
+    sample = start if b"\0" in start else _lines_beyond_ascii(file)
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False, no_match_encoding=None
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] + _WESTERN_LEAD * (guess["encoding"] == "cp1252"))
+    if (encoding := best["encoding"]) is None:
+        raise file_error(name, f"it is not plain text ({best['mime_type'] or 'binary'}); save it as UTF-8 text")
+    if not encoding.startswith("utf") and _is_mostly_utf8(sample):
+        encoding = "utf-8"
+    if line := _first_bad_line(file, encoding):
+        message = f"its encoding is {encoding.removesuffix('-sig').upper()}, but it is damaged or mixed with another"
+        raise file_error(name, f"{message}; save it as UTF-8", line)
+    return encoding
+
+
+def _lines_beyond_ascii(file: BinaryIO) -> bytes:
+    sample = bytearray()
+    while len(sample) < _CHUNK and (line := file.readline(_CHUNK)):
+        sample += b"" if line.isascii() else line
+    return bytes(sample)
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """One stray byte must not turn every other accent of a file into two wrong letters."""
+    text = sample.decode(errors="replace")
+    return len(re.findall("[^\0-\x7f\ufffd]", text)) >= text.count("\ufffd")
+
+
+def _first_bad_line(file: BinaryIO, encoding: str) -> int | None:
     file.seek(0)
-    decoder = codecs.getincrementaldecoder(declared or "utf-8")()
-    line = 1
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
     try:
         while chunk := file.read(_CHUNK):
             line += decoder.decode(chunk).count("\n")
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        if declared:
-            message = f"it starts as {declared.removesuffix('-sig').upper()}, but is damaged or cut off"
-            raise file_error(name, message, line + error.object.count(b"\n", 0, error.start)) from None
-        _check_western(file, name)
-        declared = "cp1252"
-    file.seek(0)
-    return declared or "utf-8"
-
-
-def _check_western(file: BinaryIO, name: str | Path) -> None:
-    file.seek(0)
-    line = 1
-    while chunk := file.read(_CHUNK):
-        if match := _NOT_WESTERN.search(chunk):
-            message = "the text encoding is neither UTF-8 nor Windows-1252, or is mixed; save it as UTF-8"
-            raise file_error(name, message, line + chunk.count(b"\n", 0, match.start()))
-        line += chunk.count(b"\n")
+        return line + error.object.count(b"\n", 0, error.start)
+    finally:
+        file.seek(0)
+    return None
 
 
 def decode(data: bytes, name: str | Path) -> str:

@@ -184,10 +184,11 @@ def read_env(path: Path) -> dict[str, str]:
     """The variables of a `.env` file; none if there is no such file. Errors never quote a value."""
     if not path.is_file():
         return {}
+    from dotenv import dotenv_values
     from dotenv.parser import parse_stream
 
-    values: dict[str, str] = {}
-    for entry in parse_stream(io.StringIO(read_text(path))):
+    text = read_text(path)
+    for entry in parse_stream(io.StringIO(text)):  # The library would pass over a bad line, and a key would be missing.
         written = entry.original.string
         line = entry.original.line + written[: len(written) - len(written.lstrip())].count("\n")
         if entry.error or (entry.key and entry.value is None and not entry.key.isidentifier()):
@@ -196,9 +197,7 @@ def read_env(path: Path) -> dict[str, str]:
             continue
         if entry.value.startswith(("“", "‘")):
             raise file_error(path, f"the value of {entry.key} is in curly quotes; use straight ones or none", line)
-        if values.setdefault(entry.key, entry.value) != entry.value:
-            raise file_error(path, f"{entry.key} is repeated with another value; keep one of them", line)
-    return values
+    return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Streams the rows of a CSV or JSON Lines file, as spreadsheets and people save them."""
+"""Streams the rows of a CSV file, a workbook or a JSON Lines file, as spreadsheets and people save them."""
 
 import csv
 import itertools
@@ -13,6 +13,7 @@ from studio.document.limits import MAX_VALUE_SIZE
 from studio.document.problems import GraphError, counted
 from studio.document.reading import parse_json, read_json, read_lines
 from studio.document.values import Json
+from studio.document.workbooks import WORKBOOK_SUFFIXES, as_cells, read_sheets
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
@@ -23,18 +24,27 @@ _SPACES = " \t\xa0\u3000\u200b\ufeff"
 class _Record(NamedTuple):
     line: int
     cells: list[str]
+    text: str = ""
+    """As it stands in a CSV file."""
+
+    def known(self, fields: dict[str, str]) -> int:
+        return sum(_folded(cell) in fields for cell in self.cells)
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return sum(bool(cell.strip(_SPACES)) for cell in self.cells)
 
 
 def read_rows(path: Path, fields: Collection[str] = ()) -> Iterator[dict[str, Json]]:
-    """Each row that is not blank. A CSV cell is text.
+    """Each row that is not blank. A table's cell is text.
 
     `fields` are the names that the reader expects. They tell the header from a title above it, and a column that
     differs from one only in letter case or spacing gets that name.
     """
+    folded = {_folded(name): name for name in fields}
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        yield from _rows_of(_sheet_records(path, folded), "", path, folded)
+        return
     with closing(read_lines(path)) as lines:
         sample = list(itertools.islice(lines, _SAMPLE_LINES))
         first = next((line.strip() for line in sample if line.strip()), "")
@@ -45,7 +55,7 @@ def read_rows(path: Path, fields: Collection[str] = ()) -> Iterator[dict[str, Js
             is_one_value = first in ("{", "[") or (first.startswith("[") and path.suffix.lower() != ".jsonl")
             yield from _array_rows(path) if is_one_value else _json_rows(everything, path)
         else:
-            yield from _table_rows(everything, sample, path, {_folded(name): name for name in fields})
+            yield from _table_rows(everything, sample, path, folded)
 
 
 def _json_rows(lines: Iterable[str], path: Path) -> Iterator[dict[str, Json]]:
@@ -73,11 +83,38 @@ def _table_rows(
         delimiter, lines = declared[1], itertools.chain(["\n"], itertools.islice(lines, 1, None))
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _fit(sample, each, path, fields))
-    records = _records(lines, delimiter, path)
+    return _rows_of(_records(lines, delimiter, path), delimiter, path, fields)
+
+
+def _sheet_records(path: Path, fields: dict[str, str]) -> Iterator[_Record]:
+    """Those of the first sheet, unless another has more of the expected columns."""
+
+    def records(rows: Iterable[list[object]]) -> Iterator[_Record]:
+        for number, row in enumerate(rows, 1):
+            # As in a CSV file that a spreadsheet saves, where only a cell of several lines would be in quotes.
+            record = _Record(number, [cell if "\n" in cell else cell.strip(_SPACES) for cell in as_cells(row)])
+            if record.filled:
+                yield record
+
+    def known(rows: Iterable[list[object]]) -> int:
+        return max((each.known(fields) for each in itertools.islice(records(rows), _MOST_TITLE_ROWS)), default=-1)
+
+    return records(max(read_sheets(path).values(), key=known, default=()))
+
+
+def _rows_of(
+    records: Iterator[_Record], delimiter: str, path: Path, fields: dict[str, str]
+) -> Iterator[dict[str, Json]]:
     top = list(itertools.islice(records, _MOST_TITLE_ROWS))
     if not top:
         return
     at = _header_index(top, fields)
+    if at and delimiter and _may_be_one_column(top, at, delimiter, fields):
+        message = (
+            f"'{top[0].cells[0][:40]}' may be a title, or the name of the only column; "
+            f"delete it if it is a title, or else put the cells that hold {delimiter!r} in quotes"
+        )
+        raise file_error(path, message, top[0].line)
     header, names = top[at], _column_names(top[at], path, fields)
     for record in itertools.chain(top[at + 1 :], records):
         if record.cells != header.cells or header.filled == 1:  # Files that were joined repeat their header.
@@ -101,11 +138,23 @@ def _records(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[_Reco
             cells = _without_stray_spaces(taken, delimiter, path, number)
         if cells is None:
             return
-        record = _Record(number, [cell.strip(_SPACES) for cell in cells])
+        text = "".join(taken)
+        record = _Record(number, list(_trimmed(cells, text, delimiter)), text)
         number += len(taken)
         taken.clear()
         if record.filled:
             yield record
+
+
+def _trimmed(cells: list[str], text: str, delimiter: str) -> Iterator[str]:
+    """Spaces around a cell are dropped, unless they are inside its quotes. The reader does not tell which had any."""
+    at = 0
+    for cell in cells:
+        while text.startswith(" ", at):
+            at += 1
+        is_quoted = text.startswith('"', at)
+        yield cell if is_quoted else cell.strip(_SPACES)
+        at = text.find(delimiter, at + len(cell) + (cell.count('"') + 2 if is_quoted else 0)) + 1
 
 
 def _without_stray_spaces(lines: list[str], delimiter: str, path: Path, number: int) -> list[str]:
@@ -127,7 +176,7 @@ def _fit(sample: list[str], delimiter: str, path: Path, fields: dict[str, str]) 
         return -1, False, False, 0, 0
     at = _header_index(records[:_MOST_TITLE_ROWS], fields)
     header = records[at]
-    known = sum(_folded(cell) in fields for cell in header.cells)
+    known = header.known(fields)
     is_clean = not any(other in cell for cell in header.cells for other in ";\t")
     alike = sum(len(record.cells) == len(header.cells) for record in records) / len(records)
     return known, len(header.cells) > 1, alike > 0.5 and is_clean, alike, len(header.cells)
@@ -135,7 +184,7 @@ def _fit(sample: list[str], delimiter: str, path: Path, fields: dict[str, str]) 
 
 def _header_index(top: list[_Record], fields: dict[str, str]) -> int:
     """Which of the first records is the header. Those before it are titles, which are narrower."""
-    known = [sum(_folded(cell) in fields for cell in record.cells) for record in top]
+    known = [record.known(fields) for record in top]
     widths = [record.filled for record in top]
     if any(known):
         at = known.index(max(known))
@@ -153,6 +202,17 @@ def _header_index(top: list[_Record], fields: dict[str, str]) -> int:
     return 0
 
 
+def _may_be_one_column(top: list[_Record], at: int, delimiter: str, fields: dict[str, str]) -> bool:
+    """`Place` above `Portland, Oregon` looks like a title above a header. A blank row or a known name settles it."""
+    header, above = top[at], top[at - 1]
+    if header.known(fields) or len(above.cells) > 1:
+        return False
+    is_spaced_like_prose = header.text.count(f"{delimiter} ") == header.text.count(delimiter)
+    is_set_apart = header.line > above.line + 1
+    is_spelled_as_fields = all(re.fullmatch(r"[a-z_][a-z0-9_]*", cell) for cell in header.cells)
+    return is_spaced_like_prose or not (is_set_apart or is_spelled_as_fields or len(top[0].text.split()) > 2)
+
+
 def _is_label_row(record: _Record) -> bool:
     return all(len(cell) <= 60 and not re.fullmatch(r"[\d\s.,:/-]+|.*[.!?]", cell) for cell in record.cells)
 
@@ -162,7 +222,8 @@ def _lines_up(header: _Record, below: list[_Record]) -> bool:
 
 
 def _column_names(header: _Record, path: Path, fields: dict[str, str]) -> list[str]:
-    names = [cell if cell in fields.values() else fields.get(_folded(cell), cell) for cell in header.cells]
+    cells = (cell.strip(_SPACES) for cell in header.cells)
+    names = [cell if cell in fields.values() else fields.get(_folded(cell), cell) for cell in cells]
     seen = set()
     for name in filter(None, names):
         if name in seen:
@@ -193,4 +254,4 @@ def _row(record: _Record, names: list[str], delimiter: str, path: Path) -> dict[
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.casefold())
+    return re.sub(r"[\s_-]+", "_", name.strip(_SPACES).casefold())

@@ -1,13 +1,15 @@
 """File operations that cannot leave one folder. The public methods' docstrings are what the model reads."""
 
+import codecs
 import contextlib
+import io
 import itertools
 import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from studio.document.encoding import decode
+from studio.document.encoding import decode, stream_encoding
 from studio.document.patterns import compile_pattern, search
 from studio.document.problems import StudioError
 from studio.document.reading import write_atomically
@@ -16,6 +18,7 @@ from studio.tools.tool import ToolError
 MAX_FILE_BYTES = 10_000_000
 _MOST_ENTRIES = 1000
 _MOST_MATCHES = 200
+_MOST_SKIPPED = 20
 _LONGEST_MATCH = 300
 _changing = threading.Lock()
 """An edit reads and then writes, so two agents' changes must not interleave."""
@@ -62,14 +65,23 @@ class Workspace:
         """
         with _changing, _reporting(path):
             file = self._inside(path)
-            # Not decoded as for reading, so that every other byte stays as it is.
-            text = _bytes_of(file, path).decode(errors="surrogateescape")
+            data = _bytes_of(file, path)
+            encoding = _exact_encoding(data, path)
+            text = data.decode(encoding)
             if "\r\n" in text and "\r" not in old_text + new_text:
                 old_text, new_text = old_text.replace("\n", "\r\n"), new_text.replace("\n", "\r\n")
             if not old_text or text.count(old_text) != 1:
                 count = text.count(old_text) if old_text else 0
                 raise ToolError(f"old_text occurs {count} times in '{path}', and must occur exactly once")
-            write_atomically(file, text.replace(old_text, new_text).encode(errors="surrogateescape"))
+            before, _, after = text.partition(old_text)
+            try:
+                added = new_text.encode(encoding)
+            except UnicodeEncodeError as error:
+                lacking = error.object[error.start]
+                raise ToolError(f"'{path}' is saved as {encoding}, which cannot hold '{lacking}'") from None
+            # Spliced, as some encodings have two spellings of a character, and every other byte must stay.
+            start, end = len(before.encode(encoding)), len(data) - len(after.encode(encoding))
+            write_atomically(file, data[:start] + added + data[end:])
         return f"Edited {path}."
 
     def list_files(self, path: str = ".") -> str:
@@ -89,11 +101,15 @@ class Workspace:
             path: The folder or file to search, relative to the workspace.
         """
 
+        skipped: list[str] = []
+
         def matches() -> Iterator[str]:
             for name, file in self._files(path):
                 try:
                     lines = _text_of(file, name).splitlines()
-                except (OSError, StudioError):
+                except (OSError, StudioError) as error:
+                    reason = f"{name}: {error.strerror}" if isinstance(error, OSError) else error
+                    skipped.append(f"[not searched: {reason}]")
                     continue
                 for number, line in enumerate(lines, 1):
                     if search(pattern, line):
@@ -101,7 +117,9 @@ class Workspace:
 
         with _reporting(path):
             compile_pattern(pattern)
-            return _first(_MOST_MATCHES, matches()) or "Nothing matches."
+            found = _first(_MOST_MATCHES, matches()) or "Nothing matches."
+        more = [f"[and {len(skipped) - _MOST_SKIPPED} more files]"] if len(skipped) > _MOST_SKIPPED else []
+        return "\n".join([found, *skipped[:_MOST_SKIPPED], *more])
 
     def delete_file(self, path: str) -> str:
         """Delete a file, or an empty folder, in the workspace.
@@ -153,10 +171,15 @@ def _bytes_of(file: Path, name: str) -> bytes:
 
 
 def _text_of(file: Path, name: str) -> str:
-    text = decode(_bytes_of(file, name), name)
-    if "\0" in text:
-        raise ToolError(f"'{name}' is not a text file")
-    return text
+    return decode(_bytes_of(file, name), name)
+
+
+def _exact_encoding(data: bytes, name: str) -> str:
+    """One that reads a byte order mark as a character, so that writing adds none and keeps the byte order."""
+    encoding = stream_encoding(io.BytesIO(data), name).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        return f"{encoding}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
+    return encoding
 
 
 def _first(count: int, lines: Iterator[str]) -> str:

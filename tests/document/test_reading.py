@@ -1,9 +1,15 @@
+import csv
+import datetime
+import io
+import random
+
 import pytest
 
 from studio.document import reading
 from studio.document.problems import GraphError
 from studio.document.reading import decode, parse_json, read_env, read_json
 from studio.document.rows import read_rows
+from tests.support.workbooks import write_workbook
 
 TEXT = "Genève – “naïve” für 5 €\nÇa déçoit, não, «\xa0café…\xa0»\n"
 
@@ -25,12 +31,11 @@ def test_text_reads_the_same_however_it_was_saved(encoding, line_end):
 
 
 @pytest.mark.parametrize("data, cause", [
-    ("a\n评审结果".encode("gbk"), "line 2: the text encoding"), ("Привет".encode("cp1251"), "encoding"),
-    ("café".encode("mac-roman"), "encoding"), ("café".encode("cp850"), "encoding"),
-    ("é".encode() + "é".encode("cp1252"), "mixed"), ("abc".encode("utf-16")[:-1], "UTF-16, but is damaged"),
-    (b"PK\x03\x04", "Excel workbook"), (b"some text\0and more of it", "NUL"),
+    ("a\né".encode() + "é".encode("cp1252"), "line 2: .*mixed"),
+    ("abc".encode("utf-16")[:-1], "UTF-16, but it is damaged"),
+    (b"PK\x03\x04\0\0", "not plain text"), (b"some text\0and more of it", "not plain text"),
 ])  # fmt: skip
-def test_an_encoding_that_would_be_a_guess_is_refused(data, cause):
+def test_what_is_damaged_or_no_text_is_refused(data, cause):
     with pytest.raises(GraphError, match=cause):
         decode(data, "f")
 
@@ -71,7 +76,7 @@ def test_env_files_read_as_people_write_them(written, encoding):
 
 
 @pytest.mark.parametrize("text, cause", [
-    ("A=1\n\nA=hush", "line 3: A is repeated"), ('A=1\nB="hush', "line 2: expected"), ("A: hush", "line 1"),
+    ('A=1\nB="hush', "line 2: expected"), ("A: hush", "line 1"),
     ("A=“hush”", "curly quotes"),
 ])  # fmt: skip
 def test_a_bad_env_line_is_named_but_never_quoted(written, text, cause):
@@ -126,3 +131,59 @@ def test_a_bad_row_names_its_line(written, name, text, cause):
 def test_an_accent_far_into_a_large_file_decides_its_encoding(written):
     rows = list(read_rows(written(b"a,b\n" + (b"x" * 500 + b",y\n") * 3000 + "é,z\n".encode("cp1252"))))
     assert (len(rows), rows[-1]) == (3001, {"a": "é", "b": "z"})
+
+
+@pytest.mark.parametrize("encoding, text", [
+    ("cp1250", "Děkuji za rychlé doručení, zboží přišlo v pořádku"), ("cp1250", "Proszę o szybką wysyłkę, dziękuję"),
+    ("cp1251", "Спасибо за быструю доставку"), ("cp932", "注文した商品がまだ届いていません。"),
+    ("gbk", "评审结果已经公布，请查收"),
+    ("cp1254", "Siparişim henüz gelmedi, lütfen yardımcı olur musunuz"),
+    ("cp949", "주문한 상품이 아직 도착하지 않았습니다"),
+    ("cp1252", "Genève"), ("cp1252", "5 €\n£3"), ("cp1252", "it’s São Paulo"), ("utf-8", "\x1b[0m\x01 ~{ab~}"),
+])  # fmt: skip
+def test_regional_encodings_are_read(encoding, text):
+    assert decode(f"id;text\r\n1;{text}".encode(encoding), "f") == f"id;text\n1;{text}"
+
+
+def test_an_env_file_expands_variables_and_its_last_value_counts(written, monkeypatch):
+    monkeypatch.setenv("OUTER", "o")
+    path = written("A=1\nA=2\nB=${A}-${OUTER}-${ABSENT:-x}\n", ".env")
+    assert read_env(path) == {"A": "2", "B": "2-o-x"}
+
+
+@pytest.mark.parametrize("text", [
+    "Place\nPortland, Oregon\nSalem, Oregon\nBend, Oregon\n", "Name\nSmith,Ann\nJones,Bo\nLee,Cy\n",
+    "Where the customer lives\n\nPortland, Oregon\nSalem, Oregon\n", "Tags\nRed; Blue\nGreen; Pink\nTan; Grey\n",
+])  # fmt: skip
+def test_a_column_name_is_never_taken_for_a_title(written, text):
+    with pytest.raises(GraphError, match=r"line 1: .* the only column"):
+        list(read_rows(written(text)))
+
+
+def test_quoted_cells_come_back_exactly(written):
+    chance = random.Random(1)
+    rows = [{name: "".join(chance.choices(' \t,"\nx', k=6)) + "y " for name in "abc"} for _ in range(200)]
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(["abc", *(row.values() for row in rows)])
+    assert list(read_rows(written(text.getvalue()))) == rows
+    assert list(read_rows(written('a,b,c\n x , " y " , z \n'))) == [{"a": "x", "b": " y ", "c": "z"}]
+
+
+def test_a_workbook_gives_the_sheet_with_the_expected_columns_as_text(tmp_path):
+    table = [
+        ["Orders"],
+        [],
+        ["Item", "count", "due", "paid"],
+        ["whisk", 3, datetime.date(2026, 3, 4), True],
+        ["pan", 0.1 + 0.2],
+    ]
+    path = write_workbook(tmp_path / "orders.ods", Notes=[["Read me"]], Orders=table)
+    assert list(read_rows(path, ["item"])) == [
+        {"item": "whisk", "count": "3", "due": "2026-03-04", "paid": "TRUE"},
+        {"item": "pan", "count": "0.3", "due": "", "paid": ""},
+    ]
+
+
+def test_a_damaged_workbook_is_named(written):
+    with pytest.raises(GraphError, match=r"rows\.xlsx: it cannot be read as a workbook"):
+        list(read_rows(written(b"PK\x03\x04 cut off", "rows.xlsx")))

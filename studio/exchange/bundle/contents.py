@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from studio.api.imports import Imports, module_files
 from studio.api.settings import library_folders
 from studio.document.document import SUFFIX, Document
 from studio.document.files import absolute, dump_document
@@ -21,7 +22,6 @@ from studio.document.tree import Tree, map_document
 from studio.document.values import Json
 from studio.engine.plan import Plan
 from studio.engine.resources import Need
-from studio.exchange.bundle.imports import Imports, module_files
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 
@@ -38,6 +38,8 @@ class Contents:
         self.files: dict[PurePosixPath, bytes] = {}
         self.warnings: list[Problem] = []
         self.packages: set[str] = set()
+        self.left_out: list[str] = []
+        """The names of data files and folders that a run may read."""
         self._anchors = {document.folder: PROJECT}
         self._placed: dict[Path, PurePosixPath] = {}
         self._modules = Modules(document, Memo("bundle"), library_folders(), {}, plan.sources)
@@ -49,7 +51,7 @@ class Contents:
             self._add(self._modules.of_file(str(path), path.parent))
         for each in self._pending:
             self.files[self._place(_file_of(each))] = dump_document(self._relocated(each)).encode()
-        self._add_needed_files()
+        self._add_needed_files(document.folder)
 
     def _add(self, document: Document) -> PurePosixPath:
         if all(_file_of(document) != _file_of(other) for other in self._pending):
@@ -139,12 +141,14 @@ class Contents:
     def _link(self, document: Document, target: PurePosixPath) -> str:
         return posixpath.relpath(target, self._place(_file_of(document)).parent)
 
-    def _add_needed_files(self) -> None:
+    def _add_needed_files(self, folder: Path) -> None:
         for need in self._needs:
             module = need.name.rpartition(":")[0].strip() if need.kind == "code" else ""
             if need.file is None:
                 if module:
                     self._add_package(module)
+                elif need.kind == "folder":
+                    self._name_folder(folder / need.name)
             elif _is_private(file := absolute(need.file)):
                 self._warn(f"{file.name} may hold secrets, so it is left out", file)
             elif file.suffix == ".py":
@@ -152,6 +156,12 @@ class Contents:
                 self._add_code(file, file.parents[module.count(".")] if is_dotted else file.parent)
             else:
                 self.files[self._place(file)] = read_bytes(file)
+
+    def _name_folder(self, folder: Path) -> None:
+        """A workspace may hold anything, so what is in it is shared only by the user's own hand."""
+        if "${" in str(folder) or any(names for _, _, names in os.walk(folder)):
+            self.left_out.append(folder.name)
+            self._warn(f"the folder {folder.name} is not bundled; add it to the zip if a run reads its files", folder)
 
     def _add_package(self, module: str) -> None:
         """A module that is not a file beside a graph: a package beside one, or an installed one."""
@@ -173,6 +183,7 @@ class Contents:
             name for name in imports.packages if not any(module_files(f, name) for f in (root, file.parent))
         }
         for data in sorted(imports.mentioned - {*imports.neighbours, *self._placed}):
+            self.left_out.append(data.name)
             self._warn(f"the code names {data.name}, which is not bundled; add it to the zip if a run reads it", file)
 
     def _warn(self, message: str, file: Path) -> None:

@@ -20,8 +20,8 @@ from studio.document.values import Json
 from studio.engine.plan import Plan
 from studio.engine.resources import Need
 from studio.exchange.bundle.contents import Contents
-from studio.exchange.bundle.imports import pinned
 from studio.exchange.bundle.opening import BUNDLE_FORMAT, MANIFEST
+from studio.exchange.bundle.requirements import pinned
 from studio.materialize.build import materialize
 from studio.materialize.flow import input_fields
 
@@ -44,7 +44,7 @@ def bundle_of(
     extras = {
         MANIFEST: json.dumps({"format": BUNDLE_FORMAT, "graph": str(contents.graph)}, ensure_ascii=False) + "\n",
         "requirements.txt": "".join(f"{line}\n" for line in requirements),
-        "README.txt": _instructions(plan, contents.graph, moved, vars, default_model=default_model),
+        "README.txt": _instructions(plan, contents, moved, vars, default_model=default_model),
     }
     files = {**{PurePosixPath(name): text.encode() for name, text in extras.items()}, **contents.files}
     message = "the code imports '{}', which is not installed here, so requirements.txt lacks it"
@@ -91,8 +91,9 @@ def _needs_when_moved(contents: Contents, vars: Mapping[str, Json]) -> list[Need
 
 
 def _instructions(
-    plan: Plan, graph: PurePosixPath, needs: Sequence[Need], vars: Mapping[str, Json], *, default_model: bool
+    plan: Plan, contents: Contents, needs: Sequence[Need], vars: Mapping[str, Json], *, default_model: bool
 ) -> str:
+    graph = contents.graph
     options = [f"--set {shlex.quote(f'{name}=...')}" for name in input_fields(plan)]
     options += [f"--var {shlex.quote(f'{name}=...')}" for name in vars]
     variables = [need.name for need in needs if need.kind == "variable"]
@@ -110,6 +111,7 @@ def _instructions(
         f"    studio check {shlex.quote(str(graph))}",
         f"    {' '.join(['studio run', shlex.quote(str(graph)), *options])}",
         *_listing("Set these in the environment, or in a .env file beside the graph:", variables),
+        *_listing("It may read these files and folders, which are not in the bundle:", contents.left_out),
         *_listing("It starts these programs:", (need.name for need in needs if need.kind == "command")),
     ]
     return "\n".join(lines) + "\n"

@@ -17,6 +17,7 @@ _KEYS = (
     *("thinking", "skills", "retry", "agent_name", "task"),
 )
 _CONTROL_PARAMS = ("protocol", "tool_loop_limit")
+_CLIENT_PARAMS = ("extra_body", "extra_headers", "extra_query")
 _OWN_PARAMS = ("messages", "tools", "stream", "model")
 _RETRY_FILTERS = ("retry_on_status_codes", "retry_on_exception_types", "retry_on_error_substrings")
 
@@ -86,6 +87,11 @@ def _key_variable(config: Section, resources: Resources, leftovers: list[Tree]) 
 
 def _parameters(config: Section, leftovers: list[Tree]) -> Tree:
     params = {key: config.variables.portable(value) for key, value in config.section("params").table.items()}
+    if isinstance(params.get("extra_body"), dict):  # ChatDev's client merges it into the request, over the rest.
+        extra = params.pop("extra_body")
+        params |= extra
+    if client := {key: params.pop(key) for key in _CLIENT_PARAMS if key in params}:
+        leftovers.append(leftover(f"these params are no part of a request; set them on the model: {', '.join(client)}"))
     if refused := {key: params.pop(key) for key in _OWN_PARAMS if key in params}:
         leftovers.append(leftover(f"the agent sets these params itself: {', '.join(refused)}", {"params": refused}))
     if "max_output_tokens" in params:  # Its name in the Responses API.

@@ -2,18 +2,12 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
-
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from studio.document.encoding import file_error
 from studio.document.reading import read_bytes
-
-DISTRIBUTION = "agent-graph-studio"
 
 
 @dataclass
@@ -23,7 +17,7 @@ class Imports:
     packages: set[str] = field(default_factory=set)
     """Top-level names that have to be installed."""
     mentioned: set[Path] = field(default_factory=set)
-    """Other files beside the code whose names it holds."""
+    """Other files and folders beside the code whose names it holds."""
 
     def follow(self, start: Path, root: Path) -> None:
         """Add all that `start` imports, when `root` is where Python looks for modules."""
@@ -64,32 +58,6 @@ def module_files(root: Path, name: str) -> list[Path]:
     return [file for place in places for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file()]
 
 
-def pinned(packages: Iterable[str]) -> tuple[list[str], list[str]]:
-    """A requirement for the product, for `packages` and for all that they need; and those that are not installed."""
-    owners = metadata.packages_distributions()
-    wanted = sorted(set(packages) - {"studio"})
-    pending = [Requirement(name) for name in (DISTRIBUTION, *(name for top in wanted for name in owners.get(top, ())))]
-    lines: dict[str, str] = {}
-    seen = set()
-    for requirement in pending:
-        name = canonicalize_name(requirement.name)
-        if (name, frozenset(requirement.extras)) in seen:
-            continue
-        seen.add((name, frozenset(requirement.extras)))
-        try:
-            found = metadata.distribution(name)
-        except metadata.PackageNotFoundError:
-            continue
-        marker = str(requirement.marker or "")
-        lines.setdefault(
-            name, f"{name}=={found.version}" + (f" ; {marker}" if marker and "extra" not in marker else "")
-        )
-        for needed in map(Requirement, found.requires or ()):
-            if not needed.marker or any(needed.marker.evaluate({"extra": e}) for e in ("", *requirement.extras)):
-                pending.append(needed)
-    return sorted(lines.values()), [top for top in wanted if top not in owners]
-
-
 def _parsed(file: Path) -> ast.AST:
     try:
         return ast.parse(read_bytes(file))
@@ -102,6 +70,6 @@ def _names_a_file(value: object, folder: Path) -> bool:
     if not isinstance(value, str) or not 0 < len(value) < 100 or Path(value).is_absolute():
         return False
     try:
-        return (folder / value).is_file()
+        return (folder / value).is_file() or (any(map(str.isalnum, value)) and (folder / value).is_dir())
     except (OSError, ValueError):
         return False
