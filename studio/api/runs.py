@@ -96,10 +96,12 @@ def new_run(
     fork: ForkPoint | None = None,
     pins: Mapping[str, Pin] | None = None,
     only: SpanRecord | None = None,
+    code: Mapping[str, str] | None = None,
 ) -> Run:
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
     `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
+    `code` is stored with it: a node's path → a digest of the files that it uses.
     """
     plan = plan or plan_of(document, vars=vars)
     host = _ready_host(plan, dry_run, model)
@@ -116,7 +118,7 @@ def new_run(
             forked_from=fork.run_id if fork else "",
             partial=bool(only or pins),
         )
-        setup = {**_stored_graph(document, plan, vars or {}, host), "model": model}
+        setup = {**_stored_graph(document, plan, vars or {}, host), "model": model, "code": code or {}}
         setup["fork"] = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
         _attach(run, run_store().create(summary, setup, host.secrets))
     return run

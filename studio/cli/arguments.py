@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import argparse
+import contextlib
 import gc
+import math
 import sys
 from pathlib import Path
 
@@ -45,6 +47,20 @@ def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1, not '{text}'")
     return int(text)
+
+
+def positive_number(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number above 0, such as 2.50, not '{text}'")
+
+
+def share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return value
+    raise argparse.ArgumentTypeError(f"expected a share from 0 to 1, such as 0.9 or 90%, not '{text}'")
 
 
 def open_graph(path: Path) -> Document:

@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions.add_parser("delete", help="delete runs").add_argument("runs", nargs="+", metavar="RUN")
     prune = actions.add_parser("prune", help="delete old runs")
     prune.add_argument("--older-than", type=float, metavar="DAYS", help="only those last written before then")
-    prune.add_argument("--keep", type=int, metavar="N", help="spare the newest N")
+    prune.add_argument("--keep", type=int, metavar="N", help="spare the newest N runs and the newest N batches")
 
 
 def main(args: argparse.Namespace) -> int:

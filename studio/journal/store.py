@@ -87,6 +87,9 @@ class RunStore:
     def groups(self, prefix: str = "") -> list[str]:
         return sorted(path.name for path in self.folder.glob(f"{prefix}*") if path.is_dir())
 
+    def members(self, group: str) -> list[str]:
+        return [f"{group}.{path.stem}" for path in (self.folder / group).glob(f"*{_SUFFIX}")]
+
     def summary(self, run_id: str) -> RunSummary:
         reader = self.reader(run_id)
         # Asked first: a run that ends between the two looks would otherwise seem interrupted.
@@ -109,19 +112,30 @@ class RunStore:
         self._remove(path)
 
     def prune(self, *, older_than_days: float = 0, keep: int = 0) -> int:
-        """Delete the runs last written before then, but for the newest `keep` and those in use. Gives the count."""
+        """Delete the runs last written before then, but for the newest `keep` and those in use. Gives the count.
+
+        A group stays or goes as a whole, and the newest `keep` groups stay too.
+        """
         cutoff = time.time() - older_than_days * 86_400
-        rows = [f"{group}.{path.stem}" for group in self.groups() for path in (self.folder / group).glob(f"*{_SUFFIX}")]
+        groups = sorted(filter(None, map(self.members, self.groups())), key=self._last_written, reverse=True)
         deleted = 0
-        for run_id in self.ids()[keep:] + rows:
+        for ids in [[run_id] for run_id in self.ids()[keep:]] + groups[keep:]:
             with contextlib.suppress(StoreError, OSError):
-                if self._path(run_id).stat().st_mtime <= cutoff:
-                    self.delete(run_id)
-                    deleted += 1
+                locks = (self._path(run_id).with_suffix(".lock") for run_id in ids)
+                if self._last_written(ids) <= cutoff and not any(map(RunLock.is_held, locks)):
+                    for run_id in ids:
+                        self.delete(run_id)
+                        deleted += 1
         for group in self.groups():
             with contextlib.suppress(OSError):
                 (self.folder / group).rmdir()
         return deleted
+
+    def _last_written(self, ids: list[str]) -> float:
+        try:
+            return max(self._path(run_id).stat().st_mtime for run_id in ids)
+        except OSError:  # Another process is deleting them.
+            return 0
 
     def _path(self, run_id: str) -> Path:
         return self.folder / (run_id.replace(".", "/") + _SUFFIX)

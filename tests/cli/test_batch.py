@@ -14,13 +14,13 @@ def lines(studio):
     return sorted(map(json.loads, studio.read("out.jsonl").splitlines()), key=lambda line: line["row"])
 
 
-def test_a_second_batch_retries_only_the_failures_and_pays_for_nothing_twice(studio, server):
+def test_a_mended_graph_gives_new_results_and_pays_for_nothing_twice(studio, server):
     studio.write("rows.csv", "n\n5\n0\n2\n")
     studio.write(FILE, graph([node("a", "agent"), calc("half", v="10 // int(n)")]))
     assert "row 2: g>half" in studio(*BATCH, status=1).stderr
     studio.write(FILE, graph([node("a", "agent"), calc("half", v="-1")]))
-    assert studio(*BATCH).json["kept"] == 2
-    assert ([line["output"]["v"] for line in lines(studio)], len(server.requests)) == ([2, -1, 5], 3)
+    assert studio(*BATCH).json["kept"] == 0
+    assert ([line["output"]["v"] for line in lines(studio)], len(server.requests)) == ([-1, -1, -1], 3)
 
 
 def test_an_interrupted_batch_goes_on_even_after_a_torn_line(studio, server):

@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QModelIndex, QTimer
 from PySide6.QtWidgets import QCheckBox, QProgressBar, QPushButton, QTreeView, QWidget
 
-from studio.api.batch import Batch
-from studio.api.batch_results import Results, Totals
+from studio.api.batch.results import Results, Totals
+from studio.api.batch.running import Batch
 from studio.document.problems import StudioError, writing
 from studio.document.values import Json
 from studio.editor import preferences, theme

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from studio.api.batch_results import Results, Totals
+from studio.api.batch.results import Results, Totals
 from studio.document.problems import StudioError
 from studio.document.rows import read_rows
 from studio.engine.plan import Plan

@@ -7,7 +7,7 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
-from studio.api.batch_results import Line, Results, Totals
+from studio.api.batch.results import Line, Results, Totals
 from studio.document.problems import StudioError
 from studio.document.variables import as_text
 from studio.editor import theme

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import json
+import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TextIO
@@ -15,9 +17,11 @@ from studio.document.problems import StudioError, writing
 from studio.document.values import Json
 from studio.document.variables import as_text
 from studio.engine.output import Usage
-from studio.engine.reuse import digest
+from studio.journal.lock import RunLock
 
 Line = dict[str, Json]
+VERSION = 2
+"""Of a line. One that names none is of version 1, and has no `key` or `recipe`."""
 _PLAIN_COLUMNS = ("row", "status", "passed", "dry_run", "error", "check_error")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
@@ -34,12 +38,20 @@ class Totals:
     usage: Usage = field(default_factory=Usage)
 
     def add(self, line: Line) -> None:
+        self.count(line)
+        self.usage += usage_of(line)
+
+    def count(self, line: Line) -> None:
         self.done += line["status"] == "done"
         self.failed += line["status"] != "done"
         self.checked += "passed" in line
         self.passed += bool(line.get("passed"))
-        usage = line.get("usage") or {}
-        self.usage += Usage(*(usage.get(key, 0) for key in ("input_tokens", "output_tokens", "cost", "calls")))
+
+    def meets(self, min_pass: float | None) -> bool:
+        """Whether at least this share of all rows passed. Without one, every row must."""
+        if min_pass is None:
+            return not self.failed and self.passed == self.checked
+        return self.passed / self.rows >= min_pass - 1e-12
 
     def __str__(self) -> str:
         parts = [f"{self.done} of {self.rows} done" + (f" ({self.kept} from before)" if self.kept else "")]
@@ -48,8 +60,17 @@ class Totals:
         return ", ".join(parts + ([str(self.usage)] if self.usage.calls else []))
 
 
+def usage_of(line: Line) -> Usage:
+    return Usage(**{key: value for key, value in (line.get("usage") or {}).items() if key in Usage.__match_args__})
+
+
+def dry_twin(path: Path) -> Path:
+    """Where a dry run writes in place of a file with real results."""
+    return path.with_suffix(f".dry-run{path.suffix}")
+
+
 class Results:
-    """One line for each row, in the order in which they finished. Nothing here holds all rows at once."""
+    """One line for each row, added as it finishes. Nothing here holds all rows at once."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -75,44 +96,61 @@ class Results:
                     if not text.endswith(b"\n") and b'{"row"'.startswith(text[:6]):
                         return  # A kill cut the last line short; its row is run again.
                     raise StudioError(f"{self.path}, line {number}: this is no result of a batch") from None
+                if line and line.get("version", 1) not in range(1, VERSION + 1):
+                    raise StudioError(f"{self.path} was written by a newer Agent Graph Studio")
                 if line:
                     yield offset, line
                 offset += len(text)
 
-    def keep_done(
-        self,
-        rows: Iterator[tuple[int, Line]],
-        dry_run: bool,
-        revise: Callable[[Line], Line],
-        report: Callable[[Line], None],
-    ) -> set[int]:
-        """Drop the lines of the rows that must run again: failed, changed since, or only a dry run."""
-        inputs = {
-            line["row"]: digest(line["input"]) if "input" in line else None
-            for line in self.lines()
-            if line["status"] == "done" and (dry_run or not line.get("dry_run"))
-        }
-        again = set()
-        done: set[int] = set()
-        for number, row in rows:
-            if number in inputs and inputs[number] in (None, digest(row)):
-                done.add(number)
-            elif self.path.exists():
-                again.add(number)
-        target = self.path.resolve()  # A file can be renamed only within its own file system.
-        temporary = target.with_name(f".{target.name}.tmp")
+    def has_real_lines(self) -> bool:
+        return any(not line.get("dry_run") for line in self.lines())
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock lies beside the file, so that it holds for every user, run store and spelling of the path."""
+        path = self._beside("lock")
+        lock = None
+        with writing(self.path), contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+        with contextlib.suppress(FileNotFoundError):  # Its holder has just removed it.
+            before = path.stat()
+            if (lock := RunLock.take(path)) and not (path.exists() and os.path.samestat(before, path.stat())):
+                lock.release()
+                lock = None
+        if lock is None:
+            raise StudioError(f"another batch is writing {self.path}")
+        try:
+            yield
+        finally:
+            if os.name == "nt":  # Windows removes no file that is open, and so none that another has taken since.
+                lock.release()
+            with contextlib.suppress(OSError):
+                path.unlink()
+            lock.release()
+
+    def replace(self, texts: Iterable[str]) -> None:
+        """Put these lines in place of all others, in one step."""
+        temporary = self._beside("tmp")
         with writing(self.path):
-            with _open_lines(temporary, "w") as file:
-                for line in self.lines():
-                    if line["row"] in done and line["status"] == "done":
-                        report(line := revise(line))
-                    elif line["row"] in done or line["row"] in again:
-                        continue
-                    file.write(json.dumps(line, ensure_ascii=False) + "\n")
-            if self.path.exists():
-                shutil.copymode(self.path, temporary)
-            temporary.replace(target)
-        return done
+            try:
+                with _open_lines(temporary, "w") as file:
+                    file.writelines(f"{text}\n" for text in texts)
+                    file.flush()
+                    os.fsync(file.fileno())
+                if self.path.exists():
+                    shutil.copymode(self.path, temporary)
+                temporary.replace(self.path.resolve())
+            finally:
+                temporary.unlink(missing_ok=True)
+
+    def sort(self) -> None:
+        places = [(line["row"], offset) for offset, line in self.located()]
+        if places != (ordered := sorted(places)):
+            self.replace(json.dumps(self.line_at(offset), ensure_ascii=False) for _, offset in ordered)
+
+    def _beside(self, suffix: str) -> Path:
+        target = self.path.resolve()  # A file can be renamed only within its own file system.
+        return target.with_name(f".{target.name}.{suffix}")
 
     def append(self, text: str) -> None:
         with writing(self.path), _open_lines(self.path, "a") as file:
