@@ -62,3 +62,28 @@ def test_a_file_that_is_no_batch_result_is_left_alone(studio):
     assert "out.jsonl, line 1" in studio(*BATCH, status=2).stderr
     assert "overwrite" in studio("batch", FILE, "rows.csv", "-o", "rows.csv", status=2).stderr
     assert studio.read("out.jsonl") == "my notes"
+
+
+def test_a_pass_mark_decides_the_status(studio):
+    studio.write("rows.csv", "n\n1\n2\n0\n5\n")
+    studio.write(FILE, graph([calc("a", v="10 // int(n)")]))
+    studio(*BATCH, "--check", "v > 2", "--min-pass", "50%")
+    assert "fewer than 60%" in studio(*BATCH, "--check", "v > 2", "--min-pass", "0.6", status=1).stderr
+    assert "needs --check" in studio(*BATCH, "--min-pass", "0.6", status=2).stderr
+
+
+def test_what_a_killed_try_spent_is_counted(studio, server):
+    studio.write("rows.csv", "n\n1\n")
+    studio.write(FILE, graph([node("a", "agent"), node("b", "agent")]))
+    server.script = ["a", endless("b")]
+    process = studio.start(*BATCH)
+    while len(server.requests) < 2:
+        time.sleep(0.01)
+    process.kill()
+    process.communicate()
+    assert "budget of 5 is spent" in studio(*BATCH, "--max-tokens", "5", status=1).stderr
+    assert (studio(*BATCH).json["usage"]["calls"], lines(studio)[0]["usage"]["calls"], len(server.requests)) == (
+        2,
+        2,
+        3,
+    )

@@ -182,3 +182,14 @@ def test_a_bad_bundle_is_refused_and_nothing_is_unpacked(project, studio_home, m
     with pytest.raises(StudioError, match=cause):
         open_bundle(project.zip)
     assert not list(studio_home.iterdir())
+
+
+def test_data_that_stays_behind_is_named(project):
+    project.write("src/kb/refunds.md", "30 days")
+    project.write("src/rates/euro.txt", "1")
+    project.write("src/f.py", "import os\ndef f(state): return {'rates': os.listdir('rates')}")
+    agent = {"name": "a", "type": "agent", "config": {"tools": [{"$shared": "files"}]}}
+    resources = {"files": {"type": "files", "workspace": "kb"}}
+    files = project.bundle(graph(agent, function("f", "f.py:f"), resources=resources))
+    for name in ("kb", "rates"):
+        assert f" {name}" in project.warnings and f"    {name}\n" in files["README.txt"]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QModelIndex, QTimer
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QProgressBar, QPushButton, QTreeView, QWidget
 
 from studio.api.batch.results import Results, Totals
@@ -14,7 +15,7 @@ from studio.document.problems import StudioError, writing
 from studio.document.values import Json
 from studio.editor import preferences, theme
 from studio.editor.batch.form import BatchForm
-from studio.editor.batch.survey import Survey, survey
+from studio.editor.batch.survey import Choices, Survey, survey
 from studio.editor.batch.table import ResultsTable
 from studio.editor.dialogs import ask_save_path, confirm
 from studio.editor.panel import SessionPanel
@@ -48,6 +49,9 @@ class BatchPanel(SessionPanel):
         self._bar = QProgressBar(textVisible=False)
         self._status = label(wrap=True)
         self._status.setMinimumWidth(1)  # Else a long path in an error would widen the dock.
+        self._warning, self._withhold = label(role="warning", wrap=True), QPushButton("Keep it from the graph")
+        self._warning.setMinimumWidth(1)
+        self._resurvey = QTimer(self, interval=300, singleShot=True)
         self._others = [ElidedLabel(role="muted") for _ in range(_MOST_COMPARED)]
         self._view = QTreeView(rootIsDecorated=False, uniformRowHeights=True)
         self._timer = QTimer(self, interval=200)
@@ -57,6 +61,9 @@ class BatchPanel(SessionPanel):
         self._failures.toggled.connect(self._filter)
         self._view.activated.connect(self._open_row)
         self._form.files_changed.connect(self._show_results)
+        self._form.scoring_changed.connect(self._resurvey.start)
+        self._resurvey.timeout.connect(self._show_results)
+        self._withhold.clicked.connect(self._expect_leaked)
         self._timer.timeout.connect(self._catch_up)
         self.workspace.close_guards.append(self._may_close)
         self.workspace.on_shutdown.append(self._stop)
@@ -76,11 +83,18 @@ class BatchPanel(SessionPanel):
         controls.setLayout(column(self._form, buttons, self._bar, None, margin=8))
         headline = row(self._status, self._failures)
         headline.setStretch(0, 1)
-        totals = column(headline, *self._others, margin=6, spacing=2)
+        warning = row(self._warning, self._withhold)
+        warning.setStretch(0, 1)
+        totals = column(headline, warning, *self._others, margin=6, spacing=2)
         self.setLayout(row(controls, column(totals, self._view, spacing=0), spacing=0))
 
     def attach(self, session: Session) -> None:
         self.listen(session.plan_changed, self._form.refresh)
+        self.listen(session.plan_changed, lambda *_: self._resurvey.start() if self.isVisible() else None)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._resurvey.start()
 
     def refresh(self) -> None:
         self._form.refresh()
@@ -98,8 +112,11 @@ class BatchPanel(SessionPanel):
             self._surveying = self.workspace.spawn(self._take_survey(self.session, rows))
 
     async def _take_survey(self, session: Session, rows: Path) -> None:
-        plan, results, out = session.plan, self._form.alternatives(), self._form.out
-        self._survey = await in_thread(lambda: survey(plan, rows, results, out, _MOST_COMPARED))
+        form, workspace = self._form, self.workspace
+        plan, results = session.plan, form.alternatives()
+        choices = Choices(rows, form.out, form.check, form.expect, workspace.dry_run, workspace.model)
+        self._survey = await in_thread(lambda: survey(plan, choices, results, _MOST_COMPARED))
+        form.offer_columns(self._survey.columns)
         self._show_state(self._fault)
 
     def _catch_up(self, results: Results | None = None, *, anew: bool = False) -> None:
@@ -117,6 +134,7 @@ class BatchPanel(SessionPanel):
         totals.rows = max(self._survey.rows, finished)
         unfinished = 0 < finished < totals.rows
         caption = "Resume" if unfinished else "Retry failures" if totals.failed else "Run batch"
+        caption = "Run batch" if self._survey.outdated else caption
         self._start.setText("Stop" if running else caption)
         self._start.setEnabled(running or self._form.rows is not None)
         self._export.setEnabled(finished > 0 and not running)
@@ -127,12 +145,34 @@ class BatchPanel(SessionPanel):
         self._bar.setRange(0, totals.rows)
         self._bar.setValue(finished)
         self._show_totals(error or self._survey.fault, totals if finished or running else None)
+        self._show_warning()
+
+    def _show_warning(self) -> None:
+        lines = [
+            f"The check reads the column '{name}', which {path} sends to a model. Is it the answer?"
+            for name, path in list(self._survey.leaks.items())[:1]
+        ]
+        self._withhold.setVisible(bool(lines) and self._task is None)
+        if self._survey.outdated:
+            lines.append("The graph, its code or the model has changed since these results.")
+        self._warning.setText("\n".join(lines))
+        self._warning.setVisible(bool(lines))
+
+    def _expect_leaked(self) -> None:
+        for name in list(self._survey.leaks)[:1]:
+            self._form.add_expected(name)
+        self._show_results()
 
     def _show_totals(self, error: str, totals: Totals | None) -> None:
         survey = self._survey
         model = f"{survey.model}: " if survey.model and survey.others else ""
-        self._status.setText(error or (f"{model}{totals}" if totals and totals.rows else survey.about or _HINT))
-        theme.set_role(self._status, "error" if error else "" if totals else "muted")
+        text, mark = f"{model}{totals}" if totals and totals.rows else survey.about or _HINT, self._form.min_pass
+        missed = False
+        if totals and mark and totals.checked == totals.rows > 0:
+            missed = not totals.meets(mark)
+            text += f". That {'is below' if missed else 'meets'} the pass mark of {mark:.0%}."
+        self._status.setText(error or text)
+        theme.set_role(self._status, "error" if error or missed else "" if totals else "muted")
         for index, line in enumerate(self._others):
             line.setText(survey.others[index] if index < len(survey.others) else "")
             line.setVisible(bool(line.text()))
@@ -158,7 +198,7 @@ class BatchPanel(SessionPanel):
         finally:
             self._timer.stop()
             self._batch = self._owner = self._task = None
-            self._catch_up()
+            self._catch_up(self._table.results, anew=True)
         self._form.propose_results() if session is self.session else self.refresh()
         if error:
             self._show_state(error)
@@ -168,7 +208,8 @@ class BatchPanel(SessionPanel):
         rows, out, plan, document = form.rows, form.out, session.fresh_plan(), session.document
         if rows is None or out is None:
             raise StudioError("Choose a file of rows first.")
-        same_check = _remembered(session).get("check", "") == form.check
+        expect, budget, before = form.expect, form.budget(), _remembered(session)
+        same_check = all(before.get(name, "") == form.values()[name] for name in ("check", "expect"))
         if session.path:
             preferences.remember(
                 **{_REMEMBERED: (preferences.recall(_REMEMBERED) or {}) | {str(session.path): form.values()}}
@@ -176,14 +217,32 @@ class BatchPanel(SessionPanel):
         check, at_once, dry_run, model = form.check, form.concurrency, workspace.dry_run, workspace.model
         batch = await in_thread(
             lambda: Batch(
-                document, rows, out, plan=plan, dry_run=dry_run, model=model, check=check, concurrency=at_once
+                document,
+                rows,
+                out,
+                plan=plan,
+                dry_run=dry_run,
+                model=model,
+                check=check,
+                expect=expect,
+                budget=budget,
+                concurrency=at_once,
             )
         )
-        self._batch, self._survey = batch, replace(self._survey, rows=batch.totals.rows, fault="")
+        self._batch = batch
+        self._survey = replace(self._survey, rows=batch.totals.rows, fault="", leaks=batch.leaks, outdated=False)
         self._catch_up(batch.results, anew=True)
         self._timer.start()
         totals = await on_own_loop(batch.execute)
-        if totals.kept < totals.rows:
+        for notice in batch.notices:
+            workspace.notify(f"The batch {notice}.")
+        if batch.over_budget:
+            raise StudioError(f"{totals}. Stopped: {batch.over_budget}. Change the budget to go on.")
+        if batch.results.path != out:
+            message = f"{out.name} holds real results, so this dry run wrote {batch.results.path.name}."
+            workspace.notify(message)
+            return
+        if totals.kept < totals.rows or batch.notices:
             return
         if not same_check:
             workspace.notify("Every row was done already, so only the check was applied again.")

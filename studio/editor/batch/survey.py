@@ -1,11 +1,15 @@
 """What can be said of a file of rows before it runs, and how it went on other models. Uses no Qt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.api.batch.checking import leaks
+from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import Results, Totals
+from studio.api.host import host_problems, make_host
+from studio.document.expressions import parse_expression
 from studio.document.problems import StudioError
 from studio.document.rows import read_rows
 from studio.engine.plan import Plan
@@ -23,13 +27,29 @@ class Survey:
     """Whose results are on show, if their name tells."""
     others: Sequence[str] = ()
     """The totals of each other model."""
+    columns: Sequence[str] = ()
+    leaks: Mapping[str, str] = field(default_factory=dict)
+    """A column that the check reads → a node that sends it to a model."""
+    outdated: bool = False
+    """The results on show came from another graph, model or code."""
 
 
-def survey(plan: Plan, rows: Path, results: Mapping[str, Path], shown: Path | None, most: int) -> Survey:
+@dataclass(frozen=True)
+class Choices:
+    rows: Path
+    out: Path | None
+    check: str
+    expect: Collection[str]
+    dry_run: bool
+    model: str | None
+
+
+def survey(plan: Plan, choices: Choices, results: Mapping[str, Path], most: int) -> Survey:
+    shown = choices.out
     wanted, count = list(input_fields(plan)), 0
     columns: dict[str, None] = {}
     try:
-        for row in read_rows(rows, wanted):
+        for row in read_rows(choices.rows, [*choices.expect, *wanted]):
             count += 1
             columns.update(dict.fromkeys(row))
     except StudioError as error:
@@ -44,7 +64,20 @@ def survey(plan: Plan, rows: Path, results: Mapping[str, Path], shown: Path | No
     for name, path in [each for each in results.items() if each[1] != shown][:most]:
         with suppress(StudioError, OSError):  # Only its name is that of a results file.
             others.append(f"{name}: {_totals(path, count)}")
-    return Survey(count, about, model=next((name for name in results if results[name] == shown), ""), others=others)
+    model = next((name for name in results if results[name] == shown), "")
+    leaked: dict[str, str] = {}
+    with suppress(StudioError):  # There is no check, or it is half typed.
+        leaked |= leaks(plan, parse_expression(choices.check), [name for name in columns if name not in choices.expect])
+    return Survey(count, about, "", model, others, list(columns), leaked, _is_outdated(plan, choices))
+
+
+def _is_outdated(plan: Plan, choices: Choices) -> bool:
+    with suppress(StudioError, OSError):  # The batch reports it.
+        if choices.out and not plan.errors and (line := next(Results(choices.out).lines(), None)) and "recipe" in line:
+            host = make_host(plan.root.place.file, dry_run=choices.dry_run, model=choices.model)
+            host_problems(plan, host)
+            return bool(line["recipe"] != recipe_of(plan, host).digest)
+    return False
 
 
 def _totals(path: Path, rows: int) -> Totals:

@@ -1,6 +1,6 @@
 import pytest
 from PySide6.QtCore import QPoint
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QTreeView
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QSpinBox, QTreeView
 
 from studio.api.runs import run_store
 from studio.api.settings import update_settings
@@ -8,6 +8,7 @@ from studio.editor.forms.textbox import TextBox
 from tests.support.editor import answer, choose_file, click, click_row, fill, find, press, texts, wait_until
 from tests.support.graphs import calc, graph, node
 from tests.support.model_server import endless
+from tests.support.workbooks import write_workbook
 
 
 @pytest.fixture
@@ -122,3 +123,40 @@ def test_it_says_so_if_the_toolbars_model_would_make_no_difference(panel, open_g
     open_graph("own.graph.json", **graph([node("a", "agent", model={"$shared": "m"})]), resources=own)
     fill(find(panel, QLineEdit, "Rows file"), "rows.csv")
     wait_until(lambda: "Every agent names its own model" in texts(panel))
+
+
+def test_an_answer_that_would_reach_the_model_is_kept_from_it_with_one_click(panel, server, tmp_path):
+    write_workbook(tmp_path / "rows.ods", Sheet=[["n", "want"], [5, 2], [2, 4]])
+    fill(find(panel, QLineEdit, "Rows file"), "rows.ods")
+    fill(find(panel, TextBox, "Passes if"), "v == int(want)")
+    wait_until(lambda: "reads the column 'want', which g>a sends to a model" in texts(panel))
+    click(find(panel, QPushButton, "Keep it from the graph"))
+    wait_until(lambda: "sends to a model" not in texts(panel))
+    find(panel, QSpinBox, "Pass mark").setValue(60)
+    click(find(panel, QPushButton, "Run batch"))
+    wait_until(lambda: "1 of 2 passed" in texts(panel) and "is below the pass mark of 60%" in texts(panel))
+    assert len(server.requests) == 2 and "want" not in str(server.requests)
+
+
+def test_a_budget_stops_the_batch_and_a_larger_one_goes_on(panel, server):
+    find(panel, QSpinBox, "Rows at once").setValue(1)
+    fill(find(panel, QLineEdit, "Batch token budget"), "10")
+    click(find(panel, QPushButton, "Run batch"))
+    wait_until(lambda: "the token budget of 10 is spent" in texts(panel))
+    fill(find(panel, QLineEdit, "Batch token budget"), "100")
+    click(find(panel, QPushButton, "Resume"))
+    find(panel, QPushButton, "Retry failures")
+    assert len(server.requests) == 3
+
+
+def test_results_of_an_older_graph_are_marked(panel, window, monkeypatch):
+    fill(find(panel, QLineEdit, "Results file"), "out.jsonl")
+    press("Tab")
+    click(find(panel, QPushButton, "Run batch"))
+    find(panel, QPushButton, "Retry failures")
+    wait_until(lambda: panel._surveying.done())
+    assert "has changed" not in texts(panel)
+    monkeypatch.setenv("STUDIO_MODEL", "another")
+    window.workspace.settings_changed.emit()
+    wait_until(lambda: "has changed since these results" in texts(panel))
+    find(panel, QPushButton, "Run batch")

@@ -206,3 +206,9 @@ def test_the_command_writes_a_graph_and_never_replaces_the_workflow(desk, capsys
     printed = capsys.readouterr()
     assert "gemini" in printed.err and not printed.out
     assert json.loads(out.read_text())["nodes"][0]["type"] == "chat_agent"
+
+
+async def test_extra_body_is_merged_into_the_request(desk, server):
+    await desk.run(graph([agent("a", params={"top_p": 1, "extra_body": {"top_k": 5, "top_p": 0.5}})]))
+    request = server.requests[0]
+    assert (request["top_k"], request["top_p"], "extra_body" in request) == (5, 0.5, False)
