@@ -11,8 +11,9 @@ from pathlib import Path
 
 from studio.api.batch.results import dry_twin
 from studio.api.batch.running import Batch
+from studio.api.dry_runs import dry_run_warnings
 from studio.cli import arguments
-from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
 from studio.document.problems import StudioError
 from studio.document.values import Json
@@ -61,10 +62,12 @@ def main(args: argparse.Namespace) -> int:
         raise StudioError(f"the spreadsheet would overwrite {sheet}: choose another file")
     if args.min_pass is not None and not args.check:
         raise StudioError("--min-pass needs --check, which says what it is for a row to pass")
+    document, plan = arguments.open_plan(args)
     batch = Batch(
-        arguments.open_graph(args.file),
+        document,
         args.rows,
         out,
+        plan=plan,
         vars=dict(args.var),
         dry_run=args.dry_run,
         model=args.model,
@@ -74,6 +77,8 @@ def main(args: argparse.Namespace) -> int:
         budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
         concurrency=args.concurrency,
     )
+    if args.dry_run:
+        say_problems(dry_run_warnings(plan))
     if batch.results.path != out:
         sheet = sheet and dry_twin(sheet)
         say(f"{out} holds real results, so this dry run writes {batch.results.path}")

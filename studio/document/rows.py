@@ -78,6 +78,8 @@ def _array_rows(path: Path) -> Iterator[dict[str, Json]]:
 def _table_rows(
     lines: Iterable[str], sample: list[str], path: Path, fields: dict[str, str]
 ) -> Iterator[dict[str, Json]]:
+    if sample and sample[0].startswith("```"):
+        raise file_error(path, "remove the ``` lines around the table", 1)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_SIZE))
     if declared := re.fullmatch(r'"?sep=(.)"?', sample[0].rstrip("\n") if sample else "", re.I):  # Excel's own hint.
         delimiter, lines = declared[1], itertools.chain(["\n"], itertools.islice(lines, 1, None))
@@ -87,7 +89,7 @@ def _table_rows(
 
 
 def _sheet_records(path: Path, fields: dict[str, str]) -> Iterator[_Record]:
-    """Those of the first sheet, unless another has more of the expected columns."""
+    """Those of the first sheet, unless another has more of the expected columns, or the first is a cover."""
 
     def records(rows: Iterable[list[object]]) -> Iterator[_Record]:
         for number, row in enumerate(rows, 1):
@@ -96,10 +98,11 @@ def _sheet_records(path: Path, fields: dict[str, str]) -> Iterator[_Record]:
             if record.filled:
                 yield record
 
-    def known(rows: Iterable[list[object]]) -> int:
-        return max((each.known(fields) for each in itertools.islice(records(rows), _MOST_TITLE_ROWS)), default=-1)
+    def fit(rows: Iterable[list[object]]) -> tuple[int, bool]:
+        top = list(itertools.islice(records(rows), _MOST_TITLE_ROWS))
+        return max((each.known(fields) for each in top), default=-1), any(each.filled > 1 for each in top)
 
-    return records(max(read_sheets(path).values(), key=known, default=()))
+    return records(max(read_sheets(path).values(), key=fit, default=()))
 
 
 def _rows_of(

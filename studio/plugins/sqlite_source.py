@@ -6,6 +6,8 @@ from pathlib import Path
 from pydantic import Field
 
 from studio import StudioError, SubgraphSource, register_subgraph_source
+from studio.document.encoding import decode
+from studio.journal.database import file_uri
 
 _NAMES_SHOWN = 20
 
@@ -25,7 +27,7 @@ class SqliteSource(SubgraphSource):
         is_table = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
         select = f'SELECT definition FROM "{self.table}" WHERE name = ? LIMIT 2'
         try:
-            with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=2)) as database:
+            with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True, timeout=2)) as database:
                 if not database.execute(is_table, [self.table]).fetchone():
                     raise StudioError(f"{file.name} has no table '{self.table}'")
                 rows = database.execute(select, [self.name]).fetchall()
@@ -38,7 +40,7 @@ class SqliteSource(SubgraphSource):
         if len(rows) > 1:
             raise StudioError(f"{file.name} has several rows named '{self.name}'")
         definition = rows[0][0]
-        return definition.decode("utf-8-sig") if isinstance(definition, bytes) else str(definition)
+        return decode(definition, file) if isinstance(definition, bytes) else str(definition)
 
 
 def register() -> None:

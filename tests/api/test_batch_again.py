@@ -156,3 +156,23 @@ def test_results_of_version_1_are_taken_up_and_a_newer_version_is_left_alone(des
     with pytest.raises(StudioError, match="newer"):
         desk.run()
     assert desk.out.read_text() == newer
+
+
+def test_a_call_whose_effect_is_unknown_is_not_repeated_by_any_later_batch(desk):
+    code = (
+        "def pay(state):\n    with open(__file__ + '.paid', 'a') as f:\n        f.write('x')\n    raise TimeoutError\n"
+    )
+    desk.rows("1")
+    desk.use([node("pay", "function", call="f.py:pay", side_effects=True)])
+    for comment in ("", "", "# mended\n"):
+        (desk.folder / "f.py").write_text(code + comment)
+        assert desk.run().failed == 1
+    assert (desk.folder / "f.py.paid").read_text() == "x"
+
+
+def test_an_edited_row_reuses_the_calls_that_its_edit_does_not_reach(desk, server):
+    desk.use([ASK], edges=[{"from": "ENTRY", "to": "a", "keys": ["n"]}, {"from": "a", "to": "EXIT"}])
+    desk.rows("1,x", "2,x", header="n,note")
+    desk.run()
+    desk.rows("3,y", "2,y", "1,y", header="n,note")
+    assert (desk.run().kept, len(server.requests)) == (0, 3)

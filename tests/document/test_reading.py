@@ -120,7 +120,7 @@ def test_one_column_may_hold_other_delimiters(written):
     ("r.csv", "a,b\n1,2\n1,2,3\n", "line 3: this row has 3 cells"), ("r.csv", "a,b,a\n1,2,3", "'a' is repeated"),
     ("r.csv", 'a,b\n"x\ny",1\n"open,2\n3,4\n', "line 4: a quote is not closed"),
     ("r.csv", "1,2\n3,4\n", "name the columns"),
-    ("r.csv", "a,b\n1,2\nTotal\n", "line 3"),
+    ("r.csv", "a,b\n1,2\nTotal\n", "line 3"), ("r.csv", "```csv\nq\nWhy?\n```", "line 1: remove the ```"),
     ("r.csv", "a,,b\n1,2,3\n", "column 2"), ("r.jsonl", '{"a": 1}\n\n{"a" 2}', "line 3"), ("r.jsonl", "[1]", "object"),
 ])  # fmt: skip
 def test_a_bad_row_names_its_line(written, name, text, cause):
@@ -182,6 +182,7 @@ def test_a_workbook_gives_the_sheet_with_the_expected_columns_as_text(tmp_path):
         {"item": "whisk", "count": "3", "due": "2026-03-04", "paid": "TRUE"},
         {"item": "pan", "count": "0.3", "due": "", "paid": ""},
     ]
+    assert next(read_rows(path))["Item"] == "whisk"
 
 
 def test_a_damaged_workbook_is_named(written):

@@ -20,6 +20,7 @@ from studio.document.expressions import parse_expression
 from studio.document.problems import StudioError, counted, missing_name
 from studio.document.rows import read_rows
 from studio.document.values import Json
+from studio.engine.code import in_thread
 from studio.engine.events import Event
 from studio.engine.output import Usage
 from studio.engine.plan import Plan
@@ -185,6 +186,8 @@ class Batch:
                 unrecorded = earlier[earlier.index(run_id) + 1 :] if run_id in earlier else earlier
                 pasts[row.key] = past = _Past(run_id, usage_of(line) + tries.spent(unrecorded))
                 self.totals.usage += past.usage
+        for line in map(self.results.line_at, offsets.values()):
+            tries.note_dropped(line.get("input") or {}, line.get("run") or "")
         if unproven:
             self.notices.append(
                 f"kept {counted(unproven, 'result')} from an unknown graph and model; "
@@ -208,18 +211,21 @@ class Batch:
             self._failure = self._failure or error
             self.stop()
 
+    def _new_run(self, row: _Row, tries: Tries, past: _Past) -> Run:
+        return new_run(
+            self._document,
+            row.fields,
+            journal=tries.next_id(row.key, past.run),
+            # A fork, unlike a resume, takes up a mended graph, and still repeats no call that is unchanged.
+            fork=tries.fork(tries.of(row.key, past.run) or tries.before_edit(row.fields)),
+            budget=self._budget,
+            code=self._recipe.code,
+            **self._options,
+        )
+
     async def _run_row(self, row: _Row, tries: Tries, past: _Past) -> Line | None:
         try:
-            run = new_run(
-                self._document,
-                row.fields,
-                journal=tries.next_id(row.key, past.run),
-                # A fork, unlike a resume, takes up a mended graph, and still repeats no call that is unchanged.
-                fork=tries.fork(tries.of(row.key, past.run)),
-                budget=self._budget,
-                code=self._recipe.code,
-                **self._options,
-            )
+            run = await in_thread(lambda: self._new_run(row, tries, past))  # It waits for the disk.
         except StoreError:
             raise
         except StudioError as error:

@@ -1,12 +1,13 @@
 """The stored runs of a batch's rows: what they spent, and which of their calls need not be paid for again."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from studio.api.batch.recipe import Recipe
 from studio.api.runs import ForkPoint
+from studio.document.values import Json
 from studio.engine.output import Usage
 from studio.engine.reuse import Fork, digest
 from studio.engine.trace import Trace
@@ -28,6 +29,8 @@ class Tries:
     def __init__(self, store: RunStore, group: str, recipe: Recipe, dry_run: bool) -> None:
         self._store, self._group, self._recipe, self._dry_run = store, group, recipe, dry_run
         self._by_key: dict[str, list[str]] = defaultdict(list)
+        self._dropped: dict[str, str] = {}
+        """A digest of a column and its value → the try of the only dropped row that held it, or nothing."""
         for run_id in sorted(store.members(group), key=lambda run_id: (_number(run_id), run_id)):
             self._by_key[self._key(run_id)].append(run_id)
 
@@ -35,6 +38,15 @@ class Tries:
         """A row's tries, oldest first. `recorded` is the one that its line of the results names."""
         own = self._by_key.get(key, [])
         return [recorded, *own] if recorded not in own and self._store.has(recorded) else list(own)
+
+    def note_dropped(self, cells: Mapping[str, Json], run_id: str) -> None:
+        for cell in map(digest, cells.items()):
+            self._dropped[cell] = "" if cell in self._dropped else run_id
+
+    def before_edit(self, cells: Mapping[str, Json]) -> list[str]:
+        """The try of the dropped row that this one most resembles. Nodes that get no edited cell can reuse it."""
+        votes = Counter(filter(None, (self._dropped.get(digest(cell)) for cell in cells.items() if cell[1] != "")))
+        return [run_id for run_id, _ in votes.most_common(1)]
 
     def next_id(self, key: str, recorded: str) -> str:
         number = max(map(_number, [recorded, *self._by_key.get(key, ())])) + 1
@@ -61,8 +73,10 @@ class Tries:
                 traces[run_id] = trace
                 whole = whole or trace.status == "done"
         merged = Trace()
+        # The last log that began tells which calls may have had effects, since each try hands those on.
+        merged.events = next((trace.events for trace in traces.values() if trace.events), [])
         for trace in reversed(traces.values()):
-            merged.spans |= {span: r for span, r in trace.spans.items() if r.has_result or r.steps or r.open_steps}
+            merged.spans |= {span: r for span, r in trace.spans.items() if r.has_result or r.steps}
         for run_id, trace in reversed(traces.items()):  # So that undoing a change to the graph costs nothing.
             if run_id.endswith(self._recipe.digest):
                 merged.spans |= {span: record for span, record in trace.spans.items() if record.has_result}
@@ -76,7 +90,7 @@ class Tries:
             return None
         # A node's own fingerprint misses a module that its code imports only when it is called.
         changed = {path for path, files in code.items() if self._recipe.code.get(path) != files}
-        trace.spans = {span: r for span, r in trace.spans.items() if r.path not in changed or r.open_steps}
+        trace.spans = {span: r for span, r in trace.spans.items() if r.path not in changed}
         return trace if trace.dry_run == self._dry_run else None
 
     def _key(self, run_id: str) -> str:

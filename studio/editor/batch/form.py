@@ -55,9 +55,8 @@ class BatchForm(QWidget):
         self._check = ExpressionEditor(Setting("check", hint, label="Passes if"), self._fields)
         self._expect = line_edit("Expected columns", "answer columns")
         self._expect.setToolTip("Columns that only the check reads, with commas between. The graph never sees them.")
-        self._min_pass = QSpinBox(
-            minimum=0, maximum=100, prefix="pass mark ", suffix="%", specialValueText="no pass mark"
-        )
+        self._min_pass = QSpinBox(minimum=0, maximum=100, prefix="pass mark ", suffix="%")
+        self._min_pass.setSpecialValueText("no pass mark")
         self._min_pass.setAccessibleName("Pass mark")
         self._min_pass.setToolTip("The share of the rows that must pass.")
         self._tokens, self._cost = line_edit("Batch token budget", "tokens"), line_edit("Batch cost budget", "cost")

@@ -18,6 +18,7 @@ from studio.editor.batch.form import BatchForm
 from studio.editor.batch.survey import Choices, Survey, survey
 from studio.editor.batch.table import ResultsTable
 from studio.editor.dialogs import ask_save_path, confirm
+from studio.editor.dry_runs import may_dry_run
 from studio.editor.panel import SessionPanel
 from studio.editor.running import show_run
 from studio.editor.running.control.worker import on_own_loop
@@ -26,6 +27,7 @@ from studio.editor.trust import is_trusted
 from studio.editor.widgets import ElidedLabel, column, label, row
 from studio.editor.window import Window
 from studio.engine.code import in_thread
+from studio.materialize.flow import input_fields
 
 _REMEMBERED = "batches"
 _MOST_COMPARED = 3
@@ -148,11 +150,10 @@ class BatchPanel(SessionPanel):
         self._show_warning()
 
     def _show_warning(self) -> None:
-        lines = [
-            f"The check reads the column '{name}', which {path} sends to a model. Is it the answer?"
-            for name, path in list(self._survey.leaks.items())[:1]
-        ]
-        self._withhold.setVisible(bool(lines) and self._task is None)
+        name, path = next(iter(self._survey.leaks.items()), ("", ""))
+        lines = [f"The check reads the column '{name}', which {path} sends to a model."] if name else []
+        is_optional = self.session is not None and bool(name) and name not in input_fields(self.session.plan)
+        self._withhold.setVisible(is_optional and self._task is None)
         if self._survey.outdated:
             lines.append("The graph, its code or the model has changed since these results.")
         self._warning.setText("\n".join(lines))
@@ -191,7 +192,9 @@ class BatchPanel(SessionPanel):
         error = ""
         try:
             self._show_state()
-            if await is_trusted(self._window, session):
+            if await is_trusted(self._window, session) and (
+                not self.workspace.dry_run or await may_dry_run(self._window, session)
+            ):
                 await self._execute(session)
         except StudioError as fault:
             error = str(fault)
