@@ -92,13 +92,17 @@ class Execution(NodeSink):
             if self.runtime.listeners and not self._quiet:
                 self._report_start()
             try:
-                return self._send(await self._attempts())
+                finished = self._send(await self._attempts())
+                break
             except _Attempted as failed:
                 failure = failed.failure
-            if failure.span != self.span or not (gate and gate.holds_failures):
-                return self._fail(failure)
-            if not (await self._hold("failure", failure.reason)).retry:
-                return self._fail(failure)
+            is_held = failure.span == self.span and gate and gate.holds_failures
+            if not (is_held and (await self._hold("failure", failure.reason)).retry):
+                finished = self._fail(failure)
+                break
+        if self.runtime.saving:
+            await self.runtime.saved()
+        return finished
 
     async def _attempts(self) -> _Result:
         attempt = 1

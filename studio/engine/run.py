@@ -12,14 +12,14 @@ from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.body import BodyRunner
 from studio.engine.control import Gate
-from studio.engine.events import Event, Listener
+from studio.engine.events import Event
 from studio.engine.execution import Execution
 from studio.engine.failures import NodeFailure, Suspended
 from studio.engine.fields import NO_FIELDS, Fields, fresh_fields
 from studio.engine.output import Usage
 from studio.engine.plan import Plan, PlannedEdge
 from studio.engine.resources import Host
-from studio.engine.scope import Ask, RunOptions, Runtime, Scope
+from studio.engine.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
 from studio.engine.sink import NodeSink
 from studio.engine.state import FieldState, FieldValues
 from studio.engine.trace import SpanRecord
@@ -61,12 +61,12 @@ class Run:
         """Its name in the run store, if it is stored."""
         self.outcome: Outcome | None = None
         self.input = _checked_input(input)
-        self._listeners: list[Listener] = []
-        self._closers: list[Callable[[], None]] = []
+        self._listeners: list[Recorder] = []
+        self._closers: list[Callable[[], Saving | None]] = []
         self._task: asyncio.Task[Fields] | None = None
         self._stopping = False
 
-    def subscribe(self, listener: Listener, close: Callable[[], None] | None = None) -> None:
+    def subscribe(self, listener: Recorder, close: Callable[[], Saving | None] | None = None) -> None:
         """Call before the run starts. If a listener raises, the run starts nothing more and fails."""
         self._listeners.append(listener)
         if close:
@@ -102,9 +102,9 @@ class Run:
             raise RuntimeError("a run executes only once")
         runtime = Runtime(self.host, self.options, self._listeners)
         path, control = self.plan.root.path, self.options.control
-        with contextlib.ExitStack() as cleanup:
+        async with contextlib.AsyncExitStack() as cleanup:
             for close in self._closers:
-                cleanup.callback(close)
+                cleanup.push_async_callback(_close, close, runtime)
             if control:
                 runtime.gate = Gate(control, self.plan)
                 cleanup.callback(runtime.gate.close)
@@ -145,6 +145,7 @@ class Run:
         return Outcome("failed", error=f"{self.plan.root.path}: {message}", usage=usage)
 
     async def _run(self, runtime: Runtime) -> Fields:
+        await runtime.saved()
         root = self.plan.root
         scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)
         if self.options.only:
@@ -173,6 +174,11 @@ class Run:
         # Its edges lead nowhere here, but a switch must still find the ones that it chooses.
         edges = [PlannedEdge(edge.index, edge.source, edge.target) for edge in node.outgoing if not edge.on_error]
         return (await Execution(scope, node, record.span, fields, messages, edges, BodyRunner).run()).fields
+
+
+async def _close(close: Callable[[], Saving | None], runtime: Runtime) -> None:
+    runtime.saving = close() or runtime.saving
+    await runtime.saved()
 
 
 def _checked_input(input: Mapping[str, Json]) -> Mapping[str, Json]:

@@ -6,13 +6,14 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
 from studio.document.values import InvalidValueError, freeze
 from studio.engine.control import Gate, RunControl
 from studio.engine.effects import UnknownEffects
-from studio.engine.events import Event, EventName, Listener
+from studio.engine.events import Event, EventName
 from studio.engine.failures import Suspended, describe
 from studio.engine.fields import Field, Fields, written
 from studio.engine.node import Node
@@ -76,10 +77,17 @@ class RunOptions:
     """Run just this node, on the input that it had."""
 
 
+Saving = Future[Exception | None]
+"""Work on the disk that another thread does. It gives the error that it met, if any."""
+
+Recorder = Callable[[Event], Saving | None]
+"""A listener. If it gives a `Saving`, nothing that follows from the event starts until that is done."""
+
+
 class Runtime:
     """One execution of a run."""
 
-    def __init__(self, host: Host, options: RunOptions, listeners: list[Listener]) -> None:
+    def __init__(self, host: Host, options: RunOptions, listeners: list[Recorder]) -> None:
         self.host = host
         self.options = options
         self.listeners = listeners
@@ -91,6 +99,7 @@ class Runtime:
         self.unanswered: list[Ask] = []
         self.broken: Suspended | None = None
         """Set when a listener fails. Nothing more is started, since its result could not be kept."""
+        self.saving: Saving | None = None
         self.gate: Gate | None = None
         self.breathe_at = 0.0
         self._nodes: dict[PlannedNode, Node] = {}
@@ -101,10 +110,19 @@ class Runtime:
         event = Event(name, path, span, time.time(), data, durable)
         for listener in self.listeners:
             try:
-                listener(event)
+                if isinstance(saving := listener(event), Future):
+                    self.saving = saving
             except Exception as error:
                 self.listeners = [other for other in self.listeners if other is not listener]
                 self.broken = self.broken or Suspended("failed", describe(error))
+
+    async def saved(self) -> None:
+        """Wait until the durable events so far are on disk. Other runs on this loop go on meanwhile."""
+        if saving := self.saving:
+            if error := await asyncio.shield(asyncio.wrap_future(saving)):
+                self.broken = self.broken or Suspended("failed", describe(error))
+            if self.saving is saving:
+                self.saving = None
 
     def node_for(self, planned: PlannedNode) -> Node:
         node = self._nodes.get(planned)

@@ -80,6 +80,7 @@ class NodeSink:
             raise Suspended("over_budget", overrun)
         if side_effects:
             await self.begin_effects(name)
+        await self.runtime.saved()
         if self.runtime.broken:
             raise self.runtime.broken
         try:
@@ -105,6 +106,7 @@ class NodeSink:
                 raise RepeatDeclinedError("it was interrupted earlier, and you chose not to repeat it")
             self.runtime.unknown_effects.discard(self.span, name)
         self.emit("step_started", {"name": name}, True)
+        await self.runtime.saved()
         if self.runtime.broken:
             raise self.runtime.broken
 
@@ -132,6 +134,7 @@ class NodeSink:
         deadline = None if question.timeout is None else since + question.timeout
         ask = Ask(self.planned.path, self.span, question, deadline, self.scope.earlier_items)
         self.emit("node_waiting", {"name": name, "question": question}, True)
+        await self.runtime.saved()
         responder = self.runtime.options.responder
         timed_out = False
         try:

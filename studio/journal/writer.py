@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from studio.document.values import Json
 from studio.engine.events import Event
+from studio.engine.scope import Saving
 from studio.engine.secrets import Secrets
 from studio.journal.codec import encode
-from studio.journal.database import Database, StoreError
+from studio.journal.database import Database
+from studio.journal.lane import Lane
 from studio.journal.lock import RunLock
 from studio.journal.packing import Packer
 from studio.journal.summary import RunSummary
@@ -18,7 +20,7 @@ BATCH_SECONDS = 0.1
 
 
 class RunWriter:
-    """A run's listener. A durable event is on disk, with all before it, when `record` returns."""
+    """A run's listener. Another thread does the writing, so that no other run waits for the disk."""
 
     def __init__(
         self, database: Database, lock: RunLock, summary: RunSummary, secrets: Secrets, definitions: int = 0
@@ -30,45 +32,62 @@ class RunWriter:
         self._packer = Packer(definitions)
         self._pending: list[Json] = []
         self._timer: asyncio.TimerHandle | None = None
-        self._failure: StoreError | None = None
+        self._failure: Exception | None = None
+        self._lane: Lane | None = None
 
-    def record(self, event: Event) -> None:
+    def record(self, event: Event) -> Saving | None:
+        """A durable event is on disk, with all before it, when what this gives is done."""
         if self._failure:
             raise self._failure
         if event.event == "text":
-            return
+            return None
         self._pending.append(encode(event, self._packer))
         if event.event == "run_started":
-            self._flush(replace(self.summary, status="running", ended=None, error=""), durable=False)
-        elif event.event == "run_finished":
+            return self._flush(replace(self.summary, status="running", ended=None, error=""))
+        if event.event == "run_finished":
             status, usage, error = event.data["status"], event.data["usage"], event.data.get("error", "")
             # Closing the file, which follows, puts it on disk.
-            self._flush(replace(self.summary, status=status, ended=event.time, usage=usage, error=error), durable=False)
-        elif event.durable:
-            self._flush(None, durable=True)
-        elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush_batch)
+            return self._flush(replace(self.summary, status=status, ended=event.time, usage=usage, error=error))
+        if event.durable:
+            return self._flush(durable=True)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush)
+        return None
 
-    def close(self) -> None:
+    def close(self) -> Saving | None:
         self._cancel_timer()
-        self._database.close()
-        self._lock.release()
-        if self.summary.status == "done":
-            with contextlib.suppress(OSError):
-                self._database.path.with_suffix(".lock").unlink()
+        if self._lane is None:
+            self._close()
+            return None
+        closing = self._lane.submit(self._close)
+        self._lane.close()
+        return closing
 
-    def _flush_batch(self) -> None:
-        try:
-            self._flush(None, durable=False)
-        except StoreError as error:
-            self._failure = error  # A timer has no caller, so the next event reports it.
-
-    def _flush(self, summary: RunSummary | None, *, durable: bool) -> None:
+    def _flush(self, summary: RunSummary | None = None, *, durable: bool = False) -> Saving:
         self._cancel_timer()
         batch, self._pending = [self._packer.take_definitions(), self._pending], []
         facts = {"summary": self._secrets.dumps(summary.to_json())} if summary else {}
-        self._database.write(facts, self._secrets.dumps(batch, separators=(",", ":")), durable=durable)
         self.summary = summary or self.summary
+        self._lane = self._lane or Lane()
+        text = self._secrets.dumps(batch, separators=(",", ":"))
+        return self._lane.submit(lambda: self._write(facts, text, durable))
+
+    def _write(self, facts: dict[str, str], batch: str, durable: bool) -> Exception | None:
+        """Nothing is written after a failure, since later batches refer to the lost one."""
+        if self._failure is None:
+            try:
+                self._database.write(facts, batch, durable=durable)
+            except Exception as error:
+                self._failure = error
+        return self._failure
+
+    def _close(self) -> Exception | None:
+        self._database.close()
+        self._lock.release()
+        if self.summary.status == "done" and self._failure is None:
+            with contextlib.suppress(OSError):
+                self._database.path.with_suffix(".lock").unlink()
+        return self._failure
 
     def _cancel_timer(self) -> None:
         if self._timer:

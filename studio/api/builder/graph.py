@@ -6,9 +6,10 @@ import asyncio
 import contextvars
 import sys
 import warnings
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -124,7 +125,7 @@ class RootGraph(Body):
 
     def invoke(self, input: Mapping[str, Json] | None = None, **arguments: Unpack[RunArguments]) -> dict[str, Json]:
         """Run the graph and return the fields that reach EXIT. Raises `RunError` if the run gives none."""
-        return _result_of(self._new_run(input, arguments))
+        return _result_of(self._run_maker(input, arguments)())
 
     def resume(
         self, run_id: str, *, vars: Mapping[str, Json] | None = None, answers: Answers | None = None
@@ -136,13 +137,13 @@ class RootGraph(Body):
     async def ainvoke(
         self, input: Mapping[str, Json] | None = None, **arguments: Unpack[RunArguments]
     ) -> dict[str, Json]:
-        return await self._new_run(input, arguments).result()
+        return await (await self._made_aside(input, arguments)).result()
 
     async def astream(
         self, input: Mapping[str, Json] | None = None, **arguments: Unpack[RunArguments]
     ) -> AsyncIterator[Event]:
         """Run the graph and give each event, ending with `run_finished`. A run without a result then raises."""
-        run = self._new_run(input, arguments)
+        run = await self._made_aside(input, arguments)
         events: Any = run.events()
         async with aclosing(events):
             async for event in events:
@@ -161,13 +162,18 @@ class RootGraph(Body):
         for problem in left_out:
             warnings.warn(str(problem), stacklevel=2)
 
-    def _new_run(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Run:
+    async def _made_aside(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Run:
+        """Making a run's file waits for the disk, which the caller's loop should not."""
+        make = self._run_maker(input, arguments)
+        return await asyncio.to_thread(make) if arguments.get("journal") else make()
+
+    def _run_maker(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Callable[[], Run]:
         if unknown := set(arguments).difference(RunArguments.__annotations__):
             raise TypeError(f"unknown argument '{unknown.pop()}'; the fields of the input go in one dict")
         document, plan = self._planned(arguments.get("vars"))
         for problem in dry_run_warnings(plan) if arguments.get("dry_run") else ():
             warnings.warn(str(problem), stacklevel=3)
-        return new_run(document, {} if input is None else input, plan=plan, **arguments)
+        return partial(new_run, document, {} if input is None else input, plan=plan, **arguments)
 
     def _planned(self, variables: Mapping[str, Json] | None = None) -> tuple[Document, Plan]:
         if self._built_under is None:
