@@ -78,7 +78,7 @@ def library_folders() -> list[Path]:
 def store_key(base_url: str, key: str) -> None:
     """Keep `key` in the system keyring for this server alone. An empty key removes it."""
     import keyring
-    from keyring.errors import KeyringError, PasswordDeleteError
+    from keyring.errors import PasswordDeleteError
 
     try:
         if key:
@@ -86,7 +86,7 @@ def store_key(base_url: str, key: str) -> None:
         else:
             with contextlib.suppress(PasswordDeleteError):
                 keyring.delete_password(APP_NAME, base_url)
-    except (KeyringError, RuntimeError, OSError) as error:
+    except Exception as error:
         if key:
             raise StudioError("this system has no usable keyring: name an environment variable instead") from error
     if key and stored_key(base_url) != key:
@@ -95,9 +95,8 @@ def store_key(base_url: str, key: str) -> None:
 
 def stored_key(base_url: str) -> str | None:
     import keyring
-    from keyring.errors import KeyringError
 
     try:
         return keyring.get_password(APP_NAME, base_url)
-    except (KeyringError, RuntimeError, OSError):
+    except Exception:  # Each backend has errors of its own, such as pywintypes.error.
         return None

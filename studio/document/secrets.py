@@ -1,6 +1,7 @@
 """Recognises secrets, and keeps them out of whatever is saved or copied."""
 
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -11,8 +12,18 @@ from studio.document.tree import REMOVE, Tree, changed, map_document
 from studio.document.variables import variables_in
 
 _SECRET_NAME = re.compile(
-    r"key$|key[^a-z]|token$|token[^si]|secret|passw|credential|auth(?!or$)|cookie|^sig(?!n[^a])", re.I
+    r"key$|key[^a-z]|token$|token[^si]|secret(?!ar)|passw|credential|auth(?!or(?!i[sz]))|cookie|^sig(?!n[^a]|nal|ma)",
+    re.I,
 )
+_NO_CREDENTIAL = re.compile(
+    r"(?<![a-z])((idempotency|partition|routing|cache|sort|foreign|row|group|lookup|issue)[_-]?key"
+    r"|(mon|tur|hoc|don|whis|hot|joc)key|(max|stop|eos|bos|pad)[_-]?token)",
+    re.I,
+)
+_NAMES_AN_ID = re.compile(r"[_-](id|name|title|version|agent|referer)$", re.I)
+_KEY_PREFIX = re.compile(r"(sk|pk|rk|gsk|hf|xai|pplx|gh[pousr]|github_pat|glpat|xox[a-z])[_-][\w-]*\d")
+_RANDOM = re.compile(r"[A-Za-z]\d+[A-Za-z]+\d|\d[A-Za-z]+\d+[A-Za-z]|(?<!\d)(?!19|20)\d{7}")
+_SHORTEST_TOKEN = 16
 _NAMES_A_PLACE = re.compile(r"[_-](env|file|path|dir|url|uri|type|mode|name)$", re.I)
 _LOGIN = re.compile(r"(?<=://)(?:([^/\s:@]*):)?([^/\s]+)@")
 _PARAMETER = re.compile(r"((?:^|[?&;\s])-{0,2}([\w.-]{1,80})=)([^&#;\s]+)")
@@ -21,14 +32,34 @@ _SCHEME = re.compile(r"(Bearer|Basic|Token)\s+", re.I)
 
 def names_a_secret(name: str) -> bool:
     """Whether a variable, header or parameter of this name is likely to hold a secret."""
-    return _SECRET_NAME.search(name) is not None and not _NAMES_A_PLACE.search(name)
+    return _SECRET_NAME.search(_NO_CREDENTIAL.sub("", name)) is not None and not _NAMES_A_PLACE.search(name)
+
+
+def looks_like_a_secret(text: str) -> bool:
+    """Whether a value is a credential by its form alone: it has a scheme or a known prefix, or is long and random."""
+    if (scheme := _SCHEME.match(text)) and re.fullmatch(r"(?=.*[\d=_-])\S+|\S{16,}", text[scheme.end() :]):
+        return True
+    is_one_word = re.fullmatch(r"[\w.+/=~:-]+", text) is not None and "://" not in text
+    return is_one_word and bool(_KEY_PREFIX.match(text) or (len(text) >= _SHORTEST_TOKEN and _RANDOM.search(text)))
+
+
+def header_secrets(headers: Mapping[str, Any]) -> Iterator[str]:
+    """The values that are credentials. Masking any other would damage each text that happens to hold it."""
+    for name, value in headers.items():
+        if not isinstance(value, str):
+            continue
+        is_label = _NAMES_AN_ID.search(f"-{name}") or _NO_CREDENTIAL.search(name)
+        if names_a_secret(name) or (looks_like_a_secret(value) and not is_label):
+            yield value
 
 
 def url_secrets(url: str) -> list[str]:
     """The password and key-like parameters of a URL."""
     try:
         parts = urlsplit(url)
-        login = parts.password or parts.username
+        user = parts.username or ""
+        # Alone before the @, a short word is a user name and a long one a token.
+        login = parts.password or (user if len(user) >= _SHORTEST_TOKEN or looks_like_a_secret(user) else "")
     except ValueError:
         return []
     found = [login, unquote(login)] if login else []

@@ -88,3 +88,8 @@ class Container(Node):
     def context_names(cls, settings: Any) -> Sequence[str]:
         """The attributes that it adds for the nodes inside, such as `iteration`."""
         return ()
+
+    @classmethod
+    def shared_out(cls, settings: Any, state: FieldState) -> Iterable[tuple[str, ...]]:
+        """The values in `state` of which a node inside is meant to get only its part: a field, then keys in it."""
+        return ()

@@ -27,7 +27,7 @@ class Write:
 
     def __init__(self, replaces: tuple[Write, ...]) -> None:
         self.replaces = replaces
-        self.time = next(_clock)  # Only ever used to cut a search short: a write is later than all that it replaces.
+        self.time = next(_clock)  # A write is later than all that led to it. Parallel writes have no order.
 
 
 class Field:

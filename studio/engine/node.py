@@ -26,6 +26,9 @@ class Sink(Protocol):
     def text(self, piece: str, *, restart: bool = False) -> None:
         """Stream text to whoever watches. `restart` drops what was streamed before. It is not logged."""
 
+    def thinking(self, piece: str) -> None:
+        """Stream a model's thinking, which is shown apart from the text. A `restart` of the text drops it too."""
+
     def note(self, kind: str, **details: Json) -> None:
         """Log something for the debugger: `request`, `reply`, `retry`, `tool_call`, `tool_result` or `log`."""
 

@@ -184,6 +184,12 @@ class Plan:
         """Every resource that a node uses."""
         return list(dict.fromkeys(ref.resource for node in self.nodes.values() for ref in node.resource_refs()))
 
+    def around(self, node: PlannedNode) -> Iterator[PlannedNode]:
+        """The containers that hold `node`, innermost first, without the root."""
+        path = node.path
+        while (path := path.rpartition(">")[0]) in self.nodes:
+            yield self.nodes[path]
+
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity == "error"]

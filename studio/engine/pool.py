@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from studio.document.faults import all_faults
 from studio.document.problems import StudioError
-from studio.document.secrets import names_a_secret, url_secrets
+from studio.document.secrets import header_secrets, looks_like_a_secret, names_a_secret, url_secrets
 from studio.document.values import Json
 from studio.document.variables import substitute, variable_names
 from studio.engine.plan import PlannedResource
@@ -50,7 +50,7 @@ def configure(resource: PlannedResource, host: Host) -> Resource:
             host.secrets.add(lookup[name])
     try:
         config = substitute(dict(resource.config), lookup)
-        for secret in (*_secrets_in(config, "", resource.config), *resource.kind.secrets(config, environment)):
+        for secret in (*_secrets_in(config, ""), *resource.kind.secrets(config, environment)):
             host.secrets.add(secret)
         return resource.kind(**config)
     except ValidationError as error:
@@ -59,16 +59,16 @@ def configure(resource: PlannedResource, host: Host) -> Resource:
         raise StudioError(f"resource '{resource.name}': {error}") from None
 
 
-def _secrets_in(value: Json, name: str, written: Json) -> Iterator[str]:
+def _secrets_in(value: Json, name: str) -> Iterator[str]:
     if isinstance(value, Mapping):
+        if name == "headers":
+            yield from header_secrets(value)
         for key, item in value.items():
-            inner = written.get(key) if isinstance(written, Mapping) else written
-            # Whatever a header takes from a variable is a credential, however it is named.
-            if name == "headers" and isinstance(item, str) and item != inner:
-                yield item
-            yield from _secrets_in(item, key, inner)
+            # A plain `key` at the top is a look-up key.
+            if name or key != "key" or looks_like_a_secret(str(item)):
+                yield from _secrets_in(item, key)
     elif isinstance(value, list):
         for item in value:
-            yield from _secrets_in(item, name, None)
+            yield from _secrets_in(item, name)
     elif isinstance(value, str):
         yield from [value] if names_a_secret(name) else url_secrets(value) if "://" in value else ()

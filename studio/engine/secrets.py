@@ -9,7 +9,12 @@ from studio.document.values import Json
 
 MASK = "[secret]"
 _SHORTEST = 6  # Masking a placeholder key such as "x" would shred ordinary text.
-_STAND_INS = ("ollama", "lm-studio", "lmstudio", "not-needed", "no-key", "unused", "placeholder", "anything")
+_STAND_INS = re.compile(
+    r"(sk[-_])?(ollama|lm[-_ ]?studio|llama[-_.]?cpp|localhost|local|unused|placeholder|anything|whatever"
+    r"|default|example|required|ignored|disabled|enabled|dummy|empty|not[-_ ]?(needed|required|used)"
+    r"|no[-_ ]?key([-_ ](needed|required))?)",
+    re.I,
+)
 """What guides tell people to give as the key of a server that needs none."""
 
 
@@ -26,7 +31,7 @@ class Secrets:
 
     def add(self, value: str | None) -> None:
         value = re.sub(r"^(Bearer|Basic|Token)\s+", "", (value or "").strip(), flags=re.I)
-        if len(value) >= _SHORTEST and value.lower() not in _STAND_INS and value not in self._spellings:
+        if len(value) >= _SHORTEST and not _STAND_INS.fullmatch(value) and value not in self._spellings:
             spellings = {value, quote(value, safe=""), json.dumps(value)[1:-1], *self._spellings}
             self._spellings = tuple(sorted(spellings, key=len, reverse=True))
 

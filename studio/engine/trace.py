@@ -29,6 +29,8 @@ class SpanRecord:
     """It finished, even if one of its edges then failed."""
     text: str = ""
     """What it streamed. Only a live run has this."""
+    thinking: str = ""
+    """The thinking that it streamed, until the reply is among its notes."""
     notes: list[Event] = field(default_factory=list)
     """Its `note`, `node_retrying` and `node_answered` events, in order."""
     usage: Usage = field(default_factory=Usage)
@@ -120,6 +122,7 @@ class Trace:
         if event.event == "text":
             record = self._record(event)
             record.text = event.data["text"] if event.data.get("restart") else record.text + event.data["text"]
+            record.thinking = "" if event.data.get("restart") else record.thinking + event.data.get("thinking", "")
             return
         self.events.append(event)
         if event.event == "run_started":
@@ -172,6 +175,7 @@ def _apply(record: SpanRecord, event: Event) -> None:
             record.notes.append(event)
         case "note" | "node_retrying":
             record.notes.append(event)
+            record.thinking = ""
         case "step_started":
             record.open_steps.add(data["name"])
         case "step_finished":

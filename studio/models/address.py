@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import ipaddress
 import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
 
+from studio.document.addresses import is_loopback
 from studio.document.problems import StudioError
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -30,7 +30,7 @@ class Address:
 
     @property
     def is_local(self) -> bool:
-        return _is_local(urlsplit(self.url).hostname or "")
+        return is_loopback(urlsplit(self.url).hostname or "")
 
 
 def parse_address(text: str) -> Address:
@@ -44,7 +44,7 @@ def parse_address(text: str) -> Address:
     if not host or re.search(r"\s", text) or parts.scheme not in ("", *_DEFAULT_PORTS):
         # The text is not repeated: it may be a key that was pasted in the wrong place.
         raise AddressError("the base URL is not an http or https address, such as http://localhost:11434/v1")
-    scheme = parts.scheme or ("http" if _is_local(host) or port not in (None, 443) else "https")
+    scheme = parts.scheme or ("http" if is_loopback(host) or port not in (None, 443) else "https")
     origin = f"{scheme}://{f'[{host}]' if ':' in host else host}"
     if port not in (None, _DEFAULT_PORTS[scheme]):
         origin += f":{port}"
@@ -53,11 +53,3 @@ def parse_address(text: str) -> Address:
     if not path:
         return Address(f"{origin}/v1", origin, login, query)
     return Address(origin + path, None if _VERSIONED.search(path) else f"{origin}{path}/v1", login, query)
-
-
-def _is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

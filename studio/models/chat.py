@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 from studio.document.problems import StudioError
 from studio.document.values import Json
@@ -14,7 +14,11 @@ from studio.engine.resources import Resource
 Message: TypeAlias = dict[str, Json]
 """One entry of `messages`, as Chat Completions has it."""
 
+Ending: TypeAlias = Literal["complete", "length", "filtered", "refused", "broken"]
+"""Why a reply ended: by itself, at a limit on tokens, by the server's filter, by the model's refusal, or by a fault."""
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+LONGEST_WAIT_SECONDS = 300.0
+"""Told to wait longer than this, a call fails, so that its run can be resumed later."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,16 +32,26 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    message: Message
-    """The assistant's message, in the form in which it can be sent back."""
-    finish_reason: str
+    text: str
+    """The answer, without any thinking."""
     usage: Usage
-    raw: Json
-    """What the server said, with a stream's pieces joined."""
+    """Every token that is billed."""
+    message: Message
+    """The assistant's message as it is sent back: with its `tool_calls`, and the thinking that belongs to them."""
+    thinking: str = ""
+    ending: Ending = "complete"
+    reason: str = ""
+    """The server's own words for the ending."""
+    raw: Mapping[str, Json] = field(default_factory=dict)
+    """What the server said, with a stream's pieces joined. It is only logged."""
 
-    @property
-    def text(self) -> str:
-        return str(self.message.get("content") or "")
+
+class Watcher(Protocol):
+    """Is shown a reply while it arrives."""
+
+    def text(self, piece: str, *, restart: bool = False) -> None: ...
+
+    def thinking(self, piece: str) -> None: ...
 
 
 class ModelError(StudioError):
@@ -45,7 +59,8 @@ class ModelError(StudioError):
 
     A `passing` fault may go away, after `retry_after` seconds if the server named a time. `adapted` means that
     the server refused an optional part of the request, which the model will now leave out. `usage` is set if
-    the server had begun to answer, and so may charge for the call.
+    the server had begun to answer, and so may charge for the call. `rate_limited` means that calls come too
+    fast; it is also `paced` if all calls to the model have slowed down, and trying again is likely to work.
     """
 
     def __init__(
@@ -54,12 +69,15 @@ class ModelError(StudioError):
         *,
         passing: bool = False,
         retry_after: float | None = None,
+        rate_limited: bool = False,
         adapted: bool = False,
         usage: Usage | None = None,
     ) -> None:
         super().__init__(message)
         self.passing = passing
         self.retry_after = retry_after
+        self.rate_limited = rate_limited
+        self.paced = False
         self.adapted = adapted
         self.usage = usage
 
@@ -78,6 +96,11 @@ class ChatModel(Resource):
         """The exact body that `complete` will send. Contacts nothing."""
         raise NotImplementedError
 
-    async def complete(self, request: dict[str, Json], on_text: Callable[[str], None]) -> Reply:
-        """Send `request`, passing text to `on_text` as it arrives. Raises `ModelError`."""
+    async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
+        """Send `request`, showing the reply to `watcher` as it arrives. Raises `ModelError`."""
         raise NotImplementedError
+
+
+def well_formed(text: str) -> str:
+    """Joins the halves of a character that came in two pieces, and replaces a half that is alone."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

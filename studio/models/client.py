@@ -7,6 +7,7 @@ import base64
 import contextlib
 import functools
 import ssl
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from urllib.parse import unquote
 
@@ -21,9 +22,12 @@ from studio.models.reading import ResponseReader
 
 _CONNECT_SECONDS = 15.0
 _DRAIN_SECONDS = 0.05
+LINGER_SECONDS = 2.0
+"""How long a finished reply waits for its token counts and the end of its stream."""
 _FEW_STREAMS, _SMALL_PIECE, _READS_A_SECOND, _LONGEST_REST = 16, 4096, 600, 0.2
 """A read costs far more than the few bytes in it. With many streams, each rests so that its pieces arrive together."""
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_making_context = threading.Lock()
 
 
 class Client:
@@ -68,20 +72,27 @@ class Client:
         )
         self._streams += 1
         try:
-            pieces = response.aiter_bytes()
-            async for piece in pieces:
-                reader.feed(piece)
-                if reader.done:
-                    await _drain(pieces)
-                    break
-                if self._streams > _FEW_STREAMS and len(piece) < _SMALL_PIECE:
-                    await asyncio.sleep(min(self._streams / _READS_A_SECOND, _LONGEST_REST))
-        except (httpx2.HTTPError, OSError) as error:
+            await self._read(response.aiter_bytes(), reader)
+        except (httpx2.HTTPError, OSError) as error:  # The end of lingering is an OSError too.
             if not reader.finish_reason:
                 raise ModelError(f"broke off its reply ({_cause(error)}).", passing=True) from error
         finally:
             self._streams -= 1
             await response.aclose()
+
+    async def _read(self, pieces: AsyncIterator[bytes], reader: ResponseReader) -> None:
+        taken = None
+        async with asyncio.timeout(None) as lingering:
+            async for piece in pieces:
+                reader.feed(piece)
+                if reader.done:
+                    await _drain(pieces)
+                    break
+                if reader.finish_reason and taken != reader.pieces:
+                    taken = reader.pieces
+                    lingering.reschedule(asyncio.get_running_loop().time() + LINGER_SECONDS)
+                if self._streams > _FEW_STREAMS and len(piece) < _SMALL_PIECE:
+                    await asyncio.sleep(min(self._streams / _READS_A_SECOND, _LONGEST_REST))
 
     async def model_names(self) -> list[str]:
         response = await self._send(
@@ -138,6 +149,11 @@ def _cause(error: BaseException) -> str:
     return str(cause).rstrip(".") or type(cause).__name__
 
 
-@functools.cache
 def _ssl_context() -> ssl.SSLContext:
+    with _making_context:  # Parallel first calls would each miss the cache.
+        return _made_context()
+
+
+@functools.cache
+def _made_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()  # Slow to make, and every run of a batch has its own client.

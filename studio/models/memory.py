@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,7 +42,9 @@ class HistoryMemory(Resource):
 
     def recall(self, reader: str) -> list[Message]:
         """The latest messages, oldest first. Those of another speaker than `reader` start with its name."""
-        return [{"role": message["role"], "content": _signed(message, reader)} for message in self._messages]
+        # Many servers refuse a conversation that starts with a reply.
+        messages = dropwhile(lambda message: message["role"] != "user", self._messages)
+        return [{"role": message["role"], "content": _signed(message, reader)} for message in messages]
 
 
 def _signed(message: Message, reader: str) -> str:

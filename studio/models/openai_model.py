@@ -8,7 +8,6 @@ import copy
 import dataclasses
 import os
 import re
-import weakref
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
@@ -17,7 +16,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from studio.document.problems import StudioError
 from studio.document.reading import read_env
-from studio.document.secrets import names_a_secret, url_secrets
+from studio.document.secrets import header_secrets, url_secrets
 from studio.document.values import Json
 from studio.engine.code import in_thread
 from studio.engine.config import Settings, folded
@@ -25,9 +24,11 @@ from studio.engine.output import Usage
 from studio.engine.plan import PlannedResource
 from studio.engine.resources import Host, Need
 from studio.models.address import OPENAI_URL, Address, AddressError, parse_address
-from studio.models.chat import ChatModel, ModelError, Prompt, Reply
+from studio.models.chat import ChatModel, Message, ModelError, Prompt, Reply, Watcher
 from studio.models.faults import RefusalError
+from studio.models.pacing import pacer_for
 from studio.models.reading import ResponseReader
+from studio.models.reasoning import REASONING_KEYS
 
 if TYPE_CHECKING:
     from studio.models.client import Client
@@ -39,9 +40,9 @@ _OPTIONAL_PARTS = {
     "max_tokens": re.compile(r"max_tokens.*(not supported|unsupported).*max_completion_tokens", re.I),
 }
 """Parts of a request that some servers refuse, and how a refusal of each reads."""
-
-# Keyed by loop and model rather than held by a run, so that the runs of a batch share one limit.
-_slots: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
+_UNWANTED = re.compile(
+    r"unsupported|not (supported|permitted|allowed)|unknown|unrecognized|unexpected|extra_forb", re.I
+)
 
 
 def _checked_url(text: str) -> str:
@@ -94,7 +95,7 @@ class OpenAIModel(ChatModel):
         self._host = host
         self._environment = environment
         url = (config.base_url or "").strip() or environment.get(URL_VARIABLE) or OPENAI_URL
-        headers = (value for name, value in config.headers.items() if names_a_secret(name))
+        headers = header_secrets(config.headers)
         for secret in (config.api_key, *self.secrets(dict(config), environment), *url_secrets(url), *headers):
             host.secrets.add(secret)
         self._address = parse_address(url)
@@ -102,8 +103,9 @@ class OpenAIModel(ChatModel):
         self._key_advice = ""
         self._connecting = asyncio.Lock()
         self._refused_parts: set[str] = set()
-        slot = (asyncio.get_running_loop(), self._address, config.model_name, config.max_concurrent)
-        self._slots = _slots.setdefault(slot, asyncio.Semaphore(config.max_concurrent))
+        self._refused_reasoning: set[str] = set()
+        self._begins_thinking = False
+        self._pacer = pacer_for((self._address, config.model_name))
 
     async def close(self) -> None:
         if self._client:
@@ -113,7 +115,10 @@ class OpenAIModel(ChatModel):
         return [self.config.model_name, self._address.url]
 
     def request(self, prompt: Prompt) -> dict[str, Json]:
-        body: dict[str, Json] = {"model": self.config.model_name, "messages": list(prompt.messages)}
+        body: dict[str, Json] = {
+            "model": self.config.model_name,
+            "messages": list(map(self._accepted, prompt.messages)),
+        }
         if prompt.tools:
             body["tools"] = list(prompt.tools)
         elif prompt.schema:  # Beside tools, a forced format keeps many servers from calling one.
@@ -125,11 +130,16 @@ class OpenAIModel(ChatModel):
             body["max_completion_tokens"] = body["max_tokens"]
         return {key: value for key, value in body.items() if value is not None and key not in self._refused_parts}
 
-    async def complete(self, request: dict[str, Json], on_text: Callable[[str], None]) -> Reply:
-        async with self._calling() as client:
-            reader = ResponseReader(on_text, self._key_advice)
+    def _accepted(self, message: Message) -> Message:
+        if self._refused_reasoning.isdisjoint(message):
+            return message
+        return {key: value for key, value in message.items() if key not in self._refused_reasoning}
+
+    async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
+        async with self._calling() as client, self._pacer.turn(self.config.max_concurrent):
+            reader = ResponseReader(watcher, self._key_advice, begins_thinking=self._begins_thinking)
             try:
-                async with self._slots, self._deadline():
+                async with self._deadline(lambda: bool(reader.finish_reason)):
                     await client.chat(request, reader)
                 reply = reader.finish()
             except ModelError as error:
@@ -137,6 +147,7 @@ class OpenAIModel(ChatModel):
                 error.usage = self._priced(spent) if spent else None
                 error.adapted = self._adapt(request, error)
                 raise
+        self._begins_thinking = reader.begins_thinking
         return dataclasses.replace(reply, usage=self._priced(reply.usage))
 
     async def model_names(self) -> list[str]:
@@ -157,12 +168,14 @@ class OpenAIModel(ChatModel):
             raise error from None  # Its causes are not scrubbed.
 
     @contextlib.asynccontextmanager
-    async def _deadline(self) -> AsyncIterator[None]:
+    async def _deadline(self, is_finished: Callable[[], bool] = bool) -> AsyncIterator[None]:
         """The client's own timeout is for each read, so a server's keep-alive pings would defeat it."""
         try:
             async with asyncio.timeout(self.config.timeout):
                 yield
         except TimeoutError:
+            if is_finished():
+                return
             message = f"did not finish within {self.config.timeout:g} s (the model's timeout)."
             raise ModelError(message, passing=True) from None
 
@@ -199,11 +212,14 @@ class OpenAIModel(ChatModel):
         return None, "No key was sent: store one with “Connect a model”, or name its variable in api_key_env."
 
     def _adapt(self, request: Mapping[str, Json], error: ModelError) -> bool:
-        if not isinstance(error, RefusalError) or error.status not in (400, 422):
+        if not isinstance(error, RefusalError) or error.status not in (400, 422, None):
             return False
         refused = {part for part, words in _OPTIONAL_PARTS.items() if part in request and words.search(error.said)}
         self._refused_parts |= refused
-        return bool(refused)
+        sent_back = {key for message in request["messages"] for key in REASONING_KEYS if key in message}
+        unwanted = {key for key in sent_back if re.search(rf"\b{key}\b", error.said) and _UNWANTED.search(error.said)}
+        self._refused_reasoning |= unwanted
+        return bool(refused or unwanted)
 
     def _priced(self, usage: Usage) -> Usage:
         cost = 0.0

@@ -2,47 +2,52 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from studio.document.limits import MAX_VALUE_SIZE
 from studio.document.values import Json
 from studio.engine.output import Usage
-from studio.models.chat import Message, ModelError, Reply
+from studio.models.chat import Message, ModelError, Reply, Watcher, well_formed
 from studio.models.faults import describe, refusal
+from studio.models.reasoning import Reasoning, text_in
+from studio.models.thinking import ThinkingStream, has_lone_closing_tag, split_thinking
+from studio.models.tool_calls import ToolCalls
+from studio.models.verdicts import ending_of
 
-_TEXT_PARTS = ("content", "reasoning_content", "reasoning", "refusal")
+__all__ = ["ResponseReader", "well_formed"]
+
 _LARGEST_RESPONSE = 4 * MAX_VALUE_SIZE  # A stream wraps each few characters in an envelope.
-
-
-@dataclass(slots=True)
-class _Call:
-    index: Json
-    id: str
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    extra_content: Json = None
+_THINKING_PARTS = ("thinking", "reasoning")
 
 
 class ResponseReader:
     """Takes the body piece by piece. It works on plain JSON: the client's typed chunks cost far more CPU."""
 
-    def __init__(self, on_text: Callable[[str], None], key_advice: str) -> None:
+    def __init__(self, watcher: Watcher, key_advice: str, *, begins_thinking: bool = False) -> None:
         self.done = False
-        """The stream's end marker has come."""
+        """Nothing more is to come."""
         self.finish_reason = ""
-        self._on_text = on_text
+        self.pieces = 0
+        """How many pieces of the reply have come. A server's signs of life are none."""
+        self.begins_thinking = begins_thinking
+        """The model's text starts as thinking, with no opening tag. `finish` updates it."""
+        self._watcher = watcher
         self._key_advice = key_advice
         self._size = 0
         self._unfinished_line = bytearray()
         self._event: list[bytes] = []
         self._other_lines: list[bytes] = []
         self._streamed = False
-        self._texts: dict[str, list[str]] = {}
-        self._calls: list[_Call] = []
-        self._extra_content: Json = None
-        self._usage: Json = None
+        self._stream = ThinkingStream(watcher, begins_thinking=begins_thinking)
+        self._content: list[str] = []
+        self._thinking: list[str] = []
+        self._thinking_parts: list[Json] = []
+        self._refusal: list[str] = []
+        self._reasoning = Reasoning()
+        self._calls = ToolCalls()
+        self._reasons: dict[str, None] = {}
+        self._usage: dict[str, Json] = {}
         self._model: Json = None
 
     def feed(self, data: bytes) -> None:
@@ -55,40 +60,80 @@ class ResponseReader:
             self._unfinished_line = bytearray(rest)
             for line in lines:
                 self._take_line(line.rstrip(b"\r"))
+        if not self._streamed and not self._event and data.rstrip().endswith(b"}"):
+            with contextlib.suppress(ModelError):
+                self.done = isinstance(_parsed(b"\n".join([*self._other_lines, self._unfinished_line])), dict)
 
     def finish(self) -> Reply:
         """The reply, once the body has ended. Its usage has no cost yet."""
-        if not self.finish_reason:
-            self._take_line(bytes(self._unfinished_line))
-            self._take_line(b"")
+        self._take_line(bytes(self._unfinished_line))
+        self._take_line(b"")
         if not self._streamed:
             self._take_whole(_parsed(b"\n".join(self._other_lines)))
-        if not self.finish_reason:
+        ending = ending_of(*self._reasons)
+        if not self.finish_reason and ending != "filtered":
             raise ModelError("ended its stream before the reply was complete.", passing=True)
-        if self.finish_reason in ("error", "abort", "insufficient_system_resource"):
-            raise ModelError(f"gave up in the middle of its reply ({self.finish_reason}).", passing=True)
-        texts = {name: well_formed("".join(pieces)) for name, pieces in self._texts.items()}
-        message: Message = {"role": "assistant", "content": texts.get("content", "")}
-        if self._calls:
-            message["tool_calls"] = self._tool_calls()
-        # DeepSeek wants its reasoning back after a tool call, and Gemini its extra content.
-        if "reasoning_content" in texts:
-            message["reasoning_content"] = texts["reasoning_content"]
-        if self._extra_content:
-            message["extra_content"] = self._extra_content
-        raw = {"model": self._model, "message": texts | message, "finish_reason": self.finish_reason}
-        return Reply(message, self.finish_reason, self._tokens(), raw | {"usage": self._usage})
+        reason = next((each for each in self._reasons if ending_of(each) == ending), self.finish_reason)
+        written, refused = well_formed("".join(self._content)), well_formed("".join(self._refusal))
+        # A model that thinks at will may also answer at once, so only a cut text is taken for thinking unseen.
+        inline, text = split_thinking(written, begins_thinking=self.begins_thinking and ending == "length")
+        self.begins_thinking = has_lone_closing_tag(written) or (self.begins_thinking and not text)
+        thinking = "\n\n".join(filter(None, [well_formed("".join(self._thinking)).strip(), inline]))
+        self._stream.end(text)
+        as_sent = self._as_sent(written)
+        said = as_sent | ({"refusal": refused} if refused else {})
+        return Reply(
+            text,
+            self._tokens(),
+            message=as_sent if self._calls else {"role": "assistant", "content": text},
+            thinking=thinking,
+            ending="refused" if refused else ending,
+            reason=refused or reason,
+            raw={"model": self._model, "message": said, "finish_reason": reason, "usage": self._usage or None},
+        )
 
     def usage_so_far(self) -> Usage | None:
         """None unless the model began to answer."""
-        return self._tokens() if self._texts or self._calls or self._usage else None
+        return self._tokens() if self.pieces or self._usage else None
+
+    def _as_sent(self, written: str) -> Message:
+        """With the thinking where the server put it, which is where it looks for it after a tool call."""
+        message: Message = {"role": "assistant", "content": written, **self._reasoning.to_send_back()}
+        if self._thinking_parts:
+            thought = {"type": "text", "text": well_formed(text_in(self._thinking_parts))}
+            first = self._thinking_parts[0]
+            parts = [first | {"thinking": [thought]}] if isinstance(first.get("thinking"), list) else None
+            message["content"] = [
+                *(parts or self._thinking_parts),
+                *[{"type": "text", "text": written}] * bool(written),
+            ]
+        if self._calls:
+            message["tool_calls"] = self._calls.finish()
+        return message
 
     def _tokens(self) -> Usage:
-        usage = self._usage if isinstance(self._usage, dict) else {}
-        sent, received = usage.get("prompt_tokens"), usage.get("completion_tokens")
-        return Usage(sent if type(sent) is int else None, received if type(received) is int else None, None, 1)
+        """Thinking is billed as output, but some servers count it only in the total, or only by itself."""
+        usage = self._usage
+        sent = _count(usage, "prompt_tokens", "input_tokens")
+        received = _count(usage, "completion_tokens", "output_tokens")
+        thought = _count(usage.get("completion_tokens_details"), "reasoning_tokens") or _count(
+            usage, "reasoning_tokens"
+        )
+        total = _count(usage, "total_tokens")
+        if received is not None and thought and thought > received:
+            received += thought
+        if sent is not None and total is not None and total >= sent:
+            received = max(received or 0, total - sent)
+        return Usage(sent, received, None, 1)
 
     def _take_line(self, line: bytes) -> None:
+        try:
+            self._read_line(line)
+        except ModelError as error:
+            if not (self.finish_reason and error.passing):  # A finished reply is paid for, whatever follows it.
+                raise
+
+    def _read_line(self, line: bytes) -> None:
         if line.startswith(b"data:"):
             self._event.append(line[5:])
         elif line.startswith(b"error:"):
@@ -105,19 +150,23 @@ class ResponseReader:
                 self._take(_parsed(data), "delta")
 
     def _take_whole(self, body: Json) -> None:
-        if not self._take(body, "message"):
+        if not self._take(body, "message") and ending_of(*self._reasons) == "complete":
             raise ModelError(f"sent no reply, but {describe(json.dumps(body))}.", passing=True)
         self.finish_reason = self.finish_reason or "stop"  # Valid JSON cannot have been cut off.
 
     def _take(self, chunk: Json, part: str) -> bool:
         """Add a chunk or a whole response, and tell whether it held a message."""
         try:
-            if chunk.get("error") or chunk.get("object") == "error":
-                raise refusal(None, chunk, {}, self._key_advice)
-            self._usage = chunk.get("usage") or self._usage
-            self._model = self._model or chunk.get("model")
             choice: Json = next((each for each in chunk.get("choices") or () if not each.get("index")), {})
+            usage = chunk.get("usage") or choice.get("usage") or (chunk.get("x_groq") or {}).get("usage")
+            if isinstance(usage, dict):
+                self._usage |= {key: value for key, value in usage.items() if value or key not in self._usage}
+            if chunk.get("error") or chunk.get("object") == "error" or choice.get("error"):
+                raise refusal(None, choice if choice.get("error") else chunk, {}, self._key_advice)
+            self._model = self._model or chunk.get("model")
             self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
+            reasons = (choice.get("finish_reason"), choice.get("native_finish_reason"), *_filters_in(chunk, choice))
+            self._reasons |= {str(reason): None for reason in reasons if reason}
             if message := choice.get(part):
                 self._take_message(message, whole=part == "message")
         except (AttributeError, TypeError, KeyError) as error:
@@ -125,60 +174,43 @@ class ResponseReader:
         return bool(message)
 
     def _take_message(self, message: Message, whole: bool) -> None:
-        for name in _TEXT_PARTS:
-            if piece := message.get(name):
-                text = piece if isinstance(piece, str) else "".join(part.get("text") or "" for part in piece)
-                self._texts.setdefault(name, []).append(text)
-                if name == "content":
-                    self._on_text(well_formed(text))
-        self._extra_content = message.get("extra_content") or self._extra_content
-        for position, piece in enumerate(message.get("tool_calls") or ()):
-            self._take_call(piece | {"index": position} if whole else piece)
-
-    def _take_call(self, piece: dict[str, Json]) -> None:
-        function = piece.get("function") or {}
-        index, call_id, name = piece.get("index"), str(piece.get("id") or ""), str(function.get("name") or "")
-        arguments = function.get("arguments")
-        last = self._calls[-1] if self._calls else None
-        is_echo = last is not None and (last.index, last.id, last.name) == (index, call_id, name) and not arguments
-        call = last if is_echo and call_id else self._continued_call(index, call_id, name)
-        if call is None:
-            self._calls.append(call := _Call(index, call_id))
-        call.id = call.id or call_id
-        if name != call.name:
-            call.name += name
-        if arguments is not None:
-            call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
-        call.extra_content = piece.get("extra_content") or call.extra_content
-
-    def _continued_call(self, index: Json, call_id: str, name: str) -> _Call | None:
-        """Indexes may repeat or be missing, so a new id, or a name after whole arguments, also starts a call."""
-        for call in reversed(self._calls):
-            if index is not None and call.index != index:
-                continue
-            if call_id and call.id and call_id != call.id:
-                if name:
-                    continue
-                return next((each for each in self._calls if each.id == call_id), call)
-            if name and call.name and _is_json("".join(call.arguments)):
-                return None
-            return None if name and call.name and name != call.name and index is None and not call_id else call
-        return None
-
-    def _tool_calls(self) -> list[Json]:
-        calls: dict[str, Json] = {}
-        for position, call in enumerate(self._calls, 1):
-            call_id = call.id if call.id and call.id not in calls else f"{call.id or 'call'}_{position}"
-            function = {"name": call.name, "arguments": well_formed("".join(call.arguments)).strip() or "{}"}
-            calls[call_id] = {"id": call_id, "type": "function", "function": function}
-            if call.extra_content:
-                calls[call_id]["extra_content"] = call.extra_content
-        return list(calls.values())
+        thought, content = self._reasoning.take(message, whole=whole), message.get("content") or ""
+        if not isinstance(content, str):
+            parts = [part for part in content if part.get("type") in _THINKING_PARTS]
+            self._thinking_parts += parts
+            thought += text_in(parts)
+            content = text_in([part for part in content if part.get("type") not in _THINKING_PARTS])
+        if thought:
+            self._thinking.append(thought)
+            self._watcher.thinking(well_formed(thought))
+        if content:
+            self._content.append(content)
+            self._stream.add(well_formed(content))
+        if refused := message.get("refusal"):
+            self._refusal.append(text_in(refused))
+        calls = message.get("tool_calls") or ()
+        for position, piece in enumerate(calls):
+            self._calls.take(piece | {"index": position} if whole else piece)
+        self.pieces += bool(thought or content or refused or calls)
 
 
-def well_formed(text: str) -> str:
-    """Joins the halves of a character that came in two pieces, and replaces a half that is alone."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _filters_in(chunk: Json, choice: Json) -> list[str]:
+    """Azure and Gemini may say that they blocked something beside the finish reason, or without one."""
+    results = [choice, *(chunk.get("prompt_filter_results") or ())]
+    found = [
+        f"content_filter: {name}"
+        for result in results
+        for name, verdict in (result.get("content_filter_results") or {}).items()
+        if isinstance(verdict, dict) and verdict.get("filtered")
+    ]
+    feedback = chunk.get("promptFeedback") or chunk.get("prompt_feedback") or {}
+    blocked = feedback.get("blockReason") or feedback.get("block_reason")
+    return [*found, f"content_filter: {blocked}"] if blocked else found
+
+
+def _count(counts: Json, *names: str) -> int | None:
+    found = (counts.get(name) for name in names) if isinstance(counts, dict) else ()
+    return next((count for count in found if type(count) is int and count >= 0), None)
 
 
 def _parsed(data: bytes) -> Json:
@@ -188,11 +220,3 @@ def _parsed(data: bytes) -> Json:
     except (ValueError, RecursionError) as error:
         what = f"malformed JSON: {describe(text)}" if text.lstrip().startswith(("{", "[")) else describe(text)
         raise ModelError(f"sent no chat reply, but {what}. If this lasts, check base_url.", passing=True) from error
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True

@@ -16,12 +16,24 @@ _OPTIONAL_DEPTH = 4
 _MOST_DEPTH = 40
 _MOST_VALUES = 100_000
 _PATTERN_TRIES = 200
-_FORMATS = {
+FORMAT_EXAMPLES = {
     "date": "2000-01-01",
     "date-time": "2000-01-01T00:00:00Z",
     "time": "00:00:00Z",
     "email": "dry-run@example.com",
     "uri": "https://example.com/dry-run",
+    "duration": "P1D",
+    "hostname": "example.com",
+    "idn-hostname": "example.com",
+    "idn-email": "dry-run@example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "iri": "https://example.com/dry-run",
+    "iri-reference": "dry-run",
+    "uri-reference": "dry-run",
+    "uri-template": "https://example.com/dry-run",
+    "json-pointer": "/dry-run",
+    "relative-json-pointer": "0/dry-run",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
 _TYPE_HINTS = {"properties": "object", "required": "object", "items": "array", "minimum": "number", "maximum": "number"}
@@ -132,7 +144,7 @@ def _number(schema: dict[str, Json], variant: int) -> int | float:
 
 def _text(schema: dict[str, Json], name: str, variant: int) -> str:
     shortest, longest = int(min(schema.get("minLength", 0), _MOST_VALUES)), schema.get("maxLength", math.inf)
-    text = _FORMATS.get(schema.get("format", "")) or f"{LABEL} {name}"
+    text = FORMAT_EXAMPLES.get(schema.get("format", "")) or f"{LABEL} {name}"
     if variant and not name[-1:].isdigit() and "format" not in schema:
         text += f" {variant + 1}"
     if len(text) > longest:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from studio.document.values import Json
 from studio.engine.output import Usage
-from studio.models.chat import ChatModel, Prompt, Reply
+from studio.models.chat import ChatModel, Prompt, Reply, Watcher
 
 _PIECES = 5
 _SECONDS_PER_PIECE = 0.01
@@ -24,11 +24,11 @@ class StandIn(ChatModel):
     def request(self, prompt: Prompt) -> dict[str, Json]:
         return {"model": "dry run", "messages": list(prompt.messages), **prompt.settings}
 
-    async def complete(self, request: dict[str, Json], on_text: Callable[[str], None]) -> Reply:
+    async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
         text = self._make_up()
         size = len(text) // _PIECES + 1
         for start in range(0, len(text), size):
-            on_text(text[start : start + size])
+            watcher.text(text[start : start + size])
             await asyncio.sleep(_SECONDS_PER_PIECE)
         message = {"role": "assistant", "content": text}
-        return Reply(message, "stop", Usage(), {"model": "dry run", "message": message, "finish_reason": "stop"})
+        return Reply(text, Usage(), message, raw={"model": "dry run", "message": message, "finish_reason": "stop"})

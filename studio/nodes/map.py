@@ -1,5 +1,7 @@
 """Runs its body once for each item of a list."""
 
+import ast
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -87,5 +89,48 @@ class Map(Container):
         return (settings.item_name if settings else "item",)
 
     @classmethod
+    def shared_out(cls, settings: Any, state: FieldState) -> Iterable[tuple[str, ...]]:
+        over, item = settings.over.strip(), state.find(settings.item_name)
+        for path in [(over,)] if over in state else _sources_of(over):
+            field = state.find(path[0])
+            # What the body wrote under the list's name is this item's own.
+            if item and field and all(write.time < item.writes[0].time for write in field.writes):
+                yield path
+
+    @classmethod
     def initial_config(cls, name: str) -> dict[str, Json]:
         return {"over": "items"}
+
+
+@functools.lru_cache(maxsize=256)
+def _sources_of(over: str) -> list[tuple[str, ...]]:
+    try:
+        return _sources(ast.parse(f"(\n{over}\n)", mode="eval").body)
+    except SyntaxError:  # A field's name may be no expression.
+        return []
+
+
+def _sources(node: ast.expr) -> list[tuple[str, ...]]:
+    """The values that an expression takes its items from. Those that only count or choose items are not among them."""
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("get"), [ast.Constant(str(name)), *_]):
+            return [(name,)]
+        case (
+            ast.Attribute(owner, key)
+            | ast.Subscript(owner, ast.Constant(str(key)))
+            | ast.Call(ast.Attribute(owner, "get"), [ast.Constant(str(key)), *_])
+        ):
+            return [(*path, key) for path in _sources(owner)]
+        case ast.Call(ast.Name("range" | "len")):
+            return []
+        case ast.Subscript(owner, ast.Slice()) | ast.Call(ast.Attribute(owner)):
+            parts = [owner]
+        case ast.Call(_, parts) | ast.BoolOp(_, parts):
+            pass
+        case ast.BinOp(first, _, second) | ast.IfExp(_, first, second):
+            parts = [first, second]
+        case ast.ListComp(_, loops) | ast.GeneratorExp(_, loops):
+            parts = [loop.iter for loop in loops]
+        case _:
+            return []
+    return [path for part in parts for path in _sources(part)]

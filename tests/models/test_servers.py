@@ -10,7 +10,7 @@ import pytest
 from studio.engine.output import Usage
 from studio.models.faults import refusal
 from studio.models.reading import ResponseReader
-from tests.support.agents import agent
+from tests.support.agents import Watching, agent
 from tests.support.model_server import ModelServer, Raw, Stream, endless, error
 
 SSE = "text/event-stream"
@@ -169,7 +169,7 @@ def read(*deltas, cuts=None):
     body = "".join(
         f": ping\r\n\r\ndata:{json.dumps(chunk, ensure_ascii=not cuts)}\r\n\r\n" for chunk in chunks
     ).encode()
-    reader = ResponseReader(lambda piece: piece.encode(), "")
+    reader = ResponseReader(Watching(), "")
     while body:
         size = cuts.randint(1, 40) if cuts else len(body)
         reader.feed(body[:size])

@@ -12,6 +12,7 @@ from studio.engine.run import Outcome, Run
 from studio.engine.scope import RunOptions
 from studio.engine.trace import Trace
 from studio.materialize.build import materialize
+from studio.models import pacing
 from studio.models.openai_model import OpenAIModel
 from studio.nodes.agent import turns
 from tests.support.graphs import graph, node
@@ -31,6 +32,21 @@ def answering(*answers):
 
     respond.asked = []
     return respond
+
+
+class Watching:
+    """Keeps what a reply streams."""
+
+    def __init__(self):
+        self.said = self.ever_said = self.thought = ""
+
+    def text(self, piece, restart=False):
+        piece.encode()
+        self.said = piece if restart else self.said + piece
+        self.ever_said += piece
+
+    def thinking(self, piece):
+        self.thought += piece
 
 
 @dataclass
@@ -96,4 +112,5 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path, server, monkeypatch):
     monkeypatch.setattr(turns, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(pacing, "FIRST_PAUSE_SECONDS", 0.001)
     return Bench(tmp_path, server)

@@ -34,6 +34,8 @@ class Stream:
     """Seconds before each piece."""
     hold: threading.Event | None = None
     """After the pieces, only keep-alive pings are sent until this is set or the client leaves."""
+    stays_open: bool = False
+    """Keep-alive pings take the place of the end marker."""
 
 
 @dataclass
@@ -182,6 +184,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._event(request, choices=[{"index": 0, "delta": {}, "finish_reason": stream.finish}])
             if stream.usage and request.get("stream_options", {}).get("include_usage"):
                 self._event(request, choices=[], usage=stream.usage)
+            while stream.stays_open:
+                self._pause(0.02)
+                self.wfile.write(b": ping\n\n")
             self.wfile.write(b"data: [DONE]\n\n")
 
     def _pause(self, seconds):

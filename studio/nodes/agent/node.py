@@ -56,7 +56,7 @@ class Agent(Node):
 
     async def messages(self, state: State, sink: Sink) -> list[Message]:
         """The messages of the first request. Must contact nothing."""
-        question = await user_message(self.planned, state, self.reply_format().demand())
+        question = await user_message(self.planned, state, self.reply_format().demand(), sink.host.plan)
         return [*system_messages(self.planned, state), *await self.recalled(sink), question]
 
     def reply_format(self) -> ReplyFormat:

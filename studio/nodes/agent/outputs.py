@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
 import json
+import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from studio.document.patterns import search
 from studio.document.problems import StudioError
 from studio.document.values import InvalidValueError, Json, freeze
 from studio.engine.plan import PlannedEdge, PlannedNode
+from studio.models.samples import FORMAT_EXAMPLES
 
 DEFAULT_OUTPUT = "message"
 JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _ANNOTATIONS = {"description", "title"}
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _MOST_CANDIDATES = 1000
+_MOST_ENCODINGS = 4
+_EMAIL = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:.]+(\.[^\s@<>,;:.]+)+")
 _LONGEST_FAULT = 300
 _DECODER = json.JSONDecoder(strict=False)  # Models write real line breaks inside strings.
 
@@ -80,10 +86,28 @@ class ObjectFormat(ReplyFormat):
         """Of several objects that fit, the last counts: a model gives examples and drafts first."""
         faults = []
         for found in reversed(list(json_objects(text))):
-            if not (fault := self._fault(found)):
+            if (fault := self._fault(found)) and (decoded := self._decoded(found)) != found:
+                found, fault = decoded, self._fault(decoded)
+            if not fault:
                 return {key: found[key] for key in self.schemas}
             faults.append((sum(key not in found for key in self.schemas), fault))
         raise MisfitError(min(faults, key=lambda each: each[0])[1] if faults else "it holds no valid JSON object")
+
+    def _decoded(self, found: dict[str, Json]) -> dict[str, Json]:
+        """Models often write a list or an object as JSON text, at any depth."""
+        try:
+            decoded: Json = copy.deepcopy(found)
+        except RecursionError:
+            return found
+        for key in self.schemas.keys() & found.keys():
+            for _ in range(_MOST_ENCODINGS):
+                texts = dict(_misplaced_texts(_schema_errors(key, self.schemas[key], decoded[key])))
+                if not texts:
+                    break
+                for path, value in texts.items():
+                    *outer, last = key, *path
+                    functools.reduce(operator.getitem, outer, decoded)[last] = value
+        return dict(decoded)
 
     def _fault(self, found: dict[str, Json]) -> str:
         if missing := [f'"{key}"' for key in self.schemas if key not in found]:
@@ -126,7 +150,10 @@ def named_keys(edges: list[PlannedEdge]) -> dict[str, str]:
 
 def json_objects(text: str) -> Iterator[dict[str, Json]]:
     """The outermost JSON objects in a reply, whether bare, fenced or amid prose."""
-    position = text.find("</think>") + 1 if text.lstrip().startswith("<think>") else 0
+    position = 0
+    if text.lstrip().startswith('"{'):  # The whole object as JSON text.
+        with contextlib.suppress(ValueError):
+            text = _DECODER.decode(text)
     for _ in range(_MOST_CANDIDATES):
         if not (start := _OBJECT_START.search(text, position)):
             return
@@ -166,21 +193,53 @@ def is_typed(schema: Mapping[str, Json]) -> bool:
     return bool(schema.keys() - _ANNOTATIONS)
 
 
-def schema_fault(key: str, schema: Json, value: Json) -> str:
-    from jsonschema.exceptions import best_match
+def _schema_errors(key: str, schema: Json, value: Json) -> list[Any]:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
     try:
         # An empty registry keeps a reference from being fetched.
-        error = best_match(_validator_class()(schema, registry=Registry()).iter_errors(value))
+        validator = _validator_class()(schema, registry=Registry(), format_checker=_format_checker())
+        return list(validator.iter_errors(value))
     except (Unresolvable, RecursionError) as failure:
         raise StudioError(f"the schema of the output '{key}' cannot be applied: {failure}") from failure
+
+
+def _misplaced_texts(errors: Iterable[Any]) -> Iterator[tuple[tuple[str | int, ...], Json]]:
+    """Where a text stands in place of the list or object that it spells, and that value."""
+    for error in errors:
+        yield from _misplaced_texts(error.context)
+        if error.validator == "type" and isinstance(error.instance, str):
+            with contextlib.suppress(ValueError, RecursionError):
+                value = _DECODER.decode(error.instance)
+                if (
+                    isinstance(value, list | dict)
+                    and ("array" if isinstance(value, list) else "object") in error.validator_value
+                ):
+                    yield tuple(error.absolute_path), value
+
+
+def schema_fault(key: str, schema: Json, value: Json) -> str:
+    from jsonschema.exceptions import best_match
+
+    error = best_match(_schema_errors(key, schema, value))
     if error is None:
         return ""
     where = ".".join(map(str, [key, *error.absolute_path]))
     message = error.message if len(error.message) <= _LONGEST_FAULT else f"…{error.message[-_LONGEST_FAULT:]}"
-    return f'"{where}": {message}'
+    example = FORMAT_EXAMPLES.get(error.validator_value) if error.validator == "format" else None
+    return f'"{where}": {message}' + (f", such as {example}" if example else "")
+
+
+@functools.cache
+def _format_checker() -> Any:
+    from jsonschema import Draft202012Validator, FormatChecker
+
+    checker = FormatChecker(())
+    checker.checkers.update(Draft202012Validator.FORMAT_CHECKER.checkers)
+    for name in ("email", "idn-email"):  # The library asks only for an @ somewhere.
+        checker.checks(name)(lambda value: not isinstance(value, str) or bool(_EMAIL.fullmatch(value)))
+    return checker
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,8 +11,9 @@ from studio.document.placeholders import as_text, placeholders, render, render_v
 from studio.document.problems import StudioError
 from studio.document.values import Json
 from studio.engine.code import in_thread
-from studio.engine.plan import PlannedNode
-from studio.engine.state import State
+from studio.engine.container import Container
+from studio.engine.plan import Plan, PlannedNode
+from studio.engine.state import FieldState, State
 from studio.models.chat import Message
 from studio.models.images import image_part, is_image_url, is_inline_image, read_image
 from studio.nodes.agent.outputs import DEFAULT_OUTPUT, named_keys
@@ -30,10 +31,12 @@ def system_messages(node: PlannedNode, state: State) -> list[Message]:
     return [{"role": "system", "content": text}] if text else []
 
 
-async def user_message(node: PlannedNode, state: State, demand: str) -> Message:
+async def user_message(node: PlannedNode, state: State, demand: str, plan: Plan | None) -> Message:
     """The rendered template, the values that it did not use, and then `demand`."""
     config = node.settings
     unused = _unused_values(config, state)
+    for path in _shared_out(node, state, plan):
+        unused = _without(unused, path)
     inline = {name: value for name, value in unused.items() if is_inline_image(value)}
     listed = {name: value for name, value in unused.items() if name not in inline}
     if not config.prompt_template and list(listed) == [DEFAULT_OUTPUT]:
@@ -71,6 +74,25 @@ def _unused_values(config: Any, state: State) -> dict[str, Json]:
     used = _fields_in(prompt_texts(config))
     always = () if config.prompt_template else state.fields.keys() - _fields_in(config.images)
     return {name: state[name] for name in state if name in always or not (config.hide_unused_fields or name in used)}
+
+
+def _shared_out(node: PlannedNode, state: State, plan: Plan | None) -> Iterator[tuple[str, ...]]:
+    """What the containers around the node hand out in parts. To send it whole with each part grows with its square."""
+    if plan and isinstance(state, FieldState):
+        for outer in plan.around(node):
+            if outer.kind and issubclass(outer.kind, Container):
+                yield from outer.kind.shared_out(outer.settings, state)
+
+
+def _without(values: dict[str, Json], path: tuple[str, ...]) -> dict[str, Json]:
+    name, *inner = path
+    value = values.get(name)
+    if inner and isinstance(value, dict):
+        if rest := _without(value, tuple(inner)):
+            return {**values, name: rest}
+    elif inner or not isinstance(value, list | tuple | dict | str):
+        return values
+    return {key: each for key, each in values.items() if key != name}
 
 
 def _fields_in(texts: Iterable[str]) -> set[str]:

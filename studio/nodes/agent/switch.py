@@ -57,6 +57,8 @@ class RouteFormat(ReplyFormat):
     def read(self, text: str) -> dict[str, Json]:
         found = [each[key] for each in json_objects(text) for key in ("route", "routes") if key in each]
         said = found[-1] if found else re.findall(r"[\w-]+", text) or [text]
+        if isinstance(said, str) and said.lstrip().startswith("["):  # The list as JSON text.
+            said = re.findall(r'"([^"]*)"', said)
         chosen = {self._known(word) for word in (said if isinstance(said, list) else [said]) if word is not None}
         if not self._many and len(chosen) != 1 and (chosen or not self._config.default):
             raise MisfitError("it must name exactly one route")

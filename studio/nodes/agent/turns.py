@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ from dataclasses import dataclass
 from studio.document.problems import StudioError
 from studio.document.values import Json
 from studio.engine.node import Sink
-from studio.models.chat import TOKEN_LIMITS, ChatModel, Message, ModelError, Prompt, Reply
+from studio.models.chat import LONGEST_WAIT_SECONDS, TOKEN_LIMITS, ChatModel, Message, ModelError, Prompt, Reply
+from studio.models.verdicts import cut_prompt_warning
 from studio.nodes.agent.outputs import MisfitError, ReplyFormat
 from studio.nodes.agent.tools import Toolbox, sendable
 
 FIRST_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 20.0
-_LONGEST_WAIT_SECONDS = 300.0
 _TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
 
 
@@ -48,16 +47,21 @@ class Conversation:
     async def run(self, asked: Sequence[Message], name: str = "turn") -> Exchange:
         """Ask until the model answers without calling a tool. Two runs in one span need different `name`s."""
         added: list[Message] = []
+        rounds = 0
+
+        async def next_turn() -> Json:
+            return await self._turn([*asked, *added], rounds)
+
         while True:
-            rounds = sum(message["role"] == "assistant" for message in added)
             step = f"{name} {rounds + 1}"
-            turn = await self.sink.step(step, functools.partial(self._turn, [*asked, *added], rounds))
+            turn = await self.sink.step(step, next_turn)
             message = turn["message"]
             if not message.get("tool_calls"):
                 return Exchange(asked, [*added, message], turn["values"])
             added.append(sendable(message))
             for number, call in enumerate(message["tool_calls"], 1):
                 added.append(await self.toolbox.answer(call, f"{step}, tool {number}", self.sink))
+            rounds += 1
 
     def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:
         """The exact body for `messages`, after `rounds` rounds of tool calls."""
@@ -74,15 +78,22 @@ class Conversation:
         if rounds >= self.max_tool_rounds:
             self.sink.note("log", level="warning", message="max_tool_rounds is reached: the model must answer now")
         correction: list[Message] = []
-        failures = 0
+        failures = delays = 0
         while True:
-            request = self.request([*messages, *correction], rounds)
+            sent = [*messages, *correction]
+            request = self.request(sent, rounds)
             try:
                 reply = await self._call(request)
+                if warning := cut_prompt_warning(sent, reply.usage.input_tokens):
+                    self.sink.note("log", level="warning", message=warning)
                 return {"message": reply.message, "values": self._values(reply, request, rounds)}
             except ModelError as error:
-                failures += not error.adapted
-                reason, wait = str(error), 0.0 if error.adapted else self._wait_after(error, failures)
+                reason, wait = str(error), 0.0
+                if error.paced and self.max_retries:
+                    delays, wait = delays + 1, error.retry_after or 0.0
+                elif not error.adapted:
+                    failures += 1
+                    wait = self._wait_after(error, failures + delays * error.rate_limited)
             except MisfitError as error:
                 failures += 1
                 reason, wait = f"the model's reply does not fit: {error}", 0.0
@@ -96,21 +107,25 @@ class Conversation:
         self.sink.note("request", body=request)
         self.sink.text("", restart=True)
         try:
-            reply = await self.model.complete(request, self.sink.text)
+            reply = await self.model.complete(request, self.sink)
         except ModelError as error:
             if error.usage:
                 self.sink.spend(error.usage)
             raise
         self.sink.spend(reply.usage)
-        self.sink.note("reply", **reply.raw)
+        tokens = [reply.usage.input_tokens, reply.usage.output_tokens]
+        self.sink.note("reply", **{**reply.raw, "text": reply.text, "thinking": reply.thinking, "tokens": tokens})
         return reply
 
     def _values(self, reply: Reply, request: Mapping[str, Json], rounds: int) -> Json:
-        if refused := reply.raw["message"].get("refusal"):
-            raise ModelError(f"the model refused: {refused}")
-        if reply.finish_reason == "content_filter":
-            raise ModelError("the server's content filter stopped the reply. Change the prompt or the input.")
-        if reply.finish_reason == "length":
+        if reply.ending == "refused":
+            raise ModelError(f"the model refused: {reply.reason}")
+        if reply.ending == "filtered":
+            advice = "Change the prompt or the input."
+            raise ModelError(f"the server's content filter stopped the reply ({reply.reason}). {advice}")
+        if reply.ending == "broken":
+            raise ModelError(f"the model server gave up in the middle of its reply ({reply.reason}).", passing=True)
+        if reply.ending == "length":
             return self._values_at_limit(reply, request)
         if not reply.message.get("tool_calls"):
             return self.reply_format.read(reply.text)
@@ -130,7 +145,8 @@ class Conversation:
                 raise MisfitError
             values = self.reply_format.read(reply.text)
         except MisfitError:
-            raise ModelError(f"{cut}, before it was of use. Raise that in model_settings.") from None
+            when = "while the model was still thinking" if reply.thinking and not reply.text else "before it was of use"
+            raise ModelError(f"{cut}, {when}. Raise that in model_settings.") from None
         self.sink.note("log", level="warning", message=cut)
         return values
 
@@ -143,7 +159,7 @@ class Conversation:
         if error.retry_after is None:
             backoff = min(FIRST_WAIT_SECONDS * 2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_SECONDS)
             return backoff * random.uniform(0.75, 1.0)  # Parallel agents should not all come back at once.
-        if error.retry_after > _LONGEST_WAIT_SECONDS:
+        if error.retry_after > LONGEST_WAIT_SECONDS:
             raise ModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s: resume the run then.") from None
         return error.retry_after
 

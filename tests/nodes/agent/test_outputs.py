@@ -37,7 +37,6 @@ async def test_one_text_output_is_the_reply_itself(bench, server, outputs):
         "```json\n@\n```",
         'Use {braces} and {"unfinished": like so.\n@\nAnything else? {}',
         'For example {"code": "", "score": 0}, so: @',
-        '<think>{"code": "draft"</think>@',
         "[@]",
     ],
 )

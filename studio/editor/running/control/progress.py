@@ -203,6 +203,8 @@ def _text_of(record: SpanRecord, secrets: Secrets) -> str:
     if record.status == "done" and not record.is_container:
         written = next((value for _, _, value in record.deltas if isinstance(value, str)), record.text)
         return secrets.scrub(written[:_SCRUBBED_TAIL])[:_TAIL]
+    if record.thinking and not record.text and record.status == "running":
+        return "Thinking…"
     return streamed(record.text[-_SCRUBBED_TAIL:], secrets)[-_TAIL:]
 
 

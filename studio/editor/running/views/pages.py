@@ -44,6 +44,8 @@ def write_output(page: Page, record: SpanRecord, *, as_difference: bool = False)
         page.say(f"Asks: {record.question.prompt}", "text")
     elif record.text:
         page.stream(record.text)
+    elif record.thinking and record.status == "running":
+        page.thinking(record.thinking, streaming=True)
     elif not record.error:
         page.say(_WITHOUT_OUTPUT.get(record.status, "No output yet."))
     for key, value in record.edits.items():
@@ -96,9 +98,10 @@ def _setting(key: str, value: Json) -> str:
 
 
 def _write_message(page: Page, message: Mapping[str, Json]) -> None:
-    for key in ("reasoning_content", "reasoning", "refusal"):
-        if message.get(key):
-            page.say(str(message[key]))
+    if thinking := message.get("reasoning_content") or message.get("reasoning"):
+        page.say(str(thinking), "aside")
+    if refusal := message.get("refusal"):
+        page.say(str(refusal), "error")
     content = message.get("content")
     for part in content if isinstance(content, list) else [content] if content else []:
         page.value(part.get("text", f"[{part.get('type')}]") if isinstance(part, dict) else part)
@@ -119,6 +122,8 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
             sent = messages
         else:
             _write_note(page, kind, details, raw)
+    if record.status == "running" and record.thinking:
+        page.thinking(record.thinking, streaming=True)
     if record.status == "running" and record.text:
         page.heading("Reply", "streaming")
         page.stream(record.text)
@@ -126,7 +131,16 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
 
 def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -> None:
     match kind, details:
-        case "reply", {"message": dict(message)} if not raw:
+        case "reply", {"text": text, "thinking": thinking, "tokens": [sent, received]} if not raw:
+            if thinking:
+                page.thinking(thinking)
+            usage = _usage({"prompt_tokens": sent, "completion_tokens": received})
+            page.heading("Reply", words.joined(details.get("finish_reason"), usage))
+            said = details.get("message", {})
+            _write_message(
+                page, {"content": text, "tool_calls": said.get("tool_calls"), "refusal": said.get("refusal")}
+            )
+        case "reply", {"message": dict(message)} if not raw:  # As runs of release 0.1 hold it.
             page.heading("Reply", words.joined(details.get("finish_reason"), _usage(details.get("usage"))))
             _write_message(page, message)
         case "retry" | "node_retrying", _:

@@ -26,7 +26,7 @@ _WORDS = re.compile(r"\s+|\w+|\W")
 class Piece(NamedTuple):
     text: str
     look: str = "text"
-    """A colour of the theme, or `heading`, `code`, `added` or `removed`."""
+    """A colour of the theme, or `heading`, `code`, `aside`, `added` or `removed`."""
 
 
 def as_text(value: Json, secrets: Secrets) -> str:
@@ -58,6 +58,10 @@ class Page:
 
     def stream(self, text: str) -> None:
         self.say(streamed(text, self._secrets), "text")
+
+    def thinking(self, text: str, *, streaming: bool = False) -> None:
+        self.heading("Thinking", "not part of the output")
+        self.say(streamed(text, self._secrets) if streaming else text, "aside")
 
     def difference(self, before: Json, after: Json) -> None:
         if self._room <= 0:
@@ -126,6 +130,7 @@ class Report(QTextEdit):
         for number, line in enumerate(self._lines):
             block = QTextBlockFormat()
             block.setTopMargin(8 if number and line[0].look == "heading" else 0)
+            block.setLeftMargin(12 if line[0].look == "aside" else 0)
             (cursor.insertBlock if number else cursor.setBlockFormat)(block)
             for text, look in line:
                 cursor.insertText(text, _format(look))
@@ -143,7 +148,9 @@ def _added_text(before: list[list[Piece]], after: list[list[Piece]]) -> str:
 
 def _format(look: str) -> QTextCharFormat:
     made = QTextCharFormat()
-    made.setForeground(theme.color("text" if look in ("heading", "code", "added", "removed") else look))
+    color = "text" if look in ("heading", "code", "added", "removed") else "muted" if look == "aside" else look
+    made.setForeground(theme.color(color))
+    made.setFontItalic(look == "aside")
     if look == "heading":
         made.setFontWeight(QFont.Weight.DemiBold)
     elif look == "code":

@@ -28,7 +28,7 @@ _TABS = {
     INPUT: "The fields that it gets",
     OUTPUT: "What it wrote, or its error",
     CHANGES: "Its changes as a difference; before it runs, those of the step before",
-    CALLS: "Requests, replies, tool calls and retries; before it runs, the request that it will send",
+    CALLS: "Requests, thinking, replies, tool calls and retries; before it runs, the request that it will send",
 }
 _COMMANDS = ("run.fork_here", "run.alone", "run.pin")
 _MOST_ROUNDS = 200
@@ -111,7 +111,14 @@ class StepView(QWidget):
         if stop and self._tab == CALLS:
             self._ask_for_preview(stop)
         subject = (record.span, self._tab)
-        grown = (record.status, len(record.notes), len(record.text), stop and dict(stop.edits), self._preview)
+        grown = (
+            record.status,
+            len(record.notes),
+            len(record.text),
+            len(record.thinking),
+            stop and dict(stop.edits),
+            self._preview,
+        )
         if (state := (subject, record, self.raw.isChecked(), grown)) == self._drawn:
             return
         self._drawn, page = state, Page(secrets)

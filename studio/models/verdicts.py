@@ -1,0 +1,50 @@
+"""What a reply's ending and token counts say about it, in the words of any provider."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from studio.document.values import Json
+from studio.models.chat import Ending, Message
+
+_ENDINGS: dict[Ending, re.Pattern[str]] = {
+    "broken": re.compile(r"malformed|unexpected_tool|error|abort|cancel|insufficient_system_resource|^other$", re.I),
+    "filtered": re.compile(
+        r"filter|safety|recitation|block|prohibited|spii|guardrail|moderat|sensitive|refus|censor|policy|^language$",
+        re.I,
+    ),
+    "length": re.compile(r"length|max_(output_)?tokens|token_limit|context_window", re.I),
+}
+_DENSE_SCRIPTS = "\u2e80-\ud7ff"
+_AT_LEAST_A_TOKEN = re.compile(rf"[{_DENSE_SCRIPTS}]{{1,2}}|\d{{1,3}}|[^\W\d_{_DENSE_SCRIPTS}]{{1,12}}")
+_SMALLEST_CUT_PROMPT = 256
+_USUAL_CHARACTERS_A_TOKEN = 4
+_CONTEXT_SIZES = (2048, 4096, 8192, 16384, 32768)
+
+
+def ending_of(*reasons: str) -> Ending:
+    """A gateway may give the provider's reason beside its own. The gravest counts."""
+    found = {next((name for name, words in _ENDINGS.items() if words.search(each)), "") for each in reasons}
+    gravest_first: tuple[Ending, ...] = ("filtered", "broken", "length")
+    return next((ending for ending in gravest_first if ending in found), "complete")
+
+
+def cut_prompt_warning(messages: Sequence[Message], counted: int | None) -> str:
+    """Some servers drop what does not fit their context, with no error. Only their count of tokens shows it."""
+    text = "\n".join(text for message in messages for text in _texts(message.get("content")))
+    if not counted or len(text) < max(counted, _SMALLEST_CUT_PROMPT):
+        return ""
+    is_full = any(size - 8 <= counted <= size for size in _CONTEXT_SIZES)
+    if not (is_full and len(text) > counted * _USUAL_CHARACTERS_A_TOKEN):
+        too_many = max(counted * 5 // 4, _SMALLEST_CUT_PROMPT)
+        if not any(number > too_many for number, _ in enumerate(_AT_LEAST_A_TOKEN.finditer(text))):
+            return ""
+    return (
+        f"the server seems to have cut the prompt: it counted only {counted:,} tokens for {len(text):,} characters. "
+        "Give the model a larger context (in Ollama, OLLAMA_CONTEXT_LENGTH), or send less"
+    )
+
+
+def _texts(content: Json) -> Iterator[str]:
+    for part in content if isinstance(content, list | tuple) else [content]:
+        if isinstance(text := part.get("text") if isinstance(part, dict) else part, str):
+            yield text
