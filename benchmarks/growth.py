@@ -18,7 +18,7 @@ def workload(*words):
 
 
 def results():
-    few, many, most = side_by_side(*(workload("resume", rounds) for rounds in (12, 120, 480)), rounds=1)
+    few, many, most = side_by_side(*(workload("resume", rounds) for rounds in (12, 120, 480)), rounds=2)
     yield within("CPU of a resume after 120 tool rounds", many, "after 12", few, 3)
     yield within("CPU of a resume after 480 tool rounds", most, "after 120", many, 4)
     [stall] = side_by_side(workload("stall", 100))

@@ -13,6 +13,7 @@ class Unpacker:
     def __init__(self) -> None:
         self.definitions: list[Json] = []
         self._decoded: OrderedDict[int, Json] = OrderedDict()
+        self._entries: OrderedDict[int, dict[str, Json]] = OrderedDict()
 
     def unpack(self, packed: Json) -> Json:
         if not isinstance(packed, list):
@@ -26,10 +27,14 @@ class Unpacker:
             self._decoded.popitem(last=False)
         return value
 
-    def entries(self, number: int) -> dict[str, Json]:
+    def entries(self, number: int | None) -> dict[str, Json]:
         """The still packed entries of a dict."""
-        entries: dict[str, Json] = {}
-        for _, _, changed, removed in self._chain(number):
+        links, known = [], None
+        while number is not None and (known := self._entries.get(number)) is None:
+            links.append(self.definitions[number])
+            number = links[-1][1]
+        entries = dict(known or {})
+        for _, _, changed, removed in reversed(links):
             for key in removed:
                 del entries[key]
             entries.update(changed)
@@ -37,13 +42,12 @@ class Unpacker:
 
     def _decode(self, number: int) -> Json:
         kind, base_number, *rest = self.definitions[number]
-        base = self._decoded.get(base_number)  # At hand when a run is read in order, which spares the whole chain.
         if kind == "d":
-            changed, removed = (self.entries(number), ()) if base is None else rest
-            kept = dict(base or {})
-            for key in removed:
-                del kept[key]
-            return freeze(kept | {key: self.unpack(item) for key, item in changed.items()})
+            entries = self._entries[number] = self.entries(number)
+            if len(self._entries) > _DECODED:
+                self._entries.popitem(last=False)
+            return freeze({key: self.unpack(item) for key, item in entries.items()})
+        base = self._decoded.get(base_number)  # At hand when a run is read in order, which spares the whole chain.
         if kind == "s":
             return "".join(each[2] for each in self._chain(number)) if base is None else base + rest[0]
         kept, added = rest

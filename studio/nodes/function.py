@@ -26,7 +26,9 @@ class FunctionConfig(NodeConfig):
         False, description="A call that was interrupted or timed out is then repeated only with your consent."
     )
     stand_in: dict[str, Any] | None = Field(
-        None, description="The fields that a dry run writes in place of calling it. Without this, a dry run calls it."
+        None,
+        description="The fields that a dry run writes in place of calling it. Without this, a dry run calls it.",
+        json_schema_extra={"x-unset": "None: a dry run calls it", "x-empty": "No fields: a dry run skips it"},
     )
     forward: SkipJsonSchema[Callable[..., Any] | None] = None
     """The function itself, in a graph built in Python."""

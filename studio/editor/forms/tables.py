@@ -153,6 +153,8 @@ class TableEditor(Rows):
 
     def set_value(self, value: Json) -> None:
         self.show_rows([] if value is UNSET else list(value.items()))
+        if value is UNSET and "x-unset" in self.setting.schema:  # An empty table then means something else.
+            self._say_empty(self.setting.schema["x-unset"])
 
 
 class _NamesOrTable(TableEditor):

@@ -19,8 +19,7 @@ from studio.engine.effects import UnknownEffectError
 from studio.engine.node import Sink
 from studio.engine.output import Question
 from studio.engine.plan import ResourceRef
-from studio.models.chat import Message
-from studio.models.reading import well_formed
+from studio.models.chat import Message, well_formed
 from studio.tools.functions import function_tool
 from studio.tools.schemas import decoded, parsed
 from studio.tools.tool import Tool, ToolError, ToolSource, by_wire_name

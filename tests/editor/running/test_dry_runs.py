@@ -1,10 +1,12 @@
 import pytest
 
+from studio import CustomNode
 from studio.editor.dry_runs import RUN_ANYWAY, SHOW
 from studio.editor.trust import ALLOW
 from tests.support.editor import answer, dialog, press, pump, texts
 from tests.support.graphs import node
-from tests.support.running import line, next_run, tab
+from tests.support.inspector import panel
+from tests.support.running import click_node, line, next_run, tab
 
 
 @pytest.fixture
@@ -24,6 +26,7 @@ def test_a_dry_run_asks_before_it_has_side_effects(window, sender):
     answer(SHOW)
     pump(20)
     assert tab(window).recording is None and [each.name for each in session.selected_nodes] == ["send"]
+    assert "a dry run calls it" in texts(panel(window, "inspector"))
     press("F5")
     answer(RUN_ANYWAY)
     answer(ALLOW)
@@ -35,3 +38,9 @@ def test_a_dry_run_does_not_ask_of_a_function_with_a_stand_in(window, sender):
     press("F5")
     answer(ALLOW)
     assert next_run(window, None).trace.output["ticket"] == 0
+
+
+def test_a_new_function_has_a_stand_in(window, open_graph):
+    open_graph(**line(node("send", "function", **CustomNode.initial_config("send"))))
+    click_node(window, "send")
+    assert "a dry run skips it" in texts(panel(window, "inspector"))
