@@ -37,8 +37,6 @@ class SpanRecord:
     """Its own and that of everything inside it."""
     steps: dict[str, Json] = field(default_factory=dict)
     steps_fingerprint: str = ""
-    open_steps: set[str] = field(default_factory=set)
-    """Steps with side effects that started and never finished."""
     question: Question | None = None
     asked: dict[str, float] = field(default_factory=dict)
     edits: Mapping[str, Json] = field(default_factory=dict)
@@ -176,10 +174,7 @@ def _apply(record: SpanRecord, event: Event) -> None:
         case "note" | "node_retrying":
             record.notes.append(event)
             record.thinking = ""
-        case "step_started":
-            record.open_steps.add(data["name"])
         case "step_finished":
-            record.open_steps.discard(data["name"])
             if "value" in data:
                 record.steps[data["name"]] = data["value"]
                 record.steps_fingerprint = data.get("fingerprint", "")

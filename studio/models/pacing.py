@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 75.0
 FIRST_PATIENCE_SECONDS = 15.0
 """The same for one that never has, as its limit may be none that passes."""
 _LONGEST_PAUSE_SECONDS = 10.0
-_SMALLEST_GAP, _LARGEST_GAP, _EASING = 0.02, 5.0, 0.97
+_SMALLEST_GAP, _LARGEST_GAP, _WIDENING, _EASING = 0.02, 5.0, 1.5, 0.98
 _MEMORY_SECONDS = 120.0
 
 # Keyed by loop and model rather than held by a run, so that the runs of a batch share one.
@@ -32,7 +32,7 @@ def pacer_for(model: Hashable) -> Pacer:
 
 
 class Pacer:
-    """A refusal pauses all calls and doubles the gap between their starts. Each answer narrows the gap a little."""
+    """A refusal pauses all calls and widens the gap between their starts. Each answer narrows the gap a little."""
 
     def __init__(self) -> None:
         self._slots: dict[int, asyncio.Semaphore] = {}
@@ -68,10 +68,8 @@ class Pacer:
                 raise
             else:
                 self._has_answered = True
-                self._patient_until = time.monotonic() + PATIENCE_SECONDS
+                self._pauses = 0
                 self._gap = self._gap * _EASING if self._gap > _SMALLEST_GAP / 10 else 0.0
-                if began > self._slowed_at:
-                    self._pauses = 0
             finally:
                 self._begun.remove(began)
 
@@ -89,7 +87,7 @@ class Pacer:
             return
         if began > self._slowed_at:  # Calls that were already under way tell nothing new.
             if not self._pauses:
-                self._gap = min(max(2 * self._gap, _SMALLEST_GAP), _LARGEST_GAP)
+                self._gap = min(max(_WIDENING * self._gap, _SMALLEST_GAP), _LARGEST_GAP)
             self._slowed_at, self._pauses = now, self._pauses + 1
             # Even told to wait for no time, it does not hammer a server that keeps refusing.
             if named is None or self._pauses > 1:

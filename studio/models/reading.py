@@ -15,8 +15,6 @@ from studio.models.thinking import ThinkingStream, has_lone_closing_tag, split_t
 from studio.models.tool_calls import ToolCalls
 from studio.models.verdicts import ending_of
 
-__all__ = ["ResponseReader", "well_formed"]
-
 _LARGEST_RESPONSE = 4 * MAX_VALUE_SIZE  # A stream wraps each few characters in an envelope.
 _THINKING_PARTS = ("thinking", "reasoning")
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from studio.models import pacing
+from studio.models.chat import ModelError
 from studio.models.faults import refusal
 from tests.support.model_server import error
 
@@ -48,6 +49,17 @@ async def test_a_limit_that_never_lifts_fails_every_call(bench, server, monkeypa
     server.answer = LIMITED
     results = await asyncio.gather(*(bench.ask() for _ in range(10)))
     assert all("429: Rate limit reached" in result.error for result in results)
+
+
+async def test_pauses_do_not_grow_while_slow_calls_are_still_answered(monkeypatch):
+    monkeypatch.setattr(pacing, "FIRST_PAUSE_SECONDS", 0.01)
+    pacer = pacing.Pacer()
+    for _ in range(3):
+        async with pacer.turn(2):
+            with pytest.raises(ModelError) as refused:
+                async with pacer.turn(2):
+                    raise ModelError("limited", rate_limited=True)
+        assert refused.value.retry_after == pytest.approx(0.01, abs=1e-4)
 
 
 async def test_a_request_larger_than_the_limit_is_not_waited_for(bench, server):

@@ -5,7 +5,7 @@ import threading
 from tests.support.editor import press, wait_until
 from tests.support.inspector import panel
 from tests.support.model_server import Stream
-from tests.support.running import agent, click_node, line, part, until
+from tests.support.running import agent, click_node, line, part, result, until
 
 
 def test_thinking_streams_under_its_own_heading_and_stays_out_of_the_output(server, window, open_graph):
@@ -13,7 +13,7 @@ def test_thinking_streams_under_its_own_heading_and_stays_out_of_the_output(serv
     server.script = [Stream(["<think>Could I accept? "], hold=hold), "<think>The totals are wrong.</think>REJECT"]
     open_graph(**line(agent("critic", "Judge")))
     press("F5")
-    wait_until(lambda: server.requests)
+    wait_until(lambda: "thinking\nCould I accept?" in result(window))
     click_node(window, "critic")
     step = panel(window, "run").step
     wait_until(lambda: "Could I accept?" in part(step, "Output"))

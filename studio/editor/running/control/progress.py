@@ -184,7 +184,7 @@ class Progress:
 
 
 def _own_copy(record: SpanRecord) -> SpanRecord:
-    parts = {name: copy(getattr(record, name)) for name in ("notes", "steps", "open_steps", "asked")}
+    parts = {name: copy(getattr(record, name)) for name in ("notes", "steps", "asked")}
     return replace(record, **parts)
 
 

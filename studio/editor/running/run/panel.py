@@ -155,6 +155,9 @@ def _write_streams(page: Page, recording: Recording) -> None:
     tail = _STREAM_TAIL if len(spans) == 1 else _SHARED_TAIL
     step = tail // 2  # The start moves seldom, so that most updates only add to the end.
     for span in spans:
-        page.heading(words.step_name(span))
-        if text := streamed(recording.trace.spans[span].text, recording.secrets):
-            page.value(text if len(text) <= tail else "…" + text[(len(text) // step - 1) * step :])
+        record = recording.trace.spans[span]
+        is_thinking = bool(record.thinking and not record.text)
+        page.heading(words.step_name(span), "thinking" if is_thinking else "")
+        if text := streamed(record.text or record.thinking, recording.secrets):
+            shown = text if len(text) <= tail else "…" + text[(len(text) // step - 1) * step :]
+            page.value(shown, "aside" if is_thinking else "")
