@@ -1,6 +1,7 @@
 """The workloads of growth.py. Each runs in a process of its own, and prints seconds."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
@@ -62,6 +63,7 @@ def resume(rounds):
     try:
         graph.invoke({"message": "Read it all."}, journal=True)
     except RunError as waiting:
+        gc.collect()  # Or the resume would pay for what the first part left behind.
         began = time.process_time()
         assert graph.resume(waiting.run_id, answers={"*": ["approve"]})["message"] == "done"
         return time.process_time() - began

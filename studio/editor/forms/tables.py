@@ -135,6 +135,10 @@ class ListEditor(Rows):
 
 
 class TableEditor(Rows):
+    """A setting with `x-unset` tells an empty table from none, and shows that text for none."""
+
+    _is_unset = False
+
     def new_editors(self, *values: Json) -> Sequence[Editor]:
         name = TextEditor(self.part({"x-placeholder": "name"}, "name"), self.context)
         return [name, self.make(self.part(item_schema(self.setting.schema), "value"), self.context)]
@@ -149,11 +153,16 @@ class TableEditor(Rows):
                 table[name] = "" if value is UNSET else value
             elif not is_blank(value) and not same(value, TEXT_OUTPUT):
                 raise StudioError(f"'{summary(value, 20)}' needs a name")
-        return table
+        self._is_unset &= not table
+        return UNSET if self._is_unset else table
+
+    def is_empty(self, value: Json) -> bool:
+        return value is UNSET if "x-unset" in self.setting.schema else super().is_empty(value)
 
     def set_value(self, value: Json) -> None:
         self.show_rows([] if value is UNSET else list(value.items()))
-        if value is UNSET and "x-unset" in self.setting.schema:  # An empty table then means something else.
+        self._is_unset = value is UNSET and "x-unset" in self.setting.schema
+        if self._is_unset:
             self._say_empty(self.setting.schema["x-unset"])
 
 
