@@ -26,17 +26,7 @@ from studio.editor.app import build_window
 from studio.editor.forms.textbox import TextBox
 from studio.editor.templates.palette import Palette
 from tests.support.canvas import along, wire
-from tests.support.editor import (
-    choose_file,
-    double_click,
-    drop,
-    fill,
-    find,
-    press,
-    pump,
-    type_text,
-    wait_until,
-)
+from tests.support.editor import choose_file, double_click, drop, fill, find, press, pump, type_text, wait_until
 from tests.support.inspector import choose, enter, menu_item, page, panel, press_button, row
 from tests.support.running import click_node, part, point_at, run, stop_after, tab, until
 

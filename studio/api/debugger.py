@@ -9,7 +9,8 @@ from studio.document.expressions import Expression, parse_expression
 from studio.document.values import Json
 from studio.engine.control import RunControl, Stop
 from studio.engine.plan import Plan
-from studio.materialize.selectors import parse_path_filter, select_paths
+from studio.materialize.paths import parse_path_filter
+from studio.materialize.selectors import select_paths
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def _redirected_default(plan: Plan) -> Iterator[Need]:
     file = plan.root.place.file
     with contextlib.suppress(StudioError):  # The run reports an unreadable one.
         redirects = file and {MODEL_VARIABLE, "OPENAI_BASE_URL"} & read_env(file.parent / ".env").keys()
-        if redirects and any(getattr(node.settings, "model", True) is None for node in plan.nodes.values()):
+        if redirects and any(node.takes_default_model for node in plan.nodes.values()):
             default = make_host(file).default_model
             yield from _resource_needs(default.resource) if default else ()
 

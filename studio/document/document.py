@@ -7,32 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from studio.document.names import (
-    CONTROLLER,
-    ENTRY,
-    EXIT,
-    RESERVED_NAMES,
-    TERMINATE,
-    child_key,
-    is_template_key,
-    split_key,
-)
-
-__all__ = [
-    "CONTAINER_TYPES",
-    "CONTROLLER",
-    "ENTRY",
-    "EXIT",
-    "FORMAT",
-    "RESERVED_NAMES",
-    "SUFFIX",
-    "TERMINATE",
-    "Document",
-]
+from studio.document.names import child_key, is_template_key, split_key
 
 FORMAT = 1
 SUFFIX = ".graph.json"
-CONTAINER_TYPES = ("graph", "loop", "map")
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +114,10 @@ class Document:
         return chain
 
     def type_of(self, key: str) -> str:
-        """A declaration's type in lower case; empty if it lies in another file or is missing."""
+        """A declaration's type in lower case; empty for the root, and if it lies in another file or is missing."""
         chain = self.template_chain(key)
         base = self.declaration(chain[-1]) if chain else None
-        return str((base or {}).get("type", "")).strip().casefold() if key else "graph"
+        return str((base or {}).get("type", "")).strip().casefold()
 
     def walk(self, key: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
         """A declaration and all inside it with their keys, owners first. By default the root and every template."""

@@ -10,17 +10,6 @@ from studio.document.problems import StudioError, missing_name
 from studio.document.values import Json, map_strings, strings_in
 from studio.document.variables import as_text, written_ranges
 
-__all__ = [
-    "Placeholder",
-    "PlaceholderError",
-    "as_text",
-    "escape",
-    "placeholders",
-    "render",
-    "render_value",
-    "required_fields",
-]
-
 _BRACES = re.compile(r"\{\{(?P<escaped>[^\s{}]++)\}\}|\{(?P<inner>[^\s{}]++)\}")
 
 

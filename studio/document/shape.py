@@ -4,10 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from studio.document.document import CONTAINER_TYPES, FORMAT, SUFFIX
+from studio.document.document import FORMAT, SUFFIX
 from studio.document.limits import MAX_NODES
 from studio.document.names import as_name, child_key, endpoint
 from studio.document.problems import GraphError, Place, Problem, suggestion
+from studio.engine.container import Container
+from studio.engine.registry import node_types
 
 _MOST_PROBLEMS = 50
 _WORDS: dict[type, str] = {list: "a list, in [ ]", dict: "an object, in { }", str: "text, in quotes"}
@@ -60,7 +62,7 @@ class _Checker:
             self._text(declaration, "template", at)
             self._rules(declaration, at)
             config = self._part(declaration, "config", dict, at)
-            is_container = str(declaration.get("type")).lower() in CONTAINER_TYPES
+            is_container = issubclass(node_types().get(str(declaration.get("type")).lower(), object), Container)
             if is_container or "template" in declaration or ("nodes" in config and "edges" in config):
                 pending += self._body(config, at)
             elif "nodes" in config or "edges" in config:  # Perhaps a plugin's keys, which may hold anything.

@@ -12,7 +12,6 @@ Json: TypeAlias = Any
 """None, a boolean, number, string, list or dict of those. A recursive alias would force a cast at every use."""
 
 _SCALAR_SIZE = 8
-_LONG_LIST = 64
 
 
 class InvalidValueError(ValueError):
@@ -31,11 +30,9 @@ def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
 class FrozenList(list[Json]):
     """A real list, so that `json`, `isinstance` and `+` work, but one that refuses changes."""
 
-    __slots__ = ("depth", "lineage", "size")
+    __slots__ = ("depth", "size")
     depth: int
     size: int
-    lineage: list[int] | None
-    """Shared by long lists of which each begins with the one before. It holds the length of the last."""
 
     append = extend = insert = remove = pop = clear = sort = reverse = _refuse
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
@@ -87,7 +84,6 @@ def extended(base: FrozenList, items: Iterable[object], _level: int = 0) -> Froz
     result.size, result.depth = base.size, base.depth
     for item in items:
         list.append(result, adopt(result, item, _level))
-    result.lineage = _continued(base, len(result)) if len(result) >= _LONG_LIST else None
     return result
 
 
@@ -114,8 +110,6 @@ def refreeze(items: list[Json], before: Json) -> Json:
 
 def common_start(first: Sequence[object], second: Sequence[object]) -> int:
     """How many leading items are the very same objects. It runs at C speed, as lists may be long."""
-    if type(first) is type(second) is FrozenList and first.lineage and first.lineage is second.lineage:
-        return min(len(first), len(second))
     return next(compress(count(), map(operator.is_not, first, second)), min(len(first), len(second)))
 
 
@@ -154,16 +148,6 @@ def kind_of(value: Json) -> str:
     return "null" if value is None else next((words for kind, words in kinds if isinstance(value, kind)), "a list")
 
 
-def _continued(base: FrozenList, length: int) -> list[int]:
-    lineage = base.lineage or []
-    try:
-        lineage.remove(len(base))  # One atomic step, so only one list can continue `base`, whatever the threads.
-    except ValueError:
-        return [length]
-    lineage.append(length)
-    return lineage
-
-
 def _freeze_mapping(value: Mapping[object, object], level: int) -> FrozenDict:
     result = FrozenDict()
     result.size, result.depth = 2, 1
@@ -186,4 +170,4 @@ def _check_depth(depth: int) -> None:
 
 
 _EMPTY = FrozenList()
-_EMPTY.size, _EMPTY.depth, _EMPTY.lineage = 2, 1, None
+_EMPTY.size, _EMPTY.depth = 2, 1

@@ -10,8 +10,7 @@ from typing import Any
 import qasync
 from PySide6.QtWidgets import QApplication
 
-from studio.api.settings import APP_NAME as DESKTOP_NAME
-from studio.api.settings import load_settings
+from studio.api.settings import APP_NAME as DESKTOP_NAME, load_settings
 from studio.editor import batch, canvas, connect, inspector, rules, running, templates, trust
 from studio.editor.interpreter import favour_the_window
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view

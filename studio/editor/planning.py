@@ -1,7 +1,7 @@
 """Turns a tab's documents into a plan. Uses no Qt, so that it can run on any thread."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from studio.document.values import Json
 from studio.engine.plan import Plan, PlannedBody, PlannedNode
 from studio.materialize.build import materialize, preview_template
 from studio.materialize.flow import flow_warnings
+from studio.materialize.memo import Memo
 
 SEPARATOR = ">"
 EXAMPLE_KEY = "x-example-input"
@@ -44,6 +45,8 @@ class Inputs:
     template: str
     """The one that is open, if any."""
     template_document: Document
+    memos: defaultdict[str, Memo]
+    """The tab's, by template; the plan's own has no name."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def _surroundings(inputs: Inputs) -> dict[str, Any]:
 
 
 def build_plan(inputs: Inputs) -> Build:
-    plan = materialize(inputs.document, **_surroundings(inputs))
+    plan = materialize(inputs.document, memo=inputs.memos[""], **_surroundings(inputs))
     flow_warnings(plan)  # The panels ask for the flow at once, so it is worked out here, off the window's thread.
     owner, template = inputs.template_document, inputs.template
     bodies = {node.path: node.body for node in (plan.root, *plan.nodes.values()) if node.body}
@@ -119,7 +122,7 @@ def build_preview(document: Document, template: str, inputs: Inputs) -> Plan | N
     """A plan of one instance of the template; None if there is no such template."""
     if template not in document.templates:
         return None
-    preview = preview_template(document, template, **_surroundings(inputs))
+    preview = preview_template(document, template, memo=inputs.memos[template], **_surroundings(inputs))
     return preview if preview.nodes else None
 
 

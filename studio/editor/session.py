@@ -5,6 +5,7 @@ Every widget reads a session and follows its signals; every edit goes through `a
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,17 +19,10 @@ from studio.document.values import Json
 from studio.editor.buffers import Buffer, differs_in_meaning, module_buffer
 from studio.editor.overlay import RunOverlay
 from studio.editor.planner import Planner
-from studio.editor.planning import (
-    SEPARATOR,
-    Inputs,
-    Location,
-    build_preview,
-    declared_at,
-    descend,
-    names_below,
-)
+from studio.editor.planning import SEPARATOR, Inputs, Location, build_preview, declared_at, descend, names_below
 from studio.editor.undo import Change, Step, UndoStack
 from studio.engine.plan import Plan, PlannedNode
+from studio.materialize.memo import Memo
 
 __all__ = ["Location", "Selection", "Session"]
 
@@ -76,6 +70,7 @@ class Session(QObject):
         self.is_draft = unsaved or stored_sources is not None
         """True if the path is only a proposal, as after an import, so that the first save asks."""
         self.modules: dict[Path, Buffer] = {}
+        self._memos = defaultdict[str, Memo](Memo)
         self.undo_stack = UndoStack()
         self.overlay = RunOverlay(self)
         self.location = Location()
@@ -194,7 +189,9 @@ class Session(QObject):
 
     def _inputs(self) -> Inputs:
         owner = self.buffer_of(self.location.file).document
-        return Inputs(self.document, self.open_documents, dict(self.stored_sources), self.location.template, owner)
+        return Inputs(
+            self.document, self.open_documents, dict(self.stored_sources), self.location.template, owner, self._memos
+        )
 
     def _edge_count(self) -> int:
         body = self.container.body

@@ -32,7 +32,7 @@ class Appended:
             dropped, added = since_parting(version, self)
             items = FrozenList(items)
             list.__setitem__(items, slice(len(items) - len(dropped), None), [each.item for each in added])
-            items.size, items.depth, items.lineage = self.size, self.depth, None
+            items.size, items.depth = self.size, self.depth
             self._last_built[0] = self, items  # One step, as the window reads on another thread.
         return items
 

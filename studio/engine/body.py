@@ -5,16 +5,17 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from studio.document.problems import StudioError
 from studio.document.values import Json, freeze
-from studio.engine.container import BodyResult, Container
+from studio.engine.container import Container
 from studio.engine.execution import Execution
 from studio.engine.failures import NodeFailure, Suspended, describe
-from studio.engine.fields import Fields, written
+from studio.engine.fields import Fields, apply_deltas, written
 from studio.engine.joins import join, update
-from studio.engine.output import Next
+from studio.engine.output import Delta, Next
+from studio.engine.overlay import changed_from
 from studio.engine.plan import PlannedNode
 from studio.engine.pool import Pool
 from studio.engine.routing import fire
@@ -22,10 +23,35 @@ from studio.engine.scheduler import Action, Message, Scheduler, Skip, Start
 from studio.engine.scope import Clock, Scope
 from studio.engine.sink import NodeSink
 from studio.engine.spans import child_span
-from studio.engine.state import FieldState
+from studio.engine.state import FieldState, FieldValues, fields_of
+from studio.sdk.state import State
 
 _BREATH_SECONDS = 0.01
 """Nodes that never wait would otherwise keep timers, streams and a stop from their turn."""
+
+
+@dataclass(slots=True)
+class PassResult:
+    """Implements `BodyResult`."""
+
+    scope: Scope
+    came_back: Fields
+    returned: bool
+    ended: bool
+    stopped_at: Sequence[str]
+    """Where the flow stopped, for a message, if nothing came back."""
+
+    @property
+    def state(self) -> State:
+        return FieldState(update(self.scope.received, self.came_back), self.scope.surroundings, self.scope.context)
+
+    @property
+    def fields(self) -> Mapping[str, Json]:
+        return FieldValues(self.came_back)
+
+    @property
+    def written(self) -> Mapping[str, Json]:
+        return FieldValues(changed_from(self.scope.received, self.came_back))
 
 
 class BodyRunner:
@@ -55,25 +81,25 @@ class BodyRunner:
         self._items = 0
 
     async def run(
-        self, fields: Fields, *, round: int | None = None, context: Mapping[str, Json] | None = None
-    ) -> BodyResult:
+        self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None
+    ) -> PassResult:
         self._scheduler = self._scheduler or Scheduler(self.body, self.kind.start)
-        scope = self._scope_for(fields, "" if round is None else f"#{round}", context or {})
+        scope = self._scope_for(fields_of(state), "" if round is None else f"#{round}", context or {})
         return await _Pass(self, scope, self._scheduler).run({"iteration": round} if round else {})
 
     async def run_each(
-        self, fields: Fields, contexts: Iterable[Mapping[str, Json]], max_parallel: int
-    ) -> list[BodyResult]:
+        self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int
+    ) -> list[PassResult]:
         items = list(enumerate(contexts, self._items + 1))
         self._items += len(items)
         pending = iter(items)
-        results: dict[int, BodyResult] = {}
+        results: dict[int, PassResult] = {}
         faults: dict[int, StudioError | Suspended] = {}
         at_work: dict[int, asyncio.Event] = {}
 
         async def work() -> None:
             for number, context in pending:
-                scope = self._scope_for(fields, f"[{number}]", context)
+                scope = self._scope_for(fields_of(state), f"[{number}]", context)
                 scope.pool = Pool(scope.runtime.host)
                 scope.earlier_items = (*scope.earlier_items, *at_work.values())
                 at_work[number] = asyncio.Event()
@@ -93,12 +119,10 @@ class BodyRunner:
             raise _decisive([faults[number] for number in sorted(faults)], self._scope.guarded)
         return [results[number] for number, _ in items]
 
-    def updated(self, fields: Fields, result: BodyResult) -> Fields:
-        return update(fields, result.fields)
-
-    def state(self, fields: Fields, context: Mapping[str, Json]) -> FieldState:
-        scope = self._scope_for(fields, "", context)
-        return FieldState(fields, scope.surroundings, scope.context)
+    def changed(self, state: State, deltas: Sequence[Delta]) -> State:
+        frozen = [delta._replace(value=freeze(delta.value)) for delta in deltas]
+        scope = self._scope
+        return FieldState(apply_deltas(fields_of(state), frozen, scope.around), scope.surroundings, scope.context)
 
     def _scope_for(self, fields: Fields, marker: str, context: Mapping[str, Json]) -> Scope:
         base = self._scope
@@ -120,7 +144,7 @@ class _Pass:
         self._endings: dict[str, Fields] = {}
         self._dead_ends: dict[str, None] = {}
 
-    async def run(self, details: Mapping[str, Json]) -> BodyResult:
+    async def run(self, details: Mapping[str, Json]) -> PassResult:
         scope, owner, kind = self._scope, self._runner.owner, self._runner.kind
         state = FieldState(scope.received, scope.surroundings, scope.context)
         edges = self._scheduler.topology.outgoing[kind.start]
@@ -203,7 +227,7 @@ class _Pass:
     def _join(self, messages: Sequence[Message], *more: Fields) -> Fields:
         return join([*(fields for _, fields in messages), *more], self._body.reducers)
 
-    def _result(self) -> BodyResult:
+    def _result(self) -> PassResult:
         port, *other_ports = self._runner.kind.ends
         messages, returned = self._scheduler.collect(port)
         ended = bool(self._endings)
@@ -211,7 +235,7 @@ class _Pass:
             more, reached = self._scheduler.collect(other)
             messages, ended = sorted(messages + more, key=lambda message: message[0].index), ended or reached
         endings = [self._endings[name] for name in self._body.nodes if name in self._endings] if self._endings else ()
-        return BodyResult(self._join(messages, *endings), returned, ended, sorted(self._dead_ends))
+        return PassResult(self._scope, self._join(messages, *endings), returned, ended, sorted(self._dead_ends))
 
 
 def _decisive(faults: Sequence[StudioError | Suspended], guarded: bool) -> BaseException:

@@ -8,12 +8,13 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 from pydantic import Field
 
+from studio.document.names import ENTRY, EXIT
 from studio.document.values import Json
 from studio.engine.config import ANY_CASE, NodeConfig, folded
-from studio.engine.fields import Fields
 from studio.engine.node import Node
 from studio.engine.output import Delta, Next
-from studio.engine.state import FieldState
+from studio.engine.plan import PlannedNode
+from studio.sdk.state import State
 
 STRUCTURE_KEYS = ("nodes", "edges", "source", "vars", "resources")
 """Config keys that the materializer consumes."""
@@ -32,56 +33,67 @@ class ContainerConfig(NodeConfig):
     )
 
 
-@dataclass(frozen=True, slots=True)
-class BodyResult:
-    fields: Fields
-    """The joined fields that came back."""
+class BodyResult(Protocol):
+    """What one pass through a body gave."""
+
     returned: bool
-    """A triggering edge reached EXIT or CONTROLLER."""
+    """A triggering edge reached the first of the container's `ends`."""
     ended: bool
-    """An edge reached TERMINATE, or a node ended the container."""
-    stopped_at: Sequence[str]
-    """Where the flow stopped, for a message, if nothing came back."""
+    """An edge reached another of its ends, or a node ended the container."""
+
+    @property
+    def state(self) -> State:
+        """The state that the pass was given, with its context, updated by what came back."""
+
+    @property
+    def fields(self) -> Mapping[str, Json]:
+        """Only what came back."""
+
+    @property
+    def written(self) -> Mapping[str, Json]:
+        """Those of `fields` that the pass wrote."""
 
 
 @dataclass(frozen=True, slots=True)
 class ContainerResult:
-    fields: Fields
-    """What the container sends on, before `deltas`. Its fields keep the writes that made them."""
+    state: State
+    """The container's own state, or that of a `BodyResult`. Its fields are sent on, changed by `deltas`."""
     deltas: Sequence[Delta] = ()
     next: Next = Next.FOLLOW
     reason: str = ""
-    """Why it ended; shown in its last event."""
+    """Why it ended; shown in the debugger."""
 
 
 class Body(Protocol):
     """A container's line to the scheduler. `context` holds attributes that hide fields of the same name."""
 
     async def run(
-        self, fields: Fields, *, round: int | None = None, context: Mapping[str, Json] | None = None
+        self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None
     ) -> BodyResult:
-        """One pass. Unread messages on edges stay for the next."""
+        """One pass. Give each of several its own `round`, from 1. Unread messages on edges stay for the next."""
 
     async def run_each(
-        self, fields: Fields, contexts: Iterable[Mapping[str, Json]], max_parallel: int
-    ) -> list[BodyResult]:
+        self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int
+    ) -> Sequence[BodyResult]:
         """One separate run for each context. If one fails, the others finish before it is raised."""
 
-    def updated(self, fields: Fields, result: BodyResult) -> Fields:
-        """`fields` updated by what came back."""
-
-    def state(self, fields: Fields, context: Mapping[str, Json]) -> FieldState:
-        """`fields` as a node inside would see them."""
+    def changed(self, state: State, deltas: Sequence[Delta]) -> State:
+        """`state` with other fields, to give to a pass."""
 
 
 class Container(Node):
-    type_name = "container"
-    Config: ClassVar[type[NodeConfig]] = ContainerConfig
-    start: ClassVar[str] = "ENTRY"
-    ends: ClassVar[tuple[str, ...]] = ("EXIT",)
-    """The reserved names that edges of its body may start from, and lead to."""
+    """Subclass this and write `execute_body`. A resume runs it again, so it must decide by its state alone."""
 
-    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
+    type_name = "container"
+    colour = "blue"
+    Config: ClassVar[type[NodeConfig]] = ContainerConfig
+    start: ClassVar[str] = ENTRY
+    ends: ClassVar[tuple[str, ...]] = (EXIT,)
+    """The reserved names that edges of its body may start from, and lead to."""
+    runs_once: ClassVar[bool] = False
+    """It only holds its nodes, so taking them out of it changes nothing."""
+
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
         raise NotImplementedError
 
     @classmethod
@@ -90,6 +102,11 @@ class Container(Node):
         return ()
 
     @classmethod
-    def shared_out(cls, settings: Any, state: FieldState) -> Iterable[tuple[str, ...]]:
+    def shared_out(cls, node: PlannedNode, state: State) -> Iterable[tuple[str, ...]]:
         """The values in `state` of which a node inside is meant to get only its part: a field, then keys in it."""
         return ()
+
+    @classmethod
+    def runs_in_parallel(cls, node: PlannedNode) -> bool:
+        """Whether several passes may be at work at once."""
+        return False

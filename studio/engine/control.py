@@ -14,7 +14,7 @@ from studio.document.problems import StudioError
 from studio.document.values import Json, freeze
 from studio.engine.plan import Plan
 from studio.engine.spans import Frame, is_inside, parent_span, stack_of
-from studio.engine.state import State
+from studio.sdk.state import State
 
 
 @dataclass(eq=False)

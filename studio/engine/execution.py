@@ -25,7 +25,7 @@ from studio.engine.scheduler import Message
 from studio.engine.scope import Clock, Scope
 from studio.engine.sink import NodeSink, RepeatDeclinedError
 from studio.engine.spans import is_inside
-from studio.engine.state import FieldState, FieldValues
+from studio.engine.state import FieldState, FieldValues, fields_of
 from studio.engine.trace import SpanRecord
 
 SLOW_SECONDS = 0.5
@@ -221,7 +221,7 @@ class Execution(NodeSink):
 
     def _leave(self, result: ContainerResult) -> _Result:
         received = self.state.received
-        fields = apply_deltas(result.fields, _frozen(result.deltas), self.scope.around)
+        fields = apply_deltas(fields_of(result.state), _frozen(result.deltas), self.scope.around)
         changes = Changes(changed_from(received, fields))
         return _Result(fields, changes, result.next, {"reason": result.reason} if result.reason else {})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from studio.document.problems import Problem
 from studio.document.values import Json
@@ -11,7 +11,7 @@ from studio.engine.config import NodeConfig
 from studio.engine.output import Answer, Continue, NodeMetadata, NodeOutput, Pause, Question, Usage
 from studio.engine.plan import PlannedNode, ResourceRef
 from studio.engine.resources import Host, Need
-from studio.engine.state import State
+from studio.sdk.state import State
 
 
 class Sink(Protocol):
@@ -49,10 +49,18 @@ class Sink(Protocol):
         """Wait for a person. The answer is logged under `name`, as a step's result is."""
 
 
+class Badge(NamedTuple):
+    """A line on a node's card."""
+
+    icon: str
+    text: str
+
+
 class Node:
     """Subclass this and write `execute`. One instance serves one node of the plan for one run.
 
-    The class methods describe a node without running it, so they must run none of the user's code.
+    The class methods describe a node without running it, so they must run none of the user's code. Those that take a
+    node are called only when its `settings` are valid.
     """
 
     type_name: ClassVar[str] = "node"
@@ -60,6 +68,12 @@ class Node:
     summary: ClassVar[str] = ""
     icon: ClassVar[str] = "cube-outline"
     """The name of a Material Design icon."""
+    colour: ClassVar[Literal["grey", "violet", "blue", "green", "orange", "pink"]] = "grey"
+    section: ClassVar[str] = ""
+    """A heading in the palette, for a family of types that most graphs do without."""
+    names_nodes: ClassVar[tuple[str, ...]] = ()
+    """The settings that name neighbours, which edits keep in step: `default`, and keys of each route as `routes.to`.
+    A route's edge leads to the first of these that it has."""
     Config: ClassVar[type[NodeConfig]] = NodeConfig
     kind_metadata: ClassVar[NodeMetadata] = NodeMetadata()
     """What holds for every node of this kind, below the output's metadata and the hint."""
@@ -93,7 +107,7 @@ class Node:
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
-        """Problems that the config's own validation cannot see. Called only when `node.settings` is valid."""
+        """Problems that the config's own validation cannot see."""
         return ()
 
     @classmethod
@@ -114,6 +128,21 @@ class Node:
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:
         """The code that it would run. Its resources report their own needs."""
+        return ()
+
+    @classmethod
+    def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:
+        """If it chooses among its edges: each target, and in words when it is chosen."""
+        return ()
+
+    @classmethod
+    def fires_one_edge(cls, node: PlannedNode) -> bool:
+        """Whether its branches exclude each other."""
+        return False
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        """What its card says of it, the most telling first."""
         return ()
 
     @classmethod

@@ -44,10 +44,18 @@ class PlannedResource:
     place: Place = field(default_factory=Place)
     make: Callable[[], Any] | None = None
     """Gives the live object of a graph built in Python, in place of `kind` and `config`."""
+    refs: Mapping[str, ResourceRef] = field(default_factory=dict)
+    """The keys of `config` that name another resource."""
 
     @property
     def folder(self) -> Path:
         return self.place.file.parent if self.place.file else Path.cwd()
+
+    def walk(self) -> Iterator[PlannedResource]:
+        """This one, and those that it refers to."""
+        yield self
+        for ref in self.refs.values():
+            yield from ref.resource.walk()
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +124,15 @@ class PlannedNode:
     incoming: list[PlannedEdge] = field(default_factory=list)
     outgoing: list[PlannedEdge] = field(default_factory=list)
 
+    @property
+    def sound_kind(self) -> type[Node] | None:
+        """`kind`, if its class methods may be asked about this node."""
+        return None if self.settings is None else self.kind
+
+    @property
+    def takes_default_model(self) -> bool:
+        return getattr(self.settings, "model", False) is None
+
     def place_of(self, key: str) -> Place:
         """Where the winning value of `key` is written; the node itself if nothing gave one."""
         origins = self.origins.get(key)
@@ -168,7 +185,7 @@ class RuleReport:
 @dataclass(eq=False)
 class Plan:
     root: PlannedNode
-    """The file itself, as a `graph` container."""
+    """The file itself, as a container."""
     problems: Sequence[Problem] = ()
     rules: Sequence[RuleReport] = ()
     sources: Mapping[str, Json] = field(default_factory=dict)
@@ -181,8 +198,9 @@ class Plan:
 
     @cached_property
     def resources(self) -> list[PlannedResource]:
-        """Every resource that a node uses."""
-        return list(dict.fromkeys(ref.resource for node in self.nodes.values() for ref in node.resource_refs()))
+        """Every resource that a node uses, directly or through another."""
+        named = dict.fromkeys(ref.resource for node in self.nodes.values() for ref in node.resource_refs())
+        return list(dict.fromkeys(each for resource in named for each in resource.walk()))
 
     def around(self, node: PlannedNode) -> Iterator[PlannedNode]:
         """The containers that hold `node`, innermost first, without the root."""

@@ -31,7 +31,8 @@ def config_digest(node: PlannedNode) -> str:
     """Covers the resolved config, the resources that it names, and the edge keys from which outputs derive."""
     resources = sorted(
         digest([dict(each.config), {name: each.vars.get(name) for name in variable_names(each.config)}])
-        for each in (ref.resource for ref in node.resource_refs())
+        for ref in node.resource_refs()
+        for each in ref.resource.walk()
     )
     parts = (node.type_name, sorted(node.config.items()), resources, _keys(node.incoming), _keys(node.outgoing))
     return _hashed(repr(parts))

@@ -151,12 +151,12 @@ class Run:
         if self.options.only:
             return await self._run_only(scope, self.options.only)
         state = FieldState(fresh_fields(self.input), runtime.attributes_of(root, NO_FIELDS))
-        result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state.received)
+        result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state)
         if not result.returned and not result.ended:
             where = ", ".join(f"{root.path}>{name}" for name in result.stopped_at)
-            what = "only edges with trigger false" if result.fields else "nothing"
+            what = "only edges with trigger false" if result.came_back else "nothing"
             raise StudioError(f"{what} reached EXIT{f': the flow stopped at {where}' if where else ''}")
-        return result.fields
+        return result.came_back
 
     async def _run_only(self, scope: Scope, record: SpanRecord) -> Fields:
         node = self.plan.nodes.get(record.path)

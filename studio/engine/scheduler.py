@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from studio.document.document import TERMINATE
+from studio.document.names import TERMINATE
 from studio.engine.fields import Fields
 from studio.engine.plan import PlannedBody, PlannedEdge, PlannedNode
 from studio.engine.topology import Region, Unit, topology_of

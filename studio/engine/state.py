@@ -1,8 +1,7 @@
-"""The read-only state that a node sees."""
+"""States as the engine holds them: each value with the write that made it."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 
 from studio.document.problems import missing_name
@@ -10,6 +9,7 @@ from studio.document.values import Json
 from studio.engine.fields import DELETED, NO_FIELDS, Field, Fields
 from studio.engine.overlay import overlaid
 from studio.engine.plan import PlannedEdge
+from studio.sdk.state import Arrival, State
 
 
 class MissingFieldError(KeyError):
@@ -48,44 +48,15 @@ class FieldValues(Mapping[str, Json]):
         return self._fields
 
 
-class Arrival(FieldValues):
-    """The fields that one incoming edge brought."""
-
+class _Arrival(FieldValues, Arrival):
     __slots__ = ("edge",)
 
     def __init__(self, edge: PlannedEdge, fields: Fields) -> None:
         super().__init__(fields)
         self.edge = edge
 
-    @property
-    def source(self) -> str:
-        return self.edge.source
-
-
-class State(Mapping[str, Json]):
-    """A node's fields over its attributes, over those of the containers around it. Values are frozen."""
-
-    __slots__ = ()
-
-    @property
-    @abstractmethod
-    def fields(self) -> Mapping[str, Json]:
-        """Only what travels along edges."""
-
-    @property
-    @abstractmethod
-    def attributes(self) -> Mapping[str, Json]:
-        """Only the context that does not travel, `item` and `iteration` included."""
-
-    @property
-    @abstractmethod
-    def arrivals(self) -> list[Arrival]:
-        """What each incoming edge brought, in edge order."""
-
 
 class FieldState(State):
-    """A state as the engine and containers hold it: each value with the write that made it."""
-
     __slots__ = ("context", "messages", "received", "surroundings")
 
     def __init__(
@@ -110,11 +81,15 @@ class FieldState(State):
 
     @property
     def arrivals(self) -> list[Arrival]:
-        return [Arrival(edge, fields) for edge, fields in self.messages]
+        return [_Arrival(edge, fields) for edge, fields in self.messages]
 
     def find(self, key: str) -> Field | None:
         field = self.context.get(key) or self.received.get(key)
         return self.surroundings.get(key) if field is None or field.held is DELETED else field
+
+    def is_older(self, key: str, other: str) -> bool:
+        first, second = self.find(key), self.find(other)
+        return bool(first and second and all(write.time < second.writes[0].time for write in first.writes))
 
     def __getitem__(self, key: str) -> Json:
         field = self.find(key)
@@ -137,3 +112,9 @@ class FieldState(State):
 
     def __repr__(self) -> str:
         return f"State({dict(self)!r})"
+
+
+def fields_of(state: State) -> Fields:
+    if not isinstance(state, FieldState):
+        raise TypeError("a container must pass on a state that it was given, or one from Body.changed")
+    return state.received

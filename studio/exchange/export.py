@@ -12,7 +12,6 @@ from studio.document.problems import GraphError, Place, Problem, StudioError
 from studio.document.reading import write_atomically
 from studio.document.values import Json
 from studio.engine.plan import Plan
-from studio.engine.registry import type_names
 
 FORMATS = {"python": ".py", "bundle": ".zip", "mermaid": ".mmd", "svg": ".svg", "png": ".png"}
 """Each format and its usual suffix."""
@@ -50,11 +49,7 @@ def _refuse_to_replace(out: Path, document: Document, plan: Plan) -> None:
 
 
 def _default_model_warnings(plan: Plan) -> list[Problem]:
-    paths = [
-        path
-        for path, node in plan.nodes.items()
-        if node.kind and "agent" in type_names(node.kind) and node.config.get("model") is None
-    ]
+    paths = [path for path, node in plan.nodes.items() if node.takes_default_model]
     if not paths:
         return []
     more = f" and {len(paths) - _NAMES_SHOWN} more" if len(paths) > _NAMES_SHOWN else ""

@@ -7,18 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from studio.document.names import LIFECYCLES
 from studio.document.variables import substitute
 from studio.engine.plan import PlannedResource, ResourceRef
 from studio.materialize.live import for_one_node, is_code, is_scalar
-from studio.materialize.scopes import Scope, Unit
-
-
-def lifecycle_of(value: object) -> str | None:
-    """`$shared` or `$factory`, if `value` names a resource."""
-    if isinstance(value, dict) and len(value) == 1:
-        return next((key for key in value if key in LIFECYCLES), None)
-    return None
+from studio.materialize.scopes import Scope, Unit, lifecycle_of
 
 
 def is_plain(value: object) -> bool:

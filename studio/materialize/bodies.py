@@ -10,13 +10,13 @@ from studio.document.document import Document
 from studio.document.problems import Place, Problem, StudioError, suggestion
 from studio.document.values import Json
 from studio.engine.code import code_file, reference_problem, split_reference
-from studio.engine.plan import DEFAULT_MAX_ROUNDS, PlannedNode, PlannedResource
+from studio.engine.plan import DEFAULT_MAX_ROUNDS, PlannedNode
 from studio.engine.reducers import BUILT_IN, Reducer
 from studio.materialize.catalog import Written
 from studio.materialize.context import Context
 from studio.materialize.declarations import RuleList, declare_root, part
 from studio.materialize.resolution import Resolved
-from studio.materialize.scopes import NOTHING, Scope, Unit, plan_resource, resource_problems
+from studio.materialize.scopes import NOTHING, Scope, Unit, plan_resources
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class Bodies:
         given = (data.get("attributes"), data.get("reducers"), data.get("max_rounds"))
         layers = self._memo.get(("file", unit, *map(id, given)), declare_root, *given, unit)
         resolved = self._context.resolved(layers, (), around.scope, place, node.path)
-        if node.type_name == "graph" and node.place == place:
+        if node.place == place:
             node.config, node.settings, node.origins = resolved.config, resolved.settings, resolved.origins
         elif resolved.config.get("attributes") and resolved.settings and node.settings:
             _add_attributes(node, resolved)
@@ -153,9 +153,10 @@ def _add_attributes(node: PlannedNode, module: Resolved) -> None:
 def _root_scope(
     unit: Unit, variables: Mapping[str, Json], resources: Mapping[str, Json], given: Mapping[str, Json]
 ) -> tuple[Scope, list[Problem]]:
-    problems: list[Problem] = []
     scope = Scope().with_vars(variables, given)
-    planned = _planned(resources, Place(unit.file), scope.vars, problems)
+    planned, problems = plan_resources(
+        {name: (each, Place(unit.file)) for name, each in resources.items()}, scope.vars, {}
+    )
     return scope.with_resources(unit, planned), problems
 
 
@@ -165,22 +166,20 @@ def _inner_scope(
     problems: list[Problem] = []
     scope = outer.with_vars(variables, _object(resolved.config.get("vars")))
     if module:
-        scope = scope.with_resources(module, _planned(resources, Place(module.file), scope.vars, problems))
-    for name, written in _object(resolved.config.get("resources")).items():
+        written = {name: (each, Place(module.file)) for name, each in resources.items()}
+        planned, problems = plan_resources(written, scope.vars, {})
+        scope = scope.with_resources(module, planned)
+    by_unit: dict[Unit, dict[str, tuple[Json, Place]]] = {}
+    for name, each in _object(resolved.config.get("resources")).items():
         offer = resolved.winner_for("resources", name)
-        planned = _planned({name: written}, offer.origin.place, scope.vars_for(offer.unit), problems)
+        by_unit.setdefault(offer.unit, {})[name] = each, offer.origin.place
+    for unit, written in by_unit.items():
+        planned, more = plan_resources(written, scope.vars_for(unit), scope.resources_for(unit))
+        problems += more
         # As with vars, what a container declares replaces its module's own.
-        for unit in (offer.unit, module) if module else (offer.unit,):
-            scope = scope.with_resources(unit, planned)
+        for owner in (unit, module) if module else (unit,):
+            scope = scope.with_resources(owner, planned)
     return scope, problems
-
-
-def _planned(
-    resources: Mapping[str, Json], place: Place, variables: Mapping[str, Json], problems: list[Problem]
-) -> dict[str, PlannedResource]:
-    planned = {name: plan_resource(name, written, place, variables) for name, written in resources.items()}
-    problems += [problem for name in planned for problem in resource_problems(resources[name], planned[name])]
-    return planned
 
 
 def _object(value: Any) -> Mapping[str, Json]:

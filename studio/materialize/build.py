@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from studio.document.document import ENTRY, EXIT, Document
+from studio.document.document import Document
 from studio.document.limits import MAX_NODES
+from studio.document.names import ENTRY, EXIT
 from studio.document.problems import Place, Problem
 from studio.document.values import Json
-from studio.engine.container import Container
 from studio.engine.plan import Plan, PlannedNode
-from studio.engine.registry import load_plugins, node_types
+from studio.engine.registry import plain_container, plugin_faults
 from studio.materialize.bodies import Bodies, Surroundings
 from studio.materialize.context import Context
 from studio.materialize.expansion import TOO_MANY, Expansion
 from studio.materialize.given_vars import unused_var_warnings
+from studio.materialize.memo import Memo
 from studio.materialize.memories import memory_warnings
 from studio.materialize.rule_reports import RuleAudit
 from studio.materialize.sizing import Sizer
@@ -31,9 +30,13 @@ def materialize(
     library: Sequence[Path] = (),
     open_documents: Mapping[Path, Document] | None = None,
     stored_sources: Mapping[str, Json] | None = None,
+    memo: Memo | None = None,
 ) -> Plan:
-    """`open_documents` stand in for files on disk; `stored_sources` is an earlier `plan.sources`."""
-    context = Context(document, "plan", library, open_documents or {}, stored_sources)
+    """`open_documents` stand in for files on disk; `stored_sources` is an earlier `plan.sources`.
+
+    Pass the same `memo` after each edit of a document, and only what changed is worked out again.
+    """
+    context = Context(document, memo or Memo(), library, open_documents or {}, stored_sources)
     return _plan(document, context, vars or {}, is_whole=True)
 
 
@@ -45,6 +48,7 @@ def preview_template(
     library: Sequence[Path] = (),
     open_documents: Mapping[Path, Document] | None = None,
     stored_sources: Mapping[str, Json] | None = None,
+    memo: Memo | None = None,
 ) -> Plan:
     """A plan whose root holds one instance of the template, which stands for the template itself."""
     bare = name.rpartition("#")[2]
@@ -52,28 +56,15 @@ def preview_template(
     edges = [{"from": ENTRY, "to": instance}, {"from": instance, "to": EXIT}]
     data = {**document.data, "nodes": [{"name": instance, "template": name}], "edges": edges}
     preview = Document(data, document.path)
-    context = Context(preview, "preview", library, open_documents or {}, stored_sources)
+    context = Context(preview, memo or Memo(), library, open_documents or {}, stored_sources)
     return _plan(preview, context, vars or {}, is_whole=False)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A plan is many small objects and no garbage, so the cycle collector would only take time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
 def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is_whole: bool) -> Plan:
-    for message in load_plugins():
+    for message in plugin_faults():
         context.report(Problem(message, severity="warning"))
-    kind = node_types().get("graph", Container)
-    root = PlannedNode(document.name, document.name, "graph", kind, Place(document.path), {}, None, {})
+    kind = plain_container()
+    root = PlannedNode(document.name, document.name, kind.type_name, kind, Place(document.path), {}, None, {})
     bodies = Bodies(context)
     context.catalog.root_scope = scope = bodies.root_scope(document, given)
     inside = bodies.of_file(root, document, Surroundings(scope))
@@ -92,5 +83,4 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     for problem in found:
         context.report(problem)
     plan.problems = context.problems
-    context.memo.keep()
     return plan

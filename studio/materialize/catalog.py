@@ -14,7 +14,7 @@ from studio.document.values import Json
 from studio.materialize.declarations import Declaration, Offer, declare, part
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
-from studio.materialize.scopes import Scope, Unit, plan_resource, resource_problems
+from studio.materialize.scopes import Scope, Unit, plan_resources
 from studio.materialize.validation import MOST_HINTS
 
 MAX_DERIVATIONS = 1000
@@ -192,8 +192,9 @@ def _link(
     document: Document, variables: Mapping[str, Json], resources: Mapping[str, Json], root: Scope
 ) -> tuple[Unit, list[Problem]]:
     visible = {**root.vars, **variables, **root.given}
-    planned = {name: plan_resource(name, written, Place(document.path), visible) for name, written in resources.items()}
+    written = {name: (each, Place(document.path)) for name, each in resources.items()}
+    planned, problems = plan_resources(written, visible, {})
     by_unit: dict[Unit, Any] = {}
     unit = Unit(document.path, Scope(variables, resources=by_unit))
     by_unit[unit] = planned
-    return unit, [problem for name in planned for problem in resource_problems(resources[name], planned[name])]
+    return unit, problems

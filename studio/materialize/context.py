@@ -26,12 +26,12 @@ class Context:
     def __init__(
         self,
         document: Document,
-        purpose: str,
+        memo: Memo,
         library: Sequence[Path],
         open_documents: Mapping[Path, Document],
         stored_sources: Mapping[str, Json] | None,
     ) -> None:
-        self.memo = Memo((document.path, purpose, *node_types().values(), *resource_types().values()))
+        self.memo = memo.next_round((*node_types().values(), *resource_types().values()))
         self.modules = Modules(document, self.memo, library, open_documents, stored_sources)
         self.catalog = Catalog(self.memo, self.modules, self.report)
         self._problems: dict[tuple[str, Place], Problem] = {}

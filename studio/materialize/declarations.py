@@ -11,7 +11,7 @@ from studio.document.values import Json
 from studio.engine.container import Container
 from studio.engine.node import Node
 from studio.engine.plan import Origin
-from studio.engine.registry import node_types
+from studio.engine.registry import node_types, plain_container
 from studio.materialize.scopes import NOTHING, Scope, Unit
 from studio.materialize.validation import takes_key, unknown_key
 
@@ -108,7 +108,8 @@ def declare_root(attributes: Json, reducers: Json, max_rounds: Json, unit: Unit)
         for key, value in {"attributes": attributes, "reducers": reducers, "max_rounds": max_rounds}.items()
         if value is not None
     )
-    return Layers(node_types().get("graph", Container), "graph", tuple(offers_of(origins, unit)))
+    kind = plain_container()
+    return Layers(kind, kind.type_name, tuple(offers_of(origins, unit)))
 
 
 def _typed(written: Mapping[str, Any], place: Place, problems: list[Problem]) -> Layers:

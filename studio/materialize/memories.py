@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from studio.document.problems import Problem
+from studio.engine.container import Container
 from studio.engine.plan import Plan, PlannedBody, PlannedNode, PlannedResource
 from studio.materialize.order import running_order, start_of
 from studio.materialize.resolution import Resolved
@@ -44,7 +45,7 @@ def _parallel_users(
                 break
     for path, children in holders.items():
         owner = plan.nodes.get(path, plan.root)
-        if getattr(owner.settings, "max_parallel", 1) > 1:
+        if (kind := owner.sound_kind) and issubclass(kind, Container) and kind.runs_in_parallel(owner):
             return next(iter(children.values())), f"the other items of {path}"
         if owner.body and len(children) > 1:
             if owner.body not in orders:
@@ -90,4 +91,4 @@ def _forks(body: PlannedBody, rank: Mapping[str, int], first: str, second: str) 
 
 
 def _takes_one_route(node: PlannedNode | None) -> bool:
-    return node is not None and hasattr(node.settings, "routes") and getattr(node.settings, "mode", "") == "first"
+    return bool(node and node.sound_kind and node.sound_kind.fires_one_edge(node))

@@ -9,11 +9,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from studio.document.names import LIFECYCLES
 from studio.document.problems import Place, Problem, StudioError, choices_hint, suggestion
 from studio.document.secrets import resource_without_secrets
 from studio.document.values import Json
 from studio.document.variables import variable_names
-from studio.engine.plan import PlannedResource
+from studio.engine.plan import PlannedResource, ResourceRef
 from studio.engine.registry import resource_types
 from studio.materialize.live import LiveResource
 from studio.materialize.validation import complaints
@@ -69,7 +70,42 @@ class Scope:
         return replace(self, resources={**self.resources, unit: {**self.resources_for(unit), **resources}})
 
 
-def plan_resource(name: str, written: Json, place: Place, variables: Mapping[str, Json]) -> PlannedResource:
+def plan_resources(
+    written: Mapping[str, tuple[Json, Place]], variables: Mapping[str, Json], around: Mapping[str, PlannedResource]
+) -> tuple[dict[str, PlannedResource], list[Problem]]:
+    """Resources that are declared together. They may name each other, and those `around` them."""
+    planned = {name: _plan_resource(name, entry, place, variables) for name, (entry, place) in written.items()}
+    problems = []
+    for name, resource in planned.items():
+        try:
+            _link(resource, {**around, **planned})
+        except StudioError as error:
+            problems.append(Problem(str(error), resource.place))
+        else:
+            problems += _resource_problems(written[name][0], resource)
+    return planned, problems
+
+
+def lifecycle_of(value: object) -> str | None:
+    """`$shared` or `$factory`, if `value` names a resource."""
+    if isinstance(value, dict) and len(value) == 1:
+        return next((key for key in value if key in LIFECYCLES), None)
+    return None
+
+
+def _link(resource: PlannedResource, known: Mapping[str, PlannedResource]) -> None:
+    for key, value in resource.config.items():
+        if lifecycle := lifecycle_of(value):
+            name = str(value[lifecycle]).strip()
+            if name not in known:
+                raise StudioError(f"its {key} names '{name}', but there is no such resource{suggestion(name, known)}")
+            if resource in (chain := list(known[name].walk())):
+                names = " → ".join(each.name for each in (resource, *chain[: chain.index(resource) + 1]))
+                raise StudioError(f"resources name each other in a circle: {names}")
+            resource.refs = {**resource.refs, key: ResourceRef("shared", known[name])}
+
+
+def _plan_resource(name: str, written: Json, place: Place, variables: Mapping[str, Json]) -> PlannedResource:
     place = Place(place.file, place.declaration, resource=name)
     if not isinstance(written, dict):
         return PlannedResource(name, None, {}, variables, place)
@@ -80,7 +116,7 @@ def plan_resource(name: str, written: Json, place: Place, variables: Mapping[str
     return PlannedResource(name, kind, config, variables, place)
 
 
-def resource_problems(written: Json, resource: PlannedResource) -> list[Problem]:
+def _resource_problems(written: Json, resource: PlannedResource) -> list[Problem]:
     if resource.make:
         return []
     if resource.kind is None:
@@ -90,7 +126,7 @@ def resource_problems(written: Json, resource: PlannedResource) -> list[Problem]
         message = "it holds a secret, which a file must not: write ${NAME}, and set NAME in the environment or in .env"
         problems.append(Problem(message, resource.place, severity="warning"))
     try:
-        resource.kind.Config.model_validate(resource.config)
+        resource.kind.Config.model_validate({**resource.config, **resource.refs})
     except ValidationError as error:
         owner = f"the type '{resource.kind.type_name}'"
         for path, kind, message, value in complaints(error, resource.kind.Config, owner):

@@ -12,9 +12,7 @@ from studio.document.problems import StudioError, suggestion
 from studio.engine.node import Node
 from studio.engine.plan import Plan, PlannedBody
 from studio.engine.registry import type_names
-from studio.materialize.paths import PathAutomaton, PathFilterError, parse_path_filter
-
-__all__ = ["Matcher", "PathFilterError", "SelectionTarget", "listed", "parse_path_filter", "select_paths"]
+from studio.materialize.paths import PathAutomaton, parse_path_filter
 
 _WHERE_NAMES = ("name", "type", "path")
 

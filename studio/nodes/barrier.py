@@ -8,10 +8,10 @@ from pydantic import Field
 from studio.document.placeholders import render, required_fields
 from studio.document.problems import Problem
 from studio.engine.config import NodeConfig, PromptText
-from studio.engine.node import Node, Sink
+from studio.engine.node import Badge, Node, Sink
 from studio.engine.output import Answer, NodeMetadata, NodeOutput, Pause, Question
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
+from studio.sdk.state import State
 
 
 class BarrierConfig(NodeConfig):
@@ -26,6 +26,7 @@ class Barrier(Node):
     type_name = "barrier"
     summary = "Waits for a person to approve, choose, type or edit. Other branches go on."
     icon = "account-question-outline"
+    colour = "orange"
     Config = BarrierConfig
     kind_metadata = NodeMetadata(from_person=True)
     keeps_time = True
@@ -56,3 +57,7 @@ class Barrier(Node):
     @classmethod
     def writes(cls, node: PlannedNode) -> Iterable[str]:
         return [*node.settings.edit, node.settings.output]
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        return [Badge("comment-question-outline", node.config["prompt"])] if node.config.get("prompt") else []

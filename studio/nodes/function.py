@@ -11,11 +11,11 @@ from studio.document.values import Json
 from studio.engine.code import call_function, code_digest, code_file, in_thread, load_function, reference_problem
 from studio.engine.config import CodeText, NodeConfig
 from studio.engine.effects import ActingNode
-from studio.engine.node import Sink
+from studio.engine.node import Badge, Sink
 from studio.engine.output import NodeMetadata, NodeOutput
 from studio.engine.plan import PlannedNode
 from studio.engine.resources import Host, Need
-from studio.engine.state import State
+from studio.sdk.state import State
 
 _WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(side_effects=False)
 
@@ -38,6 +38,7 @@ class CustomNode(ActingNode):
     type_name = "function"
     summary = "Calls a Python function with the state, and writes the dict that it returns."
     icon = "language-python"
+    colour = "green"
     Config = FunctionConfig
     config: FunctionConfig
     _function: Callable[..., Any] | None = None
@@ -89,6 +90,10 @@ class CustomNode(ActingNode):
     @classmethod
     def initial_config(cls, name: str) -> dict[str, Json]:
         return {"stand_in": {}}
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        return [Badge("code-braces", node.settings.call)] if node.settings.call else []
 
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:

@@ -2,16 +2,17 @@
 
 from studio.engine.container import Body, Container, ContainerResult
 from studio.engine.output import Next
-from studio.engine.state import FieldState
+from studio.sdk.state import State
 
 
 class Graph(Container):
     type_name = "graph"
     summary = "A subgraph. What reaches its EXIT is sent on."
     icon = "graph-outline"
+    runs_once = True
 
-    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
-        result = await body.run(state.received)
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+        result = await body.run(state)
         if result.returned or result.ended:
-            return ContainerResult(body.updated(state.received, result))
-        return ContainerResult(state.received, next=Next.NONE, reason="nothing reached EXIT")
+            return ContainerResult(result.state)
+        return ContainerResult(state, next=Next.NONE, reason="nothing reached EXIT")

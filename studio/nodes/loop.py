@@ -1,15 +1,18 @@
 """Repeats its body."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import Field
 
-from studio.document.document import CONTROLLER, TERMINATE
 from studio.document.expressions import parse_expression
+from studio.document.names import CONTROLLER, TERMINATE
+from studio.document.values import Json
 from studio.engine.config import ExpressionText
 from studio.engine.container import Body, Container, ContainerConfig, ContainerResult
-from studio.engine.state import FieldState
+from studio.engine.node import Badge
+from studio.engine.plan import PlannedNode
+from studio.sdk.state import State
 
 
 class LoopConfig(ContainerConfig):
@@ -26,21 +29,29 @@ class Loop(Container):
     ends = (CONTROLLER, TERMINATE)
     config: LoopConfig
 
-    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
-        fields = state.received
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
         until = parse_expression(self.config.until) if self.config.until else None
         for iteration in range(1, self.config.max_iterations + 1):
-            context = {"iteration": iteration}
-            result = await body.run(fields, round=iteration, context=context)
-            fields = body.updated(fields, result)
+            result = await body.run(state, round=iteration, context={"iteration": iteration})
+            state = result.state
             if result.ended:
-                return ContainerResult(fields, reason=f"reached TERMINATE in pass {iteration}")
+                return ContainerResult(state, reason=f"reached TERMINATE in pass {iteration}")
             if not result.returned:
-                return ContainerResult(fields, reason=f"nothing returned to CONTROLLER in pass {iteration}")
-            if until and until.evaluate(body.state(fields, context)):
-                return ContainerResult(fields, reason=f"until held after pass {iteration}")
-        return ContainerResult(fields, reason=f"reached max_iterations ({self.config.max_iterations})")
+                return ContainerResult(state, reason=f"nothing returned to CONTROLLER in pass {iteration}")
+            if until and until.evaluate(state):
+                return ContainerResult(state, reason=f"until held after pass {iteration}")
+        return ContainerResult(state, reason=f"reached max_iterations ({self.config.max_iterations})")
 
     @classmethod
     def context_names(cls, settings: Any) -> Sequence[str]:
         return ("iteration",)
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        if node.settings.until:
+            yield Badge("repeat", f"until {node.settings.until}")
+        yield Badge("repeat", f"at most {node.settings.max_iterations}×")
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"max_iterations": 3}

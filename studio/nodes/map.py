@@ -7,16 +7,15 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.document.document import EXIT
 from studio.document.expressions import ExpressionError, parse_expression
+from studio.document.names import EXIT
 from studio.document.problems import Problem, StudioError
 from studio.document.values import Json, kind_of
 from studio.engine.container import Body, Container, ContainerConfig, ContainerResult
-from studio.engine.fields import DELETED
+from studio.engine.node import Badge
 from studio.engine.output import Delta
-from studio.engine.overlay import changed_from
 from studio.engine.plan import PlannedNode
-from studio.engine.state import FieldState
+from studio.sdk.state import State
 
 
 class MapConfig(ContainerConfig):
@@ -34,29 +33,27 @@ class Map(Container):
     Config = MapConfig
     config: MapConfig
 
-    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
         items = self._items(state)
         if not items:
-            return ContainerResult(state.received, [Delta.put(key, []) for key in self._expected_keys(state)])
+            return ContainerResult(state, [Delta.put(key, []) for key in self._expected_keys(state)])
         contexts = ({self.config.item_name: item} for item in items)
         columns: dict[str, list[Json]] = {}
-        for index, result in enumerate(await body.run_each(state.received, contexts, self.config.max_parallel)):
-            written = changed_from(state.received, result.fields) if result.returned or result.ended else {}
-            for key, field in written.items():
-                if field.held is not DELETED:
-                    if key not in columns:
-                        columns[key] = [None] * len(items)
-                    columns[key][index] = field.value
-        return ContainerResult(state.received, [Delta.put(key, column) for key, column in columns.items()])
+        for index, result in enumerate(await body.run_each(state, contexts, self.config.max_parallel)):
+            for key, value in result.written.items() if result.returned or result.ended else ():
+                if key not in columns:
+                    columns[key] = [None] * len(items)
+                columns[key][index] = value
+        return ContainerResult(state, [Delta.put(key, column) for key, column in columns.items()])
 
-    def _items(self, state: FieldState) -> list[Json]:
+    def _items(self, state: State) -> list[Json]:
         over = self.config.over.strip()
         items = state[over] if over in state else parse_expression(over).evaluate(state)
         if not isinstance(items, list | tuple):
             raise StudioError(f"'over' must give a list, but '{over}' gave {kind_of(items)}")
         return list(items)
 
-    def _expected_keys(self, state: FieldState) -> list[str]:
+    def _expected_keys(self, state: State) -> list[str]:
         """What the body would have written, so that the nodes after an empty map find empty lists."""
         body = self.planned.body
         assert body is not None
@@ -89,13 +86,19 @@ class Map(Container):
         return (settings.item_name if settings else "item",)
 
     @classmethod
-    def shared_out(cls, settings: Any, state: FieldState) -> Iterable[tuple[str, ...]]:
-        over, item = settings.over.strip(), state.find(settings.item_name)
-        for path in [(over,)] if over in state else _sources_of(over):
-            field = state.find(path[0])
-            # What the body wrote under the list's name is this item's own.
-            if item and field and all(write.time < item.writes[0].time for write in field.writes):
-                yield path
+    def shared_out(cls, node: PlannedNode, state: State) -> Iterable[tuple[str, ...]]:
+        over = node.settings.over.strip()
+        paths = [(over,)] if over in state else _sources_of(over)
+        # What the body wrote under the list's name is this item's own.
+        return [path for path in paths if state.is_older(path[0], node.settings.item_name)]
+
+    @classmethod
+    def runs_in_parallel(cls, node: PlannedNode) -> bool:
+        return bool(node.settings.max_parallel > 1)
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        yield Badge("call-split", f"for each of {node.settings.over}")
 
     @classmethod
     def initial_config(cls, name: str) -> dict[str, Json]:

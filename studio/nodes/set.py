@@ -11,7 +11,7 @@ from studio.engine.config import ExpressionText, NodeConfig
 from studio.engine.node import Node
 from studio.engine.output import Delta, NodeOutput
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
+from studio.sdk.state import State
 
 
 class SetConfig(NodeConfig):

@@ -1,6 +1,6 @@
 """Chooses edges by conditions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,7 +12,7 @@ from studio.engine.config import ANY_CASE, ExpressionText, NodeConfig, Settings,
 from studio.engine.node import Node
 from studio.engine.output import Next, NodeOutput
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
+from studio.sdk.state import State
 
 
 class Route(Settings):
@@ -28,8 +28,42 @@ class SwitchConfig(NodeConfig):
     )
 
 
-class Switch(Node):
+class Router(Node):
+    """A base for nodes that choose among their edges, and whose config has `routes`, `default` and `mode`."""
+
+    names_nodes = ("routes.to", "default")
+
+    @classmethod
+    def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:
+        yield from ((endpoint(route.to), route.when) for route in node.settings.routes)
+        if node.settings.default:
+            yield endpoint(node.settings.default), "otherwise"
+
+    @classmethod
+    def fires_one_edge(cls, node: PlannedNode) -> bool:
+        return bool(node.settings.mode == "first")
+
+    @classmethod
+    def writes(cls, node: PlannedNode) -> Iterable[str]:
+        return ()
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        yield from super().check(node)
+        targets = [edge.target for edge in node.outgoing if not edge.on_error]
+        named = [name for name, _ in cls.routes(node)]
+        for position, name in enumerate(named):
+            if name not in targets:
+                key = "routes" if position < len(node.settings.routes) else "default"
+                yield node.problem(f"no edge leads from here to '{name}'{suggestion(name, targets)}", key)
+        for target in dict.fromkeys(targets):
+            if target not in named:
+                yield node.problem(f"no route chooses '{target}', so its edge never fires", "routes", "warning")
+
+
+class Switch(Router):
     type_name = "switch"
+    colour = "pink"
     summary = "Fires the edges whose condition holds."
     icon = "source-branch"
     Config = SwitchConfig
@@ -47,27 +81,5 @@ class Switch(Node):
         return NodeOutput(next=Next.to(*map(endpoint, chosen)))
 
     @classmethod
-    def check(cls, node: PlannedNode) -> Iterable[Problem]:
-        return route_problems(node)
-
-    @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
         return [name for route in node.settings.routes for name in sorted(parse_expression(route.when).names)]
-
-    @classmethod
-    def writes(cls, node: PlannedNode) -> Iterable[str]:
-        return ()
-
-
-def route_problems(node: PlannedNode) -> Iterator[Problem]:
-    """Routes without an edge and edges without a route, for a node with `routes` and `default`."""
-    targets = [edge.target for edge in node.outgoing if not edge.on_error]
-    named = [("routes", endpoint(route.to)) for route in node.settings.routes]
-    if node.settings.default:
-        named.append(("default", endpoint(node.settings.default)))
-    for key, name in named:
-        if name not in targets:
-            yield node.problem(f"no edge leads from here to '{name}'{suggestion(name, targets)}", key)
-    for target in dict.fromkeys(targets):
-        if all(name != target for _, name in named):
-            yield node.problem(f"no route chooses '{target}', so its edge never fires", "routes", "warning")

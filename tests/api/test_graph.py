@@ -61,7 +61,6 @@ def team(*names):
 def test_importing_the_package_loads_nothing_heavy_and_every_public_name_exists():
     script = "import sys, studio; print([m for m in sys.modules if m.startswith(('studio.', 'pydantic'))])"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "[]"
-    assert sorted(name for names in studio._HOMES.values() for name in names) == sorted(studio.__all__)
     assert all(getattr(studio, name) for name in studio.__all__)
 
 

@@ -6,8 +6,9 @@ import random
 import pytest
 
 from studio.document import reading
+from studio.document.encoding import decode
 from studio.document.problems import GraphError
-from studio.document.reading import decode, parse_json, read_env, read_json
+from studio.document.reading import parse_json, read_env, read_json
 from studio.document.rows import read_rows
 from tests.support.workbooks import write_workbook
 

@@ -7,17 +7,7 @@ from PySide6.QtCore import QPoint
 from studio.document.files import load_document
 from studio.editor.templates.palette import Palette
 from studio.materialize.build import materialize
-from tests.support.editor import (
-    click,
-    context_menu,
-    dialog,
-    double_click,
-    fill,
-    pick,
-    press,
-    type_text,
-    wait_until,
-)
+from tests.support.editor import click, context_menu, dialog, double_click, fill, pick, press, type_text, wait_until
 from tests.support.inspector import agent, chain, choose, enter, menu_item, page, panel, press_button, row, write
 from tests.support.running import point_at
 

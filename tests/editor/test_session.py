@@ -10,7 +10,8 @@ from studio.document.files import dump_document
 from studio.document.problems import Place
 from studio.document.tree import with_root
 from studio.editor import planner
-from studio.editor.session import Location, Selection
+from studio.editor.planning import Location
+from studio.editor.session import Selection
 from studio.editor.shell.picker import Picker
 from tests.support.editor import answer, press, pump, settle, wait_until, write_graph
 from tests.support.shell import chain, group, module, set_text, step, text_of

@@ -4,6 +4,7 @@ from studio import SubgraphSource, register_subgraph_source
 from studio.document.document import Document
 from studio.document.files import load_document
 from studio.document.placeholders import render
+from studio.engine import registry
 from studio.materialize import sources
 from studio.materialize.build import materialize
 from tests.support.trees import box, graph, include, node, override, plan, said, sound, template, use, values, write
@@ -128,7 +129,7 @@ def test_a_broken_or_missing_module_is_named_and_the_rest_is_planned(tmp_path):
 
 @pytest.fixture
 def counted_source(monkeypatch):
-    monkeypatch.setattr(sources, "_source_types", dict(sources.source_types()))
+    monkeypatch.setitem(registry._registry.loaded(), "subgraph source", dict(registry.plugin_sources()))
     loads = []
 
     class Generated(SubgraphSource):

@@ -12,6 +12,7 @@ from studio.document.shipped import shipped
 from studio.materialize.build import materialize, preview_template
 from studio.materialize.explain import explain
 from studio.materialize.flow import flow_warnings, input_fields
+from studio.materialize.memo import Memo
 from studio.materialize.schema import graph_schema
 from tests.support.trees import box, default, graph, node, override, plan, said, sound, template, use, values
 
@@ -145,7 +146,8 @@ def test_placements_that_resolve_alike_share_their_settings():
 def test_an_edit_resolves_only_the_node_that_changed():
     before = graph([node("a", role_name="x"), node("b", role_name="y")])
     after = {**before, "nodes": [before["nodes"][0], node("b", role_name="z")]}
-    first, second = materialize(Document(before)), materialize(Document(after))
+    memo = Memo()
+    first, second = materialize(Document(before), memo=memo), materialize(Document(after), memo=memo)
     assert second.nodes["g>a"].settings is first.nodes["g>a"].settings
     assert values(second, "role_name") == {"a": "x", "b": "z"}
 

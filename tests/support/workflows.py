@@ -7,7 +7,7 @@ import yaml
 
 from studio.api.runs import new_run
 from studio.document.files import load_document, save_document
-from studio.exchange.chatdev.importer import import_chatdev
+from studio.exchange.importing import import_file
 from tests.support import graphs
 
 
@@ -74,7 +74,7 @@ class Desk:
 
     def load(self, workflow, **top):
         """The imported document as it reads back from disk. Its warnings are left in `self.warnings`."""
-        document, warnings = import_chatdev(self.write(workflow, **top), self.folder / "flow.graph.json")
+        document, warnings = import_file(self.write(workflow, **top), self.folder / "flow.graph.json")
         self.warnings = [str(warning) for warning in warnings]
         self.saved = save_document(document).path.read_text(encoding="utf-8")
         return load_document(document.path)

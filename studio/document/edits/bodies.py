@@ -1,13 +1,16 @@
 """Finds where a container's nodes and edges are written, which may be in one of its templates."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
-from studio.document.document import CONTAINER_TYPES, Document
-from studio.document.names import CONTROLLER, ENTRY, EXIT, RESERVED_NAMES, TERMINATE, child_key, name_problem
+from studio.document.document import Document
+from studio.document.names import RESERVED_NAMES, child_key, name_problem
 from studio.document.problems import StudioError
 from studio.document.tree import Tree, declared, with_config
+from studio.engine.container import Container
+from studio.engine.node import Node
+from studio.engine.registry import node_types
 
 
 class Ports(NamedTuple):
@@ -15,19 +18,26 @@ class Ports(NamedTuple):
     ends: tuple[str, ...]
 
 
-GRAPH_PORTS = Ports(ENTRY, (EXIT,))
-LOOP_PORTS = Ports(CONTROLLER, (CONTROLLER, TERMINATE))
+def kind_at(document: Document, key: str) -> type[Node]:
+    """The class of a declaration; the plain `Node` if it is not installed, or written in another file."""
+    return node_types().get(document.type_of(key), Node)
+
+
+def ports_of_kind(kind: type[Node]) -> Ports:
+    return Ports(kind.start, kind.ends) if issubclass(kind, Container) else ports_of_kind(Container)
 
 
 def ports_of(document: Document, scope: str, new_edge: Tree | None = None) -> Ports:
     """A file may be the body of a loop elsewhere, so the root has the ports that its edges, or else a new one, use."""
     if scope:
-        return LOOP_PORTS if document.type_of(scope) == "loop" else GRAPH_PORTS
+        return ports_of_kind(kind_at(document, scope))
+    plain = ports_of_kind(Container)
+    known = [ports_of_kind(kind) for kind in node_types().values()]
     for edge in chain(document.edges(), [new_edge or {}]):
         for end in (edge.get("from"), edge.get("to")):
             if end in RESERVED_NAMES:
-                return LOOP_PORTS if end in LOOP_PORTS.ends else GRAPH_PORTS
-    return GRAPH_PORTS
+                return next((ports for ports in (plain, *known) if end in (ports.start, *ports.ends)), plain)
+    return plain
 
 
 def holder(document: Document, key: str, config_key: str) -> str | None:
@@ -65,7 +75,9 @@ def edge_scope(document: Document, scope: str) -> str:
 
 def is_container(document: Document, key: str) -> bool:
     return (
-        document.type_of(key) in CONTAINER_TYPES or is_elsewhere(document, key) or bool(holder(document, key, "nodes"))
+        issubclass(kind_at(document, key), Container)
+        or is_elsewhere(document, key)
+        or bool(holder(document, key, "nodes"))
     )
 
 
@@ -95,7 +107,7 @@ def with_body(document: Document, scope: str, nodes: list[Tree], edges: list[Tre
     return with_config(document, edge_scope(document, scope), {"edges": edges})
 
 
-def free_name(name: str, taken: Container[str], what: str = "node") -> str:
+def free_name(name: str, taken: Collection[str], what: str = "node") -> str:
     """`name` without stray spaces, if it is valid and not taken."""
     name = name.strip()
     if problem := name_problem(name, allow_reserved=what != "node"):

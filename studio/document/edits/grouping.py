@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from studio.document.document import CONTAINER_TYPES, Document
+from studio.document.document import Document
 from studio.document.edits.bodies import (
-    GRAPH_PORTS,
-    LOOP_PORTS,
     chosen,
     edge_scope,
     effective,
     free_name,
     is_container,
+    kind_at,
     node_scope,
     ports_of,
+    ports_of_kind,
     with_body,
 )
 from studio.document.edits.crossing import carry_places, make_room, route_through, select_inside, select_outside
@@ -31,20 +31,23 @@ from studio.document.edits.templates import detach
 from studio.document.names import child_key, is_template_key, split_key, unique_name
 from studio.document.problems import StudioError
 from studio.document.tree import Tree, changed_declaration, declared, with_config, with_fields
+from studio.engine.container import Container
+from studio.engine.node import Node
+from studio.engine.registry import node_types, plain_container
 
-_FIRST_SETTINGS: dict[str, Tree] = {"graph": {}, "loop": {"max_iterations": 3}, "map": {"over": "items"}}
 _HANDED_UP = ("vars", "resources", "reducers")
 
 
-def group(document: Document, scope: str, names: Iterable[str], kind: str = "graph", name: str = "") -> Restructured:
-    """Put nodes in a new `graph`, `loop` or `map`, and lead their edges through its ports."""
+def group(document: Document, scope: str, names: Iterable[str], type_name: str = "", name: str = "") -> Restructured:
+    """Put nodes in a new container, by default a plain one, and lead their edges through its ports."""
+    kind = node_types().get(type_name, Node) if type_name else plain_container()
     wiring, holder = edge_scope(document, scope), node_scope(document, scope)
     members = dict.fromkeys(node["name"] for node in chosen(document, holder, names))
-    if not members or kind not in CONTAINER_TYPES:
-        raise StudioError("select the nodes to put in a graph, loop or map")
+    if not members or not issubclass(kind, Container):
+        raise StudioError("select the nodes to put in a container")
     taken = document.node_indexes(holder)
-    box = free_name(name, taken) if name else unique_name("group" if kind == "graph" else kind, taken)
-    ports, edges = LOOP_PORTS if kind == "loop" else GRAPH_PORTS, document.edges(wiring)
+    box = free_name(name, taken) if name else unique_name("group" if kind.runs_once else kind.type_name, taken)
+    ports, edges = ports_of_kind(kind), document.edges(wiring)
     check_no_detour(edges, members)
     incoming = [edge for edge in edges if edge["to"] in members and edge["from"] not in members]
     outgoing = [edge for edge in edges if edge["from"] in members and edge["to"] not in members]
@@ -55,7 +58,7 @@ def group(document: Document, scope: str, names: Iterable[str], kind: str = "gra
 
     within = [edge for edge in edges if edge["from"] in members and edge["to"] in members]
     body = {"nodes": chosen(document, holder, members), "edges": way_in.inner + within + way_out.inner}
-    container = {"name": box, "type": kind, "config": {**_FIRST_SETTINGS[kind], **body}}
+    container = {"name": box, "type": kind.type_name, "config": {**kind.initial_config(box), **body}}
     nodes = [node for node in document.nodes(holder) if node["name"] not in members]
     nodes.insert(taken[next(iter(members))], container)
     outer = _spliced(edges, within + incoming + outgoing, incoming, way_in.outer, outgoing, way_out.outer)
@@ -145,9 +148,9 @@ def _spliced(
 
 
 def _lost_settings(document: Document, key: str) -> list[str]:
-    box, kind = split_key(key)[1], document.type_of(key)
-    if kind != "graph":
-        return [f"the nodes of the {kind} '{box}' now run once"]
+    box, kind = split_key(key)[1], kind_at(document, key)
+    if issubclass(kind, Container) and not kind.runs_once:
+        return [f"the nodes of the {kind.type_name} '{box}' now run once"]
     lost = [name for name in document.config(key) if name not in ("nodes", "edges", "attributes", *_HANDED_UP)]
     return [f"'{box}' had {', '.join(lost)}, which went with it"] if lost else []
 

@@ -12,6 +12,8 @@ from studio.document.edits.templates import detach
 from studio.document.names import as_name
 from studio.document.problems import StudioError
 from studio.document.tree import REMOVE, changed, declared, with_config, with_fields, with_root
+from studio.engine.registry import resource_types
+from studio.engine.resources import Resource
 
 
 def extract_module(document: Document, key: str, path: Path) -> tuple[Document, Document]:
@@ -20,7 +22,7 @@ def extract_module(document: Document, key: str, path: Path) -> tuple[Document, 
     The module gets copies of the templates and resources that it uses. Vars still reach it from around it.
     """
     if not key or not is_container(document, key):
-        raise StudioError("only a graph, loop or map can become a module")
+        raise StudioError("only a container can become a module")
     if document.path is None:
         raise StudioError("save this file first, so that the module can be named relative to it")
     if path == document.path:
@@ -70,4 +72,4 @@ def inline_module(document: Document, key: str, module: Document) -> Document:
 
 def _is_twin(resource: dict[str, object], other: object) -> bool:
     """Whether `other` can stand in for a module's resource. A memory cannot: each placement has its own."""
-    return resource == other and "memory" not in str(resource.get("type"))
+    return resource == other and resource_types().get(str(resource.get("type")), Resource).role != "memory"

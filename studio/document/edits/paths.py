@@ -6,11 +6,11 @@ from typing import Any
 
 from studio.document.document import Document
 from studio.document.tree import Tree, map_document
+from studio.engine.registry import resource_types
+from studio.engine.resources import Resource
 
 _PATH_KEYS = ("path", "folder", "workspace", "cwd", "script", "database")
 """Keys of resources and sources that hold a file or folder."""
-_IMPLIED_PATHS = {"mcp": {"cwd": "."}, "files": {"workspace": "workspace"}}
-"""The defaults that are relative paths, and so must be written out to stay the same."""
 
 
 def relocate(document: Document, path: Path) -> Document:
@@ -67,7 +67,10 @@ class _Rebaser:
         if not isinstance(settings, dict):
             return settings
         result = dict(settings)
-        implied = _IMPLIED_PATHS.get(str(settings.get("type")), {}) if "url" not in settings else {}
+        # A default that is a relative path must be written out to stay the same.
+        fields = resource_types().get(str(settings.get("type")), Resource).Config.model_fields
+        defaults = {key: fields[key].default for key in _PATH_KEYS if key in fields and "url" not in settings}
+        implied = {key: default for key, default in defaults.items() if default and isinstance(default, str)}
         for key, value in {**implied, **settings}.items():
             if key in _PATH_KEYS:
                 # A module that is not beside the graph comes from the library, and is found there from anywhere.

@@ -4,17 +4,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from studio.document.document import Document
-from studio.document.edits.bodies import effective
+from studio.document.edits.bodies import effective, kind_at
 from studio.document.names import child_key, endpoint
 from studio.document.tree import REMOVE, Tree, changed, changed_declaration, with_config
+from studio.engine.registry import node_types
 
-_SWITCH_TYPES = ("switch", "agent_switch")
+
+def _route_keys() -> list[str]:
+    """Of every installed type, as a rule or a linked template does not say which it means."""
+    paths = (path for kind in node_types().values() for path in kind.names_nodes)
+    return list(dict.fromkeys(path.removeprefix("routes.") for path in paths if path.startswith("routes.")))
 
 
 def _choices(document: Document, key: str) -> tuple[list[Tree], Any]:
     routes = _well_formed(effective(document, key, "routes"))
-    is_switch = document.type_of(key) in _SWITCH_TYPES  # A barrier's `default` is an answer.
-    return routes, effective(document, key, "default") if is_switch else None
+    return routes, effective(document, key, "default") if "default" in kind_at(document, key).names_nodes else None
 
 
 def _well_formed(routes: Any) -> list[Tree]:
@@ -22,7 +26,7 @@ def _well_formed(routes: Any) -> list[Tree]:
 
 
 def takes_routes(document: Document, key: str) -> bool:
-    return document.type_of(key) in _SWITCH_TYPES or bool(_choices(document, key)[0])
+    return bool(kind_at(document, key).names_nodes) or bool(_choices(document, key)[0])
 
 
 def with_target_renamed(settings: Tree, old: str, new: str) -> Tree:
@@ -33,11 +37,9 @@ def with_target_renamed(settings: Tree, old: str, new: str) -> Tree:
 def routed_targets(document: Document, key: str) -> set[str]:
     """The nodes between which the node at `key` chooses."""
     routes, default = _choices(document, key)
-    return {
-        endpoint(name)
-        for name in (default, *(route.get("via") or route.get("to") for route in routes))
-        if isinstance(name, str)
-    }
+    keys = [path.removeprefix("routes.") for path in kind_at(document, key).names_nodes] or _route_keys()
+    led_to = (next(filter(None, map(route.get, keys)), None) for route in routes)
+    return {endpoint(name) for name in (default, *led_to) if isinstance(name, str)}
 
 
 def routers(document: Document, scope: str) -> list[str]:
@@ -76,13 +78,13 @@ def _redirected(routes: list[Tree], default: Any, targets: Mapping[str, str | No
 
 
 def _followed(route: Tree, target: Callable[[Any], Any]) -> Tree | None:
-    """An imported route may also name a node that it passes (`via`), and nodes whose messages it `abandons`."""
-    changes = {key: target(route[key]) for key in ("to", "via") if route.get(key)}
-    if None in changes.values():
-        return None
-    if isinstance(route.get("abandons"), list):
-        changes["abandons"] = [target(name) for name in route["abandons"] if target(name)]
-    return {**route, **changes}
+    """None if a node that it needs is gone. From a list of nodes, one is just left out."""
+    changes = {
+        key: list(filter(None, map(target, named))) if isinstance(named, list) else target(named)
+        for key in _route_keys()
+        if (named := route.get(key))
+    }
+    return None if None in changes.values() else {**route, **changes}
 
 
 def reroute(document: Document, scope: str, sources: Iterable[str], targets: Mapping[str, str | None]) -> Document:

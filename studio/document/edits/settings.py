@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from studio.document.document import CONTAINER_TYPES, Document
-from studio.document.edits.bodies import effective, free_name
+from studio.document.document import Document
+from studio.document.edits.bodies import effective, free_name, is_container
 from studio.document.edits.nodes import rename_node
 from studio.document.edits.references import template_names, with_resources_renamed
 from studio.document.names import is_within
@@ -14,7 +14,7 @@ from studio.document.tree import REMOVE, changed, declared, with_config, with_de
 
 def set_config(document: Document, key: str, name: str, value: Any) -> Document:
     """Give the node or template at `key` a setting. `name` may be dotted."""
-    if document.type_of(key).lower() in CONTAINER_TYPES or "template" in declared(document, key):
+    if is_container(document, key) or "template" in declared(document, key):
         _check_vars(name, value)
     config = document.config(key)
     is_same = name in config and repr(config[name]) == repr(value)  # To `==`, 1 and true are the same.

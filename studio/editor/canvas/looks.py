@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from studio.document.document import CONTROLLER, ENTRY, EXIT, TERMINATE
-from studio.document.names import as_name
+from studio.document.names import CONTROLLER, ENTRY, EXIT, TERMINATE, as_name
 from studio.document.problems import Problem, counted
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.overlay import NodeView
@@ -21,7 +20,6 @@ from studio.editor.theme import SEVERITY_ICONS
 from studio.editor.wording import spaced
 from studio.engine.plan import PlannedNode, ResourceRef
 from studio.engine.registry import node_types
-from studio.exchange.layout import edge_ends
 
 _PORTS = {
     ENTRY: ("login-variant", "the input"),
@@ -29,14 +27,7 @@ _PORTS = {
     CONTROLLER: ("repeat", "each pass"),
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
-_TELLING_SETTINGS = (
-    ("until", "repeat", "until {}"),
-    ("max_iterations", "repeat", "at most {}×"),
-    ("over", "call-split", "for each of {}"),
-    ("call", "code-braces", "{}"),
-    ("prompt", "comment-question-outline", "{}"),
-)
-"""A card shows the first of these that its node has."""
+_TINTS = {"violet": "accent", "blue": "teal"}
 _URGENCY = ("paused", "running", "failed")
 _TEXT_SHOWN = 160
 
@@ -190,14 +181,10 @@ class Looks:
     def _route(self, edge: EdgeItem) -> str:
         """The condition under which a switch, or any node with `routes`, takes this edge."""
         source = self.planned(edge.source.name)
-        if source is None or edge.on_error or not isinstance(routes := source.config.get("routes", []), list):
-            return ""
-        target = edge.target.name
-        chosen = [route for route in routes if isinstance(route, dict) and edge_ends(route)[1] == target]
-        conditions = [route["when"] for route in chosen if isinstance(route.get("when"), str)]
-        if edge_ends({"to": source.config.get("default")})[1] == target and "routes" in source.config:
-            conditions.append("otherwise")
-        return " or ".join(conditions)
+        kind = source.sound_kind if source and not edge.on_error else None
+        return (
+            " or ".join(when for to, when in kind.routes(source) if to == edge.target.name) if source and kind else ""
+        )
 
     def _look(self, node: NodeItem) -> Look:
         if node.role == "port":
@@ -224,8 +211,8 @@ class Looks:
         view = self._session.overlay.nodes.get(self._container.path)
         if node.name == CONTROLLER and view and view.detail:
             purpose = view.detail
-        elif node.name == CONTROLLER and (passes := getattr(self._container.settings, "max_iterations", 0)):
-            purpose = f"up to {passes} passes" if passes > 1 else "one pass"
+        elif node.name == CONTROLLER and (kind := self._container.sound_kind):
+            purpose = [purpose, *(badge.text for badge in kind.badges(self._container))][-1]
         return Look("port", icon, node.name, subtitle=purpose, takes=node.takes, gives=node.gives)
 
     def _text(self, name: str, view: NodeView | None) -> str:
@@ -283,7 +270,7 @@ def _resolved(node: PlannedNode) -> Look:
         "node",
         icon_of(node),
         " ".join(node.title.split()) or node.name,
-        tint="teal" if node.body else "accent" if takes_model else "muted",
+        tint=_TINTS.get(node.kind.colour if node.kind else "", "muted"),
         subtitle=" · ".join(filter(None, parts)),
         facts=tuple(_facts(node, takes_model)),
         stacked=node.body is not None,
@@ -299,11 +286,11 @@ def _facts(node: PlannedNode, takes_model: bool) -> Iterable[Badge]:
     if takes_model:
         model = getattr(node.settings, "model", None)
         yield Badge("chip", "muted", model.resource.name if isinstance(model, ResourceRef) else "default model")
-    for key, icon, wording in _TELLING_SETTINGS:
-        if isinstance(value := node.config.get(key), str | int) and str(value).strip():
-            yield Badge(icon, "muted", wording.format(" ".join(str(value)[:_TEXT_SHOWN].split())))
-            break
-    if node.kind and node.settings is not None and (fields := ", ".join(node.kind.writes(node) or ())):
+    if not (kind := node.sound_kind):
+        return
+    for icon, text in islice(kind.badges(node), 1):
+        yield Badge(icon, "muted", " ".join(text[:_TEXT_SHOWN].split()))
+    if fields := ", ".join(kind.writes(node) or ()):
         yield Badge("arrow-right-thin", "text", fields)
-    elif "routes" in node.config and node.outgoing:
+    elif kind.names_nodes and node.outgoing:
         yield Badge("source-branch", "muted", " or ".join(dict.fromkeys(edge.target for edge in node.outgoing)))

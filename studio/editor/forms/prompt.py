@@ -13,10 +13,10 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from studio.document.placeholders import as_text, placeholders, render
+from studio.document.placeholders import placeholders, render
 from studio.document.problems import StudioError
 from studio.document.values import Json
-from studio.document.variables import substitute
+from studio.document.variables import as_text, substitute
 from studio.editor import theme
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion, Mark

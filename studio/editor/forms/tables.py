@@ -14,8 +14,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
 from studio.editor.forms.widgets import Combo, IconButton, Link
-from studio.editor.widgets import column, discard, label, plain_tooltip
-from studio.editor.widgets import row as side_by_side
+from studio.editor.widgets import column, discard, label, plain_tooltip, row as side_by_side
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
 _TOP = Qt.AlignmentFlag.AlignTop

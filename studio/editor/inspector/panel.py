@@ -9,7 +9,8 @@ from studio.editor.inspector.graph_page import GraphPage
 from studio.editor.inspector.node_page import NodePage, node_identity, node_shape
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.inspector.resource_dialog import open_resource
-from studio.editor.session import Location, Session
+from studio.editor.planning import Location
+from studio.editor.session import Session
 from studio.editor.widgets import column
 from studio.editor.window import Window
 

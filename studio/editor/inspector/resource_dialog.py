@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
 from studio.document import edits
 from studio.document.document import Document
-from studio.document.problems import Place, StudioError
+from studio.document.edits.references import visible
+from studio.document.problems import Place, Problem, StudioError
 from studio.document.secrets import without_secrets
 from studio.document.tree import changed
 from studio.document.values import Json
@@ -27,7 +28,7 @@ from studio.editor.widgets import column, row
 from studio.editor.window import Window
 from studio.engine.code import in_thread
 from studio.engine.plan import PlannedResource
-from studio.materialize.scopes import plan_resource, resource_problems
+from studio.materialize.scopes import plan_resources
 
 NAME = "@name"
 
@@ -52,7 +53,13 @@ class ResourceSubject(Subject, FormContext):
 
     @property
     def planned(self) -> PlannedResource:
-        return plan_resource(self.place.resource, self.written, self.place, self.variables())
+        return self._plan()[0][self.place.resource]
+
+    def _plan(self) -> tuple[dict[str, PlannedResource], list[Problem]]:
+        """With the resources that it may name."""
+        around = visible(self.session.document_of(self.place), self.place.declaration, "resources")
+        written = {name: (each, self.place) for name, each in {**around, self.place.resource: self.written}.items()}
+        return plan_resources(written, self.variables(), {})
 
     def variables(self) -> Mapping[str, Json]:
         document = self.session.document_of(self.place)
@@ -79,7 +86,7 @@ class ResourceSubject(Subject, FormContext):
         return replace(Shown.plain(read_setting(self.written, key), self.problem(key)), notices=helps)
 
     def problem(self, key: str) -> Notice | None:
-        problems = resource_problems(self.written, self.planned)
+        problems = (each for each in self._plan()[1] if each.place.resource == self.place.resource)
         return next((Notice.of(each) for each in problems if each.place.key == key), None)
 
     def write(self, key: str, value: Json, merge: str) -> None:

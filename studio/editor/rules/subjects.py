@@ -213,4 +213,4 @@ class SettingsSubject(Subject):
 
 def _is_minor(kind: type[Node]) -> bool:
     """Rules mostly retune agents, so their settings are offered first."""
-    return kind.type_name != "agent"
+    return not kind.kind_metadata.token_cost or bool(kind.names_nodes)

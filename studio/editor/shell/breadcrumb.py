@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 from studio.editor import theme
 from studio.editor.buffers import is_editable
 from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR
-from studio.editor.session import Location, Session
+from studio.editor.planning import SEPARATOR, Location
+from studio.editor.session import Session
 from studio.editor.widgets import ElidedLabel, discard, label, plain_caption, plain_tooltip, row
 from studio.editor.workspace import Workspace
 

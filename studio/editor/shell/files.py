@@ -20,9 +20,10 @@ from studio.editor.shell.rows import Row
 from studio.editor.shell.saving import Saving, is_original, working_folder
 from studio.editor.widgets import short_path
 from studio.editor.window import Window
+from studio.engine.registry import importers
+from studio.exchange.importing import import_file, importer_for
 
-_YAML = (".yaml", ".yml")
-_OPENABLE = (".json", ".zip", *_YAML)
+_OPENABLE = (".json", ".zip")
 _EXPORTS = {
     "python": "Python Script",
     "bundle": "Bundle",
@@ -58,7 +59,7 @@ class Files(QObject):
         if not isinstance(event, QDropEvent):
             return False
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        paths = [path for path in paths if path.suffix.lower() in _OPENABLE]
+        paths = [path for path in paths if path.suffix.lower() in _OPENABLE or importer_for(path)]
         if not paths:
             return False
         event.setDropAction(Qt.DropAction.CopyAction)  # A move would make the file manager delete the file.
@@ -91,7 +92,7 @@ class Files(QObject):
         )
 
     async def _open(self, path: Path) -> None:
-        if path.suffix.lower() in _YAML:
+        if importer_for(path):
             await self._import(path)
         elif path.suffix.lower() == ".zip":
             from studio.exchange.bundle import open_bundle
@@ -102,9 +103,7 @@ class Files(QObject):
             self._workspace.open(path)
 
     async def _import(self, path: Path) -> None:
-        from studio.exchange.chatdev.importer import import_chatdev
-
-        document, warnings = await asyncio.to_thread(import_chatdev, path, self._free_path(path))
+        document, warnings = await asyncio.to_thread(import_file, path, self._free_path(path))
         self._workspace.add(document, unsaved=True)
         await self._conclude(f"Imported {path.name}", warnings)
 
@@ -147,7 +146,8 @@ class Files(QObject):
         await self._ask("Open", f"Graphs, bundles and workflows ({' '.join(f'*{each}' for each in _OPENABLE)})")
 
     async def _ask_and_import(self) -> None:
-        await self._ask("Import", "ChatDev workflows (*.yaml *.yml)")
+        kinds = importers().values()
+        await self._ask("Import", ";;".join(f"{kind.title}s (*{' *'.join(kind.suffixes)})" for kind in kinds))
 
     async def _ask(self, title: str, name_filter: str) -> None:
         if path := await dialogs.ask_open_path(

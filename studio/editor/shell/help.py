@@ -8,8 +8,7 @@ from PySide6.QtCore import qVersion
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QDialogButtonBox
 
-from studio.api.settings import APP_NAME as DISTRIBUTION
-from studio.api.settings import home
+from studio.api.settings import APP_NAME as DISTRIBUTION, home
 from studio.editor import dialogs
 from studio.editor.actions import Action
 from studio.editor.shell.rows import Row, RowList

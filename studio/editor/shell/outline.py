@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip,
 from studio.editor import theme
 from studio.editor.actions import Action
 from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR, Build, Contents, icon_of
-from studio.editor.session import Location, Session
+from studio.editor.planning import SEPARATOR, Build, Contents, Location, icon_of
+from studio.editor.session import Session
 from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.widgets import Index, plain_tooltip, row
 from studio.editor.window import Window

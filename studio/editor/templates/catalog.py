@@ -14,13 +14,13 @@ from studio.document.problems import StudioError
 from studio.document.tree import Tree
 from studio.editor.templates.library import LibraryFile, library_files
 from studio.engine.container import Container
-from studio.engine.registry import node_types
+from studio.engine.registry import node_types, plain_container
 
 if TYPE_CHECKING:
     from studio.editor.session import Session
 
 MIME_TYPE = "application/x-studio-node"
-THIS_FILE, NODE_TYPES, LIBRARY, CHAT_TYPES = SECTIONS = ("This file", "Node types", "Library", "ChatDev node types")
+THIS_FILE, NODE_TYPES, LIBRARY = "This file", "Node types", "Library"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +45,9 @@ class Entry:
 
 
 def entries(session: Session) -> list[Entry]:
-    """In the order of `SECTIONS`."""
+    """In the order of `sections()`."""
     found = [*file_entries(session), *type_entries(), *library_entries(library_files())]
-    return sorted(found, key=lambda entry: SECTIONS.index(entry.section))
+    return sorted(found, key=lambda entry: sections().index(entry.section))
 
 
 def shown_document(session: Session) -> Document:
@@ -75,14 +75,23 @@ def file_entries(session: Session) -> list[Entry]:
     ]
 
 
+def families() -> list[str]:
+    """The sections that plugins' node types ask for."""
+    return list(dict.fromkeys(kind.section for kind in node_types().values() if kind.section))
+
+
+def sections() -> list[str]:
+    return [THIS_FILE, NODE_TYPES, LIBRARY, *families()]
+
+
 def type_entries() -> list[Entry]:
     kinds = sorted(
-        node_types().items(), key=lambda item: (issubclass(item[1], Container), not item[0].startswith("agent"))
+        node_types().items(), key=lambda item: (issubclass(item[1], Container), not item[1].kind_metadata.token_cost)
     )
     return [
         Entry(
             name,
-            CHAT_TYPES if name.startswith("chat_") else NODE_TYPES,
+            kind.section or NODE_TYPES,
             kind.summary,
             kind.icon,
             partial(node_fragment, name, {"type": name}),
@@ -101,7 +110,10 @@ def library_entries(files: Iterable[LibraryFile]) -> Iterator[Entry]:
             description, icon = template_description(document, name), _icon(document, name)
             yield Entry(name, LIBRARY, description, icon, fragment, document.name, file=file, is_template=True)
         if document.nodes():
-            module = {"type": "graph", "config": {"source": {"type": "file", "path": file.reference}}}
+            module = {
+                "type": plain_container().type_name,
+                "config": {"source": {"type": "file", "path": file.reference}},
+            }
             fragment = partial(node_fragment, document.name, module)
             description = str(document.data.get("description") or "")
             yield Entry(document.name, LIBRARY, description, "file-link-outline", fragment, "module", file=file)

@@ -8,6 +8,8 @@ from studio.editor.session import Session
 from studio.editor.templates import files, linking, renaming, structure
 from studio.editor.templates.subjects import has_template, only_node, the_template
 from studio.editor.window import Window
+from studio.engine.container import Container
+from studio.engine.registry import node_types, plain_container
 
 
 def add_commands(window: Window) -> None:
@@ -30,9 +32,12 @@ def _row(
 def _structure_rows(window: Window) -> list[Action]:
     workspace, row = window.workspace, partial(_row, group="3 structure")
 
-    def group(kind: str, icon: str, shortcut: str = "") -> Action:
+    def group(kind: type[Container]) -> Action:
+        name = kind.type_name
         run = partial(structure.group, workspace, kind=kind)
-        return row(f"graph.group_{kind}", f"Group Into {kind.title()}", run, _has_nodes, icon=icon, shortcut=shortcut)
+        shortcut = "Ctrl+G" if kind is plain_container() else ""
+        title = f"Group Into {name.replace('_', ' ').title()}"
+        return row(f"graph.group_{name}", title, run, _has_nodes, icon=kind.icon, shortcut=shortcut)
 
     return [
         _row(
@@ -45,9 +50,7 @@ def _structure_rows(window: Window) -> list[Action]:
             "F2",
             "Edit",
         ),
-        group("graph", "group", "Ctrl+G"),
-        group("loop", "repeat"),
-        group("map", "call-split"),
+        *(group(kind) for kind in node_types().values() if issubclass(kind, Container) and not kind.section),
         row(
             "graph.ungroup",
             "Ungroup",

@@ -43,7 +43,7 @@ async def save_as_template(window: Window, session: Session) -> None:
     warnings: list[str] = []
     if len(names) > 1:
         box = unique_name(as_name(snake_case(name)), document.node_indexes(session.scope.declaration))
-        document, names, warnings = edits.group(document, scope, names, "graph", box)
+        document, names, warnings = edits.group(document, scope, names, name=box)
     document = edits.save_as_template(document, child_key(session.scope.declaration, names[0]), name)
     apply_and_tell(window.workspace, session, f"Save as template {name}", document, warnings)
     session.select(names)

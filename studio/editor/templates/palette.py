@@ -16,7 +16,7 @@ from studio.editor.panel import SessionPanel
 from studio.editor.session import Session
 from studio.editor.shell.rows import Row
 from studio.editor.templates import catalog, files, linking, renaming
-from studio.editor.templates.catalog import CHAT_TYPES, LIBRARY, NODE_TYPES, THIS_FILE, Entry
+from studio.editor.templates.catalog import LIBRARY, NODE_TYPES, THIS_FILE, Entry, families
 from studio.editor.templates.library import LibraryFile, library_files, own_folders
 from studio.editor.templates.subjects import TemplateRef
 from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
@@ -61,7 +61,7 @@ class Palette(SessionPanel):
         self.tree.itemDoubleClicked.connect(self._open)
         self.tree.key_pressed.connect(self._press)
         self.tree.customContextMenuRequested.connect(self._show_menu)
-        for section in (NODE_TYPES, CHAT_TYPES):
+        for section in (NODE_TYPES, *families()):
             self.tree.fill(section, [entry_item(each) for each in catalog.type_entries() if each.section == section])
         self._show_library()
         self.follow_workspace()

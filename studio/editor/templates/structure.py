@@ -8,19 +8,17 @@ from studio.editor.session import Session
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import shown_scope, the_node
 from studio.editor.workspace import Workspace
+from studio.engine.container import Container
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE
 
-_NEXT_STEPS = {
-    "loop": ["the loop makes 3 passes; set max_iterations or until in the inspector"],
-    "map": ["the map runs over the field 'items'; set over in the inspector"],
-}
 
-
-def group(workspace: Workspace, session: Session, kind: str) -> None:
+def group(workspace: Workspace, session: Session, kind: type[Container]) -> None:
     document, scope = shown_scope(session)
     names = [node.name for node in session.selected_nodes]
-    result = edits.group(document, scope, names, kind)
-    warnings = [*result.warnings, *_NEXT_STEPS.get(kind, ())]
+    result = edits.group(document, scope, names, kind.type_name)
+    starts_with = ", ".join(f"{key} = {value}" for key, value in kind.initial_config("").items())
+    next_step = f"the {kind.type_name} starts with {starts_with}; change that in the inspector"
+    warnings = [*result.warnings, *([next_step] if starts_with else [])]
     apply_and_tell(workspace, session, f"Group {counted(len(names), 'node')}", result.document, warnings)
     session.select(result.names)
 

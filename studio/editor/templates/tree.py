@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyleOptionViewI
 from studio.document import edits
 from studio.editor import theme
 from studio.editor.shell.rows import Row, RowDelegate
-from studio.editor.templates.catalog import CHAT_TYPES, MIME_TYPE, SECTIONS, Entry
+from studio.editor.templates.catalog import MIME_TYPE, Entry, families, sections
 from studio.editor.templates.library import LibraryFile
 from studio.editor.widgets import ENTER_KEYS, Index, plain_tooltip
 
@@ -54,8 +54,8 @@ class PaletteTree(QTreeWidget):
         self.setItemDelegate(_Delegate(self))
         self.setDragDropMode(QAbstractItemView.DragDropMode.DragOnly)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.sections = {name: PaletteItem(Row(name)) for name in SECTIONS}
-        self._folded = {CHAT_TYPES}
+        self.sections = {name: PaletteItem(Row(name)) for name in sections()}
+        self._folded = set(families())
         self._query = ""
         self.addTopLevelItems(list(self.sections.values()))
         self.itemClicked.connect(lambda item: item.parent() or item.setExpanded(not item.isExpanded()))
@@ -72,7 +72,7 @@ class PaletteTree(QTreeWidget):
         return [item for index in range(owner.childCount()) if isinstance(item := owner.child(index), PaletteItem)]
 
     def matches(self) -> list[PaletteItem]:
-        return [item for name in SECTIONS for item in self.items_of(name) if item.entry and not item.isHidden()]
+        return [item for name in self.sections for item in self.items_of(name) if item.entry and not item.isHidden()]
 
     def fill(self, section: str, items: Sequence[PaletteItem]) -> None:
         old = self.items_of(section)

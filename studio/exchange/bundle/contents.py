@@ -42,7 +42,7 @@ class Contents:
         """The names of data files and folders that a run may read."""
         self._anchors = {document.folder: PROJECT}
         self._placed: dict[Path, PurePosixPath] = {}
-        self._modules = Modules(document, Memo("bundle"), library_folders(), {}, plan.sources)
+        self._modules = Modules(document, Memo(), library_folders(), {}, plan.sources)
         self._needs = list(needs)
         self._needed = {absolute(need.file) for need in self._needs if need.file}
         self._pending: list[Document] = []

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from studio.document.document import ENTRY, EXIT
-from studio.document.names import unique_name
+from studio.document.names import ENTRY, EXIT, unique_name
 from studio.document.tree import Tree
 from studio.exchange.chatdev.edges import Edge
 from studio.exchange.chatdev.schedule import Schedule, schedule_of

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 
-from studio.document.document import RESERVED_NAMES
+from studio.document.names import RESERVED_NAMES
 from studio.engine.plan import PlannedBody, PlannedEdge, PlannedNode, ResourceRef
 
 
@@ -22,11 +22,8 @@ def details_of(node: PlannedNode) -> str:
     settings, parts = node.settings, [node.templates[0] if node.templates else node.type_name]
     if isinstance(model := getattr(settings, "model", None), ResourceRef):
         parts.append(model.resource.name)
-    if limit := getattr(settings, "max_iterations", None):
-        parts.append(f"at most {limit}×")
-    for key in ("until", "over"):
-        if value := getattr(settings, key, None):
-            parts.append(f"{key} {value}")
+    if node.body and node.sound_kind:
+        parts += [badge.text for badge in node.sound_kind.badges(node)]
     return plain(" · ".join(parts))
 
 
@@ -60,7 +57,6 @@ def _condition(edge: PlannedEdge, body: PlannedBody) -> str:
     if edge.when:
         return f"if {edge.when.text}"
     source = body.nodes.get(edge.source)
-    routes = getattr(source.settings, "routes", None) if source else None
-    if conditions := [route.when for route in routes or () if route.to == edge.target and route.when]:
-        return f"if {' or '.join(conditions)}"
-    return "otherwise" if source and routes and source.config.get("default") == edge.target else ""
+    kind = source.sound_kind if source else None
+    conditions = " or ".join(when for to, when in kind.routes(source) if to == edge.target) if source and kind else ""
+    return conditions if conditions in ("", "otherwise") else f"if {conditions}"

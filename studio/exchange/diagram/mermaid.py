@@ -27,7 +27,7 @@ def _lines(body: PlannedBody, numbers: Iterator[int], indent: str) -> Iterator[s
             yield from _lines(node.body, numbers, indent + "    ")
             yield f"{indent}end"
         else:
-            opening, closing = ("{{", "}}") if node.type_name.endswith("switch") else ("(", ")")
+            opening, closing = ("{{", "}}") if node.kind and "default" in node.kind.names_nodes else ("(", ")")
             yield f'{indent}{id}{opening}"{_escaped(title_of(node))}<br>{_escaped(details_of(node))}"{closing}'
     for edge, label in drawn_edges(body):
         arrow = "-->" if edge.trigger and not edge.on_error else "-.->"

@@ -7,19 +7,12 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from studio.engine.plan import Plan, PlannedNode
-from studio.engine.registry import type_names
 from studio.exchange.diagram.geometry import HEADER, PADDING, Arrangement, Box, Wire, arrangement_of
 from studio.exchange.diagram.labels import details_of, plain, text_of, title_of
 
 FONTS = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Noto Sans', 'Liberation Sans', 'DejaVu Sans', sans-serif"
 _INK, _MUTED, _LINE, _ERROR = "#1f2430", "#626b7d", "#8892a4", "#d64550"
-_ACCENTS = {
-    "agent": "#6d5ae6",
-    "barrier": "#e08a1e",
-    "switch": "#c2479b",
-    "container": "#2b7fd4",
-    "function": "#1d9a6c",
-}
+_ACCENTS = {"violet": "#6d5ae6", "orange": "#e08a1e", "pink": "#c2479b", "blue": "#2b7fd4", "green": "#1d9a6c"}
 _OTHER_ACCENT = "#5b8a9a"
 _MARGIN, _TITLE_HEIGHT = 36, 44
 _LABEL_WIDTH = 100
@@ -92,8 +85,7 @@ def _container(box: Box, node: PlannedNode, inside: Arrangement) -> Iterator[str
 
 
 def _accent(node: PlannedNode) -> str:
-    names = type_names(node.kind) if node.kind else ()
-    return next((colour for name, colour in _ACCENTS.items() if name in names), _OTHER_ACCENT)
+    return _ACCENTS.get(node.kind.colour if node.kind else "", _OTHER_ACCENT)
 
 
 def _wire(wire: Wire) -> str:

@@ -2,16 +2,7 @@
 
 from studio.exchange.layout.arranging import arrange
 from studio.exchange.layout.filling import edge_ends, laid_out, place_missing
-from studio.exchange.layout.measures import (
-    COLUMN_GAP,
-    GRID,
-    NODE_SIZE,
-    ROW_GAP,
-    Point,
-    Size,
-    size_of,
-    snapped,
-)
+from studio.exchange.layout.measures import COLUMN_GAP, GRID, NODE_SIZE, ROW_GAP, Point, Size, size_of, snapped
 
 __all__ = [
     "COLUMN_GAP",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import studio
 from studio.document.document import Document
 from studio.document.edits.references import needed_templates
 from studio.document.names import child_key, is_template_key
@@ -29,28 +30,13 @@ from studio.exchange.python.syntax import (
     string,
     suffixed,
 )
-from studio.materialize.binding import lifecycle_of
+from studio.materialize.scopes import lifecycle_of
 from studio.materialize.selectors import listed
 from studio.materialize.validation import config_keys
 
-NODE_CLASSES = {
-    "agent": "Agent",
-    "agent_switch": "AgentSwitch",
-    "barrier": "Barrier",
-    "function": "CustomNode",
-    "graph": "Graph",
-    "loop": "Loop",
-    "map": "Map",
-    "node": "Node",
-    "set": "Set",
-    "switch": "Switch",
-}
-RESOURCE_CLASSES = {
-    "openai": "OpenAIModel",
-    "history_memory": "HistoryMemory",
-    "mcp": "McpServer",
-    "files": "FileTools",
-}
+_PUBLIC: dict[str, Any] = {name: kind for name in dir(studio) if isinstance(kind := getattr(studio, name), type)}
+NODE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if issubclass(kind, studio.Node)}
+RESOURCE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if studio.Resource in kind.__mro__[1:]}
 _ROOT_KEYS = ("description", "vars", "attributes", "reducers", "max_rounds")
 _EDGE_OPTIONS = {"when": "when", "on": "on", "trigger": "trigger", "break": "breaks"}
 

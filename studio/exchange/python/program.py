@@ -92,7 +92,7 @@ class _Export:
         self._plan = plan
         self._modules = Modules(document, Memo(None), library_folders(), {}, plan.sources)
         self._variables: dict[Document, str] = {}
-        self._script = Script({*studio.__all__, *dir(builtins), *_OWN_NAMES, "graph"})
+        self._script = Script({*dir(studio), *dir(builtins), *_OWN_NAMES, "graph"})
         self._retuned = {
             (node.place_of("source").file, node.place_of("source").declaration)
             for node in plan.nodes.values()

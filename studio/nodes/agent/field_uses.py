@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from studio.document.document import RESERVED_NAMES
+from studio.document.names import RESERVED_NAMES
 from studio.document.placeholders import placeholders
 from studio.document.values import Json
 from studio.engine.plan import Plan, PlannedEdge, PlannedNode

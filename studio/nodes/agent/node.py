@@ -16,7 +16,6 @@ from studio.engine.node import Node, Sink
 from studio.engine.output import Continue, NodeMetadata, NodeOutput
 from studio.engine.plan import PlannedNode, ResourceRef
 from studio.engine.resources import Host, Need
-from studio.engine.state import State
 from studio.models.chat import ChatModel, Message
 from studio.models.stand_in import StandIn
 from studio.nodes.agent.config import AgentConfig
@@ -33,6 +32,7 @@ from studio.nodes.agent.prompt import (
 )
 from studio.nodes.agent.tools import Toolbox, load_tool, tool_digest
 from studio.nodes.agent.turns import Conversation, Exchange
+from studio.sdk.state import State
 from studio.tools.tool import Tool, with_approval
 
 NO_MODEL = (
@@ -47,6 +47,7 @@ class Agent(Node):
     type_name = "agent"
     summary = "Asks a model, which may call tools, and writes its reply"
     icon = "robot-outline"
+    colour = "violet"
     Config: ClassVar[type[NodeConfig]] = AgentConfig
     kind_metadata = NodeMetadata(token_cost=1)
 

@@ -7,16 +7,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
-from studio.document.placeholders import as_text, placeholders, render, render_value
+from studio.document.placeholders import placeholders, render, render_value
 from studio.document.problems import StudioError
 from studio.document.values import Json
+from studio.document.variables import as_text
 from studio.engine.code import in_thread
 from studio.engine.container import Container
 from studio.engine.plan import Plan, PlannedNode
-from studio.engine.state import FieldState, State
 from studio.models.chat import Message
 from studio.models.images import image_part, is_image_url, is_inline_image, read_image
 from studio.nodes.agent.outputs import DEFAULT_OUTPUT, named_keys
+from studio.sdk.state import State
 
 ROLE_PLACEHOLDER = "role_name"
 
@@ -78,10 +79,10 @@ def _unused_values(config: Any, state: State) -> dict[str, Json]:
 
 def _shared_out(node: PlannedNode, state: State, plan: Plan | None) -> Iterator[tuple[str, ...]]:
     """What the containers around the node hand out in parts. To send it whole with each part grows with its square."""
-    if plan and isinstance(state, FieldState):
+    if plan:
         for outer in plan.around(node):
             if outer.kind and issubclass(outer.kind, Container):
-                yield from outer.kind.shared_out(outer.settings, state)
+                yield from outer.kind.shared_out(outer, state)
 
 
 def _without(values: dict[str, Json], path: tuple[str, ...]) -> dict[str, Json]:

@@ -14,12 +14,12 @@ from studio.document.values import Json
 from studio.engine.config import ANY_CASE, NodeConfig, Settings, TargetName
 from studio.engine.output import Next, NodeOutput
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
 from studio.nodes.agent.config import ModelCallConfig
 from studio.nodes.agent.node import Agent
 from studio.nodes.agent.outputs import MisfitError, ReplyFormat, json_objects
 from studio.nodes.agent.turns import Exchange
-from studio.nodes.switch import route_problems
+from studio.nodes.switch import Router
+from studio.sdk.state import State
 
 
 class WordedRoute(Settings):
@@ -74,7 +74,7 @@ class RouteFormat(ReplyFormat):
         raise MisfitError(f"it must name only these routes: {', '.join(self._names)}")
 
 
-class AgentSwitch(Agent):
+class AgentSwitch(Router, Agent):
     """Lets a model choose among routes that are described in plain words."""
 
     type_name = "agent_switch"
@@ -93,11 +93,6 @@ class AgentSwitch(Agent):
         yield from super().check(node)
         if not node.settings.routes:
             yield node.problem("there are no routes to choose from", "routes")
-        yield from route_problems(node)
-
-    @classmethod
-    def writes(cls, node: PlannedNode) -> Iterable[str] | None:
-        return ()
 
     @classmethod
     def initial_config(cls, name: str) -> dict[str, Json]:

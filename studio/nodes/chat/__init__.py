@@ -5,7 +5,8 @@ They share no state. Each appends what it said to the `transcript` field, and wo
 
 
 def register() -> None:
-    from studio.engine.registry import register_node_type
+    from studio.engine.registry import register as add
+    from studio.exchange.chatdev.importer import ChatDevImporter
     from studio.nodes.chat import agent, gates, graph, human, python, results, simple
 
     for kind in (
@@ -20,4 +21,4 @@ def register() -> None:
         results.ChatResult,
         results.ChatVote,
     ):
-        register_node_type(kind)
+        add(kind, ChatDevImporter)

@@ -11,7 +11,6 @@ from studio.document.values import Json
 from studio.engine.config import PromptText, folded
 from studio.engine.node import Sink
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
 from studio.nodes.agent.config import AgentConfig
 from studio.nodes.agent.node import Agent
 from studio.nodes.agent.outputs import ReplyFormat
@@ -22,6 +21,7 @@ from studio.nodes.chat.dynamic import first_queue
 from studio.nodes.chat.messages import Message, flattened
 from studio.nodes.chat.settings import ChatConfig
 from studio.nodes.chat.turn import Turn
+from studio.sdk.state import State
 
 _REFLECTION_LEAD = "Here is a conversation between two roles:"
 

@@ -4,23 +4,25 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
-from studio.document.document import ENTRY
+from studio.document.names import ENTRY
 from studio.document.problems import Problem, suggestion
 from studio.engine.config import NodeConfig
 from studio.engine.node import Node, Sink
 from studio.engine.output import Continue, Pause
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
 from studio.nodes.chat.dynamic import spread
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.settings import ChatConfig
 from studio.nodes.chat.turn import MESSAGE, TRANSCRIPT, Turn
+from studio.sdk.state import State
 
 
 class ChatNode(Node):
     """Subclasses write `respond`."""
 
     Config: ClassVar[type[NodeConfig]] = ChatConfig
+    section = "ChatDev node types"
+    names_nodes = ("routes.via", "routes.to", "routes.abandons")
     pace: ClassVar[int] = 0
     """0 if it answers at once. Within a layer, the messages of quicker kinds queue first."""
 
@@ -68,6 +70,10 @@ class ChatNode(Node):
             if (route.via or route.to) not in targets:
                 message = f"the route to '{route.to}' has no edge{suggestion(route.to, targets)}"
                 yield node.problem(message, "routes", "warning")
+
+    @classmethod
+    def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:
+        return [(route.to, route.when) for route in node.settings.routes if route.when]
 
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:

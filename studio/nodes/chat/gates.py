@@ -1,11 +1,13 @@
 """Chat nodes that stay silent until a cycle has gone on long enough."""
 
 import time
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
 
-from studio.engine.node import Sink
+from studio.engine.node import Badge, Sink
+from studio.engine.plan import PlannedNode
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.settings import ChatConfig
@@ -36,6 +38,10 @@ class ChatCounter(ChatNode):
         if self.config.reset_on_emit:
             turn.notes["count"] = 0
         return [turn.say(self.config.message or f"Loop limit reached ({self.config.max_iterations})")]
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        yield Badge("repeat", f"at most {node.settings.max_iterations}×")
 
 
 class TimerConfig(GateConfig):

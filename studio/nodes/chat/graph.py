@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from studio.document.document import EXIT
-from studio.document.placeholders import as_text
+from studio.document.names import EXIT
+from studio.document.variables import as_text
 from studio.engine.container import Body, BodyResult, ContainerConfig, ContainerResult
-from studio.engine.fields import fresh_fields
-from studio.engine.state import FieldState, FieldValues
+from studio.engine.output import Delta
 from studio.nodes.chat.base import ChatNode
 from studio.nodes.chat.dynamic import spread
 from studio.nodes.chat.messages import Message
 from studio.nodes.chat.settings import ChatConfig
 from studio.nodes.chat.turn import MESSAGE, TASK, TRANSCRIPT, Turn, said_by, transcript_of
 from studio.nodes.graph import Graph
+from studio.sdk.state import State
 
 
 class ChatGraphConfig(ChatConfig, ContainerConfig):
@@ -24,31 +24,32 @@ class ChatGraph(ChatNode, Graph):
     type_name = "chat_graph"
     summary = "A subgraph that gives its chat messages to its start nodes, and sends all that its final node said."
     Config = ChatGraphConfig
+    runs_once = False
     pace = 2
 
-    async def execute_body(self, state: FieldState, body: Body) -> ContainerResult:
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
         turn = Turn(self.planned, state)
+        last_text = turn.queue[-1].text if turn.queue else ""
         # Each run inside starts a transcript of its own.
-        fields = {key: field for key, field in state.received.items() if key != TRANSCRIPT}
-        fields |= fresh_fields({MESSAGE: turn.queue[-1].text if turn.queue else ""})
+        inside = body.changed(state, [Delta.delete(TRANSCRIPT), Delta.put(MESSAGE, last_text)])
 
         async def run_all(queues: Sequence[list[Message]]) -> list[Message]:
             tasks = [{TASK: [m.to_json() for m in queue or [Message("", "user", "SUBGRAPH")]]} for queue in queues]
             if self.config.dynamic:
-                results = await body.run_each(fields, tasks, self.config.dynamic.max_parallel)
+                results = await body.run_each(inside, tasks, self.config.dynamic.max_parallel)
             else:
-                results = [await body.run(fields, context=tasks[0])]
+                results = [await body.run(inside, context=tasks[0])]
             return [message for result in results for message in self._final_messages(result) or [turn.say("")]]
 
         if turn.is_taken:
             output = turn.output(await spread(self.config.dynamic, turn.queue, run_all), self.pace)
         else:
             output = turn.passed()
-        return ContainerResult(state.received, output.deltas, next=output.next)
+        return ContainerResult(state, output.deltas, next=output.next)
 
     def _final_messages(self, result: BodyResult) -> list[Message]:
         assert self.planned.body is not None
-        fields = FieldValues(result.fields)
+        fields = result.fields
         transcript = transcript_of(fields.get(TRANSCRIPT))
         for edge in self.planned.body.edges:
             if edge.target == EXIT and (said := said_by(transcript, edge.source)):

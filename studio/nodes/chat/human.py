@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.document.placeholders import as_text, render, required_fields
+from studio.document.placeholders import render, required_fields
+from studio.document.variables import as_text
 from studio.engine.config import PromptText
 from studio.engine.node import Sink
 from studio.engine.output import Answer, Question

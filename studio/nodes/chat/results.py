@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from studio.document.document import ENTRY
+from studio.document.names import ENTRY
 from studio.engine.config import folded
 from studio.engine.node import Sink
 from studio.nodes.chat.base import ChatNode

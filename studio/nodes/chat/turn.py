@@ -13,16 +13,16 @@ see `routing`), and may have:
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from studio.document.document import ENTRY
-from studio.document.placeholders import as_text
+from studio.document.names import ENTRY
 from studio.document.problems import StudioError
 from studio.document.values import Json
+from studio.document.variables import as_text
 from studio.engine.output import Delta, NodeOutput
 from studio.engine.plan import PlannedNode
-from studio.engine.state import State
 from studio.nodes.chat import clock, routing
 from studio.nodes.chat.messages import Message, messages_from, trimmed
 from studio.nodes.chat.settings import ChatConfig
+from studio.sdk.state import State
 
 MESSAGE, TRANSCRIPT = "message", "transcript"
 TASK = "task_messages"

@@ -6,18 +6,7 @@ from tests.support.editor import answer, fill, find, press, texts, wait_until
 from tests.support.graphs import node
 from tests.support.inspector import choose, panel
 from tests.support.model_server import calls
-from tests.support.running import (
-    agent,
-    click_node,
-    line,
-    next_run,
-    part,
-    push,
-    run,
-    side_by_side,
-    statuses,
-    until,
-)
+from tests.support.running import agent, click_node, line, next_run, part, push, run, side_by_side, statuses, until
 
 
 def gate(**config):

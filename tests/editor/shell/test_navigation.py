@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QToolButton
 from studio.document.tree import with_root
 from studio.editor import theme
 from studio.editor.overlay import NodeView
-from studio.editor.session import Location
+from studio.editor.planning import Location
 from studio.editor.shell.picker import Picker
 from tests.support.editor import click, click_row, find, press, type_text, write_graph
 from tests.support.shell import chain, group, module, step

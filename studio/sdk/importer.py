@@ -1,0 +1,20 @@
+"""Turns another tool's files into graphs."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from studio.document.values import Json
+
+
+class Importer:
+    """Subclass this and write `convert`. `studio import` and File > Import choose it by a file's suffix."""
+
+    type_name: ClassVar[str] = ""
+    title: ClassVar[str] = ""
+    """What one of its files is, such as `ChatDev workflow`."""
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """In lower case, with the dot."""
+
+    def convert(self, file: Path) -> dict[str, Json]:
+        """The data of a graph file. The caller lays it out, takes out secrets and checks it. Raises `StudioError`."""
+        raise NotImplementedError
