@@ -178,7 +178,7 @@ async def peer(count):
 async def editor():
     """The real window with all its panels, sized so that its canvas is as large as the peer's, and warmed up."""
     from studio.editor.app import build_window
-    from studio.editor.interpreter import favour_the_window
+    from studio.editor.window.interpreter import favour_the_window
 
     window = build_window()
     favour_the_window(window)
@@ -279,7 +279,7 @@ async def each_in_turn(name, session, steps):
 
 
 async def edits_and_undos(window, grid):
-    from studio.document import edits
+    from studio import edits
 
     session = window.workspace.current
     session.select([grid.held])
@@ -298,7 +298,7 @@ async def edits_and_undos(window, grid):
 async def path_keystrokes(window):
     from PySide6.QtTest import QTest
 
-    from studio.document.problems import Place
+    from studio.base.problems import Place
     from studio.editor.rules.path_field import PathEditor
 
     session = window.workspace.current

@@ -7,10 +7,26 @@ from .api.builder.scopes import (
 )
 from .api.builder.templates import Edge as Edge, NodeTemplate as NodeTemplate
 from .api.debugger import Debugger as Debugger
-from .document.problems import GraphError as GraphError, StudioError as StudioError
-from .engine.effects import UnknownEffectError as UnknownEffectError
-from .engine.node import Node as Node, Sink as Sink
-from .engine.output import (
+from .base.causes import UnknownEffectError as UnknownEffectError
+from .base.problems import GraphError as GraphError, StudioError as StudioError
+from .engine.run import RunError as RunError
+from .materialize.live import Factory as Factory, Shared as Shared
+from .materialize.selectors import SelectionTarget as SelectionTarget
+from .plugins.agent import Agent as Agent, AgentSwitch as AgentSwitch, HistoryMemory as HistoryMemory
+from .plugins.files import FileTools as FileTools
+from .plugins.flow import (
+    Barrier as Barrier,
+    CustomNode as CustomNode,
+    Graph as Graph,
+    Loop as Loop,
+    Map as Map,
+    Set as Set,
+    Switch as Switch,
+)
+from .plugins.mcp import McpServer as McpServer
+from .plugins.openai import OpenAIModel as OpenAIModel
+from .sdk.node import Node as Node, Sink as Sink
+from .sdk.output import (
     Answer as Answer,
     Continue as Continue,
     Delta as Delta,
@@ -20,27 +36,11 @@ from .engine.output import (
     Pause as Pause,
     Question as Question,
 )
-from .engine.registry import (
+from .sdk.registry import (
     register_node_type as register_node_type,
     register_resource_type as register_resource_type,
     register_subgraph_source as register_subgraph_source,
 )
-from .engine.resources import Resource as Resource
-from .engine.run import RunError as RunError
-from .materialize.live import Factory as Factory, Shared as Shared
-from .materialize.selectors import SelectionTarget as SelectionTarget
-from .models.memory import HistoryMemory as HistoryMemory
-from .models.openai_model import OpenAIModel as OpenAIModel
-from .nodes.agent import Agent as Agent
-from .nodes.agent.switch import AgentSwitch as AgentSwitch
-from .nodes.barrier import Barrier as Barrier
-from .nodes.function import CustomNode as CustomNode
-from .nodes.graph import Graph as Graph
-from .nodes.loop import Loop as Loop
-from .nodes.map import Map as Map
-from .nodes.set import Set as Set
-from .nodes.switch import Switch as Switch
+from .sdk.resource import Resource as Resource
 from .sdk.source import SubgraphSource as SubgraphSource
 from .sdk.state import State as State
-from .tools.files import FileTools as FileTools
-from .tools.mcp_server import McpServer as McpServer

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from studio.document.problems import StudioError, suggestion
-from studio.document.values import Json
-from studio.engine.code import call_function
-from studio.engine.output import Answer, Question
-from studio.engine.scope import Ask, Responder
+from studio.base.code import call_function
+from studio.base.problems import StudioError, suggestion
+from studio.base.values import Json
+from studio.engine.execution.scope import Ask, Responder
+from studio.sdk.output import Answer, Question
 
 Answers: TypeAlias = Mapping[str, Json] | Callable[[Ask], Any]
 """A barrier's name or path, or `*` → the answers that it takes in turn. Or a function that is given each `Ask`."""

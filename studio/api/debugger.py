@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from studio.document.expressions import Expression, parse_expression
-from studio.document.values import Json
+from studio.base.expressions import Expression, parse_expression
+from studio.base.values import Json
 from studio.engine.control import RunControl, Stop
-from studio.engine.plan import Plan
 from studio.materialize.paths import parse_path_filter
 from studio.materialize.selectors import select_paths
+from studio.sdk.plan import Plan
 
 
 @dataclass(frozen=True)

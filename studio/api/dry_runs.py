@@ -1,8 +1,8 @@
 """Finds what a dry run would really do."""
 
-from studio.document.problems import Problem
-from studio.engine.plan import Plan
-from studio.engine.resources import Host
+from studio.base.problems import Problem
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Host
 
 
 def dry_run_warnings(plan: Plan) -> list[Problem]:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from studio.api.settings import load_settings, settings_file, stored_key
-from studio.document.problems import Place, Problem, StudioError, missing_name
-from studio.document.reading import read_env
-from studio.engine.plan import Plan, PlannedResource, ResourceRef
-from studio.engine.pool import configure
-from studio.engine.registry import resource_types
-from studio.engine.resources import Host
+from studio.base.files import read_env
+from studio.base.problems import Place, Problem, StudioError, missing_name
+from studio.engine.execution.pool import configure
+from studio.sdk.plan import Plan, PlannedResource, ResourceRef
+from studio.sdk.registry import resource_types
+from studio.sdk.resource import Host
 
 MODEL_VARIABLE = "STUDIO_MODEL"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from studio.document.encoding import file_error
-from studio.document.reading import read_bytes
+from studio.base.encoding import file_error
+from studio.base.files import read_bytes
 
 
 @dataclass

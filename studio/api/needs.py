@@ -8,15 +8,15 @@ from pathlib import Path
 
 from studio.api.host import MODEL_VARIABLE, make_host
 from studio.api.settings import load_settings, update_settings
-from studio.document.problems import StudioError
-from studio.document.reading import read_env
+from studio.base.code import code_file
+from studio.base.files import read_env
+from studio.base.problems import StudioError
+from studio.base.shipped import shipped
+from studio.base.variables import substitute, variable_names, variables_in
 from studio.document.secrets import names_a_secret
-from studio.document.shipped import shipped
-from studio.document.variables import substitute, variable_names, variables_in
-from studio.engine.code import code_file
-from studio.engine.plan import Plan, PlannedResource
-from studio.engine.reducers import BUILT_IN
-from studio.engine.resources import Need
+from studio.engine.state.reducers import BUILT_IN
+from studio.sdk.plan import Plan, PlannedResource
+from studio.sdk.resource import Need
 
 _ALWAYS = "always"
 

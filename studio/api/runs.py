@@ -13,21 +13,21 @@ from typing import TYPE_CHECKING
 from studio.api.answers import Answers, make_responder
 from studio.api.host import host_problems, make_host
 from studio.api.settings import home, library_folders
+from studio.base.problems import GraphError, StudioError
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.problems import GraphError, StudioError
 from studio.document.secrets import names_a_secret, without_secrets
-from studio.document.values import Json
 from studio.engine.control import RunControl
-from studio.engine.plan import Plan
-from studio.engine.resources import Host
-from studio.engine.reuse import Fork, Pin
+from studio.engine.execution.scope import Budget, Responder, RunOptions
+from studio.engine.log.reuse import Fork, Pin
+from studio.engine.log.trace import SpanRecord
 from studio.engine.run import Run
-from studio.engine.scope import Budget, Responder, RunOptions
-from studio.engine.trace import SpanRecord
 from studio.journal.database import StoreError
 from studio.journal.store import RunStore, new_run_id
 from studio.journal.summary import RunSummary
 from studio.materialize.build import materialize
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Host
 
 if TYPE_CHECKING:
     from studio.journal.writer import RunWriter

@@ -10,10 +10,10 @@ from typing import Any
 import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from studio.document.faults import all_faults
-from studio.document.problems import StudioError
-from studio.document.reading import read_json, write_atomically
-from studio.document.shipped import shipped
+from studio.base.faults import all_faults
+from studio.base.files import read_json, write_atomically
+from studio.base.problems import StudioError
+from studio.base.shipped import shipped
 
 APP_NAME = "agent-graph-studio"
 SETTINGS_VERSION = 1

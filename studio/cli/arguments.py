@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 from studio.api.runs import plan_of
+from studio.base.encoding import decode
+from studio.base.files import parse_json, read_json
+from studio.base.problems import StudioError
+from studio.base.values import Json, kind_of
 from studio.cli.console import typed_text
 from studio.document.document import Document
-from studio.document.encoding import decode
-from studio.document.files import load_document
-from studio.document.problems import StudioError
-from studio.document.reading import parse_json, read_json
-from studio.document.values import Json, kind_of
-from studio.engine.plan import Plan
+from studio.document.storage import load_document
+from studio.sdk.plan import Plan
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:

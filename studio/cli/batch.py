@@ -12,12 +12,12 @@ from pathlib import Path
 from studio.api.batch.results import dry_twin
 from studio.api.batch.running import Batch
 from studio.api.dry_runs import dry_run_warnings
+from studio.base.problems import StudioError
+from studio.base.values import Json
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
-from studio.document.problems import StudioError
-from studio.document.values import Json
-from studio.engine.scope import Budget
+from studio.engine.execution.scope import Budget
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

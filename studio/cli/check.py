@@ -3,9 +3,9 @@
 import argparse
 
 from studio.api.needs import needs_of
+from studio.base.problems import counted
 from studio.cli import arguments
 from studio.cli.console import DONE, UNUSABLE, print_table, printable
-from studio.document.problems import counted
 from studio.materialize.flow import flow_warnings
 
 

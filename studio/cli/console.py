@@ -9,9 +9,9 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from studio.document.encoding import stream_encoding
-from studio.document.problems import Problem
-from studio.document.values import Json
+from studio.base.encoding import stream_encoding
+from studio.base.problems import Problem
+from studio.base.values import Json
 
 DONE, RUN_FAILED, UNUSABLE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any, Self, TextIO
 
 from studio.api.dry_runs import dry_run_warnings
+from studio.base.problems import StudioError, writing
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say, say_problems
 from studio.cli.progress import Progress
 from studio.cli.questions import Terminal
-from studio.document.problems import StudioError, writing
-from studio.engine.events import Event
+from studio.engine.execution.scope import Budget
+from studio.engine.log.events import Event
 from studio.engine.run import Outcome, Run
-from studio.engine.scope import Budget
 
 _STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
 

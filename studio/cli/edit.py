@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from studio.document.problems import StudioError
+from studio.base.problems import StudioError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

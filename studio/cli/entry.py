@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from studio.base.problems import StudioError, suggestion
 from studio.cli.console import INTERRUPTED, RUN_FAILED, UNUSABLE, say, use_utf8
-from studio.document.problems import StudioError, suggestion
 
 COMMANDS = {
     "run": "run a graph file or a bundle",

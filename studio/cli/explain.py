@@ -4,10 +4,10 @@ import argparse
 import json
 from collections.abc import Iterator
 
+from studio.base.problems import GraphError
+from studio.base.values import Json
 from studio.cli import arguments
 from studio.cli.console import DONE, print_json, print_table, say_problems, shortened
-from studio.document.problems import GraphError
-from studio.document.values import Json
 from studio.materialize.explain import explain
 
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from studio.base.problems import StudioError
 from studio.cli import arguments
 from studio.cli.console import DONE, say, say_problems
-from studio.document.problems import StudioError
 from studio.exchange.export import FORMATS, export
 
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from studio.base.problems import StudioError
 from studio.cli.console import DONE, say, say_problems
-from studio.document.files import save_document
-from studio.document.problems import StudioError
+from studio.document.storage import save_document
 from studio.exchange.importing import import_file, importer_for
 
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from studio.base.spans import parent_span
 from studio.cli.console import printable, say, shortened
-from studio.engine.events import Event
-from studio.engine.output import Usage
-from studio.engine.plan import PlannedNode
+from studio.engine.log.events import Event
 from studio.engine.run import Run
-from studio.engine.spans import parent_span
+from studio.sdk.output import Usage
+from studio.sdk.plan import PlannedNode
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

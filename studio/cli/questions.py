@@ -7,14 +7,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from studio.api.answers import as_answer
+from studio.base.code import in_thread
+from studio.base.files import parse_json
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.base.variables import as_text
 from studio.cli.console import say
-from studio.document.problems import StudioError
-from studio.document.reading import parse_json
-from studio.document.values import Json
-from studio.document.variables import as_text
-from studio.engine.code import in_thread
-from studio.engine.output import Answer, Question
-from studio.engine.scope import Ask
+from studio.engine.execution.scope import Ask
+from studio.sdk.output import Answer, Question
 
 
 class Terminal:

@@ -5,10 +5,10 @@ import itertools
 from datetime import datetime
 
 from studio.api.runs import run_store
+from studio.base.problems import StudioError
+from studio.base.values import thaw
 from studio.cli.console import DONE, print_json, print_table, say, shortened
-from studio.document.problems import StudioError
-from studio.document.values import thaw
-from studio.engine.trace import SpanRecord
+from studio.engine.log.trace import SpanRecord
 from studio.journal.summary import RunSummary
 
 

@@ -1,1 +1,1 @@
-"""The graph file: its models, loading, saving, edits, expressions, placeholders and problems."""
+"""The graph file: its shape, loading and saving."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from studio.document.names import child_key, is_template_key, split_key
+from studio.base.names import child_key, is_template_key, split_key
 
 FORMAT = 1
 SUFFIX = ".graph.json"

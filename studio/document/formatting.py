@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from studio.base.names import child_key
+from studio.base.problems import GraphError, Place, Problem
 from studio.document.document import is_node
-from studio.document.names import child_key
-from studio.document.problems import GraphError, Place, Problem
 
 _INDENT = "  "
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode

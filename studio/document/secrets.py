@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from studio.base.problems import Place, Problem
+from studio.base.variables import variables_in
 from studio.document.document import Document
-from studio.document.problems import Place, Problem
 from studio.document.tree import REMOVE, Tree, changed, map_document
-from studio.document.variables import variables_in
 
 _SECRET_NAME = re.compile(
     r"key$|key[^a-z]|token$|token[^si]|secret(?!ar)|passw|credential|auth(?!or(?!i[sz]))|cookie|^sig(?!n[^a]|nal|ma)",

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from studio.base.limits import MAX_NODES
+from studio.base.names import as_name, child_key, endpoint
+from studio.base.problems import GraphError, Place, Problem, suggestion
 from studio.document.document import FORMAT, SUFFIX
-from studio.document.limits import MAX_NODES
-from studio.document.names import as_name, child_key, endpoint
-from studio.document.problems import GraphError, Place, Problem, suggestion
-from studio.engine.container import Container
-from studio.engine.registry import node_types
+from studio.sdk.container import Container
+from studio.sdk.registry import node_types
 
 _MOST_PROBLEMS = 50
 _WORDS: dict[type, str] = {list: "a list, in [ ]", dict: "an object, in { }", str: "text, in quotes"}

@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from studio.base.expressions import parse_expression
+from studio.base.faults import faults_of
+from studio.base.names import endpoint, name_problem
+from studio.base.patterns import compile_pattern
+from studio.base.problems import Place, Problem, suggestion
 from studio.document.document import FORMAT
-from studio.document.expressions import parse_expression
-from studio.document.faults import faults_of
-from studio.document.names import endpoint, name_problem
-from studio.document.patterns import compile_pattern
-from studio.document.problems import Place, Problem, suggestion
+from studio.sdk.settings import ANY_CASE
 
 
 def _name(text: str, allow_reserved: bool = False) -> str:
@@ -41,7 +42,6 @@ Endpoint = Annotated[str, AfterValidator(endpoint)]
 Condition = Annotated[
     str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value), AfterValidator(_expression)
 ]
-ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Spec(BaseModel):

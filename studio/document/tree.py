@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, TypeAlias
 
+from studio.base.names import child_key, is_template_key, split_key
+from studio.base.problems import StudioError
 from studio.document.document import Document, is_node
-from studio.document.names import child_key, is_template_key, split_key
-from studio.document.problems import StudioError
 
 Tree: TypeAlias = dict[str, Any]
 REMOVE: Final[Any] = object()

@@ -11,14 +11,16 @@ import qasync
 from PySide6.QtWidgets import QApplication
 
 from studio.api.settings import APP_NAME as DESKTOP_NAME, load_settings
-from studio.editor import batch, canvas, connect, inspector, rules, running, templates, trust
-from studio.editor.interpreter import favour_the_window
+from studio.editor import batch, canvas, connect, inspector, rules, templates
+from studio.editor.debugger import install as running
+from studio.editor.runs import trust
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
 from studio.editor.shell.disk import DiskWatch
 from studio.editor.shell.files import Files
 from studio.editor.shell.recovery import Recovery
 from studio.editor.shell.start import StartPage, app_icon
-from studio.editor.window import APP_NAME, Window
+from studio.editor.window.interpreter import favour_the_window
+from studio.editor.window.window import APP_NAME, Window
 
 _PARTS = (
     view,

@@ -1,1 +1,1 @@
-"""Runs a plan: the node protocol, state, scheduler, events and run control. Knows no concrete node type."""
+"""Runs a plan. It knows no concrete node type."""

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from studio.document.expressions import Expression
-from studio.document.problems import StudioError
-from studio.document.values import Json, freeze
-from studio.engine.plan import Plan
-from studio.engine.spans import Frame, is_inside, parent_span, stack_of
+from studio.base.expressions import Expression
+from studio.base.problems import StudioError
+from studio.base.spans import Frame, is_inside, parent_span, stack_of
+from studio.base.values import Json, freeze
+from studio.sdk.plan import Plan
 from studio.sdk.state import State
 
 

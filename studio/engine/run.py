@@ -8,21 +8,21 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from studio.document.problems import StudioError
-from studio.document.values import InvalidValueError, Json, freeze, thaw
-from studio.engine.body import BodyRunner
+from studio.base.problems import StudioError
+from studio.base.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.control import Gate
-from studio.engine.events import Event
-from studio.engine.execution import Execution
-from studio.engine.failures import NodeFailure, Suspended
-from studio.engine.fields import NO_FIELDS, Fields, fresh_fields
-from studio.engine.output import Usage
-from studio.engine.plan import Plan, PlannedEdge
-from studio.engine.resources import Host
-from studio.engine.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
-from studio.engine.sink import NodeSink
-from studio.engine.state import FieldState, FieldValues
-from studio.engine.trace import SpanRecord
+from studio.engine.execution.body import BodyRunner
+from studio.engine.execution.failures import NodeFailure, Suspended
+from studio.engine.execution.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
+from studio.engine.execution.sink import NodeSink
+from studio.engine.execution.turn import Execution
+from studio.engine.log.events import Event
+from studio.engine.log.trace import SpanRecord
+from studio.engine.state.fields import NO_FIELDS, Fields, fresh_fields
+from studio.engine.state.views import FieldState, FieldValues
+from studio.sdk.output import Usage
+from studio.sdk.plan import Plan, PlannedEdge
+from studio.sdk.resource import Host
 
 RunStatus: TypeAlias = Literal["done", "failed", "waiting", "stopped", "over_budget"]
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from studio.api.needs import needs_of
 from studio.api.runs import plan_of
+from studio.base.files import write_atomically
+from studio.base.problems import GraphError, Place, Problem, StudioError
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.problems import GraphError, Place, Problem, StudioError
-from studio.document.reading import write_atomically
-from studio.document.values import Json
-from studio.engine.plan import Plan
+from studio.sdk.plan import Plan
 
 FORMATS = {"python": ".py", "bundle": ".zip", "mermaid": ".mmd", "svg": ".svg", "png": ".png"}
 """Each format and its usual suffix."""

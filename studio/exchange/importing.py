@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from studio.api.runs import plan_of
+from studio.base.problems import Problem, StudioError
 from studio.document.document import FORMAT, Document
-from studio.document.files import absolute
-from studio.document.problems import Problem, StudioError
 from studio.document.secrets import without_secrets
 from studio.document.shape import usable_tree
-from studio.engine.registry import importers
+from studio.document.storage import absolute
 from studio.exchange.layout import laid_out
 from studio.sdk.importer import Importer
+from studio.sdk.registry import importers
 
 
 def importer_for(path: Path) -> type[Importer] | None:

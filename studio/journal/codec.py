@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple
 from typing import Any
 
-from studio.document.values import Json
-from studio.engine.events import Event
-from studio.engine.fields import Changes
-from studio.engine.output import Answer, Question, Usage
-from studio.engine.state import FieldValues
+from studio.base.values import Json
+from studio.engine.log.events import Event
+from studio.engine.state.fields import Changes
+from studio.engine.state.views import FieldValues
 from studio.journal.packing import Packer
 from studio.journal.unpacking import PackedDeltas, PackedFields, Unpacker
+from studio.sdk.output import Answer, Question, Usage
 
 _MARKERS = re.compile(r"[@~#\[][^>]*")
 _STATES = frozenset(("input", "attributes", "output"))

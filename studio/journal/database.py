@@ -9,11 +9,12 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from urllib.parse import quote
 
-from studio.document.problems import StudioError
-from studio.document.values import Json
-from studio.engine.failures import OUT_OF_FILES, is_out_of_files
+from studio.base.causes import is_out_of_files
+from studio.base.files import file_uri
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.engine.execution.failures import OUT_OF_FILES
 
 STORE_VERSION = 1
 _FILES_OF_A_RUN = 5
@@ -100,11 +101,6 @@ class Database:
                 f"the stored run {self.path} is damaged ({error}). Other runs are not affected; "
                 f"remove this one with: studio runs delete {self.path.stem}"
             ) from error
-
-
-def file_uri(path: PurePath) -> str:
-    """`as_uri` would make the server of a UNC path the URI's host, and SQLite allows none."""
-    return f"file:{quote(bytes(path), safe='')}"
 
 
 def journal_mode(path: PurePath) -> str:

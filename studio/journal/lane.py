@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from studio.engine.scope import Saving
+from studio.engine.execution.scope import Saving
 
 _THREADS = 8
 

@@ -12,11 +12,11 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, compress
 from typing import NamedTuple
 
-from studio.document.values import FrozenDict, FrozenList, Json, common_start
-from studio.engine.appends import Appended, built
-from studio.engine.fields import DELETED, Fields
-from studio.engine.overlay import layers
-from studio.engine.state import FieldValues
+from studio.base.values import FrozenDict, FrozenList, Json, common_start
+from studio.engine.state.appends import Appended, built
+from studio.engine.state.fields import DELETED, Fields
+from studio.engine.state.overlay import layers
+from studio.engine.state.views import FieldValues
 
 _COMPOSITE = (dict, list, tuple, Appended)
 _UNCHANGING = (FrozenDict, FrozenList, Appended)

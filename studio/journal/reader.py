@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from studio.document.values import Json
-from studio.engine.events import Event
-from studio.engine.trace import Trace
+from studio.base.values import Json
+from studio.engine.log.events import Event
+from studio.engine.log.trace import Trace
 from studio.journal.codec import decode
 from studio.journal.database import Database
 from studio.journal.unpacking import Unpacker

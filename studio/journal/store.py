@@ -9,9 +9,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from studio.document.values import Json
-from studio.engine.secrets import Secrets
-from studio.engine.trace import Trace
+from studio.base.masking import Secrets
+from studio.base.values import Json
+from studio.engine.log.trace import Trace
 from studio.journal.database import Database, StoreError, unwritable
 from studio.journal.lock import RunLock
 from studio.journal.reader import RunReader

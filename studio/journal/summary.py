@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
 
-from studio.document.values import Json
-from studio.engine.output import Usage
+from studio.base.values import Json
+from studio.sdk.output import Usage
 
 
 @dataclass(frozen=True, slots=True)

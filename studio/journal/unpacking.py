@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 
-from studio.document.values import Json, extended, freeze
-from studio.engine.output import Delta
+from studio.base.values import Json, extended, freeze
+from studio.sdk.output import Delta
 
 _DECODED = 512
 

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
-from studio.document.values import Json
-from studio.engine.events import Event
-from studio.engine.scope import Saving
-from studio.engine.secrets import Secrets
+from studio.base.masking import Secrets
+from studio.base.values import Json
+from studio.engine.execution.scope import Saving
+from studio.engine.log.events import Event
 from studio.journal.codec import encode
 from studio.journal.database import Database
 from studio.journal.lane import Lane

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from studio.document.variables import substitute
-from studio.engine.plan import PlannedResource, ResourceRef
+from studio.base.variables import substitute
 from studio.materialize.live import for_one_node, is_code, is_scalar
 from studio.materialize.scopes import Scope, Unit, lifecycle_of
+from studio.sdk.plan import PlannedResource, ResourceRef
 
 
 def is_plain(value: object) -> bool:

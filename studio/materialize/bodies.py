@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from studio.base.code import code_file, reference_problem, split_reference
+from studio.base.problems import Place, Problem, StudioError, suggestion
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.problems import Place, Problem, StudioError, suggestion
-from studio.document.values import Json
-from studio.engine.code import code_file, reference_problem, split_reference
-from studio.engine.plan import DEFAULT_MAX_ROUNDS, PlannedNode
-from studio.engine.reducers import BUILT_IN, Reducer
+from studio.engine.state.reducers import BUILT_IN, Reducer
 from studio.materialize.catalog import Written
 from studio.materialize.context import Context
 from studio.materialize.declarations import RuleList, declare_root, part
 from studio.materialize.resolution import Resolved
 from studio.materialize.scopes import NOTHING, Scope, Unit, plan_resources
+from studio.sdk.plan import DEFAULT_MAX_ROUNDS, PlannedNode
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from studio.base.limits import MAX_NODES
+from studio.base.names import ENTRY, EXIT
+from studio.base.problems import Place, Problem
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.limits import MAX_NODES
-from studio.document.names import ENTRY, EXIT
-from studio.document.problems import Place, Problem
-from studio.document.values import Json
-from studio.engine.plan import Plan, PlannedNode
-from studio.engine.registry import plain_container, plugin_faults
 from studio.materialize.bodies import Bodies, Surroundings
 from studio.materialize.context import Context
 from studio.materialize.expansion import TOO_MANY, Expansion
@@ -21,6 +19,8 @@ from studio.materialize.memories import memory_warnings
 from studio.materialize.rule_reports import RuleAudit
 from studio.materialize.sizing import Sizer
 from studio.materialize.unused import unused_template_warnings
+from studio.sdk.plan import Plan, PlannedNode
+from studio.sdk.registry import plain_container, plugin_faults
 
 
 def materialize(

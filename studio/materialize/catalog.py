@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from studio.base.names import name_problem
+from studio.base.problems import GraphError, Place, Problem, StudioError, suggestion
+from studio.base.values import Json
 from studio.document.document import Document, is_node
-from studio.document.names import name_problem
-from studio.document.problems import GraphError, Place, Problem, StudioError, suggestion
 from studio.document.spec import GraphSpec, NodeSpec, TemplateSpec, read_spec
-from studio.document.values import Json
 from studio.materialize.declarations import Declaration, Offer, declare, part
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules

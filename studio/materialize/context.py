@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from studio.base.limits import MAX_VALUE_SIZE
+from studio.base.problems import Place, Problem
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.limits import MAX_VALUE_SIZE
-from studio.document.problems import Place, Problem
-from studio.document.values import Json
-from studio.engine.registry import node_types, resource_types
 from studio.materialize.catalog import Catalog
 from studio.materialize.declarations import Layers
 from studio.materialize.memo import Memo
@@ -18,6 +17,7 @@ from studio.materialize.modules import Modules
 from studio.materialize.resolution import Resolved, resolve
 from studio.materialize.rules import Rule
 from studio.materialize.scopes import Scope
+from studio.sdk.registry import node_types, resource_types
 
 _MAX_TEXT = 8 * MAX_VALUE_SIZE
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from studio.document.problems import Place, Problem, choices_hint
-from studio.document.values import Json
-from studio.engine.container import Container
-from studio.engine.node import Node
-from studio.engine.plan import Origin
-from studio.engine.registry import node_types, plain_container
+from studio.base.problems import Place, Problem, choices_hint
+from studio.base.values import Json
 from studio.materialize.scopes import NOTHING, Scope, Unit
 from studio.materialize.validation import takes_key, unknown_key
+from studio.sdk.container import Container
+from studio.sdk.node import Node
+from studio.sdk.plan import Origin
+from studio.sdk.registry import node_types, plain_container
 
 
 @dataclass(eq=False, slots=True)

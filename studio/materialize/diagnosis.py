@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from studio.document.problems import StudioError, suggestion
-from studio.engine.plan import Plan, PlannedNode
-from studio.engine.registry import node_types, type_names
+from studio.base.problems import StudioError, suggestion
 from studio.materialize.paths import ANY, ONE, parse_path_filter
 from studio.materialize.rules import Rule
 from studio.materialize.selectors import listed, select_paths
+from studio.sdk.plan import Plan, PlannedNode
+from studio.sdk.registry import node_types, type_names
 
 _NAMES_COMPARED = 150
 _Index = dict[str, list[PlannedNode]]

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from studio.document.limits import MAX_CONTAINER_DEPTH, MAX_NODES
-from studio.document.problems import Place, Problem
-from studio.engine.container import Container
-from studio.engine.plan import PlannedBody, PlannedNode
+from studio.base.limits import MAX_CONTAINER_DEPTH, MAX_NODES
+from studio.base.problems import Place, Problem
 from studio.materialize.bodies import Bodies, Inside
 from studio.materialize.catalog import Written
 from studio.materialize.context import Context
@@ -16,6 +14,8 @@ from studio.materialize.declarations import Declaration, RuleList
 from studio.materialize.resolution import Resolved
 from studio.materialize.rules import Rule, RuleSet
 from studio.materialize.wiring import Wiring, uses_vars, wire
+from studio.sdk.container import Container
+from studio.sdk.plan import PlannedBody, PlannedNode
 
 TOO_MANY = f"its templates and modules expand past the limit of {MAX_NODES:,} nodes"
 _MAX_EDGES = 10 * MAX_NODES

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
-from studio.document.values import Json
-from studio.engine.container import STRUCTURE_KEYS
-from studio.engine.plan import Origin, Plan, PlannedNode
 from studio.materialize.live import is_scalar
 from studio.materialize.validation import config_keys
+from studio.sdk.container import STRUCTURE_KEYS
+from studio.sdk.plan import Origin, Plan, PlannedNode
 
 _BODY_KEYS = ("nodes", "edges")
 _MAY_HOLD_SECRETS = ("resources", "source", "model", "model_settings")

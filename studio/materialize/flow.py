@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from studio.document.names import CONTROLLER
-from studio.document.problems import Problem, StudioError, suggestion
-from studio.engine.container import Container
-from studio.engine.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
+from studio.base.names import CONTROLLER
+from studio.base.problems import Problem, StudioError, suggestion
 from studio.materialize.order import running_order, start_of
 from studio.materialize.validation import MOST_HINTS
+from studio.sdk.container import Container
+from studio.sdk.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
 
 _INPUT = "input"
 _Uses = tuple[list[str], list[str] | None]

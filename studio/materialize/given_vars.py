@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from studio.base.problems import Problem, suggestion
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.document.problems import Problem, suggestion
-from studio.document.variables import variable_names
-from studio.engine.plan import Plan
+from studio.sdk.plan import Plan
 
 
 def unused_var_warnings(document: Document, plan: Plan, given: Iterable[str]) -> list[Problem]:

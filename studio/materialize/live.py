@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from studio.document.problems import StudioError
-from studio.engine.resources import Resource
+from studio.base.problems import StudioError
+from studio.sdk.resource import Resource
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from studio.document.problems import Problem
-from studio.engine.container import Container
-from studio.engine.plan import Plan, PlannedBody, PlannedNode, PlannedResource
+from studio.base.problems import Problem
 from studio.materialize.order import running_order, start_of
 from studio.materialize.resolution import Resolved
+from studio.sdk.container import Container
+from studio.sdk.plan import Plan, PlannedBody, PlannedNode, PlannedResource
 
 _PAIRS_EXAMINED = 100
 

@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from studio.base.files import read_bytes
+from studio.base.names import as_name
+from studio.base.problems import StudioError, choices_hint, suggestion
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.files import absolute, parse_document
-from studio.document.names import as_name
-from studio.document.problems import StudioError, choices_hint, suggestion
-from studio.document.reading import read_bytes
 from studio.document.shape import usable_tree
-from studio.document.values import Json
+from studio.document.storage import absolute, parse_document
 from studio.materialize.live import snapshot
 from studio.materialize.memo import Memo
 from studio.materialize.sources import FileSource, InlineSource, source_types

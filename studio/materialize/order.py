@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from studio.engine.container import Container
-from studio.engine.plan import PlannedBody, PlannedNode
+from studio.sdk.container import Container
+from studio.sdk.plan import PlannedBody, PlannedNode
 
 
 def start_of(owner: PlannedNode) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from studio.document.names import is_name
-from studio.document.problems import StudioError
+from studio.base.names import is_name
+from studio.base.problems import StudioError
 
 ONE, ANY = "*", "**"
 

@@ -9,16 +9,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from studio.document.problems import Place, StudioError
-from studio.document.variables import substitute
-from studio.engine.container import Container
-from studio.engine.node import Node
-from studio.engine.plan import Origin, PlannedResource
+from studio.base.problems import Place, StudioError
+from studio.base.variables import substitute
 from studio.materialize.binding import Binder, is_plain, keep_marks
 from studio.materialize.declarations import Layers, Offer
 from studio.materialize.rules import Rule, by_strength
 from studio.materialize.scopes import Scope
 from studio.materialize.validation import complaints, config_keys
+from studio.sdk.container import Container
+from studio.sdk.node import Node
+from studio.sdk.plan import Origin, PlannedResource
 
 _LISTS = ("nodes", "edges")
 _ABSENT: Any = object()

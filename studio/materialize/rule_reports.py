@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from studio.document.problems import Place, Problem, suggestion
-from studio.engine.plan import Plan, PlannedNode, RuleReport
-from studio.engine.registry import node_types
+from studio.base.problems import Place, Problem, suggestion
 from studio.materialize.diagnosis import Diagnosis
 from studio.materialize.resolution import Resolved
 from studio.materialize.rules import Rule, RuleSet
 from studio.materialize.validation import config_keys
+from studio.sdk.plan import Plan, PlannedNode, RuleReport
+from studio.sdk.registry import node_types
 
 _DIAGNOSES = 20
 """Finding the cause takes a walk over the plan, so only the first idle rules get one."""

@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from studio.document.problems import GraphError, Place, Problem, StudioError
+from studio.base.problems import GraphError, Place, Problem, StudioError
+from studio.base.variables import substitute
 from studio.document.spec import RuleSpec, read_spec
-from studio.document.variables import substitute
-from studio.engine.node import Node
-from studio.engine.plan import Origin
 from studio.materialize.declarations import Declaration, Offer, RuleList, offers_of
 from studio.materialize.memo import Memo
 from studio.materialize.scopes import Scope
 from studio.materialize.selectors import Matcher, listed
 from studio.materialize.validation import takes_key
+from studio.sdk.node import Node
+from studio.sdk.plan import Origin
 
 
 @dataclass(eq=False, slots=True)

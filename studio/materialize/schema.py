@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from studio.document.spec import GraphSpec
-from studio.engine.container import Container
-from studio.engine.registry import node_types, resource_types
 from studio.materialize.sources import source_types
+from studio.sdk.container import Container
+from studio.sdk.registry import node_types, resource_types
 
 Schema = dict[str, Any]
 _LONE_VAR: Schema = {"type": "string", "pattern": r"^\$\{.+\}$"}

@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from studio.document.names import LIFECYCLES
-from studio.document.problems import Place, Problem, StudioError, choices_hint, suggestion
+from studio.base.names import LIFECYCLES
+from studio.base.problems import Place, Problem, StudioError, choices_hint, suggestion
+from studio.base.values import Json
+from studio.base.variables import variable_names
 from studio.document.secrets import resource_without_secrets
-from studio.document.values import Json
-from studio.document.variables import variable_names
-from studio.engine.plan import PlannedResource, ResourceRef
-from studio.engine.registry import resource_types
 from studio.materialize.live import LiveResource
 from studio.materialize.validation import complaints
+from studio.sdk.plan import PlannedResource, ResourceRef
+from studio.sdk.registry import resource_types
 
 NOTHING: Mapping[str, Any] = {}
 """Stands for every missing object, so that it has one identity to be cached by."""

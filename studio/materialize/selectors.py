@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from studio.document.expressions import parse_expression
-from studio.document.patterns import compile_pattern, search
-from studio.document.problems import StudioError, suggestion
-from studio.engine.node import Node
-from studio.engine.plan import Plan, PlannedBody
-from studio.engine.registry import type_names
+from studio.base.expressions import parse_expression
+from studio.base.patterns import compile_pattern, search
+from studio.base.problems import StudioError, suggestion
 from studio.materialize.paths import PathAutomaton, parse_path_filter
+from studio.sdk.node import Node
+from studio.sdk.plan import Plan, PlannedBody
+from studio.sdk.registry import type_names
 
 _WHERE_NAMES = ("name", "type", "path")
 

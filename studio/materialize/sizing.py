@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from studio.document.limits import MAX_CONTAINER_DEPTH
-from studio.document.problems import Place, StudioError
+from studio.base.limits import MAX_CONTAINER_DEPTH
+from studio.base.problems import Place, StudioError
 from studio.materialize.catalog import Catalog, Written
 from studio.materialize.declarations import Declaration, Layers
 from studio.materialize.modules import Modules

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.engine.config import Settings
-from studio.engine.registry import SourceType, plugin_sources
+from studio.sdk.registry import SourceType, plugin_sources
+from studio.sdk.settings import Settings
 
 
 class FileSource(Settings):

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from studio.base.problems import Place, Problem
 from studio.document.document import Document
-from studio.document.problems import Place, Problem
-from studio.engine.container import Container
-from studio.engine.plan import Plan
 from studio.materialize.binding import is_plain
 from studio.materialize.catalog import Catalog, Written
 from studio.materialize.context import Context
@@ -15,6 +13,8 @@ from studio.materialize.declarations import Declaration, Layers
 from studio.materialize.resolution import Resolved, resolve
 from studio.materialize.scopes import Scope
 from studio.materialize.wiring import uses_vars, wire
+from studio.sdk.container import Container
+from studio.sdk.plan import Plan
 
 
 def unused_template_warnings(document: Document, plan: Plan, context: Context) -> list[Problem]:

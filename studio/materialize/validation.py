@@ -5,8 +5,8 @@ from functools import cache
 
 from pydantic import BaseModel, ValidationError
 
-from studio.document.faults import Fault, faults_of
-from studio.document.problems import suggestion
+from studio.base.faults import Fault, faults_of
+from studio.base.problems import suggestion
 
 MOST_HINTS = 20
 """A suggestion searches all names, so a file with thousands of wrong ones gets only a few."""

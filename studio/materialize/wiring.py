@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from studio.document.expressions import parse_expression
-from studio.document.names import RESERVED_NAMES, endpoint
-from studio.document.problems import Place, Problem, StudioError, suggestion
+from studio.base.expressions import parse_expression
+from studio.base.names import RESERVED_NAMES, endpoint
+from studio.base.problems import Place, Problem, StudioError, suggestion
+from studio.base.values import Json
+from studio.base.variables import substitute
 from studio.document.spec import EdgeSpec, read_spec
-from studio.document.values import Json
-from studio.document.variables import substitute
-from studio.engine.container import Container
-from studio.engine.plan import PlannedEdge
 from studio.materialize.validation import MOST_HINTS
+from studio.sdk.container import Container
+from studio.sdk.plan import PlannedEdge
 
 _WITH_VARS = ("keys", "when", "trigger", "break")
 

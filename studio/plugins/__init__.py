@@ -1,1 +1,1 @@
-"""Plugins that come with the product. Each is loaded through the `studio.plugins` entry point, as yours would be."""
+"""The built-in types. Each package uses only `studio.sdk`, as a plugin of yours would."""

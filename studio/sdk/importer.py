@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
-from studio.document.values import Json
+from studio.base.values import Json
 
 
 class Importer:

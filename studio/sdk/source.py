@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from studio.engine.config import Settings
+from studio.sdk.settings import Settings
 
 
 class SubgraphSource(Settings):

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 
-from studio.document.values import Json
-from studio.engine.plan import PlannedEdge
+from studio.base.values import Json
+from studio.sdk.plan import PlannedEdge
 
 
 class Arrival(Mapping[str, Json]):

@@ -9,10 +9,10 @@ import pytest
 
 from studio.api.batch.running import Batch
 from studio.api.runs import new_run, run_store
+from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.document.problems import StudioError
-from studio.engine.reuse import digest
-from studio.engine.scope import Budget
+from studio.engine.execution.scope import Budget
+from studio.engine.log.reuse import digest
 from tests.support.graphs import calc, graph, node
 
 ASK = node("a", "agent", prompt_template="Describe {n}.", outputs=["text"])

@@ -4,11 +4,11 @@ import pytest
 
 from studio.api.debugger import Debugger
 from studio.api.runs import ForkPoint, plan_of, resume_run, run_store
+from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.document.problems import StudioError
-from studio.engine.reuse import Pin
-from studio.engine.scope import Budget
-from studio.engine.trace import compare
+from studio.engine.execution.scope import Budget
+from studio.engine.log.reuse import Pin
+from studio.engine.log.trace import compare
 from tests.support.graphs import box, call, execute, graph, node
 from tests.support.model_server import calls, error
 

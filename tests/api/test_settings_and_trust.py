@@ -6,8 +6,8 @@ from studio.api.host import make_host
 from studio.api.needs import trust, untrusted_needs
 from studio.api.runs import plan_of
 from studio.api.settings import load_settings, settings_file, store_key, stored_key, update_settings
+from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.document.problems import StudioError
 from tests.support.graphs import graph, node
 
 

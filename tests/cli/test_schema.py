@@ -1,6 +1,6 @@
 import json
 
-from studio.document.shipped import shipped
+from studio.base.shipped import shipped
 
 
 def test_the_shipped_schema_is_the_one_that_the_command_prints(studio):

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from studio.document.expressions import ExpressionError, budget, parse_expression
-from studio.document.values import freeze
+from studio.base.expressions import ExpressionError, budget, parse_expression
+from studio.base.values import freeze
 
 FIELDS = freeze({
     "score": 8, "review": "ACCEPT it", "votes": ["a", "b", "a"], "评分": 3, "my-field": 1, "big": 10**9, "max": 2,

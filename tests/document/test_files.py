@@ -7,12 +7,12 @@ import random
 
 import pytest
 
-from studio.document import edits
+from studio import edits
+from studio.base.problems import GraphError, Place, StudioError
 from studio.document.document import Document
-from studio.document.files import dump_document, load_document, parse_document, save_document
-from studio.document.problems import GraphError, Place, StudioError
 from studio.document.secrets import without_secrets
 from studio.document.spec import EdgeSpec, GraphSpec, read_spec
+from studio.document.storage import dump_document, load_document, parse_document, save_document
 from studio.materialize.build import materialize
 from tests.support.documents import box, calc, document, in_a_row
 

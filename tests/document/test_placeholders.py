@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from studio.document.placeholders import PlaceholderError, escape, placeholders, render, render_value
-from studio.document.problems import StudioError
-from studio.document.variables import UnknownVariableError, substitute, variable_names
+from studio.base.placeholders import PlaceholderError, escape, placeholders, render, render_value
+from studio.base.problems import StudioError
+from studio.base.variables import UnknownVariableError, substitute, variable_names
 
 FIELDS = {"topic": "tea", "n": 3, "doc": {"tags": ["a", "b"], "ok": True}, "sly": "{topic}", "विषय": "चाय", "a-1": "x"}
 

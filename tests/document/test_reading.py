@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from studio.document import reading
-from studio.document.encoding import decode
-from studio.document.problems import GraphError
-from studio.document.reading import parse_json, read_env, read_json
-from studio.document.rows import read_rows
+from studio.base import files as reading
+from studio.base.encoding import decode
+from studio.base.files import parse_json, read_env, read_json
+from studio.base.problems import GraphError
+from studio.base.rows import read_rows
 from tests.support.workbooks import write_workbook
 
 TEXT = "Genève – “naïve” für 5 €\nÇa déçoit, não, «\xa0café…\xa0»\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from studio import GraphError
-from studio.document.limits import MAX_NODES
+from studio.base.limits import MAX_NODES
 from studio.document.shape import usable_tree
 
 

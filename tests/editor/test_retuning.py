@@ -4,7 +4,7 @@ import difflib
 
 from PySide6.QtCore import QPoint
 
-from studio.document.files import load_document
+from studio.document.storage import load_document
 from studio.editor.templates.palette import Palette
 from studio.materialize.build import materialize
 from tests.support.editor import click, context_menu, dialog, double_click, fill, pick, press, type_text, wait_until

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from studio.engine.code import code_digest, load_function
+from studio.base.code import code_digest, load_function
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-from studio.engine.output import Next, NodeOutput
+from studio.sdk.output import Next, NodeOutput
 from tests.support.graphs import box, calc, call, edge, failure, graph, output, play, put, runs_of, wires
 
 

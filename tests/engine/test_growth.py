@@ -8,9 +8,9 @@ import tracemalloc
 import pytest
 
 from studio.api.runs import run_store
-from studio.engine import overlay
-from studio.engine.appends import Appended
-from studio.engine.output import Delta, NodeOutput
+from studio.engine.state import overlay
+from studio.engine.state.appends import Appended
+from studio.sdk.output import Delta, NodeOutput
 from tests.support.graphs import box, calc, call, graph, node, output, put, stored, wires
 from tests.support.random_graphs import random_graph
 

@@ -1,6 +1,6 @@
 import pytest
 
-from studio.engine.output import Delta, NodeOutput
+from studio.sdk.output import Delta, NodeOutput
 from tests.support.graphs import box, calc, call, edge, failure, graph, node, output, put, wires
 
 

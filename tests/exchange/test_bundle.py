@@ -11,8 +11,8 @@ import pytest
 
 from studio.api.runs import new_run
 from studio.api.settings import update_settings
-from studio.document.files import load_document
-from studio.document.problems import StudioError
+from studio.base.problems import StudioError
+from studio.document.storage import load_document
 from studio.exchange.bundle import open_bundle, opening
 from studio.exchange.export import FORMATS, export
 

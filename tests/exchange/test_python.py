@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from studio import GraphError, load
-from studio.document.files import load_document
-from studio.document.shipped import shipped
+from studio.base.shipped import shipped
+from studio.document.storage import load_document
 from studio.exchange.python.program import export_python
 from tests.support.model_server import ModelServer
 from tests.support.trees import box, default, graph, include, node, override, template, use, write

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from studio.base.shipped import shipped
 from studio.cli import main
-from studio.document.shipped import shipped
 from tests.support.model_server import ModelServer
 from tests.support.workflows import agent, edge, graph, included, node
 

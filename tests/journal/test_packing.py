@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from studio.document.values import extended, freeze, refreeze
-from studio.engine.appends import Appended, built
+from studio.base.values import extended, freeze, refreeze
+from studio.engine.state.appends import Appended, built
 from studio.journal import packing
 from studio.journal.packing import Packer
 from studio.journal.unpacking import Unpacker

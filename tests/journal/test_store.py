@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from studio.api.runs import resume_run, run_store
-from studio.engine.trace import compare
+from studio.engine.log.trace import compare
 from studio.journal.database import StoreError
 from tests.support.graphs import box, calc, call, graph, node, put, stored
 
@@ -84,7 +84,7 @@ def test_pruning_spares_the_newest_and_the_recent():
 @pytest.mark.parametrize(("side_effects", "on_disk"), [(True, True), (False, False)])
 def test_a_costly_result_is_on_disk_before_its_successor_starts(side_effects, on_disk, monkeypatch):
     monkeypatch.setattr("studio.journal.writer.BATCH_SECONDS", 60)
-    monkeypatch.setattr("studio.engine.execution.SLOW_SECONDS", 60)
+    monkeypatch.setattr("studio.engine.execution.turn.SLOW_SECONDS", 60)
 
     async def look(state):
         record = run_store().reader(run_store().ids()[0]).trace().spans.get("g>first")

@@ -1,12 +1,12 @@
 import pytest
 
 from studio import SubgraphSource, register_subgraph_source
+from studio.base.placeholders import render
 from studio.document.document import Document
-from studio.document.files import load_document
-from studio.document.placeholders import render
-from studio.engine import registry
+from studio.document.storage import load_document
 from studio.materialize import sources
 from studio.materialize.build import materialize
+from studio.sdk import registry
 from tests.support.trees import box, graph, include, node, override, plan, said, sound, template, use, values, write
 
 MEMORY = {"h": {"type": "history_memory"}}

@@ -5,10 +5,10 @@ import random
 import jsonschema
 import pytest
 
+from studio.base.problems import GraphError
+from studio.base.shipped import shipped
 from studio.document.document import Document
-from studio.document.files import parse_document
-from studio.document.problems import GraphError
-from studio.document.shipped import shipped
+from studio.document.storage import parse_document
 from studio.materialize.build import materialize, preview_template
 from studio.materialize.explain import explain
 from studio.materialize.flow import flow_warnings, input_fields

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from studio.document.problems import StudioError
+from studio.base.problems import StudioError
 from studio.materialize.explain import explain
 from studio.materialize.paths import PathAutomaton, PathFilterError, parse_path_filter
 from studio.materialize.selectors import select_paths

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from studio.engine.plan import PlannedResource
-from studio.engine.resources import Need
-from studio.models.address import AddressError, parse_address
-from studio.models.openai_model import OpenAIModel
+from studio.plugins.openai.address import AddressError, parse_address
+from studio.plugins.openai.model import OpenAIModel
+from studio.sdk.plan import PlannedResource
+from studio.sdk.resource import Need
 from tests.support.agents import agent
 from tests.support.model_server import ModelServer
 

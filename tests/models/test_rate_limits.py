@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from studio.models import pacing
-from studio.models.chat import ModelError
-from studio.models.faults import refusal
+from studio.plugins.openai import pacing
+from studio.plugins.openai.faults import refusal
+from studio.sdk.model import ModelError
 from tests.support.model_server import error
 
 LIMITED = error(429, "Rate limit reached")

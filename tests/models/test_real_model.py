@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from studio.models.openai_model import OpenAIModel
+from studio.plugins.openai.model import OpenAIModel
 
 pytestmark = pytest.mark.real_model
 

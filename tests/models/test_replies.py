@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from studio.models import client
-from studio.models.tool_calls import ToolCalls
+from studio.plugins.openai import client
+from studio.plugins.openai.tool_calls import ToolCalls
 from tests.support.model_server import Raw, Stream, error
 
 

@@ -3,8 +3,8 @@ import random
 import jsonschema
 import pytest
 
-from studio.document.problems import StudioError
-from studio.models.samples import sample
+from studio.base.problems import StudioError
+from studio.plugins.agent.samples import sample
 
 
 def random_schema(rng, depth=0):

@@ -4,7 +4,7 @@ import keyring
 import pytest
 
 from studio.api.settings import store_key, stored_key
-from studio.document.problems import StudioError
+from studio.base.problems import StudioError
 from studio.document.secrets import url_secrets
 
 

@@ -7,9 +7,9 @@ from email.utils import formatdate
 
 import pytest
 
-from studio.engine.output import Usage
-from studio.models.faults import refusal
-from studio.models.reading import ResponseReader
+from studio.plugins.openai.faults import refusal
+from studio.plugins.openai.response import ResponseReader
+from studio.sdk.output import Usage
 from tests.support.agents import Watching, agent
 from tests.support.model_server import ModelServer, Raw, Stream, endless, error
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from studio.models.thinking import ThinkingStream, split_thinking
+from studio.plugins.openai.thinking import ThinkingStream, split_thinking
 from tests.support.agents import Watching, agent
 from tests.support.model_server import Stream, calls, error
 

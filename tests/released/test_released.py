@@ -14,7 +14,7 @@ import pytest
 from studio import load
 from studio.api.runs import ForkPoint, plan_of, resume_run, run_store, setup_of
 from studio.api.settings import load_settings, settings_file
-from studio.document.files import dump_document, load_document
+from studio.document.storage import dump_document, load_document
 from studio.materialize.schema import graph_schema
 from tests.support.graphs import execute
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from studio.document.files import load_document
-from studio.document.shipped import shipped
+from studio.base.shipped import shipped
+from studio.document.storage import load_document
 
 TEMPLATES = {
     name: (file, template)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import pytest
 
 from studio.document.document import Document
-from studio.engine.output import Answer
-from studio.engine.plan import PlannedResource, ResourceRef
-from studio.engine.resources import Host
+from studio.engine.execution.scope import RunOptions
+from studio.engine.log.trace import Trace
 from studio.engine.run import Outcome, Run
-from studio.engine.scope import RunOptions
-from studio.engine.trace import Trace
 from studio.materialize.build import materialize
-from studio.models import pacing
-from studio.models.openai_model import OpenAIModel
-from studio.nodes.agent import turns
+from studio.plugins.agent import turns
+from studio.plugins.openai import pacing
+from studio.plugins.openai.model import OpenAIModel
+from studio.sdk.output import Answer
+from studio.sdk.plan import PlannedResource, ResourceRef
+from studio.sdk.resource import Host
 from tests.support.graphs import graph, node
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from PySide6.QtCore import QMimeData
 
-from studio.document.names import child_key
+from studio.base.names import child_key
 from studio.editor.canvas.geometry import route_of
 from studio.editor.canvas.spatial import grown
 from tests.support.editor import drag, drop

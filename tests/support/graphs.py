@@ -5,7 +5,7 @@ import itertools
 
 from studio.api.runs import new_run
 from studio.document.document import Document
-from studio.engine.trace import Trace
+from studio.engine.log.trace import Trace
 
 
 def node(name, kind, **config):

@@ -8,12 +8,12 @@ import studio
 from studio.api.builder.graph import RunArguments
 from studio.api.builder.placement import Placement
 from studio.api.builder.scopes import RuleScope
+from studio.base.problems import Problem
 from studio.cli.entry import COMMANDS, _module
-from studio.document.problems import Problem
 from studio.engine.control import Stop
-from studio.engine.events import Event
+from studio.engine.execution.scope import Ask
+from studio.engine.log.events import Event
 from studio.engine.run import Outcome
-from studio.engine.scope import Ask
 from studio.materialize.schema import graph_schema
 
 HANDED_OUT = (Ask, Event, Outcome, Placement, Problem, RuleScope, Stop)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from studio.engine.output import Delta, NodeOutput
+from studio.sdk.output import Delta, NodeOutput
 from tests.support.graphs import box, call, edge, graph
 
 

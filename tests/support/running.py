@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QAbstractButton
 
-from studio.editor.running.runner import Runner
+from studio.editor.runs.launcher import Launcher
 from tests.support.canvas import body, chain
 from tests.support.editor import click, click_row, find, press, pump, wait_until
 from tests.support.inspector import panel
@@ -25,7 +25,7 @@ def side_by_side(*nodes):
 
 
 def tab(window):
-    return window.findChild(Runner)[window.workspace.current]
+    return window.findChild(Launcher)[window.workspace.current]
 
 
 def until(window, status):

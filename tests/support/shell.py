@@ -3,7 +3,7 @@
 import json
 from itertools import pairwise
 
-from studio.document.problems import Place
+from studio.base.problems import Place
 from studio.document.tree import with_config
 
 

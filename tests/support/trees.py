@@ -2,7 +2,7 @@
 
 import json
 
-from studio.document.files import load_document, parse_document
+from studio.document.storage import load_document, parse_document
 from studio.materialize.build import materialize
 from tests.support import graphs
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from studio.api.runs import new_run
-from studio.document.files import load_document, save_document
+from studio.document.storage import load_document, save_document
 from studio.exchange.importing import import_file
 from tests.support import graphs
 

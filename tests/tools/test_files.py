@@ -1,7 +1,7 @@
 import pytest
 
-from studio.tools.tool import ToolError
-from studio.tools.workspace import Workspace
+from studio.plugins.files.workspace import Workspace
+from studio.sdk.tool import ToolError
 from tests.support.agents import agent, answering
 from tests.support.model_server import calls
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from studio.document.problems import StudioError
-from studio.tools.functions import function_tool
+from studio.base.problems import StudioError
+from studio.sdk.functions import function_tool
 
 
 class Trip(BaseModel):

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from studio.tools import mcp_connection
+from studio.plugins.mcp import connection as mcp_connection
 from tests.support.agents import agent, answering
 from tests.support.command import FILE, Command
 from tests.support.graphs import graph

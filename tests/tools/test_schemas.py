@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from studio.tools.functions import function_tool
-from studio.tools.schemas import acceptable, decoded
-from studio.tools.tool import by_wire_name
+from studio.plugins.agent.tool_names import by_wire_name
+from studio.plugins.agent.tool_schemas import acceptable, decoded
+from studio.sdk.functions import function_tool
 from tests.support.model_server import calls
 
 LIST = {"type": "array"}

@@ -1,7 +1,7 @@
 import pytest
 
-from studio.tools.tool import ToolError
-from studio.tools.workspace import Workspace
+from studio.plugins.files.workspace import Workspace
+from studio.sdk.tool import ToolError
 
 
 @pytest.mark.parametrize("mark, encoding", [
@@ -22,7 +22,7 @@ def test_an_edit_that_the_encoding_cannot_hold_changes_nothing(tmp_path):
 
 
 def test_a_search_names_the_files_that_it_could_not_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("studio.tools.workspace.MAX_FILE_BYTES", 50)
+    monkeypatch.setattr("studio.plugins.files.workspace.MAX_FILE_BYTES", 50)
     (tmp_path / "big.log").write_text("refund\n" * 10)
     (tmp_path / "scan.pdf").write_bytes(b"%PDF-1.4\0refund")
     first, big, scan = Workspace(tmp_path).search_files("refund").splitlines()

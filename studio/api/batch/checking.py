@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 
 from studio.api.batch.results import Line
-from studio.document.expressions import Expression
-from studio.document.problems import StudioError
-from studio.engine.plan import Plan, PlannedNode
+from studio.base.expressions import Expression
+from studio.base.problems import StudioError
 from studio.materialize.flow import fields_reaching
+from studio.sdk.plan import Plan, PlannedNode
 
 _INDIRECT_NAME = re.compile(r"""\b(?:input|output)\.(\w+)|(?:\b(?:input|output)\[|\bget\()\s*["'](.+?)["']""")
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from studio.api.imports import Imports, module_files
 from studio.api.needs import needs_of
-from studio.document.problems import StudioError
-from studio.document.reading import read_bytes
+from studio.base.files import read_bytes
+from studio.base.problems import StudioError
+from studio.base.values import Json
 from studio.document.secrets import names_a_secret
-from studio.document.values import Json
-from studio.engine.plan import Plan, PlannedNode, PlannedResource
-from studio.engine.pool import configure
-from studio.engine.resources import Host, Need
-from studio.engine.reuse import digest
+from studio.engine.execution.pool import configure
+from studio.engine.log.reuse import digest
+from studio.sdk.plan import Plan, PlannedNode, PlannedResource
+from studio.sdk.resource import Host, Need
 
 _ONLY_FOR_PEOPLE = ("layout", "notes", "description")
 

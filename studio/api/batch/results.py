@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TextIO
 
-from studio.document.problems import StudioError, writing
-from studio.document.values import Json
-from studio.document.variables import as_text
-from studio.engine.output import Usage
+from studio.base.problems import StudioError, writing
+from studio.base.values import Json
+from studio.base.variables import as_text
 from studio.journal.lock import RunLock
+from studio.sdk.output import Usage
 
 Line = dict[str, Json]
 VERSION = 2

@@ -15,21 +15,21 @@ from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import VERSION, Line, Results, Totals, dry_twin, usage_of
 from studio.api.batch.tries import Tries
 from studio.api.runs import new_run, plan_of, run_store
+from studio.base.code import in_thread
+from studio.base.expressions import parse_expression
+from studio.base.problems import StudioError, counted, missing_name
+from studio.base.rows import read_rows
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.expressions import parse_expression
-from studio.document.problems import StudioError, counted, missing_name
-from studio.document.rows import read_rows
-from studio.document.values import Json
-from studio.engine.code import in_thread
-from studio.engine.events import Event
-from studio.engine.output import Usage
-from studio.engine.plan import Plan
-from studio.engine.reuse import digest
+from studio.engine.execution.scope import Budget
+from studio.engine.log.events import Event
+from studio.engine.log.reuse import digest
 from studio.engine.run import Outcome, Run
-from studio.engine.scope import Budget
 from studio.journal.database import StoreError
 from studio.journal.store import new_run_id
 from studio.materialize.flow import input_fields
+from studio.sdk.output import Usage
+from studio.sdk.plan import Plan
 
 
 class _Row(NamedTuple):

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from studio.api.batch.recipe import Recipe
 from studio.api.runs import ForkPoint
-from studio.document.values import Json
-from studio.engine.output import Usage
-from studio.engine.reuse import Fork, digest
-from studio.engine.trace import Trace
+from studio.base.values import Json
+from studio.engine.log.reuse import Fork, digest
+from studio.engine.log.trace import Trace
 from studio.journal.database import StoreError
 from studio.journal.store import RunStore
+from studio.sdk.output import Usage
 
 
 @dataclass(frozen=True)

@@ -21,20 +21,20 @@ from studio.api.builder.templates import EdgeEntry, NodeEntry, NodeTemplate
 from studio.api.builder.writer import Writer
 from studio.api.dry_runs import dry_run_warnings
 from studio.api.runs import new_run, plan_of, resume_run, setup_of
+from studio.base.names import name_problem
+from studio.base.problems import GraphError, StudioError
+from studio.base.values import Json
 from studio.document.document import FORMAT, Document
-from studio.document.edits.paths import rebased, relative_path
-from studio.document.files import absolute, load_document, save_document
-from studio.document.names import name_problem
-from studio.document.problems import GraphError, StudioError
 from studio.document.secrets import without_secrets
+from studio.document.storage import absolute, load_document, save_document
 from studio.document.tree import Tree
-from studio.document.values import Json
-from studio.engine.events import Event
-from studio.engine.plan import Plan
-from studio.engine.resources import Resource
+from studio.edits.paths import rebased, relative_path
+from studio.engine.log.events import Event
 from studio.engine.run import Run, RunError
 from studio.materialize.explain import explain
 from studio.materialize.live import Factory, snapshot
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Resource
 
 if TYPE_CHECKING:
     from studio.api.answers import Answers

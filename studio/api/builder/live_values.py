@@ -11,16 +11,16 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from studio.document.edits.paths import relative_path
-from studio.document.names import as_name, unique_name
-from studio.document.problems import StudioError
+from studio.base.names import as_name, unique_name
+from studio.base.problems import StudioError
+from studio.base.values import FrozenDict, FrozenList, InvalidValueError, freeze
+from studio.base.variables import variable_names
 from studio.document.secrets import resource_without_secrets
-from studio.document.values import FrozenDict, FrozenList, InvalidValueError, freeze
-from studio.document.variables import variable_names
-from studio.engine.registry import resource_types
-from studio.engine.resources import Resource
+from studio.edits.paths import relative_path
 from studio.materialize.live import Factory, LiveResource, Shared, is_code, is_scalar, is_shared, own_copy, produce
 from studio.materialize.validation import config_keys
+from studio.sdk.registry import resource_types
+from studio.sdk.resource import Resource
 
 _CODE_KEYS = ("forward", "tools", "reducers")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from studio.api.builder.scopes import RuleScope, active_scopes
 from studio.api.builder.templates import Edge, EdgeEntry, NodeEntry, NodeTemplate, edge_data
-from studio.document.names import name_problem
-from studio.document.problems import StudioError
-from studio.engine.node import Node
+from studio.base.names import name_problem
+from studio.base.problems import StudioError
+from studio.sdk.node import Node
 
 
 class Body:

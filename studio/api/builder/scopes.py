@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from studio.api.builder.templates import NodeTemplate, file_key
-from studio.engine.node import Node
 from studio.materialize.live import snapshot
 from studio.materialize.paths import parse_path_filter
 from studio.materialize.selectors import SelectionTarget
+from studio.sdk.node import Node
 
 TypeFilter: TypeAlias = type[Node] | str | Iterable[type[Node] | str]
 NameFilter: TypeAlias = str | Iterable[str] | re.Pattern[str] | Callable[[str], object]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self, TypeAlias
 
-from studio.document.names import name_problem
-from studio.document.problems import StudioError, choices_hint
-from studio.engine.container import Container
-from studio.engine.node import Node
-from studio.engine.registry import node_types
+from studio.base.names import name_problem
+from studio.base.problems import StudioError, choices_hint
 from studio.materialize.live import snapshot
 from studio.materialize.validation import config_keys
+from studio.sdk.container import Container
+from studio.sdk.node import Node
+from studio.sdk.registry import node_types
 
 _BESIDE_CONFIG = ("title", "description", "rules", "sealed")
 

@@ -12,13 +12,13 @@ from studio.api.builder.live_values import LiveValues, describe
 from studio.api.builder.placement import Body, Placement, Scopes, declared_node
 from studio.api.builder.scopes import RuleEntry, RuleScope
 from studio.api.builder.templates import NodeTemplate, edge_data
-from studio.document.names import as_name, unique_name
-from studio.document.problems import Place, Problem, StudioError
+from studio.base.names import as_name, unique_name
+from studio.base.problems import Place, Problem, StudioError
 from studio.document.tree import Tree
-from studio.engine.container import Container
-from studio.engine.node import Node
-from studio.engine.registry import node_types
 from studio.materialize.selectors import Matcher, listed
+from studio.sdk.container import Container
+from studio.sdk.node import Node
+from studio.sdk.registry import node_types
 
 
 class Writer:

@@ -1,8 +1,8 @@
 """The Batch panel: one run for each row of a table."""
 
-from studio.editor.actions import Action
 from studio.editor.batch.panel import BatchPanel
-from studio.editor.window import Window
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
 
 
 def install(window: Window) -> None:

@@ -11,18 +11,18 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from studio.api.host import MODEL_VARIABLE, make_host
-from studio.document.problems import StudioError
-from studio.document.values import Json
-from studio.document.workbooks import WORKBOOK_SUFFIXES
-from studio.editor.dialogs import ask_open_path
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.base.workbooks import WORKBOOK_SUFFIXES
 from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.forms.scalars import ExpressionEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.inspector.context import arriving_at
-from studio.editor.session import Session
-from studio.editor.widgets import line_edit, row, tool_button
-from studio.editor.workspace import Workspace
-from studio.engine.scope import Budget
+from studio.editor.kit.dialogs import ask_open_path
+from studio.editor.kit.widgets import line_edit, row, tool_button
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
+from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
 
 _ROW_FILES = f"Rows ({' '.join(f'*{suffix}' for suffix in ('.csv', '.tsv', *WORKBOOK_SUFFIXES, '.jsonl', '.txt'))})"

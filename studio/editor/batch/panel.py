@@ -11,22 +11,22 @@ from PySide6.QtWidgets import QCheckBox, QProgressBar, QPushButton, QTreeView, Q
 
 from studio.api.batch.results import Results, Totals
 from studio.api.batch.running import Batch
-from studio.document.problems import StudioError, writing
-from studio.document.values import Json
-from studio.editor import preferences, theme
+from studio.base.code import in_thread
+from studio.base.problems import StudioError, writing
+from studio.base.values import Json
 from studio.editor.batch.form import BatchForm
 from studio.editor.batch.survey import Choices, Survey, survey
 from studio.editor.batch.table import ResultsTable
-from studio.editor.dialogs import ask_save_path, confirm
-from studio.editor.dry_runs import may_dry_run
-from studio.editor.panel import SessionPanel
-from studio.editor.running import show_run
-from studio.editor.running.control.worker import on_own_loop
-from studio.editor.session import Session
-from studio.editor.trust import is_trusted
-from studio.editor.widgets import ElidedLabel, column, label, row
-from studio.editor.window import Window
-from studio.engine.code import in_thread
+from studio.editor.debugger.install import show_run
+from studio.editor.kit import preferences, theme
+from studio.editor.kit.dialogs import ask_save_path, confirm
+from studio.editor.kit.widgets import ElidedLabel, column, label, row
+from studio.editor.runs.dry_runs import may_dry_run
+from studio.editor.runs.trust import is_trusted
+from studio.editor.runs.worker import on_own_loop
+from studio.editor.sessions.session import Session
+from studio.editor.window.panel import SessionPanel
+from studio.editor.window.window import Window
 from studio.materialize.flow import input_fields
 
 _REMEMBERED = "batches"

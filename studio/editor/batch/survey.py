@@ -9,11 +9,11 @@ from studio.api.batch.checking import leaks
 from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import Results, Totals
 from studio.api.host import host_problems, make_host
-from studio.document.expressions import parse_expression
-from studio.document.problems import StudioError
-from studio.document.rows import read_rows
-from studio.engine.plan import Plan
+from studio.base.expressions import parse_expression
+from studio.base.problems import StudioError
+from studio.base.rows import read_rows
 from studio.materialize.flow import input_fields
+from studio.sdk.plan import Plan
 
 _MOST_COLUMNS = 12
 

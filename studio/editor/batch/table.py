@@ -8,10 +8,10 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, Qt
 
 from studio.api.batch.results import Line, Results, Totals
-from studio.document.problems import StudioError
-from studio.document.variables import as_text
-from studio.editor import theme
-from studio.editor.widgets import Index, plain_tooltip
+from studio.base.problems import StudioError
+from studio.base.variables import as_text
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import Index, plain_tooltip
 
 COLUMNS = ("Row", "Status", "Tokens", "Input", "Output")
 _TOP = QModelIndex()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from studio.document import edits
+from studio import edits
 from studio.editor.canvas.commands import pinned, subject
 from studio.editor.canvas.items import NodeItem, NoteItem, Placed
 from studio.editor.canvas.stage import Stage

@@ -3,10 +3,10 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
-from studio.editor import theme
 from studio.editor.canvas.cards import font, metrics
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.gestures import Hint
+from studio.editor.kit import theme
 
 _HINT_WIDTH = 320
 _CENTRED = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap

@@ -6,10 +6,10 @@ from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QApplication
 
-from studio.editor import theme
 from studio.editor.canvas.geometry import SOCKET_RADIUS, memory_badge, rect_of
 from studio.editor.canvas.items import NodeItem
 from studio.editor.canvas.looks import Badge, Label, Look
+from studio.editor.kit import theme
 
 MARGIN = 11
 """How far sockets, rings and badges reach beyond a card."""

@@ -2,8 +2,8 @@
 
 from PySide6.QtGui import QGuiApplication
 
-from studio.document import edits
-from studio.document.problems import StudioError
+from studio import edits
+from studio.base.problems import StudioError
 from studio.document.tree import Tree
 from studio.editor.canvas import commands
 from studio.editor.canvas.spatial import union

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from studio.document import edits
+from studio import edits
+from studio.base.problems import StudioError, counted
 from studio.document.document import Document
-from studio.document.problems import StudioError, counted
 from studio.document.tree import Tree
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.spatial import grown, union
 from studio.editor.canvas.stage import Stage
+from studio.editor.sessions.workspace import Workspace
 from studio.editor.templates.consequences import apply_and_tell
-from studio.editor.workspace import Workspace
-from studio.engine.registry import node_types
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, snapped
+from studio.sdk.registry import node_types
 
 _LEAST_GAP = 30
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from studio.base.names import child_key, split_key
+from studio.base.problems import Place, StudioError
 from studio.document.document import Document, as_point
-from studio.document.names import child_key, split_key
-from studio.document.problems import Place, StudioError
 from studio.editor.canvas.items import NoteItem
-from studio.editor.session import Session
-from studio.engine.container import Container
-from studio.engine.plan import PlannedBody, PlannedEdge
+from studio.editor.sessions.session import Session
 from studio.exchange.layout import Point
+from studio.sdk.container import Container
+from studio.sdk.plan import PlannedBody, PlannedEdge
 
 NOTE_SIZE, SMALLEST_NOTE = (220, 110), (80, 40)
 

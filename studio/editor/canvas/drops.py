@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QDragMoveEvent, QDropEvent, QPainter, QPen
 
-from studio.document import edits
-from studio.editor import theme
+from studio import edits
 from studio.editor.canvas import commands
 from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.gestures import Gesture, Hint, Keys, insertion_hint
 from studio.editor.canvas.items import EdgeItem
 from studio.editor.canvas.renderer import Detail
+from studio.editor.kit import theme
 from studio.editor.templates.catalog import MIME_TYPE
 from studio.exchange.layout import NODE_SIZE, Point
 

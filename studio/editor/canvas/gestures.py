@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QPainter, QPen
 
-from studio.editor import theme
 from studio.editor.canvas import arranging, commands
 from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.contents import SMALLEST_NOTE
@@ -15,7 +14,8 @@ from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.renderer import Detail, paint_arrows
 from studio.editor.canvas.spatial import grown, spanning
-from studio.editor.wording import capitalized
+from studio.editor.kit import theme
+from studio.editor.kit.wording import capitalized
 from studio.exchange.layout import Point, snapped
 
 if TYPE_CHECKING:

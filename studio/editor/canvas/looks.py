@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from studio.document.names import CONTROLLER, ENTRY, EXIT, TERMINATE, as_name
-from studio.document.problems import Problem, counted
+from studio.base.names import CONTROLLER, ENTRY, EXIT, TERMINATE, as_name
+from studio.base.problems import Problem, counted
 from studio.editor.canvas.items import EdgeItem, NodeItem
-from studio.editor.overlay import NodeView
-from studio.editor.planning import SEPARATOR, icon_of
-from studio.editor.session import Session
-from studio.editor.theme import SEVERITY_ICONS
-from studio.editor.wording import spaced
-from studio.engine.plan import PlannedNode, ResourceRef
-from studio.engine.registry import node_types
+from studio.editor.kit.theme import SEVERITY_ICONS
+from studio.editor.kit.wording import spaced
+from studio.editor.sessions.builds import SEPARATOR, icon_of
+from studio.editor.sessions.run_marks import NodeView
+from studio.editor.sessions.session import Session
+from studio.sdk.plan import PlannedNode, ResourceRef
+from studio.sdk.registry import node_types
 
 _PORTS = {
     ENTRY: ("login-variant", "the input"),

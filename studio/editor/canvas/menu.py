@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from studio.editor import preferences
-from studio.editor.actions import Action
 from studio.editor.canvas import arranging, clipboard, commands, keyboard, pickers
 from studio.editor.canvas.stage import Stage, stage_of
 from studio.editor.canvas.view import ZOOM_STEP, Canvas
-from studio.editor.session import Session
-from studio.editor.window import Window
+from studio.editor.kit import preferences
+from studio.editor.sessions.session import Session
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
 from studio.exchange.layout import COLUMN_GAP
 
 OnStage = Callable[[Stage], object]

@@ -8,13 +8,13 @@ from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
-from studio.editor import theme
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.geometry import rect_of
 from studio.editor.canvas.renderer import paint_blocks
 from studio.editor.canvas.spatial import Box
-from studio.editor.widgets import MINIMAP_SIZE
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import MINIMAP_SIZE
 
 if TYPE_CHECKING:
     from studio.editor.canvas.view import Canvas

@@ -8,11 +8,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit
 
-from studio.editor import theme
 from studio.editor.canvas import commands
 from studio.editor.canvas.cards import NOTE_PADDING
 from studio.editor.canvas.items import NoteItem
-from studio.editor.widgets import ENTER_KEYS, exact_text
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ENTER_KEYS, exact_text
 
 if TYPE_CHECKING:
     from studio.editor.canvas.view import Canvas

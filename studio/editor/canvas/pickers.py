@@ -7,10 +7,10 @@ from functools import partial
 from math import dist
 from typing import TYPE_CHECKING
 
-from studio.document.problems import StudioError
-from studio.editor import theme
+from studio.base.problems import StudioError
 from studio.editor.canvas import commands
 from studio.editor.canvas.items import NodeItem
+from studio.editor.kit import theme
 from studio.editor.shell.picker import MOST_ROWS, Choice, Picker, rank
 from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import Entry, entries

@@ -14,7 +14,6 @@ from typing import TypeVar
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen, QPolygonF
 
-from studio.editor import theme
 from studio.editor.canvas import cards
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.geometry import (
@@ -31,6 +30,7 @@ from studio.editor.canvas.looks import Label, Looks
 from studio.editor.canvas.pictures import Picture, Pictures
 from studio.editor.canvas.scene import Scene, stacking
 from studio.editor.canvas.spatial import Box, grown, holds, touches
+from studio.editor.kit import theme
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point
 
 Made = TypeVar("Made")

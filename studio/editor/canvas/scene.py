@@ -10,7 +10,7 @@ from typing import Any
 
 from PySide6.QtCore import QLineF, QRectF
 
-from studio.document.names import endpoint
+from studio.base.names import endpoint
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, rect_of, route_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Role

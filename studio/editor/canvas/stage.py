@@ -15,8 +15,8 @@ from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.looks import Looks
 from studio.editor.canvas.scene import Scene
 from studio.editor.canvas.spatial import Box, union
-from studio.editor.planning import Location
-from studio.editor.session import Session
+from studio.editor.sessions.builds import Location
+from studio.editor.sessions.session import Session
 from studio.exchange.layout import Point
 
 _STREAM_MS = 30

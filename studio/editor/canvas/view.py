@@ -28,9 +28,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QToolTip
 
 from studio.document.tree import Tree
-from studio.editor import theme
-from studio.editor.actions import ActionTable, Context
-from studio.editor.canvas import captions, commands, keyboard, pickers, words
+from studio.editor.canvas import captions, commands, keyboard, pickers, tooltips as words
 from studio.editor.canvas.cards import MARGIN
 from studio.editor.canvas.drops import Drops
 from studio.editor.canvas.gestures import Move
@@ -41,10 +39,12 @@ from studio.editor.canvas.pointer import Hit, Pointer
 from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded, is_strip
 from studio.editor.canvas.spatial import Box, grown, touches
 from studio.editor.canvas.stage import stage_of
-from studio.editor.panel import SessionPanel
-from studio.editor.session import Session
-from studio.editor.widgets import plain_tooltip
-from studio.editor.workspace import Workspace
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import plain_tooltip
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
+from studio.editor.window.actions import ActionTable, Context
+from studio.editor.window.panel import SessionPanel
 from studio.exchange.layout import Point
 
 ZOOM_STEP = 1.2

@@ -1,10 +1,10 @@
 """Connecting a model, and choosing which one runs use."""
 
-from studio.editor.actions import Action
 from studio.editor.connect.dialog import connect_model
 from studio.editor.connect.picker import ModelPicker
-from studio.editor.widgets import label
-from studio.editor.window import Window
+from studio.editor.kit.widgets import label
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
 
 
 def install(window: Window) -> None:

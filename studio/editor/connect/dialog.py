@@ -8,19 +8,19 @@ from PySide6.QtWidgets import QBoxLayout, QCheckBox, QComboBox, QDialog, QPushBu
 
 from studio.api.host import make_host
 from studio.api.settings import Settings, load_settings, settings_file, store_key, update_settings
-from studio.document.edits import set_resource
-from studio.document.names import as_name, unique_name
-from studio.document.problems import Place, StudioError, counted
-from studio.document.values import Json
-from studio.editor import dialogs, theme
+from studio.base.code import in_thread
+from studio.base.names import as_name, unique_name
+from studio.base.problems import Place, StudioError, counted
+from studio.base.values import Json
 from studio.editor.connect.form import FieldError, ModelForm, env_file
-from studio.editor.widgets import column, label, row
-from studio.editor.wording import capitalized
-from studio.editor.workspace import Workspace
-from studio.engine.code import in_thread
-from studio.engine.plan import PlannedResource
-from studio.engine.pool import Pool
-from studio.models.openai_model import OpenAIModel
+from studio.editor.kit import dialogs, theme
+from studio.editor.kit.widgets import column, label, row
+from studio.editor.kit.wording import capitalized
+from studio.editor.sessions.workspace import Workspace
+from studio.edits import set_resource
+from studio.engine.execution.pool import Pool
+from studio.plugins.openai.model import OpenAIModel
+from studio.sdk.plan import PlannedResource
 
 _TITLE, _NEW = "Connect a model", "New model"
 _TEST_SECONDS = 15

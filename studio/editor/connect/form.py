@@ -11,12 +11,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
 
 from studio.api.settings import home
-from studio.document.problems import StudioError
+from studio.base.problems import StudioError
+from studio.base.values import Json
 from studio.document.secrets import url_secrets
-from studio.document.values import Json
-from studio.editor.widgets import ElidedLabel, label, line_edit, row
-from studio.models.address import OPENAI_URL, AddressError, parse_address
-from studio.models.openai_model import KEY_VARIABLE
+from studio.editor.kit.widgets import ElidedLabel, label, line_edit, row
+from studio.plugins.openai.address import OPENAI_URL, AddressError, parse_address
+from studio.plugins.openai.model import KEY_VARIABLE
 
 IN_KEYRING, IN_VARIABLE = "In the system keyring", "In an environment variable"
 _NAME_HINT = "What the toolbar calls it"

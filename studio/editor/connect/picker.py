@@ -6,12 +6,12 @@ from PySide6.QtWidgets import QComboBox
 
 from studio.api.host import MODEL_VARIABLE, make_host
 from studio.api.settings import load_settings, update_settings
-from studio.document.problems import StudioError
-from studio.editor import theme
-from studio.editor.planning import EXAMPLE_KEY
-from studio.editor.session import Session
-from studio.editor.widgets import plain_tooltip
-from studio.editor.workspace import Workspace
+from studio.base.problems import StudioError
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import plain_tooltip
+from studio.editor.sessions.builds import EXAMPLE_KEY
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 
 CONNECT, DRY_RUN, NO_DEFAULT = "Connect a model…", "Dry run", "No default model"
 _SAVED, _AMBIENT, _DRY, _CONNECT = "saved", "ambient", "dry", "connect"

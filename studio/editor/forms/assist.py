@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from studio.document.expressions import FUNCTIONS, ExpressionError, parse_expression
-from studio.document.placeholders import placeholders
-from studio.document.problems import suggestion
-from studio.document.values import Json
+from studio.base.expressions import FUNCTIONS, ExpressionError, parse_expression
+from studio.base.placeholders import placeholders
+from studio.base.problems import suggestion
+from studio.base.values import Json
 from studio.editor.forms.context import INPUT, Arriving
 from studio.editor.forms.notation import VARIABLE, summary
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from studio.document.values import Json
+from studio.base.values import Json
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.widgets import Message
-from studio.editor.widgets import column
+from studio.editor.kit.widgets import column
 
 MIXED = "several values"
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from studio.document.edits.paths import relative_path
-from studio.document.problems import StudioError, suggestion
-from studio.editor.dialogs import theme_icons
+from studio.base.code import reference_problem
+from studio.base.problems import StudioError, suggestion
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion
 from studio.editor.forms.context import FormContext
@@ -19,7 +18,8 @@ from studio.editor.forms.notation import VARIABLE, summary
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Menu
-from studio.engine.code import reference_problem
+from studio.editor.kit.dialogs import theme_icons
+from studio.edits.paths import relative_path
 
 _MAX_FILES = 30
 _MAX_SOURCE_BYTES = 2_000_000

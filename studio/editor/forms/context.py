@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from studio.document.values import Json
-from studio.engine.plan import PlannedResource
+from studio.base.values import Json
+from studio.sdk.plan import PlannedResource
 
 INPUT = "input"
 """The source of a field that only the run's input can bring."""

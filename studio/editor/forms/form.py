@@ -11,9 +11,9 @@ from studio.editor.forms.row import SettingRow
 from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of
 from studio.editor.forms.subject import Subject
 from studio.editor.forms.widgets import Link
+from studio.editor.kit.widgets import column, discard
 from studio.editor.shell.picker import Choice, Picker, rank
 from studio.editor.shell.rows import Row
-from studio.editor.widgets import column, discard
 
 
 class Form(QWidget):

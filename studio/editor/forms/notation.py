@@ -3,9 +3,9 @@
 import json
 import re
 
-from studio.document.problems import StudioError
-from studio.document.reading import parse_json
-from studio.document.values import Json
+from studio.base.files import parse_json
+from studio.base.problems import StudioError
+from studio.base.values import Json
 from studio.editor.forms.schema import UNSET, Schema
 
 VARIABLE = re.compile(r"(?<!\$)\$\{[^{}]*\}")

@@ -7,8 +7,8 @@ from functools import partial
 
 from shiboken6 import isValid
 
-from studio.document.problems import StudioError
-from studio.document.values import Json
+from studio.base.problems import StudioError
+from studio.base.values import Json
 from studio.editor.forms.base import MIXED, Editor
 from studio.editor.forms.code import CodeEditor, add_function_items
 from studio.editor.forms.context import FormContext
@@ -17,7 +17,7 @@ from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, source_schema
 from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
 from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, TickMenu
-from studio.editor.widgets import discard, plain_tooltip, row
+from studio.editor.kit.widgets import discard, plain_tooltip, row
 from studio.materialize.sources import source_types
 
 _LIFECYCLES = {"$shared": "shared", "$factory": "one per node"}

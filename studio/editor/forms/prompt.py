@@ -13,18 +13,18 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from studio.document.placeholders import placeholders, render
-from studio.document.problems import StudioError
-from studio.document.values import Json
-from studio.document.variables import as_text, substitute
-from studio.editor import theme
+from studio.base.placeholders import placeholders, render
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.base.variables import as_text, substitute
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion, Mark
 from studio.editor.forms.context import Arriving, FormContext
 from studio.editor.forms.scalars import ReadsFields
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Message
-from studio.editor.widgets import label
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import label
 
 _PREVIEW_LENGTH = 1500
 

@@ -9,8 +9,8 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
-from studio.document.problems import StudioError
-from studio.document.values import Json
+from studio.base.problems import StudioError
+from studio.base.values import Json
 from studio.editor.forms.base import Editor, is_blank
 from studio.editor.forms.factory import editor_for
 from studio.editor.forms.notation import same
@@ -21,7 +21,7 @@ from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.forms.tables import Rows
 from studio.editor.forms.textbox import TextBox
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message
-from studio.editor.widgets import ElidedLabel, column, discard, holds_focus, plain_tooltip, row
+from studio.editor.kit.widgets import ElidedLabel, column, discard, holds_focus, plain_tooltip, row
 
 PAUSE_MS = 250
 """Typing is written to the document when it rests this long."""

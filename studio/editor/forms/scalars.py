@@ -6,8 +6,7 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox
 
-from studio.document.values import Json
-from studio.editor import theme
+from studio.base.values import Json
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion, Mark
 from studio.editor.forms.base import MIXED, Editor
@@ -24,7 +23,8 @@ from studio.editor.forms.notation import (
 from studio.editor.forms.schema import UNSET, Setting, choices_of, kind_of
 from studio.editor.forms.textbox import TextBox
 from studio.editor.forms.widgets import Combo, Message
-from studio.editor.widgets import row
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import row
 
 
 class TextEditor(Editor):

@@ -9,11 +9,11 @@ from typing import Any, Final, Literal
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from studio.document.values import Json
-from studio.engine.container import ContainerConfig
-from studio.engine.plan import DEFAULT_MAX_ROUNDS
-from studio.engine.reducers import BUILT_IN as REDUCERS
+from studio.base.values import Json
+from studio.engine.state.reducers import BUILT_IN as REDUCERS
 from studio.materialize.sources import source_types
+from studio.sdk.container import ContainerConfig
+from studio.sdk.plan import DEFAULT_MAX_ROUNDS
 
 Schema = Mapping[str, Any]
 Tier = Literal["common", "rare", "optional"]

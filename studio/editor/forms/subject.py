@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from studio.document.problems import Problem
-from studio.document.values import Json
+from studio.base.problems import Problem
+from studio.base.values import Json
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import UNSET, Setting

@@ -16,9 +16,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QCompleter, QHeaderView, QSizePolicy, QTextEdit, QTreeView
 
-from studio.editor import theme
 from studio.editor.forms.assist import Completion, Mark
-from studio.editor.widgets import ENTER_KEYS, exact_text
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ENTER_KEYS, exact_text
 
 _MARK_COLORS = {"field": "accent", "variable": "teal", "error": "error"}
 

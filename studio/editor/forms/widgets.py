@@ -6,8 +6,8 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLabel, QMenu, QPushButton, QSizePolicy, QToolButton, QWidget
 
-from studio.editor import theme
-from studio.editor.widgets import ENTER_KEYS, discard, plain_caption, plain_tooltip, row, write_line
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ENTER_KEYS, discard, plain_caption, plain_tooltip, row, write_line
 
 Command = Callable[[], object]
 _WIDEST_POPUP = 420

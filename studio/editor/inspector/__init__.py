@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from studio.editor.window import Window
+    from studio.editor.window.window import Window
 
 
 def install(window: Window) -> None:

@@ -5,16 +5,16 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from studio.api.settings import load_settings
-from studio.document.names import as_name, unique_name
-from studio.document.problems import Place, StudioError
-from studio.document.values import Json
+from studio.base.names import as_name, unique_name
+from studio.base.problems import Place, StudioError
+from studio.base.values import Json
 from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.inspector.resource_dialog import open_resource, write_resource
-from studio.editor.session import Session
-from studio.editor.window import Window
-from studio.engine.plan import Plan, PlannedNode, PlannedResource, ResourceRef
-from studio.engine.registry import resource_types
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
 from studio.materialize.flow import fields_reaching
+from studio.sdk.plan import Plan, PlannedNode, PlannedResource, ResourceRef
+from studio.sdk.registry import resource_types
 
 Use = Callable[[str], None]
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
-from studio.document import edits
+from studio import edits
+from studio.base.names import is_within
+from studio.base.problems import Place
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.names import is_within
-from studio.document.problems import Place
 from studio.document.tree import REMOVE, changed, with_config
-from studio.document.values import Json
-from studio.editor.buffers import is_editable
 from studio.editor.forms.schema import UNSET
-from studio.engine.plan import Plan, PlannedNode
+from studio.editor.sessions.buffers import is_editable
+from studio.sdk.plan import Plan, PlannedNode
 
 ONLY_HERE = "Only here"
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from studio.document import edits
-from studio.document.problems import Place, Problem, StudioError
+from studio import edits
+from studio.base.problems import Place, Problem, StudioError
+from studio.base.values import Json
 from studio.document.spec import EdgeSpec
-from studio.document.values import Json
-from studio.editor.buffers import is_editable
 from studio.editor.forms.context import Arriving
 from studio.editor.forms.notation import same
 from studio.editor.forms.row import Remarks
@@ -16,9 +15,10 @@ from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at
 from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.pages import Page
-from studio.editor.session import Session
-from studio.editor.window import Window
-from studio.engine.plan import PlannedNode
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.sdk.plan import PlannedNode
 
 # key: (label, what its widget needs to know)
 _KEYS: dict[str, tuple[str, dict[str, Json]]] = {

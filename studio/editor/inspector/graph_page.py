@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from studio.document import edits
-from studio.document.problems import Place
-from studio.document.values import Json
+from studio import edits
+from studio.base.problems import Place
+from studio.base.values import Json
 from studio.editor.forms.schema import UNSET, Setting, settings_of
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
-from studio.editor.session import Session
-from studio.editor.window import Window
-from studio.engine.container import ContainerConfig
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.sdk.container import ContainerConfig
 
 _NAME = Setting("name", {"type": "string", "description": "The start of every path."}, inline=True, live=False)
 _DESCRIPTION = Setting("description", {"x-editor": "multiline", "description": "What the graph is for."})

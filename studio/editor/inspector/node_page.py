@@ -5,12 +5,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from studio.document import edits
-from studio.document.names import split_key
-from studio.document.problems import Place
-from studio.document.values import Json
-from studio.editor import theme
-from studio.editor.buffers import is_editable
+from studio import edits
+from studio.base.names import split_key
+from studio.base.problems import Place
+from studio.base.values import Json
 from studio.editor.forms.row import Remarks
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
@@ -20,14 +18,16 @@ from studio.editor.inspector.graph_page import GraphSubject
 from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
-from studio.editor.session import Session
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, label, plain_tooltip, row
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.session import Session
 from studio.editor.templates import linking
 from studio.editor.templates.catalog import template_description
 from studio.editor.templates.renaming import rename
 from studio.editor.templates.subjects import resolve
-from studio.editor.widgets import ElidedLabel, label, plain_tooltip, row
-from studio.editor.window import Window
-from studio.engine.plan import PlannedNode
+from studio.editor.window.window import Window
+from studio.sdk.plan import PlannedNode
 
 
 def node_identity(session: Session) -> tuple[object, ...]:

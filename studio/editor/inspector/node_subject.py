@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from studio.document import edits
+from studio import edits
+from studio.base.problems import Place, Problem
+from studio.base.values import Json
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.document.problems import Place, Problem
 from studio.document.tree import with_fields
-from studio.document.values import Json
-from studio.document.variables import variable_names
-from studio.editor.buffers import is_editable
 from studio.editor.forms.context import Arriving
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
@@ -20,11 +19,12 @@ from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at, known_tools
 from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, read_setting, write_to_rule
 from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
-from studio.editor.session import Session
-from studio.editor.window import Window
-from studio.editor.wording import capitalized
-from studio.engine.container import STRUCTURE_KEYS, Container
-from studio.engine.plan import Origin, PlannedNode
+from studio.editor.kit.wording import capitalized
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.sdk.container import STRUCTURE_KEYS, Container
+from studio.sdk.plan import Origin, PlannedNode
 
 _FIELDS = (
     Setting("@title", {"type": "string", "description": "Shown in place of the name."}, "rare", label="title"),

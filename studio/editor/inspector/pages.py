@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable
 from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
-from studio.editor import theme
 from studio.editor.forms.form import Form
 from studio.editor.forms.row import SettingRow
 from studio.editor.forms.subject import Subject
-from studio.editor.panel import SessionPanel
-from studio.editor.session import Session
-from studio.editor.widgets import ElidedLabel, column, discard, holds_focus
-from studio.editor.window import Window
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, column, discard, holds_focus
+from studio.editor.sessions.session import Session
+from studio.editor.window.panel import SessionPanel
+from studio.editor.window.window import Window
 
 _NARROWEST = 290
 _NESTING = 10

@@ -2,17 +2,17 @@
 
 from functools import partial
 
-from studio.document.problems import Place
+from studio.base.problems import Place
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.edge_page import EdgePage, edges_place
 from studio.editor.inspector.graph_page import GraphPage
 from studio.editor.inspector.node_page import NodePage, node_identity, node_shape
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.inspector.resource_dialog import open_resource
-from studio.editor.planning import Location
-from studio.editor.session import Session
-from studio.editor.widgets import column
-from studio.editor.window import Window
+from studio.editor.kit.widgets import column
+from studio.editor.sessions.builds import Location
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
 
 NAME = "inspector"
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from studio.document.problems import Place, Problem
-from studio.document.values import Json
-from studio.editor.buffers import is_editable
+from studio.base.problems import Place, Problem
+from studio.base.values import Json
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.inspector.destinations import read_setting, shared_source
-from studio.engine.plan import Origin, PlannedNode
+from studio.editor.sessions.buffers import is_editable
+from studio.sdk.plan import Origin, PlannedNode
 
 
 def offers(node: PlannedNode, key: str) -> list[Origin]:

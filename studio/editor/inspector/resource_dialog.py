@@ -8,14 +8,13 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
-from studio.document import edits
+from studio import edits
+from studio.base.code import in_thread
+from studio.base.problems import Place, Problem, StudioError
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.edits.references import visible
-from studio.document.problems import Place, Problem, StudioError
 from studio.document.secrets import without_secrets
 from studio.document.tree import changed
-from studio.document.values import Json
-from studio.editor.buffers import is_editable
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, browsable, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
@@ -23,12 +22,13 @@ from studio.editor.forms.widgets import Message
 from studio.editor.inspector.destinations import changes_for, read_setting
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
-from studio.editor.session import Session
-from studio.editor.widgets import column, row
-from studio.editor.window import Window
-from studio.engine.code import in_thread
-from studio.engine.plan import PlannedResource
+from studio.editor.kit.widgets import column, row
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.edits.references import visible
 from studio.materialize.scopes import plan_resources
+from studio.sdk.plan import PlannedResource
 
 NAME = "@name"
 
@@ -111,7 +111,7 @@ class ResourceSubject(Subject, FormContext):
 
     async def _list_tools(self) -> Mapping[str, str]:
         from studio.api.host import make_host
-        from studio.tools.tool import list_tools
+        from studio.api.tools import list_tools
 
         self.session.commit_pending()
         resource = self.planned

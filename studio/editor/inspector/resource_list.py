@@ -6,16 +6,16 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from studio.document import edits
-from studio.document.edits.bodies import holder
-from studio.document.problems import Place
-from studio.document.values import Json
-from studio.editor.buffers import is_editable
+from studio import edits
+from studio.base.problems import Place
+from studio.base.values import Json
 from studio.editor.forms.notation import summary
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.inspector.context import GraphContext
-from studio.editor.widgets import ElidedLabel, column, discard, plain_tooltip, row
-from studio.engine.registry import resource_types
+from studio.editor.kit.widgets import ElidedLabel, column, discard, plain_tooltip, row
+from studio.editor.sessions.buffers import is_editable
+from studio.edits.bodies import holder
+from studio.sdk.registry import resource_types
 
 _ICONS = {"model": "brain", "memory": "history", "tool": "wrench-outline"}
 _TELLING_KEYS = ("model_name", "command", "script", "workspace")

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from studio.editor.window import Window
+    from studio.editor.window.window import Window
 
 
 def install(window: Window) -> None:
-    from studio.editor.actions import Action
     from studio.editor.rules.panel import NAME, RulesPanel
+    from studio.editor.window.actions import Action
 
     panel = RulesPanel(window)
     window.add_dock(NAME, "Rules", panel, "right", 20).visibilityChanged.connect(panel.set_in_view)

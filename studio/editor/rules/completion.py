@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import chain, islice, takewhile
 
 from studio.editor.forms.assist import MAX_OPTIONS, Completion, Option
-from studio.engine.plan import PlannedBody, PlannedNode
 from studio.materialize.paths import ANY, ONE, PathFilterError, parse_path_filter
+from studio.sdk.plan import PlannedBody, PlannedNode
 
 _MAX_COMPARED = 2000
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import QAbstractListModel, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QApplication, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from studio.editor import theme
-from studio.editor.widgets import Index, plain_tooltip, write_line
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import Index, plain_tooltip, write_line
 
 _ROLE = Qt.ItemDataRole
 _PADDING = 3

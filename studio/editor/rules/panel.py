@@ -9,23 +9,23 @@ from PySide6.QtCore import QModelIndex
 from PySide6.QtGui import QKeySequence, QShortcut, Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
-from studio.document import edits
+from studio import edits
+from studio.base.problems import Place
 from studio.document.document import Document
-from studio.document.problems import Place
-from studio.editor import theme
-from studio.editor.buffers import is_editable
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.node_subject import view_of
 from studio.editor.inspector.pages import Page, PagePanel
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import column, holds_focus, row
 from studio.editor.rules.lists import EntryList
 from studio.editor.rules.proposal import propose_selector
 from studio.editor.rules.report import Rule, RuleFinder
 from studio.editor.rules.rows import RuleRows
 from studio.editor.rules.rule_page import RulePage
-from studio.editor.session import Session
-from studio.editor.widgets import column, holds_focus, row
-from studio.editor.window import Window
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
 
 NAME = "rules"
 _NEW_RULE = {"mode": "override", "set": {}}

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from studio.editor import theme
 from studio.editor.forms.assist import Completion, Mark
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import VARIABLE
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import Setting
+from studio.editor.kit import theme
 from studio.editor.rules.completion import PathCompleter
 from studio.materialize.paths import PathFilterError, parse_path_filter
 

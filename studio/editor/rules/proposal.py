@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from studio.engine.plan import Plan, PlannedNode
 from studio.materialize.selectors import listed, select_paths
+from studio.sdk.plan import Plan, PlannedNode
 
 Selector = dict[str, Any]
 _SHORTEST_PREFIX = 3

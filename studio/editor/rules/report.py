@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from studio.base.problems import Place, StudioError
+from studio.base.values import Json
+from studio.base.variables import substitute
 from studio.document.document import Document
-from studio.document.problems import Place, StudioError
-from studio.document.values import Json
-from studio.document.variables import substitute
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, settings_of
 from studio.editor.inspector.destinations import read_setting
 from studio.editor.inspector.provenance import describe, offers
-from studio.engine.node import Node
-from studio.engine.plan import Plan, PlannedNode
 from studio.materialize.selectors import listed, select_paths
 from studio.materialize.validation import takes_key
+from studio.sdk.node import Node
+from studio.sdk.plan import Plan, PlannedNode
 
 Rule = Mapping[str, Json]
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from studio.document.problems import Place, Problem, StudioError, counted
+from studio.base.problems import Place, Problem, StudioError, counted
 from studio.editor.rules.lists import Entry
 from studio.editor.rules.report import Rule, describe_selector, describe_settings, matches_of, owners_of
-from studio.editor.session import Session
+from studio.editor.sessions.session import Session
 
 
 class RuleRows:

@@ -5,19 +5,19 @@ from functools import cache, partial
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer, Signal
 
-from studio.document.problems import Place, StudioError, counted
-from studio.document.values import Json
+from studio.base.problems import Place, StudioError, counted
+from studio.base.values import Json
 from studio.editor.forms.base import is_blank
 from studio.editor.forms.row import Remarks
 from studio.editor.forms.subject import Jump, Notice
 from studio.editor.forms.widgets import Segments
 from studio.editor.inspector.pages import Page
+from studio.editor.kit.wording import below_root, capitalized
 from studio.editor.rules.lists import Entry, EntryList
 from studio.editor.rules.report import able_to_take, effects_on, matches_of
 from studio.editor.rules.subjects import SelectorSubject, SettingsSubject, WrittenRule
-from studio.editor.session import Session
-from studio.editor.window import Window
-from studio.editor.wording import below_root, capitalized
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
 
 PREVIEW_MS = 60
 _MODES = {

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from studio.document import edits
-from studio.document.problems import Place, Problem
+from studio import edits
+from studio.base.problems import Place, Problem
+from studio.base.values import Json
 from studio.document.spec import SelectorSpec
 from studio.document.tree import changed
-from studio.document.values import Json
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion
 from studio.editor.forms.base import Editor
@@ -23,11 +23,11 @@ from studio.editor.inspector.provenance import given_keys
 from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
 from studio.editor.rules.report import Rule, owners_of
-from studio.editor.session import Session
-from studio.editor.window import Window
-from studio.engine.node import Node
-from studio.engine.plan import Plan, PlannedNode
-from studio.engine.registry import node_types, type_names
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.sdk.node import Node
+from studio.sdk.plan import Plan, PlannedNode
+from studio.sdk.registry import node_types, type_names
 
 _SAMPLE = 200
 """Of this many matches, the types and arriving fields are looked at."""

@@ -5,13 +5,13 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
-from studio.editor import theme
-from studio.editor.buffers import is_editable
-from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR, Location
-from studio.editor.session import Session
-from studio.editor.widgets import ElidedLabel, discard, label, plain_caption, plain_tooltip, row
-from studio.editor.workspace import Workspace
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, discard, label, plain_caption, plain_tooltip, row
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.builds import SEPARATOR, Location
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
+from studio.editor.window.panel import SessionPanel
 
 _MAX_CRUMBS, _CRUMBS_WIDTH = 5, 440
 

@@ -4,11 +4,11 @@ from functools import partial
 
 from PySide6.QtGui import QIcon, QKeySequence
 
-from studio.editor import theme
-from studio.editor.actions import Action
+from studio.editor.kit import theme
 from studio.editor.shell.picker import Choice, Picker, rank
 from studio.editor.shell.rows import Row
-from studio.editor.window import Window
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
 
 _OWN_ID = "view.commands"
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from studio.document.files import load_document
-from studio.document.problems import StudioError
-from studio.editor import dialogs
-from studio.editor.buffers import Buffer, Stamp, stamp_of
-from studio.editor.session import Session
-from studio.editor.window import Window
+from studio.base.problems import StudioError
+from studio.document.storage import load_document
+from studio.editor.kit import dialogs
+from studio.editor.sessions.buffers import Buffer, Stamp, stamp_of
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
 
 POLL_MS = 700
 _KEEP, _LOAD = "Keep My Changes", "Load from Disk"

@@ -5,9 +5,9 @@ import traceback
 
 from PySide6.QtWidgets import QApplication
 
-from studio.editor import dialogs
+from studio.editor.kit import dialogs
 from studio.editor.shell.help import versions
-from studio.editor.window import Window
+from studio.editor.window.window import Window
 
 _COPY = "Copy Details"
 

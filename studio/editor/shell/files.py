@@ -8,20 +8,20 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QDropEvent
 
+from studio.base.problems import Problem, StudioError, counted
+from studio.base.shipped import shipped
 from studio.document.document import SUFFIX
-from studio.document.files import absolute, load_document
-from studio.document.problems import Problem, StudioError, counted
-from studio.document.shipped import shipped
-from studio.editor import dialogs, preferences, theme
-from studio.editor.actions import Action
-from studio.editor.session import Session
+from studio.document.storage import absolute, load_document
+from studio.editor.kit import dialogs, preferences, theme
+from studio.editor.kit.widgets import short_path
+from studio.editor.sessions.session import Session
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
 from studio.editor.shell.saving import Saving, is_original, working_folder
-from studio.editor.widgets import short_path
-from studio.editor.window import Window
-from studio.engine.registry import importers
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
 from studio.exchange.importing import import_file, importer_for
+from studio.sdk.registry import importers
 
 _OPENABLE = (".json", ".zip")
 _EXPORTS = {

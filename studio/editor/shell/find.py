@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
-from studio.document.problems import Place
-from studio.editor import theme
-from studio.editor.actions import Action
-from studio.editor.planning import icon_of, names_below
-from studio.editor.session import Session
+from studio.base.problems import Place
+from studio.editor.kit import theme
+from studio.editor.sessions.builds import icon_of, names_below
+from studio.editor.sessions.session import Session
 from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
 from studio.editor.shell.rows import Row
-from studio.editor.window import Window
-from studio.engine.plan import PlannedNode
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
+from studio.sdk.plan import PlannedNode
 
 _LEAD = 24
 """Characters shown before a match."""

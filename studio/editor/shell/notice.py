@@ -3,8 +3,8 @@
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
-from studio.editor import theme
-from studio.editor.widgets import ICON_SIZE, MINIMAP_SIZE, label, row, tool_button
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ICON_SIZE, MINIMAP_SIZE, label, row, tool_button
 
 _MAX_WIDTH, _MARGIN, _MAX_CHARACTERS = 560, 16, 700
 _MIN_WIDTH, _MINIMAP_ROOM = 280, MINIMAP_SIZE.width() + 2 * _MARGIN

@@ -10,15 +10,15 @@ from PySide6.QtCore import QEvent, QItemSelectionModel, Qt
 from PySide6.QtGui import QHelpEvent, QIcon
 from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
 
-from studio.editor import theme
-from studio.editor.actions import Action
-from studio.editor.panel import SessionPanel
-from studio.editor.planning import SEPARATOR, Build, Contents, Location, icon_of
-from studio.editor.session import Session
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import Index, plain_tooltip, row
+from studio.editor.sessions.builds import SEPARATOR, Build, Contents, Location, icon_of
+from studio.editor.sessions.session import Session
 from studio.editor.shell.rows import Row, RowDelegate
-from studio.editor.widgets import Index, plain_tooltip, row
-from studio.editor.window import Window
-from studio.engine.plan import PlannedNode
+from studio.editor.window.actions import Action
+from studio.editor.window.panel import SessionPanel
+from studio.editor.window.window import Window
+from studio.sdk.plan import PlannedNode
 
 _MOST_SELECTED_ROWS = 100
 

@@ -8,15 +8,15 @@ from typing import Any
 from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
 from PySide6.QtWidgets import QListView, QPlainTextEdit, QToolButton
 
-from studio.document.problems import Problem, counted
-from studio.editor import theme
-from studio.editor.actions import Action
-from studio.editor.panel import SessionPanel
-from studio.editor.session import Session
+from studio.base.problems import Problem, counted
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import Index, column, label, plain_tooltip
+from studio.editor.kit.wording import below_root
+from studio.editor.sessions.session import Session
 from studio.editor.shell.rows import Row, RowDelegate
-from studio.editor.widgets import Index, column, label, plain_tooltip
-from studio.editor.window import Window
-from studio.editor.wording import below_root
+from studio.editor.window.actions import Action
+from studio.editor.window.panel import SessionPanel
+from studio.editor.window.window import Window
 
 _ROOT = QModelIndex()
 _PAGE = 100

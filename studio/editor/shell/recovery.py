@@ -15,13 +15,13 @@ from pydantic import BaseModel, Field, ValidationError
 from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
 
 from studio.api.settings import home
+from studio.base.files import write_atomically
+from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.document.files import dump_document, parse_document
-from studio.document.problems import StudioError
-from studio.document.reading import write_atomically
-from studio.editor.buffers import Buffer, Stamp
-from studio.editor.session import Session
-from studio.editor.window import Window
+from studio.document.storage import dump_document, parse_document
+from studio.editor.sessions.buffers import Buffer, Stamp
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
 
 AUTOSAVE_MS = 1000
 

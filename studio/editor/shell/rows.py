@@ -6,8 +6,8 @@ from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QIcon, QPainter
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from studio.editor import theme
-from studio.editor.widgets import Index, write_line
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import Index, write_line
 
 _ICON, _GAP = 16, 6
 

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from studio.api.settings import home
+from studio.base.names import as_name
+from studio.base.problems import StudioError
+from studio.base.shipped import shipped
 from studio.document.document import SUFFIX, Document
-from studio.document.edits.paths import relative_path
-from studio.document.files import absolute, save_document
-from studio.document.names import as_name
-from studio.document.problems import StudioError
 from studio.document.secrets import without_secrets
-from studio.document.shipped import shipped
+from studio.document.storage import absolute, save_document
 from studio.document.tree import Tree, map_document, with_config
-from studio.editor import dialogs, preferences
-from studio.editor.buffers import Buffer
-from studio.editor.planning import moved_to, titled
-from studio.editor.session import Session
+from studio.editor.kit import dialogs, preferences
+from studio.editor.sessions.buffers import Buffer
+from studio.editor.sessions.builds import moved_to, titled
+from studio.editor.sessions.session import Session
 from studio.editor.shell.disk import reload
-from studio.editor.window import Window
+from studio.editor.window.window import Window
+from studio.edits.paths import relative_path
 
 GRAPH_FILTER = "Graph files (*.json)"
 _SAVE, _DISCARD, _OVERWRITE, _ELSEWHERE = "Save", "Don’t Save", "Overwrite", "Save As…"

@@ -6,12 +6,12 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QFrame, QLabel, QListWidgetItem, QPushButton, QWidget
 
-from studio.document.shipped import shipped
-from studio.editor import theme
+from studio.base.shipped import shipped
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ENTER_KEYS, column, label, plain_tooltip, row
 from studio.editor.shell.files import Files, example_rows, recent_rows
 from studio.editor.shell.rows import Row, RowList
-from studio.editor.widgets import ENTER_KEYS, column, label, plain_tooltip, row
-from studio.editor.window import APP_NAME, Window
+from studio.editor.window.window import APP_NAME, Window
 
 _PATH = Qt.ItemDataRole.UserRole + 1
 _BUTTONS = {

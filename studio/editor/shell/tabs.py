@@ -4,10 +4,10 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QTabBar, QToolButton
 
-from studio.editor import theme
-from studio.editor.session import Session
-from studio.editor.widgets import plain_caption, plain_tooltip, tool_button
-from studio.editor.workspace import Workspace
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import plain_caption, plain_tooltip, tool_button
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 
 _MAX_TITLE_WIDTH = 220
 _RIGHT = QTabBar.ButtonPosition.RightSide

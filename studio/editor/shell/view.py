@@ -6,13 +6,13 @@ from typing import get_args
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QApplication
 
-from studio.editor import preferences, theme
-from studio.editor.actions import Action
-from studio.editor.docks import Side
-from studio.editor.session import Session
-from studio.editor.undo import UndoStack
-from studio.editor.widgets import plain_caption
-from studio.editor.window import Window
+from studio.editor.kit import preferences, theme
+from studio.editor.kit.widgets import plain_caption
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.undo import UndoStack
+from studio.editor.window.actions import Action
+from studio.editor.window.docks import Side
+from studio.editor.window.window import Window
 
 _THEMES: dict[theme.Mode, str] = {"system": "Follow the System", "light": "Light Theme", "dark": "Dark Theme"}
 _SIDE_KEYS: dict[Side, str] = {"left": "Ctrl+B", "right": "Ctrl+Alt+B", "bottom": "Ctrl+J"}

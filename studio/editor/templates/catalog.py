@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from studio.document import edits
+from studio import edits
+from studio.base.names import as_name, snake_case
+from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.document.names import as_name, snake_case
-from studio.document.problems import StudioError
 from studio.document.tree import Tree
 from studio.editor.templates.library import LibraryFile, library_files
-from studio.engine.container import Container
-from studio.engine.registry import node_types, plain_container
+from studio.sdk.container import Container
+from studio.sdk.registry import node_types, plain_container
 
 if TYPE_CHECKING:
-    from studio.editor.session import Session
+    from studio.editor.sessions.session import Session
 
 MIME_TYPE = "application/x-studio-node"
 THIS_FILE, NODE_TYPES, LIBRARY = "This file", "Node types", "Library"

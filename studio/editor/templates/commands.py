@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from studio.editor.actions import Action
-from studio.editor.session import Session
+from studio.editor.sessions.session import Session
 from studio.editor.templates import files, linking, renaming, structure
 from studio.editor.templates.subjects import has_template, only_node, the_template
-from studio.editor.window import Window
-from studio.engine.container import Container
-from studio.engine.registry import node_types, plain_container
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
+from studio.sdk.container import Container
+from studio.sdk.registry import node_types, plain_container
 
 
 def add_commands(window: Window) -> None:

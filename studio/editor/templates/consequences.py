@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject
 
+from studio.base.names import is_within
+from studio.base.problems import Place, Problem, StudioError, counted
 from studio.document.document import Document
-from studio.document.names import is_within
-from studio.document.problems import Place, Problem, StudioError, counted
-from studio.editor.session import Session
-from studio.editor.wording import capitalized
-from studio.editor.workspace import Workspace
-from studio.engine.plan import RuleReport
+from studio.editor.kit.wording import capitalized
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
+from studio.sdk.plan import RuleReport
 
 _MOST_LISTED = 4
 

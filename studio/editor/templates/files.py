@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
+from studio import edits
 from studio.api.settings import Settings, home, update_settings
-from studio.document import edits
+from studio.base.problems import StudioError
 from studio.document.document import SUFFIX, Document
-from studio.document.files import save_document
-from studio.document.problems import StudioError
-from studio.editor import dialogs
-from studio.editor.planning import library_or_shipped
-from studio.editor.session import Session
+from studio.document.storage import save_document
+from studio.editor.kit import dialogs
+from studio.editor.sessions.builds import library_or_shipped
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.library import own_folders
 from studio.editor.templates.subjects import TemplateRef, the_node
-from studio.editor.window import Window
-from studio.editor.workspace import Workspace
+from studio.editor.window.window import Window
 
 _GRAPH_FILES = f"Graphs (*{SUFFIX})"
 

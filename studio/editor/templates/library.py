@@ -5,12 +5,12 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from studio.base.problems import StudioError
+from studio.base.shipped import shipped
 from studio.document.document import SUFFIX, Document
-from studio.document.files import load_document
-from studio.document.problems import StudioError
-from studio.document.shipped import shipped
-from studio.editor.buffers import Stamp, stamp_of
-from studio.editor.planning import library_or_shipped
+from studio.document.storage import load_document
+from studio.editor.sessions.buffers import Stamp, stamp_of
+from studio.editor.sessions.builds import library_or_shipped
 
 _MOST_FILES = 500
 

@@ -2,24 +2,24 @@
 
 from functools import partial
 
-from studio.document import edits
+from studio import edits
+from studio.base.names import as_name, camel_case, child_key, snake_case, unique_name
+from studio.base.problems import Place, StudioError
 from studio.document.document import Document
-from studio.document.edits.bodies import free_name
-from studio.document.names import as_name, camel_case, child_key, snake_case, unique_name
-from studio.document.problems import Place, StudioError
 from studio.document.tree import declared
-from studio.editor import dialogs, theme
-from studio.editor.planning import icon_of, located_templates
-from studio.editor.session import Session
+from studio.editor.kit import dialogs, theme
+from studio.editor.kit.wording import below_root, spaced
+from studio.editor.sessions.builds import icon_of, located_templates
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import shown_document
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import TemplateRef, resolve, shown_scope
-from studio.editor.window import Window
-from studio.editor.wording import below_root, spaced
-from studio.editor.workspace import Workspace
-from studio.engine.plan import PlannedNode
+from studio.editor.window.window import Window
+from studio.edits.bodies import free_name
+from studio.sdk.plan import PlannedNode
 
 
 async def _ask_name(window: Window, document: Document, title: str, prompt: str, proposal: str) -> str | None:

@@ -8,20 +8,20 @@ from PySide6.QtCore import QEvent, QFileSystemWatcher, QObject, QPoint, Qt, QTim
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit
 
-from studio.document.problems import Place
+from studio.base.problems import Place
 from studio.document.tree import Tree
-from studio.editor.buffers import is_editable
 from studio.editor.forms.widgets import Menu
-from studio.editor.panel import SessionPanel
-from studio.editor.session import Session
+from studio.editor.kit.widgets import ENTER_KEYS, column, label, row, tool_button
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.session import Session
 from studio.editor.shell.rows import Row
 from studio.editor.templates import catalog, files, linking, renaming
 from studio.editor.templates.catalog import LIBRARY, NODE_TYPES, THIS_FILE, Entry, families
 from studio.editor.templates.library import LibraryFile, library_files, own_folders
 from studio.editor.templates.subjects import TemplateRef
 from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
-from studio.editor.widgets import ENTER_KEYS, column, label, row, tool_button
-from studio.editor.window import Window
+from studio.editor.window.panel import SessionPanel
+from studio.editor.window.window import Window
 
 _Command = tuple[str, Callable[[], object]]
 _HOW_TO_MAKE_ONE = "Select nodes on the canvas and choose Graph › Save as Template, or drag one in from the library."

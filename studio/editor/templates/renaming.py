@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from studio.document import edits
+from studio import edits
+from studio.base.names import child_key, is_template_key, split_key
+from studio.base.problems import Place
 from studio.document.document import Document
-from studio.document.edits.bodies import free_name
-from studio.document.edits.references import reads_field
-from studio.document.names import child_key, is_template_key, split_key
-from studio.document.problems import Place
-from studio.editor import dialogs
-from studio.editor.session import Session
+from studio.editor.kit import dialogs
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import only_node
-from studio.editor.window import Window
-from studio.editor.workspace import Workspace
-from studio.engine.registry import node_types
+from studio.editor.window.window import Window
+from studio.edits.bodies import free_name
+from studio.edits.references import reads_field
+from studio.sdk.registry import node_types
 
 
 def rename(workspace: Workspace, session: Session, place: Place, name: str) -> None:

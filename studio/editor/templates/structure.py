@@ -1,15 +1,15 @@
 """Groups and ungroups nodes."""
 
-from studio.document import edits
+from studio import edits
+from studio.base.names import RESERVED_NAMES, child_key, split_key
+from studio.base.problems import counted
 from studio.document.document import Document
-from studio.document.names import RESERVED_NAMES, child_key, split_key
-from studio.document.problems import counted
-from studio.editor.session import Session
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import shown_scope, the_node
-from studio.editor.workspace import Workspace
-from studio.engine.container import Container
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE
+from studio.sdk.container import Container
 
 
 def group(workspace: Workspace, session: Session, kind: type[Container]) -> None:

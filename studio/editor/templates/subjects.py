@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from studio.base.problems import Place, StudioError
 from studio.document.document import Document
-from studio.document.problems import Place, StudioError
-from studio.editor.planning import linked_file
-from studio.editor.session import Session
-from studio.engine.plan import PlannedNode
+from studio.editor.sessions.builds import linked_file
+from studio.editor.sessions.session import Session
+from studio.sdk.plan import PlannedNode
 
 
 class TemplateRef(NamedTuple):

@@ -6,12 +6,12 @@ from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
 from PySide6.QtGui import QFont, QKeyEvent, QPainter
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
-from studio.document import edits
-from studio.editor import theme
+from studio import edits
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ENTER_KEYS, Index, plain_tooltip
 from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.templates.catalog import MIME_TYPE, Entry, families, sections
 from studio.editor.templates.library import LibraryFile
-from studio.editor.widgets import ENTER_KEYS, Index, plain_tooltip
 
 _OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, *ENTER_KEYS)
 _STILL = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable

@@ -12,18 +12,18 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from studio.api.imports import Imports, module_files
 from studio.api.settings import library_folders
+from studio.base.files import read_bytes
+from studio.base.names import as_name, unique_name
+from studio.base.problems import Place, Problem, StudioError
+from studio.base.values import Json
 from studio.document.document import SUFFIX, Document
-from studio.document.files import absolute, dump_document
-from studio.document.names import as_name, unique_name
-from studio.document.problems import Place, Problem, StudioError
-from studio.document.reading import read_bytes
 from studio.document.secrets import without_secrets
+from studio.document.storage import absolute, dump_document
 from studio.document.tree import Tree, map_document
-from studio.document.values import Json
-from studio.engine.plan import Plan
-from studio.engine.resources import Need
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Need
 
 PROJECT = PurePosixPath("graph")
 _PATH_SETTINGS = ("resources", "vars", "workspace", "image_folder", "interpreter", "args")

@@ -9,8 +9,8 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from studio.api.settings import home
-from studio.document.encoding import decode, file_error
-from studio.document.reading import parse_json, read_bytes
+from studio.base.encoding import decode, file_error
+from studio.base.files import parse_json, read_bytes
 
 MANIFEST = "bundle.json"
 BUNDLE_FORMAT = 1

@@ -11,19 +11,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from studio.api.needs import needs_of
+from studio.base.files import read_env
+from studio.base.problems import GraphError, Place, Problem, StudioError
+from studio.base.values import Json
 from studio.document.document import Document
-from studio.document.files import load_document
-from studio.document.problems import GraphError, Place, Problem, StudioError
-from studio.document.reading import read_env
 from studio.document.secrets import names_a_secret
-from studio.document.values import Json
-from studio.engine.plan import Plan
-from studio.engine.resources import Need
+from studio.document.storage import load_document
 from studio.exchange.bundle.contents import Contents
 from studio.exchange.bundle.opening import BUNDLE_FORMAT, MANIFEST
 from studio.exchange.bundle.requirements import pinned
 from studio.materialize.build import materialize
 from studio.materialize.flow import input_fields
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Need
 
 _SHORTEST_SECRET = 8
 _KEY = re.compile(

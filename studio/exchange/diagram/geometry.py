@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from studio.engine.plan import PlannedBody, PlannedEdge, PlannedNode
 from studio.exchange.diagram.labels import drawn_edges, ports_of, text_of
 from studio.exchange.layout import Point, arrange
+from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode
 
 NODE_WIDTH = 210
 PORT_SIZE = (112, 36)

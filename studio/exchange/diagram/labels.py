@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Iterator
 
-from studio.document.names import RESERVED_NAMES
-from studio.engine.plan import PlannedBody, PlannedEdge, PlannedNode, ResourceRef
+from studio.base.names import RESERVED_NAMES
+from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode, ResourceRef
 
 
 def plain(text: object) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import count
 
-from studio.engine.plan import Plan, PlannedBody
 from studio.exchange.diagram.labels import details_of, drawn_edges, ports_of, title_of
+from studio.sdk.plan import Plan, PlannedBody
 
 _LONGEST_LABEL = 120
 

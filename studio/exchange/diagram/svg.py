@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
-from studio.engine.plan import Plan, PlannedNode
 from studio.exchange.diagram.geometry import HEADER, PADDING, Arrangement, Box, Wire, arrangement_of
 from studio.exchange.diagram.labels import details_of, plain, text_of, title_of
+from studio.sdk.plan import Plan, PlannedNode
 
 FONTS = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Noto Sans', 'Liberation Sans', 'DejaVu Sans', sans-serif"
 _INK, _MUTED, _LINE, _ERROR = "#1f2430", "#626b7d", "#8892a4", "#d64550"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import ceil, sqrt
 
-from studio.document.names import RESERVED_NAMES
+from studio.base.names import RESERVED_NAMES
 from studio.exchange.layout.layers import Layers, forward_links, ranks
 from studio.exchange.layout.measures import (
     COLUMN_GAP,

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from studio.base.names import RESERVED_NAMES, child_key, endpoint
 from studio.document.document import Document
-from studio.document.names import RESERVED_NAMES, child_key, endpoint
 from studio.exchange.layout.arranging import arrange
 from studio.exchange.layout.measures import (
     COLUMN_GAP,

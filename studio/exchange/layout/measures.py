@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from studio.document.names import CONTROLLER, ENTRY, EXIT, RESERVED_NAMES, TERMINATE
+from studio.base.names import CONTROLLER, ENTRY, EXIT, RESERVED_NAMES, TERMINATE
 
 Point = tuple[float, float]
 """The top left corner of a node."""

@@ -8,15 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import studio
+from studio.base.names import child_key, is_template_key
+from studio.base.patterns import search
+from studio.base.problems import Place
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.document.edits.references import needed_templates
-from studio.document.names import child_key, is_template_key
-from studio.document.patterns import search
-from studio.document.problems import Place
 from studio.document.tree import Tree
-from studio.document.variables import variable_names
-from studio.engine.container import Container
-from studio.engine.registry import node_types
+from studio.edits.references import needed_templates
 from studio.exchange.python.syntax import (
     Code,
     Group,
@@ -33,6 +31,8 @@ from studio.exchange.python.syntax import (
 from studio.materialize.scopes import lifecycle_of
 from studio.materialize.selectors import listed
 from studio.materialize.validation import config_keys
+from studio.sdk.container import Container
+from studio.sdk.registry import node_types
 
 _PUBLIC: dict[str, Any] = {name: kind for name in dir(studio) if isinstance(kind := getattr(studio, name), type)}
 NODE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if issubclass(kind, studio.Node)}

@@ -7,19 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from studio.base.problems import StudioError
+from studio.base.values import map_strings
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.document.edits.fragments import free_names
-from studio.document.edits.paths import rebased
-from studio.document.edits.references import (
-    needed_templates,
-    resource_names,
-    with_resources_renamed,
-    with_templates_renamed,
-)
-from studio.document.problems import StudioError
 from studio.document.tree import Tree, map_declaration, map_document
-from studio.document.values import map_strings
-from studio.document.variables import variable_names
+from studio.edits.fragments import free_names
+from studio.edits.paths import rebased
+from studio.edits.references import needed_templates, resource_names, with_resources_renamed, with_templates_renamed
 
 
 def without_links(document: Document, read: Callable[[str, Path], Document]) -> Document:

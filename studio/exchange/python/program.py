@@ -10,19 +10,19 @@ import studio
 from studio.api.needs import needs_of
 from studio.api.runs import plan_of
 from studio.api.settings import library_folders
+from studio.base.files import write_atomically
+from studio.base.problems import GraphError, Place, Problem, StudioError
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.document.edits.paths import relative_path
-from studio.document.files import absolute
-from studio.document.problems import GraphError, Place, Problem, StudioError
-from studio.document.reading import write_atomically
 from studio.document.secrets import without_secrets
-from studio.document.variables import variable_names
-from studio.engine.plan import Plan
+from studio.document.storage import absolute
+from studio.edits.paths import relative_path
 from studio.exchange.python.declarations import GraphSource, Script
 from studio.exchange.python.links import without_links
 from studio.exchange.python.syntax import Code, Group, quoted, render
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
+from studio.sdk.plan import Plan
 
 _OWN_NAMES = ("FOLDER", "Any", "Path", "argparse", "ask", "contextlib", "json", "main", "re", "regex", "sys")
 _DOCSTRING = '''"""A graph exported from Agent Graph Studio.

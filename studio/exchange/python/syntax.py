@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from studio.document.names import unique_name
+from studio.base.names import unique_name
 
 WIDTH = 110
 INDENT = "    "

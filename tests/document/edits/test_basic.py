@@ -1,7 +1,7 @@
 import pytest
 
-from studio.document import edits
-from studio.document.problems import StudioError
+from studio import edits
+from studio.base.problems import StudioError
 from tests.support.documents import box, calc, document, edge, ends, in_a_row, line, setting
 
 SWITCH = {"name": "s", "type": "switch", "config": {"routes": [{"to": "critic", "when": "x"}], "default": "critic2"}}

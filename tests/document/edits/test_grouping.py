@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from studio.document import edits
-from studio.document.files import dump_document
-from studio.document.problems import StudioError
+from studio import edits
+from studio.base.problems import StudioError
+from studio.document.storage import dump_document
 from studio.materialize.build import materialize
 from tests.support.documents import box, calc, document, edge, ends, in_a_row, line, result_of, setting
 

@@ -1,8 +1,8 @@
 import pytest
 
-from studio.document import edits
-from studio.document.files import save_document
-from studio.document.problems import StudioError
+from studio import edits
+from studio.base.problems import StudioError
+from studio.document.storage import save_document
 from studio.materialize.build import materialize
 from tests.support.documents import box, calc, document, ends, in_a_row, result_of, setting
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from studio.document import edits
-from studio.document.files import dump_document, load_document
+from studio import edits
+from studio.document.storage import dump_document, load_document
 from studio.editor.canvas import arranging, commands
 from studio.editor.canvas.gestures import Keys, Move
 from tests.support.canvas import assert_agrees, chain

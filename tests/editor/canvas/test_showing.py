@@ -4,13 +4,13 @@ from itertools import product
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QRect
 
-from studio.document import edits
-from studio.editor import theme
-from studio.editor.canvas import words
+from studio import edits
+from studio.editor.canvas import tooltips as words
 from studio.editor.canvas.geometry import route_of
 from studio.editor.canvas.renderer import Detail
 from studio.editor.canvas.spatial import SpatialIndex, spanning
-from studio.editor.overlay import NodeView
+from studio.editor.kit import theme
+from studio.editor.sessions.run_marks import NodeView
 from tests.support.canvas import along, assert_agrees, at, body, chain, look, pairs, wire
 from tests.support.editor import choose_file, click, drag, press, pump, settle, wait_until
 

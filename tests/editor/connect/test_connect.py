@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, 
 
 from studio.api.host import make_host
 from studio.api.settings import load_settings, settings_file, stored_key, update_settings
-from studio.document.shipped import shipped
+from studio.base.shipped import shipped
 from tests.support.editor import answer, click, dialog, fill, find, press, pump, texts, wait_until
 from tests.support.model_server import ModelServer
 

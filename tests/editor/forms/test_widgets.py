@@ -9,9 +9,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QWidget
 
 from studio.editor.forms.row import PAUSE_MS
-from studio.engine import registry
-from studio.engine.config import NodeConfig
-from studio.engine.node import Node
+from studio.sdk import registry
+from studio.sdk.node import Node
+from studio.sdk.settings import NodeConfig
 from tests.support.editor import dialog, press, pump, type_text, wait_until
 from tests.support.inspector import (
     agent,

@@ -1,6 +1,6 @@
 from PySide6.QtCore import QPoint
 
-from studio.document.problems import Place
+from studio.base.problems import Place
 from studio.editor.shell.picker import Picker
 from tests.support.editor import click, click_row, press, pump, type_text, wait_until
 from tests.support.inspector import (

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
 from studio.api.runs import run_store
 from studio.editor.forms.textbox import TextBox
-from studio.editor.running.history.comparison import Comparison
+from studio.editor.history.comparison import Comparison
 from tests.support.canvas import chain, look
 from tests.support.editor import (
     click,

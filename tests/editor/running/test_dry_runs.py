@@ -1,9 +1,9 @@
 import pytest
 
 from studio import CustomNode
-from studio.editor.dry_runs import RUN_ANYWAY, SHOW
 from studio.editor.forms.widgets import Link
-from studio.editor.trust import ALLOW
+from studio.editor.runs.dry_runs import RUN_ANYWAY, SHOW
+from studio.editor.runs.trust import ALLOW
 from tests.support.editor import answer, dialog, press, pump, texts
 from tests.support.graphs import node
 from tests.support.inspector import panel

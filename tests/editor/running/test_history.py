@@ -4,9 +4,9 @@ from PySide6.QtWidgets import QApplication
 
 from studio.api.runs import run_store
 from studio.document.tree import with_root
+from studio.editor.debugger.install import show_run
 from studio.editor.forms.textbox import TextBox
-from studio.editor.running import show_run
-from studio.editor.running.history.comparison import Comparison
+from studio.editor.history.comparison import Comparison
 from tests.support.command import Command
 from tests.support.editor import (
     answer,

@@ -2,11 +2,11 @@ import asyncio
 import random
 
 from studio.api.runs import new_run, resume_run, run_store
+from studio.base.masking import Secrets
 from studio.document.document import Document
-from studio.editor.running.control.progress import Progress
-from studio.editor.running.control.rewinder import Rewinder
-from studio.engine.events import Event
-from studio.engine.secrets import Secrets
+from studio.editor.runs.progress import Progress
+from studio.editor.runs.rewinder import Rewinder
+from studio.engine.log.events import Event
 from tests.support.canvas import chain
 from tests.support.graphs import node
 from tests.support.running import agent, line

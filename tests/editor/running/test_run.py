@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from studio.api.runs import run_store
-from studio.document.shipped import shipped
+from studio.base.shipped import shipped
 from studio.editor.forms.textbox import TextBox
 from tests.support.canvas import body
 from tests.support.command import Command

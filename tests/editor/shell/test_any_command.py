@@ -6,7 +6,7 @@ import random
 import pytest
 from PySide6.QtWidgets import QApplication
 
-from studio.document.files import dump_document
+from studio.document.storage import dump_document
 from studio.editor.shell.picker import Picker
 from tests.support.editor import press, pump, write_graph
 from tests.support.shell import chain, group, module, step

@@ -1,7 +1,7 @@
 import pytest
 
+from studio.base.problems import Place
 from studio.document.document import Document
-from studio.document.problems import Place
 from tests.support.editor import answer, dialog, press, wait_until, write_graph
 from tests.support.shell import chain, module, set_text, step, text_of, text_on_disk
 

@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPlainTextEdit
 
-from studio.document.shipped import shipped
+from studio.base.shipped import shipped
 from studio.document.tree import with_root
-from studio.editor import preferences
+from studio.editor.kit import preferences
 from tests.support.editor import answer, choose_file, click, dialog, drop_files, press, pump, wait_until, write_graph
 from tests.support.shell import chain, module, set_text, step, text_of, text_on_disk
 

@@ -4,9 +4,9 @@ import pytest
 from PySide6.QtWidgets import QToolButton
 
 from studio.document.tree import with_root
-from studio.editor import theme
-from studio.editor.overlay import NodeView
-from studio.editor.planning import Location
+from studio.editor.kit import theme
+from studio.editor.sessions.builds import Location
+from studio.editor.sessions.run_marks import NodeView
 from studio.editor.shell.picker import Picker
 from tests.support.editor import click, click_row, find, press, type_text, write_graph
 from tests.support.shell import chain, group, module, step

@@ -7,11 +7,11 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QLineEdit, QTabBar
 
 from studio.api.settings import settings_file
-from studio.document.problems import StudioError
-from studio.editor import theme
-from studio.editor.actions import Action
+from studio.base.problems import StudioError
+from studio.editor.kit import theme
 from studio.editor.shell.rows import RowList
 from studio.editor.shell.start import StartPage
+from studio.editor.window.actions import Action
 from tests.support.editor import (
     answer,
     click_row,

@@ -6,8 +6,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit
 
-from studio.document import edits
-from studio.document.files import load_document
+from studio import edits
+from studio.document.storage import load_document
 from studio.editor.shell.breadcrumb import describe_scope
 from tests.support.canvas import assert_agrees, body
 from tests.support.documents import box, calc, ends, in_a_row, line, result_of

@@ -6,7 +6,7 @@ import pytest
 
 from studio.api.runs import new_run, resume_run
 from studio.document.document import Document
-from studio.document.edits.nodes import rename_node
+from studio.edits.nodes import rename_node
 from studio.engine.run import RunError
 from tests.support.model_server import calls, error
 from tests.support.workflows import agent, edge, graph, included, inline, keyword, literal, node

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from studio.nodes.agent import Agent
-from studio.nodes.agent.outputs import MisfitError, ObjectFormat
+from studio.plugins.agent import Agent
+from studio.plugins.agent.outputs import MisfitError, ObjectFormat
 from tests.support.agents import agent
 
 TOPICS = {"topics": {"type": "array", "items": {"type": "string"}, "minItems": 2}}

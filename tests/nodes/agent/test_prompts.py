@@ -4,8 +4,8 @@ import base64
 import pytest
 
 from studio.engine.control import RunControl
-from studio.engine.reuse import Fork
-from studio.nodes.agent import Agent
+from studio.engine.log.reuse import Fork
+from studio.plugins.agent import Agent
 from tests.support.agents import agent
 from tests.support.model_server import error
 

@@ -1,6 +1,6 @@
 import pytest
 
-from studio.engine.reuse import Fork
+from studio.engine.log.reuse import Fork
 from tests.support.agents import agent, answering
 from tests.support.model_server import Stream, calls, error
 

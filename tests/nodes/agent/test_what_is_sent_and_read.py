@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from studio.models.samples import FORMAT_EXAMPLES, sample
-from studio.nodes.agent.outputs import MisfitError, ObjectFormat, schema_fault
+from studio.plugins.agent.outputs import MisfitError, ObjectFormat, schema_fault
+from studio.plugins.agent.samples import FORMAT_EXAMPLES, sample
 from tests.support.agents import agent
 from tests.support.graphs import graph, node
 

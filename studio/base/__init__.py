@@ -1,0 +1,1 @@
+"""What every layer uses: problems, JSON values, text files, expressions, placeholders and the user's code."""

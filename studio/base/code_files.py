@@ -1,0 +1,123 @@
+"""Runs the user's Python files as modules: each once, and again when it or a neighbour that it imports has changed."""
+
+from __future__ import annotations
+
+import builtins
+import hashlib
+import importlib.util
+import sys
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from studio.base.problems import StudioError
+
+
+@dataclass(eq=False)
+class _Loaded:
+    file: Path
+    """A folder stands for a package without `__init__.py`."""
+    root: Path
+    """Where its absolute imports start."""
+    source: bytes
+    module: ModuleType
+    imports: dict[Path, _Loaded] = field(default_factory=dict)
+    digest: str = ""
+
+    def with_imports(self) -> list[_Loaded]:
+        found = [self]
+        for each in found:
+            found += [other for other in list(each.imports.values()) if other not in found]
+        return found
+
+    def import_(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        """Python keeps one module for each name, so it would mix up the `util.py` or `helpers/` of two folders."""
+        parts = name.split(".") if name else []
+        base = self.file.parents[level - 1] if level else self.root
+        stems = [base.joinpath(*parts[:count]) for count in range(0 if level else 1, len(parts) + 1)]
+        if not (stems and all(map(_source_at, stems))) or (not level and _is_installed(parts[0])):
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        modules: list[ModuleType] = []
+        for stem in stems:
+            modules.append(self._import_from(stem, modules[-1] if modules else None))
+        last = modules[-1]
+        for wanted in getattr(last, "__all__", ()) if "*" in (fromlist or ()) else fromlist or ():
+            is_module = hasattr(last, "__path__") and isinstance(vars(last).get(wanted, last), ModuleType)
+            if is_module and _source_at(stems[-1] / wanted):
+                self._import_from(stems[-1] / wanted, last)
+        return last if fromlist else modules[0]
+
+    def _import_from(self, stem: Path, package: ModuleType | None) -> ModuleType:
+        file = _source_at(stem) or stem
+        self.imports[file] = loaded = _load(file, self.root)
+        # A package may have replaced the module by a function of the same name.
+        if package and isinstance(vars(package).get(stem.name, package), ModuleType):
+            setattr(package, stem.name, loaded.module)
+        return loaded.module
+
+
+_loaded: dict[Path, _Loaded] = {}
+_locks: dict[Path, threading.RLock] = {}
+_added_folders: set[Path] = set()
+
+
+def load_file(file: Path) -> ModuleType:
+    return _load(file.resolve(), file.resolve().parent).module
+
+
+def file_digest(file: Path) -> str:
+    """Covers the neighbours that the file imported while it was loaded."""
+    loaded = _loaded.get(file.resolve())
+    return loaded.digest if loaded else hashlib.sha256(_read(file)).hexdigest()
+
+
+def _load(file: Path, root: Path) -> _Loaded:
+    with _locks.setdefault(root, threading.RLock()):  # For the folder, as its files may import each other.
+        if (known := _loaded.get(file)) and all(map(_is_current, known.with_imports())):
+            return known
+        if str(root) not in sys.path:
+            sys.path.append(str(root))  # For compiled modules beside it, which then shadow nothing.
+            _added_folders.add(root)
+        # Named by its path, so that two `tools.py` in different folders stay apart.
+        module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
+        _loaded[file] = loaded = _Loaded(file, root, _read(file), module)
+        vars(module).update(__file__=str(file), __builtins__={**vars(builtins), "__import__": loaded.import_})
+        if file.is_dir() or file.stem == "__init__":
+            module.__path__ = [str(file if file.is_dir() else file.parent)]
+        sys.modules[module.__name__] = module
+        try:
+            # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
+            exec(compile(loaded.source, str(file), "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            _loaded.pop(file, None)
+            raise
+        loaded.digest = hashlib.sha256(b"\0".join(each.source for each in loaded.with_imports())).hexdigest()
+        return loaded
+
+
+def _is_current(loaded: _Loaded) -> bool:
+    return _loaded.get(loaded.file) is loaded and loaded.file.exists() and _read(loaded.file) == loaded.source
+
+
+def _is_installed(name: str) -> bool:
+    """Whether Python would find it without the folders that were added here."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except ValueError:  # It is imported already, and has no spec.
+        return True
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return any(Path(place).parent not in _added_folders for place in places)
+
+
+def _source_at(stem: Path) -> Path | None:
+    files = (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))
+    return next((file for file in files if file.is_file()), stem if stem.is_dir() else None)
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return b"" if file.is_dir() else file.read_bytes()
+    except OSError as error:
+        raise StudioError(f"cannot read {file}: {error.strerror}") from error

@@ -1,0 +1,183 @@
+"""The stored runs, of this window and of the command line alike."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QAbstractItemView, QCheckBox, QTreeWidgetItem
+
+from studio.api.runs import run_store
+from studio.base.code import in_thread
+from studio.base.problems import counted
+from studio.editor.forms.widgets import Link, Menu
+from studio.editor.history.comparison import compare_runs
+from studio.editor.history.listing import Listing
+from studio.editor.kit import dialogs, theme
+from studio.editor.kit.widgets import ElidedLabel, column, plain_tooltip, row, table
+from studio.editor.runs import figures as words
+from studio.editor.runs.archive import Archive
+from studio.editor.runs.controller import RunController
+from studio.editor.runs.launcher import Launcher
+from studio.editor.steps.panel import RunningPanel
+from studio.journal.summary import RunSummary
+
+_COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Notes")
+_POLL_MS = 1500
+_PAGE = 200
+_PRUNINGS: dict[str, tuple[int, int]] = {
+    "Older than 30 days": (30, 0),
+    "Older than 7 days": (7, 0),
+    "All but the newest 20": (0, 20),
+    "All runs": (0, 0),
+}
+"""Caption → the age in days, and how many to keep."""
+
+
+class HistoryPanel(RunningPanel):
+    def __init__(self, launcher: Launcher, archive: Archive) -> None:
+        super().__init__(launcher)
+        self._archive, self._listing = archive, Listing()
+        self.runs: list[RunSummary] = []
+        self._most, self._is_reading, self._is_due, self._shown_id = _PAGE, False, False, ""
+        self.list = table("Runs", _COLUMNS)
+        self.list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self._every_file, self._count = QCheckBox("All files"), ElidedLabel(role="muted")
+        self._links = {name: Link() for name in ("Open", "Resume", "Compare", "Delete")}
+        self._more, self._pruning = Link("Show more", self._show_more), Link("Prune…", self._offer_pruning)
+        top = row(*self._links.values(), None, self._count, self._more, self._every_file, self._pruning, spacing=12)
+        top.setContentsMargins(8, 3, 8, 3)
+        self.setLayout(column(top, self.list, spacing=0))
+        self._more.hide()
+        self._poll = QTimer(self, singleShot=True, interval=_POLL_MS)
+        self._poll.timeout.connect(self.refresh)
+        self._every_file.toggled.connect(self.refresh)
+        self.list.itemSelectionChanged.connect(self._offer_links)
+        self.list.itemActivated.connect(lambda: self._links["Open"].click())
+        theme.changed.connect(self._fill)
+        self._offer_links()
+        self.follow_workspace()
+
+    @property
+    def selected(self) -> list[RunSummary]:
+        return [self.runs[index] for index in sorted(map(self.list.indexOfTopLevelItem, self.list.selectedItems()))]
+
+    def draw(self, controller: RunController) -> None:
+        self._is_due = self._is_reading
+        if not self._is_reading:
+            self._is_reading = True
+            self.workspace.spawn(self._read(controller))
+
+    def draw_progress(self, controller: RunController) -> None:
+        """The list has a slower pace of its own."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Delete:
+            self._links["Delete"].click()
+        else:
+            super().keyPressEvent(event)
+
+    async def _read(self, controller: RunController) -> None:
+        session = controller.session
+        is_of_all = self._every_file.isChecked() or session.is_draft
+        file = None if is_of_all else str(session.path or "")
+        try:
+            runs = await in_thread(partial(self._listing.read, file, self._most, controller.unfiled_runs))
+            others = 0 if runs else len(await in_thread(run_store().ids))
+        finally:
+            self._is_reading = False
+        shown_id = controller.recording.id if controller.recording else ""
+        if (runs, shown_id) != (self.runs, self._shown_id):
+            self._shown_id = shown_id
+            self._fill(runs)
+        none = f"No runs of this file, but {others:,} of others" if others else "No runs yet"
+        self._count.setText(counted(len(runs), "run") if runs else none)
+        self._more.setVisible(len(runs) == self._most)
+        self._poll.start(0 if self._is_due else _POLL_MS)
+
+    def _fill(self, runs: list[RunSummary] | None = None) -> None:
+        selected, position = {run.id for run in self.selected}, self.list.verticalScrollBar().value()
+        self.list.clear()
+        self.runs = self.runs if runs is None else runs
+        for run in self.runs:
+            self.list.addTopLevelItem(item := _item(run, is_shown=run.id == self._shown_id))
+            if run.id in selected:
+                self.list.setCurrentItem(item, 0, self.list.selectionModel().SelectionFlag.NoUpdate)
+                item.setSelected(True)
+        self.list.verticalScrollBar().setValue(position)
+
+    def _offer_links(self) -> None:
+        runs, spawn = self.selected, self.workspace.spawn
+        readable = [run for run in runs if run.status != "damaged"]
+        one = readable[0] if len(runs) == len(readable) == 1 else None
+        pair = [run.id for run in readable] if len(readable) == 2 else [one.id, one.forked_from] if one else []
+        commands = {
+            "Open": (lambda: spawn(self._open(one.id))) if one else None,
+            "Resume": (lambda: spawn(self._archive.resume(one.id))) if one and one.resumable else None,
+            "Compare": (lambda: spawn(compare_runs(self.launcher.window, *pair[::-1]))) if pair and all(pair) else None,
+            "Delete": (lambda: spawn(self._delete(runs))) if runs else None,
+        }
+        for name, command in commands.items():
+            self._links[name].point(name, command, tone="accent" if command else "disabled")
+        self._links["Compare"].setToolTip("Select two runs, or one fork.")
+
+    async def _open(self, run_id: str) -> None:
+        (await self._archive.show(run_id)).attention.emit("run")
+
+    def _show_more(self) -> None:
+        self._most += _PAGE
+        self.refresh()
+
+    async def _delete(self, runs: list[RunSummary]) -> None:
+        def delete() -> None:
+            for run in runs:
+                run_store().delete(run.id)
+
+        if await dialogs.confirm(self, f"Delete {counted(len(runs), 'run')}?", "This cannot be undone.", "Delete"):
+            await in_thread(delete)
+            self.refresh()
+
+    def _offer_pruning(self) -> None:
+        menu = Menu(self)
+        for caption in _PRUNINGS:
+            menu.item(caption, partial(lambda chosen: self.workspace.spawn(self._prune(chosen)), caption))
+        menu.show_below(self._pruning)
+
+    async def _prune(self, caption: str) -> None:
+        days, keep = _PRUNINGS[caption]
+        text = f"{caption}, of every file and every batch, except those that are running. This cannot be undone."
+        if await dialogs.confirm(self, "Delete stored runs?", text, "Delete"):
+            count = await in_thread(partial(run_store().prune, older_than_days=days, keep=keep))
+            self.workspace.notify(f"Deleted {counted(count, 'run')}.")
+            self.refresh()
+
+
+def _item(run: RunSummary, *, is_shown: bool) -> QTreeWidgetItem:
+    notes = words.joined(
+        run.dry_run and "dry run",
+        run.forked_from and "fork",
+        run.partial and "with pins, or one node alone",
+        run.status != "stopped" and " ".join(run.error[:300].split()),
+    )
+    item = QTreeWidgetItem(
+        [
+            words.clock_time(run.started) if run.started else run.id,
+            run.name,
+            words.status_words(run.status),
+            words.duration(max(0, run.ended - run.started)) if run.ended else "",
+            words.joined(words.tokens(run.usage), words.cost(run.usage)),
+            notes,
+        ]
+    )
+    item.setIcon(2, theme.status_icon(words.status_look(run.status)))
+    item.setForeground(5, theme.color("muted"))
+    item.setToolTip(0, plain_tooltip(run.id))
+    item.setToolTip(1, plain_tooltip(run.file))
+    item.setToolTip(5, plain_tooltip(notes))
+    if is_shown:
+        font = item.font(0)
+        font.setBold(True)
+        item.setFont(0, font)
+        item.setFont(1, font)
+    return item

@@ -1,0 +1,115 @@
+"""The form for a run's input and budget."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
+
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.scalars import LooseEditor
+from studio.editor.forms.schema import Setting
+from studio.editor.forms.widgets import IconButton, Link
+from studio.editor.inspector.pages import Page
+from studio.editor.kit.widgets import ElidedLabel, column, discard, label, line_edit, row
+from studio.editor.runs.inputs import Inputs
+
+
+class _ValueField(LooseEditor):
+    lines = (1, 6)
+    multiline = True
+
+
+class InputForm(QScrollArea):
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setAccessibleName("Input")
+        self.setMinimumWidth(180)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.inputs: Inputs | None = None
+        self._fields: dict[str, str] = {}
+        self._editors: dict[str, _ValueField] = {}
+        self._holders: list[QWidget] = []
+        self._list = column(spacing=6)
+        self._nothing = label("This graph asks for no input.", "muted", wrap=True)
+        self._new_name = _narrow_field("Name of the new field", "Name of the field, then Enter")
+        self._limits = {"tokens": _narrow_field("Token budget", "tokens"), "cost": _narrow_field("Cost budget", "cost")}
+        self._budget = QWidget()
+        self._budget.setLayout(row(label("Stop at", "muted"), *self._limits.values()))
+        self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
+        self._budget_link = Link("Set a budget", self._ask_for_budget, icon="wallet-outline")
+        links = row(Link("Add a field", self._ask_for_name, icon="plus"), self._budget_link, None, spacing=12)
+        page = Page()
+        page.column.addLayout(column(self._nothing, self._list, self._new_name, self._budget, links))
+        self.setWidget(page)
+        self._new_name.hide()
+        self._new_name.editingFinished.connect(self._add_field)
+        for unit, field in self._limits.items():
+            field.textEdited.connect(partial(self._set_limit, unit))
+
+    def show_inputs(self, inputs: Inputs) -> None:
+        fields = inputs.fields()
+        if inputs is not self.inputs:
+            for unit, field in self._limits.items():
+                field.setText(inputs.limits.get(unit, ""))
+            self._show_budget(any(inputs.limits.values()))
+        if inputs is not self.inputs or fields != self._fields:
+            self.inputs, self._fields = inputs, fields
+            self._rebuild(inputs)
+        for name, editor in self._editors.items():
+            editor.box.set_text(inputs.text(name))
+
+    def _rebuild(self, inputs: Inputs) -> None:
+        while self._holders:
+            discard(self._holders.pop())
+        self._editors = {name: self._add_row(inputs, name, about) for name, about in self._fields.items()}
+        self._nothing.setVisible(not self._fields)
+
+    def _add_row(self, inputs: Inputs, name: str, about: str) -> _ValueField:
+        editor = _ValueField(Setting(name, {"description": about}), FormContext())
+        editor.changed.connect(lambda: inputs.type(name, editor.text()))
+        title = row(ElidedLabel(name, "heading"), ElidedLabel(about, "muted"), None)
+        if name in inputs.added:
+            title.addWidget(IconButton("close", f"Remove the field {name}", partial(self._remove_field, name)))
+        holder = QWidget()
+        holder.setLayout(column(title, editor, spacing=2))
+        self._holders.append(holder)
+        self._list.addWidget(holder)
+        holder.show()
+        return editor
+
+    def _ask_for_name(self) -> None:
+        self._new_name.show()
+        self._new_name.setFocus()
+
+    def _add_field(self) -> None:
+        name = self._new_name.text().strip()
+        self._new_name.clear()
+        self._new_name.hide()
+        if name and self.inputs:
+            self.inputs.add(name)
+            self.show_inputs(self.inputs)
+            self._editors[name].setFocus()
+
+    def _remove_field(self, name: str) -> None:
+        if self.inputs:
+            self.inputs.remove(name)
+            self._fields = {"": ""}  # The graph may ask for it too, and then only its button goes.
+            self.show_inputs(self.inputs)
+
+    def _ask_for_budget(self) -> None:
+        self._show_budget(True)
+        self._limits["tokens"].setFocus()
+
+    def _show_budget(self, is_shown: bool) -> None:
+        self._budget.setVisible(is_shown)
+        self._budget_link.setVisible(not is_shown)
+
+    def _set_limit(self, unit: str, text: str) -> None:
+        if self.inputs:
+            self.inputs.limits[unit] = text
+
+
+def _narrow_field(name: str, placeholder: str) -> QLineEdit:
+    field = line_edit(name, placeholder)
+    field.setMinimumWidth(40)
+    return field

@@ -1,0 +1,145 @@
+"""Barriers and approvals, answered in place while the rest of the window goes on working."""
+
+import time
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
+
+from studio.base.masking import Secrets
+from studio.base.problems import StudioError
+from studio.base.values import InvalidValueError, Json, freeze
+from studio.editor.forms.notation import summary
+from studio.editor.forms.widgets import Combo, Link, Message
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, column, discard, plain_caption, plain_tooltip, row, split
+from studio.editor.runs import figures as words
+from studio.editor.runs.live import OpenQuestion
+from studio.editor.steps.report import Page, Report
+from studio.editor.steps.value_box import ValueBox
+from studio.engine.execution.scope import Ask
+from studio.sdk.output import Answer
+
+_MOST_BUTTONS = 4
+_CAPTION_LENGTH = 22
+
+
+class QuestionCard(QWidget):
+    def __init__(self, asked: OpenQuestion, secrets: Secrets) -> None:
+        super().__init__()
+        self._asked, self._secrets, self._question = asked, secrets, asked.ask.question
+        self._problem, self._countdown = Message(), ElidedLabel(role="warning")
+        self._boxes = {key: self._box(key, value) for key, value in self._question.editable.items()}
+        prompt, page = Report("Question"), Page(secrets)
+        page.value(self._question.prompt)
+        prompt.show_page(page)
+        parts: list[QWidget] = [prompt]
+        for key, box in self._boxes.items():
+            parts.append(part := QWidget())
+            title = ElidedLabel(f"{key}: {box.obstacle or 'you may edit this'}", "muted")
+            part.setLayout(column(title, box, margin=4, spacing=2))
+        controls = row(*self._controls(), self._countdown, margin=6)
+        controls.setStretch(controls.count() - 1 if self._question.choices else 0, 1)
+        self.setLayout(column(split(*((part, 1) for part in parts)), self._problem, controls, spacing=0))
+        self._problem.setContentsMargins(6, 2, 6, 0)
+        self.tick()
+
+    def tick(self) -> None:
+        if (deadline := self._asked.ask.deadline) is not None:
+            default = self._question.default
+            then = f"“{self._secrets.scrub(summary(default.value, 4000))[:30]}”" if default else "It fails"
+            left = max(0, round(deadline - time.time()))
+            self._countdown.setText(f"{then} in {f'{left} s' if left < 60 else words.duration(left)}")
+
+    def _box(self, key: str, value: Json) -> ValueBox:
+        box = ValueBox(key)
+        box.show_value(value, self._secrets)
+        return box
+
+    def _controls(self) -> list[QWidget]:
+        choices = self._question.choices
+        if 0 < len(choices) <= _MOST_BUTTONS:
+            return [self._choice_button(choice, is_first=not index) for index, choice in enumerate(choices)]
+        send = QPushButton("Send")
+        theme.set_role(send, "primary")
+        if choices:
+            listed = Combo("Answer")
+            listed.addItems([self._secrets.scrub(choice) for choice in choices])
+            listed.setMinimumWidth(160)
+            send.clicked.connect(lambda: self._answer(choices[listed.currentIndex()]))
+            return [listed, send]
+        typed = ValueBox("Answer")
+        typed.setPlaceholderText("Your answer (Ctrl+Enter sends it)")
+        typed.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 16)
+        typed.submitted.connect(send.click)
+        send.clicked.connect(lambda: self._answer(typed.value()))
+        return [typed, send]
+
+    def _choice_button(self, choice: str, *, is_first: bool) -> QPushButton:
+        text = self._secrets.scrub(choice)
+        button = QPushButton(plain_caption(summary(text, _CAPTION_LENGTH)))
+        button.setAccessibleName(text)
+        button.setToolTip(plain_tooltip(text if len(text) > _CAPTION_LENGTH else ""))
+        button.clicked.connect(lambda: self._answer(choice))
+        if is_first and self._question.purpose == "barrier":  # Side effects are not the suggested answer.
+            theme.set_role(button, "primary")
+        return button
+
+    def _answer(self, value: Json) -> None:
+        try:
+            edits = {key: freeze(box.value()) for key, box in self._boxes.items() if box.is_changed}
+        except (StudioError, InvalidValueError) as error:
+            self._problem.say(str(error))
+        else:
+            self._asked.answer(Answer(value, edits))
+            self.setEnabled(False)
+
+
+class Questions(QWidget):
+    """One question at a time. What is typed into one stays while another is looked at."""
+
+    located = Signal(object)
+    """The Ask whose node should be shown."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._list, self._stack, self._count = Combo("Open questions"), QStackedWidget(), ElidedLabel(role="muted")
+        self._list.setMaximumWidth(300)
+        self._place = Link()
+        self._open: list[OpenQuestion] = []
+        self._cards: dict[OpenQuestion, QuestionCard] = {}
+        self._secrets = Secrets()
+        header = row(self._list, self._count, self._place, None)
+        header.setContentsMargins(8, 0, 8, 2)
+        self.setLayout(column(header, self._stack, spacing=0))
+        self._list.activated.connect(self._show_current)
+
+    def show_questions(self, questions: list[OpenQuestion], secrets: Secrets) -> None:
+        if questions != self._open:
+            current = self._open[self._list.currentIndex()] if self._open else None
+            self._open, self._secrets = questions, secrets
+            for gone in [asked for asked in self._cards if asked.reply.done()]:
+                discard(self._cards.pop(gone))
+            self._list.clear()
+            self._list.addItems([words.step_name(asked.ask.span) for asked in questions])
+            self._list.setCurrentIndex(questions.index(current) if current in questions else 0)
+            self._list.setVisible(len(questions) > 1)
+            self._count.setText(f"{len(questions)} questions")
+            self._count.setVisible(len(questions) > 1)
+            self._show_current()
+        if questions:
+            self._cards[questions[self._list.currentIndex()]].tick()
+
+    def _show_current(self) -> None:
+        if not self._open:
+            return
+        asked = self._open[self._list.currentIndex()]
+        if asked not in self._cards:
+            self._cards[asked] = QuestionCard(asked, self._secrets)
+            self._stack.addWidget(self._cards[asked])
+        self._stack.setCurrentWidget(self._cards[asked])
+        caption = "Show the node" if len(self._open) > 1 else f"{words.step_name(asked.ask.span)} asks"
+        self._place.point(caption, partial(self._locate, asked.ask), icon="account-question-outline")
+
+    def _locate(self, ask: Ask) -> None:
+        self.located.emit(ask)

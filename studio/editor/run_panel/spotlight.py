@@ -1,0 +1,44 @@
+"""Brings forward the panel that a run needs, and keeps the Run button's caption true."""
+
+from PySide6.QtCore import QObject
+
+from studio.editor.runs.launcher import Launcher
+from studio.editor.sessions.session import Session
+
+_WATCHING = ("run", "timeline", "state")
+_ICON_AND_PADDING = 42
+
+
+class Spotlight(QObject):
+    def __init__(self, launcher: Launcher) -> None:
+        super().__init__(launcher)
+        self._launcher, self._window, self._workspace = launcher, launcher.window, launcher.workspace
+        self._workspace.opened.connect(self._follow)
+        self._workspace.current_changed.connect(self._name_button)
+        self._workspace.dry_run_changed.connect(self._name_button)
+
+    def _follow(self, session: Session) -> None:
+        self._launcher[session].attention.connect(lambda occasion: self._bring_forward(session, occasion))
+        self._launcher[session].changed.connect(self._name_button)
+
+    def _bring_forward(self, session: Session, occasion: str) -> None:
+        """A panel that already shows what matters stays, so that stepping does not pull the user off the timeline."""
+        if session is not self._workspace.current:
+            live = self._launcher[session].live
+            if occasion != "start":
+                news = "waits for you" if live else "has ended"
+                self._workspace.notify(f"The run of {session.title} {news}.")
+            return
+        good_enough = {"start": _WATCHING, "end": ("run", "timeline"), "state": ("state", "timeline")}
+        wanted = good_enough.get(occasion, (occasion,))
+        if all(self._window.docks[name].visibleRegion().isEmpty() for name in wanted):
+            self._window.show_dock(wanted[0])
+
+    def _name_button(self) -> None:
+        controller = self._launcher.controllers.get(self._workspace.current) if self._workspace.current else None
+        is_live = controller is not None and controller.live is not None
+        action = self._window.commands["run.start"]
+        action.setText("Continue" if is_live else "Run (dry)" if self._workspace.dry_run else "Run")
+        action.setToolTip(f"{action.text()}  ({action.shortcut().toString()})")
+        if button := self._window.toolbar.widgetForAction(action):  # Stop must not move from under the mouse.
+            button.setMinimumWidth(button.fontMetrics().horizontalAdvance("Continue") + _ICON_AND_PADDING)

@@ -1,0 +1,77 @@
+"""The run's state in one line: in the Run panel, and in the status bar."""
+
+from PySide6.QtWidgets import QWidget
+
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, label, row
+from studio.editor.runs import figures as words
+from studio.editor.runs.controller import RunController
+from studio.editor.runs.launcher import Launcher
+from studio.editor.steps.glyph import Glyph
+from studio.editor.steps.panel import RunningPanel
+
+
+class StatusLine(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._icon, self._status, self._facts = Glyph(), label(role="heading"), ElidedLabel(role="muted")
+        self._dry = label("Dry run", "chip")
+        self._dry.setFixedHeight(self.fontMetrics().height() + 3)
+        self._dry.setToolTip("A stand-in makes up every reply. No model is contacted.")
+        self._shown: tuple[str, str, bool] | None = None
+        self.setLayout(row(self._icon, self._status, self._dry, self._facts))
+
+    def show_run(self, controller: RunController, *, next_is_dry: bool) -> None:
+        recording, live = controller.recording, controller.live
+        is_starting = live is not None and live.recording is not recording
+        is_shown = recording is not None and not is_starting
+        status = controller.status if is_shown else "running" if is_starting else ""
+        headline = _headline(controller) if is_shown else "Starting…" if is_starting else "Not run yet"
+        is_dry = recording.trace.dry_run if recording and is_shown else next_is_dry
+        if (status, headline, is_dry) != self._shown:
+            self._shown = (status, headline, is_dry)
+            self._icon.setVisible(bool(status))
+            self._icon.show_icon(theme.status_icon(words.status_look(status)))
+            self._status.setText(headline)
+            self._dry.setVisible(is_dry)
+        self._facts.setText(_facts(controller) if is_shown else "")
+
+
+def _headline(controller: RunController) -> str:
+    live = controller.live
+    if live and (live.is_stopping or live.is_pausing):
+        return "Stopping…" if live.is_stopping else "Pausing before the next node…"
+    if not live and controller.status == "running":
+        return "Running in another process"
+    return words.status_words(controller.status)
+
+
+def _facts(controller: RunController) -> str:
+    recording = controller.recording
+    assert recording is not None
+    usage, reused = recording.trace.usage, recording.progress.reused
+    rewound = "" if controller.cursor is None else f"rewound to {words.duration(controller.shown.clock())} of "
+    return words.joined(
+        recording.only and f"{words.round_name(recording.only)} alone",
+        rewound + words.duration(recording.seconds),
+        words.tokens(usage),
+        words.cost(usage),
+        recording.forked_from and f"fork, {reused:,} reused",
+    )
+
+
+class StatusBarItem(RunningPanel):
+    def __init__(self, launcher: Launcher) -> None:
+        super().__init__(launcher)
+        self._line = StatusLine()
+        self.setLayout(line := row(self._line, None))
+        line.setContentsMargins(8, 0, 8, 0)
+        self.follow_workspace()
+        self.set_in_front(True)
+
+    def refresh(self) -> None:
+        self._line.setVisible(self.controller is not None and self.controller.recording is not None)
+        super().refresh()
+
+    def draw(self, controller: RunController) -> None:
+        self._line.show_run(controller, next_is_dry=False)

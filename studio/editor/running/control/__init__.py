@@ -1,1 +1,0 @@
-"""What the panels show and drive: runs, breakpoints and pins. No widgets."""

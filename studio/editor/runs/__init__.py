@@ -1,0 +1,1 @@
+"""Starts, follows and controls runs for the panels that show them."""

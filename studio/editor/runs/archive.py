@@ -1,0 +1,142 @@
+"""Brings stored runs onto the canvas: to look at, to follow while another process runs them, or to resume."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+
+from studio.api.runs import run_store
+from studio.base.code import in_thread
+from studio.base.problems import StudioError
+from studio.document.document import SUFFIX, Document
+from studio.editor.kit import preferences
+from studio.editor.runs import figures as words
+from studio.editor.runs.controller import Notice, RunController
+from studio.editor.runs.launcher import LEFT_WAITING, Launcher
+from studio.editor.runs.stored import StoredRun, latest_run_of
+from studio.editor.sessions.session import Session
+from studio.journal.summary import RunSummary
+
+_POLL_SECONDS = 0.15
+_UNFINISHED = {
+    "waiting": "is waiting for an answer",
+    "interrupted": "was interrupted",
+    "stopped": "was stopped before its end",
+    "over_budget": "ran out of budget",
+}
+
+
+class Archive(QObject):
+    def __init__(self, launcher: Launcher) -> None:
+        super().__init__(launcher.window)
+        self._launcher, self._workspace = launcher, launcher.workspace
+        self._copies: dict[Session, tuple[str, Document]] = {}
+        """The tabs that show a run's own documents."""
+        self._workspace.opened.connect(lambda session: self._workspace.spawn(self._greet(session)))
+        self._workspace.closed.connect(lambda session: self._copies.pop(session, None))
+        self._workspace.spawn(self._bring_back_questions())
+
+    async def show(self, run_id: str) -> RunController:
+        """Show a run in a tab that has the graph as it was then. Raises `StudioError`."""
+        for session, controller in self._launcher.controllers.items():
+            if controller.live and controller.live.recording.id == run_id:
+                self._workspace.activate(session)
+                return controller
+        stored = await in_thread(partial(StoredRun.load, run_id))
+        session = self._tab_for(stored)
+        self._workspace.activate(session)
+        controller = self._launcher[session]
+        stored.recording.plan = session.plan
+        if not stored.recording.only:
+            controller.inputs.take(stored.recording.trace.input)
+        controller.show(stored.recording)
+        controller.show_result(True)
+        if stored.recording.alive:
+            self._workspace.spawn(self._follow(controller, stored))
+        return controller
+
+    async def resume(self, run_id: str) -> None:
+        controller = await self.show(run_id)
+        if controller.recording and controller.recording.alive:
+            raise StudioError("This run is already running.")
+        if controller.recording:
+            self._launcher.resume(controller.session, controller.recording)
+
+    def _tab_for(self, stored: StoredRun) -> Session:
+        workspace, document = self._workspace, stored.setup.document
+        if document is None:
+            raise StudioError("This run's graph held Python objects, so it cannot be drawn. See: studio runs show")
+        for session in workspace.sessions:
+            is_copy = self._copies.get(session) == (stored.summary.id, session.document)
+            if not self._launcher[session].live and (is_copy or stored.was_made_from(session)):
+                return session
+        if document.path and not workspace.session_of(document.path):
+            with suppress(StudioError):  # It is gone, or no longer a graph.
+                session = workspace.open(document.path)
+                if stored.was_made_from(session):
+                    return session
+                workspace.discard(session)
+        return self._open_copy(stored, document)
+
+    def _open_copy(self, stored: StoredRun, document: Document) -> Session:
+        """It lies beside the original, so that relative paths hold, under a name that cannot overwrite it."""
+        folder = document.path.parent if document.path else Path.cwd()
+        copy = Document(document.data, folder / f"{document.name}-run-{words.short_id(stored.summary.id)}{SUFFIX}")
+        session = self._workspace.add(copy, stored_sources=stored.setup.sources)
+        self._copies[session] = (stored.summary.id, copy)
+        self._workspace.notify("This tab is a copy of the graph as it was in that run.")
+        return session
+
+    async def _follow(self, controller: RunController, stored: StoredRun) -> None:
+        recording, is_running = stored.recording, True
+        try:
+            while (is_running or recording.incoming) and not controller.is_closed and controller.recording is recording:
+                is_running = is_running and await in_thread(stored.poll)
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            recording.alive = False
+            if not controller.is_closed:
+                controller.repaint()
+
+    async def _bring_back_questions(self) -> None:
+        """Once only: afterwards such a run is offered when its file is opened."""
+        left = preferences.recall(LEFT_WAITING)
+        if not left or not isinstance(left, list):
+            return
+        preferences.remember(**{LEFT_WAITING: []})
+        for run_id in left:
+            with suppress(StudioError):  # It was deleted meanwhile.
+                run = await in_thread(partial(run_store().summary, str(run_id)))
+                if run.status in _UNFINISHED:
+                    in_front = self._workspace.current
+                    self._offer(controller := await self.show(run.id), run)
+                    self._workspace.activate(in_front if in_front in self._workspace.sessions else controller.session)
+
+    async def _greet(self, session: Session) -> None:
+        controller = self._launcher.controllers.get(session)
+        if controller is None or session.path is None or session.is_draft:
+            return
+        latest = await in_thread(partial(latest_run_of, session.path))
+        if latest and not (controller.is_closed or controller.live or controller.recording):
+            controller.previous_id = latest.id
+            if latest.status in _UNFINISHED and controller.memory.get("dismissed", "") != latest.id:
+                self._offer(controller, latest)
+        with suppress(RuntimeError):  # The tab was closed meanwhile.
+            await controller.pins.restore()
+
+    def _offer(self, controller: RunController, run: RunSummary) -> None:
+        def decline() -> None:
+            controller.memory.keep(dismissed=run.id)
+            controller.say(None)
+
+        kind = "dry run" if run.dry_run else "run"
+        text = f"The {kind} of {words.clock_time(run.started)} {_UNFINISHED[run.status]}."
+        resume = partial(self._resume_soon, run.id)
+        controller.say(Notice(text, "warning", {"Resume": resume, "Leave it": decline}))
+
+    def _resume_soon(self, run_id: str) -> None:
+        self._workspace.spawn(self.resume(run_id))

@@ -1,0 +1,271 @@
+"""One tab's run: which one is shown, at which moment, and which of its steps is looked at."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from studio.editor.runs.breakpoints import Breakpoints
+from studio.editor.runs.edges import fired_now
+from studio.editor.runs.inputs import Inputs
+from studio.editor.runs.live import LiveRun, RunMaker
+from studio.editor.runs.pins import Pins
+from studio.editor.runs.progress import Progress
+from studio.editor.runs.recording import Recording
+from studio.editor.runs.remembered import FileMemory
+from studio.editor.runs.rewinder import Rewinder
+from studio.editor.sessions.run_marks import FiredEdge, NodeView
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
+from studio.engine.control import Stop
+from studio.engine.log.trace import SpanRecord
+
+_BATCH_MS = 40
+_BATCH_SECONDS = 0.008
+"""However many events wait, the window spends no longer than this on them at a time."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the Run panel says until it is dismissed or a run starts."""
+
+    text: str
+    tone: str = "error"
+    choices: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+
+
+class RunController(QObject):
+    changed = Signal()
+    """Anything but the mere progress of a run."""
+    progressed = Signal()
+    attention = Signal(str)
+    """The name of the panel that the user now needs."""
+
+    def __init__(self, workspace: Workspace, session: Session) -> None:
+        super().__init__(session)
+        self.session = session
+        self.memory = FileMemory(session)
+        self.inputs = Inputs(session, self.memory)
+        self.breakpoints = Breakpoints(session, self.memory)
+        self.pins = Pins(workspace, session, self.memory)
+        self.recording: Recording | None = None
+        self.whole_run: Recording | None = None
+        """The latest one shown that was not of one node alone."""
+        self.previous_id = ""
+        """The whole run before that; at first, the file's latest stored run."""
+        self.live: LiveRun | None = None
+        self.notice: Notice | None = None
+        self.cursor: int | None = None
+        """How many of the run's events are shown; None for all, and all that come."""
+        self.prefers_result = False
+        """The Run panel shows the result although a step is looked at."""
+        self.is_closed = False
+        self._past = Progress()
+        self._rewinder: Rewinder | None = None
+        self._path = self._span = ""
+        self._timer = QTimer(self, interval=_BATCH_MS)
+        self._timer.timeout.connect(self._catch_up)
+        session.selection_changed.connect(self._follow_selection)
+        session.reselected.connect(self._look_again)
+        session.plan_changed.connect(self._follow_plan)
+        self.breakpoints.changed.connect(self._rearm)
+        self.pins.changed.connect(self.changed)
+
+    def say(self, notice: Notice | None) -> None:
+        self.notice = notice
+        self.changed.emit()
+        if notice:
+            self.attention.emit("run")
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._timer.stop()
+        self.inputs.keep()
+
+    # The run
+
+    @property
+    def status(self) -> str:
+        if self.live and self.live.stops:
+            return "paused"
+        if self.live and self.live.questions:
+            return "waiting"
+        return self.recording.status if self.recording else ""
+
+    @property
+    def unfiled_runs(self) -> list[str]:
+        """The ids of the runs from before the first save, which name no file."""
+        return list(self.memory.get("unfiled_runs", []))
+
+    def show(self, recording: Recording | None) -> None:
+        if recording is None or not recording.only:
+            if self.whole_run and self.whole_run.id != (recording and recording.id):
+                self.previous_id = self.whole_run.id
+            self.whole_run, self.inputs.is_edited = recording, False
+        self.recording, self.cursor, self.notice, self._span = recording, None, None, ""
+        self._rewinder = None
+        self._timer.start()
+        self.repaint()
+
+    async def execute(self, live: LiveRun, make: RunMaker) -> None:
+        """The run that was shown stays until the new one has really started."""
+        self.live, self.notice, live.recording.alive = live, None, True
+        self.breakpoints.arm(live.debugger)
+        self._timer.start()
+        self.changed.emit()
+        try:
+            outcome = await live.execute(make)
+            while live.recording.incoming and not self.is_closed:
+                self._catch_up()
+                await asyncio.sleep(0.001)
+            # A store that broke is known only after the last event.
+            live.recording.trace.status, live.recording.trace.error = outcome.status, outcome.error
+        finally:
+            self.live, live.recording.alive = None, False
+            if self.session.path is None and live.recording.id:
+                self.memory.keep(unfiled_runs=[*self.unfiled_runs, live.recording.id])
+            if not self.is_closed:
+                self.pins.follow_run(live.recording)
+                self.repaint()
+
+    def drive(self, command: Callable[[LiveRun], object]) -> None:
+        """Give the running engine a command, and show its effect at once."""
+        if self.live:
+            command(self.live)
+            self.seek(None)
+            self._catch_up()
+            self.changed.emit()
+
+    def _rearm(self) -> None:
+        if self.live:
+            self.breakpoints.arm(self.live.debugger)
+        self.changed.emit()
+
+    def _catch_up(self) -> None:
+        live = self.live
+        if live and live.recording is not self.recording and live.recording.incoming:
+            self.show(live.recording)
+        recording = self.recording
+        has_news = recording is not None and recording.take_in(_BATCH_SECONDS)
+        if recording and self.cursor is None and (changed := recording.progress.take_changed()):
+            self.session.overlay.update(self._views(changed), self._fired())
+        if has_news:
+            self.progressed.emit()
+        elif not live and not (recording and recording.alive):
+            self._timer.stop()
+        if live and live.recording is recording:
+            self._look_at(live)
+
+    def _look_at(self, live: LiveRun) -> None:
+        chosen, asked = live.chosen, set(live.questions)
+        if not live.look():
+            return
+        if live.chosen and live.chosen is not chosen:
+            self.choose(live.chosen)
+            self.attention.emit("state")
+        if not asked.issuperset(live.questions):
+            self.attention.emit("run")
+        self.changed.emit()
+
+    # The moment
+
+    @property
+    def shown(self) -> Progress:
+        """The run as it stood at the cursor."""
+        return self.recording.progress if self.recording and self.cursor is None else self._past
+
+    def seek(self, cursor: int | None) -> None:
+        events = self.recording.trace.events if self.recording else []
+        cursor = None if cursor is None or cursor >= len(events) else max(cursor, 1)
+        if cursor == self.cursor:
+            return
+        if self.recording and cursor is not None:
+            self._rewinder = self._rewinder or Rewinder(self.recording.progress)
+            self._past = self._rewinder.at(cursor)
+            self._path, self._span = events[cursor - 1].path, events[cursor - 1].span
+        self.cursor = cursor
+        self.repaint()
+
+    def step_in_time(self, direction: int) -> None:
+        """Go to the start of the node before the cursor, or after it. Past the last one lies the present."""
+        events = self.recording.trace.events if self.recording else []
+        here = len(events) if self.cursor is None else self.cursor
+        indexes = range(here - 2, -1, -1) if direction < 0 else range(here, len(events))
+        found = next((index for index in indexes if events[index].event == "node_started"), None)
+        if found is not None:
+            self.seek(found + 1)
+            self.focus(events[found].span, events[found].path)
+        elif direction > 0:
+            self.seek(None)
+            if self.live and self.live.chosen:
+                self.choose(self.live.chosen)
+
+    def repaint(self) -> None:
+        if self.cursor is None:
+            self._past = Progress()
+        self.session.overlay.replace(self._views(self.shown.paths), self._fired())
+        self.changed.emit()
+
+    def _follow_plan(self) -> None:
+        if self.recording:
+            self.repaint()
+
+    def _fired(self) -> Collection[FiredEdge]:
+        return fired_now(self.shown.fired, self.recording.plan if self.recording else None, self.session.plan)
+
+    def _views(self, paths: Iterable[str]) -> dict[str, NodeView]:
+        if self.recording is None:
+            return {}
+        progress, secrets = self.shown, self.recording.secrets
+        alive = self.recording.alive or self.cursor is not None
+        views = (
+            (path, progress.view(path, secrets, alive=alive, most_passes=self._most_passes(path))) for path in paths
+        )
+        return {path: view for path, view in views if view}
+
+    def _most_passes(self, path: str) -> object:
+        node = self.session.plan.nodes.get(path)
+        return node.config.get("max_iterations") if node and node.body else None
+
+    # The step
+
+    @property
+    def focused(self) -> SpanRecord | None:
+        return self.shown.trace.spans.get(self._span) or self.shown.current(self._path)
+
+    @property
+    def focused_stop(self) -> Stop | None:
+        record = self.focused
+        stops = self.live.stops if self.live and self.cursor is None else []
+        return next((stop for stop in stops if record and stop.span == record.span), None)
+
+    def focus(self, span: str, path: str, *, reveal: bool = True) -> None:
+        if reveal and path in self.session.plan.nodes:
+            self.session.reveal(path)
+        self._path, self._span = path, span
+        self.show_result(False)
+
+    def show_result(self, prefers_result: bool) -> None:
+        self.prefers_result = prefers_result
+        self.changed.emit()
+
+    def choose(self, stop: Stop) -> None:
+        """Make `stop` the one that steps act on, and show it."""
+        if self.live:
+            self.live.chosen = stop
+            self.seek(None)
+            self.focus(stop.span, stop.path)
+
+    def _look_again(self) -> None:
+        if self.prefers_result and self.session.selection.nodes:
+            self.show_result(False)
+
+    def _follow_selection(self) -> None:
+        nodes = self.session.selected_nodes
+        self._path, self._span = nodes[0].path if len(nodes) == 1 else "", ""
+        self.prefers_result = False
+        if self.recording:
+            self.changed.emit()

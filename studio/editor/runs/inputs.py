@@ -1,0 +1,87 @@
+"""The input and the budget that one tab's next run gets."""
+
+from collections.abc import Mapping
+
+from studio.base.problems import StudioError
+from studio.base.values import Json, thaw
+from studio.document.secrets import names_a_secret
+from studio.editor.forms.notation import read_loose, read_number, write_loose
+from studio.editor.forms.schema import UNSET
+from studio.editor.runs.remembered import FileMemory
+from studio.editor.sessions.builds import EXAMPLE_KEY
+from studio.editor.sessions.session import Session
+from studio.engine.execution.scope import Budget
+from studio.materialize.flow import input_fields
+
+_LONGEST_KEPT = 100_000
+
+
+class Inputs:
+    def __init__(self, session: Session, memory: FileMemory) -> None:
+        self._session, self._memory = session, memory
+        self.typed = _texts(memory.get("input", {}))
+        """Field → its text, where the user has typed one."""
+        self.added = [name for name in memory.get("added", []) if isinstance(name, str)]
+        """Fields that the graph does not ask for."""
+        self.limits = _texts(memory.get("budget", {}))
+        """`tokens` and `cost`, as typed."""
+        self.is_edited = False
+        """The input was changed after the run that is shown."""
+
+    def fields(self) -> dict[str, str]:
+        """Name → description."""
+        others = dict.fromkeys([*self._example(), *self.added], "")
+        return {**others, **input_fields(self._session.plan)}
+
+    def text(self, name: str) -> str:
+        return self.typed[name] if name in self.typed else write_loose(thaw(self._example().get(name, UNSET)))
+
+    def type(self, name: str, text: str) -> None:
+        self.typed[name], self.is_edited = text, True
+
+    def add(self, name: str) -> None:
+        if name not in self.fields():
+            self.added.append(name)
+
+    def remove(self, name: str) -> None:
+        self.added.remove(name)
+        self.typed.pop(name, None)
+        self.is_edited = True
+
+    def take(self, values: Mapping[str, Json]) -> None:
+        for name, value in values.items():
+            self.add(name)
+            self.typed[name] = write_loose(thaw(value)) or '""'
+
+    def values(self) -> dict[str, Json]:
+        """An empty field is left out, so that no model is paid to answer a prompt with a hole in it."""
+        return {name: read_loose(text) for name in self.fields() if (text := self.text(name))}
+
+    def empty_field_in(self, error: str) -> str:
+        """The field that was left empty, if `error` is about the lack of one."""
+        return next((name for name in self.fields() if not self.text(name) and f"field '{name}'" in error), "")
+
+    def budget(self) -> Budget | None:
+        tokens, cost = self._limit("tokens"), self._limit("cost")
+        return None if tokens is None and cost is None else Budget(None if tokens is None else round(tokens), cost)
+
+    def keep(self) -> None:
+        typed = {k: text for k, text in self.typed.items() if len(text) <= _LONGEST_KEPT and not names_a_secret(k)}
+        if typed or self.added or self.limits or self._memory.get("input", {}) or self._memory.get("added", []):
+            self._memory.keep(input=typed, added=list(self.added), budget=dict(self.limits))
+
+    def _limit(self, unit: str) -> float | None:
+        limit = read_number(self.limits.get(unit, ""))
+        if limit is UNSET:
+            return None
+        if isinstance(limit, str) or limit <= 0:
+            raise StudioError(f"The budget for {unit} must be a number above 0, or empty; it is '{limit}'.")
+        return float(limit)
+
+    def _example(self) -> dict[str, Json]:
+        example = self._session.document.data.get(EXAMPLE_KEY)
+        return example if isinstance(example, dict) else {}
+
+
+def _texts(kept: dict[str, object]) -> dict[str, str]:
+    return {name: text for name, text in kept.items() if isinstance(text, str)}

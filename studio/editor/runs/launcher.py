@@ -1,0 +1,225 @@
+"""Starts runs in the window's tabs, and ends them when a tab closes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from studio.api.runs import ForkPoint, new_run, resume_run
+from studio.base.code import in_thread
+from studio.base.problems import GraphError, StudioError, counted
+from studio.base.values import Json
+from studio.editor.kit import dialogs, preferences
+from studio.editor.kit.wording import below_root
+from studio.editor.runs.controller import Notice, RunController
+from studio.editor.runs.dry_runs import may_dry_run
+from studio.editor.runs.live import LiveRun, RunMaker
+from studio.editor.runs.recording import Recording, stored_trace
+from studio.editor.runs.trust import confirm_trust
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.engine.log.trace import SpanRecord
+
+LEFT_WAITING = "waiting_runs"
+"""The preference that lists the runs with a question open when the editor was quit."""
+_QUIT_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a run differs from a plain one."""
+
+    paused: bool = False
+    until: str = ""
+    """The path of a node to stop at."""
+    fork: ForkPoint | None = None
+    only: SpanRecord | None = None
+    input: Mapping[str, Json] | None = None
+    vars: Mapping[str, Json] = field(default_factory=dict)
+
+
+class Launcher(QObject):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self.window, self.workspace = window, window.workspace
+        self.controllers: dict[Session, RunController] = {}
+        self._live: set[LiveRun] = set()
+        self.workspace.opened.connect(self._open)
+        self.workspace.closed.connect(self._close)
+        self.workspace.close_guards.append(self._may_close)
+        self.workspace.on_shutdown.append(self._shut_down)
+
+    def __getitem__(self, session: Session) -> RunController:
+        return self.controllers[session]
+
+    def start(self, session: Session, launch: Launch | None = None) -> None:
+        launch = launch or Launch()
+        self._when_allowed(session, partial(self._start, self[session], launch), self.workspace.dry_run, launch.only)
+
+    def fork(self, session: Session, span: str = "", edits: Mapping[str, Json] | None = None) -> None:
+        """Run the graph as it is now, reusing what is unchanged since the run shown. `span` runs again in any case."""
+        controller = self[session]
+        if original := controller.whole_run:
+            point = ForkPoint(original.id, [span] if span and not edits else [], {span: edits} if edits else {})
+            input = None if controller.inputs.is_edited else original.trace.input
+            self.start(session, Launch(fork=point, input=input, vars=original.vars))
+
+    async def run_alone(self, session: Session, path: str) -> None:
+        """Run one node on the input that it had in the round looked at, or else when it last ran."""
+        controller = self[session]
+        rounds = [controller.focused, controller.whole_run and controller.whole_run.progress.current(path)]
+        record = next((each for each in rounds if each and each.path == path and each.start), None)
+        if record is None and controller.previous_id:
+            earlier = await in_thread(partial(stored_trace, controller.previous_id))
+            record = next((each for each in reversed(earlier.by_path.get(path, [])) if each.start), None)
+        if controller.is_closed:
+            return
+        if record is None:
+            raise StudioError(f"{path.rpartition('>')[2]} has no input to remember yet. Run the graph as far as it.")
+        vars = controller.whole_run.vars if controller.whole_run else {}
+        self.start(session, Launch(only=record, input=record.input, vars=vars))
+
+    def resume(self, session: Session, recording: Recording) -> None:
+        """Go on with a stored run, in a tab that holds its documents."""
+        controller = self[session]
+        if recording.only:
+            raise StudioError("This run was of one node alone. Run that node again instead.")
+
+        def go_on() -> None:
+            pins = controller.pins.in_use() if recording.has_pins else {}
+            make = partial(resume_run, recording.id, budget=controller.inputs.budget(), pins=pins)
+            self._execute(controller, LiveRun(recording), lambda bugs, person: make(debugger=bugs, person=person), None)
+
+        self._when_allowed(session, go_on, recording.trace.dry_run)
+
+    def _when_allowed(
+        self, session: Session, begin: Callable[[], None], dry_run: bool, only: SpanRecord | None = None
+    ) -> None:
+        controller = self[session]
+
+        def begin_if_free() -> None:
+            try:
+                if not controller.is_closed and not controller.live:
+                    begin()
+            except StudioError as error:
+                controller.say(Notice(str(error)))
+
+        def is_run(path: str) -> bool:
+            if only:
+                return f"{path}>".startswith(f"{only.path}>")
+            return path not in controller.pins.in_use()
+
+        async def wait_for_plan() -> None:
+            while not controller.is_closed and session.planner.busy:
+                await asyncio.sleep(0.02)
+            if dry_run and not controller.is_closed and not await may_dry_run(self.window, session, is_run):
+                return
+            if not controller.is_closed:
+                confirm_trust(self.window, session, begin_if_free)
+
+        session.commit_pending()
+        controller.inputs.keep()
+        self.workspace.spawn(wait_for_plan())
+
+    def _start(self, controller: RunController, launch: Launch) -> None:
+        session, only = controller.session, launch.only
+        pins = {path: pin for path, pin in controller.pins.in_use().items() if not only or path != only.path}
+        make = partial(
+            new_run,
+            session.document,
+            controller.inputs.values() if launch.input is None else launch.input,
+            plan=None if launch.vars else session.plan,
+            vars=launch.vars,
+            dry_run=self.workspace.dry_run,
+            model=self.workspace.model,
+            journal=True,
+            budget=controller.inputs.budget(),
+            fork=launch.fork,
+            pins=pins,
+            only=only,
+        )
+        original = launch.fork.run_id if launch.fork else ""
+        live = LiveRun(
+            Recording(vars=launch.vars, plan=session.plan, forked_from=original, only=only.span if only else "")
+        )
+        if launch.paused:
+            live.pause()
+        elif launch.until:
+            live.debugger.run_to(launch.until)
+        self._execute(controller, live, lambda debugger, person: make(debugger=debugger, person=person), launch)
+
+    def _execute(self, controller: RunController, live: LiveRun, make: RunMaker, launch: Launch | None) -> None:
+        async def see_through() -> None:
+            self._live.add(live)
+            try:
+                await controller.execute(live, make)
+            except StudioError as error:
+                if not controller.is_closed:
+                    controller.say(self._refusal(controller.session, error, launch))
+            else:
+                if not controller.is_closed:
+                    self._conclude(controller, live.recording)
+            finally:
+                self._live.discard(live)
+
+        controller.live = live  # At once, or a second key press could start another.
+        controller.attention.emit("start")
+        self.workspace.spawn(see_through())
+
+    def _conclude(self, controller: RunController, recording: Recording) -> None:
+        if record := recording.trace.spans.get(recording.only):
+            controller.focus(record.span, record.path, reveal=False)
+        else:
+            controller.show_result(True)
+        if recording.status == "failed" and (name := controller.inputs.empty_field_in(recording.trace.error)):
+            controller.say(Notice(f"The input {name} is empty. Fill it in below, and run again.", "warning"))
+        controller.attention.emit("end" if recording.status == "done" else "run")
+
+    def _refusal(self, session: Session, error: StudioError, launch: Launch | None) -> Notice:
+        from studio.plugins.agent import NO_MODEL
+
+        if not isinstance(error, GraphError):
+            return Notice(str(error))
+        first, *others = error.problems
+        if first.message == NO_MODEL and not others:
+            choices = {"Connect a model": partial(self.window.commands.trigger, "model.connect")}
+            if launch:
+                choices["Dry run"] = partial(self._dry_run, session, launch)
+            return Notice(
+                "No model is connected. A dry run makes up the replies and contacts nothing.", "warning", choices
+            )
+        where = below_root(first.path)
+        more = f" (and {counted(len(others), 'more problem')})" if others else ""
+        text = f"The graph cannot run. {where + ': ' if where else ''}{first.message}{more}"
+        return Notice(text, choices={"Show": partial(session.reveal, first.place, first.path)})
+
+    def _dry_run(self, session: Session, launch: Launch) -> None:
+        self.workspace.dry_run = True
+        self.start(session, launch)
+
+    def _open(self, session: Session) -> None:
+        controller = self.controllers[session] = RunController(self.workspace, session)
+        controller.changed.connect(self.window.commands.refresh)
+
+    def _close(self, session: Session) -> None:
+        controller = self.controllers.pop(session)
+        controller.close()
+        if controller.live and not controller.live.ended.is_set():
+            self.workspace.spawn(controller.live.put_aside())
+
+    async def _may_close(self, session: Session) -> bool:
+        live = self[session].live
+        if live is None or live.recording.progress.is_idle:
+            return True
+        text = "Finished steps are kept, and you can resume the run from History."
+        return await dialogs.confirm(self.window, f"Stop the run of {session.title}?", text, "Stop and Close")
+
+    async def _shut_down(self) -> None:
+        if waiting := [live.recording.id for live in self._live if live.questions]:
+            preferences.remember(**{LEFT_WAITING: waiting})
+        if ending := [self.workspace.spawn(live.put_aside()) for live in self._live]:
+            await asyncio.wait(ending, timeout=_QUIT_SECONDS)

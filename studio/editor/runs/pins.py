@@ -1,0 +1,99 @@
+"""One tab's pinned outputs. The settings hold only which step of which stored run each came from."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from studio.base.code import in_thread
+from studio.base.problems import StudioError
+from studio.editor.runs.breakpoints import renamed_paths
+from studio.editor.runs.recording import Recording, stored_trace
+from studio.editor.runs.remembered import FileMemory
+from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
+from studio.engine.log.reuse import Pin, config_digest, digest
+from studio.engine.log.trace import SpanRecord, Trace
+
+
+@dataclass(slots=True)
+class _Held:
+    pin: Pin
+    run_id: str
+    span: str
+    is_made_up: bool
+    """It came from a dry run."""
+    inside: str
+    """A digest of the nodes in it, if it is a container."""
+    input_differs: bool = False
+
+
+class Pins(QObject):
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace, session: Session, memory: FileMemory) -> None:
+        super().__init__(session)
+        self._workspace, self._session, self._memory = workspace, session, memory
+        self._plan = session.plan
+        self._held: dict[str, _Held] = {}
+        session.plan_changed.connect(self._follow_plan)
+        workspace.dry_run_changed.connect(self._show)
+
+    def in_use(self) -> dict[str, Pin]:
+        return {path: held.pin for path, held in self._held.items() if path in self._session.plan.nodes}
+
+    def add(self, record: SpanRecord, run_id: str, trace: Trace) -> None:
+        self._held[record.path] = _Held(Pin.of(record), run_id, record.span, trace.dry_run, self._inside(record.path))
+        self._keep()
+
+    def remove(self, *paths: str) -> None:
+        for path in paths:
+            self._held.pop(path, None)
+        self._keep()
+
+    def follow_run(self, recording: Recording) -> None:
+        """Only a run can tell whether a pinned node now gets another input."""
+        for path, held in self._held.items():
+            if rounds := [record for record in recording.trace.by_path.get(path, ()) if record.pinned]:
+                held.input_differs = all(record.end.get("stale") for record in rounds)
+        self._show()
+
+    async def restore(self) -> None:
+        """A pin whose run has been deleted is gone."""
+        for path, origin in self._memory.get("pins", {}).items():
+            with suppress(StudioError, KeyError, TypeError):
+                trace = await in_thread(partial(stored_trace, origin["run"]))
+                pin = Pin.of(trace.spans[origin["span"]])
+                self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.dry_run, origin["inside"]))
+                self._show()
+
+    def _follow_plan(self) -> None:
+        before, self._plan = self._plan, self._session.plan
+        if self._held:
+            renamed = renamed_paths(before, self._plan)
+            self._held = {renamed.get(path, path): held for path, held in self._held.items()}
+            self._keep()
+
+    def _keep(self) -> None:
+        self._memory.keep(
+            pins={
+                path: {"run": held.run_id, "span": held.span, "inside": held.inside}
+                for path, held in self._held.items()
+            }
+        )
+        self._show()
+
+    def _show(self) -> None:
+        self._session.overlay.set_pins({path: self._is_stale(path) for path in self.in_use()})
+        self.changed.emit()
+
+    def _is_stale(self, path: str) -> bool:
+        held = self._held[path]
+        misleads = held.is_made_up and not self._workspace.dry_run
+        has_changed = held.pin.is_stale(self._session.plan.nodes[path]) or held.inside != self._inside(path)
+        return misleads or held.input_differs or has_changed
+
+    def _inside(self, path: str) -> str:
+        node = self._session.plan.nodes.get(path)
+        return digest([config_digest(each) for each in node.walk() if each.settings]) if node and node.body else ""

@@ -1,0 +1,90 @@
+"""Asks before a file from elsewhere uses code, commands, hosts or variables."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from studio.api.needs import trust, trust_always, untrusted_needs
+from studio.base.code import in_thread
+from studio.base.problems import StudioError
+from studio.editor.kit.dialogs import CANCEL, choose
+from studio.editor.sessions.session import Session
+from studio.editor.window.window import Window
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Need
+
+ALLOW, ALLOW_ALWAYS = "Allow and run", "Always allow this file"
+_HEADINGS = {
+    "code": "Runs this Python code",
+    "command": "Starts these commands",
+    "host": "Contacts these servers",
+    "variable": "Reads these environment variables",
+    "folder": "Reads or changes files in",
+}
+_OWN = "begun_here"
+
+
+def install(window: Window) -> None:
+    window.workspace.opened.connect(_note_if_own)
+
+
+def _note_if_own(session: Session) -> None:
+    """A graph that was begun on an empty canvas is the user's own, under whatever name it is saved."""
+    if session.path or session.document.data.get("nodes"):
+        return
+    session.setProperty(_OWN, True)
+    known: set[Path] = set()
+
+    def saved() -> None:
+        if session.path and session.path not in known:
+            known.add(session.path)
+            with suppress(StudioError):  # Then the user is only asked once more.
+                trust_always(session.path)
+
+    session.file_changed.connect(saved)
+
+
+def confirm_trust(window: Window, session: Session, then: Callable[[], object], plan: Plan | None = None) -> None:
+    """Call `then` once the user has allowed what `plan`, by default the tab's own, would use."""
+
+    async def ask() -> None:
+        if await is_trusted(window, session, plan):
+            then()
+
+    window.workspace.spawn(ask())
+
+
+async def is_trusted(window: Window, session: Session, plan: Plan | None = None) -> bool:
+    if plan is None and session.property(_OWN):
+        return True
+    judged = plan or session.fresh_plan()
+    needs = await in_thread(lambda: untrusted_needs(judged))
+    if session not in window.workspace.sessions:  # It was closed meanwhile.
+        return False
+    if not needs or (session.property(_OWN) and judged.root.place.file in (None, session.path)):
+        return True
+    file = judged.root.place.file
+    choice = await choose(
+        window,
+        f"Run {file.name if file else session.title}?",
+        "It will act with your rights. Allow it only if you trust where it came from. "
+        "You are asked again when this list, or the code, changes.",
+        (ALLOW, ALLOW_ALWAYS, CANCEL) if file else (ALLOW, CANCEL),
+        describe(needs),
+    )
+    with suppress(StudioError):  # Settings that cannot be written only mean being asked again.
+        if choice == ALLOW_ALWAYS and file:
+            trust_always(file)
+        elif choice:
+            trust(judged)
+    return choice is not None
+
+
+def describe(needs: list[Need]) -> str:
+    sections = []
+    for kind, heading in _HEADINGS.items():
+        # Escaped, so that a line break in a command cannot pass for a heading or push the rest out of sight.
+        lines = ["".join(c if c.isprintable() else repr(c)[1:-1] for c in n.name) for n in needs if n.kind == kind]
+        if lines:
+            sections.append("\n  ".join([f"{heading}:", *lines]))
+    return "\n\n".join(sections)

@@ -1,0 +1,1 @@
+"""The open tabs: their documents, plans, undo stacks and selections. No widgets."""

@@ -1,0 +1,88 @@
+"""A step's input: a searchable tree, and a box for the chosen value."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
+
+from studio.base.masking import Secrets
+from studio.base.problems import StudioError
+from studio.base.values import InvalidValueError, Json, freeze
+from studio.editor.forms.widgets import IconButton
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, column, row, split
+from studio.editor.steps.value_box import ValueBox
+from studio.editor.steps.value_tree import ValueTree, dotted, replaced
+
+
+class InputView(QWidget):
+    edited = Signal(str, object)
+    """A field and its new value."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tree, self.box = ValueTree("Fields"), ValueBox("Value")
+        self.search = QLineEdit(placeholderText="Search names and values", clearButtonEnabled=True)
+        self.search.setAccessibleName("Search the state")
+        self.search.setMinimumWidth(60)
+        self.add_button = IconButton("plus", "Add a field to the state")
+        self._hint, self._button = ElidedLabel(role="muted"), QPushButton()
+        self._button.setToolTip("Ctrl+Enter")
+        self._subject: object = None
+        self._shown: tuple[object, ...] = ()
+        listing, self._editor = QWidget(), QWidget()
+        listing.setLayout(column(row(self.search, self.add_button, margin=4, spacing=2), self.tree, spacing=0))
+        self._editor.setLayout(column(self.box, row(self._hint, None, self._button), margin=4, spacing=4))
+        self.setLayout(row(split((listing, 1), (self._editor, 1))))
+        self._editor.hide()
+        self.search.textChanged.connect(self.tree.search)
+        self.tree.itemSelectionChanged.connect(self._show_chosen)
+        self.tree.itemActivated.connect(lambda: self.box.setFocus(Qt.FocusReason.OtherFocusReason))
+        self.box.textChanged.connect(self._judge)
+        self.box.submitted.connect(self._button.click)
+        self._button.clicked.connect(self._submit)
+
+    def show_input(
+        self, subject: object, values: Mapping[str, Json], remarks: Mapping[str, str], secrets: Secrets, verb: str
+    ) -> None:
+        """`verb` names what an edit does; without one, nothing can be edited."""
+        self._subject = subject
+        self._button.setText(verb)
+        self._button.setVisible(bool(verb))
+        self.tree.show_values(values, secrets, remarks)
+        self._show_chosen()
+
+    def begin_editing(self, field: str) -> None:
+        self.search.clear()
+        self.tree.choose((field,))
+        self.box.setFocus()
+        self.box.selectAll()
+
+    def _show_chosen(self) -> None:
+        item = self.tree.chosen
+        self._editor.setVisible(item is not None)
+        if item is None:
+            self._shown = ()
+            return
+        if (shown := (self._subject, item.keys, id(item.value))) != self._shown:
+            self._shown = shown
+            self.box.show_value(item.value, self.tree.secrets)
+        self.box.setReadOnly(bool(self.box.obstacle) or not self._button.text())
+        self._judge()
+
+    def _judge(self) -> None:
+        item, problem = self.tree.chosen, ""
+        try:
+            if self.box.is_changed:
+                freeze(self.box.value())
+        except (StudioError, InvalidValueError) as error:
+            problem = str(error)
+        name = self.tree.secrets.scrub(dotted(item.keys)) if item else ""
+        self._hint.setText(problem or (f"{self.box.obstacle} It cannot be edited." if self.box.obstacle else name))
+        theme.set_role(self._hint, "error" if problem else "muted")
+        self._button.setEnabled(self.box.is_changed and not problem and not self.box.isReadOnly())
+
+    def _submit(self) -> None:
+        if item := self.tree.chosen:
+            field = str(item.keys[0])
+            self.edited.emit(field, replaced(self.tree.values[field], item.keys[1:], self.box.value()))

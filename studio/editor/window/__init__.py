@@ -1,0 +1,1 @@
+"""The main window, its table of actions and its docks."""

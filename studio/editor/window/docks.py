@@ -1,0 +1,188 @@
+"""The panels around the canvas: where they start, and how to get to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from PySide6.QtCore import QByteArray, QObject, QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import label, row, tool_button
+
+Side = Literal["left", "right", "bottom"]
+
+LAYOUT_VERSION = 1
+_AREAS = {
+    "left": Qt.DockWidgetArea.LeftDockWidgetArea,
+    "right": Qt.DockWidgetArea.RightDockWidgetArea,
+    "bottom": Qt.DockWidgetArea.BottomDockWidgetArea,
+}
+_LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 180, 230, 330, 0.28
+
+
+class _Dock(QDockWidget):
+    def float_over_window(self) -> None:
+        window = self.window().geometry()
+        place = QRect(QPoint(), self.size().boundedTo(window.size() * 0.7))
+        place.moveCenter(window.center())
+        self.setFloating(True)
+        self.setGeometry(place)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """A floating panel with a title bar of its own gets no frame from the system."""
+        if self.isFloating():
+            with QPainter(self) as painter:
+                painter.setPen(theme.color("edge"))
+                painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+
+
+@dataclass(frozen=True)
+class _Home:
+    dock: _Dock
+    side: Side
+    order: int
+
+
+class Docks(QObject):
+    def __init__(self, window: QMainWindow) -> None:
+        super().__init__(window)
+        self._window = window
+        self._homes: dict[str, _Home] = {}
+        self._in_front: dict[Side, list[QDockWidget]] = {}
+        self._put_away: QByteArray | None = None
+        self._tidying = QTimer(self, singleShot=True, interval=0)
+        self._tidying.timeout.connect(self._tidy)
+        options = QMainWindow.DockOption
+        # GroupedDragging would let tabs be dragged, but Qt 6.12 then crashes when a panel passes a floating one.
+        window.setDockOptions(options.AllowTabbedDocks | options.AllowNestedDocks)
+        window.setCorner(Qt.Corner.BottomRightCorner, _AREAS["right"])  # Forms need the full height.
+        window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+
+    def __getitem__(self, name: str) -> QDockWidget:
+        return self._homes[name].dock
+
+    def __iter__(self) -> Iterator[QDockWidget]:
+        return (home.dock for side in _AREAS for home in self._on(side))
+
+    def add(self, name: str, title: str, widget: QWidget, side: Side, order: int) -> QDockWidget:
+        dock = _Dock(title, self._window)
+        dock.setObjectName(name)
+        dock.setAccessibleName(title)
+        dock.setWidget(widget)
+        if side == "left":
+            widget.setMinimumWidth(_LEAST_LEFT_WIDTH)
+        dock.setTitleBarWidget(_TitleBar(dock))
+        for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
+            signal.connect(lambda *_: self._tidying.start())
+        self._homes[name] = _Home(dock, side, order)
+        self._window.addDockWidget(_AREAS[side], dock)
+        return dock
+
+    def reset(self) -> None:
+        """Put every panel where it starts: stacked on the left, tabbed elsewhere."""
+        for dock in self:
+            dock.setFloating(False)
+            self._window.removeDockWidget(dock)
+        for side, area in _AREAS.items():
+            docks = [home.dock for home in self._on(side)]
+            for dock in docks:
+                self._window.addDockWidget(area, dock)
+            for first, second in pairwise(docks if side != "left" else ()):
+                self._window.tabifyDockWidget(first, second)
+            for dock in docks:  # Only now, or their widths would add up and stretch the window.
+                dock.show()
+            for dock in docks[:1]:
+                dock.raise_()
+        self._resize("left", _LEFT_WIDTH, Qt.Orientation.Horizontal)
+        left = [home.dock for home in self._on("left")]
+        self._window.resizeDocks(left, [300, *[200] * len(left)][: len(left)], Qt.Orientation.Vertical)
+        self._resize("right", _RIGHT_WIDTH, Qt.Orientation.Horizontal)
+        self._resize("bottom", int(self._window.height() * _BOTTOM_SHARE), Qt.Orientation.Vertical)
+        self._tidy()
+
+    def state(self) -> QByteArray:
+        return self._window.saveState(LAYOUT_VERSION) if self._put_away is None else self._put_away
+
+    def put_away(self, state: QByteArray | None = None) -> None:
+        """Hide the panels while no file is open. They come back as `state`; an empty one is the default layout."""
+        self._put_away = self.state() if state is None else state
+        for dock in self:
+            dock.hide()
+
+    def bring_back(self) -> None:
+        state, self._put_away = self._put_away, None
+        if state is not None:
+            self.reset()  # Panels that the state does not know still get a place.
+            self._window.restoreState(state, LAYOUT_VERSION)
+            self._tidy()
+
+    def toggle_side(self, side: Side) -> None:
+        docks = [dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS[side] and not dock.isFloating()]
+        if any(dock.isVisible() for dock in docks):
+            self._in_front[side] = [dock for dock in docks if not dock.visibleRegion().isEmpty()]
+            for dock in docks:
+                dock.hide()
+            return
+        for dock in docks:
+            dock.show()
+        for dock in self._in_front.pop(side, docks[:1]):
+            dock.raise_()
+
+    def _on(self, side: str) -> list[_Home]:
+        return sorted((home for home in self._homes.values() if home.side == side), key=lambda home: home.order)
+
+    def _resize(self, side: Side, size: int, orientation: Qt.Orientation) -> None:
+        docks = [home.dock for home in self._on(side)]
+        self._window.resizeDocks(docks, [size] * len(docks), orientation)
+
+    def _float(self, title: str) -> None:
+        if dock := next((home.dock for home in self._homes.values() if home.dock.windowTitle() == title), None):
+            QTimer.singleShot(0, dock, dock.float_over_window)  # The tab bar is still handling the click.
+
+    def _tidy(self) -> None:
+        for dock in self:
+            bar = dock.titleBarWidget()
+            assert isinstance(bar, _TitleBar)
+            others = [] if dock.isFloating() else self._window.tabifiedDockWidgets(dock)
+            bar.set_collapsed(any(other.isVisible() and not other.isFloating() for other in others))
+        for tabs in self._window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            if not tabs.accessibleName():  # Qt makes these bars as it needs them.
+                tabs.setAccessibleName("Panels")
+                tabs.setToolTip("Double-click a tab to float its panel, then drag that by its title.")
+                tabs.tabBarDoubleClicked.connect(lambda index, bar=tabs: self._float(bar.tabText(index)))
+            tabs.setExpanding(False)
+            tabs.setDrawBase(False)
+
+
+def focus_inside(panel: QWidget) -> bool:
+    """Give the focus to the part of `panel` that had it last, or else to its first. False if none takes it."""
+    inside = panel.widget() if isinstance(panel, QDockWidget) else panel
+    if inside is None:
+        return False
+    for widget in (inside.focusProxy(), inside.focusWidget(), inside, *inside.findChildren(QWidget)):
+        if widget and widget.isVisible() and widget.isEnabled() and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            widget.activateWindow()
+            widget.setFocus(Qt.FocusReason.ShortcutFocusReason)
+            return True
+    return False
+
+
+class _TitleBar(QWidget):
+    """Folds away when the panel has a tab, which would say the same."""
+
+    def __init__(self, dock: QDockWidget) -> None:
+        super().__init__(dock)
+        title, close = label(dock.windowTitle(), "heading"), tool_button("close", f"Hide {dock.windowTitle()}")
+        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        close.clicked.connect(dock.close)
+        dock.windowTitleChanged.connect(title.setText)
+        self._content = QWidget()
+        self._content.setLayout(line := row(title, None, close))
+        line.setContentsMargins(10, 2, 2, 2)
+        self.setLayout(row(self._content))
+
+    def set_collapsed(self, collapsed: bool) -> None:
+        self._content.setHidden(collapsed)

@@ -1,0 +1,219 @@
+"""What the nodes of one run, and of one pass through a container, have in common."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+from studio.base.values import InvalidValueError, freeze
+from studio.engine.control import Gate, RunControl
+from studio.engine.execution.effects import UnknownEffects
+from studio.engine.execution.failures import Suspended, describe
+from studio.engine.execution.pool import Pool
+from studio.engine.log.events import Event, EventName
+from studio.engine.log.reuse import Fork, Pin, config_digest
+from studio.engine.log.trace import SpanRecord, Trace
+from studio.engine.state.fields import Field, Fields, written
+from studio.engine.state.overlay import overlaid
+from studio.sdk.node import Node
+from studio.sdk.output import Answer, Question, Usage
+from studio.sdk.plan import PlannedNode
+from studio.sdk.resource import Host
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """A question and who asks it."""
+
+    path: str
+    span: str
+    question: Question
+    deadline: float | None = None
+    """When its timeout passes, in seconds since the epoch."""
+    earlier_items: Sequence[asyncio.Event] = field(default=(), compare=False, repr=False)
+    """Inside maps: each is set when an item before this one has ended."""
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(">")[2]
+
+
+Responder = Callable[[Ask], Awaitable[Answer | None]]
+"""Gives None if nobody can answer now. The run then ends as `waiting` once the other branches have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """No call starts once the run, resumed parts included, has used this much."""
+
+    tokens: int | None = None
+    cost: float | None = None
+
+    def overrun(self, used: Usage) -> str:
+        for unit, limit, amount in (("token", self.tokens, used.tokens), ("cost", self.cost, used.cost)):
+            if limit is not None and amount is None:
+                remedy = "set the model's prices" if used.tokens is not None else "the server reports no usage"
+                return f"the {unit} budget cannot be kept, because the amount used is unknown: {remedy}"
+            if limit is not None and amount is not None and amount >= limit:
+                return f"the {unit} budget of {limit:g} is spent ({amount:g} used)"
+        return ""
+
+
+@dataclass(slots=True)
+class RunOptions:
+    responder: Responder | None = None
+    control: RunControl | None = None
+    budget: Budget | None = None
+    past: Trace | None = None
+    """The log of this same run so far, to resume it."""
+    fork: Fork | None = None
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+    only: SpanRecord | None = None
+    """Run just this node, on the input that it had."""
+
+
+Saving = Future[Exception | None]
+"""Work on the disk that another thread does. It gives the error that it met, if any."""
+
+Recorder = Callable[[Event], Saving | None]
+"""A listener. If it gives a `Saving`, nothing that follows from the event starts until that is done."""
+
+
+class Runtime:
+    """One execution of a run."""
+
+    def __init__(self, host: Host, options: RunOptions, listeners: list[Recorder]) -> None:
+        self.host = host
+        self.options = options
+        self.listeners = listeners
+        self.past = options.past.spans if options.past else {}
+        earlier = options.past or (options.fork.original if options.fork else None)
+        self.unknown_effects = UnknownEffects(earlier.events if earlier else ())
+        self.pool = Pool(host)
+        host.resource = lambda ref: self.pool.get(ref.resource, ref.resource)
+        self.usage = options.past.usage if options.past else Usage()
+        self.unanswered: list[Ask] = []
+        self.broken: Suspended | None = None
+        """Set when a listener fails. Nothing more is started, since its result could not be kept."""
+        self.saving: Saving | None = None
+        self.gate: Gate | None = None
+        self.breathe_at = 0.0
+        self._nodes: dict[PlannedNode, Node] = {}
+        self._attributes: dict[PlannedNode, Fields] = {}
+        self._digests: dict[PlannedNode, str] = {}
+
+    def emit(self, name: EventName, path: str, span: str, data: Mapping[str, Any], durable: bool = False) -> None:
+        event = Event(name, path, span, time.time(), data, durable)
+        for listener in self.listeners:
+            try:
+                if isinstance(saving := listener(event), Future):
+                    self.saving = saving
+            except Exception as error:
+                self.listeners = [other for other in self.listeners if other is not listener]
+                self.broken = self.broken or Suspended("failed", describe(error))
+
+    async def saved(self) -> None:
+        """Wait until the durable events so far are on disk. Other runs on this loop go on meanwhile."""
+        if saving := self.saving:
+            if error := await asyncio.shield(asyncio.wrap_future(saving)):
+                self.broken = self.broken or Suspended("failed", describe(error))
+            if self.saving is saving:
+                self.saving = None
+
+    def node_for(self, planned: PlannedNode) -> Node:
+        node = self._nodes.get(planned)
+        if node is None:
+            assert planned.kind is not None
+            node = self._nodes[planned] = planned.kind(planned)
+        return node
+
+    def attributes_of(self, planned: PlannedNode, around: Fields) -> Fields:
+        """Made once, so that an attribute that several edges carry is one write."""
+        if not planned.settings.attributes:
+            return around
+        if planned not in self._attributes:
+            self._attributes[planned] = {
+                key: written(_attribute(value)) for key, value in planned.settings.attributes.items()
+            }
+        return overlaid(around, self._attributes[planned])
+
+    def digest_of(self, planned: PlannedNode) -> str:
+        if planned not in self._digests:
+            self._digests[planned] = config_digest(planned)
+        return self._digests[planned]
+
+
+def _attribute(value: Any) -> Any:
+    try:
+        return freeze(value)
+    except InvalidValueError:
+        return value  # A graph built in Python may lend its nodes a live object, such as a connection.
+
+
+@dataclass(slots=True)
+class Scope:
+    """One pass through a container's body."""
+
+    runtime: Runtime
+    span: str
+    received: Fields
+    surroundings: Fields
+    context: Fields
+    pool: Pool
+    """For `$factory` resources: the run's, or the map item's."""
+    parent: Scope | None = None
+    clock: Clock | None = None
+    """The container's timeout."""
+    guarded: bool = False
+    """An error edge or a retry further out may catch a failure."""
+    rerun: bool = False
+    """A fork asked to run the container again."""
+    earlier_items: Sequence[asyncio.Event] = ()
+
+    def around(self, key: str) -> Field | None:
+        """What the nearest container that has `key` received."""
+        scope: Scope | None = self
+        while scope:
+            if key in scope.received:
+                return scope.received[key]
+            scope = scope.parent
+        return None
+
+    @contextlib.contextmanager
+    def clocks_stopped(self) -> Iterator[None]:
+        """Time spent in the debugger does not count against the containers' timeouts."""
+        with contextlib.ExitStack() as stack:
+            scope: Scope | None = self
+            while scope:
+                if scope.clock:
+                    stack.enter_context(scope.clock.stopped())
+                scope = scope.parent
+            yield
+
+
+class Clock:
+    """A timeout that can be stopped for a while."""
+
+    def __init__(self, timeout: asyncio.Timeout) -> None:
+        self._timeout = timeout
+        self._holds = 0
+        self._left = 0.0
+
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        now = asyncio.get_running_loop().time
+        self._holds += 1
+        if self._holds == 1 and not self._timeout.expired():
+            self._left = (self._timeout.when() or 0) - now()
+            self._timeout.reschedule(None)
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            if not self._holds and not self._timeout.expired():
+                self._timeout.reschedule(now() + self._left)

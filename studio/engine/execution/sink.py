@@ -1,0 +1,175 @@
+"""The services that a running node can use: streaming, notes, resources, logged steps and questions."""
+
+import asyncio
+import operator
+import time
+import warnings
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from studio.base.causes import leaves_effect_unknown
+from studio.base.problems import StudioError
+from studio.base.values import InvalidValueError, Json, freeze
+from studio.engine.execution.failures import Suspended
+from studio.engine.execution.scope import Ask, Scope
+from studio.engine.log.events import EventName
+from studio.engine.log.trace import SpanRecord
+from studio.sdk.output import Answer, Question, Usage
+from studio.sdk.plan import PlannedNode, ResourceRef
+from studio.sdk.resource import Host
+
+YES, NO = "yes", "no"
+
+
+class RepeatDeclinedError(StudioError):
+    """The person would not have a call made again."""
+
+
+class NodeSink:
+    """Implements `Sink` for one span."""
+
+    __slots__ = ("_notes", "_steps", "fingerprint", "past", "planned", "runtime", "scope", "span", "spent")
+
+    def __init__(self, scope: Scope, planned: PlannedNode, span: str) -> None:
+        self.scope = scope
+        self.runtime = runtime = scope.runtime
+        self.planned = planned
+        self.span = span
+        self.past = past = runtime.past.get(span)
+        self.spent = False
+        self.fingerprint = ""
+        self._steps: dict[str, Json] = dict(past.steps) if past else {}
+        self._notes: dict[str, Json] | None = None
+
+    @property
+    def host(self) -> Host:
+        return self.runtime.host
+
+    def emit(self, name: EventName, data: Mapping[str, Any], durable: bool = False) -> None:
+        self.runtime.emit(name, self.planned.path, self.span, data, durable)
+
+    def text(self, piece: str, *, restart: bool = False) -> None:
+        self.emit("text", {"text": piece, "restart": True} if restart else {"text": piece})
+
+    def thinking(self, piece: str) -> None:
+        self.emit("text", {"text": "", "thinking": piece})
+
+    def note(self, kind: str, **details: Json) -> None:
+        if self.runtime.listeners:
+            notes = self._notes = self._notes or {}
+            try:
+                snapshot = notes[kind] = _sharing(freeze(self.host.secrets.scrub_value(details)), notes.get(kind))
+            except InvalidValueError as error:
+                snapshot = {"unrecorded": str(error)}
+            self.emit("note", {"kind": kind, "details": snapshot})
+
+    def spend(self, usage: Usage) -> None:
+        self.spent = True
+        self.runtime.usage += usage
+        self.emit("usage", {"usage": usage})
+
+    async def resource(self, ref: ResourceRef) -> Any:
+        if ref.lifecycle == "shared":
+            return await self.runtime.pool.get(ref.resource, ref.resource, self._warn)
+        return await self.scope.pool.get((ref.resource, self.planned), ref.resource, self._warn)
+
+    def _warn(self, message: str) -> None:
+        if self.runtime.listeners:
+            self.note("log", level="warning", message=message)
+        else:
+            warnings.warn(message, stacklevel=1)
+
+    async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
+        raise StudioError("a node can run another only while it executes")
+
+    async def step(self, name: str, work: Callable[[], Awaitable[Json]], *, side_effects: bool = False) -> Json:
+        if name in self._steps:
+            return self._steps[name]
+        budget = self.runtime.options.budget
+        if budget and (overrun := budget.overrun(self.runtime.usage)):
+            raise Suspended("over_budget", overrun)
+        if side_effects:
+            await self.begin_effects(name)
+        await self.runtime.saved()
+        if self.runtime.broken:
+            raise self.runtime.broken
+        try:
+            value = freeze(await work())
+        except BaseException as error:
+            if side_effects:
+                self.break_off_effects(name, error)
+            raise
+        return self._remember(name, value)
+
+    def take_over(self, unfinished: SpanRecord) -> None:
+        """Go on from the steps that another run took for this span. They are logged again, as this run's own."""
+        if unfinished.steps_fingerprint == self.fingerprint:
+            for name, value in unfinished.steps.items():
+                self._remember(name, value)
+
+    async def begin_effects(self, name: str) -> None:
+        """Put on disk that a call with side effects starts, after asking if an earlier one never finished."""
+        if self.runtime.unknown_effects.has(self.span, name):
+            what = f"The step '{name}' of {self.planned.path}" if name else self.planned.path
+            prompt = f"{what} was interrupted, and may already have had its effects. Run it again?"
+            if (await self._put(f"repeat {name}", Question(prompt, (YES, NO), purpose="repeat"))).value != YES:
+                raise RepeatDeclinedError("it was interrupted earlier, and you chose not to repeat it")
+            self.runtime.unknown_effects.discard(self.span, name)
+        self.emit("step_started", {"name": name}, True)
+        await self.runtime.saved()
+        if self.runtime.broken:
+            raise self.runtime.broken
+
+    def break_off_effects(self, name: str, error: BaseException) -> None:
+        """The call raised. Its step stays open unless the error shows that the call is over, or waits to go on."""
+        if leaves_effect_unknown(error) and not (isinstance(error, Suspended) and error.status == "waiting"):
+            self.runtime.unknown_effects.add(self.span, name)
+        else:
+            self.emit("step_finished", {"name": name}, True)
+
+    async def ask(self, name: str, question: Question) -> Answer:
+        if name not in self._steps:
+            answer = await self._put(name, question)
+            self._remember(name, freeze({"value": answer.value, "edits": answer.edits}))
+        return Answer(self._steps[name]["value"], self._steps[name]["edits"])
+
+    def _remember(self, name: str, value: Json) -> Json:
+        self._steps[name] = value
+        self.emit("step_finished", {"name": name, "value": value, "fingerprint": self.fingerprint}, True)
+        return value
+
+    async def _put(self, name: str, question: Question) -> Answer:
+        """Put the question to the responder. Its timeout counts from when it was first asked, across resumes."""
+        since = self.past.asked.pop(name, time.time()) if self.past else time.time()
+        deadline = None if question.timeout is None else since + question.timeout
+        ask = Ask(self.planned.path, self.span, question, deadline, self.scope.earlier_items)
+        self.emit("node_waiting", {"name": name, "question": question}, True)
+        await self.runtime.saved()
+        responder = self.runtime.options.responder
+        timed_out = False
+        try:
+            async with asyncio.timeout(None if deadline is None else deadline - time.time()):
+                answer = await responder(ask) if responder else None
+        except TimeoutError:
+            answer, timed_out = question.default, True
+        if answer is None and not timed_out:
+            self.runtime.unanswered.append(ask)
+            raise Suspended("waiting")
+        self.emit("node_answered", {"name": name, "value": answer and answer.value, "timed_out": timed_out})
+        if answer is None:
+            raise StudioError(f"timed out: nobody answered within {question.timeout:g} s")
+        return answer
+
+
+def _sharing(new: Json, old: Json) -> Json:
+    """`new`, made of the parts of `old` that it repeats, so that a request is stored as what it adds to the last."""
+    if type(new) is not type(old):
+        return new
+    if isinstance(new, dict):
+        entries = {key: _sharing(item, old.get(key)) for key, item in new.items()}
+        is_same = list(new) == list(old) and all(map(operator.is_, entries.values(), old.values()))
+        return old if is_same else freeze(entries)
+    if isinstance(new, list):
+        items = [*map(_sharing, new, old), *new[len(old) :]]
+        return old if len(new) == len(old) and all(map(operator.is_, items, old)) else freeze(items)
+    return old if new == old else new

@@ -1,0 +1,104 @@
+"""Decides when an earlier result may stand in for running a node: forks and pins."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from studio.base.values import Json
+from studio.base.variables import variable_names
+from studio.engine.log.trace import SpanRecord, Trace
+from studio.engine.state.views import FieldState
+from studio.sdk.output import Delta, Next
+from studio.sdk.plan import PlannedEdge, PlannedNode
+
+_CANONICAL = json.JSONEncoder(
+    sort_keys=True, default=lambda value: dict(value) if isinstance(value, Mapping) else repr(value)
+)
+
+
+def digest(value: object) -> str:
+    return _hashed(_CANONICAL.encode(value))
+
+
+def _hashed(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def config_digest(node: PlannedNode) -> str:
+    """Covers the resolved config, the resources that it names, and the edge keys from which outputs derive."""
+    resources = sorted(
+        digest([dict(each.config), {name: each.vars.get(name) for name in variable_names(each.config)}])
+        for ref in node.resource_refs()
+        for each in ref.resource.walk()
+    )
+    parts = (node.type_name, sorted(node.config.items()), resources, _keys(node.incoming), _keys(node.outgoing))
+    return _hashed(repr(parts))
+
+
+def _keys(edges: Sequence[PlannedEdge]) -> list[tuple[str, str]]:
+    return sorted({key: text for edge in edges if edge.keys for key, text in edge.keys.items()}.items())
+
+
+def arrivals_of(state: FieldState) -> list[Json]:
+    """What `state.arrivals` tells beyond the joined input."""
+    if len(state.messages) == 1:
+        return [{"source": state.messages[0][0].source}]
+    return [{"source": arrival.source, "fields": arrival} for arrival in state.arrivals]
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Makes a run reuse each result of `original` whose span, input and config are unchanged."""
+
+    original: Trace
+    rerun: frozenset[str] = frozenset()
+    """Spans to run again even if nothing changed. For a container, that is all inside it."""
+    edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
+    """Span → values to change in its input."""
+
+    def edits_for(self, span: str, state: FieldState) -> Mapping[str, Json]:
+        """The original's corrections hold as long as they would correct the same values."""
+        record = self.original.spans.get(span)
+        kept = (
+            record.edits if record and _same({key: state.get(key) for key in record.edits}, record.edited_from) else {}
+        )
+        return {**kept, **self.edits.get(span, {})}
+
+    def counterpart(self, span: str, state: FieldState, config: str) -> SpanRecord | None:
+        """The original's execution of this span, if it had the same config and input."""
+        record = self.original.spans.get(span)
+        unchanged = (
+            record is not None
+            and not record.pinned
+            and record.start.get("config") == config
+            and _same(state.fields, record.input)
+            and _same(state.attributes, record.attributes)
+            and digest(arrivals_of(state)) == digest(list(record.start.get("arrivals", ())))
+        )
+        return record if unchanged else None
+
+
+@dataclass(frozen=True)
+class Pin:
+    """An output that stands in for a node in every round, until it is taken off."""
+
+    deltas: Sequence[Delta]
+    next: Next
+    config: str
+    input: str
+    """Digests of the config and the input that gave the output."""
+
+    @classmethod
+    def of(cls, record: SpanRecord) -> Pin:
+        return cls(record.deltas, record.result.next, record.start.get("config", ""), digest(record.input))
+
+    def is_stale(self, node: PlannedNode, input: Mapping[str, Json] | None = None) -> bool:
+        """Whether the node, or the input if one is given, has changed since it gave this output."""
+        return config_digest(node) != self.config or (input is not None and digest(input) != self.input)
+
+
+def _same(first: Mapping[str, Json], second: Mapping[str, Json]) -> bool:
+    return digest(first) == digest(second)  # `==` would take 1 for true.

@@ -1,0 +1,1 @@
+"""Which node starts when. Nothing here awaits."""

@@ -1,0 +1,1 @@
+"""Fields, the writes that made them, and how branches join."""

@@ -1,0 +1,14 @@
+"""The nodes that ask a model, and the memory of what they said."""
+
+from studio import sdk
+from studio.plugins.agent.config import AgentConfig
+from studio.plugins.agent.history import HistoryMemory
+from studio.plugins.agent.node import NO_MODEL, Agent
+from studio.plugins.agent.outputs import ReplyFormat
+from studio.plugins.agent.prompt import system_messages
+from studio.plugins.agent.switch import AgentSwitch
+from studio.plugins.agent.tools import APPROVE, REJECT
+
+
+def register() -> None:
+    sdk.register(Agent, AgentSwitch, HistoryMemory)

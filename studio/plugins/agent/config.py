@@ -1,0 +1,68 @@
+"""The settings of the nodes that ask a model."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
+
+from studio.plugins.agent.tools import ToolEntry
+from studio.sdk import NodeConfig, PromptText, ResourceRef, ToolNames, folded, resource_of
+
+_RESERVED_SETTINGS = {
+    "messages": "the agent builds them from instructions and prompt_template",
+    "tools": "list them in the agent's own tools",
+    "stream": "set it on the model resource",
+    "model": "set model_name on the model resource",
+}
+
+
+def _checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    for key in settings:
+        if key in _RESERVED_SETTINGS:
+            raise ValueError(f"'{key}' cannot be set here: {_RESERVED_SETTINGS[key]}")
+    return settings
+
+
+def _checked_outputs(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """One message, in place of one for each form that `outputs` can take."""
+    try:
+        return validate(value)
+    except ValueError:
+        raise ValueError("expected a list of field names, or field name → JSON Schema") from None
+
+
+class ModelCallConfig(NodeConfig):
+    """What every node that asks a model takes."""
+
+    model: Annotated[ResourceRef, resource_of("model")] | None = Field(
+        None, description="The model to ask. By default, your default model."
+    )
+    instructions: PromptText = Field("", description="The system message.")
+    prompt_template: PromptText | None = Field(None, description="The user message. Without one, the fields are sent.")
+    role_name: str = folded("", description="Its name in a shared memory, and the value of {role_name}.")
+    hide_unused_fields: bool = folded(False, description="Send only the values that placeholders use.")
+    model_settings: Annotated[dict[str, Any], AfterValidator(_checked_settings)] = Field(
+        {},
+        description="Sent with each request, such as temperature or max_tokens.",
+        json_schema_extra={"x-editor": "entries"},
+    )
+    memories: list[Annotated[ResourceRef, resource_of("memory")]] = folded(
+        [], description="Memories that it reads before asking, and writes afterwards."
+    )
+    images: list[PromptText] = folded([], description="Images to send: files, URLs, or {field} for one in a field.")
+    image_folder: str = folded("", description="The only folder whose images a field may name.")
+    max_retries: int = folded(3, ge=0, description="Further tries after a passing fault or a reply that does not fit.")
+
+
+class AgentConfig(ModelCallConfig):
+    outputs: Annotated[list[str] | dict[str, dict[str, Any] | str] | None, WrapValidator(_checked_outputs)] = Field(
+        None,
+        description="The fields that it writes: a list, or name → JSON Schema. By default, what its edges ask for.",
+        json_schema_extra={"x-editor": "outputs"},
+    )
+    tools: list[ToolEntry] = Field(
+        [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
+    )
+    approve_tools: ToolNames = folded([], description="The tools that wait for a person's approval; * is all.")
+    max_tool_rounds: int = folded(20, ge=1, description="The rounds of tool calls after which it must answer.")

@@ -1,0 +1,251 @@
+"""Which fields an agent writes, and how they are asked for and read from its reply."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import json
+import operator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from studio.plugins.agent.samples import FORMAT_EXAMPLES
+from studio.sdk import Json, PlannedEdge, PlannedNode, StudioError
+from studio.sdk.helpers import freeze, search
+
+DEFAULT_OUTPUT = "message"
+JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+_ANNOTATIONS = {"description", "title"}
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_MOST_CANDIDATES = 1000
+_MOST_ENCODINGS = 4
+_EMAIL = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:.]+(\.[^\s@<>,;:.]+)+")
+_LONGEST_FAULT = 300
+_DECODER = json.JSONDecoder(strict=False)  # Models write real line breaks inside strings.
+
+
+class MisfitError(Exception):
+    """A reply is not what was asked for. The message is for the model as well as the user."""
+
+
+class ReplyFormat:
+    """Any text, even none."""
+
+    schemas: dict[str, Json] | None = None
+    """Key → JSON Schema, if the reply is a JSON object."""
+
+    def demand(self) -> str:
+        """What to add to the prompt."""
+        return ""
+
+    def read(self, text: str) -> dict[str, Json]:
+        """The values in a reply. Raises `MisfitError`."""
+        return {DEFAULT_OUTPUT: text}
+
+    def object_schema(self) -> Json:
+        """For servers that can hold a model to a schema. References would lose their root inside it."""
+        if self.schemas is None or '"$ref"' in json.dumps(self.schemas):
+            return None
+        anything = {"type": [kind for kind in JSON_TYPES if kind != "integer"]}
+        properties = {key: schema if is_typed(schema) else anything for key, schema in self.schemas.items()}
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+class TextFormat(ReplyFormat):
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def read(self, text: str) -> dict[str, Json]:
+        if not text.strip():
+            raise MisfitError("it is empty")
+        return {self._key: text}
+
+
+class ObjectFormat(ReplyFormat):
+    schemas: dict[str, Json]
+
+    def __init__(self, schemas: dict[str, Json]) -> None:
+        self.schemas = schemas
+
+    def demand(self) -> str:
+        lines = ["Reply with one JSON object and nothing else. It has these keys:"]
+        for key, schema in self.schemas.items():
+            shape = {name: value for name, value in schema.items() if name not in _ANNOTATIONS}
+            about = [
+                schema.get("description"),
+                f"(JSON Schema: {json.dumps(shape, ensure_ascii=False)})" if shape else "",
+            ]
+            lines.append(f'- "{key}"' + (f": {' '.join(filter(None, about))}" if any(about) else ""))
+        return "\n".join(lines)
+
+    def read(self, text: str) -> dict[str, Json]:
+        """Of several objects that fit, the last counts: a model gives examples and drafts first."""
+        faults = []
+        for found in reversed(list(json_objects(text))):
+            if (fault := self._fault(found)) and (decoded := self._decoded(found)) != found:
+                found, fault = decoded, self._fault(decoded)
+            if not fault:
+                return {key: found[key] for key in self.schemas}
+            faults.append((sum(key not in found for key in self.schemas), fault))
+        raise MisfitError(min(faults, key=lambda each: each[0])[1] if faults else "it holds no valid JSON object")
+
+    def _decoded(self, found: dict[str, Json]) -> dict[str, Json]:
+        """Models often write a list or an object as JSON text, at any depth."""
+        try:
+            decoded: Json = copy.deepcopy(found)
+        except RecursionError:
+            return found
+        for key in self.schemas.keys() & found.keys():
+            for _ in range(_MOST_ENCODINGS):
+                texts = dict(_misplaced_texts(_schema_errors(key, self.schemas[key], decoded[key])))
+                if not texts:
+                    break
+                for path, value in texts.items():
+                    *outer, last = key, *path
+                    functools.reduce(operator.getitem, outer, decoded)[last] = value
+        return dict(decoded)
+
+    def _fault(self, found: dict[str, Json]) -> str:
+        if missing := [f'"{key}"' for key in self.schemas if key not in found]:
+            return f"it lacks {', '.join(missing)}"
+        try:
+            freeze(found)
+            json.dumps(found, ensure_ascii=False).encode()
+        except ValueError as error:
+            return str(error)
+        faults = (schema_fault(key, schema, found[key]) for key, schema in self.schemas.items() if is_typed(schema))
+        return "; ".join(filter(None, faults))
+
+
+def reply_format(schemas: dict[str, Json]) -> ReplyFormat:
+    """One text output is the reply itself; anything else is a JSON object."""
+    (key, schema), *others = schemas.items()
+    is_text = schema.get("type", "string") == "string" and not schema.keys() - _ANNOTATIONS - {"type"}
+    return TextFormat(key) if is_text and not others else ObjectFormat(schemas)
+
+
+def output_schemas(node: PlannedNode) -> dict[str, Json]:
+    """Key → JSON Schema for each field that the agent writes. Edges lend their descriptions."""
+    sent = named_keys([edge for edge in node.outgoing if not edge.on_error])
+    outputs = node.settings.outputs
+    if not outputs:
+        received = named_keys(node.incoming)
+        outputs = [key for key in sent if key not in received] or list(sent) or [DEFAULT_OUTPUT]
+    given = outputs if isinstance(outputs, Mapping) else dict.fromkeys(outputs, "")
+    return {key: ({"description": sent[key]} if sent.get(key) else {}) | _as_schema(given[key]) for key in given}
+
+
+def named_keys(edges: list[PlannedEdge]) -> dict[str, str]:
+    """Key → its first description."""
+    keys: dict[str, str] = {}
+    for edge in edges:
+        for key, description in (edge.keys or {}).items():
+            keys[key] = keys.get(key) or description
+    return keys
+
+
+def json_objects(text: str) -> Iterator[dict[str, Json]]:
+    """The outermost JSON objects in a reply, whether bare, fenced or amid prose."""
+    position = 0
+    if text.lstrip().startswith('"{'):  # The whole object as JSON text.
+        with contextlib.suppress(ValueError):
+            text = _DECODER.decode(text)
+    for _ in range(_MOST_CANDIDATES):
+        if not (start := _OBJECT_START.search(text, position)):
+            return
+        try:
+            found, position = _DECODER.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start.start() + 1)  # What lies inside a broken object is no answer.
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield found
+
+
+def schema_problem(schema: Json) -> str | None:
+    return _schema_problem(json.dumps(schema, default=repr)) if is_typed(schema) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _schema_problem(text: str) -> str | None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(json.loads(text))
+    except SchemaError as error:
+        return f"{'.'.join(map(str, error.path))}: {error.message}"
+    return "a $ref can only point inside the schema (#/…)" if re.search(r'"\$ref": "[^#]', text) else None
+
+
+def _as_schema(given: Json) -> dict[str, Json]:
+    """A text stands for a type if it names one, and for a description otherwise."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    return {"type" if given in JSON_TYPES else "description": given} if given else {}
+
+
+def is_typed(schema: Mapping[str, Json]) -> bool:
+    return bool(schema.keys() - _ANNOTATIONS)
+
+
+def _schema_errors(key: str, schema: Json, value: Json) -> list[Any]:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry keeps a reference from being fetched.
+        validator = _validator_class()(schema, registry=Registry(), format_checker=_format_checker())
+        return list(validator.iter_errors(value))
+    except (Unresolvable, RecursionError) as failure:
+        raise StudioError(f"the schema of the output '{key}' cannot be applied: {failure}") from failure
+
+
+def _misplaced_texts(errors: Iterable[Any]) -> Iterator[tuple[tuple[str | int, ...], Json]]:
+    """Where a text stands in place of the list or object that it spells, and that value."""
+    for error in errors:
+        yield from _misplaced_texts(error.context)
+        if error.validator == "type" and isinstance(error.instance, str):
+            with contextlib.suppress(ValueError, RecursionError):
+                value = _DECODER.decode(error.instance)
+                if (
+                    isinstance(value, list | dict)
+                    and ("array" if isinstance(value, list) else "object") in error.validator_value
+                ):
+                    yield tuple(error.absolute_path), value
+
+
+def schema_fault(key: str, schema: Json, value: Json) -> str:
+    from jsonschema.exceptions import best_match
+
+    error = best_match(_schema_errors(key, schema, value))
+    if error is None:
+        return ""
+    where = ".".join(map(str, [key, *error.absolute_path]))
+    message = error.message if len(error.message) <= _LONGEST_FAULT else f"…{error.message[-_LONGEST_FAULT:]}"
+    example = FORMAT_EXAMPLES.get(error.validator_value) if error.validator == "format" else None
+    return f'"{where}": {message}' + (f", such as {example}" if example else "")
+
+
+@functools.cache
+def _format_checker() -> Any:
+    from jsonschema import Draft202012Validator, FormatChecker
+
+    checker = FormatChecker(())
+    checker.checkers.update(Draft202012Validator.FORMAT_CHECKER.checkers)
+    for name in ("email", "idn-email"):  # The library asks only for an @ somewhere.
+        checker.checks(name)(lambda value: not isinstance(value, str) or bool(_EMAIL.fullmatch(value)))
+    return checker
+
+
+@functools.cache
+def _validator_class() -> Any:
+    from jsonschema import Draft202012Validator, ValidationError, validators
+
+    def pattern_in_time(_validator: object, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not search(pattern, value):
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    return validators.extend(Draft202012Validator, {"pattern": pattern_in_time})  # type: ignore[no-untyped-call]

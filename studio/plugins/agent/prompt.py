@@ -1,0 +1,128 @@
+"""Builds an agent's system and user messages from its config and state."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, cast
+
+from studio.plugins.agent.images import image_part, is_image_url, is_inline_image, read_image
+from studio.plugins.agent.outputs import DEFAULT_OUTPUT, named_keys
+from studio.sdk import Container, Json, Message, Plan, PlannedNode, State, StudioError
+from studio.sdk.helpers import as_text, in_thread, placeholders, render, render_value
+
+ROLE_PLACEHOLDER = "role_name"
+
+
+def prompt_texts(config: Any) -> list[str]:
+    """Every setting in which placeholders are replaced."""
+    return [config.instructions, config.prompt_template or "", *config.images]
+
+
+def system_messages(node: PlannedNode, state: State) -> list[Message]:
+    text = render(node.settings.instructions, _values(node, state))
+    return [{"role": "system", "content": text}] if text else []
+
+
+async def user_message(node: PlannedNode, state: State, demand: str, plan: Plan | None) -> Message:
+    """The rendered template, the values that it did not use, and then `demand`."""
+    config = node.settings
+    unused = _unused_values(config, state)
+    for path in _shared_out(node, state, plan):
+        unused = _without(unused, path)
+    inline = {name: value for name, value in unused.items() if is_inline_image(value)}
+    listed = {name: value for name, value in unused.items() if name not in inline}
+    if not config.prompt_template and list(listed) == [DEFAULT_OUTPUT]:
+        parts = [as_text(listed[DEFAULT_OUTPUT])]
+    else:
+        descriptions = named_keys(node.incoming)
+        parts = [render(config.prompt_template or "", _values(node, state))]
+        parts += [_labelled(name, descriptions.get(name, ""), value) for name, value in listed.items()]
+    text = "\n\n".join(filter(None, [*parts, demand]))
+    images = await in_thread(lambda: _image_urls(node, state)) if config.images else []
+    images += inline.values()
+    content = [{"type": "text", "text": text}, *map(image_part, images)] if images else text
+    return {"role": "user", "content": content}
+
+
+def text_of(message: Message) -> str:
+    """A message without its images."""
+    content = message["content"] or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def image_files(node: PlannedNode) -> list[Path]:
+    """The files that `images` names outright."""
+    written = (render(entry, {}) for entry in node.settings.images if not placeholders(entry))
+    return [node.folder_of("images") / entry for entry in written if not is_image_url(entry)]
+
+
+def _values(node: PlannedNode, state: State) -> Mapping[str, Json]:
+    if not node.settings.role_name:
+        return state
+    return ChainMap(cast("dict[str, Json]", state), {ROLE_PLACEHOLDER: node.settings.role_name})
+
+
+def _unused_values(config: Any, state: State) -> dict[str, Json]:
+    used = _fields_in(prompt_texts(config))
+    always = () if config.prompt_template else state.fields.keys() - _fields_in(config.images)
+    return {name: state[name] for name in state if name in always or not (config.hide_unused_fields or name in used)}
+
+
+def _shared_out(node: PlannedNode, state: State, plan: Plan | None) -> Iterator[tuple[str, ...]]:
+    """What the containers around the node hand out in parts. To send it whole with each part grows with its square."""
+    if plan:
+        for outer in plan.around(node):
+            if outer.kind and issubclass(outer.kind, Container):
+                yield from outer.kind.shared_out(outer, state)
+
+
+def _without(values: dict[str, Json], path: tuple[str, ...]) -> dict[str, Json]:
+    name, *inner = path
+    value = values.get(name)
+    if inner and isinstance(value, dict):
+        if rest := _without(value, tuple(inner)):
+            return {**values, name: rest}
+    elif inner or not isinstance(value, list | tuple | dict | str):
+        return values
+    return {key: each for key, each in values.items() if key != name}
+
+
+def _fields_in(texts: Iterable[str]) -> set[str]:
+    return {placeholder.field for text in texts for placeholder in placeholders(text)}
+
+
+def _labelled(name: str, description: str, value: Json) -> str:
+    label = f"{name} ({description})" if description and description != name else name
+    text = as_text(value)
+    return f"{label}:\n{text}" if "\n" in text else f"{label}: {text}"
+
+
+def _image_urls(node: PlannedNode, state: State) -> list[str]:
+    urls = []
+    for entry in node.settings.images:
+        value = render_value(entry, state)
+        for source in filter(None, value if isinstance(value, list) else [value]):
+            if not isinstance(source, str):
+                raise StudioError(f"the image {entry} is neither a URL nor a file name")
+            if is_image_url(source):
+                urls.append(source)
+            else:
+                file = _file_named_by_field(node, source) if placeholders(entry) else node.folder_of("images") / source
+                urls.append(read_image(file))
+    return urls
+
+
+def _file_named_by_field(node: PlannedNode, name: str) -> Path:
+    """A field may have been written by a model, so it can name only what the graph's author has laid out for it."""
+    if not node.settings.image_folder:
+        raise StudioError(
+            f"the image '{name[:100]}' comes from a field, so it must be an http(s) or data: URL; "
+            "to let fields name files, set image_folder to the folder that holds them"
+        )
+    folder: Path = (node.folder_of("image_folder") / node.settings.image_folder).resolve()
+    file = (folder / name).resolve()
+    if not file.is_relative_to(folder):
+        raise StudioError(f"the image '{name[:100]}' lies outside the image_folder, {folder}")
+    return file

@@ -1,0 +1,179 @@
+"""An agent's conversation with its model: turns, the one retry layer, and the tool loop."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from studio.plugins.agent.cut_prompts import cut_prompt_warning
+from studio.plugins.agent.outputs import MisfitError, ReplyFormat
+from studio.plugins.agent.tools import Toolbox, sendable
+from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink, StudioError
+
+FIRST_WAIT_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 20.0
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+_TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    asked: Sequence[Message]
+    """The messages of the first request."""
+    added: Sequence[Message]
+    """The assistant's and the tools' messages since, the final reply last."""
+    values: Mapping[str, Json]
+    """What the reply format read from the final reply."""
+
+    @property
+    def text(self) -> str:
+        return str(self.added[-1]["content"])
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    sink: Sink
+    model: ChatModel
+    reply_format: ReplyFormat
+    toolbox: Toolbox
+    settings: Mapping[str, Json]
+    max_retries: int
+    max_tool_rounds: int
+
+    async def run(self, asked: Sequence[Message], name: str = "turn") -> Exchange:
+        """Ask until the model answers without calling a tool. Two runs in one span need different `name`s."""
+        added: list[Message] = []
+        rounds = 0
+
+        async def next_turn() -> Json:
+            return await self._turn([*asked, *added], rounds)
+
+        while True:
+            step = f"{name} {rounds + 1}"
+            turn = await self.sink.step(step, next_turn)
+            message = turn["message"]
+            if not message.get("tool_calls"):
+                return Exchange(asked, [*added, message], turn["values"])
+            added.append(sendable(message))
+            for number, call in enumerate(message["tool_calls"], 1):
+                added.append(await self.toolbox.answer(call, f"{step}, tool {number}", self.sink))
+            rounds += 1
+
+    def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:
+        """The exact body for `messages`, after `rounds` rounds of tool calls."""
+        tools = self.toolbox.definitions()
+        settings = {key: value for key, value in self.settings.items() if tools or key not in _TOOL_SETTINGS}
+        if rounds and settings.get("tool_choice") != "none":
+            settings.pop("tool_choice", None)  # Forcing a call in every turn would never let the model answer.
+        if tools and rounds >= self.max_tool_rounds:
+            settings["tool_choice"] = "none"
+        return self.model.request(Prompt(messages, settings, tools, self.reply_format.object_schema()))
+
+    async def _turn(self, messages: list[Message], rounds: int) -> Json:
+        """One usable reply. Retries happen in here, so that the log never holds a bad reply as a result."""
+        if rounds >= self.max_tool_rounds:
+            self.sink.note("log", level="warning", message="max_tool_rounds is reached: the model must answer now")
+        correction: list[Message] = []
+        failures = delays = 0
+        while True:
+            sent = [*messages, *correction]
+            request = self.request(sent, rounds)
+            try:
+                reply = await self._call(request)
+                if warning := cut_prompt_warning(sent, reply.usage.input_tokens):
+                    self.sink.note("log", level="warning", message=warning)
+                return {"message": reply.message, "values": self._values(reply, request, rounds)}
+            except ModelError as error:
+                reason, wait = str(error), 0.0
+                if error.paced and self.max_retries:
+                    delays, wait = delays + 1, error.retry_after or 0.0
+                elif not error.adapted:
+                    failures += 1
+                    wait = self._wait_after(error, failures + delays * error.rate_limited)
+            except MisfitError as error:
+                failures += 1
+                reason, wait = f"the model's reply does not fit: {error}", 0.0
+                if failures > self.max_retries or self.sink.host.dry_run:
+                    raise self._unfit(error, reply, failures) from None
+                correction = self._correction(reply, error)
+            self.sink.note("retry", reason=reason, attempt=failures, wait=round(wait, 3))
+            await asyncio.sleep(wait)
+
+    async def _call(self, request: dict[str, Json]) -> Reply:
+        self.sink.note("request", body=request)
+        self.sink.text("", restart=True)
+        try:
+            reply = await self.model.complete(request, self.sink)
+        except ModelError as error:
+            if error.usage:
+                self.sink.spend(error.usage)
+            raise
+        self.sink.spend(reply.usage)
+        tokens = [reply.usage.input_tokens, reply.usage.output_tokens]
+        self.sink.note("reply", **{**reply.raw, "text": reply.text, "thinking": reply.thinking, "tokens": tokens})
+        return reply
+
+    def _values(self, reply: Reply, request: Mapping[str, Json], rounds: int) -> Json:
+        if reply.ending == "refused":
+            raise ModelError(f"the model refused: {reply.reason}")
+        if reply.ending == "filtered":
+            advice = "Change the prompt or the input."
+            raise ModelError(f"the server's content filter stopped the reply ({reply.reason}). {advice}")
+        if reply.ending == "broken":
+            raise ModelError(f"the model server gave up in the middle of its reply ({reply.reason}).", passing=True)
+        if reply.ending == "length":
+            return self._values_at_limit(reply, request)
+        if not reply.message.get("tool_calls"):
+            return self.reply_format.read(reply.text)
+        if rounds >= self.max_tool_rounds:
+            raise StudioError(f"the model still calls tools after {rounds} rounds of them (max_tool_rounds)")
+        return {}
+
+    def _values_at_limit(self, reply: Reply, request: Mapping[str, Json]) -> Json:
+        """A reply that ran out of tokens counts only if the user set the limit, and it is still usable."""
+        limit = next((key for key in _TOKEN_LIMITS if key in request), None)
+        if limit is None:
+            message = "the reply was cut off at the server's limit on tokens. Send less, or raise that limit."
+            raise ModelError(message, passing=True)
+        cut = f"the reply was cut off at {limit} = {request[limit]}"
+        try:
+            if reply.message.get("tool_calls"):
+                raise MisfitError
+            values = self.reply_format.read(reply.text)
+        except MisfitError:
+            when = "while the model was still thinking" if reply.thinking and not reply.text else "before it was of use"
+            raise ModelError(f"{cut}, {when}. Raise that in model_settings.") from None
+        self.sink.note("log", level="warning", message=cut)
+        return values
+
+    def _wait_after(self, error: ModelError, failures: int) -> float:
+        """How long to wait before the next try. Raises if there is to be none."""
+        if not error.passing:
+            raise error
+        if failures > self.max_retries:
+            raise ModelError(f"{error}{_tries(failures)}") from None
+        if error.retry_after is None:
+            backoff = min(FIRST_WAIT_SECONDS * 2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_SECONDS)
+            return backoff * random.uniform(0.75, 1.0)  # Parallel agents should not all come back at once.
+        if error.retry_after > ModelError.longest_wait:
+            raise ModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s: resume the run then.") from None
+        return error.retry_after
+
+    def _correction(self, reply: Reply, error: MisfitError) -> list[Message]:
+        if not reply.text.strip():
+            return []  # Servers refuse an empty assistant message.
+        again = f"That reply cannot be used: {error}.\n\n{self.reply_format.demand()}".strip()
+        return [{"role": "assistant", "content": reply.text}, {"role": "user", "content": again}]
+
+    def _unfit(self, error: MisfitError, reply: Reply, failures: int) -> StudioError:
+        if self.sink.host.dry_run:
+            return StudioError(f'a dry run cannot make up this output ({error}): give its schema "examples"')
+        start = " ".join(self.sink.host.secrets.scrub(reply.text).split())[:200]
+        quote = f" It began: {start}" if start else ""
+        return StudioError(f"the model's reply does not fit: {error}.{_tries(failures)}{quote}")
+
+
+def _tries(failures: int) -> str:
+    return f" Tried {failures} times (max_retries)." if failures > 1 else ""

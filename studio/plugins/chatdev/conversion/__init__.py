@@ -1,0 +1,1 @@
+"""Turns a ChatDev 2 workflow into an ordinary graph file of chat nodes."""

@@ -1,0 +1,33 @@
+"""The models and tool sources of an import. Equal settings make one resource."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from studio.plugins.chatdev.conversion.leftovers import Tree
+from studio.plugins.chatdev.conversion.variables import Variables
+from studio.sdk.helpers import as_name, unique_name, variable_names
+
+
+class Resources:
+    def __init__(self) -> None:
+        self.shared: dict[str, Tree] = {}
+        self.secret_vars: set[str] = set()
+        """Vars that hold a literal key."""
+        self._names: dict[str, str] = {}
+        self._modules: list[dict[str, Tree]] = []
+
+    @contextmanager
+    def module(self) -> Iterator[dict[str, Tree]]:
+        """Collects the resources that use vars, which may differ for each use of the included file being read."""
+        self._modules.append({})
+        yield self._modules[-1]
+        self._modules.pop()
+
+    def reference(self, wanted_name: str, settings: Tree, variables: Variables) -> Tree:
+        key = json.dumps(settings, sort_keys=True)
+        if key not in self._names:
+            self._names[key] = unique_name(as_name(wanted_name.replace(".", "_")), set(self._names.values()))
+        is_local = self._modules and any(name in variables.values for name in variable_names(settings))
+        (self._modules[-1] if is_local else self.shared)[self._names[key]] = settings
+        return {"$shared": self._names[key]}

@@ -1,0 +1,78 @@
+"""Reads an agent's tooling: MCP servers, and the functions that the built-in file tools can stand for."""
+
+from studio.plugins.chatdev.conversion.leftovers import Tree, leftover
+from studio.plugins.chatdev.conversion.resources import Resources
+from studio.plugins.chatdev.conversion.section import Section
+from studio.sdk.helpers import resource_without_secrets
+
+_ALL_FILE_TOOLS = ("read_file", "list_files", "search_files", "write_file", "edit_file", "delete_file")
+_FILE_TOOLS = {
+    "file:All": _ALL_FILE_TOOLS,
+    "describe_available_files": ("list_files",),
+    "list_directory": ("list_files",),
+    "load_file": ("read_file",),
+    "read_text_file_snippet": ("read_file",),
+    "read_file_segment": ("read_file",),
+    "search_in_files": ("search_files",),
+    "save_file": ("write_file",),
+    "create_folder": ("write_file",),  # Writing a file makes its folders.
+    "apply_text_edits": ("edit_file",),
+    "delete_path": ("delete_file",),
+}
+
+
+def read_tools(config: Section, resources: Resources, leftovers: list[Tree]) -> list[Tree]:
+    sources: list[Tree] = []
+    file_tools: dict[str, set[str]] = {}
+    for entry in config.sections("tooling"):
+        kind, inner = entry.word("type").lower(), entry.section("config")
+        prefix = entry.word("prefix") and f"{entry.word('prefix')}_"
+        if kind == "function":
+            file_tools.setdefault(prefix, set()).update(_functions(entry, leftovers))
+        elif kind in ("mcp_local", "mcp_remote"):
+            settings = _local(inner, leftovers) if kind == "mcp_local" else _remote(inner)
+            sources.append({"type": "mcp", **settings, "prefix": prefix})
+        elif entry.table:
+            leftovers.append(leftover(f"tooling of the type '{kind}' is not available", {"tooling": entry.table}))
+    for prefix, wanted in file_tools.items():
+        if only := [tool for tool in _ALL_FILE_TOOLS if tool in wanted]:
+            sources.append({"type": "files", "only": only, "prefix": prefix})
+    references = []
+    for settings in sources:
+        clean, warnings = resource_without_secrets({key: value for key, value in settings.items() if value})
+        leftovers += map(leftover, warnings)
+        references.append(resources.reference(settings["type"], clean, config.variables))
+    return references
+
+
+def _functions(entry: Section, leftovers: list[Tree]) -> list[str]:
+    config = entry.section("config")
+    listed = config.written("tools")
+    is_bare = isinstance(listed, list) and all(isinstance(item, str) for item in listed)
+    names = config.texts("tools") if is_bare else [tool.required("name") for tool in config.sections("tools")]
+    if lacking := [name for name in names if name not in _FILE_TOOLS]:
+        warning = f"these ChatDev tools are not available, and the agent runs without: {', '.join(lacking)}"
+        leftovers.append(leftover(warning, {"tooling": entry.table}))
+    return [tool for name in names for tool in _FILE_TOOLS.get(name, ())]
+
+
+def _local(config: Section, leftovers: list[Tree]) -> Tree:
+    command = config.text("command") or config.required("command")
+    arguments = config.portable_texts("args")
+    if config.written("wait_for_log"):
+        warning = "'wait_for_log' is not applied: the server counts as ready when it answers"
+        leftovers.append(leftover(warning, {"wait_for_log": config.written("wait_for_log")}))
+    settings = {"command": command, "args": arguments, "cwd": config.text("cwd"), "env": _entries(config, "env")}
+    # Never less than our own default: ChatDev's few seconds do not cover a first download.
+    patience = config.number("startup_timeout", 0)
+    return settings | {"startup_timeout": patience > 60 and patience}
+
+
+def _remote(config: Section) -> Tree:
+    url = config.text("server") or config.required("server")
+    return {"url": url, "headers": _entries(config, "headers"), "timeout": config.number("timeout", 0)}
+
+
+def _entries(config: Section, key: str) -> dict[str, str]:
+    section = config.section(key)
+    return {name: section.text(name) for name in section.table}

@@ -1,0 +1,111 @@
+"""Calls the user's Python function."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from studio.sdk import (
+    Badge,
+    CodeText,
+    Host,
+    Json,
+    Need,
+    Node,
+    NodeConfig,
+    NodeMetadata,
+    NodeOutput,
+    PlannedNode,
+    Problem,
+    Sink,
+    State,
+    StudioError,
+)
+from studio.sdk.helpers import Code, call_function
+
+_WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(side_effects=False)
+
+
+class FunctionConfig(NodeConfig):
+    call: CodeText = Field("", description="file.py:name beside the graph, or module:name. It takes the state.")
+    side_effects: bool = Field(
+        False, description="A call that was interrupted or timed out is then repeated only with your consent."
+    )
+    stand_in: dict[str, Any] | None = Field(
+        None,
+        description="The fields that a dry run writes in place of calling it. Without this, a dry run calls it.",
+        json_schema_extra={"x-unset": "None: a dry run calls it", "x-empty": "No fields: a dry run skips it"},
+    )
+    forward: SkipJsonSchema[Callable[..., Any] | None] = None
+    """The function itself, in a graph built in Python."""
+
+
+class CustomNode(Node):
+    type_name = "function"
+    summary = "Calls a Python function with the state, and writes the dict that it returns."
+    icon = "language-python"
+    colour = "green"
+    Config = FunctionConfig
+    config: FunctionConfig
+    _function: Callable[..., Any] | None = None
+    _digest: str | None = None
+
+    async def execute(self, state: State) -> NodeOutput:
+        result = await call_function(self.config.forward or await self._load(), state)
+        if isinstance(result, (dict, Mapping)):
+            return NodeOutput(result)
+        if isinstance(result, NodeOutput):
+            return result
+        if result is None:
+            return NodeOutput()
+        raise StudioError(f"the function must return a dict or a NodeOutput, but returned {type(result).__name__}")
+
+    async def _load(self) -> Callable[..., Any]:
+        if self._function is None:
+            self._function = await _code(self.planned).load()
+        return self._function
+
+    def metadata_hint(self) -> NodeMetadata:
+        return _WITH_EFFECTS if self.config.side_effects else _WITHOUT_EFFECTS
+
+    def dry_run_output(self) -> NodeOutput | None:
+        return None if self.config.stand_in is None else NodeOutput(self.config.stand_in)
+
+    async def fingerprint(self, sink: Sink) -> Json:
+        if self._digest is None and not self.config.forward:
+            await self._load()
+            self._digest = _code(self.planned).digest()
+        return self._digest
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        if node.settings.forward:
+            return
+        if not node.settings.call:
+            yield node.problem("say which function to call, as file.py:name or module:name", "call")
+        elif message := _code(node).problem():
+            yield node.problem(message, "call")
+
+    @classmethod
+    def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
+        if host.dry_run and node.settings.side_effects and node.settings.stand_in is None:
+            message = "it has side effects and no stand_in, so a dry run really calls it"
+            yield node.problem(message, "side_effects", severity="warning")
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"stand_in": {}}
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        return [Badge("code-braces", node.settings.call)] if node.settings.call else []
+
+    @classmethod
+    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+        if node.settings.call and not node.settings.forward and not _code(node).problem():
+            yield Need("code", node.settings.call, _code(node).file)
+
+
+def _code(node: PlannedNode) -> Code:
+    return Code(node.settings.call, node.folder_of("call"))

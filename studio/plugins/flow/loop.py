@@ -1,0 +1,63 @@
+"""Repeats its body."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from studio.sdk import (
+    CONTROLLER,
+    TERMINATE,
+    Badge,
+    Body,
+    Container,
+    ContainerConfig,
+    ContainerResult,
+    ExpressionText,
+    Json,
+    PlannedNode,
+    State,
+)
+from studio.sdk.helpers import parse_expression
+
+
+class LoopConfig(ContainerConfig):
+    max_iterations: int = Field(10, ge=1, description="The most passes.")
+    until: ExpressionText | None = Field(None, description="Ends the loop when it holds after a pass.")
+
+
+class Loop(Container):
+    type_name = "loop"
+    summary = "Repeats its body until a condition holds, at most max_iterations times."
+    icon = "repeat"
+    Config = LoopConfig
+    start = CONTROLLER
+    ends = (CONTROLLER, TERMINATE)
+    config: LoopConfig
+
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+        until = parse_expression(self.config.until) if self.config.until else None
+        for iteration in range(1, self.config.max_iterations + 1):
+            result = await body.run(state, round=iteration, context={"iteration": iteration})
+            state = result.state
+            if result.ended:
+                return ContainerResult(state, reason=f"reached TERMINATE in pass {iteration}")
+            if not result.returned:
+                return ContainerResult(state, reason=f"nothing returned to CONTROLLER in pass {iteration}")
+            if until and until.evaluate(state):
+                return ContainerResult(state, reason=f"until held after pass {iteration}")
+        return ContainerResult(state, reason=f"reached max_iterations ({self.config.max_iterations})")
+
+    @classmethod
+    def context_names(cls, settings: Any) -> Sequence[str]:
+        return ("iteration",)
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        if node.settings.until:
+            yield Badge("repeat", f"until {node.settings.until}")
+        yield Badge("repeat", f"at most {node.settings.max_iterations}×")
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"max_iterations": 3}

@@ -1,0 +1,145 @@
+"""Runs its body once for each item of a list."""
+
+import ast
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from studio.sdk import (
+    EXIT,
+    Badge,
+    Body,
+    Container,
+    ContainerConfig,
+    ContainerResult,
+    Delta,
+    Json,
+    PlannedNode,
+    Problem,
+    State,
+    StudioError,
+)
+from studio.sdk.helpers import kind_of, parse_expression
+
+
+class MapConfig(ContainerConfig):
+    over: str = Field(
+        "", description="The list: a field's name, or an expression.", json_schema_extra={"x-editor": "expression"}
+    )
+    item_name: str = Field("item", alias="as", min_length=1, description="The attribute that holds the item.")
+    max_parallel: int = Field(8, ge=1, description="The most items at work at once.")
+
+
+class Map(Container):
+    type_name = "map"
+    summary = "Runs its body for each item of a list, in parallel, and gathers the results in order."
+    icon = "call-split"
+    Config = MapConfig
+    config: MapConfig
+
+    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+        items = self._items(state)
+        if not items:
+            return ContainerResult(state, [Delta.put(key, []) for key in self._expected_keys(state)])
+        contexts = ({self.config.item_name: item} for item in items)
+        columns: dict[str, list[Json]] = {}
+        for index, result in enumerate(await body.run_each(state, contexts, self.config.max_parallel)):
+            for key, value in result.written.items() if result.returned or result.ended else ():
+                if key not in columns:
+                    columns[key] = [None] * len(items)
+                columns[key][index] = value
+        return ContainerResult(state, [Delta.put(key, column) for key, column in columns.items()])
+
+    def _items(self, state: State) -> list[Json]:
+        over = self.config.over.strip()
+        items = state[over] if over in state else parse_expression(over).evaluate(state)
+        if not isinstance(items, list | tuple):
+            raise StudioError(f"'over' must give a list, but '{over}' gave {kind_of(items)}")
+        return list(items)
+
+    def _expected_keys(self, state: State) -> list[str]:
+        """What the body would have written, so that the nodes after an empty map find empty lists."""
+        body = self.planned.body
+        assert body is not None
+        inside = [node for node in self.planned.walk() if node.kind and node.settings is not None]
+        written = [key for node in inside if node.kind for key in node.kind.writes(node) or ()]
+        keys: list[str] = []
+        for edge in body.edges:
+            if edge.target == EXIT:
+                keys += written if edge.keys is None else [k for k in edge.keys if k in written or k not in state]
+        return list(dict.fromkeys(keys))
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        over = node.settings.over.strip()
+        if not over:
+            yield node.problem("say which list to run over", "over")
+        elif not over.replace("-", "_").isidentifier():
+            try:
+                parse_expression(over)
+            except StudioError as error:
+                yield node.problem(str(error), "over")
+
+    @classmethod
+    def reads(cls, node: PlannedNode) -> Iterable[str]:
+        over = node.settings.over.strip()
+        return [over] if over.isidentifier() else []
+
+    @classmethod
+    def context_names(cls, settings: Any) -> Sequence[str]:
+        return (settings.item_name if settings else "item",)
+
+    @classmethod
+    def shared_out(cls, node: PlannedNode, state: State) -> Iterable[tuple[str, ...]]:
+        over = node.settings.over.strip()
+        paths = [(over,)] if over in state else _sources_of(over)
+        # What the body wrote under the list's name is this item's own.
+        return [path for path in paths if state.is_older(path[0], node.settings.item_name)]
+
+    @classmethod
+    def runs_in_parallel(cls, node: PlannedNode) -> bool:
+        return bool(node.settings.max_parallel > 1)
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        yield Badge("call-split", f"for each of {node.settings.over}")
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        return {"over": "items"}
+
+
+@functools.lru_cache(maxsize=256)
+def _sources_of(over: str) -> list[tuple[str, ...]]:
+    try:
+        return _sources(ast.parse(f"(\n{over}\n)", mode="eval").body)
+    except SyntaxError:  # A field's name may be no expression.
+        return []
+
+
+def _sources(node: ast.expr) -> list[tuple[str, ...]]:
+    """The values that an expression takes its items from. Those that only count or choose items are not among them."""
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("get"), [ast.Constant(str(name)), *_]):
+            return [(name,)]
+        case (
+            ast.Attribute(owner, key)
+            | ast.Subscript(owner, ast.Constant(str(key)))
+            | ast.Call(ast.Attribute(owner, "get"), [ast.Constant(str(key)), *_])
+        ):
+            return [(*path, key) for path in _sources(owner)]
+        case ast.Call(ast.Name("range" | "len")):
+            return []
+        case ast.Subscript(owner, ast.Slice()) | ast.Call(ast.Attribute(owner)):
+            parts = [owner]
+        case ast.Call(_, parts) | ast.BoolOp(_, parts):
+            pass
+        case ast.BinOp(first, _, second) | ast.IfExp(_, first, second):
+            parts = [first, second]
+        case ast.ListComp(_, loops) | ast.GeneratorExp(_, loops):
+            parts = [loop.iter for loop in loops]
+        case _:
+            return []
+    return [path for part in parts for path in _sources(part)]

@@ -1,0 +1,112 @@
+"""An MCP server as a tool resource."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import importlib
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from studio.sdk import Host, Need, PlannedResource, Tool, ToolSource, ToolSourceConfig, folded
+from studio.sdk.helpers import in_thread, names_a_secret, python_program, url_secrets
+
+if TYPE_CHECKING:
+    from studio.plugins.mcp.link import Link
+
+
+class McpConfig(ToolSourceConfig):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    command: str | None = Field(None, description="The program to start, which speaks MCP on its standard streams.")
+    script: str | None = Field(None, description="Or a Python file to start, with the Python that runs this graph.")
+    url: str | None = Field(None, description="Or the address of a server that speaks streamable HTTP.")
+    args: list[str] = Field([], description="Arguments for the command or script.")
+    cwd: str = folded(".", description="The folder to start it in, relative to this file.")
+    env: dict[str, str] = folded({}, repr=False, description="Its variables. It inherits only PATH, HOME and the like.")
+    headers: dict[str, str] = folded({}, repr=False, description="HTTP headers. Write a secret as ${NAME}.")
+    timeout: float = folded(120, gt=0, description="Seconds that one tool call may take.")
+    startup_timeout: float = folded(60, gt=0, description="Seconds that the server may take to list its tools.")
+
+    @model_validator(mode="after")
+    def _one_way_to_reach_it(self) -> Self:
+        if sum(map(bool, (self.command, self.script, self.url))) != 1:
+            raise ValueError("give exactly one of command, script and url")
+        if self.url and not self.url.startswith(("http://", "https://", "${")):
+            raise ValueError("url must start with http:// or https://")
+        return self
+
+    def command_line(self, folder: Path) -> list[str]:
+        if self.script:
+            return [python_program(), str(folder / self.script), *self.args]
+        return [self.command or "", *self.args]
+
+
+def public_url(url: str) -> str:
+    """The address without its login and query."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
+
+
+class McpServer(ToolSource):
+    """The tools of an MCP server. It is started or contacted when they are first needed."""
+
+    type_name = "mcp"
+    summary = "The tools of an MCP server, over stdio or streamable HTTP"
+    Config = McpConfig
+    config: McpConfig
+
+    async def open(self, host: Host, folder: Path) -> Self:
+        opened = copy.copy(self)
+        opened._attach(host, folder)
+        return opened
+
+    def _attach(self, host: Host, folder: Path) -> None:
+        config = self.config
+        named = (value for name, value in (config.env | config.headers).items() if names_a_secret(name))
+        for secret in (*named, *url_secrets(config.url or "")):
+            host.secrets.add(secret)
+        self._host = host
+        self._folder = folder
+        self._link: Link | None = None
+        self._tools: Sequence[Tool] | None = None
+        self._importing = asyncio.Lock()
+
+    async def all_tools(self) -> Sequence[Tool]:
+        async with self._importing:
+            if self._link is None:
+                module = await in_thread(lambda: importlib.import_module("studio.plugins.mcp.link"))
+                self._link = module.Link(self.config, self._folder, self._host)
+        if self._tools is None:
+            self._tools = await self._link.tools()
+        return self._tools
+
+    async def close(self) -> None:
+        if self._link:
+            await self._link.close()
+
+    @classmethod
+    def needs(cls, resource: PlannedResource) -> Iterable[Need]:
+        config = resource.config
+        if config.get("url"):
+            yield Need("host", public_url(str(config["url"])))
+            return
+        arguments = [str(each) for each in config.get("args") or ()]
+        program = ["python", str(config["script"])] if config.get("script") else [str(config.get("command"))]
+        # A variable or a folder can change what a command does, so both are part of what the user allows.
+        env = dict(config.get("env") or {})
+        words = [f"{name}={'…' if names_a_secret(name) else public_url(str(env[name]))}" for name in env]
+        where = f" (in {config['cwd']})" if config.get("cwd") else ""
+        yield Need("command", " ".join([*words, shlex.join([*program, *arguments])]) + where)
+        working_folder = resource.folder / str(config.get("cwd", "."))
+        files = {word: working_folder / word for word in [*program, *arguments] if not Path(word).is_absolute()}
+        if config.get("script"):
+            files[program[1]] = resource.folder / program[1]
+        for word, file in files.items():
+            if os.path.isfile(file):  # noqa: PTH113 (an argument may be too long for a file name)
+                yield Need("code", word, file)

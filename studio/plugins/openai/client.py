@@ -1,0 +1,158 @@
+"""The HTTP side of a model call. Importing it is slow, so that is done on a thread, on first use."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import functools
+import ssl
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from urllib.parse import unquote
+
+import httpx2
+import openai
+
+from studio.plugins.openai.address import Address
+from studio.plugins.openai.faults import RefusalError, describe, refusal
+from studio.plugins.openai.response import ResponseReader
+from studio.sdk import Json, ModelError
+
+_CONNECT_SECONDS = 15.0
+_DRAIN_SECONDS = 0.05
+LINGER_SECONDS = 2.0
+"""How long a finished reply waits for its token counts and the end of its stream."""
+_FEW_STREAMS, _SMALL_PIECE, _READS_A_SECOND, _LONGEST_REST = 16, 4096, 600, 0.2
+"""A read costs far more than the few bytes in it. With many streams, each rests so that its pieces arrive together."""
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_making_context = threading.Lock()
+
+
+class Client:
+    """One server, through the `openai` client with its own retries turned off."""
+
+    def __init__(
+        self, address: Address, key: str | None, key_advice: str, headers: Mapping[str, str], ambient: bool
+    ) -> None:
+        """Only the `ambient` server, the one that the user's environment names, gets the headers set there."""
+        self._address = address
+        self._key_advice = key_advice
+        self._streams = 0
+        self._urls = [address.url, *filter(None, [address.fallback])]
+        secure = address.url.startswith("https:")
+        http = httpx2.AsyncClient(
+            verify=_ssl_context(),
+            trust_env=not address.is_local,
+            # llama.cpp drops reused connections, and without TLS a new one costs next to nothing.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16 if secure else 0),
+        )
+        self._openai = openai.AsyncOpenAI(
+            api_key="unused",
+            base_url=address.url,
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            default_headers={"Authorization": "unused"},
+            http_client=http,
+        )
+        inherited = () if ambient else self._openai.default_headers
+        self._headers: dict[str, str | openai.Omit] = {
+            name: openai.omit for name in inherited if name.lower() not in _PLAIN_HEADERS
+        }
+        self._headers["Authorization"] = _authorization(address, key) or openai.omit
+        self._headers |= {name.title(): value for name, value in headers.items()}
+
+    async def chat(self, body: dict[str, Json], reader: ResponseReader) -> None:
+        """Feed the response to `reader`. Cancelling closes the connection."""
+        response = await self._send(
+            lambda url, options: self._openai.post(
+                f"{url}/chat/completions", cast_to=httpx2.Response, body=body, options=options, stream=True
+            )
+        )
+        self._streams += 1
+        try:
+            await self._read(response.aiter_bytes(), reader)
+        except (httpx2.HTTPError, OSError) as error:  # The end of lingering is an OSError too.
+            if not reader.finish_reason:
+                raise ModelError(f"broke off its reply ({_cause(error)}).", passing=True) from error
+        finally:
+            self._streams -= 1
+            await response.aclose()
+
+    async def _read(self, pieces: AsyncIterator[bytes], reader: ResponseReader) -> None:
+        taken = None
+        async with asyncio.timeout(None) as lingering:
+            async for piece in pieces:
+                reader.feed(piece)
+                if reader.done:
+                    await _drain(pieces)
+                    break
+                if reader.finish_reason and taken != reader.pieces:
+                    taken = reader.pieces
+                    lingering.reschedule(asyncio.get_running_loop().time() + LINGER_SECONDS)
+                if self._streams > _FEW_STREAMS and len(piece) < _SMALL_PIECE:
+                    await asyncio.sleep(min(self._streams / _READS_A_SECOND, _LONGEST_REST))
+
+    async def model_names(self) -> list[str]:
+        response = await self._send(
+            lambda url, options: self._openai.get(f"{url}/models", cast_to=httpx2.Response, options=options)
+        )
+        try:
+            listing = response.json()
+            entries = listing if isinstance(listing, list) else listing["data"] or ()
+            return sorted({str(entry["id"]) for entry in entries}, key=str.casefold)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"sent no list of models, but {describe(response.text)}. Check the address.") from error
+
+    async def close(self) -> None:
+        await self._openai.close()
+
+    async def _send(self, send: Callable[[str, openai.RequestOptions], Awaitable[Json]]) -> httpx2.Response:
+        """Send to the base URL, or to its other form if the server has no such route."""
+        options: openai.RequestOptions = {"headers": self._headers, "params": dict(self._address.query)}
+        missing: list[RefusalError] = []
+        for url in self._urls:
+            try:
+                response: httpx2.Response = await send(url, options)
+            except openai.APIStatusError as error:
+                refused = refusal(error.status_code, error.body, error.response.headers, self._key_advice)
+                if error.status_code not in (404, 405):
+                    raise refused from None
+                missing.append(refused)
+            except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+                advice = "Is it running?" if self._address.is_local else "Check base_url and the network."
+                raise ModelError(f"could not be reached ({_cause(error)}). {advice}", passing=True) from None
+            else:
+                self._urls = [url]
+                return response
+        raise next((error for error in missing if "model" in error.said.lower()), missing[0])
+
+
+async def _drain(pieces: AsyncIterator[bytes]) -> None:
+    """Reading to the end lets the connection be used again, but a server may also hold it open."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in pieces:
+                pass
+
+
+def _authorization(address: Address, key: str | None) -> str | None:
+    if address.login:
+        user, _, password = address.login.partition(":")
+        return "Basic " + base64.b64encode(unquote(f"{user}:{password}").encode()).decode()
+    return f"Bearer {key}" if key else None
+
+
+def _cause(error: BaseException) -> str:
+    cause = error.__cause__ if isinstance(error, openai.APIError) and error.__cause__ else error
+    return str(cause).rstrip(".") or type(cause).__name__
+
+
+def _ssl_context() -> ssl.SSLContext:
+    with _making_context:  # Parallel first calls would each miss the cache.
+        return _made_context()
+
+
+@functools.cache
+def _made_context() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()  # Slow to make, and every run of a batch has its own client.

@@ -1,0 +1,20 @@
+"""Lets a plugin treat text, files, code and secrets as the product does. Every name here is kept for good."""
+
+# ruff: noqa: F401
+from studio.base.addresses import is_loopback
+from studio.base.causes import causes
+from studio.base.code import Code, call_function, in_thread, python_program
+from studio.base.encoding import decode, stream_encoding, well_formed
+from studio.base.expressions import parse_expression
+from studio.base.faults import all_faults
+from studio.base.files import file_uri, read_env, read_text, write_atomically
+from studio.base.limits import MAX_NODES, MAX_VALUE_SIZE
+from studio.base.names import as_name, endpoint, unique_name
+from studio.base.patterns import PatternError, compile_pattern, search
+from studio.base.placeholders import escape, placeholders, render, render_value, required_fields
+from studio.base.problems import choices_hint, suggestion
+from studio.base.processes import child_process
+from studio.base.spans import stack_of
+from studio.base.values import freeze, kind_of, map_strings
+from studio.base.variables import as_text, variable_names
+from studio.document.secrets import header_secrets, names_a_secret, resource_without_secrets, url_secrets

@@ -1,0 +1,164 @@
+"""The node protocol: read a frozen state, return deltas."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+
+from studio.base.problems import Problem
+from studio.base.values import Json
+from studio.sdk.output import Answer, Continue, NodeMetadata, NodeOutput, Pause, Question, Usage
+from studio.sdk.plan import PlannedNode, ResourceRef
+from studio.sdk.resource import Host, Need
+from studio.sdk.settings import NodeConfig
+from studio.sdk.state import State
+
+
+class Sink(Protocol):
+    """A running node's line to the engine."""
+
+    @property
+    def host(self) -> Host: ...
+
+    @property
+    def span(self) -> str: ...
+
+    def text(self, piece: str, *, restart: bool = False) -> None:
+        """Stream text to whoever watches. `restart` drops what was streamed before. It is not logged."""
+
+    def thinking(self, piece: str) -> None:
+        """Stream a model's thinking, which is shown apart from the text. A `restart` of the text drops it too."""
+
+    def note(self, kind: str, **details: Json) -> None:
+        """Log something for the debugger: `request`, `reply`, `retry`, `tool_call`, `tool_result` or `log`."""
+
+    def spend(self, usage: Usage) -> None:
+        """Count one model call, whether or not its reply was of use."""
+
+    async def resource(self, ref: ResourceRef) -> Any:
+        """The instance that `ref` means for this node, opened on first use and closed with the run."""
+
+    async def step(self, name: str, work: Callable[[], Awaitable[Json]], *, side_effects: bool = False) -> Json:
+        """Do `work` at most once for this span and `name`: its result is logged, and a resume reuses it.
+
+        No step starts once the run's budget is spent. One with `side_effects` that started and never
+        finished is repeated only with the user's consent.
+        """
+
+    async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
+        """Run `node` beneath this one on `fields`, and give those that it wrote.
+
+        `number` tells this span's calls apart, and must be the same after a resume.
+        """
+
+    async def ask(self, name: str, question: Question) -> Answer:
+        """Wait for a person. The answer is logged under `name`, as a step's result is."""
+
+
+class Badge(NamedTuple):
+    """A line on a node's card."""
+
+    icon: str
+    text: str
+
+
+class Node:
+    """Subclass this and write `execute`. One instance serves one node of the plan for one run.
+
+    The class methods describe a node without running it, so they must run none of the user's code. Those that take a
+    node are called only when its `settings` are valid.
+    """
+
+    type_name: ClassVar[str] = "node"
+    """Its `type` in a file. A selector's type matches this and the names of its base classes."""
+    summary: ClassVar[str] = ""
+    icon: ClassVar[str] = "cube-outline"
+    """The name of a Material Design icon."""
+    colour: ClassVar[Literal["grey", "violet", "blue", "green", "orange", "pink"]] = "grey"
+    section: ClassVar[str] = ""
+    """A heading in the palette, for a family of types that most graphs do without."""
+    names_nodes: ClassVar[tuple[str, ...]] = ()
+    """The settings that name neighbours, which edits keep in step: `default`, and keys of each route as `routes.to`.
+    A route's edge leads to the first of these that it has."""
+    Config: ClassVar[type[NodeConfig]] = NodeConfig
+    kind_metadata: ClassVar[NodeMetadata] = NodeMetadata()
+    """What holds for every node of this kind, below the output's metadata and the hint."""
+    keeps_time: ClassVar[bool] = False
+    """True if the node applies `timeout` itself."""
+
+    def __init__(self, planned: PlannedNode) -> None:
+        self.planned = planned
+        self.config: Any = planned.settings
+
+    async def execute(self, state: State) -> NodeOutput:
+        raise NotImplementedError(f"{type(self).__name__} must define execute(state)")
+
+    async def execute_stream(self, state: State, sink: Sink, span_id: str) -> Continue | Pause:
+        """What the engine calls. Override it to stream, use resources or pause."""
+        return Continue(await self.execute(state))
+
+    def metadata_hint(self) -> NodeMetadata:
+        return _NO_HINT
+
+    def dry_run_output(self) -> NodeOutput | None:
+        """What a dry run takes in place of executing a node that acts on the world. With None, it is executed."""
+        return None
+
+    async def commit(self, memo: Json, sink: Sink) -> None:
+        """Apply an output's `memo`, such as memory entries. Also called when a logged result is reused."""
+
+    async def fingerprint(self, sink: Sink) -> Json:
+        """What decides the result besides input and config, such as code or a memory. A fork compares it."""
+        return None
+
+    async def preview(self, state: State, sink: Sink) -> Json:
+        """What the node is about to send, for the debugger. Must call no model and no tool."""
+        return None
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        """Problems that the config's own validation cannot see."""
+        return ()
+
+    @classmethod
+    def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
+        """What would stop a run on this host, such as a missing model."""
+        return ()
+
+    @classmethod
+    def reads(cls, node: PlannedNode) -> Iterable[str]:
+        """Fields without which the node fails."""
+        return ()
+
+    @classmethod
+    def writes(cls, node: PlannedNode) -> Iterable[str] | None:
+        """Fields that the node writes, or None if only running it can tell."""
+        return None
+
+    @classmethod
+    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+        """The code that it would run. Its resources report their own needs."""
+        return ()
+
+    @classmethod
+    def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:
+        """If it chooses among its edges: each target, and in words when it is chosen."""
+        return ()
+
+    @classmethod
+    def fires_one_edge(cls, node: PlannedNode) -> bool:
+        """Whether its branches exclude each other."""
+        return False
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        """What its card says of it, the most telling first."""
+        return ()
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, Json]:
+        """The config of a node of this name that was just dropped on the canvas."""
+        return {}
+
+
+_NO_HINT = NodeMetadata()

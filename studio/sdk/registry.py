@@ -1,0 +1,142 @@
+"""The types that are installed. Plugins add theirs through the `studio.plugins` entry point."""
+
+import threading
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from studio.sdk.container import Container
+from studio.sdk.importer import Importer
+from studio.sdk.node import Node
+from studio.sdk.resource import Resource
+from studio.sdk.source import SubgraphSource
+
+ENTRY_POINT = "studio.plugins"
+_BASES = {Node: "node type", Resource: "resource type", Importer: "importer"}
+_SOURCE = "subgraph source"
+
+NodeType = TypeVar("NodeType", bound=type[Node])
+ResourceType = TypeVar("ResourceType", bound=type[Resource])
+
+
+class SourceType(NamedTuple):
+    name: str
+    config_cls: type[BaseModel]
+    description: str
+
+
+class _Registry:
+    def __init__(self) -> None:
+        self.tables: dict[str, dict[str, Any]] = {what: {} for what in (*_BASES.values(), _SOURCE)}
+        self.faults: list[str] = []
+        self._owners: dict[tuple[str, str], str] = {}
+        self._offered: dict[tuple[str, str], object] | None = None
+        """What the plugin that is being loaded has registered so far."""
+        self._lock = threading.RLock()
+        self._started = False
+
+    def add(self, what: str, name: str, entry: object) -> None:
+        with self._lock:
+            if self._offered is None:  # A program's own call, which may replace a type on purpose.
+                self.tables[what][name] = entry
+            else:
+                self._offered[what, name] = entry
+
+    def loaded(self) -> dict[str, dict[str, Any]]:
+        with self._lock:
+            if not self._started:
+                self._started = True
+                entries = metadata.entry_points(group=ENTRY_POINT)
+                for entry in sorted(entries, key=lambda entry: not entry.value.startswith("studio.plugins.")):
+                    self._load(entry)
+        return self.tables
+
+    def _load(self, plugin: metadata.EntryPoint) -> None:
+        """A plugin that fails adds nothing, and none takes a name from an earlier one."""
+        offered: dict[tuple[str, str], object] = {}
+        self._offered = offered
+        try:
+            plugin.load()()
+        except (Exception, SystemExit) as error:
+            self.faults.append(f"the plugin '{plugin.name}' could not be loaded: {error!r}")
+            return
+        finally:
+            self._offered = None
+        for (what, name), entry in offered.items():
+            if (what, name) not in self._owners:
+                self._owners[what, name], self.tables[what][name] = plugin.name, entry
+            elif self.tables[what][name] != entry:
+                owner = self._owners[what, name]
+                self.faults.append(
+                    f"the plugin '{plugin.name}' cannot add the {what} '{name}': the plugin '{owner}' has that name"
+                )
+
+
+_registry = _Registry()
+
+
+def register(*kinds: type[Node | Resource | Importer]) -> None:
+    """Install each class under its `type_name`."""
+    for kind in kinds:
+        name = vars(kind).get("type_name")
+        what = next((words for base, words in _BASES.items() if issubclass(kind, base)), None)
+        if what is None:
+            raise TypeError(f"{kind.__name__} is none of these: {', '.join(base.__name__ for base in _BASES)}")
+        if not isinstance(name, str) or not name or name != name.lower():
+            raise ValueError(f"{kind.__name__} needs a type_name of its own, in lower case")
+        _registry.add(what, name, kind)
+
+
+def register_node_type(kind: NodeType) -> NodeType:
+    """As `register`, for use as a class decorator."""
+    register(kind)
+    return kind
+
+
+def register_resource_type(kind: ResourceType) -> ResourceType:
+    register(kind)
+    return kind
+
+
+def register_subgraph_source(name: str, config_cls: type[BaseModel], description: str = "") -> None:
+    """Let a container's `source` have this `type`. `config_cls` is a pydantic model with a `load(folder)` method."""
+    name = name.strip().lower()
+    if name in ("", "file", "inline"):
+        raise ValueError(f"'{name}' cannot be the name of a new subgraph source")
+    is_model = isinstance(config_cls, type) and issubclass(config_cls, BaseModel)
+    if not is_model or getattr(config_cls, "load", SubgraphSource.load) is SubgraphSource.load:
+        raise TypeError("config_cls must be a subclass of studio.SubgraphSource that defines load(folder)")
+    _registry.add(_SOURCE, name, SourceType(name, config_cls, description))
+
+
+def node_types() -> Mapping[str, type[Node]]:
+    return _registry.loaded()[_BASES[Node]]
+
+
+def resource_types() -> Mapping[str, type[Resource]]:
+    return _registry.loaded()[_BASES[Resource]]
+
+
+def importers() -> Mapping[str, type[Importer]]:
+    return _registry.loaded()[_BASES[Importer]]
+
+
+def plugin_sources() -> Mapping[str, SourceType]:
+    return _registry.loaded()[_SOURCE]
+
+
+def plugin_faults() -> list[str]:
+    _registry.loaded()
+    return _registry.faults
+
+
+def plain_container() -> type[Container]:
+    """The type that holds a module or a group."""
+    return next(kind for kind in node_types().values() if issubclass(kind, Container) and kind.runs_once)
+
+
+def type_names(kind: type[Node]) -> frozenset[str]:
+    """The names by which a selector matches `kind`: its own and those of its bases."""
+    return frozenset(vars(base)["type_name"] for base in kind.__mro__ if "type_name" in vars(base))

@@ -1,0 +1,80 @@
+"""Resources: models, memories and tool servers that nodes share or get one each of."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from studio.base.masking import Secrets
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.sdk.plan import Plan, PlannedResource, ResourceRef
+from studio.sdk.settings import Settings
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Need:
+    """Something outside the file that a run would use. Users are shown these before they trust a file."""
+
+    kind: Literal["code", "command", "host", "variable", "folder"]
+    name: str
+    file: Path | None = field(default=None, compare=False)
+    """The file that holds the code, so that it can be bundled and changes to it noticed."""
+
+
+async def _outside_a_run(ref: ResourceRef) -> Any:
+    raise StudioError(f"the resource '{ref.resource.name}' can be opened only in a run")
+
+
+@dataclass(slots=True)
+class Host:
+    """What the program that starts a run lends to its nodes."""
+
+    dry_run: bool = False
+    default_model: ResourceRef | None = None
+    environment: Callable[[Path], Mapping[str, str]] = lambda _folder: {}
+    """The process's variables over those of the `.env` in a folder."""
+    stored_key: Callable[[str], str | None] = lambda _base_url: None
+    """The key that the user stored for exactly this server."""
+    secrets: Secrets = field(default_factory=Secrets)
+    """Add every secret here as soon as it is read."""
+    plan: Plan | None = None
+    """The plan that is being run."""
+    resource: Callable[[ResourceRef], Awaitable[Any]] = _outside_a_run
+    """Opens a resource that another one names. It is closed with the run."""
+
+
+class Resource:
+    """Subclass this to add a resource type. From Python, `Type(**config)` makes one directly."""
+
+    type_name: ClassVar[str] = ""
+    role: ClassVar[str] = ""
+    """Which settings can take it: `model`, `memory` or `tool`."""
+    summary: ClassVar[str] = ""
+    Config: ClassVar[type[Settings]] = Settings
+
+    def __init__(self, **config: Any) -> None:
+        self.config: Any = self.Config(**config)
+
+    async def open(self, host: Host, folder: Path) -> Self:
+        """Return what nodes of one run will use; `close` is called on it when the run ends.
+
+        An object made in Python may serve several runs at once, on several loops. So one that holds a
+        connection returns an opened copy of itself.
+        """
+        return self
+
+    async def close(self) -> None:
+        """Release what `open` took."""
+
+    @classmethod
+    def needs(cls, resource: PlannedResource) -> Iterable[Need]:
+        """Its hosts, commands and named variables. The engine adds those written as `${NAME}`."""
+        return ()
+
+    @classmethod
+    def secrets(cls, config: Mapping[str, Json], environment: Mapping[str, str]) -> Iterable[str]:
+        """Secrets that it would use, beyond the key-like entries and URLs of `config`, which the engine finds."""
+        return ()

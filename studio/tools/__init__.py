@@ -1,1 +1,0 @@
-"""Tools that agents call: Python functions, MCP servers and files."""
