@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 
 import studio
+from studio import sdk
 from studio.api.builder.graph import RunArguments
 from studio.api.builder.placement import Placement
 from studio.api.builder.scopes import RuleScope
@@ -15,6 +16,7 @@ from studio.engine.execution.scope import Ask
 from studio.engine.log.events import Event
 from studio.engine.run import Outcome
 from studio.materialize.schema import graph_schema
+from studio.sdk import helpers
 
 HANDED_OUT = (Ask, Event, Outcome, Placement, Problem, RuleScope, Stop)
 """Users never import these, but are given them."""
@@ -24,6 +26,11 @@ INTERNAL = {"Ask.earlier_items", "Event.durable"}
 def lines():
     found = [f"python {line}" for name in studio.__all__ for line in _described(name, getattr(studio, name))]
     found += [f"python {line}" for kind in HANDED_OUT for line in _members(kind.__name__, kind)]
+    for module in (sdk, helpers):
+        exported = {
+            name: value for name, value in vars(module).items() if name[0] != "_" and not inspect.ismodule(value)
+        }
+        found += [f"{module.__name__} {line}" for name, value in exported.items() for line in _contract(name, value)]
     found += [f"python RootGraph.invoke {name}=" for name in RunArguments.__annotations__]
     for command in COMMANDS:
         parser = argparse.ArgumentParser(add_help=False)
@@ -33,6 +40,12 @@ def lines():
     for name, part in {"root": schema, **schema["$defs"]}.items():
         found += [f"file {name.removesuffix('Spec')} {key}" for key in part.get("properties", ())]
     return sorted(set(found))
+
+
+def _contract(name, value):
+    if inspect.isclass(value) and value.__module__.startswith("studio."):
+        return [name, *_members(name, value)]
+    return [name + _signature(value) if inspect.isfunction(value) else name]
 
 
 def _described(name, value):

@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from studio.base.problems import StudioError
+from studio.plugins.agent.tool_names import by_wire_name
 from studio.sdk.functions import function_tool
 
 
@@ -66,5 +67,5 @@ def test_a_parameter_that_json_cannot_hold_is_refused_by_name():
 
 
 def test_names_in_any_script_are_spelled_as_servers_require():
-    names = {function_tool(lambda: None, name).wire_name for name in ("查找", "写入", "a.b")}
+    names = by_wire_name(function_tool(lambda: None, name) for name in ("查找", "写入", "a.b"))
     assert len(names) == 3 and all(name.isascii() and name.isidentifier() for name in names)

@@ -15,7 +15,7 @@ from mcp import MCPError
 
 from studio.plugins.mcp.connection import GRACE_SECONDS, Connection
 from studio.plugins.mcp.source import McpConfig, public_url
-from studio.sdk import Host, Json, StudioError, Tool, ToolError, UnknownEffectError
+from studio.sdk import Host, Json, StudioError, Tool, ToolContext, ToolError, UnknownEffectError
 from studio.sdk.helpers import causes
 
 _NOT_ALLOWED = (401, 403, 407)
@@ -53,7 +53,7 @@ class Link:
         call = functools.partial(self._call, listed.name)
         return Tool(listed.name, listed.description or listed.title or "", listed.input_schema, call, read_only)
 
-    async def _call(self, name: str, arguments: dict[str, Json]) -> str:
+    async def _call(self, name: str, arguments: dict[str, Json], _context: ToolContext) -> str:
         try:
             result = await self._send(name, arguments)
         except _SessionEndedError:
