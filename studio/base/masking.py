@@ -40,6 +40,12 @@ class Secrets:
             text = text.replace(spelling, MASK)
         return text
 
+    def scrub_unfinished(self, text: str) -> str:
+        """Text that was cut off, without an end that could be the start of a secret."""
+        text = self.scrub(text)
+        starts = (each[:length] for each in self._spellings for length in range(_SHORTEST, len(each)))
+        return text.removesuffix(max(filter(text.endswith, starts), key=len, default=""))
+
     def scrub_value(self, value: Json) -> Json:
         """`value` with every string in it scrubbed, keys included."""
         if not self._spellings:

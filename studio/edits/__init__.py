@@ -4,6 +4,7 @@
 """
 
 from studio.edits.edges import add_edge, connection_problem, insert_on_edge, remove_edges, update_edge
+from studio.edits.fields import FieldRenamed, follow_output, rename_field
 from studio.edits.fragments import (
     adopt,
     copy_fragment,

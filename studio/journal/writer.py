@@ -31,6 +31,8 @@ class RunWriter:
         self._secrets = secrets
         self._packer = Packer(definitions)
         self._pending: list[Json] = []
+        self._streams: dict[str, list[str]] = {}
+        """Span → the pieces that it has streamed and that are not stored yet."""
         self._timer: asyncio.TimerHandle | None = None
         self._failure: Exception | None = None
         self._lane: Lane | None = None
@@ -40,7 +42,9 @@ class RunWriter:
         if self._failure:
             raise self._failure
         if event.event == "text":
+            self._hold(event)
             return None
+        self._settle_stream(event)
         self._pending.append(encode(event, self._packer))
         if event.event == "run_started":
             return self._flush(replace(self.summary, status="running", ended=None, error=""))
@@ -62,6 +66,25 @@ class RunWriter:
         closing = self._lane.submit(self._close)
         self._lane.close()
         return closing
+
+    def _hold(self, event: Event) -> None:
+        """Stored piece by piece, a secret could not be masked."""
+        if event.data.get("restart"):
+            self._streams.pop(event.span, None)
+        if event.data["text"]:
+            self._streams.setdefault(event.span, []).append(event.data["text"])
+
+    def _settle_stream(self, event: Event) -> None:
+        """Store a node's text in one piece before its end, unless the note of a reply already holds it."""
+        if event.span not in self._streams:
+            return
+        if event.event == "note" and event.data["kind"] == "reply":
+            del self._streams[event.span]
+        elif event.event in ("node_finished", "node_failed", "node_cancelled"):
+            text = "".join(self._streams.pop(event.span))
+            text = text if event.event == "node_finished" else self._secrets.scrub_unfinished(text)
+            whole = replace(event, event="text", data={"text": text, "restart": True})
+            self._pending.append(encode(whole, self._packer))
 
     def _flush(self, summary: RunSummary | None = None, *, durable: bool = False) -> Saving:
         self._cancel_timer()

@@ -3,97 +3,105 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from studio.base.names import CONTROLLER
 from studio.base.problems import Problem, StudioError, suggestion
+from studio.materialize.flow_advice import first_pass_problem, idle_body_problem, read_by_conditions
 from studio.materialize.order import running_order, start_of
 from studio.materialize.validation import MOST_HINTS
 from studio.sdk.container import Container
 from studio.sdk.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
 
-_INPUT = "input"
+INPUT, ATTRIBUTES = "input", "attributes"
 _Uses = tuple[list[str], list[str] | None]
 """The fields that a node reads, and those that it writes."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reach:
-    fields: dict[str, list[str]]
-    """Each field or attribute that may arrive → where from: a node's name, `input` or `attributes`."""
-    open: bool
-    """Others may arrive too, from the run's input or from a node whose writes only running it can tell."""
-
-
-def fields_reaching(plan: Plan, path: str) -> Reach:
-    """What the node at `path` can read. A port such as `root>sub>EXIT` is a path too."""
-    return _flow_of(plan).reach(path)
-
-
 def input_fields(plan: Plan) -> dict[str, str]:
     """The fields that a run's input should hold → their descriptions."""
-    return dict(_flow_of(plan).inputs)
+    return dict(flow_of(plan).inputs)
 
 
 def flow_warnings(plan: Plan) -> list[Problem]:
-    """Fields that a node or an edge needs, but that cannot arrive."""
-    return list(_flow_of(plan).warnings)
+    """Fields that are needed but cannot arrive, and loops that cannot do what they seem to."""
+    faulty = {problem.path for problem in plan.errors}
+    flow = flow_of(plan)
+    return [*flow.warnings, *(each for each in flow.idle_bodies if each.path not in faulty)]
 
 
-_flows: WeakKeyDictionary[Plan, _Flow] = WeakKeyDictionary()
+_flows: WeakKeyDictionary[Plan, Flow] = WeakKeyDictionary()
 
 
-def _flow_of(plan: Plan) -> _Flow:
+def flow_of(plan: Plan) -> Flow:
     if plan not in _flows:
         # What a later round writes must not hide that the first round needs the field from the input.
-        first_round = _Flow(plan.root, None)
-        _flows[plan] = _Flow(plan.root, first_round) if first_round.has_rounds else first_round
+        first_round = Flow(plan.root, None)
+        _flows[plan] = Flow(plan.root, first_round) if first_round.has_rounds else first_round
     return _flows[plan]
 
 
 # A set of fields is an integer: two flags, then a bit for each name. Copying real sets down a long chain in
 # which each node adds a field would take quadratic time.
-_ANY_INPUT, _ANY_WRITE = 1, 2
+ANY_INPUT, ANY_WRITE = 1, 2
 _NAMES_FOLLOWED = 8000
 
 
-class _Flow:
-    """Without a `first_round` it is that: it follows each loop and cycle once, in order to find the inputs."""
+class Flow:
+    """What may be where. Without a `first_round` it is that: it follows each loop and cycle once."""
 
-    def __init__(self, root: PlannedNode, first_round: _Flow | None) -> None:
+    def __init__(self, root: PlannedNode, first_round: Flow | None) -> None:
         self.inputs: dict[str, str] = first_round.inputs if first_round else {}
+        self.positions: dict[str, int] = first_round.positions if first_round else {}
         self.has_rounds = False
-        self._first_round = first_round is None
-        self._uses: dict[tuple[int, int], _Uses] = first_round._uses if first_round else {}
         self.warnings: list[Problem] = []
-        self._positions: dict[str, int] = {}
+        self.idle_bodies: list[Problem] = []
+        self.arriving: dict[str, int] = {}
+        self.sent: dict[str, int] = {}
+        """Both by the path of a node, or of a port such as `root>sub>EXIT`."""
+        self.late: set[str] = set()
+        """The fields that are read before the pass that writes them."""
+        self._first = first_round or self
+        self._uses: dict[tuple[int, int], _Uses] = first_round._uses if first_round else {}
         self._writers: dict[str, list[PlannedNode]] = {}
-        self._arriving: dict[str, int] = {}
         self._context: dict[str, tuple[str, ...]] = {}
         self._reported: set[tuple[object, str]] = set()
-        self._through(root, _ANY_INPUT, ())
-        if not self.inputs and any(_talks_without_prompt(node) for node in _first_nodes(root)):
-            self.inputs["message"] = ""
+        self._from_input: set[str] = set()
+        self._read_early: list[tuple[PlannedNode, str]] = []
+        self._through(root, ANY_INPUT, ())
+        self._warn_of_first_passes()
+        if not self.inputs:
+            asked = (node.kind.usual_input(node) for node in _first_nodes(root) if node.kind and node.settings)
+            self.inputs.update(dict.fromkeys(filter(None, asked), ""))
 
-    def reach(self, path: str) -> Reach:
-        arriving = self._arriving.get(path, _ANY_WRITE)
-        bits = bin(arriving)[:1:-1]
-        fields = {name: [_INPUT] for name in self.inputs if arriving & _ANY_INPUT}
-        for name, position in self._positions.items():
-            if bits[position : position + 1] == "1":
-                writers = [node.name for node in self._writers.get(name, ())[:8] if node.path != path]
-                fields[name] = [*([_INPUT] if name in self.inputs else []), *dict.fromkeys(writers)] or [_INPUT]
+    def sources(self, path: str) -> dict[str, list[str]]:
+        """Each field or attribute that may arrive → where from: a node's name, `input` or `attributes`."""
+        arriving = self.arriving.get(path, ANY_WRITE)
+        fields = {name: [INPUT] for name in self.inputs if arriving & ANY_INPUT}
+        for name in self.names_in(arriving):
+            writers = [node.name for node in self._writers.get(name, ())[:8] if node.path != path]
+            is_input = name in self.inputs and name not in self.late
+            fields[name] = [*([INPUT] if is_input else []), *dict.fromkeys(writers)] or [INPUT]
         for name in self._context.get(path) or self._context.get(path.rpartition(">")[0], ()):
-            fields.setdefault(name, []).append("attributes")
-        return Reach(fields, bool(arriving & (_ANY_INPUT | _ANY_WRITE)))
+            fields.setdefault(name, []).append(ATTRIBUTES)
+        return fields
 
-    def _bit(self, name: str) -> int:
-        if len(self._positions) >= _NAMES_FOLLOWED and name not in self._positions:
-            return _ANY_WRITE
-        return 1 << self._positions.setdefault(name, len(self._positions) + 2)
+    def names_in(self, fields: int) -> list[str]:
+        bits = bin(fields)[:1:-1]
+        return [name for name, position in self.positions.items() if bits[position : position + 1] == "1"]
 
-    def _uses_of(self, node: PlannedNode) -> _Uses:
+    def bit(self, name: str) -> int:
+        if len(self.positions) >= _NAMES_FOLLOWED and name not in self.positions:
+            return ANY_WRITE
+        return 1 << self.positions.setdefault(name, len(self.positions) + 2)
+
+    def named(self, names: Iterable[str]) -> int:
+        fields = 0
+        for name in names:
+            fields |= self.bit(name)
+        return fields
+
+    def uses_of(self, node: PlannedNode) -> _Uses:
         if node.kind is None or node.settings is None:
             return [], None
         key = (id(node.settings), id(node.incoming))  # The same for the placements of a template that resolve alike.
@@ -107,37 +115,38 @@ class _Flow:
 
     def _through(self, node: PlannedNode, arriving: int, context: tuple[str, ...]) -> int:
         """The fields that `node` may send on."""
-        self._arriving[node.path] = arriving
+        self.arriving[node.path] = arriving
         if node.kind is None or node.settings is None:
-            return arriving | _ANY_WRITE
+            return arriving | ANY_WRITE
         self._context[node.path] = context = (
             (*context, *node.settings.attributes) if node.settings.attributes else context
         )
-        reads, writes = self._uses_of(node)
+        reads, writes = self.uses_of(node)
         for name in reads:
             if not self._supplied(name, "", arriving, context):
                 self._warn(node.problem(f"it needs the field '{name}', which cannot arrive"), name, node.path)
+            elif name not in context and arriving & ~self._first.arriving[node.path] & self.bit(name):
+                self._read_early.append((node, name))
         if node.body and issubclass(node.kind, Container):
-            return arriving | self._inside(
-                node, node.body, arriving, (*context, *node.kind.context_names(node.settings))
-            )
+            context = (*context, *node.kind.context_names(node.settings))
+            leaving = arriving | self._inside(node, node.body, arriving, context)
+            self._check_body(node, node.body, leaving, context)
+            return leaving
         if writes is None:
-            return arriving | _ANY_WRITE
+            return arriving | ANY_WRITE
         for name in writes:
             self._writers.setdefault(name, []).append(node)
-            arriving |= self._bit(name)
+            arriving |= self.bit(name)
         return arriving
 
     def _inside(self, owner: PlannedNode, body: PlannedBody, entering: int, context: tuple[str, ...]) -> int:
-        start = start_of(owner)
+        start, is_first = start_of(owner), self._first is self
         rank = running_order(body, start)
         returning = [edge for edge in body.edges if edge.target not in body.nodes]
         back = [edge for edge in returning if edge.target == start]
         self.has_rounds |= bool(back)
-        if start == CONTROLLER and body.edges and not returning:
-            message = f"no edge leads back to {CONTROLLER}, so this loop ends after one pass and keeps nothing of it"
-            self._warn(owner.problem(message), "", owner.path)
-        sent = {start: entering | (0 if self._first_round else self._later(body, back))}
+        sent = {start: entering | (0 if is_first else self._later(body, back))}
+        self.sent[f"{owner.path}>{start}"] = sent[start]
         later: int | None = None
         for name in rank:
             node = body.nodes[name]
@@ -145,27 +154,59 @@ class _Flow:
             for edge in node.incoming:
                 if edge.source in sent:
                     arriving |= self._across(owner, edge, sent[edge.source], context)
-                elif edge.source in rank and self._first_round:
+                elif edge.source in rank and is_first:
                     self.has_rounds = True
                 elif edge.source in rank:
                     later = self._written_in(body) if later is None else later
-                    arriving |= later if edge.keys is None else self._named(edge.keys)
-            sent[name] = self._through(node, arriving, context)
+                    arriving |= later if edge.keys is None else self.named(edge.keys)
+            sent[name] = self.sent[node.path] = self._through(node, arriving, context)
         result = 0
         for edge in returning:
             if edge.source in sent:
                 carried = self._across(owner, edge, sent[edge.source], context)
                 port = f"{owner.path}>{edge.target}"
-                self._arriving[port] = self._arriving.get(port, 0) | carried
+                self.arriving[port] = self.arriving.get(port, 0) | carried
                 result |= carried
-        self._arriving.setdefault(f"{owner.path}>{start}", sent[start])
+        self.arriving.setdefault(f"{owner.path}>{start}", sent[start])
         return result
+
+    def _check_body(self, owner: PlannedNode, body: PlannedBody, leaving: int, context: tuple[str, ...]) -> None:
+        if ">" in owner.path and (problem := idle_body_problem(owner, body)):
+            if (owner.place, "") not in self._reported:
+                self._reported.add((owner.place, ""))
+                self.idle_bodies.append(problem)
+            return
+        port = f"{owner.path}>{start_of(owner)}"
+        for key, needed, named in read_by_conditions(owner):
+            written, returned = self._written_in(body), self.arriving[port]
+            changing = written if returned & ANY_WRITE else written & returned
+            if written & ANY_WRITE:
+                changing |= returned & ~ANY_INPUT
+            counts = not set(named).isdisjoint(context[len(self._context[owner.path]) :])
+            if named and not counts and not changing & (ANY_WRITE | self.named(named)):
+                names = " or ".join(f"'{name}'" for name in named)
+                how = "comes back from" if written & self.named(named) else "is written in"
+                message = f"no field {names} {how} a pass, so the loop can never change whether this holds"
+                self._warn(owner.problem(message, key), named[0], port)
+                continue
+            for name in needed:
+                if not self._supplied(name, "", leaving, context):
+                    self._warn(owner.problem(f"it needs the field '{name}', which cannot arrive", key), name, port)
+
+    def _warn_of_first_passes(self) -> None:
+        """A node that rewrites what it reads, as a counter does, is meant to get the first value from the input."""
+        given = self._from_input | {name for node, name in self._read_early if name in (self.uses_of(node)[1] or ())}
+        for node, name in self._read_early:
+            at_first = self._first.arriving[node.path]
+            if not at_first & ANY_WRITE and not (at_first & ANY_INPUT and name in given):
+                self.late.add(name)
+                self._warn(first_pass_problem(node, name, may_be_input=bool(at_first & ANY_INPUT)), name, "")
 
     def _later(self, body: PlannedBody, back: list[PlannedEdge]) -> int:
         """What edges back to the start may bring in a later pass."""
         if any(edge.keys is None for edge in back):
             return self._written_in(body)
-        return self._named(name for edge in back for name in edge.keys or ())
+        return self.named(name for edge in back for name in edge.keys or ())
 
     def _written_in(self, body: PlannedBody) -> int:
         fields = 0
@@ -173,53 +214,52 @@ class _Flow:
             if node.body:
                 fields |= self._written_in(node.body)
                 continue
-            writes = self._uses_of(node)[1]
-            fields |= _ANY_WRITE if writes is None else self._named(writes)
-        return fields | (self._bit("error") if any(edge.on_error for edge in body.edges) else 0)
-
-    def _named(self, names: Iterable[str]) -> int:
-        fields = 0
-        for name in names:
-            fields |= self._bit(name)
-        return fields
+            writes = self.uses_of(node)[1]
+            fields |= ANY_WRITE if writes is None else self.named(writes)
+        return fields | (self.bit("error") if any(edge.on_error for edge in body.edges) else 0)
 
     def _across(self, owner: PlannedNode, edge: PlannedEdge, sent: int, context: tuple[str, ...]) -> int:
         """The fields that `edge` carries of those that its source sent."""
         source = f"{owner.path}>{edge.source}"
         if edge.on_error:
-            sent = self._arriving.get(source, sent) | self._bit("error")
+            sent = self.arriving.get(source, sent) | self.bit("error")
         if edge.keys is None and edge.when is None:
             return sent
         needed = {**dict.fromkeys(sorted(edge.when.names) if edge.when else (), ""), **(edge.keys or {})}
         assert owner.body is not None
-        if edge.source == CONTROLLER and self._first_round and edge.keys:
+        begins_pass = edge.source in getattr(owner.kind, "ends", ())
+        if begins_pass and self._first is self and edge.keys:
             # A loop leaves out a key that it lacks so far. If the body writes it, only a node's need makes it an input.
             written = self._written_in(owner.body)
-            present = [name for name in edge.keys if sent & self._bit(name) or not written & self._bit(name)]
+            present = [name for name in edge.keys if sent & self.bit(name) or not written & self.bit(name)]
             for name in present:
                 self._supplied(name, edge.keys[name], sent, context)
-            return self._named(present) | (sent & (_ANY_INPUT | _ANY_WRITE) if len(present) < len(edge.keys) else 0)
+            return self.named(present) | (sent & (ANY_INPUT | ANY_WRITE) if len(present) < len(edge.keys) else 0)
         for name, description in needed.items():
-            supplied = self._supplied(name, description, sent, self._context.get(source, context))
-            if not supplied and edge.source != CONTROLLER:
+            if not self._supplied(name, description, sent, self._context.get(source, context)) and not begins_pass:
                 place = replace(owner.body.edges_place, edge=edge.index)
                 problem = Problem(f"{edge} needs the field '{name}', which cannot arrive", place, owner.path)
                 self._warn(problem, name, source)
-        return sent if edge.keys is None else self._named(edge.keys)
+        return sent if edge.keys is None else self.named(edge.keys)
 
     def _supplied(self, name: str, description: str, arriving: int, context: tuple[str, ...]) -> bool:
         """Whether the field can be there. One that only the input can bring is noted as an input."""
-        if name in context or arriving & self._bit(name) or arriving & _ANY_WRITE:
+        if name in context or arriving & self.bit(name) or arriving & ANY_WRITE:
             return True
-        if arriving & _ANY_INPUT and self._first_round:
-            self.inputs[name] = self.inputs.get(name) or description
-        return bool(arriving & _ANY_INPUT)
+        if arriving & ANY_INPUT:
+            self._from_input.add(name)
+            if self._first is self:
+                self.inputs[name] = self.inputs.get(name) or description
+        return bool(arriving & ANY_INPUT)
 
     def _warn(self, problem: Problem, name: str, path: str) -> None:
+        """With a `path`, it suggests the nearest of the fields that arrive there."""
         if (problem.place, name) not in self._reported:
             self._reported.add((problem.place, name))
-            hint = suggestion(name, self.reach(path).fields) if len(self.warnings) < MOST_HINTS else ""
-            self.warnings.append(replace(problem, message=problem.message + hint, severity="warning"))
+            known = self.sources(path).keys() - {name} if path and len(self.warnings) < MOST_HINTS else ()
+            self.warnings.append(
+                replace(problem, message=problem.message + suggestion(name, known), severity="warning")
+            )
 
 
 def _first_nodes(owner: PlannedNode) -> Iterator[PlannedNode]:
@@ -231,8 +271,3 @@ def _first_nodes(owner: PlannedNode) -> Iterator[PlannedNode]:
     for name in dict.fromkeys(first):
         if name in owner.body.nodes:
             yield from _first_nodes(owner.body.nodes[name])
-
-
-def _talks_without_prompt(node: PlannedNode) -> bool:
-    """A node that sends a model whatever it receives names no field, but has nothing to say without one."""
-    return hasattr(node.settings, "prompt_template") and not node.settings.prompt_template

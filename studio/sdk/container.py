@@ -26,7 +26,9 @@ class ContainerConfig(NodeConfig):
     source: dict[str, Any] | None = Field(None, description="Where to load the body from, in place of nodes and edges.")
     vars: dict[str, Any] = Field({}, description="Values for ${NAME} inside this container.")
     resources: dict[str, Any] = Field({}, description="Resources that are fresh for each placement.")
-    reducers: dict[str, Any] = folded({}, description="Key → how rival writes to it are combined.")
+    reducers: dict[str, Any] = folded(
+        {}, description="Key → how rival writes to it are combined.", json_schema_extra={"x-fields": "names"}
+    )
     max_rounds: int | None = folded(None, ge=1, description="The most rounds of a cycle drawn inside.")
     log_level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] | None = folded(
         None, description="How much the nodes inside report on the terminal."
@@ -100,6 +102,11 @@ class Container(Node):
     def context_names(cls, settings: Any) -> Sequence[str]:
         """The attributes that it adds for the nodes inside, such as `iteration`."""
         return ()
+
+    @classmethod
+    def pass_conditions(cls, node: PlannedNode) -> Mapping[str, str]:
+        """The settings that it tests after each pass → their expressions."""
+        return {}
 
     @classmethod
     def shared_out(cls, node: PlannedNode, state: State) -> Iterable[tuple[str, ...]]:

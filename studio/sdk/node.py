@@ -71,6 +71,8 @@ class Node:
 
     type_name: ClassVar[str] = "node"
     """Its `type` in a file. A selector's type matches this and the names of its base classes."""
+    label: ClassVar[str] = ""
+    """Its name for people, if `type_name` does not read as words. A subclass does not inherit it."""
     summary: ClassVar[str] = ""
     icon: ClassVar[str] = "cube-outline"
     """The name of a Material Design icon."""
@@ -134,6 +136,11 @@ class Node:
     def writes(cls, node: PlannedNode) -> Iterable[str] | None:
         """Fields that the node writes, or None if only running it can tell."""
         return None
+
+    @classmethod
+    def usual_input(cls, node: PlannedNode) -> str:
+        """If it works on whatever arrives: the field to ask a person for, when it comes first and none is named."""
+        return ""
 
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:

@@ -31,7 +31,8 @@ def editor_hint(name: str) -> Any:
 
 def folded(default: Any, *, even_if_given: bool = False, **options: Any) -> Any:
     """A `Field` that is seldom needed, which the inspector folds away until it has a value."""
-    return Field(default, json_schema_extra={"x-fold": "always" if even_if_given else "until given"}, **options)
+    marks = {"x-fold": "always" if even_if_given else "until given", **options.pop("json_schema_extra", {})}
+    return Field(default, json_schema_extra=marks, **options)
 
 
 def resource_schema(role: str) -> dict[str, Any]:
@@ -92,5 +93,5 @@ class Settings(BaseModel):
 
 class NodeConfig(Settings):
     attributes: dict[str, Any] = folded({}, description="Read-only context. It travels only if an edge names it.")
-    timeout: float | None = folded(None, gt=0, description="Seconds after which the node fails.")
+    timeout: float | None = folded(None, gt=0, title="Time limit", description="Seconds after which the node fails.")
     retries: int = folded(0, ge=0, description="How often to run the node again after it fails.")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from studio.api.batch.results import Line
 from studio.base.expressions import Expression
 from studio.base.problems import StudioError
-from studio.materialize.flow import fields_reaching
+from studio.materialize.field_use import fields_reaching
 from studio.sdk.plan import Plan, PlannedNode
 
 _INDIRECT_NAME = re.compile(r"""\b(?:input|output)\.(\w+)|(?:\b(?:input|output)\[|\bget\()\s*["'](.+?)["']""")

@@ -25,7 +25,7 @@ from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.steps.panel import RunningPanel
-from studio.materialize.flow import fields_reaching
+from studio.materialize.field_use import fields_reaching
 from studio.sdk.plan import Plan, PlannedNode
 
 

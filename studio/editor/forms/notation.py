@@ -6,7 +6,8 @@ import re
 from studio.base.files import parse_json
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.editor.forms.schema import UNSET, Schema
+from studio.editor.forms.schema import UNSET
+from studio.materialize.config_schema import Schema
 
 VARIABLE = re.compile(r"(?<!\$)\$\{[^{}]*\}")
 _NUMBER = re.compile(r"[-+]?([0-9]{1,300}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")

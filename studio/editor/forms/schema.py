@@ -4,18 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cache
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from studio.base.values import Json
 from studio.engine.state.reducers import BUILT_IN as REDUCERS
+from studio.materialize.config_schema import Schema, schema_of
 from studio.materialize.sources import source_types
 from studio.sdk.container import ContainerConfig
 from studio.sdk.plan import DEFAULT_MAX_ROUNDS
 
-Schema = Mapping[str, Any]
 Tier = Literal["common", "rare", "optional"]
 """Always shown; folded away until given; or shown only once given or asked for."""
 
@@ -89,22 +88,6 @@ class Setting:
     def by_entry(self) -> bool:
         """Whether each of its entries is a setting of its own, with a dotted key."""
         return self.schema.get("x-editor") == "entries"
-
-
-class _Lenient(GenerateJsonSchema):
-    def handle_invalid_for_json_schema(self, schema: object, error_info: str) -> JsonSchemaValue:
-        return {}  # One odd field of a plugin should not cost it the whole form.
-
-    def emit_warning(self, kind: str, detail: str) -> None:
-        """A default that is not JSON is just not shown."""
-
-
-@cache
-def schema_of(config: type[BaseModel]) -> Schema:
-    """Its JSON Schema with references written out and `or null` dropped: an empty field means no value."""
-    schema = config.model_json_schema(schema_generator=_Lenient)
-    simple: Schema = _simplified(schema, schema.get("$defs", {}), ())
-    return simple
 
 
 @cache
@@ -233,20 +216,3 @@ def is_reference(value: Json) -> bool:
 def _entry_schema(schema: Schema) -> Schema:
     entry = schema.get("additionalProperties")
     return entry if isinstance(entry, Mapping) else {}
-
-
-def _simplified(schema: Any, definitions: Mapping[str, Schema], inside: tuple[str, ...]) -> Any:
-    if not isinstance(schema, Mapping):
-        return schema
-    result = {key: part for key, part in schema.items() if key not in ("$ref", "$defs", "anyOf")}
-    for key in result.keys() & {"items", "additionalProperties"}:
-        result[key] = _simplified(result[key], definitions, inside)
-    if "properties" in result:
-        result["properties"] = {
-            key: _simplified(part, definitions, inside) for key, part in result["properties"].items()
-        }
-    name = schema.get("$ref", "").rpartition("/")[2]
-    if name in definitions and name not in inside:
-        return {**_simplified(definitions[name], definitions, (*inside, name)), **result}
-    options = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
-    return {**_simplified(options[0], definitions, inside), **result} if len(options) == 1 else result

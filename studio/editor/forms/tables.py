@@ -12,9 +12,10 @@ from studio.editor.forms.base import MIXED, Editor, is_blank
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
-from studio.editor.forms.schema import UNSET, Schema, Setting, item_schema, kind_of, properties_of
+from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of, properties_of
 from studio.editor.forms.widgets import Combo, IconButton, Link
 from studio.editor.kit.widgets import column, discard, label, plain_tooltip, row as side_by_side
+from studio.materialize.config_schema import Schema
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
 _TOP = Qt.AlignmentFlag.AlignTop

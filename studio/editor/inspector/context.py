@@ -12,7 +12,7 @@ from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.inspector.resource_dialog import open_resource, write_resource
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
-from studio.materialize.flow import fields_reaching
+from studio.materialize.field_use import fields_reaching
 from studio.sdk.plan import Plan, PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import resource_types
 

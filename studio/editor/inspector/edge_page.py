@@ -10,7 +10,7 @@ from studio.document.spec import EdgeSpec
 from studio.editor.forms.context import Arriving
 from studio.editor.forms.notation import same
 from studio.editor.forms.row import Remarks
-from studio.editor.forms.schema import UNSET, Setting, schema_of
+from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at
 from studio.editor.inspector.destinations import shared_source
@@ -18,6 +18,7 @@ from studio.editor.inspector.pages import Page
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
+from studio.materialize.config_schema import schema_of
 from studio.sdk.plan import PlannedNode
 
 # key: (label, what its widget needs to know)

@@ -15,7 +15,7 @@ from studio.editor.forms.assist import Completion
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import Arriving, FormContext
 from studio.editor.forms.scalars import TextEditor
-from studio.editor.forms.schema import UNSET, Setting, Tier, kind_of, schema_of, settings_of, with_given
+from studio.editor.forms.schema import UNSET, Setting, Tier, kind_of, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext, arriving_at
 from studio.editor.inspector.destinations import changes_for, read_setting, write_to_rule
@@ -25,6 +25,7 @@ from studio.editor.rules.path_field import PathEditor
 from studio.editor.rules.report import Rule, owners_of
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
+from studio.materialize.config_schema import schema_of
 from studio.sdk.node import Node
 from studio.sdk.plan import Plan, PlannedNode
 from studio.sdk.registry import node_types, type_names

@@ -39,7 +39,9 @@ class ModelCallConfig(NodeConfig):
         None, description="The model to ask. By default, your default model."
     )
     instructions: PromptText = Field("", description="The system message.")
-    prompt_template: PromptText | None = Field(None, description="The user message. Without one, the fields are sent.")
+    prompt_template: PromptText | None = Field(
+        None, title="Prompt", description="The user message. Without one, the fields are sent."
+    )
     role_name: str = folded("", description="Its name in a shared memory, and the value of {role_name}.")
     hide_unused_fields: bool = folded(False, description="Send only the values that placeholders use.")
     model_settings: Annotated[dict[str, Any], AfterValidator(_checked_settings)] = Field(
@@ -64,5 +66,7 @@ class AgentConfig(ModelCallConfig):
     tools: list[ToolEntry] = Field(
         [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
     )
-    approve_tools: ToolNames = folded([], description="The tools that wait for a person's approval; * is all.")
+    approve_tools: ToolNames = folded(
+        [], title="Tools that need approval", description="The tools that wait for a person's approval; * is all."
+    )
     max_tool_rounds: int = folded(20, ge=1, description="The rounds of tool calls after which it must answer.")

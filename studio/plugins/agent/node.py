@@ -186,6 +186,10 @@ class Agent(Node):
         return list(output_schemas(node))
 
     @classmethod
+    def usual_input(cls, node: PlannedNode) -> str:
+        return "" if node.settings.prompt_template else "message"
+
+    @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:
         folder = node.folder_of("tools")
         for entry in _tool_entries(node):

@@ -24,9 +24,9 @@ class WordedRoute(Settings):
 
 class AgentSwitchConfig(ModelCallConfig):
     routes: list[WordedRoute] = Field([], description="The routes among which the model chooses.")
-    default: TargetName | None = Field(None, description="Where to go if no route applies.")
+    default: TargetName | None = Field(None, title="Otherwise go to", description="Where to go if no route applies.")
     mode: Annotated[Literal["first", "all"], ANY_CASE] = Field(
-        "first", description="Take the first route that applies, or all that do."
+        "first", title="Routes to take", description="Take the first route that applies, or all that do."
     )
 
 
@@ -73,6 +73,7 @@ class AgentSwitch(Router, Agent):
     """Lets a model choose among routes that are described in plain words."""
 
     type_name = "agent_switch"
+    label = "Let a model choose"
     summary = "A model chooses which edges fire"
     icon = "sign-direction"
     Config: ClassVar[type[NodeConfig]] = AgentSwitchConfig

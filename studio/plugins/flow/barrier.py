@@ -24,15 +24,31 @@ from studio.sdk.helpers import render, required_fields
 
 
 class BarrierConfig(NodeConfig):
-    prompt: PromptText = Field("Continue?", description="What the person is asked.")
-    output: str = Field("answer", min_length=1, description="The field that takes the answer.")
+    prompt: PromptText = Field("Continue?", title="Question", description="What the person is asked.")
+    output: str = Field(
+        "answer",
+        min_length=1,
+        title="Field for the answer",
+        description="The field that takes the answer.",
+        json_schema_extra={"x-fields": "writes"},
+    )
     choices: list[str] = Field([], description="The answers to choose from, such as approve and reject.")
-    edit: list[str] = Field([], description="Fields that the person may change.")
-    default: Any = Field(None, description="The answer when the timeout passes. Without one, the node fails then.")
+    edit: list[str] = Field(
+        [],
+        title="Fields to edit",
+        description="Fields that the person may change.",
+        json_schema_extra={"x-fields": "changes"},
+    )
+    default: Any = Field(
+        None,
+        title="Answer if time runs out",
+        description="The answer when the timeout passes. Without one, the node fails then.",
+    )
 
 
 class Barrier(Node):
     type_name = "barrier"
+    label = "Ask a person"
     summary = "Waits for a person to approve, choose, type or edit. Other branches go on."
     icon = "account-question-outline"
     colour = "orange"

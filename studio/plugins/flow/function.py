@@ -28,12 +28,17 @@ _WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(
 
 
 class FunctionConfig(NodeConfig):
-    call: CodeText = Field("", description="file.py:name beside the graph, or module:name. It takes the state.")
+    call: CodeText = Field(
+        "", title="Function", description="file.py:name beside the graph, or module:name. It takes the state."
+    )
     side_effects: bool = Field(
-        False, description="A call that was interrupted or timed out is then repeated only with your consent."
+        False,
+        title="Has side effects",
+        description="A call that was interrupted or timed out is then repeated only with your consent.",
     )
     stand_in: dict[str, Any] | None = Field(
         None,
+        title="Stand-in for dry runs",
         description="The fields that a dry run writes in place of calling it. Without this, a dry run calls it.",
         json_schema_extra={"x-unset": "None: a dry run calls it", "x-empty": "No fields: a dry run skips it"},
     )
@@ -43,6 +48,7 @@ class FunctionConfig(NodeConfig):
 
 class CustomNode(Node):
     type_name = "function"
+    label = "Python function"
     summary = "Calls a Python function with the state, and writes the dict that it returns."
     icon = "language-python"
     colour = "green"

@@ -1,6 +1,6 @@
 """Repeats its body."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -22,13 +22,15 @@ from studio.sdk.helpers import parse_expression
 
 
 class LoopConfig(ContainerConfig):
-    max_iterations: int = Field(10, ge=1, description="The most passes.")
-    until: ExpressionText | None = Field(None, description="Ends the loop when it holds after a pass.")
+    max_iterations: int = Field(10, ge=1, title="Most passes", description="It ends after this many in any case.")
+    until: ExpressionText | None = Field(
+        None, title="Repeat until", description="Ends the loop when it holds after a pass."
+    )
 
 
 class Loop(Container):
     type_name = "loop"
-    summary = "Repeats its body until a condition holds, at most max_iterations times."
+    summary = "Repeats its body until a condition holds, at most so many times."
     icon = "repeat"
     Config = LoopConfig
     start = CONTROLLER
@@ -51,6 +53,10 @@ class Loop(Container):
     @classmethod
     def context_names(cls, settings: Any) -> Sequence[str]:
         return ("iteration",)
+
+    @classmethod
+    def pass_conditions(cls, node: PlannedNode) -> Mapping[str, str]:
+        return {"until": node.settings.until} if node.settings.until else {}
 
     @classmethod
     def badges(cls, node: PlannedNode) -> Iterable[Badge]:

@@ -26,14 +26,20 @@ from studio.sdk.helpers import kind_of, parse_expression
 
 class MapConfig(ContainerConfig):
     over: str = Field(
-        "", description="The list: a field's name, or an expression.", json_schema_extra={"x-editor": "expression"}
+        "",
+        title="For each item of",
+        description="The list: a field's name, or an expression.",
+        json_schema_extra={"x-editor": "expression"},
     )
-    item_name: str = Field("item", alias="as", min_length=1, description="The attribute that holds the item.")
-    max_parallel: int = Field(8, ge=1, description="The most items at work at once.")
+    item_name: str = Field(
+        "item", alias="as", title="Name of the item", min_length=1, description="The attribute that holds the item."
+    )
+    max_parallel: int = Field(8, ge=1, title="Most at once", description="The most items at work at once.")
 
 
 class Map(Container):
     type_name = "map"
+    label = "For each"
     summary = "Runs its body for each item of a list, in parallel, and gathers the results in order."
     icon = "call-split"
     Config = MapConfig

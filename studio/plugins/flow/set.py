@@ -10,13 +10,25 @@ from studio.sdk.helpers import parse_expression, render_value, required_fields
 
 
 class SetConfig(NodeConfig):
-    values: dict[str, Any] = Field({}, description="Field → value. Text may hold {field} placeholders.")
-    compute: dict[str, ExpressionText] = Field({}, description="Field → expression.")
-    append: dict[str, ExpressionText] = Field({}, description="List field → expression for the item to add.")
+    values: dict[str, Any] = Field(
+        {},
+        description="Field → value. Text may hold {field} placeholders.",
+        json_schema_extra={"x-fields": "writes", "x-placeholders": True},
+    )
+    compute: dict[str, ExpressionText] = Field(
+        {}, title="Computed values", description="Field → expression.", json_schema_extra={"x-fields": "writes"}
+    )
+    append: dict[str, ExpressionText] = Field(
+        {},
+        title="Add to lists",
+        description="List field → expression for the item to add.",
+        json_schema_extra={"x-fields": "changes"},
+    )
 
 
 class Set(Node):
     type_name = "set"
+    label = "Set fields"
     summary = "Writes fixed or computed values. Every entry reads the incoming state."
     icon = "variable"
     Config = SetConfig

@@ -28,9 +28,9 @@ class Route(Settings):
 
 class SwitchConfig(NodeConfig):
     routes: list[Route] = Field([], description="Where to go, and when.")
-    default: TargetName | None = Field(None, description="Where to go if no route holds.")
+    default: TargetName | None = Field(None, title="Otherwise go to", description="Where to go if no route holds.")
     mode: Annotated[Literal["first", "all"], ANY_CASE] = Field(
-        "first", description="Take the first route that holds, or all that do."
+        "first", title="Routes to take", description="Take the first route that holds, or all that do."
     )
 
 
