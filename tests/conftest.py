@@ -8,6 +8,7 @@ from keyring.backend import KeyringBackend
 from keyring.errors import PasswordDeleteError
 
 from tests.support.model_server import ModelServer
+from tests.support.plugins import example_plugin, own_types  # noqa: F401
 
 LOOPBACK = "127.0.0.1,localhost,::1"
 
