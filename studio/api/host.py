@@ -5,11 +5,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from studio.api.settings import load_settings, settings_file, stored_key
+from studio.api.settings import IMPLIED_MODEL_TYPE, load_settings, settings_file, stored_key
 from studio.base.files import read_env
 from studio.base.problems import Place, Problem, StudioError, missing_name
+from studio.base.values import Json
 from studio.engine.execution.pool import configure
-from studio.sdk.plan import Plan, PlannedResource, ResourceRef
+from studio.materialize.scopes import plan_resources
+from studio.sdk.plan import Plan, ResourceRef
 from studio.sdk.registry import resource_types
 from studio.sdk.resource import Host
 
@@ -25,22 +27,32 @@ def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | No
         return {**beside, **os.environ} if beside else os.environ
 
     host = Host(dry_run, None, environment, stored_key)
-    host.secrets.add(os.environ.get("OPENAI_API_KEY"))
+    for secret in resource_types()[IMPLIED_MODEL_TYPE].secrets({}, os.environ):
+        host.secrets.add(secret)
     variables = environment(graph_file.parent) if graph_file else os.environ
     if not model and (name := variables.get(MODEL_VARIABLE, "").strip()):
-        host.default_model = _model(MODEL_VARIABLE, {"model_name": name}, graph_file)
+        host.default_model = planned_model(MODEL_VARIABLE, {MODEL_VARIABLE: {"model_name": name}}, graph_file)
         return host
     settings = load_settings()
     if model and model not in settings.models:
         raise StudioError(missing_name("saved model", model, list(settings.models)))
     if (chosen := model or settings.default_model) and chosen in settings.models:
-        host.default_model = _model(chosen, settings.models[chosen], settings_file())
+        host.default_model = planned_model(chosen, settings.models, settings_file())
     return host
 
 
-def _model(name: str, config: Mapping[str, object], file: Path | None) -> ResourceRef:
-    config = {key: value for key, value in config.items() if key != "type"}
-    return ResourceRef("shared", PlannedResource(name, resource_types()["openai"], config, place=Place(file)))
+def planned_model(name: str, models: Mapping[str, Json], file: Path | None) -> ResourceRef:
+    """One of the saved `models`, linked to those that it names. A fault in them shows when it is opened."""
+    written = {each: ({"type": IMPLIED_MODEL_TYPE, **config}, Place(file)) for each, config in models.items()}
+    planned, problems = plan_resources(written, {}, {})
+    for problem in problems:
+        if problem.severity == "error" and not problem.place.key:
+            planned[problem.place.resource].make = functools.partial(_refuse, problem)
+    return ResourceRef("shared", planned[name])
+
+
+def _refuse(problem: Problem) -> None:
+    raise StudioError(f"the saved model '{problem.place.resource}': {problem.message}")
 
 
 def host_problems(plan: Plan, host: Host) -> list[Problem]:
@@ -51,7 +63,7 @@ def host_problems(plan: Plan, host: Host) -> list[Problem]:
         if node.kind and node.settings is not None
         for problem in node.kind.check_host(node, host)
     ]
-    default = [host.default_model.resource] if host.default_model else []
+    default = list(host.default_model.resource.walk()) if host.default_model else []
     for resource in plan.resources + default:
         if resource.kind and not resource.make:
             try:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from studio.api.answers import Answers, make_responder
 from studio.api.host import host_problems, make_host
@@ -22,15 +22,15 @@ from studio.engine.execution.scope import Budget, Responder, RunOptions
 from studio.engine.log.reuse import Fork, Pin
 from studio.engine.log.trace import SpanRecord
 from studio.engine.run import Run
-from studio.journal.database import StoreError
-from studio.journal.store import RunStore, new_run_id
+from studio.journal.journal import Journal, new_run_id
+from studio.journal.sqlite import SqliteStore
 from studio.journal.summary import RunSummary
+from studio.journal.writer import RunWriter
 from studio.materialize.build import materialize
 from studio.sdk.plan import Plan
+from studio.sdk.registry import run_stores
 from studio.sdk.resource import Host
-
-if TYPE_CHECKING:
-    from studio.journal.writer import RunWriter
+from studio.sdk.store import RunStore, StoreError
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class ForkPoint:
     edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
     """Span → values to change in its input."""
 
-    def load(self) -> Fork:
-        return Fork(run_store().reader(self.run_id).trace(), frozenset(self.rerun), self.edits)
+    def load(self, store: Journal) -> Fork:
+        return Fork(store.reader(self.run_id).trace(), frozenset(self.rerun), self.edits)
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,14 @@ class Setup:
         )
 
 
-def run_store() -> RunStore:
-    return RunStore(home() / "runs")
+def run_store() -> Journal:
+    """The store that the user has chosen. A command, the window or a call from Python asks once, and passes it on."""
+    url = os.environ.get("STUDIO_STORE", "").strip() or f"sqlite:{home() / 'runs'}"
+    scheme, _, place = url.partition(":")
+    kinds: dict[str, type[RunStore]] = {SqliteStore.type_name: SqliteStore, **run_stores()}
+    if scheme.lower() not in kinds or not place:  # The address is not repeated, as it may hold a password.
+        raise StoreError(f"STUDIO_STORE must be an address that starts with one of these: {':, '.join(kinds)}:")
+    return Journal(kinds[scheme.lower()](url))
 
 
 def plan_of(
@@ -89,6 +95,7 @@ def new_run(
     dry_run: bool = False,
     model: str | None = None,
     journal: bool | str = False,
+    store: Journal | None = None,
     answers: Answers | None = None,
     person: Responder | None = None,
     debugger: RunControl | None = None,
@@ -105,7 +112,8 @@ def new_run(
     """
     plan = plan or plan_of(document, vars=vars)
     host = _ready_host(plan, dry_run, model)
-    options = RunOptions(make_responder(answers, person), debugger, budget, None, fork.load() if fork else None)
+    options = RunOptions(make_responder(answers, person), debugger, budget)
+    options.fork = fork.load(store or run_store()) if fork else None
     options.pins, options.only = pins or {}, only
     run = Run(plan, input, host, options)
     if journal:
@@ -120,13 +128,14 @@ def new_run(
         )
         setup = {**_stored_graph(document, plan, vars or {}, host), "model": model, "code": code or {}}
         setup["fork"] = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
-        _attach(run, run_store().create(summary, setup, host.secrets))
+        _attach(run, (store or run_store()).create(summary, setup, host.secrets))
     return run
 
 
 def resume_run(
     run_id: str,
     *,
+    store: Journal | None = None,
     plan: Plan | None = None,
     vars: Mapping[str, Json] | None = None,
     answers: Answers | None = None,
@@ -140,8 +149,8 @@ def resume_run(
     `vars` gives again the secret ones, which are never stored. `plan` is for a graph that could not be stored.
     Without `pins`, even empty, a run that used pins is refused.
     """
-    store, setup = run_store(), setup_of(run_id)
-    summary = store.summary(run_id)
+    store = store or run_store()
+    setup, summary = setup_of(run_id, store), store.summary(run_id)
     if summary.status == "done":
         raise StudioError(f"the run {run_id} has finished; see its result with: studio runs show {run_id}")
     if summary.partial and pins is None:
@@ -152,7 +161,7 @@ def resume_run(
     options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {})
     if setup.fork:
         with contextlib.suppress(StoreError):  # If the original is gone, there is only nothing to reuse.
-            options.fork = setup.fork.load()
+            options.fork = setup.fork.load(store)
     writer, options.past = store.reopen(run_id, host.secrets)
     if not options.past.events or options.past.status == "done":
         writer.close()
@@ -162,9 +171,9 @@ def resume_run(
     return run
 
 
-def latest_unfinished() -> str:
+def latest_unfinished(store: Journal) -> str:
     busy = ""
-    for summary in run_store().summaries():
+    for summary in store.summaries():
         if summary.status == "damaged":
             raise StoreError(summary.error)
         if summary.resumable and not summary.partial:
@@ -176,8 +185,8 @@ def latest_unfinished() -> str:
     raise StudioError("there is no unfinished run to resume")
 
 
-def setup_of(run_id: str) -> Setup:
-    stored = run_store().reader(run_id).fact("setup")
+def setup_of(run_id: str, store: Journal | None = None) -> Setup:
+    stored = (store or run_store()).reader(run_id).fact("setup")
     file, fork = stored["file"], stored["fork"]
     return Setup(
         stored["document"] and Document(stored["document"], Path(file) if file else None),

@@ -17,6 +17,8 @@ from studio.base.shipped import shipped
 
 APP_NAME = "agent-graph-studio"
 SETTINGS_VERSION = 1
+IMPLIED_MODEL_TYPE = "openai"
+"""That of a saved model without a `type`, and of the one that STUDIO_MODEL names."""
 
 
 class Settings(BaseModel):
@@ -24,7 +26,7 @@ class Settings(BaseModel):
 
     version: int = SETTINGS_VERSION
     models: dict[str, dict[str, Any]] = {}
-    """Name → the config of an `openai` resource. Never holds a key."""
+    """Name → a model resource, as a graph file would declare it. Never holds a key."""
     default_model: str | None = None
     library_folders: list[str] = []
     recent_files: list[str] = []

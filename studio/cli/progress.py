@@ -7,11 +7,11 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from studio.base.spans import parent_span
 from studio.cli.console import printable, say, shortened
-from studio.engine.log.events import Event
+from studio.engine.log.events import Event, NodeEnded, Note, RunEvent
 from studio.engine.run import Run
 from studio.sdk.output import Usage
 from studio.sdk.plan import PlannedNode
@@ -79,17 +79,17 @@ class Progress:
             if node.body:
                 self._read_levels(node, level)
 
-    def _report(self, event: Event) -> None:
-        data, span = event.data, event.span
+    def _report(self, event: RunEvent) -> None:
+        span = event.span
         match event.event:
             case "node_started":
-                self._active[span] = _Active(event.time, "container" in data)
+                self._active[span] = _Active(event.time, "container" in event.data)
             case "text" if span in self._active:
                 active = self._active[span]
-                active.text = (("" if data.get("restart") else active.text) + data["text"])[-600:]
+                active.text = (("" if event.data.get("restart") else active.text) + event.data["text"])[-600:]
             case "usage":
                 while span in self._active:
-                    self._active[span].usage += data["usage"]
+                    self._active[span].usage += event.data["usage"]
                     span = parent_span(span)
             case "node_finished":
                 self._line(event, _INFO, f"✓ {span}  {self._summary(event)}")
@@ -97,21 +97,21 @@ class Progress:
                 self._line(event, _DEBUG, f"- {span}  skipped")
             case "node_failed":
                 self._active.pop(span, None)
-                taken = " (an error edge takes it)" if data.get("handled") else ""
-                places = "".join(f"\n    at {place}" for place in data.get("traceback", ())[-3:])
-                reason = "" if "cause" in data else f"  {data['error']}"
+                taken = " (an error edge takes it)" if event.data.get("handled") else ""
+                places = "".join(f"\n    at {place}" for place in event.data.get("traceback", ())[-3:])
+                reason = "" if "cause" in event.data else f"  {event.data['error']}"
                 self._line(event, _WARNING if taken else _ERROR, f"✗ {span}{reason}{taken}{places}")
             case "node_cancelled":
                 self._active.pop(span, None)
             case "node_retrying":
-                self._line(event, _WARNING, f"↻ {span}  attempt {data['attempt']} after: {data['error']}")
+                self._line(event, _WARNING, f"↻ {span}  attempt {event.data['attempt']} after: {event.data['error']}")
             case "note":
                 self._note(event)
-            case "run_finished" if data["status"] == "done":
-                usage = f", {data['usage']}" if data["usage"].calls else ""
+            case "run_finished" if event.data["status"] == "done":
+                usage = f", {event.data['usage']}" if event.data["usage"].calls else ""
                 say(f"done in {event.time - self._began:.1f} s{usage}")
 
-    def _note(self, event: Event) -> None:
+    def _note(self, event: Event[Any, Note]) -> None:
         kind, details = event.data["kind"], event.data["details"]
         if kind == "retry":
             self._line(event, _WARNING, f"↻ {event.span}  {details.get('reason')}")
@@ -120,12 +120,12 @@ class Progress:
         elif self._levels.get(event.path) == _DEBUG:
             self._line(event, _DEBUG, f"· {event.span}  {kind}: {shortened(str(details), 2000)}")
 
-    def _summary(self, event: Event) -> str:
+    def _summary(self, event: Event[Any, NodeEnded]) -> str:
         active = self._active.pop(event.span, None) or _Active(event.time, False)
         parts = [f"{event.time - active.started:.2f} s", str(active.usage) if active.usage.calls else ""]
         return ", ".join(part for part in (*parts, event.data.get("reason", "")) if part)
 
-    def _line(self, event: Event, level: int, text: str) -> None:
+    def _line(self, event: RunEvent, level: int, text: str) -> None:
         if level >= self._levels.get(event.path, _INFO):
             say(self._scrub(text))
 

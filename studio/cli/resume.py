@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    run_id = run_store().find(args.run) if args.run else latest_unfinished()
+    store = run_store()
+    run_id = store.find(args.run) if args.run else latest_unfinished(store)
     with Driver(args) as driver:
-        return driver.drive(resume_run(run_id, vars=dict(args.var), **driver.options))
+        return driver.drive(resume_run(run_id, store=store, vars=dict(args.var), **driver.options))

@@ -9,6 +9,7 @@ from studio.base.problems import StudioError
 from studio.base.values import thaw
 from studio.cli.console import DONE, print_json, print_table, say, shortened
 from studio.engine.log.trace import SpanRecord
+from studio.journal.journal import Journal
 from studio.journal.summary import RunSummary
 
 
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     store, as_json = run_store(), "json" in args
     if args.action == "show":
-        _show(store.find(args.run), as_json)
+        _show(store, store.find(args.run), as_json)
     elif args.action == "delete":
         for run_id in [store.find(text) for text in args.runs]:
             store.delete(run_id)
@@ -59,8 +60,7 @@ def _summary_row(summary: RunSummary) -> tuple[str, ...]:
     return summary.id, summary.name, status, started, str(summary.usage) if summary.usage.calls else ""
 
 
-def _show(run_id: str, as_json: bool) -> None:
-    store = run_store()
+def _show(store: Journal, run_id: str, as_json: bool) -> None:
     summary, trace = store.summary(run_id), store.reader(run_id).trace()
     if as_json:
         spans = [

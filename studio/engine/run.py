@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze, thaw
@@ -16,7 +16,7 @@ from studio.engine.execution.failures import NodeFailure, Suspended
 from studio.engine.execution.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
 from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
-from studio.engine.log.events import Event
+from studio.engine.log.events import Event, RunFinished, RunStarted
 from studio.engine.log.trace import SpanRecord
 from studio.engine.state.fields import NO_FIELDS, Fields, fresh_fields
 from studio.engine.state.views import FieldState, FieldValues
@@ -108,7 +108,7 @@ class Run:
             if control:
                 runtime.gate = Gate(control, self.plan)
                 cleanup.callback(runtime.gate.close)
-            started: dict[str, Json] = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
+            started: RunStarted = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
             if self.options.fork and runtime.unknown_effects:  # A fork of this fork must know of them too.
                 started["unknown_effects"] = runtime.unknown_effects.listed()
             runtime.emit("run_started", path, path, started, True)
@@ -192,8 +192,8 @@ def _checked_input(input: Mapping[str, Json]) -> Mapping[str, Json]:
     return {key: freeze(value) for key, value in input.items()}
 
 
-def _final_details(outcome: Outcome) -> dict[str, Any]:
-    details: dict[str, Any] = {"status": outcome.status, "usage": outcome.usage}
+def _final_details(outcome: Outcome) -> RunFinished:
+    details: RunFinished = {"status": outcome.status, "usage": outcome.usage}
     if outcome.output is not None:
         return {**details, "output": outcome.output}
     return {**details, "error": outcome.error, "failed_span": outcome.failed_span}

@@ -1,1 +1,1 @@
-"""The SQLite run store."""
+"""The log of each run, and the SQLite store that keeps it by default."""

@@ -7,14 +7,14 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 
 from studio.base.causes import is_out_of_files
 from studio.base.files import file_uri
-from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.engine.execution.failures import OUT_OF_FILES
+from studio.sdk.store import StoreError
 
 STORE_VERSION = 1
 _FILES_OF_A_RUN = 5
@@ -28,17 +28,13 @@ CREATE TABLE log (sequence INTEGER PRIMARY KEY, batch BLOB NOT NULL);
 """
 
 
-class StoreError(StudioError):
-    """The run store cannot be read or written."""
-
-
 class Database:
     """Values are JSON compressed with zlib, whose checksum also catches damage that SQLite cannot see."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self._synchronous = ""
-        with self.explained():
+        with self._explained():
             address = f"{file_uri(path)}?mode={'rwc' if create else 'rw'}"
             self._connection = sqlite3.connect(
                 address, timeout=10, uri=True, isolation_level=None, check_same_thread=False
@@ -60,9 +56,9 @@ class Database:
         if version > STORE_VERSION:
             raise StoreError(f"{self.path} was written by a newer Agent Graph Studio (store version {version})")
 
-    def write(self, facts: dict[str, str], batch: str | None = None, *, durable: bool = False) -> None:
+    def write(self, facts: Mapping[str, str], batch: str | None = None, *, durable: bool = False) -> None:
         """Commit JSON texts together. A durable commit survives a power cut; any other, a crash."""
-        with self.explained():
+        with self._explained():
             connection, synchronous = self._connection, "FULL" if durable else "NORMAL"
             if not connection.in_transaction:
                 if synchronous != self._synchronous:
@@ -76,21 +72,24 @@ class Database:
                     connection.execute("INSERT INTO log (batch) VALUES (?)", (_compress(batch),))
 
     def fact(self, name: str) -> Json:
-        with self.explained():
+        with self._explained():
             rows = self._connection.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchall()
             return _expand(rows[0][0])
 
-    def batches_after(self, sequence: int) -> list[tuple[int, Json]]:
-        with self.explained():
+    def batches_after(self, sequence: int) -> list[Json]:
+        with self._explained():
             rows = self._connection.execute("SELECT * FROM log WHERE sequence > ? ORDER BY sequence", (sequence,))
-            return [(number, _expand(batch)) for number, batch in rows]
+            batches = {number: _expand(batch) for number, batch in rows}
+            if max(batches, default=sequence) != sequence + len(batches):
+                raise ValueError("part of its log is missing")
+            return list(batches.values())
 
     def close(self) -> None:
         with contextlib.suppress(sqlite3.Error):
             self._connection.close()
 
     @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, zlib.error, ValueError, LookupError, TypeError) as error:

@@ -1,44 +1,34 @@
 """Reads a stored run, also while another process writes it."""
 
-from pathlib import Path
-
 from studio.base.values import Json
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
 from studio.journal.codec import decode
-from studio.journal.database import Database
 from studio.journal.unpacking import Unpacker
+from studio.sdk.store import RunStore, StoreError
 
 
 class RunReader:
-    """Keeps no file open between calls."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, store: RunStore, run_id: str) -> None:
+        self.run_id = run_id
         self.unpacker = Unpacker()
-        self._sequence = 0
+        self._store = store
+        self._batches = 0
 
     def fact(self, name: str) -> Json:
-        database = Database(self.path)
-        try:
-            return database.fact(name)
-        finally:
-            database.close()
+        return self._store.fact(self.run_id, name)
 
     def new_events(self) -> list[Event]:
         """The events since the last call."""
-        database = Database(self.path)
         events: list[Event] = []
         try:
-            with database.explained():
-                for sequence, (definitions, records) in database.batches_after(self._sequence):
-                    if sequence != self._sequence + 1:
-                        raise ValueError("part of its log is missing")
-                    self.unpacker.definitions += definitions
-                    events += (decode(record, self.unpacker) for record in records)
-                    self._sequence = sequence
-        finally:
-            database.close()
+            for definitions, records in self._store.batches(self.run_id, self._batches):
+                self.unpacker.definitions += definitions
+                events += (decode(record, self.unpacker) for record in records)
+                self._batches += 1
+        except (ValueError, LookupError, TypeError) as error:
+            remedy = f"remove it with: studio runs delete {self.run_id}"
+            raise StoreError(f"the stored run {self.run_id} is damaged ({error}); {remedy}") from error
         return events
 
     def trace(self) -> Trace:

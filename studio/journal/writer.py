@@ -1,19 +1,18 @@
-"""Writes a run's events to its file, with adaptive checkpoints."""
+"""Writes a run's events to the store, with adaptive checkpoints."""
 
 import asyncio
-import contextlib
 from dataclasses import replace
+from typing import Any
 
 from studio.base.masking import Secrets
 from studio.base.values import Json
 from studio.engine.execution.scope import Saving
-from studio.engine.log.events import Event
+from studio.engine.log.events import Event, RunEvent, Text
 from studio.journal.codec import encode
-from studio.journal.database import Database
 from studio.journal.lane import Lane
-from studio.journal.lock import RunLock
 from studio.journal.packing import Packer
 from studio.journal.summary import RunSummary
+from studio.sdk.store import OwnedRun
 
 BATCH_SECONDS = 0.1
 """Cheap results wait this long for company. It is also how far a watching window lags."""
@@ -22,12 +21,9 @@ BATCH_SECONDS = 0.1
 class RunWriter:
     """A run's listener. Another thread does the writing, so that no other run waits for the disk."""
 
-    def __init__(
-        self, database: Database, lock: RunLock, summary: RunSummary, secrets: Secrets, definitions: int = 0
-    ) -> None:
+    def __init__(self, owned: OwnedRun, summary: RunSummary, secrets: Secrets, definitions: int = 0) -> None:
         self.summary = summary
-        self._database = database
-        self._lock = lock
+        self._owned = owned
         self._secrets = secrets
         self._packer = Packer(definitions)
         self._pending: list[Json] = []
@@ -37,7 +33,7 @@ class RunWriter:
         self._failure: Exception | None = None
         self._lane: Lane | None = None
 
-    def record(self, event: Event) -> Saving | None:
+    def record(self, event: RunEvent) -> Saving | None:
         """A durable event is on disk, with all before it, when what this gives is done."""
         if self._failure:
             raise self._failure
@@ -50,7 +46,7 @@ class RunWriter:
             return self._flush(replace(self.summary, status="running", ended=None, error=""))
         if event.event == "run_finished":
             status, usage, error = event.data["status"], event.data["usage"], event.data.get("error", "")
-            # Closing the file, which follows, puts it on disk.
+            # Releasing the run, which follows, puts it on disk.
             return self._flush(replace(self.summary, status=status, ended=event.time, usage=usage, error=error))
         if event.durable:
             return self._flush(durable=True)
@@ -67,14 +63,14 @@ class RunWriter:
         self._lane.close()
         return closing
 
-    def _hold(self, event: Event) -> None:
+    def _hold(self, event: Event[Any, Text]) -> None:
         """Stored piece by piece, a secret could not be masked."""
         if event.data.get("restart"):
             self._streams.pop(event.span, None)
         if event.data["text"]:
             self._streams.setdefault(event.span, []).append(event.data["text"])
 
-    def _settle_stream(self, event: Event) -> None:
+    def _settle_stream(self, event: RunEvent) -> None:
         """Store a node's text in one piece before its end, unless the note of a reply already holds it."""
         if event.span not in self._streams:
             return
@@ -83,7 +79,7 @@ class RunWriter:
         elif event.event in ("node_finished", "node_failed", "node_cancelled"):
             text = "".join(self._streams.pop(event.span))
             text = text if event.event == "node_finished" else self._secrets.scrub_unfinished(text)
-            whole = replace(event, event="text", data={"text": text, "restart": True})
+            whole = Event("text", event.path, event.span, event.time, Text(text=text, restart=True))
             self._pending.append(encode(whole, self._packer))
 
     def _flush(self, summary: RunSummary | None = None, *, durable: bool = False) -> Saving:
@@ -99,17 +95,13 @@ class RunWriter:
         """Nothing is written after a failure, since later batches refer to the lost one."""
         if self._failure is None:
             try:
-                self._database.write(facts, batch, durable=durable)
+                self._owned.write(facts, batch, durable=durable)
             except Exception as error:
                 self._failure = error
         return self._failure
 
     def _close(self) -> Exception | None:
-        self._database.close()
-        self._lock.release()
-        if self.summary.status == "done" and self._failure is None:
-            with contextlib.suppress(OSError):
-                self._database.path.with_suffix(".lock").unlink()
+        self._owned.release(finished=self.summary.status == "done" and self._failure is None)
         return self._failure
 
     def _cancel_timer(self) -> None:

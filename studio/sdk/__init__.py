@@ -27,4 +27,5 @@ from studio.sdk.settings import (
 )
 from studio.sdk.source import SubgraphSource
 from studio.sdk.state import State
+from studio.sdk.store import OwnedRun, RunStore, StoreError
 from studio.sdk.tool import Tool, ToolContext, ToolError, ToolNames, ToolSource, ToolSourceConfig, with_approval

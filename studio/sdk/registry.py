@@ -12,9 +12,10 @@ from studio.sdk.importer import Importer
 from studio.sdk.node import Node
 from studio.sdk.resource import Resource
 from studio.sdk.source import SubgraphSource
+from studio.sdk.store import RunStore
 
 ENTRY_POINT = "studio.plugins"
-_BASES = {Node: "node type", Resource: "resource type", Importer: "importer"}
+_BASES = {Node: "node type", Resource: "resource type", Importer: "importer", RunStore: "run store"}
 _SOURCE = "subgraph source"
 
 NodeType = TypeVar("NodeType", bound=type[Node])
@@ -77,7 +78,7 @@ class _Registry:
 _registry = _Registry()
 
 
-def register(*kinds: type[Node | Resource | Importer]) -> None:
+def register(*kinds: type[Node | Resource | Importer | RunStore]) -> None:
     """Install each class under its `type_name`."""
     for kind in kinds:
         name = vars(kind).get("type_name")
@@ -121,6 +122,10 @@ def resource_types() -> Mapping[str, type[Resource]]:
 
 def importers() -> Mapping[str, type[Importer]]:
     return _registry.loaded()[_BASES[Importer]]
+
+
+def run_stores() -> Mapping[str, type[RunStore]]:
+    return _registry.loaded()[_BASES[RunStore]]
 
 
 def plugin_sources() -> Mapping[str, SourceType]:

@@ -125,7 +125,7 @@ def test_a_budget_holds_over_rows_and_commands(desk, server):
 
 def test_the_lock_holds_for_another_run_store_and_leaves_no_file(desk, monkeypatch):
     with desk.batch().results.locked():
-        shutil.copytree(run_store().folder.parent, other := desk.folder / "other-home")
+        shutil.copytree(run_store().store.folder.parent, other := desk.folder / "other-home")
         monkeypatch.setenv("STUDIO_HOME", str(other))
         with pytest.raises(StudioError, match="another batch is writing"):
             desk.run()

@@ -74,7 +74,7 @@ def test_a_store_without_wal_resumes(monkeypatch, tmp_path):
     monkeypatch.setattr(database, "journal_mode", lambda path: "DELETE")
     run_id, _ = stored(graph([node("ask", "barrier")]))
     assert asyncio.run(resume_run(run_id, answers={"*": ["ok"]}).result()) == {"answer": "ok"}
-    with closing(sqlite3.connect(run_store().reader(run_id).path)) as connection:
+    with closing(sqlite3.connect(run_store().store.path(run_id))) as connection:
         assert connection.execute("PRAGMA journal_mode").fetchone() == ("delete",)
 
 

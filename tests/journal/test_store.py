@@ -55,7 +55,7 @@ def test_two_cannot_resume_one_run():
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:1500], lambda data: os.urandom(len(data))])
 def test_a_damaged_run_is_named_and_harms_no_other(damage):
     (bad, _), (good, _) = stored(WAITS), stored(WAITS)
-    path = run_store().reader(bad).path
+    path = run_store().store.path(bad)
     path.write_bytes(damage(path.read_bytes()))
     assert {each.id: each.status for each in run_store().summaries()} == {bad: "damaged", good: "waiting"}
     with pytest.raises(StoreError, match=f"damaged.*studio runs delete {bad}"):
@@ -67,7 +67,7 @@ def test_a_damaged_run_is_named_and_harms_no_other(damage):
 
 def test_a_newer_store_is_refused():
     run_id, _ = stored(WAITS)
-    with closing(sqlite3.connect(run_store().reader(run_id).path)) as connection:
+    with closing(sqlite3.connect(run_store().store.path(run_id))) as connection:
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="newer"):
         resume_run(run_id)
@@ -76,7 +76,7 @@ def test_a_newer_store_is_refused():
 def test_pruning_spares_the_newest_and_the_recent():
     ids = [stored(WAITS)[0] for _ in range(4)]
     for run_id in ids[:3]:
-        os.utime(run_store().reader(run_id).path, (0, 0))
+        os.utime(run_store().store.path(run_id), (0, 0))
     assert run_store().prune(older_than_days=1, keep=2) == 2
     assert run_store().ids() == [ids[3], ids[2]]
 

@@ -22,14 +22,14 @@ from studio.base.rows import read_rows
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
-from studio.engine.log.events import Event
+from studio.engine.log.events import RunEvent
 from studio.engine.log.reuse import digest
 from studio.engine.run import Outcome, Run
-from studio.journal.database import StoreError
-from studio.journal.store import new_run_id
+from studio.journal.journal import Journal, new_run_id
 from studio.materialize.flow import input_fields
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
+from studio.sdk.store import StoreError
 
 
 class _Row(NamedTuple):
@@ -76,6 +76,7 @@ class Batch:
         expect: Collection[str] = (),
         budget: Budget | None = None,
         concurrency: int = 8,
+        store: Journal | None = None,
     ) -> None:
         self.results = Results(out)
         if out.resolve() in (rows.resolve(), document.path and document.path.resolve()):
@@ -93,7 +94,7 @@ class Batch:
         self._running: set[Run] = set()
         self._stopping = False
         self._failure: StudioError | None = None
-        self._document = document
+        self._document, self._store = document, store or run_store()
         self._options: dict[str, Json] = {"vars": vars, "dry_run": dry_run, "model": model, "answers": answers}
         self._options["plan"] = plan = plan or plan_of(document, vars=vars)
         host = new_run(document, {}, **self._options).host
@@ -115,7 +116,7 @@ class Batch:
         with self.results.locked():
             if self._dry_run and self.results.has_real_lines():
                 raise StudioError(f"a dry run would replace the results in {self.results.path}: choose another file")
-            tries = Tries(run_store(), self._group(), self._recipe, self._dry_run)
+            tries = Tries(self._store, self._group(), self._recipe, self._dry_run)
             self._used = tries.spent_on_recipe() if self._budget else Usage()
             pasts: dict[str, _Past] = {}
             self.results.replace(map(self._secrets.dumps, self._kept_lines(tries, pasts, on_line)))
@@ -156,7 +157,7 @@ class Batch:
     def _group(self) -> str:
         """Names the rows' runs. It lasts as long as the results do, so that an interrupted row is found again."""
         prefix = f"batch-{digest(str(self.results.path.resolve()))[:8]}"
-        earlier = run_store().groups(prefix) if self.results.path.exists() else []
+        earlier = self._store.groups(prefix) if self.results.path.exists() else []
         return earlier[-1] if earlier else f"{prefix}-{new_run_id()}"
 
     def _kept_lines(self, tries: Tries, pasts: dict[str, _Past], on_line: Callable[[Line], None]) -> Iterator[Line]:
@@ -173,7 +174,7 @@ class Batch:
             line = {} if found is None else self.results.line_at(found)
             run_id = line.get("run") or ""
             # A line of version 1 names no recipe. Its run shows what is unchanged; without one, nothing can.
-            is_unproven = "recipe" not in line and not run_store().has(run_id)
+            is_unproven = "recipe" not in line and not self._store.has(run_id)
             if line.get("status") == "done" and (is_unproven or line.get("recipe") == self._recipe.digest):
                 unproven += is_unproven
                 line = judged({**line, "row": row.number, "input": row.cells}, self._check)
@@ -218,6 +219,7 @@ class Batch:
             journal=tries.next_id(row.key, past.run),
             # A fork, unlike a resume, takes up a mended graph, and still repeats no call that is unchanged.
             fork=tries.fork(tries.of(row.key, past.run) or tries.before_edit(row.fields)),
+            store=self._store,
             budget=self._budget,
             code=self._recipe.code,
             **self._options,
@@ -244,7 +246,7 @@ class Batch:
             return None
         return run.host.secrets.scrub_value(self._line(row, outcome, run.id, past))  # type: ignore[no-any-return]
 
-    def _count_usage(self, event: Event) -> None:
+    def _count_usage(self, event: RunEvent) -> None:
         if event.event == "usage":
             self._used += event.data["usage"]
             self.totals.usage += event.data["usage"]

@@ -10,28 +10,28 @@ from studio.api.runs import ForkPoint
 from studio.base.values import Json
 from studio.engine.log.reuse import Fork, digest
 from studio.engine.log.trace import Trace
-from studio.journal.database import StoreError
-from studio.journal.store import RunStore
+from studio.journal.journal import Journal
 from studio.sdk.output import Usage
+from studio.sdk.store import StoreError
 
 
 @dataclass(frozen=True)
 class _Merged(ForkPoint):
     trace: Trace = field(default_factory=Trace)
 
-    def load(self) -> Fork:
+    def load(self, store: Journal) -> Fork:
         return Fork(self.trace)
 
 
 class Tries:
     """A try is named `GROUP.KEY-NUMBER-RECIPE`, where the key stands for the row's content, not its position."""
 
-    def __init__(self, store: RunStore, group: str, recipe: Recipe, dry_run: bool) -> None:
+    def __init__(self, store: Journal, group: str, recipe: Recipe, dry_run: bool) -> None:
         self._store, self._group, self._recipe, self._dry_run = store, group, recipe, dry_run
         self._by_key: dict[str, list[str]] = defaultdict(list)
         self._dropped: dict[str, str] = {}
         """A digest of a column and its value → the try of the only dropped row that held it, or nothing."""
-        for run_id in sorted(store.members(group), key=lambda run_id: (_number(run_id), run_id)):
+        for run_id in sorted(store.ids(group), key=lambda run_id: (_number(run_id), run_id)):
             self._by_key[self._key(run_id)].append(run_id)
 
     def of(self, key: str, recorded: str) -> list[str]:

@@ -230,6 +230,7 @@ class BatchPanel(SessionPanel):
                 expect=expect,
                 budget=budget,
                 concurrency=at_once,
+                store=workspace.store,
             )
         )
         self._batch = batch

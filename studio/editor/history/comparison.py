@@ -36,7 +36,7 @@ async def compare_runs(window: Window, first_id: str, second_id: str) -> None:
     """Raises `StudioError` if one of them cannot be read."""
 
     def read() -> tuple[StoredRun, StoredRun, list[tuple[Difference, str]]]:
-        first, second = StoredRun.load(first_id), StoredRun.load(second_id)
+        first, second = (StoredRun.load(window.workspace.store, each) for each in (first_id, second_id))
         steps = compare(first.recording.trace, second.recording.trace)
         if first.recording.only or second.recording.only:
             steps = (step for step in steps if step.first and step.second)

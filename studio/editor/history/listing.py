@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from studio.api.runs import run_store
 from studio.base.problems import StudioError
+from studio.journal.journal import Journal
 from studio.journal.summary import RunSummary
 
 
@@ -12,23 +12,23 @@ class Listing:
     def __init__(self) -> None:
         self._known: dict[str, RunSummary] = {}
 
-    def read(self, file: str | None, most: int, also: Collection[str] = ()) -> list[RunSummary]:
+    def read(self, store: Journal, file: str | None, most: int, also: Collection[str] = ()) -> list[RunSummary]:
         """The newest runs; if a file is given, only its own and those whose id is in `also`. It blocks."""
         found: list[RunSummary] = []
-        for run_id in run_store().ids():
+        for run_id in store.store.ids():
             wanted = None if run_id in also else file
-            if (summary := self._summary(run_id, wanted)) and wanted in (None, summary.file):
+            if (summary := self._summary(store, run_id, wanted)) and wanted in (None, summary.file):
                 found.append(summary)
                 if len(found) == most:
                     break
         return found
 
-    def _summary(self, run_id: str, file: str | None) -> RunSummary | None:
+    def _summary(self, store: Journal, run_id: str, file: str | None) -> RunSummary | None:
         known = self._known.get(run_id)
         # Any run but a finished one may be resumed, here or elsewhere.
         if known and (known.status == "done" or (known.name and file not in (None, known.file))):
             return known
         with suppress(StudioError):  # It was deleted meanwhile.
-            self._known[run_id] = run_store().summary(run_id)
+            self._known[run_id] = store.summary(run_id)
             return self._known[run_id]
         return None

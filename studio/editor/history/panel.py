@@ -8,7 +8,6 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QCheckBox, QTreeWidgetItem
 
-from studio.api.runs import run_store
 from studio.base.code import in_thread
 from studio.base.problems import counted
 from studio.editor.forms.widgets import Link, Menu
@@ -83,8 +82,10 @@ class HistoryPanel(RunningPanel):
         is_of_all = self._every_file.isChecked() or session.is_draft
         file = None if is_of_all else str(session.path or "")
         try:
-            runs = await in_thread(partial(self._listing.read, file, self._most, controller.unfiled_runs))
-            others = 0 if runs else len(await in_thread(run_store().ids))
+            runs = await in_thread(
+                partial(self._listing.read, self.launcher.workspace.store, file, self._most, controller.unfiled_runs)
+            )
+            others = 0 if runs else len(await in_thread(self.launcher.workspace.store.ids))
         finally:
             self._is_reading = False
         shown_id = controller.recording.id if controller.recording else ""
@@ -132,7 +133,7 @@ class HistoryPanel(RunningPanel):
     async def _delete(self, runs: list[RunSummary]) -> None:
         def delete() -> None:
             for run in runs:
-                run_store().delete(run.id)
+                self.launcher.workspace.store.delete(run.id)
 
         if await dialogs.confirm(self, f"Delete {counted(len(runs), 'run')}?", "This cannot be undone.", "Delete"):
             await in_thread(delete)
@@ -148,7 +149,7 @@ class HistoryPanel(RunningPanel):
         days, keep = _PRUNINGS[caption]
         text = f"{caption}, of every file and every batch, except those that are running. This cannot be undone."
         if await dialogs.confirm(self, "Delete stored runs?", text, "Delete"):
-            count = await in_thread(partial(run_store().prune, older_than_days=days, keep=keep))
+            count = await in_thread(partial(self.launcher.workspace.store.prune, older_than_days=days, keep=keep))
             self.workspace.notify(f"Deleted {counted(count, 'run')}.")
             self.refresh()
 

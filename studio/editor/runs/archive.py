@@ -9,7 +9,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from studio.api.runs import run_store
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.document.document import SUFFIX, Document
@@ -46,7 +45,7 @@ class Archive(QObject):
             if controller.live and controller.live.recording.id == run_id:
                 self._workspace.activate(session)
                 return controller
-        stored = await in_thread(partial(StoredRun.load, run_id))
+        stored = await in_thread(partial(StoredRun.load, self._workspace.store, run_id))
         session = self._tab_for(stored)
         self._workspace.activate(session)
         controller = self._launcher[session]
@@ -110,7 +109,7 @@ class Archive(QObject):
         preferences.remember(**{LEFT_WAITING: []})
         for run_id in left:
             with suppress(StudioError):  # It was deleted meanwhile.
-                run = await in_thread(partial(run_store().summary, str(run_id)))
+                run = await in_thread(partial(self._workspace.store.summary, str(run_id)))
                 if run.status in _UNFINISHED:
                     in_front = self._workspace.current
                     self._offer(controller := await self.show(run.id), run)
@@ -120,7 +119,7 @@ class Archive(QObject):
         controller = self._launcher.controllers.get(session)
         if controller is None or session.path is None or session.is_draft:
             return
-        latest = await in_thread(partial(latest_run_of, session.path))
+        latest = await in_thread(partial(latest_run_of, self._workspace.store, session.path))
         if latest and not (controller.is_closed or controller.live or controller.recording):
             controller.previous_id = latest.id
             if latest.status in _UNFINISHED and controller.memory.get("dismissed", "") != latest.id:

@@ -74,7 +74,7 @@ class Launcher(QObject):
         rounds = [controller.focused, controller.whole_run and controller.whole_run.progress.current(path)]
         record = next((each for each in rounds if each and each.path == path and each.start), None)
         if record is None and controller.previous_id:
-            earlier = await in_thread(partial(stored_trace, controller.previous_id))
+            earlier = await in_thread(partial(stored_trace, self.workspace.store, controller.previous_id))
             record = next((each for each in reversed(earlier.by_path.get(path, [])) if each.start), None)
         if controller.is_closed:
             return
@@ -91,7 +91,9 @@ class Launcher(QObject):
 
         def go_on() -> None:
             pins = controller.pins.in_use() if recording.has_pins else {}
-            make = partial(resume_run, recording.id, budget=controller.inputs.budget(), pins=pins)
+            make = partial(
+                resume_run, recording.id, store=self.workspace.store, budget=controller.inputs.budget(), pins=pins
+            )
             self._execute(controller, LiveRun(recording), lambda bugs, person: make(debugger=bugs, person=person), None)
 
         self._when_allowed(session, go_on, recording.trace.dry_run)
@@ -137,6 +139,7 @@ class Launcher(QObject):
             dry_run=self.workspace.dry_run,
             model=self.workspace.model,
             journal=True,
+            store=self.workspace.store,
             budget=controller.inputs.budget(),
             fork=launch.fork,
             pins=pins,

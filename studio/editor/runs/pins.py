@@ -63,7 +63,7 @@ class Pins(QObject):
         """A pin whose run has been deleted is gone."""
         for path, origin in self._memory.get("pins", {}).items():
             with suppress(StudioError, KeyError, TypeError):
-                trace = await in_thread(partial(stored_trace, origin["run"]))
+                trace = await in_thread(partial(stored_trace, self._workspace.store, origin["run"]))
                 pin = Pin.of(trace.spans[origin["span"]])
                 self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.dry_run, origin["inside"]))
                 self._show()

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 from studio.base.masking import Secrets
 from studio.base.spans import parent_span
 from studio.editor.runs import figures as words
 from studio.editor.sessions.run_marks import FiredEdge, NodeView
-from studio.engine.log.events import Event
+from studio.engine.log.events import BodyStarted, Event, RunEvent, Spent
 from studio.engine.log.trace import SpanRecord, Trace
 from studio.sdk.output import Usage
 
@@ -41,7 +42,7 @@ class _Tally:
 class Progress:
     """Its clock counts working time: it stands still while the whole run waits for a person."""
 
-    def __init__(self, events: Iterable[Event] = ()) -> None:
+    def __init__(self, events: Iterable[RunEvent] = ()) -> None:
         self.trace = Trace()
         self.fired: set[FiredEdge] = set()
         self.times: list[float] = []
@@ -76,7 +77,7 @@ class Progress:
         first, last = self.extents[record.span]
         return self.times[last if record.ended else -1] - self.times[first]
 
-    def add(self, event: Event) -> None:
+    def add(self, event: RunEvent) -> None:
         if event.event == "text":
             self.trace.add(event)
             self._streamed[event.path] = None
@@ -145,7 +146,7 @@ class Progress:
             detail = words.joined(f"{held} {status}" if held > 1 else status, times)
         return NodeView(status, _text_of(record, secrets), detail, record.reused)
 
-    def _begin_body(self, event: Event) -> None:
+    def _begin_body(self, event: Event[Any, BodyStarted]) -> None:
         data = event.data
         self.fired.update((event.path, index) for index in data["fired"])
         if "iteration" in data:
@@ -153,13 +154,13 @@ class Progress:
         elif "item" in data:
             self._tallies[event.path].inside = f"item {data['item']}/{data['items']}"
 
-    def _spend(self, event: Event) -> None:
+    def _spend(self, event: Event[Any, Spent]) -> None:
         span = event.span
         while record := self.trace.spans.get(span):
             self._tallies[record.path].usage += event.data["usage"]
             span = parent_span(span)
 
-    def _follow(self, event: Event) -> None:
+    def _follow(self, event: RunEvent) -> None:
         span, index = event.span, len(self.times) - 1
         record, tally = self.trace.spans[span], self._tallies[event.path]
         self.extents[span] = (self.extents.get(span, (index,))[0], index)

@@ -7,12 +7,12 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from studio.api.runs import run_store
 from studio.base.masking import Secrets
 from studio.base.values import Json
 from studio.editor.runs.progress import Progress
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
+from studio.journal.journal import Journal
 from studio.sdk.plan import Plan
 
 
@@ -61,5 +61,5 @@ class Recording:
         return had_any
 
 
-def stored_trace(run_id: str) -> Trace:
-    return run_store().reader(run_id).trace()
+def stored_trace(store: Journal, run_id: str) -> Trace:
+    return store.reader(run_id).trace()

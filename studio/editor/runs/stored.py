@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from studio.api.runs import Setup, run_store, setup_of
+from studio.api.runs import Setup, setup_of
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
@@ -12,6 +12,7 @@ from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.sessions.buffers import DRAWING_KEYS
 from studio.editor.sessions.session import Session
+from studio.journal.journal import Journal
 from studio.journal.reader import RunReader
 from studio.journal.summary import RunSummary
 
@@ -24,22 +25,22 @@ class StoredRun:
     setup: Setup
     recording: Recording
     reader: RunReader
+    store: Journal
 
     @classmethod
-    def load(cls, run_id: str) -> "StoredRun":
-        store, setup = run_store(), setup_of(run_id)
-        summary, reader = store.summary(run_id), store.reader(run_id)
+    def load(cls, store: Journal, run_id: str) -> "StoredRun":
+        setup, summary, reader = setup_of(run_id, store), store.summary(run_id), store.reader(run_id)
         progress, alive = Progress(reader.new_events()), summary.status == "running"
         recording = Recording(run_id, progress, vars=setup.vars, forked_from=summary.forked_from, alive=alive)
         recording.has_pins = summary.partial
         events = progress.trace.events
         if summary.partial and len(events) > 1 and events[1].path != events[0].path:  # The root's body never began.
             recording.only = events[1].span
-        return cls(summary, setup, recording, reader)
+        return cls(summary, setup, recording, reader, store)
 
     def poll(self) -> bool:
         """Hand the recording what another process has added. False once that has ended."""
-        is_running = run_store().summary(self.summary.id).status == "running"
+        is_running = self.store.summary(self.summary.id).status == "running"
         self.recording.incoming.extend(self.reader.new_events())
         return is_running
 
@@ -56,5 +57,5 @@ def _meaning(document: Document) -> dict[str, Json]:
     return {key: value for key, value in document.data.items() if key not in DRAWING_KEYS}
 
 
-def latest_run_of(file: Path) -> RunSummary | None:
-    return next((each for each in islice(run_store().summaries(), _MOST_SEARCHED) if each.file == str(file)), None)
+def latest_run_of(store: Journal, file: Path) -> RunSummary | None:
+    return next((each for each in islice(store.summaries(), _MOST_SEARCHED) if each.file == str(file)), None)

@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from studio.api.runs import run_store
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
 from studio.editor.sessions.session import Session
+from studio.journal.journal import Journal
 
 CloseGuard = Callable[[Session], Awaitable[bool]]
 
@@ -41,6 +44,11 @@ class Workspace(QObject):
         self._dry_run = False
         self._closing: set[Session] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    @cached_property
+    def store(self) -> Journal:
+        """Raises `StudioError` if the user has chosen one that there is not."""
+        return run_store()
 
     @property
     def dry_run(self) -> bool:

@@ -15,6 +15,7 @@ from studio.engine.execution.pool import Pool
 from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
+from studio.engine.log.events import BodyStarted, NodeEnded
 from studio.engine.scheduling.routing import fire
 from studio.engine.scheduling.scheduler import Action, Message, Scheduler, Skip, Start
 from studio.engine.state.fields import Fields, apply_deltas, written
@@ -144,13 +145,13 @@ class _Pass:
         self._endings: dict[str, Fields] = {}
         self._dead_ends: dict[str, None] = {}
 
-    async def run(self, details: Mapping[str, Json]) -> PassResult:
+    async def run(self, details: BodyStarted) -> PassResult:
         scope, owner, kind = self._scope, self._runner.owner, self._runner.kind
         state = FieldState(scope.received, scope.surroundings, scope.context)
         edges = self._scheduler.topology.outgoing[kind.start]
         messages = fire(edges, state, Next.FOLLOW, lenient=kind.start in kind.ends)
         if not (owner.past and owner.past.settled):
-            owner.emit("body_started", {**details, "fired": [edge.index for edge, _ in messages]})
+            owner.emit("body_started", details | {"fired": [edge.index for edge, _ in messages]})
         if not messages:
             self._dead_ends[kind.start] = None
         async with self._group:
@@ -221,7 +222,7 @@ class _Pass:
     def _failure(self, node: PlannedNode, span: str, message: str) -> NodeFailure:
         runtime = self._scope.runtime
         failure = NodeFailure(node.path, span, runtime.host.secrets.scrub(message))
-        runtime.emit("node_failed", node.path, span, {"error": failure.reason})
+        runtime.emit("node_failed", node.path, span, NodeEnded(error=failure.reason))
         return failure
 
     def _join(self, messages: Sequence[Message], *more: Fields) -> Fields:

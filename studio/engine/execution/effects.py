@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from studio.base.spans import is_inside
-from studio.engine.log.events import Event
+from studio.engine.log.events import RunEvent
 
 WHOLE_NODE = ""
 """The step name under which a node's own side effects are logged."""
@@ -19,7 +19,7 @@ class UnknownEffects:
     since a model that is asked anew may make the call in another turn.
     """
 
-    def __init__(self, log: Iterable[Event] = ()) -> None:
+    def __init__(self, log: Iterable[RunEvent] = ()) -> None:
         self._calls: dict[str, set[str]] = {}
         started: set[tuple[str, str]] = set()
         for event in log:

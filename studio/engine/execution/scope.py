@@ -15,7 +15,7 @@ from studio.engine.control import Gate, RunControl
 from studio.engine.execution.effects import UnknownEffects
 from studio.engine.execution.failures import Suspended, describe
 from studio.engine.execution.pool import Pool
-from studio.engine.log.events import Event, EventName
+from studio.engine.log.events import Event
 from studio.engine.log.reuse import Fork, Pin, config_digest
 from studio.engine.log.trace import SpanRecord, Trace
 from studio.engine.state.fields import Field, Fields, written
@@ -107,7 +107,7 @@ class Runtime:
         self._attributes: dict[PlannedNode, Fields] = {}
         self._digests: dict[PlannedNode, str] = {}
 
-    def emit(self, name: EventName, path: str, span: str, data: Mapping[str, Any], durable: bool = False) -> None:
+    def emit(self, name: str, path: str, span: str, data: Mapping[str, Any], durable: bool = False) -> None:
         event = Event(name, path, span, time.time(), data, durable)
         for listener in self.listeners:
             try:

@@ -12,7 +12,7 @@ from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask, Scope
-from studio.engine.log.events import EventName
+from studio.engine.log.events import Note, Spent, Step, Text
 from studio.engine.log.trace import SpanRecord
 from studio.sdk.output import Answer, Question, Usage
 from studio.sdk.plan import PlannedNode, ResourceRef
@@ -45,14 +45,14 @@ class NodeSink:
     def host(self) -> Host:
         return self.runtime.host
 
-    def emit(self, name: EventName, data: Mapping[str, Any], durable: bool = False) -> None:
+    def emit(self, name: str, data: Mapping[str, Any], durable: bool = False) -> None:
         self.runtime.emit(name, self.planned.path, self.span, data, durable)
 
     def text(self, piece: str, *, restart: bool = False) -> None:
-        self.emit("text", {"text": piece, "restart": True} if restart else {"text": piece})
+        self.emit("text", Text(text=piece, restart=True) if restart else Text(text=piece))
 
     def thinking(self, piece: str) -> None:
-        self.emit("text", {"text": "", "thinking": piece})
+        self.emit("text", Text(text="", thinking=piece))
 
     def note(self, kind: str, **details: Json) -> None:
         if self.runtime.listeners:
@@ -61,12 +61,12 @@ class NodeSink:
                 snapshot = notes[kind] = _sharing(freeze(self.host.secrets.scrub_value(details)), notes.get(kind))
             except InvalidValueError as error:
                 snapshot = {"unrecorded": str(error)}
-            self.emit("note", {"kind": kind, "details": snapshot})
+            self.emit("note", Note(kind=kind, details=snapshot))
 
     def spend(self, usage: Usage) -> None:
         self.spent = True
         self.runtime.usage += usage
-        self.emit("usage", {"usage": usage})
+        self.emit("usage", Spent(usage=usage))
 
     async def resource(self, ref: ResourceRef) -> Any:
         if ref.lifecycle == "shared":
@@ -115,7 +115,7 @@ class NodeSink:
             if (await self._put(f"repeat {name}", Question(prompt, (YES, NO), purpose="repeat"))).value != YES:
                 raise RepeatDeclinedError("it was interrupted earlier, and you chose not to repeat it")
             self.runtime.unknown_effects.discard(self.span, name)
-        self.emit("step_started", {"name": name}, True)
+        self.emit("step_started", Step(name=name), True)
         await self.runtime.saved()
         if self.runtime.broken:
             raise self.runtime.broken
@@ -125,7 +125,7 @@ class NodeSink:
         if leaves_effect_unknown(error) and not (isinstance(error, Suspended) and error.status == "waiting"):
             self.runtime.unknown_effects.add(self.span, name)
         else:
-            self.emit("step_finished", {"name": name}, True)
+            self.emit("step_finished", Step(name=name), True)
 
     async def ask(self, name: str, question: Question) -> Answer:
         if name not in self._steps:
@@ -135,7 +135,7 @@ class NodeSink:
 
     def _remember(self, name: str, value: Json) -> Json:
         self._steps[name] = value
-        self.emit("step_finished", {"name": name, "value": value, "fingerprint": self.fingerprint}, True)
+        self.emit("step_finished", Step(name=name, value=value, fingerprint=self.fingerprint), True)
         return value
 
     async def _put(self, name: str, question: Question) -> Answer:
@@ -143,7 +143,7 @@ class NodeSink:
         since = self.past.asked.pop(name, time.time()) if self.past else time.time()
         deadline = None if question.timeout is None else since + question.timeout
         ask = Ask(self.planned.path, self.span, question, deadline, self.scope.earlier_items)
-        self.emit("node_waiting", {"name": name, "question": question}, True)
+        self.emit("node_waiting", Step(name=name, question=question), True)
         await self.runtime.saved()
         responder = self.runtime.options.responder
         timed_out = False
@@ -155,7 +155,7 @@ class NodeSink:
         if answer is None and not timed_out:
             self.runtime.unanswered.append(ask)
             raise Suspended("waiting")
-        self.emit("node_answered", {"name": name, "value": answer and answer.value, "timed_out": timed_out})
+        self.emit("node_answered", Step(name=name, value=answer and answer.value, timed_out=timed_out))
         if answer is None:
             raise StudioError(f"timed out: nobody answered within {question.timeout:g} s")
         return answer

@@ -16,6 +16,7 @@ from studio.engine.execution.effects import WHOLE_NODE
 from studio.engine.execution.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
 from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink, RepeatDeclinedError
+from studio.engine.log.events import Edited, NodeEnded, NodeStarted, Setback
 from studio.engine.log.reuse import arrivals_of, digest
 from studio.engine.log.trace import SpanRecord
 from studio.engine.scheduling.routing import fire
@@ -28,6 +29,7 @@ from studio.sdk.node import Node
 from studio.sdk.output import Continue, Delta, Next, NodeMetadata, NodeOutput, Pause
 from studio.sdk.plan import PlannedEdge, PlannedNode
 
+_PLAIN = NodeEnded()
 SLOW_SECONDS = 0.5
 """A result that took longer is put on disk at once, like one that used a model."""
 _IN_DOUBT = "A call may have had its effects, so it is not repeated unless you agree when you resume"
@@ -45,7 +47,7 @@ class _Result:
     fields: Fields
     deltas: Iterable[Delta]
     next: Next
-    details: Mapping[str, Any]
+    details: NodeEnded
     durable: bool = False
     memo: Json = None
 
@@ -128,7 +130,7 @@ class Execution(NodeSink):
                 raise _Attempted(failure)
             attempt += 1
             if not self._quiet:
-                self.emit("node_retrying", {"attempt": attempt, "error": failure.reason})
+                self.emit("node_retrying", Setback(attempt=attempt, error=failure.reason))
 
     async def _perform_in_time(self, attempt: int, seconds: float) -> _Result:
         try:
@@ -175,7 +177,7 @@ class Execution(NodeSink):
         node, runtime = self.node, self.runtime
         extra = await node.fingerprint(self)
         self.fingerprint = ("dry " if runtime.host.dry_run else "") + ("" if extra is None else digest(extra))
-        details = {"fingerprint": self.fingerprint}
+        details = NodeEnded(fingerprint=self.fingerprint)
         original = self._counterpart()
         if original and original.has_result and original.end.get("fingerprint") == self.fingerprint:
             for note in original.notes:
@@ -218,7 +220,7 @@ class Execution(NodeSink):
             raise StudioError(f"the node must return a NodeOutput, but returned {type(output).__name__}")
         return output
 
-    async def _accept(self, output: NodeOutput, details: Mapping[str, Any] = {}, durable: bool = False) -> _Result:
+    async def _accept(self, output: NodeOutput, details: NodeEnded = _PLAIN, durable: bool = False) -> _Result:
         received = self.state.received
         deltas = _frozen(output.deltas, received)
         result = _Result(apply_deltas(received, deltas, self.scope.around), deltas, output.next, details, durable)
@@ -240,7 +242,7 @@ class Execution(NodeSink):
         except StudioError as error:
             self._report_result(result, ())  # The result may have been paid for, and only an edge is at fault.
             failure = self._as_failure(error)
-            self.emit("node_failed", {"error": failure.reason}, True)
+            self.emit("node_failed", NodeEnded(error=failure.reason), True)
             raise failure from error
         if self.runtime.listeners:
             self._report_result(result, messages)
@@ -248,7 +250,7 @@ class Execution(NodeSink):
 
     def _fail(self, failure: NodeFailure) -> Finished:
         reason = failure.reason if failure.span == self.span else str(failure)
-        details: dict[str, Any] = {"error": reason}
+        details = NodeEnded(error=reason)
         if failure.span != self.span:
             details["cause"] = failure.span
         elif failure.__cause__ and (places := user_traceback(failure.__cause__)):
@@ -256,12 +258,12 @@ class Execution(NodeSink):
         try:
             finished = self._error_messages(reason)
         except StudioError as error:
-            self.emit("node_failed", {**details, "error": f"{reason}; then {error}"}, True)
+            self.emit("node_failed", details | {"error": f"{reason}; then {error}"}, True)
             raise NodeFailure(self.planned.path, self.span, f"{reason}; then {error}") from failure
         if not finished.messages:
             self.emit("node_failed", details, True)
             raise failure
-        self.emit("node_failed", {**details, "handled": True, "fired": [e.index for e, _ in finished.messages]}, True)
+        self.emit("node_failed", details | {"handled": True, "fired": [e.index for e, _ in finished.messages]}, True)
         return finished
 
     def _error_messages(self, reason: str) -> Finished:
@@ -296,7 +298,7 @@ class Execution(NodeSink):
         if stopped or isinstance(error, Suspended | KeyboardInterrupt | GeneratorExit):
             if not self._quiet and not isinstance(error, GeneratorExit):
                 waiting = isinstance(error, Suspended) and error.status == "waiting"
-                self.emit("node_cancelled", {"waiting": True} if waiting else {})
+                self.emit("node_cancelled", NodeEnded(waiting=True) if waiting else {})
             raise error
         failure = NodeFailure(self.planned.path, self.span, self.host.secrets.scrub(describe(error)))
         failure.__cause__ = error
@@ -309,7 +311,7 @@ class Execution(NodeSink):
         stop = Stop(self.planned.path, self.span, reason, self.state, is_container, self._preview, error)
         try:
             with self.scope.clocks_stopped():
-                await gate.hold(stop, lambda: self.emit("paused", {"reason": reason, "error": error}, True))
+                await gate.hold(stop, lambda: self.emit("paused", Setback(reason=reason, error=error), True))
         except asyncio.CancelledError:
             self.emit("node_cancelled", {})
             raise
@@ -324,7 +326,7 @@ class Execution(NodeSink):
         if edits:
             if not logged:
                 before = {key: self.state.get(key) for key in edits}
-                self.emit("value_edited", {"values": freeze(edits), "before": before}, True)
+                self.emit("value_edited", Edited(values=freeze(edits), before=before), True)
             self.state = self._edited(edits)
 
     def _edited(self, edits: Mapping[str, Json]) -> FieldState:
@@ -339,18 +341,18 @@ class Execution(NodeSink):
 
     def _report_start(self) -> None:
         state = self.state
-        details = {
+        details: NodeStarted = {
             "input": FieldValues(state.received),
             "attributes": state.attributes,
             "arrivals": arrivals_of(state),
             "config": self.runtime.digest_of(self.planned),
         }
-        self.emit("node_started", {**details, "container": True} if self.planned.body else details)
+        self.emit("node_started", details | {"container": True} if self.planned.body else details)
 
     def _report_result(self, result: _Result, messages: Sequence[Message]) -> None:
         if self._quiet:
             return
-        details = {"deltas": result.deltas, "fired": [edge.index for edge, _ in messages], **result.details}
+        details: NodeEnded = {"deltas": result.deltas, "fired": [edge.index for edge, _ in messages], **result.details}
         if result.next.targets is not None:
             details["next"] = list(result.next.targets)
         if result.next.end:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from studio.base.spans import parent_span
 from studio.base.values import Json
-from studio.engine.log.events import Event
+from studio.engine.log.events import Event, NodeEnded, NodeStarted, RunEvent
 from studio.sdk.output import Delta, Next, NodeOutput, Question, Usage
 
 SpanStatus: TypeAlias = Literal["running", "paused", "waiting", "done", "skipped", "failed", "cancelled"]
@@ -21,9 +21,9 @@ class SpanRecord:
     started: float
     ended: float | None = None
     status: SpanStatus = "running"
-    start: Mapping[str, Any] = field(default_factory=dict)
+    start: NodeStarted = field(default_factory=NodeStarted)
     """The details of its `node_started` event."""
-    end: Mapping[str, Any] = field(default_factory=dict)
+    end: NodeEnded = field(default_factory=NodeEnded)
     """The details of its `node_finished` or `node_failed` event."""
     has_result: bool = False
     """It finished, even if one of its edges then failed."""
@@ -45,11 +45,11 @@ class SpanRecord:
 
     @property
     def input(self) -> Mapping[str, Json]:
-        return self.start.get("input", {})  # type: ignore[no-any-return]
+        return self.start.get("input", {})
 
     @property
     def attributes(self) -> Mapping[str, Json]:
-        return self.start.get("attributes", {})  # type: ignore[no-any-return]
+        return self.start.get("attributes", {})
 
     @property
     def is_container(self) -> bool:
@@ -79,7 +79,7 @@ class SpanRecord:
     @property
     def fired(self) -> Sequence[int]:
         """The indexes of the edges that it fired."""
-        return self.end.get("fired", ())  # type: ignore[no-any-return]
+        return self.end.get("fired", ())
 
     @property
     def error(self) -> str:
@@ -102,7 +102,7 @@ class SpanRecord:
 class Trace:
     """`Trace(events[:n])` is the run as it stood after `n` events."""
 
-    def __init__(self, events: Iterable[Event] = ()) -> None:
+    def __init__(self, events: Iterable[RunEvent] = ()) -> None:
         self.events: list[Event] = []
         """All but streamed text."""
         self.spans: dict[str, SpanRecord] = {}
@@ -116,7 +116,7 @@ class Trace:
         for event in events:
             self.add(event)
 
-    def add(self, event: Event) -> None:
+    def add(self, event: RunEvent) -> None:
         if event.event == "text":
             record = self._record(event)
             record.text = event.data["text"] if event.data.get("restart") else record.text + event.data["text"]
@@ -134,7 +134,7 @@ class Trace:
         elif event.event != "body_started":
             _apply(self._record(event), event)
 
-    def _record(self, event: Event) -> SpanRecord:
+    def _record(self, event: RunEvent) -> SpanRecord:
         record = self.spans.get(event.span)
         if record is None:
             record = self.spans[event.span] = SpanRecord(event.span, event.path, event.time)
@@ -148,39 +148,38 @@ class Trace:
             span = parent_span(span)
 
 
-def _apply(record: SpanRecord, event: Event) -> None:
-    data = event.data
+def _apply(record: SpanRecord, event: RunEvent) -> None:
     match event.event:
         case "node_started":
-            if not (data.get("container") and record.start):  # A resumed container still began when it did.
+            if not (event.data.get("container") and record.start):  # A resumed container still began when it did.
                 record.started = event.time
-            record.status, record.start, record.ended, record.text = "running", data, None, ""
+            record.status, record.start, record.ended, record.text = "running", event.data, None, ""
             record.end, record.has_result = {}, False
         case "node_finished":
-            record.status, record.end, record.ended, record.has_result = "done", data, event.time, True
+            record.status, record.end, record.ended, record.has_result = "done", event.data, event.time, True
         case "node_failed":
-            record.status, record.end, record.ended = "failed", {**record.end, **data}, event.time
+            record.status, record.end, record.ended = "failed", {**record.end, **event.data}, event.time
         case "node_skipped":
             record.status, record.ended = "skipped", event.time
         case "node_cancelled":
-            record.status, record.ended = "waiting" if data.get("waiting") else "cancelled", event.time
+            record.status, record.ended = "waiting" if event.data.get("waiting") else "cancelled", event.time
         case "node_waiting":
-            record.status, record.question = "waiting", data["question"]
-            record.asked.setdefault(data["name"], event.time)
+            record.status, record.question = "waiting", event.data["question"]
+            record.asked.setdefault(event.data["name"], event.time)
         case "node_answered":
             record.status, record.question = "running", None
-            record.asked.pop(data["name"], None)
+            record.asked.pop(event.data["name"], None)
             record.notes.append(event)
         case "note" | "node_retrying":
             record.notes.append(event)
             record.thinking = ""
         case "step_finished":
-            if "value" in data:
-                record.steps[data["name"]] = data["value"]
-                record.steps_fingerprint = data.get("fingerprint", "")
+            if "value" in event.data:
+                record.steps[event.data["name"]] = event.data["value"]
+                record.steps_fingerprint = event.data.get("fingerprint", "")
         case "value_edited":
-            record.edits = {**record.edits, **data["values"]}
-            record.edited_from = {**data["before"], **record.edited_from}
+            record.edits = {**record.edits, **event.data["values"]}
+            record.edited_from = {**event.data["before"], **record.edited_from}
         case "paused":
             record.status = "paused"
         case "resumed":
