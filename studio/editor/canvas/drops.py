@@ -1,9 +1,5 @@
 """Takes what is dragged in from the palette."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QDragMoveEvent, QDropEvent, QPainter, QPen
 
@@ -13,12 +9,10 @@ from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.gestures import Gesture, Hint, Keys, insertion_hint
 from studio.editor.canvas.items import EdgeItem
 from studio.editor.canvas.renderer import Detail
+from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.templates.catalog import MIME_TYPE
 from studio.exchange.layout import NODE_SIZE, Point
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
 _EDGE_REACH = 20
 
@@ -28,7 +22,7 @@ class Arrival(Gesture):
 
     def move(self, point: Point, keys: Keys) -> None:
         self.point = point
-        inserts = self.canvas.detail is not Detail.BLOCKS and not keys & Keys.AltModifier
+        inserts = self.view.detail is not Detail.BLOCKS and not keys & Keys.AltModifier
         self.target = edge = self.stage.scene.edge_at(point, _EDGE_REACH) if inserts else None
         locked = self.stage.contents.locked
         self.hint = Hint(locked, refused=True) if locked else insertion_hint(edge) if edge else None
@@ -43,25 +37,25 @@ class Arrival(Gesture):
 class Drops:
     """Anything else, such as a file, is left to the window."""
 
-    def __init__(self, canvas: Canvas) -> None:
-        self._canvas = canvas
+    def __init__(self, view: Viewport) -> None:
+        self._view = view
         self.gesture: Arrival | None = None
 
     def move(self, event: QDragMoveEvent) -> None:
         self.gesture = self._arrival(event)
-        self._canvas.update()
+        self._view.update()
 
     def leave(self) -> None:
         self.gesture = None
-        self._canvas.update()
+        self._view.update()
 
     def drop(self, event: QDropEvent) -> None:
         self.leave()
         arrival = self._arrival(event)
         if arrival and (fragment := edits.parse_fragment(bytes(event.mimeData().data(MIME_TYPE).data()))):
             edge = arrival.target if isinstance(arrival.target, EdgeItem) else None
-            self._canvas.setFocus()
-            self._canvas.workspace.attempt(lambda: commands.place(arrival.stage, fragment, arrival.point, edge=edge))
+            self._view.setFocus()
+            self._view.workspace.attempt(lambda: commands.place(arrival.stage, fragment, arrival.point, edge=edge))
 
     def _arrival(self, event: QDropEvent) -> Arrival | None:
         if not event.mimeData().hasFormat(MIME_TYPE):
@@ -69,6 +63,6 @@ class Drops:
             return None
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        arrival = Arrival(self._canvas, self._canvas.stage.camera.to_scene(event.position()))
+        arrival = Arrival(self._view, self._view.stage.camera.to_scene(event.position()))
         arrival.move(arrival.start, event.modifiers())
         return arrival

@@ -1,7 +1,5 @@
 """The course of each edge: a curve where the way is free, and otherwise a lane around the nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from math import hypot
@@ -9,7 +7,7 @@ from math import hypot
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
-from studio.editor.canvas.items import EdgeItem, NodeItem
+from studio.editor.canvas.items import EdgeItem, NodeItem, Route
 from studio.editor.canvas.spatial import Box, SpatialIndex, grown, spanning
 from studio.exchange.layout import Point
 
@@ -24,31 +22,6 @@ _CLEARANCE = 22.0
 _BEND = 90.0
 _CORNER = 12.0
 _TWIN_GAP = 26.0
-
-
-class Route:
-    __slots__ = ("_trace", "box", "label_at", "label_room", "long", "path")
-
-    def __init__(self, path: QPainterPath, label_at: Point, label_room: float, long: bool) -> None:
-        self.path, self.label_at, self.label_room, self.long = path, label_at, label_room, long
-        rect = path.controlPointRect()
-        self.box: Box = rect.left(), rect.top(), rect.right(), rect.bottom()
-        self._trace: QPainterPath | None = None
-
-    @property
-    def trace(self) -> QPainterPath:
-        """The path there and back. It encloses nothing, so it intersects only what the line itself crosses."""
-        if self._trace is None:
-            self._trace = QPainterPath(self.path)
-            self._trace.connectPath(self.path.toReversed())
-        return self._trace
-
-    def shift(self, across: float, down: float) -> None:
-        left, top, right, bottom = self.box
-        self.box = left + across, top + down, right + across, bottom + down
-        self.label_at = self.label_at[0] + across, self.label_at[1] + down
-        self.path.translate(across, down)
-        self._trace = None
 
 
 def rect_of(box: Box) -> QRectF:

@@ -1,8 +1,6 @@
 """Drags: each begins with a press, shows what it would do, and changes the document only on release."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QPainter, QPen
@@ -12,14 +10,13 @@ from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.contents import SMALLEST_NOTE
 from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
+from studio.editor.canvas.pickers import offer_nodes
 from studio.editor.canvas.renderer import Detail, paint_arrows
 from studio.editor.canvas.spatial import grown, spanning
+from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.kit.wording import capitalized
 from studio.exchange.layout import Point, snapped
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
 Keys = Qt.KeyboardModifier
 
@@ -39,8 +36,8 @@ class Gesture:
     scrolls = True
     """Whether the view follows when the pointer reaches its border."""
 
-    def __init__(self, canvas: Canvas, start: Point) -> None:
-        self.canvas, self.stage = canvas, canvas.stage
+    def __init__(self, view: Viewport, start: Point) -> None:
+        self.view, self.stage = view, view.stage
         self.start = self.point = start
         self.hint: Hint | None = None
         self.target: object = None
@@ -66,14 +63,14 @@ class Pan(Gesture):
 
     def move(self, point: Point, keys: Keys) -> None:
         zoom = self.stage.camera.zoom
-        self.canvas.pan((point[0] - self.start[0]) * zoom, (point[1] - self.start[1]) * zoom)
+        self.view.pan((point[0] - self.start[0]) * zoom, (point[1] - self.start[1]) * zoom)
 
 
 class Band(Gesture):
     """Selects what a rectangle touches. The session hears of it once, on release."""
 
-    def __init__(self, canvas: Canvas, start: Point) -> None:
-        super().__init__(canvas, start)
+    def __init__(self, view: Viewport, start: Point) -> None:
+        super().__init__(view, start)
         self._nodes, self._notes = self.stage.picked, self.stage.picked_notes
 
     def move(self, point: Point, keys: Keys) -> None:
@@ -102,8 +99,8 @@ class Move(Gesture):
 
     cursor = Qt.CursorShape.ClosedHandCursor
 
-    def __init__(self, canvas: Canvas, start: Point, held: Placed) -> None:
-        super().__init__(canvas, start)
+    def __init__(self, view: Viewport, start: Point, held: Placed) -> None:
+        super().__init__(view, start)
         self._nodes, self._notes = self.stage.nodes, self.stage.notes
         self._origins = {item: (item.x, item.y) for item in self.stage.selected}
         self._held, self._held_from = held, (held.x, held.y)
@@ -114,7 +111,7 @@ class Move(Gesture):
     def move(self, point: Point, keys: Keys) -> None:
         self.point, self._guides = point, []
         x, y = (self._held_from[axis] + point[axis] - self.start[axis] for axis in (0, 1))
-        free = not self.canvas.snaps or keys & Keys.AltModifier
+        free = not self.view.snaps or keys & Keys.AltModifier
         x, y = (round(x), round(y)) if free else self._snap(x, y)
         across, down = self._shift = (x - self._held_from[0], y - self._held_from[1])
         moved = {item: (origin[0] + across, origin[1] + down) for item, origin in self._origins.items()}
@@ -126,7 +123,7 @@ class Move(Gesture):
     def finish(self) -> None:
         self.cancel()
         if isinstance(self.target, NodeItem):
-            commands.move_into(self.canvas.workspace, self.stage, self._names, self.target.name)
+            commands.move_into(self.view.workspace, self.stage, self._names, self.target.name)
         elif isinstance(self.target, EdgeItem):
             x, y = self._held_from
             commands.insert(self.stage, self._names[0], self.target, (x + self._shift[0], y + self._shift[1]))
@@ -150,7 +147,7 @@ class Move(Gesture):
         nearby = self.stage.scene.node_index.within(grown((*centre, *centre), 700, 400))
         others = [node.centre for node in nearby if node not in self._origins]
         lined_up = []
-        for axis in (0, 1) if others and self.canvas.detail is Detail.FULL else ():
+        for axis in (0, 1) if others and self.view.detail is Detail.FULL else ():
             _, _, other = min((abs(c[axis] - centre[axis]), abs(c[1 - axis] - centre[1 - axis]), c) for c in others)
             if abs(other[axis] - centre[axis]) * self.stage.camera.zoom <= _GUIDE_PIXELS:
                 result[axis] = other[axis] - half[axis]
@@ -166,7 +163,7 @@ class Move(Gesture):
 
     def _find_target(self) -> tuple[object, Hint | None]:
         scene = self.stage.scene
-        if not self._names or self.canvas.detail is Detail.BLOCKS:
+        if not self._names or self.view.detail is Detail.BLOCKS:
             return None, None
         for node in scene.node_index.within((*self.point, *self.point)):
             if node not in self._origins and self.stage.looks.of(node).stacked:
@@ -179,8 +176,8 @@ class Move(Gesture):
 class ResizeNote(Gesture):
     cursor = Qt.CursorShape.SizeFDiagCursor
 
-    def __init__(self, canvas: Canvas, start: Point, note: NoteItem) -> None:
-        super().__init__(canvas, start)
+    def __init__(self, view: Viewport, start: Point, note: NoteItem) -> None:
+        super().__init__(view, start)
         self._note = note
 
     def move(self, point: Point, keys: Keys) -> None:
@@ -202,9 +199,9 @@ class Wire(Gesture):
     cursor = Qt.CursorShape.CrossCursor
 
     def __init__(
-        self, canvas: Canvas, start: Point, fixed: NodeItem, forward: bool, replacing: EdgeItem | None = None
+        self, view: Viewport, start: Point, fixed: NodeItem, forward: bool, replacing: EdgeItem | None = None
     ) -> None:
-        super().__init__(canvas, start)
+        super().__init__(view, start)
         self._fixed, self._forward, self.hidden = fixed, forward, replacing
         self._over: NodeItem | None = None
         self._has_left = False
@@ -226,7 +223,7 @@ class Wire(Gesture):
         elif self._over is not None:
             commands.connect(self.stage, *self._ends(self._over))
         elif self.hidden is None and self._has_left:
-            self.canvas.offer_nodes(self.point, commands.Attachment(self._fixed.name, self._forward))
+            offer_nodes(self.view, self.point, commands.Attachment(self._fixed.name, self._forward))
 
     def paint(self, painter: QPainter) -> None:
         refused = bool(self.hint and self.hint.refused)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+from PySide6.QtGui import QPainterPath
 
 from studio.editor.canvas.spatial import Box
 from studio.exchange.layout import Point
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.geometry import Route
 
 Role = Literal["node", "port", "missing"]
 """`missing` stands in for a name that only an edge mentions, so that the edge can be seen and mended."""
@@ -81,3 +80,28 @@ class EdgeItem:
 class NoteItem(Placed):
     key: str
     text: str
+
+
+class Route:
+    __slots__ = ("_trace", "box", "label_at", "label_room", "long", "path")
+
+    def __init__(self, path: QPainterPath, label_at: Point, label_room: float, long: bool) -> None:
+        self.path, self.label_at, self.label_room, self.long = path, label_at, label_room, long
+        rect = path.controlPointRect()
+        self.box: Box = rect.left(), rect.top(), rect.right(), rect.bottom()
+        self._trace: QPainterPath | None = None
+
+    @property
+    def trace(self) -> QPainterPath:
+        """The path there and back. It encloses nothing, so it intersects only what the line itself crosses."""
+        if self._trace is None:
+            self._trace = QPainterPath(self.path)
+            self._trace.connectPath(self.path.toReversed())
+        return self._trace
+
+    def shift(self, across: float, down: float) -> None:
+        left, top, right, bottom = self.box
+        self.box = left + across, top + down, right + across, bottom + down
+        self.label_at = self.label_at[0] + across, self.label_at[1] + down
+        self.path.translate(across, down)
+        self._trace = None

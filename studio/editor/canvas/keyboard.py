@@ -1,9 +1,6 @@
 """Getting around without a mouse."""
 
-from __future__ import annotations
-
 from math import dist
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
@@ -11,10 +8,8 @@ from PySide6.QtGui import QKeyEvent
 from studio.editor.canvas import arranging
 from studio.editor.canvas.items import NodeItem, NoteItem, Placed
 from studio.editor.canvas.stage import Stage
+from studio.editor.canvas.viewport import Viewport
 from studio.exchange.layout import GRID, Point
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
 DIRECTIONS: dict[int, Point] = {
     Qt.Key.Key_Left: (-1, 0),
@@ -24,21 +19,21 @@ DIRECTIONS: dict[int, Point] = {
 }
 
 
-def press_arrow(canvas: Canvas, event: QKeyEvent) -> None:
+def press_arrow(view: Viewport, event: QKeyEvent) -> None:
     """An arrow selects the next node that way; with Shift it adds it; with Ctrl it moves the selection."""
-    stage, (across, down) = canvas.stage, DIRECTIONS[event.key()]
+    stage, (across, down) = view.stage, DIRECTIONS[event.key()]
     adding = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
     if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
         step = GRID * (5 if adding else 1)
         arranging.shift(stage, across * step, down * step, merge=f"nudge {hash((*stage.picked, *stage.picked_notes))}")
-    elif item := _next_item(stage, (across, down), stage.camera.to_scene(canvas.middle)):
+    elif item := _next_item(stage, (across, down), stage.camera.to_scene(view.middle)):
         nodes, notes = (list(stage.picked), list(stage.picked_notes)) if adding else ([], [])
         if isinstance(item, NodeItem):
             nodes = [*(name for name in nodes if name != item.name), item.name]
         elif isinstance(item, NoteItem):
             notes.append(item.key)
         stage.select(nodes, notes=dict.fromkeys(notes))
-    canvas.show_selection()
+    view.show_selection()
 
 
 def select_next_edge(stage: Stage) -> None:

@@ -76,14 +76,18 @@ def _editing(canvas: Canvas) -> Iterator[Action]:
 def _building(canvas: Canvas) -> Iterator[Action]:
     def add_after(stage: Stage) -> None:
         node = stage.nodes[0]
-        canvas.offer_nodes((node.outlet[0] + COLUMN_GAP, node.outlet[1]), commands.Attachment(node.name, forward=True))
+        pickers.offer_nodes(
+            canvas, (node.outlet[0] + COLUMN_GAP, node.outlet[1]), commands.Attachment(node.name, forward=True)
+        )
 
     def add_note(stage: Stage) -> None:
         commands.add_note(stage, canvas.spot())
         canvas.edit_note(stage.notes[0])
 
     row = partial(_row, canvas, menu="Graph", group="0 add", context=("canvas",))
-    yield row("canvas.add", "Add Node…", lambda _: canvas.offer_nodes(canvas.spot()), shortcut="Tab", icon="plus")
+    yield row(
+        "canvas.add", "Add Node…", lambda _: pickers.offer_nodes(canvas, canvas.spot()), shortcut="Tab", icon="plus"
+    )
     yield row("canvas.note", "Add Note", add_note, shortcut="N", icon="note-plus-outline")
     row = partial(row, context=("node",))
     yield row("canvas.add_after", "Add Node After…", add_after, _has_one_source, shortcut="A", icon="ray-start-arrow")

@@ -1,8 +1,6 @@
 """The whole graph in a corner, with the part that is in view. A click or a drag goes there."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
@@ -11,13 +9,11 @@ from PySide6.QtWidgets import QWidget
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.geometry import rect_of
-from studio.editor.canvas.renderer import paint_blocks
+from studio.editor.canvas.renderer import Frame, paint_blocks
 from studio.editor.canvas.spatial import Box
+from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import MINIMAP_SIZE
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
 _PAUSE_MS = 200
 _MOST_LINES = 400
@@ -26,9 +22,9 @@ _MOST_LINES = 400
 class Minimap(QWidget):
     """Shows itself only while a part of the graph is out of view."""
 
-    def __init__(self, canvas: Canvas) -> None:
-        super().__init__(canvas)
-        self._canvas = canvas
+    def __init__(self, view: Viewport, frame: Callable[[], Frame]) -> None:
+        super().__init__(view)
+        self._view, self._frame = view, frame
         self.wanted = True
         self._camera = Camera()
         self._bounds: Box | None = None
@@ -36,6 +32,7 @@ class Minimap(QWidget):
         self._dragging = False
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(self._redraw)
+        view.camera_moved.connect(self.follow_view)
         self.setFixedSize(MINIMAP_SIZE)
         self.setAccessibleName("Minimap")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -52,10 +49,10 @@ class Minimap(QWidget):
             self._pause.start()
 
     def follow_view(self) -> None:
-        canvas = self._canvas
-        self.move(canvas.width() - self.width() - 10, canvas.height() - self.height() - 10)
-        in_view = not canvas.session or not self._bounds or rect_of(canvas.visible_box).contains(rect_of(self._bounds))
-        self.setVisible(self._dragging or (self.wanted and not in_view and canvas.height() > 2 * self.height()))
+        view = self._view
+        self.move(view.width() - self.width() - 10, view.height() - self.height() - 10)
+        in_view = not view.session or not self._bounds or rect_of(view.visible_box).contains(rect_of(self._bounds))
+        self.setVisible(self._dragging or (self.wanted and not in_view and view.height() > 2 * self.height()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
@@ -67,7 +64,7 @@ class Minimap(QWidget):
             painter.drawPixmap(0, 0, self._picture)
             painter.setPen(QPen(theme.color("accent"), 1))
             painter.setBrush(tinted("accent", 0.1))
-            painter.drawRoundedRect(self._camera.rect_of(self._canvas.visible_box) & frame.adjusted(2, 2, -2, -2), 2, 2)
+            painter.drawRoundedRect(self._camera.rect_of(self._view.visible_box) & frame.adjusted(2, 2, -2, -2), 2, 2)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._dragging = True
@@ -75,20 +72,20 @@ class Minimap(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._dragging:
-            self._canvas.centre_on(self._camera.to_scene(event.position()))
+            self._view.centre_on(self._camera.to_scene(event.position()))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._dragging = False
         self.follow_view()
 
     def _redraw(self) -> None:
-        self._bounds = self._canvas.stage.scene.bounds() if self._canvas.session and self.wanted else None
+        self._bounds = self._view.stage.scene.bounds() if self._view.session and self.wanted else None
         if self._bounds:
             self._camera.fit(self._bounds, MINIMAP_SIZE, margin=10)
             self._picture = QPixmap(MINIMAP_SIZE * self.devicePixelRatioF())
             self._picture.setDevicePixelRatio(self.devicePixelRatioF())
             self._picture.fill(Qt.GlobalColor.transparent)
-            frame = self._canvas.frame()
+            frame = self._frame()
             with QPainter(self._picture) as painter:
                 painter.setTransform(self._camera.transform)
                 paint_blocks(painter, frame, lines=len(frame.scene.edges) <= _MOST_LINES)

@@ -1,9 +1,5 @@
 """Edits a note where it lies."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QPlainTextEdit
@@ -11,20 +7,18 @@ from PySide6.QtWidgets import QPlainTextEdit
 from studio.editor.canvas import commands
 from studio.editor.canvas.cards import NOTE_PADDING
 from studio.editor.canvas.items import NoteItem
+from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ENTER_KEYS, exact_text
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
 
 class NoteEditor(QPlainTextEdit):
     """Each keystroke goes into the document, as one undo step in all, so a save or a crash loses none."""
 
-    def __init__(self, canvas: Canvas, note: NoteItem) -> None:
-        super().__init__(note.text, canvas.parentWidget())  # As the canvas's child it would lose Esc to a shortcut.
-        self._canvas, self._stage, self._key = canvas, canvas.stage, note.key
-        camera, location = canvas.stage.camera, canvas.stage.session.location_changed
+    def __init__(self, view: Viewport, note: NoteItem) -> None:
+        super().__init__(note.text, view.parentWidget())  # As the view's child it would lose Esc to a shortcut.
+        self._view, self._stage, self._key = view, view.stage, note.key
+        camera, location = view.stage.camera, view.stage.session.location_changed
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAccessibleName("Note")
         self.setTabChangesFocus(True)
@@ -33,10 +27,10 @@ class NoteEditor(QPlainTextEdit):
             f" font-size: {round(13 * camera.zoom)}px; }}"
         )
         self.document().setDocumentMargin(NOTE_PADDING * camera.zoom - 1)
-        self.setGeometry((camera.rect_of(note.box).toRect() & canvas.rect()).translated(canvas.pos()))
+        self.setGeometry((camera.rect_of(note.box).toRect() & view.rect()).translated(view.pos()))
         self.selectAll()
         self.textChanged.connect(self._write)
-        for signal in (canvas.camera_moved, canvas.workspace.current_changed, location):
+        for signal in (view.camera_moved, view.workspace.current_changed, location):
             signal.connect(self._leave)
         self.show()
         self.setFocus()
@@ -55,8 +49,8 @@ class NoteEditor(QPlainTextEdit):
             self.close()
 
     def _leave(self) -> None:
-        self._canvas.setFocus()
+        self._view.setFocus()
         self.close()
 
     def _write(self) -> None:
-        self._canvas.workspace.attempt(lambda: commands.write_note(self._stage, self._key, exact_text(self.document())))
+        self._view.workspace.attempt(lambda: commands.write_note(self._stage, self._key, exact_text(self.document())))

@@ -1,45 +1,40 @@
-"""Search boxes on the canvas: add a node, connect to one, or move into one."""
-
-from __future__ import annotations
+"""Search boxes on the view: add a node, connect to one, or move into one."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from math import dist
-from typing import TYPE_CHECKING
 
 from studio.base.problems import StudioError
 from studio.editor.canvas import commands
 from studio.editor.canvas.items import NodeItem
+from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.shell.picker import MOST_ROWS, Choice, Picker, rank
 from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import Entry, entries
 from studio.exchange.layout import Point
 
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
-
-def offer_nodes(canvas: Canvas, at: Point, attachment: commands.Attachment | None) -> None:
-    stage = canvas.stage
+def offer_nodes(view: Viewport, at: Point, attachment: commands.Attachment | None = None) -> None:
+    stage = view.stage
     commands.editable(stage)
 
     def add(entry: Entry) -> None:
         commands.place(stage, entry.fragment(), at, attachment)
-        canvas.show_selection()
+        view.show_selection()
 
     def choice(entry: Entry) -> Choice:
         row = Row(entry.title, entry.description, theme.icon(entry.icon), entry.section)
-        return Choice(row, partial(canvas.workspace.attempt, partial(add, entry)))
+        return Choice(row, partial(view.workspace.attempt, partial(add, entry)))
 
     choices = [choice(entry) for entry in entries(stage.session)]
     side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
-    _open(canvas, f"Add a node{side}", at, partial(_matching, choices))
+    _open(view, f"Add a node{side}", at, partial(_matching, choices))
 
 
-def offer_targets(canvas: Canvas) -> None:
+def offer_targets(view: Viewport) -> None:
     """Connect the selected nodes in the order of their selection, or ask where the only one should lead."""
-    stage = canvas.stage
+    stage = view.stage
     if len(stage.nodes) > 1:
         commands.connect(stage, *(node.name for node in stage.nodes))
         return
@@ -49,26 +44,26 @@ def offer_targets(canvas: Canvas) -> None:
         node for node in stage.scene.nodes.values() if node.takes and node.role != "missing" and node not in taken
     ]
     targets.sort(key=lambda node: (node is source, dist(node.inlet, source.outlet)))
-    _offer(canvas, f"Connect {source.name} to", source.outlet, targets, partial(commands.connect, stage, source.name))
+    _offer(view, f"Connect {source.name} to", source.outlet, targets, partial(commands.connect, stage, source.name))
 
 
-def offer_containers(canvas: Canvas) -> None:
-    stage, names = canvas.stage, commands.chosen_names(canvas.stage)
+def offer_containers(view: Viewport) -> None:
+    stage, names = view.stage, commands.chosen_names(view.stage)
     others = (node for name, node in stage.scene.nodes.items() if name not in stage.picked)
     containers = [node for node in others if (planned := stage.looks.planned(node.name)) and planned.body]
     if not containers:
         raise StudioError("There is no graph, loop or map here to move into. Ctrl+G makes one of the selection.")
-    move = partial(commands.move_into, canvas.workspace, stage, names)
-    _offer(canvas, f"Move {commands.subject(names)} into", stage.nodes[-1].outlet, containers, move)
+    move = partial(commands.move_into, view.workspace, stage, names)
+    _offer(view, f"Move {commands.subject(names)} into", stage.nodes[-1].outlet, containers, move)
 
 
-def _offer(canvas: Canvas, prompt: str, at: Point, nodes: Sequence[NodeItem], take: Callable[[str], None]) -> None:
-    looks = canvas.stage.looks
+def _offer(view: Viewport, prompt: str, at: Point, nodes: Sequence[NodeItem], take: Callable[[str], None]) -> None:
+    looks = view.stage.looks
 
     def choice(node: NodeItem) -> Choice:
         look = looks.of(node)
         row = Row(look.title, look.subtitle, theme.icon(look.icon))
-        return Choice(row, partial(canvas.workspace.attempt, partial(take, node.name)))
+        return Choice(row, partial(view.workspace.attempt, partial(take, node.name)))
 
     def search(typed: str) -> list[Choice]:
         wanted = typed.casefold()
@@ -76,7 +71,7 @@ def _offer(canvas: Canvas, prompt: str, at: Point, nodes: Sequence[NodeItem], ta
         found.sort(key=lambda node: node.name.casefold() != wanted)
         return [choice(node) for node in found[: MOST_ROWS + 1]]
 
-    _open(canvas, prompt, at, search)
+    _open(view, prompt, at, search)
 
 
 def _matching(choices: Iterable[Choice], typed: str) -> list[Choice]:
@@ -85,6 +80,6 @@ def _matching(choices: Iterable[Choice], typed: str) -> list[Choice]:
     return [each for _, each in sorted(ranked, key=lambda pair: (rank(typed, pair[1].row.text, "") is None, pair[0]))]
 
 
-def _open(canvas: Canvas, prompt: str, at: Point, search: Callable[[str], list[Choice]]) -> None:
-    near = canvas.mapTo(canvas.window(), canvas.stage.camera.to_view(at).toPoint())
-    Picker(canvas.window(), prompt, search, near=near).drop_down()
+def _open(view: Viewport, prompt: str, at: Point, search: Callable[[str], list[Choice]]) -> None:
+    near = view.mapTo(view.window(), view.stage.camera.to_view(at).toPoint())
+    Picker(view.window(), prompt, search, near=near).drop_down()

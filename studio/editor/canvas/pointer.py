@@ -1,11 +1,9 @@
 """Turns presses, moves and releases of the mouse into selection and drags."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from math import dist
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QObject, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
@@ -13,10 +11,8 @@ from PySide6.QtGui import QMouseEvent
 from studio.editor.canvas.gestures import Band, Gesture, Keys, Move, Pan, ResizeNote, Wire, is_near
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem
 from studio.editor.canvas.renderer import Detail
+from studio.editor.canvas.viewport import Viewport
 from studio.exchange.layout import Point
-
-if TYPE_CHECKING:
-    from studio.editor.canvas.view import Canvas
 
 _DRAG_PIXELS = 4
 _EDGE_PIXELS = 6
@@ -30,9 +26,9 @@ class Hit(NamedTuple):
 
 
 class Pointer(QObject):
-    def __init__(self, canvas: Canvas) -> None:
-        super().__init__(canvas)
-        self._canvas = canvas
+    def __init__(self, view: Viewport) -> None:
+        super().__init__(view)
+        self._view = view
         self.gesture: Gesture | None = None
         self.hovered: object = None
         self.position: QPointF | None = None
@@ -46,14 +42,14 @@ class Pointer(QObject):
         self._scrolling.timeout.connect(self._scroll)
 
     def hit(self, position: QPointF) -> Hit:
-        canvas = self._canvas
-        scene, zoom = canvas.stage.scene, canvas.stage.camera.zoom
-        point = canvas.stage.camera.to_scene(position)
-        if canvas.detail is Detail.BLOCKS:
+        view = self._view
+        scene, zoom = view.stage.scene, view.stage.camera.zoom
+        point = view.stage.camera.to_scene(position)
+        if view.detail is Detail.BLOCKS:
             return Hit(scene.node_at(point) or scene.node_at(point, 2 / zoom) or scene.note_at(point))
         if socket := self._socket(point, zoom):
             return socket
-        item = scene.memory_at(point) or scene.node_at(point) or canvas.renderer.label_at(scene, point)
+        item = scene.memory_at(point) or scene.node_at(point) or view.renderer.label_at(scene, point)
         if item := item or scene.edge_at(point, _EDGE_PIXELS / zoom):
             return Hit(item)
         note = scene.note_at(point)
@@ -61,11 +57,11 @@ class Pointer(QObject):
 
     def press(self, event: QMouseEvent) -> None:
         self.cancel()
-        canvas, left = self._canvas, event.button() == Qt.MouseButton.LeftButton
+        view, left = self._view, event.button() == Qt.MouseButton.LeftButton
         self.position = self._pressed_at = event.position()
-        point = canvas.stage.camera.to_scene(event.position())
+        point = view.stage.camera.to_scene(event.position())
         if event.button() == Qt.MouseButton.MiddleButton or (left and self.space_held):
-            self._begin(Pan(canvas, point))
+            self._begin(Pan(view, point))
         elif left:
             hit = self.hit(event.position())
             self._select(hit, adding=bool(event.modifiers() & _ADDING))
@@ -86,7 +82,7 @@ class Pointer(QObject):
         gesture, on_click = self.gesture, self._on_click
         self._end()
         if gesture:
-            self._canvas.workspace.attempt(gesture.finish)
+            self._view.workspace.attempt(gesture.finish)
         elif on_click:
             on_click()
 
@@ -106,7 +102,7 @@ class Pointer(QObject):
         self._on_click = None
 
     def _socket(self, point: Point, zoom: float) -> Hit | None:
-        stage = self._canvas.stage
+        stage = self._view.stage
         node = stage.scene.node_at(point) or stage.scene.node_at(point, 24)
         if node is None or node.role == "missing":
             return None
@@ -115,7 +111,7 @@ class Pointer(QObject):
         return Hit(node, "inlet") if node.takes and is_near(point, node.inlet, zoom) else None
 
     def _select(self, hit: Hit, adding: bool) -> None:
-        stage, item = self._canvas.stage, hit.item
+        stage, item = self._view.stage, hit.item
         nodes = [item.name] if isinstance(item, NodeItem) else []
         edges = [item.index] if isinstance(item, EdgeItem) else []
         notes = [item.key] if isinstance(item, NoteItem) else []
@@ -133,37 +129,37 @@ class Pointer(QObject):
             stage.select(nodes, edges, notes)
 
     def _drag_for(self, hit: Hit, point: Point) -> Callable[[], Gesture] | None:
-        canvas, (item, part) = self._canvas, hit
+        view, (item, part) = self._view, hit
         if item is None:
-            return partial(Band, canvas, point)
+            return partial(Band, view, point)
         if isinstance(item, EdgeItem):
             forward = dist(point, item.target.inlet) <= dist(point, item.source.outlet)
             fixed = item.source if forward else item.target
-            return None if item.is_memory else partial(Wire, canvas, point, fixed, forward, item)
+            return None if item.is_memory else partial(Wire, view, point, fixed, forward, item)
         if part == "body":
-            return partial(Move, canvas, point, item)
+            return partial(Move, view, point, item)
         if isinstance(item, NoteItem):
-            return partial(ResizeNote, canvas, point, item)
-        return partial(Wire, canvas, point, item, part == "outlet")
+            return partial(ResizeNote, view, point, item)
+        return partial(Wire, view, point, item, part == "outlet")
 
     def _hover(self, hit: Hit) -> None:
         shapes = {"body": Gesture.cursor, "corner": ResizeNote.cursor}
         idle = Qt.CursorShape.OpenHandCursor if self.space_held else shapes.get(hit.part, Wire.cursor)
-        self._canvas.setCursor(idle)
+        self._view.setCursor(idle)
         if hit.item is not self.hovered:
             self.hovered = hit.item
-            if self._canvas.detail is not Detail.BLOCKS:
-                self._canvas.update()
+            if self._view.detail is not Detail.BLOCKS:
+                self._view.update()
 
     def _begin(self, gesture: Gesture) -> None:
         self.gesture, self.hovered = gesture, None
-        self._canvas.setCursor(gesture.cursor)
+        self._view.setCursor(gesture.cursor)
 
     def _continue(self, gesture: Gesture, position: QPointF) -> None:
-        gesture.move(self._canvas.stage.camera.to_scene(position), self._keys)
+        gesture.move(self._view.stage.camera.to_scene(position), self._keys)
         if not gesture.scrolls:
             return
-        self._canvas.update()
+        self._view.update()
         if any(self._overshoot(position)) and not self._scrolling.isActive():
             self._scrolling.start()
 
@@ -172,18 +168,18 @@ class Pointer(QObject):
         self._scrolling.stop()
         if self.gesture:
             self.gesture = None
-            self._canvas.unsetCursor()
-            self._canvas.update()
+            self._view.unsetCursor()
+            self._view.update()
 
     def _overshoot(self, position: QPointF) -> Point:
         def beyond(value: float, extent: int) -> float:
             return min(max(value - min(max(value, _BORDER_PIXELS), extent - _BORDER_PIXELS), -60), 60)
 
-        return beyond(position.x(), self._canvas.width()), beyond(position.y(), self._canvas.height())
+        return beyond(position.x(), self._view.width()), beyond(position.y(), self._view.height())
 
     def _scroll(self) -> None:
         if self.gesture and self.position is not None and any(over := self._overshoot(self.position)):
-            self._canvas.pan(-over[0] / 3, -over[1] / 3)
+            self._view.pan(-over[0] / 3, -over[1] / 3)
             self._continue(self.gesture, self.position)
         else:
             self._scrolling.stop()

@@ -16,16 +16,8 @@ from PySide6.QtGui import QPainter, QPen, QPolygonF
 
 from studio.editor.canvas import cards
 from studio.editor.canvas.camera import Camera
-from studio.editor.canvas.geometry import (
-    ARROW_LENGTH,
-    SOCKET_RADIUS,
-    Route,
-    handles_of,
-    memory_badge,
-    rect_of,
-    route_of,
-)
-from studio.editor.canvas.items import EdgeItem, NodeItem
+from studio.editor.canvas.geometry import ARROW_LENGTH, SOCKET_RADIUS, handles_of, memory_badge, rect_of, route_of
+from studio.editor.canvas.items import EdgeItem, NodeItem, Route
 from studio.editor.canvas.looks import Label, Looks
 from studio.editor.canvas.pictures import Picture, Pictures
 from studio.editor.canvas.scene import Scene, stacking

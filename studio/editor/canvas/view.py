@@ -1,30 +1,11 @@
 """The canvas widget. It paints the current tab's stage and hands each input event to the part that deals with it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from time import perf_counter
 from typing import cast
 
-from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import (
-    QContextMenuEvent,
-    QDragEnterEvent,
-    QDragLeaveEvent,
-    QDragMoveEvent,
-    QDropEvent,
-    QFocusEvent,
-    QHelpEvent,
-    QInputDevice,
-    QKeyEvent,
-    QMouseEvent,
-    QNativeGestureEvent,
-    QPainter,
-    QPaintEvent,
-    QRegion,
-    QResizeEvent,
-    QWheelEvent,
-)
+from PySide6 import QtGui
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
 from PySide6.QtWidgets import QToolTip
 
 from studio.document.tree import Tree
@@ -36,42 +17,35 @@ from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.note_editor import NoteEditor
 from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import Detail, Frame, Renderer, detail_for, inside_of, is_crowded, is_strip
-from studio.editor.canvas.spatial import Box, grown, touches
+from studio.editor.canvas.renderer import Detail, Frame, inside_of, is_strip
+from studio.editor.canvas.spatial import grown, touches
 from studio.editor.canvas.stage import stage_of
+from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import plain_tooltip
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.actions import ActionTable, Context
-from studio.editor.window.panel import SessionPanel
 from studio.exchange.layout import Point
 
 ZOOM_STEP = 1.2
 
-_TITLES_ZOOM = 0.3
-_REST_MS = 120
 _NOTCH = 120
 _MOST_PATCHES = 12
 
 
-class Canvas(SessionPanel):
+class Canvas(Viewport):
     """A plain widget and not a QGraphicsView, whose item for each node and edge would cost more than all the rest."""
-
-    camera_moved = Signal()
 
     def __init__(self, workspace: Workspace, table: ActionTable) -> None:
         super().__init__(workspace)
         self._table = table
-        self.snaps = True
         self.menu_point: Point | None = None
         """Where the open context menu was asked for."""
         self._streamed: set[str] = set()
-        self.renderer = Renderer()
         self.pointer = Pointer(self)
         self.drops = Drops(self)
-        self.minimap = Minimap(self)
-        self._moving = QTimer(self, singleShot=True, interval=_REST_MS)
+        self.minimap = Minimap(self, self.frame)
         self._moving.timeout.connect(self._rest)
         self.setAccessibleName("Canvas")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -98,9 +72,6 @@ class Canvas(SessionPanel):
             del self.stage
         self._start_afresh()
 
-    def offer_nodes(self, at: Point, attachment: commands.Attachment | None = None) -> None:
-        pickers.offer_nodes(self, at, attachment)
-
     def place(self, fragment: Tree) -> None:
         """Add a fragment in view, where it covers no node."""
         commands.place(self.stage, fragment, self.spot())
@@ -116,76 +87,13 @@ class Canvas(SessionPanel):
         self.show_selection()
         NoteEditor(self, note)
 
-    # The camera
-
-    @property
-    def detail(self) -> Detail:
-        return detail_for(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
-
-    @property
-    def _is_crowded(self) -> bool:
-        return is_crowded(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
-
-    @property
-    def visible_box(self) -> Box:
-        return self.stage.camera.box_of(QRectF(self.rect()))
-
-    @property
-    def middle(self) -> QPointF:
-        return QRectF(self.rect()).center()
-
-    def pan(self, across: float, down: float) -> None:
-        """By whole pixels, so that what stays in view is only shifted and not drawn again."""
-        across, down = round(across), round(down)
-        self.stage.camera.pan(across, down)
-        has_captions = not self.stage.contents.nodes or (self.pointer.gesture and self.pointer.gesture.hint)
-        if not has_captions:
-            self.scroll(across, down, self.rect())
-            if self.minimap.isVisible():
-                self.update(self.minimap.geometry() | self.minimap.geometry().translated(across, down))
-        self._camera_moved(hurried=True, repaint=bool(has_captions))
-
-    def zoom_by(self, factor: float, anchor: QPointF | None = None) -> None:
-        self.stage.camera.zoom_at(self.middle if anchor is None else anchor, factor)
-        self._camera_moved(hurried=anchor is not None)
-
-    def centre_on(self, point: Point) -> None:
-        self.stage.camera.pin(point, self.middle)
-        self._camera_moved(hurried=True)
-
-    def fit(self, box: Box | None = None) -> None:
-        """Show `box`, by default the whole graph."""
-        if box := box or self.stage.scene.bounds():
-            self.stage.camera.fit(grown(box, 20, 30), self.size())
-            self._camera_moved(hurried=False)
-
-    def show_selection(self, *, closely: bool = False) -> None:
-        camera = self.stage.camera
-        if box := self.stage.selection_bounds():
-            if closely and (self.detail is Detail.BLOCKS or camera.zoom < _TITLES_ZOOM):
-                camera.fit(box, self.size())
-            camera.include(box, self.size())
-            self._camera_moved(hurried=False)
-
-    def _camera_moved(self, *, hurried: bool, repaint: bool = True) -> None:
-        self.stage.camera.aimed = True
-        if hurried:
-            self._moving.start()
-        self.camera_moved.emit()
-        self.minimap.follow_view()
-        if repaint:
-            self.update()
-
-    def _frame_graph(self) -> None:
-        """Show it all. But of a graph that would only be a thin strip, show the start, where titles can be read."""
-        if not self.session or (camera := self.stage.camera).aimed:
+    def _shift_picture(self, across: int, down: int) -> None:
+        if not self.stage.contents.nodes or (self.pointer.gesture and self.pointer.gesture.hint):
+            self.update()  # Captions stay where they are.
             return
-        self.fit()
-        box = self.stage.scene.bounds()
-        if box and camera.zoom < _TITLES_ZOOM <= self.height() / (box[3] - box[1] + 100):
-            camera.zoom = min(self.height() / (box[3] - box[1] + 100), 2 * _TITLES_ZOOM)
-            camera.pin((box[0], (box[1] + box[3]) / 2), QPointF(24, self.middle.y()))
-        camera.aimed = False
+        super()._shift_picture(across, down)
+        if self.minimap.isVisible():
+            self.update(self.minimap.geometry() | self.minimap.geometry().translated(across, down))
 
     def _rest(self) -> None:
         """Mend what was drawn roughly, a frame's worth at a time."""
@@ -212,8 +120,8 @@ class Canvas(SessionPanel):
             dragging=isinstance(gesture, Move),
         )
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
+    def paintEvent(self, event: QtGui.QPaintEvent) -> None:
+        with QtGui.QPainter(self) as painter:
             if self.session is None:
                 painter.fillRect(self.rect(), theme.color("canvas"))
                 return
@@ -222,7 +130,7 @@ class Canvas(SessionPanel):
             self._streamed.clear()
             rest = event.region()
             for node in streamed:
-                rest = rest.subtracted(QRegion(frame.camera.rect_of(inside_of(node)).toRect()))
+                rest = rest.subtracted(QtGui.QRegion(frame.camera.rect_of(inside_of(node)).toRect()))
             for patch in _patches(rest, from_afar=frame.detail is Detail.BLOCKS):
                 painter.resetTransform()
                 painter.setClipRect(patch)
@@ -237,7 +145,7 @@ class Canvas(SessionPanel):
         if not frame.hurried:
             self._rest()
 
-    def _paint_over(self, painter: QPainter) -> None:
+    def _paint_over(self, painter: QtGui.QPainter) -> None:
         gesture, scene = self.pointer.gesture or self.drops.gesture, self.stage.scene
         if gesture:
             gesture.paint(painter)
@@ -289,9 +197,12 @@ class Canvas(SessionPanel):
     def event(self, event: QEvent) -> bool:
         if self.session is None:
             return super().event(event)
-        if isinstance(event, QNativeGestureEvent) and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
+        if (
+            isinstance(event, QtGui.QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
+        ):
             self.zoom_by(1 + event.value(), event.position())
-        elif isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+        elif isinstance(event, QtGui.QHelpEvent) and event.type() == QEvent.Type.ToolTip:
             text = words.describe(self.stage, self.pointer.hit(QPointF(event.pos())).item)
             QToolTip.showText(event.globalPos(), plain_tooltip(text), self)
         elif event.type() == QEvent.Type.ShortcutOverride and self.pointer.gesture:
@@ -300,27 +211,27 @@ class Canvas(SessionPanel):
             return super().event(event)
         return True
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def resizeEvent(self, event: QtGui.QResizeEvent) -> None:
         self._frame_graph()
         self.minimap.follow_view()
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
+    def mousePressEvent(self, event: QtGui.QMouseEvent) -> None:
         self.setFocus()
         self.stage.camera.aimed = True
         self.pointer.press(event)
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+    def mouseMoveEvent(self, event: QtGui.QMouseEvent) -> None:
         self.pointer.move(event)
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+    def mouseReleaseEvent(self, event: QtGui.QMouseEvent) -> None:
         self.pointer.release(event)
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+    def mouseDoubleClickEvent(self, event: QtGui.QMouseEvent) -> None:
         item = self.pointer.hit(event.position()).item
         if event.button() != Qt.MouseButton.LeftButton or event.modifiers() or self.pointer.space_held:
             self.mousePressEvent(event)
         elif item is None:
-            self.workspace.attempt(lambda: self.offer_nodes(self.stage.camera.to_scene(event.position())))
+            self.workspace.attempt(lambda: pickers.offer_nodes(self, self.stage.camera.to_scene(event.position())))
         else:
             self.pointer.select_for_menu(Hit(item))
             self._table.trigger("canvas.open")
@@ -329,10 +240,10 @@ class Canvas(SessionPanel):
         if self.session:
             self.pointer.leave()
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
+    def wheelEvent(self, event: QtGui.QWheelEvent) -> None:
         """A mouse wheel zooms and two fingers pan. With Ctrl both zoom, which is also how Windows reports a pinch."""
         angle, keys = event.angleDelta(), event.modifiers()
-        fingers = event.deviceType() == QInputDevice.DeviceType.TouchPad or angle.x() or angle.y() % _NOTCH
+        fingers = event.deviceType() == QtGui.QInputDevice.DeviceType.TouchPad or angle.x() or angle.y() % _NOTCH
         shift = angle / 2 if event.pixelDelta().isNull() else event.pixelDelta()
         if keys & Qt.KeyboardModifier.ShiftModifier:
             self.pan(shift.x() or shift.y(), 0)
@@ -341,7 +252,7 @@ class Canvas(SessionPanel):
         else:
             self.zoom_by(ZOOM_STEP ** (angle.y() / _NOTCH), event.position())
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
+    def keyPressEvent(self, event: QtGui.QKeyEvent) -> None:
         if self.pointer.gesture and event.key() == Qt.Key.Key_Escape:
             self.pointer.cancel()
         elif event.key() == Qt.Key.Key_Space:
@@ -351,16 +262,16 @@ class Canvas(SessionPanel):
         else:
             event.ignore()
 
-    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+    def keyReleaseEvent(self, event: QtGui.QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
             self.pointer.space_held = False
 
-    def focusOutEvent(self, event: QFocusEvent) -> None:
+    def focusOutEvent(self, event: QtGui.QFocusEvent) -> None:
         self.pointer.space_held = False
 
-    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+    def contextMenuEvent(self, event: QtGui.QContextMenuEvent) -> None:
         stage, position = self.stage, QPointF(event.pos())
-        if event.reason() == QContextMenuEvent.Reason.Mouse:
+        if event.reason() == QtGui.QContextMenuEvent.Reason.Mouse:
             self.pointer.select_for_menu(Hit(self.pointer.hit(position).item))
         elif stage.selected:
             self.show_selection()
@@ -374,20 +285,20 @@ class Canvas(SessionPanel):
     def _forget_menu(self) -> None:
         self.menu_point = None
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+    def dragEnterEvent(self, event: QtGui.QDragEnterEvent) -> None:
         self.drops.move(event)
 
-    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+    def dragMoveEvent(self, event: QtGui.QDragMoveEvent) -> None:
         self.drops.move(event)
 
-    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+    def dragLeaveEvent(self, event: QtGui.QDragLeaveEvent) -> None:
         self.drops.leave()
 
-    def dropEvent(self, event: QDropEvent) -> None:
+    def dropEvent(self, event: QtGui.QDropEvent) -> None:
         self.drops.drop(event)
 
 
-def _patches(region: QRegion, *, from_afar: bool) -> list[QRect]:
+def _patches(region: QtGui.QRegion, *, from_afar: bool) -> list[QRect]:
     """From afar, each patch wider than a strip would take a pass over the whole graph."""
     if region.rectCount() > _MOST_PATCHES:
         return [region.boundingRect()]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -20,22 +20,11 @@ from studio.editor.sessions.buffers import Buffer, differs_in_meaning, module_bu
 from studio.editor.sessions.builds import SEPARATOR, Inputs, Location, build_preview, declared_at, descend, names_below
 from studio.editor.sessions.planner import Planner
 from studio.editor.sessions.run_marks import RunOverlay
-from studio.editor.sessions.undo import Change, Step, UndoStack
+from studio.editor.sessions.undo import Change, Selection, Step, UndoStack
 from studio.materialize.memo import Memo
 from studio.sdk.plan import Plan, PlannedNode
 
 __all__ = ["Location", "Selection", "Session"]
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """Names of nodes and indexes of edges, in the container that is shown."""
-
-    nodes: tuple[str, ...] = ()
-    edges: tuple[int, ...] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.nodes or self.edges)
 
 
 class Session(QObject):

@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from studio.document.document import Document
 from studio.editor.sessions.buffers import Buffer
 from studio.editor.sessions.builds import Location, moved_to, titled
 
-if TYPE_CHECKING:
-    from studio.editor.sessions.session import Selection
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Names of nodes and indexes of edges, in the container that is shown."""
+
+    nodes: tuple[str, ...] = ()
+    edges: tuple[int, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.nodes or self.edges)
 
 
 @dataclass(slots=True)

@@ -1,0 +1,91 @@
+"""A widget that looks at a stage through its camera. It is all that the canvas's helpers know of the canvas."""
+
+from PySide6.QtCore import QPointF, QRectF, QTimer, Signal
+
+from studio.editor.canvas.renderer import Detail, Renderer, detail_for, is_crowded
+from studio.editor.canvas.spatial import Box, grown
+from studio.editor.canvas.stage import Stage
+from studio.editor.sessions.workspace import Workspace
+from studio.editor.window.panel import SessionPanel
+from studio.exchange.layout import Point
+
+_TITLES_ZOOM = 0.3
+_REST_MS = 120
+
+
+class Viewport(SessionPanel):
+    camera_moved = Signal()
+    stage: Stage
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.snaps = True
+        self.renderer = Renderer()
+        self._moving = QTimer(self, singleShot=True, interval=_REST_MS)
+
+    @property
+    def detail(self) -> Detail:
+        return detail_for(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
+
+    @property
+    def _is_crowded(self) -> bool:
+        return is_crowded(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
+
+    @property
+    def visible_box(self) -> Box:
+        return self.stage.camera.box_of(QRectF(self.rect()))
+
+    @property
+    def middle(self) -> QPointF:
+        return QRectF(self.rect()).center()
+
+    def pan(self, across: float, down: float) -> None:
+        """By whole pixels, so that what stays in view is only shifted and not drawn again."""
+        across, down = round(across), round(down)
+        self.stage.camera.pan(across, down)
+        self._shift_picture(across, down)
+        self._camera_moved(hurried=True, repaint=False)
+
+    def _shift_picture(self, across: int, down: int) -> None:
+        self.scroll(across, down, self.rect())
+
+    def zoom_by(self, factor: float, anchor: QPointF | None = None) -> None:
+        self.stage.camera.zoom_at(self.middle if anchor is None else anchor, factor)
+        self._camera_moved(hurried=anchor is not None)
+
+    def centre_on(self, point: Point) -> None:
+        self.stage.camera.pin(point, self.middle)
+        self._camera_moved(hurried=True)
+
+    def fit(self, box: Box | None = None) -> None:
+        """Show `box`, by default the whole graph."""
+        if box := box or self.stage.scene.bounds():
+            self.stage.camera.fit(grown(box, 20, 30), self.size())
+            self._camera_moved(hurried=False)
+
+    def show_selection(self, *, closely: bool = False) -> None:
+        camera = self.stage.camera
+        if box := self.stage.selection_bounds():
+            if closely and (self.detail is Detail.BLOCKS or camera.zoom < _TITLES_ZOOM):
+                camera.fit(box, self.size())
+            camera.include(box, self.size())
+            self._camera_moved(hurried=False)
+
+    def _camera_moved(self, *, hurried: bool, repaint: bool = True) -> None:
+        self.stage.camera.aimed = True
+        if hurried:
+            self._moving.start()
+        self.camera_moved.emit()
+        if repaint:
+            self.update()
+
+    def _frame_graph(self) -> None:
+        """Show it all. But of a graph that would only be a thin strip, show the start, where titles can be read."""
+        if not self.session or (camera := self.stage.camera).aimed:
+            return
+        self.fit()
+        box = self.stage.scene.bounds()
+        if box and camera.zoom < _TITLES_ZOOM <= self.height() / (box[3] - box[1] + 100):
+            camera.zoom = min(self.height() / (box[3] - box[1] + 100), 2 * _TITLES_ZOOM)
+            camera.pin((box[0], (box[1] + box[3]) / 2), QPointF(24, self.middle.y()))
+        camera.aimed = False
