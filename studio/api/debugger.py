@@ -1,7 +1,5 @@
 """Run control with breakpoints that are chosen as a rule's nodes are."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 

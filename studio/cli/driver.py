@@ -1,7 +1,5 @@
 """Executes a run at the terminal: progress, questions, Ctrl+C, the result and the exit status."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import contextlib

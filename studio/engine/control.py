@@ -1,7 +1,5 @@
 """Run control: breakpoints, pausing and stepping. Its commands may be called from any thread."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import threading

@@ -1,7 +1,5 @@
 """One run's SQLite file. Each run has its own, so that damage to one harms no other."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

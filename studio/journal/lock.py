@@ -1,9 +1,8 @@
 """Marks a run as in use. The system frees the lock when its process dies, however that happens."""
 
-from __future__ import annotations
-
 import sqlite3
 from pathlib import Path
+from typing import Self
 
 from studio.journal.database import unwritable
 
@@ -15,7 +14,7 @@ class RunLock:
         self._connection = connection
 
     @classmethod
-    def take(cls, path: Path, patience: float = 0.0) -> RunLock | None:
+    def take(cls, path: Path, patience: float = 0.0) -> Self | None:
         connection = None
         try:
             connection = sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)

@@ -5,8 +5,6 @@ A packed value is a short scalar as itself, or `[n]` for definition n. A definit
 of the definition that it extends, or null.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Mapping, Sequence
 from itertools import chain, compress

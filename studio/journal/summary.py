@@ -1,8 +1,7 @@
 """What is known of a stored run without reading its log."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
+from typing import Self
 
 from studio.base.values import Json
 from studio.sdk.output import Usage
@@ -33,5 +32,5 @@ class RunSummary:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: dict[str, Json]) -> RunSummary:
+    def from_json(cls, data: dict[str, Json]) -> Self:
         return cls(**{**data, "usage": Usage(**data["usage"])})

@@ -1,10 +1,8 @@
 """Looks up templates, in their own file or a linked one, and reads the node lists of bodies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from studio.base.names import name_problem
 from studio.base.problems import GraphError, Place, Problem, StudioError, suggestion
@@ -51,7 +49,7 @@ class Written:
     unit: Unit
 
     @classmethod
-    def of(cls, offer: Offer | None) -> Written | None:
+    def of(cls, offer: Offer | None) -> Self | None:
         """None unless `offer` gives a list."""
         if offer is None or not isinstance(offer.origin.value, list):
             return None

@@ -1,7 +1,5 @@
 """Finds out why a rule matches nothing, and what its author may have meant."""
 
-from __future__ import annotations
-
 import difflib
 import itertools
 from collections.abc import Collection, Mapping, Sequence

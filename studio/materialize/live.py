@@ -1,7 +1,5 @@
 """Values that only a graph built in Python holds, and their lifecycles."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """The rules in force at a place in the tree."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

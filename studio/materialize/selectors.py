@@ -1,7 +1,5 @@
 """Which nodes a rule's `select` picks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

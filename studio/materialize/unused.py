@@ -1,7 +1,5 @@
 """Checks the templates that nothing places, as far as that can be done without a placement."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from studio.base.problems import Place, Problem

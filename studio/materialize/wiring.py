@@ -1,7 +1,5 @@
 """The edges of a body. Every placement of a template shares them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Nodes that hold a body. They ask the scheduler to run it, and never run a child themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Protocol

@@ -1,7 +1,5 @@
 """What an agent asks of any chat model, and what it gets back."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Resources: models, memories and tool servers that nodes share or get one each of."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A tool that a model can call, and resources that offer several."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass

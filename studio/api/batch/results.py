@@ -1,7 +1,5 @@
 """A batch's results file, its totals, and its form as a spreadsheet."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import json

@@ -1,7 +1,5 @@
 """Writes the Python objects in a graph's settings the way a document holds them."""
 
-from __future__ import annotations
-
 import ast
 import sys
 import sysconfig

@@ -1,7 +1,5 @@
 """The fields of one model."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

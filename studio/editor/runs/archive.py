@@ -1,7 +1,5 @@
 """Brings stored runs onto the canvas: to look at, to follow while another process runs them, or to resume."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """The waterfall's scrolling, mouse and keys."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 
 from PySide6.QtCore import QEvent, QPointF, Qt, QTimer

@@ -1,7 +1,5 @@
 """Awaits what the scheduler starts inside one container."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Folds events into one record for each span. Resuming, forking, comparing and every view of a run read this."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias

@@ -1,7 +1,5 @@
 """Lets a node change a few of very many fields without copying them all."""
 
-from __future__ import annotations
-
 from collections.abc import ItemsView, Iterator, Mapping
 from typing import Any, TypeVar
 

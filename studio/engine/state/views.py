@@ -1,7 +1,5 @@
 """States as the engine holds them: each value with the write that made it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from studio.base.problems import missing_name

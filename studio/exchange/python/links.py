@@ -1,7 +1,5 @@
 """Copies the templates that a document links from other files into it, with their resources and vars."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The settings of the nodes that ask a model."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator

@@ -1,7 +1,5 @@
 """Makes up an agent's reply for a dry run, so that the rest of the graph can work with it."""
 
-from __future__ import annotations
-
 import json
 import random
 from collections.abc import Collection, Mapping

@@ -1,7 +1,5 @@
 """What agents remember within one run."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 from itertools import dropwhile

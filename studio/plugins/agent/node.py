@@ -1,7 +1,5 @@
 """The `agent` node: asks a model, lets it call tools, and writes its reply to fields."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterable, Iterator

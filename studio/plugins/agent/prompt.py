@@ -1,7 +1,5 @@
 """Builds an agent's system and user messages from its config and state."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The `agent_switch` node: a model chooses which edges fire."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal

@@ -1,7 +1,5 @@
 """The tools of one agent: gathering them, and answering the model's calls."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """An agent's conversation with its model: turns, the one retry layer, and the tool loop."""
 
-from __future__ import annotations
-
 import asyncio
 import random
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The built-in file tools, as a resource."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace

@@ -5,65 +5,53 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.sdk import (
-    CONTROLLER,
-    TERMINATE,
-    Badge,
-    Body,
-    Container,
-    ContainerConfig,
-    ContainerResult,
-    ExpressionText,
-    Json,
-    PlannedNode,
-    State,
-)
+from studio import sdk
 from studio.sdk.helpers import parse_expression
 
 
-class LoopConfig(ContainerConfig):
+class LoopConfig(sdk.ContainerConfig):
     max_iterations: int = Field(10, ge=1, title="Most passes", description="It ends after this many in any case.")
-    until: ExpressionText | None = Field(
+    until: sdk.ExpressionText | None = Field(
         None, title="Repeat until", description="Ends the loop when it holds after a pass."
     )
 
 
-class Loop(Container):
+class Loop(sdk.Container):
     type_name = "loop"
     summary = "Repeats its body until a condition holds, at most so many times."
     icon = "repeat"
     Config = LoopConfig
-    start = CONTROLLER
-    ends = (CONTROLLER, TERMINATE)
+    start = sdk.CONTROLLER
+    ends = (sdk.CONTROLLER, sdk.TERMINATE)
     config: LoopConfig
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: sdk.State, body: sdk.Body) -> sdk.ContainerResult:
         until = parse_expression(self.config.until) if self.config.until else None
         for iteration in range(1, self.config.max_iterations + 1):
             result = await body.run(state, round=iteration, context={"iteration": iteration})
             state = result.state
             if result.ended:
-                return ContainerResult(state, reason=f"reached TERMINATE in pass {iteration}")
+                return sdk.ContainerResult(state, reason=f"reached TERMINATE in pass {iteration}")
             if not result.returned:
-                return ContainerResult(state, reason=f"nothing returned to CONTROLLER in pass {iteration}")
+                return sdk.ContainerResult(state, reason=f"nothing returned to CONTROLLER in pass {iteration}")
             if until and until.evaluate(state):
-                return ContainerResult(state, reason=f"until held after pass {iteration}")
-        return ContainerResult(state, reason=f"reached max_iterations ({self.config.max_iterations})")
+                return sdk.ContainerResult(state, reason=f"until held after pass {iteration}")
+        return sdk.ContainerResult(state, reason=f"reached max_iterations ({self.config.max_iterations})")
 
     @classmethod
     def context_names(cls, settings: Any) -> Sequence[str]:
         return ("iteration",)
 
     @classmethod
-    def pass_conditions(cls, node: PlannedNode) -> Mapping[str, str]:
+    def pass_conditions(cls, node: sdk.PlannedNode) -> Mapping[str, str]:
         return {"until": node.settings.until} if node.settings.until else {}
 
     @classmethod
-    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+    def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
         if node.settings.until:
-            yield Badge("repeat", f"until {node.settings.until}")
-        yield Badge("repeat", f"at most {node.settings.max_iterations}×")
+            yield sdk.Badge("repeat", f"until {node.settings.until}")
+        yield sdk.Badge("repeat", f"at most {node.settings.max_iterations}×")
 
     @classmethod
-    def initial_config(cls, name: str) -> dict[str, Json]:
+    def initial_config(cls, name: str) -> dict[str, sdk.Json]:
         return {"max_iterations": 3}

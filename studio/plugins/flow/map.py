@@ -7,24 +7,11 @@ from typing import Any
 
 from pydantic import Field
 
-from studio.sdk import (
-    EXIT,
-    Badge,
-    Body,
-    Container,
-    ContainerConfig,
-    ContainerResult,
-    Delta,
-    Json,
-    PlannedNode,
-    Problem,
-    State,
-    StudioError,
-)
+from studio import sdk
 from studio.sdk.helpers import kind_of, parse_expression
 
 
-class MapConfig(ContainerConfig):
+class MapConfig(sdk.ContainerConfig):
     over: str = Field(
         "",
         title="For each item of",
@@ -37,7 +24,7 @@ class MapConfig(ContainerConfig):
     max_parallel: int = Field(8, ge=1, title="Most at once", description="The most items at work at once.")
 
 
-class Map(Container):
+class Map(sdk.Container):
     type_name = "map"
     label = "For each"
     summary = "Runs its body for each item of a list, in parallel, and gathers the results in order."
@@ -45,27 +32,27 @@ class Map(Container):
     Config = MapConfig
     config: MapConfig
 
-    async def execute_body(self, state: State, body: Body) -> ContainerResult:
+    async def execute_body(self, state: sdk.State, body: sdk.Body) -> sdk.ContainerResult:
         items = self._items(state)
         if not items:
-            return ContainerResult(state, [Delta.put(key, []) for key in self._expected_keys(state)])
+            return sdk.ContainerResult(state, [sdk.Delta.put(key, []) for key in self._expected_keys(state)])
         contexts = ({self.config.item_name: item} for item in items)
-        columns: dict[str, list[Json]] = {}
+        columns: dict[str, list[sdk.Json]] = {}
         for index, result in enumerate(await body.run_each(state, contexts, self.config.max_parallel)):
             for key, value in result.written.items() if result.returned or result.ended else ():
                 if key not in columns:
                     columns[key] = [None] * len(items)
                 columns[key][index] = value
-        return ContainerResult(state, [Delta.put(key, column) for key, column in columns.items()])
+        return sdk.ContainerResult(state, [sdk.Delta.put(key, column) for key, column in columns.items()])
 
-    def _items(self, state: State) -> list[Json]:
+    def _items(self, state: sdk.State) -> list[sdk.Json]:
         over = self.config.over.strip()
         items = state[over] if over in state else parse_expression(over).evaluate(state)
         if not isinstance(items, list | tuple):
-            raise StudioError(f"'over' must give a list, but '{over}' gave {kind_of(items)}")
+            raise sdk.StudioError(f"'over' must give a list, but '{over}' gave {kind_of(items)}")
         return list(items)
 
-    def _expected_keys(self, state: State) -> list[str]:
+    def _expected_keys(self, state: sdk.State) -> list[str]:
         """What the body would have written, so that the nodes after an empty map find empty lists."""
         body = self.planned.body
         assert body is not None
@@ -73,23 +60,23 @@ class Map(Container):
         written = [key for node in inside if node.kind for key in node.kind.writes(node) or ()]
         keys: list[str] = []
         for edge in body.edges:
-            if edge.target == EXIT:
+            if edge.target == sdk.EXIT:
                 keys += written if edge.keys is None else [k for k in edge.keys if k in written or k not in state]
         return list(dict.fromkeys(keys))
 
     @classmethod
-    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+    def check(cls, node: sdk.PlannedNode) -> Iterable[sdk.Problem]:
         over = node.settings.over.strip()
         if not over:
             yield node.problem("say which list to run over", "over")
         elif not over.replace("-", "_").isidentifier():
             try:
                 parse_expression(over)
-            except StudioError as error:
+            except sdk.StudioError as error:
                 yield node.problem(str(error), "over")
 
     @classmethod
-    def reads(cls, node: PlannedNode) -> Iterable[str]:
+    def reads(cls, node: sdk.PlannedNode) -> Iterable[str]:
         over = node.settings.over.strip()
         return [over] if over.isidentifier() else []
 
@@ -98,22 +85,22 @@ class Map(Container):
         return (settings.item_name if settings else "item",)
 
     @classmethod
-    def shared_out(cls, node: PlannedNode, state: State) -> Iterable[tuple[str, ...]]:
+    def shared_out(cls, node: sdk.PlannedNode, state: sdk.State) -> Iterable[tuple[str, ...]]:
         over = node.settings.over.strip()
         paths = [(over,)] if over in state else _sources_of(over)
         # What the body wrote under the list's name is this item's own.
         return [path for path in paths if state.is_older(path[0], node.settings.item_name)]
 
     @classmethod
-    def runs_in_parallel(cls, node: PlannedNode) -> bool:
+    def runs_in_parallel(cls, node: sdk.PlannedNode) -> bool:
         return bool(node.settings.max_parallel > 1)
 
     @classmethod
-    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
-        yield Badge("call-split", f"for each of {node.settings.over}")
+    def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
+        yield sdk.Badge("call-split", f"for each of {node.settings.over}")
 
     @classmethod
-    def initial_config(cls, name: str) -> dict[str, Json]:
+    def initial_config(cls, name: str) -> dict[str, sdk.Json]:
         return {"over": "items"}
 
 

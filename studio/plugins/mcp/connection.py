@@ -1,7 +1,5 @@
 """One session with an MCP server, over HTTP or a program's standard streams."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import functools

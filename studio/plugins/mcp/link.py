@@ -1,7 +1,5 @@
 """Calls the tools of one MCP server. Importing it is slow, so that is done on a thread, on first use."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import functools

@@ -1,7 +1,5 @@
 """A model server's address, in the forms in which people paste it."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit

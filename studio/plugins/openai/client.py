@@ -1,7 +1,5 @@
 """The HTTP side of a model call. Importing it is slow, so that is done on a thread, on first use."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import contextlib

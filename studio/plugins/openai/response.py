@@ -1,7 +1,5 @@
 """Reads a Chat Completions response, streamed or whole, as servers really send it."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 

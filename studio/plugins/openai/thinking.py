@@ -1,7 +1,5 @@
 """Tells thinking from the answer where a model writes both into one text, whatever protocol carries it."""
 
-from __future__ import annotations
-
 import re
 
 from studio.sdk import Watcher

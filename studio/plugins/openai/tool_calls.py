@@ -1,7 +1,5 @@
 """Joins the pieces in which Chat Completions servers send tool calls."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, field
 

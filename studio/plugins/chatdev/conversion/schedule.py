@@ -1,7 +1,5 @@
 """Works out what the engine must be told to run a graph in ChatDev's order: layers, breaks and cut-short rounds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Converts a workflow file, with its subgraphs and the files that it includes."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path

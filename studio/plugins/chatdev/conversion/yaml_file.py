@@ -1,7 +1,5 @@
 """Reads YAML as people save it, and refuses what would be misread or would take the machine."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Iterator
