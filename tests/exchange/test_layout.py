@@ -57,7 +57,10 @@ def test_any_graph_is_placed_without_overlap_between_its_ports(seed):
     assert not overlapping(positions)
     for a, b in edges:
         if a != b and b != "gone":
-            assert all(positions["ENTRY"][0] <= positions[end][0] <= positions["EXIT"][0] for end in (a, b))
+            assert all(positions["ENTRY"][0] <= positions[end][0] for end in (a, b))
+            assert not any(
+                x > positions["EXIT"][0] and y >= positions["EXIT"][1] for x, y in map(positions.get, (a, b))
+            )
 
 
 @pytest.mark.parametrize("seed", range(60))

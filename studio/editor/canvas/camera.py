@@ -26,6 +26,10 @@ class Camera:
     def transform(self) -> QTransform:
         return QTransform(self.zoom, 0, 0, self.zoom, self.x, self.y)
 
+    def from_origin(self, origin: Point) -> "Camera":
+        """The same view, for coordinates that count from `origin`."""
+        return Camera(self.zoom, self.x + origin[0] * self.zoom, self.y + origin[1] * self.zoom)
+
     def to_scene(self, point: QPointF) -> Point:
         return (point.x() - self.x) / self.zoom, (point.y() - self.y) / self.zoom
 

@@ -3,9 +3,9 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen
 
-from studio.editor.canvas.cards import font, metrics
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.gestures import Hint
+from studio.editor.canvas.pens import font, metrics
 from studio.editor.kit import theme
 
 _HINT_WIDTH = 320

@@ -1,17 +1,17 @@
 """Paints one node, port, note or edge label, in its own coordinates."""
 
-from functools import cache, lru_cache
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QPainter, QPen
 
-from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPixmap
-from PySide6.QtWidgets import QApplication
-
+from studio.editor.canvas.faces import Badge, Look
+from studio.editor.canvas.frames import buttons
 from studio.editor.canvas.geometry import SOCKET_RADIUS, memory_badge, rect_of
 from studio.editor.canvas.items import NodeItem
-from studio.editor.canvas.looks import Badge, Label, Look
+from studio.editor.canvas.looks import Label
+from studio.editor.canvas.pens import CENTRE, font, metrics, pill, stamp, tinted, wrapped, write
 from studio.editor.kit import theme
 
-MARGIN = 11
+MARGIN = 13
 """How far sockets, rings and badges reach beyond a card."""
 NOTE_PADDING = 10
 
@@ -20,39 +20,19 @@ _LINE = 15
 _ICON = 12
 _LABEL_LINE = 13
 _LABEL_WIDTH = 220
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-_CENTRE = Qt.AlignmentFlag.AlignCenter
-_LOUD = ("running", "paused", "failed")
+LOUD = ("running", "paused", "failed")
 _FADED = ("skipped", "cancelled")
 _ORIGIN = NodeItem(0, 0, 0, 0, "", "node")
-
-
-@cache
-def font(size: int, bold: bool = False) -> QFont:
-    """Sized in scene units. Hinting is off because it would change a text's width with the zoom."""
-    made = QFont(QApplication.font())
-    made.setPixelSize(size)
-    made.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
-    made.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
-    return made
-
-
-@cache
-def metrics(size: int, bold: bool = False) -> QFontMetricsF:
-    return QFontMetricsF(font(size, bold))
-
-
-def tinted(name: str, alpha: float) -> QColor:
-    color = theme.color(name)
-    color.setAlphaF(alpha)
-    return color
 
 
 def paint_card(painter: QPainter, look: Look, size: QSizeF, selected: bool, brief: bool) -> None:
     """A `brief` card has only its icon, title and status, large enough to read from afar."""
     rect = QRectF(QPointF(), size)
+    if look.role == "dock":
+        _paint_dock(painter, look, rect, selected)
+        return
     _paint_body(painter, look, rect, selected, 2 if brief else 1)
-    painter.setOpacity(0.55 if look.status in _FADED else 1)
+    painter.setOpacity(0.4 if look.dimmed else 0.55 if look.status in _FADED else 1)
     if brief:
         _paint_brief(painter, look, rect)
     elif look.role == "node":
@@ -61,7 +41,14 @@ def paint_card(painter: QPainter, look: Look, size: QSizeF, selected: bool, brie
     else:
         _paint_port(painter, look, rect)
     painter.setOpacity(1)
-    _paint_marks(painter, look, rect)
+    if look.stacked:
+        button = rect_of(buttons(rect.width(), is_open=False, has_picker=False)["toggle"]).adjusted(3, 2, -3, -2)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.color("hover"))
+        painter.drawRoundedRect(button, 6, 6)
+        stamp(painter, "arrow-expand", "text", button.x() + 4, button.y() + 4, 14)
+    _paint_sockets(painter, look, rect)
+    paint_tags(painter, look, rect, brief)
 
 
 def paint_note(painter: QPainter, rect: QRectF, text: str, selected: bool, with_text: bool) -> None:
@@ -84,7 +71,7 @@ def label_lines(label: Label, room: float) -> list[tuple[str, str]]:
     width = min(max(room, 60), _LABEL_WIDTH) - 8
     kind = "error" if label.kind.startswith("on error") else "warning" if label.kind.startswith("break") else "muted"
     parts = ((label.kind, kind), (label.condition, "teal"), (label.keys, "muted"))
-    return [(line, color) for text, color in parts for line in _wrapped(" ".join(text.split()), width, 2, size=10)]
+    return [(line, color) for text, color in parts for line in wrapped(" ".join(text.split()), width, 2, size=10)]
 
 
 def label_size(lines: list[tuple[str, str]]) -> QSizeF:
@@ -97,18 +84,20 @@ def paint_label(painter: QPainter, lines: list[tuple[str, str]], border: str) ->
     painter.setBrush(theme.color("canvas"))
     painter.drawRoundedRect(rect, 5, 5)
     for row, (line, color) in enumerate(lines):
-        _write(painter, QRectF(0, 2 + row * _LABEL_LINE, rect.width(), _LABEL_LINE), line, color, 10, align=_CENTRE)
+        write(painter, QRectF(0, 2 + row * _LABEL_LINE, rect.width(), _LABEL_LINE), line, color, 10, align=CENTRE)
 
 
 def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool, weight: float) -> None:
     radius = rect.height() / 2 if look.role == "port" else 8
-    loud = look.status in _LOUD
+    loud = look.status in LOUD
     border = QPen(theme.color(look.status if loud else "highlight" if look.lit else "node_border"), 1)
     border.setWidthF(weight * (2 if loud or look.lit else 1))
     if look.role == "missing":
         border = QPen(theme.color("error"), 1.2, Qt.PenStyle.DashLine)
     elif look.status in _FADED:
         border.setStyle(Qt.PenStyle.DashLine)
+    elif look.field and not loud:
+        border = QPen(theme.color("teal"), 2 * weight)
     elif look.status == "done" and not look.lit:
         border.setColor(tinted("success", 0.75))
     if look.stacked:
@@ -128,20 +117,30 @@ def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool, wei
 def _paint_brief(painter: QPainter, look: Look, rect: QRectF) -> None:
     if look.role != "node":
         color = "error" if look.role == "missing" else "muted"
-        _write(painter, rect.adjusted(6, 0, -6, 0), look.title, color, 17, bold=True, align=_CENTRE)
+        write(painter, rect.adjusted(6, 0, -6, 0), look.title, color, 17, bold=True, align=CENTRE)
         return
     icon = (theme.STATUS_ICONS[look.status], look.status) if look.status else (look.icon, look.tint)
     if not look.status and look.badges and look.badges[0].color == "error":
         icon = (look.badges[0].icon, "error")
+    width = rect.width() - 56
     # In a run the lower half tells what is going on, since a small window shows most graphs this way.
     news = _news(look, rect.width() - 24)
     middle = 29 if news else rect.height() / 2
-    _stamp(painter, *icon, 10, middle - 15, 30)
-    lines = _wrapped(look.title, rect.width() - 56, 1 if news else 2, size=23, bold=True)
+    size, left, lines = 23, 47, wrapped(look.title, width, 1 if news else 2, size=23, bold=True)
+    if not news and (lines[-1].endswith("…") or " ".join(lines) != look.title):
+        size, left = 19, 34  # Long titles tend to differ at their ends.
+        lines = wrapped(look.title, rect.width() - left - 4, 3, size=size, bold=True)
+    stamp(painter, *icon, left / 5, middle - left / 3, round(left / 1.55))
     for row, line in enumerate(lines):
-        top = middle + (row - len(lines) / 2) * 28
-        _write(painter, QRectF(47, top, rect.width() - 54, 28), line, "text", 23, bold=True)
-    _write(painter, QRectF(12, 52, rect.width() - 22, 26), news, "error" if look.status == "failed" else "muted", 18)
+        top = middle + (row - len(lines) / 2) * size * 1.22
+        write(painter, QRectF(left, top, rect.width() - left - 3, size * 1.22), line, "text", size, bold=True)
+    write(
+        painter,
+        QRectF(12, 52, rect.width() - 22 - 22 * look.stacked, 26),
+        news,
+        "error" if look.status == "failed" else "muted",
+        18,
+    )
 
 
 def _news(look: Look, width: float) -> str:
@@ -153,26 +152,34 @@ def _news(look: Look, width: float) -> str:
 
 def _paint_port(painter: QPainter, look: Look, rect: QRectF) -> None:
     middle = rect.height() / 2
-    _stamp(painter, look.icon, look.tint, 12, middle - 8, 16)
-    _write(painter, QRectF(33, middle - 15, rect.width() - 40, 15), look.title, "text", 11, bold=True)
-    _write(painter, QRectF(33, middle, rect.width() - 40, 15), look.subtitle, look.tint, 10)
+    stamp(painter, look.icon, look.tint, 12, middle - 8, 16)
+    write(painter, QRectF(33, middle - 15, rect.width() - 40, 15), look.title, "text", 11, bold=True)
+    write(painter, QRectF(33, middle, rect.width() - 40, 15), look.subtitle, look.tint, 10)
+
+
+def _paint_dock(painter: QPainter, look: Look, rect: QRectF, selected: bool) -> None:
+    painter.setPen(QPen(theme.color("accent" if selected else "node_border"), 2 if selected else 1))
+    painter.setBrush(theme.color("node"))
+    painter.drawEllipse(rect.adjusted(0.5, 0.5, -0.5, -0.5))
+    stamp(painter, look.icon, look.tint, 7, 7, 18)
+    _paint_sockets(painter, look._replace(takes=not look.gives), rect)
 
 
 def _paint_header(painter: QPainter, look: Look, rect: QRectF) -> None:
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(tinted(look.tint, 0.15))
     painter.drawRoundedRect(QRectF(_PADDING - 2, 10, 28, 28), 6, 6)
-    _stamp(painter, look.icon, look.tint, _PADDING + 3, 15, 18)
+    stamp(painter, look.icon, look.tint, _PADDING + 3, 15, 18)
     left, right = _PADDING + 33, rect.width() - _PADDING + 2
     if look.status:
-        _stamp(painter, theme.STATUS_ICONS[look.status], look.status, right - 16, 8, 16)
-    _write(painter, QRectF(left, 8, right - left - 18 * bool(look.status), 17), look.title, "text", 13, bold=True)
+        stamp(painter, theme.STATUS_ICONS[look.status], look.status, right - 16, 8, 16)
+    write(painter, QRectF(left, 8, right - left - 18 * bool(look.status), 17), look.title, "text", 13, bold=True)
     for badge in look.badges:
         right -= _ICON + 1 + (metrics(10).horizontalAdvance(badge.text) + 1 if badge.text else 0)
-        _stamp(painter, badge.icon, badge.color, right, 26, _ICON + 1)
-        _write(painter, QRectF(right + _ICON + 2, 25, 40, _LINE), badge.text, badge.color, 10)
+        stamp(painter, badge.icon, badge.color, right, 26, _ICON + 1)
+        write(painter, QRectF(right + _ICON + 2, 25, 40, _LINE), badge.text, badge.color, 10)
         right -= 3
-    _write(painter, QRectF(left, 25, right - left, _LINE), look.subtitle, "muted", 11)
+    write(painter, QRectF(left, 25, right - left, _LINE), look.subtitle, "muted", 11)
 
 
 def _paint_lines(painter: QPainter, look: Look, rect: QRectF) -> None:
@@ -181,8 +188,9 @@ def _paint_lines(painter: QPainter, look: Look, rect: QRectF) -> None:
     for row, (icon, color, text) in enumerate(lines):
         left, y = _PADDING + (_ICON + 5 if icon else 0), top + row * (_LINE - 1 if len(lines) > 2 else _LINE + 1)
         if icon:
-            _stamp(painter, icon, "muted", _PADDING, y + 1, _ICON + 1)
-        _write(painter, QRectF(left, y, rect.width() - _PADDING - left + 2, _LINE), text, color, 11)
+            stamp(painter, icon, "muted", _PADDING, y + 1, _ICON + 1)
+        right = rect.width() - (32 if look.stacked and y > 50 else _PADDING - 2)
+        write(painter, QRectF(left, y, right - left, _LINE), text, color, 11)
 
 
 def _lines(look: Look, width: float) -> list[Badge]:
@@ -195,18 +203,22 @@ def _lines(look: Look, width: float) -> list[Badge]:
     inner, _, text = look.text.rpartition("\n")
     heading = [Badge("subdirectory-arrow-right", "muted", inner)] if inner else []
     failed = look.status == "failed"
-    lines = _wrapped(text, width, 2 - len(heading), size=11, tail=look.status == "running")
+    lines = wrapped(text, width, 2 - len(heading), size=11, tail=look.status == "running")
     if heading and look.status == "running":
         lines = [metrics(11).elidedText(text, Qt.TextElideMode.ElideLeft, width)]
     return [*heading, *(Badge("", "error" if failed else "text", line) for line in lines), *footer]
 
 
-def _paint_marks(painter: QPainter, look: Look, rect: QRectF) -> None:
+def _paint_sockets(painter: QPainter, look: Look, rect: QRectF) -> None:
     painter.setPen(QPen(theme.color("edge"), 1.3))
     painter.setBrush(theme.color("node"))
     for x, shown in ((0, look.takes), (rect.width(), look.gives)):
         if shown:
             painter.drawEllipse(QPointF(x, rect.height() / 2), SOCKET_RADIUS - 0.5, SOCKET_RADIUS - 0.5)
+
+
+def paint_tags(painter: QPainter, look: Look, rect: QRectF, brief: bool) -> None:
+    """What sits on the top border of a card or a frame."""
     if look.breakpoint:
         painter.setPen(QPen(theme.color("canvas"), 2))
         painter.setBrush(theme.color("error"))
@@ -215,62 +227,11 @@ def _paint_marks(painter: QPainter, look: Look, rect: QRectF) -> None:
         painter.setPen(QPen(theme.color("error"), 2))
         painter.drawEllipse(QPointF(2, 2), 5, 5)
     if look.memory:
-        _pill(painter, rect_of(memory_badge(_ORIGIN)), "↻ memory", "muted", "window", "node_border")
-    if look.matches:
-        text = f"{look.matches} inside"
-        width = metrics(10, True).horizontalAdvance(text) + 14
-        _pill(painter, QRectF(rect.width() - width - 8, -9, width, 16), text, "on_accent", "highlight", "highlight")
-
-
-def _pill(painter: QPainter, rect: QRectF, text: str, color: str, fill: str, border: str) -> None:
-    painter.setPen(QPen(theme.color(border), 1))
-    painter.setBrush(theme.color(fill))
-    painter.drawRoundedRect(rect, 8, 8)
-    _write(painter, rect, text, color, 10, bold=True, align=_CENTRE)
-
-
-def _stamp(painter: QPainter, icon: str, color: str, x: float, y: float, size: int) -> None:
-    scale = painter.deviceTransform().m11()
-    pixmap = _icon_pixels(icon, color, max(round(size * scale), 1), theme.is_dark())
-    side = pixmap.width() / scale
-    painter.drawPixmap(QRectF(x, y, side, side), pixmap, QRectF(pixmap.rect()))
-
-
-@lru_cache(maxsize=400)
-def _icon_pixels(icon: str, color: str, side: int, _dark: bool) -> QPixmap:
-    """An icon font is drawn by Python code, which would take most of a card's time."""
-    return theme.icon(icon, color).pixmap(QSize(side, side), 1.0)
-
-
-def _write(
-    painter: QPainter,
-    rect: QRectF,
-    text: str,
-    color: str,
-    size: int,
-    *,
-    bold: bool = False,
-    align: Qt.AlignmentFlag = _LEFT,
-) -> None:
-    if text:
-        painter.setFont(font(size, bold))
-        painter.setPen(theme.color(color))
-        shown = metrics(size, bold).elidedText(text[:300], Qt.TextElideMode.ElideRight, rect.width())
-        painter.drawText(rect, align | Qt.TextFlag.TextSingleLine, shown)
-
-
-def _wrapped(text: str, width: float, most: int, *, size: int, bold: bool = False, tail: bool = False) -> list[str]:
-    """At most `most` lines of `text`: its beginning, or with `tail` its end. Breaks at spaces where there are any."""
-    measure, text = metrics(size, bold), text[:400]
-    lines: list[str] = []
-    while text:
-        fitting = measure.elidedText(text, Qt.TextElideMode.ElideRight, width)
-        if fitting == text or (not tail and len(lines) == most - 1):
-            lines.append(fitting)
-            break
-        cut = max(len(fitting) - 1, 1)
-        gap = max(text.rfind(mark, 0, cut + (mark == " ")) for mark in " _-") + 1
-        cut = gap if gap > cut / 3 else cut
-        lines.append(text[:cut].rstrip())
-        text = text[cut:].lstrip()
-    return lines[-most:]
+        pill(painter, rect_of(memory_badge(_ORIGIN)), "↻ memory", "muted", "window", "node_border")
+    right, size = rect.width() - 8, 15 if brief else 10
+    tags = ((look.field, "teal"), (f"{look.matches} inside" if look.matches else "", "highlight"))
+    for text, color in (*tags, (look.caveat.text if look.caveat else "", "warning")):
+        width = min(metrics(size, True).horizontalAdvance(text) + 14, right)
+        if text and width > 30:
+            pill(painter, QRectF(right - width, -4 - size / 2, width, size + 6), text, "on_accent", color, color, size)
+            right -= width + 4

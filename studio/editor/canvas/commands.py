@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from studio import edits
 from studio.base.problems import StudioError, counted
 from studio.document.document import Document
 from studio.document.tree import Tree
+from studio.editor.canvas.frames import FIRST_PLACE
 from studio.editor.canvas.items import EdgeItem, NodeItem
+from studio.editor.canvas.scene import Scene
 from studio.editor.canvas.spatial import grown, union
 from studio.editor.canvas.stage import Stage
-from studio.editor.sessions.workspace import Workspace
-from studio.editor.templates.consequences import apply_and_tell
-from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, snapped
+from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, size_of, snapped
+from studio.exchange.layout.measures import COLUMN_STEP, PORT_SIZE
+from studio.sdk.container import Container
 from studio.sdk.registry import node_types
 
 _LEAST_GAP = 30
@@ -59,24 +61,62 @@ def place(
     """Add something from the palette: centred on `at`, or with its socket there if it is attached to a node."""
     across = NODE_SIZE[0] / 2 if attachment is None else 0 if attachment.forward else NODE_SIZE[0]
     corner: Point = (snapped(at[0] - across), snapped(at[1] - NODE_SIZE[1] / 2))
-    scope = stage.contents.owner
+    scene, scope = stage.scene, stage.contents.owner
     document, in_the_way = pinned(stage), _nodes_under(stage, corner, NODE_SIZE)
+    is_first = scene.framed and not scene.contents.nodes
     if attachment and not edge and all(node.role == "port" and not node.gives for node in in_the_way):
         # A chain that grows towards EXIT pushes it along.
         aside = corner[0] + NODE_SIZE[0] + COLUMN_GAP
-        document = edits.move_nodes(document, {stage.contents.key(port.name): (aside, port.y) for port in in_the_way})
+        moves = {stage.contents.key(port.name): scene.to_file(port, (aside, port.y)) for port in in_the_way}
+        document = edits.move_nodes(document, moves)
     elif not edge:
         corner = free_spot(stage, corner)
+    corner = FIRST_PLACE[:2] if is_first else scene.room.stored(corner)
     document, names = edits.paste_fragment(document, scope, fragment, corner)
     for name in names:
-        document = _with_initial_config(document, stage.contents.key(name), name)
+        document = _ready_for_use(document, stage.contents.key(name), name)
+    if not scene.contents.nodes and len(names) == len(scene.edges) == 1:
+        edge, attachment = scene.edges[0], None
+    elif is_first and len(names) == 1 and not scene.edges:
+        document = edits.add_edge(document, scope, names[0], scene.contents.ends[0])
+        attachment = Attachment(scene.contents.start, forward=True)
     if attachment and names:
         ends = (attachment.name, names[0]) if attachment.forward else (names[-1], attachment.name)
         document = edits.add_edge(document, scope, *ends)
     if edge and len(names) == 1:
         document = _inserted(stage, document, names[0], edge, corner)
+    document = with_ports_clear(scene, document)
+    stage.session.frames.chosen.update(
+        {stage.level.location.inside(name): True for name in names if _is_empty(document, stage.contents.key(name))}
+    )
     stage.session.apply(f"Add {subject(names)}", document)
     stage.select(names)
+
+
+def append(stage: Stage, fragment: Tree) -> None:
+    """Add something as the last step of the container that is worked in; unwired if that has several last steps."""
+    scene = stage.scene
+    closing = [edge for edge in scene.edges if edge.target.name in scene.contents.ends[:1] and edge.triggers]
+    last = max((node for node in scene.nodes.values() if node.role == "node"), key=lambda node: node.x, default=None)
+    x, y = last.outlet if last else FIRST_PLACE[:2]
+    place(stage, fragment, (x + COLUMN_GAP + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)
+
+
+def with_ports_clear(scene: Scene, document: Document) -> Document:
+    """A frame docks its ports, so nobody sees when a node comes to cover the place that they have in the file."""
+    contents = scene.contents
+    points = (
+        [at for name in document.node_indexes(contents.scope) if (at := document.position(contents.key(name)))]
+        if scene.framed
+        else []
+    )
+    moves = {}
+    for port in contents.ports if points else ():
+        if at := document.position(contents.key(port)):
+            left, right = min(x for x, _ in points) - PORT_SIZE[0], max(x for x, _ in points) + NODE_SIZE[0]
+            if left - _LEAST_GAP < at[0] if port == contents.start else at[0] < right + _LEAST_GAP:
+                moves[contents.key(port)] = (left - COLUMN_GAP if port == contents.start else right + COLUMN_GAP, at[1])
+    return edits.move_nodes(document, moves)
 
 
 def free_spot(stage: Stage, corner: Point, size: Size = NODE_SIZE) -> Point:
@@ -88,7 +128,8 @@ def free_spot(stage: Stage, corner: Point, size: Size = NODE_SIZE) -> Point:
 
 
 def _nodes_under(stage: Stage, corner: Point, size: Size) -> list[NodeItem]:
-    return stage.scene.node_index.within(grown((*corner, corner[0] + size[0], corner[1] + size[1]), 10, 10))
+    near = stage.scene.node_index.within(grown((*corner, corner[0] + size[0], corner[1] + size[1]), 10, 10))
+    return [node for node in near if not node.docked]
 
 
 def paste(stage: Stage, fragment: Tree, corner: Point, label: str = "Paste") -> None:
@@ -96,7 +137,7 @@ def paste(stage: Stage, fragment: Tree, corner: Point, label: str = "Paste") -> 
     piece = Document(fragment)
     points = filter(None, map(piece.position, piece.node_indexes()))
     box = union((x, y, x + NODE_SIZE[0], y + NODE_SIZE[1]) for x, y in points) or (0, 0, *NODE_SIZE)
-    corner = free_spot(stage, corner, (box[2] - box[0], box[3] - box[1]))
+    corner = stage.scene.room.stored(free_spot(stage, corner, (box[2] - box[0], box[3] - box[1])))
     document, names = edits.paste_fragment(document, stage.contents.owner, fragment, corner)
     stage.session.apply(f"{label} {subject(names) if names else 'note'}", document)
     stage.select(names, notes=[key for key in stage.scene.notes if key not in notes_before])
@@ -113,11 +154,21 @@ def delete(stage: Stage, label: str = "Delete") -> None:
     stage.select()
 
 
-def _with_initial_config(document: Document, key: str, name: str) -> Document:
+def _ready_for_use(document: Document, key: str, name: str) -> Document:
+    """A new node gets its first settings, and a new container an edge from end to end into which to drop a node."""
     kind = node_types().get(str((document.declaration(key) or {}).get("type")))
     for setting, value in (kind.initial_config(name) if kind else {}).items():
         document = edits.set_config(document, key, setting, value)
+    if kind and issubclass(kind, Container) and _is_empty(document, key) and not document.edges(key):
+        document = edits.set_config(document, key, "edges", [{"from": kind.start, "to": kind.ends[0]}])
     return document
+
+
+def _is_empty(document: Document, key: str) -> bool:
+    kind = node_types().get(str((document.declaration(key) or {}).get("type")))
+    return bool(kind and issubclass(kind, Container)) and not (
+        document.nodes(key) or document.config(key).get("source")
+    )
 
 
 # Edges
@@ -143,21 +194,43 @@ def replug(stage: Stage, edge: EdgeItem, source: str, target: str) -> None:
 
 
 def insert(stage: Stage, name: str, edge: EdgeItem, corner: Point) -> None:
-    stage.session.apply(f"Insert {name}", _inserted(stage, pinned(stage), name, edge, corner))
+    stage.session.apply(
+        f"Insert {name}",
+        with_ports_clear(stage.scene, _inserted(stage, pinned(stage), name, edge, stage.scene.room.stored(corner))),
+    )
 
 
 def _inserted(stage: Stage, document: Document, name: str, edge: EdgeItem, corner: Point) -> Document:
     """If the edge is too short for the node, all that follows it moves right."""
-    left, right = edge.source.outlet[0], edge.target.x
+    scene, source, target = stage.scene, edge.source, edge.target
     moves = {name: corner}
-    if 0 < right - left < NODE_SIZE[0] + 2 * _LEAST_GAP:
-        push = left + NODE_SIZE[0] + 2 * COLUMN_GAP - right
-        moves = {node.name: (node.x + push, node.y) for node in _downstream(edge.target) if node.role != "missing"}
-        moves[name] = (left + COLUMN_GAP, corner[1])
-    elif right > left:
-        moves[name] = (min(max(corner[0], left + _LEAST_GAP), right - _LEAST_GAP - NODE_SIZE[0]), corner[1])
+    if source.docked and not target.docked:
+        moves[name] = scene.stored(target.name)
+        moves |= _pushed(scene, target, COLUMN_STEP)
+    elif target.docked and not source.docked:
+        x, y = scene.stored(source.name)
+        taken = {scene.stored(node.name) for node in scene.nodes.values() if not node.docked}
+        moves[name] = next(
+            (x, y) for x in count(x + COLUMN_STEP, COLUMN_STEP) if not any(_crowds((x, y), at) for at in taken)
+        )
+    elif not source.docked:
+        left, right = scene.stored(source.name)[0] + size_of(source.name)[0], scene.stored(target.name)[0]
+        if 0 < right - left < NODE_SIZE[0] + 2 * _LEAST_GAP:
+            moves = _pushed(scene, target, left + NODE_SIZE[0] + 2 * COLUMN_GAP - right)
+            moves[name] = (left + COLUMN_GAP, corner[1])
+        elif right > left:
+            moves[name] = (min(max(corner[0], left + _LEAST_GAP), right - _LEAST_GAP - NODE_SIZE[0]), corner[1])
     document = edits.move_nodes(document, {stage.contents.key(moved): point for moved, point in moves.items()})
     return edits.insert_on_edge(document, stage.contents.owner, edge.index, name)
+
+
+def _crowds(one: Point, other: Point) -> bool:
+    return all(abs(one[axis] - other[axis]) < NODE_SIZE[axis] + _LEAST_GAP for axis in (0, 1))
+
+
+def _pushed(scene: Scene, first: NodeItem, distance: float) -> dict[str, Point]:
+    names = (node.name for node in _downstream(first) if node.role != "missing" and not node.docked)
+    return {name: (scene.stored(name)[0] + distance, scene.stored(name)[1]) for name in names}
 
 
 def _downstream(first: NodeItem) -> list[NodeItem]:
@@ -169,34 +242,13 @@ def _downstream(first: NodeItem) -> list[NodeItem]:
     return found
 
 
-# Containers
-
-
-def move_into(workspace: Workspace, stage: Stage, names: Sequence[str], container: str) -> None:
-    result = edits.move_into(pinned(stage), stage.contents.owner, names, container)
-    apply_and_tell(
-        workspace, stage.session, f"Move {subject(names)} into {container}", result.document, result.warnings
-    )
-    stage.select([container])
-
-
-def move_out(workspace: Workspace, stage: Stage) -> None:
-    session, names = stage.session, chosen_names(stage)
-    document, container = pinned(stage), session.container
-    if container.place.file != stage.contents.place.file:
-        raise StudioError(f"the inside of '{container.name}' is in another file; cut and paste the nodes, or inline it")
-    result = edits.move_out(document, container.place.declaration, names)
-    label = f"Move {subject(names)} out of {container.name}"
-    apply_and_tell(workspace, session, label, result.document, result.warnings)
-    session.leave()
-    stage.select(result.names)
-
-
 # Notes
 
 
 def add_note(stage: Stage, at: Point) -> None:
-    document, key = edits.add_note(pinned(stage), stage.contents.scope, "", (snapped(at[0]), snapped(at[1])))
+    document, key = edits.add_note(
+        pinned(stage), stage.contents.scope, "", stage.scene.room.stored((snapped(at[0]), snapped(at[1])))
+    )
     stage.session.apply("Add note", document)
     stage.select(notes=[key])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from studio.editor.canvas.items import NoteItem
 from studio.editor.sessions.session import Session
 from studio.exchange.layout import Point
 from studio.sdk.container import Container
-from studio.sdk.plan import PlannedBody, PlannedEdge
+from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode
 
 NOTE_SIZE, SMALLEST_NOTE = (220, 110), (80, 40)
 
@@ -43,20 +44,16 @@ class Contents:
     def ports(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((self.start, *self.ends))) if self.start else ()
 
+    def is_like(self, other: Contents) -> bool:
+        same_source = self.document is other.document or (bool(self.locked) and not self.document.path)
+        same_lists = all(a is b or a == b for a, b in ((self.nodes, other.nodes), (self.edges, other.edges)))
+        return same_source and same_lists
+
     def key(self, name: str) -> str:
         return child_key(self.scope, name)
 
     def position(self, name: str) -> Point | None:
         return self.document.position(self.key(name))
-
-    def moved_since(self, before: Contents) -> set[str]:
-        old, new = before.document.layout, self.document.layout
-        if old is new:
-            return set()
-        keys = [key for key, point in new.items() if old.get(key) is not point]
-        if len(old) + sum(key not in old for key in keys) != len(new):
-            keys += old.keys() - new.keys()
-        return {name for scope, name in map(split_key, keys) if scope == self.scope}
 
     def note_items(self) -> dict[str, NoteItem]:
         items = {}
@@ -68,9 +65,29 @@ class Contents:
         return items
 
 
-def contents_of(session: Session) -> Contents:
-    container, place = session.container, session.scope
+class Moves:
+    """Finds what an edit moved, once for all the containers that are shown."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[Document, Document], dict[str, set[str]]] = {}
+
+    def between(self, before: Contents, after: Contents) -> set[str]:
+        old, new, pair = before.document.layout, after.document.layout, (before.document, after.document)
+        if old is new:
+            return set()
+        if pair not in self._found:
+            keys = [key for key, point in new.items() if old.get(key) is not point]
+            if len(old) + sum(key not in old for key in keys) != len(new):
+                keys += old.keys() - new.keys()
+            self._found[pair] = defaultdict(set)
+            for scope, name in map(split_key, keys):
+                self._found[pair][scope].add(name)
+        return self._found[pair][after.scope]
+
+
+def contents_of(session: Session, container: PlannedNode) -> Contents:
     body, kind = container.body, container.kind
+    place = body.nodes_place if body else container.place
     if body is None or kind is None or not issubclass(kind, Container):
         return Contents(place, Document.new(), locked="This template is a single node, so it holds no others.")
     try:

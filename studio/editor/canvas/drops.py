@@ -4,11 +4,14 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QDragMoveEvent, QDropEvent, QPainter, QPen
 
 from studio import edits
+from studio.document.tree import Tree
 from studio.editor.canvas import commands
-from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.gestures import Gesture, Hint, Keys, insertion_hint
 from studio.editor.canvas.items import EdgeItem
-from studio.editor.canvas.renderer import Detail
+from studio.editor.canvas.moving import outline_destination
+from studio.editor.canvas.pens import tinted
+from studio.editor.canvas.sight import Detail
+from studio.editor.canvas.transfers import destination_at
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.templates.catalog import MIME_TYPE
@@ -20,14 +23,35 @@ _EDGE_REACH = 20
 class Arrival(Gesture):
     """The outline of the node to come."""
 
-    def move(self, point: Point, keys: Keys) -> None:
-        self.point = point
-        inserts = self.view.detail is not Detail.BLOCKS and not keys & Keys.AltModifier
-        self.target = edge = self.stage.scene.edge_at(point, _EDGE_REACH) if inserts else None
-        locked = self.stage.contents.locked
-        self.hint = Hint(locked, refused=True) if locked else insertion_hint(edge) if edge else None
+    def __init__(self, view: Viewport, point: Point, keys: Keys) -> None:
+        """`point` is on the canvas."""
+        super().__init__(view, point)
+        self._destination = self.level, card = destination_at(self.stage.top, point)
+        self.point, scene = self.level.from_canvas(point), self.level.scene
+        inserts = view.detail is not Detail.BLOCKS and not keys & Keys.AltModifier and not card
+        self.target = edge = (
+            scene.edge_at(self.point, _EDGE_REACH, view.sight().of(self.level).shows) if inserts else None
+        )
+        if scene.contents.locked and not card:
+            self.hint = Hint(scene.contents.locked, refused=True)
+        elif edge and scene.contents.nodes:
+            self.hint = insertion_hint(edge)
+        elif card or scene.framed:
+            self.hint = Hint(f"Add to {self._destination.name}")
+
+    def add(self, fragment: Tree) -> None:
+        level, card = self._destination
+        location = level.location.inside(card.name) if card else level.location
+        self.stage.session.go(location)
+        if card:
+            commands.append(self.stage, fragment)
+            self.view.show_selection()
+        else:
+            edge = self.target if isinstance(self.target, EdgeItem) else None
+            commands.place(self.stage, fragment, self.point, edge=edge)
 
     def paint(self, painter: QPainter) -> None:
+        outline_destination(painter, self.level, self._destination)
         width, height = NODE_SIZE
         painter.setPen(QPen(theme.color("accent"), 1.2, Qt.PenStyle.DashLine))
         painter.setBrush(tinted("accent", 0.08))
@@ -53,9 +77,8 @@ class Drops:
         self.leave()
         arrival = self._arrival(event)
         if arrival and (fragment := edits.parse_fragment(bytes(event.mimeData().data(MIME_TYPE).data()))):
-            edge = arrival.target if isinstance(arrival.target, EdgeItem) else None
             self._view.setFocus()
-            self._view.workspace.attempt(lambda: commands.place(arrival.stage, fragment, arrival.point, edge=edge))
+            self._view.workspace.attempt(lambda: arrival.add(fragment))
 
     def _arrival(self, event: QDropEvent) -> Arrival | None:
         if not event.mimeData().hasFormat(MIME_TYPE):
@@ -63,6 +86,4 @@ class Drops:
             return None
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        arrival = Arrival(self._view, self._view.stage.camera.to_scene(event.position()))
-        arrival.move(arrival.start, event.modifiers())
-        return arrival
+        return Arrival(self._view, self._view.stage.camera.to_scene(event.position()), event.modifiers())

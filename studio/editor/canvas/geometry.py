@@ -1,6 +1,5 @@
 """The course of each edge: a curve where the way is free, and otherwise a lane around the nodes."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from math import hypot
 
@@ -8,8 +7,9 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainterPath
 
 from studio.editor.canvas.items import EdgeItem, NodeItem, Route
-from studio.editor.canvas.spatial import Box, SpatialIndex, grown, spanning
+from studio.editor.canvas.spatial import Box, SpatialIndex, grown, spanning, union
 from studio.exchange.layout import Point
+from studio.exchange.layout.routing import curve_is_free, detour, label_spot, plain_detour, rounded
 
 SOCKET_RADIUS = 4.5
 ARROW_LENGTH = 9.0
@@ -18,9 +18,11 @@ _LONG, _LARGE_GRAPH = 2500.0, 200
 """In a large graph, a long edge is drawn thin and does not look for a way around."""
 _REACH = 260.0
 _STUB = 26.0
-_CLEARANCE = 22.0
+_NARROW = 180.0
+"""No card fits into a gap as narrow as this."""
+_CLEARANCE, _LANES, _LANE_GAP = 18.0, 4, 7.0
+_MOST_OBSTACLES = 60
 _BEND = 90.0
-_CORNER = 12.0
 _TWIN_GAP = 26.0
 
 
@@ -28,10 +30,12 @@ def rect_of(box: Box) -> QRectF:
     return QRectF(box[0], box[1], box[2] - box[0], box[3] - box[1])
 
 
-def reach_of(x1: float, y1: float, x2: float, y2: float) -> Box:
-    """Holds any route between sockets at these points, with its label."""
-    left, top, right, bottom = spanning(x1, y1, x2, y2)
-    return left - 60, top - _REACH - 40, right + 60, bottom + _REACH + 40
+def reach_of(edge: EdgeItem, ends: Box) -> Box:
+    """Holds the edge's route, with its label. `ends` are its two sockets."""
+    left, top, right, bottom = spanning(*ends)
+    down = max(_REACH + 40, edge.source.height + 60, edge.target.height + 60)
+    across = 60 if _STUB <= ends[2] - ends[0] < _NARROW else 340
+    return left - across, top - down, right + across, bottom + down
 
 
 def memory_badge(node: NodeItem) -> Box:
@@ -63,38 +67,46 @@ def distance_to(route: Route, point: Point) -> float:
 
 
 def _find_route(edge: EdgeItem, nodes: SpatialIndex[NodeItem]) -> Route:
-    start, (x, y) = edge.source.outlet, edge.target.inlet
-    end = (x - SOCKET_RADIUS - ARROW_LENGTH + 1, y)
-    long = abs(x - start[0]) + abs(y - start[1]) > _LONG and len(nodes) > _LARGE_GRAPH
-    shift = min(_earlier_twins(edge), 4) * _TWIN_GAP
-    if x - start[0] < _STUB:
-        return _route_back(edge, start, end, None if long else nodes, shift)
-    middle, span = (start[1] + y) / 2, x - start[0]
-    lane = middle + shift if shift else None
-    if not long and span > 2 * _BEND and _is_blocked(start, end, nodes):
-        lane = _lane_between(start, end, nodes, shift)
-    if lane is None:
-        return Route(curve(start, end), ((start[0] + end[0]) / 2 + 2, middle), span - 22, long)
-    bend = min(_BEND, (end[0] - start[0]) / 2)
-    path = curve(start, (start[0] + bend, lane))
-    path.lineTo(end[0] - bend, lane)
-    _curve_to(path, (end[0] - bend, lane), end)
-    return Route(path, ((start[0] + end[0]) / 2, lane), max(span - 2 * bend, 88), long)
+    start, (x, y), upward = edge.source.outlet, edge.target.inlet, comes_from_below(edge)
+    short = SOCKET_RADIUS + ARROW_LENGTH - 1
+    end = (x, y + short) if upward else (x - short, y)
+    span = x - start[0]
+    long = abs(span) + abs(y - start[1]) > _LONG and len(nodes) > _LARGE_GRAPH
+    if span >= _STUB and not upward:
+        in_the_way = [] if long or span < _NARROW else nodes.within(grown(spanning(*start, *end), -2, 8))
+        if curve_is_free(start, end, (node.box for node in in_the_way)):
+            return _curved(start, end, min(_earlier_twins(edge), 4) * _TWIN_GAP, long)
+    around = union((edge.source.box, edge.target.box))
+    cards = [node.box for node in nodes.within(grown(around, 100, _REACH))] if around and not long else []
+    if upward and edge.source is edge.target:
+        corners = [start, (start[0] + 290, start[1]), (start[0] + 290, y + 52), (x, y + 52), end]
+    elif 0 < len(cards) <= _MOST_OBSTACLES:
+        corners = detour(start, end, cards, _CLEARANCE + edge.index % _LANES * _LANE_GAP, upward=upward)
+    else:
+        corners = plain_detour(start, end, upward=upward)
+    path = QPainterPath(QPointF(*start))
+    for before, corner, after in rounded(corners):
+        path.lineTo(*before)
+        path.quadTo(*corner, *after)
+    path.lineTo(*end)
+    label_at, room = label_spot(corners)
+    return Route(path, label_at, max(room - 30, 88), long)
 
 
-def _route_back(edge: EdgeItem, start: Point, end: Point, nodes: SpatialIndex[NodeItem] | None, shift: float) -> Route:
-    # Wider loops run further out, so that one inside another stays apart from it.
-    spread = min((start[0] - end[0]) / 45, 44)
-    right, left = start[0] + _STUB - 8 + spread / 3, end[0] - 8 - spread / 3
-    upper, lower = sorted((edge.source, edge.target), key=lambda node: node.y)
-    gap = lower.y - upper.y - upper.height
-    lane = lower.y - gap / 2 if gap >= _CLEARANCE else max(upper.box[3], lower.box[3]) + _CLEARANCE + spread
-    if nodes is not None:
-        limit = max(start[1], end[1]) + _REACH
-        lane = _free_lane(nodes, left, right, lane, limit, _CLEARANCE + spread) or lane
-    lane = min(lane + shift, max(start[1], end[1]) + _REACH)
-    corners = [start, (right, start[1]), (right, lane), (left, lane), (left, end[1]), end]
-    return Route(_rounded(corners), ((left + right) / 2, lane), max(right - left - 30, 88), nodes is None)
+def comes_from_below(edge: EdgeItem) -> bool:
+    return edge.target.docked and edge.target.gives
+
+
+def _curved(start: Point, end: Point, sag: float, long: bool) -> Route:
+    """One that has twins sags, to stay apart from them."""
+    middle, span = ((start[0] + end[0]) / 2 + 2, (start[1] + end[1]) / 2 + sag), end[0] - start[0]
+    if not sag:
+        return Route(curve(start, end), middle, span - 10, long)
+    bend = min(_BEND, span / 2)
+    path = curve(start, (start[0] + bend, middle[1]))
+    path.lineTo(end[0] - bend, middle[1])
+    _curve_to(path, (end[0] - bend, middle[1]), end)
+    return Route(path, middle, max(span - 2 * bend, 88), long)
 
 
 def _earlier_twins(edge: EdgeItem) -> int:
@@ -103,66 +115,9 @@ def _earlier_twins(edge: EdgeItem) -> int:
     return sum(other.index < edge.index and not other.is_memory for other in twins)
 
 
-def _is_blocked(start: Point, end: Point, nodes: SpatialIndex[NodeItem]) -> bool:
-    def height_at(x: float) -> float:
-        share = min(max((x - start[0]) / (end[0] - start[0]), 0), 1)
-        return start[1] + (end[1] - start[1]) * share * share * (3 - 2 * share)
-
-    for node in nodes.within(grown(spanning(*start, *end), -2, 6)):
-        low, high = sorted((height_at(node.x), height_at(node.x + node.width)))
-        if low < node.y + node.height + 6 and high > node.y - 6:
-            return True
-    return False
-
-
-def _lane_between(start: Point, end: Point, nodes: SpatialIndex[NodeItem], shift: float) -> float | None:
-    """A free height for the straight part of a forward edge: level with one of its ends, else above, else below."""
-    left, right = start[0] + _BEND * 0.6, end[0] - _BEND * 0.6
-    top, bottom = sorted((start[1], end[1]))
-    ways = ((top, top - _REACH), (bottom, top - _REACH), (top, bottom + _REACH))
-    # A longer edge keeps further out if there is room, so that it stays apart from shorter ones.
-    for margin in (_CLEARANCE + min((right - left) / 40, 150) + shift, _CLEARANCE):
-        lanes = (_free_lane(nodes, left, right, first, limit, margin) for first, limit in ways)
-        if found := [lane for lane in lanes if lane is not None]:
-            return min(found, key=lambda lane: abs(lane - start[1]) + abs(lane - end[1]))
-    return None
-
-
-def _free_lane(
-    nodes: SpatialIndex[NodeItem], left: float, right: float, lane: float, limit: float, margin: float
-) -> float | None:
-    """The first height from `lane` towards `limit` at which a level line meets no node."""
-    step = 1 if limit > lane else -1
-    while (limit - lane) * step >= 0:
-        blockers = nodes.within((left, lane - 10, right, lane + 10))
-        if not blockers:
-            return lane
-        edge = max(step * (node.y + node.height if step > 0 else node.y) for node in blockers) * step
-        lane = edge + step * margin
-        # Between two rows there is no room for the full margin.
-        if nodes.within((left, min(edge + step, lane - 10), right, max(edge + step, lane + 10))):
-            lane = edge + step * _CLEARANCE
-    return None
-
-
 def _curve_to(path: QPainterPath, start: Point, end: Point) -> None:
     pull = (end[0] - start[0]) / 2 if end[0] > start[0] else min((start[0] - end[0]) / 2 + 20, 120)
     path.cubicTo(start[0] + pull, start[1], end[0] - pull, end[1], *end)
-
-
-def _rounded(corners: Sequence[Point]) -> QPainterPath:
-    path = QPainterPath(QPointF(*corners[0]))
-    for before, corner, after in zip(corners, corners[1:], corners[2:], strict=False):
-        path.lineTo(*_toward(corner, before))
-        path.quadTo(*corner, *_toward(corner, after))
-    path.lineTo(*corners[-1])
-    return path
-
-
-def _toward(corner: Point, other: Point) -> Point:
-    across, down = other[0] - corner[0], other[1] - corner[1]
-    share = min(_CORNER / (hypot(across, down) or 1), 0.5)
-    return corner[0] + across * share, corner[1] + down * share
 
 
 def _distance_to_segment(point: Point, a: Point, b: Point) -> float:

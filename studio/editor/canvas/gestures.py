@@ -2,26 +2,24 @@
 
 from typing import NamedTuple
 
-from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPen
 
-from studio.editor.canvas import arranging, commands
-from studio.editor.canvas.cards import tinted
+from studio.editor.canvas import commands
 from studio.editor.canvas.contents import SMALLEST_NOTE
 from studio.editor.canvas.geometry import curve, rect_of
+from studio.editor.canvas.hits import SOCKET_PIXELS
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
+from studio.editor.canvas.pens import tinted
 from studio.editor.canvas.pickers import offer_nodes
-from studio.editor.canvas.renderer import Detail, paint_arrows
-from studio.editor.canvas.spatial import grown, spanning
+from studio.editor.canvas.renderer import paint_arrows
+from studio.editor.canvas.spatial import grown, holds, spanning
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.kit.wording import capitalized
 from studio.exchange.layout import Point, snapped
 
 Keys = Qt.KeyboardModifier
-
-_GUIDE_PIXELS = 7
-_SOCKET_PIXELS = 14
 
 
 class Hint(NamedTuple):
@@ -30,7 +28,7 @@ class Hint(NamedTuple):
 
 
 class Gesture:
-    """Points are in the scene."""
+    """Points are in the coordinates of its level."""
 
     cursor = Qt.CursorShape.ArrowCursor
     scrolls = True
@@ -38,6 +36,7 @@ class Gesture:
 
     def __init__(self, view: Viewport, start: Point) -> None:
         self.view, self.stage = view, view.stage
+        self.level = self.stage.level
         self.start = self.point = start
         self.hint: Hint | None = None
         self.target: object = None
@@ -76,7 +75,8 @@ class Band(Gesture):
     def move(self, point: Point, keys: Keys) -> None:
         self.point, scene = point, self.stage.scene
         box = spanning(*self.start, *point)
-        touched = sorted(scene.node_index.within(box), key=lambda node: (node.x, node.y))
+        within = (node for node in scene.node_index.within(box) if not node.docked)
+        touched = sorted(within, key=lambda node: (node.x, node.y))
         notes = (key for key, note in scene.notes.items() if rect_of(box).contains(rect_of(note.box)))
         self.stage.picked = self._nodes | {node.name: None for node in touched}
         self.stage.picked_notes = tuple(dict.fromkeys((*self._notes, *notes)))
@@ -92,85 +92,6 @@ class Band(Gesture):
         painter.setPen(QPen(theme.color("accent"), 0))
         painter.setBrush(tinted("accent", 0.08))
         painter.drawRect(rect_of(spanning(*self.start, *self.point)))
-
-
-class Move(Gesture):
-    """Moves the selection. Let go over a container or an edge, it moves into that."""
-
-    cursor = Qt.CursorShape.ClosedHandCursor
-
-    def __init__(self, view: Viewport, start: Point, held: Placed) -> None:
-        super().__init__(view, start)
-        self._nodes, self._notes = self.stage.nodes, self.stage.notes
-        self._origins = {item: (item.x, item.y) for item in self.stage.selected}
-        self._held, self._held_from = held, (held.x, held.y)
-        self._shift: Point = (0, 0)
-        self._guides: list[QLineF] = []
-        self._names = [node.name for node in self._nodes if node.role == "node"]
-
-    def move(self, point: Point, keys: Keys) -> None:
-        self.point, self._guides = point, []
-        x, y = (self._held_from[axis] + point[axis] - self.start[axis] for axis in (0, 1))
-        free = not self.view.snaps or keys & Keys.AltModifier
-        x, y = (round(x), round(y)) if free else self._snap(x, y)
-        across, down = self._shift = (x - self._held_from[0], y - self._held_from[1])
-        moved = {item: (origin[0] + across, origin[1] + down) for item, origin in self._origins.items()}
-        self.stage.scene.move({node.name: moved[node] for node in self._nodes})
-        for note in self._notes:
-            note.x, note.y = moved[note]
-        self.target, self.hint = (None, None) if keys & Keys.AltModifier else self._find_target()
-
-    def finish(self) -> None:
-        self.cancel()
-        if isinstance(self.target, NodeItem):
-            commands.move_into(self.view.workspace, self.stage, self._names, self.target.name)
-        elif isinstance(self.target, EdgeItem):
-            x, y = self._held_from
-            commands.insert(self.stage, self._names[0], self.target, (x + self._shift[0], y + self._shift[1]))
-        else:
-            arranging.shift(self.stage, *self._shift)
-
-    def cancel(self) -> None:
-        self.stage.scene.put_back([node.name for node in self._nodes])
-
-    def paint(self, painter: QPainter) -> None:
-        if isinstance(self.target, NodeItem):
-            outline(painter, self.target, "accent")
-        elif self._guides:
-            painter.setPen(QPen(theme.color("accent"), 0, Qt.PenStyle.DashLine))
-            painter.drawLines(self._guides)
-
-    def _snap(self, x: float, y: float) -> Point:
-        """To the middle of a node nearby if one is almost in line, and else to the grid."""
-        half = (self._held.width / 2, self._held.height / 2)
-        centre, result = (x + half[0], y + half[1]), [float(snapped(x)), float(snapped(y))]
-        nearby = self.stage.scene.node_index.within(grown((*centre, *centre), 700, 400))
-        others = [node.centre for node in nearby if node not in self._origins]
-        lined_up = []
-        for axis in (0, 1) if others and self.view.detail is Detail.FULL else ():
-            _, _, other = min((abs(c[axis] - centre[axis]), abs(c[1 - axis] - centre[1 - axis]), c) for c in others)
-            if abs(other[axis] - centre[axis]) * self.stage.camera.zoom <= _GUIDE_PIXELS:
-                result[axis] = other[axis] - half[axis]
-                lined_up.append(other)
-        self._guides = [self._guide(other, (result[0] + half[0], result[1] + half[1])) for other in lined_up]
-        return result[0], result[1]
-
-    def _guide(self, other: Point, centre: Point) -> QLineF:
-        """Runs through the gap between the two cards only."""
-        line = QLineF(*other, *centre)
-        inset = (self._held.width if line.dx() else self._held.height) / 2 / (line.length() or 1)
-        return QLineF(line.pointAt(min(inset, 0.5)), line.pointAt(max(1 - inset, 0.5)))
-
-    def _find_target(self) -> tuple[object, Hint | None]:
-        scene = self.stage.scene
-        if not self._names or self.view.detail is Detail.BLOCKS:
-            return None, None
-        for node in scene.node_index.within((*self.point, *self.point)):
-            if node not in self._origins and self.stage.looks.of(node).stacked:
-                return node, Hint(f"Move into {node.name}")
-        is_loose = len(self._origins) == 1 and all(edge.is_memory for edge in self._nodes[0].edges)
-        edge = scene.edge_at(self._held.centre, self._held.height / 3) if is_loose else None
-        return edge, insertion_hint(edge) if edge else None
 
 
 class ResizeNote(Gesture):
@@ -208,7 +129,7 @@ class Wire(Gesture):
 
     def move(self, point: Point, keys: Keys) -> None:
         self.point = point
-        over = self.stage.scene.node_at(point) or self.stage.scene.node_at(point, _SOCKET_PIXELS)
+        over = self.stage.scene.node_at(point) or self.stage.scene.node_at(point, SOCKET_PIXELS)
         # A slip of the hand on a socket is not a wish for an edge from the node to itself.
         self._has_left |= over is not self._fixed
         over = over if self._has_left else None
@@ -241,6 +162,9 @@ class Wire(Gesture):
         return (self._fixed.name, other.name) if self._forward else (other.name, self._fixed.name)
 
     def _judge(self, over: NodeItem | None) -> Hint | None:
+        if over is None and (scene := self.level.scene).framed and not holds(grown(scene.box, 20, 20), self.point):
+            port = scene.contents.ends[0] if self._forward else scene.contents.start
+            return Hint(f"An edge stays inside its container. Join it to {port}, on the frame's side.", refused=True)
         if over is None:
             return Hint("Let go here to add a node") if self.hidden is None and self._has_left else None
         source, target = self._ends(over)
@@ -259,8 +183,3 @@ def outline(painter: QPainter, item: Placed, color: str) -> None:
     painter.setPen(QPen(theme.color(color), 2))
     painter.setBrush(tinted(color, 0.1))
     painter.drawRoundedRect(rect_of(grown(item.box, 5, 5)), radius, radius)
-
-
-def is_near(point: Point, spot: Point, zoom: float) -> bool:
-    """Whether a press at `point` takes hold of the socket or handle at `spot`."""
-    return QLineF(QPointF(*point), QPointF(*spot)).length() <= min(max(_SOCKET_PIXELS - 2, 9 / zoom), 24)

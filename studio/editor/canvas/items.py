@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from PySide6.QtGui import QPainterPath
 
@@ -13,6 +13,15 @@ from studio.exchange.layout import Point
 
 Role = Literal["node", "port", "missing"]
 """`missing` stands in for a name that only an edge mentions, so that the edge can be seen and mended."""
+
+
+class Extent(NamedTuple):
+    """The size of a frame, and how far below its top the edges arrive and leave."""
+
+    width: float
+    height: float
+    inlet: float
+    outlet: float
 
 
 @dataclass(eq=False, slots=True)
@@ -39,14 +48,20 @@ class NodeItem(Placed):
     takes: bool = True
     gives: bool = True
     edges: list[EdgeItem] = field(default_factory=list)
+    frame: Extent | None = None
+    """Set while it is open in place."""
+    docked: bool = False
+    """A port that sits on the side of its frame."""
 
     @property
     def inlet(self) -> Point:
-        return self.x, self.y + self.height / 2
+        if self.docked and self.gives:  # Its left is the frame's side, so a loop's edges come back from below.
+            return self.x + self.width / 2, self.y + self.height
+        return self.x, self.y + (self.frame.inlet if self.frame else self.height / 2)
 
     @property
     def outlet(self) -> Point:
-        return self.x + self.width, self.y + self.height / 2
+        return self.x + self.width, self.y + (self.frame.outlet if self.frame else self.height / 2)
 
 
 @dataclass(eq=False, slots=True)

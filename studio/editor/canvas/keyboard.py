@@ -26,7 +26,7 @@ def press_arrow(view: Viewport, event: QKeyEvent) -> None:
     if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
         step = GRID * (5 if adding else 1)
         arranging.shift(stage, across * step, down * step, merge=f"nudge {hash((*stage.picked, *stage.picked_notes))}")
-    elif item := _next_item(stage, (across, down), stage.camera.to_scene(view.middle)):
+    elif item := _next_item(stage, (across, down), stage.lens.to_scene(view.middle)):
         nodes, notes = (list(stage.picked), list(stage.picked_notes)) if adding else ([], [])
         if isinstance(item, NodeItem):
             nodes = [*(name for name in nodes if name != item.name), item.name]

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from studio.base.names import CONTROLLER, ENTRY, EXIT, TERMINATE, as_name
-from studio.base.problems import Problem, counted
+from studio.base.names import CONTROLLER, ENTRY, EXIT, TERMINATE
+from studio.base.problems import Place, Problem
+from studio.editor.canvas.faces import TEXT_SHOWN, Badge, Look, as_written, resolved
 from studio.editor.canvas.items import EdgeItem, NodeItem
+from studio.editor.canvas.marks import Marks
 from studio.editor.kit.theme import SEVERITY_ICONS
 from studio.editor.kit.wording import spaced
-from studio.editor.sessions.builds import SEPARATOR, icon_of
+from studio.editor.sessions.builds import SEPARATOR
 from studio.editor.sessions.run_marks import NodeView
-from studio.editor.sessions.session import Session
-from studio.sdk.plan import PlannedNode, ResourceRef
-from studio.sdk.registry import node_types
+from studio.engine.log.reuse import config_digest
+from studio.sdk.plan import PlannedNode
 
 _PORTS = {
     ENTRY: ("login-variant", "the input"),
@@ -27,39 +27,7 @@ _PORTS = {
     CONTROLLER: ("repeat", "each pass"),
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
-_TINTS = {"violet": "accent", "blue": "teal"}
 _URGENCY = ("paused", "running", "failed")
-_TEXT_SHOWN = 160
-
-
-class Badge(NamedTuple):
-    icon: str
-    color: str
-    text: str = ""
-
-
-class Look(NamedTuple):
-    """All that decides how a card is drawn, so equal looks share a picture."""
-
-    role: str
-    icon: str
-    title: str
-    tint: str = "muted"
-    subtitle: str = ""
-    facts: tuple[Badge, ...] = ()
-    badges: tuple[Badge, ...] = ()
-    status: str = ""
-    text: str = ""
-    detail: str = ""
-    matches: int = 0
-    """How many highlighted nodes it holds."""
-    lit: bool = False
-    breakpoint: bool = False
-    breakpoint_inside: bool = False
-    memory: bool = False
-    stacked: bool = False
-    takes: bool = True
-    gives: bool = True
 
 
 class Label(NamedTuple):
@@ -72,21 +40,22 @@ class EdgeLook(NamedTuple):
     color: str
     dashes: Qt.PenStyle
     label: Label | None
+    carries: bool = False
+    """The selected field."""
 
 
 class Looks:
-    """Valid for one plan, one list of problems and one highlight. Run changes are taken in by `follow_run`."""
+    """Those of one container, valid as long as its `marks`. Run changes are taken in by `follow_run`."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._container = session.container
+    def __init__(self, marks: Marks, container: PlannedNode) -> None:
+        self.marks, self._session, self._container = marks, marks.session, container
         self._prefix = self._container.path + SEPARATOR
         self._known: dict[str, Look] = {}
         self._known_edges: dict[EdgeItem, EdgeLook] = {}
         self._active: dict[str, dict[str, NodeView]] = defaultdict(dict)
         """For each container, the nodes inside it that are running, paused or failed."""
         self.statuses: dict[str, str] = {}
-        self.follow_run(session.overlay.nodes)
+        self.follow_run(marks.ran.get(container.path, ()))
 
     def of(self, node: NodeItem) -> Look:
         look = self._known.get(node.name)
@@ -101,7 +70,10 @@ class Looks:
             broken = any(problem.severity == "error" for problem in self.problems_of(edge))
             color = "error" if broken or edge.on_error else "warning" if edge.breaks else "edge"
             label = self.label(edge)
-            look = self._known_edges[edge] = EdgeLook(color, _dashes(edge), label if any(label) else None)
+            look = EdgeLook(color, _dashes(edge), label if any(label) else None)
+            if (use := self.marks.field) and (surely := use.edges.get((self._container.path, edge.index))) is not None:
+                look = EdgeLook("teal", Qt.PenStyle.SolidLine if surely else Qt.PenStyle.DashLine, look.label, True)
+            self._known_edges[edge] = look
         return look
 
     def is_known(self, name: str) -> bool:
@@ -133,7 +105,10 @@ class Looks:
         return self._container.body.nodes.get(name) if self._container.body else None
 
     def problems_of(self, item: NodeItem | EdgeItem) -> list[Problem]:
-        return self._problems.get(item.name if isinstance(item, NodeItem) else item.index, [])
+        if isinstance(item, NodeItem):
+            return self.marks.problems.get(self._prefix + item.name, [])
+        place = self._container.body.edges_place if self._container.body else self._container.place
+        return self.marks.problems.get(Place(place.file, place.declaration, edge=item.index), [])
 
     def has_fired(self, edge: EdgeItem) -> bool:
         return (self._container.path, edge.index) in self._session.overlay.fired
@@ -148,20 +123,14 @@ class Looks:
     @cached_property
     def lit(self) -> Counter[str]:
         """For each node shown, how many highlighted nodes it is or holds."""
-        return Counter(filter(None, map(self._child, self._session.highlighted)))
+        return Counter(filter(None, map(self._child, self.marks.lit.get(self._container.path, ()))))
 
     @cached_property
-    def _problems(self) -> Mapping[str | int, list[Problem]]:
-        session, body = self._session, self._container.body
-        edges = (body.edges_place.file, body.edges_place.declaration) if body else None
-        found: dict[str | int, list[Problem]] = defaultdict(list)
-        for problem in session.shown_plan.problems if session.location.template else session.problems:
-            place = problem.place
-            if place.edge is not None and (place.file, place.declaration) == edges:
-                found[place.edge].append(problem)
-            elif name := self._child(problem.path):
-                found[name].append(problem)
-        return found
+    def field_users(self) -> list[str]:
+        nodes = self._container.body.nodes if self._container.body and self.marks.field else {}
+        return [
+            name for name, node in nodes.items() if node.path in self.marks.writers or node.path in self.marks.readers
+        ]
 
     def _child(self, path: str) -> str:
         return path[len(self._prefix) :].partition(SEPARATOR)[0] if path.startswith(self._prefix) else ""
@@ -194,7 +163,10 @@ class Looks:
         path, overlay = self._prefix + node.name, self._session.overlay
         planned, lit = self.planned(node.name), path in self._session.highlighted
         view = overlay.nodes.get(path)
-        return (_resolved(planned) if planned else _as_written(node))._replace(
+        uses = [
+            verb for verb, paths in (("reads", self.marks.readers), ("writes", self.marks.writers)) if path in paths
+        ]
+        return (resolved(planned) if planned else as_written(node))._replace(
             badges=tuple(self._badges(node, planned)),
             status=self.statuses.get(node.name, ""),
             text=self._text(node.name, view),
@@ -204,7 +176,24 @@ class Looks:
             breakpoint=path in overlay.breakpoints,
             breakpoint_inside=any(each.startswith(path + SEPARATOR) for each in overlay.breakpoints),
             memory=any(edge.is_memory for edge in node.edges),
+            caveat=_caveat(view, planned) if view and planned else None,
+            field=f"{' and '.join(uses)} {self._session.field}" if uses else "",
+            dimmed=bool(self._session.field) and not uses,
+            sharing=self._sharing(planned) if planned else "",
+            picker=f"{view.unit} {overlay.picks.get(path, view.latest)} of {view.count}"
+            if view and view.count > 1
+            else "",
+            picked=path in overlay.picks,
         )
+
+    def _sharing(self, node: PlannedNode) -> str:
+        place = node.body.nodes_place if node.body else None
+        if place is None or (place.file, place.declaration) == (node.place.file, node.place.declaration):
+            return ""
+        uses = self._session.uses(place)
+        if place.file != node.place.file:
+            return f"shared module, {uses} uses" if uses > 1 else "module"
+        return f"shared template, {uses} uses" if uses > 1 else "template"
 
     def _port(self, node: NodeItem) -> Look:
         icon, purpose = _PORTS[node.name]
@@ -213,7 +202,8 @@ class Looks:
             purpose = view.detail
         elif node.name == CONTROLLER and (kind := self._container.sound_kind):
             purpose = [purpose, *(badge.text for badge in kind.badges(self._container))][-1]
-        return Look("port", icon, node.name, subtitle=purpose, takes=node.takes, gives=node.gives)
+        takes, gives = node.takes, node.gives
+        return Look("dock" if node.docked else "port", icon, node.name, subtitle=purpose, takes=takes, gives=gives)
 
     def _text(self, name: str, view: NodeView | None) -> str:
         if active := self._active.get(name):
@@ -244,6 +234,12 @@ def rules_in_effect(node: PlannedNode) -> dict[str, list[str]]:
     return rules
 
 
+def _caveat(view: NodeView, node: PlannedNode) -> Badge | None:
+    if view.config and node.sound_kind and view.config != config_digest(node):
+        return Badge("history", "warning", "changed since")
+    return Badge("alert-outline", "warning", view.caveat) if view.caveat else None
+
+
 def _dashes(edge: EdgeItem) -> Qt.PenStyle:
     if not edge.triggers:
         return Qt.PenStyle.DotLine
@@ -251,46 +247,5 @@ def _dashes(edge: EdgeItem) -> Qt.PenStyle:
 
 
 def _excerpt(view: NodeView) -> str:
-    text = view.text[-_TEXT_SHOWN:] if view.status == "running" else view.text[:_TEXT_SHOWN]
+    text = view.text[-TEXT_SHOWN:] if view.status == "running" else view.text[:TEXT_SHOWN]
     return " ".join(text.split())
-
-
-def _as_written(node: NodeItem) -> Look:
-    """For the moment in which the plan of a large file lags behind, and for a node that could not be planned."""
-    spec = node.spec or {}
-    kind = node_types().get(str(spec.get("type")))
-    origin = str(spec.get("template") or spec.get("type") or "")
-    return Look("node", kind.icon if kind else "cube-outline", str(spec.get("title") or node.name), subtitle=origin)
-
-
-def _resolved(node: PlannedNode) -> Look:
-    takes_model = node.kind is not None and "model" in node.kind.Config.model_fields
-    parts = (node.name if node.title and as_name(node.title) != node.name else "", node.type_name, *node.templates[:1])
-    return Look(
-        "node",
-        icon_of(node),
-        " ".join(node.title.split()) or node.name,
-        tint=_TINTS.get(node.kind.colour if node.kind else "", "muted"),
-        subtitle=" · ".join(filter(None, parts)),
-        facts=tuple(_facts(node, takes_model)),
-        stacked=node.body is not None,
-    )
-
-
-def _facts(node: PlannedNode, takes_model: bool) -> Iterable[Badge]:
-    if node.body:
-        names = list(islice(node.body.nodes, 6))
-        yield Badge(
-            "file-tree", "muted", f"{counted(len(node.body.nodes), 'node')}: {', '.join(names)}" if names else "empty"
-        )
-    if takes_model:
-        model = getattr(node.settings, "model", None)
-        yield Badge("chip", "muted", model.resource.name if isinstance(model, ResourceRef) else "default model")
-    if not (kind := node.sound_kind):
-        return
-    for icon, text in islice(kind.badges(node), 1):
-        yield Badge(icon, "muted", " ".join(text[:_TEXT_SHOWN].split()))
-    if fields := ", ".join(kind.writes(node) or ()):
-        yield Badge("arrow-right-thin", "text", fields)
-    elif kind.names_nodes and node.outgoing:
-        yield Badge("source-branch", "muted", " or ".join(dict.fromkeys(edge.target for edge in node.outgoing)))

@@ -1,13 +1,15 @@
 """The canvas's rows in the action table."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studio.editor.canvas import arranging, clipboard, commands, keyboard, pickers
+from studio.editor.canvas import arranging, clipboard, commands, keyboard, pickers, transfers
 from studio.editor.canvas.stage import Stage, stage_of
 from studio.editor.canvas.view import ZOOM_STEP, Canvas
 from studio.editor.kit import preferences
+from studio.editor.sessions.builds import names_below
 from studio.editor.sessions.session import Session
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
@@ -30,6 +32,7 @@ def actions_for(canvas: Canvas, window: Window) -> Iterator[Action]:
     yield from _building(canvas)
     yield from _arranging(canvas)
     yield from _going(canvas, window)
+    yield from _framing(canvas)
     yield from _viewing(canvas)
 
 
@@ -99,14 +102,14 @@ def _building(canvas: Canvas) -> Iterator[Action]:
         shortcut="C",
         icon="vector-line",
     )
-    row, move_out = partial(row, group="4 structure"), partial(commands.move_out, canvas.workspace)
+    row, move_out = partial(row, group="4 structure"), partial(transfers.move_out, canvas.workspace)
     yield row("graph.move_into", "Move Into Container…", lambda _: pickers.offer_containers(canvas), _has_nodes)
     yield row("graph.move_out", "Move Out of Container", move_out, _can_move_out)
 
 
 def _arranging(canvas: Canvas) -> Iterator[Action]:
     def lay_out(stage: Stage) -> None:
-        arranging.lay_out(stage)
+        arranging.lay_out(stage, canvas.width() / canvas.height())
         if len(stage.picked) > 1:
             canvas.show_selection()
         else:
@@ -145,7 +148,9 @@ def _going(canvas: Canvas, window: Window) -> Iterator[Action]:
             window.commands.trigger("view.inspector")
 
     def leave(stage: Stage) -> None:
-        if len(stage.session.trail) > 1 or stage.session.location.template:
+        if stage.session.field:
+            stage.session.select_field("")
+        elif len(stage.session.trail) > 1 or stage.session.location.template:
             stage.session.leave()
             canvas.show_selection()
         else:
@@ -157,12 +162,47 @@ def _going(canvas: Canvas, window: Window) -> Iterator[Action]:
     yield row("view.leave", "Go Out", leave, shortcut="Esc", icon="arrow-up-left")
 
 
+def _framing(canvas: Canvas) -> Iterator[Action]:
+    def toggle(stage: Stage) -> None:
+        if names := _containers(stage):
+            canvas.set_open(stage.level, names, not all(name in stage.level.inner for name in names))
+        elif stage.level.parent:
+            canvas.set_open(stage.level.parent, [stage.level.container.name], is_open=False)
+
+    def set_all(is_open: bool, stage: Stage) -> None:
+        top = stage.top
+        names = (names_below(top.container, node.path) for node in top.container.walk() if node.body)
+        stage.session.set_open((replace(top.location, names=top.location.names + each) for each in names), is_open)
+        canvas.fit()
+
+    def can_toggle(stage: Stage) -> bool:
+        return stage.level.parent is not None or bool(_containers(stage))
+
+    row = partial(_row, canvas, menu="View", group="1 frames")
+    yield row("view.toggle_frame", "Open or Close in Place", toggle, can_toggle, shortcut="O", context=("node",))
+    row = partial(row, context=("canvas",))
+    yield row("view.open_all", "Open All Containers", partial(set_all, True), shortcut="Shift+O", icon="arrow-expand")
+    yield row(
+        "view.close_all", "Close All Containers", partial(set_all, False), shortcut="Shift+C", icon="arrow-collapse"
+    )
+
+
+def _containers(stage: Stage) -> list[str]:
+    return [name for name in stage.picked if (node := stage.looks.planned(name)) and node.body]
+
+
 def _viewing(canvas: Canvas) -> Iterator[Action]:
     def toggle_minimap(_: Stage) -> None:
         canvas.minimap.wanted = not canvas.minimap.wanted
         canvas.minimap.reset()
         preferences.remember(minimap=canvas.minimap.wanted)
 
+    def toggle_data_edges(_: Stage) -> None:
+        canvas.data_edges = not canvas.data_edges
+        canvas.update()
+        preferences.remember(data_edges=canvas.data_edges)
+
+    canvas.data_edges = preferences.recall("data_edges") is not False
     canvas.minimap.wanted = preferences.recall("minimap") is not False
     row = partial(_row, canvas, menu="View", group="1 zoom")
     yield row(
@@ -191,6 +231,14 @@ def _viewing(canvas: Canvas) -> Iterator[Action]:
     )
     yield row("view.actual_size", "Actual Size", lambda stage: canvas.zoom_by(1 / stage.camera.zoom), shortcut="Ctrl+0")
     yield row("view.minimap", "Minimap", toggle_minimap, checked=lambda: canvas.minimap.wanted)
+    yield row(
+        "view.data_edges",
+        "Data-Only Edges",
+        toggle_data_edges,
+        shortcut="D",
+        checked=lambda: canvas.data_edges,
+        context=("canvas",),
+    )
 
 
 def _select_all(stage: Stage) -> None:

@@ -1,30 +1,32 @@
 """The whole graph in a corner, with the part that is in view. A click or a drag goes there."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
+from studio.editor.canvas.afar import paint_blocks
 from studio.editor.canvas.camera import Camera
-from studio.editor.canvas.cards import tinted
 from studio.editor.canvas.geometry import rect_of
-from studio.editor.canvas.renderer import Frame, paint_blocks
+from studio.editor.canvas.pens import tinted
+from studio.editor.canvas.sight import Sight
 from studio.editor.canvas.spatial import Box
 from studio.editor.canvas.viewport import Viewport
+from studio.editor.canvas.zoom_bar import BAR_ROOM
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import MINIMAP_SIZE
 
 _PAUSE_MS = 200
-_MOST_LINES = 400
+_MOST_LINES = 270
 
 
 class Minimap(QWidget):
     """Shows itself only while a part of the graph is out of view."""
 
-    def __init__(self, view: Viewport, frame: Callable[[], Frame]) -> None:
+    def __init__(self, view: Viewport) -> None:
         super().__init__(view)
-        self._view, self._frame = view, frame
+        self._view = view
         self.wanted = True
         self._camera = Camera()
         self._bounds: Box | None = None
@@ -50,7 +52,7 @@ class Minimap(QWidget):
 
     def follow_view(self) -> None:
         view = self._view
-        self.move(view.width() - self.width() - 10, view.height() - self.height() - 10)
+        self.move(view.width() - self.width() - 10, view.height() - self.height() - 10 - BAR_ROOM)
         in_view = not view.session or not self._bounds or rect_of(view.visible_box).contains(rect_of(self._bounds))
         self.setVisible(self._dragging or (self.wanted and not in_view and view.height() > 2 * self.height()))
 
@@ -79,15 +81,15 @@ class Minimap(QWidget):
         self.follow_view()
 
     def _redraw(self) -> None:
-        self._bounds = self._view.stage.scene.bounds() if self._view.session and self.wanted else None
+        self._bounds = self._view.stage.top.scene.bounds() if self._view.session and self.wanted else None
         if self._bounds:
             self._camera.fit(self._bounds, MINIMAP_SIZE, margin=10)
             self._picture = QPixmap(MINIMAP_SIZE * self.devicePixelRatioF())
             self._picture.setDevicePixelRatio(self.devicePixelRatioF())
             self._picture.fill(Qt.GlobalColor.transparent)
-            frame = self._frame()
+            stage = self._view.stage
+            sight = Sight(stage.top, replace(self._view.moment(), camera=self._camera))
             with QPainter(self._picture) as painter:
-                painter.setTransform(self._camera.transform)
-                paint_blocks(painter, frame, lines=len(frame.scene.edges) <= _MOST_LINES)
+                paint_blocks(painter, sight, self._bounds, lines=stage.node_count <= _MOST_LINES)
         self.follow_view()
         self.update()

@@ -18,7 +18,7 @@ class NoteEditor(QPlainTextEdit):
     def __init__(self, view: Viewport, note: NoteItem) -> None:
         super().__init__(note.text, view.parentWidget())  # As the view's child it would lose Esc to a shortcut.
         self._view, self._stage, self._key = view, view.stage, note.key
-        camera, location = view.stage.camera, view.stage.session.location_changed
+        camera, location = view.stage.lens, view.stage.session.location_changed
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAccessibleName("Note")
         self.setTabChangesFocus(True)

@@ -7,6 +7,7 @@ from math import dist
 from studio.base.problems import StudioError
 from studio.editor.canvas import commands
 from studio.editor.canvas.items import NodeItem
+from studio.editor.canvas.transfers import move_into
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.shell.picker import MOST_ROWS, Choice, Picker, rank
@@ -53,7 +54,7 @@ def offer_containers(view: Viewport) -> None:
     containers = [node for node in others if (planned := stage.looks.planned(node.name)) and planned.body]
     if not containers:
         raise StudioError("There is no graph, loop or map here to move into. Ctrl+G makes one of the selection.")
-    move = partial(commands.move_into, view.workspace, stage, names)
+    move = partial(move_into, view.workspace, stage, names)
     _offer(view, f"Move {commands.subject(names)} into", stage.nodes[-1].outlet, containers, move)
 
 
@@ -81,5 +82,5 @@ def _matching(choices: Iterable[Choice], typed: str) -> list[Choice]:
 
 
 def _open(view: Viewport, prompt: str, at: Point, search: Callable[[str], list[Choice]]) -> None:
-    near = view.mapTo(view.window(), view.stage.camera.to_view(at).toPoint())
+    near = view.mapTo(view.window(), view.stage.lens.to_view(at).toPoint())
     Picker(view.window(), prompt, search, near=near).drop_down()

@@ -3,26 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 from math import dist
-from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QObject, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent
 
-from studio.editor.canvas.gestures import Band, Gesture, Keys, Move, Pan, ResizeNote, Wire, is_near
+from studio.editor.canvas.gestures import Band, Gesture, Keys, Pan, ResizeNote, Wire
+from studio.editor.canvas.hits import BUTTONS, Hit, hit_at
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem
-from studio.editor.canvas.renderer import Detail
+from studio.editor.canvas.moving import Move
+from studio.editor.canvas.sight import Detail
 from studio.editor.canvas.viewport import Viewport
 from studio.exchange.layout import Point
 
 _DRAG_PIXELS = 4
-_EDGE_PIXELS = 6
 _BORDER_PIXELS = 8
 _ADDING = Keys.ShiftModifier | Keys.ControlModifier
-
-
-class Hit(NamedTuple):
-    item: NodeItem | EdgeItem | NoteItem | None = None
-    part: Literal["body", "inlet", "outlet", "corner"] = "body"
 
 
 class Pointer(QObject):
@@ -33,7 +28,7 @@ class Pointer(QObject):
         self.hovered: object = None
         self.position: QPointF | None = None
         """In the view; None while the pointer is elsewhere."""
-        self.space_held = False
+        self.space_held = self.has_toggled = False
         self._keys = Keys.NoModifier
         self._pressed_at = QPointF()
         self._on_drag: Callable[[], Gesture] | None = None
@@ -42,30 +37,20 @@ class Pointer(QObject):
         self._scrolling.timeout.connect(self._scroll)
 
     def hit(self, position: QPointF) -> Hit:
-        view = self._view
-        scene, zoom = view.stage.scene, view.stage.camera.zoom
-        point = view.stage.camera.to_scene(position)
-        if view.detail is Detail.BLOCKS:
-            return Hit(scene.node_at(point) or scene.node_at(point, 2 / zoom) or scene.note_at(point))
-        if socket := self._socket(point, zoom):
-            return socket
-        item = scene.memory_at(point) or scene.node_at(point) or view.renderer.label_at(scene, point)
-        if item := item or scene.edge_at(point, _EDGE_PIXELS / zoom):
-            return Hit(item)
-        note = scene.note_at(point)
-        return Hit(note, "corner" if note and dist(point, note.box[2:]) < 20 else "body")
+        return hit_at(position, self._view.sight(), self._view.renderer)
 
     def press(self, event: QMouseEvent) -> None:
         self.cancel()
         view, left = self._view, event.button() == Qt.MouseButton.LeftButton
         self.position = self._pressed_at = event.position()
-        point = view.stage.camera.to_scene(event.position())
+        self.has_toggled = False
         if event.button() == Qt.MouseButton.MiddleButton or (left and self.space_held):
-            self._begin(Pan(view, point))
+            self._begin(Pan(view, view.stage.lens.to_scene(event.position())))
+        elif left and (hit := self.hit(event.position())).part in BUTTONS:
+            self._on_click = partial(self._push, hit)
         elif left:
-            hit = self.hit(event.position())
             self._select(hit, adding=bool(event.modifiers() & _ADDING))
-            self._on_drag = self._drag_for(hit, point)
+            self._on_drag = self._drag_for(hit, view.stage.lens.to_scene(event.position()))
 
     def move(self, event: QMouseEvent) -> None:
         self.position, self._keys = event.position(), event.modifiers()
@@ -89,7 +74,7 @@ class Pointer(QObject):
     def leave(self) -> None:
         if not self.gesture:
             self.position = None
-            self._hover(Hit())
+            self._hover(Hit(self._view.stage.level))
 
     def cancel(self) -> None:
         if self.gesture:
@@ -98,20 +83,24 @@ class Pointer(QObject):
 
     def select_for_menu(self, hit: Hit) -> None:
         """A menu acts on the selection if it was opened on a part of it, and else on what it was opened on."""
-        self._select(hit, adding=False)
+        self._select(hit._replace(part="body"), adding=False)
         self._on_click = None
 
-    def _socket(self, point: Point, zoom: float) -> Hit | None:
-        stage = self._view.stage
-        node = stage.scene.node_at(point) or stage.scene.node_at(point, 24)
-        if node is None or node.role == "missing":
-            return None
-        if node.gives and is_near(point, node.outlet, zoom):
-            return Hit(node, "outlet")
-        return Hit(node, "inlet") if node.takes and is_near(point, node.inlet, zoom) else None
+    def _push(self, hit: Hit) -> None:
+        session, node = self._view.stage.session, hit.item
+        if not isinstance(node, NodeItem) or (planned := hit.level.looks.planned(node.name)) is None:
+            return
+        if hit.part == "toggle":
+            self._view.set_open(hit.level, [node.name], node.frame is None)
+        elif hit.part == "focus":
+            session.go(hit.level.location.inside(node.name), focus=True)
+        else:
+            session.overlay.step_pick(planned.path, {"previous": -1, "next": 1}.get(hit.part, 0))
+        self.has_toggled = hit.part in ("toggle", "focus")
 
     def _select(self, hit: Hit, adding: bool) -> None:
         stage, item = self._view.stage, hit.item
+        stage.session.go(hit.level.location)
         nodes = [item.name] if isinstance(item, NodeItem) else []
         edges = [item.index] if isinstance(item, EdgeItem) else []
         notes = [item.key] if isinstance(item, NoteItem) else []
@@ -129,13 +118,15 @@ class Pointer(QObject):
             stage.select(nodes, edges, notes)
 
     def _drag_for(self, hit: Hit, point: Point) -> Callable[[], Gesture] | None:
-        view, (item, part) = self._view, hit
+        view, (_, item, part) = self._view, hit
         if item is None:
             return partial(Band, view, point)
         if isinstance(item, EdgeItem):
             forward = dist(point, item.target.inlet) <= dist(point, item.source.outlet)
             fixed = item.source if forward else item.target
             return None if item.is_memory else partial(Wire, view, point, fixed, forward, item)
+        if part == "body" and isinstance(item, NodeItem) and item.docked:
+            return partial(Wire, view, point, item, item.gives)
         if part == "body":
             return partial(Move, view, point, item)
         if isinstance(item, NoteItem):
@@ -143,7 +134,9 @@ class Pointer(QObject):
         return partial(Wire, view, point, item, part == "outlet")
 
     def _hover(self, hit: Hit) -> None:
-        shapes = {"body": Gesture.cursor, "corner": ResizeNote.cursor}
+        shapes = {"body": Gesture.cursor, "corner": ResizeNote.cursor} | dict.fromkeys(
+            BUTTONS, Qt.CursorShape.PointingHandCursor
+        )
         idle = Qt.CursorShape.OpenHandCursor if self.space_held else shapes.get(hit.part, Wire.cursor)
         self._view.setCursor(idle)
         if hit.item is not self.hovered:
@@ -156,7 +149,7 @@ class Pointer(QObject):
         self._view.setCursor(gesture.cursor)
 
     def _continue(self, gesture: Gesture, position: QPointF) -> None:
-        gesture.move(self._view.stage.camera.to_scene(position), self._keys)
+        gesture.move(gesture.level.lens(self._view.stage.camera).to_scene(position), self._keys)
         if not gesture.scrolls:
             return
         self._view.update()

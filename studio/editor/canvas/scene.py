@@ -1,10 +1,13 @@
-"""The items of one container, kept in step with the document by touching only what an edit changed."""
+"""The items of one container, kept in step with the document by touching only what an edit changed.
+
+An item lies where the file has it, but for the room that open frames beside it need.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, count
+from itertools import compress, count, islice
 from operator import is_not
 from typing import Any
 
@@ -12,16 +15,24 @@ from PySide6.QtCore import QLineF, QRectF
 
 from studio.base.names import endpoint
 from studio.editor.canvas.contents import Contents
+from studio.editor.canvas.frames import DOCK, box_around, docks
 from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, rect_of, route_of
-from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Role
+from studio.editor.canvas.items import EdgeItem, Extent, NodeItem, NoteItem, Placed, Role
 from studio.editor.canvas.spatial import Box, SpatialIndex, grown, holds
-from studio.exchange.layout import Point, edge_ends, place_missing, size_of
+from studio.exchange.layout import NODE_SIZE, Point, edge_ends, flow_pairs, place_missing, size_of
+from studio.exchange.layout.stretching import Growth, Room
 
 _REROUTE_ALL_FROM = 40
+_MIDDLE = NODE_SIZE[1] / 2
 
 
 class Scene:
-    def __init__(self, contents: Contents, implied: dict[str, Point]) -> None:
+    def __init__(self, contents: Contents, implied: dict[str, Point], *, framed: bool = False) -> None:
+        self.framed = framed
+        self.box: Box = (0, 0, 0, 0)
+        """If it is `framed`, the frame in the scene's own coordinates."""
+        self.room = Room()
+        self._growth: dict[str, Growth] = {}
         self.contents = replace(contents, nodes=(), edges=())
         self.implied = implied
         """Positions that the file does not give. They outlive the scene, so that nothing jumps."""
@@ -36,11 +47,7 @@ class Scene:
         self._disturbed: list[Box] = []
         for port in contents.ports:
             self._add_node(port, "port")
-        self._follow(contents, set(contents.ports))
-
-    def follow(self, contents: Contents) -> set[str]:
-        """Catch up with the document. Returns the names of the nodes that came, went, moved or changed."""
-        return self._follow(contents, set())
+        self.follow(contents, contents.ports)
 
     def move(self, positions: Mapping[str, Point]) -> None:
         """Show nodes elsewhere, as during a drag. The document is not touched."""
@@ -55,7 +62,7 @@ class Scene:
             edges.update(node.edges)
         for edge in edges:
             ends = (*edge.source.outlet, *edge.target.inlet)
-            self.edge_index.put(edge, reach_of(*ends))
+            self.edge_index.put(edge, reach_of(edge, ends))
             self.lines[edge] = QLineF(*ends)
             if edge.route and (shift := shifts.get(edge.source)) and shift == shifts.get(edge.target):
                 edge.route.shift(*shift)
@@ -66,7 +73,48 @@ class Scene:
         """Return nodes, and all notes, to where the document has them."""
         self._place(names)
         self._reroute()
-        self.notes = self.contents.note_items()
+        self._place_notes()
+
+    def open_frames(self, extents: Mapping[str, Extent]) -> bool:
+        """Show these nodes as frames and all others as cards, and make room. True if anything changed."""
+        growth = {
+            name: Growth(self.stored(name), width - NODE_SIZE[0], inlet - _MIDDLE, height - inlet - _MIDDLE)
+            for name, (width, height, inlet, _) in extents.items()
+        }
+        nodes = filter(None, map(self.nodes.get, {*growth, *self._growth}))
+        resized = [node for node in nodes if node.frame != extents.get(node.name)]
+        if growth == self._growth and not resized:
+            return False
+        for node in resized:
+            node.frame = extents.get(node.name)
+            node.width, node.height = node.frame[:2] if node.frame else NODE_SIZE
+        self.room, self._growth = Room(growth.values()), growth
+        places = ((node, self._shown(node, self.stored(name))) for name, node in self.nodes.items() if not node.docked)
+        self._show({node.name: at for node, at in places if at != (node.x, node.y) or node in resized})
+        self._reroute()
+        self._place_notes()
+        return True
+
+    def wrap(self) -> Extent:
+        """Fit the frame around what it holds, and dock the ports."""
+        nodes = [node for node in self.nodes.values() if not node.docked]
+        self.box = box_around((*nodes, *self.notes.values()))
+        points, extent = docks(self.box, [self.nodes[port] for port in self.contents.ports], nodes)
+        self._show(points)
+        self._reroute()
+        return extent
+
+    def stored(self, name: str) -> Point:
+        """Where a node lies while all frames are closed."""
+        return self.contents.position(name) or self.implied[name]
+
+    def to_file(self, item: Placed, at: Point) -> Point:
+        """The position to write, for `item` to be shown at `at`."""
+        if isinstance(item, NodeItem) and item.frame:
+            # Sideways, the room that it makes moves along with it.
+            others = Room(growth for name, growth in self._growth.items() if name != item.name)
+            return others.stored(at)[0], self.room.stored((at[0], at[1] + item.frame.inlet - _MIDDLE))[1]
+        return self.room.stored(at, size_of(item.name) if isinstance(item, NodeItem) else NODE_SIZE)
 
     def unplaced(self) -> dict[str, Point]:
         """Where the nodes and ports are that have no position in the file."""
@@ -74,7 +122,7 @@ class Scene:
         return {
             name: self.implied[name]
             for name, node in shown
-            if node and node.role != "missing" and self.contents.position(name) is None
+            if node and node.role != "missing" and not node.docked and self.contents.position(name) is None
         }
 
     def bounds(self) -> Box | None:
@@ -95,11 +143,13 @@ class Scene:
         found = self.node_index.within(grown((*point, *point), slack, slack))
         return max(found, key=stacking, default=None)
 
-    def edge_at(self, point: Point, slack: float) -> EdgeItem | None:
+    def edge_at(self, point: Point, slack: float, shown: Callable[[EdgeItem], bool] = bool) -> EdgeItem | None:
         spot = grown((*point, *point), slack, slack)
         area = rect_of(spot)
         routes = (
-            (edge, route_of(edge, self.node_index)) for edge in self.edge_index.within(spot) if not edge.is_memory
+            (edge, route_of(edge, self.node_index))
+            for edge in self.edge_index.within(spot)
+            if not edge.is_memory and shown(edge)
         )
         distances = {edge: distance_to(route, point) for edge, route in routes if route.trace.intersects(area)}
         nearest = min(distances, key=distances.__getitem__, default=None)
@@ -116,15 +166,15 @@ class Scene:
 
     # Following the document
 
-    def _follow(self, contents: Contents, touched: set[str]) -> set[str]:
+    def follow(self, contents: Contents, moved: Iterable[str]) -> set[str]:
+        """Catch up with the document. Returns the names of the nodes that came, went, moved or changed."""
         before, self.contents = self.contents, contents
-        touched |= self._follow_nodes(before.nodes, contents.nodes)
+        touched = self._follow_nodes(before.nodes, contents.nodes).union(moved)
         touched |= self._follow_edges(before.edges, contents.edges)
-        touched |= contents.moved_since(before)
         self._drop_unused(touched)
         self._place([name for name in touched if name in self.nodes])
         self._reroute()
-        self.notes = contents.note_items()
+        self._place_notes()
         return touched
 
     def _follow_nodes(self, old: Sequence[Mapping[str, Any]], new: Sequence[Mapping[str, Any]]) -> set[str]:
@@ -168,6 +218,9 @@ class Scene:
         node = self.nodes[name] = NodeItem(0, 0, *size_of(name), name, role)
         if role == "port":
             node.gives, node.takes = name == self.contents.start, name in self.contents.ends
+            if self.framed:
+                node.docked, node.width, node.height = True, DOCK, DOCK
+                self.implied.pop(name, None)  # Nodes may come to lie there meanwhile.
         return node
 
     def _add_edge(self, spec: Mapping[str, Any], touched: set[str]) -> EdgeItem:
@@ -196,16 +249,34 @@ class Scene:
                 del self.nodes[name], self.blocks[name]
 
     def _place(self, names: Sequence[str]) -> None:
-        positions = {name: point for name in names if (point := self.contents.position(name) or self.implied.get(name))}
+        def known(names: Iterable[str]) -> dict[str, Point]:
+            return {name: point for name in names if (point := self.contents.position(name) or self.implied.get(name))}
+
+        names = [name for name in names if not self.nodes[name].docked]
+        positions = known(names)
         if lacking := set(names) - positions.keys():
-            known = {name: (node.x, node.y) for name, node in self.nodes.items() if name not in lacking} | positions
-            pairs = [(edge.source.name, edge.target.name) for edge in self.edges]
-            found = place_missing(list(self.nodes), pairs, known)
-            self.implied |= found
-            positions |= found
-        self._disturbed += [self.nodes[name].box for name in names[: _REROUTE_ALL_FROM + 1]]
+            pairs = flow_pairs((edge.source.name, edge.target.name, edge.triggers) for edge in self.edges)
+            found = place_missing(list(self.nodes), pairs, known(self.nodes))
+            positions |= {name: found[name] for name in lacking}
+            self.implied |= {name: found[name] for name in lacking}
+        self._show({name: self._shown(self.nodes[name], point) for name, point in positions.items()})
+
+    def _shown(self, node: NodeItem, stored: Point) -> Point:
+        if not self._growth:
+            return stored
+        x, y = self.room.shown(stored, size_of(node.name))
+        return x, y + _MIDDLE - node.frame.inlet if node.frame else y
+
+    def _show(self, positions: Mapping[str, Point]) -> None:
+        some = [self.nodes[name] for name in islice(positions, _REROUTE_ALL_FROM + 1)]
+        self._disturbed += [node.box for node in some]
         self.move(positions)
-        self._disturbed += [self.nodes[name].box for name in names[: _REROUTE_ALL_FROM + 1]]
+        self._disturbed += [node.box for node in some]
+
+    def _place_notes(self) -> None:
+        self.notes = self.contents.note_items()
+        for note in self.notes.values():
+            note.x, note.y = self.room.shown((note.x, note.y))
 
     def _reroute(self) -> None:
         boxes, self._disturbed = set(self._disturbed), []
@@ -214,9 +285,9 @@ class Scene:
             edge.route = None
 
 
-def stacking(node: NodeItem) -> tuple[float, float]:
-    """Of two nodes that overlap, the lower one is in front, so that both titles show."""
-    return node.y, node.x
+def stacking(node: NodeItem) -> tuple[bool, float, float]:
+    """Of two nodes that overlap, the lower one is in front, so that both titles show. Frames are behind cards."""
+    return node.frame is None, node.y, node.x
 
 
 def _name(spec: Mapping[str, Any]) -> str:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Generic, TypeVar
 
-Box = tuple[float, float, float, float]
-"""Left, top, right, bottom."""
+from studio.exchange.layout import Box as Box
+
 Item = TypeVar("Item", bound=Hashable)
 
 _SMALLEST_CELL = 511

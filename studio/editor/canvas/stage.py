@@ -1,23 +1,23 @@
-"""One tab's canvas without its widget: the scene, the camera and the selection, all following the session."""
+"""One tab's canvas without its widget: the levels, the camera and the selection, all following the session."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import islice
-from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from studio.editor.canvas.camera import Camera
-from studio.editor.canvas.contents import Contents, contents_of, file_of
+from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
+from studio.editor.canvas.levels import Implied, Level, Update
 from studio.editor.canvas.looks import Looks
+from studio.editor.canvas.marks import Marks, by_container
 from studio.editor.canvas.scene import Scene
 from studio.editor.canvas.spatial import Box, union
 from studio.editor.sessions.builds import Location
 from studio.editor.sessions.session import Session
-from studio.exchange.layout import Point
+from studio.sdk.plan import PlannedNode
 
 _STREAM_MS = 30
 _STREAM_SHARE = 0.1
@@ -25,22 +25,27 @@ _STREAM_CARDS = 4
 """However many nodes stream, only this many cards are redrawn at each tick, in turn."""
 
 
+Card = tuple[Level, str]
+
+
 class Stage(QObject):
     changing = Signal()
     """The scene is about to follow an edit or be replaced, so a drag in it must end."""
     changed = Signal()
+    refocused = Signal()
+    """Another container fills the canvas."""
     picked_changed = Signal()
     nodes_changed = Signal(object)
-    """The names of the only cards that need drawing again."""
+    """The only cards that need drawing again, each as its level and name."""
     streamed = Signal(object)
     """The same, when only their text has grown."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.session = session
-        self._implied: dict[tuple[Path | None, str], dict[str, Point]] = defaultdict(dict)
+        self._implied: Implied = {}
         self._cameras: dict[Location, Camera] = defaultdict(Camera)
-        self._streaming: dict[str, None] = {}
+        self._streaming: dict[Card, None] = {}
         self._stream_timer = QTimer(self, singleShot=True, interval=_STREAM_MS)
         self._stream_timer.timeout.connect(self._show_streams)
         self._selecting = False
@@ -49,10 +54,13 @@ class Stage(QObject):
         self.picked_notes: tuple[str, ...] = ()
         self.pivot = ""
         """The node whose edges the keyboard is going round."""
-        self._open(contents_of(session))
+        self._marks = Marks(session)
+        self._open()
+        session.frames_changed.connect(self._follow)
+        session.field_changed.connect(self._renew_looks)
         session.location_changed.connect(self._follow_location)
         session.document_changed.connect(self._follow_document)
-        session.plan_changed.connect(self._follow_plan)
+        session.plan_changed.connect(self._renew_looks)
         session.problems_changed.connect(self._renew_looks)
         session.highlight_changed.connect(self._renew_looks)
         session.selection_changed.connect(self._follow_selection)
@@ -60,7 +68,20 @@ class Stage(QObject):
 
     @property
     def camera(self) -> Camera:
-        return self._cameras[self.session.location]
+        return self._cameras[self.top.location]
+
+    @property
+    def lens(self) -> Camera:
+        """The camera for the coordinates of the level that is worked in. Moving it has no effect."""
+        return self.level.lens(self.camera)
+
+    @property
+    def scene(self) -> Scene:
+        return self.level.scene
+
+    @property
+    def looks(self) -> Looks:
+        return self.level.looks
 
     @property
     def contents(self) -> Contents:
@@ -99,48 +120,68 @@ class Stage(QObject):
         return [*self.nodes, *self.notes]
 
     def selection_bounds(self) -> Box | None:
+        """In the canvas's coordinates."""
         ends = (node for edge in self.edges for node in (edge.source, edge.target))
-        return union(item.box for item in (*self.selected, *ends))
+        box = union(item.box for item in (*self.selected, *ends))
+        return self.level.to_canvas(box) if box else None
 
     # Following the session
 
-    def _open(self, contents: Contents) -> None:
-        self.scene = Scene(contents, self._implied[file_of(self.session, contents.place), contents.scope])
-        self.looks = Looks(self.session)
+    def _update(self) -> tuple[Update, PlannedNode]:
+        session, has_told = self.session, False
+
+        def tell_once() -> None:
+            nonlocal has_told
+            if not has_told:
+                has_told = True
+                self.changing.emit()
+
+        return Update(session, self._implied, self._marks, tell_once), session.trail[len(session.focus.names)]
+
+    def _open(self) -> None:
+        self._marks = Marks(self.session)
+        update, container = self._update()
+        self.top = Level(update, self.session.focus, container)
+        """The container that fills the canvas."""
+        self.level = self.top.find(self.session.location)
+        """The one that is worked in."""
+        self._count()
         self._streaming.clear()
+
+    def _count(self) -> None:
+        self.node_count = sum(len(level.scene.nodes) for level in self.top.walk())
+
+    def _follow(self) -> None:
+        """A large file's plan arrives late, and interrupts a drag only if it changes what is shown."""
+        if self.top.location != self.session.focus:
+            self.changing.emit()
+            self._open()
+            self.refocused.emit()
+        else:
+            before, (x, y) = self.level, self.level.origin
+            self.top.follow(*self._update())
+            self.level = self.top.find(self.session.location)
+            self._count()
+            if self.level is before:  # What is worked on keeps its place while the frames around it grow.
+                now, zoom = self.level.origin, self.camera.zoom
+                self.camera.pan((x - now[0]) * zoom, (y - now[1]) * zoom)
+        self.changed.emit()
 
     def _follow_location(self) -> None:
         self.changing.emit()
         self.picked, self.picked_notes = {}, ()
-        self._open(contents_of(self.session))
+        if self.session.trail[len(self.session.focus.names)] is not self.top.container:
+            self._marks = Marks(self.session)
+        self._follow()
         self.picked_changed.emit()
-        self.changed.emit()
 
     def _follow_document(self) -> None:
-        self.changing.emit()
         self.camera.aimed = True
-        contents, shown = contents_of(self.session), self.contents
-        if (contents.place, contents.ports) == (shown.place, shown.ports):
-            self.looks.forget(self.scene.follow(contents))
-        else:
-            self._open(contents)
-        self.changed.emit()
-
-    def _follow_plan(self) -> None:
-        # A large file's plan arrives late, and must not interrupt a drag unless it changes what is shown.
-        contents, shown = contents_of(self.session), self.contents
-        if (contents.place, contents.ports, contents.nodes, contents.edges) != (
-            shown.place,
-            shown.ports,
-            shown.nodes,
-            shown.edges,
-        ) or (contents.document is not shown.document and not contents.locked):
-            self._follow_document()
-        self._renew_looks()
+        self._follow()
 
     def _renew_looks(self) -> None:
-        self.looks = Looks(self.session)
-        self.changed.emit()
+        self._marks = Marks(self.session)
+        self._follow()
 
     def _follow_selection(self) -> None:
         if not self._selecting:
@@ -148,22 +189,31 @@ class Stage(QObject):
             self.picked_changed.emit()
 
     def _follow_run(self, paths: set[str]) -> None:
-        changed, streamed = self.looks.follow_run(paths)
-        self.looks.forget(changed)
-        if self.session.container.path in paths:
-            self.looks.forget(self.contents.ports)
+        vars(self._marks).pop("ran", None)
+        below, everything = by_container(paths), False
+        cards: list[Card] = []
+        for level in self.top.walk():
+            changed, streamed = level.looks.follow_run(below.get(level.container.path, ()))
+            # A frame shows no text, but it shows which pass it is in.
+            frames = {name for name in streamed & level.inner.keys() if level.inner[name].container.path in paths}
+            level.looks.forget(changed | frames)
+            cards += [(level, name) for name in changed]
+            self._streaming |= {(level, name): None for name in streamed - level.inner.keys()}
+            if level.container.path in paths:
+                level.looks.forget(level.scene.contents.ports)
+                everything = True
+        if everything:
             self.changed.emit()
-        elif changed:
-            self.nodes_changed.emit(changed)
-        self._streaming |= dict.fromkeys(streamed)
-        if streamed and not self._stream_timer.isActive():
+        elif cards:
+            self.nodes_changed.emit(cards)
+        if self._streaming and not self._stream_timer.isActive():
             self._stream_timer.start()
 
     def _show_streams(self) -> None:
-        drawn = (name for name in self._streaming if self.looks.is_known(name))
-        turn = list(islice(drawn, _STREAM_CARDS))
-        self.looks.forget(turn)
-        self._streaming = {name: None for name in self._streaming if self.looks.is_known(name)}
+        drawn = [(level, name) for level, name in self._streaming if level.looks.is_known(name)]
+        turn, self._streaming = drawn[:_STREAM_CARDS], dict.fromkeys(drawn[_STREAM_CARDS:])
+        for level, name in turn:
+            level.looks.forget([name])
         self.streamed.emit(turn)
         if self._streaming:
             self._stream_timer.start()

@@ -12,15 +12,18 @@ from studio.document.tree import Tree
 from studio.editor.canvas import captions, commands, keyboard, pickers, tooltips as words
 from studio.editor.canvas.cards import MARGIN
 from studio.editor.canvas.drops import Drops
-from studio.editor.canvas.gestures import Move
+from studio.editor.canvas.hits import BUTTONS
 from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
+from studio.editor.canvas.moving import Move
 from studio.editor.canvas.note_editor import NoteEditor
-from studio.editor.canvas.pointer import Hit, Pointer
-from studio.editor.canvas.renderer import Detail, Frame, inside_of, is_strip
-from studio.editor.canvas.spatial import grown, touches
-from studio.editor.canvas.stage import stage_of
+from studio.editor.canvas.pointer import Pointer
+from studio.editor.canvas.renderer import inside_of, is_strip
+from studio.editor.canvas.sight import Detail, Moment
+from studio.editor.canvas.spatial import grown, holds
+from studio.editor.canvas.stage import Card, stage_of
 from studio.editor.canvas.viewport import Viewport
+from studio.editor.canvas.zoom_bar import ZoomBar
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import plain_tooltip
 from studio.editor.sessions.session import Session
@@ -42,10 +45,11 @@ class Canvas(Viewport):
         self._table = table
         self.menu_point: Point | None = None
         """Where the open context menu was asked for."""
-        self._streamed: set[str] = set()
+        self._streamed: set[Card] = set()
         self.pointer = Pointer(self)
         self.drops = Drops(self)
-        self.minimap = Minimap(self, self.frame)
+        self.minimap = Minimap(self)
+        self.zoom_bar = ZoomBar(self, table)
         self._moving.timeout.connect(self._rest)
         self.setAccessibleName("Canvas")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -62,7 +66,7 @@ class Canvas(Viewport):
         self.listen(stage.changed, self._repaint_all)
         self.listen(stage.nodes_changed, self._repaint_nodes)
         self.listen(stage.streamed, self._repaint_text)
-        self.listen(session.location_changed, self._start_afresh)
+        self.listen(stage.refocused, self._start_afresh)
         self.listen(stage.picked_changed, self._show_picked)
         self.listen(session.revealed, lambda _: self.show_selection(closely=True))
 
@@ -79,21 +83,27 @@ class Canvas(Viewport):
 
     def spot(self) -> Point:
         """Where something new goes: where the menu was opened, else at the pointer, else in the middle."""
-        return self.menu_point or self.stage.camera.to_scene(self.pointer.position or self.middle)
+        return self.menu_point or self._spot_in_frame(self.stage.lens.to_scene(self.pointer.position or self.middle))
+
+    def _spot_in_frame(self, point: Point) -> Point:
+        scene = self.stage.scene
+        left, top, right, bottom = scene.box
+        return ((left + right) / 2, (top + bottom) / 2) if scene.framed and not holds(scene.box, point) else point
 
     def edit_note(self, note: NoteItem) -> None:
         if self.detail is not Detail.FULL:
-            self.fit(note.box)
+            self.fit(self.stage.level.to_canvas(note.box))
         self.show_selection()
         NoteEditor(self, note)
 
     def _shift_picture(self, across: int, down: int) -> None:
-        if not self.stage.contents.nodes or (self.pointer.gesture and self.pointer.gesture.hint):
+        if not self.stage.top.scene.contents.nodes or (self.pointer.gesture and self.pointer.gesture.hint):
             self.update()  # Captions stay where they are.
             return
         super()._shift_picture(across, down)
-        if self.minimap.isVisible():
-            self.update(self.minimap.geometry() | self.minimap.geometry().translated(across, down))
+        for corner in (self.minimap, self.zoom_bar):
+            if corner.isVisible():
+                self.update(corner.geometry() | corner.geometry().translated(across, down))
 
     def _rest(self) -> None:
         """Mend what was drawn roughly, a frame's worth at a time."""
@@ -103,57 +113,47 @@ class Canvas(Viewport):
 
     # Painting
 
-    def frame(self) -> Frame:
-        stage, gesture = self.stage, self.pointer.gesture or self.drops.gesture
-        return Frame(
-            stage.scene,
-            stage.looks,
-            stage.camera,
-            self.detail,
-            stage.picked,
-            frozenset(stage.session.selection.edges),
-            stage.picked_notes,
-            hovered=gesture.target if gesture else self.pointer.hovered,
-            hidden=gesture.hidden if gesture else None,
-            hurried=self._moving.isActive(),
-            crowded=self._is_crowded,
-            dragging=isinstance(gesture, Move),
-        )
+    def moment(self) -> Moment:
+        moment, gesture = super().moment(), self.pointer.gesture or self.drops.gesture
+        moment.hovered = gesture.target if gesture else self.pointer.hovered
+        moment.hidden, moment.dragging = gesture.hidden if gesture else None, isinstance(gesture, Move)
+        return moment
 
     def paintEvent(self, event: QtGui.QPaintEvent) -> None:
         with QtGui.QPainter(self) as painter:
             if self.session is None:
                 painter.fillRect(self.rect(), theme.color("canvas"))
                 return
-            frame = self.frame()
-            streamed = list(filter(None, map(frame.scene.nodes.get, self._streamed)))
+            sight, rest = self.sight(), event.region()
+            streamed = [(sight.of(level), level.scene.nodes[name]) for level, name in self._streamed]
             self._streamed.clear()
-            rest = event.region()
-            for node in streamed:
-                rest = rest.subtracted(QtGui.QRegion(frame.camera.rect_of(inside_of(node)).toRect()))
-            for patch in _patches(rest, from_afar=frame.detail is Detail.BLOCKS):
+            for own, node in streamed:
+                rest = rest.subtracted(QtGui.QRegion(own.camera.rect_of(inside_of(node)).toRect()))
+            for patch in _patches(rest, from_afar=sight.detail is Detail.BLOCKS):
                 painter.resetTransform()
                 painter.setClipRect(patch)
-                self.renderer.paint(painter, QRectF(patch), frame)
-            if streamed and frame.detail is not Detail.BLOCKS:
+                self.renderer.paint(painter, QRectF(patch), sight)
+            if streamed and sight.detail is not Detail.BLOCKS:
                 began = perf_counter()
-                self.renderer.paint_insides(painter, streamed, frame)
+                for own, node in streamed:
+                    self.renderer.paint_inside(painter, node, own)
                 self.stage.spent_on_streams(perf_counter() - began)
-            painter.setTransform(frame.camera.transform)
             painter.setClipping(False)
             self._paint_over(painter)
-        if not frame.hurried:
+        if not sight.hurried:
             self._rest()
 
     def _paint_over(self, painter: QtGui.QPainter) -> None:
-        gesture, scene = self.pointer.gesture or self.drops.gesture, self.stage.scene
+        gesture, scene, area = self.pointer.gesture or self.drops.gesture, self.stage.top.scene, QRectF(self.rect())
         if gesture:
+            lens = gesture.level.lens(self.stage.camera)
+            painter.setTransform(lens.transform)
             gesture.paint(painter)
         painter.resetTransform()
         if gesture and gesture.hint:
-            captions.paint_hint(painter, gesture.hint, self.stage.camera.to_view(gesture.point), QRectF(self.rect()))
+            captions.paint_hint(painter, gesture.hint, lens.to_view(gesture.point), area)
         elif not (gesture or scene.contents.nodes or scene.edges or scene.notes):
-            captions.paint_advice(painter, scene.contents, QRectF(self.rect()))
+            captions.paint_advice(painter, scene.contents, area)
 
     def _interrupt(self) -> None:
         self.pointer.cancel()
@@ -161,31 +161,38 @@ class Canvas(Viewport):
 
     def _start_afresh(self) -> None:
         self.renderer.pictures.clear()
+        self._streamed.clear()
         self.pointer.hovered = None
         self.minimap.reset()
         self._frame_graph()
+        self.zoom_bar.follow_view()
         self.update()
 
     def _repaint_all(self) -> None:
+        self._streamed.clear()
         self.minimap.invalidate()
         self.update()
 
-    def _repaint_nodes(self, names: Collection[str]) -> None:
+    def _repaint_nodes(self, cards: Collection[Card]) -> None:
         self.minimap.invalidate()
-        if len(names) > _MOST_PATCHES or self.detail is Detail.BLOCKS:
+        if len(cards) > _MOST_PATCHES or self.detail is Detail.BLOCKS:
             self.update()
             return
-        for node in filter(None, map(self.stage.scene.nodes.get, names)):
-            area = self.stage.camera.rect_of(grown(node.box, MARGIN, MARGIN)) & QRectF(self.rect())
-            self.update(area.toAlignedRect())
+        for level, name in cards:
+            if node := level.scene.nodes.get(name):
+                area = level.lens(self.stage.camera).rect_of(grown(node.box, MARGIN, MARGIN)) & QRectF(self.rect())
+                self.update(area.toAlignedRect())
 
-    def _repaint_text(self, names: Collection[str]) -> None:
+    def _repaint_text(self, cards: Collection[Card]) -> None:
         if self.detail is Detail.BLOCKS or (self.detail is Detail.BRIEF and self._is_crowded):
             return
-        for node in filter(None, map(self.stage.scene.nodes.get, names)):
-            if touches(node.box, self.visible_box):
-                self._streamed.add(node.name)
-                self.update(self.stage.camera.rect_of(inside_of(node)).toRect())
+        for level, name in cards:
+            node = level.scene.nodes.get(name)
+            if node and not node.frame and self.stage.top.find(level.location) is level:
+                area = level.lens(self.stage.camera).rect_of(inside_of(node)).toRect()
+                if area.intersects(self.rect()):
+                    self._streamed.add((level, name))
+                    self.update(area)
 
     def _show_picked(self) -> None:
         self._repaint_all()
@@ -203,7 +210,7 @@ class Canvas(Viewport):
         ):
             self.zoom_by(1 + event.value(), event.position())
         elif isinstance(event, QtGui.QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            text = words.describe(self.stage, self.pointer.hit(QPointF(event.pos())).item)
+            text = words.describe_hit(self.pointer.hit(QPointF(event.pos())))
             QToolTip.showText(event.globalPos(), plain_tooltip(text), self)
         elif event.type() == QEvent.Type.ShortcutOverride and self.pointer.gesture:
             event.accept()  # During a drag, Esc cancels it and no other key starts a command.
@@ -214,6 +221,7 @@ class Canvas(Viewport):
     def resizeEvent(self, event: QtGui.QResizeEvent) -> None:
         self._frame_graph()
         self.minimap.follow_view()
+        self.zoom_bar.follow_view()
 
     def mousePressEvent(self, event: QtGui.QMouseEvent) -> None:
         self.setFocus()
@@ -227,13 +235,16 @@ class Canvas(Viewport):
         self.pointer.release(event)
 
     def mouseDoubleClickEvent(self, event: QtGui.QMouseEvent) -> None:
-        item = self.pointer.hit(event.position()).item
-        if event.button() != Qt.MouseButton.LeftButton or event.modifiers() or self.pointer.space_held:
+        hit = self.pointer.hit(event.position())
+        is_plain = event.button() == Qt.MouseButton.LeftButton and not (event.modifiers() or self.pointer.space_held)
+        if hit.part == "toggle" or self.pointer.has_toggled:
+            return  # The first click has moved things from under the pointer.
+        if not is_plain or hit.part in BUTTONS:
             self.mousePressEvent(event)
-        elif item is None:
-            self.workspace.attempt(lambda: pickers.offer_nodes(self, self.stage.camera.to_scene(event.position())))
+        elif hit.item is None:
+            self.workspace.attempt(lambda: pickers.offer_nodes(self, self.stage.lens.to_scene(event.position())))
         else:
-            self.pointer.select_for_menu(Hit(item))
+            self.pointer.select_for_menu(hit)
             self._table.trigger("canvas.open")
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -272,13 +283,13 @@ class Canvas(Viewport):
     def contextMenuEvent(self, event: QtGui.QContextMenuEvent) -> None:
         stage, position = self.stage, QPointF(event.pos())
         if event.reason() == QtGui.QContextMenuEvent.Reason.Mouse:
-            self.pointer.select_for_menu(Hit(self.pointer.hit(position).item))
+            self.pointer.select_for_menu(self.pointer.hit(position))
         elif stage.selected:
             self.show_selection()
-            position = stage.camera.to_view(stage.selected[-1].centre)
+            position = stage.lens.to_view(stage.selected[-1].centre)
         context: Context = "node" if stage.selected else "edge" if stage.edges else "canvas"
         menu = self._table.context_menu(context, self)
-        self.menu_point = stage.camera.to_scene(position)
+        self.menu_point = stage.lens.to_scene(position)
         menu.destroyed.connect(self._forget_menu)
         menu.popup(self.mapToGlobal(position.toPoint()))
 

@@ -1,8 +1,12 @@
 """A widget that looks at a stage through its camera. It is all that the canvas's helpers know of the canvas."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QPointF, QRectF, QTimer, Signal
 
-from studio.editor.canvas.renderer import Detail, Renderer, detail_for, is_crowded
+from studio.editor.canvas.levels import Level
+from studio.editor.canvas.renderer import Renderer
+from studio.editor.canvas.sight import Detail, Moment, Sight, detail_for, is_crowded
 from studio.editor.canvas.spatial import Box, grown
 from studio.editor.canvas.stage import Stage
 from studio.editor.sessions.workspace import Workspace
@@ -19,17 +23,17 @@ class Viewport(SessionPanel):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.snaps = True
+        self.snaps = self.data_edges = True
         self.renderer = Renderer()
         self._moving = QTimer(self, singleShot=True, interval=_REST_MS)
 
     @property
     def detail(self) -> Detail:
-        return detail_for(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
+        return detail_for(self.stage.camera.zoom, self.size(), self.stage.node_count)
 
     @property
     def _is_crowded(self) -> bool:
-        return is_crowded(self.stage.camera.zoom, self.size(), len(self.stage.scene.nodes))
+        return is_crowded(self.stage.camera.zoom, self.size(), self.stage.node_count)
 
     @property
     def visible_box(self) -> Box:
@@ -38,6 +42,33 @@ class Viewport(SessionPanel):
     @property
     def middle(self) -> QPointF:
         return QRectF(self.rect()).center()
+
+    def moment(self) -> Moment:
+        stage = self.stage
+        return Moment(
+            stage.camera,
+            self.detail,
+            stage.level,
+            stage.picked,
+            frozenset(stage.session.selection.edges),
+            stage.picked_notes,
+            data_edges=self.data_edges,
+            hurried=self._moving.isActive(),
+            crowded=self._is_crowded,
+        )
+
+    def sight(self) -> Sight:
+        return Sight(self.stage.top, self.moment())
+
+    def set_open(self, level: Level, names: Sequence[str], is_open: bool) -> None:
+        """Open or close containers in place. The first stays where it is, as far as it can without leaving the view."""
+        stage, first = self.stage, level.scene.nodes[names[0]]
+        at = level.lens(stage.camera).to_view(first.inlet)
+        stage.session.set_open(map(level.location.inside, names), is_open)
+        now = level.lens(stage.camera).to_view(first.inlet)
+        stage.camera.pan(at.x() - now.x(), at.y() - now.y())
+        stage.camera.include(level.to_canvas(first.box), self.size())
+        self._camera_moved(hurried=True)
 
     def pan(self, across: float, down: float) -> None:
         """By whole pixels, so that what stays in view is only shifted and not drawn again."""
@@ -59,8 +90,8 @@ class Viewport(SessionPanel):
 
     def fit(self, box: Box | None = None) -> None:
         """Show `box`, by default the whole graph."""
-        if box := box or self.stage.scene.bounds():
-            self.stage.camera.fit(grown(box, 20, 30), self.size())
+        if box := box or self.stage.top.scene.bounds():
+            self.stage.camera.fit(grown(box, 10, 30), self.size())
             self._camera_moved(hurried=False)
 
     def show_selection(self, *, closely: bool = False) -> None:
@@ -84,7 +115,7 @@ class Viewport(SessionPanel):
         if not self.session or (camera := self.stage.camera).aimed:
             return
         self.fit()
-        box = self.stage.scene.bounds()
+        box = self.stage.top.scene.bounds()
         if box and camera.zoom < _TITLES_ZOOM <= self.height() / (box[3] - box[1] + 100):
             camera.zoom = min(self.height() / (box[3] - box[1] + 100), 2 * _TITLES_ZOOM)
             camera.pin((box[0], (box[1] + box[3]) / 2), QPointF(24, self.middle.y()))

@@ -46,6 +46,13 @@ _COLORS = {
     "warning": ("#9a6200", "#e5b255"),
     "success": ("#187a43", "#5cc68a"),
     "teal": ("#0b7a85", "#52c3cf"),
+    # Those that a node's class may ask for.
+    "grey": ("#5f6674", "#9aa1ae"),
+    "violet": ("#6450e0", "#a79bff"),
+    "blue": ("#2472c8", "#6cb2f5"),
+    "green": ("#15845b", "#56c79b"),
+    "orange": ("#b9640a", "#f0a455"),
+    "pink": ("#bb3a8f", "#f08acb"),
 }
 _STATUS_COLORS = {
     "waiting": "muted",

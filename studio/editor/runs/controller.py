@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,6 +12,7 @@ from studio.editor.runs.breakpoints import Breakpoints
 from studio.editor.runs.edges import fired_now
 from studio.editor.runs.inputs import Inputs
 from studio.editor.runs.live import LiveRun, RunMaker
+from studio.editor.runs.picks import is_picked
 from studio.editor.runs.pins import Pins
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
@@ -21,7 +22,9 @@ from studio.editor.sessions.run_marks import FiredEdge, NodeView
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.engine.control import Stop
+from studio.engine.log.reuse import config_digest
 from studio.engine.log.trace import SpanRecord
+from studio.sdk.plan import Plan
 
 _BATCH_MS = 40
 _BATCH_SECONDS = 0.008
@@ -71,6 +74,7 @@ class RunController(QObject):
         session.selection_changed.connect(self._follow_selection)
         session.reselected.connect(self._look_again)
         session.plan_changed.connect(self._follow_plan)
+        session.overlay.picked.connect(self._follow_pick)
         self.breakpoints.changed.connect(self._rearm)
         self.pins.changed.connect(self.changed)
 
@@ -107,6 +111,7 @@ class RunController(QObject):
             self.whole_run, self.inputs.is_edited = recording, False
         self.recording, self.cursor, self.notice, self._span = recording, None, None, ""
         self._rewinder = None
+        self.session.overlay.picks.clear()
         self._timer.start()
         self.repaint()
 
@@ -214,27 +219,39 @@ class RunController(QObject):
             self.repaint()
 
     def _fired(self) -> Collection[FiredEdge]:
-        return fired_now(self.shown.fired, self.recording.plan if self.recording else None, self.session.plan)
+        return fired_now(
+            self.shown.fired_in(self.session.overlay.picks),
+            self.recording.plan if self.recording else None,
+            self.session.plan,
+        )
 
     def _views(self, paths: Iterable[str]) -> dict[str, NodeView]:
         if self.recording is None:
             return {}
         progress, secrets = self.shown, self.recording.secrets
         alive = self.recording.alive or self.cursor is not None
-        views = (
-            (path, progress.view(path, secrets, alive=alive, most_passes=self._most_passes(path))) for path in paths
-        )
-        return {path: view for path, view in views if view}
+        nodes, picks = self.session.plan.nodes, self.session.overlay.picks
+        found = ((path, progress.view(path, secrets, alive=alive, node=nodes.get(path), picks=picks)) for path in paths)
+        views = {path: view for path, view in found if view}
+        return self._as_drawn(views, self.recording.plan) if self.recording.vars else views
 
-    def _most_passes(self, path: str) -> object:
-        node = self.session.plan.nodes.get(path)
-        return node.config.get("max_iterations") if node and node.body else None
+    def _as_drawn(self, views: dict[str, NodeView], plan: Plan | None) -> dict[str, NodeView]:
+        """Vars that were given for the run change its settings, and must not pass for an edit."""
+        nodes = plan.nodes if plan else {}
+        return {
+            path: replace(view, config=config_digest(nodes[path]) if view.config and path in nodes else "")
+            for path, view in views.items()
+        }
+
+    def _follow_pick(self) -> None:
+        self._span = ""
+        self.repaint()
 
     # The step
 
     @property
     def focused(self) -> SpanRecord | None:
-        return self.shown.trace.spans.get(self._span) or self.shown.current(self._path)
+        return self.shown.trace.spans.get(self._span) or self.shown.current(self._path, self.session.overlay.picks)
 
     @property
     def focused_stop(self) -> Stop | None:
@@ -256,6 +273,9 @@ class RunController(QObject):
         """Make `stop` the one that steps act on, and show it."""
         if self.live:
             self.live.chosen = stop
+            if not is_picked(stop.span, self.session.overlay.picks):
+                self.session.overlay.picks.clear()
+                self.repaint()
             self.seek(None)
             self.focus(stop.span, stop.path)
 

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import string
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from studio.base.masking import Secrets
+from studio.base.names import TERMINATE
 from studio.base.spans import parent_span
 from studio.editor.runs import figures as words
+from studio.editor.runs.picks import NO_PICKS, Picks, is_narrowed, is_picked
 from studio.editor.sessions.run_marks import FiredEdge, NodeView
 from studio.engine.log.events import BodyStarted, Event, RunEvent, Spent
 from studio.engine.log.trace import SpanRecord, Trace
 from studio.sdk.output import Usage
+from studio.sdk.plan import PlannedNode
 
 _TAIL = 400
 _SCRUBBED_TAIL = 4000
@@ -39,6 +42,12 @@ class _Tally:
     """A container's pass or item."""
 
 
+class _Bodies(NamedTuple):
+    unit: str
+    latest: int
+    total: int
+
+
 class Progress:
     """Its clock counts working time: it stands still while the whole run waits for a person."""
 
@@ -52,6 +61,10 @@ class Progress:
         self.working: set[str] = set()
         """The spans that are running, but for containers."""
         self.reused = 0
+        self._bodies: dict[str, _Bodies] = {}
+        """By the span of each container that runs its inside several times."""
+        self._entered: dict[str, list[tuple[str, Sequence[int]]]] = defaultdict(list)
+        """By path, the span of each pass or item, and the edges that began it."""
         self._held: set[str] = set()
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
         self._changed: set[str] = set()
@@ -114,24 +127,56 @@ class Progress:
         trace.by_path = {path: [trace.spans[r.span] for r in rounds] for path, rounds in trace.by_path.items()}
         twin.trace, twin.fired, twin.times, twin.extents = trace, set(self.fired), list(self.times), dict(self.extents)
         twin.working, twin._held, twin._changed = set(self.working), set(self._held), set()
+        twin._bodies = dict(self._bodies)
+        twin._entered = defaultdict(list, {path: list(bodies) for path, bodies in self._entered.items()})
         twin._tallies = defaultdict(_Tally)
         for path, tally in self._tallies.items():
             under_way = {span: trace.spans[span] for span in tally.under_way}
             twin._tallies[path] = replace(tally, under_way=under_way, last=tally.last and trace.spans[tally.last.span])
         return twin
 
-    def current(self, path: str) -> SpanRecord | None:
+    def current(self, path: str, picks: Picks = NO_PICKS) -> SpanRecord | None:
         """The round that stands for a node: one that needs attention, or else the latest."""
-        if (tally := self._tallies.get(path)) is None:
+        if (tally := self._tally(path, picks)) is None:
             return None
-        under_way = (record for record in tally.under_way.values() if record.status in _UNDER_WAY)
-        return min(under_way, key=lambda record: _UNDER_WAY.index(record.status), default=tally.last)
+        return _standing_for(tally)
 
-    def view(self, path: str, secrets: Secrets, *, alive: bool, most_passes: object = None) -> NodeView | None:
+    def fired_in(self, picks: Picks) -> Collection[FiredEdge]:
+        if not picks:
+            return self.fired
+        fired = {edge for edge in self.fired if not is_narrowed(edge[0] + ">", picks)}
+        for path, records in self.trace.by_path.items():
+            if is_narrowed(path, picks):
+                chosen = (record for record in records if is_picked(record.span, picks))
+                fired.update((path.rpartition(">")[0], edge) for record in chosen for edge in record.fired)
+        for path, bodies in self._entered.items():
+            if is_narrowed(path + ">", picks):
+                fired.update((path, edge) for span, edges in bodies if is_picked(span + ">", picks) for edge in edges)
+        return fired
+
+    def _tally(self, path: str, picks: Picks) -> _Tally | None:
+        if not (picks and is_narrowed(path, picks)):
+            return self._tallies.get(path)
+        tally = _Tally()
+        for record in self.trace.by_path.get(path, ()):
+            if not is_picked(record.span, picks) or record.span not in self.extents:
+                continue
+            tally.usage += record.usage
+            if record.ended is None:
+                tally.under_way[record.span] = record
+            elif _outshines(record, tally.last):
+                tally.last = record
+            tally.times += record.has_result
+            tally.seconds += self.seconds(record) if record.has_result else 0
+        return tally
+
+    def view(
+        self, path: str, secrets: Secrets, *, alive: bool, node: PlannedNode | None = None, picks: Picks = NO_PICKS
+    ) -> NodeView | None:
         """Unless the run is `alive`, what never finished has been cut off."""
-        if (record := self.current(path)) is None:
+        if (tally := self._tally(path, picks)) is None or (record := _standing_for(tally)) is None:
             return None
-        tally = self._tallies[path]
+        most_passes = node.config.get("max_iterations") if node and node.body else None
         status = record.status if alive or record.status not in ("running", "paused") else "cancelled"
         times = f"{tally.times}×" if tally.times > 1 else ""
         inside = f"{tally.inside}/{most_passes}" if most_passes and tally.inside.startswith("pass") else tally.inside
@@ -144,15 +189,22 @@ class Progress:
         else:
             held = sum(each.status == status for each in tally.under_way.values())
             detail = words.joined(f"{held} {status}" if held > 1 else status, times)
-        return NodeView(status, _text_of(record, secrets), detail, record.reused)
+        caveat, config = (_caveat(record, node), record.start.get("config", "")) if status == "done" else ("", "")
+        bodies = self._bodies.get(record.span, ("", 0, 0))
+        return NodeView(status, _text_of(record, secrets), detail, record.reused, caveat, config, *bodies)
 
     def _begin_body(self, event: Event[Any, BodyStarted]) -> None:
         data = event.data
         self.fired.update((event.path, index) for index in data["fired"])
+        span, before = event.span, self._bodies.get(parent_span(event.span + ">"))
         if "iteration" in data:
             self._tallies[event.path].inside = f"pass {data['iteration']}"
+            self._bodies[parent_span(span + ">")] = _Bodies("pass", data["iteration"], data["iteration"])
         elif "item" in data:
             self._tallies[event.path].inside = f"item {data['item']}/{data['items']}"
+            latest = max(data["item"], before.latest if before else 0)
+            self._bodies[parent_span(span + ">")] = _Bodies("item", latest, data["items"])
+        self._entered[event.path].append((span, data["fired"]))
 
     def _spend(self, event: Event[Any, Spent]) -> None:
         span = event.span
@@ -182,6 +234,21 @@ class Progress:
             tally.last = record
         container = event.path.rpartition(">")[0]
         self.fired.update((container, edge) for edge in record.fired)
+
+
+def _standing_for(tally: _Tally) -> SpanRecord | None:
+    under_way = (record for record in tally.under_way.values() if record.status in _UNDER_WAY)
+    return min(under_way, key=lambda record: _UNDER_WAY.index(record.status), default=tally.last)
+
+
+def _caveat(record: SpanRecord, node: PlannedNode | None) -> str:
+    if any(str(note.data.get("message")).startswith("the reply was cut off") for note in record.notes):
+        return "cut off"
+    if node and node.body and str(record.end.get("reason")).startswith("reached max_iterations"):
+        # A loop with no other way to end is meant to use all its passes.
+        can_end = node.config.get("until") or any(edge.target == TERMINATE for edge in node.body.edges)
+        return "out of passes" if can_end else ""
+    return ""
 
 
 def _own_copy(record: SpanRecord) -> SpanRecord:

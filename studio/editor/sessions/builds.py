@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +18,30 @@ from studio.edits.paths import rebased, relocate
 from studio.materialize.build import materialize, preview_template
 from studio.materialize.flow import flow_warnings
 from studio.materialize.memo import Memo
-from studio.sdk.plan import Plan, PlannedBody, PlannedNode
+from studio.sdk.plan import Plan, PlannedNode
 
 SEPARATOR = ">"
 EXAMPLE_KEY = "x-example-input"
 
-Contents = list[tuple[str, bool]]
-"""The name of each node in a container, and whether it holds nodes itself."""
-
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """The container on the canvas: `names` lead to it from the root, or from a template if one is named."""
+    """A container: `names` lead to it from the root, or from a template if one is named."""
 
     names: tuple[str, ...] = ()
     template: str = ""
     file: Path | None = None
     """The module that declares the template; None for the tab's own file."""
+
+    def inside(self, name: str) -> "Location":
+        return Location((*self.names, name), self.template, self.file)
+
+    def shared_with(self, other: "Location") -> "Location":
+        """The innermost container that is or holds both; the top of `other` if there is none."""
+        if (self.template, self.file) != (other.template, other.file):
+            return Location((), other.template, other.file)
+        pairs = takewhile(lambda pair: pair[0] == pair[1], zip(self.names, other.names, strict=False))
+        return Location(tuple(name for name, _ in pairs), self.template, self.file)
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,6 @@ class Build:
     """How many containers get their nodes from each declaration."""
     template_uses: Mapping[tuple[Path | None, str], int]
     """By file and name, since a module may have a template of the same name."""
-    contents: Mapping[str, Contents]
-    """By the path of each container."""
     files: frozenset[Path]
     """The other files that it was made from."""
 
@@ -89,7 +95,6 @@ def build_plan(inputs: Inputs) -> Build:
         previews={(owner.path, template): build_preview(owner, template, inputs)} if template else {},
         uses=Counter((place.file, place.declaration) for place in places),
         template_uses=_template_uses(plan),
-        contents={path: _contents(body) for path, body in bodies.items()},
         files=frozenset(path for path in map(Path, plan.sources) if path.is_absolute()),
     )
 
@@ -112,10 +117,6 @@ def located_templates(file: Path | None, chain: Sequence[str]) -> Iterator[tuple
 
 def linked_file(name: str, folder: Path) -> Path | None:
     return next(((each / name).resolve() for each in (folder, *library_or_shipped()) if (each / name).is_file()), None)
-
-
-def _contents(body: PlannedBody) -> Contents:
-    return [(name, bool(node.body and node.body.nodes)) for name, node in body.nodes.items()]
 
 
 def build_preview(document: Document, template: str, inputs: Inputs) -> Plan | None:

@@ -19,11 +19,20 @@ class NodeView:
     detail: str = ""
     """One short line, such as `1.2 s · 310 tokens · 2×`."""
     reused: bool = False
+    caveat: str = ""
+    """A word or two on what is amiss with a result that counts as done."""
+    config: str = ""
+    """The digest of the settings that gave the result."""
+    unit: str = ""
+    latest: int = 0
+    count: int = 0
+    """Of a container that runs its inside several times: `pass` or `item`, the latest one, and how many there are."""
 
 
 class RunOverlay(QObject):
     changed = Signal(object)
     """A set of the paths whose view, breakpoint or pin changed. For an edge it holds the container's path."""
+    picked = Signal()
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -32,6 +41,8 @@ class RunOverlay(QObject):
         self.breakpoints: set[str] = set()
         self.pins: dict[str, bool] = {}
         """Path → whether the pin is stale."""
+        self.picks: dict[str, int] = {}
+        """Path → the pass or item that the container's inside is to show, in place of the latest."""
 
     def update(self, nodes: Mapping[str, NodeView], fired: Iterable[FiredEdge] = ()) -> None:
         """Add one batch of a run's progress."""
@@ -51,6 +62,15 @@ class RunOverlay(QObject):
     def clear(self) -> None:
         """Forget the run. Breakpoints and pins stay."""
         self.replace({})
+
+    def step_pick(self, path: str, step: int) -> None:
+        """Show an earlier or a later pass or item. A step of 0 goes back to following the run."""
+        if view := self.nodes.get(path):
+            self.picks[path] = min(max(self.picks.get(path, view.latest) + step, 1), view.count)
+            if not step:
+                del self.picks[path]
+            self.picked.emit()
+            self._announce({path})
 
     def set_breakpoints(self, paths: Iterable[str]) -> None:
         before, self.breakpoints = self.breakpoints, set(paths)

@@ -18,6 +18,7 @@ from studio.base.values import Json
 from studio.document.document import SUFFIX, Document
 from studio.editor.sessions.buffers import Buffer, differs_in_meaning, module_buffer
 from studio.editor.sessions.builds import SEPARATOR, Inputs, Location, build_preview, declared_at, descend, names_below
+from studio.editor.sessions.frames import Frames, renamed
 from studio.editor.sessions.planner import Planner
 from studio.editor.sessions.run_marks import RunOverlay
 from studio.editor.sessions.undo import Change, Selection, Step, UndoStack
@@ -33,6 +34,9 @@ class Session(QObject):
     plan_changed = Signal()
     problems_changed = Signal()
     location_changed = Signal()
+    """Another container is worked in, or another fills the canvas."""
+    frames_changed = Signal()
+    field_changed = Signal()
     selection_changed = Signal()
     reselected = Signal()
     """What was already selected has been chosen again."""
@@ -63,13 +67,19 @@ class Session(QObject):
         self.undo_stack = UndoStack()
         self.overlay = RunOverlay(self)
         self.location = Location()
+        """The container that is worked in: it holds the selection, and gets what is pasted."""
+        self.focus = Location()
+        """The container that fills the canvas. It is `location`, or shows that through open frames."""
+        self.field = ""
+        """The field whose writers, edges and readers are lit up, if any."""
         self.selection = Selection()
         self.highlighted: frozenset[str] = frozenset()
         self._preview: Plan | None = None
         self._swapping = False
         self.planner = Planner(self._inputs, self)
+        self.frames = Frames(len(self.plan.nodes))
         self.trail: list[PlannedNode] = [self.plan.root]
-        """The containers from the root, or from the open template, down to the one shown."""
+        """The containers from the root, or from the open template, down to the one that is worked in."""
         self.planner.built.connect(self._follow_plan)
         self.planner.checked.connect(self.problems_changed)
 
@@ -224,8 +234,13 @@ class Session(QObject):
         return self.planner.build.template_uses.get((file, name), 0)
 
     def _follow_plan(self) -> None:
-        before, selection = self.location, self.selection
+        before, selection, top = self.location, self.selection, self.trail[0]
+        focus = self.focus
         self._resolve(before)
+        self.frames.follow_renames(before.template, top, self.trail[0])
+        if self.location != before and self.location.template == before.template:
+            self.focus = renamed(focus, top, self.trail[0])
+            self._resolve(renamed(before, top, self.trail[0]))
         nodes = self.container.body.nodes if self.container.body else {}
         kept = tuple(name for name in selection.nodes if name in nodes)
         self.selection = Selection(kept, selection.edges) if self.location == before else Selection()
@@ -247,22 +262,30 @@ class Session(QObject):
         """The declaration that holds the nodes shown."""
         return self.container.body.nodes_place if self.container.body else self.container.place
 
-    def go(self, location: Location) -> None:
-        """Show `location`, or the nearest container around it that exists."""
-        if location == self.location:
+    def go(self, location: Location, *, focus: bool = False) -> None:
+        """Work in `location`, or the nearest container around it that exists.
+
+        With `focus` it fills the canvas. Otherwise the frames that hide it open.
+        """
+        if location == self.location and (not focus or location == self.focus):
             return
         self.commit_pending()
-        before = self.location
+        before, focus_before = self.location, self.focus
         self._resolve(location)
-        if self.location != before:
+        if focus:
+            self.focus = self.location
+        has_opened = self.frames.open_way(self.focus, self.location)
+        if (self.location, self.focus) != (before, focus_before):
             had_selection, self.selection = bool(self.selection), Selection()
             self.location_changed.emit()
             if had_selection:
                 self.selection_changed.emit()
+        if has_opened:
+            self.frames_changed.emit()
 
     def enter(self, path: str) -> None:
-        """Show the inside of the container at `path`."""
-        self.go(self._location_of(path))
+        """Fill the canvas with the inside of the container at `path`."""
+        self.go(self._location_of(path), focus=True)
 
     def leave(self) -> None:
         """Go out one level, and select the container that was left."""
@@ -271,8 +294,20 @@ class Session(QObject):
         if names:
             self.select(names[-1:])
 
+    def set_open(self, locations: Iterable[Location], is_open: bool) -> None:
+        """Open or close containers in place. Closing the one that is worked in selects it."""
+        locations = set(locations)
+        names, outermost = self.location.names, len(self.focus.names) + 1
+        for depth in () if is_open else range(outermost, len(names) + 1):
+            if replace(self.location, names=names[:depth]) in locations:
+                self.go(replace(self.location, names=names[: depth - 1]))
+                self.select(names[depth - 1 : depth])
+                break
+        self.frames.chosen.update(dict.fromkeys(locations, is_open))
+        self.frames_changed.emit()
+
     def open_template(self, name: str, file: Path | None = None) -> None:
-        self.go(Location(template=name, file=None if file == self.path else file))
+        self.go(Location(template=name, file=None if file == self.path else file), focus=True)
 
     def _location_of(self, path: str) -> Location:
         top = self.trail[0]
@@ -287,6 +322,7 @@ class Session(QObject):
         top = next(iter(self._preview.nodes.values())) if self._preview else self.plan.root
         self.trail = descend(top, location.names)
         self.location = replace(location, names=location.names[: len(self.trail) - 1])
+        self.focus = self.focus.shared_with(self.location)
 
     def _preview_of(self, location: Location) -> Plan | None:
         owner, previews = self.buffer_of(location.file).document, self.planner.build.previews
@@ -315,6 +351,12 @@ class Session(QObject):
         if lit != self.highlighted:
             self.highlighted = lit
             self.highlight_changed.emit()
+
+    def select_field(self, name: str) -> None:
+        """Light up who writes a field, which edges carry it and who reads it. An empty name puts the lights out."""
+        if name != self.field:
+            self.field = name
+            self.field_changed.emit()
 
     def reveal(self, target: Place | str, path: str = "") -> None:
         """Show and select a node, given by its path, or whatever is written at a place.
@@ -345,8 +387,8 @@ class Session(QObject):
 
     def _show(self, node: PlannedNode, edge: int | None) -> None:
         if edge is not None or node is self.plan.root or node is self.trail[0]:
-            self.enter(node.path)
+            self.go(self._location_of(node.path))
             self.select(edges=() if edge is None else (edge,))
         else:
-            self.enter(node.path.rpartition(SEPARATOR)[0])
+            self.go(self._location_of(node.path.rpartition(SEPARATOR)[0]))
             self.select((node.name,))

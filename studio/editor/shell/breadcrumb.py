@@ -1,4 +1,4 @@
-"""The way from the root to the container shown, and whether editing here changes other places too."""
+"""The way from the root to the container that fills the canvas, and whether editing here changes other places too."""
 
 from dataclasses import replace
 
@@ -37,11 +37,11 @@ def describe_scope(session: Session) -> str:
 
 
 def _crumbs(session: Session) -> list[Crumb]:
-    location = session.location
+    location = session.focus
     crumbs = [(session.plan.root.name, Location())]
     if location.template:
         crumbs.append((location.template, replace(location, names=())))
-    for depth, node in enumerate(session.trail[1:], 1):
+    for depth, node in enumerate(session.trail[1 : len(location.names) + 1], 1):
         crumbs.append((node.title or node.name, replace(location, names=location.names[:depth])))
     if len(crumbs) > _MAX_CRUMBS:
         crumbs[1 : 2 - _MAX_CRUMBS] = [("…", crumbs[1 - _MAX_CRUMBS][1])]
@@ -93,5 +93,5 @@ class Breadcrumb(SessionPanel):
         button.setAccessibleName(text)
         button.setToolTip(plain_tooltip(text if shown != text else ""))
         theme.set_role(button, "" if is_last else "muted")
-        button.clicked.connect(lambda: self.session.go(location) if self.session else None)
+        button.clicked.connect(lambda: self.session.go(location, focus=True) if self.session else None)
         return button

@@ -4,7 +4,9 @@ A row holds only its name, and is made when its container is first opened. All e
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary, ref
 
 from PySide6.QtCore import QEvent, QItemSelectionModel, Qt
 from PySide6.QtGui import QHelpEvent, QIcon
@@ -12,17 +14,20 @@ from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip,
 
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import Index, plain_tooltip, row
-from studio.editor.sessions.builds import SEPARATOR, Build, Contents, Location, icon_of
+from studio.editor.sessions.builds import SEPARATOR, Location, icon_of, names_below
 from studio.editor.sessions.session import Session
 from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.window.actions import Action
 from studio.editor.window.panel import SessionPanel
 from studio.editor.window.window import Window
+from studio.exchange.layout import flow_pairs, in_flow_order
 from studio.sdk.plan import PlannedNode
 
 _MOST_SELECTED_ROWS = 100
 
 Names = tuple[str, ...]
+Contents = list[tuple[str, bool]]
+"""The name of each node in a container, and whether it holds nodes itself."""
 
 
 def install(window: Window) -> None:
@@ -37,13 +42,28 @@ class _Branch:
     shape: Contents = field(default_factory=list)
     rows: dict[str, QTreeWidgetItem] = field(default_factory=dict)
     opened: dict[str, "_Branch"] = field(default_factory=dict)
+    wiring: object = None
+    """What the order of the rows was worked out from."""
 
-    def follow(self, build: Build, path: str) -> None:
-        shape = build.contents.get(path, [])
+    def follow(self, container: PlannedNode) -> None:
+        nodes, edges = (container.body.nodes, container.body.edges) if container.body else ({}, [])
+        wiring = list(nodes), [(edge.source, edge.target, edge.trigger) for edge in edges]
+        names = (
+            [name for name, _ in self.shape] if wiring == self.wiring else in_flow_order(nodes, flow_pairs(wiring[1]))
+        )
+        self.wiring = wiring
+        shape = [(name, bool((body := nodes[name].body) and body.nodes)) for name in names]
         if shape != self.shape:
             self._reshape(shape)
         for name, branch in self.opened.items():
-            branch.follow(build, path + SEPARATOR + name)
+            branch.follow(nodes[name])
+
+    def expanded(self, names: Names = ()) -> Iterator[Names]:
+        """Each container before those inside it."""
+        for name, branch in self.opened.items():
+            if branch.item.isExpanded():
+                yield (*names, name)
+                yield from branch.expanded((*names, name))
 
     def _reshape(self, shape: Contents) -> None:
         """Replace only the rows between the first and the last that differ."""
@@ -86,6 +106,9 @@ class Outline(SessionPanel):
         super().__init__(window.workspace)
         self._window = window
         self._is_following = False
+        self._shown: ref[Session] | None = None
+        self._expanded: WeakKeyDictionary[Session, list[Names]] = WeakKeyDictionary()
+        """What was open in each of the other tabs."""
         self._matches_inside: Counter[str] | None = None
         self._drawn: dict[str, str | None] = {}
         """The run status with which each row was last drawn."""
@@ -120,6 +143,12 @@ class Outline(SessionPanel):
 
     def refresh(self) -> None:
         self._is_following = True
+        if self._shown and (shown := self._shown()):
+            self._expanded[shown] = list(self._top.expanded())
+        self._shown = ref(self.session) if self.session else None
+        if self.session and self.session not in self._expanded and self.session.frames.by_default:
+            root = self.session.plan.root
+            self._expanded[self.session] = [names_below(root, node.path) for node in root.walk() if node.body]
         self.tree.clear()
         self._top = _Branch(self.tree.invisibleRootItem())
         self._forget_marks()
@@ -181,14 +210,17 @@ class Outline(SessionPanel):
                 if node is None or self.session is None or name not in branch.rows:
                     return None
                 branch.opened[name] = _Branch(branch.rows[name])
-                branch.opened[name].follow(self.session.planner.build, node.path)
+                branch.opened[name].follow(node)
             branch = branch.opened[name]
         return branch
 
     def _follow_plan(self) -> None:
         self._is_following = True
         if self.session:
-            self._top.follow(self.session.planner.build, self.session.plan.root.path)
+            expanded = [*self._top.expanded(), *self._expanded.pop(self.session, ())]
+            self._top.follow(self.session.plan.root)
+            for branch in filter(None, map(self._branch, expanded)):
+                branch.item.setExpanded(True)
         self._is_following = False
         self._follow_selection(scroll=False)
         self.tree.viewport().update()
@@ -233,14 +265,14 @@ class Outline(SessionPanel):
         self.session.go(Location(owner))
         if len(chosen) == 1 and node:
             self.session.reveal(node.path)
-        else:  # The canvas shows one container, so only siblings can be selected together.
+        else:  # Only siblings can be selected together.
             self.session.select(names[-1] for names in chosen if names[:-1] == owner)
         self._is_following = False
 
     def _activate(self, index: Index) -> None:
         if self.session and (node := self.node_at(index)):
             if node.body:
-                self.session.go(Location(_names_at(index)))
+                self.session.go(Location(_names_at(index)), focus=True)
             self._window.focus_canvas()
 
 

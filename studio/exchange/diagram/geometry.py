@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from studio.exchange.diagram.labels import drawn_edges, ports_of, text_of
-from studio.exchange.layout import Point, arrange
+from studio.exchange.layout import Point, arrange, flow_pairs
+from studio.exchange.layout.routing import curve_is_free, detour, label_spot, plain_detour
 from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode
 
 NODE_WIDTH = 210
 PORT_SIZE = (112, 36)
 HEADER = 40
 PADDING = 24
-_CLEARANCE = 16
+_CLEARANCE, _LANES, _LANE_GAP = 16, 5, 7
+_MOST_OBSTACLES = 120
 _LANE = 10
+_REACH = 150
 _LOOP = 30
 """How far an edge from a node to itself rises above it."""
 
@@ -45,7 +49,7 @@ class Wire:
     edge: PlannedEdge
     label: str
     points: list[Point]
-    """Each pair is joined by a curve that starts and ends level."""
+    """Two are joined by a curve, and more by straight lines."""
     label_at: Point
 
 
@@ -59,34 +63,13 @@ class Arrangement:
     height: float
 
 
-@dataclass
-class _Column:
-    left: float
-    right: float
-    taken: list[tuple[float, float]] = field(default_factory=list)
-
-    def lane(self, wish: float) -> float:
-        """The free height that is nearest to `wish`. It is then taken."""
-        free = wish
-        for top, bottom in self.taken:
-            if top < wish < bottom:
-                free = top if wish - top < bottom - wish else bottom
-        merged: list[tuple[float, float]] = []
-        for top, bottom in sorted([*self.taken, (free - _LANE, free + _LANE)]):
-            if merged and top < merged[-1][1]:
-                merged[-1] = merged[-1][0], max(bottom, merged[-1][1])
-            else:
-                merged.append((top, bottom))
-        self.taken = merged
-        return free
-
-
 def arrangement_of(body: PlannedBody) -> Arrangement:
     boxes = {name: Box(name, None, *PORT_SIZE) for name in ports_of(body)}
     boxes |= {name: _box(node) for name, node in body.nodes.items()}
     edges = list(drawn_edges(body))
     sizes = {name: (box.width, box.height) for name, box in boxes.items()}
-    for name, (x, y) in arrange(boxes, [(edge.source, edge.target) for edge, _ in edges], sizes).items():
+    pairs = flow_pairs((edge.source, edge.target, edge.trigger) for edge, _ in edges)
+    for name, (x, y) in arrange(boxes, pairs, sizes).items():
         boxes[name].x, boxes[name].y = x, y
     wires = _wires(boxes, edges)
     corners = [corner for box in boxes.values() for corner in ((box.x, box.y), (box.right, box.y + box.height))]
@@ -104,58 +87,45 @@ def _box(node: PlannedNode) -> Box:
 
 
 def _wires(boxes: dict[str, Box], edges: Sequence[tuple[PlannedEdge, str]]) -> list[Wire]:
-    wired = dict.fromkeys(
-        name for edge, _ in edges if edge.source != edge.target for name in (edge.source, edge.target)
-    )
-    columns, column_of = _columns([boxes[name] for name in wired])
-    ends = _ends(boxes, [edge for edge, _ in edges], column_of)
-    wires = []
+    ends = _ends(boxes, [edge for edge, _ in edges])
+    cards = sorted((box.y, box.x, box.right, box.y + box.height) for box in boxes.values())
+    tallest = max((box.height for box in boxes.values()), default=0)
+    wires, detours = [], 0
     for edge, label in edges:
         source, target = boxes[edge.source], boxes[edge.target]
         if source is target:
             x, y = source.x + source.width / 2, source.y
             wires.append(Wire(edge, label, [(x + _LOOP, y), (x, y - _LOOP), (x - _LOOP, y)], (x, y - _LOOP)))
             continue
-        start, end = ends[edge, source], ends[edge, target]
-        first, last = column_of[source], column_of[target]
-        step = 1 if last >= first else -1
-        points = [start, (columns[first].right if step > 0 else columns[first].left, start[1])]
-        for column in columns[first + step : last : step] if first != last else ():
-            share = ((column.left + column.right) / 2 - start[0]) / (end[0] - start[0])
-            y = column.lane(points[-1][1] if abs(last - first) > 3 else start[1] + share * (end[1] - start[1]))
-            points += [(column.left, y), (column.right, y)][::step]
-        points += [(columns[last].left if step > 0 else columns[last].right, end[1]), end]
-        (x1, y1), (x2, y2) = points[1:3]
-        wires.append(Wire(edge, label, points, ((x1 + x2) / 2, (y1 + y2) / 2)))
+        start, end = ends[edge, True], ends[edge, False]
+        (left, right), (top, bottom) = map(sorted, zip(start, end, strict=True))
+        rows = cards[
+            bisect_left(cards, (top - 2 * tallest - _REACH,)) : bisect_left(cards, (bottom + tallest + _REACH,))
+        ]
+        near = [(x1, y1, x2, y2) for y1, x1, x2, y2 in rows if x2 > left - _REACH and x1 < right + _REACH]
+        if end[0] > start[0] and curve_is_free(start, end, near):
+            wires.append(Wire(edge, label, [start, end], ((left + right) / 2, (top + bottom) / 2)))
+            continue
+        clearance, detours = _CLEARANCE + detours % _LANES * _LANE_GAP, detours + 1
+        points = detour(start, end, near, clearance) if len(near) <= _MOST_OBSTACLES else plain_detour(start, end)
+        wires.append(Wire(edge, label, points, label_spot(points)[0]))
     return wires
 
 
-def _columns(boxes: Sequence[Box]) -> tuple[list[_Column], dict[Box, int]]:
-    columns: list[_Column] = []
-    column_of = {}
-    for box in sorted(boxes, key=lambda box: box.x):
-        if not columns or box.x >= columns[-1].right:
-            columns.append(_Column(box.x, box.right))
-        columns[-1].right = max(columns[-1].right, box.right)
-        columns[-1].taken.append((box.y - _CLEARANCE, box.y + box.height + _CLEARANCE))
-        column_of[box] = len(columns) - 1
-    return columns, column_of
-
-
-def _ends(
-    boxes: dict[str, Box], edges: Sequence[PlannedEdge], column_of: dict[Box, int]
-) -> dict[tuple[PlannedEdge, Box], Point]:
-    """Edges fan out along a side, in the order of their other ends. One that leads back lies below its twin."""
-    sides: dict[tuple[Box, bool], list[tuple[float, bool, PlannedEdge]]] = defaultdict(list)
+def _ends(boxes: dict[str, Box], edges: Sequence[PlannedEdge]) -> dict[tuple[PlannedEdge, bool], Point]:
+    """Where each edge leaves (True) and arrives. They fan out along a side, in the order of their other ends."""
+    sides: dict[tuple[Box, bool], list[tuple[bool, float, PlannedEdge]]] = defaultdict(list)
     for edge in edges:
         source, target = boxes[edge.source], boxes[edge.target]
         if source is not target:
-            forward = column_of[target] >= column_of[source]
-            sides[source, forward].append((target.middle, not forward, edge))
-            sides[target, not forward].append((source.middle, not forward, edge))
+            leads_back = target.x < source.right and target.middle >= source.middle - 1
+            sides[source, True].append((leads_back, target.middle, edge))
+            sides[target, False].append(
+                (target.x < source.right and source.middle >= target.middle - 1, source.middle, edge)
+            )
     ends = {}
-    for (box, on_right), plugged in sides.items():
-        gap = min(36, (box.height - 16) / max(len(plugged) - 1, 1))
+    for (box, leaves), plugged in sides.items():
+        gap = min(22, (box.height - 16) / max(len(plugged) - 1, 1))
         for index, (_, _, edge) in enumerate(sorted(plugged, key=lambda each: each[:2])):
-            ends[edge, box] = box.right if on_right else box.x, box.middle + (index - (len(plugged) - 1) / 2) * gap
+            ends[edge, leaves] = box.right if leaves else box.x, box.middle + (index - (len(plugged) - 1) / 2) * gap
     return ends

@@ -2,12 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from studio.exchange.diagram.geometry import HEADER, PADDING, Arrangement, Box, Wire, arrangement_of
 from studio.exchange.diagram.labels import details_of, plain, text_of, title_of
+from studio.exchange.layout.routing import rounded
 from studio.sdk.plan import Plan, PlannedNode
 
 FONTS = "Inter, 'Segoe UI', 'Helvetica Neue', Arial, 'Noto Sans', 'Liberation Sans', 'DejaVu Sans', sans-serif"
@@ -94,11 +94,15 @@ def _wire(wire: Wire) -> str:
     if edge.source == edge.target:
         (x1, y1), (_, top), (x2, y2) = wire.points
         path += f"C{x1:.1f} {top - 10:.1f} {x2:.1f} {top - 10:.1f} {x2:.1f} {y2:.1f}"
+    elif len(wire.points) == 2:
+        (x1, y1), (x2, y2) = wire.points
+        path += f"C{(x1 + x2) / 2:.1f} {y1:.1f} {(x1 + x2) / 2:.1f} {y2:.1f} {x2:.1f} {y2:.1f}"
     else:
-        for (x1, y1), (x2, y2) in pairwise(dict.fromkeys(wire.points)):
-            path += f"C{(x1 + x2) / 2:.1f} {y1:.1f} {(x1 + x2) / 2:.1f} {y2:.1f} {x2:.1f} {y2:.1f}"
+        for before, corner, after in rounded(wire.points):
+            path += "L{:.1f} {:.1f}Q{:.1f} {:.1f} {:.1f} {:.1f}".format(*before, *corner, *after)
+        path += "L{:.1f} {:.1f}".format(*wire.points[-1])
     colour, head = (_ERROR, "error") if edge.on_error else (_LINE, "flow")
-    dashes = "" if edge.trigger else ' stroke-dasharray="5 4"'
+    dashes = "" if edge.trigger else ' stroke-dasharray="5 4" opacity=".45"'
     return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"{dashes} marker-end="url(#{head})"/>'
 
 

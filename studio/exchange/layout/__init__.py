@@ -1,18 +1,21 @@
 """Where nodes go when the file does not say. Needs no Qt."""
 
-from studio.exchange.layout.arranging import arrange
-from studio.exchange.layout.filling import edge_ends, laid_out, place_missing
-from studio.exchange.layout.measures import COLUMN_GAP, GRID, NODE_SIZE, ROW_GAP, Point, Size, size_of, snapped
+from studio.exchange.layout.arranging import arrange, in_flow_order
+from studio.exchange.layout.filling import edge_ends, flow_pairs, laid_out, place_missing
+from studio.exchange.layout.measures import COLUMN_GAP, GRID, NODE_SIZE, ROW_GAP, Box, Point, Size, size_of, snapped
 
 __all__ = [
     "COLUMN_GAP",
     "GRID",
     "NODE_SIZE",
     "ROW_GAP",
+    "Box",
     "Point",
     "Size",
     "arrange",
     "edge_ends",
+    "flow_pairs",
+    "in_flow_order",
     "laid_out",
     "place_missing",
     "size_of",

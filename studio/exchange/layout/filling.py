@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -46,7 +46,7 @@ def laid_out(document: Document) -> Document:
     """`document` with a position for every node, in templates too, and for every port that an edge uses."""
     added: dict[str, list[float]] = {}
     for scope, _ in document.walk():
-        edges = [edge_ends(edge) for edge in document.edges(scope)]
+        edges = flow_pairs((*edge_ends(edge), edge.get("trigger") is not False) for edge in document.edges(scope))
         used = {end for edge in edges for end in edge}
         names = [*(port for port in RESERVED_NAMES if port in used), *document.node_indexes(scope)]
         known = {name: point for name in names if (point := document.position(child_key(scope, name)))}
@@ -59,6 +59,13 @@ def laid_out(document: Document) -> Document:
 def edge_ends(edge: Mapping[str, Any]) -> Pair:
     """The names that a written edge joins, with ports in capitals."""
     return endpoint(str(edge.get("from") or "")), endpoint(str(edge.get("to") or ""))
+
+
+def flow_pairs(edges: Iterable[tuple[str, str, bool]]) -> list[Pair]:
+    """The edges that shape a layout: those that trigger, and a data-only one if no other reaches one of its ends."""
+    edges = list(edges)
+    flowing = {end for source, target, triggers in edges if triggers and source != target for end in (source, target)}
+    return [(source, target) for source, target, triggers in edges if triggers or not {source, target} <= flowing]
 
 
 class _FreeRoom:

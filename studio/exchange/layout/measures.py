@@ -8,6 +8,8 @@ Point = tuple[float, float]
 """The top left corner of a node."""
 Size = tuple[float, float]
 Pair = tuple[str, str]
+Box = tuple[float, float, float, float]
+"""Left, top, right, bottom."""
 NODE_SIZE = (200, 90)
 PORT_SIZE = (130, 50)
 GRID = 10

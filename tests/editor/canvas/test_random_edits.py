@@ -8,7 +8,8 @@ import pytest
 from studio import edits
 from studio.document.storage import dump_document, load_document
 from studio.editor.canvas import arranging, commands
-from studio.editor.canvas.gestures import Keys, Move
+from studio.editor.canvas.gestures import Keys
+from studio.editor.canvas.moving import Move
 from tests.support.canvas import assert_agrees, chain
 from tests.support.editor import press, pump, write_graph
 
@@ -19,6 +20,7 @@ ACTIONS = (
     *("edit.copy", "edit.cut", "edit.delete", "edit.next_edge", "view.leave", "graph.move_out", "canvas.layout"),
     *("graph.group_graph", "graph.group_loop", "graph.ungroup", "template.detach"),
     *("canvas.align_top", "canvas.align_centres", "canvas.distribute_horizontal"),
+    *("view.toggle_frame", "view.open_all", "view.close_all"),
 )
 PHASE = {"nodes": [{"name": "x", "type": "agent"}], "edges": chain("CONTROLLER", "x", "CONTROLLER")}
 
@@ -74,7 +76,7 @@ class Player:
 
     def drag(self):
         """Ends on empty canvas, on an edge or on a container, as it happens."""
-        if held := self._stage.selected:
+        if held := [item for item in self._stage.selected if not getattr(item, "docked", False)]:
             gesture = Move(self._canvas, held[0].centre, held[0])
             gesture.move(
                 self._rng.choice([self._point(), self._stage.scene.nodes[self._name()].centre]), Keys.NoModifier
@@ -92,7 +94,7 @@ class Player:
 
     def enter(self):
         if containers := [node for node in self._session.plan.nodes.values() if node.body and node.path.count(">") < 4]:
-            self._session.enter(self._rng.choice(containers).path)
+            self._rng.choice((self._session.enter, self._session.reveal))(self._rng.choice(containers).path)
 
     def rename(self):
         document, contents, names = self._session.document, self._stage.contents, commands.chosen_names(self._stage)

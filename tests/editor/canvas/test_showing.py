@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QPointF, QRect
 from studio import edits
 from studio.editor.canvas import tooltips as words
 from studio.editor.canvas.geometry import route_of
-from studio.editor.canvas.renderer import Detail
+from studio.editor.canvas.sight import Detail
 from studio.editor.canvas.spatial import SpatialIndex, spanning
 from studio.editor.kit import theme
 from studio.editor.sessions.run_marks import NodeView
@@ -48,7 +48,7 @@ def test_a_card_shows_title_template_model_fields_and_badges(canvas, show):
     )
     session.overlay.set_breakpoints(["demo>c"])
     session.overlay.set_pins({"demo>c": True})
-    said = words.describe(canvas.stage, canvas.stage.scene.nodes["c"]).splitlines()
+    said = words.describe(canvas.stage.level, canvas.stage.scene.nodes["c"]).splitlines()
     assert said[:4] == ["评审", "c · agent · Critic", "Model: fast", "Writes: review"]
     assert said[4:7] == ["Set by rule 1: instructions", "Breakpoint", "Pinned output, now stale"]
     assert look(canvas, "odd").badges[0].color == "error"
@@ -200,7 +200,7 @@ def test_panning_and_streaming_patch_the_picture_without_leaving_traces(window, 
         line.overlay.update({"demo>b": NodeView("running", f"moved by {step} " * 3)})
         canvas.pan(*step)
         pump(70)
-    wait_until(lambda: "-90" in look(canvas, "b").text and not canvas.frame().hurried)
+    wait_until(lambda: "-90" in look(canvas, "b").text and not canvas.moment().hurried)
 
     def is_as_if_drawn_afresh():
         area = QRect(canvas.mapTo(window, QPoint()), canvas.size())
