@@ -128,9 +128,11 @@ def _paint_brief(painter: QPainter, look: Look, rect: QRectF) -> None:
     middle = 29 if news else rect.height() / 2
     size, left, lines = 23, 47, wrapped(look.title, width, 1 if news else 2, size=23, bold=True)
     if not news and (lines[-1].endswith("…") or " ".join(lines) != look.title):
-        size, left = 19, 34  # Long titles tend to differ at their ends.
+        size, left = 21, 12  # Long titles tend to differ at their ends.
         lines = wrapped(look.title, rect.width() - left - 4, 3, size=size, bold=True)
-    stamp(painter, *icon, left / 5, middle - left / 3, round(left / 1.55))
+        painter.fillRect(QRectF(1, 12, 4, rect.height() - 24), theme.color(icon[1]))
+    else:
+        stamp(painter, *icon, 10, middle - 15, 30)
     for row, line in enumerate(lines):
         top = middle + (row - len(lines) / 2) * size * 1.22
         write(painter, QRectF(left, top, rect.width() - left - 3, size * 1.22), line, "text", size, bold=True)

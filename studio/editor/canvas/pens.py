@@ -81,7 +81,7 @@ def wrapped(text: str, width: float, most: int, *, size: int, bold: bool = False
             break
         cut = max(len(fitting) - 1, 1)
         gap = max(text.rfind(mark, 0, cut + (mark == " ")) for mark in " _-") + 1
-        cut = gap if gap > cut / 3 else cut
+        cut = gap if gap > cut / 5 else cut
         lines.append(text[:cut].rstrip())
         text = text[cut:].lstrip()
     return lines[-most:]

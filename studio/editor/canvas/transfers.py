@@ -42,7 +42,8 @@ def transfer(
     way_in = [(level.parent, level.container.name) for level in goal.outward() if level.parent and level not in source]
     way_in = [*reversed(way_in), *([(goal, card.name)] if card else [])]
     document, label, warnings = pinned(stage), subject(names), list[str]()
-    for level in (*way_out, *source[len(way_out) :][:1], *(around for around, _ in way_in), goal):
+    last = goal.inner.get(card.name, goal) if card else goal
+    for level in (*source[: len(way_out) + 1], *(around for around, _ in way_in), last):
         contents = level.scene.contents
         if contents.locked or contents.place.file != stage.contents.place.file:
             raise StudioError(contents.locked or _other_file(level.container.name))

@@ -146,7 +146,7 @@ def test_a_node_is_dragged_into_a_container_and_moved_out_again(window, canvas, 
     drag(canvas, body(canvas, "a"), body(canvas, "box"))
     assert set(pairs(session, "box")) == {("ENTRY", "a"), ("a", "x"), ("x", "EXIT")}
     double_click(canvas, body(canvas, "box"))
-    assert session.container.name == "box"
+    assert session.container.name == "box" and session.focus == session.location
     pick(context_menu(canvas, body(canvas, "a")), window.commands["graph.move_out"].text())
     assert session.container is session.plan.root and session.selection.nodes == ("a",)
     assert set(pairs(session)) == {("ENTRY", "a"), ("a", "box"), ("box", "EXIT")}
