@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from studio.base.problems import Place, StudioError
+from studio.base.variables import variable_names
 from studio.document.document import Document
 from studio.document.tree import REMOVE, Tree, with_config, with_root
 from studio.edits.edges import update_edge
@@ -27,7 +28,7 @@ from studio.materialize.order import start_of
 from studio.sdk.container import Container
 from studio.sdk.plan import Plan, PlannedNode
 
-EXAMPLE_KEY = "x-example-input"
+_EXAMPLE_KEY = "x-example-input"
 DocumentAt = Callable[[Place], Document]
 """Raises `StudioError` for a file that cannot be edited."""
 _Point = tuple[str, bool]
@@ -64,9 +65,9 @@ def rename_field(plan: Plan, document_at: DocumentAt, old: str, new: str) -> Fie
         if writes and not is_stated and not any(old in (edge.keys or ()) for edge in node.outgoing):
             result.missed.append(f"{_title(node)} writes it without naming it")
     document = result.documents.get(plan.root.place.file) or document_at(plan.root.place)
-    if isinstance(example := document.data.get(EXAMPLE_KEY), dict) and old in example:
+    if isinstance(example := document.data.get(_EXAMPLE_KEY), dict) and old in example:
         example = {new if key == old else key: value for key, value in example.items()}
-        result.documents[document.path] = with_root(document, {EXAMPLE_KEY: example})
+        result.documents[document.path] = with_root(document, {_EXAMPLE_KEY: example})
     result.missed += _unseen(plan, plan.nodes)
     return result
 
@@ -130,7 +131,8 @@ def _setting_sites(node: PlannedNode, name: str, roles: Collection[str]) -> Iter
         point = (f"{node.path}>{start_of(node)}", False) if key in after_pass else (node.path, False)
         for rank, origin in enumerate(origins if key not in ("nodes", "edges") else ()):
             found = mentions_in(kind, origin.place.key, origin.value)
-            found += mentions_in(kind, key, node.config.get(key)) if rank == 0 and key in node.config else []
+            if rank == 0 and key in node.config and variable_names(origin.value):
+                found += mentions_in(kind, key, node.config[key])
             if used := {each.role for each in found if each.field == name and each.role in roles}:
                 title = f"{_title(node)} ({key})"
                 yield origin.place, _Site(title, setting_schema(kind, key), only_names=used == {"names"}), point

@@ -1,6 +1,6 @@
 """Copy and paste. A fragment is shaped like a graph file, and holds the templates, resources and vars it needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +30,16 @@ ORIGIN = "x-copied-from"
 """The file that a fragment's relative paths are relative to."""
 
 
-def copy_fragment(document: Document, scope: str, names: Iterable[str], notes: Iterable[str] = ()) -> Tree:
-    """These nodes, the edges between them, the notes of these keys, and all that they need. Never a secret."""
+def copy_fragment(
+    document: Document, scope: str, names: Iterable[str], notes: Iterable[str] = (), rules: Sequence[Tree] = ()
+) -> Tree:
+    """These nodes, the edges between them, the notes of these keys, `rules`, and all that they need. Never a secret."""
     wiring, scope = edge_scope(document, scope), node_scope(document, scope)
     nodes = chosen(document, scope, names)
     inside = {node["name"] for node in nodes}
     edges = [edge for edge in document.edges(wiring) if edge["from"] in inside and edge["to"] in inside]
     places = places_in(document.data, scope, inside | {split_key(key)[1] for key in notes})
-    return without_secrets(Document(packed(document, scope, nodes, edges, places)))[0].data
+    return without_secrets(Document(packed(document, scope, nodes, edges, places, rules)))[0].data
 
 
 def template_fragment(document: Document, template: str) -> Tree:
@@ -98,11 +100,22 @@ def free_names(wanted: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def packed(document: Document, scope: str, nodes: list[Tree], edges: list[Tree], places: Mapping[str, Tree]) -> Tree:
+def packed(
+    document: Document,
+    scope: str,
+    nodes: list[Tree],
+    edges: list[Tree],
+    places: Mapping[str, Tree],
+    rules: Sequence[Tree] = (),
+) -> Tree:
     templates = needed_templates(document.templates, nodes)
     known_resources, known_vars = (visible(document, scope, section) for section in ("resources", "vars"))
-    resources = {name: known_resources[name] for name in resource_names([nodes, templates]) if name in known_resources}
-    used_vars = variable_names([nodes, edges, templates, resources])
+    resources = {
+        name: known_resources[name]
+        for name in resource_names([nodes, templates, list(rules)])
+        if name in known_resources
+    }
+    used_vars = variable_names([nodes, edges, templates, resources, list(rules)])
     fragment = {
         "format": FORMAT,
         "name": document.name,
@@ -112,6 +125,7 @@ def packed(document: Document, scope: str, nodes: list[Tree], edges: list[Tree],
         "templates": templates,
         "nodes": nodes,
         "edges": edges,
+        "rules": list(rules),
     }
     piece = add_places(Document({key: value for key, value in fragment.items() if value}), "", places)
     for name in templates:

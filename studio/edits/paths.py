@@ -14,8 +14,11 @@ _PATH_KEYS = ("path", "folder", "workspace", "cwd", "script", "database")
 
 
 def relocate(document: Document, path: Path) -> Document:
-    """The document as it must read to lie at `path`."""
-    return Document(rebased(document.data, document.folder, path.parent) if document.path else document.data, path)
+    """The document as it must read to lie at `path`. A workspace that holds nothing yet goes along with it."""
+    if document.path is None or document.folder == path.parent:
+        return Document(document.data, path)
+    rebaser = _Rebaser(document.folder, path.parent, takes_workspaces=True)
+    return Document(map_document(document, rebaser.declaration).data, path)
 
 
 def rebased(data: Tree, old: Path, new: Path) -> Tree:
@@ -31,8 +34,8 @@ def relative_path(target: Path, folder: Path) -> str:
 
 
 class _Rebaser:
-    def __init__(self, old: Path, new: Path) -> None:
-        self.old, self.new = old, new
+    def __init__(self, old: Path, new: Path, *, takes_workspaces: bool = False) -> None:
+        self.old, self.new, self.takes_workspaces = old, new, takes_workspaces
 
     def declaration(self, key: str, declaration: Tree) -> Tree:
         result = dict(declaration) if key else self._config(declaration)
@@ -53,7 +56,7 @@ class _Rebaser:
                 result[key] = self._code(value)
             elif key == "source":
                 result[key] = self._settings(value)
-            elif key in ("image_folder", "workspace") and value:
+            elif key in ("image_folder", "workspace") and value and not self._goes_along(key, value):
                 result[key] = self._path(value)
             elif key == "images" and isinstance(value, list):
                 result[key] = [self._found(item) for item in value]
@@ -72,7 +75,7 @@ class _Rebaser:
         defaults = {key: fields[key].default for key in _PATH_KEYS if key in fields and "url" not in settings}
         implied = {key: default for key, default in defaults.items() if default and isinstance(default, str)}
         for key, value in {**implied, **settings}.items():
-            if key in _PATH_KEYS:
+            if key in _PATH_KEYS and not self._goes_along(key, value):
                 # A module that is not beside the graph comes from the library, and is found there from anywhere.
                 result[key] = (
                     self._found(value) if key == "path" and settings.get("type") == "file" else self._path(value)
@@ -82,6 +85,14 @@ class _Rebaser:
             elif key == "config":
                 result[key] = self._settings(value)
         return result
+
+    def _goes_along(self, key: str, value: Any) -> bool:
+        if not self.takes_workspaces or key != "workspace" or not isinstance(value, str) or ".." in Path(value).parts:
+            return False
+        try:
+            return not any((self.old / value).iterdir())
+        except (OSError, ValueError):
+            return True
 
     def _code(self, value: Any) -> Any:
         if isinstance(value, list):

@@ -1,16 +1,11 @@
 """Finds and renames what declarations refer to by name: templates and resources."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from studio.base.names import LIFECYCLES, split_key
-from studio.base.placeholders import placeholders
 from studio.document.document import Document
 from studio.document.tree import Tree, map_declaration
-
-_NAMING_FIELDS = ("keys", "when", "until", "over", "compute", "append", "edit", "reducers")
-"""Keys whose values are expressions, or name fields outright."""
 
 
 def resource_names(value: Any) -> Iterator[str]:
@@ -90,22 +85,3 @@ def visible(document: Document, scope: str, section: str) -> Tree:
         scopes.append(split_key(scopes[-1])[0])
     own = document.resources if section == "resources" else document.vars
     return {name: value for each in reversed(scopes) for name, value in own(each).items()}
-
-
-def reads_field(document: Document, field: str) -> bool:
-    """Whether a placeholder, an expression or an edge's keys name `field`. What Python code reads is not seen."""
-    word = re.compile(rf"(?<![\w.]){re.escape(field)}(?!\w)")
-    pending: list[tuple[Any, bool]] = [({**document.data, "layout": None, "notes": None}, False)]
-    while pending:
-        value, names_fields = pending.pop()
-        if isinstance(value, dict):
-            if names_fields and field in value:
-                return True
-            pending += [(item, names_fields or key.partition(".")[0] in _NAMING_FIELDS) for key, item in value.items()]
-        elif isinstance(value, list):
-            pending += [(item, names_fields) for item in value]
-        elif isinstance(value, str) and field in value:
-            found = word.search(value) if names_fields else any(each.field == field for each in placeholders(value))
-            if found:
-                return True
-    return False

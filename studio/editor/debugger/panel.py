@@ -21,21 +21,24 @@ class StatePanel(RunningPanel):
         retry.clicked.connect(self._retry)
         self._retrying.setLayout(row(retry, None, margin=4))
         left.setLayout(column(self.stack, self._retrying, spacing=0))
+        self._left = left
         self.setLayout(row(split((left, 2), (self.step, 6), (self.watches, 2))))
         self.follow_workspace()
 
     def draw(self, controller: RunController) -> None:
         stop = controller.live.chosen if controller.live else None
         self._retrying.setVisible(stop is not None and stop.reason == "failure")
+        self._left.setVisible(controller.focused is not None or bool(controller.live and controller.live.stops))
         self.stack.draw(controller)
         self.step.draw()
         self.watches.draw(controller)
 
     def _retry(self) -> None:
         def again(live: LiveRun) -> None:
+            live.set_draft()
             if live.chosen:
                 live.chosen.retry = True
                 live.debugger.resume()
 
-        if self.controller:
-            self.controller.drive(again)
+        if controller := self.controller:
+            self.workspace.attempt(lambda: controller.drive(again))

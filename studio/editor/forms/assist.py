@@ -54,7 +54,8 @@ def complete_variable(before: str, variables: Mapping[str, Json]) -> Completion 
 
 def complete_placeholder(before: str, arriving: Arriving) -> Completion | None:
     started = re.search(r"(?<![{$])\{([\w-]*)$", before)
-    return started and completion(started[1], arriving.sources, "}")
+    offered = {arriving.placeholder(name): arriving.about(name) for name in arriving.sources}
+    return started and completion(started[1], offered, "}")
 
 
 def complete_expression(before: str, arriving: Arriving, asked: bool) -> Completion | None:
@@ -64,7 +65,10 @@ def complete_expression(before: str, arriving: Arriving, asked: bool) -> Complet
     if not last["name"]:
         return None
     # Only by prefix, so that `or` and `in` do not offer `score` and `min`.
-    names = {**arriving.sources, **{name: "function" for name in FUNCTIONS if name not in arriving.sources}}
+    names = {
+        **{name: arriving.about(name) for name in arriving.sources},
+        **{name: "function" for name in FUNCTIONS if name not in arriving.sources},
+    }
     return completion(last["name"], {name: about for name, about in names.items() if name.startswith(last["name"])})
 
 

@@ -22,6 +22,15 @@ class Arriving:
     samples: Mapping[str, Json] = field(default_factory=dict)
     """The values that are known, for a preview."""
 
+    maybe: Collection[str] = ()
+    """Those of `sources` that some branch, or the first pass, lacks."""
+
+    def placeholder(self, name: str) -> str:
+        return f"{name}?" if name in self.maybe else name
+
+    def about(self, name: str) -> str:
+        return self.sources[name] + " · may be missing" * (name in self.maybe)
+
     def lacks(self, name: str) -> bool:
         return not self.open and name not in self.sources
 
@@ -62,6 +71,9 @@ class FormContext:
     def tool_lister(self) -> Callable[[], Awaitable[Mapping[str, str]]] | None:
         """Asks the tool resource that is being edited for its tools. To be called only at the user's request."""
         return None
+
+    def light_field(self, name: str) -> None:
+        """Show who writes and reads a field."""
 
     def open_resource(self, name: str) -> None:
         """Show the form of a resource."""

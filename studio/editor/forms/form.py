@@ -12,6 +12,7 @@ from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of
 from studio.editor.forms.subject import Subject
 from studio.editor.forms.widgets import Link
 from studio.editor.kit.widgets import column, discard
+from studio.editor.kit.wording import in_words
 from studio.editor.shell.picker import Choice, Picker, rank
 from studio.editor.shell.rows import Row
 
@@ -134,7 +135,9 @@ class Form(QWidget):
         groups = [setting.key for setting in self._settings if setting.by_entry]
         optional = [setting.key for setting in self._settings if setting.tier == "optional"]
         only_entries = len(groups) == 1 and all(key.partition(".")[0] == groups[0] for key in optional)
-        self.add_link.point(f"Add to {groups[0]}" if only_entries else "Add a setting", self._offer, icon="plus")
+        self.add_link.point(
+            f"Add to {in_words(groups[0]).lower()}" if only_entries else "Add a setting", self._offer, icon="plus"
+        )
         self.add_link.setVisible(bool(groups) or any(key not in self.rows for key in optional))
         has_rare = any(setting.tier == "rare" for setting in self._settings)
         self.fold_link.setVisible(has_rare and (self.unfolded or folded > 0))
@@ -154,9 +157,17 @@ class Form(QWidget):
 
     def _addable(self, typed: str) -> list[Choice]:
         unused = (each for each in self._settings if each.tier == "optional" and each.key not in self.rows)
-        ranked = [(found, each) for each in unused if (found := rank(typed, each.key, each.help)) is not None]
+        ranked = [
+            (found, each)
+            for each in unused
+            if (found := rank(typed, each.key, f"{each.caption} {each.help}")) is not None
+        ]
         ranked.sort(key=lambda pair: (pair[0], typed not in pair[1].key))
-        choices = [Choice(Row(one.key, one.help), partial(self._add, one)) for _, one in ranked if not one.by_entry]
+        choices = [
+            Choice(Row(one.caption, one.help, mark=one.key), partial(self._add, one))
+            for _, one in ranked
+            if not one.by_entry
+        ]
         groups = [each for each in self._settings if each.by_entry]
         return choices + [Choice(Row(f"Other entry of {one.key}…"), partial(self._name_entry, one)) for one in groups]
 

@@ -63,7 +63,7 @@ class ResourceEditor(Editor):
 
     def refresh(self) -> None:
         names = resource_names(self.context, self.role)
-        nothing = "Choose…" if self.setting.required else "Default model" if self.role == "model" else "None"
+        nothing = "Choose…" if self.setting.required else "Default model" if self.setting.key == "model" else "None"
         items: list[tuple[str, str | None]] = [(nothing, None), *((name, name) for name in names)]
         if self._name is not None and self._name not in names:
             remark = "outer" if self._name in self.context.outer_resources() else "not found"

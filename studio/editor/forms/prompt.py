@@ -140,8 +140,10 @@ class PromptDialog(QDialog):
         fields.setRootIsDecorated(False)
         fields.setAccessibleName("Fields that reach this node")
         fields.setToolTip("Double-click a field to insert it")
-        for name, source in arriving.sources.items():
-            QTreeWidgetItem(fields, [name, source]).setForeground(1, theme.color("muted"))
+        for name in arriving.sources:
+            QTreeWidgetItem(fields, [arriving.placeholder(name), arriving.about(name)]).setForeground(
+                1, theme.color("muted")
+            )
         if arriving.open or not arriving.sources:
             others = QTreeWidgetItem(fields, ["Other fields may arrive in a run" if arriving.open else "None yet"])
             others.setFlags(Qt.ItemFlag.NoItemFlags)

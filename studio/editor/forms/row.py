@@ -91,8 +91,8 @@ class SettingRow(QWidget):
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self.commit)
 
-        self.title = ElidedLabel(setting.title)
-        self.title.setToolTip(plain_tooltip(setting.help))
+        self.title = ElidedLabel(setting.caption)
+        self.title.setToolTip(plain_tooltip(setting.tooltip))
         self.title.setMinimumWidth(min(self.title.sizeHint().width(), _TITLE_KEPT_WIDTH))
         self.source = Link()
         self.reset_button = IconButton("restore", f"Reset {setting.title}", self.reset)

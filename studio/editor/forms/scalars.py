@@ -41,6 +41,7 @@ class TextEditor(Editor):
         self.box.setAccessibleDescription(setting.help)
         self.box.marks = lambda line: [*self.marks(line), *assist.variable_marks(line)]
         self.box.complete = self._complete
+        self.box.field_clicked = context.light_field
         self.box.offers_on_click = "examples" in setting.schema
         self.box.typed.connect(self._typed)
         self.box.finished.connect(self.finished)

@@ -9,6 +9,7 @@ from typing import Final, Literal
 from pydantic import BaseModel
 
 from studio.base.values import Json
+from studio.editor.kit.wording import capitalized, in_words
 from studio.engine.state.reducers import BUILT_IN as REDUCERS
 from studio.materialize.config_schema import Schema, schema_of
 from studio.materialize.sources import source_types
@@ -69,6 +70,18 @@ class Setting:
     @property
     def title(self) -> str:
         return self.label or self.key
+
+    @property
+    def caption(self) -> str:
+        """Its name in words."""
+        name, title = self.key.rpartition(".")[2], str(self.schema.get("title", ""))
+        # Left alone, pydantic makes a title of the key, or of the name of a nested class.
+        is_made_up = title.replace(" ", "_").casefold() == name.casefold() or "properties" in self.schema
+        return capitalized(self.label or (in_words(name) if is_made_up or not title else title))
+
+    @property
+    def tooltip(self) -> str:
+        return f"{self.help}\nIn a file: {self.key.lstrip('@')}".strip()
 
     @property
     def help(self) -> str:

@@ -288,8 +288,8 @@ class ObjectEditor(Editor):
                 replace(each, key=setting.key, label=f"{setting.title} {each.key}"), context
             )
             self.forward(part)
-            title = label(each.key, "muted")
-            title.setToolTip(plain_tooltip(each.help))
+            title = label(each.caption, "muted")
+            title.setToolTip(plain_tooltip(each.tooltip))
             if part.tools:  # A list or table needs the whole width, and a place for its buttons.
                 form.addRow(side_by_side(title, None, *part.tools))
                 form.addRow(part)

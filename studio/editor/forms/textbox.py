@@ -58,6 +58,7 @@ class TextBox(QTextEdit):
         self.marks: Callable[[str], Iterable[Mark]] = lambda _line: ()
         self.complete: Callable[[str, bool], Completion | None] = lambda _before, _asked: None
         """Takes the text before the cursor, and whether Ctrl+Space asked for it."""
+        self.field_clicked: Callable[[str], object] = lambda _name: None
         self.offers_on_click = False
         self.shares_undo = False
         """Leave Ctrl+Z to the window, so that typing and other edits are one history."""
@@ -143,6 +144,11 @@ class TextBox(QTextEdit):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
+        cursor = self.textCursor()
+        line, at = cursor.block().text(), cursor.positionInBlock()
+        for mark in self.marks(line) if not cursor.hasSelection() else ():
+            if mark.style != "variable" and _units(line[: mark.start]) < at < _units(line[: mark.end]):
+                self.field_clicked(line[mark.start : mark.end].strip("{?}").partition(".")[0])
         if self.offers_on_click and self.textCursor().atEnd() and not self.textCursor().hasSelection():
             self._suggest(asked=True)
             if self.options():  # Nothing was typed, so Tab should not pick anything.

@@ -7,18 +7,20 @@ from collections import Counter
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QSizePolicy, QWidget
 
 from studio.base.code import in_thread
 from studio.base.values import Json
+from studio.editor.history.changed_settings import Changed, changed_settings
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, column, label, row, split
 from studio.editor.runs import figures as words
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
 from studio.editor.shell.rows import Row, RowList
+from studio.editor.steps.page import Page
 from studio.editor.steps.pages import requests_of, write_output
-from studio.editor.steps.report import Page, Report
+from studio.editor.steps.report import Report
 from studio.editor.window.window import Window
 from studio.engine.log.trace import Difference, SpanRecord, compare
 
@@ -35,38 +37,47 @@ _MOST_LISTED = 5000
 async def compare_runs(window: Window, first_id: str, second_id: str) -> None:
     """Raises `StudioError` if one of them cannot be read."""
 
-    def read() -> tuple[StoredRun, StoredRun, list[tuple[Difference, str]]]:
+    def read() -> tuple[StoredRun, StoredRun, list[tuple[Difference, str]], list[Changed]]:
         first, second = (StoredRun.load(window.workspace.store, each) for each in (first_id, second_id))
         steps = compare(first.recording.trace, second.recording.trace)
         if first.recording.only or second.recording.only:
             steps = (step for step in steps if step.first and step.second)
-        return first, second, [(step, _verdict(step)) for step in steps]
+        return first, second, [(step, _verdict(step)) for step in steps], changed_settings(first.setup, second.setup)
 
     Comparison(window, *await in_thread(read)).show()
 
 
 class Comparison(QDialog):
     def __init__(
-        self, parent: QWidget, first: StoredRun, second: StoredRun, steps: list[tuple[Difference, str]]
+        self,
+        parent: QWidget,
+        first: StoredRun,
+        second: StoredRun,
+        steps: list[tuple[Difference, str]],
+        settings: list[Changed],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Compare Runs")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(min(980, parent.width() - 80), min(600, parent.height() - 80))
+        self.resize(min(1160, parent.width() - 80), min(720, parent.height() - 80))
         self._runs, self._steps = (first.recording, second.recording), steps
         self._listed: list[Difference] = []
+        self._settings = settings
         self.list, self.report = RowList("Steps"), Report("Differences")
         self._only_changed = QCheckBox("Only differences")
         counts = Counter(verdict for _, verdict in steps)
         tally = ElidedLabel(words.joined(*(f"{counts[name]:,} {name}" for name in _LOOKS if counts[name])), "muted")
-        header = column(_title("A", first, "error"), _title("B", second, "success"), margin=10, spacing=3)
+        right = QWidget()
+        right.setLayout(
+            column(row(_title("A", first, "error"), _title("B", second, "success"), margin=10), self.report, spacing=0)
+        )
         close = QPushButton("Close", autoDefault=False)
         close.clicked.connect(self.close)
-        body = split((self.list, 2), (self.report, 3))
+        body = split((self.list, 1), (right, 3))
         self.setLayout(
-            layout := column(header, body, row(tally, None, self._only_changed, close, margin=8, spacing=12), spacing=0)
+            layout := column(body, row(tally, None, self._only_changed, close, margin=8, spacing=12), spacing=0)
         )
-        layout.setStretch(1, 1)
+        layout.setStretch(0, 1)
         self.list.currentRowChanged.connect(self._show_step)
         self._only_changed.toggled.connect(self._fill)
         self._fill()
@@ -75,32 +86,37 @@ class Comparison(QDialog):
         steps = [each for each in self._steps if each[1] != "same" or not self._only_changed.isChecked()][:_MOST_LISTED]
         self.list.clear()
         self._listed = [step for step, _ in steps]
-        self.list.add_row(Row("Input and result", icon=theme.icon("flag-checkered")))
+        self.list.add_row(Row("Settings, input and result", icon=theme.icon("flag-checkered")))
         for step, verdict in steps:
             icon, tone = _LOOKS[verdict]
             mark = "reused" if verdict == "same" and step.second and step.second.reused else verdict
             self.list.add_row(Row(words.step_name(step.span), "", theme.icon(icon, tone), mark, tone))
         differing = (n for n, (step, verdict) in enumerate(steps, 1) if verdict != "same" and not _is_container(step))
-        self.list.setCurrentRow(next(differing, 0))
+        self.list.setCurrentRow(0 if self._settings else next(differing, 0))
 
     def _show_step(self, index: int) -> None:
         page = Page()
         if index == 0:
+            for change in self._settings:
+                _write_differences(page, change.where, change.first, change.second, "not set")
             first, second = (run.trace for run in self._runs)
             _write_differences(page, "Input", first.input, second.input)
             _write_differences(
                 page, "Result", first.output or {"error": first.error}, second.output or {"error": second.error}
             )
             if not page.lines:
-                page.say("Both runs had the same input and the same result.")
+                page.say("Both runs had the same settings, the same input and the same result.")
         elif index > 0:
             self._write_step(page, self._listed[index - 1])
         self.report.show_page(page, index)
 
     def _write_step(self, page: Page, step: Difference) -> None:
         first, second = step.first, step.second
-        for letter, record, run in zip("AB", (first, second), self._runs, strict=True):
-            page.say(f"{letter}: {_facts(record, run) if record else 'did not run'}")
+        facts = (
+            _facts(record, run) if record else "did not run"
+            for record, run in zip((first, second), self._runs, strict=True)
+        )
+        page.columns(*facts)
         if first and second:
             _write_differences(page, "Request", *_requests(first, second))
             _write_differences(page, "Output", _outcome(first), _outcome(second))
@@ -131,6 +147,7 @@ def _title(letter: str, run: StoredRun, tone: str) -> QWidget:
         words.tokens(recording.trace.usage),
         words.cost(recording.trace.usage),
     )
+    line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     line.setLayout(row(label(letter, tone), ElidedLabel(facts), None))
     return line
 
@@ -159,11 +176,10 @@ def _outcome(record: SpanRecord) -> dict[str, Json]:
     return {**written, **{key: value for key, value in others.items() if value}}
 
 
-def _write_differences(page: Page, part: str, first: Mapping[str, Json], second: Mapping[str, Json]) -> None:
+def _write_differences(
+    page: Page, part: str, first: Mapping[str, Json], second: Mapping[str, Json], absent: str = "not there"
+) -> None:
     for key in {**first, **second}:
-        if key not in first or key not in second:
-            page.heading(f"{part}: {key}", "only in A" if key in first else "only in B")
-            page.value(first.get(key, second.get(key)), "removed" if key in first else "added")
-        elif first[key] != second[key]:
-            page.heading(f"{part}: {key}")
-            page.difference(first[key], second[key])
+        if key not in first or key not in second or first[key] != second[key]:
+            page.heading(f"{part}: {key}", "" if key in first and key in second else f"only in {'AB'[key in second]}")
+            page.side_by_side(first.get(key, f"({absent})"), second.get(key, f"({absent})"))

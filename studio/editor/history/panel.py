@@ -85,11 +85,12 @@ class HistoryPanel(RunningPanel):
             runs = await in_thread(
                 partial(self._listing.read, self.launcher.workspace.store, file, self._most, controller.unfiled_runs)
             )
+            has_news = await in_thread(partial(self._listing.measure, self.workspace.store, runs))
             others = 0 if runs else len(await in_thread(self.launcher.workspace.store.ids))
         finally:
             self._is_reading = False
         shown_id = controller.recording.id if controller.recording else ""
-        if (runs, shown_id) != (self.runs, self._shown_id):
+        if has_news or (runs, shown_id) != (self.runs, self._shown_id):
             self._shown_id = shown_id
             self._fill(runs)
         none = f"No runs of this file, but {others:,} of others" if others else "No runs yet"
@@ -102,7 +103,9 @@ class HistoryPanel(RunningPanel):
         self.list.clear()
         self.runs = self.runs if runs is None else runs
         for run in self.runs:
-            self.list.addTopLevelItem(item := _item(run, is_shown=run.id == self._shown_id))
+            self.list.addTopLevelItem(
+                item := _item(run, self._listing.worked.get(run), is_shown=run.id == self._shown_id)
+            )
             if run.id in selected:
                 self.list.setCurrentItem(item, 0, self.list.selectionModel().SelectionFlag.NoUpdate)
                 item.setSelected(True)
@@ -154,7 +157,7 @@ class HistoryPanel(RunningPanel):
             self.refresh()
 
 
-def _item(run: RunSummary, *, is_shown: bool) -> QTreeWidgetItem:
+def _item(run: RunSummary, worked: float | None, *, is_shown: bool) -> QTreeWidgetItem:
     notes = words.joined(
         run.dry_run and "dry run",
         run.forked_from and "fork",
@@ -166,7 +169,7 @@ def _item(run: RunSummary, *, is_shown: bool) -> QTreeWidgetItem:
             words.clock_time(run.started) if run.started else run.id,
             run.name,
             words.status_words(run.status),
-            words.duration(max(0, run.ended - run.started)) if run.ended else "",
+            "" if worked is None else words.duration(worked),
             words.joined(words.tokens(run.usage), words.cost(run.usage)),
             notes,
         ]
@@ -175,6 +178,7 @@ def _item(run: RunSummary, *, is_shown: bool) -> QTreeWidgetItem:
     item.setForeground(5, theme.color("muted"))
     item.setToolTip(0, plain_tooltip(run.id))
     item.setToolTip(1, plain_tooltip(run.file))
+    item.setToolTip(3, "Without the time spent paused or waiting for an answer")
     item.setToolTip(5, plain_tooltip(notes))
     if is_shown:
         font = item.font(0)

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
-from studio.api.settings import load_settings
+from studio.api.settings import IMPLIED_MODEL_TYPE, load_settings
 from studio.base.names import as_name, unique_name
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.inspector.resource_dialog import open_resource, write_resource
+from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.materialize.field_use import fields_reaching
@@ -23,7 +24,8 @@ def arriving_at(plan: Plan, *paths: str) -> Arriving:
     """What reaches any of these nodes or ports."""
     reaches = [fields_reaching(plan, path) for path in paths]
     sources = {name: ", ".join(origins) or INPUT for reach in reaches for name, origins in reach.fields.items()}
-    return Arriving(sources, any(reach.open for reach in reaches))
+    maybe = {name for reach in reaches for name in reach.maybe}
+    return Arriving(sources, any(reach.open for reach in reaches), maybe=maybe)
 
 
 class GraphContext(FormContext):
@@ -59,7 +61,9 @@ class GraphContext(FormContext):
             copied = [resource.config for resource in self.resources().values()]
             for name, config in self._own_models.items():
                 if not any(config.items() <= each.items() for each in copied):
-                    found[f"Copy of my model {name}"] = partial(self._create, owner, name, {"type": "openai", **config})
+                    found[f"Copy of my model {name}"] = partial(
+                        self._create, owner, name, {"type": IMPLIED_MODEL_TYPE, **config}
+                    )
         for name, kind in resource_types().items():
             if role in ("", kind.role):
                 wanted = kind.role if kind.role in ("model", "memory") else name
@@ -69,6 +73,19 @@ class GraphContext(FormContext):
     def open_resource(self, name: str) -> None:
         if resource := self.resources().get(name):
             self.edit_resource(resource.place)
+
+    def light_field(self, name: str) -> None:
+        self.session.select_field(name)
+
+    def last_values(self, path: str) -> Mapping[str, Json]:
+        """What the node at `path` got when it last ran. Before that, the input that the next run gets."""
+        launcher = self.window.findChild(Launcher)
+        if launcher is None or (controller := launcher.controllers.get(self.session)) is None:
+            return {}
+        for run in filter(None, (controller.recording, controller.whole_run)):
+            if (record := run.progress.current(path)) and record.start:
+                return run.secrets.scrub_value({**record.attributes, **record.input})  # type: ignore[no-any-return]
+        return controller.inputs.values()
 
     def edit_resource(self, place: Place) -> None:
         open_resource(self.window, self.session, place)

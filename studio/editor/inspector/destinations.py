@@ -47,19 +47,22 @@ def write_to_rule(document: Document, rule: Place, key: str, value: Json) -> Doc
 
 @dataclass(frozen=True)
 class Spot:
-    """The config of a declaration; or, with a `path`, the exact-path rule by which it sets one node inside it."""
+    """A declaration's config or a rule; or, with a `path`, the rule by which a declaration sets one node inside it."""
 
     place: Place
     path: str = ""
 
     def written(self, document: Document) -> Mapping[str, Json]:
+        if self.place.rule is not None:
+            rules = document.rules(self.place.declaration)
+            return rules[self.place.rule].get("set", {}) if self.place.rule < len(rules) else {}
         if not self.path:
             return document.config(self.place.declaration)
         index = self.rule_index(document)
         return {} if index is None else document.rules(self.place.declaration)[index].get("set", {})
 
     def holds(self, document: Document, origin: Place) -> bool:
-        index = self.rule_index(document) if self.path else None
+        index = self.rule_index(document) if self.path else self.place.rule
         return (index is not None or not self.path) and replace(origin, key="") == replace(self.place, rule=index)
 
     def rule_index(self, document: Document) -> int | None:
@@ -67,6 +70,8 @@ class Spot:
         return next((index for index in reversed(range(len(rules))) if self._is_own(rules[index])), None)
 
     def write(self, document: Document, key: str, value: Json) -> Document:
+        if self.place.rule is not None:
+            return write_to_rule(document, self.place, key, value)
         before, owner = self.written(document), self.place.declaration
         if value is UNSET and read_setting(before, key) is UNSET:
             return document

@@ -23,11 +23,11 @@ from studio.sdk.plan import PlannedNode
 
 # key: (label, what its widget needs to know)
 _KEYS: dict[str, tuple[str, dict[str, Json]]] = {
-    "keys": ("keys", {"x-editor": "keys", "x-empty": "Every field"}),
-    "when": ("when", {"x-editor": "expression", "x-placeholder": "always"}),
-    "on": ("on error: only if the source fails", {"type": "boolean"}),
-    "trigger": ("trigger: starts the target", {"type": "boolean", "default": True}),
-    "break": ("break: ends the cycle it leaves", {"type": "boolean"}),
+    "keys": ("Fields to carry", {"x-editor": "keys", "x-empty": "Every field"}),
+    "when": ("Only when", {"x-editor": "expression", "x-placeholder": "always"}),
+    "on": ("Only if the source fails", {"type": "boolean"}),
+    "trigger": ("Starts the target", {"type": "boolean", "default": True}),
+    "break": ("Ends the cycle that it leaves", {"type": "boolean"}),
 }
 
 

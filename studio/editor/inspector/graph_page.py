@@ -10,10 +10,12 @@ from studio.base.values import Json
 from studio.editor.forms.schema import UNSET, Setting, settings_of
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.inspector.context import GraphContext
+from studio.editor.inspector.fields import FieldChips
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
+from studio.materialize.field_use import field_names
 from studio.sdk.container import ContainerConfig
 
 _NAME = Setting("name", {"type": "string", "description": "The start of every path."}, inline=True, live=False)
@@ -51,10 +53,13 @@ class GraphPage(Page):
         super().__init__()
         subject = GraphSubject(window, session)
         self.add_heading("Graph")
+        self.session, self.fields = session, FieldChips(session)
+        self.column.addWidget(self.fields)
         self.form = self.add_form(subject)
         self.resources = ResourceList("Resources", subject, subject.place)
         self.column.addWidget(self.resources)
 
     def refresh(self) -> None:
         super().refresh()
+        self.fields.show_fields({"Fields": field_names(self.session.plan)})
         self.resources.refresh()

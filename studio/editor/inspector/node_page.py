@@ -14,12 +14,14 @@ from studio.editor.forms.schema import Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Link, Segments
 from studio.editor.inspector.destinations import shared_source
+from studio.editor.inspector.fields import FieldChips
 from studio.editor.inspector.graph_page import GraphSubject
 from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, label, plain_tooltip, row
+from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.templates import linking
@@ -27,6 +29,7 @@ from studio.editor.templates.catalog import template_description
 from studio.editor.templates.renaming import rename
 from studio.editor.templates.subjects import resolve
 from studio.editor.window.window import Window
+from studio.materialize.field_use import fields_read, fields_written
 from studio.sdk.plan import PlannedNode
 
 
@@ -68,6 +71,8 @@ class NodePage(Page):
         first = self.subject.nodes[0]
         if len(self.subject.nodes) == 1 and is_editable(first.place):
             self.add_form(_NameSubject(self._name, self._rename))
+        self.fields = FieldChips(session)
+        self.column.addWidget(self.fields)
         self.where = Segments("Where edits go")
         self.where.chosen.connect(self._choose)
         self.notices = Remarks()
@@ -116,6 +121,9 @@ class NodePage(Page):
         subject = self.subject
         subject.update()
         self._show_kind()
+        plan, node = subject.view.plan, subject.nodes[0]
+        uses = {"Reads": fields_read(plan, node), "Writes": fields_written(plan, node)}
+        self.fields.show_fields(uses if len(subject.nodes) == 1 else {"Reads": []})
         options = {destination.label: destination.about for destination in subject.destinations}
         self.where.offer(options if len(options) > 1 else {}, subject.destination.label)
         self.where.setVisible(len(options) > 1)
@@ -133,13 +141,13 @@ class NodePage(Page):
 
     def _show_kind(self) -> None:
         nodes = self.subject.nodes
-        kinds = Counter(node.type_name or "unknown type" for node in nodes)
+        kinds = Counter(kind_title(node.kind) if node.kind else node.type_name or "Unknown type" for node in nodes)
         first = nodes[0].kind
         self._icon.setPixmap(theme.icon(first.icon if first and len(kinds) == 1 else "select-group").pixmap(16))
         counted = ", ".join(f"{count} × {name}" if len(nodes) > 1 else name for name, count in kinds.items())
         self._kind.setText(f"{counted} template" if self._is_template() else counted)
         if first and len(kinds) == 1:
-            self._kind.setToolTip(plain_tooltip(first.summary))
+            self._kind.setToolTip(plain_tooltip(f"{first.summary}\nIn a file: {first.type_name}"))
         bases = {node.templates[self._is_template() :][:1] for node in nodes}
         base = bases.pop() if len(bases) == 1 else ()
         self._template.setVisible(bool(base))

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from studio import edits
-from studio.base.problems import Place, Problem
+from studio.base.problems import Place, Problem, counted
 from studio.base.values import Json
 from studio.base.variables import variable_names
 from studio.document.document import Document
@@ -22,7 +22,10 @@ from studio.editor.inspector.provenance import concerns, describe, given_keys, o
 from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
+from studio.editor.templates.field_renaming import rename_output
 from studio.editor.window.window import Window
+from studio.materialize.config_schema import Schema
+from studio.materialize.mentions import mentions_in, naming_role, setting_schema
 from studio.sdk.container import STRUCTURE_KEYS, Container
 from studio.sdk.plan import Origin, PlannedNode
 
@@ -36,6 +39,14 @@ _SHORT = 30
 """Up to this length, a value with vars is also shown with them replaced. A prompt has its preview."""
 
 Step = tuple[Place, Callable[[Document], Document]]
+
+
+def _names_outputs(schema: Schema) -> bool:
+    return naming_role(schema) in ("writes", "changes")
+
+
+def _is_condition(kind: type[Container], key: str) -> bool:
+    return setting_schema(kind, key).get("x-editor") == "expression"
 
 
 def view_of(session: Session) -> View:
@@ -89,13 +100,18 @@ class NodeSubject(Subject, GraphContext):
             given |= {key: None for key in keys if node.body is None or key.partition(".")[0] not in STRUCTURE_KEYS}
         if others:
             given = {key: None for key in given if any(key.startswith(f"{setting.key}.") for setting in shared)}
+        # Half of a name must not rename its readers.
+        shared = [replace(each, live=False) if _names_outputs(each.schema) else each for each in shared]
         return [*with_given(shared, given), *(_FIELDS if is_editable(self.nodes[0].place) else ())]
 
     def shown(self, key: str) -> Shown:
         if key.startswith("@"):
             return self._shown_field(key[1:])
         stacks = [offers(node, key) for node in self.nodes]
-        owns = [read_setting(self._written(self.destination.spot(node)), key) for node in self.nodes]
+        owns = [read_setting(self._written(self._spot(node, key)), key) for node in self.nodes]
+        resettable = any(
+            read_setting(self._written(self.destination.spot(node)), key) is not UNSET for node in self.nodes
+        )
         values = [stack[0].value if stack else own for stack, own in zip(stacks, owns, strict=True)]
         if isinstance(values[0], Mapping) and any(each.key == key and each.by_entry for each in self._own_settings()):
             return Shown(problem=self._problem(key))  # Its entries have rows of their own.
@@ -104,12 +120,16 @@ class NodeSubject(Subject, GraphContext):
         return Shown(
             value=UNSET if mixed else values[0],
             own=owns[0] if all(same(own, owns[0]) for own in owns) else UNSET,
-            resettable=any(own is not UNSET for own in owns),
+            resettable=resettable,
             inherits=bool(inherited) or mixed,
             mixed=mixed,
             source=self._source(stacks),
             beaten=self._beaten(stacks),
-            notices=[*self._expansion(key, values[0], mixed), *self._overruling(key, stacks, owns)],
+            notices=[
+                *self._expansion(key, values[0], mixed),
+                *self._overruling(key, stacks, owns),
+                *self._ruling(key, values[0]),
+            ],
             problem=self._problem(key),
         )
 
@@ -119,10 +139,37 @@ class NodeSubject(Subject, GraphContext):
             places = [self.view.place_of(node) for node in self.nodes]
             self._apply(label, [(place, partial(self._set_field, place, key[1:], value)) for place in places], merge)
         else:
-            spots = dict.fromkeys(map(self.destination.spot, self.nodes))
+            spots = dict.fromkeys(
+                self.destination.spot(node) if value is UNSET else self._spot(node, key) for node in self.nodes
+            )
             before = {spot: read_setting(self._written(spot), key) for spot in spots}
             self._before.setdefault((self.destination.label, key), before)
-            self._apply(label, [(spot.place, partial(spot.write, key=key, value=value)) for spot in spots], merge)
+            steps = [(spot.place, partial(spot.write, key=key, value=value)) for spot in spots]
+            if renamed := self._renamed_output(key, value):
+                rename_output(self.window.workspace, self.session, *renamed, partial(self._apply, label, steps, ""))
+            else:
+                self._apply(label, steps, merge)
+
+    def _spot(self, node: PlannedNode, key: str) -> Spot:
+        """Typing edits the value in effect, so that a value which a rule hides is not lost unseen."""
+        spot, stack = self.destination.spot(node), offers(node, key)
+        if spot.path or not stack or stack[0].kind != "override":
+            return spot
+        if is_editable(stack[0].place):
+            return Spot(replace(stack[0].place, key=""))
+        return self.view.exact(self.view.trail[0], node)
+
+    def _renamed_output(self, key: str, value: Json) -> tuple[str, str] | None:
+        node = self.nodes[0]
+        if node.kind is None or value is UNSET or not _names_outputs(setting_schema(node.kind, key)):
+            return None
+        was = resolved_value(node, key)
+        old, new = (
+            [each.field for each in mentions_in(node.kind, key, written) if each.style == "name"]
+            for written in (getattr(node.settings, key, None) if was is UNSET else was, value)
+        )
+        pairs = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
+        return pairs[0] if len(old) == len(new) and len(pairs) == 1 else None
 
     # What the widgets may know
 
@@ -153,17 +200,19 @@ class NodeSubject(Subject, GraphContext):
         node = self.nodes[0]
         paths = [each.path for each in self.nodes[:20]]
         added: Sequence[str] = ["role_name"] if "role_name" in getattr(type(node.settings), "model_fields", ()) else []
-        if key == "until" and node.kind and issubclass(node.kind, Container):
-            paths += [f"{node.path}>{end}" for end in node.kind.ends[:1]]
-            added = node.kind.context_names(node.settings) if node.settings else ()
+        kind = node.kind
+        if kind and issubclass(kind, Container) and kind.start in kind.ends and _is_condition(kind, key):
+            paths += [f"{node.path}>{kind.start}"]  # It is tested after a pass.
+            added = kind.context_names(node.settings) if node.settings else ()
         arriving = arriving_at(self.view.plan, *paths)
         samples = {"role_name": node.config.get("role_name") or node.name} if "role_name" in added else {}
         for each in (self.view.plan.root, *self.view.holders(node), node):
             if isinstance(attributes := each.config.get("attributes"), Mapping):
                 samples |= attributes
+        samples = {**self.last_values(node.path), **samples}
         sources = {**arriving.sources, **dict.fromkeys(added, "this node")}
         # Before it is connected, nothing can be said of what will arrive.
-        return Arriving(sources, arriving.open or not node.incoming, samples)
+        return Arriving(sources, arriving.open or not node.incoming, samples, arriving.maybe)
 
     # Provenance
 
@@ -235,7 +284,7 @@ class NodeSubject(Subject, GraphContext):
         lost = {
             node: (stack[0] if stack else None, own)
             for node, stack, own in zip(self.nodes, stacks, owns, strict=True)
-            if own is not UNSET and not (stack and self._is_at(self.destination.spot(node), stack[0]))
+            if own is not UNSET and not (stack and self._is_at(self._spot(node, key), stack[0]))
         }
         if not lost:
             return []
@@ -254,12 +303,24 @@ class NodeSubject(Subject, GraphContext):
             jumps.append(Jump("Make an exception", partial(self._make_exception, key, own, list(lost))))
         return [Notice(f"{who} overrides this {where}, so “{summary(own, 30)}” has no effect.", jumps)]
 
+    def _ruling(self, key: str, value: Json) -> list[Notice]:
+        """Says so where typing would change a rule that other nodes go by too."""
+        rule = self._spot(self.nodes[0], key).place
+        won = next((each.won for each in self.view.plan.rules if each.place == rule), ())
+        others = len(set(won) - {node.path for node in self.nodes})
+        if not others:
+            return []
+        is_possible = not self.view.home.declaration and value is not UNSET
+        only = Jump("Only here", partial(self._make_exception, key, value, self.nodes))
+        text = f"Edits change the rule, and so {counted(others, 'other node')}."
+        return [Notice(text, [only] if is_possible else [], "muted")]
+
     # Writing
 
     def _taking_back(self, key: str, nodes: Sequence[PlannedNode]) -> list[Step]:
         """Steps that restore what was written before the edit that had no effect."""
         before = self._before.pop((self.destination.label, key), {})
-        spots = dict.fromkeys(map(self.destination.spot, nodes))
+        spots = dict.fromkeys(self._spot(node, key) for node in nodes)
         return [(spot.place, partial(spot.write, key=key, value=before[spot])) for spot in spots if spot in before]
 
     def _move_to_rule(self, key: str, value: Json, rule: Place, nodes: Sequence[PlannedNode]) -> None:

@@ -5,11 +5,13 @@ from functools import partial
 from studio.base.problems import Place
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.edge_page import EdgePage, edges_place
+from studio.editor.inspector.fields import FieldCard
 from studio.editor.inspector.graph_page import GraphPage
 from studio.editor.inspector.node_page import NodePage, node_identity, node_shape
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.inspector.resource_dialog import open_resource
 from studio.editor.kit.widgets import column
+from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.builds import Location
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
@@ -21,13 +23,15 @@ class Inspector(PagePanel):
     def __init__(self, window: Window) -> None:
         super().__init__(window)
         self.setAccessibleName("Inspector")
-        self.setLayout(column(self.frame))
+        self.setLayout(column(self.frame, FieldCard(window), spacing=0))
         self.follow_workspace()
 
     def attach(self, session: Session) -> None:
         super().attach(session)
         self.listen(session.selection_changed, self.refresh_soon)
         self.listen(session.revealed, self._reveal)
+        if launcher := self.editor_window.findChild(Launcher):  # Previews show the values of the last run.
+            self.listen(launcher[session].attention, self.refresh_soon)
 
     def show_session(self, session: Session) -> None:
         window, selection = self.editor_window, session.selection

@@ -65,6 +65,9 @@ class ResourceSubject(Subject, FormContext):
         document = self.session.document_of(self.place)
         return {**self.session.document.vars(), **document.vars(), **document.vars(self.place.declaration)}
 
+    def resources(self) -> Mapping[str, PlannedResource]:
+        return {name: each for name, each in self._plan()[0].items() if name != self.place.resource}
+
     def folder(self) -> Path:
         return self.planned.folder
 

@@ -40,6 +40,9 @@ QPushButton:default:focus, QPushButton[role="primary"]:focus { border-color: $te
 QPushButton:disabled, QPushButton[role="primary"]:disabled {
     background: transparent; border-color: $border; color: $disabled;
 }
+QPushButton[role="field"] { background: $hover; border-color: transparent; border-radius: 9px; padding: 0 8px; }
+QPushButton[role="field"]:hover { border-color: $teal; }
+QPushButton[role="field"]:checked { background: $teal; color: $on_accent; }
 QPushButton[role="link"], QToolButton[role="link"] {
     background: transparent; border: 1px solid transparent; color: $accent; padding: 1px 3px; text-align: left;
 }

@@ -1,6 +1,9 @@
 """Wording that several panels share. Uses no Qt."""
 
+from collections.abc import Sequence
+
 from studio.editor.sessions.builds import SEPARATOR
+from studio.sdk.node import Node
 
 
 def capitalized(text: str) -> str:
@@ -16,3 +19,23 @@ def spaced(path: str) -> str:
 def below_root(path: str) -> str:
     """A node's path without the graph's name, which every path would repeat."""
     return spaced(path.partition(SEPARATOR)[2])
+
+
+def listing(items: Sequence[str], separator: str = ", ", most: int = 4) -> str:
+    more = len(items) - most
+    return separator.join(items[:most]) + (f"{separator}and {more:,} more" if more > 0 else "")
+
+
+def in_words(key: str) -> str:
+    """Such as `Most tool rounds` for `max_tool_rounds`."""
+    words = key.lstrip("@").replace("_", " ").split()
+    return capitalized(
+        " ".join("most" if word == "max" else word.upper() if word in _INITIALS else word for word in words)
+    )
+
+
+_INITIALS = ("api", "url", "id", "mcp", "json")
+
+
+def kind_title(kind: type[Node]) -> str:
+    return str(vars(kind).get("label") or in_words(kind.type_name))

@@ -12,6 +12,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, settings_of
 from studio.editor.inspector.destinations import read_setting
 from studio.editor.inspector.provenance import describe, offers
+from studio.editor.kit.wording import in_words
 from studio.materialize.selectors import listed, select_paths
 from studio.materialize.validation import takes_key
 from studio.sdk.node import Node
@@ -80,20 +81,33 @@ def _taken(kind: type[Node] | None, rule: Rule) -> list[str]:
 
 
 def describe_selector(selector: Rule) -> str:
-    parts = [
-        "/".join(map(str, listed(selector[key]))) + suffix
-        for key, suffix in (("type", ""), ("template", ""), ("name", ""), ("name_regex", "…"))
-        if selector.get(key)
-    ]
-    if selector.get("path"):
-        parts.append(f"{'at' if selector.get('exact') else 'in'} {selector['path']}")
-    if selector.get("where"):
-        parts.append(f"where {selector['where']}")
-    return " ".join(parts) or "all nodes"
+    """Such as `every agent named critic in coding`."""
+
+    def given(key: str) -> str:
+        return " or ".join(map(str, listed(selector[key]))) if selector.get(key) else ""
+
+    path = " › ".join(part.strip() for part in given("path").split(">"))
+    phrases = {
+        "made from": given("template"),
+        "named": given("name"),
+        "named like": given("name_regex"),
+        "at" if selector.get("exact") else "in": path,
+        "where": given("where"),
+    }
+    article = "the" if selector.get("exact") and path and "*" not in path else "every"
+    return " ".join([article, given("type") or "node", *(f"{word} {text}" for word, text in phrases.items() if text)])
 
 
 def describe_settings(rule: Rule) -> str:
-    return ", ".join(f"{key} = {summary(value, 30)}" for key, value in (rule.get("set") or {}).items()) or "no settings"
+    """Such as `set temperature to 0`."""
+    verb = "set" if rule.get("mode") == "override" else "default"
+    settings = (rule.get("set") or {}).items()
+    parts = [f"{in_words(key.rpartition('.')[2]).lower()} to {_quoted(value)}" for key, value in settings]
+    return f"{verb} {' and '.join(parts) or 'nothing yet'}"
+
+
+def _quoted(value: Json) -> str:
+    return f"“{summary(value, 30)}”" if isinstance(value, str) else summary(value, 30)
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,12 @@ class RuleRows:
             place, rule = self._rules[row]
             module = place.file.name if place.file and place.file != self._file else ""
             owner = " ".join(filter(None, (module, place.declaration.removeprefix("@"))))
-            about = rule.get("title") or describe_selector(rule.get("select") or {})
+            selected = f"For {describe_selector(rule.get('select') or {})},"
+            about = rule.get("title") or selected
             problem = self._problems.get(place)
             self._entries[row] = Entry(
                 f"{f'{owner} · ' if owner else ''}{(place.rule or 0) + 1}  {about}",
-                [(f"{rule.get('mode')}: {describe_settings(rule)}", "muted")],
+                [(f"{selected} {describe_settings(rule)}" if rule.get("title") else describe_settings(rule), "muted")],
                 *self._status(place, rule, problem),
                 tip=problem.message if problem else "",
                 checked=rule.get("enabled") is not False,

@@ -100,20 +100,20 @@ class RunCommands:
 
     def _run(self, tab: RunController) -> None:
         if tab.live:
-            tab.drive(lambda live: live.debugger.resume())
+            _go_on(tab, lambda live: live.debugger.resume())
         else:
             self._launcher.start(tab.session)
 
     def _step(self, step: Step, tab: RunController) -> None:
         if stop := _chosen(tab):
-            tab.drive(lambda live: step(live.debugger, stop))
+            _go_on(tab, lambda live: step(live.debugger, stop))
         else:
             self._launcher.start(tab.session, Launch(paused=True))
 
     def _run_to(self, tab: RunController) -> None:
         path = _placed(tab)[0].path
         if tab.live:
-            tab.drive(lambda live: live.debugger.run_to(path))
+            _go_on(tab, lambda live: live.debugger.run_to(path))
         else:
             self._launcher.start(tab.session, Launch(until=path))
 
@@ -134,6 +134,13 @@ class RunCommands:
     async def _compare(self, tab: RunController) -> None:
         if tab.recording:
             await compare_runs(self._launcher.window, _run_before(tab), tab.recording.id)
+
+
+def _go_on(tab: RunController, command: Callable[[LiveRun], object]) -> None:
+    tab.session.commit_pending()
+    if tab.live:
+        tab.live.set_draft()
+    tab.drive(command)
 
 
 def _drive(command: Callable[[LiveRun], object]) -> Command:

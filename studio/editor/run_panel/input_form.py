@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
 from studio.editor.forms.context import FormContext
@@ -20,6 +20,8 @@ class _ValueField(LooseEditor):
 
 
 class InputForm(QScrollArea):
+    field_chosen = Signal(str)
+
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
         self.setAccessibleName("Input")
@@ -67,7 +69,7 @@ class InputForm(QScrollArea):
     def _add_row(self, inputs: Inputs, name: str, about: str) -> _ValueField:
         editor = _ValueField(Setting(name, {"description": about}), FormContext())
         editor.changed.connect(lambda: inputs.type(name, editor.text()))
-        title = row(ElidedLabel(name, "heading"), ElidedLabel(about, "muted"), None)
+        title = row(self._title(name), ElidedLabel(about, "muted"), None)
         if name in inputs.added:
             title.addWidget(IconButton("close", f"Remove the field {name}", partial(self._remove_field, name)))
         holder = QWidget()
@@ -76,6 +78,13 @@ class InputForm(QScrollArea):
         self._list.addWidget(holder)
         holder.show()
         return editor
+
+    def _title(self, name: str) -> Link:
+        title = Link(name, partial(self.field_chosen.emit, name), tone="text")
+        title.setAccessibleName(f"Field {name}")
+        title.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        title.setToolTip("Light up who reads it")
+        return title
 
     def _ask_for_name(self) -> None:
         self._new_name.show()
@@ -106,7 +115,7 @@ class InputForm(QScrollArea):
 
     def _set_limit(self, unit: str, text: str) -> None:
         if self.inputs:
-            self.inputs.limits[unit] = text
+            self.inputs.set_limit(unit, text)
 
 
 def _narrow_field(name: str, placeholder: str) -> QLineEdit:

@@ -8,7 +8,7 @@ from studio.editor.kit import theme
 from studio.editor.kit.widgets import discard, row
 from studio.editor.runs.controller import Notice
 from studio.editor.steps.glyph import Glyph
-from studio.editor.steps.report import clipped
+from studio.editor.steps.page import clipped
 
 _LONGEST = 400
 

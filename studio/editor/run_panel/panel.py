@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 from studio.base.masking import Secrets
 from studio.base.problems import counted
+from studio.base.values import Json
 from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.kit.widgets import column, row, split
 from studio.editor.run_panel.input_form import InputForm
@@ -18,11 +19,14 @@ from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.progress import streamed
 from studio.editor.runs.recording import Recording
 from studio.editor.sessions.session import Session
+from studio.editor.steps.input_view import InputView
+from studio.editor.steps.page import Page
 from studio.editor.steps.pages import write_fields
 from studio.editor.steps.panel import RunningPanel
-from studio.editor.steps.report import Page, Report
+from studio.editor.steps.report import Report
 from studio.editor.steps.step_view import OUTPUT, StepView
 from studio.engine.execution.scope import Ask
+from studio.engine.log.trace import Trace
 
 _MOST_STREAMS = 3
 _STREAM_TAIL = 12_000
@@ -34,21 +38,31 @@ class RunPanel(RunningPanel):
         super().__init__(launcher)
         self.form, self.notice, self.status = InputForm(), NoticeBar(), StatusLine()
         self.questions, self.step, self.result = Questions(), StepView(launcher, OUTPUT), Report("Result")
-        self._links = [Link() for _ in range(4)]
+        self._links = [Link() for _ in range(5)]
         self._copy = IconButton("content-copy", "Copy the result as JSON", self._copy_result)
+        self.tree, self._as_tree = (
+            InputView(),
+            IconButton("file-tree", "Show the result as a tree of plain values", self.refresh),
+        )
+        self._as_tree.setCheckable(True)
+        self.tree.add_button.hide()
         self._written: object = None
         self._front: QWidget | None = None
         self._pages = QStackedWidget()
-        for page in (self.result, self.step, self.questions):
+        for page in (self.result, self.tree, self.step, self.questions):
             self._pages.addWidget(page)
         header, right = QWidget(), QWidget()
         header.setFixedHeight(28)
-        header.setLayout(line := row(self.status, None, *self._links, self._copy, spacing=10))
+        header.setLayout(line := row(self.status, None, *self._links, self._as_tree, self._copy, spacing=10))
         line.setContentsMargins(8, 3, 2, 3)
         right.setLayout(column(header, self._pages, spacing=0))
         self.setLayout(layout := column(self.notice, split((self.form, 3), (right, 7)), spacing=0))
         layout.setStretch(1, 1)
+        for link in self._links:
+            link.hide()
         self.notice.dismissed.connect(self._dismiss)
+        self.form.field_chosen.connect(self._light)
+        self.tree.field_chosen.connect(self._light)
         self.questions.located.connect(self._locate)
         self.workspace.dry_run_changed.connect(self.refresh)
         self.follow_workspace()
@@ -70,11 +84,16 @@ class RunPanel(RunningPanel):
         self.status.show_run(controller, next_is_dry=self.workspace.dry_run)
         self.questions.show_questions(live.questions if live else [], live.recording.secrets if live else Secrets())
         shows_step = controller.focused is not None and not controller.prefers_result
-        page = self.questions if live and live.questions else self.step if shows_step else self.result
+        page: QWidget = self.questions if live and live.questions else self.step if shows_step else self.result
+        has_output = page is self.result and recording is not None and recording.trace.output is not None
+        if has_output and recording and self._as_tree.isChecked():
+            page = self.tree
+            self.tree.show_input(recording.id, _latest_first(recording.trace), {}, recording.secrets, "")
         if page is not self._front:
             self._front = page
             self._pages.setCurrentWidget(page)
-            self._copy.setVisible(page is self.result and recording is not None and recording.trace.output is not None)
+            self._copy.setVisible(has_output)
+            self._as_tree.setVisible(has_output)
             self._offer_links(controller)
         if page is self.step:
             self.step.draw()
@@ -100,7 +119,7 @@ class RunPanel(RunningPanel):
             links.append(("Resume", partial(commands.trigger, "run.resume")))
         if recording and recording.forked_from and commands["run.compare"].isEnabled():
             links.append(("Compare", partial(commands.trigger, "run.compare")))
-        elif commands["run.fork"].isEnabled():
+        if commands["run.fork"].isEnabled():
             links.append(("Fork", partial(commands.trigger, "run.fork")))
         if pins := controller.pins.in_use():
             links.append((f"Remove {counted(len(pins), 'pin')}", partial(commands.trigger, "run.unpin_all")))
@@ -109,6 +128,10 @@ class RunPanel(RunningPanel):
             link.setToolTip(_TIPS.get(caption, ""))
         for index, link in enumerate(self._links):
             link.setVisible(index < len(links))
+
+    def _light(self, field: str) -> None:
+        if self.session:
+            self.session.select_field("" if field == self.session.field else field)
 
     def _dismiss(self) -> None:
         if self.controller:
@@ -137,7 +160,7 @@ def _result_page(recording: Recording | None) -> Page:
     elif recording.alive:
         _write_streams(page, recording)
     elif recording.trace.output is not None:
-        write_fields(page, recording.trace.output)
+        write_fields(page, _latest_first(recording.trace))
         if not recording.trace.output:
             page.say("No field reached EXIT.")
     elif recording.status in ("stopped", "interrupted"):
@@ -145,6 +168,17 @@ def _result_page(recording: Recording | None) -> Page:
     else:
         page.say(recording.trace.error, "error" if recording.status == "failed" else "warning")
     return page
+
+
+def _latest_first(trace: Trace) -> dict[str, Json]:
+    """The result, led by what was written last. Fields that came with the input follow."""
+    output, order = trace.output or {}, dict[str, None]()
+    for event in reversed(trace.events):
+        if len(order) == len(output):
+            break
+        if event.event == "node_finished" and not trace.spans[event.span].is_container:
+            order.update((key, None) for _, key, _ in trace.spans[event.span].deltas if key in output)
+    return {key: output[key] for key in (*order, *output)}
 
 
 def _write_streams(page: Page, recording: Recording) -> None:

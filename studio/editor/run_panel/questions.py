@@ -15,7 +15,8 @@ from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, column, discard, plain_caption, plain_tooltip, row, split
 from studio.editor.runs import figures as words
 from studio.editor.runs.live import OpenQuestion
-from studio.editor.steps.report import Page, Report
+from studio.editor.steps.page import Page
+from studio.editor.steps.report import Report
 from studio.editor.steps.value_box import ValueBox
 from studio.engine.execution.scope import Ask
 from studio.sdk.output import Answer

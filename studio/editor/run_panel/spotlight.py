@@ -31,6 +31,7 @@ class Spotlight(QObject):
             return
         good_enough = {"start": _WATCHING, "end": ("run", "timeline"), "state": ("state", "timeline")}
         wanted = good_enough.get(occasion, (occasion,))
+        self._window.docks.fold(False)
         if all(self._window.docks[name].visibleRegion().isEmpty() for name in wanted):
             self._window.show_dock(wanted[0])
 

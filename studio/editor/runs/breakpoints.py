@@ -10,8 +10,9 @@ from PySide6.QtCore import QObject, Signal
 from studio.api.debugger import Breakpoint, Debugger
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.editor.kit.wording import spaced
+from studio.editor.kit.wording import below_root, listing, spaced
 from studio.editor.runs.remembered import FileMemory
+from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
 from studio.sdk.plan import Plan, PlannedNode
 
@@ -60,6 +61,8 @@ class Mark(BaseModel, frozen=True):
 
 class Breakpoints(QObject):
     changed = Signal()
+    noticed = Signal(str)
+    """An edit changed where a breakpoint stops."""
     condition_wanted = Signal(int)
     """The index of the breakpoint whose condition the user wants to type."""
 
@@ -120,8 +123,13 @@ class Breakpoints(QObject):
 
     def _follow_plan(self) -> None:
         before, self._plan = self._plan, self._session.plan
-        renamed = renamed_paths(before, self._plan) if self.marks else {}
-        marks = [_moved(mark, before.root.path, renamed) for mark in self.marks]
+        moved = moved_paths(before, self._plan) if self.marks else {}
+        marks: list[Mark] = []
+        for mark in self.marks:
+            followers, news = _followed(mark, before, self._plan, moved) if moved else ([mark], "")
+            marks += [each for each in followers if each not in marks]
+            if news:
+                self.noticed.emit(news)
         if marks != self.marks:
             self.replace_all(marks)
         elif marks:
@@ -132,15 +140,30 @@ class Breakpoints(QObject):
         self.changed.emit()
 
 
-def renamed_paths(before: Plan, after: Plan) -> dict[str, str]:
-    """Old path → new path. A rename, or its undoing, leaves every node where it stood in the order."""
-    if len(before.nodes) != len(after.nodes):
-        return {}
-    pairs = zip(before.nodes, after.nodes, strict=True)
-    moved = {old: new for old, new in pairs if old != new}
-    return {} if any(old in after.nodes for old in moved) else moved
+def _followed(mark: Mark, before: Plan, after: Plan, moved: Mapping[str, str | None]) -> tuple[list[Mark], str]:
+    """What stops at the same nodes in `after` as `mark` did in `before`, and what the user should know of that."""
+    try:
+        was, now = mark.paths(before), set(mark.paths(after))
+    except StudioError:
+        return [mark], ""
+    wanted = [new for path in was if (new := moved.get(path, path))]
+    lost = [path for path in wanted if path not in now]
+    if len(was) == 1 and lost and mark.select == Mark.at(was[0]).select:
+        return [mark.model_copy(update={"select": Mark.at(lost[0]).select})], ""
+    if lost and mark.declaration:
+        place = after.nodes[lost[0]].place
+        file = "" if place.file == after.root.place.file else str(place.file)
+        mark = mark.model_copy(update={"declaration": place.declaration, "file": file})
+        now = set(mark.paths(after))
+        lost = [path for path in wanted if path not in now]
+    survivors = {moved.get(path, path) for path in before.nodes}
+    gained = [path for path in sorted(now - set(wanted)) if path in survivors]
+    singles = [Mark.at(path).model_copy(update={"condition": mark.condition, "enabled": mark.enabled}) for path in lost]
+    news = [f"no longer matches {_names(lost)}, so each has one of its own"] if lost else []
+    news += [f"now also matches {_names(gained)}"] if gained else []
+    news += ["has lost a node that it stopped at"] if len(wanted) < len(was) else []
+    return [mark, *singles], f"The breakpoint on {mark.title} {' and '.join(news)}." if news else ""
 
 
-def _moved(mark: Mark, root: str, renamed: Mapping[str, str]) -> Mark:
-    new = renamed.get(f"{root}>{mark.select.get('path')}") if mark.select.get("exact") else None
-    return mark.model_copy(update={"select": {**mark.select, **Mark.at(new).select}}) if new else mark
+def _names(paths: list[str]) -> str:
+    return listing([below_root(path) for path in paths])

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from PySide6.QtCore import QObject, Signal
+
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.document.secrets import names_a_secret
@@ -16,8 +18,11 @@ from studio.materialize.flow import input_fields
 _LONGEST_KEPT = 100_000
 
 
-class Inputs:
+class Inputs(QObject):
+    changed = Signal()
+
     def __init__(self, session: Session, memory: FileMemory) -> None:
+        super().__init__(session)
         self._session, self._memory = session, memory
         self.typed = _texts(memory.get("input", {}))
         """Field → its text, where the user has typed one."""
@@ -38,6 +43,18 @@ class Inputs:
 
     def type(self, name: str, text: str) -> None:
         self.typed[name], self.is_edited = text, True
+        self.changed.emit()
+
+    def set_limit(self, unit: str, text: str) -> None:
+        self.limits[unit] = text
+        self.changed.emit()
+
+    def budget_problem(self) -> str:
+        try:
+            self.budget()
+        except StudioError as error:
+            return str(error)
+        return ""
 
     def add(self, name: str) -> None:
         if name not in self.fields():

@@ -18,11 +18,12 @@ from studio.editor.kit.wording import below_root
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.dry_runs import may_dry_run
 from studio.editor.runs.live import LiveRun, RunMaker
+from studio.editor.runs.notices import Edits, lost_corrections, say_while
 from studio.editor.runs.recording import Recording, stored_trace
 from studio.editor.runs.trust import confirm_trust
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
-from studio.engine.log.trace import SpanRecord
+from studio.engine.log.trace import SpanRecord, Trace
 
 LEFT_WAITING = "waiting_runs"
 """The preference that lists the runs with a question open when the editor was quit."""
@@ -37,6 +38,8 @@ class Launch:
     until: str = ""
     """The path of a node to stop at."""
     fork: ForkPoint | None = None
+    original: Trace | None = None
+    """The run that `fork` names."""
     only: SpanRecord | None = None
     input: Mapping[str, Json] | None = None
     vars: Mapping[str, Json] = field(default_factory=dict)
@@ -48,6 +51,8 @@ class Launcher(QObject):
         self.window, self.workspace = window, window.workspace
         self.controllers: dict[Session, RunController] = {}
         self._live: set[LiveRun] = set()
+        self._settings_version = 0
+        self.workspace.settings_changed.connect(self._note_new_settings)
         self.workspace.opened.connect(self._open)
         self.workspace.closed.connect(self._close)
         self.workspace.close_guards.append(self._may_close)
@@ -60,13 +65,16 @@ class Launcher(QObject):
         launch = launch or Launch()
         self._when_allowed(session, partial(self._start, self[session], launch), self.workspace.dry_run, launch.only)
 
-    def fork(self, session: Session, span: str = "", edits: Mapping[str, Json] | None = None) -> None:
+    def fork(self, session: Session, span: str = "", edits: Edits | None = None) -> None:
         """Run the graph as it is now, reusing what is unchanged since the run shown. `span` runs again in any case."""
         controller = self[session]
         if original := controller.whole_run:
-            point = ForkPoint(original.id, [span] if span and not edits else [], {span: edits} if edits else {})
+            edits = dict(edits or {})
+            if draft := original.draft:
+                edits[draft.span] = {**edits.get(draft.span, {}), draft.field: draft.usable()}
+            point = ForkPoint(original.id, [span] if span and span not in edits else [], edits)
             input = None if controller.inputs.is_edited else original.trace.input
-            self.start(session, Launch(fork=point, input=input, vars=original.vars))
+            self.start(session, Launch(fork=point, input=input, vars=original.vars, original=original.trace))
 
     async def run_alone(self, session: Session, path: str) -> None:
         """Run one node on the input that it had in the round looked at, or else when it last ran."""
@@ -108,7 +116,9 @@ class Launcher(QObject):
                 if not controller.is_closed and not controller.live:
                     begin()
             except StudioError as error:
-                controller.say(Notice(str(error)))
+                is_budget = str(error) == controller.inputs.budget_problem()
+                holds = controller.inputs.budget_problem if is_budget else lambda: True
+                say_while(self.workspace, controller, Notice(str(error)), holds)
 
         def is_run(path: str) -> bool:
             if only:
@@ -162,10 +172,11 @@ class Launcher(QObject):
                 await controller.execute(live, make)
             except StudioError as error:
                 if not controller.is_closed:
-                    controller.say(self._refusal(controller.session, error, launch))
+                    notice = self._refusal(controller.session, error, launch)
+                    say_while(self.workspace, controller, notice, self._cause_of(controller.session, error))
             else:
                 if not controller.is_closed:
-                    self._conclude(controller, live.recording)
+                    self._conclude(controller, live.recording, launch.original if launch else None)
             finally:
                 self._live.discard(live)
 
@@ -173,13 +184,22 @@ class Launcher(QObject):
         controller.attention.emit("start")
         self.workspace.spawn(see_through())
 
-    def _conclude(self, controller: RunController, recording: Recording) -> None:
+    def _conclude(self, controller: RunController, recording: Recording, original: Trace | None) -> None:
         if record := recording.trace.spans.get(recording.only):
             controller.focus(record.span, record.path, reveal=False)
         else:
             controller.show_result(True)
         if recording.status == "failed" and (name := controller.inputs.empty_field_in(recording.trace.error)):
-            controller.say(Notice(f"The input {name} is empty. Fill it in below, and run again.", "warning"))
+            notice, inputs = (
+                Notice(f"The input {name} is empty. Fill it in below, and run again.", "warning"),
+                controller.inputs,
+            )
+            say_while(self.workspace, controller, notice, lambda: name in inputs.fields() and not inputs.text(name))
+        elif original and recording.status == "done":
+            text, edits = lost_corrections(original, recording.trace)
+            again = {"Fork with it": partial(self.fork, controller.session, "", edits)} if edits else {}
+            if text:
+                controller.say(Notice(text, "warning", again))
         controller.attention.emit("end" if recording.status == "done" else "run")
 
     def _refusal(self, session: Session, error: StudioError, launch: Launch | None) -> Notice:
@@ -200,6 +220,23 @@ class Launcher(QObject):
         text = f"The graph cannot run. {where + ': ' if where else ''}{first.message}{more}"
         return Notice(text, choices={"Show": partial(session.reveal, first.place, first.path)})
 
+    def _cause_of(self, session: Session, error: StudioError) -> Callable[[], bool]:
+        """Tells whether what kept a run from starting is still so."""
+        if not isinstance(error, GraphError):
+            return lambda: True
+        message = error.problems[0].message
+        if any(each.message == message for each in session.plan.errors):
+            return lambda: any(each.message == message for each in session.plan.errors)
+
+        def circumstances() -> tuple[object, ...]:
+            return session.plan, self.workspace.dry_run, self.workspace.model, self._settings_version
+
+        then = circumstances()
+        return lambda: circumstances() == then
+
+    def _note_new_settings(self) -> None:
+        self._settings_version += 1
+
     def _dry_run(self, session: Session, launch: Launch) -> None:
         self.workspace.dry_run = True
         self.start(session, launch)
@@ -207,6 +244,7 @@ class Launcher(QObject):
     def _open(self, session: Session) -> None:
         controller = self.controllers[session] = RunController(self.workspace, session)
         controller.changed.connect(self.window.commands.refresh)
+        controller.breakpoints.noticed.connect(self.workspace.notify)
 
     def _close(self, session: Session) -> None:
         controller = self.controllers.pop(session)

@@ -82,6 +82,14 @@ class LiveRun:
         self.is_pausing = True
         self.debugger.pause()
 
+    def set_draft(self) -> None:
+        """Call before going on. Raises `StudioError` if what was typed is no value."""
+        draft = self.recording.draft
+        for stop in self.stops:
+            if draft and stop.span == draft.span:
+                stop.edit(draft.field, draft.usable())
+        self.recording.draft = None
+
     def look(self) -> bool:
         """Catch up with the engine's stops and questions. True if they changed."""
         before = (self.stops, self.chosen, self.questions)

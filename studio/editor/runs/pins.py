@@ -8,9 +8,9 @@ from PySide6.QtCore import QObject, Signal
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
-from studio.editor.runs.breakpoints import renamed_paths
 from studio.editor.runs.recording import Recording, stored_trace
 from studio.editor.runs.remembered import FileMemory
+from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.engine.log.reuse import Pin, config_digest, digest
@@ -71,8 +71,8 @@ class Pins(QObject):
     def _follow_plan(self) -> None:
         before, self._plan = self._plan, self._session.plan
         if self._held:
-            renamed = renamed_paths(before, self._plan)
-            self._held = {renamed.get(path, path): held for path, held in self._held.items()}
+            moved = moved_paths(before, self._plan)
+            self._held = {moved.get(path) or path: held for path, held in self._held.items()}
             self._keep()
 
     def _keep(self) -> None:

@@ -8,12 +8,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from studio.base.masking import Secrets
+from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.runs.progress import Progress
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
 from studio.journal.journal import Journal
 from studio.sdk.plan import Plan
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A value that was typed into a step's input, and not yet set."""
+
+    span: str
+    field: str
+    value: Json
+    problem: str = ""
+
+    def usable(self) -> Json:
+        if self.problem:
+            raise StudioError(f"What you typed for {self.field} cannot be used: {self.problem}")
+        return self.value
 
 
 @dataclass(eq=False)
@@ -34,6 +50,7 @@ class Recording:
     """More events may come."""
     incoming: deque[Event] = field(default_factory=deque)
     """Any thread may append here."""
+    draft: Draft | None = None
 
     @property
     def trace(self) -> Trace:

@@ -26,10 +26,15 @@ class Notice(QFrame):
         line.setStretch(1, 1)
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._expire)
+        self._same_turn, self._is_error = QTimer(self, singleShot=True, interval=0), False
         parent.installEventFilter(self)
         self.hide()
 
     def show_text(self, text: str, is_error: bool) -> None:
+        if self._same_turn.isActive() and text not in self.message.text():  # One edit may have several consequences.
+            text, is_error = f"{self.message.text()}\n{text}", is_error or self._is_error
+        self._is_error = is_error
+        self._same_turn.start()
         text = text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + "…"
         icon = theme.icon("alert-circle", "error") if is_error else theme.icon("information-outline", "accent")
         self._icon.setPixmap(icon.pixmap(ICON_SIZE, self.devicePixelRatioF()))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from studio.api.needs import needs_of
 from studio.api.settings import home
 from studio.base.names import as_name
 from studio.base.problems import StudioError
@@ -13,6 +14,8 @@ from studio.document.secrets import without_secrets
 from studio.document.storage import absolute, save_document
 from studio.document.tree import Tree, map_document, with_config
 from studio.editor.kit import dialogs, preferences
+from studio.editor.kit.widgets import short_path
+from studio.editor.kit.wording import listing
 from studio.editor.sessions.buffers import Buffer
 from studio.editor.sessions.builds import moved_to, titled
 from studio.editor.sessions.session import Session
@@ -117,6 +120,8 @@ class Saving:
         session.adopt([(buffer, document)])
         if buffer is not session.main and before and target != before:
             _repoint(session, before, target)
+        if before and before.parent != target.parent and (kept := _folders_left_in(session, target.parent)):
+            self._workspace.notify(f"It goes on working in {listing(kept)}, where it already has files.")
         if warnings := without_secrets(document)[1]:
             self._workspace.notify("\n".join(map(str, warnings)), error=True)
 
@@ -125,6 +130,12 @@ class Saving:
             raise StudioError(f"{target.name} is open in another tab. Close that tab first.")
         if target in session.planner.build.files:
             raise StudioError(f"This graph uses {target.name}, so it cannot take that file's place.")
+
+
+def _folders_left_in(session: Session, home: Path) -> list[str]:
+    """The folders that the graph's tools use outside its own."""
+    used = {absolute(home / need.name) for need in needs_of(session.fresh_plan()) if need.kind == "folder"}
+    return sorted(short_path(folder) for folder in used if folder.is_dir() and not folder.is_relative_to(home))
 
 
 def _repoint(session: Session, old: Path, new: Path) -> None:

@@ -11,6 +11,7 @@ from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.widgets import IconButton
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, column, row, split
+from studio.editor.runs.recording import Draft
 from studio.editor.steps.value_box import ValueBox
 from studio.editor.steps.value_tree import ValueTree, dotted, replaced
 
@@ -18,6 +19,11 @@ from studio.editor.steps.value_tree import ValueTree, dotted, replaced
 class InputView(QWidget):
     edited = Signal(str, object)
     """A field and its new value."""
+    typed = Signal(object)
+    """The Draft in the box; None if that is as it was."""
+    leaving = Signal()
+    """The box shows another value in place of one that was typed."""
+    field_chosen = Signal(str)
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,7 +34,7 @@ class InputView(QWidget):
         self.add_button = IconButton("plus", "Add a field to the state")
         self._hint, self._button = ElidedLabel(role="muted"), QPushButton()
         self._button.setToolTip("Ctrl+Enter")
-        self._subject: object = None
+        self._subject = ""
         self._shown: tuple[object, ...] = ()
         listing, self._editor = QWidget(), QWidget()
         listing.setLayout(column(row(self.search, self.add_button, margin=4, spacing=2), self.tree, spacing=0))
@@ -38,12 +44,13 @@ class InputView(QWidget):
         self.search.textChanged.connect(self.tree.search)
         self.tree.itemSelectionChanged.connect(self._show_chosen)
         self.tree.itemActivated.connect(lambda: self.box.setFocus(Qt.FocusReason.OtherFocusReason))
-        self.box.textChanged.connect(self._judge)
+        self.box.textChanged.connect(self._typed)
+        self.tree.itemClicked.connect(self._choose_field)
         self.box.submitted.connect(self._button.click)
         self._button.clicked.connect(self._submit)
 
     def show_input(
-        self, subject: object, values: Mapping[str, Json], remarks: Mapping[str, str], secrets: Secrets, verb: str
+        self, subject: str, values: Mapping[str, Json], remarks: Mapping[str, str], secrets: Secrets, verb: str
     ) -> None:
         """`verb` names what an edit does; without one, nothing can be edited."""
         self._subject = subject
@@ -65,12 +72,27 @@ class InputView(QWidget):
             self._shown = ()
             return
         if (shown := (self._subject, item.keys, id(item.value))) != self._shown:
-            self._shown = shown
+            was_changed, self._shown = self.box.is_changed, shown
             self.box.show_value(item.value, self.tree.secrets)
+            if was_changed:
+                self.leaving.emit()
         self.box.setReadOnly(bool(self.box.obstacle) or not self._button.text())
         self._judge()
 
-    def _judge(self) -> None:
+    def _choose_field(self) -> None:
+        if item := self.tree.chosen:
+            self.field_chosen.emit(str(item.keys[0]))
+
+    def _typed(self) -> None:
+        problem, item = self._judge(), self.tree.chosen
+        if item and self.box.is_changed:
+            field = str(item.keys[0])
+            value = None if problem else replaced(self.tree.values[field], item.keys[1:], self.box.value())
+            self.typed.emit(Draft(self._subject, field, value, problem))
+        else:
+            self.typed.emit(None)
+
+    def _judge(self) -> str:
         item, problem = self.tree.chosen, ""
         try:
             if self.box.is_changed:
@@ -81,6 +103,7 @@ class InputView(QWidget):
         self._hint.setText(problem or (f"{self.box.obstacle} It cannot be edited." if self.box.obstacle else name))
         theme.set_role(self._hint, "error" if problem else "muted")
         self._button.setEnabled(self.box.is_changed and not problem and not self.box.isReadOnly())
+        return problem
 
     def _submit(self) -> None:
         if item := self.tree.chosen:

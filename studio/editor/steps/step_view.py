@@ -17,9 +17,11 @@ from studio.editor.kit.widgets import ElidedLabel, column, label, plain_tooltip,
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
+from studio.editor.runs.recording import Draft
 from studio.editor.steps import pages
 from studio.editor.steps.input_view import InputView
-from studio.editor.steps.report import Page, Report
+from studio.editor.steps.page import Page
+from studio.editor.steps.report import Report
 from studio.engine.control import Stop
 from studio.engine.log.trace import SpanRecord
 
@@ -55,6 +57,9 @@ class StepView(QWidget):
         self.tabs.currentChanged.connect(self.draw)
         self.rounds.activated.connect(self._choose_round)
         self.input.edited.connect(self._edit)
+        self.input.typed.connect(self._keep_draft)
+        self.input.leaving.connect(self._leave_draft)
+        self.input.field_chosen.connect(self._light)
         self.input.add_button.clicked.connect(lambda: launcher.workspace.spawn(self._add_field()))
 
     def _lay_out(self) -> None:
@@ -177,11 +182,28 @@ class StepView(QWidget):
 
     def _edit(self, field: str, value: Json) -> None:
         controller = self._controller
+        self._keep_draft(None)
         if controller and (stop := controller.focused_stop):
             stop.edit(field, value)
             controller.changed.emit()
         elif controller and (record := controller.focused):
-            self._launcher.fork(controller.session, record.span, {field: value})
+            self._launcher.fork(controller.session, edits={record.span: {field: value}})
+
+    def _keep_draft(self, draft: Draft | None) -> None:
+        if (controller := self._controller) and controller.recording:
+            controller.recording.draft = draft
+
+    def _leave_draft(self) -> None:
+        """In a paused run it is set. No fork may use a value that is out of sight."""
+        controller = self._controller
+        if controller and controller.live:
+            self._launcher.workspace.attempt(controller.live.set_draft)
+            controller.changed.emit()
+        self._keep_draft(None)
+
+    def _light(self, field: str) -> None:
+        if controller := self._controller:
+            controller.session.select_field(field)
 
     async def _add_field(self) -> None:
         name = await dialogs.ask_text(self, "Add a Field", "The name of the field")

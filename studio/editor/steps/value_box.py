@@ -10,7 +10,7 @@ from studio.base.values import Json
 from studio.editor.forms.notation import read_loose
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ENTER_KEYS, exact_text
-from studio.editor.steps.report import as_text, clipped
+from studio.editor.steps.page import as_text, clipped
 
 _LONGEST_EDITED = 100_000
 

@@ -13,7 +13,7 @@ from studio.base.masking import Secrets
 from studio.base.problems import counted
 from studio.base.values import Json
 from studio.editor.kit import theme
-from studio.editor.steps.report import as_text
+from studio.editor.steps.page import as_text
 
 Keys = tuple[str | int, ...]
 

@@ -12,6 +12,7 @@ from studio.base.names import as_name, snake_case
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import Tree
+from studio.editor.kit.wording import kind_title
 from studio.editor.templates.library import LibraryFile, library_files
 from studio.sdk.container import Container
 from studio.sdk.registry import node_types, plain_container
@@ -90,9 +91,9 @@ def type_entries() -> list[Entry]:
     )
     return [
         Entry(
-            name,
+            kind_title(kind),
             kind.section or NODE_TYPES,
-            kind.summary,
+            f"{kind.summary.removesuffix('.')} ({name})",
             kind.icon,
             partial(node_fragment, name, {"type": name}),
         )

@@ -1,20 +1,23 @@
 """Tells the user what an edit did beyond the obvious: rules that now match other nodes, and edges that broke."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject
 
 from studio.base.names import is_within
 from studio.base.problems import Place, Problem, StudioError, counted
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.editor.kit.wording import capitalized
+from studio.editor.kit.wording import below_root, capitalized, listing
+from studio.editor.sessions.builds import library_or_shipped
+from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
-from studio.sdk.plan import RuleReport
-
-_MOST_LISTED = 4
+from studio.materialize.build import materialize
+from studio.sdk.container import STRUCTURE_KEYS
+from studio.sdk.plan import Plan, PlannedNode, RuleReport
 
 
 def apply_and_tell(
@@ -29,12 +32,62 @@ def apply_and_tell(
 
     `renamed` maps the declaration key of a node, as it was, to its new name.
     """
-    before = _rule_matches(session, renamed or {})
+    before, plan = _rule_matches(session, renamed or {}), session.plan
+    earlier = session.buffer_of(document.path).document
     session.apply(label, document)
     session.fresh_plan()
-    sentences = [*warnings, *_differences(before, _rule_matches(session, {}))]
+    by_rules = list(_differences(before, _rule_matches(session, {})))
+    sentences = [*warnings, *by_rules, *_new_errors(plan, session.plan)]
+    sentences += [] if by_rules else _changed_settings(plan, session.plan)
+    sentences += _left_behind(workspace, session, earlier, document)
     if sentences:
         workspace.notify("\n".join(f"{capitalized(text)}." for text in sentences))
+
+
+def _new_errors(before: Plan, after: Plan) -> list[str]:
+    known = {problem.message for problem in before.errors}
+    fresh = [str(problem) for problem in after.errors if problem.message not in known]
+    return [f"this breaks {listing(fresh, '; ', most=2)}"] if len(after.errors) > len(before.errors) and fresh else []
+
+
+def _changed_settings(before: Plan, after: Plan) -> list[str]:
+    """Routes and paths are respelled in order to stay the same, so only a value from another source counts."""
+    moved, changes = moved_paths(before, after), []
+    for path, node in before.nodes.items():
+        twin = after.nodes.get(moved.get(path, path) or "")
+        if twin is not None and twin.config != node.config:
+            changes += [
+                f"{key} of {below_root(twin.path)}"
+                for key in dict.fromkeys([*node.origins, *twin.origins])
+                if key not in STRUCTURE_KEYS and _is_changed(key, node, twin)
+            ]
+    return [f"this changes {listing(changes)}"] if changes else []
+
+
+def _is_changed(key: str, node: PlannedNode, twin: PlannedNode) -> bool:
+    old, new = (each.origins[key][0] if key in each.origins else None for each in (node, twin))
+    name = key.partition(".")[0]
+    if node.config.get(name) == twin.config.get(name):
+        return False
+    if old and new and old.value == new.value:
+        return bool(variable_names(old.value))
+    return [bool(each and each.place.rule is not None) for each in (old, new)].count(True) == 1
+
+
+def _left_behind(workspace: Workspace, session: Session, earlier: Document, document: Document) -> Iterator[str]:
+    """What the edit will do to the other open files that use this one, once it is saved."""
+    for other in workspace.sessions:
+        if other is not session and document.path and document.path in other.planner.build.files:
+            before, after = (
+                materialize(
+                    other.document,
+                    library=library_or_shipped(),
+                    open_documents={**other.open_documents, document.path: version},
+                )
+                for version in (earlier, document)
+            )
+            if effects := _new_errors(before, after) or _changed_settings(before, after):
+                yield f"the open {other.title} uses this file and does not follow: once it is saved, {effects[0]}"
 
 
 @dataclass(slots=True)
@@ -80,11 +133,6 @@ def _differences(before: Mapping[str, _Matches], after: Mapping[str, _Matches]) 
 def _only_in(one: _Matches, other: _Matches) -> list[str]:
     surplus = Counter(one.names.values()) - Counter(other.names.values())
     return [path.partition(">")[2] for path, name in one.names.items() if name in surplus and path not in other.names]
-
-
-def listing(items: Sequence[str], separator: str = ", ") -> str:
-    more = len(items) - _MOST_LISTED
-    return separator.join(items[:_MOST_LISTED]) + (f"{separator}and {more:,} more" if more > 0 else "")
 
 
 class BrokenEdgeWatch(QObject):

@@ -13,7 +13,8 @@ from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import only_node
 from studio.editor.window.window import Window
 from studio.edits.bodies import free_name
-from studio.edits.references import reads_field
+from studio.materialize.field_use import field_use
+from studio.sdk.plan import Plan
 from studio.sdk.registry import node_types
 
 
@@ -46,11 +47,18 @@ def _with_own_field_renamed(
     kind = node_types().get(document.type_of(key)) if old_key else None
     before, after = (kind.initial_config(old), kind.initial_config(name)) if kind else ({}, {})
     untouched = [each for each, value in before.items() if document.config(key).get(each) == value != after.get(each)]
-    if not untouched or any(reads_field(each, old) for each in session.documents):
+    if not untouched or _is_read(session.fresh_plan(), old):
         return document, []
     for setting in untouched:
         document = edits.set_config(document, key, setting, after[setting])
     return document, [f"the field that it writes is now '{name}' too"]
+
+
+def _is_read(plan: Plan, field: str) -> bool:
+    owners = (plan.root, *plan.nodes.values())
+    edges = (edge for owner in owners if owner.body for edge in owner.body.edges)
+    on_edge = any(field in (edge.keys or ()) or (edge.when and field in edge.when.text) for edge in edges)
+    return on_edge or bool(field_use(plan, field).readers)
 
 
 async def ask_to_rename(window: Window, session: Session, place: Place | None = None) -> None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from PySide6.QtCore import QByteArray, QObject, QPoint, QRect, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QObject, QPoint, QRect, QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
 
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import label, row, tool_button
+from studio.editor.window.tab_drag import TabDrag
 
 Side = Literal["left", "right", "bottom"]
 
@@ -20,7 +21,10 @@ _AREAS = {
     "right": Qt.DockWidgetArea.RightDockWidgetArea,
     "bottom": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
-_LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 180, 230, 330, 0.28
+_LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 170, 230, 330, 0.28
+_SMALL_WINDOW = QSize(1400, 800)
+"""In one that is narrower, the side panels start at their least width; in one that is lower, the bottom ones folded."""
+_UNBOUNDED = (1 << 24) - 1
 
 
 class _Dock(QDockWidget):
@@ -55,8 +59,11 @@ class Docks(QObject):
         self._put_away: QByteArray | None = None
         self._tidying = QTimer(self, singleShot=True, interval=0)
         self._tidying.timeout.connect(self._tidy)
+        self._drag = TabDrag(window, self.__iter__)
+        self.is_folded = False
+        """The bottom panels show only their tabs."""
+        self._unfolded_height = 0
         options = QMainWindow.DockOption
-        # GroupedDragging would let tabs be dragged, but Qt 6.12 then crashes when a panel passes a floating one.
         window.setDockOptions(options.AllowTabbedDocks | options.AllowNestedDocks)
         window.setCorner(Qt.Corner.BottomRightCorner, _AREAS["right"])  # Forms need the full height.
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
@@ -96,15 +103,52 @@ class Docks(QObject):
                 dock.show()
             for dock in docks[:1]:
                 dock.raise_()
-        self._resize("left", _LEFT_WIDTH, Qt.Orientation.Horizontal)
+        is_narrow = self._window.width() < _SMALL_WINDOW.width()
+        self.is_folded = False
+        self._tidy()
+        self._resize("left", _LEAST_LEFT_WIDTH if is_narrow else _LEFT_WIDTH, Qt.Orientation.Horizontal)
         left = [home.dock for home in self._on("left")]
         self._window.resizeDocks(left, [300, *[200] * len(left)][: len(left)], Qt.Orientation.Vertical)
-        self._resize("right", _RIGHT_WIDTH, Qt.Orientation.Horizontal)
+        self._resize("right", 1 if is_narrow else _RIGHT_WIDTH, Qt.Orientation.Horizontal)
         self._resize("bottom", int(self._window.height() * _BOTTOM_SHARE), Qt.Orientation.Vertical)
+        self._unfolded_height = 0
+        self.is_folded = self._window.height() < _SMALL_WINDOW.height()
         self._tidy()
 
+    def fold(self, is_folded: bool) -> None:
+        """Leave only the tabs of the bottom panels, or bring the panels back."""
+        docks = self._tabbed_below()
+        if is_folded == self.is_folded or not docks:
+            return
+        if is_folded:
+            self._unfolded_height = max(dock.height() for dock in docks if dock.geometry().right() > 0)
+        self.is_folded = is_folded
+        self._tidy()
+        if not is_folded:
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # Until then they may not grow.
+            height = self._unfolded_height or int(self._window.height() * _BOTTOM_SHARE)
+            self._window.resizeDocks(docks, [height] * len(docks), Qt.Orientation.Vertical)
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+
+    def reveal(self, dock: QDockWidget) -> None:
+        dock.show()
+        dock.raise_()
+        if dock in self._tabbed_below():
+            self.fold(False)
+
+    def _tabbed_below(self) -> list[QDockWidget]:
+        below = (dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS["bottom"])
+        return [dock for dock in below if not dock.isFloating() and self._window.tabifiedDockWidgets(dock)]
+
+    def _click_tab(self, bar: QTabBar, index: int) -> None:
+        if any(dock.windowTitle() == bar.tabText(index) for dock in self._tabbed_below()):
+            self.fold(not self.is_folded and index == bar.currentIndex())
+
     def state(self) -> QByteArray:
-        return self._window.saveState(LAYOUT_VERSION) if self._put_away is None else self._put_away
+        if self._put_away is not None:
+            return self._put_away
+        self.fold(False)  # Or the panels would come back with no height.
+        return self._window.saveState(LAYOUT_VERSION)
 
     def put_away(self, state: QByteArray | None = None) -> None:
         """Hide the panels while no file is open. They come back as `state`; an empty one is the default layout."""
@@ -121,6 +165,9 @@ class Docks(QObject):
 
     def toggle_side(self, side: Side) -> None:
         docks = [dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS[side] and not dock.isFloating()]
+        if side == "bottom" and self.is_folded and any(dock.isVisible() for dock in self._tabbed_below()):
+            self.fold(False)
+            return
         if any(dock.isVisible() for dock in docks):
             self._in_front[side] = [dock for dock in docks if not dock.visibleRegion().isEmpty()]
             for dock in docks:
@@ -143,7 +190,10 @@ class Docks(QObject):
             QTimer.singleShot(0, dock, dock.float_over_window)  # The tab bar is still handling the click.
 
     def _tidy(self) -> None:
+        folded = self._tabbed_below() if self.is_folded else []
         for dock in self:
+            if inside := dock.widget():
+                inside.setMaximumHeight(0 if dock in folded else _UNBOUNDED)
             bar = dock.titleBarWidget()
             assert isinstance(bar, _TitleBar)
             others = [] if dock.isFloating() else self._window.tabifiedDockWidgets(dock)
@@ -151,7 +201,9 @@ class Docks(QObject):
         for tabs in self._window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly):
             if not tabs.accessibleName():  # Qt makes these bars as it needs them.
                 tabs.setAccessibleName("Panels")
-                tabs.setToolTip("Double-click a tab to float its panel, then drag that by its title.")
+                tabs.setToolTip("Drag a tab to move its panel. At the bottom, a click on the open one folds it away.")
+                tabs.installEventFilter(self._drag)
+                tabs.tabBarClicked.connect(lambda index, bar=tabs: self._click_tab(bar, index))
                 tabs.tabBarDoubleClicked.connect(lambda index, bar=tabs: self._float(bar.tabText(index)))
             tabs.setExpanding(False)
             tabs.setDrawBase(False)

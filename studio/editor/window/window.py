@@ -88,8 +88,7 @@ class Window(QMainWindow):
 
     def show_dock(self, name: str, *, focus: bool = False) -> None:
         dock = self.docks[name]
-        dock.show()
-        dock.raise_()
+        self.docks.reveal(dock)
         if focus:
             focus_inside(dock)
 

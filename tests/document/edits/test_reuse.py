@@ -2,6 +2,7 @@ import pytest
 
 from studio import edits
 from studio.base.problems import StudioError
+from studio.document.document import Document
 from studio.document.storage import save_document
 from studio.materialize.build import materialize
 from tests.support.documents import box, calc, document, ends, in_a_row, result_of, setting
@@ -136,3 +137,11 @@ def test_code_is_still_found_after_a_paste_into_another_folder(with_code, tmp_pa
     other = document(path=tmp_path / "lib" / "other.graph.json")
     graph, (name,) = edits.paste_fragment(other, "", through_the_clipboard(with_code, "sub"))
     assert result_of(edits.add_edge(edits.add_edge(graph, "", "ENTRY", name), "", name, "EXIT"), n=1) == {"n": 7}
+
+
+def test_an_unused_workspace_goes_along_with_a_file_that_is_saved_elsewhere(tmp_path):
+    graph = Document({"name": "g", "resources": {"files": {"type": "files"}}}, tmp_path / "a" / "g.graph.json")
+    elsewhere = tmp_path / "b" / "g.graph.json"
+    assert edits.relocate(graph, elsewhere).resources() == {"files": {"type": "files"}}
+    (tmp_path / "a" / "workspace" / "work").mkdir(parents=True)
+    assert edits.relocate(graph, elsewhere).resources()["files"]["workspace"] == "../a/workspace"

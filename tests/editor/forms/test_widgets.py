@@ -229,7 +229,7 @@ def test_outputs_stay_a_list_until_one_gets_a_type(inspect):
 def test_model_settings_are_edited_entry_by_entry(inspect):
     session, form = inspect("agent", {"model_settings": {"temperature": 1, "top_k": 5}})
     enter(row(form, "model_settings.temperature"), "0.3")
-    press_button(form, "Add to model_settings")
+    press_button(form, "Add to model settings")
     menu_item("model_settings.seed")
     type_text("7\n")
     press_button(form, "Reset model_settings.top_k")

@@ -61,17 +61,16 @@ def test_the_origin_jumps_to_the_rule_or_template_with_the_cursor_in_the_value(w
     assert session.document.config("@Critic") == {"instructions": "Find faults.?"}
 
 
-def test_an_edit_that_a_rule_overrides_says_so_and_stays_in_the_field(window, open_graph):
-    session = open_graph(**phases("design", "coding", rules=[STRICT]))
-    form = critic(window, session)
-    box = write(row(form, "instructions"), "Be kind.")
+def test_typing_where_a_rule_overrides_edits_the_rule_and_keeps_the_hidden_value(window, open_graph):
+    session = open_graph(**phases("design", "coding", rules=[{**STRICT, "select": {"name": "critic"}}]))
+    templates, form = session.document.templates, critic(window, session)
+    assert "Edits change the rule, and so 1 other node." in said(form)
+    write(row(form, "instructions"), "Be kind.")
     session.commit_pending()
-    assert "Rule 1 overrides this here, so “Be kind.” has no effect." in said(form)
-    assert box.text() == "Be kind."
-    press_button(form, "Change the rule")
-    assert values(session, "instructions") == {"design": "Find faults.", "coding": "Be kind."}
-    assert session.document.rules()[0]["set"] == {"instructions": "Be kind."}
-    assert "overrides" not in said(form)
+    assert values(session, "instructions") == {"design": "Be kind.", "coding": "Be kind."}
+    press_button(row(form, "instructions"), "Only here")
+    assert values(session, "instructions") == {"design": "Be strict.", "coding": "Be kind."}
+    assert session.document.templates is templates
 
 
 def test_an_exception_beats_the_rule_for_one_node(window, open_graph):
@@ -189,7 +188,7 @@ def test_an_unknown_key_or_type_is_shown_and_can_be_mended(window, open_graph):
 def test_the_edge_form(window, open_graph):
     session = open_graph(nodes=[agent("a", outputs=["score"]), agent("b")], edges=chain("a", "b"))
     form = select(window, session, edges=[1])
-    press_button(form, "Add to keys")
+    press_button(form, "Add to Fields to carry")
     type_text("sc\n")
     session.commit_pending()
     assert session.document.edges()[1]["keys"] == ["score"]
@@ -269,7 +268,7 @@ def test_the_default_model_can_be_chosen_over_an_inherited_one(window, open_grap
 def test_a_page_that_is_reused_for_another_node_keeps_nothing_of_the_first(window, open_graph):
     session = open_graph(nodes=[agent("a", outputs=["x", "y"], timeout=5), agent("b")])
     form = select(window, session, "a")
-    press_button(form, "Add to model_settings")
+    press_button(form, "Add to model settings")
     menu_item("model_settings.seed")
     write(row(form, "instructions"), "A")
     assert select(window, session, "b") is form

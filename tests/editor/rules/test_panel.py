@@ -122,8 +122,8 @@ def test_a_container_or_template_can_own_a_rule(window, open_graph):
         assert len(session.highlighted) == lit
     assert session.document.rules("coding") == session.document.rules("@Phase") == [rule({"name": "critic"})]
     assert [entry.title for entry in entries(panel(window, "rules").list)] == [
-        "coding · 1  critic",
-        "Phase · 1  critic",
+        "coding · 1  For every node named critic,",
+        "Phase · 1  For every node named critic,",
     ]
 
 

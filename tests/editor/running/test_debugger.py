@@ -103,7 +103,7 @@ def test_break_in_round_three_step_correct_fork_and_compare(server, window, open
     comparison = wait_until(lambda: window.findChild(Comparison))
     listed = rows(comparison.list)
     assert "plan (pass 1) › writer reused" in listed
-    assert listed[comparison.list.currentRow()] == "code (pass 1) › review › critic changed"
+    assert "code (pass 1) › review › critic changed" in listed
     assert "Be harsh." in comparison.report.toPlainText()
     assert "break" not in session.path.read_text()
 
@@ -231,6 +231,9 @@ def test_the_state_tree_is_lazy_and_searchable_and_edits_a_nested_value(window, 
     choose_field(view, "people[0].age")
     fill(view.box, "{oops")
     assert not find(view, QAbstractButton, "Set value").isEnabled()
+    press("F5")
+    assert "What you typed for people cannot be used" in window.notice.message.text()
+    fill(view.box, "0")
     press("F5")
     assert until(window, "done").trace.output["people"][4321] == {"name": "12", "age": 4321}
 

@@ -17,7 +17,7 @@ from tests.support.running import point_at, run
 
 def place(window, kind, name, x, y):
     tree = window.findChild(Palette).tree
-    entry = tree.findItems(kind, Qt.MatchFlag.MatchExactly | Qt.MatchFlag.MatchRecursive)[0]
+    entry = tree.findItems(kind, Qt.MatchFlag.MatchFixedString | Qt.MatchFlag.MatchRecursive)[0]
     assert drop(window.canvas, tree.mimeData([entry]), at(window.canvas, x, y))
     enter(row(page(window), "name"), name)
 

@@ -1,0 +1,152 @@
+"""What a report says: headings, values and differences. Only a result is read as Markdown."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from studio.base.masking import Secrets
+from studio.base.values import Json
+from studio.editor.forms.notation import read_loose
+from studio.editor.runs.progress import streamed
+
+LONGEST_SHOWN = 20_000
+_LONGEST_PAGE = 100_000
+"""Qt lays out a page on the window's thread."""
+_MOST_WORDS_COMPARED = 1500
+_LEAST_ALIKE = 0.6
+_MOST_BRANCHES = 300
+_WORDS = re.compile(r"\s+|\w+|\W")
+
+
+class Piece(NamedTuple):
+    text: str
+    look: str = "text"
+    """A colour of the theme, or `heading`, `code`, `aside`, `added`, `removed`, `markdown` or `indent`."""
+
+
+DIVIDER = Piece("", "divider")
+"""What follows it in a line stands in a second column."""
+
+
+def as_text(value: Json, secrets: Secrets) -> str:
+    return secrets.scrub(value) if isinstance(value, str) else secrets.dumps(value, indent=2)
+
+
+def clipped(text: str, length: int = LONGEST_SHOWN) -> str:
+    return text if len(text) <= length else f"{text[:length]}… ({len(text) - length:,} more characters)"
+
+
+class Page:
+    """Lines of pieces, without secrets."""
+
+    def __init__(self, secrets: Secrets | None = None) -> None:
+        self.lines: list[list[Piece]] = []
+        self._secrets = secrets or Secrets()
+        self._room = _LONGEST_PAGE
+
+    def heading(self, text: str, detail: str = "", tone: str = "muted") -> None:
+        self._add(Piece(self._secrets.scrub(text), "heading"), Piece(f"   {self._secrets.scrub(detail)}", tone))
+
+    def say(self, text: str, tone: str = "muted") -> None:
+        self._add(Piece(clipped(self._secrets.scrub(text)), tone))
+
+    def value(self, value: Json, look: str = "") -> None:
+        if self._room > 0:
+            text = clipped(as_text(value, self._secrets)) or '""'
+            self._add(Piece(text, look or ("text" if isinstance(value, str) and value else "code")))
+
+    def stream(self, text: str) -> None:
+        self.say(streamed(text, self._secrets), "text")
+
+    def thinking(self, text: str, *, streaming: bool = False) -> None:
+        self.heading("Thinking", "not part of the output")
+        self.say(streamed(text, self._secrets) if streaming else text, "aside")
+
+    def result(self, value: Json) -> None:
+        """Text as Markdown, and JSON as a tree."""
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            value = read_loose(value)
+        if isinstance(value, str) and value.strip():
+            self.value(value, "markdown")
+        elif isinstance(value, Mapping | list | tuple) and value:
+            branches = _branches(value, 0)
+            for depth, name, leaf in islice(branches, _MOST_BRANCHES):
+                text = "" if leaf is _BRANCH else clipped(as_text(leaf, self._secrets)) or '""'
+                title = Piece(f"{self._secrets.scrub(name)}  ", "muted")
+                self._add(
+                    Piece("\t" * depth, "indent"), title, Piece(text, "text" if isinstance(leaf, str) else "code")
+                )
+            if next(branches, None):
+                self.say("There is more. Copy takes all of it.")
+        else:
+            self.value(value)
+
+    def difference(self, before: Json, after: Json) -> None:
+        if changes := self._changes(before, after):
+            self._add(*_spaced(changes))
+        else:
+            self.value(before, "removed")
+            self.value(after, "added")
+
+    def side_by_side(self, first: Json, second: Json) -> None:
+        """Both whole. If they are alike, the words that differ are marked."""
+        if changes := self._changes(first, second):
+            left, right = ([each for each in changes if each.look != other] for other in ("added", "removed"))
+        else:
+            left, right = ([Piece(clipped(as_text(each, self._secrets)))] for each in (first, second))
+        self._add(*left, DIVIDER, *right)
+
+    def columns(self, first: str, second: str, tone: str = "muted") -> None:
+        self._add(Piece(self._secrets.scrub(first), tone), DIVIDER, Piece(self._secrets.scrub(second), tone))
+
+    def _changes(self, before: Json, after: Json) -> list[Piece]:
+        """Word by word; none if the two have too little in common for that to be read."""
+        if self._room <= 0:
+            return []
+        old, new = (_WORDS.findall(clipped(as_text(each, self._secrets))) for each in (before, after))
+        matcher = difflib.SequenceMatcher(None, old, new) if len(old) + len(new) <= 2 * _MOST_WORDS_COMPARED else None
+        return list(_changes(matcher, old, new)) if matcher and _likeness(matcher, old, new) >= _LEAST_ALIKE else []
+
+    def _add(self, *pieces: Piece) -> None:
+        if self._room > 0:
+            self.lines.append(list(pieces))
+            self._room -= sum(len(piece.text) for piece in pieces) + 100
+            if self._room <= 0:
+                self.lines.append([Piece("The rest is too long to show here. Copy takes all of it.", "muted")])
+
+
+_BRANCH = object()
+
+
+def _branches(value: Json, depth: int) -> Iterator[tuple[int, str, Json]]:
+    named = value.items() if isinstance(value, Mapping) else ((f"{n}.", each) for n, each in enumerate(value, 1))
+    for name, inner in named:
+        has_parts = isinstance(inner, Mapping | list | tuple) and bool(inner)
+        yield depth, str(name), _BRANCH if has_parts else inner
+        if has_parts:
+            yield from _branches(inner, depth + 1)
+
+
+def _likeness(matcher: difflib.SequenceMatcher[str], old: list[str], new: list[str]) -> float:
+    """Spaces and punctuation make any two texts look alike, so only words count. One may also just extend the other."""
+    kept = sum(word.isalnum() for at, _, size in matcher.get_matching_blocks() for word in old[at : at + size])
+    counts = [sum(map(str.isalnum, words)) for words in (old, new)]
+    return 1 if kept == min(counts) > 0 else 2 * kept / max(1, sum(counts))
+
+
+def _spaced(changes: list[Piece]) -> Iterator[Piece]:
+    for previous, piece in pairwise([Piece(""), *changes]):
+        if previous.look == "removed" and previous.text and piece.text:
+            yield Piece(" " if piece.look == "added" else "")
+        yield piece
+
+
+def _changes(matcher: difflib.SequenceMatcher[str], old: list[str], new: list[str]) -> Iterator[Piece]:
+    for kind, old_from, old_to, new_from, new_to in matcher.get_opcodes():
+        if kind != "equal":
+            yield Piece("".join(old[old_from:old_to]), "removed")
+        yield Piece("".join(new[new_from:new_to]), "text" if kind == "equal" else "added")

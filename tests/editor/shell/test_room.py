@@ -1,0 +1,33 @@
+from PySide6.QtWidgets import QTabBar
+
+from tests.support.editor import click, drag, pump
+
+
+def tab_of(window, title):
+    for bar in window.findChildren(QTabBar):
+        for index in range(bar.count()):
+            if bar.isVisible() and not bar.visibleRegion().isEmpty() and bar.tabText(index) == title:
+                return bar, bar.tabRect(index).center()
+    raise AssertionError(f"no tab is named {title}")
+
+
+def test_in_a_small_window_the_canvas_has_half_and_a_tab_unfolds_its_panel(window, session):
+    pump(10)
+    assert window.canvas.width() * window.canvas.height() >= window.width() * window.height() / 2
+    for is_folded in (False, True):
+        click(*tab_of(window, "History"))
+        pump(10)
+        assert (window.docks["history"].height() < 10) is is_folded
+
+
+def test_a_tab_is_dragged_onto_another_panel_or_floated(window, session):
+    pump(10)
+    history, inspector = window.docks["history"], window.docks["inspector"]
+    bar, start = tab_of(window, "History")
+    drag(bar, start, bar.mapFrom(window, inspector.geometry().center()))
+    pump(10)
+    assert inspector in window.tabifiedDockWidgets(history) and history.height() > 300
+    bar, start = tab_of(window, "History")
+    drag(bar, start, bar.mapFrom(window, window.centralWidget().geometry().center()))
+    pump(10)
+    assert history.isFloating() and history.isVisible()
