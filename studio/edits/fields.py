@@ -28,7 +28,7 @@ from studio.materialize.order import start_of
 from studio.sdk.container import Container
 from studio.sdk.plan import Plan, PlannedNode
 
-_EXAMPLE_KEY = "x-example-input"
+_INPUT_KEYS = ("inputs", "x-example-input")
 DocumentAt = Callable[[Place], Document]
 """Raises `StudioError` for a file that cannot be edited."""
 _Point = tuple[str, bool]
@@ -65,9 +65,11 @@ def rename_field(plan: Plan, document_at: DocumentAt, old: str, new: str) -> Fie
         if writes and not is_stated and not any(old in (edge.keys or ()) for edge in node.outgoing):
             result.missed.append(f"{_title(node)} writes it without naming it")
     document = result.documents.get(plan.root.place.file) or document_at(plan.root.place)
-    if isinstance(example := document.data.get(_EXAMPLE_KEY), dict) and old in example:
-        example = {new if key == old else key: value for key, value in example.items()}
-        result.documents[document.path] = with_root(document, {_EXAMPLE_KEY: example})
+    for key in _INPUT_KEYS:
+        given = document.data.get(key)
+        if isinstance(given, dict | list) and old in given:
+            given = respelled({"x-fields": "names"}, given, lambda each: new if each.field == old else each.field)
+            result.documents[document.path] = document = with_root(document, {key: given})
     result.missed += _unseen(plan, plan.nodes)
     return result
 

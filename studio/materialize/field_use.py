@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from studio.materialize.flow import ANY_INPUT, ANY_WRITE, ATTRIBUTES, Flow, flow_of
 from studio.materialize.mentions import Mention, mentions_in
-from studio.materialize.order import always_fires, running_order, start_of
+from studio.materialize.order import running_order, start_of, unconditional_edges
 from studio.sdk.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
 
 _ALWAYS = object()
@@ -124,7 +124,7 @@ class _Index:
         return arriving | self._flow.named(self._flow.uses_of(node)[1] or ())
 
     def _inside(self, owner: PlannedNode, body: PlannedBody, entering: int) -> int:
-        start = start_of(owner)
+        start, unconditional = start_of(owner), unconditional_edges(body)
         sent: dict[str, tuple[object, int]] = {start: (_ALWAYS, entering)}
 
         def joined(edges: Iterable[PlannedEdge]) -> tuple[object, int]:
@@ -134,7 +134,7 @@ class _Index:
             for edge in edges:
                 if edge.source in sent:
                     choice, fields = sent[edge.source]
-                    choice = choice if always_fires(edge, body) else edge
+                    choice = choice if edge in unconditional else edge
                     by_choice[choice] = by_choice.get(choice, 0) | self._across(owner, edge, fields)
                     starting |= {choice} if edge.trigger else set()
             common = reduce(and_, (by_choice[choice] for choice in starting)) if starting else 0

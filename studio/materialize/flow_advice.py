@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from studio.base.expressions import parse_expression
 from studio.base.problems import Problem
 from studio.materialize.mentions import expression_fields, mentions_in
-from studio.materialize.order import always_fires, running_order
+from studio.materialize.order import running_order, unconditional_edges
 from studio.sdk.container import Container
 from studio.sdk.plan import PlannedBody, PlannedNode
 
@@ -24,14 +24,14 @@ def idle_body_problem(owner: PlannedNode, body: PlannedBody) -> Problem | None:
         loss = "" if returning else " and keeps nothing of it"
         message = f"no edge leads back to {kind.start}, so this loop ends after one pass{loss}"
         return owner.problem(message, severity="warning")
-    certain = {kind.start}
+    if all(edge.target == kind.start for edge in returning):
+        return None
+    certain, starting = {kind.start}, {edge for edge in unconditional_edges(body) if edge.trigger}
     for name in reached:
-        if any(
-            edge.source in certain and edge.trigger and always_fires(edge, body) for edge in body.nodes[name].incoming
-        ):
+        if any(edge.source in certain and edge in starting for edge in body.nodes[name].incoming):
             certain.add(name)
     for edge in returning:
-        if edge.target != kind.start and edge.source in certain and edge.trigger and always_fires(edge, body):
+        if edge.target != kind.start and edge.source in certain and edge in starting:
             message = f"{edge} fires in every pass, so this loop never goes back to {kind.start}; give it a condition"
             return owner.problem(message, severity="warning")
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from studio.base.problems import StudioError
 from studio.sdk.container import Container
 from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode
 
@@ -29,14 +30,18 @@ def running_order(body: PlannedBody, start: str) -> dict[str, int]:
     return {name: rank for rank, name in enumerate(reversed(finished[:-1]))}
 
 
-def always_fires(edge: PlannedEdge, body: PlannedBody) -> bool:
-    """Whether it fires whenever its source runs. A node that keeps its writes to itself may choose its edges too."""
-    if edge.when or edge.on_error:
-        return False
-    source = body.nodes.get(edge.source)
-    if source is None:
+def unconditional_edges(body: PlannedBody) -> set[PlannedEdge]:
+    """Those that fire whenever their source runs."""
+    choosing = {name for name, node in body.nodes.items() if _may_choose(node)}
+    return {edge for edge in body.edges if not (edge.when or edge.on_error or edge.source in choosing)}
+
+
+def _may_choose(node: PlannedNode) -> bool:
+    """A node that keeps its writes to itself may choose among its edges too."""
+    kind = node.sound_kind
+    if kind is None or any(edge.on_error for edge in node.outgoing) or any(kind.routes(node)):
         return True
-    kind = source.sound_kind
-    if kind is None or any(each.on_error for each in source.outgoing) or any(kind.routes(source)):
-        return False
-    return source.body is not None or len(source.outgoing) == 1 or kind.writes(source) is not None
+    try:
+        return node.body is None and len(node.outgoing) > 1 and kind.writes(node) is None
+    except StudioError:  # The node's own check reports it.
+        return True

@@ -3,10 +3,11 @@
 from PySide6.QtWidgets import QAbstractButton
 
 from studio.editor.inspector.fields import FieldCard
+from studio.editor.runs.breakpoints import Mark
 from tests.support.editor import find, press, type_text
 from tests.support.graphs import box, wires
 from tests.support.inspector import agent, enter, page, press_button, row, said, select, tap, write
-from tests.support.running import run
+from tests.support.running import run, tab
 
 
 def review_loop(**more):
@@ -78,3 +79,10 @@ def test_settings_are_labelled_in_words_with_the_key_in_the_tooltip(window, open
     session = open_graph(**review_loop())
     title = row(select(window, session, "rounds"), "max_iterations").title
     assert title.text() == "Most passes" and "max_iterations" in title.toolTip()
+
+
+def test_a_rename_lists_the_breakpoint_that_still_names_the_field(window, open_graph):
+    session = open_graph(**review_loop())
+    tab(window).breakpoints.replace_all([Mark(select={"name": "critic"}, condition="len(draft) > 3")])
+    enter(row(inspect(window, session, "writer"), "outputs"), "text")
+    assert "Could not follow 'draft':\nthe breakpoint on name critic" in window.notice.message.text()

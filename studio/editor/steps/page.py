@@ -19,6 +19,8 @@ _LONGEST_PAGE = 100_000
 _MOST_WORDS_COMPARED = 1500
 _LEAST_ALIKE = 0.6
 _MOST_BRANCHES = 300
+_CODE_BLOCK = re.compile(r"[:{(\[>]\n(?: {2,}|\t+)(?![-*+] |\d+[.)] )\S")
+"""Markdown would take the indentation, stars and underscores out of code that has no fence."""
 _WORDS = re.compile(r"\s+|\w+|\W")
 
 
@@ -71,7 +73,7 @@ class Page:
         if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
             value = read_loose(value)
         if isinstance(value, str) and value.strip():
-            self.value(value, "markdown")
+            self.value(value, "code" if "```" not in value and _CODE_BLOCK.search(value) else "markdown")
         elif isinstance(value, Mapping | list | tuple) and value:
             branches = _branches(value, 0)
             for depth, name, leaf in islice(branches, _MOST_BRANCHES):

@@ -11,23 +11,25 @@ from studio.base.shipped import shipped
 from studio.document.document import Document
 from studio.editor.kit import dialogs
 from studio.editor.kit.wording import listing
+from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.window import Window
 from studio.materialize.field_use import field_names
 from studio.materialize.flow import input_fields
+from studio.materialize.mentions import expression_fields
 from studio.sdk.plan import Plan
 
 
 def rename_output(workspace: Workspace, session: Session, old: str, new: str, write: Callable[[], None]) -> None:
     """`write` makes some nodes write `new` in place of `old`."""
     session.planner.settle()
-    before = session.plan
+    before = _plan_of(session)
     with session.undo_stack.one_step(f"Rename {old} to {new}"):
         write()
         session.planner.settle()
         if _is_readable(new):
-            result = edits.follow_output(before, session.plan, partial(_editable, session), old, new)
+            result = edits.follow_output(before, _plan_of(session), partial(_editable, session), old, new)
             _conclude(workspace, session, before, result, old, new)
         else:
             workspace.notify(f"No placeholder can name '{new}', so what reads '{old}' was left as it is.", error=True)
@@ -44,9 +46,29 @@ async def ask_to_rename_field(window: Window, session: Session, old: str) -> Non
 
     prompt = f"New name for {old}. Everything that writes or reads it follows."
     if (new := await dialogs.ask_text(window, "Rename Field", prompt, old, check)) and new != old:
-        before = session.fresh_plan()
+        session.fresh_plan()
+        before = _plan_of(session)
         result = edits.rename_field(before, partial(_editable, session), old, new)
         _conclude(window.workspace, session, before, result, old, new)
+
+
+def _plan_of(session: Session) -> Plan:
+    """The whole graph, unless an open template is no part of it yet."""
+    location = session.location
+    is_unused = location.template and not session.template_uses(location.file or session.path, location.template)
+    return session.shown_plan if is_unused else session.plan
+
+
+def _tell_debugger(workspace: Workspace, session: Session, old: str, new: str) -> list[str]:
+    """Hands on the typed input. Conditions and watches lie outside the undo history, so they are only listed."""
+    launcher = (workspace.parent() or workspace).findChild(Launcher)
+    if launcher is None or (controller := launcher.controllers.get(session)) is None:
+        return []
+    if old in controller.inputs.typed and new in input_fields(session.plan):
+        controller.inputs.typed.setdefault(new, controller.inputs.typed[old])
+    texts = {f"the breakpoint on {mark.title}": mark.condition for mark in controller.breakpoints.marks}
+    texts |= {f"the watch {text}": str(text) for text in controller.memory.get("watches", [])}
+    return [f"{name} names it" for name, text in texts.items() if any(e.field == old for e in expression_fields(text))]
 
 
 def _is_readable(name: str) -> bool:
@@ -64,6 +86,7 @@ def _conclude(
 ) -> None:
     session.apply(f"Rename {old} to {new}", *result.documents.values())
     session.planner.settle()
+    result.missed += _tell_debugger(workspace, session, old, new)
     if session.field == old:
         session.select_field(new)
     lines = [f"Renamed '{old}' to '{new}' in {listing(result.followed)}."] if result.followed else []
