@@ -24,6 +24,7 @@ _AREAS = {
 _LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 170, 230, 330, 0.28
 _SMALL_WINDOW = QSize(1400, 800)
 """In one that is narrower, the side panels start at their least width; in one that is lower, the bottom ones folded."""
+_LEAST_BOTTOM_WIDTH = 480
 _UNBOUNDED = (1 << 24) - 1
 
 
@@ -60,6 +61,7 @@ class Docks(QObject):
         self._tidying = QTimer(self, singleShot=True, interval=0)
         self._tidying.timeout.connect(self._tidy)
         self._drag = TabDrag(window, self.__iter__)
+        self._drag.clicked.connect(self._click_tab)
         self.is_folded = False
         """The bottom panels show only their tabs."""
         self._unfolded_height = 0
@@ -79,8 +81,8 @@ class Docks(QObject):
         dock.setObjectName(name)
         dock.setAccessibleName(title)
         dock.setWidget(widget)
-        if side == "left":
-            widget.setMinimumWidth(_LEAST_LEFT_WIDTH)
+        if side != "right":  # Moved side by side, wide panels would otherwise push the window off the screen.
+            widget.setMinimumWidth(_LEAST_LEFT_WIDTH if side == "left" else _LEAST_BOTTOM_WIDTH)
         dock.setTitleBarWidget(_TitleBar(dock))
         for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
             signal.connect(lambda *_: self._tidying.start())
@@ -140,9 +142,9 @@ class Docks(QObject):
         below = (dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS["bottom"])
         return [dock for dock in below if not dock.isFloating() and self._window.tabifiedDockWidgets(dock)]
 
-    def _click_tab(self, bar: QTabBar, index: int) -> None:
-        if any(dock.windowTitle() == bar.tabText(index) for dock in self._tabbed_below()):
-            self.fold(not self.is_folded and index == bar.currentIndex())
+    def _click_tab(self, dock: QDockWidget, was_in_front: bool) -> None:
+        if dock in self._tabbed_below():
+            self.fold(not self.is_folded and was_in_front)
 
     def state(self) -> QByteArray:
         if self._put_away is not None:
@@ -203,7 +205,6 @@ class Docks(QObject):
                 tabs.setAccessibleName("Panels")
                 tabs.setToolTip("Drag a tab to move its panel. At the bottom, a click on the open one folds it away.")
                 tabs.installEventFilter(self._drag)
-                tabs.tabBarClicked.connect(lambda index, bar=tabs: self._click_tab(bar, index))
                 tabs.tabBarDoubleClicked.connect(lambda index, bar=tabs: self._float(bar.tabText(index)))
             tabs.setExpanding(False)
             tabs.setDrawBase(False)

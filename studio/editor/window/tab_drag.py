@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QRubberBand, QTabBar
 
@@ -24,11 +24,14 @@ class _Target:
 class TabDrag(QObject):
     """Dropped on another panel it joins that one's tabs; at an edge of the canvas it docks; elsewhere it floats."""
 
+    clicked = Signal(object, bool)
+    """The panel whose tab was pressed and let go in place, and whether it was in front before."""
+
     def __init__(self, window: QMainWindow, docks: Callable[[], Iterable[QDockWidget]]) -> None:
         super().__init__(window)
         self._window, self._docks = window, docks
         self._held: QDockWidget | None = None
-        self._pressed_at = QPoint()
+        self._pressed_at, self._was_in_front = QPoint(), False
         self._band = QRubberBand(QRubberBand.Shape.Rectangle, window)
         self._band.hide()
 
@@ -38,11 +41,11 @@ class TabDrag(QObject):
         at = event.position().toPoint()
         if event.type() == QEvent.Type.MouseButtonPress and event.button() == Qt.MouseButton.LeftButton:
             self._pressed_at = event.globalPosition().toPoint()
+            self._was_in_front = bar.tabAt(at) == bar.currentIndex()
             title = bar.tabText(bar.tabAt(at))
             self._held = next((dock for dock in self._docks() if dock.windowTitle() == title), None)
         if self._held is None:
             return False
-        # A click that unfolds the panels moves the bar from under the mouse.
         has_moved = (event.globalPosition().toPoint() - self._pressed_at).manhattanLength() > _SLACK
         is_away = has_moved and not bar.rect().adjusted(-_SLACK, -_SLACK, _SLACK, _SLACK).contains(at)
         target = (
@@ -53,6 +56,8 @@ class TabDrag(QObject):
             self._band.hide()
             if target:  # The bar is still handling the click, and may be about to go.
                 QTimer.singleShot(0, dock, lambda: self._drop(dock, target))
+            elif not has_moved:
+                self.clicked.emit(dock, self._was_in_front)
             return False
         self._band.setVisible(target is not None)
         if target:

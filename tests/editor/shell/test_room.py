@@ -27,6 +27,7 @@ def test_a_tab_is_dragged_onto_another_panel_or_floated(window, session):
     drag(bar, start, bar.mapFrom(window, inspector.geometry().center()))
     pump(10)
     assert inspector in window.tabifiedDockWidgets(history) and history.height() > 300
+    assert window.width() == 1280
     bar, start = tab_of(window, "History")
     drag(bar, start, bar.mapFrom(window, window.centralWidget().geometry().center()))
     pump(10)
