@@ -17,6 +17,7 @@ WORK = Path(__file__).with_name("canvas_work.py")
 QUICK, FULL, SMALL, LARGE, AGENTS = 500, 1000, 200, 5000, 100
 ROUNDS, QUICK_SECONDS = 3, 30
 MOST_GROWTH, LEAST_FRAME_RATE = 3, 0.8
+FRAME_SECONDS, LONGEST_WAIT = 1 / 60, 0.1
 AGAINST_PEER = (
     ("open", "open", 8),
     ("zoom", "frame with all in view, zooming", 20),
@@ -44,20 +45,28 @@ def side_by_side(count, clock, seconds):
     """They take turns, so that a busy moment does not fall on one alone. Gives the best figures of each."""
     rounds, began = [], time.perf_counter()
     for done in range(1, ROUNDS + 1):
-        rounds.append([measure(kind, count, clock) for kind in ("studio", "peer")])
+        rounds.append([measure(kind, count, clock) for kind in ("studio", "nested", "peer")])
         if (time.perf_counter() - began) * (done + 1) / done > seconds:
             break
     return [{key: min(each[key] for each in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
 
 
 def against_peer(count, clock, seconds):
-    ours, theirs = side_by_side(count, clock, seconds)
-    for key, title, target in AGAINST_PEER:
-        print(f"{count:,} nodes, {title}: {shown(key, ours[key])}, NodeGraphQt {shown(key, theirs[key])}", flush=True)
-        if key == "pan" and count < FULL:
-            continue  # Ours is one copy of the window whatever the graph, so with half the nodes the ratio halves.
-        ratio = theirs[key] / max(ours[key], 1e-9)
-        yield ratio, f"at least {target}", ratio >= target, f"NodeGraphQt over ours, {count:,} nodes: {title}"
+    flat, nested, theirs = side_by_side(count, clock, seconds)
+    for ours, graph in ((flat, f"{count:,} nodes"), (nested, f"{count:,} nodes in frames")):
+        for key, title, target in AGAINST_PEER:
+            print(f"{graph}, {title}: {shown(key, ours[key])}, NodeGraphQt {shown(key, theirs[key])}", flush=True)
+            if count < FULL and (key == "pan" or (key == "drag" and ours is nested)):
+                continue  # Panning is one copy of the window whatever the graph, and no small frame holds 100 nodes.
+            ratio = theirs[key] / max(ours[key], 1e-9)
+            yield ratio, f"at least {target}", ratio >= target, f"NodeGraphQt over ours, {graph}: {title}"
+
+
+def waits(clock):
+    for kind, count, limit in (("frames_and_edits", SMALL, FRAME_SECONDS), ("opening", LARGE, LONGEST_WAIT)):
+        for key, seconds in measure(kind, count, clock).items():
+            print(f"{key}, {count:,} nodes: {shown(key, seconds)}", flush=True)
+            yield seconds / limit, "at most 1", seconds <= limit, f"over {shown(key, limit)}, {count:,} nodes: {key}"
 
 
 def growth(clock):
@@ -83,7 +92,7 @@ def main():
     clock = "cpu" if options.cpu else "wall"
     rows = list(against_peer(QUICK, clock, QUICK_SECONDS) if options.quick else against_peer(FULL, clock, math.inf))
     if not options.quick:
-        rows += [*growth(clock), *streaming()]
+        rows += [*waits(clock), *growth(clock), *streaming()]
     print()
     for ratio, target, met, title in rows:
         print(f"{'ok   ' if met else 'SHORT'} {ratio:7.2f}× ({target})  {title}")

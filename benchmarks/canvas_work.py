@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from math import isqrt
 from pathlib import Path
 
@@ -62,6 +63,32 @@ class Grid:
             "nodes": {name: {"type_": kind, "name": name, "pos": at} for name, at in self.positions.items()},
             "connections": [{"out": [source, "out"], "in": [target, "in"]} for source, target in self.links],
         }
+
+
+class Nest:
+    """The same number of nodes three containers deep: departments of teams of squads, each squad a grid of agents."""
+
+    def __init__(self, count):
+        self.fan = (2, 2, 2) if count < 500 else (2, 2, count // 400)
+        squads = self.fan[0] * self.fan[1] * self.fan[2]
+        self.squad = Grid((count - squads - self.fan[0] * (1 + self.fan[1])) // squads + 1)
+        self.way = ("c0",) * 3
+
+    def for_studio(self):
+        data, layout = self.squad.for_studio(), {}
+
+        def body(scope, fan):
+            if not fan:
+                layout.update({scope + name: at for name, at in self.squad.positions.items()})
+                return {"nodes": data["nodes"], "edges": data["edges"]}
+            names = [f"c{number}" for number in range(fan[0])]
+            step = (0, ROW) if len(fan) == 2 else (COLUMN, 0)
+            layout.update({scope + name: [step[0] * at, step[1] * at] for at, name in enumerate(names)})
+            nodes = [{"name": name, "type": "graph", "config": body(f"{scope}{name}>", fan[1:])} for name in names]
+            pairs = [pair for name in names for pair in (("ENTRY", name), (name, "EXIT"))]
+            return {"nodes": nodes, "edges": [{"from": source, "to": target} for source, target in pairs]}
+
+        return data | body("", self.fan) | {"layout": layout, "rules": []}
 
 
 def written(data):
@@ -205,9 +232,9 @@ async def settled(session):
 def close_up(canvas, grid):
     """Show the middle of the graph at 100%, and return where the held node is."""
     held = canvas.stage.scene.nodes[grid.held]
-    canvas.fit(held.box)
+    canvas.fit(canvas.stage.level.to_canvas(held.box))
     flush()
-    return canvas.stage.camera.to_view(held.centre)
+    return canvas.stage.lens.to_view(held.centre)
 
 
 def pan_frames(canvas):
@@ -222,7 +249,7 @@ def drag_many(canvas, grid):
     session = canvas.session
     session.select(grid.dragged)
     seconds = drag_frames(canvas, close_up(canvas, grid), 36)
-    assert all(list(session.document.position(name)) != grid.positions[name] for name in grid.dragged), (
+    assert all(list(canvas.stage.scene.stored(name)) != grid.positions[name] for name in grid.dragged), (
         "the drag did not take"
     )
     session.undo()
@@ -247,6 +274,86 @@ async def studio(count):
     figures["memory"] = memory() - before
     await window.quit(ask=False)
     return figures
+
+
+async def nested(count):
+    """As `studio`, with every frame open."""
+    from studio.editor.sessions import frames
+    from studio.editor.sessions.builds import Location
+
+    frames.SMALL_GRAPH = 2 * count
+    window, nest = await editor(), Nest(count)
+    canvas, path, before = window.canvas, written(nest.for_studio()), memory()
+    figures = {"open": timed(lambda: (window.workspace.open(path), flush(), canvas.repaint()))}
+    session = canvas.session
+    await settled(session)
+    assert len(session.plan.nodes) >= count and canvas.stage.node_count > count
+
+    def pan():
+        session.go(Location())
+        canvas.fit()
+        flush()
+        return pan_frames(canvas)
+
+    def drag():
+        session.go(Location(nest.way))
+        return drag_many(canvas, nest.squad)
+
+    figures |= best_of({"pan": pan, "zoom": lambda: zoom_frames(canvas), "drag": drag})
+    figures["memory"] = memory() - before
+    await window.quit(ask=False)
+    return figures
+
+
+async def frames_and_edits(count):
+    """The time to the frame that shows an edit, or a container opened or closed, among open frames."""
+    from studio import edits
+    from studio.editor.sessions.builds import Location
+
+    window, nest = await editor(), Nest(count)
+    session, canvas = window.workspace.open(written(nest.for_studio())), window.canvas
+    window.commands.trigger("view.open_all")
+    session.go(Location(nest.way))
+    session.select([nest.squad.held])
+    close_up(canvas, nest.squad)
+    await settled(session)
+    key, stage = ">".join((*nest.way, nest.squad.held)), canvas.stage
+
+    def edit(number):
+        session.apply("Edit", edits.set_config(session.document, key, "outputs", [f"field{number}"]))
+        assert stage.looks.of(stage.scene.nodes[nest.squad.held]).facts[-1].text == f"field{number}"
+
+    async def median(steps):
+        times = []
+        for step in steps:
+            times.append(timed(step))
+            await settled(session)
+        return statistics.median(times)
+
+    figures = {"an edit": await median(lambda number=number: edit(number) for number in range(7))}
+    session.go(Location(nest.way[:2]))
+    await settled(session)
+    turns = [timed(lambda n=n: canvas.set_open(stage.level, ["c0"], bool(n % 2))) for n in range(14)]
+    figures |= {"closing a frame": statistics.median(turns[::2]), "opening a frame": statistics.median(turns[1::2])}
+    await window.quit(ask=False)
+    return figures
+
+
+async def opening(count):
+    """The longest that the window goes without handling an event, from File › Open until all has caught up."""
+    from studio.editor.shell.files import Files
+
+    window, path = await editor(), written(Grid(count).for_studio())
+    ticks = [clock()]
+    timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: ticks.append(clock()))
+    timer.start()
+    await window.findChild(Files).open([path])
+    await settled(window.workspace.current)
+    timer.stop()
+    assert window.canvas.stage.node_count == count + 2
+    await window.quit(ask=False)
+    return {"the longest wait": max(after - before for before, after in pairwise(ticks))}
 
 
 async def scale(count):
@@ -387,7 +494,7 @@ def main(kind, count, clock_name):
     clock = time.thread_time if clock_name == "cpu" else time.perf_counter
     application = QApplication([])
     application.setQuitOnLastWindowClosed(False)
-    work = {"peer": peer, "studio": studio, "scale": scale, "streaming": streaming}[kind]
+    work = {each.__name__: each for each in (peer, studio, nested, frames_and_edits, opening, scale, streaming)}[kind]
     with asyncio.Runner(loop_factory=qasync.QEventLoop) as runner:
         print(json.dumps(runner.run(work(int(count)))))
 

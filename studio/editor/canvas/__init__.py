@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 
 def install(window: Window) -> None:
     from studio.editor.canvas.menu import actions_for
+    from studio.editor.canvas.stage import prepare_stage
     from studio.editor.canvas.view import Canvas
 
+    window.workspace.preparers.append(prepare_stage)
     canvas = Canvas(window.workspace, window.commands)
     window.set_canvas(canvas)
     window.commands.add(*actions_for(canvas, window))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.contents import Contents
+from studio.editor.canvas.frame_memory import FrameMemory
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.levels import Implied, Level, Update
 from studio.editor.canvas.looks import Looks
@@ -40,7 +42,8 @@ class Stage(QObject):
     streamed = Signal(object)
     """The same, when only their text has grown."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, empty: bool = False) -> None:
+        """An `empty` one is of no use before `open` and `listen` have been called."""
         super().__init__(session)
         self.session = session
         self._implied: Implied = {}
@@ -55,7 +58,13 @@ class Stage(QObject):
         self.pivot = ""
         """The node whose edges the keyboard is going round."""
         self._marks = Marks(session)
-        self._open()
+        FrameMemory(session)
+        if not empty:
+            self.open()
+            self.listen()
+
+    def listen(self) -> None:
+        session = self.session
         session.frames_changed.connect(self._follow)
         session.field_changed.connect(self._renew_looks)
         session.location_changed.connect(self._follow_location)
@@ -138,7 +147,8 @@ class Stage(QObject):
 
         return Update(session, self._implied, self._marks, tell_once), session.trail[len(session.focus.names)]
 
-    def _open(self) -> None:
+    def open(self) -> None:
+        """Make the levels anew. It touches no QObject, so it may run on a thread."""
         self._marks = Marks(self.session)
         update, container = self._update()
         self.top = Level(update, self.session.focus, container)
@@ -155,7 +165,7 @@ class Stage(QObject):
         """A large file's plan arrives late, and interrupts a drag only if it changes what is shown."""
         if self.top.location != self.session.focus:
             self.changing.emit()
-            self._open()
+            self.open()
             self.refocused.emit()
         else:
             before, (x, y) = self.level, self.level.origin
@@ -222,3 +232,9 @@ class Stage(QObject):
 def stage_of(session: Session) -> Stage:
     """Each tab has one, made when first needed and deleted with the tab."""
     return session.findChild(Stage, options=Qt.FindChildOption.FindDirectChildrenOnly) or Stage(session)
+
+
+async def prepare_stage(session: Session) -> None:
+    stage = Stage(session, empty=True)
+    await asyncio.to_thread(stage.open)
+    stage.listen()

@@ -1,21 +1,20 @@
-"""What the settings keep about running one file. None of it is ever written to the graph."""
+"""What the settings keep about one file. None of it is ever written to the graph."""
 
 from typing import Any
 
 from studio.editor.kit import preferences
 from studio.editor.sessions.session import Session
 
-_KEY = "runs"
 _MOST_FILES = 50
 
 
 class FileMemory:
     """A tab without a file keeps its values until it is saved."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, subject: str = "runs") -> None:
+        self._session, self._subject = session, subject
         self._path = session.path
-        kept = _all_files().get(str(session.path))
+        kept = _all_files(self._subject).get(str(session.path))
         self._values: dict[str, Any] = kept if isinstance(kept, dict) else {}
         session.file_changed.connect(self._follow_file)
 
@@ -36,10 +35,10 @@ class FileMemory:
 
     def _store(self) -> None:
         if self._path and self._values and not self._session.is_draft:
-            others = [each for each in _all_files().items() if each[0] != str(self._path)]
-            preferences.remember(**{_KEY: dict([*others[1 - _MOST_FILES :], (str(self._path), self._values)])})
+            others = [each for each in _all_files(self._subject).items() if each[0] != str(self._path)]
+            preferences.remember(**{self._subject: dict([*others[1 - _MOST_FILES :], (str(self._path), self._values)])})
 
 
-def _all_files() -> dict[str, Any]:
-    kept = preferences.recall(_KEY)
+def _all_files(subject: str) -> dict[str, Any]:
+    kept = preferences.recall(subject)
     return kept if isinstance(kept, dict) else {}

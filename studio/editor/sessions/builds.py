@@ -99,6 +99,12 @@ def build_plan(inputs: Inputs) -> Build:
     )
 
 
+def first_build(document: Document) -> tuple[Build, defaultdict[str, Memo]]:
+    """For a tab that is about to open, with the memos that make its next build quick."""
+    memos = defaultdict[str, Memo](Memo)
+    return build_plan(Inputs(document, {}, {}, "", document, memos)), memos
+
+
 def _template_uses(plan: Plan) -> Counter[tuple[Path | None, str]]:
     uses: Counter[tuple[Path | None, str]] = Counter()
     for (file, chain), count in Counter((node.place.file, node.templates) for node in plan.nodes.values()).items():

@@ -19,7 +19,7 @@ class Planner(QObject):
     checked = Signal()
     _finished = Signal(int, object, object)
 
-    def __init__(self, inputs: Callable[[], Inputs], parent: QObject) -> None:
+    def __init__(self, inputs: Callable[[], Inputs], parent: QObject, build: Build | None = None) -> None:
         super().__init__(parent)
         self._inputs = inputs
         self._revision = 0
@@ -30,7 +30,7 @@ class Planner(QObject):
         self._finished.connect(self._deliver)
         self.stale = False
         self.problems: list[Problem] = []
-        self._adopt(build_plan(inputs()))
+        self._adopt(build or build_plan(inputs()))
 
     @property
     def busy(self) -> bool:

@@ -17,7 +17,16 @@ from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import SUFFIX, Document
 from studio.editor.sessions.buffers import Buffer, differs_in_meaning, module_buffer
-from studio.editor.sessions.builds import SEPARATOR, Inputs, Location, build_preview, declared_at, descend, names_below
+from studio.editor.sessions.builds import (
+    SEPARATOR,
+    Build,
+    Inputs,
+    Location,
+    build_preview,
+    declared_at,
+    descend,
+    names_below,
+)
 from studio.editor.sessions.frames import Frames, renamed
 from studio.editor.sessions.planner import Planner
 from studio.editor.sessions.run_marks import RunOverlay
@@ -43,6 +52,7 @@ class Session(QObject):
     highlight_changed = Signal()
     file_changed = Signal()
     """`title`, `path` or `modified` may have changed."""
+    closing = Signal()
     committing = Signal()
     """Whoever holds typed text that is not yet in the document must `apply` it now."""
     revealed = Signal(object)
@@ -55,6 +65,7 @@ class Session(QObject):
         *,
         unsaved: bool = False,
         stored_sources: Mapping[str, Json] | None = None,
+        built: tuple[Build, defaultdict[str, Memo]] | None = None,
     ) -> None:
         super().__init__(parent)
         self.main = Buffer(document, None if unsaved else document)
@@ -63,7 +74,7 @@ class Session(QObject):
         self.is_draft = unsaved or stored_sources is not None
         """True if the path is only a proposal, as after an import, so that the first save asks."""
         self.modules: dict[Path, Buffer] = {}
-        self._memos = defaultdict[str, Memo](Memo)
+        build, self._memos = built or (None, defaultdict[str, Memo](Memo))
         self.undo_stack = UndoStack()
         self.overlay = RunOverlay(self)
         self.location = Location()
@@ -76,7 +87,7 @@ class Session(QObject):
         self.highlighted: frozenset[str] = frozenset()
         self._preview: Plan | None = None
         self._swapping = False
-        self.planner = Planner(self._inputs, self)
+        self.planner = Planner(self._inputs, self, build)
         self.frames = Frames(len(self.plan.nodes))
         self.trail: list[PlannedNode] = [self.plan.root]
         """The containers from the root, or from the open template, down to the one that is worked in."""
@@ -183,6 +194,7 @@ class Session(QObject):
             self.file_changed.emit()
 
     def close(self) -> None:
+        self.closing.emit()
         self.planner.close()
         self.undo_stack.clear()
 

@@ -13,10 +13,14 @@ from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
+from studio.editor.sessions.buffers import stamp_of
+from studio.editor.sessions.builds import first_build
 from studio.editor.sessions.session import Session
 from studio.journal.journal import Journal
 
 CloseGuard = Callable[[Session], Awaitable[bool]]
+_LARGE_FILE = 100_000
+"""In bytes."""
 
 
 class Workspace(QObject):
@@ -39,6 +43,8 @@ class Workspace(QObject):
         """Awaited, last added first, before a tab closes or the editor quits. One that returns False keeps it open."""
         self.on_shutdown: list[Callable[[], Awaitable[None]]] = []
         """Awaited once quitting is certain, to stop threads and close clients."""
+        self.preparers: list[Callable[[Session], Awaitable[None]]] = []
+        """Awaited before the tab of a large file is shown, to do slow work on a thread."""
         self.model: str | None = None
         """The saved model picked in the toolbar; None leaves it to STUDIO_MODEL and the settings."""
         self._dry_run = False
@@ -76,7 +82,24 @@ class Workspace(QObject):
         self, document: Document, *, unsaved: bool = False, stored_sources: Mapping[str, Json] | None = None
     ) -> Session:
         """Show `document` in a new tab. `unsaved` says that closing it would lose something."""
-        session = Session(document, self, unsaved=unsaved, stored_sources=stored_sources)
+        return self._show(Session(document, self, unsaved=unsaved, stored_sources=stored_sources))
+
+    async def open_in_background(self, path: Path) -> Session:
+        """As `open`, but a large file is read, planned and prepared on a thread while the window stays alive."""
+        if self.session_of(path) or (stamp_of(path) or (0, 0))[1] < _LARGE_FILE:
+            return self.open(path)
+        self.notify(f"Opening {path.name}…")
+        document = await asyncio.to_thread(load_document, path)
+        session = Session(document, self, built=await asyncio.to_thread(first_build, document))
+        for prepare in self.preparers:
+            await prepare(session)
+        if self.session_of(path):  # It was asked for twice.
+            session.close()
+            session.deleteLater()
+            return self.open(path)
+        return self._show(session)
+
+    def _show(self, session: Session) -> Session:
         self.sessions.append(session)
         self.opened.emit(session)
         self.activate(session)

@@ -100,7 +100,7 @@ class Files(QObject):
             self._workspace.open(await asyncio.to_thread(open_bundle, path))
             preferences.add_recent_file(path)
         else:
-            self._workspace.open(path)
+            await self._workspace.open_in_background(path)
 
     async def _import(self, path: Path) -> None:
         document, warnings = await asyncio.to_thread(import_file, path, self._free_path(path))
