@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QAbstractButton
 
 from studio.editor.runs.launcher import Launcher
-from tests.support.canvas import body, chain
+from tests.support.canvas import body, chain, find as find_item
 from tests.support.editor import click, click_row, find, press, pump, wait_until
 from tests.support.inspector import panel
 
@@ -61,10 +61,14 @@ def statuses(session):
 
 
 def point_at(window, name):
+    """Clears the selection, which may leave the frame that `name` was looked up in."""
+    path = ">".join(
+        ("", *find_item(window.canvas, name)[0].location.names[len(window.canvas.session.focus.names) :], name)
+    )
     click(window.canvas, QPoint(4, 4))
     press("F")
     pump(1)
-    return body(window.canvas, name)
+    return body(window.canvas, path)
 
 
 def click_node(window, name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -27,6 +28,7 @@ _PORTS = {
     CONTROLLER: ("repeat", "each pass"),
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
+_MARKUP = re.compile(r"\*\*|`+|^#{1,6} ", re.MULTILINE)
 _URGENCY = ("paused", "running", "failed")
 
 
@@ -248,4 +250,4 @@ def _dashes(edge: EdgeItem) -> Qt.PenStyle:
 
 def _excerpt(view: NodeView) -> str:
     text = view.text[-TEXT_SHOWN:] if view.status == "running" else view.text[:TEXT_SHOWN]
-    return " ".join(text.split())
+    return " ".join(_MARKUP.sub("", text).split())

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QToolButton
 
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import row, tool_button
+from studio.editor.kit.widgets import row
 from studio.editor.window.actions import ActionTable
 
 BAR_ROOM = 36
@@ -18,9 +18,9 @@ class ZoomBar(QFrame):
         self.percent = _text_button("", "Actual Size")
         self.percent.setFixedWidth(self.fontMetrics().horizontalAdvance("300%") + 22)
         buttons = {
-            "view.zoom_out": tool_button("minus", "Zoom Out"),
+            "view.zoom_out": _text_button("\N{MINUS SIGN}", "Zoom Out"),
             "view.actual_size": self.percent,
-            "view.zoom_in": tool_button("plus", "Zoom In"),
+            "view.zoom_in": _text_button("+", "Zoom In"),
             "view.fit": _text_button("Fit", "Fit Graph"),
         }
         for name, button in buttons.items():

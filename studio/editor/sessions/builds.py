@@ -16,6 +16,7 @@ from studio.document.document import Document
 from studio.document.tree import with_root
 from studio.edits.paths import rebased, relocate
 from studio.materialize.build import materialize, preview_template
+from studio.materialize.field_use import fields_reaching
 from studio.materialize.flow import flow_warnings
 from studio.materialize.memo import Memo
 from studio.sdk.plan import Plan, PlannedNode
@@ -86,7 +87,6 @@ def _surroundings(inputs: Inputs) -> dict[str, Any]:
 
 def build_plan(inputs: Inputs) -> Build:
     plan = materialize(inputs.document, memo=inputs.memos[""], **_surroundings(inputs))
-    flow_warnings(plan)  # The panels ask for the flow at once, so it is worked out here, off the window's thread.
     owner, template = inputs.template_document, inputs.template
     bodies = {node.path: node.body for node in (plan.root, *plan.nodes.values()) if node.body}
     places = (body.nodes_place for path, body in bodies.items() if path != plan.root.path)
@@ -99,10 +99,17 @@ def build_plan(inputs: Inputs) -> Build:
     )
 
 
+def build_ahead(inputs: Inputs) -> Build:
+    """For a thread: it also works out the flow of fields, which the panels would else do on the window's."""
+    build = build_plan(inputs)
+    fields_reaching(build.plan, build.plan.root.path)
+    return build
+
+
 def first_build(document: Document) -> tuple[Build, defaultdict[str, Memo]]:
     """For a tab that is about to open, with the memos that make its next build quick."""
     memos = defaultdict[str, Memo](Memo)
-    return build_plan(Inputs(document, {}, {}, "", document, memos)), memos
+    return build_ahead(Inputs(document, {}, {}, "", document, memos)), memos
 
 
 def _template_uses(plan: Plan) -> Counter[tuple[Path | None, str]]:

@@ -7,10 +7,12 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from studio.base.problems import Problem
-from studio.editor.sessions.builds import Build, Inputs, all_problems, build_plan
+from studio.editor.sessions.builds import Build, Inputs, all_problems, build_ahead, build_plan
 
 AT_ONCE_NODES = 300
 """A plan up to this size is rebuilt within the edit; a larger one on a thread, when edits pause."""
+CHECKED_AT_ONCE_NODES = 60
+"""Up to this size its problems are found within the edit too."""
 PAUSE_MS = 150
 
 
@@ -40,7 +42,7 @@ class Planner(QObject):
     def invalidate(self) -> None:
         self._revision += 1
         self.stale = True
-        if self._is_small():
+        if self._is_small(AT_ONCE_NODES):
             self.settle()
         else:
             self._pause.start()
@@ -57,20 +59,20 @@ class Planner(QObject):
         self._revision += 1
         self._pool.shutdown(cancel_futures=True)
 
-    def _is_small(self) -> bool:
+    def _is_small(self, most_nodes: int) -> bool:
         plans = (self.build.plan, *self.build.previews.values())
-        return all(len(plan.nodes) <= AT_ONCE_NODES for plan in plans if plan)
+        return all(len(plan.nodes) <= most_nodes for plan in plans if plan)
 
     def _start(self) -> None:
         inputs, plan = self._inputs(), self.build.plan
         if self.stale:
-            self._submit(lambda: build_plan(inputs), self._adopt)
+            self._submit(lambda: build_ahead(inputs), self._adopt)
         else:
             self._submit(lambda: all_problems(plan), self._adopt_problems)
 
     def _adopt(self, build: Build) -> None:
         self.build, self.stale, self._job = build, False, None
-        if is_small := self._is_small():
+        if is_small := self._is_small(CHECKED_AT_ONCE_NODES):
             self.problems = all_problems(build.plan)
         else:
             self._pause.start()  # A busy thread would slow the panels that are about to redraw.

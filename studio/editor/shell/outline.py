@@ -24,6 +24,8 @@ from studio.exchange.layout import flow_pairs, in_flow_order
 from studio.sdk.plan import PlannedNode
 
 _MOST_SELECTED_ROWS = 100
+_MOST_ORDERED = 1000
+"""More nodes than this keep the file's order, as sorting them would hold up the window."""
 
 Names = tuple[str, ...]
 Contents = list[tuple[str, bool]]
@@ -48,9 +50,7 @@ class _Branch:
     def follow(self, container: PlannedNode) -> None:
         nodes, edges = (container.body.nodes, container.body.edges) if container.body else ({}, [])
         wiring = list(nodes), [(edge.source, edge.target, edge.trigger) for edge in edges]
-        names = (
-            [name for name, _ in self.shape] if wiring == self.wiring else in_flow_order(nodes, flow_pairs(wiring[1]))
-        )
+        names = [name for name, _ in self.shape] if wiring == self.wiring else _ordered(*wiring)
         self.wiring = wiring
         shape = [(name, bool((body := nodes[name].body) and body.nodes)) for name in names]
         if shape != self.shape:
@@ -78,6 +78,10 @@ class _Branch:
         self.item.insertChildren(start, list(added.values()))
         self.rows.update(added)
         self.shape = shape
+
+
+def _ordered(names: list[str], edges: list[tuple[str, str, bool]]) -> list[str]:
+    return in_flow_order(names, flow_pairs(edges)) if len(names) <= _MOST_ORDERED else names
 
 
 def _shared_start(first: Contents, second: Contents) -> int:

@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from studio.exchange.layout.measures import NODE_SIZE, PORT_SIZE, Point, Size
+from studio.exchange.layout.measures import NODE_SIZE, Point, Size
 
-_NEAREST_ROW = (NODE_SIZE[1] + PORT_SIZE[1]) / 2
+_HALF = NODE_SIZE[1] / 2
 
 
 class Growth(NamedTuple):
@@ -22,11 +22,9 @@ class Room:
 
     def __init__(self, grown: Iterable[Growth] = ()) -> None:
         grown = list(grown)
-        middles = [(each.at[1] + NODE_SIZE[1] / 2, each) for each in grown]
+        middles = [(each.at[1] + _HALF, each) for each in grown]
         self._across = _Stretch(((each.at[0], each.right) for each in grown), NODE_SIZE[0])
-        self._down = _Stretch(
-            (ramp for y, each in middles for ramp in ((y - _NEAREST_ROW, each.up), (y, each.down))), _NEAREST_ROW
-        )
+        self._down = _Stretch((ramp for y, each in middles for ramp in ((y - _HALF, each.up), (y, each.down))), _HALF)
 
     def shown(self, at: Point, size: Size = NODE_SIZE) -> Point:
         return at[0] + self._across.shift(at[0]), at[1] + self._down.shift(at[1] + size[1] / 2)

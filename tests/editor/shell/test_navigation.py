@@ -43,14 +43,23 @@ def test_the_breadcrumb_says_what_is_shared_and_leads_back_out(window, nested):
     assert (nested.container.path, window.breadcrumb.note.text()) == ("demo>deep", "")
 
 
-def test_the_outline_makes_rows_when_opened_and_selects_on_click(nested, outline):
+def test_the_outline_of_a_small_graph_starts_open_and_selects_on_click(nested, outline):
     tree = outline.tree
-    assert names(tree.topLevelItem(1)) == []
+    assert names(tree.topLevelItem(1)) == ["critic"]
     click_row(tree, tree.model().index(1, 0))
-    press("Right", "Down")
+    press("Down")
     assert (nested.location, nested.selection.nodes) == (Location(("two",)), ("critic",))
     click_row(tree, tree.model().index(2, 0), double=True)
     assert nested.container.path == "demo>deep"
+
+
+def test_the_outline_follows_the_flow_and_stays_as_it_was_across_tabs(window, nested, outline, open_graph):
+    outline.tree.topLevelItem(0).setExpanded(False)
+    edges = [{"from": "ENTRY", "to": "c"}, {"from": "c", "to": "b"}]
+    open_graph("other.graph.json", nodes=[{"name": name, "type": "set"} for name in "abc"], edges=edges)
+    assert names(outline.tree.invisibleRootItem()) == ["c", "b", "a"]
+    window.workspace.activate(nested)
+    assert [outline.tree.topLevelItem(index).isExpanded() for index in range(3)] == [False, True, True]
 
 
 def test_delete_in_the_outline_removes_the_node(nested, outline):
