@@ -101,7 +101,7 @@ def assert_level_agrees(session, level):
     written = {node["name"]: node for node in document.nodes(scope)}
     assert {name: node.spec for name, node in scene.nodes.items() if node.role == "node"} == written
     assert [(edge.index, edge.spec) for edge in scene.edges] == list(enumerate(edges))
-    ports, ends = {level.container.kind.start, *level.container.kind.ends}, set()
+    ports, ends = set(scene.contents.ports), set()
     for edge in scene.edges:
         assert (edge.source, edge.target) == (scene.nodes[edge.spec["from"]], scene.nodes[edge.spec["to"]])
         assert edge in scene.edge_index.within((*edge.source.outlet, *edge.source.outlet))

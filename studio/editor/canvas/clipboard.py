@@ -1,5 +1,7 @@
 """Copy and paste as JSON text, so that nodes go between tabs, windows and text editors alike."""
 
+from collections.abc import Callable
+
 from PySide6.QtGui import QGuiApplication
 
 from studio import edits
@@ -8,6 +10,7 @@ from studio.document.tree import Tree
 from studio.editor.canvas import commands
 from studio.editor.canvas.spatial import union
 from studio.editor.canvas.stage import Stage
+from studio.editor.templates import pasting
 from studio.exchange.layout import ROW_GAP, Point
 
 
@@ -24,20 +27,21 @@ def cut(stage: Stage) -> None:
     commands.delete(stage, "Cut")
 
 
-def paste(stage: Stage, at: Point) -> None:
+def paste(stage: Stage, at: Point, notify: Callable[[str], object]) -> None:
     fragment = edits.parse_fragment(QGuiApplication.clipboard().text())
     if fragment is None:
         raise StudioError("The clipboard holds no nodes. Copy some from a canvas, or the text of a graph file.")
-    commands.paste(stage, fragment, at)
+    commands.paste(stage, fragment, at, notify)
 
 
-def duplicate(stage: Stage) -> None:
+def duplicate(stage: Stage, notify: Callable[[str], object]) -> None:
     """The copies go under the originals."""
     copied = (*(stage.scene.nodes[name] for name in commands.chosen_names(stage)), *stage.notes)
     if box := union(item.box for item in copied):
-        commands.paste(stage, _fragment(stage), (box[0], box[3] + ROW_GAP), "Duplicate")
+        commands.paste(stage, _fragment(stage), (box[0], box[3] + ROW_GAP), notify, "Duplicate")
 
 
 def _fragment(stage: Stage) -> Tree:
     notes = [note.key for note in stage.notes]
-    return edits.copy_fragment(commands.pinned(stage), stage.contents.owner, commands.chosen_names(stage), notes)
+    names, container = commands.chosen_names(stage), stage.level.container.path
+    return pasting.copied(stage.session, commands.pinned(stage), stage.contents.owner, names, notes, container)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.scene import Scene
 from studio.editor.canvas.spatial import grown, union
 from studio.editor.canvas.stage import Stage
+from studio.editor.templates import pasting
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, size_of, snapped
 from studio.exchange.layout.measures import COLUMN_STEP, PORT_SIZE
 from studio.sdk.container import Container
@@ -77,7 +78,7 @@ def place(
         document = _ready_for_use(document, stage.contents.key(name), name)
     if not scene.contents.nodes and len(names) == len(scene.edges) == 1:
         edge, attachment = scene.edges[0], None
-    elif is_first and len(names) == 1 and not scene.edges:
+    elif is_first and len(names) == 1 and scene.contents.ports and not scene.edges:
         document = edits.add_edge(document, scope, names[0], scene.contents.ends[0])
         attachment = Attachment(scene.contents.start, forward=True)
     if attachment and names:
@@ -99,7 +100,8 @@ def append(stage: Stage, fragment: Tree) -> None:
     closing = [edge for edge in scene.edges if edge.target.name in scene.contents.ends[:1] and edge.triggers]
     last = max((node for node in scene.nodes.values() if node.role == "node"), key=lambda node: node.x, default=None)
     x, y = last.outlet if last else FIRST_PLACE[:2]
-    place(stage, fragment, (x + COLUMN_GAP + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)
+    gap = COLUMN_GAP if scene.contents.ports else _LEAST_GAP
+    place(stage, fragment, (x + gap + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)
 
 
 def with_ports_clear(scene: Scene, document: Document) -> Document:
@@ -132,14 +134,14 @@ def _nodes_under(stage: Stage, corner: Point, size: Size) -> list[NodeItem]:
     return [node for node in near if not node.docked]
 
 
-def paste(stage: Stage, fragment: Tree, corner: Point, label: str = "Paste") -> None:
+def paste(stage: Stage, fragment: Tree, corner: Point, notify: Callable[[str], object], label: str = "Paste") -> None:
     document, notes_before = pinned(stage), set(stage.scene.notes)
     piece = Document(fragment)
     points = filter(None, map(piece.position, piece.node_indexes()))
     box = union((x, y, x + NODE_SIZE[0], y + NODE_SIZE[1]) for x, y in points) or (0, 0, *NODE_SIZE)
     corner = stage.scene.room.stored(free_spot(stage, corner, (box[2] - box[0], box[3] - box[1])))
-    document, names = edits.paste_fragment(document, stage.contents.owner, fragment, corner)
-    stage.session.apply(f"{label} {subject(names) if names else 'note'}", document)
+    scope, container = stage.contents.owner, stage.level.container.path
+    names = pasting.paste(stage.session, document, scope, fragment, corner, container, label, notify)
     stage.select(names, notes=[key for key in stage.scene.notes if key not in notes_before])
 
 

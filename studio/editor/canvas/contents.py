@@ -88,17 +88,18 @@ class Moves:
 def contents_of(session: Session, container: PlannedNode) -> Contents:
     body, kind = container.body, container.kind
     place = body.nodes_place if body else container.place
-    if body is None or kind is None or not issubclass(kind, Container):
+    if body is None or kind is None:
         return Contents(place, Document.new(), locked="This template is a single node, so it holds no others.")
+    start, ends = (kind.start, kind.ends) if issubclass(kind, Container) else ("", ())
     try:
         document = _document_of(session, place)
         edges = _document_of(session, body.edges_place).edges(body.edges_place.declaration)
     except StudioError:
-        return _from_plan(body, kind)
+        return _from_plan(body, start, ends)
     nodes, wiring = document.nodes(place.declaration), body.edges_place.declaration
     owner = wiring if place.declaration in document.template_chain(wiring) else place.declaration
     locked = "" if body.edges_place.file == place.file else _TWO_FILES
-    return Contents(place, document, nodes, edges, kind.start, kind.ends, locked, owner)
+    return Contents(place, document, nodes, edges, start, ends, locked, owner)
 
 
 def file_of(session: Session, place: Place) -> Path | None:
@@ -110,12 +111,12 @@ def _document_of(session: Session, place: Place) -> Document:
     return session.buffer_of(file_of(session, place)).document
 
 
-def _from_plan(body: PlannedBody, kind: type[Container]) -> Contents:
+def _from_plan(body: PlannedBody, start: str, ends: tuple[str, ...]) -> Contents:
     """A body that a plugin fetched has no file to read or to edit."""
     nodes = [{"name": name} for name in body.nodes]
     edges = [_as_written(edge) for edge in body.edges]
     locked = "These nodes come from a source that is not a file, so they cannot be edited here."
-    return Contents(body.nodes_place, Document.new(), nodes, edges, kind.start, kind.ends, locked)
+    return Contents(body.nodes_place, Document.new(), nodes, edges, start, ends, locked)
 
 
 def _as_written(edge: PlannedEdge) -> dict[str, Any]:

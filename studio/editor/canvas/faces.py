@@ -7,7 +7,9 @@ from typing import NamedTuple
 from studio.base.names import as_name
 from studio.base.problems import counted
 from studio.editor.canvas.items import NodeItem
+from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.builds import icon_of
+from studio.sdk.container import Container
 from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.registry import node_types
 
@@ -64,7 +66,11 @@ def as_written(node: NodeItem) -> Look:
 
 def resolved(node: PlannedNode) -> Look:
     takes_model = node.kind is not None and "model" in node.kind.Config.model_fields
-    parts = (node.name if node.title and as_name(node.title) != node.name else "", node.type_name, *node.templates[:1])
+    parts = (
+        node.name if node.title and as_name(node.title) != node.name else "",
+        kind_title(node.kind) if node.kind else node.type_name,
+        *node.templates[:1],
+    )
     return Look(
         "node",
         icon_of(node),
@@ -81,8 +87,9 @@ def _facts(node: PlannedNode, takes_model: bool) -> Iterable[Badge]:
         yield Badge("file-link-outline", "text", f"module {file.name}")
     if node.body:
         names = list(islice(node.body.nodes, 6))
+        what = "node" if node.kind and issubclass(node.kind, Container) else "delegate"
         yield Badge(
-            "file-tree", "muted", f"{counted(len(node.body.nodes), 'node')}: {', '.join(names)}" if names else "empty"
+            "file-tree", "muted", f"{counted(len(node.body.nodes), what)}: {', '.join(names)}" if names else "empty"
         )
     if takes_model:
         model = getattr(node.settings, "model", None)

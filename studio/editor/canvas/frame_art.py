@@ -9,7 +9,9 @@ from studio.editor.canvas.frames import FIRST_PLACE, HEADER, buttons
 from studio.editor.canvas.geometry import rect_of
 from studio.editor.canvas.items import NodeItem
 from studio.editor.canvas.pens import CENTRE, metrics, pill, stamp, tinted, write
+from studio.editor.canvas.scene import Scene
 from studio.editor.kit import theme
+from studio.exchange.layout import NODE_SIZE
 
 _RADIUS = 14
 
@@ -26,7 +28,7 @@ def paint_sheet(painter: QPainter, node: NodeItem, look: Look, *, selected: bool
     painter.setPen(QPen(theme.color(color), 1.6 * thin) if color else QPen(resting, thin))
     painter.setBrush(tinted("highlight" if look.lit else look.tint, 0.05))
     painter.drawRoundedRect(rect, _RADIUS, _RADIUS)
-    painter.setPen(QPen(tinted(look.tint, 0.2), thin))
+    painter.setPen(QPen(tinted(look.tint, 0.25), thin))
     painter.drawLine(QPointF(rect.left(), rect.top() + HEADER), QPointF(rect.right(), rect.top() + HEADER))
 
 
@@ -64,6 +66,15 @@ def paint_header(painter: QPainter, look: Look, size: QSizeF, brief: bool) -> No
         facts = [look.detail] if look.detail else [fact.text for fact in look.facts if fact.icon != "file-tree"]
         write(painter, QRectF(left, 29, right - left, 17), " · ".join((look.subtitle, *facts)), "muted", small)
     paint_tags(painter, look._replace(matches=0, breakpoint_inside=False, field=""), QRectF(QPointF(), size), brief)
+
+
+def paint_hangers(painter: QPainter, scene: Scene) -> None:
+    """Lines from an agent's header down to its delegates. One that lies below another hangs from that."""
+    painter.setPen(QPen(theme.color("edge"), 1.4, Qt.PenStyle.DashLine))
+    for node in scene.nodes.values():
+        x = node.x + min(node.width, NODE_SIZE[0]) / 2
+        above = (other.box[3] for other in scene.node_index.within((x, scene.box[1], x, node.y - 1)))
+        painter.drawLine(QPointF(x, max(above, default=scene.box[1] + HEADER)), QPointF(x, node.y))
 
 
 def paint_invitation(painter: QPainter, text: str) -> None:

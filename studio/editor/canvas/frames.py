@@ -13,20 +13,25 @@ WIDEST_HEADER = 1400
 FIRST_PLACE: Box = (240, 0, 240 + NODE_SIZE[0], NODE_SIZE[1])
 """Where an empty frame expects its first node."""
 _SIDE, _ABOVE, _BELOW = 78, 24, 46
+_NARROWEST = 330
 _DOCK_STEP = 50
 _PICKER = 168
 
 Button = Literal["toggle", "focus", "previous", "next", "latest"]
 
 
-def box_around(items: Iterable[Placed]) -> Box:
+def box_around(items: Iterable[Placed], *, has_ports: bool) -> Box:
     left, top, right, bottom = union(item.box for item in items) or FIRST_PLACE
+    if not has_ports:
+        return left - _ABOVE, top - _ABOVE - HEADER, max(right + _ABOVE, left + _NARROWEST), bottom + _ABOVE
     return left - _SIDE, top - _ABOVE - HEADER, right + _SIDE, bottom + _BELOW
 
 
 def docks(box: Box, ports: Sequence[NodeItem], nodes: Sequence[NodeItem]) -> tuple[dict[str, Point], Extent]:
     """Each port lies level with the outermost node that it is joined to. The first port is the start."""
     left, top, right, bottom = box
+    if not ports:  # An agent's edges reach its header, from which its delegates hang.
+        return {}, Extent(right - left, bottom - top, HEADER / 2, HEADER / 2)
     resting = top + HEADER + _ABOVE + NODE_SIZE[1] / 2
     heights: list[float] = []
     for port in ports:
@@ -44,7 +49,7 @@ def docks(box: Box, ports: Sequence[NodeItem], nodes: Sequence[NodeItem]) -> tup
     points = {
         port.name: (left if port.gives else right - DOCK, y - DOCK / 2) for port, y in zip(ports, heights, strict=True)
     }
-    inlet, outlet = (heights or [resting])[0], (heights[1:] or heights or [resting])[0]
+    inlet, outlet = heights[0], (heights[1:] or heights)[0]
     return points, Extent(right - left, bottom - top, inlet - top, outlet - top)
 
 

@@ -162,7 +162,12 @@ class Wire(Gesture):
         return (self._fixed.name, other.name) if self._forward else (other.name, self._fixed.name)
 
     def _judge(self, over: NodeItem | None) -> Hint | None:
-        if over is None and (scene := self.level.scene).framed and not holds(grown(scene.box, 20, 20), self.point):
+        if (
+            over is None
+            and (scene := self.level.scene).framed
+            and scene.contents.ports
+            and not holds(grown(scene.box, 20, 20), self.point)
+        ):
             port = scene.contents.ends[0] if self._forward else scene.contents.start
             return Hint(f"An edge stays inside its container. Join it to {port}, on the frame's side.", refused=True)
         if over is None:

@@ -186,6 +186,8 @@ class Looks:
             if view and view.count > 1
             else "",
             picked=path in overlay.picks,
+            takes=node.takes,
+            gives=node.gives,
         )
 
     def _sharing(self, node: PlannedNode) -> str:

@@ -49,11 +49,11 @@ def _row(canvas: Canvas, name: str, title: str, run: OnStage, enabled: OnStage |
 
 def _editing(canvas: Canvas) -> Iterator[Action]:
     def paste(stage: Stage) -> None:
-        clipboard.paste(stage, canvas.spot())
+        clipboard.paste(stage, canvas.spot(), canvas.workspace.notify)
         canvas.show_selection()
 
     def duplicate(stage: Stage) -> None:
-        clipboard.duplicate(stage)
+        clipboard.duplicate(stage, canvas.workspace.notify)
         canvas.show_selection()
 
     row, some = partial(_row, canvas, menu="Edit", group="1 clipboard", context=("node",)), clipboard.can_copy

@@ -129,6 +129,8 @@ class Renderer:
             if touches(route.box, near) and (not route.long or route.trace.intersects(rect_of(near)))
         }
         self._paint_edges(painter, routes, near, sight)
+        if scene.framed and not scene.contents.ports:
+            frame_art.paint_hangers(painter, scene)
         if scene.framed and not scene.contents.nodes:
             frame_art.paint_invitation(painter, "Empty" if scene.contents.locked else "Drop a node here")
         # What is dragged out of a frame stays in view, and in front.

@@ -78,7 +78,7 @@ class Scene:
     def open_frames(self, extents: Mapping[str, Extent]) -> bool:
         """Show these nodes as frames and all others as cards, and make room. True if anything changed."""
         growth = {
-            name: Growth(self.stored(name), width - NODE_SIZE[0], inlet - _MIDDLE, height - inlet - _MIDDLE)
+            name: Growth(self.stored(name), width - NODE_SIZE[0], max(inlet - _MIDDLE, 0), height - inlet - _MIDDLE)
             for name, (width, height, inlet, _) in extents.items()
         }
         nodes = filter(None, map(self.nodes.get, {*growth, *self._growth}))
@@ -98,7 +98,7 @@ class Scene:
     def wrap(self) -> Extent:
         """Fit the frame around what it holds, and dock the ports."""
         nodes = [node for node in self.nodes.values() if not node.docked]
-        self.box = box_around((*nodes, *self.notes.values()))
+        self.box = box_around((*nodes, *self.notes.values()), has_ports=bool(self.contents.ports))
         points, extent = docks(self.box, [self.nodes[port] for port in self.contents.ports], nodes)
         self._show(points)
         self._reroute()
@@ -216,7 +216,9 @@ class Scene:
 
     def _add_node(self, name: str, role: Role) -> NodeItem:
         node = self.nodes[name] = NodeItem(0, 0, *size_of(name), name, role)
-        if role == "port":
+        if not self.contents.ports:
+            node.gives = node.takes = False
+        elif role == "port":
             node.gives, node.takes = name == self.contents.start, name in self.contents.ends
             if self.framed:
                 node.docked, node.width, node.height = True, DOCK, DOCK

@@ -166,7 +166,7 @@ def test_the_picker_shows_one_pass_of_a_loop(window, canvas, show):
 
 
 def test_the_picker_shows_one_item_of_a_map(window, canvas, show):
-    each = box("each", "map", node("say", values={"said": "{item}!"}), items="words")
+    each = box("each", "map", node("say", values={"said": "{item}!"}), over="words")
     show(**system(node("list", values={"words": ["a", "b"]}), each))
     run(window)
     click(canvas, button(canvas, ">each", "previous"))

@@ -49,7 +49,7 @@ def test_a_card_shows_title_template_model_fields_and_badges(canvas, show):
     session.overlay.set_breakpoints(["demo>c"])
     session.overlay.set_pins({"demo>c": True})
     said = words.describe(canvas.stage.level, canvas.stage.scene.nodes["c"]).splitlines()
-    assert said[:4] == ["评审", "c · agent · Critic", "Model: fast", "Writes: review"]
+    assert said[:4] == ["评审", "c · Agent · Critic", "Model: fast", "Writes: review"]
     assert said[4:7] == ["Set by rule 1: instructions", "Breakpoint", "Pinned output, now stale"]
     assert look(canvas, "odd").badges[0].color == "error"
 
