@@ -9,6 +9,7 @@ from .api.builder.templates import Edge as Edge, NodeTemplate as NodeTemplate
 from .api.debugger import Debugger as Debugger
 from .base.causes import UnknownEffectError as UnknownEffectError
 from .base.problems import GraphError as GraphError, StudioError as StudioError
+from .engine.execution.secret import secret as secret
 from .engine.run import RunError as RunError
 from .materialize.live import Factory as Factory, Shared as Shared
 from .materialize.selectors import SelectionTarget as SelectionTarget
@@ -25,6 +26,8 @@ from .plugins.flow import (
 )
 from .plugins.mcp import McpServer as McpServer
 from .plugins.openai import OpenAIModel as OpenAIModel
+from .plugins.shell import Shell as Shell
+from .plugins.web import Http as Http, WebApi as WebApi
 from .sdk.node import Node as Node, Sink as Sink
 from .sdk.output import (
     Answer as Answer,

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from studio.base.code import call_function
@@ -40,9 +41,10 @@ def make_responder(answers: Answers | None, person: Responder | None = None) -> 
 
 
 def as_answer(value: Json, question: Question) -> Answer:
-    """A plain value, or `{"answer": …, "edit": {field: value}}`, or the edited fields alone; checked."""
-    if isinstance(value, Mapping) and "edit" in value and set(value) <= {"answer", "edit"}:
-        value = Answer(value.get("answer", question.choices[0] if question.choices else ""), value["edit"])
+    """A plain value, or `{"answer": …, "edit": {field: value}, "reason": …}`, or the edited fields alone; checked."""
+    if isinstance(value, Mapping) and _is_spelled_out(value, question):
+        chosen = value.get("answer", question.choices[0] if question.choices else "")
+        value = Answer(chosen, value.get("edit") or {}, str(value.get("reason") or ""))
     elif isinstance(value, Mapping) and value.keys() & question.editable.keys():
         edits = {key: item for key, item in value.items() if key != "answer" or key in question.editable}
         return as_answer({**({"answer": value["answer"]} if "answer" in value else {}), "edit": edits}, question)
@@ -53,7 +55,18 @@ def as_answer(value: Json, question: Question) -> Answer:
         if key not in question.editable:
             allowed = ", ".join(question.editable) or "none"
             raise StudioError(f"the answer edits '{key}', but the fields that may be edited are: {allowed}")
-    return Answer(_choice(answer.value, question.choices), answer.edits) if question.choices else answer
+    return replace(answer, value=_choice(answer.value, question.choices)) if question.choices else answer
+
+
+def _is_spelled_out(value: Mapping[str, Json], question: Question) -> bool:
+    """Where any value is an answer, an object is taken apart only if it has an `edit`."""
+    if (
+        question.choices
+        and "answer" in value
+        and (question.purpose == "approval" or not value.keys() & question.editable.keys())
+    ):
+        return value.keys() <= {"answer", "edit", "reason"}
+    return "edit" in value and value.keys() <= {"answer", "edit"}
 
 
 def _choice(value: Json, choices: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from studio.api.answers import Answers, make_responder
 from studio.api.host import host_problems, make_host
+from studio.api.inputs import checked
 from studio.api.settings import home, library_folders
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
@@ -111,11 +112,11 @@ def new_run(
     `code` is stored with it: a node's path → a digest of the files that it uses.
     """
     plan = plan or plan_of(document, vars=vars)
-    host = _ready_host(plan, dry_run, model)
+    host = ready_host(plan, dry_run, model)
     options = RunOptions(make_responder(answers, person), debugger, budget)
     options.fork = fork.load(store or run_store()) if fork else None
     options.pins, options.only = pins or {}, only
-    run = Run(plan, input, host, options)
+    run = Run(plan, input if only else checked(plan, input), host, options)
     if journal:
         summary = RunSummary(
             journal if isinstance(journal, str) else new_run_id(),
@@ -156,7 +157,7 @@ def resume_run(
     if summary.partial and pins is None:
         raise StudioError(f"the run {run_id} used pinned outputs or ran one node alone, so only the editor resumes it")
     plan = plan or setup.plan(vars)
-    host = _ready_host(plan, summary.dry_run, setup.model)
+    host = ready_host(plan, summary.dry_run, setup.model)
     _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {})
     if setup.fork:
@@ -198,7 +199,7 @@ def setup_of(run_id: str, store: Journal | None = None) -> Setup:
     )
 
 
-def _ready_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
+def ready_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
     if errors := plan.errors:
         raise GraphError(*errors)
     host = make_host(plan.root.place.file, dry_run=dry_run, model=model)

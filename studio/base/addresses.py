@@ -1,6 +1,7 @@
 """What models and tools both need to know of a server's address."""
 
 import ipaddress
+import re
 
 
 def is_loopback(host: str) -> bool:
@@ -10,3 +11,8 @@ def is_loopback(host: str) -> bool:
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
     return address.is_loopback or address.is_unspecified
+
+
+def public_url(url: str) -> str:
+    """The address without its login and query."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)

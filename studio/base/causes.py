@@ -35,9 +35,9 @@ def is_out_of_files(error: BaseException) -> bool:
 
 def leaves_effect_unknown(error: BaseException) -> bool:
     """Each HTTP library has errors of its own for an answer that never came, so they are known by name."""
-    if isinstance(error, UnknownEffectError) or not isinstance(error, Exception):
-        return True
     chain = list(causes(error))
+    if not isinstance(error, Exception) or any(isinstance(each, UnknownEffectError) for each in chain):
+        return True
     names = " ".join(kind.__name__ for each in chain for kind in type(each).__mro__)
     holders = [*chain, *(getattr(each, "response", None) for each in chain)]
     statuses = (getattr(each, name, None) for each in holders for name in ("status_code", "status"))

@@ -67,6 +67,16 @@ def load_file(file: Path) -> ModuleType:
     return _load(file.resolve(), file.resolve().parent).module
 
 
+def load_source(source: str, name: str, folder: Path) -> tuple[ModuleType, str]:
+    """Run code that has no file as if it lay in `folder`. Gives its module and its digest."""
+    file = folder.resolve() / name
+    with _locks.setdefault(file.parent, threading.RLock()):
+        known = _loaded.get(file)
+        if not (known and known.source == source.encode() and all(map(_is_current, known.with_imports()[1:]))):
+            known = _run(file, file.parent, source.encode())
+    return known.module, known.digest
+
+
 def file_digest(file: Path) -> str:
     """Covers the neighbours that the file imported while it was loaded."""
     loaded = _loaded.get(file.resolve())
@@ -77,24 +87,28 @@ def _load(file: Path, root: Path) -> _Loaded:
     with _locks.setdefault(root, threading.RLock()):  # For the folder, as its files may import each other.
         if (known := _loaded.get(file)) and all(map(_is_current, known.with_imports())):
             return known
-        if str(root) not in sys.path:
-            sys.path.append(str(root))  # For compiled modules beside it, which then shadow nothing.
-            _added_folders.add(root)
-        # Named by its path, so that two `tools.py` in different folders stay apart.
-        module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
-        _loaded[file] = loaded = _Loaded(file, root, _read(file), module)
-        vars(module).update(__file__=str(file), __builtins__={**vars(builtins), "__import__": loaded.import_})
-        if file.is_dir() or file.stem == "__init__":
-            module.__path__ = [str(file if file.is_dir() else file.parent)]
-        sys.modules[module.__name__] = module
-        try:
-            # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
-            exec(compile(loaded.source, str(file), "exec", dont_inherit=True), vars(module))
-        except BaseException:
-            _loaded.pop(file, None)
-            raise
-        loaded.digest = hashlib.sha256(b"\0".join(each.source for each in loaded.with_imports())).hexdigest()
-        return loaded
+        return _run(file, root, _read(file))
+
+
+def _run(file: Path, root: Path, source: bytes) -> _Loaded:
+    if str(root) not in sys.path:
+        sys.path.append(str(root))  # For compiled modules beside it, which then shadow nothing.
+        _added_folders.add(root)
+    # Named by its path, so that two `tools.py` in different folders stay apart.
+    module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
+    _loaded[file] = loaded = _Loaded(file, root, source, module)
+    vars(module).update(__file__=str(file), __builtins__={**vars(builtins), "__import__": loaded.import_})
+    if file.is_dir() or file.stem == "__init__":
+        module.__path__ = [str(file if file.is_dir() else file.parent)]
+    sys.modules[module.__name__] = module
+    try:
+        # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
+        exec(compile(loaded.source, str(file), "exec", dont_inherit=True), vars(module))
+    except BaseException:
+        _loaded.pop(file, None)
+        raise
+    loaded.digest = hashlib.sha256(b"\0".join(each.source for each in loaded.with_imports())).hexdigest()
+    return loaded
 
 
 def _is_current(loaded: _Loaded) -> bool:

@@ -7,6 +7,10 @@ from collections.abc import Container
 ENTRY, EXIT, CONTROLLER, TERMINATE = RESERVED_NAMES = ("ENTRY", "EXIT", "CONTROLLER", "TERMINATE")
 LIFECYCLES = ("$shared", "$factory")
 """The keys by which a setting names a resource."""
+DELEGATES = "delegates"
+"""The setting in which a node that is no container lists nodes that it may run."""
+FILE = "$file"
+"""The key by which a setting takes its text from a file."""
 
 _PLAIN_NAME = re.compile(r"[\w-]+")
 

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from studio.api.answers import as_answer
 from studio.base.code import in_thread
@@ -15,6 +16,8 @@ from studio.base.variables import as_text
 from studio.cli.console import say
 from studio.engine.execution.scope import Ask
 from studio.sdk.output import Answer, Question
+
+_EDIT = "edit"
 
 
 class Terminal:
@@ -29,10 +32,21 @@ class Terminal:
             with self._hide_progress():
                 say(f"\n{ask.span} asks: {ask.question.prompt}")
                 try:
+                    if ask.question.purpose == "approval":
+                        return await self._approval(ask.question)
                     edits = await self._edits(ask.question)
                     return Answer(await self._value(ask.question), edits)
                 except EOFError:
                     return None
+
+    async def _approval(self, question: Question) -> Answer:
+        approve, *_ = question.choices
+        chosen = await self._value(replace(question, choices=[*question.choices, *[_EDIT][: len(question.editable)]]))
+        if chosen == _EDIT:
+            edits = await self._edits(question)
+            say(as_text({**question.editable, **edits}))
+            return replace(await self._approval(replace(question, editable={})), edits=edits)
+        return Answer(chosen, reason="" if chosen == approve else await self._line("why (the model is told)"))
 
     async def _edits(self, question: Question) -> dict[str, Json]:
         edits = {}

@@ -2,6 +2,7 @@
 
 import argparse
 
+from studio.api.inputs import converted
 from studio.api.runs import new_run
 from studio.cli import arguments
 from studio.cli.console import say_problems
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     document, plan = arguments.open_plan(args)
-    fields = {**arguments.read_input(args.input), **dict(args.set)}
+    fields = {**arguments.read_input(args.input), **converted(plan, dict(args.set))}
     say_problems(problem for problem in plan.problems if problem.severity == "warning")
     with Driver(args) as driver:
         options = {"dry_run": args.dry_run, "model": args.model, **driver.options}

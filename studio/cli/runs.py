@@ -6,8 +6,10 @@ from datetime import datetime
 
 from studio.api.runs import run_store
 from studio.base.problems import StudioError
-from studio.base.values import thaw
+from studio.base.values import Json, thaw
+from studio.base.variables import as_text
 from studio.cli.console import DONE, print_json, print_table, say, shortened
+from studio.engine.log.calls import calls_of
 from studio.engine.log.trace import SpanRecord
 from studio.journal.journal import Journal
 from studio.journal.summary import RunSummary
@@ -65,16 +67,24 @@ def _show(store: Journal, run_id: str, as_json: bool) -> None:
     if as_json:
         spans = [
             {"span": r.span, "path": r.path, "status": r.status, "deltas": r.deltas, "error": r.error}
+            | {"calls": calls_of(r)}
             for r in trace.spans.values()
         ]
         print_json({**summary.to_json(), "input": thaw(trace.input), "output": thaw(trace.output), "spans": spans})
         return
     print_table([_summary_row(summary)])
     print_table([("SPAN", "STATUS", "TIME", "USAGE", ""), *map(_span_row, trace.spans.values())])
+    if rows := [_call_row(record, call) for record in trace.spans.values() for call in calls_of(record)]:
+        print_table([("SPAN", "CALL", "ARGUMENTS", "APPROVAL", "RESULT"), *rows])
     if trace.output is not None:
         print_json(thaw(trace.output))
     elif summary.error:
         print_table([(summary.error,)])
+
+
+def _call_row(record: SpanRecord, call: dict[str, Json]) -> tuple[str, ...]:
+    arguments, result = (shortened(as_text(call[key] or ""), 60) for key in ("arguments", "result"))
+    return record.span, call["name"], arguments, call["approval"] or "", result
 
 
 def _span_row(record: SpanRecord) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from studio.base.names import child_key, is_template_key, split_key
+from studio.base.names import DELEGATES, child_key, is_template_key, split_key
 
 FORMAT = 1
 SUFFIX = ".graph.json"
@@ -68,7 +68,7 @@ class Document:
             if not scope and name.startswith("@"):
                 found = self.templates.get(name[1:])
             else:
-                nodes = _items(_body(found, scope).get("nodes"))
+                nodes = _members(_body(found, scope))
                 index = self._index(scope, nodes).get(name)
                 found = None if index is None else nodes[index]
             scope = child_key(scope, name)
@@ -80,7 +80,7 @@ class Document:
 
     def nodes(self, scope: str = "") -> list[dict[str, Any]]:
         """The nodes written in `scope` itself, without those that it takes from a template or source."""
-        return _items(self.config(scope).get("nodes"))
+        return _members(self.config(scope))
 
     def node_indexes(self, scope: str = "") -> dict[str, int]:
         """Name → position in `nodes(scope)`."""
@@ -126,7 +126,7 @@ class Document:
         while pending:
             scope, declaration = pending.pop()
             yield scope, declaration
-            nodes = _items(_body(declaration, scope).get("nodes"))
+            nodes = _members(_body(declaration, scope))
             pending.extend((child_key(scope, node["name"]), node) for node in reversed(nodes) if is_node(node))
 
     def _index(self, scope: str, nodes: list[dict[str, Any]]) -> dict[str, int]:
@@ -151,6 +151,15 @@ def as_point(value: Any) -> tuple[float, float] | None:
         if isinstance(x, int | float) and isinstance(y, int | float) and abs(x) < 1e9 and abs(y) < 1e9:
             return x, y
     return None
+
+
+def members_key(config: Mapping[str, Any]) -> str:
+    """The key that lists the nodes inside a declaration."""
+    return DELEGATES if DELEGATES in config and "nodes" not in config else "nodes"
+
+
+def _members(config: dict[str, Any]) -> list[dict[str, Any]]:
+    return _items(config.get(members_key(config)))
 
 
 def _body(declaration: dict[str, Any] | None, key: str) -> dict[str, Any]:

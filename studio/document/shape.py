@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from studio.base.limits import MAX_NODES
-from studio.base.names import as_name, child_key, endpoint
+from studio.base.names import DELEGATES, as_name, child_key, endpoint
 from studio.base.problems import GraphError, Place, Problem, suggestion
 from studio.document.document import FORMAT, SUFFIX
 from studio.sdk.container import Container
+from studio.sdk.node import Node, takes_delegates
 from studio.sdk.registry import node_types
 
 _MOST_PROBLEMS = 50
@@ -62,8 +63,12 @@ class _Checker:
             self._text(declaration, "template", at)
             self._rules(declaration, at)
             config = self._part(declaration, "config", dict, at)
-            is_container = issubclass(node_types().get(str(declaration.get("type")).lower(), object), Container)
-            if is_container or "template" in declaration or ("nodes" in config and "edges" in config):
+            kind = node_types().get(str(declaration.get("type")).lower(), Node)
+            is_container = issubclass(kind, Container)
+            if DELEGATES in config and not is_container:
+                checker = self if takes_delegates(kind) or "template" in declaration else _Checker()
+                pending += checker._members(config, DELEGATES, at)
+            elif is_container or "template" in declaration or ("nodes" in config and "edges" in config):
                 pending += self._body(config, at)
             elif "nodes" in config or "edges" in config:  # Perhaps a plugin's keys, which may hold anything.
                 pending += _Checker()._body(config, at)
@@ -81,9 +86,12 @@ class _Checker:
                 else:
                     self._text(edge, end, replace(place, edge=index), required=True)
             _lower(edge, "on")
+        return self._members(body, "nodes", place)
+
+    def _members(self, body: dict[str, Any], key: str, place: Place) -> list[tuple[dict[str, Any], Place]]:
         return [
             (node, Place(place.file, child_key(place.declaration, node["name"])))
-            for index, node in self._entries(body, "nodes", list, place)
+            for index, node in self._entries(body, key, list, place)
             if self._text(node, "name", Place(place.file, place.declaration, f"node {index + 1}"), required=True)
         ]
 

@@ -131,6 +131,9 @@ class GraphSpec(Spec):
     format: int = Field(FORMAT, description="The version of the file format.")
     name: FreeName = Field(description="The first segment of every path.")
     description: str = ""
+    inputs: dict[str, str | dict[str, Any]] | list[str] | None = Field(
+        None, description="The fields that a run takes: name → a type, a description or a JSON Schema."
+    )
     vars: dict[str, Any] = Field({}, description="Values for ${NAME}.")
     attributes: dict[str, Any] = Field({}, description="Read-only context for every node.")
     reducers: dict[str, Any] = Field({}, description="Key → how rival writes to it are combined.")

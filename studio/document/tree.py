@@ -5,15 +5,15 @@ from typing import Any, Final, TypeAlias
 
 from studio.base.names import child_key, is_template_key, split_key
 from studio.base.problems import StudioError
-from studio.document.document import Document, is_node
+from studio.document.document import Document, is_node, members_key
 
 Tree: TypeAlias = dict[str, Any]
 REMOVE: Final[Any] = object()
 """As a new value: take the key out."""
 
 _ROOT_ORDER = (
-    "format", "name", "description", "vars", "attributes", "reducers", "max_rounds", "resources", "templates",
-    "nodes", "edges", "rules", "notes", "layout",
+    "format", "name", "description", "inputs", "keep", "vars", "attributes", "reducers", "max_rounds", "resources",
+    "templates", "nodes", "edges", "rules", "notes", "layout",
 )  # fmt: skip
 _DECLARATION_ORDER = ("name", "type", "template", "title", "description", "sealed", "config", "rules")
 
@@ -63,7 +63,7 @@ def with_declaration(document: Document, key: str, declaration: Tree) -> Documen
         nodes[document.node_indexes(key)[name]] = declaration
         if declaration.get("name") == name:
             same_names[key] = nodes
-        body = {**document.config(key), "nodes": nodes}
+        body = {**document.config(key), members_key(document.config(key)): nodes}
         declaration = {**declared(document, key), "config": body} if key else body
     if key:
         declaration = {**document.data, "templates": {**document.templates, key[1:]: declaration}}
@@ -87,13 +87,13 @@ def with_config(document: Document, key: str, changes: Mapping[str, Any]) -> Doc
 def map_declaration(declaration: Tree, key: str, change: Callable[[str, Tree], Tree]) -> Tree:
     """Apply `change(key, declaration)` to a declaration and all inside it, inner ones first."""
     body = declaration.get("config") if key else declaration
-    if isinstance(body, dict) and isinstance(old := body.get("nodes"), list):
+    if isinstance(body, dict) and isinstance(old := body.get(members_key(body)), list):
         new = list(old)
         for index, node in enumerate(old):
             if is_node(node):
                 new[index] = map_declaration(node, child_key(key, node["name"]), change)
         if any(a is not b for a, b in zip(old, new, strict=True)):
-            body = {**body, "nodes": new}
+            body = {**body, members_key(body): new}
             declaration = {**declaration, "config": body} if key else body
     return change(key, declaration)
 

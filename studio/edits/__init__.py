@@ -3,6 +3,7 @@
 `scope` and `key` are declaration keys. A scope that takes its body from a template is edited in that template.
 """
 
+from studio.edits.bodies import takes_delegates
 from studio.edits.edges import add_edge, connection_problem, insert_on_edge, remove_edges, update_edge
 from studio.edits.fields import FieldRenamed, follow_output, rename_field
 from studio.edits.fragments import (

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
-from studio.base.names import RESERVED_NAMES, child_key, name_problem
+from studio.base.names import DELEGATES, RESERVED_NAMES, child_key, name_problem
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import Tree, declared, with_config
@@ -42,7 +42,8 @@ def ports_of(document: Document, scope: str, new_edge: Tree | None = None) -> Po
 
 def holder(document: Document, key: str, config_key: str) -> str | None:
     """The nearest of a declaration and its templates that gives `config_key`."""
-    return next((each for each in document.template_chain(key) if config_key in document.config(each)), None)
+    keys = (config_key, DELEGATES) if config_key == "nodes" else (config_key,)
+    return next((each for each in document.template_chain(key) if document.config(each).keys() & keys), None)
 
 
 def effective(document: Document, key: str, config_key: str) -> Any:
@@ -73,7 +74,18 @@ def edge_scope(document: Document, scope: str) -> str:
     return node_scope(document, scope) if found is None else found
 
 
+def takes_delegates(document: Document, key: str) -> bool:
+    return DELEGATES in kind_at(document, key).Config.model_fields or bool(holder(document, key, DELEGATES))
+
+
+def with_members(document: Document, scope: str, nodes: list[Tree]) -> Document:
+    """Write the nodes of `scope`: a container's, or an agent's delegates."""
+    return with_config(document, scope, {DELEGATES if takes_delegates(document, scope) else "nodes": nodes})
+
+
 def is_container(document: Document, key: str) -> bool:
+    if takes_delegates(document, key):
+        return False
     return (
         issubclass(kind_at(document, key), Container)
         or is_elsewhere(document, key)
@@ -103,7 +115,11 @@ def chosen(document: Document, scope: str, names: Iterable[str]) -> list[Tree]:
 
 
 def with_body(document: Document, scope: str, nodes: list[Tree], edges: list[Tree]) -> Document:
-    document = with_config(document, node_scope(document, scope), {"nodes": nodes})
+    document = with_members(document, node_scope(document, scope), nodes)
+    if takes_delegates(document, scope):
+        if edges:
+            raise StudioError("no edge can lead to a delegate; put nodes that work together in a graph first")
+        return document
     return with_config(document, edge_scope(document, scope), {"edges": edges})
 
 

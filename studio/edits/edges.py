@@ -7,7 +7,7 @@ from studio.base.names import RESERVED_NAMES, endpoint
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import REMOVE, Tree, changed, with_config
-from studio.edits.bodies import edge_scope, node_scope, ports_of
+from studio.edits.bodies import edge_scope, node_scope, ports_of, takes_delegates
 from studio.edits.routes import reroute
 
 _DEFAULTS = {"trigger": True, "break": False, "when": "", "on": ""}
@@ -96,6 +96,8 @@ def _with_options(edge: Tree, options: Mapping[str, Any]) -> Tree:
 
 def _problem(document: Document, scope: str, edge: Tree, ignore: int | None) -> str | None:
     source, target = edge.get("from"), edge.get("to")
+    if takes_delegates(document, scope):
+        return "no edge can lead to a delegate: its agent calls it"
     ports, names = ports_of(document, scope, edge), document.node_indexes(node_scope(document, scope))
     if source in RESERVED_NAMES and source != ports.start:
         return f"an edge cannot start at {source}; here the flow starts at {ports.start}"

@@ -7,7 +7,7 @@ from studio.base.names import as_name, child_key, is_template_key, split_key, un
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import Tree, declared, with_config, with_fields, with_root
-from studio.edits.bodies import chosen, free_name, node_scope, wirings
+from studio.edits.bodies import chosen, free_name, node_scope, wirings, with_members
 from studio.edits.places import Point, move_keys, move_nodes
 from studio.edits.routes import reroute, routers
 from studio.edits.selectors import follow_rename
@@ -21,7 +21,7 @@ def add_node(
     wanted = str(node.get("name") or node.get("type") or node.get("template") or "")
     name = unique_name(as_name(wanted), document.node_indexes(scope))
     declaration = {"name": name, **{key: value for key, value in node.items() if key != "name"}}
-    document = with_config(document, scope, {"nodes": [*document.nodes(scope), declaration]})
+    document = with_members(document, scope, [*document.nodes(scope), declaration])
     return move_nodes(document, {child_key(scope, name): position} if position else {}), name
 
 
@@ -36,7 +36,7 @@ def remove_nodes(document: Document, scope: str, names: Iterable[str]) -> Docume
     kept = [edge for edge in edges if edge["from"] not in gone and edge["to"] not in gone]
     if len(kept) < len(edges):
         document = with_config(document, wiring, {"edges": kept})
-    document = with_config(document, scope, {"nodes": [n for n in document.nodes(scope) if n["name"] not in gone]})
+    document = with_members(document, scope, [n for n in document.nodes(scope) if n["name"] not in gone])
     return move_keys(document, scope, gone)
 
 

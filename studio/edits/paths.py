@@ -4,11 +4,17 @@ import os
 from pathlib import Path
 from typing import Any
 
+from studio.base.files import read_text
+from studio.base.names import DELEGATES, FILE
+from studio.base.problems import StudioError
 from studio.document.document import Document
+from studio.document.text_files import as_setting, text_file, with_files_replaced
 from studio.document.tree import Tree, map_document
 from studio.sdk.registry import resource_types
 from studio.sdk.resource import Resource
 
+_HOLDERS = ("nodes", DELEGATES, "templates", "rules", "source")
+"""Keys whose contents are rebased by themselves."""
 _PATH_KEYS = ("path", "folder", "workspace", "cwd", "script", "database")
 """Keys of resources and sources that hold a file or folder."""
 
@@ -49,7 +55,10 @@ class _Rebaser:
         return declaration if result == declaration else result
 
     def _config(self, config: Tree) -> Tree:
-        result = dict(config)
+        result = {
+            key: value if key in _HOLDERS else with_files_replaced(value, self._text_file)
+            for key, value in config.items()
+        }
         for key, value in config.items():
             name = key.partition(".")[0]
             if name in ("call", "tools", "reducers"):
@@ -65,6 +74,14 @@ class _Rebaser:
             elif key == "resources" and isinstance(value, dict):
                 result[key] = {each: self._settings(resource) for each, resource in value.items()}
         return result
+
+    def _text_file(self, name: str) -> Any:
+        """From where the file is out of reach, its text is written out."""
+        try:
+            file = text_file(name, self.old)
+            return {FILE: self._path(name)} if file.is_relative_to(self.new) else as_setting(read_text(file))
+        except StudioError:
+            return {FILE: name}
 
     def _settings(self, settings: Any) -> Any:
         if not isinstance(settings, dict):

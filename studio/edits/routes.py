@@ -5,8 +5,8 @@ from typing import Any
 
 from studio.base.names import child_key, endpoint
 from studio.document.document import Document
-from studio.document.tree import REMOVE, Tree, changed, changed_declaration, with_config
-from studio.edits.bodies import effective, kind_at
+from studio.document.tree import REMOVE, Tree, changed, changed_declaration
+from studio.edits.bodies import effective, kind_at, with_members
 from studio.sdk.registry import node_types
 
 
@@ -97,4 +97,4 @@ def reroute(document: Document, scope: str, sources: Iterable[str], targets: Map
     }
     if not changes:
         return document
-    return with_config(document, scope, {"nodes": [changes.get(index, node) for index, node in enumerate(old)]})
+    return with_members(document, scope, [changes.get(index, node) for index, node in enumerate(old)])

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from studio.base.limits import MAX_CONTAINER_DEPTH, MAX_NODES
 from studio.base.names import child_key, is_within, split_key
-from studio.document.document import Document
+from studio.document.document import Document, members_key
 from studio.document.tree import Tree, map_document
 from studio.edits.bodies import holder, is_elsewhere
 from studio.edits.routes import takes_routes, with_target_renamed
@@ -145,7 +145,7 @@ def _expand(document: Document) -> Iterator[_Instance]:
 
 def _may_hold_nodes(declaration: Tree) -> bool:
     config = declaration.get("config") or {}
-    return "template" in declaration or "nodes" in config or "source" in config
+    return "template" in declaration or members_key(config) in config or "source" in config
 
 
 def _segments(selector: Tree) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -12,6 +13,7 @@ from studio.engine.control import Gate
 from studio.engine.execution.body import BodyRunner
 from studio.engine.execution.failures import NodeFailure, Suspended
 from studio.engine.execution.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
+from studio.engine.execution.secret import running_on
 from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
 from studio.engine.log.events import Event, RunFinished, RunStarted
@@ -98,6 +100,7 @@ class Run:
     async def execute(self) -> Outcome:
         if self._task:
             raise RuntimeError("a run executes only once")
+        self.host.run_id = self.id or uuid.uuid4().hex
         runtime = Runtime(self.host, self.options, self._listeners)
         path, control = self.plan.root.path, self.options.control
         async with contextlib.AsyncExitStack() as cleanup:
@@ -145,6 +148,7 @@ class Run:
     async def _run(self, runtime: Runtime) -> Fields:
         await runtime.saved()
         root = self.plan.root
+        running_on.set(self.host)
         scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)
         if self.options.only:
             return await self._run_only(scope, self.options.only)

@@ -43,7 +43,7 @@ def export(document: Document, to: str, out: Path, *, vars: Mapping[str, Json] |
 
 
 def _refuse_to_replace(out: Path, document: Document, plan: Plan) -> None:
-    used = [document.path, *plan.sources, *(need.file for need in needs_of(plan))]
+    used = [document.path, *plan.sources, *plan.text_files, *(need.file for need in needs_of(plan))]
     if os.path.realpath(out) in {os.path.realpath(file) for file in used if file}:
         raise StudioError(f"the graph uses {out}, so the export cannot be written there; choose another name")
 

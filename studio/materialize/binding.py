@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from studio.base.names import FILE
 from studio.base.variables import substitute
 from studio.materialize.live import for_one_node, is_code, is_scalar
 from studio.materialize.scopes import Scope, Unit, lifecycle_of
@@ -18,7 +19,7 @@ def is_plain(value: object) -> bool:
     if isinstance(value, str):
         return "${" not in value
     if isinstance(value, dict):
-        return not lifecycle_of(value) and all(map(is_plain, value.values()))
+        return not lifecycle_of(value) and FILE not in value and all(map(is_plain, value.values()))
     if isinstance(value, list):
         return all(map(is_plain, value))
     return is_scalar(value) or is_code(value)

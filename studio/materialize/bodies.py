@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from studio.base.code import code_file, reference_problem, split_reference
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, Problem, StudioError, suggestion
 from studio.base.values import Json
 from studio.document.document import Document
@@ -75,6 +76,10 @@ class Bodies:
             return Inside(nodes, edges, self._under(resolved, around, node.path))
         inside = self.of_file(node, module, around)
         return replace(inside, surroundings=self._under(resolved, inside.surroundings, node.path))
+
+    def of_delegates(self, node: PlannedNode, resolved: Resolved, unit: Unit, around: Surroundings) -> Inside:
+        nodes = self._listed(DELEGATES, node, resolved, unit)
+        return Inside(nodes, replace(nodes, items=()), around)
 
     def _module(self, node: PlannedNode, resolved: Resolved) -> Document | None:
         source = resolved.config.get("source")

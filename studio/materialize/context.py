@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from studio.base.limits import MAX_VALUE_SIZE
-from studio.base.problems import Place, Problem
+from studio.base.problems import Place, Problem, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.materialize.catalog import Catalog
@@ -53,10 +54,15 @@ class Context:
         if self._text_size > _MAX_TEXT:
             self.report(Problem(f"with its vars replaced, the graph is past the limit of {_MAX_TEXT:,} characters"))
             return Resolved(rules)
-        resolved = self.memo.get((layers, rules, scope), resolve, layers, rules, scope)
+        work = partial(resolve, layers, rules, scope, self.modules.text)
+        resolved = self.memo.get((layers, rules, scope), work)
+        if resolved.texts:
+            texts = tuple(self._text_now(name, folder) for name, folder in resolved.texts)
+            if texts != tuple(resolved.texts.values()):
+                resolved = self.memo.get((layers, rules, scope, texts), work)
         if not resolved.shareable:
             if resolved.taken:
-                resolved = resolve(layers, rules, scope)
+                resolved = work()
             resolved.taken = True
         if resolved.text_size and resolved not in self._measured:
             self._measured.add(resolved)
@@ -64,3 +70,9 @@ class Context:
         for message, where in resolved.faults:
             self.report(Problem(message, where or place, path))
         return resolved
+
+    def _text_now(self, name: str, folder: Path) -> str | None:
+        try:
+            return self.modules.text(name, folder)
+        except StudioError:
+            return None

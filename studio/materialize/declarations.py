@@ -11,7 +11,7 @@ from studio.base.values import Json
 from studio.materialize.scopes import NOTHING, Scope, Unit
 from studio.materialize.validation import takes_key, unknown_key
 from studio.sdk.container import Container
-from studio.sdk.node import Node
+from studio.sdk.node import Node, takes_delegates
 from studio.sdk.plan import Origin
 from studio.sdk.registry import node_types, plain_container
 
@@ -62,6 +62,7 @@ class Declaration:
     is_container: bool
     problems: list[Problem]
     """Those of this declaration alone."""
+    description: str
 
 
 def declare(written: Mapping[str, Any], name: str, place: Place, unit: Unit, base: Declaration | None) -> Declaration:
@@ -81,12 +82,13 @@ def declare(written: Mapping[str, Any], name: str, place: Place, unit: Unit, bas
     rule_lists = base.rule_lists if base else ()
     if written.get("rules") and isinstance(written["rules"], list):
         rule_lists = (*rule_lists, RuleList(written["rules"], place, unit))
-        if layers.kind and not is_container:
+        if layers.kind and not (is_container or takes_delegates(layers.kind)):
             problems.append(Problem("only a container can have rules: they apply to the nodes inside it", place))
     templates = (written["template"].strip(), *(base.templates if base else ())) if written.get("template") else ()
     sealed = written.get("sealed", base.sealed if base else False)
+    about = str(written.get("description") or (base.description if base else ""))
     title = written.get("title") or ""
-    return Declaration(name, place, layers, templates, rule_lists, title, bool(sealed), is_container, problems)
+    return Declaration(name, place, layers, templates, rule_lists, title, bool(sealed), is_container, problems, about)
 
 
 def offers_of(origins: Iterable[Origin], unit: Unit, rule: Any = None, scope: Scope | None = None) -> list[Offer]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from studio.base.limits import MAX_CONTAINER_DEPTH, MAX_NODES
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, Problem
 from studio.materialize.bodies import Bodies, Inside
 from studio.materialize.catalog import Written
@@ -15,6 +16,7 @@ from studio.materialize.resolution import Resolved
 from studio.materialize.rules import Rule, RuleSet
 from studio.materialize.wiring import Wiring, uses_vars, wire
 from studio.sdk.container import Container
+from studio.sdk.node import takes_delegates
 from studio.sdk.plan import PlannedBody, PlannedNode
 
 TOO_MANY = f"its templates and modules expand past the limit of {MAX_NODES:,} nodes"
@@ -95,6 +97,7 @@ class Expansion:
             None,
             wiring.incoming[name],
             wiring.outgoing[name],
+            declared.description,
         )
         self.uses.setdefault(resolved, []).append(node)
         for problem in declared.problems:
@@ -102,6 +105,11 @@ class Expansion:
         if declared.is_container:
             inner = self._bodies.of_container(node, resolved, inside.nodes.unit, inside.surroundings)
             self.fill(node, inner, declared.rule_lists, [entry for entry in stepped if entry[1]])
+            self._check(node)
+        elif DELEGATES in resolved.winners and takes_delegates(kind):
+            inner = self._bodies.of_delegates(node, resolved, inside.nodes.unit, inside.surroundings)
+            if inner.nodes.items:
+                self.fill(node, inner, declared.rule_lists, [entry for entry in stepped if entry[1]])
             self._check(node)
         elif (declared, resolved, wiring) not in self._checked:
             self._checked.add((declared, resolved, wiring))
@@ -169,7 +177,7 @@ class Expansion:
         for problem in wiring.problems:
             self._context.report(replace(problem, path=owner.path))
         message = f"no edge leads here from {kind.start}, so this node never runs"
-        for name in wiring.unreachable:
+        for name in () if takes_delegates(owner.kind) else wiring.unreachable:
             self._context.report(Problem(message, members[name].place, f"{owner.path}>{name}", "warning"))
 
 

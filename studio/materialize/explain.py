@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from studio.base.names import DELEGATES
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
@@ -13,7 +14,7 @@ from studio.materialize.validation import config_keys
 from studio.sdk.container import STRUCTURE_KEYS
 from studio.sdk.plan import Origin, Plan, PlannedNode
 
-_BODY_KEYS = ("nodes", "edges")
+_BODY_KEYS = ("nodes", "edges", DELEGATES)
 _MAY_HOLD_SECRETS = ("resources", "source", "model", "model_settings")
 
 
@@ -45,7 +46,7 @@ def _defaults(node: PlannedNode) -> dict[str, Json]:
     return {
         key: _as_json(fields[name].default)
         for key, name in config_keys(node.kind.Config).items()
-        if key not in node.config and not (node.body and key in STRUCTURE_KEYS)
+        if key not in node.config and not (node.body and key in (*STRUCTURE_KEYS, DELEGATES))
         if not fields[name].is_required() and fields[name].default_factory is None
     }
 

@@ -45,6 +45,9 @@ def _parallel_users(
                 break
     for path, children in holders.items():
         owner = plan.nodes.get(path, plan.root)
+        if len(children) > 1 and owner.delegates:
+            first, second, *_ = children.values()
+            return first, second.path
         if (kind := owner.sound_kind) and issubclass(kind, Container) and kind.runs_in_parallel(owner):
             return next(iter(children.values())), f"the other items of {path}"
         if owner.body and len(children) > 1:

@@ -11,17 +11,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from studio.base.files import read_bytes
+from studio.base.files import read_bytes, read_text
 from studio.base.names import as_name
 from studio.base.problems import StudioError, choices_hint, suggestion
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.shape import usable_tree
 from studio.document.storage import absolute, parse_document
+from studio.document.text_files import as_setting, text_file
 from studio.materialize.live import snapshot
 from studio.materialize.memo import Memo
 from studio.materialize.sources import FileSource, InlineSource, source_types
 from studio.materialize.validation import complaints
+from studio.sdk.plan import TEXT_SOURCE
 
 
 @lru_cache(maxsize=256)
@@ -81,6 +83,13 @@ class Modules:
                 self._remember(key, self._document_at(path))
             self._found[name, folder] = self._read[key]
         return self._found[name, folder]
+
+    def text(self, name: str, folder: Path) -> str:
+        file = text_file(name, folder)
+        key = f"{TEXT_SOURCE}{file}"
+        if key not in self.used:
+            self.used[key] = self._stored.get(key) or {"text": as_setting(read_text(file))}
+        return str(self.used[key]["text"])
 
     def _document_at(self, path: Path) -> Document:
         if str(path) in self._stored:

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, StudioError
 from studio.base.variables import substitute
+from studio.document.text_files import with_files_replaced
 from studio.materialize.binding import Binder, is_plain, keep_marks
 from studio.materialize.declarations import Layers, Offer
 from studio.materialize.rules import Rule, by_strength
 from studio.materialize.scopes import Scope
-from studio.materialize.validation import complaints, config_keys
+from studio.materialize.validation import complaints, config_keys, is_verbatim
 from studio.sdk.container import Container
-from studio.sdk.node import Node
+from studio.sdk.node import Node, takes_delegates
 from studio.sdk.plan import Origin, PlannedResource
 
 _LISTS = ("nodes", "edges")
@@ -38,6 +41,8 @@ class Resolved:
     """Messages and their places; None is the node's own."""
     shared_memories: Sequence[PlannedResource] = ()
     text_size: int = 0
+    texts: dict[tuple[str, Path], str | None] = field(default_factory=dict)
+    """What each `$file` held, by its name and folder. None if it could not be read."""
     shareable: bool = True
     taken: bool = False
     """Whether a node already has this result, which matters if it is not shareable."""
@@ -50,8 +55,11 @@ class Resolved:
         return next(offer for offer in self.winners.values() if offer.key == key)
 
 
-def resolve(layers: Layers, rules: Sequence[Rule], scope: Scope) -> Resolved:
-    return _Resolution(layers, rules, scope).run()
+TextReader = Callable[[str, Path], str]
+
+
+def resolve(layers: Layers, rules: Sequence[Rule], scope: Scope, read: TextReader = lambda *_: "") -> Resolved:
+    return _Resolution(layers, rules, scope).run(read)
 
 
 class _Resolution:
@@ -59,6 +67,7 @@ class _Resolution:
         self._layers = layers
         self._kind = layers.kind or Node
         self._is_container = issubclass(self._kind, Container)
+        self._lists = _LISTS if self._is_container else (DELEGATES,) if takes_delegates(self._kind) else ()
         self._scope = scope
         self._result = Resolved(rules)
         self._values: dict[str, Any] = {}
@@ -66,7 +75,8 @@ class _Resolution:
         # The user's own node type may change its config, so its nodes get a copy each.
         self._copies = not self._kind.__module__.startswith("studio.")
 
-    def run(self) -> Resolved:
+    def run(self, read: TextReader) -> Resolved:
+        self._read = read
         result = self._result
         stacks: dict[str, list[Offer]] = {}
         dotted = set()
@@ -91,7 +101,7 @@ class _Resolution:
         self._result.winners[key] = stack[-1]
 
     def _take(self, key: str, offer: Offer) -> None:
-        if not (self._is_container and key in _LISTS):
+        if key not in self._lists:
             shown, value = self._bound(offer)
             self._result.config[key] = shown
             if value is not _ABSENT:
@@ -107,6 +117,10 @@ class _Resolution:
             return value, value
         scope = offer.scope or self._scope
         try:
+            if offer.key not in ("source", "vars"):
+                value = with_files_replaced(value, lambda name: self._text(name, offer.unit.folder))
+            if is_verbatim(self._kind.Config, offer.key):
+                return value, value
             if self._is_container and offer.key == "source" and not offer.entry and isinstance(value, dict):
                 variables = scope.vars_for(offer.unit)
                 source = {key: item if key == "graph" else substitute(item, variables) for key, item in value.items()}
@@ -116,6 +130,11 @@ class _Resolution:
         except StudioError as error:
             self._result.faults.append((str(error), offer.origin.place))
             return value, _ABSENT
+
+    def _text(self, name: str, folder: Path) -> str:
+        self._result.texts[name, folder] = None
+        text = self._result.texts[name, folder] = self._read(name, folder)
+        return text
 
     def _merge(self, key: str, stack: list[Offer]) -> None:
         """Combine whole and dotted offers: the strongest whole one, and the dotted ones that it leaves standing."""
@@ -156,7 +175,7 @@ class _Resolution:
     def _set_entry(self, offer: Offer) -> None:
         shown, value = self._bound(offer)
         try:
-            if offer.key in _LISTS and self._is_container:
+            if offer.key in self._lists:
                 raise StudioError(f"'{offer.key}' is a list, so a dotted key cannot set part of it")
             config = self._result.config
             config[offer.key] = _with_entry(config.get(offer.key), offer.key, offer.entry, shown)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from studio.base.names import DELEGATES, FILE
 from studio.document.spec import GraphSpec
 from studio.materialize.sources import source_types
 from studio.sdk.container import Container
@@ -14,6 +15,7 @@ from studio.sdk.registry import node_types, resource_types
 
 Schema = dict[str, Any]
 _LONE_VAR: Schema = {"type": "string", "pattern": r"^\$\{.+\}$"}
+_FILE: Schema = {"type": "object", "required": [FILE], "maxProperties": 1}
 _FREE_KEYS: Schema = {"^x-": {}}
 
 
@@ -33,6 +35,8 @@ def graph_schema() -> Schema:
         config.pop("required", None)  # A rule or a derived template may give them.
         if issubclass(kind, Container):
             _describe_body(config["properties"])
+        elif DELEGATES in config["properties"]:
+            config["properties"][DELEGATES] = {"type": "array", "items": _ref("NodeSpec")}
         configs.append({"if": _of_type(name), "then": {"properties": {"config": _ref(f"node.{name}")}}})
     for declaration in ("NodeSpec", "TemplateSpec"):
         definitions[declaration]["allOf"] = configs
@@ -57,10 +61,16 @@ def _config_schema(model: type[BaseModel], name: str, definitions: Schema) -> Sc
 
 
 def _or_var(part: Schema) -> Schema:
-    if part.get("type") == "string" and "enum" not in part:
-        return part
+    is_text = part.get("type") == "string" and "enum" not in part
     notes: Schema = {key: part[key] for key in ("title", "description", "default") if key in part}
-    return {**notes, "anyOf": [{key: item for key, item in part.items() if key not in notes}, _LONE_VAR]}
+    return {
+        **notes,
+        "anyOf": [
+            {key: item for key, item in part.items() if key not in notes},
+            *([] if is_text else [_LONE_VAR]),
+            *([_FILE] if "string" in str(part) else []),
+        ],
+    }
 
 
 def _describe_body(properties: Schema) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from studio.base.limits import MAX_CONTAINER_DEPTH
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, StudioError
 from studio.materialize.catalog import Catalog, Written
 from studio.materialize.declarations import Declaration, Layers
 from studio.materialize.modules import Modules
 from studio.materialize.resolution import resolve
 from studio.materialize.scopes import Scope
+from studio.sdk.node import takes_delegates
 
 
 class Sizer:
@@ -27,17 +29,17 @@ class Sizer:
             members = self._catalog.members(nodes)
             total = len(members)
             for member in members.values():
-                if member.is_container and (inner := self._body_of(member)):
+                if (member.is_container or takes_delegates(member.layers.kind)) and (inner := self._body_of(member)):
                     total += self.size(inner, depth + 1)
             self._sizes[key] = total
         return self._sizes.get(key, 0)
 
     def _body_of(self, member: Declaration) -> Written | None:
-        offers = [offer for offer in member.layers.offers if offer.key in ("nodes", "source")]
+        offers = [offer for offer in member.layers.offers if offer.key in ("nodes", DELEGATES, "source")]
         if not offers:
             return None
         last = offers[-1]
-        if last.key == "nodes":
+        if last.key != "source":
             return Written.of(last)
         layers = Layers(member.layers.kind, "", tuple(offer for offer in offers if offer.key == "source"))
         try:

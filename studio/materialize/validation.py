@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from studio.base.faults import Fault, faults_of
 from studio.base.problems import suggestion
+from studio.sdk.settings import VERBATIM
 
 MOST_HINTS = 20
 """A suggestion searches all names, so a file with thousands of wrong ones gets only a few."""
@@ -20,6 +21,11 @@ def config_keys(model: type[BaseModel]) -> dict[str, str]:
 
 def takes_key(model: type[BaseModel], key: str) -> bool:
     return key in config_keys(model) or model.model_config.get("extra") == "allow"
+
+
+def is_verbatim(model: type[BaseModel], key: str) -> bool:
+    field = model.model_fields.get(config_keys(model).get(key, ""))
+    return bool(field and VERBATIM in field.metadata)
 
 
 def unknown_key(model: type[BaseModel], key: str, owner: str) -> str:

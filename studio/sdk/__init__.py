@@ -21,6 +21,7 @@ from studio.sdk.settings import (
     NodeConfig,
     PromptText,
     Settings,
+    SourceText,
     TargetName,
     folded,
     resource_of,

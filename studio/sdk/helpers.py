@@ -1,9 +1,10 @@
 """Lets a plugin treat text, files, code and secrets as the product does. Every name here is kept for good."""
 
 # ruff: noqa: F401
-from studio.base.addresses import is_loopback
+from studio.base.addresses import is_loopback, public_url
 from studio.base.causes import causes
 from studio.base.code import Code, call_function, in_thread, python_program
+from studio.base.code_files import load_source
 from studio.base.encoding import decode, stream_encoding, well_formed
 from studio.base.expressions import parse_expression
 from studio.base.faults import all_faults
@@ -14,6 +15,7 @@ from studio.base.patterns import PatternError, compile_pattern, search
 from studio.base.placeholders import escape, placeholders, render, render_value, required_fields
 from studio.base.problems import choices_hint, suggestion
 from studio.base.processes import child_process
+from studio.base.schemas import FORMAT_EXAMPLES, JSON_TYPES, as_schema, schema_errors, schema_fault, schema_problem
 from studio.base.spans import stack_of
 from studio.base.values import freeze, kind_of, map_strings
 from studio.base.variables import as_text, variable_names

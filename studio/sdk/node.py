@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
+from studio.base.names import DELEGATES
 from studio.base.problems import Problem
 from studio.base.values import Json
 from studio.sdk.output import Answer, Continue, NodeMetadata, NodeOutput, Pause, Question, Usage
@@ -169,3 +170,7 @@ class Node:
 
 
 _NO_HINT = NodeMetadata()
+
+
+def takes_delegates(kind: type[Node] | None) -> bool:
+    return kind is not None and DELEGATES in kind.Config.model_fields

@@ -123,6 +123,8 @@ class Answer:
     value: Json
     edits: Mapping[str, Json] = field(default_factory=dict)
     """New values for fields that the question offered for editing."""
+    reason: str = ""
+    """Why, for the model whose call was rejected."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, Problem
 from studio.base.values import Json
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from studio.sdk.resource import Resource
 
 DEFAULT_MAX_ROUNDS = 100
+TEXT_SOURCE = "text:"
+"""Before the path of a text file, as a key of `Plan.sources`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +126,12 @@ class PlannedNode:
     body: PlannedBody | None = None
     incoming: list[PlannedEdge] = field(default_factory=list)
     outgoing: list[PlannedEdge] = field(default_factory=list)
+    description: str = ""
+
+    @property
+    def delegates(self) -> Mapping[str, PlannedNode]:
+        """The nodes that it may run. They are a body without edges."""
+        return self.body.nodes if self.body and self.kind and DELEGATES in self.kind.Config.model_fields else {}
 
     @property
     def sound_kind(self) -> type[Node] | None:
@@ -190,6 +199,13 @@ class Plan:
     rules: Sequence[RuleReport] = ()
     sources: Mapping[str, Json] = field(default_factory=dict)
     """Every other document that it was made from, by absolute path or source id, so that a run can store them."""
+    inputs: Mapping[str, Json] | None = None
+    """Field → JSON Schema, if the graph declares what a run takes."""
+
+    @property
+    def text_files(self) -> list[Path]:
+        """The files that settings name with `$file`."""
+        return [Path(key.removeprefix(TEXT_SOURCE)) for key in self.sources if key.startswith(TEXT_SOURCE)]
 
     @cached_property
     def nodes(self) -> dict[str, PlannedNode]:

@@ -40,6 +40,8 @@ class Host:
     """Add every secret here as soon as it is read."""
     plan: Plan | None = None
     """The plan that is being run."""
+    run_id: str = ""
+    """The same when the run is resumed, and never that of another run."""
     resource: Callable[[ResourceRef], Awaitable[Any]] = _outside_a_run
     """Opens a resource that another one names. It is closed with the run."""
 

@@ -76,6 +76,9 @@ ExpressionText = Annotated[
 ]
 CodeText = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "code"})]
 """`file.py:name` or `module:name`."""
+VERBATIM = object()
+SourceText = Annotated[str, VERBATIM, WithJsonSchema({"type": "string", "x-editor": "python"})]
+"""Python code. Neither vars nor placeholders are put into it."""
 TargetName = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "target"})]
 """The name of a node that an outgoing edge leads to."""
 

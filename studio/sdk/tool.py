@@ -28,6 +28,8 @@ class ToolContext:
         self.host = sink.host
         self._sink, self._step, self._number = sink, step, number
         self._questions = 0
+        self.images: list[str] = []
+        """Add a `data:` URL here to show the model an image with the result."""
 
     async def ask(self, question: Question) -> Answer:
         self._questions += 1

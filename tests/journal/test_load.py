@@ -14,8 +14,9 @@ import pytest
 from studio.api.runs import resume_run, run_store
 from studio.base.files import file_uri
 from studio.journal import database
-from studio.journal.database import Database, StoreError, journal_mode
+from studio.journal.database import Database, journal_mode
 from studio.journal.unpacking import Unpacker
+from studio.sdk.store import StoreError
 from tests.support.graphs import call, execute, graph, node, put, stored
 from tests.support.model_server import calls
 

@@ -7,7 +7,7 @@ import pytest
 
 from studio.api.runs import resume_run, run_store
 from studio.engine.log.trace import compare
-from studio.journal.database import StoreError
+from studio.sdk.store import StoreError
 from tests.support.graphs import box, calc, call, graph, node, put, stored
 
 WAITS = graph([put("a", v=[1]), node("ask", "barrier")])

@@ -14,7 +14,8 @@ from studio.api.batch.checking import judged, leaks
 from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import VERSION, Line, Results, Totals, dry_twin, usage_of
 from studio.api.batch.tries import Tries
-from studio.api.runs import new_run, plan_of, run_store
+from studio.api.inputs import InputError, checked, converted
+from studio.api.runs import new_run, plan_of, ready_host, run_store
 from studio.base.code import in_thread
 from studio.base.expressions import parse_expression
 from studio.base.problems import StudioError, counted, missing_name
@@ -97,9 +98,10 @@ class Batch:
         self._document, self._store = document, store or run_store()
         self._options: dict[str, Json] = {"vars": vars, "dry_run": dry_run, "model": model, "answers": answers}
         self._options["plan"] = plan = plan or plan_of(document, vars=vars)
-        host = new_run(document, {}, **self._options).host
+        host = ready_host(plan, dry_run, model)
+        self._plan = plan
         self._secrets, self._recipe = host.secrets, recipe_of(plan, host)
-        self._inputs = list(input_fields(plan))
+        self._inputs = list(input_fields(plan) if plan.inputs is None else plan.inputs)
         self.totals = Totals()
         columns = self._read_columns()
         self.leaks = dict(leaks(plan, self._check, columns)) if self._check else {}
@@ -132,6 +134,10 @@ class Batch:
         columns: dict[str, None] = {}
         for row in self._table():
             self.totals.rows += 1
+            try:
+                checked(self._plan, converted(self._plan, row.fields))
+            except InputError as error:
+                raise InputError(f"{self._rows}, row {row.number}: {error}") from None
             columns |= dict.fromkeys(row.cells)
         if not self.totals.rows:
             raise StudioError(f"{self._rows} has no rows")
@@ -140,14 +146,16 @@ class Batch:
                 raise StudioError(f"{self._rows}: {missing_name('column', name, columns)}")
             if name in self._inputs:
                 raise StudioError(f"the graph needs the column '{name}' as an input, so it cannot be kept from it")
-        return [name for name in columns if name not in self._expect]
+        return list(self._fields(columns))
 
     def _table(self) -> Iterator[_Row]:
         seen: Counter[str] = Counter()
         for number, cells in enumerate(read_rows(self._rows, [*self._expect, *self._inputs]), 1):
             yield _Row(number, self._key(cells, seen), cells, self._fields(cells))
 
-    def _fields(self, cells: dict[str, Json]) -> dict[str, Json]:
+    def _fields(self, cells: Mapping[str, Json]) -> dict[str, Json]:
+        if self._plan.inputs is not None:
+            return {name: value for name, value in cells.items() if name in self._plan.inputs}
         return {name: value for name, value in cells.items() if name not in self._expect}
 
     def _key(self, cells: dict[str, Json], seen: Counter[str]) -> str:
@@ -215,7 +223,7 @@ class Batch:
     def _new_run(self, row: _Row, tries: Tries, past: _Past) -> Run:
         return new_run(
             self._document,
-            row.fields,
+            converted(self._plan, row.fields),
             journal=tries.next_id(row.key, past.run),
             # A fork, unlike a resume, takes up a mended graph, and still repeats no call that is unchanged.
             fork=tries.fork(tries.of(row.key, past.run) or tries.before_edit(row.fields)),

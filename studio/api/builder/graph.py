@@ -68,6 +68,7 @@ class RootGraph(Body):
         edges: Iterable[EdgeEntry] = (),
         *,
         description: str | None = None,
+        inputs: Mapping[str, Json] | None = None,
         vars: Mapping[str, Json] | None = None,
         attributes: Mapping[str, Any] | None = None,
         reducers: Mapping[str, Any] | None = None,
@@ -87,6 +88,7 @@ class RootGraph(Body):
         super().__init__(name, None)
         given = {
             "description": description,
+            "inputs": inputs,
             "vars": vars,
             "attributes": attributes,
             "reducers": reducers,

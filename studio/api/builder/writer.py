@@ -12,7 +12,7 @@ from studio.api.builder.live_values import LiveValues, describe
 from studio.api.builder.placement import Body, Placement, Scopes, declared_node
 from studio.api.builder.scopes import RuleEntry, RuleScope
 from studio.api.builder.templates import NodeTemplate, edge_data
-from studio.base.names import as_name, unique_name
+from studio.base.names import DELEGATES, as_name, unique_name
 from studio.base.problems import Place, Problem, StudioError
 from studio.document.tree import Tree
 from studio.materialize.selectors import Matcher, listed
@@ -162,6 +162,8 @@ class Writer:
             with self._at(path, key):
                 if is_container and key in ("nodes", "edges", "source", "resources") and value is not None:
                     config[key] = self._structure(key, value, path, fresh)
+                elif key == DELEGATES and value is not None:
+                    config[key] = self._structure("nodes", value, path, fresh)
                 else:
                     written = self._values.value(value, key.partition(".")[0], as_is=as_is)
                     config["call" if key == "forward" and isinstance(written, str) else key] = written
@@ -262,7 +264,8 @@ class Writer:
     def _scopes_inside(self, placement: Placement) -> set[Scopes]:
         if placement._opened:
             return self._scopes_in(placement)
-        return {self._with_build(placement._scopes)} if placement._template._is_container else set()
+        holds_nodes = placement._template._is_container or placement._template._setting(DELEGATES)
+        return {self._with_build(placement._scopes)} if holds_nodes else set()
 
     def _count_uses(self, placements: Sequence[Placement], scopes: Sequence[RuleEntry]) -> None:
         pending = [*(self._listed or ()), *(placement._template for placement in placements)]
@@ -273,7 +276,7 @@ class Writer:
             if self._uses[template] == 1:
                 pending += [template._base] if template._base else []
                 rules += template._fields.get("rules", ())
-                for entry in template._config.get("nodes") or () if template._is_container else ():
+                for entry in template._config.get("nodes" if template._is_container else DELEGATES) or ():
                     pending.append(declared_node(entry)._template)
         for rule in {rule for rule in rules if isinstance(rule, RuleScope)}:
             selected = listed((rule._select or {}).get("template", ()))

@@ -130,8 +130,8 @@ class NodeSink:
     async def ask(self, name: str, question: Question) -> Answer:
         if name not in self._steps:
             answer = await self._put(name, question)
-            self._remember(name, freeze({"value": answer.value, "edits": answer.edits}))
-        return Answer(self._steps[name]["value"], self._steps[name]["edits"])
+            self._remember(name, freeze({"value": answer.value, "edits": answer.edits, "reason": answer.reason}))
+        return Answer(**self._steps[name])
 
     def _remember(self, name: str, value: Json) -> Json:
         self._steps[name] = value

@@ -56,7 +56,7 @@ BodyMaker = Callable[[NodeSink, FieldState, str, Clock | None, bool], Body]
 
 
 class Execution(NodeSink):
-    __slots__ = ("_edges", "_make_body", "_quiet", "node", "state")
+    __slots__ = ("_called", "_edges", "_make_body", "_quiet", "node", "state")
 
     def __init__(
         self,
@@ -74,6 +74,7 @@ class Execution(NodeSink):
             received, self.runtime.attributes_of(planned, scope.surroundings), scope.context, messages
         )
         self._edges = edges
+        self._called: dict[str, Mapping[str, Json]] | None = None
         self._make_body = make_body
         self._quiet = self.past is not None and (self.past.settled or self.past.has_result)
         """The log already holds this execution."""
@@ -108,11 +109,14 @@ class Execution(NodeSink):
 
     async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
         given, span = fresh_fields(fields), f"{self.span}[{number}]"
+        called = self._called = self._called or {}
+        if span in called:  # This node is being retried.
+            return called[span]
         # It sees none of this node's attributes, and a failure of it goes to this node.
         scope = Scope(self.runtime, span, given, NO_FIELDS, NO_FIELDS, self.scope.pool, self.scope, guarded=True)
         scope.rerun, scope.earlier_items = self.scope.rerun, self.scope.earlier_items
         finished = await Execution(scope, node, f"{span}>{node.name}", given, (), (), self._make_body).run()
-        return FieldValues(changed_from(given, finished.fields))
+        return called.setdefault(span, FieldValues(changed_from(given, finished.fields)))
 
     async def _attempts(self) -> _Result:
         attempt = 1
@@ -145,6 +149,8 @@ class Execution(NodeSink):
         node, runtime, state = self.node, self.runtime, self.state
         pin = runtime.options.pins.get(self.planned.path)
         if self.past and self.past.has_result and (self.past.pinned or not isinstance(node, Container)):
+            if self.planned.body and not self.past.pinned:
+                await self._commit_inner_memos(runtime.past)
             return await self._accept(self.past.result)
         if pin:
             stale = pin.is_stale(self.planned, state.fields)
@@ -176,12 +182,17 @@ class Execution(NodeSink):
     async def _perform_logged(self, attempt: int) -> _Result:
         node, runtime = self.node, self.runtime
         extra = await node.fingerprint(self)
+        if self.planned.body:
+            inner = [NodeSink(self.scope, each, self.span) for each in self.planned.walk()]
+            extra = [extra, *[await runtime.node_for(each.planned).fingerprint(each) for each in inner]]
         self.fingerprint = ("dry " if runtime.host.dry_run else "") + ("" if extra is None else digest(extra))
         details = NodeEnded(fingerprint=self.fingerprint)
         original = self._counterpart()
         if original and original.has_result and original.end.get("fingerprint") == self.fingerprint:
             for note in original.notes:
                 self.emit(note.event, note.data)
+            if self.planned.body and runtime.options.fork:
+                await self._commit_inner_memos(runtime.options.fork.original.spans)
             return await self._accept(original.result, {**details, "reused": True})
         if original and not original.has_result and not self.past and attempt == 1:
             self.take_over(original)
@@ -204,6 +215,11 @@ class Execution(NodeSink):
         fork = self.runtime.options.fork
         if fork is None or self.scope.rerun or self.span in fork.rerun:
             return None
+        if self.planned.body:
+            changed = (*fork.rerun, *fork.edits)
+            is_pinned = any(each.path in self.runtime.options.pins for each in self.planned.walk())
+            if is_pinned or any(is_inside(span, self.span) for span in changed):
+                return None
         return fork.counterpart(self.span, self.state, self.runtime.digest_of(self.planned))
 
     async def _execute(self) -> NodeOutput:
@@ -275,13 +291,13 @@ class Execution(NodeSink):
     async def _replay_failure(self) -> Finished:
         """A failure that an error edge took is part of the run's history, and is not tried again."""
         assert self.past is not None
-        if isinstance(self.node, Container):
-            await self._commit_inner_memos()
+        if self.planned.body:
+            await self._commit_inner_memos(self.runtime.past)
         return self._error_messages(self.past.error)
 
-    async def _commit_inner_memos(self) -> None:
+    async def _commit_inner_memos(self, spans: Mapping[str, SpanRecord]) -> None:
         inner = {node.path: node for node in self.planned.walk()}
-        records = [r for r in self.runtime.past.values() if r.has_result and is_inside(r.span, self.span)]
+        records = [r for r in spans.values() if r.has_result and is_inside(r.span, self.span)]
         for record in sorted(records, key=lambda record: record.ended or 0):
             if record.result.memo is not None:
                 planned = inner[record.path]

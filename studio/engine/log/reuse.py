@@ -28,6 +28,19 @@ def _hashed(text: str) -> str:
 
 
 def config_digest(node: PlannedNode) -> str:
+    """A node's result is reused whole, so it covers all that the node's delegates would do."""
+    if not node.delegates:
+        return _own_digest(node)
+    inner = [(each.path, each.description, _own_digest(each), _wiring(each)) for each in node.walk()]
+    return _hashed(repr((_own_digest(node), inner)))
+
+
+def _wiring(node: PlannedNode) -> list[object]:
+    edges = node.body.edges if node.body else ()
+    return [(str(edge), edge.when and edge.when.text, edge.on_error, edge.trigger, edge.breaks) for edge in edges]
+
+
+def _own_digest(node: PlannedNode) -> str:
     """Covers the resolved config, the resources that it names, and the edge keys from which outputs derive."""
     resources = sorted(
         digest([dict(each.config), {name: each.vars.get(name) for name in variable_names(each.config)}])

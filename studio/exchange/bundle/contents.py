@@ -51,6 +51,7 @@ class Contents:
             self._add(self._modules.of_file(str(path), path.parent))
         for each in self._pending:
             self.files[self._place(_file_of(each))] = dump_document(self._relocated(each)).encode()
+        self.files |= {self._place(file): file.read_bytes() for file in plan.text_files}
         self._add_needed_files(document.folder)
 
     def _add(self, document: Document) -> PurePosixPath:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import studio
-from studio.base.names import child_key, is_template_key
+from studio.base.names import DELEGATES, child_key, is_template_key
 from studio.base.patterns import search
 from studio.base.problems import Place
 from studio.base.variables import variable_names
@@ -37,7 +37,7 @@ from studio.sdk.registry import node_types
 _PUBLIC: dict[str, Any] = {name: kind for name in dir(studio) if isinstance(kind := getattr(studio, name), type)}
 NODE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if issubclass(kind, studio.Node)}
 RESOURCE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if studio.Resource in kind.__mro__[1:]}
-_ROOT_KEYS = ("description", "vars", "attributes", "reducers", "max_rounds")
+_ROOT_KEYS = ("description", "inputs", "vars", "attributes", "reducers", "max_rounds")
 _EDGE_OPTIONS = {"when": "when", "on": "on", "trigger": "trigger", "break": "breaks"}
 
 
@@ -143,7 +143,7 @@ class GraphSource:
         arguments = {}
         for name, value in config.items():
             code: Code | None = None
-            if is_container and name == "nodes" and value:
+            if value and (name == DELEGATES or (is_container and name == "nodes")):
                 code = self._nodes(value, key)
             elif is_container and name == "edges" and value:
                 code = self._edges(value)

@@ -90,7 +90,7 @@ class _Export:
         self.warnings: list[Problem] = []
         self._root = document
         self._plan = plan
-        self._modules = Modules(document, Memo(None), library_folders(), {}, plan.sources)
+        self._modules = Modules(document, Memo(), library_folders(), {}, plan.sources)
         self._variables: dict[Document, str] = {}
         self._script = Script({*dir(studio), *dir(builtins), *_OWN_NAMES, "graph"})
         self._retuned = {

@@ -64,6 +64,7 @@ class AgentConfig(ModelCallConfig):
     tools: list[ToolEntry] = Field(
         [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
     )
+    delegates: list[Any] = Field([], description="Nodes that it may hand a task to. Each is offered as a tool.")
     approve_tools: ToolNames = folded(
         [], title="Tools that need approval", description="The tools that wait for a person's approval; * is all."
     )

@@ -5,10 +5,10 @@ import random
 from collections.abc import Collection, Mapping
 
 from studio.plugins.agent.field_uses import Use
-from studio.plugins.agent.outputs import ReplyFormat, is_typed, schema_fault
+from studio.plugins.agent.outputs import ReplyFormat, is_typed
 from studio.plugins.agent.samples import LABEL, sample
 from studio.sdk import Json
-from studio.sdk.helpers import stack_of
+from studio.sdk.helpers import schema_fault, stack_of
 
 _VARIANTS = 4
 _OWN_CHOICES = {"const", "examples", "enum", "maximum", "exclusiveMaximum"}

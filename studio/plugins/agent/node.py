@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from studio.plugins.agent.config import AgentConfig
+from studio.plugins.agent.delegates import delegate
 from studio.plugins.agent.dry_run import MadeUpReply
 from studio.plugins.agent.field_uses import uses_in, uses_on
-from studio.plugins.agent.outputs import ReplyFormat, output_schemas, reply_format, schema_problem
+from studio.plugins.agent.outputs import ReplyFormat, output_schemas, reply_format
 from studio.plugins.agent.prompt import (
     ROLE_PLACEHOLDER,
     image_files,
@@ -41,7 +42,7 @@ from studio.sdk import (
     Tool,
     with_approval,
 )
-from studio.sdk.helpers import Code, required_fields
+from studio.sdk.helpers import Code, required_fields, schema_problem
 
 NO_MODEL = (
     "this agent has no model. Choose “Connect a model” in the editor, or set STUDIO_MODEL (with OPENAI_BASE_URL and "
@@ -138,9 +139,9 @@ class Agent(Node):
         return [await sink.resource(reference) for reference in dict.fromkeys(self.config.memories)]
 
     async def _tools(self, sink: Sink) -> list[Tool]:
-        if sink.host.dry_run or not _tool_entries(self.planned):
-            return []
-        tools: list[Tool] = []
+        tools: list[Tool] = [*map(delegate, self.planned.delegates.values())]
+        if sink.host.dry_run or not (tools or _tool_entries(self.planned)):
+            return tools
         for position, entry in enumerate(self.config.tools):
             if not isinstance(entry, ResourceRef):
                 tools.append(await self._function(position))

@@ -11,18 +11,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from studio.plugins.agent.samples import FORMAT_EXAMPLES
-from studio.sdk import Json, PlannedEdge, PlannedNode, StudioError
-from studio.sdk.helpers import freeze, search
+from studio.sdk import Json, PlannedEdge, PlannedNode
+from studio.sdk.helpers import JSON_TYPES, as_schema, freeze, schema_errors, schema_fault
 
 DEFAULT_OUTPUT = "message"
-JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _ANNOTATIONS = {"description", "title"}
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _MOST_CANDIDATES = 1000
 _MOST_ENCODINGS = 4
-_EMAIL = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:.]+(\.[^\s@<>,;:.]+)+")
-_LONGEST_FAULT = 300
 _DECODER = json.JSONDecoder(strict=False)  # Models write real line breaks inside strings.
 
 
@@ -99,7 +95,7 @@ class ObjectFormat(ReplyFormat):
             return found
         for key in self.schemas.keys() & found.keys():
             for _ in range(_MOST_ENCODINGS):
-                texts = dict(_misplaced_texts(_schema_errors(key, self.schemas[key], decoded[key])))
+                texts = dict(_misplaced_texts(schema_errors(key, self.schemas[key], decoded[key])))
                 if not texts:
                     break
                 for path, value in texts.items():
@@ -134,7 +130,7 @@ def output_schemas(node: PlannedNode) -> dict[str, Json]:
         received = named_keys(node.incoming)
         outputs = [key for key in sent if key not in received] or list(sent) or [DEFAULT_OUTPUT]
     given = outputs if isinstance(outputs, Mapping) else dict.fromkeys(outputs, "")
-    return {key: ({"description": sent[key]} if sent.get(key) else {}) | _as_schema(given[key]) for key in given}
+    return {key: ({"description": sent[key]} if sent.get(key) else {}) | as_schema(given[key]) for key in given}
 
 
 def named_keys(edges: list[PlannedEdge]) -> dict[str, str]:
@@ -165,42 +161,8 @@ def json_objects(text: str) -> Iterator[dict[str, Json]]:
             yield found
 
 
-def schema_problem(schema: Json) -> str | None:
-    return _schema_problem(json.dumps(schema, default=repr)) if is_typed(schema) else None
-
-
-@functools.lru_cache(maxsize=256)
-def _schema_problem(text: str) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError
-
-    try:
-        Draft202012Validator.check_schema(json.loads(text))
-    except SchemaError as error:
-        return f"{'.'.join(map(str, error.path))}: {error.message}"
-    return "a $ref can only point inside the schema (#/…)" if re.search(r'"\$ref": "[^#]', text) else None
-
-
-def _as_schema(given: Json) -> dict[str, Json]:
-    """A text stands for a type if it names one, and for a description otherwise."""
-    if isinstance(given, Mapping):
-        return dict(given)
-    return {"type" if given in JSON_TYPES else "description": given} if given else {}
-
-
 def is_typed(schema: Mapping[str, Json]) -> bool:
     return bool(schema.keys() - _ANNOTATIONS)
-
-
-def _schema_errors(key: str, schema: Json, value: Json) -> list[Any]:
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    try:
-        # An empty registry keeps a reference from being fetched.
-        validator = _validator_class()(schema, registry=Registry(), format_checker=_format_checker())
-        return list(validator.iter_errors(value))
-    except (Unresolvable, RecursionError) as failure:
-        raise StudioError(f"the schema of the output '{key}' cannot be applied: {failure}") from failure
 
 
 def _misplaced_texts(errors: Iterable[Any]) -> Iterator[tuple[tuple[str | int, ...], Json]]:
@@ -215,37 +177,3 @@ def _misplaced_texts(errors: Iterable[Any]) -> Iterator[tuple[tuple[str | int, .
                     and ("array" if isinstance(value, list) else "object") in error.validator_value
                 ):
                     yield tuple(error.absolute_path), value
-
-
-def schema_fault(key: str, schema: Json, value: Json) -> str:
-    from jsonschema.exceptions import best_match
-
-    error = best_match(_schema_errors(key, schema, value))
-    if error is None:
-        return ""
-    where = ".".join(map(str, [key, *error.absolute_path]))
-    message = error.message if len(error.message) <= _LONGEST_FAULT else f"…{error.message[-_LONGEST_FAULT:]}"
-    example = FORMAT_EXAMPLES.get(error.validator_value) if error.validator == "format" else None
-    return f'"{where}": {message}' + (f", such as {example}" if example else "")
-
-
-@functools.cache
-def _format_checker() -> Any:
-    from jsonschema import Draft202012Validator, FormatChecker
-
-    checker = FormatChecker(())
-    checker.checkers.update(Draft202012Validator.FORMAT_CHECKER.checkers)
-    for name in ("email", "idn-email"):  # The library asks only for an @ somewhere.
-        checker.checks(name)(lambda value: not isinstance(value, str) or bool(_EMAIL.fullmatch(value)))
-    return checker
-
-
-@functools.cache
-def _validator_class() -> Any:
-    from jsonschema import Draft202012Validator, ValidationError, validators
-
-    def pattern_in_time(_validator: object, pattern: str, value: Json, _schema: Json) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not search(pattern, value):
-            yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-    return validators.extend(Draft202012Validator, {"pattern": pattern_in_time})  # type: ignore[no-untyped-call]

@@ -1,9 +1,11 @@
-"""The model of a dry run. It contacts nothing and calls no tool."""
+"""The model of a dry run. It contacts nothing. The only tools that it is offered are delegates."""
 
 import asyncio
+import json
 from collections.abc import Callable
 
-from studio.sdk import ChatModel, Json, Prompt, Reply, Usage, Watcher
+from studio.plugins.agent.samples import LABEL
+from studio.sdk import ChatModel, Json, Message, Prompt, Reply, Usage, Watcher
 
 _PIECES = 5
 _SECONDS_PER_PIECE = 0.01
@@ -20,9 +22,13 @@ class StandIn(ChatModel):
         return "dry run"
 
     def request(self, prompt: Prompt) -> dict[str, Json]:
-        return {"model": "dry run", "messages": list(prompt.messages), **prompt.settings}
+        return {"model": "dry run", **super().request(prompt)}
 
     async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
+        if request.get("tools") and request["messages"][-1]["role"] != "tool":
+            calls = [_call(tool["function"]["name"]) for tool in request["tools"]]
+            message: Message = {"role": "assistant", "content": "", "tool_calls": calls}
+            return Reply("", Usage(), message, raw={"model": "dry run", "message": message})
         text = self._make_up()
         size = len(text) // _PIECES + 1
         for start in range(0, len(text), size):
@@ -30,3 +36,8 @@ class StandIn(ChatModel):
             await asyncio.sleep(_SECONDS_PER_PIECE)
         message = {"role": "assistant", "content": text}
         return Reply(text, Usage(), message, raw={"model": "dry run", "message": message, "finish_reason": "stop"})
+
+
+def _call(name: str) -> Json:
+    arguments = json.dumps({"task": f"{LABEL} A task for {name}."})
+    return {"id": name, "type": "function", "function": {"name": name, "arguments": arguments}}

@@ -1,13 +1,16 @@
 """The tools of one agent: gathering them, and answering the model's calls."""
 
+import asyncio
 import inspect
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema
 
+from studio.plugins.agent.delegates import Delegate
+from studio.plugins.agent.images import image_part
 from studio.plugins.agent.tool_names import by_wire_name
 from studio.plugins.agent.tool_schemas import acceptable, decoded, parsed
 from studio.sdk import (
@@ -28,6 +31,7 @@ from studio.sdk.helpers import Code, suggestion, well_formed
 
 APPROVE, REJECT = "approve", "reject"
 MAX_RESULT_CHARACTERS = 100_000
+_IMAGES_LEAD = {"type": "text", "text": "The images that the tools returned:"}
 
 
 def _checked_entry(entry: object) -> object:
@@ -53,40 +57,82 @@ class Toolbox:
     def definitions(self) -> list[Json]:
         return list(self._definitions)
 
-    async def answer(self, call: Json, step: str, sink: Sink) -> Message:
-        """The message that answers one call. The call is made at most once, even across a resume."""
+    async def answers(self, calls: Sequence[Json], step: str, sink: Sink) -> list[Message]:
+        """The messages that answer one reply's calls. Delegates work at the same time, and other tools in turn."""
+        results: dict[int, Json] = {}
+        first, self._calls = self._calls, self._calls + len(calls)
+
+        async def in_turn(numbers: Iterable[int]) -> None:
+            for n in numbers:
+                results[n] = await self._result(calls[n], f"{step}, tool {n + 1}", first + n + 1, sink)
+
+        apart = [n for n, call in enumerate(calls) if isinstance(self._tools.get(call["function"]["name"]), Delegate)]
+        lanes = [[n] for n in apart] + ([rest] if (rest := [n for n in range(len(calls)) if n not in apart]) else [])
+        if len(lanes) == 1:
+            await in_turn(lanes[0])
+        else:  # When one fails the others finish, so that a resume finds their paid calls in the log.
+            faults = [each for each in await asyncio.gather(*map(in_turn, lanes), return_exceptions=True) if each]
+            if faults:
+                raise next((each for each in faults if isinstance(each, Exception)), faults[0])
+        messages: list[Message] = []
+        images: list[Json] = []
+        for n, call in enumerate(calls):
+            text, *shown = [results[n]] if isinstance(results[n], str) else results[n]
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
+            images += map(image_part, shown)
+        # A tool's own message can hold only text.
+        return messages + ([{"role": "user", "content": [_IMAGES_LEAD, *images]}] if images else [])
+
+    async def _result(self, call: Json, step: str, number: int, sink: Sink) -> Json:
+        """Its text, or a list of that and its images. The call is made at most once, even across a resume."""
         name, written = call["function"]["name"], call["function"]["arguments"]
         tool, arguments = self._tools.get(name), _parsed_arguments(written)
-        if tool and arguments:
-            arguments = decoded(arguments, tool.parameters)
-        objection = ""
+        objection = remark = ""
         if tool is None:
             objection = f"there is no tool '{name}'{suggestion(name, self._tools)}"
         elif arguments is None:
             objection = f"the arguments are not a valid JSON object: {written[:200]}"
-        elif tool.needs_approval and not await _approved(tool, arguments, step, sink):
-            objection = "the user rejected this call, so it was not made"
-
-        self._calls += 1
-        context = ToolContext(sink, step, self._calls)
+        else:
+            arguments = decoded(arguments, tool.parameters)
+            if tool.needs_approval:
+                arguments, objection, remark = await _reviewed(tool, arguments, step, sink)
+        context = ToolContext(sink, step, number)
         acts = tool is not None and not objection and not tool.read_only
 
-        async def work() -> Json:
+        async def announce() -> None:
             sink.note("tool_call", id=call["id"], name=name, arguments=written if arguments is None else arguments)
+
+        async def attempt() -> tuple[str, bool]:
             try:
                 if objection or tool is None or arguments is None:
                     raise ToolError(objection)
-                text, failed = await tool.call(arguments, context), False
+                return await tool.call(arguments, context), False
             except (ToolError, UnknownEffectError) as error:
                 if acts and isinstance(error, UnknownEffectError):
                     raise  # A model that heard of it would simply call again.
-                text, failed = f"Error: {error}", True
-            text = _shortened(sink.host.secrets.scrub(well_formed(text)))
-            sink.note("tool_result", id=call["id"], name=name, result=text, failed=failed)
-            return text
+                return f"Error: {error}", True
 
-        content = await sink.step(f"{step}: {name}", work, side_effects=acts)
-        return {"role": "tool", "tool_call_id": call["id"], "content": content}
+        async def report(text: str, failed: bool) -> Json:
+            text = _shortened(sink.host.secrets.scrub(well_formed(remark + text)))
+            sink.note("tool_result", id=call["id"], name=name, result=text, failed=failed)
+            return [text, *context.images] if context.images else text
+
+        async def work() -> Json:
+            await announce()
+            return await report(*await attempt())
+
+        if not isinstance(tool, Delegate):
+            return await sink.step(f"{step}: {name}", work, side_effects=acts)
+        # A delegate has a log of its own, through which a resume must pass to restore its memories.
+        await sink.step(f"{step}: call", announce)
+        outcome = await attempt()
+        return await sink.step(f"{step}: {name}", lambda: report(*outcome))
+
+
+def without_tool_images(messages: Sequence[Message]) -> list[Message]:
+    return [
+        each for each in messages if not isinstance(each.get("content"), list) or _IMAGES_LEAD not in each["content"]
+    ]
 
 
 def _definition(name: str, tool: Tool) -> Json:
@@ -127,10 +173,16 @@ async def load_tool(entry: str | Callable[..., Any], folder: Path) -> Tool:
     return function_tool(function, entry.replace(":", ".").rpartition(".")[2].strip())
 
 
-async def _approved(tool: Tool, arguments: dict[str, Json], step: str, sink: Sink) -> bool:
+async def _reviewed(tool: Tool, arguments: dict[str, Json], step: str, sink: Sink) -> tuple[dict[str, Json], str, str]:
+    """The arguments as a person left them, why they refused the call, and what else the model should hear."""
     prompt = f"Run the tool {tool.name}?\n{json.dumps(arguments, indent=2, ensure_ascii=False)}"
-    answer = await sink.ask(f"{step}: approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))
-    return answer.value is True or str(answer.value).strip().casefold() in (APPROVE, "yes")
+    answer = await sink.ask(f"{step}: approval", Question(prompt, (APPROVE, REJECT), arguments, purpose="approval"))
+    if not (answer.value is True or str(answer.value).strip().casefold() in (APPROVE, "yes")):
+        reason = f". They said: {answer.reason}" if answer.reason else ""
+        return arguments, f"the user rejected this call, so it was not made{reason}", ""
+    changed = {key: value for key, value in answer.edits.items() if value != arguments.get(key)}
+    remark = f"[The user changed the arguments to {json.dumps(changed, ensure_ascii=False)}]\n" if changed else ""
+    return {**arguments, **changed}, "", remark
 
 
 def _parsed_arguments(text: str) -> dict[str, Json] | None:

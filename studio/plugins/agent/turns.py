@@ -2,17 +2,19 @@
 
 import asyncio
 import random
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from studio.plugins.agent.cut_prompts import cut_prompt_warning
 from studio.plugins.agent.outputs import MisfitError, ReplyFormat
-from studio.plugins.agent.tools import Toolbox, sendable
+from studio.plugins.agent.tools import Toolbox, sendable, without_tool_images
 from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink, StudioError
 
 FIRST_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 20.0
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+_NO_VISION = re.compile(r"image|vision|multi-?modal|content.*string", re.I)
 _TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
 
 
@@ -55,8 +57,7 @@ class Conversation:
             if not message.get("tool_calls"):
                 return Exchange(asked, [*added, message], turn["values"])
             added.append(sendable(message))
-            for number, call in enumerate(message["tool_calls"], 1):
-                added.append(await self.toolbox.answer(call, f"{step}, tool {number}", self.sink))
+            added += await self.toolbox.answers(message["tool_calls"], step, self.sink)
             rounds += 1
 
     def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:
@@ -87,6 +88,9 @@ class Conversation:
                 reason, wait = str(error), 0.0
                 if error.paced and self.max_retries:
                     delays, wait = delays + 1, error.retry_after or 0.0
+                elif not error.passing and _NO_VISION.search(reason) and without_tool_images(messages) != messages:
+                    messages = without_tool_images(messages)
+                    reason += " The images that tools returned are left out."
                 elif not error.adapted:
                     failures += 1
                     wait = self._wait_after(error, failures + delays * error.rate_limited)

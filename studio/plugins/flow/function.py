@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from studio.plugins.flow.inline_code import InlineCode
 from studio.sdk import (
     Badge,
     CodeText,
@@ -19,6 +20,7 @@ from studio.sdk import (
     PlannedNode,
     Problem,
     Sink,
+    SourceText,
     State,
     StudioError,
 )
@@ -31,6 +33,7 @@ class FunctionConfig(NodeConfig):
     call: CodeText = Field(
         "", title="Function", description="file.py:name beside the graph, or module:name. It takes the state."
     )
+    code: SourceText = Field("", description="Or Python, written here, that defines run(state) and returns a dict.")
     side_effects: bool = Field(
         False,
         title="Has side effects",
@@ -58,7 +61,11 @@ class CustomNode(Node):
     _digest: str | None = None
 
     async def execute(self, state: State) -> NodeOutput:
-        result = await call_function(self.config.forward or await self._load(), state)
+        if self.config.code:
+            with InlineCode(self.planned).pointing_at_lines():
+                result = await call_function(await self._load(), state)
+        else:
+            result = await call_function(self.config.forward or await self._load(), state)
         if isinstance(result, (dict, Mapping)):
             return NodeOutput(result)
         if isinstance(result, NodeOutput):
@@ -69,7 +76,9 @@ class CustomNode(Node):
 
     async def _load(self) -> Callable[..., Any]:
         if self._function is None:
-            self._function = await _code(self.planned).load()
+            code = _code(self.planned)
+            self._function = await code.load()
+            self._digest = code.digest()
         return self._function
 
     def metadata_hint(self) -> NodeMetadata:
@@ -79,19 +88,20 @@ class CustomNode(Node):
         return None if self.config.stand_in is None else NodeOutput(self.config.stand_in)
 
     async def fingerprint(self, sink: Sink) -> Json:
-        if self._digest is None and not self.config.forward:
+        if not self.config.forward:
             await self._load()
-            self._digest = _code(self.planned).digest()
         return self._digest
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
         if node.settings.forward:
             return
-        if not node.settings.call:
-            yield node.problem("say which function to call, as file.py:name or module:name", "call")
+        if node.settings.call and node.settings.code:
+            yield node.problem("give either call or code, not both", "code")
+        elif not (node.settings.call or node.settings.code):
+            yield node.problem("say which function to call, as file.py:name or module:name, or write its code", "call")
         elif message := _code(node).problem():
-            yield node.problem(message, "call")
+            yield node.problem(message, "code" if node.settings.code else "call")
 
     @classmethod
     def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
@@ -105,13 +115,17 @@ class CustomNode(Node):
 
     @classmethod
     def badges(cls, node: PlannedNode) -> Iterable[Badge]:
-        return [Badge("code-braces", node.settings.call)] if node.settings.call else []
+        text = node.settings.call or "".join(node.settings.code.strip().splitlines()[-1:])
+        return [Badge("code-braces", text)] if text else []
 
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:
-        if node.settings.call and not node.settings.forward and not _code(node).problem():
-            yield Need("code", node.settings.call, _code(node).file)
+        code = _code(node)
+        if isinstance(code, InlineCode):
+            yield from code.needs()
+        elif node.settings.call and not node.settings.forward and not code.problem():
+            yield Need("code", node.settings.call, code.file)
 
 
-def _code(node: PlannedNode) -> Code:
-    return Code(node.settings.call, node.folder_of("call"))
+def _code(node: PlannedNode) -> Code | InlineCode:
+    return InlineCode(node) if node.settings.code else Code(node.settings.call, node.folder_of("call"))

@@ -12,10 +12,13 @@ import mcp_types
 from mcp import MCPError
 
 from studio.plugins.mcp.connection import GRACE_SECONDS, Connection
-from studio.plugins.mcp.source import McpConfig, public_url
+from studio.plugins.mcp.source import McpConfig
 from studio.sdk import Host, Json, StudioError, Tool, ToolContext, ToolError, UnknownEffectError
-from studio.sdk.helpers import causes
+from studio.sdk.helpers import causes, public_url
 
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LARGEST_IMAGE = 5_000_000
+"""What every provider takes, in characters of base64."""
 _NOT_ALLOWED = (401, 403, 407)
 _NOT_TAKEN_UP = (501, 503)
 """Any other status from 500 up may come after the tool has acted."""
@@ -51,13 +54,15 @@ class Link:
         call = functools.partial(self._call, listed.name)
         return Tool(listed.name, listed.description or listed.title or "", listed.input_schema, call, read_only)
 
-    async def _call(self, name: str, arguments: dict[str, Json], _context: ToolContext) -> str:
+    async def _call(self, name: str, arguments: dict[str, Json], context: ToolContext) -> str:
         try:
             result = await self._send(name, arguments)
         except _SessionEndedError:
             result = await self._send(name, arguments)
         if result.is_error:
             raise ToolError(_result_text(result) or "the tool failed")
+        shown = (part for part in result.content if isinstance(part, mcp_types.ImageContent) and _is_shown(part))
+        context.images += [f"data:{part.mime_type};base64,{part.data}" for part in shown]
         return _result_text(result)
 
     async def _send(self, name: str, arguments: dict[str, Json]) -> mcp_types.CallToolResult:
@@ -145,6 +150,10 @@ def _is_said(structured: Json, parts: list[str]) -> bool:
     return bool(parts) and (structured in values or bare in (*parts, *values, parts, values))
 
 
+def _is_shown(image: mcp_types.ImageContent) -> bool:
+    return image.mime_type in _IMAGE_TYPES and len(image.data) <= _LARGEST_IMAGE
+
+
 def _part_text(part: mcp_types.ContentBlock) -> str:
     if isinstance(part, mcp_types.TextContent):
         return part.text
@@ -152,4 +161,6 @@ def _part_text(part: mcp_types.ContentBlock) -> str:
         return f"{part.name}: {part.uri}"
     if isinstance(part, mcp_types.EmbeddedResource) and isinstance(part.resource, mcp_types.TextResourceContents):
         return part.resource.text
+    if isinstance(part, mcp_types.ImageContent) and _is_shown(part):
+        return "[an image, which follows]"
     return f"[{part.type} content, which cannot be passed on]"

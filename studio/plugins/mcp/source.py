@@ -6,7 +6,6 @@ import asyncio
 import copy
 import importlib
 import os
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from studio.sdk import Host, Need, PlannedResource, Tool, ToolSource, ToolSourceConfig, folded
-from studio.sdk.helpers import in_thread, names_a_secret, python_program, url_secrets
+from studio.sdk.helpers import in_thread, names_a_secret, public_url, python_program, url_secrets
 
 if TYPE_CHECKING:
     from studio.plugins.mcp.link import Link
@@ -46,11 +45,6 @@ class McpConfig(ToolSourceConfig):
         if self.script:
             return [python_program(), str(folder / self.script), *self.args]
         return [self.command or "", *self.args]
-
-
-def public_url(url: str) -> str:
-    """The address without its login and query."""
-    return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
 
 
 class McpServer(ToolSource):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from studio.plugins.agent.outputs import MisfitError, ObjectFormat, schema_fault
-from studio.plugins.agent.samples import FORMAT_EXAMPLES, sample
+from studio.base.schemas import FORMAT_EXAMPLES, schema_fault
+from studio.plugins.agent.outputs import MisfitError, ObjectFormat
+from studio.plugins.agent.samples import sample
 from tests.support.agents import agent
 from tests.support.graphs import graph, node
 

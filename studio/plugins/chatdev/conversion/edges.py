@@ -112,6 +112,8 @@ def _read_processor(process: Section, edge: Edge) -> None:
         edge.route["extract"] = _checked(Extract, extract, config)
     elif name == "uppercase_payload":
         edge.route["uppercase"] = True
+    elif name == "code_save_and_run":
+        edge.route["save_and_run"] = True
     else:
         warning = f"the processor '{name}' on the edge to {edge.link.target} is not available: messages pass unchanged"
         edge.leftovers.append(leftover(warning, {"process": process.table}))

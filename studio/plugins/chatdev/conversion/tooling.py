@@ -1,4 +1,4 @@
-"""Reads an agent's tooling: MCP servers, and the functions that the built-in file tools can stand for."""
+"""Reads an agent's tooling: MCP servers, and the functions that the built-in tools can stand for."""
 
 from studio.plugins.chatdev.conversion.leftovers import Tree, leftover
 from studio.plugins.chatdev.conversion.resources import Resources
@@ -6,7 +6,12 @@ from studio.plugins.chatdev.conversion.section import Section
 from studio.sdk.helpers import resource_without_secrets
 
 _ALL_FILE_TOOLS = ("read_file", "list_files", "search_files", "write_file", "edit_file", "delete_file")
-_FILE_TOOLS = {
+_UV_TOOLS = ("init_python_env", "install_python_packages", "uv_run")
+_SOURCES = {"files": _ALL_FILE_TOOLS, "chat_code": (*_UV_TOOLS, "execute_code")}
+_STAND_INS = {
+    "uv_related:All": _UV_TOOLS,
+    "code_executor:All": ("execute_code",),
+    **{name: (name,) for name in _SOURCES["chat_code"]},
     "file:All": _ALL_FILE_TOOLS,
     "describe_available_files": ("list_files",),
     "list_directory": ("list_files",),
@@ -23,20 +28,21 @@ _FILE_TOOLS = {
 
 def read_tools(config: Section, resources: Resources, leftovers: list[Tree]) -> list[Tree]:
     sources: list[Tree] = []
-    file_tools: dict[str, set[str]] = {}
+    functions: dict[str, set[str]] = {}
     for entry in config.sections("tooling"):
         kind, inner = entry.word("type").lower(), entry.section("config")
         prefix = entry.word("prefix") and f"{entry.word('prefix')}_"
         if kind == "function":
-            file_tools.setdefault(prefix, set()).update(_functions(entry, leftovers))
+            functions.setdefault(prefix, set()).update(_functions(entry, leftovers))
         elif kind in ("mcp_local", "mcp_remote"):
             settings = _local(inner, leftovers) if kind == "mcp_local" else _remote(inner)
             sources.append({"type": "mcp", **settings, "prefix": prefix})
         elif entry.table:
             leftovers.append(leftover(f"tooling of the type '{kind}' is not available", {"tooling": entry.table}))
-    for prefix, wanted in file_tools.items():
-        if only := [tool for tool in _ALL_FILE_TOOLS if tool in wanted]:
-            sources.append({"type": "files", "only": only, "prefix": prefix})
+    for prefix, wanted in functions.items():
+        for kind, offered in _SOURCES.items():
+            if only := [tool for tool in offered if tool in wanted]:
+                sources.append({"type": kind, "only": only, "prefix": prefix})
     references = []
     for settings in sources:
         clean, warnings = resource_without_secrets({key: value for key, value in settings.items() if value})
@@ -50,10 +56,10 @@ def _functions(entry: Section, leftovers: list[Tree]) -> list[str]:
     listed = config.written("tools")
     is_bare = isinstance(listed, list) and all(isinstance(item, str) for item in listed)
     names = config.texts("tools") if is_bare else [tool.required("name") for tool in config.sections("tools")]
-    if lacking := [name for name in names if name not in _FILE_TOOLS]:
+    if lacking := [name for name in names if name not in _STAND_INS]:
         warning = f"these ChatDev tools are not available, and the agent runs without: {', '.join(lacking)}"
         leftovers.append(leftover(warning, {"tooling": entry.table}))
-    return [tool for name in names for tool in _FILE_TOOLS.get(name, ())]
+    return [tool for name in names for tool in _STAND_INS.get(name, ())]
 
 
 def _local(config: Section, leftovers: list[Tree]) -> Tree:

@@ -6,9 +6,10 @@ from typing import ClassVar
 
 from studio.plugins.chatdev.nodes.dynamic import spread
 from studio.plugins.chatdev.nodes.messages import Message
+from studio.plugins.chatdev.nodes.save_and_run import WORKSPACE, saved_and_run
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import MESSAGE, TRANSCRIPT, Turn
-from studio.sdk import ENTRY, Continue, Node, NodeConfig, Pause, PlannedNode, Problem, Sink, State
+from studio.sdk import ENTRY, Container, Continue, Need, Node, NodeConfig, Pause, PlannedNode, Problem, Sink, State
 from studio.sdk.helpers import suggestion
 
 
@@ -53,7 +54,12 @@ class ChatNode(Node):
             return messages
 
         messages = await spread(self.config.dynamic, turn.queue, run_all)
-        return Continue(turn.output(messages, self.pace * max(runs, 1)))
+        sent = turn.deliveries(messages)
+        for route in (route for route in self.config.routes if route.save_and_run):
+            for delivery in (each for each in sent.get(route.to, ()) if "message" in each):
+                step = f"message {delivery['message'] + 1} to {route.to}: script"
+                delivery["text"] = await saved_and_run(self.planned, messages[delivery["message"]].text, sink, step)
+        return Continue(turn.output(messages, self.pace * max(runs, 1), sent))
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
@@ -62,9 +68,18 @@ class ChatNode(Node):
             yield node.problem(leftover.warning, "not_imported", "warning")
         targets = {edge.target for edge in node.outgoing}
         for route in node.settings.routes:
+            if route.save_and_run and issubclass(cls, Container):
+                yield node.problem("a subgraph's messages pass without being saved and run", "routes", "warning")
             if (route.via or route.to) not in targets:
                 message = f"the route to '{route.to}' has no edge{suggestion(route.to, targets)}"
                 yield node.problem(message, "routes", "warning")
+
+    @classmethod
+    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+        yield from super().needs(node)
+        if any(route.save_and_run for route in node.settings.routes):
+            yield Need("command", f"python on the code that {node.name} sends, after asking")
+            yield Need("folder", WORKSPACE)
 
     @classmethod
     def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:

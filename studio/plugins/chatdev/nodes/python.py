@@ -1,23 +1,22 @@
 """Runs the Python code in a chat message, with the user's consent."""
 
-import asyncio
 import os
 import re
 import tempfile
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
 
 from pydantic import Field, field_validator
 
 from studio.plugins.agent import APPROVE, REJECT
+from studio.plugins.chatdev.code_tools import python_in
 from studio.plugins.chatdev.nodes.base import ChatNode
 from studio.plugins.chatdev.nodes.messages import Message
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import Turn
-from studio.sdk import Need, NodeMetadata, PlannedNode, Question, Sink, StudioError
-from studio.sdk.helpers import child_process, names_a_secret, python_program
+from studio.plugins.shell import run_program
+from studio.sdk import Host, Need, NodeMetadata, PlannedNode, Question, Sink, StudioError
 
 FAILURE_LINE = "==CODE EXECUTION FAILED=="
 MAX_OUTPUT_BYTES = 1_000_000
@@ -60,7 +59,7 @@ class ChatPython(ChatNode):
             return [turn.say(f"{FAILURE_LINE}\nNo executable code segment found")]
         if self.config.approval and not await self._allowed(code, sink, step):
             return [turn.say(f"{FAILURE_LINE}\nThe user did not allow this code to run")]
-        return [turn.say(await sink.step(f"{step} script", lambda: self._run(code), side_effects=True))]
+        return [turn.say(await sink.step(f"{step} script", lambda: self._run(code, sink.host), side_effects=True))]
 
     async def _allowed(self, code: str, sink: Sink, step: str) -> bool:
         prompt = f"Run this Python code on your computer, in {self._workspace}?\n\n{code}"
@@ -71,52 +70,40 @@ class ChatPython(ChatNode):
     def _workspace(self) -> Path:
         return (self.planned.folder_of("workspace") / str(self.config.workspace)).resolve()
 
-    async def _run(self, code: str) -> str:
+    async def _run(self, code: str, host: Host) -> str:
+        config = self.config
         try:
             self._workspace.mkdir(parents=True, exist_ok=True)
             # In the workspace, so that it can import its neighbours; named apart, so that parallel runs do not clash.
             handle, name = tempfile.mkstemp(".py", f"{self.planned.name}_", self._workspace)
             with os.fdopen(handle, "w", encoding="utf-8") as script:
                 script.write(code + "\n")
-            with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-                status = await self._execute(name, stdout, stderr)
-                printed, complaints = self._read(stdout), self._read(stderr)
         except OSError as error:
             raise StudioError(f"cannot run the code: {error.strerror}: {error.filename}") from error
-        if status == 0:
-            return printed
-        if status is None:
-            reason = f"Script did not finish within {self.config.timeout_seconds:g}s"
-        else:
-            reason = f"Script execution failed\nexit_code={status}"
-        return f"{FAILURE_LINE}\n{reason}" + (f"\nstderr:\n{complaints}" if complaints else "")
-
-    async def _execute(self, script: str, stdout: IO[bytes], stderr: IO[bytes]) -> int | None:
-        """The exit status, or None after a timeout."""
-        environment = {name: value for name, value in os.environ.items() if not names_a_secret(name)}
-        started = child_process(
-            self.config.interpreter or python_program(),
-            *self.config.args,
-            script,
-            cwd=self._workspace,
-            env=environment | {"PYTHONIOENCODING": self.config.encoding},
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
+        ended = await run_program(
+            [config.interpreter or python_in(self._workspace), *config.args, name],
+            self._workspace,
+            config.timeout_seconds,
+            host,
+            variables={"PYTHONIOENCODING": config.encoding},
+            errors_apart=True,
+            encoding=config.encoding,
+            kept_bytes=MAX_OUTPUT_BYTES,
         )
-        async with started as process:
-            try:
-                return await asyncio.wait_for(process.wait(), self.config.timeout_seconds)
-            except TimeoutError:
-                return None
-
-    def _read(self, file: IO[bytes]) -> str:
-        file.seek(0)
-        text = file.read(MAX_OUTPUT_BYTES).decode(self.config.encoding, "replace")
-        return text + (f"\n[cut at {MAX_OUTPUT_BYTES:,} bytes]" if file.read(1) else "")
+        if ended.status == 0:
+            return ended.output
+        reason = f"Script execution failed\nexit_code={ended.status}"
+        if ended.stopped:
+            reason = (
+                ended.stopped
+                if "limit" in ended.stopped
+                else f"Script did not finish within {config.timeout_seconds:g}s"
+            )
+        return f"{FAILURE_LINE}\n{reason}" + (f"\nstderr:\n{ended.errors}" if ended.errors else "")
 
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:
+        yield from super().needs(node)
         config = node.settings
         command = " ".join([config.interpreter or "python", *config.args])
         asks = "after asking" if config.approval else "without asking"

@@ -20,6 +20,7 @@ class Route(Settings):
     clear_kept: bool = Field(False, description="First remove the target's kept messages.")
     extract: Extract | None = Field(None, description="Send only what a pattern finds.")
     uppercase: bool = False
+    save_and_run: bool = Field(False, description="After asking, save its files and add what main.py does.")
     split: bool = Field(False, description="The target's `dynamic` setting splits the message into units.")
     via: TargetName | None = Field(None, description="Send it by the edge to this node, which starts each round.")
     abandons: list[TargetName] = Field([], description="Members of the cycle that skip this round if the edge fires.")

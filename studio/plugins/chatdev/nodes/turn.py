@@ -77,8 +77,11 @@ class Turn:
     def say(self, text: str) -> Message:
         return Message(text, source=self.source)
 
-    def output(self, messages: Sequence[Message], pace: int) -> NodeOutput:
-        sent = routing.deliveries(self.node, messages, self.state)
+    def deliveries(self, messages: Sequence[Message]) -> dict[str, list[Json]]:
+        return routing.deliveries(self.node, messages, self.state)
+
+    def output(self, messages: Sequence[Message], pace: int, sent: dict[str, list[Json]] | None = None) -> NodeOutput:
+        sent = self.deliveries(messages) if sent is None else sent
         abandons = routing.abandoned(self.node, sent)
         extras = {
             "pace": pace,

@@ -1,0 +1,24 @@
+"""The calls that a node made to tools and web APIs, with what a person said of each."""
+
+from studio.base.values import Json, thaw
+from studio.engine.log.trace import SpanRecord
+
+
+def calls_of(record: SpanRecord) -> list[dict[str, Json]]:
+    calls: list[dict[str, Json]] = []
+    unfinished: dict[str, dict[str, Json]] = {}
+    approval = None
+    for note in record.notes:
+        kind, details = note.data.get("kind"), note.data.get("details", {})
+        if note.event == "node_answered" and note.data["name"].endswith("approval"):
+            approval = str(note.data["value"])
+        elif kind == "tool_call":
+            call = {"name": details["name"], "arguments": thaw(details["arguments"]), "approval": approval}
+            calls.append(call := {**call, "result": None, "failed": False})
+            unfinished[details["id"]], approval = call, None
+        elif kind == "tool_result" and details["id"] in unfinished:
+            unfinished.pop(details["id"]).update(result=details["result"], failed=details["failed"])
+    if record.question and record.question.purpose == "approval":
+        asked = {"name": record.question.prompt.partition("\n")[0], "arguments": thaw(record.question.editable)}
+        calls.append({**asked, "approval": "waiting", "result": None, "failed": False})
+    return calls

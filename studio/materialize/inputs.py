@@ -1,0 +1,31 @@
+"""Reads the root's `inputs`."""
+
+from collections.abc import Callable
+
+from studio.base.problems import Place, Problem
+from studio.base.schemas import JSON_TYPES, as_schema, schema_fault, schema_problem
+from studio.base.values import Json
+from studio.document.document import Document
+
+
+def declared_inputs(document: Document, report: Callable[[Problem], None]) -> dict[str, Json] | None:
+    """Field → JSON Schema. An entry with a fault is reported, and takes any value."""
+    written = document.data.get("inputs")
+    if not isinstance(written, dict | list):
+        return None
+    inputs = {}
+    for name, given in (written if isinstance(written, dict) else dict.fromkeys(map(str, written), "")).items():
+        schema = as_schema(given) if isinstance(given, str | dict) else {}
+        if fault := _fault(name, schema):
+            report(Problem(f"the input '{name}': {fault}", Place(document.path, key="inputs")))
+        inputs[name] = {} if fault else schema
+    return inputs
+
+
+def _fault(name: str, schema: dict[str, Json]) -> str:
+    if schema.keys() <= {"type", "description"} and schema.get("type", "string") in JSON_TYPES:
+        return ""
+    if problem := schema_problem(schema):
+        return f"its JSON Schema is not valid: {problem}"
+    fault = schema_fault(name, schema, schema["default"]) if schema.get("default") is not None else ""
+    return fault and f"its default does not fit: {fault}"

@@ -1,0 +1,94 @@
+"""Runs a program that a model chose: without secrets, and within limits on its time and output."""
+
+import asyncio
+import contextlib
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from studio.sdk import Host, ToolError
+from studio.sdk.helpers import child_process, header_secrets, url_secrets
+
+MAX_OUTPUT_BYTES = 10_000_000
+_KEPT_BYTES = 40_000
+_WATCH_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None
+    """None if it was stopped."""
+    output: str
+    errors: str
+    """Empty unless the two streams were kept apart."""
+    stopped: str = ""
+    """Why it was stopped."""
+
+    def report(self) -> str:
+        """For a model. Raises `ToolError` if the program did not end by itself."""
+        if self.stopped:
+            raise ToolError(f"{self.stopped}, and was stopped. Its output until then:\n{self.output}{self.errors}")
+        return f"exit status {self.status}\n{self.output}{self.errors}"
+
+
+async def run_program(
+    command: Sequence[str],
+    folder: Path,
+    timeout: float,
+    host: Host,
+    *,
+    variables: Mapping[str, str] = {},
+    errors_apart: bool = False,
+    encoding: str = "utf-8",
+    kept_bytes: int = _KEPT_BYTES,
+) -> Finished:
+    """When it returns, nothing that the program started is still running."""
+    # Files, since a child left in the background would hold a pipe open.
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        streams: dict[str, Any] = {
+            "stdin": asyncio.subprocess.DEVNULL,
+            "stdout": output,
+            "stderr": errors if errors_apart else output,
+        }
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            async with child_process(*command, cwd=folder, env={**_harmless(host), **variables}, **streams) as process:
+                stopped = await _watch(process, timeout, (output, errors))
+        except (OSError, ValueError) as error:
+            raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', None) or error}") from None
+        texts = (_ends_of(file, kept_bytes).decode(encoding, "replace") for file in (output, errors))
+        return Finished(None if stopped else process.returncode, next(texts), next(texts), stopped)
+
+
+def _harmless(host: Host) -> dict[str, str]:
+    def is_secret(name: str, value: str) -> bool:
+        return any(header_secrets({name: value})) or any(url_secrets(value)) or host.secrets.scrub(value) != value
+
+    return {name: value for name, value in os.environ.items() if name in ("PATH", "HOME") or not is_secret(name, value)}
+
+
+async def _watch(process: asyncio.subprocess.Process, timeout: float, files: Sequence[IO[bytes]]) -> str:
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + timeout
+    while process.returncode is None:
+        if sum(os.fstat(file.fileno()).st_size for file in files) > MAX_OUTPUT_BYTES:
+            return f"the command's output passed the limit of {MAX_OUTPUT_BYTES:,} bytes"
+        if clock() > deadline:
+            return f"the command timed out: it did not finish within {timeout:g} s (the timeout)"
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _WATCH_SECONDS)
+    return ""
+
+
+def _ends_of(file: IO[bytes], most: int) -> bytes:
+    """The start and the end, where a failure is."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if size <= most:
+        return file.read()
+    start = file.read(most // 2)
+    file.seek(size - most // 2)
+    return start + f"\n[{size - most:,} bytes were left out]\n".encode() + file.read(most // 2)

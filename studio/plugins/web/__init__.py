@@ -1,0 +1,9 @@
+"""Calls web APIs."""
+
+from studio import sdk
+from studio.plugins.web.api import WebApi
+from studio.plugins.web.node import Http
+
+
+def register() -> None:
+    sdk.register(WebApi, Http)

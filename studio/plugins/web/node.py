@@ -1,0 +1,136 @@
+"""The `http` node."""
+
+import json
+import re
+import uuid
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from studio.plugins.web.messages import SAFE_METHODS, Request, checked_headers, filled_path, filled_query
+from studio.sdk import (
+    Badge,
+    Continue,
+    Json,
+    Node,
+    NodeConfig,
+    NodeMetadata,
+    NodeOutput,
+    PlannedNode,
+    Problem,
+    PromptText,
+    ResourceRef,
+    Sink,
+    State,
+    StudioError,
+    UnknownEffectError,
+    folded,
+    resource_of,
+)
+from studio.sdk.helpers import as_text, render, render_value, required_fields
+
+_GATEWAY_GAVE_UP = (502, 504, 524)
+_QUOTED = 500
+Method = Annotated[
+    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
+    BeforeValidator(lambda text: text.strip().upper() if isinstance(text, str) else text),
+]
+
+
+class HttpConfig(NodeConfig):
+    api: Annotated[ResourceRef, resource_of("api")] | None = Field(
+        None, title="Web API", description="Where to send it."
+    )
+    method: Method | None = Field(None, description="By default GET, or POST if there is a body.")
+    path: PromptText = Field("", description="After the API's address. A {field} in it is one segment.")
+    query: dict[str, Any] = Field({}, description="Name → value. Text may hold {field} placeholders.")
+    body: Any = Field(None, alias="json", title="JSON body", description="A lone {field} keeps its type.")
+    headers: dict[str, PromptText] = folded({}, description="Beside the API's own. Secrets belong there.")
+    output: str = Field("response", min_length=1, description="The field that takes the reply: parsed JSON, else text.")
+    stand_in: Any = folded(None, description="The reply that a dry run takes.")
+
+    @property
+    def verb(self) -> str:
+        return self.method or ("GET" if self.body is None else "POST")
+
+
+class Http(Node):
+    type_name = "http"
+    label = "Web request"
+    summary = "Sends a request to a web API, and writes the reply."
+    icon = "web"
+    colour = "green"
+    Config = HttpConfig
+    config: HttpConfig
+
+    async def execute_stream(self, state: State, sink: Sink, span_id: str) -> Continue:
+        config, request = self.config, self._request(state, sink)
+        assert config.api is not None
+        name = f"{request.method} {request.path or '/'}"
+        if sink.host.dry_run:
+            sink.note("log", level="info", message=f"not sent in a dry run: {name}")
+            stand_in = f"[dry run] the reply to {name}" if config.stand_in is None else config.stand_in
+            return Continue(NodeOutput({config.output: stand_in}))
+        api, acts = await sink.resource(config.api), request.method not in SAFE_METHODS
+
+        async def send() -> Json:
+            sink.note("tool_call", id=name, name=name, arguments=_shown(request))
+            response = await api.send(request)
+            start = " ".join(sink.host.secrets.scrub(response.text[: 4 * _QUOTED]).split())[:_QUOTED]
+            sink.note(
+                "tool_result", id=name, name=name, result=f"{response.status} {start}", failed=response.status >= 400
+            )
+            if response.status >= 400:
+                kind = UnknownEffectError if acts and response.status in _GATEWAY_GAVE_UP else StudioError
+                raise kind(f"{name} was answered with status {response.status}: {start or 'no text'}")
+            return response.value()
+
+        return Continue(NodeOutput({config.output: await sink.step("request", send, side_effects=acts)}))
+
+    def _request(self, state: State, sink: Sink) -> Request:
+        config = self.config
+        headers = {name.title(): render(text, state) for name, text in config.headers.items()}
+        body = None if config.body is None else json.dumps(render_value(config.body, state)).encode()
+        if body:
+            headers.setdefault("Content-Type", "application/json")
+        if config.verb not in SAFE_METHODS:
+            in_any_attempt = re.sub(r"~\d+", "", sink.span)
+            key = uuid.uuid5(uuid.NAMESPACE_OID, f"{sink.host.run_id} {in_any_attempt}")
+            headers.setdefault("Idempotency-Key", str(key))
+        path, query = filled_path(config.path, state), filled_query(config.query, state)
+        return Request(config.verb, path, query, checked_headers(headers), body)
+
+    async def preview(self, state: State, sink: Sink) -> Json:
+        request = self._request(state, sink)
+        return {"method": request.method, "path": request.path, **_shown(request)}
+
+    def metadata_hint(self) -> NodeMetadata:
+        return NodeMetadata(side_effects=self.config.verb not in SAFE_METHODS)
+
+    @classmethod
+    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+        if node.settings.api is None:
+            yield node.problem("choose the web API to send it to", "api")
+        if re.match(r"\s*\w+://", node.settings.path):
+            yield node.problem("the server's address belongs in the API's base_url; write only what follows it", "path")
+
+    @classmethod
+    def reads(cls, node: PlannedNode) -> Iterable[str]:
+        config = node.settings
+        return required_fields([config.path, config.query, config.body, config.headers])
+
+    @classmethod
+    def writes(cls, node: PlannedNode) -> Iterable[str]:
+        return [node.settings.output]
+
+    @classmethod
+    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+        yield Badge("web", f"{node.settings.verb} {as_text(node.settings.path) or '/'}")
+
+
+def _shown(request: Request) -> dict[str, Json]:
+    parts = {"query": [f"{name}={value}" for name, value in request.query], "headers": dict(request.headers)}
+    return {key: part for key, part in parts.items() if part} | (
+        {"json": json.loads(request.body)} if request.body else {}
+    )
