@@ -21,6 +21,8 @@ def results():
     few, many, most = side_by_side(*(workload("resume", rounds) for rounds in (12, 120, 480)), rounds=2)
     yield within("CPU of a resume after 120 tool rounds", many, "after 12", few, 3)
     yield within("CPU of a resume after 480 tool rounds", most, "after 120", many, 4)
+    delegate, plain = side_by_side(workload("delegates", 1000), workload("chain", 1000))
+    yield within("engine CPU for a delegate", delegate, "for a node of a chain", plain, 2)
     [stall] = side_by_side(workload("stall", 100))
     yield within("longest stall of the loop, 100 stored runs at once", stall, "limit", 0.2, 1)
 

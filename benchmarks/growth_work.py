@@ -9,7 +9,9 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from studio import Agent, CustomNode, NodeTemplate, OpenAIModel, RootGraph, RunError
+from pydantic import Field
+
+from studio import Agent, CustomNode, Node, NodeOutput, NodeTemplate, OpenAIModel, RootGraph, RunError, Set
 
 
 def look_up(page: int) -> str:
@@ -92,5 +94,39 @@ def stall(runs):
     return asyncio.run(longest_gap())
 
 
+class Caller(Node):
+    """Calls its delegate as an agent does, but asks no model, so that only the engine is measured."""
+
+    class Config(Node.Config):
+        delegates: list = Field([])
+        calls: int = 1
+
+    async def execute_stream(self, state, sink, span_id):
+        (delegate,) = self.planned.delegates.values()
+        for number in range(1, self.config.calls + 1):
+            await sink.run_node(delegate, {"message": "task"}, number)
+        return NodeOutput()
+
+
+REPLY = NodeTemplate(Set, values={"message": "done"})
+
+
+def least_cpu(graph):
+    def once():
+        started = time.process_time()
+        graph.invoke({"message": "task"})
+        return time.process_time() - started
+
+    return min(once() for _ in range(7))
+
+
+def delegates(count):
+    return least_cpu(in_a_row(NodeTemplate(Caller, delegates=[("d", REPLY)], calls=count))) / count
+
+
+def chain(count):
+    return least_cpu(in_a_row(*[REPLY] * count)) / count
+
+
 if __name__ == "__main__":
-    print({"resume": resume, "stall": stall}[sys.argv[1]](int(sys.argv[2])))
+    print({"resume": resume, "stall": stall, "delegates": delegates, "chain": chain}[sys.argv[1]](int(sys.argv[2])))

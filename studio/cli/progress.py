@@ -73,7 +73,7 @@ class Progress:
                 self._live.start()
 
     def _read_levels(self, container: PlannedNode, level: int) -> None:
-        level = _LEVELS.get(container.settings.log_level, level)
+        level = _LEVELS.get(container.settings.log_level, level) if container.is_container else level
         for node in container.body.nodes.values() if container.body else ():
             self._levels[node.path] = level
             if node.body:

@@ -107,7 +107,7 @@ def follow_output(before: Plan, after: Plan, document_at: DocumentAt, old: str, 
 
 def _unseen(plan: Plan, paths: Iterable[str]) -> list[str]:
     nodes = (plan.nodes[path] for path in sorted(paths) if path in plan.nodes)
-    opaque = (node for node in nodes if not node.body and flow_of(plan).uses_of(node)[1] is None)
+    opaque = (node for node in nodes if not node.is_container and flow_of(plan).uses_of(node)[1] is None)
     return [f"{_title(node)} may use it in code" for node in opaque]
 
 
@@ -161,7 +161,7 @@ def _reached(plan: Plan, name: str, starts: Iterable[str], writers: Collection[s
     for node in (plan.root, *plan.nodes.values()):
         if node.path not in writers and node.path not in holders:
             step((node.path, False), (node.path, True))
-        if node.body:
+        if node.body and node.is_container:
             start = f"{node.path}>{start_of(node)}"
             step((node.path, False), (start, True))
             step((start, False), (start, True))

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, Problem, choices_hint
 from studio.base.values import Json
 from studio.materialize.scopes import NOTHING, Scope, Unit
 from studio.materialize.validation import takes_key, unknown_key
 from studio.sdk.container import Container
-from studio.sdk.node import Node, takes_delegates
+from studio.sdk.node import Node
 from studio.sdk.plan import Origin
 from studio.sdk.registry import node_types, plain_container
 
@@ -82,7 +83,7 @@ def declare(written: Mapping[str, Any], name: str, place: Place, unit: Unit, bas
     rule_lists = base.rule_lists if base else ()
     if written.get("rules") and isinstance(written["rules"], list):
         rule_lists = (*rule_lists, RuleList(written["rules"], place, unit))
-        if layers.kind and not (is_container or takes_delegates(layers.kind)):
+        if layers.kind and not (is_container or any(offer.key == DELEGATES for offer in layers.offers)):
             problems.append(Problem("only a container can have rules: they apply to the nodes inside it", place))
     templates = (written["template"].strip(), *(base.templates if base else ())) if written.get("template") else ()
     sealed = written.get("sealed", base.sealed if base else False)

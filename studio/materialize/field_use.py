@@ -8,7 +8,7 @@ from functools import reduce
 from operator import and_
 from weakref import WeakKeyDictionary
 
-from studio.materialize.flow import ANY_INPUT, ANY_WRITE, ATTRIBUTES, Flow, flow_of
+from studio.materialize.flow import ANY_INPUT, ANY_WRITE, ATTRIBUTES, TASK, Flow, flow_of
 from studio.materialize.mentions import Mention, mentions_in
 from studio.materialize.order import running_order, start_of, unconditional_edges
 from studio.sdk.plan import Plan, PlannedBody, PlannedEdge, PlannedNode
@@ -119,7 +119,9 @@ class _Index:
 
     def _through(self, node: PlannedNode, arriving: int) -> int:
         self.arriving[node.path] = arriving
-        if node.body:
+        for delegate in node.delegates.values():
+            self._through(delegate, self._flow.bit(TASK))
+        if node.body and node.is_container:
             return arriving | self._inside(node, node.body, arriving)
         return arriving | self._flow.named(self._flow.uses_of(node)[1] or ())
 

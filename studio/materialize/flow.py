@@ -36,8 +36,8 @@ _flows: WeakKeyDictionary[Plan, Flow] = WeakKeyDictionary()
 def flow_of(plan: Plan) -> Flow:
     if plan not in _flows:
         # What a later round writes must not hide that the first round needs the field from the input.
-        first_round = Flow(plan.root, None)
-        _flows[plan] = Flow(plan.root, first_round) if first_round.has_rounds else first_round
+        first_round = Flow(plan, None)
+        _flows[plan] = Flow(plan, first_round) if first_round.has_rounds else first_round
     return _flows[plan]
 
 
@@ -45,12 +45,15 @@ def flow_of(plan: Plan) -> Flow:
 # which each node adds a field would take quadratic time.
 ANY_INPUT, ANY_WRITE = 1, 2
 _NAMES_FOLLOWED = 8000
+TASK = "message"
+"""The only field that a delegate is given."""
 
 
 class Flow:
     """What may be where. Without a `first_round` it is that: it follows each loop and cycle once."""
 
-    def __init__(self, root: PlannedNode, first_round: Flow | None) -> None:
+    def __init__(self, plan: Plan, first_round: Flow | None) -> None:
+        root = plan.root
         self.inputs: dict[str, str] = first_round.inputs if first_round else {}
         self.positions: dict[str, int] = first_round.positions if first_round else {}
         self.has_rounds = False
@@ -68,7 +71,9 @@ class Flow:
         self._reported: set[tuple[object, str]] = set()
         self._from_input: set[str] = set()
         self._read_early: list[tuple[PlannedNode, str]] = []
-        self._through(root, ANY_INPUT, ())
+        if plan.inputs is not None:
+            self.inputs |= {name: str(schema.get("description", "")) for name, schema in plan.inputs.items()}
+        self._through(root, ANY_INPUT if plan.inputs is None else self.named(plan.inputs), ())
         self._warn_of_first_passes()
         if not self.inputs:
             asked = (node.kind.usual_input(node) for node in _first_nodes(root) if node.kind and node.settings)
@@ -107,7 +112,7 @@ class Flow:
         key = (id(node.settings), id(node.incoming))  # The same for the placements of a template that resolve alike.
         if key not in self._uses:
             try:
-                writes = None if node.body else node.kind.writes(node)
+                writes = None if node.is_container else node.kind.writes(node)
                 self._uses[key] = list(node.kind.reads(node)), None if writes is None else list(writes)
             except StudioError:  # The node's own check reports it.
                 self._uses[key] = [], None
@@ -132,6 +137,8 @@ class Flow:
             leaving = arriving | self._inside(node, node.body, arriving, context)
             self._check_body(node, node.body, leaving, context)
             return leaving
+        for delegate in node.delegates.values():
+            self._through(delegate, self.bit(TASK), ())
         if writes is None:
             return arriving | ANY_WRITE
         for name in writes:
@@ -211,7 +218,7 @@ class Flow:
     def _written_in(self, body: PlannedBody) -> int:
         fields = 0
         for node in body.nodes.values():
-            if node.body:
+            if node.body and node.is_container:
                 fields |= self._written_in(node.body)
                 continue
             writes = self.uses_of(node)[1]
@@ -264,7 +271,7 @@ class Flow:
 
 def _first_nodes(owner: PlannedNode) -> Iterator[PlannedNode]:
     """The plain nodes that the whole input reaches first."""
-    if owner.body is None:
+    if owner.body is None or owner.delegates:
         yield owner
         return
     first = (edge.target for edge in owner.body.edges if edge.source == start_of(owner) and edge.keys is None)

@@ -129,6 +129,10 @@ class PlannedNode:
     description: str = ""
 
     @property
+    def is_container(self) -> bool:
+        return self.body is not None and not self.delegates
+
+    @property
     def delegates(self) -> Mapping[str, PlannedNode]:
         """The nodes that it may run. They are a body without edges."""
         return self.body.nodes if self.body and self.kind and DELEGATES in self.kind.Config.model_fields else {}

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from studio.api.inputs import checked
 from studio.base.shipped import shipped
 from studio.document.storage import dump_document, load_document
 from studio.materialize.build import materialize
@@ -24,9 +25,10 @@ def test_an_example_is_described_laid_out_and_without_problems(file):
     assert list(plan.problems) == []
     assert document.data["description"]
     for edge in plan.root.body.edges:
-        if edge.source == "ENTRY":
+        if edge.source == "ENTRY" and plan.inputs is None:
             assert edge.keys.keys() == document.data["x-example-input"].keys() and all(edge.keys.values())
-    own = [node.place.declaration for node in plan.nodes.values() if node.place.file == file]
+    delegates = [each for node in plan.nodes.values() for each in node.delegates.values()]
+    own = [node.place.declaration for node in plan.nodes.values() if node.place.file == file and node not in delegates]
     assert set(own) <= document.data["layout"].keys()
     assert dump_document(document) == file.read_text(encoding="utf-8")
 
@@ -34,7 +36,9 @@ def test_an_example_is_described_laid_out_and_without_problems(file):
 @each_example
 @pytest.mark.parametrize("dry_run", [True, False])
 async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
-    result = await bench.run(materialize(load_document(file)), {}, dry_run, responder=answering("reject"))
+    result = await bench.run(
+        plan := materialize(load_document(file)), checked(plan, {}), dry_run, responder=answering("reject")
+    )
     assert ("[dry run]" in json.dumps(result.output)) is dry_run
     assert bool(server.requests) is not dry_run
 
@@ -42,7 +46,9 @@ async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
 @each_example
 async def test_a_dry_run_of_an_example_writes_no_file(bench, file, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(folder := tmp_path_factory.mktemp("working"))
-    result = await bench.run(materialize(load_document(file)), {}, True, responder=answering("approve"))
+    result = await bench.run(
+        plan := materialize(load_document(file)), checked(plan, {}), True, responder=answering("approve")
+    )
     assert result.output and list(folder.iterdir()) == []
 
 

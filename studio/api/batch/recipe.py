@@ -42,13 +42,14 @@ def recipe_of(plan: Plan, host: Host) -> Recipe:
         if node.kind and (used := of_needs(node.kind.needs(node), node.folder_of("call")))
     }
     resources = list(plan.resources)
-    if host.default_model and any(getattr(node.settings, "model", True) is None for node in plan.nodes.values()):
+    if host.default_model and any(node.takes_default_model for node in plan.nodes.values()):
         resources.append(host.default_model.resource)
     parts = [
         host.dry_run,
         [_described(node) for node in (plan.root, *plan.nodes.values())],
         [_configured(resource, host) for resource in resources],
         code,
+        *([plan.inputs] if plan.inputs else []),
         of_needs(needs_of(plan), plan.root.folder_of("call")),
     ]
     return Recipe(digest(parts), code)
@@ -58,6 +59,8 @@ def _described(node: PlannedNode) -> Json:
     config = {key: value for key, value in node.config.items() if key not in (*_ONLY_FOR_PEOPLE, "resources", "vars")}
     if node.body is None:
         return [node.path, node.type_name, config]
+    if node.delegates:
+        return [node.path, node.type_name, config, [each.description or each.title for each in node.delegates.values()]]
     edges = [
         [edge.source, edge.target, edge.keys, str(edge.when), edge.on_error, edge.trigger, edge.breaks]
         for edge in node.body.edges

@@ -6,12 +6,14 @@ import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from studio.sdk import Need, PlannedNode, StudioError
 from studio.sdk.helpers import in_thread, load_source
 
 _ENTRY = "run"
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) +(\w[\w.]*)", re.M)
 _SECRET = re.compile(r"""\bsecret\(\s*["'](\w+)["']""")
 
 
@@ -50,6 +52,11 @@ class InlineCode:
         # With the checksum, a change to the code is asked about again.
         yield Need("code", f"the Python written in {self._node.path} ({self._checksum})")
         yield from (Need("variable", name) for name in _SECRET.findall(self._source))
+        for name in _IMPORT.findall(self._source):
+            stem = self._node.folder_of("code").joinpath(*name.split("."))
+            yield from (
+                Need("code", name, file) for file in (stem / "__init__.py", Path(f"{stem}.py")) if file.is_file()
+            )
 
     @contextmanager
     def pointing_at_lines(self) -> Iterator[None]:
