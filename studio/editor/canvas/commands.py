@@ -7,6 +7,7 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 from studio import edits
+from studio.base.names import child_key
 from studio.base.problems import StudioError, counted
 from studio.document.document import Document
 from studio.document.tree import Tree
@@ -102,6 +103,17 @@ def append(stage: Stage, fragment: Tree) -> None:
     x, y = last.outlet if last else FIRST_PLACE[:2]
     gap = COLUMN_GAP if scene.contents.ports else _LEAST_GAP
     place(stage, fragment, (x + gap + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)
+
+
+def add_first_delegate(stage: Stage, agent: str, fragment: Tree) -> None:
+    key, session = stage.contents.key(agent), stage.session
+    document, names = edits.paste_fragment(pinned(stage), key, fragment, FIRST_PLACE[:2])
+    for name in names:
+        document = _ready_for_use(document, child_key(key, name), name)
+    session.apply(f"Add {subject(names)} to {agent}", document)
+    session.fresh_plan()
+    session.go(stage.level.location.inside(agent))
+    stage.select(names)
 
 
 def with_ports_clear(scene: Scene, document: Document) -> Document:

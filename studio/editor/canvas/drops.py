@@ -11,7 +11,7 @@ from studio.editor.canvas.items import EdgeItem
 from studio.editor.canvas.moving import outline_destination
 from studio.editor.canvas.pens import tinted
 from studio.editor.canvas.sight import Detail
-from studio.editor.canvas.transfers import destination_at
+from studio.editor.canvas.transfers import Destination, destination_at
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.templates.catalog import MIME_TYPE
@@ -26,8 +26,12 @@ class Arrival(Gesture):
     def __init__(self, view: Viewport, point: Point, keys: Keys) -> None:
         """`point` is on the canvas."""
         super().__init__(view, point)
-        self._destination = self.level, card = destination_at(self.stage.top, point)
+        self.level, card = destination_at(self.stage.top, point)
         self.point, scene = self.level.from_canvas(point), self.level.scene
+        under = card or scene.node_at(self.point)
+        contents = scene.contents
+        self._delegates = bool(under and edits.takes_delegates(contents.document, contents.key(under.name)))
+        self._destination = Destination(self.level, card := under if self._delegates else card)
         inserts = view.detail is not Detail.BLOCKS and not keys & Keys.AltModifier and not card
         self.target = edge = (
             scene.edge_at(self.point, _EDGE_REACH, view.sight().of(self.level).shows) if inserts else None
@@ -36,12 +40,19 @@ class Arrival(Gesture):
             self.hint = Hint(scene.contents.locked, refused=True)
         elif edge and scene.contents.nodes:
             self.hint = insertion_hint(edge)
+        elif self._delegates or (scene.framed and not contents.ports and not card):
+            self.hint = Hint(f"Add as a delegate of {self._destination.name}")
         elif card or scene.framed:
             self.hint = Hint(f"Add to {self._destination.name}")
 
     def add(self, fragment: Tree) -> None:
         level, card = self._destination
         location = level.location.inside(card.name) if card else level.location
+        if card and not level.looks.of(card).stacked:
+            self.stage.session.go(level.location)
+            commands.add_first_delegate(self.stage, card.name, fragment)
+            self.view.show_selection()
+            return
         self.stage.session.go(location)
         if card:
             commands.append(self.stage, fragment)

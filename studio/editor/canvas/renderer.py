@@ -141,6 +141,8 @@ class Renderer:
         painter.resetTransform()
         self._paint_cards(painter, box, nodes, edges, sight)
         painter.setTransform(sight.camera.transform)
+        for node in nodes[: len(inner)]:
+            frame_art.paint_sockets(painter, node)
         _paint_handles(painter, sight)
         for level in carrying:
             self._paint_near(painter, area, sight.of(level))

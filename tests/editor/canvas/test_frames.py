@@ -134,6 +134,18 @@ def test_a_new_container_comes_open_and_wired_for_its_first_node(canvas, show, k
     assert pairs(session, "box") == [(start, "step"), ("step", end)]
 
 
+def test_delegates_are_dropped_on_an_agent_and_hang_from_it(canvas, show):
+    session = show(**system({"name": "boss", "type": "agent"}))
+    for name in ("coder", "tester"):
+        drop_node(canvas, body(canvas, ">boss"), name=name, type="agent")
+    assert list(session.plan.nodes["demo>boss"].delegates) == ["coder", "tester"] and not session.plan.errors
+    click(canvas, body(canvas, ">boss>coder"))
+    press("F9")
+    assert look(canvas, ">boss>coder").breakpoint and not look(canvas, ">boss>coder").gives
+    press("Delete")
+    assert list(session.plan.nodes["demo>boss"].delegates) == ["tester"]
+
+
 def test_frames_of_one_template_say_so_and_change_together(canvas, show):
     phase = {"type": "graph", "config": box("", "graph", node("x"))["config"]}
     session = show(**system(*({"name": name, "template": "Phase"} for name in "pq"), templates={"Phase": phase}))

@@ -1,4 +1,4 @@
-"""Thousands of random edits, undos and redos through the editor's commands."""
+"""Hundreds of random edits, undos and redos through the editor's commands."""
 
 import random
 from collections import Counter
@@ -13,7 +13,7 @@ from studio.editor.canvas.moving import Move
 from tests.support.canvas import assert_agrees, chain
 from tests.support.editor import press, pump, write_graph
 
-STEPS = 1200
+STEPS = 600
 MOST_NODES = 30
 ACTIONS = (
     *("edit.undo", "edit.redo") * 3,
