@@ -11,16 +11,17 @@ import pytest
 from studio.base.shipped import shipped
 from studio.cli import main
 from tests.support.model_server import ModelServer
+from tests.support.web_server import WebServer
 from tests.support.workflows import agent, edge, graph, included, node
 
 
 def observed(folder, *command):
     """The requests, in a fixed order, and the result."""
-    with ModelServer() as server:
+    with ModelServer() as server, WebServer() as ledger:
         done = subprocess.run(
             [sys.executable, *command, "--input", "@input.json", "--answers", "answers.json"],
             cwd=folder,
-            env={**os.environ, **server.environment, "BASE_URL": server.url, "API_KEY": "none"},
+            env={**os.environ, **server.environment, "BASE_URL": server.url, "API_KEY": "none", "LEDGER_URL": ledger.url},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -45,7 +46,7 @@ def assert_all_agree(folder, file, fields):
 @pytest.mark.parametrize("name", sorted(file.name for file in shipped("examples").glob("*.graph.json")))
 def test_an_example_and_its_exports_agree(tmp_path, name):
     file = shutil.copytree(shipped("examples"), tmp_path / "examples") / name
-    assert_all_agree(tmp_path, file, json.loads(file.read_text(encoding="utf-8"))["x-example-input"])
+    assert_all_agree(tmp_path, file, json.loads(file.read_text(encoding="utf-8")).get("x-example-input", {}))
 
 
 def test_an_imported_workflow_and_its_exports_agree(tmp_path):

@@ -125,7 +125,8 @@ class _Export:
     def _home(self, script_folder: Path) -> Path:
         """The graph's own folder if anything there is needed, else the program's."""
         needs = needs_of(self._plan)
-        files = sorted({relative_path(need.file, script_folder) for need in needs if need.file})
+        needed = {need.file for need in needs if need.file} | set(self._plan.text_files)
+        files = sorted(relative_path(file, script_folder) for file in needed)
         if files:
             self._warn(f"the program needs these files where they are now: {', '.join(files)}", Place(self._root.path))
         has_images = any(node.config.get("images") for node in self._plan.nodes.values())
