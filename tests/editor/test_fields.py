@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QAbstractButton
 
+from studio.base.problems import Place
 from studio.editor.inspector.fields import FieldCard
 from studio.editor.runs.breakpoints import Mark
 from tests.support.editor import find, press, type_text
@@ -86,3 +87,11 @@ def test_a_rename_lists_the_breakpoint_that_still_names_the_field(window, open_g
     tab(window).breakpoints.replace_all([Mark(select={"name": "critic"}, condition="len(draft) > 3")])
     enter(row(inspect(window, session, "writer"), "outputs"), "text")
     assert "Could not follow 'draft':\nthe breakpoint on name critic" in window.notice.message.text()
+
+
+def test_an_output_that_a_rule_sets_is_renamed_with_its_readers_too(window, open_graph):
+    rule = {"mode": "override", "select": {"name": "writer"}, "set": {"outputs": ["draft"]}}
+    session = open_graph(**review_loop(rules=[rule]))
+    session.reveal(Place(session.path, rule=0))
+    enter(row(page(window, "rules"), "outputs"), "text")
+    assert session.document.config("rounds>critic")["prompt_template"] == "Judge {text}"

@@ -22,10 +22,9 @@ from studio.editor.inspector.provenance import concerns, describe, given_keys, o
 from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
-from studio.editor.templates.field_renaming import rename_output
+from studio.editor.templates.field_renaming import rename_output, renamed_output, waiting_for_names
 from studio.editor.window.window import Window
-from studio.materialize.config_schema import Schema
-from studio.materialize.mentions import mentions_in, naming_role, setting_schema
+from studio.materialize.mentions import setting_schema
 from studio.sdk.container import STRUCTURE_KEYS, Container
 from studio.sdk.plan import Origin, PlannedNode
 
@@ -39,10 +38,6 @@ _SHORT = 30
 """Up to this length, a value with vars is also shown with them replaced. A prompt has its preview."""
 
 Step = tuple[Place, Callable[[Document], Document]]
-
-
-def _names_outputs(schema: Schema) -> bool:
-    return naming_role(schema) in ("writes", "changes")
 
 
 def _is_condition(kind: type[Container], key: str) -> bool:
@@ -100,9 +95,10 @@ class NodeSubject(Subject, GraphContext):
             given |= {key: None for key in keys if node.body is None or key.partition(".")[0] not in STRUCTURE_KEYS}
         if others:
             given = {key: None for key in given if any(key.startswith(f"{setting.key}.") for setting in shared)}
-        # Half of a name must not rename its readers.
-        shared = [replace(each, live=False) if _names_outputs(each.schema) else each for each in shared]
-        return [*with_given(shared, given), *(_FIELDS if is_editable(self.nodes[0].place) else ())]
+        return [
+            *with_given(map(waiting_for_names, shared), given),
+            *(_FIELDS if is_editable(self.nodes[0].place) else ()),
+        ]
 
     def shown(self, key: str) -> Shown:
         if key.startswith("@"):
@@ -161,15 +157,9 @@ class NodeSubject(Subject, GraphContext):
 
     def _renamed_output(self, key: str, value: Json) -> tuple[str, str] | None:
         node = self.nodes[0]
-        if node.kind is None or value is UNSET or not _names_outputs(setting_schema(node.kind, key)):
-            return None
         was = resolved_value(node, key)
-        old, new = (
-            [each.field for each in mentions_in(node.kind, key, written) if each.style == "name"]
-            for written in (getattr(node.settings, key, None) if was is UNSET else was, value)
-        )
-        pairs = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
-        return pairs[0] if len(old) == len(new) and len(pairs) == 1 else None
+        was = getattr(node.settings, key, None) if was is UNSET else was
+        return renamed_output(setting_schema(node.kind, key), key, was, value) if node.kind else None
 
     # What the widgets may know
 

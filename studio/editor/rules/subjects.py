@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from studio import edits
 from studio.base.problems import Place, Problem
@@ -24,6 +24,7 @@ from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
 from studio.editor.rules.report import Rule, owners_of
 from studio.editor.sessions.session import Session
+from studio.editor.templates.field_renaming import rename_output, renamed_output, waiting_for_names
 from studio.editor.window.window import Window
 from studio.materialize.config_schema import schema_of
 from studio.sdk.node import Node
@@ -191,7 +192,7 @@ class SettingsSubject(Subject):
             for setting in settings_of(kind.Config):
                 if kind in matched or not matched or setting.key in heads:
                     known.setdefault(setting.key, replace(setting, tier="optional", required=False))
-        settings = list(known.values())
+        settings = list(map(waiting_for_names, known.values()))
         return with_given(settings, given_keys(settings, written))
 
     def shown(self, key: str) -> Shown:
@@ -206,7 +207,12 @@ class SettingsSubject(Subject):
 
     def write(self, key: str, value: Json, merge: str) -> None:
         session, at = self._rule.session, self._rule.at
-        session.apply(f"Set {key} in the rule", write_to_rule(session.document_of(at), at, key, value), merge=merge)
+        write = partial(session.apply, f"Set {key} in the rule", write_to_rule(session.document_of(at), at, key, value))
+        schema = next((each.schema for each in self.settings() if each.key == key), {})
+        if renamed := renamed_output(schema, key, read_setting(self._written(), key), value):
+            rename_output(self._rule.window.workspace, session, *renamed, write)
+        else:
+            write(merge=merge)
 
     def _written(self) -> dict[str, Json]:
         return dict(self._rule.rule.get("set") or {})

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QDropEvent
+from PySide6.QtGui import QDropEvent, QGuiApplication
 
 from studio.base.problems import Problem, StudioError, counted
 from studio.base.shipped import shipped
@@ -14,7 +14,9 @@ from studio.document.document import SUFFIX
 from studio.document.storage import absolute, load_document
 from studio.editor.kit import dialogs, preferences, theme
 from studio.editor.kit.widgets import short_path
+from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
+from studio.editor.shell.export_command import command_for
 from studio.editor.shell.picker import Choice, Picker
 from studio.editor.shell.rows import Row
 from studio.editor.shell.saving import Saving, is_original, working_folder
@@ -24,6 +26,7 @@ from studio.exchange.importing import import_file, importer_for
 from studio.sdk.registry import importers
 
 _OPENABLE = (".json", ".zip")
+_COPY = "Copy the Command"
 _EXPORTS = {
     "python": "Python Script",
     "bundle": "Bundle",
@@ -133,7 +136,20 @@ class Files(QObject):
         except StudioError as error:
             await dialogs.tell(self._window, f"{out.name} was not exported", "Nothing was written.", str(error))
         else:
-            await self._conclude(f"Exported {out.name}", warnings)
+            launcher = self._window.findChild(Launcher)
+            controller = launcher.controllers.get(session) if launcher else None
+            inputs = controller.inputs if controller else None
+            given = {**dict.fromkeys(inputs.fields(), "…"), **inputs.values()} if inputs else {}
+            if command := command_for(to, out, given):
+                await self._offer_command(f"Exported {out.name}", command, warnings)
+            else:
+                await self._conclude(f"Exported {out.name}", warnings)
+
+    async def _offer_command(self, done: str, command: str, warnings: Sequence[Problem]) -> None:
+        text = "This command runs it." + (f" Below it: {counted(len(warnings), 'warning')}." if warnings else "")
+        details = f"{command}\n\n{_by_message(warnings)}".strip()
+        if await dialogs.choose(self._window, done, text, (_COPY, "Close"), details) == _COPY:
+            QGuiApplication.clipboard().setText(command)
 
     async def _conclude(self, done: str, warnings: Sequence[Problem]) -> None:
         if warnings:

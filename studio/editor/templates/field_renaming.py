@@ -1,6 +1,7 @@
 """Renames a field along with its readers, in one undo step, and says what could not follow."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from studio import edits
@@ -8,17 +9,37 @@ from studio.base.names import is_name
 from studio.base.placeholders import placeholders
 from studio.base.problems import Place, StudioError
 from studio.base.shipped import shipped
+from studio.base.values import Json
 from studio.document.document import Document
+from studio.editor.forms.schema import Setting
 from studio.editor.kit import dialogs
 from studio.editor.kit.wording import listing
 from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.window import Window
+from studio.materialize.config_schema import Schema
 from studio.materialize.field_use import field_names
 from studio.materialize.flow import input_fields
-from studio.materialize.mentions import expression_fields
+from studio.materialize.mentions import as_whole, expression_fields, mentions_by, naming_role
 from studio.sdk.plan import Plan
+
+_WRITING = ("writes", "changes")
+
+
+def waiting_for_names(setting: Setting) -> Setting:
+    """One that names outputs is written only when typing ends, or half of a name would rename the readers."""
+    return replace(setting, live=False) if naming_role(setting.schema) in _WRITING else setting
+
+
+def renamed_output(schema: Schema, key: str, before: Json, after: Json) -> tuple[str, str] | None:
+    """The old and the new name, if the two values of a setting differ in the name of just one output."""
+    old, new = (
+        [each.field for each in mentions_by(schema, as_whole(key, value)) if each.role in _WRITING]
+        for value in (before, after)
+    )
+    pairs = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
+    return pairs[0] if len(old) == len(new) and len(pairs) == 1 else None
 
 
 def rename_output(workspace: Workspace, session: Session, old: str, new: str, write: Callable[[], None]) -> None:

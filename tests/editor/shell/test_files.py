@@ -3,7 +3,7 @@ import os
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from studio.base.shipped import shipped
 from studio.document.tree import with_root
@@ -184,7 +184,9 @@ def test_a_dropped_workflow_is_imported_and_nothing_is_written_unasked(window, t
 def test_an_exported_bundle_opens_when_dropped(window, edited, tmp_path):
     window.commands.trigger("file.export_bundle")
     choose_file(tmp_path / "out")
-    wait_until(lambda: "Exported out.zip" in window.notice.message.text())
+    wait_until(lambda: (shown := QApplication.activeModalWidget()) and shown.accessibleName() == "Exported out.zip")
+    answer("Copy the Command")
+    assert QApplication.clipboard().text().startswith(f"studio run {tmp_path / 'out.zip'}")
     drop_files(window, tmp_path / "out.zip")
     wait_until(lambda: window.workspace.current is not edited)
     assert text_of(window.workspace.current, "demo>a") == "new"
@@ -200,5 +202,5 @@ def test_an_export_shows_its_warnings(window, open_graph, tmp_path):
     choose_file(tmp_path / "out")
     details = wait_until(lambda: dialog().findChild(QPlainTextEdit))
     assert "the default model, which is not exported" in details.toPlainText()
-    assert "There is 1 warning" in answer("Close")
+    assert "1 warning" in answer("Close")
     assert (tmp_path / "out.py").is_file()
