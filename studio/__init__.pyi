@@ -14,6 +14,7 @@ from .engine.run import RunError as RunError
 from .materialize.live import Factory as Factory, Shared as Shared
 from .materialize.selectors import SelectionTarget as SelectionTarget
 from .plugins.agent import Agent as Agent, AgentSwitch as AgentSwitch, HistoryMemory as HistoryMemory
+from .plugins.anthropic import AnthropicModel as AnthropicModel
 from .plugins.files import FileTools as FileTools
 from .plugins.flow import (
     Barrier as Barrier,

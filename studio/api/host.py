@@ -11,7 +11,7 @@ from studio.base.problems import Place, Problem, StudioError, missing_name
 from studio.base.values import Json
 from studio.engine.execution.pool import configure
 from studio.materialize.scopes import plan_resources
-from studio.sdk.plan import Plan, ResourceRef
+from studio.sdk.plan import Plan, PlannedResource, ResourceRef
 from studio.sdk.registry import resource_types
 from studio.sdk.resource import Host
 
@@ -41,10 +41,14 @@ def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | No
     return host
 
 
+def planned_models(models: Mapping[str, Json], file: Path | None) -> tuple[dict[str, PlannedResource], list[Problem]]:
+    written = {name: ({"type": IMPLIED_MODEL_TYPE, **config}, Place(file)) for name, config in models.items()}
+    return plan_resources(written, {}, {})
+
+
 def planned_model(name: str, models: Mapping[str, Json], file: Path | None) -> ResourceRef:
     """One of the saved `models`, linked to those that it names. A fault in them shows when it is opened."""
-    written = {each: ({"type": IMPLIED_MODEL_TYPE, **config}, Place(file)) for each, config in models.items()}
-    planned, problems = plan_resources(written, {}, {})
+    planned, problems = planned_models(models, file)
     for problem in problems:
         if problem.severity == "error" and not problem.place.key:
             planned[problem.place.resource].make = functools.partial(_refuse, problem)

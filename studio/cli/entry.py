@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "list a file's problems and what a run would use; runs no code",
     "explain": "show each node's settings and where they came from",
     "runs": "list, show, delete or prune stored runs",
+    "models": "list, add, test or remove saved models",
     "export": "write a graph as Python, a bundle or a picture",
     "import": "turn a ChatDev workflow into a graph file",
     "schema": "print the JSON Schema of graph files",

@@ -86,6 +86,26 @@ class ChatModel(Resource):
 
     role = "model"
     __node_template_scope__ = "shared"
+    presets: ClassVar[Mapping[str, Mapping[str, Json]]] = {}
+    """A provider's name → the start of a config for it. Connect a model and `studio models add` offer these."""
+
+    @property
+    def name(self) -> str:
+        """What the log calls it."""
+        return str(getattr(getattr(self, "config", None), "model_name", self.type_name))
+
+    @classmethod
+    def key_address(cls, base_url: str) -> str:
+        """The one spelling of a server, under which its key is stored. Raises `StudioError` if it is no address."""
+        return base_url.strip()
+
+    async def model_names(self) -> Sequence[str]:
+        """The models that its server offers."""
+        return ()
+
+    async def fallback(self) -> "ChatModel | None":
+        """The opened model that takes a request on which this one has failed for good."""
+        return None
 
     def identity(self) -> Json:
         """Which model this is, without secrets. A result is reused only for the same one."""

@@ -72,6 +72,7 @@ class Result:
 class Bench:
     def __init__(self, folder, server):
         self.folder = folder
+        self.kind = OpenAIModel
         self.model = {"model_name": "mock", "base_url": server.url}
         """The config of the default model; None for no default model."""
         self.environment = {}
@@ -89,7 +90,7 @@ class Bench:
         return materialize(Document(data, self.folder / "g.graph.json"))
 
     def host(self, dry_run=False):
-        default = self.model and ResourceRef("shared", PlannedResource("default", OpenAIModel, self.model))
+        default = self.model and ResourceRef("shared", PlannedResource("default", self.kind, self.model))
         return Host(dry_run, default, lambda _folder: self.environment, self.stored_keys.get)
 
     def prepare(self, plan, input=None, dry_run=False, **options):

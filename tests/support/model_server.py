@@ -82,6 +82,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, script=(), *, prefix="/v1"):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.prefix = prefix
+        self.route = "/chat/completions"
         self.url = f"http://127.0.0.1:{self.server_port}{prefix}"
         self.environment = {"STUDIO_MODEL": "mock", "OPENAI_BASE_URL": self.url}
         self.script = list(script)
@@ -127,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self._admitted("/chat/completions"):
+        if not self._admitted(server.route):
             return
         with server._lock:
             server.requests.append(request)

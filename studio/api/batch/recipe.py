@@ -43,7 +43,7 @@ def recipe_of(plan: Plan, host: Host) -> Recipe:
     }
     resources = list(plan.resources)
     if host.default_model and any(node.takes_default_model for node in plan.nodes.values()):
-        resources.append(host.default_model.resource)
+        resources += host.default_model.resource.walk()
     parts = [
         host.dry_run,
         [_described(node) for node in (plan.root, *plan.nodes.values())],
@@ -73,7 +73,9 @@ def _configured(resource: PlannedResource, host: Host) -> Json:
     with contextlib.suppress(StudioError):  # A dry run needs none of its variables.
         config = configure(resource, host).config.model_dump(exclude_unset=True)
     if resource.kind and resource.kind.role == "model" and not config.get("base_url"):
-        config["base_url"] = host.environment(resource.folder).get("OPENAI_BASE_URL")
+        config["base_url"] = host.environment(resource.folder).get(
+            getattr(resource.kind, "url_variable", "OPENAI_BASE_URL")
+        )
     return host.secrets.scrub_value({key: value for key, value in config.items() if not _is_secret(key, value)})
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from studio.api.answers import Answers
+from studio.api.batch.answerers import Answerers
 from studio.api.batch.checking import judged, leaks
 from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import VERSION, Line, Results, Totals, dry_twin, usage_of
@@ -240,6 +241,8 @@ class Batch:
             raise
         except StudioError as error:
             return self._line(row, Outcome("failed", error=str(error)), "", past)
+        answers = Answerers()
+        run.subscribe(answers.take)
         run.subscribe(self._count_usage)
         self._running.add(run)
         try:
@@ -252,7 +255,8 @@ class Batch:
             self.over_budget = outcome.error
         if outcome.status in ("stopped", "over_budget"):
             return None
-        return run.host.secrets.scrub_value(self._line(row, outcome, run.id, past))  # type: ignore[no-any-return]
+        line = self._line(row, outcome, run.id, past) | ({} if self._dry_run else answers.entry())
+        return run.host.secrets.scrub_value(line)  # type: ignore[no-any-return]
 
     def _count_usage(self, event: RunEvent) -> None:
         if event.event == "usage":

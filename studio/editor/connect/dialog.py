@@ -3,28 +3,25 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QBoxLayout, QCheckBox, QComboBox, QDialog, QPushButton, QWidget
 
-from studio.api.host import make_host
-from studio.api.settings import Settings, load_settings, settings_file, store_key, update_settings
+from studio.api.host import planned_model
+from studio.api.models import opened_model, remove_model, save_model, with_type
+from studio.api.settings import load_settings, store_key
 from studio.base.code import in_thread
 from studio.base.names import as_name, unique_name
-from studio.base.problems import Place, StudioError, counted
-from studio.base.values import Json
+from studio.base.problems import StudioError, counted
 from studio.editor.connect.form import FieldError, ModelForm, env_file
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import column, label, row
 from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.workspace import Workspace
 from studio.edits import set_resource
-from studio.engine.execution.pool import Pool
-from studio.plugins.openai.model import OpenAIModel
-from studio.sdk.plan import PlannedResource
 
 _TITLE, _NEW = "Connect a model", "New model"
 _TEST_SECONDS = 15
-_SERVER_KEYS = ("base_url", "api_key_env")
+_SERVER_KEYS = ("type", "api", "base_url", "api_key_env")
 _NO_KEYRING = (
     "This system has no keyring that can hold the key, so nothing was saved. "
     "Set the variable named above before starting Studio, or add the line NAME=key to {file}. Then save again."
@@ -59,6 +56,8 @@ class ConnectDialog(QDialog):
         save.setDefault(True)
         self._saved.activated.connect(self._show_saved)
         self._form.server_changed.connect(self._forget_test)
+        self._form.others.resized.connect(self._fit)
+        self._form.preset.activated.connect(self._fit)
         self._form.test.clicked.connect(lambda: self._start(self._test))
         self._form.forget.clicked.connect(lambda: self._start(self._forget_key))
         self._remove.clicked.connect(lambda: self._start(self._remove_model))
@@ -75,7 +74,11 @@ class ConnectDialog(QDialog):
         self._status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._status.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
         heading = row(label(_TITLE, "heading"), None, self._saved)
-        self.setLayout(column(heading, self._form, self._as_resource, self._status, buttons, margin=18, spacing=10))
+        self.setLayout(
+            column(
+                heading, self._form, self._form.others, self._as_resource, self._status, buttons, margin=18, spacing=10
+            )
+        )
         self._as_resource.setVisible(self._workspace.current is not None)
 
     def cancel_work(self) -> None:
@@ -96,8 +99,16 @@ class ConnectDialog(QDialog):
     def _show_saved(self) -> None:
         # A further model is most often on the same server.
         server = {key: value for key, value in self._models.get(self._default, {}).items() if key in _SERVER_KEYS}
-        self._form.show_model(self._editing, self._models.get(self._editing, server))
         self._remove.setVisible(bool(self._editing))
+        try:
+            self._form.show_model(self._editing, self._models.get(self._editing, server))
+        except StudioError as error:
+            self._form.show_model(self._editing, {})
+            self._say(capitalized(str(error)), "warning")
+        self._fit()
+
+    def _fit(self) -> None:
+        QTimer.singleShot(0, self, lambda: self.resize(self.width(), self.heightForWidth(self.width())))
 
     def _forget_test(self) -> None:
         self.cancel_work()
@@ -124,12 +135,8 @@ class ConnectDialog(QDialog):
         form = self._form
         config = form.server_config() | {"model_name": "any", "timeout": _TEST_SECONDS, "api_key": form.typed_key()}
         self._say(f"Asking {form.server_url()}…", "muted")
-        resource = PlannedResource("model", OpenAIModel, config, place=Place(settings_file()))
-        pool = Pool(make_host(None))
-        try:
-            names = await (await pool.get(resource, resource)).model_names()
-        finally:
-            await pool.close()
+        async with opened_model("", {**self._models, "": with_type(form.chosen.kind.type_name, config)}) as model:
+            names = list(await model.model_names())
         form.offer_models(names)
         chosen = form.model.currentText()
         if not names:
@@ -147,50 +154,48 @@ class ConnectDialog(QDialog):
 
     async def _save(self) -> None:
         form, old_name = self._form, self._editing
-        config, url, key = form.config(), form.server_url(), form.typed_key()
-        name = form.name.text().strip() or unique_name(config["model_name"], self._models.keys() - {old_name})
+        config, key = form.config(), form.typed_key()
+        name = form.name.text().strip() or unique_name(
+            config.get("model_name") or form.chosen.kind.type_name, self._models.keys() - {old_name}
+        )
         if name != old_name and name in self._models:
             raise FieldError(form.name, f"There is already a model called {name}.")
         if key:
+            url = form.server_url()
             self._say("Storing the key…", "muted")
             try:
                 await in_thread(lambda: store_key(url, key))  # A keyring may wait to be unlocked.
             except StudioError:
                 form.use_variable()
                 raise StudioError(_NO_KEYRING.format(file=env_file())) from None
-
-        def remember(settings: Settings) -> None:
-            settings.models = {(name if each == old_name else each): value for each, value in settings.models.items()}
-            settings.models[name], settings.default_model = config, name
-
-        update_settings(remember)
+        save_model(name, config, replaces=old_name, as_default=True)
         self._workspace.model, self._workspace.dry_run = name, False
         self._workspace.settings_changed.emit()
-        added = self._add_resource(name, config) if self._as_resource.isChecked() else ""
+        added = self._add_resource(name) if self._as_resource.isChecked() else ""
         self._workspace.notify(f"Agents that name no model now use {name}.{added}")
         self.accept()
 
-    def _add_resource(self, name: str, config: dict[str, Json]) -> str:
+    def _add_resource(self, name: str) -> str:
+        """With the models that it names."""
         session = self._workspace.current
         if session is None:
             return ""
-        resource, taken = {"type": OpenAIModel.type_name, **config}, session.document.resources("")
-        name = as_name(name, "model")
-        if taken.get(name) != resource:
-            name = unique_name(name, taken)
-            session.apply("Add a model", set_resource(session.document, "", name, resource))
-        return f" It is the resource {name} in {session.title}."
+        document, added = session.document, dict[str, str]()
+        for model in reversed(list(planned_model(name, load_settings().models, None).resource.walk())):
+            named = {key: {"$shared": added[ref.resource.name]} for key, ref in model.refs.items()}
+            resource = {"type": model.kind and model.kind.type_name, **model.config, **named}
+            wanted, taken = as_name(model.name, "model"), document.resources("")
+            added[model.name] = wanted if taken.get(wanted) == resource else unique_name(wanted, taken)
+            if added[model.name] not in taken:
+                document = set_resource(document, "", added[model.name], resource)
+        if document is not session.document:
+            session.apply("Add a model", document)
+        return f" It is the resource {added[name]} in {session.title}."
 
     async def _remove_model(self) -> None:
         name = self._editing
-
-        def remove(settings: Settings) -> None:
-            settings.models.pop(name, None)
-            if settings.default_model == name:
-                settings.default_model = None
-
         if await dialogs.confirm(self, f"Remove {name}?", "Graph files and the stored key stay as they are.", "Remove"):
-            self._models = update_settings(remove).models
+            self._models = remove_model(name).models
             self._workspace.settings_changed.emit()
             self._work = None  # Showing another model cancels the work in hand, which is this.
             self._list_saved()

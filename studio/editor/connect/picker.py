@@ -58,7 +58,9 @@ class ModelPicker(QComboBox):
         for name, config in models.items():
             if name == (workspace.model or (default and default.name)):
                 current = self.count()
-            self._add(name, _SAVED, "robot-outline", f"{config.get('model_name')}, for agents that name no model.")
+            self._add(
+                name, _SAVED, "robot-outline", f"{config.get('model_name', name)}, for agents that name no model."
+            )
         self.insertSeparator(self.count())
         self._add(DRY_RUN, _DRY, "flask-outline", "A stand-in answers for every agent. Nothing is contacted.")
         self._add(CONNECT, _CONNECT, "power-plug-outline", "Add, change or remove a model.")

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 
 from studio.base.values import Json
+from studio.base.variables import as_text
 from studio.editor.runs import figures as words
 from studio.editor.steps.report import Page
 from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
+
+_NOT_SETTINGS = ("messages", "input", "system", "stream", "stream_options", "store", "include")
 
 
 def write_fields(page: Page, fields: Mapping[str, Json]) -> None:
@@ -73,7 +76,7 @@ def _write_result(page: Page, record: SpanRecord, as_difference: bool) -> None:
 
 def write_request(page: Page, body: Json, title: str, *, raw: bool, known: int = 0) -> None:
     """The first `known` messages have been shown with an earlier request."""
-    messages = body.get("messages") if isinstance(body, dict) else None
+    messages = _messages_of(body) if isinstance(body, dict) else None
     if raw or not isinstance(messages, list):
         page.heading(title)
         page.value(body)
@@ -91,10 +94,40 @@ def _setting(key: str, value: Json) -> str:
         case "model", str():
             return value
         case "tools", list():
-            return "tools: " + ", ".join(str(tool.get("function", {}).get("name")) for tool in value)
+            return "tools: " + ", ".join(str(tool.get("function", tool).get("name")) for tool in value)
         case "response_format", {"type": str(kind)}:
             return kind
-    return "" if key in ("messages", "stream", "stream_options") else f"{key} {value}"
+        case "text" | "output_config", {"format": {"type": str(kind)}}:
+            return kind
+    return "" if key in _NOT_SETTINGS else f"{key} {value}"
+
+
+def _messages_of(body: Mapping[str, Json]) -> Json:
+    """In whichever protocol the request is. Marks for the cache move from turn to turn, so they are left out."""
+    messages = body.get("messages", body.get("input"))
+    if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
+        return None
+    system = [{"role": "system", "content": body["system"]}] if body.get("system") else []
+    return [_as_chat(message) for message in (*system, *messages)]
+
+
+def _as_chat(message: Json) -> Json:
+    if "role" not in message:  # An item of the Responses API.
+        role = "tool" if message.get("type") == "function_call_output" else "assistant"
+        return {"role": role, "content": [_part_text(message)]}
+    content = message.get("content")
+    return {**message, "content": list(map(_part_text, content))} if isinstance(content, list) else message
+
+
+def _part_text(part: Json) -> Json:
+    match part:
+        case {"text": text} | {"thinking": str(text)} | {"output": str(text)} | {"content": str(text)}:
+            return text
+        case {"name": name, "input": arguments} | {"name": name, "arguments": arguments}:
+            return f"{name}({as_text(arguments)})"
+        case dict():
+            return f"[{part.get('type')}]"
+    return part
 
 
 def _write_message(page: Page, message: Mapping[str, Json]) -> None:
@@ -116,7 +149,7 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
     for note in record.notes:
         kind, details = note.data.get("kind", note.event), note.data.get("details", note.data)
         if kind == "request" and isinstance(body := details.get("body"), dict):
-            requests, messages = requests + 1, body.get("messages", [])
+            requests, messages = requests + 1, _messages_of(body) or []
             known = len(sent) if messages[: len(sent)] == sent else 0
             write_request(page, body, f"Request {requests}", raw=raw, known=known)
             sent = messages
@@ -135,7 +168,7 @@ def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -
             if thinking:
                 page.thinking(thinking)
             usage = _usage({"prompt_tokens": sent, "completion_tokens": received})
-            page.heading("Reply", words.joined(details.get("finish_reason"), usage))
+            page.heading("Reply", words.joined(details.get("answered_by"), details.get("finish_reason"), usage))
             said = details.get("message", {})
             _write_message(
                 page, {"content": text, "tool_calls": said.get("tool_calls"), "refusal": said.get("refusal")}

@@ -46,7 +46,7 @@ from studio.sdk.helpers import Code, required_fields, schema_problem
 
 NO_MODEL = (
     "this agent has no model. Choose “Connect a model” in the editor, or set STUDIO_MODEL (with OPENAI_BASE_URL and "
-    "OPENAI_API_KEY), or give it an openai resource as its `model`. A dry run (--dry-run) needs none"
+    "OPENAI_API_KEY), or give it a resource as its `model`. A dry run (--dry-run) needs none"
 )
 
 

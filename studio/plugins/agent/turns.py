@@ -13,8 +13,8 @@ from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink
 
 FIRST_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 20.0
-_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _NO_VISION = re.compile(r"image|vision|multi-?modal|content.*string", re.I)
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
 
 
@@ -32,10 +32,11 @@ class Exchange:
         return str(self.added[-1]["content"])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Conversation:
     sink: Sink
     model: ChatModel
+    """Once a fallback has taken over, it is that one."""
     reply_format: ReplyFormat
     toolbox: Toolbox
     settings: Mapping[str, Json]
@@ -74,6 +75,21 @@ class Conversation:
         """One usable reply. Retries happen in here, so that the log never holds a bad reply as a result."""
         if rounds >= self.max_tool_rounds:
             self.sink.note("log", level="warning", message="max_tool_rounds is reached: the model must answer now")
+        failures: list[str] = []
+        while True:
+            try:
+                return await self._tried(messages, rounds)
+            except ModelError as error:
+                failures.append(f"{self.model.name} failed: {error}")
+                if fallback := await self.model.fallback():
+                    self.sink.note("log", level="warning", message=f"{fallback.name} takes over, as {failures[-1]}")
+                    self.model = fallback
+                elif len(failures) > 1:
+                    raise ModelError(" Then ".join(failures)) from None
+                else:
+                    raise
+
+    async def _tried(self, messages: list[Message], rounds: int) -> Json:
         correction: list[Message] = []
         failures = delays = 0
         while True:
@@ -114,7 +130,16 @@ class Conversation:
             raise
         self.sink.spend(reply.usage)
         tokens = [reply.usage.input_tokens, reply.usage.output_tokens]
-        self.sink.note("reply", **{**reply.raw, "text": reply.text, "thinking": reply.thinking, "tokens": tokens})
+        self.sink.note(
+            "reply",
+            **{
+                **reply.raw,
+                "text": reply.text,
+                "thinking": reply.thinking,
+                "tokens": tokens,
+                "answered_by": self.model.name,
+            },
+        )
         return reply
 
     def _values(self, reply: Reply, request: Mapping[str, Json], rounds: int) -> Json:
@@ -135,11 +160,15 @@ class Conversation:
 
     def _values_at_limit(self, reply: Reply, request: Mapping[str, Json]) -> Json:
         """A reply that ran out of tokens counts only if the user set the limit, and it is still usable."""
-        limit = next((key for key in _TOKEN_LIMITS if key in request), None)
+        limit = next((key for key in _TOKEN_LIMITS if self.settings.get(key)), None)
+        if limit is None and "max_tokens" in request:
+            raise ModelError(
+                f"the reply was cut off at {request['max_tokens']} tokens. Set max_tokens in model_settings."
+            )
         if limit is None:
             message = "the reply was cut off at the server's limit on tokens. Send less, or raise that limit."
             raise ModelError(message, passing=True)
-        cut = f"the reply was cut off at {limit} = {request[limit]}"
+        cut = f"the reply was cut off at {limit} = {self.settings[limit]}"
         try:
             if reply.message.get("tool_calls"):
                 raise MisfitError
@@ -174,7 +203,7 @@ class Conversation:
             return StudioError(f'a dry run cannot make up this output ({error}): give its schema "examples"')
         start = " ".join(self.sink.host.secrets.scrub(reply.text).split())[:200]
         quote = f" It began: {start}" if start else ""
-        return StudioError(f"the model's reply does not fit: {error}.{_tries(failures)}{quote}")
+        return ModelError(f"the model's reply does not fit: {error}.{_tries(failures)}{quote}")
 
 
 def _tries(failures: int) -> str:

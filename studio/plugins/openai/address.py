@@ -7,8 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 from studio.sdk import StudioError
 from studio.sdk.helpers import is_loopback
 
-OPENAI_URL = "https://api.openai.com/v1"
-_ENDPOINT = re.compile(r"/(chat/completions|completions|responses|models)$")
+_ENDPOINT = re.compile(r"/(chat/completions|completions|responses|messages|models)$")
 _VERSIONED = re.compile(r"/v\d+\w*$")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

@@ -4,18 +4,22 @@ import asyncio
 import base64
 import contextlib
 import functools
+import importlib
 import ssl
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import httpx2
-import openai
 
 from studio.plugins.openai.address import Address
 from studio.plugins.openai.faults import RefusalError, describe, refusal
 from studio.plugins.openai.response import ResponseReader
 from studio.sdk import Json, ModelError
+
+if TYPE_CHECKING:
+    from studio.plugins.openai.server import Dialect
 
 _CONNECT_SECONDS = 15.0
 _DRAIN_SECONDS = 0.05
@@ -23,20 +27,29 @@ LINGER_SECONDS = 2.0
 """How long a finished reply waits for its token counts and the end of its stream."""
 _FEW_STREAMS, _SMALL_PIECE, _READS_A_SECOND, _LONGEST_REST = 16, 4096, 600, 0.2
 """A read costs far more than the few bytes in it. With many streams, each rests so that its pieces arrive together."""
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
 _making_context = threading.Lock()
 
 
 class Client:
-    """One server, through the `openai` client with its own retries turned off."""
+    """One server, through its provider's package with the retries turned off. The packages have one shape."""
 
     def __init__(
-        self, address: Address, key: str | None, key_advice: str, headers: Mapping[str, str], ambient: bool
+        self,
+        address: Address,
+        key: str | None,
+        key_advice: str,
+        headers: Mapping[str, str],
+        ambient: bool,
+        dialect: "Dialect",
     ) -> None:
         """Only the `ambient` server, the one that the user's environment names, gets the headers set there."""
         self._address = address
         self._key_advice = key_advice
         self._streams = 0
+        self._dialect = dialect
+        package, _, name = dialect.client.partition(".")
+        self._package = importlib.import_module(package)
         self._urls = [address.url, *filter(None, [address.fallback])]
         secure = address.url.startswith("https:")
         http = httpx2.AsyncClient(
@@ -45,7 +58,7 @@ class Client:
             # llama.cpp drops reused connections, and without TLS a new one costs next to nothing.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16 if secure else 0),
         )
-        self._openai = openai.AsyncOpenAI(
+        self._api = getattr(self._package, name)(
             api_key="unused",
             base_url=address.url,
             max_retries=0,
@@ -53,18 +66,20 @@ class Client:
             default_headers={"Authorization": "unused"},
             http_client=http,
         )
-        inherited = () if ambient else self._openai.default_headers
-        self._headers: dict[str, str | openai.Omit] = {
-            name: openai.omit for name in inherited if name.lower() not in _PLAIN_HEADERS
+        inherited = () if ambient else self._api.default_headers
+        self._headers: dict[str, object] = {
+            name: self._package.omit for name in inherited if name.lower() not in _PLAIN_HEADERS
         }
-        self._headers["Authorization"] = _authorization(address, key) or openai.omit
+        self._headers["Authorization"] = _authorization(address, key) or self._package.omit
+        if key and dialect.key_header:
+            self._headers[dialect.key_header] = key
         self._headers |= {name.title(): value for name, value in headers.items()}
 
     async def chat(self, body: dict[str, Json], reader: ResponseReader) -> None:
         """Feed the response to `reader`. Cancelling closes the connection."""
         response = await self._send(
-            lambda url, options: self._openai.post(
-                f"{url}/chat/completions", cast_to=httpx2.Response, body=body, options=options, stream=True
+            lambda url, options: self._api.post(
+                f"{url}/{self._dialect.route}", cast_to=httpx2.Response, body=body, options=options, stream=True
             )
         )
         self._streams += 1
@@ -93,7 +108,8 @@ class Client:
 
     async def model_names(self) -> list[str]:
         response = await self._send(
-            lambda url, options: self._openai.get(f"{url}/models", cast_to=httpx2.Response, options=options)
+            lambda url, options: self._api.get(f"{url}/models", cast_to=httpx2.Response, options=options),
+            self._dialect.listing_query,
         )
         try:
             listing = response.json()
@@ -103,23 +119,26 @@ class Client:
             raise ModelError(f"sent no list of models, but {describe(response.text)}. Check the address.") from error
 
     async def close(self) -> None:
-        await self._openai.close()
+        await self._api.close()
 
-    async def _send(self, send: Callable[[str, openai.RequestOptions], Awaitable[Json]]) -> httpx2.Response:
+    async def _send(
+        self, send: Callable[[str, Json], Awaitable[Json]], query: Mapping[str, str] = {}
+    ) -> httpx2.Response:
         """Send to the base URL, or to its other form if the server has no such route."""
-        options: openai.RequestOptions = {"headers": self._headers, "params": dict(self._address.query)}
+        options: Json = {"headers": self._headers, "params": dict(self._address.query, **query)}
         missing: list[RefusalError] = []
         for url in self._urls:
             try:
                 response: httpx2.Response = await send(url, options)
-            except openai.APIStatusError as error:
+            except self._package.APIStatusError as error:
                 refused = refusal(error.status_code, error.body, error.response.headers, self._key_advice)
                 if error.status_code not in (404, 405):
                     raise refused from None
                 missing.append(refused)
-            except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+            except (self._package.APIConnectionError, httpx2.HTTPError, OSError) as error:
+                cause = error if isinstance(error, httpx2.HTTPError | OSError) else error.__cause__ or error
                 advice = "Is it running?" if self._address.is_local else "Check base_url and the network."
-                raise ModelError(f"could not be reached ({_cause(error)}). {advice}", passing=True) from None
+                raise ModelError(f"could not be reached ({_cause(cause)}). {advice}", passing=True) from None
             else:
                 self._urls = [url]
                 return response
@@ -142,8 +161,7 @@ def _authorization(address: Address, key: str | None) -> str | None:
 
 
 def _cause(error: BaseException) -> str:
-    cause = error.__cause__ if isinstance(error, openai.APIError) and error.__cause__ else error
-    return str(cause).rstrip(".") or type(cause).__name__
+    return str(error).rstrip(".") or type(error).__name__
 
 
 def _ssl_context() -> ssl.SSLContext:

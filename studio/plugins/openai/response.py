@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterator, Mapping
 
 from studio.plugins.openai.faults import describe, refusal
 from studio.plugins.openai.reasoning import Reasoning, text_in
@@ -9,16 +10,27 @@ from studio.plugins.openai.thinking import ThinkingStream, has_lone_closing_tag,
 from studio.plugins.openai.tool_calls import ToolCalls
 from studio.plugins.openai.verdicts import ending_of
 from studio.sdk import Json, Message, ModelError, Reply, Usage, Watcher
-from studio.sdk.helpers import MAX_VALUE_SIZE, well_formed
+from studio.sdk.helpers import MAX_VALUE_SIZE, map_strings, well_formed
 
 _LARGEST_RESPONSE = 4 * MAX_VALUE_SIZE  # A stream wraps each few characters in an envelope.
 _THINKING_PARTS = ("thinking", "reasoning")
+NATIVE = "native"
+"""The key of a message that holds it as another protocol sent it: `{"to": [protocol, model], "parts": […]}`."""
 
 
 class ResponseReader:
-    """Takes the body piece by piece. It works on plain JSON: the client's typed chunks cost far more CPU."""
+    """Takes the body piece by piece. It works on plain JSON: the client's typed chunks cost far more CPU.
 
-    def __init__(self, watcher: Watcher, key_advice: str, *, begins_thinking: bool = False) -> None:
+    For another protocol, override `as_chunk`, and keep in `parts` what must go back with a tool call.
+    """
+
+    protocol = "chat"
+
+    def __init__(
+        self, watcher: Watcher, key_advice: str, *, begins_thinking: bool = False, request: Mapping[str, Json] = {}
+    ) -> None:
+        self.request = request
+        self.parts: list[Json] = []
         self.done = False
         """Nothing more is to come."""
         self.finish_reason = ""
@@ -86,6 +98,16 @@ class ResponseReader:
             raw={"model": self._model, "message": said, "finish_reason": reason, "usage": self._usage or None},
         )
 
+    def as_chunk(self, sent: Json, whole: bool) -> Json:
+        """An event of the stream, or the `whole` response, as Chat Completions would have sent it."""
+        return sent
+
+    def cache_tokens(self) -> tuple[int, int]:
+        """How many of the input tokens were read from the server's cache, and written to it."""
+        details = self._usage.get("prompt_tokens_details") or self._usage.get("input_tokens_details")
+        cached = _count(details, "cached_tokens") or _count(self._usage, "prompt_cache_hit_tokens", "cached_tokens")
+        return cached or 0, _count(details, "cache_write_tokens") or 0
+
     def usage_so_far(self) -> Usage | None:
         """None unless the model began to answer."""
         return self._tokens() if self.pieces or self._usage else None
@@ -103,6 +125,11 @@ class ResponseReader:
             ]
         if self._calls:
             message["tool_calls"] = self._calls.finish()
+            if self.parts:
+                message[NATIVE] = {
+                    "to": [self.protocol, self.request.get("model")],
+                    "parts": map_strings(self.parts, well_formed),
+                }
         return message
 
     def _tokens(self) -> Usage:
@@ -151,6 +178,7 @@ class ResponseReader:
     def _take(self, chunk: Json, part: str) -> bool:
         """Add a chunk or a whole response, and tell whether it held a message."""
         try:
+            chunk = self.as_chunk(chunk, part == "message")
             choice: Json = next((each for each in chunk.get("choices") or () if not each.get("index")), {})
             usage = chunk.get("usage") or choice.get("usage") or (chunk.get("x_groq") or {}).get("usage")
             if isinstance(usage, dict):
@@ -163,7 +191,7 @@ class ResponseReader:
             self._reasons |= {str(reason): None for reason in reasons if reason}
             if message := choice.get(part):
                 self._take_message(message, whole=part == "message")
-        except (AttributeError, TypeError, KeyError) as error:
+        except (AttributeError, TypeError, LookupError) as error:
             raise ModelError(f"sent JSON that is no chat reply: {describe(chunk)}.", passing=True) from error
         return bool(message)
 
@@ -186,6 +214,14 @@ class ResponseReader:
         for position, piece in enumerate(calls):
             self._calls.take(piece | {"index": position} if whole else piece)
         self.pieces += bool(thought or content or refused or calls)
+
+
+def native_parts(message: Message, protocol: str, model: str, call_type: str) -> Iterator[tuple[Json, Json]]:
+    """Each part as this model sent it, with the message's tool call if it is one. Nothing for another's message."""
+    native, calls = message.get(NATIVE), iter(message.get("tool_calls") or ())
+    if native and list(native["to"]) == [protocol, model]:
+        for part in native["parts"]:
+            yield part, next(calls, None) if part.get("type") == call_type else None
 
 
 def _filters_in(chunk: Json, choice: Json) -> list[str]:

@@ -5,7 +5,9 @@ import re
 from studio.sdk import Ending
 
 _ENDINGS: dict[Ending, re.Pattern[str]] = {
-    "broken": re.compile(r"malformed|unexpected_tool|error|abort|cancel|insufficient_system_resource|^other$", re.I),
+    "broken": re.compile(
+        r"malformed|unexpected_tool|error|failed|pause_turn|abort|cancel|insufficient_system_resource|^other$", re.I
+    ),
     "filtered": re.compile(
         r"filter|safety|recitation|block|prohibited|spii|guardrail|moderat|sensitive|refus|censor|policy|^language$",
         re.I,

@@ -4,11 +4,13 @@ import keyring
 import pytest
 from keyring.backends.fail import Keyring as NoKeyring
 from PySide6.QtCore import QPoint
-from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QLineEdit, QWidget
 
+from studio import sdk
 from studio.api.host import make_host
 from studio.api.settings import load_settings, settings_file, stored_key, update_settings
 from studio.base.shipped import shipped
+from studio.sdk.registry import resource_types
 from tests.support.editor import answer, click, dialog, fill, find, press, pump, texts, wait_until
 from tests.support.model_server import ModelServer
 
@@ -176,3 +178,37 @@ def test_a_second_model_starts_at_the_server_of_the_first(window, server):
     open_dialog(window, Model="mock-large")
     save()
     assert load_settings().models["mock-large"] == {"model_name": "mock-large", "base_url": server.url}
+
+
+def test_a_preset_chooses_the_type_and_another_model_can_be_the_fallback(window, server, session):
+    spare = {"model_name": "mock", "base_url": server.url}
+    update_settings(lambda settings: settings.models.update(spare=spare))
+    shown = open_dialog(window)
+    choose(find(shown, QComboBox, "Server"), "Anthropic")
+    fill(find(shown, QLineEdit, "Base URL"), server.url)
+    press_button(shown, "Test", "has 2 models")
+    assert server.paths == ["/v1/models?limit=1000"]
+    choose(find(shown, QComboBox, "fallback"), "spare")
+    click(
+        find(shown, QAbstractButton, "Also add it to the open file as a resource, for its agents to name"), QPoint(8, 8)
+    )
+    save()
+    saved = {"type": "anthropic", **spare, "fallback": {"$shared": "spare"}}
+    assert load_settings().models["mock"] == saved
+    assert session.document.data["resources"] == {"spare": {"type": "openai", **spare}, "mock": saved}
+
+
+def test_a_model_without_a_server_is_saved_with_the_form_of_its_type(window, monkeypatch):
+    class Echo(sdk.ChatModel):
+        type_name = "echo"
+
+        class Config(sdk.Settings):
+            greeting: str = "Hi"
+
+    monkeypatch.setitem(resource_types(), "echo", Echo)
+    shown = open_dialog(window)
+    choose(find(shown, QComboBox, "Server"), "Echo")
+    fill(find(shown, QWidget, "greeting"), "Ahoy")
+    save()
+    assert load_settings().models == {"echo": {"type": "echo", "greeting": "Ahoy"}}
+    assert make_host(None).default_model.resource.kind is Echo

@@ -1,0 +1,124 @@
+"""The `anthropic` resource: its settings, and the body of its requests."""
+
+import importlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import Field
+
+from studio.plugins.anthropic.blocks import BlockReader, system_and_turns
+from studio.plugins.openai import Dialect, ServerConfig, ServerModel
+from studio.sdk import Host, Json, Prompt, folded
+from studio.sdk.helpers import in_thread
+
+_URL = "https://api.anthropic.com/v1"
+_ANSWER_TOKENS = 16_000
+"""The API demands a limit. This is the room for an answer, unless the agent sets `max_tokens`."""
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_MESSAGES = Dialect(
+    "messages",
+    BlockReader,
+    {"output_config.format": r"output_config(?!\.effort)|output.format|structured output|schema|grammar"},
+    client="anthropic.AsyncAnthropic",
+    key_header="X-Api-Key",
+    cache_write_factor=1.25,
+    listing_query={"limit": "1000"},
+)
+
+
+class AnthropicConfig(ServerConfig):
+    thinking: bool = Field(False, description="Let the model think before it answers, as much as it sees fit.")
+    thinking_budget: int | None = folded(
+        None, ge=1024, description="The most tokens to think with, for a model that cannot choose that itself."
+    )
+    cache: bool = folded(True, description="Have the server cache the instructions, the tools and a conversation.")
+
+
+class AnthropicModel(ServerModel):
+    """A chat model through Anthropic's Messages API: `AnthropicModel(model_name=…)`."""
+
+    type_name = "anthropic"
+    summary = "Claude, or any server that speaks Anthropic's Messages API"
+    presets: ClassVar[Mapping[str, Mapping[str, Json]]] = {
+        "Anthropic": {"base_url": _URL, "api_key_env": "ANTHROPIC_API_KEY"},
+        "Any server with Anthropic's API": {"base_url": ""},
+    }
+    default_url, key_variable, url_variable = _URL, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+    Config = AnthropicConfig
+    config: AnthropicConfig
+
+    @property
+    def dialect(self) -> Dialect:
+        return _MESSAGES
+
+    async def open(self, host: Host, folder: Path) -> Self:
+        await in_thread(lambda: importlib.import_module("anthropic"))  # Or `request` would stall the loop with it.
+        return await super().open(host, folder)
+
+    def identity(self) -> Json:
+        return [*super().identity(), self.type_name, self.config.thinking, self.config.thinking_budget]
+
+    def request(self, prompt: Prompt) -> dict[str, Json]:
+        """Settings may be written as for Chat Completions, so that one rule serves every model."""
+        config, settings = self.config, dict(prompt.settings)
+        system, turns = system_and_turns(prompt.messages, config.model_name)
+        if config.cache:
+            # Writing costs more than plain input, so a lone prompt that nothing will follow is not cached.
+            for blocks in (system, turns[-1]["content"] if prompt.tools or len(turns) > 1 else []):
+                blocks[-1:] = [{**block, **_CACHED} for block in blocks[-1:]]
+        body: dict[str, Json] = {"model": config.model_name, "system": system or None, "messages": turns}
+        limits = [settings.pop(key, None) for key in ("max_tokens", "max_completion_tokens")]
+        body["max_tokens"] = next(filter(None, limits), _ANSWER_TOKENS + (config.thinking_budget or 0))
+        if config.thinking_budget:
+            body["thinking"] = {"type": "enabled", "budget_tokens": config.thinking_budget}
+        elif config.thinking:
+            body["thinking"] = {"type": "adaptive", "display": "summarized"}
+        if prompt.tools:
+            body["tools"] = [_tool(tool["function"]) for tool in prompt.tools]
+            body["tool_choice"] = _choice(settings.pop("tool_choice", None), settings.pop("parallel_tool_calls", True))
+        if stop := settings.pop("stop", None):
+            body["stop_sequences"] = [stop] if isinstance(stop, str) else list(stop)
+        output = {"effort": settings.pop("reasoning_effort", None), **(settings.pop("output_config", None) or {})}
+        is_forced = settings.pop("response_format", True) and prompt.schema and not prompt.tools
+        output["format"] = output.get("format") or (_format(prompt.schema) if is_forced else None)
+        kept = {
+            key: value for key, value in output.items() if value and f"output_config.{key}" not in self.refused_parts
+        }
+        body |= {"output_config": kept or None, "stream": config.stream or None, **settings}
+        return {key: value for key, value in body.items() if value is not None}
+
+
+def _tool(function: Json) -> Json:
+    described = {"description": function["description"]} if function.get("description") else {}
+    return {"name": function["name"], **described, "input_schema": function["parameters"]}
+
+
+def _choice(choice: Json, in_parallel: Json) -> Json:
+    if isinstance(choice, str):
+        choice = {"type": "any" if choice == "required" else choice}
+    elif isinstance(choice, dict) and "function" in choice:
+        choice = {"type": "tool", "name": choice["function"]["name"]}
+    if in_parallel is False and choice != {"type": "none"}:
+        return {"type": "auto", **(choice or {}), "disable_parallel_tool_use": True}
+    return choice
+
+
+def _format(schema: Json) -> Json:
+    """None for a schema that the server cannot enforce. The prompt asks for it anyway, and the reply is checked."""
+    import anthropic
+
+    try:
+        return None if _has_free_keys(schema) else {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
+    except (ValueError, TypeError, AssertionError):
+        return None
+
+
+def _has_free_keys(schema: Json) -> bool:
+    """The server allows only the keys that are listed, so it would force such an object to be empty."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(map(_has_free_keys, schema))
+    is_open = not schema.get("properties") or schema.get("additionalProperties") or schema.get("patternProperties")
+    types = schema.get("type")
+    is_object = "object" in (types if isinstance(types, list) else [types])
+    return bool(is_object and is_open) or any(map(_has_free_keys, schema.values()))

@@ -1,0 +1,217 @@
+"""All that models behind a server share, whatever their protocol: keys, deadlines, pacing and prices."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import copy
+import dataclasses
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+
+from studio.plugins.openai.address import Address, AddressError, parse_address
+from studio.plugins.openai.config import ServerConfig
+from studio.plugins.openai.faults import RefusalError
+from studio.plugins.openai.pacing import pacer_for
+from studio.plugins.openai.reasoning import REASONING_KEYS
+from studio.plugins.openai.response import ResponseReader
+from studio.sdk import ChatModel, Host, Json, ModelError, Need, PlannedResource, Reply, StudioError, Usage, Watcher
+from studio.sdk.helpers import header_secrets, in_thread, read_env, url_secrets
+
+if TYPE_CHECKING:
+    from studio.plugins.openai.client import Client
+
+_UNWANTED = re.compile(
+    r"unsupported|not (supported|permitted|allowed)|unknown|unrecognized|unexpected|extra_forb", re.I
+)
+
+
+class Dialect(NamedTuple):
+    """What sets one protocol apart, beside the body of its requests."""
+
+    route: str
+    reader: type[ResponseReader]
+    optional_parts: Mapping[str, str]
+    """Dotted keys of a request that some servers refuse → a pattern for how the refusal reads."""
+    client: str = "openai.AsyncOpenAI"
+    key_header: str = ""
+    """One that carries the key beside `Authorization`."""
+    cache_write_factor: float = 1.0
+    """What writing to the cache costs, as a multiple of the input price."""
+    listing_query: Mapping[str, str] = {}
+
+
+class ServerModel(ChatModel):
+    """A subclass gives its `dialect` and writes `request`, leaving out the `refused_parts`."""
+
+    default_url: ClassVar[str]
+    key_variable: ClassVar[str]
+    url_variable: ClassVar[str]
+    config: ServerConfig
+
+    @property
+    def dialect(self) -> Dialect:
+        raise NotImplementedError
+
+    async def open(self, host: Host, folder: Path) -> Self:
+        opened = copy.copy(self)
+        opened._attach(host, folder)
+        return opened
+
+    def _attach(self, host: Host, folder: Path) -> None:
+        config, environment = self.config, host.environment(folder)
+        self._folder = folder
+        self._host = host
+        self._environment = environment
+        url = (config.base_url or "").strip() or environment.get(self.url_variable) or self.default_url
+        headers = header_secrets(config.headers)
+        for secret in (config.api_key, *self.secrets(dict(config), environment), *url_secrets(url), *headers):
+            host.secrets.add(secret)
+        self._address = parse_address(url)
+        self._client: Client | None = None
+        self._key_advice = ""
+        self._connecting = asyncio.Lock()
+        self.refused_parts: set[str] = set()
+        self.refused_reasoning: set[str] = set()
+        self._begins_thinking = False
+        self._pacer = pacer_for((self._address, config.model_name))
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    def identity(self) -> Json:
+        return [self.config.model_name, self._address.url]
+
+    @classmethod
+    def key_address(cls, base_url: str) -> str:
+        return parse_address(base_url).url
+
+    async def fallback(self) -> ChatModel | None:
+        return await self._host.resource(self.config.fallback) if self.config.fallback else None
+
+    async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
+        async with self._calling() as client, self._pacer.turn(self.config.max_concurrent):
+            reader = self.dialect.reader(
+                watcher, self._key_advice, begins_thinking=self._begins_thinking, request=request
+            )
+            try:
+                async with self._deadline(lambda: bool(reader.finish_reason)):
+                    await client.chat(request, reader)
+                reply = reader.finish()
+            except ModelError as error:
+                spent = reader.usage_so_far()
+                error.usage = self._priced(spent, reader) if spent else None
+                error.adapted = self._adapt(request, error)
+                raise
+        self._begins_thinking = reader.begins_thinking
+        return dataclasses.replace(reply, usage=self._priced(reply.usage, reader))
+
+    async def model_names(self) -> list[str]:
+        """The models that the server offers."""
+        async with self._calling() as client, self._deadline():
+            return await client.model_names()
+
+    @contextlib.asynccontextmanager
+    async def _calling(self) -> AsyncIterator[Client]:
+        """Lends the client, and completes the message of any error with the server's address."""
+        try:
+            async with self._connecting:
+                if self._client is None:
+                    self._client = await in_thread(self._connect)
+            yield self._client
+        except ModelError as error:
+            error.args = (self._host.secrets.scrub(f"the model server at {self._address.url} {error}"),)
+            raise error from None  # Its causes are not scrubbed.
+
+    @contextlib.asynccontextmanager
+    async def _deadline(self, is_finished: Callable[[], bool] = bool) -> AsyncIterator[None]:
+        """The client's own timeout is for each read, so a server's keep-alive pings would defeat it."""
+        try:
+            async with asyncio.timeout(self.config.timeout):
+                yield
+        except TimeoutError:
+            if is_finished():
+                return
+            message = f"did not finish within {self.config.timeout:g} s (the model's timeout)."
+            raise ModelError(message, passing=True) from None
+
+    def _connect(self) -> Client:
+        """Runs on a thread, since both the import and the keyring are slow."""
+        from studio.plugins.openai.client import Client
+
+        key, self._key_advice = self._find_key()
+        key = (key or "").strip()
+        self._host.secrets.add(key)
+        if not all(text.isascii() and text.isprintable() for text in (key, *self.config.headers.values())):
+            raise ModelError("cannot be sent this key or header: it holds a line break or a character beyond ASCII.")
+        ambient = self._address == self._ambient_address(os.environ)
+        return Client(self._address, key, self._key_advice, self.config.headers, ambient, self.dialect)
+
+    def _find_key(self) -> tuple[str | None, str]:
+        """The key, and what to do if the server refuses it."""
+        environment, variable = self._environment, self.config.api_key_env
+        if self.config.api_key:
+            return self.config.api_key, "Check the model's api_key."
+        if variable and environment.get(variable):
+            return environment[variable], f"Check the key in {variable}."
+        if stored := self._host.stored_key(self._address.url):
+            return stored, "Store a valid key for this server with “Connect a model”."
+        if variable:
+            advice = f"Set {variable} in the environment, or in {self._folder / '.env'}."
+            if not self._address.is_local:
+                raise ModelError(f"needs the key in {variable}, which is not set. {advice}")
+            return None, advice
+        # A key of the process is not for a server that only a .env file names.
+        scope = os.environ if os.environ.get(self.key_variable) else environment
+        if scope.get(self.key_variable) and self._address == self._ambient_address(scope):
+            return scope[self.key_variable], f"Check the key in {self.key_variable}."
+        return None, "No key was sent: store one with “Connect a model”, or name its variable in api_key_env."
+
+    def _adapt(self, request: Mapping[str, Json], error: ModelError) -> bool:
+        if not isinstance(error, RefusalError) or error.status not in (400, 422, None):
+            return False
+        parts = self.dialect.optional_parts.items()
+        refused = {part for part, words in parts if _has(request, part) and re.search(words, error.said, re.I)}
+        self.refused_parts |= refused
+        sent_back = {key for message in request.get("messages", ()) for key in REASONING_KEYS if key in message}
+        unwanted = {key for key in sent_back if re.search(rf"\b{key}\b", error.said) and _UNWANTED.search(error.said)}
+        self.refused_reasoning |= unwanted
+        return bool(refused or unwanted)
+
+    def _priced(self, usage: Usage, reader: ResponseReader) -> Usage:
+        return self.config.priced(usage, *reader.cache_tokens(), self.dialect.cache_write_factor)
+
+    @classmethod
+    def needs(cls, resource: PlannedResource) -> Iterable[Need]:
+        url, variable = resource.config.get("base_url"), resource.config.get("api_key_env")
+        if variable:
+            yield Need("variable", str(variable))
+        if not url:
+            yield Need("variable", cls.url_variable)
+            if not variable and not resource.config.get("api_key"):
+                yield Need("variable", cls.key_variable)
+            with contextlib.suppress(StudioError):
+                url = os.environ.get(cls.url_variable) or read_env(resource.folder / ".env").get(cls.url_variable)
+        url = str(url or cls.default_url)
+        with contextlib.suppress(AddressError):
+            yield Need("host", url if "${" in url else parse_address(url).url)
+
+    @classmethod
+    def secrets(cls, config: Mapping[str, Json], environment: Mapping[str, str]) -> Iterable[str]:
+        names = (cls.key_variable, str(config.get("api_key_env") or ""))
+        return [*(environment.get(name, "") for name in names), *url_secrets(environment.get(cls.url_variable, ""))]
+
+    def _ambient_address(self, environment: Mapping[str, str]) -> Address | None:
+        try:
+            return parse_address(environment.get(self.url_variable) or self.default_url)
+        except AddressError:
+            return None
+
+
+def _has(request: Mapping[str, Json], dotted: str) -> bool:
+    key, _, inner = dotted.partition(".")
+    return key in request and (not inner or (isinstance(request[key], dict) and inner in request[key]))
