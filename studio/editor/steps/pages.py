@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.editor.runs import figures as words
-from studio.editor.steps.report import Page
+from studio.editor.steps.page import Page
 from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
 
@@ -15,7 +15,7 @@ _NOT_SETTINGS = ("messages", "input", "system", "stream", "stream_options", "sto
 def write_fields(page: Page, fields: Mapping[str, Json]) -> None:
     for key, value in fields.items():
         page.heading(key)
-        page.value(value)
+        page.result(value)
 
 
 def write_changes(page: Page, record: SpanRecord, *, as_difference: bool = True) -> None:
@@ -26,10 +26,10 @@ def write_changes(page: Page, record: SpanRecord, *, as_difference: bool = True)
             page.value(before.get(key), "removed")
         elif op == "append" or key not in before:
             page.heading(key, "appended" if op == "append" else "new", "success")
-            page.value(value)
+            page.result(value)
         elif before[key] == value or not as_difference:
             page.heading(key, "unchanged" if before[key] == value else "changed")
-            page.value(value)
+            page.result(value)
         else:
             page.heading(key, "changed", "warning")
             page.difference(before[key], value)
@@ -45,8 +45,8 @@ def write_output(page: Page, record: SpanRecord, *, as_difference: bool = False)
         _write_result(page, record, as_difference)
     elif record.question:
         page.say(f"Asks: {record.question.prompt}", "text")
-    elif record.text:
-        page.stream(record.text)
+    elif text := record.text or (record.ended and _last_reply(record)):
+        page.stream(text)
     elif record.thinking and record.status == "running":
         page.thinking(record.thinking, streaming=True)
     elif not record.error:
@@ -59,6 +59,12 @@ def write_output(page: Page, record: SpanRecord, *, as_difference: bool = False)
 _WITHOUT_OUTPUT = {"skipped": "Skipped: no edge into it fired.", "cancelled": "Stopped before it had an output."}
 
 
+def _last_reply(record: SpanRecord) -> str:
+    """A stored run keeps the text of a finished reply only in its note."""
+    replies = (note.data["details"] for note in reversed(record.notes) if note.data.get("kind") == "reply")
+    return str(next((each.get("text") for each in replies), None) or "")
+
+
 def _write_result(page: Page, record: SpanRecord, as_difference: bool) -> None:
     if record.pinned:
         stale = " Its settings or its input have changed since." if record.end.get("stale") else ""
@@ -66,6 +72,9 @@ def _write_result(page: Page, record: SpanRecord, as_difference: bool) -> None:
     elif record.reused:
         page.say("Reused from the original run: nothing that it depends on has changed.")
     write_changes(page, record, as_difference=as_difference)
+    if record.text and not record.notes and all(value != record.text for _, _, value in record.deltas):
+        page.heading("Streamed", "not part of the output")
+        page.value(record.text)
     if not record.deltas:
         page.say("It changed no field.")
     if (targets := record.end.get("next")) is not None:
@@ -157,8 +166,10 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
             _write_note(page, kind, details, raw)
     if record.status == "running" and record.thinking:
         page.thinking(record.thinking, streaming=True)
-    if record.status == "running" and record.text:
-        page.heading("Reply", "streaming")
+    if record.text and (
+        record.status == "running" or (record.notes and record.notes[-1].data.get("kind") == "request")
+    ):
+        page.heading("Reply", "streaming" if record.status == "running" else "unfinished")
         page.stream(record.text)
 
 
