@@ -25,8 +25,8 @@ from PySide6.QtWidgets import QApplication
 from studio.editor.app import build_window
 from studio.editor.forms.textbox import TextBox
 from studio.editor.templates.palette import Palette
-from tests.support.canvas import along, wire
-from tests.support.editor import choose_file, double_click, drop, fill, find, press, pump, type_text, wait_until
+from tests.support.canvas import along
+from tests.support.editor import choose_file, drop, fill, find, press, pump, type_text, wait_until
 from tests.support.inspector import choose, enter, menu_item, page, panel, press_button, row
 from tests.support.running import click_node, part, point_at, run, stop_after, tab, until
 
@@ -58,17 +58,6 @@ def say(key, text):
     pump(50)
 
 
-def go_into(window, name):
-    double_click(window.canvas, point_at(window, name))
-    pump(400)
-
-
-def go_out(window):
-    point_at(window, "CONTROLLER")
-    press("Escape")
-    pump(400)
-
-
 def draw_the_loop(window):
     press("Ctrl+N", "Ctrl+S")
     choose_file(Path("essay.graph.json").absolute())
@@ -76,19 +65,16 @@ def draw_the_loop(window):
     say("A", "loop")
     say("F2", "drafting")
     say("C", "EXIT")
-    go_into(window, "drafting")
-    click_node(window, "CONTROLLER")
+    click_node(window, ">drafting>CONTROLLER")
     for name in ("writer", "critic"):
         say("A", "agent")
         say("F2", name)
-    point_at(window, "critic")
-    wire(window.canvas, "critic", "CONTROLLER")
     click_node(window, "critic")
     enter(row(page(window), "instructions"), "You are an editor. Reply APPROVED, or say what to change.")
     enter(row(page(window), "prompt_template"), "Review this: {writer}")
-    click_node(window, "writer")
+    click_node(window, ">drafting>writer")
     enter(row(page(window), "prompt_template"), "Write two sentences on {topic}. Feedback so far: {critic?}")
-    point_at(window, "writer")
+    click_node(window, ">drafting")
     enter(row(page(window), "max_iterations"), "3")
     enter(row(page(window), "until"), 'iteration > 1 and "APPROVED" in critic')
 
@@ -96,7 +82,7 @@ def draw_the_loop(window):
 def read_round_two(window):
     fill(find(panel(window, "run"), TextBox, "topic"), "why ice floats")
     run(window)
-    click_node(window, "writer")
+    click_node(window, ">drafting>writer")
     step = panel(window, "run").step
     choose(step.rounds, "writer · pass 2")
     assert "Feedback so far: [dry run]" in part(step, "Model")
@@ -105,7 +91,6 @@ def read_round_two(window):
 
 
 def reuse_and_retune(window):
-    go_out(window)
     click_node(window, "drafting")
     say("Ctrl+K", "Save as Template")
     type_text("Review\n")
@@ -120,12 +105,14 @@ def reuse_and_retune(window):
     press_button(form, "Add a setting")
     menu_item("instructions")
     enter(row(form, "instructions"), "You hate long words. Reply APPROVED, or name one to replace.")
-    go_into(window, "polishing")
+    point_at(window, "polishing")
+    press("L")
+    pump(400)
     shoot(window, "rules")
 
 
 def break_and_fork(window):
-    click_node(window, "critic")
+    click_node(window, ">polishing>critic")
     press("F9")
     assert stop_after(window, "Ctrl+F5") == "polishing#1>critic"
     step = panel(window, "state").step
@@ -144,14 +131,12 @@ def run_an_example(window):
     graph = json.loads((ROOT / "resources/examples/review-phases.graph.json").read_text(encoding="utf-8"))
     short = {"model_settings.max_tokens": 60, "model_settings.temperature": 0.3}
     graph["rules"].append({"title": "Short replies", "mode": "default", "select": {"type": "agent"}, "set": short})
-    graph["layout"]["@Phase>TERMINATE"] = [580, 180]  # Below the others, which leaves them room to be read.
     file = Path("review-phases.graph.json").absolute()
     file.write_text(json.dumps(graph), encoding="utf-8")
     session = window.workspace.open(file)
     session.reveal("review-phases>coding>instructor")
     press("F9")
-    session.reveal("review-phases>analysis>instructor")
-    click_node(window, "instructor")
+    click_node(window, ">analysis>instructor")
     panel(window, "inspector")
     panel(window, "timeline")
     press("F5")
@@ -175,7 +160,7 @@ def take(dry_run, *scenes):
     window = build_window()
     window.workspace.dry_run = dry_run
     window.setWindowState(Qt.WindowState.WindowNoState)
-    window.resize(1360, 780)
+    window.resize(1440, 860)
     window.show()
     window.activateWindow()
     wait_until(window.isActiveWindow)

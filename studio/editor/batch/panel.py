@@ -91,11 +91,12 @@ class BatchPanel(SessionPanel):
         self.setLayout(row(controls, column(totals, self._view, spacing=0), spacing=0))
 
     def attach(self, session: Session) -> None:
-        self.listen(session.plan_changed, self._form.refresh)
+        self.listen(session.plan_changed, lambda: self._form.refresh() if self.isVisible() else None)
         self.listen(session.plan_changed, lambda *_: self._resurvey.start() if self.isVisible() else None)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
+        self._form.refresh()
         self._resurvey.start()
 
     def refresh(self) -> None:

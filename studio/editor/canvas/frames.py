@@ -13,18 +13,21 @@ WIDEST_HEADER = 1400
 FIRST_PLACE: Box = (240, 0, 240 + NODE_SIZE[0], NODE_SIZE[1])
 """Where an empty frame expects its first node."""
 _SIDE, _ABOVE, _BELOW = 78, 24, 46
-_NARROWEST = 330
+_LABELLED_SIDE, _NARROWEST = 130, 330
 _DOCK_STEP = 50
 _PICKER = 168
 
 Button = Literal["toggle", "focus", "previous", "next", "latest"]
 
 
-def box_around(items: Iterable[Placed], *, has_ports: bool) -> Box:
+def box_around(items: Iterable[Placed], ports: Sequence[NodeItem]) -> Box:
     left, top, right, bottom = union(item.box for item in items) or FIRST_PLACE
-    if not has_ports:
+    if not ports:
         return left - _ABOVE, top - _ABOVE - HEADER, max(right + _ABOVE, left + _NARROWEST), bottom + _ABOVE
-    return left - _SIDE, top - _ABOVE - HEADER, right + _SIDE, bottom + _BELOW
+    labelled = [(port, edge) for port in ports for edge in port.edges if "keys" in edge.spec or "when" in edge.spec]
+    before = _LABELLED_SIDE if any(edge.source is port for port, edge in labelled) else _SIDE
+    after = _LABELLED_SIDE if any(not port.gives for port, _ in labelled) else _SIDE
+    return left - before, top - _ABOVE - HEADER, right + after, bottom + _BELOW
 
 
 def docks(box: Box, ports: Sequence[NodeItem], nodes: Sequence[NodeItem]) -> tuple[dict[str, Point], Extent]:

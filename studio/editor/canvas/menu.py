@@ -13,7 +13,7 @@ from studio.editor.sessions.builds import names_below
 from studio.editor.sessions.session import Session
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
-from studio.exchange.layout import COLUMN_GAP
+from studio.exchange.layout import COLUMN_GAP, NODE_SIZE
 
 OnStage = Callable[[Stage], object]
 
@@ -78,10 +78,12 @@ def _editing(canvas: Canvas) -> Iterator[Action]:
 
 def _building(canvas: Canvas) -> Iterator[Action]:
     def add_after(stage: Stage) -> None:
+        """After the last step of a container, the new node becomes the last."""
         node = stage.nodes[0]
-        pickers.offer_nodes(
-            canvas, (node.outlet[0] + COLUMN_GAP, node.outlet[1]), commands.Attachment(node.name, forward=True)
-        )
+        onward = [edge for edge in node.edges if edge.source is node and not edge.is_memory]
+        closing = onward[0] if [edge.target.name for edge in onward] == [*stage.contents.ends[:1]] else None
+        at = node.outlet[0] + COLUMN_GAP + (NODE_SIZE[0] / 2 if closing else 0), node.outlet[1]
+        pickers.offer_nodes(canvas, at, commands.Attachment(node.name, forward=True), closing)
 
     def add_note(stage: Stage) -> None:
         commands.add_note(stage, canvas.spot())

@@ -6,7 +6,7 @@ from math import dist
 
 from studio.base.problems import StudioError
 from studio.editor.canvas import commands
-from studio.editor.canvas.items import NodeItem
+from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.transfers import move_into
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
@@ -16,12 +16,14 @@ from studio.editor.templates.catalog import Entry, entries
 from studio.exchange.layout import Point
 
 
-def offer_nodes(view: Viewport, at: Point, attachment: commands.Attachment | None = None) -> None:
+def offer_nodes(
+    view: Viewport, at: Point, attachment: commands.Attachment | None = None, edge: EdgeItem | None = None
+) -> None:
     stage = view.stage
     commands.editable(stage)
 
     def add(entry: Entry) -> None:
-        commands.place(stage, entry.fragment(), at, attachment)
+        commands.place(stage, entry.fragment(), at, None if edge else attachment, edge)
         view.show_selection()
 
     def choice(entry: Entry) -> Choice:

@@ -98,8 +98,9 @@ class Scene:
     def wrap(self) -> Extent:
         """Fit the frame around what it holds, and dock the ports."""
         nodes = [node for node in self.nodes.values() if not node.docked]
-        self.box = box_around((*nodes, *self.notes.values()), has_ports=bool(self.contents.ports))
-        points, extent = docks(self.box, [self.nodes[port] for port in self.contents.ports], nodes)
+        ports = [self.nodes[port] for port in self.contents.ports]
+        self.box = box_around((*nodes, *self.notes.values()), ports)
+        points, extent = docks(self.box, ports, nodes)
         self._show(points)
         self._reroute()
         return extent

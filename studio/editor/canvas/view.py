@@ -219,6 +219,10 @@ class Canvas(Viewport):
         return True
 
     def resizeEvent(self, event: QtGui.QResizeEvent) -> None:
+        if self.session and event.oldSize().isValid() and (bounds := self.stage.top.scene.bounds()):
+            whole = self.stage.camera.rect_of(bounds)
+            if QRectF(QPointF(), event.oldSize()).contains(whole):  # A panel that unfolds must not cover a part.
+                self.stage.camera.include(bounds, self.size())
         self._frame_graph()
         self.minimap.follow_view()
         self.zoom_bar.follow_view()

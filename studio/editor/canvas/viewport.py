@@ -91,7 +91,7 @@ class Viewport(SessionPanel):
     def fit(self, box: Box | None = None) -> None:
         """Show `box`, by default the whole graph."""
         if box := box or self.stage.top.scene.bounds():
-            self.stage.camera.fit(grown(box, 10, 30), self.size())
+            self.stage.camera.fit(grown(box, 20, 20), self.size())
             self._camera_moved(hurried=False)
 
     def show_selection(self, *, closely: bool = False) -> None:

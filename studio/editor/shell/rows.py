@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QIcon, QPainter
+from PySide6.QtGui import QIcon, QPainter, QPixmap, QPixmapCache
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from studio.editor.kit import theme
@@ -40,10 +40,10 @@ class RowDelegate(QStyledItemDelegate):
         _paint_background(painter, option, row.fill)
         area = option.rect.adjusted(_GAP if self.two_lines else 3, 0, -_GAP, 0)
         if row.icon is not None:  # A null icon keeps its room, so that names line up.
-            row.icon.paint(painter, QRect(area.left(), area.center().y() - 7, _ICON, _ICON))
+            _stamp(painter, row.icon, QRect(area.left(), area.center().y() - 7, _ICON, _ICON))
             area.setLeft(area.left() + _ICON + _GAP + (4 if self.two_lines else 0))
         if row.mark_icon:
-            row.mark_icon.paint(painter, QRect(area.right() - 13, area.center().y() - 6, 14, 14))
+            _stamp(painter, row.mark_icon, QRect(area.right() - 13, area.center().y() - 6, 14, 14))
             area.setRight(area.right() - 14 - _GAP)
         if row.mark:
             half = area.adjusted(area.width() // 2, 0, 0, 0)
@@ -89,3 +89,12 @@ class RowList(QListWidget):
         item.setData(Qt.ItemDataRole.UserRole, row)
         item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, f"{row.detail} {row.mark}".strip())
         return item
+
+
+def _stamp(painter: QPainter, icon: QIcon, rect: QRect) -> None:
+    """An icon font is drawn by Python code, which would take most of a row's time."""
+    ratio = painter.device().devicePixelRatioF()
+    key = f"row {icon.cacheKey()} {rect.width()} {ratio} {theme.is_dark()}"
+    if not QPixmapCache.find(key, pixmap := QPixmap()):
+        QPixmapCache.insert(key, pixmap := icon.pixmap(rect.size() * ratio, 1.0))
+    painter.drawPixmap(rect, pixmap)

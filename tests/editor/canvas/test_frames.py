@@ -14,7 +14,7 @@ from studio.editor.sessions.session import Location
 from studio.exchange.layout import NODE_SIZE
 from studio.exchange.layout.stretching import Growth, Room
 from tests.support.canvas import body, button, chain, drop_node, find, look, outlet, pairs, spot, wire
-from tests.support.editor import click, drag, find as find_widget, press, pump, wait_until, write_graph
+from tests.support.editor import click, drag, find as find_widget, press, pump, type_text, wait_until, write_graph
 from tests.support.running import run, tab
 
 
@@ -132,6 +132,9 @@ def test_a_new_container_comes_open_and_wired_for_its_first_node(canvas, show, k
     assert pairs(session, "box") == [(start, end)]
     drop_node(canvas, spot(canvas, ">box", lambda item: item.centre), name="step", type="set")
     assert pairs(session, "box") == [(start, "step"), ("step", end)]
+    press("A")
+    type_text("barrier\n")
+    assert set(pairs(session, "box")) == {(start, "step"), ("step", "barrier"), ("barrier", end)}
 
 
 def test_delegates_are_dropped_on_an_agent_and_hang_from_it(canvas, show):
