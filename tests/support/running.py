@@ -62,9 +62,8 @@ def statuses(session):
 
 def point_at(window, name):
     """Clears the selection, which may leave the frame that `name` was looked up in."""
-    path = ">".join(
-        ("", *find_item(window.canvas, name)[0].location.names[len(window.canvas.session.focus.names) :], name)
-    )
+    level, node = find_item(window.canvas, name)
+    path = ">".join(("", *level.location.names[len(window.canvas.session.focus.names) :], node.name))
     click(window.canvas, QPoint(4, 4))
     press("F")
     pump(1)
