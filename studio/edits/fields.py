@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 from studio.base.problems import Place, StudioError
-from studio.base.variables import variable_names
 from studio.document.document import Document
 from studio.document.tree import REMOVE, Tree, with_config, with_root
 from studio.edits.edges import update_edge
@@ -133,7 +133,7 @@ def _setting_sites(node: PlannedNode, name: str, roles: Collection[str]) -> Iter
         point = (f"{node.path}>{start_of(node)}", False) if key in after_pass else (node.path, False)
         for rank, origin in enumerate(origins if key not in ("nodes", "edges") else ()):
             found = mentions_in(kind, origin.place.key, origin.value)
-            if rank == 0 and key in node.config and variable_names(origin.value):
+            if rank == 0 and key in node.config and not any(each.startswith(f"{key}.") for each in node.origins):
                 found += mentions_in(kind, key, node.config[key])
             if used := {each.role for each in found if each.field == name and each.role in roles}:
                 title = f"{_title(node)} ({key})"
@@ -150,9 +150,14 @@ def _edge_sites(owner: PlannedNode, name: str) -> Iterator[tuple[Place, _Site, _
                 yield place, _Site(f"the edge {edge} ({key})", EDGE_SCHEMAS[key]), point
 
 
+def _is_container(node: PlannedNode) -> bool:
+    return node.is_container
+
+
 def _reached(plan: Plan, name: str, starts: Iterable[str], writers: Collection[str]) -> set[_Point]:
     """Where the values that `starts` write get to, before one of `writers` replaces them."""
-    holders = {around.path for path in writers for around in plan.around(plan.nodes[path])}
+    # What a delegate writes stays with its agent.
+    holders = {each.path for path in writers for each in takewhile(_is_container, plan.around(plan.nodes[path]))}
     steps: dict[_Point, list[_Point]] = {}
 
     def step(source: _Point, target: _Point) -> None:
@@ -195,7 +200,7 @@ def _rewrite(
         written = document.config(owner) if place.rule is None else document.rules(owner)[place.rule]["set"]
     settings = _with_setting_respelled(written, place.key, site.schema, respell)
     if settings == written:
-        result.missed.append(f"{site.title} takes the name from a var")
+        result.missed.append(f"{site.title} takes the name from a var or a text file")
         return
     if place.edge is not None:
         document = update_edge(document, owner, place.edge, {place.key: settings[place.key]})

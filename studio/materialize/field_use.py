@@ -66,8 +66,9 @@ def fields_read(plan: Plan, node: PlannedNode) -> list[str]:
 
 def fields_written(plan: Plan, node: PlannedNode) -> list[str]:
     """By it, or by the nodes inside it."""
-    flow = flow_of(plan)
-    return list(dict.fromkeys(name for each in (node, *node.walk()) for name in flow.uses_of(each)[1] or ()))
+    if node.body and node.is_container:
+        return list(dict.fromkeys(name for each in node.body.nodes.values() for name in fields_written(plan, each)))
+    return list(flow_of(plan).uses_of(node)[1] or ())
 
 
 def mentions_of(plan: Plan, node: PlannedNode) -> list[Mention]:

@@ -21,7 +21,13 @@ def observed(folder, *command):
         done = subprocess.run(
             [sys.executable, *command, "--input", "@input.json", "--answers", "answers.json"],
             cwd=folder,
-            env={**os.environ, **server.environment, "BASE_URL": server.url, "API_KEY": "none", "LEDGER_URL": ledger.url},
+            env={
+                **os.environ,
+                **server.environment,
+                "BASE_URL": server.url,
+                "API_KEY": "none",
+                "LEDGER_URL": ledger.url,
+            },
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

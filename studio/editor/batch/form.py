@@ -17,7 +17,7 @@ from studio.base.workbooks import WORKBOOK_SUFFIXES
 from studio.editor.forms.context import INPUT, Arriving, FormContext
 from studio.editor.forms.scalars import ExpressionEditor
 from studio.editor.forms.schema import Setting
-from studio.editor.inspector.context import arriving_at
+from studio.editor.inspector.arriving import arriving_at
 from studio.editor.kit.dialogs import ask_open_path
 from studio.editor.kit.widgets import line_edit, row, tool_button
 from studio.editor.sessions.session import Session

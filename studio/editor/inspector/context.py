@@ -8,24 +8,15 @@ from studio.api.settings import IMPLIED_MODEL_TYPE, load_settings
 from studio.base.names import as_name, unique_name
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
-from studio.editor.forms.context import INPUT, Arriving, FormContext
+from studio.editor.forms.context import FormContext
 from studio.editor.inspector.resource_dialog import open_resource, write_resource
 from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
-from studio.materialize.field_use import fields_reaching
-from studio.sdk.plan import Plan, PlannedNode, PlannedResource, ResourceRef
+from studio.sdk.plan import PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import resource_types
 
 Use = Callable[[str], None]
-
-
-def arriving_at(plan: Plan, *paths: str) -> Arriving:
-    """What reaches any of these nodes or ports."""
-    reaches = [fields_reaching(plan, path) for path in paths]
-    sources = {name: ", ".join(origins) or INPUT for reach in reaches for name, origins in reach.fields.items()}
-    maybe = {name for reach in reaches for name in reach.maybe}
-    return Arriving(sources, any(reach.open for reach in reaches), maybe=maybe)
 
 
 class GraphContext(FormContext):

@@ -12,7 +12,8 @@ from studio.editor.forms.notation import same
 from studio.editor.forms.row import Remarks
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
-from studio.editor.inspector.context import GraphContext, arriving_at
+from studio.editor.inspector.arriving import arriving_at
+from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.pages import Page
 from studio.editor.sessions.buffers import is_editable

@@ -16,7 +16,8 @@ from studio.editor.forms.context import Arriving
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
-from studio.editor.inspector.context import GraphContext, arriving_at, known_tools
+from studio.editor.inspector.arriving import arriving_for
+from studio.editor.inspector.context import GraphContext, known_tools
 from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, read_setting, write_to_rule
 from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
 from studio.editor.kit.wording import capitalized
@@ -25,7 +26,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.templates.field_renaming import rename_output, renamed_output, waiting_for_names
 from studio.editor.window.window import Window
 from studio.materialize.mentions import setting_schema
-from studio.sdk.container import STRUCTURE_KEYS, Container
+from studio.sdk.container import STRUCTURE_KEYS
 from studio.sdk.plan import Origin, PlannedNode
 
 _FIELDS = (
@@ -38,10 +39,6 @@ _SHORT = 30
 """Up to this length, a value with vars is also shown with them replaced. A prompt has its preview."""
 
 Step = tuple[Place, Callable[[Document], Document]]
-
-
-def _is_condition(kind: type[Container], key: str) -> bool:
-    return setting_schema(kind, key).get("x-editor") == "expression"
 
 
 def view_of(session: Session) -> View:
@@ -187,22 +184,7 @@ class NodeSubject(Subject, GraphContext):
         return known_tools(self.nodes[0])
 
     def arriving(self, key: str) -> Arriving:
-        node = self.nodes[0]
-        paths = [each.path for each in self.nodes[:20]]
-        added: Sequence[str] = ["role_name"] if "role_name" in getattr(type(node.settings), "model_fields", ()) else []
-        kind = node.kind
-        if kind and issubclass(kind, Container) and kind.start in kind.ends and _is_condition(kind, key):
-            paths += [f"{node.path}>{kind.start}"]  # It is tested after a pass.
-            added = kind.context_names(node.settings) if node.settings else ()
-        arriving = arriving_at(self.view.plan, *paths)
-        samples = {"role_name": node.config.get("role_name") or node.name} if "role_name" in added else {}
-        for each in (self.view.plan.root, *self.view.holders(node), node):
-            if isinstance(attributes := each.config.get("attributes"), Mapping):
-                samples |= attributes
-        samples = {**self.last_values(node.path), **samples}
-        sources = {**arriving.sources, **dict.fromkeys(added, "this node")}
-        # Before it is connected, nothing can be said of what will arrive.
-        return Arriving(sources, arriving.open or not node.incoming, samples, arriving.maybe)
+        return arriving_for(self.view, self.nodes, key, self.last_values(self.nodes[0].path))
 
     # Provenance
 

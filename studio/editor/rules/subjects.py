@@ -17,7 +17,8 @@ from studio.editor.forms.context import Arriving, FormContext
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, Tier, kind_of, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
-from studio.editor.inspector.context import GraphContext, arriving_at
+from studio.editor.inspector.arriving import arriving_at
+from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.destinations import changes_for, read_setting, write_to_rule
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.rules.completion import PathCompleter

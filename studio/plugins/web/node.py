@@ -45,10 +45,19 @@ class HttpConfig(NodeConfig):
     )
     method: Method | None = Field(None, description="By default GET, or POST if there is a body.")
     path: PromptText = Field("", description="After the API's address. A {field} in it is one segment.")
-    query: dict[str, Any] = Field({}, description="Name → value. Text may hold {field} placeholders.", json_schema_extra=_FILLED)
-    body: Any = Field(None, alias="json", title="JSON body", description="A lone {field} keeps its type.", json_schema_extra=_FILLED)
+    query: dict[str, Any] = Field(
+        {}, description="Name → value. Text may hold {field} placeholders.", json_schema_extra=_FILLED
+    )
+    body: Any = Field(
+        None, alias="json", title="JSON body", description="A lone {field} keeps its type.", json_schema_extra=_FILLED
+    )
     headers: dict[str, PromptText] = folded({}, description="Beside the API's own. Secrets belong there.")
-    output: str = Field("response", min_length=1, description="The field that takes the reply: parsed JSON, else text.", json_schema_extra={"x-fields": "writes"})
+    output: str = Field(
+        "response",
+        min_length=1,
+        description="The field that takes the reply: parsed JSON, else text.",
+        json_schema_extra={"x-fields": "writes"},
+    )
     stand_in: Any = folded(None, description="The reply that a dry run takes.")
 
     @property

@@ -10,7 +10,7 @@ from tests.support.graphs import box, calc, edge, node, put, wires
 def renamed(graph, key, setting, value, old="a", new="z"):
     edited = edits.set_config(graph, key, setting, value)
     result = edits.follow_output(materialize(graph), materialize(edited), lambda _: edited, old, new)
-    return result.documents.get(None, edited), result.missed
+    return result.documents.get(graph.path, edited), result.missed
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,13 @@ def test_code_and_vars_are_listed_and_a_list_that_is_added_to_follows():
         in_a_row(*nodes, node("f", "function", call="json:loads"), vars={"READ": "a"}), "w", "values", {"z": [1]}
     )
     assert (graph.config("add"), graph.config("n")) == ({"append": {"z": "2"}}, {"compute": {"n": "len(z)"}})
-    assert missed == ["v (compute) takes the name from a var", "f may use it in code"]
+    assert missed == ["v (compute) takes the name from a var or a text file", "f may use it in code"]
+
+
+def test_a_prompt_in_a_text_file_is_listed_and_a_delegate_does_not_stop_the_field(tmp_path):
+    (tmp_path / "p.md").write_text("On {a}")
+    boss = node("boss", "agent", prompt_template={"$file": "p.md"}, delegates=[put("d", a=3)])
+    graph = in_a_row(put("w", a=1), boss, calc("r", b="a"), path=tmp_path / "g.graph.json")
+    graph, missed = renamed(graph, "w", "values", {"z": 1})
+    assert graph.config("r") == {"compute": {"b": "z"}}
+    assert missed == ["boss (prompt_template) takes the name from a var or a text file"]
