@@ -91,12 +91,11 @@ class BatchPanel(SessionPanel):
         self.setLayout(row(controls, column(totals, self._view, spacing=0), spacing=0))
 
     def attach(self, session: Session) -> None:
-        self.listen(session.plan_changed, lambda: self._form.refresh() if self.isVisible() else None)
+        self.listen(session.problems_changed, self._form.refresh)  # By then the flow of fields is worked out.
         self.listen(session.plan_changed, lambda *_: self._resurvey.start() if self.isVisible() else None)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._form.refresh()
         self._resurvey.start()
 
     def refresh(self) -> None:
