@@ -13,7 +13,7 @@ from studio.editor.templates import pasting, renaming, structure
 from studio.editor.templates.consequences import apply_and_tell
 from studio.sdk.registry import plain_container
 from tests.support.documents import result_of
-from tests.support.editor import pump
+from tests.support.editor import press, pump
 from tests.support.graphs import box, node, wires
 from tests.support.running import tab
 
@@ -129,9 +129,11 @@ def test_a_paste_brings_the_resource_that_a_rule_gave(window, open_graph):
     ruled = {"mode": "default", "select": {"type": "agent"}, "set": {"model": {"$shared": "big"}}}
     resources = {"big": {"type": "openai", "model_name": "big"}}
     session = open_graph(nodes=[box("l", "loop", [node("a", "agent")])], rules=[ruled], resources=resources)
-    fragment, heard = pasting.copied(session, session.document, "", ["l"], [], "demo"), []
-    other = window.workspace.new()
-    pasting.paste(other, other.document, "", fragment, None, "untitled", "Paste", heard.append)
+    heard = hear(window)
+    session.select(["l"])
+    window.focus_canvas()
+    press("Ctrl+C", "Ctrl+N", "Ctrl+V")
+    other = window.workspace.current
     assert other.plan.nodes["untitled>l>a"].settings.model.resource.config["model_name"] == "big"
     assert heard == ["The copy keeps what rules gave the original: model of l › a."]
 
