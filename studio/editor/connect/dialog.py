@@ -108,7 +108,12 @@ class ConnectDialog(QDialog):
         self._fit()
 
     def _fit(self) -> None:
-        QTimer.singleShot(0, self, lambda: self.resize(self.width(), self.heightForWidth(self.width())))
+        def fit() -> None:
+            self.resize(self.width(), self.heightForWidth(self.width()))
+            if (past := self.geometry().bottom() - self.screen().availableGeometry().bottom()) > 0:
+                self.move(self.x(), max(self.y() - past, 0))
+
+        QTimer.singleShot(0, self, fit)  # Once the rows are laid out.
 
     def _forget_test(self) -> None:
         self.cancel_work()

@@ -17,14 +17,15 @@ from studio.editor.forms.subject import Shown, Subject
 from studio.sdk.model import ChatModel
 from studio.sdk.plan import PlannedResource
 
-_TALLEST = 260
+_TALLEST = 210
 
 
 class _Draft(Subject, FormContext):
     def __init__(self, name: str, kind: type[ChatModel], config: Mapping[str, Json], hidden: Collection[str]) -> None:
         self.context = self
         self.config = {key: value for key, value in config.items() if key not in ("type", *hidden)}
-        self._own = [each for each in settings_of(kind.Config) if each.key not in hidden]
+        unasked = (*hidden, "api_key") if hidden else ()  # The dialog has a safer place for a key.
+        self._own = [each for each in settings_of(kind.Config) if each.key not in unasked]
         planned = planned_models(load_settings().models, settings_file())[0]
         self._others = {other: resource for other, resource in planned.items() if other != name}
 
