@@ -1,7 +1,5 @@
 """Assembles a run, for the window, the command line and Python alike."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

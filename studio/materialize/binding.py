@@ -1,7 +1,5 @@
 """Replaces the vars, resource names and Python objects in a config value."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

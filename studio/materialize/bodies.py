@@ -1,7 +1,5 @@
 """Works out what is inside one placement of a container: its lists, its scope, its reducers and its rules."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

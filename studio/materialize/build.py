@@ -1,7 +1,5 @@
 """Turns a document into a plan. It runs none of the user's code, and a bad graph gives problems, not an exception."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 

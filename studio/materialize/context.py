@@ -1,7 +1,5 @@
 """What the parts of one materialization share."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Nodes and templates as they are written, each joined with the templates that it derives from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

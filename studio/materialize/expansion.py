@@ -1,7 +1,5 @@
 """Walks down from the root and makes a planned node for each placement."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Every node's settings with their origins, as JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Warns of a shared memory that parallel nodes use, since timing then decides what each of them remembers."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 

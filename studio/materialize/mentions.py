@@ -1,7 +1,5 @@
 """Finds and replaces the names of fields in a setting, going by the marks in its type's JSON Schema."""
 
-from __future__ import annotations
-
 import ast
 import json
 import keyword

@@ -1,7 +1,5 @@
 """Finds and reads the other documents that a graph names."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The order in which the nodes of a body run within one round."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from studio.base.problems import StudioError

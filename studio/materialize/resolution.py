@@ -1,7 +1,5 @@
 """Decides each setting of a node among the offers for it, and keeps the losers."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The JSON Schema of a graph file, with the settings of every installed type."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Counts the nodes that a file would expand to, without expanding it."""
 
-from __future__ import annotations
-
 from studio.base.limits import MAX_CONTAINER_DEPTH
 from studio.base.names import DELEGATES
 from studio.base.problems import Place, StudioError

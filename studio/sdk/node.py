@@ -1,7 +1,5 @@
 """The node protocol: read a frozen state, return deltas."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """Decides which rows have a result that still counts, and runs the others."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping

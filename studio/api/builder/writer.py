@@ -1,7 +1,5 @@
 """Turns a graph that was built in Python into the document that the editor would have made."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The list of breakpoints, and a form for the chosen one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 
 from PySide6.QtCore import Qt

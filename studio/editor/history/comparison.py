@@ -1,7 +1,5 @@
 """Two runs side by side, node by node."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from collections.abc import Mapping

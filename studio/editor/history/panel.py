@@ -1,7 +1,5 @@
 """The stored runs, of this window and of the command line alike."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer

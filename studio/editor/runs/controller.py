@@ -1,7 +1,5 @@
 """One tab's run: which one is shown, at which moment, and which of its steps is looked at."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Starts runs in the window's tabs, and ends them when a tab closes."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

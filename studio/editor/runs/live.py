@@ -1,7 +1,5 @@
 """A run that this window executes. The window's thread calls everything here."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """One run as the window knows it, whether it runs here, runs elsewhere or is over."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Mapping

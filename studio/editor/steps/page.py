@@ -1,7 +1,5 @@
 """What a report says: headings, values and differences. Only a result is read as Markdown."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Draws a page."""
 
-from __future__ import annotations
-
 from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextLength, QTextTableFormat
 
 from studio.editor.kit import theme

@@ -1,7 +1,5 @@
 """The step that is looked at: its round, input, output and model calls."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt

@@ -1,7 +1,5 @@
 """JSON values as a tree whose rows are made only when they are opened."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """One execution of one node: held, replayed, reused or run, then retried, logged and routed."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,11 +1,10 @@
 """Decides when an earlier result may stand in for running a node: forks and pins."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from studio.base.values import Json
 from studio.base.variables import variable_names
@@ -105,7 +104,7 @@ class Pin:
     """Digests of the config and the input that gave the output."""
 
     @classmethod
-    def of(cls, record: SpanRecord) -> Pin:
+    def of(cls, record: SpanRecord) -> Self:
         return cls(record.deltas, record.result.next, record.start.get("config", ""), digest(record.input))
 
     def is_stale(self, node: PlannedNode, input: Mapping[str, Json] | None = None) -> bool:

@@ -1,7 +1,5 @@
 """Gathers the files of a bundle, and points every reference at its new place."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import posixpath

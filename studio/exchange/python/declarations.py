@@ -1,7 +1,5 @@
 """Writes one document as the Python statements that declare it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

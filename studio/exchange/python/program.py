@@ -1,7 +1,5 @@
 """Puts the program together: its imports, the graph with its modules, and a command line."""
 
-from __future__ import annotations
-
 import builtins
 from pathlib import Path
 from typing import Any

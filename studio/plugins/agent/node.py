@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
+from studio import sdk
 from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.delegates import delegate
 from studio.plugins.agent.dry_run import MadeUpReply
@@ -21,27 +22,6 @@ from studio.plugins.agent.prompt import (
 from studio.plugins.agent.stand_in import StandIn
 from studio.plugins.agent.tools import Toolbox, load_tool, tool_digest
 from studio.plugins.agent.turns import Conversation, Exchange
-from studio.sdk import (
-    ChatModel,
-    Continue,
-    Host,
-    Json,
-    Memory,
-    Message,
-    Need,
-    Node,
-    NodeConfig,
-    NodeMetadata,
-    NodeOutput,
-    PlannedNode,
-    Problem,
-    ResourceRef,
-    Sink,
-    State,
-    StudioError,
-    Tool,
-    with_approval,
-)
 from studio.sdk.helpers import Code, required_fields, schema_problem
 
 NO_MODEL = (
@@ -50,21 +30,21 @@ NO_MODEL = (
 )
 
 
-class Agent(Node):
+class Agent(sdk.Node):
     """Asks a model. A subclass may override `messages`, `reply_format` and `output`."""
 
     type_name = "agent"
     summary = "Asks a model, which may call tools, and writes its reply"
     icon = "robot-outline"
     colour = "violet"
-    Config: ClassVar[type[NodeConfig]] = AgentConfig
-    kind_metadata = NodeMetadata(token_cost=1)
+    Config: ClassVar[type[sdk.NodeConfig]] = AgentConfig
+    kind_metadata = sdk.NodeMetadata(token_cost=1)
 
-    def __init__(self, planned: PlannedNode) -> None:
+    def __init__(self, planned: sdk.PlannedNode) -> None:
         super().__init__(planned)
-        self._functions: dict[int, Tool] = {}
+        self._functions: dict[int, sdk.Tool] = {}
 
-    async def messages(self, state: State, sink: Sink) -> list[Message]:
+    async def messages(self, state: sdk.State, sink: sdk.Sink) -> list[sdk.Message]:
         """The messages of the first request. Must contact nothing."""
         question = await user_message(self.planned, state, self.reply_format().demand(), sink.host.plan)
         return [*system_messages(self.planned, state), *await self.recalled(text_of(question), sink), question]
@@ -73,20 +53,20 @@ class Agent(Node):
         """What a reply must be. One that is not is asked for again."""
         return reply_format(output_schemas(self.planned))
 
-    def output(self, state: State, exchange: Exchange) -> NodeOutput:
+    def output(self, state: sdk.State, exchange: Exchange) -> sdk.NodeOutput:
         """The node's result. Its `memo` is filled in afterwards if the agent has memories."""
-        return NodeOutput(exchange.values)
+        return sdk.NodeOutput(exchange.values)
 
-    async def execute_stream(self, state: State, sink: Sink, span_id: str) -> Continue:
+    async def execute_stream(self, state: sdk.State, sink: sdk.Sink, span_id: str) -> sdk.Continue:
         messages = await self.messages(state, sink)
         exchange = await (await self.conversation(sink)).run(messages)
         output = self.output(state, exchange)
         if self.config.memories:
             reply = {"role": "assistant", "content": exchange.text, "speaker": self.config.role_name}
             output.memo = [{"role": "user", "content": text_of(exchange.asked[-1])}, reply]
-        return Continue(output)
+        return sdk.Continue(output)
 
-    async def conversation(self, sink: Sink) -> Conversation:
+    async def conversation(self, sink: sdk.Sink) -> Conversation:
         config = self.config
         model = await self._model(sink)
         toolbox = Toolbox(await self._tools(sink))
@@ -95,22 +75,22 @@ class Agent(Node):
             sink, model, self.reply_format(), toolbox, config.model_settings, config.max_retries, rounds
         )
 
-    async def recalled(self, query: str, sink: Sink) -> list[Message]:
+    async def recalled(self, query: str, sink: sdk.Sink) -> list[sdk.Message]:
         reader = self.config.role_name
         return [each for memory in await self._memories(sink) for each in await memory.recall(query, reader, sink)]
 
-    async def commit(self, memo: Json, sink: Sink) -> None:
+    async def commit(self, memo: sdk.Json, sink: sdk.Sink) -> None:
         for memory in await self._memories(sink):
             await memory.remember(memo or ())
 
-    async def preview(self, state: State, sink: Sink) -> Json:
+    async def preview(self, state: sdk.State, sink: sdk.Sink) -> sdk.Json:
         return (await self.conversation(sink)).request(await self.messages(state, sink))
 
-    async def fingerprint(self, sink: Sink) -> Json:
+    async def fingerprint(self, sink: sdk.Sink) -> sdk.Json:
         code = []
         if not sink.host.dry_run:
             for position, entry in enumerate(_tool_entries(self.planned)):
-                if not isinstance(entry, ResourceRef):
+                if not isinstance(entry, sdk.ResourceRef):
                     await self._function(position)
                     code.append(tool_digest(entry, self.planned.folder_of("tools")))
         images = [(file.stat().st_size, file.stat().st_mtime_ns) for file in image_files(self.planned) if file.exists()]
@@ -120,44 +100,44 @@ class Agent(Node):
         parts = [model, self.reply_format().schemas, known, code, images]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
-    async def _model(self, sink: Sink) -> ChatModel:
+    async def _model(self, sink: sdk.Sink) -> sdk.ChatModel:
         if sink.host.dry_run:
             return StandIn(lambda: self._made_up_reply(sink))
         reference = self.config.model or sink.host.default_model
         if reference is None:
-            raise StudioError(NO_MODEL)
+            raise sdk.StudioError(NO_MODEL)
         model = await sink.resource(reference)
-        if not isinstance(model, ChatModel):
-            raise StudioError(f"its model is a {type(model).__name__}, and not a model such as OpenAIModel")
+        if not isinstance(model, sdk.ChatModel):
+            raise sdk.StudioError(f"its model is a {type(model).__name__}, and not a model such as OpenAIModel")
         return model
 
-    def _made_up_reply(self, sink: Sink) -> str:
+    def _made_up_reply(self, sink: sdk.Sink) -> str:
         uses = uses_in(sink.host.plan) if sink.host.plan else {}
         return MadeUpReply(sink.span, uses, list(self.writes(self.planned) or ())).text(self.reply_format())
 
-    async def _memories(self, sink: Sink) -> list[Memory]:
+    async def _memories(self, sink: sdk.Sink) -> list[sdk.Memory]:
         return [await sink.resource(reference) for reference in dict.fromkeys(self.config.memories)]
 
-    async def _tools(self, sink: Sink) -> list[Tool]:
-        tools: list[Tool] = [*map(delegate, self.planned.delegates.values())]
+    async def _tools(self, sink: sdk.Sink) -> list[sdk.Tool]:
+        tools: list[sdk.Tool] = [*map(delegate, self.planned.delegates.values())]
         if sink.host.dry_run or not (tools or _tool_entries(self.planned)):
             return tools
         for position, entry in enumerate(self.config.tools):
-            if not isinstance(entry, ResourceRef):
+            if not isinstance(entry, sdk.ResourceRef):
                 tools.append(await self._function(position))
             elif callable(source := await sink.resource(entry)):  # A function in Shared or Factory.
                 tools.append(await load_tool(source, self.planned.folder_of("tools")))
             else:
                 tools += await source.tools()
-        return with_approval(tools, self.config.approve_tools, "approve_tools")
+        return sdk.with_approval(tools, self.config.approve_tools, "approve_tools")
 
-    async def _function(self, position: int) -> Tool:
+    async def _function(self, position: int) -> sdk.Tool:
         if position not in self._functions:
             self._functions[position] = await load_tool(self.config.tools[position], self.planned.folder_of("tools"))
         return self._functions[position]
 
     @classmethod
-    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+    def check(cls, node: sdk.PlannedNode) -> Iterable[sdk.Problem]:
         for entry in _tool_entries(node):
             if isinstance(entry, str) and (fault := Code(entry, node.folder_of("tools")).problem()):
                 yield node.problem(fault, "tools")
@@ -171,40 +151,40 @@ class Agent(Node):
                 yield node.problem(f"the image {file} does not exist", "images")
 
     @classmethod
-    def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
+    def check_host(cls, node: sdk.PlannedNode, host: sdk.Host) -> Iterable[sdk.Problem]:
         if not (host.dry_run or node.settings.model or host.default_model):
             yield node.problem(NO_MODEL)
 
     @classmethod
-    def reads(cls, node: PlannedNode) -> Iterable[str]:
+    def reads(cls, node: sdk.PlannedNode) -> Iterable[str]:
         needed = required_fields(prompt_texts(node.settings))
         return [name for name in dict.fromkeys(needed) if name != ROLE_PLACEHOLDER or not node.settings.role_name]
 
     @classmethod
-    def writes(cls, node: PlannedNode) -> Iterable[str] | None:
+    def writes(cls, node: sdk.PlannedNode) -> Iterable[str] | None:
         return list(output_schemas(node))
 
     @classmethod
-    def usual_input(cls, node: PlannedNode) -> str:
+    def usual_input(cls, node: sdk.PlannedNode) -> str:
         return "" if node.settings.prompt_template else "message"
 
     @classmethod
-    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+    def needs(cls, node: sdk.PlannedNode) -> Iterable[sdk.Need]:
         folder = node.folder_of("tools")
         for entry in _tool_entries(node):
             if isinstance(entry, str):
-                yield Need("code", entry, Code(entry, folder).file)
+                yield sdk.Need("code", entry, Code(entry, folder).file)
         for file in image_files(node):
-            yield Need("folder", str(file), file)
+            yield sdk.Need("folder", str(file), file)
         if node.settings.image_folder:
-            yield Need("folder", str(node.folder_of("image_folder") / node.settings.image_folder))
+            yield sdk.Need("folder", str(node.folder_of("image_folder") / node.settings.image_folder))
 
     @classmethod
-    def initial_config(cls, name: str) -> dict[str, Json]:
+    def initial_config(cls, name: str) -> dict[str, sdk.Json]:
         return {"outputs": [name]}
 
 
-def _text_used_as_number(node: PlannedNode) -> Iterator[Problem]:
+def _text_used_as_number(node: sdk.PlannedNode) -> Iterator[sdk.Problem]:
     if not any(edge.when for edge in node.outgoing) or not isinstance(node.settings, AgentConfig):
         return
     key, *_ = schemas = output_schemas(node)
@@ -216,5 +196,5 @@ def _text_used_as_number(node: PlannedNode) -> Iterator[Problem]:
         )
 
 
-def _tool_entries(node: PlannedNode) -> list[Any]:
+def _tool_entries(node: sdk.PlannedNode) -> list[Any]:
     return getattr(node.settings, "tools", [])

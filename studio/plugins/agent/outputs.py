@@ -1,7 +1,5 @@
 """Which fields an agent writes, and how they are asked for and read from its reply."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import functools

@@ -9,24 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, WithJsonSchema
 
+from studio import sdk
 from studio.plugins.agent.delegates import Delegate
 from studio.plugins.agent.images import image_part
 from studio.plugins.agent.tool_names import by_wire_name
 from studio.plugins.agent.tool_schemas import acceptable, decoded, parsed
-from studio.sdk import (
-    Json,
-    Message,
-    Question,
-    ResourceRef,
-    Sink,
-    StudioError,
-    Tool,
-    ToolContext,
-    ToolError,
-    ToolSource,
-    UnknownEffectError,
-    function_tool,
-)
 from studio.sdk.helpers import Code, suggestion, well_formed
 
 APPROVE, REJECT = "approve", "reject"
@@ -35,8 +22,8 @@ _IMAGES_LEAD = {"type": "text", "text": "The images that the tools returned:"}
 
 
 def _checked_entry(entry: object) -> object:
-    kind = entry.resource.kind if isinstance(entry, ResourceRef) else None
-    if not (isinstance(entry, str | ResourceRef) or callable(entry)) or (kind and kind.role != ToolSource.role):
+    kind = entry.resource.kind if isinstance(entry, sdk.ResourceRef) else None
+    if not (isinstance(entry, str | sdk.ResourceRef) or callable(entry)) or (kind and kind.role != sdk.ToolSource.role):
         raise ValueError('expected "file.py:name", or a tool resource written {"$shared": "NAME"}')
     return entry
 
@@ -49,17 +36,17 @@ ToolEntry = Annotated[
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+    def __init__(self, tools: Iterable[sdk.Tool] = ()) -> None:
         self._tools = by_wire_name(tools)
         self._calls = 0
         self._definitions = [_definition(name, tool) for name, tool in self._tools.items()]
 
-    def definitions(self) -> list[Json]:
+    def definitions(self) -> list[sdk.Json]:
         return list(self._definitions)
 
-    async def answers(self, calls: Sequence[Json], step: str, sink: Sink) -> list[Message]:
+    async def answers(self, calls: Sequence[sdk.Json], step: str, sink: sdk.Sink) -> list[sdk.Message]:
         """The messages that answer one reply's calls. Delegates work at the same time, and other tools in turn."""
-        results: dict[int, Json] = {}
+        results: dict[int, sdk.Json] = {}
         first, self._calls = self._calls, self._calls + len(calls)
 
         async def in_turn(numbers: Iterable[int]) -> None:
@@ -74,8 +61,8 @@ class Toolbox:
             faults = [each for each in await asyncio.gather(*map(in_turn, lanes), return_exceptions=True) if each]
             if faults:
                 raise next((each for each in faults if isinstance(each, Exception)), faults[0])
-        messages: list[Message] = []
-        images: list[Json] = []
+        messages: list[sdk.Message] = []
+        images: list[sdk.Json] = []
         for n, call in enumerate(calls):
             text, *shown = [results[n]] if isinstance(results[n], str) else results[n]
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
@@ -83,7 +70,7 @@ class Toolbox:
         # A tool's own message can hold only text.
         return messages + ([{"role": "user", "content": [_IMAGES_LEAD, *images]}] if images else [])
 
-    async def _result(self, call: Json, step: str, number: int, sink: Sink) -> Json:
+    async def _result(self, call: sdk.Json, step: str, number: int, sink: sdk.Sink) -> sdk.Json:
         """Its text, or a list of that and its images. The call is made at most once, even across a resume."""
         name, written = call["function"]["name"], call["function"]["arguments"]
         tool, arguments = self._tools.get(name), _parsed_arguments(written)
@@ -96,7 +83,7 @@ class Toolbox:
             arguments = decoded(arguments, tool.parameters)
             if tool.needs_approval:
                 arguments, objection, remark = await _reviewed(tool, arguments, step, sink)
-        context = ToolContext(sink, step, number)
+        context = sdk.ToolContext(sink, step, number)
         acts = tool is not None and not objection and not tool.read_only
 
         async def announce() -> None:
@@ -105,19 +92,19 @@ class Toolbox:
         async def attempt() -> tuple[str, bool]:
             try:
                 if objection or tool is None or arguments is None:
-                    raise ToolError(objection)
+                    raise sdk.ToolError(objection)
                 return await tool.call(arguments, context), False
-            except (ToolError, UnknownEffectError) as error:
-                if acts and isinstance(error, UnknownEffectError):
+            except (sdk.ToolError, sdk.UnknownEffectError) as error:
+                if acts and isinstance(error, sdk.UnknownEffectError):
                     raise  # A model that heard of it would simply call again.
                 return f"Error: {error}", True
 
-        async def report(text: str, failed: bool) -> Json:
+        async def report(text: str, failed: bool) -> sdk.Json:
             text = _shortened(sink.host.secrets.scrub(well_formed(remark + text)))
             sink.note("tool_result", id=call["id"], name=name, result=text, failed=failed)
             return [text, *context.images] if context.images else text
 
-        async def work() -> Json:
+        async def work() -> sdk.Json:
             await announce()
             return await report(*await attempt())
 
@@ -129,18 +116,18 @@ class Toolbox:
         return await sink.step(f"{step}: {name}", lambda: report(*outcome))
 
 
-def without_tool_images(messages: Sequence[Message]) -> list[Message]:
+def without_tool_images(messages: Sequence[sdk.Message]) -> list[sdk.Message]:
     return [
         each for each in messages if not isinstance(each.get("content"), list) or _IMAGES_LEAD not in each["content"]
     ]
 
 
-def _definition(name: str, tool: Tool) -> Json:
+def _definition(name: str, tool: sdk.Tool) -> sdk.Json:
     function = {"name": name, "description": tool.description, "parameters": acceptable(tool.parameters)}
     return {"type": "function", "function": function}
 
 
-def sendable(message: Message) -> Message:
+def sendable(message: sdk.Message) -> sdk.Message:
     """Some servers refuse a conversation that holds broken arguments, though they wrote them."""
     calls = [
         call
@@ -161,22 +148,24 @@ def tool_digest(entry: str | Callable[..., Any], folder: Path) -> str:
         return repr(entry)
 
 
-async def load_tool(entry: str | Callable[..., Any], folder: Path) -> Tool:
+async def load_tool(entry: str | Callable[..., Any], folder: Path) -> sdk.Tool:
     if not isinstance(entry, str):
-        return function_tool(entry)
+        return sdk.function_tool(entry)
     try:
         function = await Code(entry, folder).load()
-    except StudioError:
+    except sdk.StudioError:
         raise
     except Exception as error:
-        raise StudioError(f"the tool {entry} could not be loaded: {type(error).__name__}: {error}") from error
-    return function_tool(function, entry.replace(":", ".").rpartition(".")[2].strip())
+        raise sdk.StudioError(f"the tool {entry} could not be loaded: {type(error).__name__}: {error}") from error
+    return sdk.function_tool(function, entry.replace(":", ".").rpartition(".")[2].strip())
 
 
-async def _reviewed(tool: Tool, arguments: dict[str, Json], step: str, sink: Sink) -> tuple[dict[str, Json], str, str]:
+async def _reviewed(
+    tool: sdk.Tool, arguments: dict[str, sdk.Json], step: str, sink: sdk.Sink
+) -> tuple[dict[str, sdk.Json], str, str]:
     """The arguments as a person left them, why they refused the call, and what else the model should hear."""
     prompt = f"Run the tool {tool.name}?\n{json.dumps(arguments, indent=2, ensure_ascii=False)}"
-    answer = await sink.ask(f"{step}: approval", Question(prompt, (APPROVE, REJECT), arguments, purpose="approval"))
+    answer = await sink.ask(f"{step}: approval", sdk.Question(prompt, (APPROVE, REJECT), arguments, purpose="approval"))
     if not (answer.value is True or str(answer.value).strip().casefold() in (APPROVE, "yes")):
         reason = f". They said: {answer.reason}" if answer.reason else ""
         return arguments, f"the user rejected this call, so it was not made{reason}", ""
@@ -185,7 +174,7 @@ async def _reviewed(tool: Tool, arguments: dict[str, Json], step: str, sink: Sin
     return {**arguments, **changed}, "", remark
 
 
-def _parsed_arguments(text: str) -> dict[str, Json] | None:
+def _parsed_arguments(text: str) -> dict[str, sdk.Json] | None:
     arguments = parsed(text)
     if isinstance(arguments, str):  # Some models encode them twice.
         arguments = parsed(arguments)

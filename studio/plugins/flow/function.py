@@ -6,34 +6,18 @@ from typing import Any
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from studio import sdk
 from studio.plugins.flow.inline_code import InlineCode
-from studio.sdk import (
-    Badge,
-    CodeText,
-    Host,
-    Json,
-    Need,
-    Node,
-    NodeConfig,
-    NodeMetadata,
-    NodeOutput,
-    PlannedNode,
-    Problem,
-    Sink,
-    SourceText,
-    State,
-    StudioError,
-)
 from studio.sdk.helpers import Code, call_function
 
-_WITH_EFFECTS, _WITHOUT_EFFECTS = NodeMetadata(side_effects=True), NodeMetadata(side_effects=False)
+_WITH_EFFECTS, _WITHOUT_EFFECTS = sdk.NodeMetadata(side_effects=True), sdk.NodeMetadata(side_effects=False)
 
 
-class FunctionConfig(NodeConfig):
-    call: CodeText = Field(
+class FunctionConfig(sdk.NodeConfig):
+    call: sdk.CodeText = Field(
         "", title="Function", description="file.py:name beside the graph, or module:name. It takes the state."
     )
-    code: SourceText = Field("", description="Or Python, written here, that defines run(state) and returns a dict.")
+    code: sdk.SourceText = Field("", description="Or Python, written here, that defines run(state) and returns a dict.")
     side_effects: bool = Field(
         False,
         title="Has side effects",
@@ -49,7 +33,7 @@ class FunctionConfig(NodeConfig):
     """The function itself, in a graph built in Python."""
 
 
-class CustomNode(Node):
+class CustomNode(sdk.Node):
     type_name = "function"
     label = "Python function"
     summary = "Calls a Python function with the state, and writes the dict that it returns."
@@ -60,19 +44,19 @@ class CustomNode(Node):
     _function: Callable[..., Any] | None = None
     _digest: str | None = None
 
-    async def execute(self, state: State) -> NodeOutput:
+    async def execute(self, state: sdk.State) -> sdk.NodeOutput:
         if self.config.code:
             with InlineCode(self.planned).pointing_at_lines():
                 result = await call_function(await self._load(), state)
         else:
             result = await call_function(self.config.forward or await self._load(), state)
         if isinstance(result, (dict, Mapping)):
-            return NodeOutput(result)
-        if isinstance(result, NodeOutput):
+            return sdk.NodeOutput(result)
+        if isinstance(result, sdk.NodeOutput):
             return result
         if result is None:
-            return NodeOutput()
-        raise StudioError(f"the function must return a dict or a NodeOutput, but returned {type(result).__name__}")
+            return sdk.NodeOutput()
+        raise sdk.StudioError(f"the function must return a dict or a NodeOutput, but returned {type(result).__name__}")
 
     async def _load(self) -> Callable[..., Any]:
         if self._function is None:
@@ -81,19 +65,19 @@ class CustomNode(Node):
             self._digest = code.digest()
         return self._function
 
-    def metadata_hint(self) -> NodeMetadata:
+    def metadata_hint(self) -> sdk.NodeMetadata:
         return _WITH_EFFECTS if self.config.side_effects else _WITHOUT_EFFECTS
 
-    def dry_run_output(self) -> NodeOutput | None:
-        return None if self.config.stand_in is None else NodeOutput(self.config.stand_in)
+    def dry_run_output(self) -> sdk.NodeOutput | None:
+        return None if self.config.stand_in is None else sdk.NodeOutput(self.config.stand_in)
 
-    async def fingerprint(self, sink: Sink) -> Json:
+    async def fingerprint(self, sink: sdk.Sink) -> sdk.Json:
         if not self.config.forward:
             await self._load()
         return self._digest
 
     @classmethod
-    def check(cls, node: PlannedNode) -> Iterable[Problem]:
+    def check(cls, node: sdk.PlannedNode) -> Iterable[sdk.Problem]:
         if node.settings.forward:
             return
         if node.settings.call and node.settings.code:
@@ -104,28 +88,28 @@ class CustomNode(Node):
             yield node.problem(message, "code" if node.settings.code else "call")
 
     @classmethod
-    def check_host(cls, node: PlannedNode, host: Host) -> Iterable[Problem]:
+    def check_host(cls, node: sdk.PlannedNode, host: sdk.Host) -> Iterable[sdk.Problem]:
         if host.dry_run and node.settings.side_effects and node.settings.stand_in is None:
             message = "it has side effects and no stand_in, so a dry run really calls it"
             yield node.problem(message, "side_effects", severity="warning")
 
     @classmethod
-    def initial_config(cls, name: str) -> dict[str, Json]:
+    def initial_config(cls, name: str) -> dict[str, sdk.Json]:
         return {"stand_in": {}}
 
     @classmethod
-    def badges(cls, node: PlannedNode) -> Iterable[Badge]:
+    def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
         text = node.settings.call or "".join(node.settings.code.strip().splitlines()[-1:])
-        return [Badge("code-braces", text)] if text else []
+        return [sdk.Badge("code-braces", text)] if text else []
 
     @classmethod
-    def needs(cls, node: PlannedNode) -> Iterable[Need]:
+    def needs(cls, node: sdk.PlannedNode) -> Iterable[sdk.Need]:
         code = _code(node)
         if isinstance(code, InlineCode):
             yield from code.needs()
         elif node.settings.call and not node.settings.forward and not code.problem():
-            yield Need("code", node.settings.call, code.file)
+            yield sdk.Need("code", node.settings.call, code.file)
 
 
-def _code(node: PlannedNode) -> Code | InlineCode:
+def _code(node: sdk.PlannedNode) -> Code | InlineCode:
     return InlineCode(node) if node.settings.code else Code(node.settings.call, node.folder_of("call"))
