@@ -1,6 +1,6 @@
 """Holds a run's input to what the graph declares."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from studio.base.problems import StudioError, missing_name
 from studio.base.schemas import schema_fault
@@ -30,23 +30,25 @@ def converted(plan: Plan, texts: Mapping[str, Json]) -> dict[str, Json]:
     return fields
 
 
-def checked(plan: Plan, fields: Mapping[str, Json], also: Collection[str] = ()) -> Mapping[str, Json]:
-    """`fields` with the defaults filled in. `also` are undeclared fields that may enter."""
-    if plan.inputs is None or not isinstance(fields, Mapping):
+def checked(plan: Plan, fields: Mapping[str, Json], kept: Mapping[str, Json] = {}) -> Mapping[str, Json]:
+    """`fields`, over those that a thread has `kept`, over the defaults."""
+    if not isinstance(fields, Mapping):
         return fields
-    faults = [missing_name("input", name, plan.inputs) for name in fields if name not in (*plan.inputs, *also)]
+    if plan.inputs is None:
+        return {**kept, **fields}
+    faults = [missing_name("input", name, plan.inputs) for name in fields if name not in plan.inputs]
     for name, schema in plan.inputs.items():
         if name in fields:
             if fault := not _is_plain_match(schema, fields[name]) and schema_fault(name, schema, fields[name]):
                 faults.append(f"the input {fault}")
-        elif "default" not in schema:
+        elif "default" not in schema and name not in kept:
             faults.append(
                 f"the input '{name}' is missing" + f" ({schema.get('description')})" * ("description" in schema)
             )
     if faults:
         raise InputError("\n".join(faults))
     defaults = {name: schema.get("default") for name, schema in plan.inputs.items()}
-    return {**defaults, **fields}
+    return {**defaults, **kept, **fields}
 
 
 def input_schema(plan: Plan) -> dict[str, Json]:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +12,13 @@ from studio.api.answers import Answers, make_responder
 from studio.api.host import host_problems, make_host
 from studio.api.inputs import checked
 from studio.api.settings import home, library_folders
+from studio.api.threads import NextTurn, Thread
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.secrets import names_a_secret, without_secrets
 from studio.engine.control import RunControl
+from studio.engine.execution.carrying import EVERY_MEMORY
 from studio.engine.execution.scope import Budget, Responder, RunOptions
 from studio.engine.log.reuse import Fork, Pin
 from studio.engine.log.trace import SpanRecord
@@ -26,6 +28,7 @@ from studio.journal.sqlite import SqliteStore
 from studio.journal.summary import RunSummary
 from studio.journal.writer import RunWriter
 from studio.materialize.build import materialize
+from studio.sdk.model import Message
 from studio.sdk.plan import Plan
 from studio.sdk.registry import run_stores
 from studio.sdk.resource import Host
@@ -57,6 +60,7 @@ class Setup:
     library: list[Path]
     model: str | None
     fork: ForkPoint | None
+    thread: str | None = None
 
     def plan(self, vars: Mapping[str, Json] | None = None) -> Plan:
         if self.document is None:
@@ -103,19 +107,33 @@ def new_run(
     pins: Mapping[str, Pin] | None = None,
     only: SpanRecord | None = None,
     code: Mapping[str, str] | None = None,
+    thread: str | None = None,
+    history: Sequence[Message] = (),
 ) -> Run:
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
     `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
     `code` is stored with it: a node's path → a digest of the files that it uses.
+    A turn of a `thread` is always stored. Outside one, `history` fills the memories that a thread would carry.
     """
     plan = plan or plan_of(document, vars=vars)
     host = ready_host(plan, dry_run, model)
     options = RunOptions(make_responder(answers, person), debugger, budget)
     options.fork = fork.load(store or run_store()) if fork else None
     options.pins, options.only = pins or {}, only
-    run = Run(plan, input if only else checked(plan, input), host, options)
-    if journal:
+    options.memories = {EVERY_MEMORY: history} if history else {}
+    if thread is not None:
+        store = store or run_store()
+        turn = options.turn = NextTurn(Thread(store, plan.root.name, thread, dry_run), plan, input, host.secrets)
+        input = turn.expected_input()
+    elif options.fork and (carried := options.fork.original.carried):  # It replays the turn, and leaves the thread.
+        options.memories = carried["memories"]
+        kept = {name: value for name, value in input.items() if name in plan.keep}
+        input = checked(plan, {name: value for name, value in input.items() if name not in kept}, kept)
+    elif not only:
+        input = checked(plan, input)
+    run = Run(plan, input, host, options)
+    if journal or thread:
         summary = RunSummary(
             journal if isinstance(journal, str) else new_run_id(),
             plan.root.name,
@@ -125,7 +143,12 @@ def new_run(
             forked_from=fork.run_id if fork else "",
             partial=bool(only or pins),
         )
-        setup = {**_stored_graph(document, plan, vars or {}, host), "model": model, "code": code or {}}
+        setup = {
+            **_stored_graph(document, plan, vars or {}, host),
+            "model": model,
+            "code": code or {},
+            "thread": thread,
+        }
         setup["fork"] = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
         _attach(run, (store or run_store()).create(summary, setup, host.secrets))
     return run
@@ -165,6 +188,9 @@ def resume_run(
     if not options.past.events or options.past.status == "done":
         writer.close()
         raise StudioError(f"the run {run_id} {'has just finished' if options.past.events else 'never started'}")
+    if setup.thread:
+        given = options.past.events[0].data["input"]
+        options.turn = NextTurn(Thread(store, summary.name, setup.thread, summary.dry_run), plan, given, host.secrets)
     run = Run(plan, dict(options.past.input), host, options)
     _attach(run, writer)
     return run
@@ -194,6 +220,7 @@ def setup_of(run_id: str, store: Journal | None = None) -> Setup:
         [Path(folder) for folder in stored["library"]],
         stored["model"],
         fork and ForkPoint(fork["run"], fork["rerun"], fork["edits"]),
+        stored.get("thread"),
     )
 
 

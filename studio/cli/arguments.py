@@ -27,6 +27,10 @@ def add_vars(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--var", type=pair, action="append", default=[], metavar="NAME=TEXT", help="set ${NAME}")
 
 
+def add_fields(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--set", type=pair, action="append", default=[], metavar="KEY=TEXT", help="one field, as text")
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="use a built-in stand-in in place of every model")
     parser.add_argument("--model", metavar="NAME", help="the saved model to use as the default")

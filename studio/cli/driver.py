@@ -21,7 +21,7 @@ from studio.engine.execution.scope import Budget
 from studio.engine.log.events import Event
 from studio.engine.run import Outcome, Run
 
-_STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
+STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +81,7 @@ class Driver:
             with contextlib.suppress(OSError):  # The run has reported it.
                 self._events.close()
 
-    def drive(self, run: Run) -> int:
+    def log_events(self, run: Run) -> None:
         secrets, file = run.host.secrets, self._events
 
         def write(event: Event) -> None:
@@ -89,19 +89,22 @@ class Driver:
             if file and event.event != "text":
                 file.write(secrets.dumps(event.to_json()) + "\n")
 
-        if run.host.dry_run:
-            say_problems(dry_run_warnings(run.plan))
         if file:
             run.subscribe(write)
+
+    def drive(self, run: Run) -> int:
+        if run.host.dry_run:
+            say_problems(dry_run_warnings(run.plan))
+        self.log_events(run)
         with stopping_on_interrupt(run.stop), output_guarded(), self._progress.showing(run):
             outcome = asyncio.run(run.execute())
         if outcome.output is None:
-            self._explain(run, outcome)
+            self.explain(run, outcome)
         else:
-            print_json(secrets.scrub_value(outcome.output))
-        return _STATUS[outcome.status]
+            print_json(run.host.secrets.scrub_value(outcome.output))
+        return STATUS[outcome.status]
 
-    def _explain(self, run: Run, outcome: Outcome) -> None:
+    def explain(self, run: Run, outcome: Outcome) -> None:
         if self._args.debug and outcome.cause:
             say(run.host.secrets.scrub("".join(traceback.format_exception(outcome.cause))))
         for ask in outcome.unanswered:

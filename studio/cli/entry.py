@@ -14,12 +14,14 @@ from studio.cli.console import INTERRUPTED, RUN_FAILED, UNUSABLE, say, use_utf8
 
 COMMANDS = {
     "run": "run a graph file or a bundle",
+    "chat": "talk to a graph, a line at a time",
     "resume": "go on with a stored run",
     "batch": "run a graph once for each row of a CSV or JSONL file",
     "check": "list a file's problems and what a run would use; runs no code",
     "explain": "show each node's settings and where they came from",
     "runs": "list, show, delete or prune stored runs",
     "models": "list, add, test or remove saved models",
+    "threads": "list, show or delete conversations",
     "export": "write a graph as Python, a bundle or a picture",
     "import": "turn a ChatDev workflow into a graph file",
     "schema": "print the JSON Schema of graph files",

@@ -12,9 +12,8 @@ from studio.cli.driver import Driver, add_run_options
 def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_file(parser)
     parser.add_argument("--input", metavar="JSON|@FILE|-", help="the input's fields")
-    parser.add_argument(
-        "--set", type=arguments.pair, action="append", default=[], metavar="KEY=TEXT", help="one field, as text"
-    )
+    arguments.add_fields(parser)
+    parser.add_argument("--thread", metavar="NAME", help="make the run the next turn of this conversation")
     arguments.add_model(parser)
     add_run_options(parser)
 
@@ -24,5 +23,5 @@ def main(args: argparse.Namespace) -> int:
     fields = {**arguments.read_input(args.input), **converted(plan, dict(args.set))}
     say_problems(problem for problem in plan.problems if problem.severity == "warning")
     with Driver(args) as driver:
-        options = {"dry_run": args.dry_run, "model": args.model, **driver.options}
+        options = {"dry_run": args.dry_run, "model": args.model, "thread": args.thread, **driver.options}
         return driver.drive(new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, **options))

@@ -134,6 +134,7 @@ class GraphSpec(Spec):
     inputs: dict[str, str | dict[str, Any]] | list[str] | None = Field(
         None, description="The fields that a run takes: name → a type, a description or a JSON Schema."
     )
+    keep: list[str] = Field([], description="The output fields that a thread carries into its next turn.")
     vars: dict[str, Any] = Field({}, description="Values for ${NAME}.")
     attributes: dict[str, Any] = Field({}, description="Read-only context for every node.")
     reducers: dict[str, Any] = Field({}, description="Key → how rival writes to it are combined.")

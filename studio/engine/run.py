@@ -11,12 +11,13 @@ from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.control import Gate
 from studio.engine.execution.body import BodyRunner
+from studio.engine.execution.carrying import CarriedMemories
 from studio.engine.execution.failures import NodeFailure, Suspended
 from studio.engine.execution.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
 from studio.engine.execution.secret import running_on
 from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
-from studio.engine.log.events import Event, RunFinished, RunStarted
+from studio.engine.log.events import Carried, Event, RunFinished, RunStarted
 from studio.engine.log.trace import SpanRecord
 from studio.engine.state.fields import NO_FIELDS, Fields, fresh_fields
 from studio.engine.state.views import FieldState, FieldValues
@@ -147,6 +148,23 @@ class Run:
 
     async def _run(self, runtime: Runtime) -> Fields:
         await runtime.saved()
+        turn, past = self.options.turn, self.options.past
+        if not (turn or self.options.memories or (past and past.carried)):
+            return await self._run_root(runtime)
+        async with turn.held() if turn else contextlib.nullcontext():
+            began = past.carried if past else None
+            if began is None:
+                began = turn.carried() if turn else Carried(input=self.input, memories=self.options.memories, turn=0)
+                runtime.emit("carried_over", self.plan.root.path, self.plan.root.path, began)
+            self.input = _checked_input(began["input"])
+            memories = runtime.pool.memories = CarriedMemories(self.plan, began["memories"])
+            fields = await self._run_root(runtime)
+            await runtime.saved()
+            if turn and not runtime.broken:
+                await turn.finish(self.id, began, thaw(FieldValues(fields)), memories.gained())
+            return fields
+
+    async def _run_root(self, runtime: Runtime) -> Fields:
         root = self.plan.root
         running_on.set(self.host)
         scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)

@@ -16,6 +16,9 @@ from studio.journal.summary import RunSummary
 from studio.journal.writer import RunWriter
 from studio.sdk.store import RunStore, StoreError
 
+THREADS = "thread-"
+"""The start of the name of a group that holds one graph's threads, which are no runs."""
+
 _ID = re.compile(r"[\w-]+(\.[\w-]+)?")
 
 
@@ -91,7 +94,8 @@ class Journal:
         A group stays or goes as a whole, and the newest `keep` groups stay too.
         """
         cutoff = time.time() - older_than_days * 86_400
-        groups = sorted(filter(None, map(self.ids, self.groups())), key=self._last_written, reverse=True)
+        batches = [group for group in self.groups() if not group.startswith(THREADS)]
+        groups = sorted(filter(None, map(self.ids, batches)), key=self._last_written, reverse=True)
         deleted = 0
         for ids in [[run_id] for run_id in self.ids()[keep:]] + groups[keep:]:
             with contextlib.suppress(StoreError, OSError):

@@ -12,7 +12,7 @@ from studio.materialize.bodies import Bodies, Surroundings
 from studio.materialize.context import Context
 from studio.materialize.expansion import TOO_MANY, Expansion
 from studio.materialize.given_vars import unused_var_warnings
-from studio.materialize.inputs import declared_inputs
+from studio.materialize.inputs import declared_inputs, kept_fields
 from studio.materialize.memo import Memo
 from studio.materialize.memories import memory_warnings
 from studio.materialize.rule_reports import RuleAudit
@@ -75,7 +75,7 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     expansion.fill(root, inside, (), ())
     audit = RuleAudit(expansion.rule_sets, expansion.uses)
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
-    plan.inputs = declared_inputs(document, context.report)
+    plan.inputs, plan.keep = declared_inputs(document, context.report), kept_fields(document)
     found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
     if is_whole and expansion.complete:
         found += [*audit.warnings(plan), *unused_template_warnings(document, plan, context)]

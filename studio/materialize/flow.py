@@ -73,7 +73,7 @@ class Flow:
         self._read_early: list[tuple[PlannedNode, str]] = []
         if plan.inputs is not None:
             self.inputs |= {name: str(schema.get("description", "")) for name, schema in plan.inputs.items()}
-        self._through(root, ANY_INPUT if plan.inputs is None else self.named(plan.inputs), ())
+        self._through(root, ANY_INPUT if plan.inputs is None else self.named([*plan.inputs, *plan.keep]), ())
         self._warn_of_first_passes()
         if plan.inputs is None and not self.inputs:
             asked = (node.kind.usual_input(node) for node in _first_nodes(root) if node.kind and node.settings)

@@ -1,4 +1,4 @@
-"""Reads the root's `inputs`."""
+"""Reads the root's `inputs` and `keep`."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,11 @@ def declared_inputs(document: Document, report: Callable[[Problem], None]) -> di
             report(Problem(f"the input '{name}': {fault}", Place(document.path, key="inputs")))
         inputs[name] = {} if fault else schema
     return inputs
+
+
+def kept_fields(document: Document) -> list[str]:
+    written = document.data.get("keep")
+    return [name for name in written if isinstance(name, str)] if isinstance(written, list) else []
 
 
 def _fault(name: str, schema: dict[str, Json]) -> str:

@@ -21,6 +21,10 @@ class Memory(Resource):
     async def remember(self, messages: Sequence[Message]) -> None:
         """Take in a prompt and its reply, which may have a `speaker`. A resume gives them again."""
 
+    def carried(self) -> Sequence[Message] | None:
+        """The messages that a thread gives to `remember` in its next turn. None if this memory is not carried."""
+        return None
+
     async def fingerprint(self, reader: str) -> Sequence[Json]:
         """All that decides `recall`, beside its config and the query. Unless this is known, a fork reuses nothing."""
         return [uuid.uuid4().hex]

@@ -205,6 +205,8 @@ class Plan:
     """Every other document that it was made from, by absolute path or source id, so that a run can store them."""
     inputs: Mapping[str, Json] | None = None
     """Field → JSON Schema, if the graph declares what a run takes."""
+    keep: Sequence[str] = ()
+    """The output fields that a thread carries into its next turn."""
 
     @property
     def text_files(self) -> list[Path]:

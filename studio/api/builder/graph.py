@@ -48,6 +48,8 @@ class RunArguments(TypedDict, total=False):
     """Use the built-in stand-in for every model."""
     journal: bool | str
     """Keep the run in the run store. A string is its id."""
+    thread: str
+    """Make the run the next turn of the conversation of this name. It is then stored, too."""
     answers: Answers | None
     """For barriers: name, path or `*` → a list of answers, or a function that is given the question."""
     debugger: Debugger
@@ -69,6 +71,7 @@ class RootGraph(Body):
         *,
         description: str | None = None,
         inputs: Mapping[str, Json] | None = None,
+        keep: Sequence[str] | None = None,
         vars: Mapping[str, Json] | None = None,
         attributes: Mapping[str, Any] | None = None,
         reducers: Mapping[str, Any] | None = None,
@@ -89,6 +92,7 @@ class RootGraph(Body):
         given = {
             "description": description,
             "inputs": inputs,
+            "keep": list(keep) if isinstance(keep, tuple) else keep,
             "vars": vars,
             "attributes": attributes,
             "reducers": reducers,
@@ -167,7 +171,7 @@ class RootGraph(Body):
     async def _made_aside(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Run:
         """Making a run's file waits for the disk, which the caller's loop should not."""
         make = self._run_maker(input, arguments)
-        return await asyncio.to_thread(make) if arguments.get("journal") else make()
+        return await asyncio.to_thread(make) if arguments.get("journal") or "thread" in arguments else make()
 
     def _run_maker(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Callable[[], Run]:
         if unknown := set(arguments).difference(RunArguments.__annotations__):

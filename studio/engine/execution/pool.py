@@ -12,6 +12,7 @@ from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.base.variables import substitute, variable_names
 from studio.document.secrets import header_secrets, looks_like_a_secret, names_a_secret, url_secrets
+from studio.engine.execution.carrying import CarriedMemories
 from studio.engine.execution.failures import describe
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Host, Resource
@@ -19,20 +20,23 @@ from studio.sdk.resource import Host, Resource
 
 class Pool:
     def __init__(self, host: Host) -> None:
+        self.memories: CarriedMemories | None = None
         self._host = host
         self._open: dict[object, Any] = {}
         self._locks: dict[object, asyncio.Lock] = {}
         self._told: dict[object, tuple[str, Callable[[str], None]]] = {}
 
     async def get(self, key: object, resource: PlannedResource, warn: Callable[[str], None] = warnings.warn) -> Any:
-        """`warn` is told if the resource later fails to close."""
+        """`key` is the resource, or that and the node that owns it. `warn` is told if it later fails to close."""
         if key not in self._open:
             async with self._locks.setdefault(key, asyncio.Lock()):
                 if key not in self._open:
                     made = resource.make() if resource.make else configure(resource, self._host)
                     is_ours = isinstance(made, Resource)
-                    self._open[key] = await made.open(self._host, resource.folder) if is_ours else made
-                    self._told[key] = resource.name, warn
+                    opened = await made.open(self._host, resource.folder) if is_ours else made
+                    if self.memories:
+                        await self.memories.fill(opened, resource, key[1] if isinstance(key, tuple) else None)
+                    self._open[key], self._told[key] = opened, (resource.name, warn)
         return self._open[key]
 
     async def close(self) -> None:

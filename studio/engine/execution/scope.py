@@ -12,6 +12,7 @@ from typing import Any
 
 from studio.base.values import InvalidValueError, freeze
 from studio.engine.control import Gate, RunControl
+from studio.engine.execution.carrying import Turn
 from studio.engine.execution.effects import UnknownEffects
 from studio.engine.execution.failures import Suspended, describe
 from studio.engine.execution.pool import Pool
@@ -20,6 +21,7 @@ from studio.engine.log.reuse import Fork, Pin, config_digest
 from studio.engine.log.trace import SpanRecord, Trace
 from studio.engine.state.fields import Field, Fields, written
 from studio.engine.state.overlay import overlaid
+from studio.sdk.model import Message
 from studio.sdk.node import Node
 from studio.sdk.output import Answer, Question, Usage
 from studio.sdk.plan import PlannedNode
@@ -75,6 +77,9 @@ class RunOptions:
     pins: Mapping[str, Pin] = field(default_factory=dict)
     only: SpanRecord | None = None
     """Run just this node, on the input that it had."""
+    turn: Turn | None = None
+    memories: Mapping[str, Sequence[Message]] = field(default_factory=dict)
+    """What memories start with, outside a thread."""
 
 
 Saving = Future[Exception | None]

@@ -12,7 +12,7 @@ from studio.sdk.output import Delta, Question, Usage
 _Name = TypeVar("_Name", bound=str, default=Any)
 _Data = TypeVar("_Data", bound=Mapping[str, Any], default=Any)
 
-STATE_KEYS = ("input", "attributes", "arrivals")
+STATE_KEYS = ("input", "attributes", "arrivals", "memories")
 """Details that hold a whole state. Written out for every node, they would grow with the square of a run."""
 
 
@@ -51,6 +51,13 @@ class RunStarted(TypedDict):
     dry_run: bool
     run: str
     unknown_effects: NotRequired[list[list[str]]]
+
+
+class Carried(TypedDict):
+    input: Mapping[str, Json]
+    memories: Mapping[str, Sequence[Json]]
+    turn: int
+    """Counts from 1; 0 outside a thread."""
 
 
 class RunFinished(TypedDict, total=False):
@@ -130,6 +137,7 @@ class Edited(TypedDict):
 
 RunEvent: TypeAlias = (
     Event[Literal["run_started"], RunStarted]
+    | Event[Literal["carried_over"], Carried]
     | Event[Literal["run_finished"], RunFinished]
     | Event[Literal["node_started"], NodeStarted]
     | Event[Literal["node_finished", "node_failed", "node_skipped", "node_cancelled"], NodeEnded]

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from studio.base.spans import parent_span
 from studio.base.values import Json
-from studio.engine.log.events import Event, NodeEnded, NodeStarted, RunEvent
+from studio.engine.log.events import Carried, Event, NodeEnded, NodeStarted, RunEvent
 from studio.sdk.output import Delta, Next, NodeOutput, Question, Usage
 
 SpanStatus: TypeAlias = Literal["running", "paused", "waiting", "done", "skipped", "failed", "cancelled"]
@@ -111,6 +111,8 @@ class Trace:
         self.input: Mapping[str, Json] = {}
         self.output: Mapping[str, Json] | None = None
         self.dry_run = False
+        self.carried: Carried | None = None
+        """What it took over from earlier turns."""
         for event in events:
             self.add(event)
 
@@ -124,6 +126,8 @@ class Trace:
         if event.event == "run_started":
             self.status, self.error = "running", ""
             self.input, self.dry_run = event.data["input"], event.data["dry_run"]
+        elif event.event == "carried_over":
+            self.carried, self.input = event.data, event.data["input"]
         elif event.event == "run_finished":
             self.status, self.error = event.data["status"], event.data.get("error", "")
             self.output = event.data.get("output")

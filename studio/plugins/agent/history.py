@@ -1,4 +1,4 @@
-"""What agents remember within one run."""
+"""What agents remember within one run, or one thread."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -33,6 +33,9 @@ class HistoryMemory(Memory):
 
     async def remember(self, messages: Iterable[Message]) -> None:
         self._messages.extend(messages)
+
+    def carried(self) -> list[Message]:
+        return list(self._messages)
 
     async def recall(self, query: str, reader: str, sink: Sink) -> list[Message]:
         return await self.fingerprint(reader)

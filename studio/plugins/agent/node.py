@@ -165,6 +165,12 @@ class Agent(sdk.Node):
         return list(output_schemas(node))
 
     @classmethod
+    def streamed_field(cls, node: sdk.PlannedNode) -> str:
+        """The field that is the model's text as it came; empty if the reply is taken apart."""
+        key, *_ = schemas = output_schemas(node)
+        return key if reply_format(schemas).schemas is None else ""
+
+    @classmethod
     def usual_input(cls, node: sdk.PlannedNode) -> str:
         return "" if node.settings.prompt_template else "message"
 
@@ -187,9 +193,9 @@ class Agent(sdk.Node):
 def _text_used_as_number(node: sdk.PlannedNode) -> Iterator[sdk.Problem]:
     if not any(edge.when for edge in node.outgoing) or not isinstance(node.settings, AgentConfig):
         return
-    key, *_ = schemas = output_schemas(node)
+    key = Agent.streamed_field(node)
     use = uses_on(node.outgoing).get(key)
-    if use and use.as_number and reply_format(schemas).schemas is None:
+    if use and use.as_number:
         advice = f'give it a type, as in "outputs": {{"{key}": "number"}}'
         yield node.problem(
             f"'{key}' is the reply's text, but an edge uses it as a number: {advice}", severity="warning"

@@ -1,0 +1,86 @@
+"""`studio threads`."""
+
+import argparse
+from datetime import datetime
+
+from studio.api.runs import run_store
+from studio.api.threads import Thread, threads_in
+from studio.base.problems import StudioError, missing_name
+from studio.base.variables import as_text
+from studio.cli.console import DONE, print_json, print_table, printable, say
+from studio.journal.journal import Journal
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    listing = actions.add_parser("list", help="list threads, the last one used first (the default)")
+    show = actions.add_parser("show", help="show a thread, turn by turn")
+    delete = actions.add_parser("delete", help="forget a thread; its runs stay")
+    for each in (show, delete):
+        each.add_argument("name", metavar="NAME")
+        each.add_argument("--dry-run", action="store_true", help="the thread of that name that dry runs made")
+    for each in (parser, listing, show, delete):
+        each.add_argument("--graph", default=argparse.SUPPRESS, metavar="NAME", help="only of the graph of this name")
+    for each in (parser, listing, show):
+        each.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+
+
+def main(args: argparse.Namespace) -> int:
+    store, graph = run_store(), getattr(args, "graph", None)
+    if args.action == "show":
+        _show(_find(store, args.name, graph, args.dry_run), "json" in args)
+    elif args.action == "delete":
+        _find(store, args.name, graph, args.dry_run).delete()
+        say(f"deleted the thread {args.name}")
+    else:
+        _list(list(threads_in(store, graph)), "json" in args)
+    return DONE
+
+
+def _find(store: Journal, name: str, graph: str | None, dry_run: bool) -> Thread:
+    if graph and (exact := Thread(store, graph, name, dry_run)).exists():
+        return exact
+    known = list(threads_in(store, graph))
+    named = [thread for thread in known if thread.name == name and thread.dry_run >= dry_run]
+    found = [thread for thread in named if thread.dry_run == dry_run] or named
+    if not found:
+        raise StudioError(missing_name("thread", name, [thread.name for thread in known]))
+    if len(found) > 1:
+        graphs = ", ".join(thread.graph for thread in found)
+        raise StudioError(f"these graphs each have a thread '{name}': {graphs}; choose one with --graph")
+    return found[0]
+
+
+def _list(threads: list[Thread], as_json: bool) -> None:
+    if as_json:
+        print_json([{**_about(thread), "turns": thread.state().turns} for thread in threads])
+    elif threads:
+        print_table([("THREAD", "GRAPH", "TURNS", "LAST USED"), *map(_row, threads)])
+    else:
+        say("there are no threads")
+
+
+def _about(thread: Thread) -> dict[str, object]:
+    return {"name": thread.name, "graph": thread.graph, "dry_run": thread.dry_run}
+
+
+def _row(thread: Thread) -> tuple[str, ...]:
+    used = datetime.fromtimestamp(thread.journal.store.last_written(thread.id) or 0)
+    name = thread.name + " (dry run)" * thread.dry_run
+    return name, thread.graph, str(thread.state().turns), f"{used:%Y-%m-%d %H:%M}"
+
+
+def _show(thread: Thread, as_json: bool) -> None:
+    turns, kept = thread.turns(), thread.state().fields
+    if as_json:
+        listed = [{"run": turn.run, "time": turn.time, "input": turn.input, "reply": turn.reply} for turn in turns]
+        print_json({**_about(thread), "turns": listed, "kept": kept})
+        return
+    for number, turn in enumerate(turns, 1):
+        print(
+            printable(
+                f"turn {number}, run {turn.run}\n> {as_text(turn.input.get('message', turn.input))}\n{turn.reply}\n"
+            )
+        )
+    if kept:
+        print(printable(f"kept: {as_text(kept)}"))
