@@ -80,6 +80,16 @@ def test_a_chain_of_thousands_wraps_into_rows():
     assert 1 < max(xs) / max(ys) < 4
 
 
+@pytest.mark.parametrize("aspect", [0.6, 1.6, 3])
+def test_a_long_flow_wraps_to_suit_the_view_and_keeps_each_cycle_in_one_row(aspect):
+    names = [f"n{i}" for i in range(48)]
+    cycles = [(names[i + 2], names[i]) for i in range(0, 48, 3)]
+    positions = arrange(["ENTRY", *names, "EXIT"], [*pairwise(["ENTRY", *names, "EXIT"]), *cycles], aspect=aspect)
+    xs, ys = zip(*positions.values(), strict=True)
+    assert 0.6 < (max(xs) + 200) / (max(ys) + 90) / aspect < 1.7
+    assert all(positions[last][1] == positions[first][1] for last, first in cycles)
+
+
 def test_laying_out_a_document_covers_containers_and_templates_and_keeps_what_is_there():
     body = {"nodes": [{"name": "x", "type": "set"}], "edges": [{"from": "controller", "to": "x"}]}
     document = Document(

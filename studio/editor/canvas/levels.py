@@ -32,6 +32,9 @@ class Update:
     marks: Marks
     before_change: Callable[[], None]
     moves: Moves = field(default_factory=Moves)
+    has_reshaped: bool = False
+    restyled: list[tuple[Level, str]] = field(default_factory=list)
+    """Unless it `has_reshaped`, the only cards that look different."""
 
     def scene(self, contents: Contents, *, framed: bool) -> Scene:
         implied = self.implied.setdefault((file_of(self.session, contents.place), contents.scope), {})
@@ -105,19 +108,22 @@ class Level:
     def follow(self, update: Update, container: PlannedNode) -> None:
         if container is not self.container:
             self.container, self._containers = container, _containers_in(container)
-        if update.marks is not self.looks.marks:
-            self.looks = Looks(update.marks, container)
         contents, shown = contents_of(update.session, container), self.scene.contents
-        changed = False
+        scene, revision, looks = self.scene, self.scene.revision, self.looks
         if (contents.place, contents.ports) != (shown.place, shown.ports):
             update.before_change()
-            self.scene, changed = update.scene(contents, framed=self.parent is not None), True
+            self.scene = update.scene(contents, framed=self.parent is not None)
         elif not contents.is_like(shown):
             update.before_change()
-            notes = [note.box for note in self.scene.notes.values()]
             touched = self.scene.follow(contents, update.moves.between(shown, contents))
             self.looks.forget(touched)
-            changed = bool(touched) or notes != [note.box for note in self.scene.notes.values()]
+            update.restyled += [(self, name) for name in touched]
+        changed = self.scene is not scene or self.scene.revision != revision
+        if update.marks is not looks.marks:
+            self.looks = Looks(update.marks, container)
+            restyled = None if changed or update.has_reshaped else self.looks.changes_since(looks, self.scene.nodes)
+            update.has_reshaped |= restyled is None
+            update.restyled += [(self, name) for name in restyled or ()]
         self._follow_frames(update, changed=changed)
 
     def _follow_frames(self, update: Update, *, changed: bool) -> None:
@@ -135,6 +141,7 @@ class Level:
             update.before_change()
             self.looks.forget(before.keys() ^ self.inner.keys())
         changed |= self.scene.open_frames({name: each.extent for name, each in self.inner.items() if each.extent})
+        update.has_reshaped |= changed
         if changed and self.parent:
             self.extent = self.scene.wrap()
 

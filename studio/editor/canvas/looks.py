@@ -29,6 +29,7 @@ _PORTS = {
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
 _MARKUP = re.compile(r"\*\*|`+|^#{1,6} ", re.MULTILINE)
+_MOST_COMPARED = 60
 _URGENCY = ("paused", "running", "failed")
 
 
@@ -77,6 +78,14 @@ class Looks:
                 look = EdgeLook("teal", Qt.PenStyle.SolidLine if surely else Qt.PenStyle.DashLine, look.label, True)
             self._known_edges[edge] = look
         return look
+
+    def changes_since(self, before: Looks, nodes: Mapping[str, NodeItem]) -> list[str] | None:
+        """Of the cards that have been drawn, those that look different. None if more than cards must be drawn again."""
+        if len(before._known) > _MOST_COMPARED or (self.marks.marked or before.marks.marked):
+            return None
+        if any(self.of_edge(edge) != look for edge, look in before._known_edges.items()):
+            return None
+        return [name for name, look in before._known.items() if name in nodes and self.of(nodes[name]) != look]
 
     def is_known(self, name: str) -> bool:
         return name in self._known
@@ -182,9 +191,7 @@ class Looks:
             field=f"{' and '.join(uses)} {self._session.field}" if uses else "",
             dimmed=bool(self._session.field) and not uses,
             sharing=self._sharing(planned) if planned else "",
-            picker=f"{view.unit} {overlay.picks.get(path, view.latest)} of {view.count}"
-            if view and view.count > 1
-            else "",
+            picker=_picker(view, overlay.picks.get(path)) if view and view.count > 1 else "",
             picked=path in overlay.picks,
             takes=node.takes,
             gives=node.gives,
@@ -236,6 +243,12 @@ def rules_in_effect(node: PlannedNode) -> dict[str, list[str]]:
         if origins and origins[0].place.rule is not None:
             rules.setdefault(origins[0].label, []).append(key)
     return rules
+
+
+def _picker(view: NodeView, pick: int | None) -> str:
+    if pick:
+        return f"{view.unit} {pick} of {view.count}"
+    return f"{view.count} {'passes' if view.unit == 'pass' else 'items'}"
 
 
 def _caveat(view: NodeView, node: PlannedNode) -> Badge | None:

@@ -29,6 +29,7 @@ class Marks:
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.marked = bool(session.field or session.highlighted)
 
     @cached_property
     def ran(self) -> Mapping[str, list[str]]:

@@ -6,7 +6,7 @@ An item lies where the file has it, but for the room that open frames beside it 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from itertools import compress, count, islice
 from operator import is_not
 from typing import Any
@@ -31,6 +31,8 @@ class Scene:
         self.framed = framed
         self.box: Box = (0, 0, 0, 0)
         """If it is `framed`, the frame in the scene's own coordinates."""
+        self.revision = 0
+        """Counts the changes to where things are and how they are joined."""
         self.room = Room()
         self._growth: dict[str, Growth] = {}
         self.contents = replace(contents, nodes=(), edges=())
@@ -86,11 +88,13 @@ class Scene:
         if growth == self._growth and not resized:
             return False
         for node in resized:
+            self._disturbed.append(node.box)
+            del self.blocks[node.name]
             node.frame = extents.get(node.name)
             node.width, node.height = node.frame[:2] if node.frame else NODE_SIZE
         self.room, self._growth = Room(growth.values()), growth
         places = ((node, self._shown(node, self.stored(name))) for name, node in self.nodes.items() if not node.docked)
-        self._show({node.name: at for node, at in places if at != (node.x, node.y) or node in resized})
+        self._show({node.name: at for node, at in places})
         self._reroute()
         self._place_notes()
         return True
@@ -172,6 +176,7 @@ class Scene:
         before, self.contents = self.contents, contents
         touched = self._follow_nodes(before.nodes, contents.nodes).union(moved)
         touched |= self._follow_edges(before.edges, contents.edges)
+        self.revision += before.edges is not contents.edges and before.edges != contents.edges
         self._drop_unused(touched)
         self._place([name for name in touched if name in self.nodes])
         self._reroute()
@@ -240,6 +245,7 @@ class Scene:
         for node in {edge.source, edge.target}:
             node.edges.remove(edge)
             touched.add(node.name)
+        self._disturbed.append(edge.source.box)
         self.edge_index.remove(edge)
         del self.lines[edge]
 
@@ -271,18 +277,24 @@ class Scene:
         return x, y + _MIDDLE - node.frame.inlet if node.frame else y
 
     def _show(self, positions: Mapping[str, Point]) -> None:
+        positions = {name: at for name, at in positions.items() if not self._is_shown(self.nodes[name], at)}
         some = [self.nodes[name] for name in islice(positions, _REROUTE_ALL_FROM + 1)]
         self._disturbed += [node.box for node in some]
         self.move(positions)
         self._disturbed += [node.box for node in some]
 
+    def _is_shown(self, node: NodeItem, at: Point) -> bool:
+        return at == (node.x, node.y) and node.name in self.blocks and all(edge in self.lines for edge in node.edges)
+
     def _place_notes(self) -> None:
-        self.notes = self.contents.note_items()
+        before, self.notes = self.notes, self.contents.note_items()
         for note in self.notes.values():
             note.x, note.y = self.room.shown((note.x, note.y))
+        self.revision += list(map(astuple, before.values())) != list(map(astuple, self.notes.values()))
 
     def _reroute(self) -> None:
         boxes, self._disturbed = set(self._disturbed), []
+        self.revision += bool(boxes)
         nearby = (edge for box in boxes for edge in self.edge_index.within(box))
         for edge in self.edges if len(boxes) > _REROUTE_ALL_FROM else nearby:
             edge.route = None

@@ -18,7 +18,7 @@ _BUTTONS = {
     "focus": "Fill the canvas with this container  (Enter)",
     "previous": "Show the one before",
     "next": "Show the one after",
-    "latest": "Show the latest, and follow the run",
+    "latest": "Show all together, and follow the run",
 }
 
 

@@ -175,12 +175,14 @@ class Canvas(Viewport):
 
     def _repaint_nodes(self, cards: Collection[Card]) -> None:
         self.minimap.invalidate()
+        self._streamed.clear()
         if len(cards) > _MOST_PATCHES or self.detail is Detail.BLOCKS:
             self.update()
             return
         for level, name in cards:
             if node := level.scene.nodes.get(name):
-                area = level.lens(self.stage.camera).rect_of(grown(node.box, MARGIN, MARGIN)) & QRectF(self.rect())
+                reach = MARGIN + 4 / self.stage.camera.zoom
+                area = level.lens(self.stage.camera).rect_of(grown(node.box, reach, reach)) & QRectF(self.rect())
                 self.update(area.toAlignedRect())
 
     def _repaint_text(self, cards: Collection[Card]) -> None:
@@ -222,7 +224,7 @@ class Canvas(Viewport):
         if self.session and event.oldSize().isValid() and (bounds := self.stage.top.scene.bounds()):
             whole = self.stage.camera.rect_of(bounds)
             if QRectF(QPointF(), event.oldSize()).contains(whole):  # A panel that unfolds must not cover a part.
-                self.stage.camera.include(bounds, self.size())
+                self.stage.camera.include(bounds, self.clear_size)
         self._frame_graph()
         self.minimap.follow_view()
         self.zoom_bar.follow_view()

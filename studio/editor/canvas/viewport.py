@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QPointF, QRectF, QTimer, Signal
+from PySide6.QtCore import QPointF, QRectF, QSize, QTimer, Signal
 
 from studio.editor.canvas.levels import Level
 from studio.editor.canvas.renderer import Renderer
@@ -15,6 +15,7 @@ from studio.exchange.layout import Point
 
 _TITLES_ZOOM = 0.3
 _REST_MS = 120
+_BUTTON_ROOM = QSize(0, 22)
 
 
 class Viewport(SessionPanel):
@@ -42,6 +43,11 @@ class Viewport(SessionPanel):
     @property
     def middle(self) -> QPointF:
         return QRectF(self.rect()).center()
+
+    @property
+    def clear_size(self) -> QSize:
+        """With a fit's margin, it leaves out the buttons in the corner."""
+        return self.size() - _BUTTON_ROOM
 
     def moment(self) -> Moment:
         stage = self.stage
@@ -91,7 +97,7 @@ class Viewport(SessionPanel):
     def fit(self, box: Box | None = None) -> None:
         """Show `box`, by default the whole graph."""
         if box := box or self.stage.top.scene.bounds():
-            self.stage.camera.fit(grown(box, 20, 20), self.size())
+            self.stage.camera.fit(grown(box, 20, 10), self.clear_size)
             self._camera_moved(hurried=False)
 
     def show_selection(self, *, closely: bool = False) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import string
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -26,6 +26,7 @@ _SCRUBBED_TAIL = 4000
 """More is scrubbed than is shown, so that the cut cannot leave half of a secret."""
 _STREAMS_AT_ONCE = 8
 _KEY_CHARACTERS = string.ascii_letters + string.digits + "-_"
+_CUT_OFF = "the reply was cut off"
 _UNDER_WAY = ("paused", "waiting", "running")
 
 
@@ -242,7 +243,8 @@ def _standing_for(tally: _Tally) -> SpanRecord | None:
 
 
 def _caveat(record: SpanRecord, node: PlannedNode | None) -> str:
-    if any(str(note.data.get("message")).startswith("the reply was cut off") for note in record.notes):
+    logged = (note.data.get("details") for note in record.notes if note.data.get("kind") == "log")
+    if any(isinstance(each, Mapping) and str(each.get("message")).startswith(_CUT_OFF) for each in logged):
         return "cut off"
     if node and node.body and str(record.end.get("reason")).startswith("reached max_iterations"):
         # A loop with no other way to end is meant to use all its passes.

@@ -64,9 +64,9 @@ class RunOverlay(QObject):
         self.replace({})
 
     def step_pick(self, path: str, step: int) -> None:
-        """Show an earlier or a later pass or item. A step of 0 goes back to following the run."""
+        """Show an earlier or a later pass or item. The first step shows the latest, and a step of 0 all again."""
         if view := self.nodes.get(path):
-            self.picks[path] = min(max(self.picks.get(path, view.latest) + step, 1), view.count)
+            self.picks[path] = min(max(self.picks[path] + step if path in self.picks else view.latest, 1), view.count)
             if not step:
                 del self.picks[path]
             self.picked.emit()

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip,
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import Index, plain_tooltip, row
 from studio.editor.sessions.builds import SEPARATOR, Location, icon_of, names_below
+from studio.editor.sessions.frames import SMALL_GRAPH
 from studio.editor.sessions.session import Session
 from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.window.actions import Action
@@ -57,6 +58,9 @@ class _Branch:
             self._reshape(shape)
         for name, branch in self.opened.items():
             branch.follow(nodes[name])
+
+    def has_made(self, names: Names) -> bool:
+        return not names or (names[0] in self.opened and self.opened[names[0]].has_made(names[1:]))
 
     def expanded(self, names: Names = ()) -> Iterator[Names]:
         """Each container before those inside it."""
@@ -150,9 +154,6 @@ class Outline(SessionPanel):
         if self._shown and (shown := self._shown()):
             self._expanded[shown] = list(self._top.expanded())
         self._shown = ref(self.session) if self.session else None
-        if self.session and self.session not in self._expanded and self.session.frames.by_default:
-            root = self.session.plan.root
-            self._expanded[self.session] = [names_below(root, node.path) for node in root.walk() if node.body]
         self.tree.clear()
         self._top = _Branch(self.tree.invisibleRootItem())
         self._forget_marks()
@@ -221,8 +222,15 @@ class Outline(SessionPanel):
     def _follow_plan(self) -> None:
         self._is_following = True
         if self.session:
-            expanded = [*self._top.expanded(), *self._expanded.pop(self.session, ())]
-            self._top.follow(self.session.plan.root)
+            kept, root = self._expanded.pop(self.session, None), self.session.plan.root
+            expanded = [*self._top.expanded(), *(kept or ())]
+            few = root.walk() if len(self.session.plan.nodes) <= SMALL_GRAPH else ()
+            containers = [names_below(root, node.path) for node in few if node.body and node.body.nodes]
+            if kept is None:
+                expanded += [names for names in containers if not self._top.has_made(names)]
+            self._top.follow(root)
+            for names in containers:  # A container that has its rows is not new, and stays open or closed.
+                self._branch(names)
             for branch in filter(None, map(self._branch, expanded)):
                 branch.item.setExpanded(True)
         self._is_following = False

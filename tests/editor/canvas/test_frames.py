@@ -166,9 +166,9 @@ def test_the_picker_shows_one_pass_of_a_loop(window, canvas, show):
     count = node("count", values={"said": "in pass {iteration}"})
     show(**system(box("again", "loop", count, max_iterations=3, until='said == "never"')))
     run(window)
-    assert (look(canvas, ">again").picker, look(canvas, ">again>count").text) == ("pass 3 of 3", "in pass 3")
+    assert (look(canvas, ">again").picker, look(canvas, ">again>count").text) == ("3 passes", "in pass 3")
     assert look(canvas, ">again").caveat.text == "out of passes"
-    for expected in (2, 1, 1):
+    for expected in (3, 2, 1, 1):
         click(canvas, button(canvas, ">again", "previous"))
         assert (look(canvas, ">again").picker, look(canvas, ">again>count").text) == (
             f"pass {expected} of 3",
@@ -184,7 +184,8 @@ def test_the_picker_shows_one_item_of_a_map(window, canvas, show):
     each = box("each", "map", node("say", values={"said": "{item}!"}), over="words")
     show(**system(node("list", values={"words": ["a", "b"]}), each))
     run(window)
-    click(canvas, button(canvas, ">each", "previous"))
+    for _ in range(2):
+        click(canvas, button(canvas, ">each", "previous"))
     assert (look(canvas, ">each").picker, look(canvas, ">each>say").text) == ("item 1 of 2", "a!")
 
 

@@ -193,7 +193,7 @@ def test_a_rough_frame_is_mended_once_the_view_rests(canvas, line):
     wait_until(lambda: canvas.grab().toImage() == sharp)
 
 
-def test_panning_and_streaming_patch_the_picture_without_leaving_traces(window, canvas, line):
+def test_panning_streaming_and_editing_patch_the_picture_without_leaving_traces(window, canvas, line):
     canvas.pan(-400, 0)
     wait_until(canvas.minimap.isVisible)
     for step in ((-30, -17), (12, 40), (-90, 0)):
@@ -201,6 +201,8 @@ def test_panning_and_streaming_patch_the_picture_without_leaving_traces(window, 
         canvas.pan(*step)
         pump(70)
     wait_until(lambda: "-90" in look(canvas, "b").text and not canvas.moment().hurried)
+
+    line.apply("Edit", edits.set_field(line.document, "b", "title", "WWWWWWWWWW"))
 
     def is_as_if_drawn_afresh():
         area = QRect(canvas.mapTo(window, QPoint()), canvas.size())
