@@ -32,9 +32,6 @@ class Update:
     marks: Marks
     before_change: Callable[[], None]
     moves: Moves = field(default_factory=Moves)
-    has_reshaped: bool = False
-    restyled: list[tuple[Level, str]] = field(default_factory=list)
-    """Unless it `has_reshaped`, the only cards that look different."""
 
     def scene(self, contents: Contents, *, framed: bool) -> Scene:
         implied = self.implied.setdefault((file_of(self.session, contents.place), contents.scope), {})
@@ -109,7 +106,7 @@ class Level:
         if container is not self.container:
             self.container, self._containers = container, _containers_in(container)
         contents, shown = contents_of(update.session, container), self.scene.contents
-        scene, revision, looks = self.scene, self.scene.revision, self.looks
+        scene, revision = self.scene, self.scene.revision
         if (contents.place, contents.ports) != (shown.place, shown.ports):
             update.before_change()
             self.scene = update.scene(contents, framed=self.parent is not None)
@@ -117,14 +114,9 @@ class Level:
             update.before_change()
             touched = self.scene.follow(contents, update.moves.between(shown, contents))
             self.looks.forget(touched)
-            update.restyled += [(self, name) for name in touched]
-        changed = self.scene is not scene or self.scene.revision != revision
-        if update.marks is not looks.marks:
+        if update.marks is not self.looks.marks:
             self.looks = Looks(update.marks, container)
-            restyled = None if changed or update.has_reshaped else self.looks.changes_since(looks, self.scene.nodes)
-            update.has_reshaped |= restyled is None
-            update.restyled += [(self, name) for name in restyled or ()]
-        self._follow_frames(update, changed=changed)
+        self._follow_frames(update, changed=self.scene is not scene or self.scene.revision != revision)
 
     def _follow_frames(self, update: Update, *, changed: bool) -> None:
         before, self.inner = self.inner, {}
@@ -141,7 +133,6 @@ class Level:
             update.before_change()
             self.looks.forget(before.keys() ^ self.inner.keys())
         changed |= self.scene.open_frames({name: each.extent for name, each in self.inner.items() if each.extent})
-        update.has_reshaped |= changed
         if changed and self.parent:
             self.extent = self.scene.wrap()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,7 +29,6 @@ _PORTS = {
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
 _MARKUP = re.compile(r"\*\*|`+|^#{1,6} ", re.MULTILINE)
-_MOST_COMPARED = 60
 _URGENCY = ("paused", "running", "failed")
 
 
@@ -78,14 +77,6 @@ class Looks:
                 look = EdgeLook("teal", Qt.PenStyle.SolidLine if surely else Qt.PenStyle.DashLine, look.label, True)
             self._known_edges[edge] = look
         return look
-
-    def changes_since(self, before: Looks, nodes: Mapping[str, NodeItem]) -> list[str] | None:
-        """Of the cards that have been drawn, those that look different. None if more than cards must be drawn again."""
-        if len(before._known) > _MOST_COMPARED or (self.marks.marked or before.marks.marked):
-            return None
-        if any(self.of_edge(edge) != look for edge, look in before._known_edges.items()):
-            return None
-        return [name for name, look in before._known.items() if name in nodes and self.of(nodes[name]) != look]
 
     def is_known(self, name: str) -> bool:
         return name in self._known

@@ -29,7 +29,6 @@ class Marks:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.marked = bool(session.field or session.highlighted)
 
     @cached_property
     def ran(self) -> Mapping[str, list[str]]:

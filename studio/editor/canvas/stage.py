@@ -169,16 +169,12 @@ class Stage(QObject):
             self.refocused.emit()
         else:
             before, (x, y) = self.level, self.level.origin
-            update, container = self._update()
-            self.top.follow(update, container)
+            self.top.follow(*self._update())
             self.level = self.top.find(self.session.location)
             self._count()
             if self.level is before:  # What is worked on keeps its place while the frames around it grow.
                 now, zoom = self.level.origin, self.camera.zoom
                 self.camera.pan((x - now[0]) * zoom, (y - now[1]) * zoom)
-                if not update.has_reshaped:
-                    self.nodes_changed.emit(update.restyled)
-                    return
         self.changed.emit()
 
     def _follow_location(self) -> None:

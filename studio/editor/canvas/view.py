@@ -175,7 +175,6 @@ class Canvas(Viewport):
 
     def _repaint_nodes(self, cards: Collection[Card]) -> None:
         self.minimap.invalidate()
-        self._streamed.clear()
         if len(cards) > _MOST_PATCHES or self.detail is Detail.BLOCKS:
             self.update()
             return
