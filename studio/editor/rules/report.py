@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from studio.base.names import child_key
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.base.variables import substitute
-from studio.document.document import Document
+from studio.document.document import Document, is_node, members_key
 from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, settings_of
 from studio.editor.inspector.destinations import read_setting
@@ -33,7 +35,7 @@ class RuleFinder:
         if earlier is None or any(
             earlier.data.get(key) is not document.data.get(key) for key in ("nodes", "templates")
         ):
-            owners = [key for key, declaration in document.walk() if not key or "rules" in declaration]
+            owners = _owners_in(document)
         self._known[document.path] = document, owners
         for key in owners:
             yield from ((Place(document.path, key, rule=index), rule) for index, rule in enumerate(document.rules(key)))
@@ -143,3 +145,19 @@ def _default(node: PlannedNode, key: str) -> Json:
     defaults = {setting.key: setting.default for setting in settings_of(node.kind.Config)} if node.kind else {}
     value = read_setting(defaults, key)
     return UNSET if value in ("", [], {}) else value
+
+
+def _owners_in(document: Document) -> list[str]:
+    """As `Document.walk` would find them, but without a step for each of thousands of plain nodes."""
+    owners, pending = [], [*(f"@{name}" for name in reversed(document.templates)), ""]
+    while pending:
+        key = pending.pop()
+        if not key or "rules" in (document.declaration(key) or {}):
+            owners.append(key)
+        nodes = (node for node in reversed(document.nodes(key)) if is_node(node))
+        pending += [child_key(key, node["name"]) for node in nodes if "rules" in node or _holds_nodes(node)]
+    return owners
+
+
+def _holds_nodes(node: Mapping[str, Any]) -> bool:
+    return isinstance(config := node.get("config"), dict) and members_key(config) in config
