@@ -25,6 +25,7 @@ from .plugins.flow import (
     Set as Set,
     Switch as Switch,
 )
+from .plugins.knowledge import Knowledge as Knowledge, LocalEmbedding as LocalEmbedding, Retrieve as Retrieve
 from .plugins.mcp import McpServer as McpServer
 from .plugins.openai import OpenAIModel as OpenAIModel
 from .plugins.shell import Shell as Shell

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from studio.api.settings import IMPLIED_MODEL_TYPE, load_settings, settings_file, stored_key
+from studio.api.settings import IMPLIED_MODEL_TYPE, home, load_settings, settings_file, stored_key
 from studio.base.files import read_env
 from studio.base.problems import Place, Problem, StudioError, missing_name
 from studio.base.values import Json
@@ -26,7 +26,7 @@ def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | No
         beside = read_env(folder / ".env")
         return {**beside, **os.environ} if beside else os.environ
 
-    host = Host(dry_run, None, environment, stored_key)
+    host = Host(dry_run, None, environment, stored_key, data_folder=home)
     for secret in resource_types()[IMPLIED_MODEL_TYPE].secrets({}, os.environ):
         host.secrets.add(secret)
     variables = environment(graph_file.parent) if graph_file else os.environ
@@ -67,6 +67,7 @@ def host_problems(plan: Plan, host: Host) -> list[Problem]:
         if node.kind and node.settings is not None
         for problem in node.kind.check_host(node, host)
     ]
+    problems += [problem for each in plan.resources if each.kind for problem in each.kind.check_host(each, host)]
     default = list(host.default_model.resource.walk()) if host.default_model else []
     for resource in plan.resources + default:
         if resource.kind and not resource.make:

@@ -5,6 +5,7 @@ from studio.base.names import CONTROLLER, ENTRY, EXIT, TERMINATE
 from studio.base.problems import GraphError, Place, Problem, StudioError
 from studio.base.values import Json
 from studio.sdk.container import Body, BodyResult, Container, ContainerConfig, ContainerResult
+from studio.sdk.embedding import EmbeddingModel
 from studio.sdk.functions import function_tool
 from studio.sdk.importer import Importer
 from studio.sdk.memory import Memory

@@ -1,12 +1,12 @@
 """Resources: models, memories and tool servers that nodes share or get one each of."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from studio.base.masking import Secrets
-from studio.base.problems import StudioError
+from studio.base.problems import Problem, StudioError
 from studio.base.values import Json
 from studio.sdk.plan import Plan, PlannedResource, ResourceRef
 from studio.sdk.settings import Settings
@@ -24,6 +24,10 @@ class Need:
 
 async def _outside_a_run(ref: ResourceRef) -> Any:
     raise StudioError(f"the resource '{ref.resource.name}' can be opened only in a run")
+
+
+def _no_data_folder() -> Path:
+    raise StudioError("this run has no folder to keep data in")
 
 
 @dataclass(slots=True)
@@ -44,6 +48,8 @@ class Host:
     """The same when the run is resumed, and never that of another run."""
     resource: Callable[[ResourceRef], Awaitable[Any]] = _outside_a_run
     """Opens a resource that another one names. It is closed with the run."""
+    data_folder: Callable[[], Path] = _no_data_folder
+    """The user's own, for what outlives a run. Keep to a folder in it that is named for the plugin."""
 
 
 class Resource:
@@ -51,8 +57,10 @@ class Resource:
 
     type_name: ClassVar[str] = ""
     role: ClassVar[str] = ""
-    """Which settings can take it: `model`, `memory` or `tool`."""
+    """Which settings can take it: `model`, `memory`, `tool` and so on. It also serves in the roles of its bases."""
     summary: ClassVar[str] = ""
+    packages: ClassVar[tuple[str, ...]] = ()
+    """The optional libraries that it imports, which a bundle lists among its requirements."""
     Config: ClassVar[type[Settings]] = Settings
 
     def __init__(self, **config: Any) -> None:
@@ -68,6 +76,20 @@ class Resource:
 
     async def close(self) -> None:
         """Release what `open` took."""
+
+    @classmethod
+    def serves(cls, role: str) -> bool:
+        return any(vars(base).get("role") == role for base in cls.__mro__)
+
+    @classmethod
+    def check_host(cls, resource: PlannedResource, host: Host) -> Iterable[Problem]:
+        """What would stop a run on this host, such as a missing file. Contacts nothing."""
+        return ()
+
+    @classmethod
+    def bundled(cls, resource: PlannedResource) -> Mapping[Path, Sequence[Path]]:
+        """Each file or folder that its config names and a bundle should carry → the files to take from there."""
+        return {}
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:

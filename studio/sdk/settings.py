@@ -49,7 +49,7 @@ def resource_of(role: str) -> Any:
         if not isinstance(value, ResourceRef):
             raise ValueError(f'expected a {role} resource, written {{"$shared": "NAME"}} or {{"$factory": "NAME"}}')
         kind = value.resource.kind
-        if kind is not None and kind.role != role:
+        if kind is not None and not kind.serves(role):
             raise ValueError(f"'{value.resource.name}' is a {kind.role} resource, but a {role} is needed here")
         return value
 

@@ -39,6 +39,10 @@ class ToolContext:
         """Run `node` beneath the agent, once in a call, and give the fields that it wrote."""
         return await self._sink.run_node(node, fields, self._number)
 
+    def note(self, kind: str, **details: Json) -> None:
+        """Log something for the debugger, as `Sink.note` does."""
+        self._sink.note(kind, **details)
+
     def spend(self, usage: Usage) -> None:
         self._sink.spend(usage)
 

@@ -24,7 +24,7 @@ _LIFECYCLES = {"$shared": "shared", "$factory": "one per node"}
 
 
 def resource_names(context: FormContext, role: str) -> list[str]:
-    return [name for name, resource in context.resources().items() if resource.kind and resource.kind.role == role]
+    return [name for name, resource in context.resources().items() if resource.kind and resource.kind.serves(role)]
 
 
 class ResourceEditor(Editor):

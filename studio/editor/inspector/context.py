@@ -56,8 +56,8 @@ class GraphContext(FormContext):
                         self._create, owner, name, {"type": IMPLIED_MODEL_TYPE, **config}
                     )
         for name, kind in resource_types().items():
-            if role in ("", kind.role):
-                wanted = kind.role if kind.role in ("model", "memory") else name
+            if not role or kind.serves(role):
+                wanted = role if role == "embedding" else kind.role if kind.role in ("model", "memory") else name
                 found[f"New {name} resource…"] = partial(self._create, owner, wanted, {"type": name})
         return found
 

@@ -17,8 +17,8 @@ from studio.editor.sessions.buffers import is_editable
 from studio.edits.bodies import holder
 from studio.sdk.registry import resource_types
 
-_ICONS = {"model": "brain", "memory": "history", "tool": "wrench-outline"}
-_TELLING_KEYS = ("model_name", "command", "script", "workspace")
+_ICONS = {"model": "brain", "memory": "history", "tool": "wrench-outline", "knowledge": "book-open-variant"}
+_TELLING_KEYS = ("model_name", "command", "script", "workspace", "paths")
 
 
 class ResourceList(QWidget):

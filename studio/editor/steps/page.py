@@ -26,6 +26,8 @@ class Piece(NamedTuple):
     text: str
     look: str = "text"
     """A colour of the theme, or `heading`, `code`, `aside`, `added`, `removed`, `markdown` or `indent`."""
+    address: str = ""
+    """What a click on it opens."""
 
 
 DIVIDER = Piece("", "divider")
@@ -58,6 +60,9 @@ class Page:
         if self._room > 0:
             text = clipped(as_text(value, self._secrets)) or '""'
             self._add(Piece(text, look or ("text" if isinstance(value, str) and value else "code")))
+
+    def link(self, text: str, address: str, detail: str = "") -> None:
+        self._add(Piece(self._secrets.scrub(text), "accent", address), Piece(f"   {detail}", "muted"))
 
     def stream(self, text: str) -> None:
         self.say(streamed(text, self._secrets), "text")

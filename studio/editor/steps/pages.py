@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+from studio.base.problems import counted
 from studio.base.values import Json
 from studio.base.variables import as_text
+from studio.editor.kit.passages import source_address, source_name
 from studio.editor.runs import figures as words
-from studio.editor.steps.page import Page
+from studio.editor.steps.page import Page, clipped
 from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
 
@@ -197,6 +199,12 @@ def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -
         case "tool_result", {"name": name, "result": result}:
             page.heading("Tool failed" if details.get("failed") else "Tool result", str(name), "text")
             page.value(result, "error" if details.get("failed") else "")
+        case "passages", {"query": query, "passages": list(passages)} if not raw:
+            page.heading(counted(len(passages), "passage"), f"for “{clipped(' '.join(str(query).split()), 120)}”")
+            for passage in passages:
+                address = source_address(details.get("folder", ""), passage)
+                page.link(source_name(passage), address, f"score {passage['score']:.3g}")
+                page.say(passage["text"], "aside")
         case "log", {"message": message}:
             page.say(str(message), "warning" if details.get("level") in ("warning", "error") else "muted")
         case "node_answered", _:

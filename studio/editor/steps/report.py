@@ -3,13 +3,14 @@
 from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextLength, QTextTableFormat
 
 from studio.editor.kit import theme
-from studio.editor.kit.markdown import MarkdownView, insert_markdown
+from studio.editor.kit.markdown import insert_markdown
+from studio.editor.kit.passages import SourceView
 from studio.editor.steps.page import DIVIDER, Page, Piece
 
 _COLORS = {"heading": "teal", "aside": "muted", "code": "text", "added": "text", "removed": "text"}
 
 
-class Report(MarkdownView):
+class Report(SourceView):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.setMinimumSize(60, 30)
@@ -62,10 +63,14 @@ class Report(MarkdownView):
 
 
 def _write_pieces(cursor: QTextCursor, pieces: list[Piece], *, strikes: bool = True) -> None:
-    for text, look in pieces:
+    for text, look, address in pieces:
         if look != "indent":
             made = _format(look)
             made.setFontStrikeOut(strikes and look == "removed")
+            if address:
+                made.setAnchor(True)
+                made.setAnchorHref(address)
+                made.setFontUnderline(True)
             cursor.insertText(text, made)
 
 

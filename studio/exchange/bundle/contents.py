@@ -43,6 +43,11 @@ class Contents:
         self._modules = Modules(document, Memo(), library_folders(), {}, plan.sources)
         self._needs = list(needs)
         self._needed = {absolute(need.file) for need in self._needs if need.file}
+        self._carried = {
+            root: files for each in plan.resources if each.kind for root, files in each.kind.bundled(each).items()
+        }
+        self._needed |= self._carried.keys()
+        self.packages |= {name for each in plan.resources if each.kind for name in each.kind.packages}
         self._pending: list[Document] = []
         self.graph = self._add(document)
         for path in filter(Path.is_absolute, map(Path, plan.sources)):
@@ -51,6 +56,7 @@ class Contents:
             self.files[self._place(_file_of(each))] = dump_document(self._relocated(each)).encode()
         self.files |= {self._place(file): file.read_bytes() for file in plan.text_files}
         self._add_needed_files(document.folder)
+        self._add_carried_files()
 
     def _add(self, document: Document) -> PurePosixPath:
         if all(_file_of(document) != _file_of(other) for other in self._pending):
@@ -106,8 +112,8 @@ class Contents:
             return [self._value(document, place, item, name) for item in value]
         if not isinstance(value, str) or not (reference := _FILE_REFERENCE.fullmatch(value)):
             return value
-        file = absolute(document.folder / reference[1])
-        if file in self._needed and not _is_private(file):
+        file = absolute(document.folder / os.path.expanduser(reference[1]))  # noqa: PTH111 (never raises)
+        if file in self._carried or (file in self._needed and not _is_private(file)):
             link = self._link(document, self._place(file))
             return value if link == posixpath.normpath(reference[1]) else link + (reference[2] or "")
         return self._relative(document, place, value) if name in _PATH_SETTINGS else value
@@ -146,7 +152,7 @@ class Contents:
             if need.file is None:
                 if module:
                     self._add_package(module)
-                elif need.kind == "folder":
+                elif need.kind == "folder" and Path(need.name) not in self._carried:
                     self._name_folder(folder / need.name)
             elif _is_private(file := absolute(need.file)):
                 self._warn(f"{file.name} may hold secrets, so it is left out", file)
@@ -155,6 +161,17 @@ class Contents:
                 self._add_code(file, file.parents[module.count(".")] if is_dotted else file.parent)
             else:
                 self.files[self._place(file)] = read_bytes(file)
+
+    def _add_carried_files(self) -> None:
+        for root, files in self._carried.items():
+            for file in files:
+                if _is_private(file):
+                    self._warn(f"{file.name} may hold secrets, so it is left out", file)
+                    continue
+                try:
+                    self.files.setdefault(self._place(root) / file.relative_to(root).as_posix(), read_bytes(file))
+                except StudioError as error:
+                    self._warn(f"it is left out: {error}", file)
 
     def _name_folder(self, folder: Path) -> None:
         """A workspace may hold anything, so what is in it is shared only by the user's own hand."""

@@ -97,6 +97,9 @@ class Agent(sdk.Node):
         model = (await self._model(sink)).identity()
         reader = self.config.role_name
         known = [each for memory in await self._memories(sink) for each in await memory.fingerprint(reader)]
+        for entry in _tool_entries(self.planned):
+            if isinstance(entry, sdk.ResourceRef) and entry.resource.kind and entry.resource.kind.serves("memory"):
+                known += await (await sink.resource(entry)).fingerprint(reader)  # It can say what its tools will find.
         parts = [model, self.reply_format().schemas, known, code, images]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 

@@ -23,7 +23,9 @@ _IMAGES_LEAD = {"type": "text", "text": "The images that the tools returned:"}
 
 def _checked_entry(entry: object) -> object:
     kind = entry.resource.kind if isinstance(entry, sdk.ResourceRef) else None
-    if not (isinstance(entry, str | sdk.ResourceRef) or callable(entry)) or (kind and kind.role != sdk.ToolSource.role):
+    if not (isinstance(entry, str | sdk.ResourceRef) or callable(entry)) or (
+        kind and not kind.serves(sdk.ToolSource.role)
+    ):
         raise ValueError('expected "file.py:name", or a tool resource written {"$shared": "NAME"}')
     return entry
 

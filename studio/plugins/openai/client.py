@@ -118,6 +118,21 @@ class Client:
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(f"sent no list of models, but {describe(response.text)}. Check the address.") from error
 
+    async def embeddings(self, body: dict[str, Json]) -> tuple[list[list[float]], int | None]:
+        """The vectors in the order of the texts, and the tokens that the server counted."""
+        response = await self._send(
+            lambda url, options: self._api.post(
+                f"{url}/embeddings", cast_to=httpx2.Response, body=body, options=options
+            )
+        )
+        try:
+            reply = response.json()
+            entries = sorted(reply["data"], key=lambda entry: entry.get("index") or 0)
+            tokens = (reply.get("usage") or {}).get("prompt_tokens")
+            return [entry["embedding"] for entry in entries], tokens if isinstance(tokens, int) else None
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ModelError(f"sent no embeddings, but {describe(response.text)}. Check the address.") from error
+
     async def close(self) -> None:
         await self._api.close()
 

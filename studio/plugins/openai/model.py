@@ -1,5 +1,6 @@
 """A model behind any server that speaks OpenAI's Chat Completions or its Responses API."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from studio.plugins.openai.config import ServerConfig
@@ -7,7 +8,7 @@ from studio.plugins.openai.items import ItemReader, responses_request
 from studio.plugins.openai.presets import OPENAI_URL, PRESETS
 from studio.plugins.openai.response import NATIVE, ResponseReader
 from studio.plugins.openai.server import Dialect, ServerModel
-from studio.sdk import ANY_CASE, Json, Message, Prompt, folded
+from studio.sdk import ANY_CASE, EmbeddingModel, Json, Message, Prompt, Usage, folded
 
 _CHAT = Dialect(
     "chat/completions",
@@ -31,11 +32,11 @@ class OpenAIConfig(ServerConfig):
     )
 
 
-class OpenAIModel(ServerModel):
+class OpenAIModel(ServerModel, EmbeddingModel):
     """A chat model on OpenAI or any compatible server: `OpenAIModel(model_name=…, base_url=…)`."""
 
     type_name = "openai"
-    summary = "A chat model on OpenAI or any compatible server"
+    summary = "A chat or embedding model on OpenAI or any compatible server"
     presets = PRESETS
     default_url, key_variable, url_variable = OPENAI_URL, "OPENAI_API_KEY", "OPENAI_BASE_URL"
     Config = OpenAIConfig
@@ -65,6 +66,13 @@ class OpenAIModel(ServerModel):
         if "max_tokens" in self.refused_parts and "max_tokens" in body:
             body["max_completion_tokens"] = body["max_tokens"]
         return {key: value for key, value in body.items() if value is not None and key not in self.refused_parts}
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> tuple[list[list[float]], Usage]:
+        body = {"model": self.config.model_name, "input": list(texts), "encoding_format": "float"}
+        async with self._calling() as client, self._pacer.turn(self.config.max_concurrent), self._deadline():
+            vectors, tokens = await client.embeddings(body)
+        price = self.config.input_price
+        return vectors, Usage(tokens, 0, None if tokens is None or price is None else tokens * price / 1e6, 1)
 
     def _accepted(self, message: Message) -> Message:
         if NATIVE not in message and self.refused_reasoning.isdisjoint(message):

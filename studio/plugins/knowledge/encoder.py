@@ -1,0 +1,97 @@
+"""Fetches an ONNX embedding model, and runs it."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import re
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer, Truncation
+
+from studio.plugins.knowledge.scanning import located
+from studio.sdk import StudioError
+
+_WEIGHTS = ("onnx/model.onnx", "model.onnx")
+_TOKENIZER, _POOLING, _LENGTHS = "tokenizer.json", "1_Pooling/config.json", "sentence_bert_config.json"
+_MOST_TOKENS = 512
+_loading = threading.Lock()
+
+
+def encoder_for(name: str, folder: Path) -> "Encoder":
+    with _loading:
+        place = located(folder, name)
+        if not place.is_dir():
+            if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+                raise StudioError(f"there is no folder {place} with an embedding model")
+            place = _downloaded(name)
+        if (weights := _weights_in(place)) is None:
+            raise StudioError(f"the embedding model '{name}' needs {_TOKENIZER}, and {' or '.join(_WEIGHTS)}")
+        try:
+            return _loaded(place, weights, tuple(file.stat().st_mtime_ns for file in (weights, place / _TOKENIZER)))
+        except Exception as error:  # Neither library has a base class for its errors.
+            raise StudioError(f"the embedding model '{name}' in {place} cannot be loaded: {error}") from None
+
+
+def _weights_in(place: Path) -> Path | None:
+    found = (place / name for name in _WEIGHTS if (place / name).is_file() and (place / _TOKENIZER).is_file())
+    return next(found, None)
+
+
+def _downloaded(name: str) -> Path:
+    """A model that is already here is used without asking the hub."""
+    from huggingface_hub import snapshot_download
+
+    wanted = [*_WEIGHTS, *(f"{each}_data" for each in _WEIGHTS), _TOKENIZER, _POOLING, _LENGTHS]
+    with contextlib.suppress(Exception):
+        if _weights_in(place := Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))):
+            return place
+    try:
+        return Path(snapshot_download(name, allow_patterns=wanted))
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        advice = "Check its name and the network, or set model_name to a folder that holds it"
+        raise StudioError(f"the embedding model '{name}' could not be downloaded ({reason}). {advice}") from None
+
+
+@functools.lru_cache(maxsize=2)
+def _loaded(place: Path, weights: Path, _changed: tuple[int, ...]) -> "Encoder":
+    return Encoder(place, weights)
+
+
+class Encoder:
+    def __init__(self, place: Path, weights: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # It would hold idle cores.
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._tokenizer = Tokenizer.from_file(place / _TOKENIZER).compile()
+        longest = min(_setting(place / _LENGTHS, "max_seq_length") or _MOST_TOKENS, _MOST_TOKENS)
+        self._truncation = Truncation(max_length=longest)
+        self._takes_first = bool(_setting(place / _POOLING, "pooling_mode_cls_token"))
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self.identity = [_digest(weights), _digest(place / _TOKENIZER), longest, self._takes_first]
+
+    def encode(self, text: str) -> Any:
+        """One text at a time: on a processor that is as quick as a batch, which would need padding."""
+        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        try:
+            given = {each.name: known[each.name] for each in self._session.get_inputs()}
+            ((result,),) = self._session.run([self._output], given)
+        except Exception as error:
+            raise StudioError(f"the embedding model cannot be run: {error}") from None
+        return result if result.ndim == 1 else result[0] if self._takes_first else result.mean(axis=0)
+
+
+def _setting(file: Path, key: str) -> Any:
+    return json.loads(file.read_bytes()).get(key) if file.is_file() else None
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
