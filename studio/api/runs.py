@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import time
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -109,6 +110,7 @@ def new_run(
     code: Mapping[str, str] | None = None,
     thread: str | None = None,
     history: Sequence[Message] = (),
+    served: bool = False,
 ) -> Run:
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
@@ -142,6 +144,7 @@ def new_run(
             dry_run=dry_run,
             forked_from=fork.run_id if fork else "",
             partial=bool(only or pins),
+            served=served,
         )
         setup = {
             **_stored_graph(document, plan, vars or {}, host),
@@ -151,7 +154,7 @@ def new_run(
         }
         setup["fork"] = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
         _attach(run, (store or run_store()).create(summary, setup, host.secrets))
-    return run
+    return _traced(run, thread)
 
 
 def resume_run(
@@ -193,7 +196,7 @@ def resume_run(
         options.turn = NextTurn(Thread(store, summary.name, setup.thread, summary.dry_run), plan, given, host.secrets)
     run = Run(plan, dict(options.past.input), host, options)
     _attach(run, writer)
-    return run
+    return _traced(run, setup.thread)
 
 
 def latest_unfinished(store: Journal) -> str:
@@ -253,6 +256,17 @@ def _mark_secret_vars(vars: Mapping[str, Json], host: Host) -> set[str]:
         if isinstance(value, str) and names_a_secret(name) and len(value) >= 12:
             host.secrets.add(value)
     return {name for name, value in vars.items() if isinstance(value, str) and host.secrets.scrub(value) != value}
+
+
+def _traced(run: Run, thread: str | None) -> Run:
+    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+        try:
+            from studio.api.telemetry import Telemetry
+        except ImportError:  # The variable may be meant for another program, so the run goes on.
+            warnings.warn("no spans are exported: pip install 'agent-graph-studio[serve]'", stacklevel=1)
+        else:
+            run.subscribe(Telemetry(run, thread))
+    return run
 
 
 def _attach(run: Run, writer: RunWriter) -> None:

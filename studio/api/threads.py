@@ -19,12 +19,13 @@ from studio.base.values import Json, thaw
 from studio.engine.execution.carrying import Gained
 from studio.engine.log.events import Carried
 from studio.engine.log.reuse import digest
-from studio.journal.journal import THREADS, Journal
+from studio.journal.journal import RECORDS, Journal
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
 from studio.sdk.store import OwnedRun, StoreError
 
 THREAD_FORMAT = 1
+THREADS = f"{RECORDS}threads-"
 LONGEST_NAME = 200
 _POLL_SECONDS = 0.05
 _TRIES_WHILE_FREE = 3

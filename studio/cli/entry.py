@@ -17,6 +17,7 @@ COMMANDS = {
     "chat": "talk to a graph, a line at a time",
     "resume": "go on with a stored run",
     "batch": "run a graph once for each row of a CSV or JSONL file",
+    "serve": "serve graphs over HTTP, as OpenAI-compatible models and as MCP tools",
     "check": "list a file's problems and what a run would use; runs no code",
     "explain": "show each node's settings and where they came from",
     "runs": "list, show, delete or prune stored runs",

@@ -62,10 +62,13 @@ class Run:
         """Its name in the run store, if it is stored."""
         self.outcome: Outcome | None = None
         self.input = _checked_input(input)
+        self.stored = asyncio.Event()
+        """Set once its start would outlive the process."""
         self._listeners: list[Recorder] = []
         self._closers: list[Callable[[], Saving | None]] = []
         self._task: asyncio.Task[Fields] | None = None
         self._stopping = False
+        self._stop_reason = ""
 
     def subscribe(self, listener: Recorder, close: Callable[[], Saving | None] | None = None) -> None:
         """Call before the run starts. If a listener raises, the run starts nothing more and fails."""
@@ -73,8 +76,8 @@ class Run:
         if close:
             self._closers.append(close)
 
-    def stop(self) -> None:
-        self._stopping = True
+    def stop(self, reason: str = "") -> None:
+        self._stopping, self._stop_reason = True, reason
         if task := self._task:
             with contextlib.suppress(RuntimeError):  # The run has ended, and its loop is closed.
                 task.get_loop().call_soon_threadsafe(task.cancel)
@@ -135,7 +138,7 @@ class Run:
     def _outcome(self, runtime: Runtime, error: BaseException) -> Outcome:
         usage, message = runtime.usage, self.host.secrets.scrub(str(error))
         if isinstance(error, asyncio.CancelledError):
-            return Outcome("stopped", error="the run was stopped", usage=usage)
+            return Outcome("stopped", error=self._stop_reason or "the run was stopped", usage=usage)
         if isinstance(error, Suspended):
             asks = sorted(runtime.unanswered, key=lambda ask: ask.span)
             waiting = "; ".join(f"{ask.path} waits for an answer: {ask.question.prompt}" for ask in asks)
@@ -148,6 +151,7 @@ class Run:
 
     async def _run(self, runtime: Runtime) -> Fields:
         await runtime.saved()
+        self.stored.set()
         turn, past = self.options.turn, self.options.past
         if not (turn or self.options.memories or (past and past.carried)):
             return await self._run_root(runtime)
@@ -155,7 +159,7 @@ class Run:
             began = past.carried if past else None
             if began is None:
                 began = turn.carried() if turn else Carried(input=self.input, memories=self.options.memories, turn=0)
-                runtime.emit("carried_over", self.plan.root.path, self.plan.root.path, began)
+                runtime.emit("carried_over", self.plan.root.path, self.plan.root.path, began, not turn)
             self.input = _checked_input(began["input"])
             memories = runtime.pool.memories = CarriedMemories(self.plan, began["memories"])
             fields = await self._run_root(runtime)
@@ -171,7 +175,8 @@ class Run:
         if self.options.only:
             return await self._run_only(scope, self.options.only)
         state = FieldState(fresh_fields(self.input), runtime.attributes_of(root, NO_FIELDS))
-        result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state)
+        async with self.options.slots or contextlib.nullcontext():
+            result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state)
         if not result.returned and not result.ended:
             where = ", ".join(f"{root.path}>{name}" for name in result.stopped_at)
             what = "only edges with trigger false" if result.came_back else "nothing"

@@ -16,16 +16,16 @@ from studio.journal.summary import RunSummary
 from studio.journal.writer import RunWriter
 from studio.sdk.store import RunStore, StoreError
 
-THREADS = "thread-"
-"""The start of the name of a group that holds one graph's threads, which are no runs."""
+RECORDS = "record-"
+"""The start of the name of a group whose members are no runs, such as a graph's threads."""
 
 _ID = re.compile(r"[\w-]+(\.[\w-]+)?")
 
 
-def new_run_id() -> str:
+def new_run_id(when: float | None = None) -> str:
     """Sorts by time."""
-    now = datetime.now(UTC)
-    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"
+    now = datetime.fromtimestamp(time.time() if when is None else max(when, 0), UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{os.urandom(4).hex()}"
 
 
 class Journal:
@@ -94,7 +94,7 @@ class Journal:
         A group stays or goes as a whole, and the newest `keep` groups stay too.
         """
         cutoff = time.time() - older_than_days * 86_400
-        batches = [group for group in self.groups() if not group.startswith(THREADS)]
+        batches = [group for group in self.groups() if not group.startswith(RECORDS)]
         groups = sorted(filter(None, map(self.ids, batches)), key=self._last_written, reverse=True)
         deleted = 0
         for ids in [[run_id] for run_id in self.ids()[keep:]] + groups[keep:]:

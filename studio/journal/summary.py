@@ -23,6 +23,8 @@ class RunSummary:
     """It ran one node alone, or used pinned outputs. Only the editor goes on with such a run."""
     error: str = ""
     usage: Usage = field(default_factory=Usage)
+    served: bool = False
+    """A server's caller started it."""
 
     @property
     def resumable(self) -> bool:

@@ -48,6 +48,8 @@ class Host:
     """The same when the run is resumed, and never that of another run."""
     resource: Callable[[ResourceRef], Awaitable[Any]] = _outside_a_run
     """Opens a resource that another one names. It is closed with the run."""
+    shared: dict[Any, Any] | None = None
+    """A server lends this to all its runs, for connections and never for state. It awaits `close()` on each value."""
     data_folder: Callable[[], Path] = _no_data_folder
     """The user's own, for what outlives a run. Keep to a folder in it that is named for the plugin."""
 

@@ -77,6 +77,8 @@ class RunOptions:
     pins: Mapping[str, Pin] = field(default_factory=dict)
     only: SpanRecord | None = None
     """Run just this node, on the input that it had."""
+    slots: asyncio.Semaphore | None = None
+    """The run is stored at once, but its nodes wait for one of these."""
     turn: Turn | None = None
     memories: Mapping[str, Sequence[Message]] = field(default_factory=dict)
     """What memories start with, outside a thread."""

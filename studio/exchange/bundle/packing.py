@@ -29,6 +29,19 @@ _SHORTEST_SECRET = 8
 _KEY = re.compile(
     rb"\b(?:sk-[\w-]{20,}|AIza[\w-]{30,}|gh[pous]_\w{30,}|AKIA[0-9A-Z]{16})|-----BEGIN [A-Z ]*PRIVATE KEY"
 )
+_DOCKERFILE = """\
+FROM python:3.12-slim
+WORKDIR /app
+COPY requirements.txt agent_graph_studio-*.whl ./
+RUN pip install --no-cache-dir --find-links . -r requirements.txt "agent-graph-studio[serve]"
+RUN useradd --create-home studio && install -d -o studio /data
+COPY --chown=studio graph graph
+USER studio
+ENV STUDIO_HOME=/data
+VOLUME /data
+EXPOSE 8000
+ENTRYPOINT {command}
+"""
 
 
 def bundle_of(
@@ -44,6 +57,9 @@ def bundle_of(
     extras = {
         MANIFEST: json.dumps({"format": BUNDLE_FORMAT, "graph": str(contents.graph)}, ensure_ascii=False) + "\n",
         "requirements.txt": "".join(f"{line}\n" for line in requirements),
+        "Dockerfile": _DOCKERFILE.format(
+            command=json.dumps(["studio", "serve", str(contents.graph), "--host", "0.0.0.0"])
+        ),
         "README.txt": _instructions(plan, contents, moved, vars, default_model=default_model),
     }
     files = {**{PurePosixPath(name): text.encode() for name, text in extras.items()}, **contents.files}
@@ -110,6 +126,15 @@ def _instructions(
         "",
         f"    studio check {shlex.quote(str(graph))}",
         f"    {' '.join(['studio run', shlex.quote(str(graph)), *options])}",
+        "",
+        "Serve it over HTTP, as an OpenAI-compatible model and as an MCP tool:",
+        "",
+        f"    studio serve {shlex.quote(str(graph))}",
+        "",
+        "Or in a container. Put the wheel beside the Dockerfile, and STUDIO_TOKEN and the variables below in a file.",
+        "",
+        "    docker build -t graph .",
+        "    docker run -p 8000:8000 -v graph-runs:/data --env-file FILE --stop-timeout 70 graph",
         *_listing("Set these in the environment, or in a .env file beside the graph:", variables),
         *_listing("It may read these files and folders, which are not in the bundle:", contents.left_out),
         *_listing("It starts these programs:", (need.name for need in needs if need.kind == "command")),

@@ -45,7 +45,7 @@ class Client:
     ) -> None:
         """Only the `ambient` server, the one that the user's environment names, gets the headers set there."""
         self._address = address
-        self._key_advice = key_advice
+        self.key, self.key_advice = key, key_advice
         self._streams = 0
         self._dialect = dialect
         package, _, name = dialect.client.partition(".")
@@ -146,7 +146,7 @@ class Client:
             try:
                 response: httpx2.Response = await send(url, options)
             except self._package.APIStatusError as error:
-                refused = refusal(error.status_code, error.body, error.response.headers, self._key_advice)
+                refused = refusal(error.status_code, error.body, error.response.headers, self.key_advice)
                 if error.status_code not in (404, 405):
                     raise refused from None
                 missing.append(refused)

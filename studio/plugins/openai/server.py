@@ -44,6 +44,16 @@ class Dialect(NamedTuple):
     listing_query: Mapping[str, str] = {}
 
 
+class _SharedConnection:
+    def __init__(self) -> None:
+        self.lock = asyncio.Lock()
+        self.client: Client | None = None
+
+    async def close(self) -> None:
+        if self.client:
+            await self.client.close()
+
+
 class ServerModel(ChatModel):
     """A subclass gives its `dialect` and writes `request`, leaving out the `refused_parts`."""
 
@@ -80,7 +90,7 @@ class ServerModel(ChatModel):
         self._pacer = pacer_for((self._address, config.model_name))
 
     async def close(self) -> None:
-        if self._client:
+        if self._client and self._host.shared is None:
             await self._client.close()
 
     def identity(self) -> Json:
@@ -120,8 +130,7 @@ class ServerModel(ChatModel):
         """Lends the client, and completes the message of any error with the server's address."""
         try:
             async with self._connecting:
-                if self._client is None:
-                    self._client = await in_thread(self._connect)
+                self._client = self._client or await self._client_for_run()
             yield self._client
         except ModelError as error:
             error.args = (self._host.secrets.scrub(f"the model server at {self._address.url} {error}"),)
@@ -138,6 +147,18 @@ class ServerModel(ChatModel):
                 return
             message = f"did not finish within {self.config.timeout:g} s (the model's timeout)."
             raise ModelError(message, passing=True) from None
+
+    async def _client_for_run(self) -> Client:
+        if self._host.shared is None:
+            return await in_thread(self._connect)
+        keys = self.secrets(dict(self.config), self._environment)
+        same = (type(self), self._address, self._folder, repr((dict(self.config, fallback=None), keys)))
+        connection: _SharedConnection = self._host.shared.setdefault(same, _SharedConnection())
+        async with connection.lock:
+            connection.client = client = connection.client or await in_thread(self._connect)
+        self._host.secrets.add(client.key)
+        self._key_advice = client.key_advice
+        return client
 
     def _connect(self) -> Client:
         """Runs on a thread, since both the import and the keyring are slow."""

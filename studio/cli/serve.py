@@ -1,0 +1,90 @@
+"""`studio serve`."""
+
+import argparse
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import os
+import socket
+import sys
+from pathlib import Path
+
+from studio.api.runs import run_store
+from studio.base.problems import StudioError
+from studio.cli import arguments
+from studio.cli.console import DONE, say
+from studio.cli.driver import stopping_on_interrupt
+from studio.server.graphs import Graphs, log
+from studio.server.options import DEFAULT_MAX_TOKENS, TOKEN_VARIABLE, ServeOptions
+from studio.server.service import Service
+
+_BACKLOG = 2048
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add, count, amount, usual = parser.add_argument, arguments.positive_integer, arguments.positive_number, ServeOptions
+    add("files", type=Path, nargs="+", metavar="FILE", help="graph files or bundles; each is served under its name")
+    add("--port", type=int, default=8000, help="0 takes any free one (default: %(default)s)")
+    add("--host", default="127.0.0.1", help=f"any but loopback needs {TOKEN_VARIABLE} (default: %(default)s)")
+    add("--stdio", action="store_true", help="speak MCP on standard input and output, and open no port")
+    add("--reload", action="store_true", help="take up a changed file, if it checks")
+    arguments.add_vars(parser)
+    arguments.add_model(parser)
+    add("--max-runs", type=count, default=usual.max_runs, metavar="N", help="runs at once (default: %(default)s)")
+    add("--max-queue", type=int, metavar="N", help="runs that may wait for their turn (default: as --max-runs)")
+    add("--max-body", type=count, default=usual.max_body, metavar="BYTES", help="of a request (default: %(default)s)")
+    add("--max-tokens", type=count, metavar="N", help=f"for each run (default: {DEFAULT_MAX_TOKENS}, where known)")
+    add("--max-cost", type=amount, metavar="AMOUNT", help="for each run")
+    add("--keep-days", type=amount, metavar="DAYS", help="delete served runs that ended longer ago")
+    add("--grace", type=amount, default=usual.grace, metavar="SECONDS", help="how long a shutdown waits for calls")
+    add("--quiet", action="store_true", help="log no line for each run")
+
+
+def main(args: argparse.Namespace) -> int:
+    from studio.server.app import serve_http, serve_stdio
+
+    log.addHandler(_Said())
+    log.setLevel(logging.WARNING if args.quiet else logging.INFO)
+    given = {each.name: getattr(args, each.name) for each in dataclasses.fields(ServeOptions) if each.name in args}
+    given["max_queue"] = args.max_runs if args.max_queue is None else max(args.max_queue, 0)
+    options = ServeOptions(**given, vars=dict(args.var), token=os.environ.get(TOKEN_VARIABLE, "").strip())
+    service = Service(Graphs(args.files, arguments.open_graph, options), run_store(), options)
+    _allow_many_files()
+    if args.stdio:
+        asyncio.run(serve_stdio(service))
+        return DONE
+    with _listener(args.host, args.port, options.token) as listener:
+        host = f"[{args.host}]" if ":" in args.host else args.host
+        say(f"serving {', '.join(service.graphs.by_name)} at http://{host}:{listener.getsockname()[1]}")
+        asyncio.run(serve_http(service, listener, stopping_on_interrupt))
+    return DONE
+
+
+class _Said(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{record.levelname.lower()}: " * (record.levelno > logging.INFO) + record.getMessage().strip())
+
+
+def _listener(host: str, port: int, token: str) -> socket.socket:
+    from studio.server.guard import is_loopback
+
+    if not (token or is_loopback(host)):
+        raise StudioError(f"on {host}, other machines could start runs: set {TOKEN_VARIABLE} to a long random text")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except (OSError, OverflowError) as error:
+        raise StudioError(f"cannot listen on {host}:{port}: {error}; choose another --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _allow_many_files() -> None:
+    """A run holds five files and two connections, and the usual limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (65_536 if most == resource.RLIM_INFINITY else most, most))

@@ -1,0 +1,1 @@
+"""Serves graphs over HTTP, as OpenAI-compatible models and as MCP tools."""

@@ -1,0 +1,139 @@
+"""Each graph as a model, in OpenAI's Chat Completions protocol."""
+
+import json
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from studio.api.inputs import InputError, converted
+from studio.api.replies import MESSAGE, ReplyStream, reply_of
+from studio.base.values import Json
+from studio.engine.run import Run
+from studio.sdk.model import Message
+from studio.server.errors import RequestError
+from studio.server.job import Job
+from studio.server.service import Service
+from studio.server.views import output_of
+from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: str | list[dict[str, Any]] | None = None
+
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return self.content or ""
+        if any(not isinstance(part.get("text"), str) for part in self.content):
+            raise RequestError(422, "a graph takes only text in a message, and no image, sound or file")
+        return "\n".join(part["text"] for part in self.content)
+
+
+class Completion(BaseModel):
+    """Sampling settings and tools are the graph's own affair, so a caller's are passed over."""
+
+    model: str = Field(description="The name of a graph.")
+    messages: list[ChatMessage]
+    stream: bool | None = None
+    stream_options: dict[str, Any] | None = None
+
+    def conversation(self) -> tuple[list[Message], str]:
+        """Without system messages: a caller does not get to instruct the agents."""
+        said = [each for each in self.messages if each.role in ("user", "assistant")]
+        if not said or said[-1].role != "user":
+            raise RequestError(422, "the last message must be one of the role 'user'")
+        return [{"role": each.role, "content": each.text()} for each in said[:-1] if each.content], said[-1].text()
+
+
+def chat_routes(service: Service) -> list[Route]:
+    began = int(time.time())
+
+    def entry(name: str) -> dict[str, Json]:
+        return {"id": service.graphs[name].name, "object": "model", "created": began, "owned_by": "studio"}
+
+    async def models(request: Request) -> Response:
+        return json_reply({"object": "list", "data": list(map(entry, service.graphs.by_name))})
+
+    async def model(request: Request) -> Response:
+        return json_reply(entry(request.path_params["name"]))
+
+    async def complete(request: Request) -> Response:
+        body = await read_body(request, Completion, service.options.max_body)
+        (history, message), plan = body.conversation(), service.graphs[body.model].plan
+        try:
+            fields = converted(plan, {MESSAGE: message})
+        except InputError as error:
+            raise RequestError(422, str(error)) from None
+        chunks, key = _Chunks(body), request.headers.get("idempotency-key")
+        run = await service.start(body.model, fields, history=history, key=key, prepare=chunks.listen)
+        if body.stream:
+            return event_stream(chunks.of(service, run))
+        view = await service.view(run, wait=True)
+        said = {"role": "assistant", "content": reply_of(plan, output_of(view))}
+        choice = {"index": 0, "message": said, "finish_reason": "stop"}
+        return json_reply({**_head(view["id"], body.model, "chat.completion"), "choices": [choice], **_usage(view)})
+
+    return [
+        Route("/v1/models", models),
+        Route("/v1/models/{name}", model),
+        Route("/v1/chat/completions", complete, methods=["POST"]),
+    ]
+
+
+class _Chunks:
+    def __init__(self, request: Completion) -> None:
+        self._request = request
+        self._pieces: list[str] = []
+        self._stream: ReplyStream | None = None
+
+    def listen(self, run: Run) -> None:
+        self._stream = ReplyStream(run, self._pieces.append) if self._request.stream else None
+
+    async def of(self, service: Service, run: Job | str) -> AsyncIterator[str]:
+        self._head = _head(run.run.id if isinstance(run, Job) else run, self._request.model, "chat.completion.chunk")
+        yield self._delta({"role": "assistant", "content": ""})
+        if isinstance(run, Job):
+            async for has_news in run.changes(PING_SECONDS):
+                if self._pieces or not has_news:
+                    yield self._text() if has_news else PING
+        try:
+            output = output_of(view := await service.view(run))
+            if self._stream is None:
+                self._pieces.append(reply_of(service.graphs[self._request.model].plan, output))
+            elif not self._stream.finish(output):
+                raise RequestError(500, f"the reply broke off and was made anew; GET /runs/{view['id']} has it whole")
+        except RequestError as error:
+            yield _frame(error.to_json())
+            return
+        yield (self._text() if self._pieces else "") + self._delta({}, "stop")
+        if (self._request.stream_options or {}).get("include_usage"):
+            yield _frame({**self._head, "choices": [], **_usage(view)})
+        yield "data: [DONE]\n\n"
+
+    def _text(self) -> str:
+        text = "".join(self._pieces)
+        self._pieces.clear()
+        return self._delta({"content": text})
+
+    def _delta(self, delta: Json, finish_reason: str | None = None) -> str:
+        return _frame({**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+
+def _head(run_id: str, model: str, kind: str) -> dict[str, Json]:
+    return {"id": run_id, "object": kind, "created": int(time.time()), "model": model}
+
+
+def _usage(view: dict[str, Json]) -> dict[str, Json]:
+    sent, received = view["usage"]["input_tokens"], view["usage"]["output_tokens"]
+    if sent is None or received is None:
+        return {}
+    return {"usage": {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}}
+
+
+def _frame(value: Json) -> str:
+    return f"data: {json.dumps(value)}\n\n"

@@ -1,0 +1,77 @@
+"""One run while this server executes it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass
+
+from studio.engine.execution.scope import Ask, Budget
+from studio.engine.log.events import Event
+from studio.engine.run import Run
+from studio.sdk.output import Answer, Usage
+from studio.server.options import DEFAULT_MAX_TOKENS
+
+SHUT_DOWN = "the server shut down; the run goes on when it is back"
+
+
+@dataclass(frozen=True, slots=True)
+class ServedBudget(Budget):
+    """It also lets no call start once the server is closing."""
+
+    is_closing: Callable[[], bool] = bool
+
+    def overrun(self, used: Usage) -> str:
+        if self.is_closing():
+            return SHUT_DOWN
+        # A limit that nobody asked for must not rule out the servers that report no usage.
+        tokens = self.tokens or (None if used.tokens is None else DEFAULT_MAX_TOKENS)
+        return Budget(tokens, self.cost).overrun(used)
+
+
+class Job:
+    """A question ends it as `waiting`, so that nothing is held while a person thinks. An answer starts a new job."""
+
+    def __init__(self, run: Run, slots: asyncio.Semaphore, answers: Mapping[str, Answer]) -> None:
+        self.run = run
+        self.events: list[Event] = list(run.options.past.events) if run.options.past else []
+        """Each reader keeps its own place in these, so that none can hold the run up."""
+        self.usage = run.options.past.usage if run.options.past else Usage()
+        self._answers = dict(answers)
+        self._changed = asyncio.Event()
+        run.options.responder, run.options.slots = self._respond, slots
+        run.subscribe(self._record)
+        self.task = asyncio.create_task(run.execute())
+        self.task.add_done_callback(self._ended)
+
+    async def ended(self) -> None:
+        """Leaving does not stop the run."""
+        await asyncio.wait([self.task])
+
+    async def changes(self, quiet_seconds: float) -> AsyncIterator[bool]:
+        """Gives True at once, after new events and at the end; False each time that it has been quiet that long."""
+        while not self.task.done():
+            self._changed = changed = asyncio.Event() if self._changed.is_set() else self._changed
+            yield True
+            while not changed.is_set():
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(quiet_seconds):
+                        await changed.wait()
+                if not changed.is_set():
+                    yield False
+        yield True
+
+    def _record(self, event: Event) -> None:
+        self.events.append(event)
+        if event.event == "usage":
+            self.usage += event.data["usage"]
+        self._changed.set()
+
+    def _ended(self, _: object) -> None:
+        self._changed.set()
+        self.run.stored.set()
+
+    async def _respond(self, ask: Ask) -> Answer | None:
+        if ask.deadline is not None and ask.deadline <= time.time():
+            await asyncio.Event().wait()  # The engine's timeout ends this at once.
+        return self._answers.pop(ask.span, None)

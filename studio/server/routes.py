@@ -1,0 +1,84 @@
+"""The routes that start, show, follow, answer and stop runs."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from studio.base.values import Json
+from studio.engine.execution.scope import Ask
+from studio.sdk.output import Answer
+from studio.server.errors import RequestError
+from studio.server.feed import follow
+from studio.server.job import Job
+from studio.server.service import Service
+from studio.server.wire import event_stream, json_reply, read_body
+
+_HTTP_STATUS = {"done": 200, "stopped": 200, "running": 202, "waiting": 202, "failed": 500}
+_EVENT_ID = re.compile(r"(\d{1,12})(?:-(\d{1,12}))?")
+
+
+class _Waiting(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+    wait: bool = Field(True, description="Reply when the run ends or asks, and not at once.")
+
+
+class Start(_Waiting):
+    input: dict[str, Any] = Field({})
+    thread: str | None = Field(None, description="Makes the run the next turn of this conversation.")
+
+
+class Answering(_Waiting):
+    span: str | None = Field(None, description="That of the question. It may be left out if there is only one.")
+    answer: Any = None
+    edit: dict[str, Any] = Field({}, description="New values for the question's editable fields.")
+    reason: str = Field("", description="Why a tool call is rejected. The model is told.")
+
+    def value_for(self, ask: Ask) -> Answer:
+        if "answer" not in self.model_fields_set and not self.edit:
+            raise RequestError(422, "the request has no 'answer'")
+        unsaid = ask.question.choices[0] if ask.question.choices else ""
+        return Answer(self.answer if "answer" in self.model_fields_set else unsaid, self.edit, self.reason)
+
+
+def run_routes(service: Service) -> list[Route]:
+    limit = service.options.max_body
+
+    async def outcome(run: Job | str, wait: bool) -> Response:
+        view: dict[str, Json] = await service.view(run, wait)
+        return json_reply(view, _HTTP_STATUS[view["status"]])
+
+    async def start(request: Request) -> Response:
+        graph, key = service.graphs[request.path_params["name"]].name, request.headers.get("idempotency-key")
+        body = await read_body(request, Start, limit)
+        return await outcome(await service.start(graph, body.input, thread=body.thread, key=key), body.wait)
+
+    async def show(request: Request) -> Response:
+        return json_reply(await service.view(request.path_params["id"]))
+
+    async def events(request: Request) -> Response:
+        run_id, last = request.path_params["id"], _EVENT_ID.fullmatch(request.headers.get("last-event-id") or "0")
+        if last is None:
+            raise RequestError(422, "Last-Event-ID must be the id of one of the run's events")
+        if run_id not in service.jobs:
+            await service.stored(run_id)  # Once a stream has begun, it is too late for a 404.
+        return event_stream(follow(service, run_id, (int(last[1]), int(last[2] or 0))))
+
+    async def answer(request: Request) -> Response:
+        body = await read_body(request, Answering, limit)
+        return await outcome(await service.answer(request.path_params["id"], body.span, body.value_for), body.wait)
+
+    async def stop(request: Request) -> Response:
+        await service.stop(request.path_params["id"])
+        return await show(request)
+
+    return [
+        Route("/graphs/{name}/runs", start, methods=["POST"]),
+        Route("/runs/{id}", show),
+        Route("/runs/{id}/events", events),
+        Route("/runs/{id}/answers", answer, methods=["POST"]),
+        Route("/runs/{id}/stop", stop, methods=["POST"]),
+    ]

@@ -1,0 +1,66 @@
+"""A run as callers see it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+from studio.base.values import Json, thaw
+from studio.engine.execution.scope import Ask
+from studio.engine.log.trace import Trace
+from studio.engine.run import Run
+from studio.sdk.output import Usage
+from studio.server.errors import RequestError
+
+_PUBLIC_STATUS = {"over_budget": "failed", "damaged": "failed", "interrupted": "running"}
+
+
+def run_view(
+    run_id: str, status: str, usage: Usage, output: Json = None, error: str = "", asks: Iterable[Ask] = ()
+) -> dict[str, Json]:
+    status = _PUBLIC_STATUS.get(status, status)
+    return {
+        "id": run_id,
+        "status": status,
+        "output": output,
+        "error": error if status in ("failed", "stopped") else None,
+        "usage": asdict(usage),
+        "questions": [_question(ask) for ask in asks] if status == "waiting" else [],
+    }
+
+
+def ended_view(run: Run) -> dict[str, Json]:
+    assert run.outcome
+    outcome = run.outcome
+    view = run_view(run.id, outcome.status, outcome.usage, outcome.output, outcome.error, outcome.unanswered)
+    return dict(run.host.secrets.scrub_value(view))
+
+
+def stored_view(run_id: str, status: str, trace: Trace) -> dict[str, Json]:
+    output = None if trace.output is None else thaw(trace.output)
+    return run_view(run_id, status, trace.usage, output, trace.error, open_questions(trace))
+
+
+def open_questions(trace: Trace) -> Iterator[Ask]:
+    for record in trace.spans.values() if trace.status == "waiting" else ():
+        if record.question and record.status == "waiting":
+            since, timeout = min(record.asked.values(), default=record.started), record.question.timeout
+            yield Ask(record.path, record.span, record.question, None if timeout is None else since + timeout)
+
+
+def _question(ask: Ask) -> dict[str, Json]:
+    question = ask.question
+    editable = thaw(dict(question.editable))
+    return {"span": ask.span, "prompt": question.prompt, "choices": list(question.choices), "editable": editable}
+
+
+def output_of(view: dict[str, Json]) -> dict[str, Json]:
+    """For protocols that know only a result or an error."""
+    run_id = view["id"]
+    if view["status"] == "waiting":
+        asked = " ".join(f"{each['prompt']} {each['choices'] or ''}".strip() for each in view["questions"])
+        where = f"Answer with POST /runs/{run_id}/answers, in the editor, or with: studio resume {run_id}"
+        raise RequestError(409, f"the run waits for a person, who cannot be asked from here: {asked}\n{where}")
+    if view["status"] == "running":
+        raise RequestError(409, f"the run has not ended; GET /runs/{run_id} will have its result")
+    if view["status"] != "done":
+        raise RequestError(500, f"{view['error']} (run {run_id})")
+    return dict(view["output"])
