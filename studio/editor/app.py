@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 from studio.api.settings import APP_NAME as DESKTOP_NAME, load_settings
 from studio.editor import batch, canvas, connect, inspector, rules, templates
 from studio.editor.debugger import install as running
+from studio.editor.knowledge import dropping
 from studio.editor.runs import trust
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
 from studio.editor.shell.disk import DiskWatch
@@ -33,6 +34,7 @@ _PARTS = (
     canvas,
     templates,
     inspector,
+    dropping,
     rules,
     connect,
     running,

@@ -97,6 +97,8 @@ class _Rebaser:
                 result[key] = (
                     self._found(value) if key == "path" and settings.get("type") == "file" else self._path(value)
                 )
+            elif key == "paths":
+                result[key] = list(map(self._path, value)) if isinstance(value, list) else self._path(value)
             elif key in ("call", "tools"):
                 result[key] = self._code(value)
             elif key == "config":

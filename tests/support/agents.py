@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from studio.api.settings import home
 from studio.document.document import Document
 from studio.engine.execution.scope import RunOptions
 from studio.engine.log.trace import Trace
@@ -91,7 +92,7 @@ class Bench:
 
     def host(self, dry_run=False):
         default = self.model and ResourceRef("shared", PlannedResource("default", self.kind, self.model))
-        return Host(dry_run, default, lambda _folder: self.environment, self.stored_keys.get)
+        return Host(dry_run, default, lambda _folder: self.environment, self.stored_keys.get, data_folder=home)
 
     def prepare(self, plan, input=None, dry_run=False, **options):
         assert not plan.errors, list(map(str, plan.errors))

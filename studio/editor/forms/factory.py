@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from studio.editor.forms import code, pickers, prompt, scalars, tables
+from studio.editor.forms import code, paths, pickers, prompt, scalars, tables
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, kind_of
@@ -30,6 +30,7 @@ _NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]]
     "object": tables.ObjectEditor,
     "keys": tables.KeysEditor,
     "outputs": tables.OutputsEditor,
+    "paths": paths.PathsEditor,
     "tools": pickers.ToolsEditor,
     "tool-names": pickers.ToolNamesEditor,
     "source": pickers.SourceEditor,

@@ -31,7 +31,7 @@ MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _FILE_KEYS = ("path", "database", "script")
 _TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "target", "field", "file")
-_HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json")
+_HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json", "paths")
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
 _CONTAINER_SCHEMAS: dict[str, Schema] = {
     "source": {"x-editor": "source"},
@@ -206,7 +206,7 @@ def fits(schema: Schema, value: Json) -> bool:
             return is_reference(value)
         case ("tools", list()):
             return all(isinstance(item, str) or is_reference(item) for item in value)
-        case ("outputs" | "keys" | "tool-names", list()):
+        case ("outputs" | "keys" | "tool-names" | "paths", list()):
             return all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
         case ("outputs" | "keys", dict()):
             return kind == "outputs" or all(isinstance(item, str) for item in value.values())

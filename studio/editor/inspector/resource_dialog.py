@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QPushButton
 
 from studio import edits
 from studio.base.code import in_thread
@@ -22,7 +22,8 @@ from studio.editor.forms.widgets import Message
 from studio.editor.inspector.destinations import changes_for, read_setting
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
-from studio.editor.kit.widgets import column, row
+from studio.editor.kit.widgets import column, row, split
+from studio.editor.knowledge.browser import KnowledgeBrowser
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
@@ -127,7 +128,7 @@ def open_resource(window: Window, session: Session, place: Place) -> None:
 
 
 class ResourceDialog(QDialog):
-    def __init__(self, parent: QWidget, session: Session, place: Place) -> None:
+    def __init__(self, parent: Window, session: Session, place: Place) -> None:
         subject = ResourceSubject(session, place)
         super().__init__(parent)
         self.subject = subject
@@ -143,13 +144,18 @@ class ResourceDialog(QDialog):
         self.frame.show_page(place, lambda: page)
         done = QPushButton("Done", autoDefault=False)
         done.clicked.connect(self.accept)
-        self.setLayout(column(self.frame, row(None, done, margin=10), spacing=0))
-        self.resize(460, min(600, parent.height() - 60))
+        has_documents = kind is not None and kind.serves("knowledge")
+        self.browser = KnowledgeBrowser(parent, session, lambda: subject.planned) if has_documents else None
+        body = split((self.frame, 2), (self.browser, 3)) if self.browser else self.frame
+        self.setLayout(column(body, row(None, done, margin=10), spacing=0))
+        self.resize(min(980, parent.width() - 60) if self.browser else 460, min(600, parent.height() - 60))
         session.document_changed.connect(self._refresh)
         session.committing.connect(self._commit)
         self._refresh()
         rows = list(self.form.rows.values())
         rows[min(1, len(rows) - 1)].editor.setFocus()
+        if self.browser and subject.written.get("paths"):
+            self.browser.query.setFocus()
 
     def done(self, result: int) -> None:
         self._commit()
@@ -164,5 +170,7 @@ class ResourceDialog(QDialog):
 
     def _refresh(self) -> None:
         self.form.refresh()
+        if self.browser and self.subject.written:
+            self.browser.refresh()
         problem = self.subject.problem("")
         self._problem.say(problem.text if problem else "")

@@ -62,6 +62,8 @@ class NodeSink:
             except InvalidValueError as error:
                 snapshot = {"unrecorded": str(error)}
             self.emit("note", Note(kind=kind, details=snapshot))
+        elif kind == "log" and details.get("level") == "warning":  # A Python caller would never hear of it.
+            warnings.warn(self.host.secrets.scrub(str(details.get("message"))), stacklevel=1)
 
     def spend(self, usage: Usage) -> None:
         self.spent = True
@@ -74,10 +76,7 @@ class NodeSink:
         return await self.scope.pool.get((ref.resource, self.planned), ref.resource, self._warn)
 
     def _warn(self, message: str) -> None:
-        if self.runtime.listeners:
-            self.note("log", level="warning", message=message)
-        else:
-            warnings.warn(message, stacklevel=1)
+        self.note("log", level="warning", message=message)
 
     async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
         raise StudioError("a node can run another only while it executes")

@@ -41,7 +41,10 @@ def _as_suffix(value: Any) -> Any:
 
 class KnowledgeConfig(sdk.Settings):
     paths: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_paths)] = Field(
-        min_length=1, title="Folders and files", description="The documents, relative to this file."
+        min_length=1,
+        title="Folders and files",
+        description="The documents, relative to this file.",
+        json_schema_extra={"x-editor": "paths"},
     )
     top_k: int = Field(5, ge=1, title="Passages", description="How many passages a search gives.")
     embedding: Annotated[sdk.ResourceRef, sdk.resource_of("embedding")] | None = Field(

@@ -101,4 +101,7 @@ class Scan:
 
 
 def _is_hidden(source: str) -> bool:
-    return any(part.startswith(_HIDDEN_STARTS) for part in source.split("/") if part not in (".", ".."))
+    """The way to a folder outside the graph's own does not count, since it may lead through `~/.local`."""
+    parts = source.split("/")
+    counted = parts[-1:] if parts[0] == ".." else parts
+    return any(part.startswith(_HIDDEN_STARTS) for part in counted if part not in (".", ".."))

@@ -265,3 +265,32 @@ async def test_the_short_form_of_an_agent_runs_on_the_default_model(desk):
     await desk.run(graph([node("A", "agent", agent_name="Author"), inline("B", inner)]))
     assert desk.texts("You are Checker.\n\nLook closely") == [["You are Author.#1"]]
     assert {request["model"] for request in desk.server.requests} == {"default-model"}
+
+
+async def test_a_simple_store_is_a_history_that_each_agent_reads_or_writes(desk):
+    uses = [{"read": False}, {"write": False}, {"top_k": 1}]
+    nodes = [agent(name, memories=[{"name": "notes", **use}]) for name, use in zip("abc", uses, strict=True)]
+    await desk.run(graph(nodes, memory=[{"name": "notes", "type": "simple"}]))
+    assert (desk.texts("b"), desk.texts("c")) == ([["task", "a#1", "a#1"]], [["task", "a#1", "b#1"]])
+    assert "not the most similar" in str(desk.warnings)
+
+
+async def test_a_file_store_is_knowledge(desk, tmp_path):
+    for name in ("a.md", "b.txt", "deep/c.md"):
+        (tmp_path / "kb" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "kb" / name).write_text(f"The task of {name}")
+    sources = [{"path": str(tmp_path / "kb"), "file_types": [".md"], "recursive": False}]
+    store = {"name": "docs", "type": "file", "config": {"file_sources": sources}}
+    await desk.run(graph([agent("a", memories=[{"name": "docs"}])], memory=[store]))
+    ((passages, _),) = desk.texts("a")
+    assert ([name in passages for name in ("a.md", "b.txt", "c.md")], desk.warnings) == ([True, False, False], [])
+
+
+def test_a_file_store_keeps_its_embedding_model(desk):
+    embedding = {"provider": "openai", "model": "small", "api_key": "${API_KEY}"}
+    store = {"name": "docs", "type": "file", "config": {"file_sources": [{"path": "kb"}], "embedding": embedding}}
+    resources = desk.load(graph([agent("a", memories=[{"name": "docs", "top_k": 2}])], memory=[store])).data[
+        "resources"
+    ]
+    assert resources["docs"] == {"type": "knowledge", "paths": ["kb"], "top_k": 2, "embedding": {"$shared": "small"}}
+    assert resources["small"] == {"type": "openai", "model_name": "small", "api_key_env": "API_KEY"}

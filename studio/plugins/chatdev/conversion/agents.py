@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from studio.plugins.chatdev.conversion.leftovers import Tree, leftover
 from studio.plugins.chatdev.conversion.resources import Resources
 from studio.plugins.chatdev.conversion.section import Section
+from studio.plugins.chatdev.conversion.stores import read_stores
 from studio.plugins.chatdev.conversion.tooling import read_tools
 from studio.plugins.chatdev.conversion.variables import REFERENCE
-from studio.sdk.helpers import resource_without_secrets, suggestion
+from studio.sdk.helpers import resource_without_secrets
 
 GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai/"
 _KEYS = (
@@ -32,7 +33,7 @@ def read_agent(config: Section, stores: Mapping[str, Section], resources: Resour
         "reflection_prompt": _reflection(config, leftovers),
         "tools": tools,
         "max_tool_rounds": tools and config.section("params").integer("tool_loop_limit", 50, 1),
-        "blackboards": _boards(config, stores, leftovers),
+        **read_stores(config, stores, resources, lambda model: _embedding(model, resources, leftovers), leftovers),
     }
     if config.section("skills").flag("enabled"):
         leftovers.append(leftover("skills are not available: the agent runs without", _written(config, "skills")))
@@ -63,11 +64,24 @@ def _model(config: Section, resources: Resources, leftovers: list[Tree]) -> Tree
         leftovers.append(leftover("it names no model, so the default model is used", written))
     if not name or (provider != "openai" and not url):
         return None
-    settings = {"type": "openai", "model_name": name.strip(), "base_url": url.strip()}
+    return _server(config, "name", url, resources, leftovers)
+
+
+def _embedding(config: Section, resources: Resources, leftovers: list[Tree]) -> Tree | None:
+    provider = config.word("provider").lower() or "openai"
+    if provider == "openai" and config.text("model"):
+        return _server(config, "model", config.text("base_url"), resources, leftovers)
+    warning = f"the {provider} embedding is not carried over: documents are searched by words until you choose one"
+    leftovers.append(leftover(warning, _written(config, "provider", "model")))
+    return None
+
+
+def _server(config: Section, name_key: str, url: str, resources: Resources, leftovers: list[Tree]) -> Tree:
+    settings = {"type": "openai", "model_name": config.text(name_key).strip(), "base_url": url.strip()}
     settings["api_key_env"] = _key_variable(config, resources, leftovers)
     settings, warnings = resource_without_secrets({key: value for key, value in settings.items() if value})
     leftovers += map(leftover, warnings)
-    return resources.reference(str(config.resolved("name")), settings, config.variables)
+    return resources.reference(str(config.resolved(name_key)), settings, config.variables)
 
 
 def _key_variable(config: Section, resources: Resources, leftovers: list[Tree]) -> str:
@@ -118,23 +132,3 @@ def _retries(config: Section, leftovers: list[Tree]) -> Tree:
     if "retry" not in config:
         return {}
     return {"max_retries": retry.integer("max_attempts", 5, 1) - 1 if retry.flag("enabled", True) else 0}
-
-
-def _boards(config: Section, stores: Mapping[str, Section], leftovers: list[Tree]) -> list[Tree]:
-    boards = []
-    for memory in config.sections("memories"):
-        name = memory.required("name")
-        if name not in stores:
-            memory.fail(f"the graph has no memory store '{name}'{suggestion(name, stores)}", "name")
-        store = stores[name]
-        kind, written = store.word("type").lower(), {"memory": memory.table, "store": store.table}
-        if kind != "blackboard":
-            warning = f"the {kind} memory store '{name}' is not available: the agent runs without"
-            leftovers.append(leftover(warning, written))
-            continue
-        if store.section("config").written("memory_path"):
-            leftovers.append(leftover(f"the blackboard '{name}' starts empty in each run, and is not saved", written))
-        reads = memory.flag("read", True) and "gen" in (memory.texts("retrieve_stage") or ["gen"])
-        top_k = min(memory.integer("top_k", 3), store.section("config").integer("max_items", 1000))
-        boards.append({"name": name, "top_k": top_k if reads else 0, "write": memory.flag("write", True)})
-    return boards

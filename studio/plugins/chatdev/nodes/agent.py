@@ -1,7 +1,7 @@
 """An agent whose request is its queue of chat messages."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,10 +12,11 @@ from studio.plugins.chatdev.nodes.dynamic import first_queue
 from studio.plugins.chatdev.nodes.messages import Message, flattened
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import Turn
-from studio.sdk import Json, PlannedNode, Problem, PromptText, Sink, State, folded
+from studio.sdk import Json, PlannedNode, Problem, PromptText, ResourceRef, Sink, State, folded, resource_of
 from studio.sdk.helpers import render
 
 _REFLECTION_LEAD = "Here is a conversation between two roles:"
+_Memory = Annotated[ResourceRef, resource_of("memory")]
 
 
 class ChatAgentConfig(ChatConfig, AgentConfig):
@@ -24,6 +25,8 @@ class ChatAgentConfig(ChatConfig, AgentConfig):
     )
     reflection_prompt: PromptText = Field("", description="Asks again about its first reply, and sends the second.")
     blackboards: list[boards.Board] = folded([], description="Boards that it reads before asking, and posts to.")
+    not_read: list[_Memory] = folded([], description="Those of its memories that it only writes.")
+    not_written: list[_Memory] = folded([], description="Those of its memories that it only reads.")
 
 
 class ChatAgent(ChatNode, Agent):  # type: ignore[misc]  # Agent never pauses; the general node may.
@@ -50,6 +53,16 @@ class ChatAgent(ChatNode, Agent):  # type: ignore[misc]  # Agent never pauses; t
     async def messages(self, state: State, sink: Sink) -> list[Json]:
         turn = Turn(self.planned, state)
         return await self._request(turn, first_queue(self.config.dynamic, turn.queue), sink)
+
+    async def recalled(self, query: str, sink: Sink) -> list[Json]:
+        config = self.config
+        memories = [await sink.resource(ref) for ref in dict.fromkeys(config.memories) if ref not in config.not_read]
+        return [each for memory in memories for each in await memory.recall(query, config.role_name, sink)]
+
+    async def commit(self, memo: Json, sink: Sink) -> None:
+        for ref in dict.fromkeys(self.config.memories):
+            if ref not in self.config.not_written:
+                await (await sink.resource(ref)).remember(memo or ())
 
     def reply_format(self) -> ReplyFormat:
         return ReplyFormat()

@@ -1,0 +1,1 @@
+"""Knowledge in the window: dropping documents on the canvas, and looking into their index."""

@@ -1,0 +1,273 @@
+import asyncio
+import json
+import os
+import random
+import shutil
+import unicodedata
+import zipfile
+
+import pytest
+
+import studio
+from studio.api.needs import needs_of
+from studio.api.runs import ForkPoint, new_run
+from studio.document.document import Document
+from studio.materialize.build import materialize
+from studio.plugins.knowledge import extra, indexing, library, reading
+from tests.support.command import Command
+from tests.support.graphs import failure, node, output, play, stored, traced
+from tests.support.knowledge import DOCS, EmbeddingServer, locked_pdf, pdf, searching, word, write
+from tests.support.model_server import Raw, calls, error
+
+HANDBOOK = {"refunds.md": "We refund within 30 days.", "post.txt": "Parcels leave on Mondays."}
+
+
+@pytest.fixture
+def kb(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "kb", HANDBOOK)
+    return tmp_path / "kb"
+
+
+@pytest.fixture
+def embedder():
+    with EmbeddingServer() as made:
+        yield made
+
+
+def found(query, **config):
+    library._loaded.clear()  # As a new process would be.
+    return output(searching(**config), {"message": query})["passages"]
+
+
+def sources(query, **config):
+    return [each["source"] for each in found(query, **config)]
+
+
+def notes(trace, kind):
+    return [event.data["details"] for event in trace.events if event.event == "note" and event.data["kind"] == kind]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text", "page"),
+    [
+        (
+            "a.md",
+            "# Kettle\n## Lid\nTwist.\n\nCare\n----\nA descaler.\n```\n# code\n```",
+            "Kettle > Care\n\nA descaler.\n```\n# code\n```",
+            None,
+        ),
+        (
+            "a.HTML",
+            "<script>descaler</script><h1>Care</h1><p>A <a href=x>descaler</a> &amp; time",
+            "Care\n\nA descaler & time",
+            None,
+        ),
+        ("a.docx", word("Care", "Monthly.", ["descaler", "2 g"]), "Care\n\nMonthly.\n\ndescaler | 2 g", None),
+        ("a.pdf", pdf("Unpack it.", "Use a descaler."), "Use a descaler.", 2),
+        ("a.txt", "Détartrer: descaler\r\nà chaud".encode("utf-16"), "Détartrer: descaler\nà chaud", None),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.startswith("a.") else "",
+)
+def test_passages_follow_headings_and_pages(kb, name, content, text, page):
+    write(kb, {f"deep/{name}": content})
+    assert [(each["source"], each["text"], each["page"]) for each in found("descalers")] == [
+        (f"kb/deep/{name}", text, page)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("返品は三十日以内に可能です", "返品できますか"),
+        ("订单可以申请退款", "怎么退款"),
+        ("환불은 가능합니다", "환불"),
+        ("สามารถคืนสินค้าได้", "คืนสินค้า"),
+        ("Гарантия на чайники", "ЧАЙНИК"),
+        ("वारंटी दो साल है", "वारंटी"),
+        (unicodedata.normalize("NFD", "Größe für Café"), "cafe"),
+        ("The ﬁl\xadter", "filter"),
+        ("To be or not to be", "not to be"),
+        ("A kettle", 'text:"kettle AND (^ * -'),
+    ],
+)
+def test_any_script_is_found_and_a_query_is_only_words(kb, text, query):
+    write(kb, {"a.txt": text})
+    assert sources(query) == ["kb/a.txt"]
+
+
+def test_what_cannot_be_read_is_named_and_the_rest_is_served(kb, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_TEXT_BYTES", 1000)
+    bad = {
+        "cut.pdf": (b"%PDF-1.4\n", "damaged"),
+        "locked.pdf": (locked_pdf(), "encrypted"),
+        "scan.pdf": (pdf(None), "scan"),
+        "partly.pdf": (pdf("Text", None), "scans: 2"),
+        "cut.docx": (word("a", "b", ["c"])[:900], "damaged"),
+        "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted"),
+        "huge.txt": ("x " * 501, "size limit"),
+        "binary.txt": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not plain text"),
+        "old.doc": (b"x", "not read"),
+    }
+    write(kb, {name: content for name, (content, _) in bad.items()})
+    for _ in range(2):
+        trace = play(searching(), {"message": "refund"})
+        said = {each["message"].split()[0].strip(":"): each["message"] for each in notes(trace, "log")}
+        assert [name for name, (_, cause) in bad.items() if cause not in said[f"kb/{name}"]] == []
+        assert trace.output["passages"][0]["source"] == "kb/refunds.md"
+
+
+def test_hidden_files_are_never_indexed(kb):
+    write(kb, dict.fromkeys([".env", ".notes.md", ".git/a.md", "~$a.txt", "../outside.md"], "hunter"))
+    for name, target in {"env.txt": ".env", "out.md": "../outside.md", "loop": "."}.items():
+        (kb / name).symlink_to(target)
+    assert sources("hunter", paths=["kb", "kb/.env", "kb/.git/a.md", "kb/.git", "kb/env.txt"]) == []
+
+
+def test_a_missing_path_or_library_is_refused_before_the_run(kb, monkeypatch):
+    with pytest.raises(studio.StudioError, match="no file or folder 'gone'"):
+        found("x", paths=["kb", "gone"])
+    monkeypatch.setattr(extra, "find_spec", lambda name: None if name == "tantivy" else name)
+    with pytest.raises(studio.StudioError, match=r"tantivy.*\[knowledge\]"):
+        found("x")
+
+
+def test_the_index_follows_random_changes_and_reads_only_them(kb, monkeypatch):
+    read, dice, files = [], random.Random(3), {}
+    found("start")
+    monkeypatch.setattr(indexing, "read_sections", lambda file: read.append(file.name) or reading.read_sections(file))
+    for turn in range(15):
+        name, read[:] = f"{dice.randrange(4)}.md", []
+        if name in files and dice.random() < 0.4:
+            (kb / name).unlink()
+            del files[name]
+        else:
+            files[name] = f"apple {turn:02}"
+            write(kb, {name: files[name]})
+            os.utime(kb / name, (1, 1))
+        assert {each["source"][3:]: each["text"] for each in found("apple")} == files
+        assert read == [name] * (name in files)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[::-1], lambda data: data.replace(b"\x80?", b"\0\0"), None]
+)
+def test_damage_to_any_part_of_the_index_is_mended(kb, studio_home, embedder, damage):
+    expected = found("money on Mondays", **embedder.settings())
+    for number in range(len(list(studio_home.glob("knowledge/**/*.*")))):
+        part = sorted(studio_home.glob("knowledge/**/*.*"), key=lambda part: (part.suffix, part.name))[number]
+        library._loaded.clear()
+        part.write_bytes(damage(part.read_bytes())) if damage else part.unlink()
+        assert found("money on Mondays", **embedder.settings()) == expected, part.name
+
+
+def test_an_index_that_was_cut_off_while_saving_is_mended(kb, monkeypatch):
+    found("start")
+    write(kb, {"new.md": "apple"})
+    with monkeypatch.context() as patch:
+        patch.setattr(indexing, "write_atomically", lambda *_: (kb / "nowhere").read_bytes())
+        assert "cannot write the search index" in failure(searching(), {"message": "apple"})
+    assert sources("apple") == ["kb/new.md"]
+
+
+def test_each_text_is_embedded_once_for_each_model(kb, embedder):
+    assert sources("money", **embedder.settings()) == ["kb/refunds.md"]
+    (kb / "refunds.md").rename(kb / "moved.md")
+    assert sources("money", **embedder.settings()) == ["kb/moved.md"]
+    assert len(embedder.texts) == 4
+    assert sources("money", **embedder.settings("other")) == ["kb/moved.md"]
+    embedder.width = 3
+    assert sources("money", **embedder.settings("other")) == ["kb/moved.md"]
+    assert len(embedder.texts) == 10
+
+
+def test_embedding_goes_on_where_it_failed(kb, embedder):
+    write(kb, {f"{n}.txt": f"note {n}" for n in range(40)})
+    embedder.script = [error(429, "slow", {"Retry-After": "0"}), embedder.answer, error(400, "no credit")]
+    assert "no credit" in failure(searching(**embedder.settings()), {"message": "money"})
+    embedder.requests.clear()
+    assert sources("money", **embedder.settings()) == ["kb/refunds.md"]
+    assert len(embedder.texts) == 10 + 1
+
+
+@pytest.mark.parametrize("vectors", [[[1]], [[1], [1, 2]], [[1], [None]], ["a", "b"], [[], []]])
+def test_vectors_that_do_not_fit_are_an_error(kb, embedder, vectors):
+    embedder.script = [Raw(json.dumps({"data": [{"embedding": each} for each in vectors]}))]
+    assert "one vector" in failure(searching(**embedder.settings()), {"message": "money"})
+
+
+def test_a_dry_run_searches_by_words_and_contacts_nothing(kb, embedder):
+    passages = output(searching(**embedder.settings()), {"message": "parcel"}, dry_run=True)["passages"]
+    assert ([each["source"] for each in passages], embedder.requests) == (["kb/post.txt"], [])
+
+
+def test_processes_that_index_at_once_pay_once(kb, embedder, tmp_path):
+    command = Command(tmp_path)
+    command.write("g.graph.json", searching(**embedder.settings()))
+    runs = [command.start("run", "g.graph.json", "--set", "message=money") for _ in range(3)]
+    assert all("kb/refunds.md" in str(run.communicate(timeout=100)[0]) for run in runs)
+    assert sorted(embedder.texts) == sorted([*HANDBOOK.values(), *["money"] * 3])
+
+
+def test_a_model_that_cannot_be_had_is_a_clear_error(kb, tmp_path, server):
+    command = Command(tmp_path, HF_ENDPOINT=server.url, HF_HOME=str(tmp_path / "hub"))
+    write(tmp_path, {"broken/model.onnx": "x", "broken/tokenizer.json": "{}"})
+    for name, cause in {
+        "some/model": "could not be downloaded",
+        "kb": "needs tokenizer.json",
+        "broken": "be loaded",
+    }.items():
+        local = {"emb": {"type": "local_embedding", "model_name": name}}
+        command.write("g.graph.json", searching(resources=local, embedding={"$shared": "emb"}))
+        said = command("run", "g.graph.json", "--set", "message=x", status=1).stderr
+        assert f"'{name}'" in said and cause in said and "Traceback" not in said
+
+
+def test_an_agent_gets_passages_as_a_memory_and_as_a_tool(kb, default_model, server):
+    server.script = [calls(("search_knowledge", {"query": "parcel"})), "Done."]
+    trace = play(searching([node("a", "agent", memories=[DOCS], tools=[DOCS])]), {"message": "refund?"})
+    assert "[kb/refunds.md]\nWe refund" in server.requests[0]["messages"][0]["content"]
+    assert server.said(1, "tool") == "[kb/post.txt]\nParcels leave on Mondays."
+    assert [each["query"] for each in notes(trace, "passages")] == ["refund?", "parcel"]
+
+
+@pytest.mark.parametrize("config", [{"knowledge": DOCS}, {"memories": [DOCS]}, {"tools": [DOCS]}])
+def test_a_fork_searches_again_only_if_the_documents_changed(kb, default_model, config):
+    data = searching([node("a", "retrieve" if "knowledge" in config else "agent", **config)])
+    original, _ = stored(data, {"message": "refund"})
+
+    def is_reused():
+        trace = traced(run := new_run(Document(data), {"message": "refund"}, journal=True, fork=ForkPoint(original)))
+        asyncio.run(run.execute())
+        return trace.by_path["g>a"][0].reused
+
+    assert is_reused()
+    write(kb, {"new.md": "No refunds."})
+    assert not is_reused()
+
+
+def test_a_bundle_carries_the_documents_wherever_they_lie(kb, tmp_path):
+    write(tmp_path, {"kb/.env": "A=1", "kb/photo.png": "x", "app/faq.md": "A refund is quick."})
+    command = Command(tmp_path)
+    command.write("app/g.graph.json", searching(paths=["../kb", "faq.md"]))
+    command("export", "app/g.graph.json", "--to", "bundle", "--out", "b.zip")
+    shutil.rmtree(kb)
+    with zipfile.ZipFile(tmp_path / "b.zip") as bundle:
+        assert not [name for name in bundle.namelist() if name.endswith((".env", ".png"))]
+        assert b"tantivy==" in bundle.read("requirements.txt")
+    passages = json.loads(command("run", "b.zip", "--set", "message=refund").stdout)["passages"]
+    assert {each["source"] for each in passages} == {"faq.md", "external/1/kb/refunds.md"}
+
+
+def test_its_folders_and_its_model_are_needs(kb, embedder):
+    needs = {(need.kind, need.name) for need in needs_of(materialize(Document(searching(**embedder.settings()))))}
+    assert needs == {("folder", str(kb)), ("host", embedder.url)}
+
+
+def test_python_declares_it(kb, embedder):
+    docs = studio.Knowledge(paths=kb, embedding=studio.OpenAIModel(model_name="e", base_url=embedder.url))
+    find = studio.NodeTemplate(studio.Retrieve, knowledge=docs)
+    graph = studio.RootGraph("g", [("find", find)], [("ENTRY", "find"), ("find", "EXIT")])
+    write(kb, {"cut.pdf": "%PDF"})
+    with pytest.warns(UserWarning, match="cut.pdf"):
+        assert graph.invoke({"message": "money"})["passages"][0]["source"] == "kb/refunds.md"

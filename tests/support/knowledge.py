@@ -1,0 +1,71 @@
+"""Documents to search, and a server that embeds them."""
+
+import io
+import json
+
+import docx
+
+from tests.support.graphs import graph, node
+from tests.support.model_server import ModelServer, Raw
+
+DOCS = {"$shared": "docs"}
+
+
+def pdf(*pages, trailer=""):
+    """None is a page with a drawing and no text."""
+    font = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
+    kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
+    parts = ["<< /Type /Catalog /Pages 2 0 R >>", f"<< /Type /Pages /Count {len(pages)} /Kids [{kids}] >>"]
+    for text in pages:
+        drawing = "0 0 90 90 re f" if text is None else f"BT /F 9 Tf 20 700 Td ({text}) Tj ET"
+        parts.append(f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] {font} /Contents {len(parts) + 2} 0 R >>")
+        parts.append(f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream")
+    body = "".join(f"{number} 0 obj\n{part}\nendobj\n" for number, part in enumerate(parts, 1))
+    return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R {trailer} >>\n%%EOF".encode()
+
+
+def locked_pdf():
+    keys = f"/O <{'ab' * 32}> /U <{'cd' * 32}>"
+    return pdf("Locked", trailer=f"/ID [<00> <00>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 {keys} >>")
+
+
+def word(heading, paragraph, cells):
+    document, saved = docx.Document(), io.BytesIO()
+    document.add_heading(heading)
+    document.add_paragraph(paragraph)
+    for cell, text in zip(document.add_table(1, len(cells)).rows[0].cells, cells, strict=True):
+        cell.text = text
+    document.save(saved)
+    return saved.getvalue()
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def searching(nodes=None, resources=(), **config):
+    resources = {"docs": {"type": "knowledge", "paths": ["kb"], **config}, **dict(resources)}
+    return graph(nodes or [node("find", "retrieve", knowledge=DOCS)], resources=resources)
+
+
+class EmbeddingServer(ModelServer):
+    """A text about money points one way, and any other text another."""
+
+    def __init__(self):
+        super().__init__()
+        self.route, self.answer, self.width = "/embeddings", self._embed, 2
+
+    @property
+    def texts(self):
+        return [text for request in self.requests for text in request["input"]]
+
+    def settings(self, name="e"):
+        model = {"type": "openai", "model_name": name, "base_url": self.url}
+        return {"embedding": {"$shared": "emb"}, "resources": {"emb": model}}
+
+    def _embed(self, request):
+        ways = [int("refund" in text or "money" in text) for text in request["input"]]
+        data = [{"index": n, "embedding": [int(way == k) for k in range(self.width)]} for n, way in enumerate(ways)]
+        return Raw(json.dumps({"data": data[::-1], "usage": {"prompt_tokens": len(data)}}))
