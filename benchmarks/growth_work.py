@@ -11,7 +11,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pydantic import Field
 
-from studio import Agent, CustomNode, Node, NodeOutput, NodeTemplate, OpenAIModel, RootGraph, RunError, Set
+from studio import (
+    Agent,
+    CustomNode,
+    HistoryMemory,
+    Node,
+    NodeOutput,
+    NodeTemplate,
+    OpenAIModel,
+    RootGraph,
+    RunError,
+    Set,
+)
 
 
 def look_up(page: int) -> str:
@@ -128,5 +139,16 @@ def chain(count):
     return least_cpu(in_a_row(*[REPLY] * count)) / count
 
 
+def turn(number):
+    """The least CPU time of the five turns up to this one."""
+    graph = in_a_row(NodeTemplate(Agent, memories=[HistoryMemory()]))
+    times = []
+    for _ in range(number):
+        started = time.process_time()
+        graph.invoke({"message": os.urandom(100).hex()}, thread=str(os.getpid()), dry_run=True)
+        times.append(time.process_time() - started)
+    return min(times[-5:])
+
+
 if __name__ == "__main__":
-    print({"resume": resume, "stall": stall, "delegates": delegates, "chain": chain}[sys.argv[1]](int(sys.argv[2])))
+    print(globals()[sys.argv[1]](int(sys.argv[2])))

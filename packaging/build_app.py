@@ -6,14 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from environments import PINS, ROOT, new_environment, run
+from environments import EXTRAS, PINS, ROOT, new_environment, run
 
 
 def build_app(output: Path) -> Path:
     """Freezes a fresh install, so that nothing else on this machine ends up in the app."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        scripts = new_environment(work / "env", f"{ROOT}[editor]", "--requirement", PINS / "package.txt")
+        scripts = new_environment(work / "env", f"{ROOT}[{EXTRAS}]", "--requirement", PINS / "package.txt")
         options = ["--noconfirm", "--log-level", "WARN", "--distpath", output, "--workpath", work / "build"]
         run(scripts / "pyinstaller", *options, ROOT / "packaging" / "app" / "studio.spec", cwd=work)
     app = output / "agent-graph-studio"

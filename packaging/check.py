@@ -11,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from build_app import build_app
-from environments import PINS, ROOT, new_environment, run
+from environments import EXTRAS, PINS, ROOT, new_environment, run
 
 from tests.support.model_server import ModelServer
 
@@ -64,10 +65,11 @@ def installed_example(installation: Path) -> Path:
     return resources / "examples" / f"{EXAMPLE}.graph.json"
 
 
-def check_headless(studio: Path, example: Path) -> None:
+def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None:
     print(output_of(studio, "--version").stdout, end="")
     for graph in sorted(example.parent.glob("*.graph.json")):
-        output_of(studio, "check", graph)
+        if has_extras or '"knowledge"' not in graph.read_text(encoding="utf-8"):
+            output_of(studio, "check", graph)
     # The second run loads the real model client, which a dry run never imports.
     for options in (["--dry-run"], []):
         require(json.loads(output_of(studio, "run", example, *options).stdout), f"{example} gave no output")
@@ -76,6 +78,11 @@ def check_headless(studio: Path, example: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for form in ("bundle", "png"):
             output_of(studio, "export", example, "--to", form, "-o", Path(folder, f"example.{form}"))
+    with background(studio, "serve", example, "--port", "0", stderr=subprocess.PIPE) as server:
+        said = server.stderr.readline()
+        require(said.startswith("serving"), f"{studio} does not serve: {said}")
+        with urllib.request.urlopen(f"{said.split()[-1]}/v1/models", timeout=60) as models:
+            require(json.load(models)["data"], "the server offers no model")
 
 
 def find_window(editor: subprocess.Popen[str]) -> str:
@@ -111,18 +118,18 @@ def check_wheel(work: Path) -> None:
     require(not [name for name in packages if name.startswith(("pyside", "pyqt", "qt"))], "a plain install has Qt")
     example = installed_example(work / "server")
     require((example.parents[2] / "py.typed").is_file(), "the wheel lacks py.typed")
-    check_headless(scripts / "studio", example)
+    check_headless(scripts / "studio", example, has_extras=False)
     refusal = output_of(scripts / "studio", example, status=2).stderr
     require("[editor]" in refusal, f"without Qt, `studio FILE` does not say what to install:\n{refusal}")
 
-    scripts = new_environment(work / "wheel", f"{wheel}[editor]")
+    scripts = new_environment(work / "wheel", f"{wheel}[{EXTRAS}]")
     check_editor(scripts / "studio", installed_example(work / "wheel"))
 
 
 def check_git(work: Path) -> None:
     # The pip that comes with Python 3.11 refuses a URL with no host.
     url = ROOT.as_uri().replace("file://", "git+file://localhost", 1)
-    scripts = new_environment(work / "git", f"agent-graph-studio[editor] @ {url}")
+    scripts = new_environment(work / "git", f"agent-graph-studio[{EXTRAS}] @ {url}")
     example = installed_example(work / "git")
     check_headless(scripts / "studio", example)
     check_editor(scripts / "studio", example)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+EXTRAS = "editor,knowledge,serve"
 PINS = ROOT / "packaging" / "pins"
 
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Each file is resolved within the ones before it, so any of them can share an environment.
 PINS = {
-    "app": ["pyproject.toml", "--extra", "editor", "--group", "build"],
+    "app": ["pyproject.toml", "--all-extras", "--group", "build"],
     "test": ["--group", "test"],
     "lint": ["--group", "lint"],
     "package": ["--group", "package"],

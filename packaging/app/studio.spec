@@ -16,6 +16,7 @@ LEFT_OUT = {
     "readline", "_gdbm", "tkinter", "_tkinter", "turtle", "turtledemo", "idlelib", "lib2to3", "distutils", "ensurepip",
     "venv", "pydoc_data", "test", "antigravity", "this", "setuptools", "PIL",
 }  # fmt: skip
+BY_NAME = ["openai", "anthropic", *collect_submodules("chardet")]
 
 
 def standard_library():
@@ -28,13 +29,15 @@ def standard_library():
 analysis = Analysis(
     [str(HERE / "entry.py")],
     # Node types, commands and the editor's features are imported by name, when first needed.
-    hiddenimports=[*collect_submodules("studio", on_error="raise"), *standard_library()],
+    hiddenimports=[*collect_submodules("studio", on_error="raise"), *standard_library(), *BY_NAME],
     datas=[
         *collect_data_files("studio", excludes=["resources"]),
         *collect_data_files("studio", subdir="resources", include_py_files=True, excludes=["**/__pycache__"]),
         *collect_data_files("argcomplete"),
+        *collect_data_files("chardet"),
         # Holds the entry points that find plugins and keyrings, the versions, and each dependency's licence.
         *copy_metadata(NAME, recursive=True),
+        *copy_metadata("opentelemetry-exporter-otlp-proto-http", recursive=True),
     ],
     excludes=sorted(LEFT_OUT),
     # Tracebacks and help taken from docstrings need the source.

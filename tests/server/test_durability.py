@@ -1,0 +1,76 @@
+import threading
+import time
+
+from studio.api.runs import run_store
+from studio.server.ledger import prune
+from tests.support.command import FILE
+from tests.support.graphs import graph, node, put, stored
+from tests.support.model_server import Stream, endless
+
+TWO = graph([node("a", "agent", instructions="First"), node("b", "agent", instructions="Second")])
+HI = {"message": "hi"}
+
+
+def asked(server):
+    return [server.said(index, "system").split()[0] for index in range(len(server.requests))]
+
+
+def test_killed_and_queued_runs_go_on_and_repeat_no_finished_call(serve, server):
+    server.script = ["one", endless("tw")]
+    served = serve(TWO, "--max-runs", "1")
+    runs = [served.run(input=HI, wait=False).json() for _ in range(2)]
+    served.until(lambda: len(server.requests) == 2)
+    served.kill()
+    served.start()
+    assert [served.ended(run)["status"] for run in runs] == ["done", "done"]
+    assert asked(server) == ["First", "Second", "Second", "First", "Second"]
+
+
+def test_sigterm_lets_the_call_finish_and_starts_no_other(serve, server):
+    hold = threading.Event()
+    server.script = [Stream(["one"], hold=hold)]
+    served = serve(TWO)
+    run = served.run(input=HI, wait=False).json()
+    served.until(lambda: server.requests)
+    served.process.terminate()
+    served.until(lambda: served.http.get("/health").status_code == 503)
+    assert served.run(input=HI).status_code == 503
+    hold.set()
+    assert (served.process.wait(30), asked(server)) == (0, ["First"])
+    served.start()
+    assert (served.ended(run)["status"], asked(server)) == ("done", ["First", "Second"])
+
+
+def test_a_timeout_fires_also_after_a_restart(serve):
+    served = serve(graph([node("ok", "barrier", choices=["yes", "no"], default="no", timeout=1, output="verdict")]))
+    assert served.ended(served.run().json())["output"] == {"verdict": "no"}
+    run = served.run().json()
+    served.kill()
+    served.start()
+    assert (run["status"], served.ended(run)["output"]) == ("waiting", {"verdict": "no"})
+
+
+def test_reload_takes_only_a_file_that_checks_and_a_run_keeps_its_version(serve):
+    def version(number):
+        return graph([node("ok", "barrier", choices=["yes"]), put("v", version=number)])
+
+    def finish(run):
+        return served.http.post(f"/runs/{run['id']}/answers", json={"answer": "yes"}).json()["output"]["version"]
+
+    served = serve(version(1), "--reload")
+    old = served.run().json()
+    served.command.write(FILE, "{")
+    served.until(lambda: "still served" in "".join(served.log))
+    assert finish(served.run().json()) == 1
+    served.command.write(FILE, version(2))
+    served.until(lambda: "reloaded" in "".join(served.log))
+    assert (finish(old), finish(served.run().json())) == (1, 2)
+
+
+def test_pruning_spares_waiting_runs_and_those_that_were_not_served():
+    done, asking = graph([put("a", x=1)]), graph([node("ok", "barrier")])
+    spared = [stored(done)[0], stored(asking, served=True)[0]]
+    stored(done, served=True)
+    assert prune(run_store(), ["g"], 1) == 0
+    time.sleep(0.01)
+    assert (prune(run_store(), ["g"], 0), sorted(run_store().ids())) == (1, spared)
