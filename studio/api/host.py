@@ -67,7 +67,7 @@ def host_problems(plan: Plan, host: Host) -> list[Problem]:
         if node.kind and node.settings is not None
         for problem in node.kind.check_host(node, host)
     ]
-    problems += [problem for each in plan.resources if each.kind for problem in each.kind.check_host(each, host)]
+    problems += resource_problems(plan, host)
     default = list(host.default_model.resource.walk()) if host.default_model else []
     for resource in plan.resources + default:
         if resource.kind and not resource.make:
@@ -77,6 +77,11 @@ def host_problems(plan: Plan, host: Host) -> list[Problem]:
                 if not host.dry_run and resource not in default:
                     problems.append(Problem(host.secrets.scrub(str(error)), Place(resource.place.file)))
     return _once_each(problems)
+
+
+def resource_problems(plan: Plan, host: Host) -> list[Problem]:
+    """What its resources lack here, such as a folder or a library."""
+    return [problem for each in plan.resources if each.kind for problem in each.kind.check_host(each, host)]
 
 
 def _once_each(problems: list[Problem]) -> list[Problem]:

@@ -2,11 +2,13 @@
 
 import argparse
 
+from studio.api.host import resource_problems
 from studio.api.needs import needs_of
 from studio.base.problems import counted
 from studio.cli import arguments
 from studio.cli.console import DONE, UNUSABLE, print_table, printable
 from studio.materialize.flow import flow_warnings
+from studio.sdk.resource import Host
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     _, plan = arguments.open_plan(args)
-    errors = plan.errors
-    warnings = [problem for problem in plan.problems if problem.severity == "warning"]
+    problems = [*plan.problems, *resource_problems(plan, Host())]
+    errors = [problem for problem in problems if problem.severity == "error"]
+    warnings = [problem for problem in problems if problem.severity == "warning"]
     warnings += [] if errors else flow_warnings(plan)
     for problem in errors + warnings:
         print(printable(f"{problem.severity}: {problem}"))

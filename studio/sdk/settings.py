@@ -43,6 +43,7 @@ def resource_of(role: str) -> Any:
     """Annotates a `ResourceRef` field that takes a resource with this `Resource.role`."""
 
     def check(value: object) -> ResourceRef:
+        value = getattr(value, "value", value)  # It may be wrapped in `Shared`.
         if hasattr(value, "role") and hasattr(value, "open"):  # One resource given to another, in Python.
             live: Any = value
             value = ResourceRef("shared", PlannedResource(live.type_name, type(live), {}, make=lambda: live))

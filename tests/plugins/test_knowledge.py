@@ -10,13 +10,13 @@ import pytest
 
 import studio
 from studio.api.needs import needs_of
-from studio.api.runs import ForkPoint, new_run
+from studio.api.runs import ForkPoint, new_run, resume_run
 from studio.document.document import Document
 from studio.materialize.build import materialize
-from studio.plugins.knowledge import extra, indexing, library, reading
+from studio.plugins.knowledge import extra, indexing, library, reading, splitting
 from tests.support.command import Command
 from tests.support.graphs import failure, node, output, play, stored, traced
-from tests.support.knowledge import DOCS, EmbeddingServer, locked_pdf, pdf, searching, word, write
+from tests.support.knowledge import DOCS, EmbeddingServer, local_model, locked_pdf, pdf, searching, word, write
 from tests.support.model_server import Raw, calls, error
 
 HANDBOOK = {"refunds.md": "We refund within 30 days.", "post.txt": "Parcels leave on Mondays."}
@@ -127,6 +127,8 @@ def test_hidden_files_are_never_indexed(kb):
 def test_a_missing_path_or_library_is_refused_before_the_run(kb, monkeypatch):
     with pytest.raises(studio.StudioError, match="no file or folder 'gone'"):
         found("x", paths=["kb", "gone"])
+    (command := Command(kb.parent)).write("g.graph.json", searching(paths=["gone"]))
+    assert "no file or folder 'gone'" in command("check", "g.graph.json", status=2).stdout
     monkeypatch.setattr(extra, "find_spec", lambda name: None if name == "tantivy" else name)
     with pytest.raises(studio.StudioError, match=r"tantivy.*\[knowledge\]"):
         found("x")
@@ -265,9 +267,35 @@ def test_its_folders_and_its_model_are_needs(kb, embedder):
 
 
 def test_python_declares_it(kb, embedder):
-    docs = studio.Knowledge(paths=kb, embedding=studio.OpenAIModel(model_name="e", base_url=embedder.url))
+    docs = studio.Knowledge(
+        paths=kb, embedding=studio.Shared(studio.OpenAIModel(model_name="e", base_url=embedder.url))
+    )
     find = studio.NodeTemplate(studio.Retrieve, knowledge=docs)
     graph = studio.RootGraph("g", [("find", find)], [("ENTRY", "find"), ("find", "EXIT")])
     write(kb, {"cut.pdf": "%PDF"})
     with pytest.warns(UserWarning, match="cut.pdf"):
         assert graph.invoke({"message": "money"})["passages"][0]["source"] == "kb/refunds.md"
+
+
+def test_a_long_line_loses_no_word_and_no_passage_is_too_long():
+    dice = random.Random(5)
+    words = [f"w{number}" + dice.choice(["", "", ".", "。"]) for number in range(12_000)]
+    passages = [text for text, _ in splitting.passages_of([reading.Section(" ".join(words))])]
+    assert {each for text in passages for each in text.split()} == set(words)
+    assert max(map(len, passages)) <= splitting.PASSAGE_CHARACTERS
+
+
+def test_a_local_model_finds_other_words_until_its_file_is_replaced(kb, tmp_path):
+    local = {"embedding": {"$shared": "emb"}, "resources": {"emb": {"type": "local_embedding", "model_name": "tiny"}}}
+    write(tmp_path / "tiny", local_model(money=(1, 0), refund=(1, 0), Parcels=(0, 1)))
+    assert sources("money", **local) == ["kb/refunds.md"]
+    write(tmp_path / "tiny", local_model(money=(1, 0), refund=(0, 1), Parcels=(1, 0)))
+    assert sources("money", **local) == ["kb/post.txt"]
+
+
+def test_a_resumed_agent_keeps_its_passages(kb, default_model, server):
+    server.script = [error(400, "no"), "Done."]
+    run_id, _ = stored(searching([node("a", "agent", memories=[DOCS])]), {"message": "refund"})
+    write(kb, {"refunds.md": "No refund."})
+    asyncio.run(resume_run(run_id).execute())
+    assert server.requests[1] == server.requests[0]

@@ -2,8 +2,10 @@
 
 import io
 import json
+import struct
 
 import docx
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from tests.support.graphs import graph, node
 from tests.support.model_server import ModelServer, Raw
@@ -69,3 +71,30 @@ class EmbeddingServer(ModelServer):
         ways = [int("refund" in text or "money" in text) for text in request["input"]]
         data = [{"index": n, "embedding": [int(way == k) for k in range(self.width)]} for n, way in enumerate(ways)]
         return Raw(json.dumps({"data": data[::-1], "usage": {"prompt_tokens": len(data)}}))
+
+
+def _message(*fields):
+    """Protocol buffers, as far as `local_model` needs them: each field is a number and a small int or bytes."""
+
+    def sized(size):
+        return bytes([size]) if size < 128 else bytes([size & 127 | 128, size >> 7])
+
+    return b"".join(
+        bytes([number << 3, value]) if isinstance(value, int) else bytes([number << 3 | 2]) + sized(len(value)) + value
+        for number, value in fields
+    )
+
+
+def local_model(**vectors):
+    """The files of an ONNX model that looks each word up in a table of pairs. Any other word is (0, 0)."""
+    vectors = {"?": (0, 0), **vectors}
+    numbers = struct.pack(f"<{2 * len(vectors)}f", *(part for pair in vectors.values() for part in pair))
+    table = _message((1, len(vectors)), (1, 2), (2, 1), (8, b"table"), (9, numbers))
+    look_up = _message((1, b"table"), (1, b"input_ids"), (2, b"out"), (4, b"Gather"))
+    ids, out = (
+        _message((1, name), (2, _message((1, _message((1, kind)))))) for name, kind in ((b"input_ids", 7), (b"out", 1))
+    )
+    net = _message((1, look_up), (2, b"tiny"), (5, table), (11, ids), (12, out))
+    tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(vectors)}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    return {"model.onnx": _message((1, 8), (7, net), (8, _message((2, 13)))), "tokenizer.json": tokenizer.to_str()}

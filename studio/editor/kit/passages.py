@@ -21,6 +21,11 @@ def source_name(passage: Mapping[str, Json]) -> str:
     return f"{passage.get('source')}, page {passage['page']}" if passage.get("page") else str(passage.get("source"))
 
 
+def excerpt(passage: Mapping[str, Json]) -> str:
+    text = " ".join(str(passage.get("text")).replace("\n\n", " · ").split())
+    return text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…"
+
+
 def source_address(folder: Path | str, passage: Mapping[str, Json]) -> str:
     """A link to it, for `open_source`. `folder` is the one in the `passages` note."""
     address = QUrl.fromLocalFile(str(Path(folder) / str(passage.get("source"))))
@@ -69,10 +74,9 @@ class PassageList(SourceView):
 
     def _entry(self, passage: Mapping[str, Json]) -> str:
         accent, muted = theme.color("accent").name(), theme.color("muted").name()
-        text = " ".join(str(passage.get("text")).replace("\n\n", " · ").split())
-        excerpt = html.escape(text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…")
+        text = html.escape(excerpt(passage))
         address, name = html.escape(source_address(self._folder, passage)), html.escape(source_name(passage))
         return (
             f'<p style="margin: 0 0 8px 0"><a href="{address}" style="color: {accent}">{name}</a>'
-            f'<span style="color: {muted}">&nbsp; {passage.get("score", 0):.3g}</span><br>{excerpt}</p>'
+            f'<span style="color: {muted}">&nbsp; {passage.get("score", 0):.3g}</span><br>{text}</p>'
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from studio.base.problems import counted
 from studio.base.values import Json
 from studio.base.variables import as_text
-from studio.editor.kit.passages import source_address, source_name
+from studio.editor.kit.passages import excerpt, source_address, source_name
 from studio.editor.runs import figures as words
 from studio.editor.steps.page import Page, clipped
 from studio.engine.log.events import Event
@@ -204,7 +204,7 @@ def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -
             for passage in passages:
                 address = source_address(details.get("folder", ""), passage)
                 page.link(source_name(passage), address, f"score {passage['score']:.3g}")
-                page.say(passage["text"], "aside")
+                page.say(excerpt(passage), "aside")
         case "log", {"message": message}:
             page.say(str(message), "warning" if details.get("level") in ("warning", "error") else "muted")
         case "node_answered", _:

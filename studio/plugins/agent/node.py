@@ -189,6 +189,12 @@ class Agent(sdk.Node):
             yield sdk.Need("folder", str(node.folder_of("image_folder") / node.settings.image_folder))
 
     @classmethod
+    def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
+        resources = dict.fromkeys(ref.resource for ref in node.resource_refs())
+        if names := [each.name for each in resources if each.kind and each.kind.serves("knowledge")]:
+            yield sdk.Badge("book-open-variant", ", ".join(names))
+
+    @classmethod
     def initial_config(cls, name: str) -> dict[str, sdk.Json]:
         return {"outputs": [name]}
 

@@ -279,7 +279,7 @@ async def test_a_file_store_is_knowledge(desk, tmp_path):
     for name in ("a.md", "b.txt", "deep/c.md"):
         (tmp_path / "kb" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "kb" / name).write_text(f"The task of {name}")
-    sources = [{"path": str(tmp_path / "kb"), "file_types": [".md"], "recursive": False}]
+    sources = [{"path": "kb", "file_types": [".md"], "recursive": False}]
     store = {"name": "docs", "type": "file", "config": {"file_sources": sources}}
     await desk.run(graph([agent("a", memories=[{"name": "docs"}])], memory=[store]))
     ((passages, _),) = desk.texts("a")

@@ -1,6 +1,8 @@
 """Reads an agent's memory stores: blackboards, documents and past exchanges."""
 
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from studio.plugins.chatdev.conversion.leftovers import Tree, leftover
 from studio.plugins.chatdev.conversion.resources import Resources
@@ -51,7 +53,7 @@ def _documents(name: str, settings: Section, top_k: int, resources: Resources, r
     paths: dict[tuple[tuple[str, ...], bool], list[str]] = {}
     for source in settings.sections("file_sources") or settings.fail("a file store needs 'file_sources'"):
         choice = (tuple(source.texts("file_types")), source.flag("recursive", True))
-        paths.setdefault(choice, []).append(source.text("path") or source.fail("'path' is missing"))
+        paths.setdefault(choice, []).append(_found(source))
     model = read_model(settings.section("embedding")) if settings.written("embedding") else None
     references = []
     for (types, subfolders), listed in paths.items():
@@ -61,6 +63,14 @@ def _documents(name: str, settings: Section, top_k: int, resources: Resources, r
         )
         references.append(resources.reference(name, resource, settings.variables))
     return references
+
+
+def _found(source: Section) -> str:
+    """ChatDev starts a path from its own folder, which holds `yaml_instance`. One that is nowhere stays as written."""
+    written = source.text("path") or source.fail("'path' is missing")
+    own = [folder.parent for folder in source.file.parents if folder.name == "yaml_instance"]
+    places = (folder / written for folder in (*own, source.file.parent, Path.cwd()))
+    return next((place.as_posix() for place in places if os.path.exists(place)), written)  # noqa: PTH110 (never raises)
 
 
 def _history(name: str, store: Section, top_k: int, resources: Resources) -> Tree:
