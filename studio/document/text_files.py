@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
+from studio.base.files import read_bytes, read_text, write_atomically
 from studio.base.names import FILE
 from studio.base.problems import StudioError
 from studio.base.values import Json
+from studio.document.document import Document
+
+_TEXT = "x-file-text"
 
 
 def named_file(value: Json) -> str | None:
@@ -43,3 +47,23 @@ def text_file(name: str, folder: Path) -> Path:
 def as_setting(text: str) -> str:
     """Editors end a file with a line break, and git may make each one two characters."""
     return text.replace("\r\n", "\n").removesuffix("\n")
+
+
+def text_document(text: str, file: Path) -> Document:
+    """A text file as an empty graph that holds its text, so that it is undone, saved and recovered as a module is."""
+    return Document({**Document.new().data, _TEXT: text}, file)
+
+
+def text_in(document: Document) -> str | None:
+    """None unless it is a `text_document`."""
+    return document.data.get(_TEXT)
+
+
+def load_text(file: Path) -> Document:
+    return text_document(as_setting(read_text(file)), file)
+
+
+def save_text(text: str, file: Path) -> None:
+    """The file keeps its kind of line break, so that git shows only the lines that changed."""
+    ending = "\r\n" if file.is_file() and b"\r\n" in read_bytes(file) else "\n"
+    write_atomically(file, f"{text}\n".replace("\n", ending).encode(errors="replace"))

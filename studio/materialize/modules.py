@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from studio.base.files import read_bytes, read_text
+from studio.base.files import read_bytes
 from studio.base.names import as_name
 from studio.base.problems import StudioError, choices_hint, suggestion
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.shape import usable_tree
 from studio.document.storage import absolute, parse_document
-from studio.document.text_files import as_setting, text_file
+from studio.document.text_files import load_text, text_file, text_in
 from studio.materialize.live import snapshot
 from studio.materialize.memo import Memo
 from studio.materialize.sources import FileSource, InlineSource, source_types
@@ -86,7 +86,7 @@ class Modules:
         file = text_file(name, folder)
         key = f"{TEXT_SOURCE}{file}"
         if key not in self.used:
-            self.used[key] = self._stored.get(key) or {"text": as_setting(read_text(file))}
+            self.used[key] = self._stored.get(key) or {"text": text_in(self._open.get(file) or load_text(file))}
         return str(self.used[key]["text"])
 
     def _document_at(self, path: Path) -> Document:

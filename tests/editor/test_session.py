@@ -95,7 +95,7 @@ def test_a_large_file_is_planned_off_the_window_thread_once_edits_pause(open_gra
     session = open_graph(**chain(*(step(f"n{index}") for index in range(planner.AT_ONCE_NODES + 1))))
     settle(session)
     threads, build = [], planner.build_ahead
-    monkeypatch.setattr(planner, "build_ahead", lambda *given: threads.append(threading.get_ident()) or build(*given))
+    monkeypatch.setattr(planner, "build_plan", lambda *given: threads.append(threading.get_ident()) or build(*given))
     for text in "abc":
         set_text(session, "n0", text)
     assert not session.plan_is_current
@@ -168,7 +168,7 @@ def test_an_edit_made_in_answer_to_another_is_undone_first(open_graph):
 def test_an_edit_that_meets_a_fault_can_be_undone(open_graph, monkeypatch):
     session = open_graph(**chain(step("a", "old")))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(planner, "build_ahead", lambda _: 1 / 0)
+        patch.setattr(planner, "build_plan", lambda _: 1 / 0)
         set_text(session, "a", "new")
     press("Ctrl+Z")
     assert text_of(session, "demo>a") == "old"

@@ -72,6 +72,10 @@ class FormContext:
         """Asks the tool resource that is being edited for its tools. To be called only at the user's request."""
         return None
 
+    def last_failure(self, key: str, value: Json) -> str:
+        """Why the node failed in the run that is shown, if its setting `key` was `value` then."""
+        return ""
+
     def light_field(self, name: str) -> None:
         """Show who writes and reads a field."""
 

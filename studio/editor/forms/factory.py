@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from studio.editor.forms import code, paths, pickers, prompt, scalars, tables
+from studio.editor.forms import code, inputs, paths, pickers, prompt, python, scalars, tables
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, kind_of
@@ -20,6 +20,7 @@ _PLAIN: dict[str, tables.MakeEditor] = {
     "json": scalars.JsonEditor,
     "prompt": prompt.PromptEditor,
     "prompt-line": prompt.PromptLine,
+    "python": python.PythonEditor,
     "code": code.CodeEditor,
     "file": code.FileEditor,
     "resource": pickers.ResourceEditor,
@@ -29,6 +30,7 @@ _NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]]
     "table": tables.TableEditor,
     "object": tables.ObjectEditor,
     "keys": tables.KeysEditor,
+    "inputs": inputs.InputsEditor,
     "outputs": tables.OutputsEditor,
     "paths": paths.PathsEditor,
     "tools": pickers.ToolsEditor,

@@ -30,8 +30,8 @@ UNSET: Final = _Unset.UNSET
 MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _FILE_KEYS = ("path", "database", "script")
-_TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "target", "field", "file")
-_HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "outputs", "keys", "source", "json", "paths")
+_TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "python", "target", "field", "file")
+_HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "json", "paths")
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
 _CONTAINER_SCHEMAS: dict[str, Schema] = {
     "source": {"x-editor": "source"},
@@ -210,6 +210,8 @@ def fits(schema: Schema, value: Json) -> bool:
             return all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
         case ("outputs" | "keys", dict()):
             return kind == "outputs" or all(isinstance(item, str) for item in value.values())
+        case ("inputs", dict()):
+            return all(isinstance(item, str | dict) for item in value.values())
         case ("list", list()):
             return all(fits(item_schema(schema), item) for item in value)
         case ("table", dict()):

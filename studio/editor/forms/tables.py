@@ -194,7 +194,7 @@ class KeysEditor(_NamesOrTable):
 
 
 TEXT_OUTPUT = {"type": "string"}
-_OUTPUT_TYPES: dict[str, Json] = {
+FIELD_TYPES: dict[str, Json] = {
     "text": TEXT_OUTPUT,
     "number": {"type": "number"},
     "whole number": {"type": "integer"},
@@ -210,7 +210,7 @@ class _OutputType(Editor):
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
         self.box = Combo(setting.title)
-        self.box.addItems([*_OUTPUT_TYPES, "custom…"])
+        self.box.addItems([*FIELD_TYPES, "custom…"])
         self.box.activated.connect(self._chosen)
         self.custom = JsonEditor(replace(setting, schema={}, label=f"{setting.title} schema"), context)
         self.forward(self.custom)
@@ -222,15 +222,15 @@ class _OutputType(Editor):
 
     def set_value(self, value: Json) -> None:
         value = TEXT_OUTPUT if value is UNSET else value
-        usual = list(_OUTPUT_TYPES.values())
+        usual = list(FIELD_TYPES.values())
         meant = {"type": value} if isinstance(value, str) else value
         self.box.setCurrentIndex(usual.index(meant) if meant in usual else len(usual))
         self.custom.set_value(value)
         self.custom.setVisible(meant not in usual)
 
     def _chosen(self) -> None:
-        if self.box.currentText() in _OUTPUT_TYPES:
-            self.set_value(_OUTPUT_TYPES[self.box.currentText()])
+        if self.box.currentText() in FIELD_TYPES:
+            self.set_value(FIELD_TYPES[self.box.currentText()])
             self.choose()
         else:
             self.custom.show()

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from studio import edits
+from studio.base.names import EXIT
 from studio.base.problems import Place
 from studio.base.values import Json
+from studio.editor.forms.context import Arriving
 from studio.editor.forms.schema import UNSET, Setting, settings_of
-from studio.editor.forms.subject import Notice, Shown, Subject
+from studio.editor.forms.subject import Jump, Notice, Shown, Subject
+from studio.editor.inspector.arriving import arriving_at
 from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.fields import FieldChips
 from studio.editor.inspector.pages import Page
@@ -16,11 +20,29 @@ from studio.editor.inspector.resource_list import ResourceList
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.materialize.field_use import field_names
+from studio.materialize.flow import input_fields
 from studio.sdk.container import ContainerConfig
 
 _NAME = Setting("name", {"type": "string", "description": "The start of every path."}, inline=True, live=False)
 _DESCRIPTION = Setting("description", {"x-editor": "multiline", "description": "What the graph is for."})
 _VARS = Setting("vars", {"type": "object", "description": "Values for ${NAME} in any setting, rule or resource."})
+_INPUTS = Setting(
+    "inputs",
+    {
+        "x-editor": "inputs",
+        "x-empty": "Not declared: a run takes any fields",
+        "description": "The fields that a run takes.",
+    },
+)
+_KEEP = Setting(
+    "keep",
+    {
+        "type": "array",
+        "items": {"x-editor": "field"},
+        "description": "The output fields that a conversation carries into its next turn.",
+    },
+    label="kept between turns",
+)
 
 
 class GraphSubject(Subject, GraphContext):
@@ -35,17 +57,45 @@ class GraphSubject(Subject, GraphContext):
 
     def settings(self) -> Sequence[Setting]:
         shared = [each for each in settings_of(ContainerConfig) if each.key in ("attributes", "reducers", "max_rounds")]
-        return [*([] if self._module else [_NAME]), _DESCRIPTION, _VARS, *shared]
+        if self._module:
+            return [_DESCRIPTION, _VARS, *shared]
+        return [_NAME, _DESCRIPTION, _INPUTS, replace(_KEEP, tier="rare"), _VARS, *shared]
+
+    def arriving(self, key: str) -> Arriving:
+        plan = self.session.plan
+        return arriving_at(plan, f"{plan.root.path}>{EXIT}") if key == _KEEP.key else Arriving()
 
     def shown(self, key: str) -> Shown:
         wanted = replace(self.place(), key=key)
         found = (Notice.of(each) for each in self.session.problems if each.place == wanted)
         shown = Shown.plain(self.session.document_of(wanted).data.get(key, UNSET), next(found, None))
-        return replace(shown, inherits=key == "name")
+        return replace(shown, inherits=key == "name", notices=self._undeclared() if key == _INPUTS.key else ())
+
+    def _undeclared(self) -> list[Notice]:
+        """Offers the fields that the nodes are known to need."""
+        plan = self.session.plan
+        if plan.inputs is not None or not (needed := input_fields(plan)):
+            return []
+        inputs = {name: about or "string" for name, about in needed.items()}
+        return [Notice("", [Jump(f"Declare {', '.join(needed)}", partial(self.write, _INPUTS.key, inputs, ""))])]
 
     def write(self, key: str, value: Json, merge: str) -> None:
         document = edits.set_field(self.session.document_of(self.place()), "", key, None if value is UNSET else value)
         self.session.apply(f"Set {key}", document, merge=merge)
+
+
+class _EntrySubject(GraphSubject):
+    def settings(self) -> Sequence[Setting]:
+        return [_INPUTS, _KEEP]
+
+
+class EntryPage(Page):
+    """Of the root's ENTRY card."""
+
+    def __init__(self, window: Window, session: Session) -> None:
+        super().__init__()
+        self.add_heading("What a run takes")
+        self.form = self.add_form(_EntrySubject(window, session))
 
 
 class GraphPage(Page):

@@ -13,12 +13,14 @@ from studio.editor.forms.row import Remarks
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Link, Segments
+from studio.editor.inspector.delegate_list import DelegateList
 from studio.editor.inspector.destinations import shared_source
 from studio.editor.inspector.fields import FieldChips
+from studio.editor.inspector.filed_subject import FiledSubject
 from studio.editor.inspector.graph_page import GraphSubject
-from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
+from studio.editor.inspector.web_request import RequestTools
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, label, plain_tooltip, row
 from studio.editor.kit.wording import kind_title
@@ -30,6 +32,8 @@ from studio.editor.templates.renaming import rename
 from studio.editor.templates.subjects import resolve
 from studio.editor.window.window import Window
 from studio.materialize.field_use import fields_read, fields_written
+from studio.plugins.web import Http
+from studio.sdk.node import takes_delegates
 from studio.sdk.plan import PlannedNode
 
 
@@ -65,7 +69,7 @@ class NodePage(Page):
         super().__init__()
         self.editor_window, self.session = window, session
         self._inside = not session.selected_nodes
-        self.subject = NodeSubject(window, session, lambda: session.selected_nodes or [session.container])
+        self.subject = FiledSubject(window, session, lambda: session.selected_nodes or [session.container])
         self._icon, self._kind, self._template = label(), ElidedLabel(role="heading"), Link()
         self.column.addLayout(row(self._icon, self._kind, None, self._template))
         first = self.subject.nodes[0]
@@ -78,9 +82,15 @@ class NodePage(Page):
         self.notices = Remarks()
         self.column.addWidget(self.where)
         self.column.addWidget(self.notices)
+        is_alone = len(self.subject.nodes) == 1
+        if is_alone and first.kind is Http:
+            self.column.addWidget(RequestTools(self.subject))
         self.form = self.add_form(self.subject)
+        self.delegates = DelegateList(self.subject) if is_alone and first.kind and takes_delegates(first.kind) else None
+        if self.delegates:
+            self.column.addWidget(self.delegates)
         self.resources: list[ResourceList] = []
-        if first.body and len(self.subject.nodes) == 1:
+        if first.is_container and is_alone:
             self._add_insides(first)
 
     def _add_insides(self, container: PlannedNode) -> None:
@@ -132,6 +142,8 @@ class NodePage(Page):
         self.notices.say([*self._purpose(), *self._reach(), *(Notice.of(problem) for problem in loose[:5])])
         for resources in self.resources:
             resources.refresh()
+        if self.delegates:
+            self.delegates.refresh()
 
     def _is_template(self) -> bool:
         return self._inside and self.subject.nodes[0].path == self.subject.view.trail[0].path

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from studio import edits
+from studio.base.names import DELEGATES
 from studio.base.problems import Place, Problem, counted
 from studio.base.values import Json
 from studio.base.variables import variable_names
@@ -33,6 +34,11 @@ _FIELDS = (
     Setting("@title", {"type": "string", "description": "Shown in place of the name."}, "rare", label="title"),
     Setting("@description", {"x-editor": "multiline", "description": "What it is for."}, "rare", label="description"),
     Setting("@sealed", {"type": "boolean", "description": "Exempt from all rules."}, "rare", label="sealed"),
+)
+_PURPOSE = Setting(
+    "@description",
+    {"x-editor": "multiline", "x-placeholder": "What it can do. Its agent reads this to decide when to call it."},
+    label="description",
 )
 _MOST_BEATEN = 4
 _SHORT = 30
@@ -92,10 +98,12 @@ class NodeSubject(Subject, GraphContext):
             given |= {key: None for key in keys if node.body is None or key.partition(".")[0] not in STRUCTURE_KEYS}
         if others:
             given = {key: None for key in given if any(key.startswith(f"{setting.key}.") for setting in shared)}
-        return [
-            *with_given(map(waiting_for_names, shared), given),
-            *(_FIELDS if is_editable(self.nodes[0].place) else ()),
-        ]
+        own = [each for each in with_given(map(waiting_for_names, shared), given) if each.key != DELEGATES]
+        if not is_editable(self.nodes[0].place):
+            return own
+        if self.view.parent(self.nodes[0]).delegates:
+            return [_PURPOSE, *own, *(each for each in _FIELDS if each.key != _PURPOSE.key)]
+        return [*own, *_FIELDS]
 
     def shown(self, key: str) -> Shown:
         if key.startswith("@"):
@@ -185,6 +193,15 @@ class NodeSubject(Subject, GraphContext):
 
     def arriving(self, key: str) -> Arriving:
         return arriving_for(self.view, self.nodes, key, self.last_values(self.nodes[0].path))
+
+    def last_failure(self, key: str, value: Json) -> str:
+        run, path = self.controller and self.controller.recording, self.nodes[0].path
+        if not run or not run.plan or (record := run.progress.current(path)) is None or record.status != "failed":
+            return ""
+        then = run.plan.nodes.get(path)
+        return (
+            f"The last run failed: {run.secrets.scrub(record.error)}" if then and then.config.get(key) == value else ""
+        )
 
     # Provenance
 

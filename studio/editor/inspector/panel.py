@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from studio.base.names import ENTRY
 from studio.base.problems import Place
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.edge_page import EdgePage, edges_place
 from studio.editor.inspector.fields import FieldCard
-from studio.editor.inspector.graph_page import GraphPage
+from studio.editor.inspector.graph_page import EntryPage, GraphPage
 from studio.editor.inspector.node_page import NodePage, node_identity, node_shape
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.inspector.resource_dialog import open_resource
@@ -41,6 +42,8 @@ class Inspector(PagePanel):
             self.frame.show_page((session, session.location, place, selection.edges), page)
         elif session.selected_nodes or session.location != Location():
             self.frame.show_page(node_identity(session), partial(NodePage, window, session), node_shape(session))
+        elif selection.nodes == (ENTRY,):
+            self.frame.show_page((session, ENTRY), partial(EntryPage, window, session))
         else:
             self.frame.show_page((session,), partial(GraphPage, window, session))
 

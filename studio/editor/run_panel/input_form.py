@@ -5,18 +5,12 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 
-from studio.editor.forms.context import FormContext
-from studio.editor.forms.scalars import LooseEditor
-from studio.editor.forms.schema import Setting
+from studio.editor.forms.base import Editor
 from studio.editor.forms.widgets import IconButton, Link
 from studio.editor.inspector.pages import Page
 from studio.editor.kit.widgets import ElidedLabel, column, discard, label, line_edit, row
+from studio.editor.run_panel.input_fields import field_for
 from studio.editor.runs.inputs import Inputs
-
-
-class _ValueField(LooseEditor):
-    lines = (1, 6)
-    multiline = True
 
 
 class InputForm(QScrollArea):
@@ -29,7 +23,8 @@ class InputForm(QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.inputs: Inputs | None = None
         self._fields: dict[str, str] = {}
-        self._editors: dict[str, _ValueField] = {}
+        self._schemas: object = None
+        self._editors: dict[str, Editor] = {}
         self._holders: list[QWidget] = []
         self._list = column(spacing=6)
         self._nothing = label("This graph asks for no input.", "muted", wrap=True)
@@ -39,7 +34,8 @@ class InputForm(QScrollArea):
         self._budget.setLayout(row(label("Stop at", "muted"), *self._limits.values()))
         self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
         self._budget_link = Link("Set a budget", self._ask_for_budget, icon="wallet-outline")
-        links = row(Link("Add a field", self._ask_for_name, icon="plus"), self._budget_link, None, spacing=12)
+        self._add_link = Link("Add a field", self._ask_for_name, icon="plus")
+        links = row(self._add_link, self._budget_link, None, spacing=12)
         page = Page()
         page.column.addLayout(column(self._nothing, self._list, self._new_name, self._budget, links))
         self.setWidget(page)
@@ -54,23 +50,23 @@ class InputForm(QScrollArea):
             for unit, field in self._limits.items():
                 field.setText(inputs.limits.get(unit, ""))
             self._show_budget(any(inputs.limits.values()))
-        if inputs is not self.inputs or fields != self._fields:
-            self.inputs, self._fields = inputs, fields
+        if inputs is not self.inputs or fields != self._fields or inputs.schemas != self._schemas:
+            self.inputs, self._fields, self._schemas = inputs, fields, inputs.schemas
             self._rebuild(inputs)
-        for name, editor in self._editors.items():
-            editor.box.set_text(inputs.text(name))
+        for editor in self._editors.values():
+            editor.refresh()
 
     def _rebuild(self, inputs: Inputs) -> None:
         while self._holders:
             discard(self._holders.pop())
         self._editors = {name: self._add_row(inputs, name, about) for name, about in self._fields.items()}
         self._nothing.setVisible(not self._fields)
+        self._add_link.setVisible(inputs.schemas is None)
 
-    def _add_row(self, inputs: Inputs, name: str, about: str) -> _ValueField:
-        editor = _ValueField(Setting(name, {"description": about}), FormContext())
-        editor.changed.connect(lambda: inputs.type(name, editor.text()))
+    def _add_row(self, inputs: Inputs, name: str, about: str) -> Editor:
+        editor = field_for(inputs, name, about)
         title = row(self._title(name), ElidedLabel(about, "muted"), None)
-        if name in inputs.added:
+        if name in inputs.added and inputs.schemas is None:
             title.addWidget(IconButton("close", f"Remove the field {name}", partial(self._remove_field, name)))
         holder = QWidget()
         holder.setLayout(column(title, editor, spacing=2))

@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from studio.base.masking import Secrets
@@ -12,7 +12,7 @@ from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.notation import summary
 from studio.editor.forms.widgets import Combo, Link, Message
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, discard, plain_caption, plain_tooltip, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, discard, line_edit, plain_caption, plain_tooltip, row, split
 from studio.editor.runs import figures as words
 from studio.editor.runs.live import OpenQuestion
 from studio.editor.steps.page import Page
@@ -23,27 +23,56 @@ from studio.sdk.output import Answer
 
 _MOST_BUTTONS = 4
 _CAPTION_LENGTH = 22
+_REJECT = "reject"
 
 
 class QuestionCard(QWidget):
-    def __init__(self, asked: OpenQuestion, secrets: Secrets) -> None:
+    """With `is_narrow` its parts stand below one another, for a panel at the side."""
+
+    def __init__(self, asked: OpenQuestion, secrets: Secrets, *, is_narrow: bool = False) -> None:
         super().__init__()
         self._asked, self._secrets, self._question = asked, secrets, asked.ask.question
         self._problem, self._countdown = Message(), ElidedLabel(role="warning")
         self._boxes = {key: self._box(key, value) for key, value in self._question.editable.items()}
-        prompt, page = Report("Question"), Page(secrets)
-        page.value(self._question.prompt)
-        prompt.show_page(page)
-        parts: list[QWidget] = [prompt]
+        self._reason = line_edit("Reason", "Why reject it? The model is told.")
+        is_approval = self._question.purpose == "approval"
+        # The boxes hold the whole call, and unlike the prompt they go on showing it once it is edited.
+        is_in_boxes = is_approval and self._boxes and not any(box.obstacle for box in self._boxes.values())
+        heading = Message(secrets.scrub(self._question.prompt.partition("\n")[0]) if is_in_boxes else "", "heading")
+        parts: list[QWidget] = [] if is_in_boxes else [self._prompt()]
         for key, box in self._boxes.items():
             parts.append(part := QWidget())
-            title = ElidedLabel(f"{key}: {box.obstacle or 'you may edit this'}", "muted")
+            lines = box.document().blockCount()  # So that nothing waits unseen below the box's edge.
+            length = f" ({lines} lines)" * (lines > 1)
+            title = ElidedLabel(f"{secrets.scrub(key)}{length}: {box.obstacle or 'you may edit this'}", "muted")
             part.setLayout(column(title, box, margin=4, spacing=2))
+        body = split(*((part, 1) for part in parts))
         controls = row(*self._controls(), self._countdown, margin=6)
         controls.setStretch(controls.count() - 1 if self._question.choices else 0, 1)
-        self.setLayout(column(split(*((part, 1) for part in parts)), self._problem, controls, spacing=0))
-        self._problem.setContentsMargins(6, 2, 6, 0)
+        layout = column(heading, body, self._problem, controls, spacing=0)
+        layout.setStretchFactor(body, 1)
+        if is_narrow:
+            body.setOrientation(Qt.Orientation.Vertical)
+        if is_approval:
+            self._reason.returnPressed.connect(self._reject)
+            if is_narrow:
+                layout.insertLayout(3, row(self._reason, margin=4))
+            else:
+                controls.insertWidget(controls.count() - 1, self._reason, 8)
+        self.setLayout(layout)
+        for message in (heading, self._problem):
+            message.setContentsMargins(6, 2, 6, 0)
         self.tick()
+
+    def _prompt(self) -> Report:
+        prompt, page = Report("Question"), Page(self._secrets)
+        page.value(self._question.prompt)
+        prompt.show_page(page)
+        return prompt
+
+    def _reject(self) -> None:
+        if self._reason.text().strip():
+            self._answer(_REJECT)
 
     def tick(self) -> None:
         if (deadline := self._asked.ask.deadline) is not None:
@@ -55,6 +84,8 @@ class QuestionCard(QWidget):
     def _box(self, key: str, value: Json) -> ValueBox:
         box = ValueBox(key)
         box.show_value(value, self._secrets)
+        if self._question.purpose == "approval":
+            box.setFont(theme.mono_font())
         return box
 
     def _controls(self) -> list[QWidget]:
@@ -87,12 +118,13 @@ class QuestionCard(QWidget):
         return button
 
     def _answer(self, value: Json) -> None:
+        is_refusal = self._question.purpose == "approval" and value == _REJECT
         try:
-            edits = {key: freeze(box.value()) for key, box in self._boxes.items() if box.is_changed}
+            edits = {key: freeze(box.value()) for key, box in self._boxes.items() if box.is_changed and not is_refusal}
         except (StudioError, InvalidValueError) as error:
             self._problem.say(str(error))
         else:
-            self._asked.answer(Answer(value, edits))
+            self._asked.answer(Answer(value, edits, self._reason.text().strip() if is_refusal else ""))
             self.setEnabled(False)
 
 
@@ -102,8 +134,9 @@ class Questions(QWidget):
     located = Signal(object)
     """The Ask whose node should be shown."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_narrow: bool = False) -> None:
         super().__init__()
+        self._is_narrow = is_narrow
         self._list, self._stack, self._count = Combo("Open questions"), QStackedWidget(), ElidedLabel(role="muted")
         self._list.setMaximumWidth(300)
         self._place = Link()
@@ -136,7 +169,7 @@ class Questions(QWidget):
             return
         asked = self._open[self._list.currentIndex()]
         if asked not in self._cards:
-            self._cards[asked] = QuestionCard(asked, self._secrets)
+            self._cards[asked] = QuestionCard(asked, self._secrets, is_narrow=self._is_narrow)
             self._stack.addWidget(self._cards[asked])
         self._stack.setCurrentWidget(self._cards[asked])
         caption = "Show the node" if len(self._open) > 1 else f"{words.step_name(asked.ask.span)} asks"

@@ -1,10 +1,13 @@
 """The input and the budget that one tab's next run gets."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from PySide6.QtCore import QObject, Signal
 
+from studio.api.inputs import converted
 from studio.base.problems import StudioError
+from studio.base.schemas import schema_fault
+from studio.base.typed_text import from_text
 from studio.base.values import Json, thaw
 from studio.document.secrets import names_a_secret
 from studio.editor.forms.notation import read_loose, read_number, write_loose
@@ -33,13 +36,36 @@ class Inputs(QObject):
         self.is_edited = False
         """The input was changed after the run that is shown."""
 
+    @property
+    def schemas(self) -> Mapping[str, Json] | None:
+        """Of the fields that the graph declares, if it does. No other field can be given then."""
+        return self._session.plan.inputs
+
     def fields(self) -> dict[str, str]:
         """Name → description."""
+        if self.schemas is not None:
+            return {name: str(schema.get("description", "")) for name, schema in self.schemas.items()}
         others = dict.fromkeys([*self._example(), *self.added], "")
         return {**others, **input_fields(self._session.plan)}
 
     def text(self, name: str) -> str:
-        return self.typed[name] if name in self.typed else write_loose(thaw(self._example().get(name, UNSET)))
+        if name in self.typed:
+            return self.typed[name]
+        default = (self.schemas or {}).get(name, {}).get("default")
+        return self._written(self._example().get(name, UNSET if default is None else default))
+
+    def problem(self, name: str) -> str:
+        """Why what is typed for a declared field cannot be used."""
+        if not self.schemas or name not in self.schemas or not (text := self.text(name)):
+            return ""
+        try:
+            return schema_fault(name, self.schemas[name], from_text(text, self.schemas[name])).partition(": ")[2]
+        except StudioError as error:
+            return str(error)
+
+    def _written(self, value: Json) -> str:
+        """A declared type says how its text is read, so that text needs no quotes."""
+        return value if isinstance(value, str) and self.schemas is not None else write_loose(thaw(value))
 
     def type(self, name: str, text: str) -> None:
         self.typed[name], self.is_edited = text, True
@@ -67,12 +93,24 @@ class Inputs(QObject):
 
     def take(self, values: Mapping[str, Json]) -> None:
         for name, value in values.items():
-            self.add(name)
-            self.typed[name] = write_loose(thaw(value)) or '""'
+            if self.schemas is None:
+                self.add(name)
+                self.typed[name] = self._written(value) or '""'
+            elif name in self.schemas:
+                self.typed[name] = "" if value is None else self._written(value)
 
-    def values(self) -> dict[str, Json]:
-        """An empty field is left out, so that no model is paid to answer a prompt with a hole in it."""
-        return {name: read_loose(text) for name in self.fields() if (text := self.text(name))}
+    def values(self, without: Collection[str] = ()) -> dict[str, Json]:
+        """An empty field is left out, so that no model is paid to answer a prompt with a hole in it.
+
+        Raises `InputError` if a text is not of its declared type.
+        """
+        texts = {name: text for name in self.fields() if name not in without and (text := self.text(name))}
+        if self.schemas is None:
+            return {name: read_loose(text) for name, text in texts.items()}
+        return converted(self._session.plan, texts)
+
+    def usable_values(self) -> dict[str, Json]:
+        return self.values(without=[name for name in self.fields() if self.problem(name)])
 
     def empty_field_in(self, error: str) -> str:
         """The field that was left empty, if `error` is about the lack of one."""

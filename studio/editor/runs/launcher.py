@@ -7,6 +7,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
+from studio.api.inputs import InputError
 from studio.api.runs import ForkPoint, new_run, resume_run
 from studio.base.code import in_thread
 from studio.base.problems import GraphError, StudioError, counted
@@ -115,7 +116,7 @@ class Launcher(QObject):
                     begin()
             except StudioError as error:
                 is_budget = str(error) == controller.inputs.budget_problem()
-                holds = controller.inputs.budget_problem if is_budget else lambda: True
+                holds = controller.inputs.budget_problem if is_budget else self._cause_of(session, error)
                 say_while(self.workspace, controller, Notice(str(error)), holds)
 
         def is_run(path: str) -> bool:
@@ -218,8 +219,12 @@ class Launcher(QObject):
         text = f"The graph cannot run. {where + ': ' if where else ''}{first.message}{more}"
         return Notice(text, choices={"Show": partial(session.reveal, first.place, first.path)})
 
-    def _cause_of(self, session: Session, error: StudioError) -> Callable[[], bool]:
+    def _cause_of(self, session: Session, error: StudioError) -> Callable[[], object]:
         """Tells whether what kept a run from starting is still so."""
+        if isinstance(error, InputError):
+            inputs = self[session].inputs
+            typed, declared = dict(inputs.typed), inputs.schemas
+            return lambda: (inputs.typed, inputs.schemas) == (typed, declared)
         if not isinstance(error, GraphError):
             return lambda: True
         message = error.problems[0].message

@@ -105,6 +105,8 @@ class Progress:
                 self._held.clear()
             case "run_finished":
                 self._changed.update(path for path, tally in self._tallies.items() if tally.under_way)
+            case "carried_over":
+                pass
             case "body_started":
                 self._begin_body(event)
             case "usage":

@@ -1,4 +1,4 @@
-"""The documents of one tab: its own file and the modules that are edited in place. Uses no Qt."""
+"""The documents of one tab: its own file, and the modules and prompt files that are edited in place. Uses no Qt."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +7,7 @@ from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
+from studio.document.text_files import load_text, text_in
 
 DRAWING_KEYS = frozenset({"layout", "notes"})
 
@@ -46,7 +47,10 @@ class Buffer:
         """The very document that was saved, if the file is unchanged, so that undoing to it counts as unmodified."""
         if self.saved is not None and not self.changed_on_disk:
             return self.saved
-        return load_document(self.document.path or "")
+        return self.read()
+
+    def read(self) -> Document:
+        return (load_document if text_in(self.document) is None else load_text)(self.document.path or Path())
 
     def mark_saved(self, document: Document) -> None:
         self.saved, self.stamp = document, stamp_of(document.path)

@@ -13,9 +13,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from studio.base.names import RESERVED_NAMES
 from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import SUFFIX, Document
+from studio.document.text_files import load_text
 from studio.editor.sessions.buffers import Buffer, differs_in_meaning, module_buffer
 from studio.editor.sessions.builds import (
     SEPARATOR,
@@ -132,7 +134,9 @@ class Session(QObject):
     def buffer_of(self, file: Path | None) -> Buffer:
         if file is None or file == self.path:
             return self.main
-        if file not in self.modules:
+        if file not in self.modules and file in self.shown_plan.text_files:
+            self.modules[file] = Buffer(text := load_text(file), text)
+        elif file not in self.modules:
             self.modules[file] = module_buffer(file, self.stored_sources.get(str(file)))
         return self.modules[file]
 
@@ -254,7 +258,7 @@ class Session(QObject):
             self.focus = renamed(focus, top, self.trail[0])
             self._resolve(renamed(before, top, self.trail[0]))
         nodes = self.container.body.nodes if self.container.body else {}
-        kept = tuple(name for name in selection.nodes if name in nodes)
+        kept = tuple(name for name in selection.nodes if name in nodes or name in RESERVED_NAMES)
         self.selection = Selection(kept, selection.edges) if self.location == before else Selection()
         if self.location != before:
             self.location_changed.emit()

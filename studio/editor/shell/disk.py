@@ -9,7 +9,6 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from studio.base.problems import StudioError
-from studio.document.storage import load_document
 from studio.editor.kit import dialogs
 from studio.editor.sessions.buffers import Buffer, Stamp, stamp_of
 from studio.editor.sessions.session import Session
@@ -64,7 +63,12 @@ class DiskWatch(QObject):
     def _track(self, session: Session) -> None:
         known = self._seen.get(session)
         if known is not None:
-            paths = {*session.planner.build.files, *session.modules, *filter(None, [session.path])}
+            paths = {
+                *session.planner.build.files,
+                *session.plan.text_files,
+                *session.modules,
+                *filter(None, [session.path]),
+            }
             known.update({path: stamp_of(path) for path in paths - known.keys()})
 
     def _react(self, session: Session, path: Path, *, exists: bool) -> None:
@@ -91,7 +95,7 @@ class DiskWatch(QObject):
             session.planner.invalidate()
             return
         try:
-            module = load_document(path)
+            module = buffer.read()
         except StudioError:  # The plan reads the file itself, and lists what is wrong with it.
             session.planner.invalidate()
         else:

@@ -12,6 +12,7 @@ from studio.base.shipped import shipped
 from studio.document.document import SUFFIX, Document
 from studio.document.secrets import without_secrets
 from studio.document.storage import absolute, save_document
+from studio.document.text_files import save_text, text_in
 from studio.document.tree import Tree, map_document, with_config
 from studio.editor.kit import dialogs, preferences
 from studio.editor.kit.widgets import short_path
@@ -73,14 +74,19 @@ class Saving:
         self._workspace.notify(f"{session.title} is back as it was saved. Undo brings your changes back.")
 
     async def _save_buffer(self, session: Session, buffer: Buffer, *, elsewhere: bool) -> bool:
-        path = buffer.document.path
+        path, file_text = buffer.document.path, text_in(buffer.document)
         if path and not elsewhere and not is_original(path) and buffer.changed_on_disk and path.exists():
             text = "Another program wrote it after it was opened here. Overwriting it loses what that program wrote."
-            choices = (_ELSEWHERE, _OVERWRITE, dialogs.CANCEL)
+            choices = (_ELSEWHERE, _OVERWRITE, dialogs.CANCEL) if file_text is None else (dialogs.CANCEL, _OVERWRITE)
             choice = await dialogs.choose(self._window, f"{path.name} changed on disk", text, choices)
             if choice is None:
                 return False
             elsewhere = choice == _ELSEWHERE
+        if path and file_text is not None:
+            save_text(file_text, path)
+            buffer.mark_saved(buffer.document)
+            session.file_changed.emit()
+            return True
         target = await self._ask_where(session, buffer) if elsewhere or not path or is_original(path) else path
         if target is None:
             return False

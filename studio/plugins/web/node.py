@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -64,6 +64,16 @@ class HttpConfig(NodeConfig):
     def verb(self) -> str:
         return self.method or ("GET" if self.body is None else "POST")
 
+    def request(self, fields: Mapping[str, Json], idempotency_key: uuid.UUID) -> Request:
+        headers = {name.title(): render(text, fields) for name, text in self.headers.items()}
+        body = None if self.body is None else json.dumps(render_value(self.body, fields)).encode()
+        if body:
+            headers.setdefault("Content-Type", "application/json")
+        if self.verb not in SAFE_METHODS:
+            headers.setdefault("Idempotency-Key", str(idempotency_key))
+        path, query = filled_path(self.path, fields), filled_query(self.query, fields)
+        return Request(self.verb, path, query, checked_headers(headers), body)
+
 
 class Http(Node):
     type_name = "http"
@@ -99,17 +109,8 @@ class Http(Node):
         return Continue(NodeOutput({config.output: await sink.step("request", send, side_effects=acts)}))
 
     def _request(self, state: State, sink: Sink) -> Request:
-        config = self.config
-        headers = {name.title(): render(text, state) for name, text in config.headers.items()}
-        body = None if config.body is None else json.dumps(render_value(config.body, state)).encode()
-        if body:
-            headers.setdefault("Content-Type", "application/json")
-        if config.verb not in SAFE_METHODS:
-            in_any_attempt = re.sub(r"~\d+", "", sink.span)
-            key = uuid.uuid5(uuid.NAMESPACE_OID, f"{sink.host.run_id} {in_any_attempt}")
-            headers.setdefault("Idempotency-Key", str(key))
-        path, query = filled_path(config.path, state), filled_query(config.query, state)
-        return Request(config.verb, path, query, checked_headers(headers), body)
+        in_any_attempt = re.sub(r"~\d+", "", sink.span)
+        return self.config.request(state, uuid.uuid5(uuid.NAMESPACE_OID, f"{sink.host.run_id} {in_any_attempt}"))
 
     async def preview(self, state: State, sink: Sink) -> Json:
         request = self._request(state, sink)

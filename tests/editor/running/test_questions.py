@@ -1,8 +1,8 @@
-from PySide6.QtWidgets import QApplication, QComboBox, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QPlainTextEdit
 
 from studio.api.runs import run_store
 from studio.document.tree import with_root
-from tests.support.editor import answer, fill, find, press, texts, wait_until
+from tests.support.editor import answer, fill, find, press, texts, type_text, wait_until
 from tests.support.graphs import node
 from tests.support.inspector import choose, panel
 from tests.support.model_server import calls
@@ -89,3 +89,34 @@ def test_a_tool_waits_for_approval_and_its_call_is_shown(server, window, open_gr
     assert note.read_text() == "hot"
     click_node(window, "writer")
     assert "Wrote 3 characters" in part(panel(window, "run").step, "Model")
+
+
+def ask_to_write(server, window, open_graph):
+    server.script = [calls(("write_file", {"path": "note.txt", "content": "hot\nand\nsweet"}))]
+    resources = {"notes": {"type": "files", "workspace": "notes", "approve": ["write_file"]}}
+    open_graph(**line(agent("writer", tools=[{"$shared": "notes"}]), resources=resources))
+    press("F5")
+    answer("Allow and run")
+    until(window, "waiting")
+    return panel(window, "run").questions
+
+
+def test_a_call_is_shown_exactly_and_made_as_it_was_edited(server, window, open_graph, tmp_path):
+    questions = ask_to_write(server, window, open_graph)
+    assert "write_file" in texts(questions) and "content (3 lines)" in texts(questions)
+    assert find(questions, QPlainTextEdit, "content").toPlainText() == "hot\nand\nsweet"
+    fill(find(questions, QPlainTextEdit, "path"), "tea.txt")
+    push(questions, "approve")
+    until(window, "done")
+    assert [each.name for each in (tmp_path / "notes").iterdir()] == ["tea.txt"]
+    assert "tea.txt" in server.said(1, "tool")
+
+
+def test_enter_after_a_reason_rejects_the_call_and_tells_the_model(server, window, open_graph, tmp_path):
+    questions = ask_to_write(server, window, open_graph)
+    fill(find(questions, QLineEdit, "Reason"), "\n")
+    assert statuses(window.workspace.current) == {"writer": "waiting"}
+    type_text("Write nothing down.\n")
+    until(window, "done")
+    assert not list(tmp_path.glob("notes/*"))
+    assert "Write nothing down." in server.said(1, "tool")

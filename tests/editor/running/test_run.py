@@ -103,13 +103,16 @@ def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_gra
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
-def test_an_example_sends_the_same_requests_as_from_the_command_line(server, window, example, tmp_path, monkeypatch):
+def test_an_example_sends_the_same_requests_as_the_command_line(
+    server, web, window, example, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)  # One of them writes a file.
+    monkeypatch.setenv("LEDGER_URL", web.url)
     session = window.workspace.open(example)
-    recording = run(window, "done") if "barrier" not in example.read_text() else _run_and_approve(window)
+    recording = _run_and_approve(window)
     from_window, server.requests = server.requests, []
     studio = Command(tmp_path)
-    studio.write("input.json", session.document.data["x-example-input"])
+    studio.write("input.json", session.document.data.get("x-example-input", {}))
     answers = [note.data["value"] for note in recording.trace.events if note.event == "node_answered"]
     studio.write("answers.json", {"*": answers})
     studio("run", str(example), "--input", "@input.json", "--answers", "answers.json")
@@ -120,7 +123,9 @@ def test_an_example_sends_the_same_requests_as_from_the_command_line(server, win
 
 def _run_and_approve(window):
     press("F5")
-    while wait_until(lambda: tab(window).status in ("done", "waiting")) and tab(window).status == "waiting":
+    if wait_until(lambda: tab(window).recording or QApplication.activeModalWidget()) is not tab(window).recording:
+        answer("Allow and run")
+    while wait_until(lambda: tab(window).status in ("done", "waiting", "failed")) and tab(window).status == "waiting":
         asked = tab(window).live.questions[0]
         push(panel(window, "run").questions, asked.ask.question.choices[0])
         wait_until(lambda asked=asked: not tab(window).live or asked not in tab(window).live.questions)

@@ -16,7 +16,7 @@ from studio.plugins.chatdev.nodes.messages import Message
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import Turn
 from studio.plugins.shell import run_program
-from studio.sdk import Host, Need, NodeMetadata, PlannedNode, Question, Sink, StudioError
+from studio.sdk import Answer, Host, Need, NodeMetadata, PlannedNode, Question, Sink, StudioError
 
 FAILURE_LINE = "==CODE EXECUTION FAILED=="
 MAX_OUTPUT_BYTES = 1_000_000
@@ -57,14 +57,14 @@ class ChatPython(ChatNode):
             return [turn.say("[dry run] The code was not run.")]
         if not code:
             return [turn.say(f"{FAILURE_LINE}\nNo executable code segment found")]
-        if self.config.approval and not await self._allowed(code, sink, step):
-            return [turn.say(f"{FAILURE_LINE}\nThe user did not allow this code to run")]
+        if self.config.approval and (answer := await self._ask(code, sink, step)).value != APPROVE:
+            reason = f". They said: {answer.reason}" if answer.reason else ""
+            return [turn.say(f"{FAILURE_LINE}\nThe user did not allow this code to run{reason}")]
         return [turn.say(await sink.step(f"{step} script", lambda: self._run(code, sink.host), side_effects=True))]
 
-    async def _allowed(self, code: str, sink: Sink, step: str) -> bool:
+    async def _ask(self, code: str, sink: Sink, step: str) -> Answer:
         prompt = f"Run this Python code on your computer, in {self._workspace}?\n\n{code}"
-        answer = await sink.ask(f"{step} approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))
-        return bool(answer.value == APPROVE)
+        return await sink.ask(f"{step} approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))
 
     @property
     def _workspace(self) -> Path:

@@ -25,8 +25,10 @@ async def saved_and_run(node: PlannedNode, text: str, sink: Sink, step: str) -> 
     if outside := [name for name in files if workspace not in (workspace / name.replace("\0", "")).resolve().parents]:
         return f"{listing}\n\nError: '{outside[0]}' is no file name inside the workspace"
     prompt = f"Save these files in {workspace}, and run main.py on your computer?\n\n{listing}"
-    if (await sink.ask(f"{step} approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))).value != APPROVE:
-        return f"{listing}\n\nThe user did not allow this code to run."
+    answer = await sink.ask(f"{step} approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))
+    if answer.value != APPROVE:
+        reason = f" They said: {answer.reason}" if answer.reason else ""
+        return f"{listing}\n\nThe user did not allow this code to run.{reason}"
     outcome = await sink.step(step, functools.partial(_try, files, workspace, sink.host), side_effects=True)
     return f"{listing}\n\n{outcome}"
 

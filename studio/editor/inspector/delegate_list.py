@@ -1,0 +1,82 @@
+"""The nodes that an agent may hand a task to."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from studio import edits
+from studio.base.names import DELEGATES, snake_case
+from studio.base.problems import Place
+from studio.base.values import Json
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message
+from studio.editor.inspector.node_subject import NodeSubject
+from studio.editor.kit.widgets import ElidedLabel, column, discard, row
+from studio.editor.kit.wording import kind_title
+from studio.editor.sessions.buffers import is_editable
+from studio.editor.sessions.builds import icon_of
+from studio.sdk.registry import node_types
+
+
+class DelegateList(QWidget):
+    def __init__(self, subject: NodeSubject) -> None:
+        super().__init__()
+        self._subject, self._session = subject, subject.session
+        self.add_button = IconButton("plus", "Add a delegate", self._offer)
+        self._empty = Message("Nodes that it may hand a task to. Add one here, or drop one on its card.", "muted")
+        self._column = column(row(ElidedLabel("Delegates"), None, self.add_button), self._empty, spacing=1)
+        self.setLayout(self._column)
+        self._lines: list[QWidget] = []
+        self._shown: object = None
+
+    def refresh(self) -> None:
+        agent = self._subject.nodes[0]
+        can_edit = is_editable(self._place())
+        shown = [(each.path, each.name, icon_of(each), each.description) for each in agent.delegates.values()]
+        if (shown, can_edit) == self._shown:
+            return
+        self._shown = (shown, can_edit)
+        while self._lines:
+            discard(self._lines.pop())
+        for path, name, icon, description in shown:
+            about = ElidedLabel(description or "needs a description", "muted" if description else "warning")
+            line = row(Link(name, partial(self._session.reveal, path), icon=icon), about, None)
+            if can_edit:
+                line.addWidget(IconButton("close", f"Remove delegate {name}", partial(self._remove, name)))
+            self._lines.append(QWidget())
+            self._lines[-1].setLayout(line)
+            self._column.addWidget(self._lines[-1])
+        self._empty.setVisible(not shown)
+        self.add_button.setVisible(can_edit)
+
+    def _place(self) -> Place:
+        """Where its delegates are written, which may be its template."""
+        agent = self._subject.nodes[0]
+        return (
+            agent.body.nodes_place if agent.body and DELEGATES in agent.origins else self._subject.view.place_of(agent)
+        )
+
+    def _offer(self) -> None:
+        menu = Menu(self)
+        for name in self._session.document_of(self._place()).templates:
+            menu.item(name, partial(self._add, {"name": snake_case(name), "template": name}))
+        menu.addSeparator()
+        for name, kind in node_types().items():
+            if "." not in name and ":" not in name:
+                config = kind.initial_config(name)
+                menu.item(
+                    kind_title(kind), partial(self._add, {"type": name, **({"config": config} if config else {})})
+                )
+        menu.show_below(self.add_button)
+
+    def _add(self, declaration: Json) -> None:
+        place, path = self._place(), self._subject.nodes[0].path
+        document, name = edits.add_node(self._session.document_of(place), place.declaration, declaration)
+        self._session.apply(f"Add delegate {name}", document)
+        self._session.fresh_plan()
+        self._session.reveal(f"{path}>{name}")
+
+    def _remove(self, name: str) -> None:
+        place = self._place()
+        self.add_button.setFocus()
+        document = edits.remove_nodes(self._session.document_of(place), place.declaration, [name])
+        self._session.apply(f"Remove delegate {name}", document)

@@ -1,0 +1,71 @@
+"""The widget for one field of a run's input, by its declared type."""
+
+from studio.base.typed_text import types_of
+from studio.base.variables import as_text
+from studio.editor.forms.base import Editor
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.scalars import LooseEditor
+from studio.editor.forms.schema import Setting
+from studio.editor.forms.widgets import Combo
+from studio.editor.runs.inputs import Inputs
+
+_HINTS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "array": "a JSON list",
+    "object": "a JSON object",
+    "date": "a date, such as 2026-03-31",
+}
+
+
+class TypedField(LooseEditor):
+    lines = (1, 6)
+    multiline = True
+
+    def __init__(self, setting: Setting, inputs: Inputs) -> None:
+        super().__init__(setting, FormContext())
+        self._inputs = inputs
+        self.changed.connect(self._take)
+
+    def problem(self) -> str:
+        return self._inputs.problem(self.setting.key)
+
+    def warning(self) -> str:
+        return super().warning() if self._inputs.schemas is None else ""
+
+    def refresh(self) -> None:
+        self.box.set_text(self._inputs.text(self.setting.key))
+        self.check()
+
+    def _take(self) -> None:
+        self._inputs.type(self.setting.key, self.text())
+        self.check()
+
+
+class ChoiceField(Editor):
+    def __init__(self, setting: Setting, inputs: Inputs, choices: list[str]) -> None:
+        super().__init__(setting, FormContext())
+        self._inputs, self._choices = inputs, choices
+        self.box = Combo(setting.key)
+        self.box.addItems(choices)
+        self.box.setPlaceholderText("Choose…")
+        self.box.activated.connect(lambda index: inputs.type(setting.key, choices[index]))
+        self.column.addWidget(self.box)
+        self.setFocusProxy(self.box)
+
+    def refresh(self) -> None:
+        text = self._inputs.text(self.setting.key)
+        self.box.setCurrentIndex(self._choices.index(text) if text in self._choices else -1)
+
+
+def field_for(inputs: Inputs, name: str, about: str) -> Editor:
+    if inputs.schemas is None:
+        return TypedField(Setting(name, {"description": about}), inputs)
+    schema = inputs.schemas[name]
+    kinds = types_of(schema)
+    hint = _HINTS.get(schema.get("format")) or _HINTS.get(kinds[0] if kinds else "string", "")
+    setting = Setting(name, {"description": about, "x-placeholder": hint + " (required)" * ("default" not in schema)})
+    if choices := schema.get("enum") or ([True, False] if kinds == ["boolean"] else []):
+        return ChoiceField(setting, inputs, [as_text(each) for each in choices])
+    return TypedField(setting, inputs)
