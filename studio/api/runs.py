@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.api.answers import Answers, make_responder
+from studio.api.calls import ModelCalls
 from studio.api.host import host_problems, make_host
 from studio.api.inputs import checked
 from studio.api.settings import home, library_folders
@@ -111,6 +112,7 @@ def new_run(
     thread: str | None = None,
     history: Sequence[Message] = (),
     served: bool = False,
+    calls: ModelCalls | None = None,
 ) -> Run:
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
@@ -119,7 +121,7 @@ def new_run(
     A turn of a `thread` is always stored. Outside one, `history` fills the memories that a thread would carry.
     """
     plan = plan or plan_of(document, vars=vars)
-    host = ready_host(plan, dry_run, model)
+    host = ready_host(plan, dry_run, model, calls)
     options = RunOptions(make_responder(answers, person), debugger, budget)
     options.fork = fork.load(store or run_store()) if fork else None
     options.pins, options.only = pins or {}, only
@@ -135,6 +137,8 @@ def new_run(
     elif not only:
         input = checked(plan, input)
     run = Run(plan, input, host, options)
+    if calls:
+        run.subscribe(calls.take)
     if journal or thread:
         summary = RunSummary(
             journal if isinstance(journal, str) else new_run_id(),
@@ -227,10 +231,12 @@ def setup_of(run_id: str, store: Journal | None = None) -> Setup:
     )
 
 
-def ready_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
+def ready_host(plan: Plan, dry_run: bool, model: str | None, calls: ModelCalls | None = None) -> Host:
     if errors := plan.errors:
         raise GraphError(*errors)
     host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
+    if calls:
+        calls.attach(host, plan)
     if errors := [problem for problem in host_problems(plan, host) if problem.severity == "error"]:
         raise GraphError(*errors)
     return host

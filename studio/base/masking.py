@@ -35,6 +35,9 @@ class Secrets:
             spellings = {value, quote(value, safe=""), json.dumps(value)[1:-1], *self._spellings}
             self._spellings = tuple(sorted(spellings, key=len, reverse=True))
 
+    def include(self, other: "Secrets") -> None:
+        self._spellings = tuple(sorted({*self._spellings, *other._spellings}, key=len, reverse=True))
+
     def scrub(self, text: str) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, MASK)

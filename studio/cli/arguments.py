@@ -7,12 +7,13 @@ import math
 import sys
 from pathlib import Path
 
+from studio.api.recordings import Recorder, Replay
 from studio.api.runs import plan_of
 from studio.base.encoding import decode
 from studio.base.files import parse_json, read_json
 from studio.base.problems import StudioError
 from studio.base.values import Json, kind_of
-from studio.cli.console import typed_text
+from studio.cli.console import say, typed_text
 from studio.document.document import Document
 from studio.document.storage import load_document
 from studio.sdk.plan import Plan
@@ -34,6 +35,24 @@ def add_fields(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="use a built-in stand-in in place of every model")
     parser.add_argument("--model", metavar="NAME", help="the saved model to use as the default")
+
+
+def add_recording(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--record", type=Path, metavar="DIR", help="keep every model call in this folder")
+    either.add_argument("--replay", type=Path, metavar="DIR", help="answer from a recording, and contact no model")
+
+
+def open_recording(args: argparse.Namespace) -> tuple[Recorder | None, Replay | None]:
+    if args.dry_run and (args.record or args.replay):
+        raise StudioError("a dry run asks no model, so it can neither record nor replay")
+    return args.record and Recorder(args.record), args.replay and Replay(args.replay)
+
+
+def is_replayed_whole(replay: Replay | None) -> bool:
+    if replay and replay.missed:
+        say(f"error: the recording {replay.folder} lacks requests of {', '.join(sorted(replay.missed)[:5])}")
+    return not (replay and replay.missed)
 
 
 def add_answers(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import shlex
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +19,8 @@ from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
+
+_SECONDS_BETWEEN_LINES = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +41,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-pass", type=arguments.share, metavar="SHARE", help="succeed if this share of the rows passes, as in 0.9"
     )
+    add_limits(parser)
+    arguments.add_model(parser)
+    arguments.add_recording(parser)
+    arguments.add_answers(parser)
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-tokens", type=arguments.positive_integer, metavar="N", help="stop, resumably, at N tokens over all rows"
     )
@@ -50,8 +60,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--concurrency", type=arguments.positive_integer, default=8, metavar="N", help="rows at once (8)"
     )
-    arguments.add_model(parser)
-    arguments.add_answers(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -63,6 +71,7 @@ def main(args: argparse.Namespace) -> int:
     if args.min_pass is not None and not args.check:
         raise StudioError("--min-pass needs --check, which says what it is for a row to pass")
     document, plan = arguments.open_plan(args)
+    recorder, replay = arguments.open_recording(args)
     batch = Batch(
         document,
         args.rows,
@@ -76,6 +85,8 @@ def main(args: argparse.Namespace) -> int:
         expect=args.expect,
         budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
         concurrency=args.concurrency,
+        recorder=recorder,
+        replay=replay,
     )
     if args.dry_run:
         say_problems(dry_run_warnings(plan))
@@ -87,7 +98,13 @@ def main(args: argparse.Namespace) -> int:
             f"warning: the check reads the column '{column}', which {path} sends to a model; "
             f"if it holds the answer, add --expect {shlex.quote(column)}"
         )
-    with stopping_on_interrupt(batch.stop), output_guarded(), _progress_bar(batch) as report:
+    with stopping_on_interrupt(batch.stop), output_guarded(), progress_bar(batch.totals.rows) as advance:
+
+        def report(line: dict[str, Json]) -> None:
+            advance(str(batch.usage))
+            if fault := line.get("error") or line.get("check_error"):
+                say(f"row {line['row']}: {fault}")
+
         totals = asyncio.run(batch.execute(report))
     for notice in batch.notices:
         say(f"warning: {notice}")
@@ -101,6 +118,8 @@ def main(args: argparse.Namespace) -> int:
     if totals.done + totals.failed < totals.rows:
         say("stopped; the same command goes on from here")
         return INTERRUPTED
+    if not arguments.is_replayed_whole(replay):
+        return RUN_FAILED
     if totals.meets(args.min_pass):
         return DONE
     if args.min_pass is not None:
@@ -109,17 +128,20 @@ def main(args: argparse.Namespace) -> int:
 
 
 @contextlib.contextmanager
-def _progress_bar(batch: Batch) -> Iterator[Callable[[dict[str, Json]], None]]:
+def progress_bar(total: int) -> Iterator[Callable[[str], None]]:
+    """Gives a function that counts one more, with a text to show. Without a terminal, that is a line now and then."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("rows", total=batch.totals.rows)
+        task, said = bar.add_task("", total=total), time.monotonic()
 
-        def report(line: dict[str, Json]) -> None:
-            bar.advance(task)
-            if fault := line.get("error") or line.get("check_error"):
-                say(f"row {line['row']}: {fault}")
+        def advance(text: str) -> None:
+            nonlocal said
+            bar.update(task, advance=1, description=text)
+            if bar.disable and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+                say(f"{bar.tasks[0].completed:,.0f} of {total:,}; {text}")
+                said = time.monotonic()
 
-        yield report
+        yield advance

@@ -2,10 +2,11 @@
 
 import argparse
 
+from studio.api.calls import Case, ModelCalls, calls_in
 from studio.api.inputs import converted
 from studio.api.runs import new_run
 from studio.cli import arguments
-from studio.cli.console import say_problems
+from studio.cli.console import DONE, RUN_FAILED, say_problems
 from studio.cli.driver import Driver, add_run_options
 
 
@@ -15,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_fields(parser)
     parser.add_argument("--thread", metavar="NAME", help="make the run the next turn of this conversation")
     arguments.add_model(parser)
+    arguments.add_recording(parser)
     add_run_options(parser)
 
 
@@ -22,6 +24,12 @@ def main(args: argparse.Namespace) -> int:
     document, plan = arguments.open_plan(args)
     fields = {**arguments.read_input(args.input), **converted(plan, dict(args.set))}
     say_problems(problem for problem in plan.problems if problem.severity == "warning")
+    recorder, replay = arguments.open_recording(args)
+    calls = ModelCalls(replay) if recorder or replay else None
     with Driver(args) as driver:
         options = {"dry_run": args.dry_run, "model": args.model, "thread": args.thread, **driver.options}
-        return driver.drive(new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, **options))
+        run = new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, calls=calls, **options)
+        if recorder:
+            run.subscribe(lambda event: recorder.keep(calls_in([event]), Case()))
+        status = driver.drive(run)
+    return status or (DONE if arguments.is_replayed_whole(replay) else RUN_FAILED)

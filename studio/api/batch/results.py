@@ -20,7 +20,7 @@ from studio.sdk.output import Usage
 Line = dict[str, Json]
 VERSION = 2
 """Of a line. One that names none is of version 1, and has no `key` or `recipe`."""
-_PLAIN_COLUMNS = ("row", "status", "passed", "dry_run", "error", "check_error")
+_PLAIN_COLUMNS = ("row", "variant", "repeat", "status", "passed", "dry_run", "error", "check_error")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
@@ -104,7 +104,7 @@ class Results:
         return any(not line.get("dry_run") for line in self.lines())
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, refusal: str = "") -> Iterator[None]:
         """The lock lies beside the file, so that it holds for every user, run store and spelling of the path."""
         path = self._beside("lock")
         lock = None
@@ -116,7 +116,7 @@ class Results:
                 lock.release()
                 lock = None
         if lock is None:
-            raise StudioError(f"another batch is writing {self.path}")
+            raise StudioError(refusal or f"another batch is writing {self.path}")
         try:
             yield
         finally:
@@ -150,22 +150,25 @@ class Results:
         target = self.path.resolve()  # A file can be renamed only within its own file system.
         return target.with_name(f".{target.name}.{suffix}")
 
-    def append(self, text: str) -> None:
+    def append(self, text: str) -> int:
+        """Gives the line's offset."""
         with writing(self.path), _open_lines(self.path, "a") as file:
+            offset = file.tell()
             file.write(text + "\n")
+        return offset
 
     def write_csv(self, target: Path) -> None:
         """In row order, with a byte-order mark for Excel, and with no cell that a spreadsheet would run."""
-        offsets: dict[int, int] = {}
+        offsets: dict[tuple[int, int, str], int] = {}
         columns: dict[str, None] = {}
         for offset, line in self.located():
-            offsets[line["row"]] = offset
+            offsets[line["row"], line.get("repeat", 1), line.get("variant", "")] = offset
             columns.update(dict.fromkeys(_cells(line)))
         names = sorted(columns, key=lambda name: 1 if name.startswith("input.") else 2 if "." in name else 0)
         with writing(target), target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(names)
-            for row in sorted(offsets):
+            writer.writerow(map(_inert, names))
+            for row in sorted(offsets, key=lambda place: place[:2]):
                 cells = _cells(self.line_at(offsets[row]))
                 writer.writerow(_inert(cells.get(name)) for name in names)
 
@@ -176,7 +179,7 @@ def _open_lines(path: Path, mode: Literal["w", "a"]) -> TextIO:
 
 def _cells(line: Line) -> Line:
     cells: Line = {key: line[key] for key in _PLAIN_COLUMNS if key in line}
-    for part in ("input", "output", "usage"):
+    for part in ("input", "output", "scores", "reasons", "usage"):
         cells |= {f"{part}.{key}": value for key, value in (line.get(part) or {}).items()}
     return {**cells, "run": line.get("run")}
 

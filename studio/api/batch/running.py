@@ -3,42 +3,29 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 from studio.api.answers import Answers
-from studio.api.batch.answerers import Answerers
 from studio.api.batch.checking import judged, leaks
 from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import VERSION, Line, Results, Totals, dry_twin, usage_of
+from studio.api.batch.runner import Job, RowRunner, Try
+from studio.api.batch.table import Row, Table
 from studio.api.batch.tries import Tries
-from studio.api.inputs import InputError, checked, converted
-from studio.api.runs import new_run, plan_of, ready_host, run_store
-from studio.base.code import in_thread
+from studio.api.calls import Case, ModelCalls
+from studio.api.recordings import Recorder, Replay
+from studio.api.runs import plan_of, ready_host, run_store
 from studio.base.expressions import parse_expression
-from studio.base.problems import StudioError, counted, missing_name
-from studio.base.rows import read_rows
+from studio.base.problems import StudioError, counted
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
-from studio.engine.log.events import RunEvent
 from studio.engine.log.reuse import digest
-from studio.engine.run import Outcome, Run
 from studio.journal.journal import Journal, new_run_id
-from studio.materialize.flow import input_fields
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
-from studio.sdk.store import StoreError
-
-
-class _Row(NamedTuple):
-    number: int
-    key: str
-    """A digest of `fields`, and which of the rows with that digest this is."""
-    cells: dict[str, Json]
-    fields: dict[str, Json]
-    """The cells that the graph gets."""
 
 
 class _Past(NamedTuple):
@@ -46,16 +33,6 @@ class _Past(NamedTuple):
 
     run: str = ""
     usage: Usage = Usage()
-
-
-@dataclass(frozen=True)
-class _SharedBudget(Budget):
-    """Holds each row's run to what all rows have used."""
-
-    used_by_all: Callable[[], Usage] = field(default=Usage)
-
-    def overrun(self, used: Usage) -> str:
-        return super().overrun(self.used_by_all())
 
 
 class Batch:
@@ -77,6 +54,8 @@ class Batch:
         budget: Budget | None = None,
         concurrency: int = 8,
         store: Journal | None = None,
+        recorder: Recorder | None = None,
+        replay: Replay | None = None,
     ) -> None:
         self.results = Results(out)
         if out.resolve() in (rows.resolve(), document.path and document.path.resolve()):
@@ -85,81 +64,52 @@ class Batch:
             self.results = Results(dry_twin(out))
         self.notices: list[str] = []
         """What the user should know of the earlier results."""
-        self.over_budget = ""
-        """Why it ended early, if the budget was the reason."""
-        self._rows, self._expect, self._concurrency, self._dry_run = rows, expect, concurrency, dry_run
+        self._concurrency, self._dry_run, self._store = concurrency, dry_run, store or run_store()
         self._check = parse_expression(check) if check else None
-        self._used = Usage()
-        self._budget = budget and _SharedBudget(budget.tokens, budget.cost, lambda: self._used)
-        self._running: set[Run] = set()
-        self._stopping = False
         self._failure: StudioError | None = None
-        self._document, self._store = document, store or run_store()
-        self._options: dict[str, Json] = {"vars": vars, "dry_run": dry_run, "model": model, "answers": answers}
-        self._options["plan"] = plan = plan or plan_of(document, vars=vars)
-        host = ready_host(plan, dry_run, model)
-        self._plan = plan
+        self._earlier_usage = Usage()
+        self.runner = RowRunner(self._store, budget, recorder, replay)
+        plan = plan or plan_of(document, vars=vars)
+        host = ready_host(plan, dry_run, model, ModelCalls(replay))
         self._secrets, self._recipe = host.secrets, recipe_of(plan, host)
-        self._inputs = list(input_fields(plan) if plan.inputs is None else plan.inputs)
-        self.totals = Totals()
-        columns = self._read_columns()
+        self._job = Job(document, plan, self._recipe, vars or {}, model, dry_run, answers)
+        self._table = Table(rows, plan, expect)
+        self.totals = Totals(rows=self._table.count)
+        columns = self._table.fields(self._table.columns)
         self.leaks = dict(leaks(plan, self._check, columns)) if self._check else {}
         """A column that the check reads → a node that sends it to a model."""
 
+    @property
+    def over_budget(self) -> str:
+        """Why it ended early, if the budget was the reason."""
+        return self.runner.over_budget
+
+    @property
+    def usage(self) -> Usage:
+        """Up to now. `totals` has it once the batch has ended."""
+        return self._earlier_usage + self.runner.paid
+
     def stop(self) -> None:
         """May be called from any thread. A later batch on the same results goes on from here."""
-        self._stopping = True
-        for run in list(self._running):
-            run.stop()
+        self.runner.stop()
 
     async def execute(self, on_line: Callable[[Line], None] = lambda _line: None) -> Totals:
         """Run the rows that are not done yet. `on_line` is given each line of the results, the kept ones first."""
         with self.results.locked():
             if self._dry_run and self.results.has_real_lines():
                 raise StudioError(f"a dry run would replace the results in {self.results.path}: choose another file")
-            tries = Tries(self._store, self._group(), self._recipe, self._dry_run)
-            self._used = tries.spent_on_recipe() if self._budget else Usage()
+            tries = Tries(self._store, self._group(), self._dry_run)
+            self.runner.spent_before = tries.spent_on(self._recipe) if self.runner.budget else Usage()
             pasts: dict[str, _Past] = {}
             self.results.replace(map(self._secrets.dumps, self._kept_lines(tries, pasts, on_line)))
-            pending = (row for row in self._table() if row.key in pasts)
+            self._earlier_usage = self.totals.usage
+            pending = (row for row in self._table if row.key in pasts)
             await asyncio.gather(*(self._work(pending, tries, pasts, on_line) for _ in range(self._concurrency)))
+            self.totals.usage = self.usage
             if self._failure:
                 raise self._failure
             self.results.sort()
         return self.totals
-
-    def _read_columns(self) -> list[str]:
-        """Count the rows, and give the columns that the graph gets."""
-        columns: dict[str, None] = {}
-        for row in self._table():
-            self.totals.rows += 1
-            try:
-                checked(self._plan, converted(self._plan, row.fields))
-            except InputError as error:
-                raise InputError(f"{self._rows}, row {row.number}: {error}") from None
-            columns |= dict.fromkeys(row.cells)
-        if not self.totals.rows:
-            raise StudioError(f"{self._rows} has no rows")
-        for name in self._expect:
-            if name not in columns:
-                raise StudioError(f"{self._rows}: {missing_name('column', name, columns)}")
-            if name in self._inputs:
-                raise StudioError(f"the graph needs the column '{name}' as an input, so it cannot be kept from it")
-        return list(self._fields(columns))
-
-    def _table(self) -> Iterator[_Row]:
-        seen: Counter[str] = Counter()
-        for number, cells in enumerate(read_rows(self._rows, [*self._expect, *self._inputs]), 1):
-            yield _Row(number, self._key(cells, seen), cells, self._fields(cells))
-
-    def _fields(self, cells: Mapping[str, Json]) -> dict[str, Json]:
-        if self._plan.inputs is not None:
-            return {name: value for name, value in cells.items() if name in self._plan.inputs}
-        return {name: value for name, value in cells.items() if name not in self._expect}
-
-    def _key(self, cells: dict[str, Json], seen: Counter[str]) -> str:
-        seen[content := digest(self._fields(cells))] += 1
-        return f"{content}_{seen[content]}"
 
     def _group(self) -> str:
         """Names the rows' runs. It lasts as long as the results do, so that an interrupted row is found again."""
@@ -173,16 +123,17 @@ class Batch:
         offsets: dict[str | int, int] = {}
         for offset, line in self.results.located():
             if bool(line.get("dry_run")) == self._dry_run:
-                key = line.get("key") or (self._key(line["input"], seen) if "input" in line else line["row"])
+                key = line.get("key") or (self._table.key(line["input"], seen) if "input" in line else line["row"])
                 offsets[key] = offset
         unproven = 0
-        for row in self._table():
+        for row in self._table:
             found = offsets.pop(row.key if row.key in offsets else row.number, None)
             line = {} if found is None else self.results.line_at(found)
             run_id = line.get("run") or ""
             # A line of version 1 names no recipe. Its run shows what is unchanged; without one, nothing can.
             is_unproven = "recipe" not in line and not self._store.has(run_id)
-            if line.get("status") == "done" and (is_unproven or line.get("recipe") == self._recipe.digest):
+            counts = line.get("status") == "done" and (is_unproven or line.get("recipe") == self._recipe.digest)
+            if counts and not self.runner.replay and self.runner.is_recorded(line, Case(row.key)):
                 unproven += is_unproven
                 line = judged({**line, "row": row.number, "input": row.cells}, self._check)
                 self.totals.kept += 1
@@ -205,11 +156,11 @@ class Batch:
             self.notices.append(f"dropped {counted(len(offsets), 'result')} that no row of the table matches")
 
     async def _work(
-        self, pending: Iterator[_Row], tries: Tries, pasts: dict[str, _Past], on_line: Callable[[Line], None]
+        self, pending: Iterator[Row], tries: Tries, pasts: dict[str, _Past], on_line: Callable[[Line], None]
     ) -> None:
         try:
             for row in pending:
-                if self._stopping or self.over_budget:
+                if self.runner.is_halted:
                     return
                 if line := await self._run_row(row, tries, pasts[row.key]):
                     self.results.append(self._secrets.dumps(line))
@@ -219,54 +170,12 @@ class Batch:
             self._failure = self._failure or error
             self.stop()
 
-    def _new_run(self, row: _Row, tries: Tries, past: _Past) -> Run:
-        return new_run(
-            self._document,
-            converted(self._plan, row.fields),
-            journal=tries.next_id(row.key, past.run),
-            # A fork, unlike a resume, takes up a mended graph, and still repeats no call that is unchanged.
-            fork=tries.fork(tries.of(row.key, past.run) or tries.before_edit(row.fields)),
-            store=self._store,
-            budget=self._budget,
-            code=self._recipe.code,
-            **self._options,
-        )
-
-    async def _run_row(self, row: _Row, tries: Tries, past: _Past) -> Line | None:
-        try:
-            run = await in_thread(lambda: self._new_run(row, tries, past))  # It waits for the disk.
-        except StoreError:
-            raise
-        except StudioError as error:
-            return self._line(row, Outcome("failed", error=str(error)), "", past)
-        answers = Answerers()
-        run.subscribe(answers.take)
-        run.subscribe(self._count_usage)
-        self._running.add(run)
-        try:
-            if self._stopping:
-                run.stop()
-            outcome = await run.execute()
-        finally:
-            self._running.discard(run)
-        if outcome.status == "over_budget":
-            self.over_budget = outcome.error
-        if outcome.status in ("stopped", "over_budget"):
+    async def _run_row(self, row: Row, tries: Tries, past: _Past) -> Line | None:
+        earlier = [] if self.runner.replay else tries.of(row.key, past.run) or tries.before_edit(row.fields)
+        run_id = tries.add(row.key, self._recipe, past.run)
+        if (tried := await self.runner.run(Try(self._job, run_id, row.fields, Case(row.key), earlier))) is None:
             return None
-        line = self._line(row, outcome, run.id, past) | ({} if self._dry_run else answers.entry())
-        return run.host.secrets.scrub_value(line)  # type: ignore[no-any-return]
-
-    def _count_usage(self, event: RunEvent) -> None:
-        if event.event == "usage":
-            self._used += event.data["usage"]
-            self.totals.usage += event.data["usage"]
-
-    def _line(self, row: _Row, outcome: Outcome, run_id: str, past: _Past) -> Line:
-        line = {"row": row.number, "status": "done" if outcome.status == "done" else "failed", "output": outcome.output}
-        line |= {"run": run_id, "usage": asdict(past.usage + outcome.usage), "input": row.cells}
-        line |= {"version": VERSION, "key": row.key, "recipe": self._recipe.digest}
-        if outcome.error:
-            line["error"] = outcome.error
-        if self._dry_run:
-            line["dry_run"] = True
-        return judged(line, self._check)
+        line = {"row": row.number, **tried.line, "usage": asdict(past.usage + tried.paid), "input": row.cells}
+        line |= {"version": VERSION, "key": row.key, "recipe": self._recipe.digest, **tried.answered_by}
+        line |= {"dry_run": True} if self._dry_run else {}
+        return self._secrets.scrub_value(judged(line, self._check))  # type: ignore[no-any-return]

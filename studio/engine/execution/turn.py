@@ -14,6 +14,7 @@ from studio.engine.execution.effects import WHOLE_NODE
 from studio.engine.execution.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
 from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink, RepeatDeclinedError
+from studio.engine.log.calls import model_call_notes
 from studio.engine.log.events import Edited, NodeEnded, NodeStarted, Setback
 from studio.engine.log.reuse import arrivals_of, digest
 from studio.engine.log.trace import SpanRecord
@@ -190,9 +191,14 @@ class Execution(NodeSink):
             for note in original.notes:
                 self.emit(note.event, note.data)
             if self.planned.body and runtime.options.fork:
-                await self._commit_inner_memos(runtime.options.fork.original.spans)
+                spans = runtime.options.fork.spans_beside(original)
+                for note in model_call_notes(each for each in spans.values() if is_inside(each.span, self.span)):
+                    self.emit(note.event, note.data)
+                await self._commit_inner_memos(spans)
             return await self._accept(original.result, {**details, "reused": True})
         if original and not original.has_result and not self.past and attempt == 1:
+            for note in model_call_notes([original] if original.steps_fingerprint == self.fingerprint else []):
+                self.emit(note.event, note.data)
             self.take_over(original)
         hint = node.metadata_hint()
         guards = self._acts_as_a_whole(hint)

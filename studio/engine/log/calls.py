@@ -1,7 +1,17 @@
 """The calls that a node made to tools and web APIs, with what a person said of each."""
 
+from collections.abc import Iterable
+
 from studio.base.values import Json, thaw
+from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
+
+MODEL_CALL = "model_call"
+"""The kind of the note that holds a whole call to a model. A result that is reused brings these along."""
+
+
+def model_call_notes(records: Iterable[SpanRecord]) -> list[Event]:
+    return [note for record in records for note in record.notes if note.data.get("kind") == MODEL_CALL]
 
 
 def calls_of(record: SpanRecord) -> list[dict[str, Json]]:

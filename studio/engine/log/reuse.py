@@ -70,6 +70,8 @@ class Fork:
     """Spans to run again even if nothing changed. For a container, that is all inside it."""
     edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
     """Span → values to change in its input."""
+    others: Sequence[Trace] = ()
+    """More runs whose results may be reused, such as those of an experiment's other variants."""
 
     def edits_for(self, span: str, state: FieldState) -> Mapping[str, Json]:
         """The original's corrections hold as long as they would correct the same values."""
@@ -80,17 +82,23 @@ class Fork:
         return {**kept, **self.edits.get(span, {})}
 
     def counterpart(self, span: str, state: FieldState, config: str) -> SpanRecord | None:
-        """The original's execution of this span, if it had the same config and input."""
-        record = self.original.spans.get(span)
-        unchanged = (
-            record is not None
+        """An earlier execution of this span that had the same config and input; one with a result, if any has."""
+        records = (trace.spans.get(span) for trace in (self.original, *self.others))
+        unchanged = [
+            record
+            for record in records
+            if record is not None
             and not record.pinned
             and record.start.get("config") == config
             and _same(state.fields, record.input)
             and _same(state.attributes, record.attributes)
             and digest(arrivals_of(state)) == digest(list(record.start.get("arrivals", ())))
-        )
-        return record if unchanged else None
+        ]
+        return max(unchanged, key=lambda record: record.has_result, default=None)
+
+    def spans_beside(self, record: SpanRecord) -> Mapping[str, SpanRecord]:
+        """Those of the run that a counterpart came from."""
+        return next(each.spans for each in (self.original, *self.others) if each.spans.get(record.span) is record)
 
 
 @dataclass(frozen=True)

@@ -63,13 +63,16 @@ class Conversation:
 
     def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:
         """The exact body for `messages`, after `rounds` rounds of tool calls."""
+        return self.model.request(self._prompt(messages, rounds))
+
+    def _prompt(self, messages: Sequence[Message], rounds: int) -> Prompt:
         tools = self.toolbox.definitions()
         settings = {key: value for key, value in self.settings.items() if tools or key not in _TOOL_SETTINGS}
         if rounds and settings.get("tool_choice") != "none":
             settings.pop("tool_choice", None)  # Forcing a call in every turn would never let the model answer.
         if tools and rounds >= self.max_tool_rounds:
             settings["tool_choice"] = "none"
-        return self.model.request(Prompt(messages, settings, tools, self.reply_format.object_schema()))
+        return Prompt(messages, settings, tools, self.reply_format.object_schema())
 
     async def _turn(self, messages: list[Message], rounds: int) -> Json:
         """One usable reply. Retries happen in here, so that the log never holds a bad reply as a result."""
@@ -94,9 +97,10 @@ class Conversation:
         failures = delays = 0
         while True:
             sent = [*messages, *correction]
-            request = self.request(sent, rounds)
+            prompt = self._prompt(sent, rounds)
+            request = self.model.request(prompt)
             try:
-                reply = await self._call(request)
+                reply = await self._call(prompt, request)
                 if warning := cut_prompt_warning(sent, reply.usage.input_tokens):
                     self.sink.note("log", level="warning", message=warning)
                 return {"message": reply.message, "values": self._values(reply, request, rounds)}
@@ -119,11 +123,11 @@ class Conversation:
             self.sink.note("retry", reason=reason, attempt=failures, wait=round(wait, 3))
             await asyncio.sleep(wait)
 
-    async def _call(self, request: dict[str, Json]) -> Reply:
+    async def _call(self, prompt: Prompt, request: dict[str, Json]) -> Reply:
         self.sink.note("request", body=request)
         self.sink.text("", restart=True)
         try:
-            reply = await self.model.complete(request, self.sink)
+            reply: Reply = await self.sink.host.ask_model(self.model, prompt, request, self.sink)
         except ModelError as error:
             if error.usage:
                 self.sink.spend(error.usage)

@@ -1,0 +1,116 @@
+"""`studio eval`."""
+
+import argparse
+import asyncio
+from dataclasses import asdict
+from pathlib import Path
+
+from studio.api.batch.results import Line
+from studio.api.dry_runs import dry_run_warnings
+from studio.base.files import write_atomically
+from studio.base.problems import StudioError
+from studio.cli import arguments
+from studio.cli.batch import add_limits, progress_bar
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say, say_problems
+from studio.cli.driver import stopping_on_interrupt
+from studio.engine.execution.scope import Budget
+from studio.experiments import reports
+from studio.experiments.experiment import Experiment
+from studio.experiments.file import ExperimentFile
+from studio.experiments.ledger import Options
+from studio.experiments.page import write_page
+
+_MOST_FAILURES_SHOWN = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="NAME.eval.json", help="an experiment")
+    parser.add_argument("--json", action="store_true", help="print JSON, not tables")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with every row")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every cell as a spreadsheet")
+    parser.add_argument("--fresh", action="store_true", help="take nothing from earlier commands")
+    add_limits(parser)
+    arguments.add_vars(parser)
+    arguments.add_model(parser)
+    arguments.add_recording(parser)
+    arguments.add_answers(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    file = ExperimentFile.load(args.file)
+    _check_targets(args, file)
+    recorder, replay = arguments.open_recording(args)
+    options = Options(
+        vars=dict(args.var),
+        model=args.model,
+        dry_run=args.dry_run,
+        fresh=args.fresh,
+        answers=arguments.read_answers(args.answers),
+        budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
+        concurrency=args.concurrency,
+        recorder=recorder,
+        replay=replay,
+    )
+    experiment = Experiment(file, options)
+    for warning in experiment.warnings:
+        say(f"warning: {warning}")
+    if args.dry_run:
+        say_problems(dict.fromkeys(each for job in experiment.jobs.values() for each in dry_run_warnings(job.plan)))
+    _execute(experiment)
+    _report(experiment, args)
+    runner, summary = experiment.runner, experiment.summary
+    onward = f"the same command{' without --fresh' * args.fresh} goes on from here"
+    if runner.over_budget:
+        say(f"{runner.over_budget}; {onward}")
+        return RUN_FAILED
+    if not summary.is_complete:
+        say(f"stopped; {onward}")
+        return INTERRUPTED
+    for fault in (faults := list(summary.faults())):
+        say(fault)
+    return DONE if arguments.is_replayed_whole(replay) and not faults else RUN_FAILED
+
+
+def _check_targets(args: argparse.Namespace, file: ExperimentFile) -> None:
+    taken = [path.resolve() for path in (file.path, file.beside(file.spec.graph), file.beside(file.spec.rows))]
+    for target in filter(None, (args.junit, args.html, args.csv)):
+        if target.resolve() in taken:
+            raise StudioError(f"the report would overwrite {target}: choose another file")
+        if target.is_dir() or not target.resolve().parent.is_dir():
+            raise StudioError(f"cannot write {target}: {'it is a folder' if target.is_dir() else 'no such folder'}")
+        taken.append(target.resolve())
+
+
+def _execute(experiment: Experiment) -> None:
+    runner, summary, failures = experiment.runner, experiment.summary, 0
+    with stopping_on_interrupt(runner.stop), output_guarded(), progress_bar(summary.total) as advance:
+
+        def report(cell: Line, _offset: int) -> None:
+            nonlocal failures
+            advance(reports.paid_words(runner.paid))
+            if "error" in cell and (failures := failures + 1) <= _MOST_FAILURES_SHOWN:
+                say(f"{reports.place_of(cell, summary)}: {cell['error']}")
+
+        asyncio.run(experiment.execute(report))
+    if failures > _MOST_FAILURES_SHOWN:
+        say(f"{failures - _MOST_FAILURES_SHOWN:,} more failed; --json, --html and --csv list them all")
+
+
+def _report(experiment: Experiment, args: argparse.Namespace) -> None:
+    summary, cells, paid = experiment.summary, experiment.cells, experiment.runner.paid
+    say(f"{reports.headline(summary)}; {reports.paid_words(paid)}")
+    if args.json:
+        parts = ("variant", "row", "repeat", "run", "error")
+        failures = [{part: cell.get(part) for part in parts} for cell in cells.lines() if "error" in cell]
+        print_json({**summary.to_json(), "paid": asdict(paid), "failures": failures})
+    else:
+        for table in filter(None, (reports.score_table(summary), reports.cost_table(summary))):
+            print()
+            print_table(table)
+    if args.junit:
+        write_atomically(args.junit, reports.junit(experiment.file.name, summary, cells))
+    if args.html:
+        write_page(args.html, experiment.file.name, summary, cells)
+    if args.csv:
+        cells.write_csv(args.csv)
