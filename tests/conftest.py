@@ -9,6 +9,7 @@ from keyring.errors import PasswordDeleteError
 
 from tests.support.model_server import ModelServer
 from tests.support.plugins import example_plugin, own_types  # noqa: F401
+from tests.support.services import postgres, temporal  # noqa: F401
 
 LOOPBACK = "127.0.0.1,localhost,::1"
 
@@ -19,6 +20,8 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_model") and not os.environ.get("STUDIO_TEST_REAL_MODEL"):
         pytest.skip("set STUDIO_TEST_REAL_MODEL to the base URL of a model server")
+    if item.get_closest_marker("services") and not os.environ.get("STUDIO_TEST_SERVICES"):
+        pytest.skip("set STUDIO_TEST_SERVICES to a folder with the programs postgres and temporal")
 
 
 class MemoryKeyring(KeyringBackend):

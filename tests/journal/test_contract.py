@@ -13,9 +13,11 @@ from tests.support.graphs import graph, node, put, stored
 from tests.support.memory_store import MemoryStore
 
 
-@pytest.fixture(params=["sqlite", "memory"])
+@pytest.fixture(params=["sqlite", "memory", pytest.param("postgresql", marks=pytest.mark.services)])
 def store(request, tmp_path, monkeypatch):
     addresses = {"sqlite": f"sqlite:{tmp_path / 'elsewhere'}", "memory": f"memory:{tmp_path}"}
+    if request.param == "postgresql":
+        addresses["postgresql"] = request.getfixturevalue("postgres").new_database()
     monkeypatch.setitem(registry.run_stores(), "memory", None)  # So that it is taken out afterwards.
     sdk.register(MemoryStore)
     monkeypatch.setenv("STUDIO_STORE", addresses[request.param])
