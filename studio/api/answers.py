@@ -22,9 +22,15 @@ UNATTENDED_SECONDS = 60
 _YES_WORDS, _NO_WORDS = ("yes", "y", "approve", "true"), ("no", "n", "reject", "false")
 
 
-def make_responder(answers: Answers | None, person: Responder | None = None) -> Responder:
-    """Takes from `answers` while they last, and then asks `person`."""
-    script = None if answers is None or callable(answers) else _Script(answers)
+def make_responder(
+    answers: Answers | None,
+    person: Responder | None = None,
+    *,
+    taken: Mapping[str, int] = {},
+    waits: float = UNATTENDED_SECONDS,
+) -> Responder:
+    """Takes from `answers` while they last, and then asks `person`. `taken` is how many each path has already had."""
+    script = None if answers is None or callable(answers) else _Script(answers, taken)
 
     async def respond(ask: Ask) -> Answer | None:
         if script and (given := await script.next_for(ask)):
@@ -33,7 +39,7 @@ def make_responder(answers: Answers | None, person: Responder | None = None) -> 
             return as_answer(value, ask.question)
         if person and (answer := await person(ask)):
             return answer
-        if ask.deadline is not None and ask.deadline - time.time() <= UNATTENDED_SECONDS:
+        if ask.deadline is not None and ask.deadline - time.time() <= waits:
             await asyncio.Event().wait()
         return None
 
@@ -81,14 +87,14 @@ def _choice(value: Json, choices: Sequence[str]) -> str:
 
 
 class _Script:
-    def __init__(self, answers: Mapping[str, Json]) -> None:
+    def __init__(self, answers: Mapping[str, Json], taken: Mapping[str, int]) -> None:
         if not isinstance(answers, Mapping):
             raise StudioError("answers must be an object that maps a barrier's name or path, or *, to a list")
         self._answers = {
             ">".join(part.strip() for part in key.split(">")): given if isinstance(given, list | tuple) else [given]
             for key, given in answers.items()
         }
-        self._taken: Counter[str] = Counter()
+        self._taken = Counter(taken)
 
     async def next_for(self, ask: Ask) -> Sequence[Json]:
         """The next answer as a list of one, or an empty one. The most exact key decides."""

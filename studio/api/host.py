@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from studio.api.settings import IMPLIED_MODEL_TYPE, home, load_settings, settings_file, stored_key
 from studio.base.files import read_env
@@ -18,9 +19,13 @@ from studio.sdk.resource import Host
 MODEL_VARIABLE = "STUDIO_MODEL"
 
 
-def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | None = None) -> Host:
-    """`model` names a saved model to use as the default. Else `STUDIO_MODEL` decides, else the settings."""
+class DefaultModel(NamedTuple):
+    name: str
+    models: Mapping[str, Json]
+    """It, and those that it may name."""
 
+
+def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | DefaultModel | None = None) -> Host:
     @functools.cache
     def environment(folder: Path) -> Mapping[str, str]:
         beside = read_env(folder / ".env")
@@ -29,16 +34,21 @@ def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | No
     host = Host(dry_run, None, environment, stored_key, data_folder=home)
     for secret in resource_types()[IMPLIED_MODEL_TYPE].secrets({}, os.environ):
         host.secrets.add(secret)
-    variables = environment(graph_file.parent) if graph_file else os.environ
-    if not model and (name := variables.get(MODEL_VARIABLE, "").strip()):
-        host.default_model = planned_model(MODEL_VARIABLE, {MODEL_VARIABLE: {"model_name": name}}, graph_file)
-        return host
-    settings = load_settings()
-    if model and model not in settings.models:
-        raise StudioError(missing_name("saved model", model, list(settings.models)))
-    if (chosen := model or settings.default_model) and chosen in settings.models:
-        host.default_model = planned_model(chosen, settings.models, settings_file())
+    if chosen := model if isinstance(model, DefaultModel) else default_model(graph_file, model, host):
+        host.default_model = planned_model(*chosen, graph_file if chosen.name == MODEL_VARIABLE else settings_file())
     return host
+
+
+def default_model(graph_file: Path | None, name: str | None, host: Host) -> DefaultModel | None:
+    """The saved model of this name. Without a name `STUDIO_MODEL` decides, else the settings."""
+    variables = host.environment(graph_file.parent) if graph_file else os.environ
+    if not name and (model_name := variables.get(MODEL_VARIABLE, "").strip()):
+        return DefaultModel(MODEL_VARIABLE, {MODEL_VARIABLE: {"model_name": model_name}})
+    settings = load_settings()
+    if name and name not in settings.models:
+        raise StudioError(missing_name("saved model", name, list(settings.models)))
+    chosen = name or settings.default_model
+    return DefaultModel(chosen, settings.models) if chosen and chosen in settings.models else None
 
 
 def planned_models(models: Mapping[str, Json], file: Path | None) -> tuple[dict[str, PlannedResource], list[Problem]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from studio.api.answers import Answers, make_responder
 from studio.api.calls import ModelCalls
-from studio.api.host import host_problems, make_host
+from studio.api.host import DefaultModel, host_problems, make_host
 from studio.api.inputs import checked
 from studio.api.settings import home, library_folders
 from studio.api.threads import NextTurn, Thread
@@ -98,7 +98,7 @@ def new_run(
     plan: Plan | None = None,
     vars: Mapping[str, Json] | None = None,
     dry_run: bool = False,
-    model: str | None = None,
+    model: str | DefaultModel | None = None,
     journal: bool | str = False,
     store: Journal | None = None,
     answers: Answers | None = None,
@@ -113,15 +113,18 @@ def new_run(
     history: Sequence[Message] = (),
     served: bool = False,
     calls: ModelCalls | None = None,
+    origin: Mapping[str, Json] | None = None,
 ) -> Run:
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
     `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
     `code` is stored with it: a node's path → a digest of the files that it uses.
     A turn of a `thread` is always stored. Outside one, `history` fills the memories that a thread would carry.
+    `origin` is stored in place of the graph, its model and its code, if another machine has sent them.
     """
     plan = plan or plan_of(document, vars=vars)
     host = ready_host(plan, dry_run, model, calls)
+    _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget)
     options.fork = fork.load(store or run_store()) if fork else None
     options.pins, options.only = pins or {}, only
@@ -140,22 +143,18 @@ def new_run(
     if calls:
         run.subscribe(calls.take)
     if journal or thread:
+        origin = origin or {**stored_graph(document, plan, vars or {}, host), "model": model, "code": code or {}}
+        setup = {**origin, "thread": thread}
         summary = RunSummary(
             journal if isinstance(journal, str) else new_run_id(),
             plan.root.name,
-            str(document.path or ""),
+            setup["file"],
             started=time.time(),
             dry_run=dry_run,
             forked_from=fork.run_id if fork else "",
             partial=bool(only or pins),
             served=served,
         )
-        setup = {
-            **_stored_graph(document, plan, vars or {}, host),
-            "model": model,
-            "code": code or {},
-            "thread": thread,
-        }
         setup["fork"] = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
         _attach(run, (store or run_store()).create(summary, setup, host.secrets))
     return _traced(run, thread)
@@ -172,25 +171,24 @@ def resume_run(
     debugger: RunControl | None = None,
     budget: Budget | None = None,
     pins: Mapping[str, Pin] | None = None,
+    model: DefaultModel | None = None,
+    fork: ForkPoint | None = None,
+    calls: ModelCalls | None = None,
 ) -> Run:
     """Go on with a stored run, on the documents that it used. Only what is new is reported as events.
 
     `vars` gives again the secret ones, which are never stored. `plan` is for a graph that could not be stored.
-    Without `pins`, even empty, a run that used pins is refused.
+    Without `pins`, even empty, a run that used pins is refused. `model` and `fork` stand in for the stored ones.
     """
     store = store or run_store()
-    setup, summary = setup_of(run_id, store), store.summary(run_id)
-    if summary.status == "done":
-        raise StudioError(f"the run {run_id} has finished; see its result with: studio runs show {run_id}")
-    if summary.partial and pins is None:
-        raise StudioError(f"the run {run_id} used pinned outputs or ran one node alone, so only the editor resumes it")
+    setup, summary = resumable(run_id, store, has_pins=pins is not None)
     plan = plan or setup.plan(vars)
-    host = ready_host(plan, summary.dry_run, setup.model)
+    host = ready_host(plan, summary.dry_run, model or setup.model, calls)
     _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {})
-    if setup.fork:
+    if fork := fork or setup.fork:
         with contextlib.suppress(StoreError):  # If the original is gone, there is only nothing to reuse.
-            options.fork = setup.fork.load(store)
+            options.fork = fork.load(store)
     writer, options.past = store.reopen(run_id, host.secrets)
     if not options.past.events or options.past.status == "done":
         writer.close()
@@ -201,6 +199,15 @@ def resume_run(
     run = Run(plan, dict(options.past.input), host, options)
     _attach(run, writer)
     return _traced(run, setup.thread)
+
+
+def resumable(run_id: str, store: Journal, *, has_pins: bool = False) -> tuple[Setup, RunSummary]:
+    setup, summary = setup_of(run_id, store), store.summary(run_id)
+    if summary.status == "done":
+        raise StudioError(f"the run {run_id} has finished; see its result with: studio runs show {run_id}")
+    if summary.partial and not has_pins:
+        raise StudioError(f"the run {run_id} used pinned outputs or ran one node alone, so only the editor resumes it")
+    return setup, summary
 
 
 def latest_unfinished(store: Journal) -> str:
@@ -231,7 +238,7 @@ def setup_of(run_id: str, store: Journal | None = None) -> Setup:
     )
 
 
-def ready_host(plan: Plan, dry_run: bool, model: str | None, calls: ModelCalls | None = None) -> Host:
+def ready_host(plan: Plan, dry_run: bool, model: str | DefaultModel | None, calls: ModelCalls | None = None) -> Host:
     if errors := plan.errors:
         raise GraphError(*errors)
     host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
@@ -242,7 +249,7 @@ def ready_host(plan: Plan, dry_run: bool, model: str | None, calls: ModelCalls |
     return host
 
 
-def _stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host: Host) -> dict[str, Json]:
+def stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host: Host) -> dict[str, Json]:
     secret = _mark_secret_vars(vars, host)
     graph: dict[str, Json] = {
         "document": without_secrets(document)[0].data,

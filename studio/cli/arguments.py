@@ -6,9 +6,10 @@ import gc
 import math
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from studio.api.recordings import Recorder, Replay
-from studio.api.runs import plan_of
+from studio.api.runs import plan_of, run_store
 from studio.base.encoding import decode
 from studio.base.files import parse_json, read_json
 from studio.base.problems import StudioError
@@ -17,6 +18,12 @@ from studio.cli.console import say, typed_text
 from studio.document.document import Document
 from studio.document.storage import load_document
 from studio.sdk.plan import Plan
+
+if TYPE_CHECKING:
+    from studio.cluster.remote import RemoteRuns
+    from studio.cluster.sender import Sender
+
+DEFAULT_QUEUE = "studio"
 
 
 def add_file(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +60,31 @@ def is_replayed_whole(replay: Replay | None) -> bool:
     if replay and replay.missed:
         say(f"error: the recording {replay.folder} lacks requests of {', '.join(sorted(replay.missed)[:5])}")
     return not (replay and replay.missed)
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--temporal", metavar="HOST:PORT", help="send the work to the workers of this Temporal server")
+    parser.add_argument("--queue", metavar="NAME", help=f"the workers' queue (default: {DEFAULT_QUEUE})")
+
+
+def open_sender(args: argparse.Namespace) -> "Sender | None":
+    if args.temporal is None:
+        if args.queue:
+            raise StudioError("--queue needs --temporal HOST:PORT")
+        return None
+    if getattr(args, "replay", None):
+        raise StudioError("a replay waits for no model, and its recording is on this machine: leave out --temporal")
+    from studio.cluster.sender import Sender
+
+    return Sender(run_store(), args.temporal, args.queue or DEFAULT_QUEUE, lambda text: say(f"warning: {text}"))
+
+
+def open_remote_runs(args: argparse.Namespace) -> "RemoteRuns | None":
+    if not (sender := open_sender(args)):
+        return None
+    from studio.cluster.remote import RemoteRuns
+
+    return RemoteRuns(sender)
 
 
 def add_answers(parser: argparse.ArgumentParser) -> None:

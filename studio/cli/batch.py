@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import functools
 import shlex
 import sys
 import time
@@ -11,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from studio.api.batch.results import dry_twin
+from studio.api.batch.runner import RowRunner
 from studio.api.batch.running import Batch
 from studio.api.dry_runs import dry_run_warnings
 from studio.base.problems import StudioError
@@ -45,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_model(parser)
     arguments.add_recording(parser)
     arguments.add_answers(parser)
+    arguments.add_workers(parser)
 
 
 def add_limits(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +63,14 @@ def add_limits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--concurrency", type=arguments.positive_integer, default=8, metavar="N", help="rows at once (8)"
     )
+
+
+def runner_for(args: argparse.Namespace) -> Callable[..., RowRunner]:
+    if not (sender := arguments.open_sender(args)):
+        return RowRunner
+    from studio.cluster.rows import RemoteRowRunner
+
+    return functools.partial(RemoteRowRunner, sender)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -87,6 +98,7 @@ def main(args: argparse.Namespace) -> int:
         concurrency=args.concurrency,
         recorder=recorder,
         replay=replay,
+        make_runner=runner_for(args),
     )
     if args.dry_run:
         say_problems(dry_run_warnings(plan))

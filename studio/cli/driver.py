@@ -114,4 +114,5 @@ class Driver:
             say(f"waiting for a person; answer at a terminal or with --answers: studio resume {run.id}")
         else:
             say(outcome.error if outcome.status == "stopped" else f"error: {outcome.error}")
-            say(f"to go on from here: studio resume {run.id}")
+            if run.id:
+                say(f"to go on from here: studio resume {run.id}")

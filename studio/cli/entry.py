@@ -20,6 +20,7 @@ COMMANDS = {
     "serve": "serve graphs over HTTP, as OpenAI-compatible models and as MCP tools",
     "eval": "compare variants of a graph on rows, with scores",
     "tune": "search for better instructions, and add them to an experiment as a variant",
+    "worker": "run the work that --temporal sends",
     "check": "list a file's problems and what a run would use; runs no code",
     "explain": "show each node's settings and where they came from",
     "runs": "list, show, delete or prune stored runs",

@@ -10,7 +10,7 @@ from studio.api.dry_runs import dry_run_warnings
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.cli import arguments
-from studio.cli.batch import add_limits, progress_bar
+from studio.cli.batch import add_limits, progress_bar, runner_for
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
@@ -35,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_model(parser)
     arguments.add_recording(parser)
     arguments.add_answers(parser)
+    arguments.add_workers(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -51,6 +52,7 @@ def main(args: argparse.Namespace) -> int:
         concurrency=args.concurrency,
         recorder=recorder,
         replay=replay,
+        make_runner=runner_for(args),
     )
     experiment = Experiment(file, options)
     for warning in experiment.warnings:

@@ -1,6 +1,7 @@
 """`studio resume`."""
 
 import argparse
+from functools import partial
 
 from studio.api.runs import latest_unfinished, resume_run, run_store
 from studio.cli import arguments
@@ -13,10 +14,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     arguments.add_vars(parser)
     add_run_options(parser)
+    arguments.add_workers(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     store = run_store()
     run_id = store.find(args.run) if args.run else latest_unfinished(store)
     with Driver(args) as driver:
-        return driver.drive(resume_run(run_id, store=store, vars=dict(args.var), **driver.options))
+        resume = remote.resume_run if (remote := arguments.open_remote_runs(args)) else partial(resume_run, store=store)
+        return driver.drive(resume(run_id, vars=dict(args.var), **driver.options))

@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_model(parser)
     arguments.add_recording(parser)
     add_run_options(parser)
+    arguments.add_workers(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -28,7 +29,8 @@ def main(args: argparse.Namespace) -> int:
     calls = ModelCalls(replay) if recorder or replay else None
     with Driver(args) as driver:
         options = {"dry_run": args.dry_run, "model": args.model, "thread": args.thread, **driver.options}
-        run = new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, calls=calls, **options)
+        make = remote.new_run if (remote := arguments.open_remote_runs(args)) else new_run
+        run = make(document, fields, plan=plan, vars=dict(args.var), journal=True, calls=calls, **options)
         if recorder:
             run.subscribe(lambda event: recorder.keep(calls_in([event]), Case()))
         status = driver.drive(run)

@@ -8,6 +8,7 @@ import logging
 import os
 import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 from studio.api.runs import run_store
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-cost", type=amount, metavar="AMOUNT", help="for each run")
     add("--keep-days", type=amount, metavar="DAYS", help="delete served runs that ended longer ago")
     add("--grace", type=amount, default=usual.grace, metavar="SECONDS", help="how long a shutdown waits for calls")
+    arguments.add_workers(parser)
     add("--quiet", action="store_true", help="log no line for each run")
 
 
@@ -49,7 +51,11 @@ def main(args: argparse.Namespace) -> int:
     given = {each.name: getattr(args, each.name) for each in dataclasses.fields(ServeOptions) if each.name in args}
     given["max_queue"] = args.max_runs if args.max_queue is None else max(args.max_queue, 0)
     options = ServeOptions(**given, vars=dict(args.var), token=os.environ.get(TOKEN_VARIABLE, "").strip())
-    service = Service(Graphs(args.files, arguments.open_graph, options), run_store(), options)
+    remote = arguments.open_remote_runs(args)
+    check = partial(remote.pack, vars=options.vars, dry_run=options.dry_run, model=options.model) if remote else None
+    service = Service(Graphs(args.files, arguments.open_graph, options, check), run_store(), options, remote)
+    if remote:
+        asyncio.run(remote.sender.connected())
     _allow_many_files()
     if args.stdio:
         asyncio.run(serve_stdio(service))

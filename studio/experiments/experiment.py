@@ -79,9 +79,12 @@ class Experiment:
                 on_cell(cell, self.cells.append(self.ledger.secrets.dumps(cell)))
 
         await self.load_scores()
-        with self.ledger.opened():
+        async with self.ledger.opened():
             self.cells.replace(())
             repeats = range(1, self.file.spec.repeats + 1)
+            cases = ((row.fields, Case(row.key, repeat)) for row in self.table for repeat in repeats)
+            ahead = (self.ledger.next_tries(self.jobs.values(), *each) for each in cases)
+            await self.runner.send_ahead(ahead, self.table.count * len(repeats))
             await self.for_each(((row, repeat) for row in self.table for repeat in repeats), run_row)
         return self.summary
 
@@ -105,7 +108,7 @@ class Experiment:
                 failures.append(error)
                 self.runner.stop()
 
-        await asyncio.gather(*(worker() for _ in range(self.ledger.options.concurrency)))
+        await asyncio.gather(*(worker() for _ in range(self.runner.at_once(self.ledger.options.concurrency))))
         if failures:
             raise failures[0]
 

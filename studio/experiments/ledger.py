@@ -1,7 +1,7 @@
 """Runs a graph on a row at most once, and pays for no call that another run of that row has made."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -10,9 +10,9 @@ from studio.api.batch.recipe import recipe_of
 from studio.api.batch.results import VERSION, Line, Results
 from studio.api.batch.runner import Job, RowRunner, Try
 from studio.api.batch.tries import Tries
-from studio.api.calls import Case, ModelCalls
+from studio.api.calls import Case
 from studio.api.recordings import Recorder, Replay
-from studio.api.runs import ready_host, run_store
+from studio.api.runs import run_store
 from studio.api.settings import home
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError, writing
@@ -38,6 +38,7 @@ class Options:
     recorder: Recorder | None = None
     replay: Replay | None = None
     store: Journal | None = None
+    make_runner: Callable[..., RowRunner] = RowRunner
 
 
 class HaltedError(Exception):
@@ -54,7 +55,8 @@ class Ledger:
 
     def __init__(self, path: Path, options: Options) -> None:
         self.options = options
-        self.runner = RowRunner(options.store or run_store(), options.budget, options.recorder, options.replay)
+        store = options.store or run_store()
+        self.runner = options.make_runner(store, options.budget, options.recorder, options.replay)
         self.secrets = Secrets()
         self._path = path
         self._mode = "dry" if options.dry_run else "replay" if options.replay else "real"
@@ -64,43 +66,58 @@ class Ledger:
     def job(self, document: Document, plan: Plan, vars: Mapping[str, Json], model: str | None = None) -> Job:
         """Raises if it could not run."""
         options, model = self.options, model or self.options.model
-        host = ready_host(plan, options.dry_run, model, ModelCalls(options.replay))
+        host = self.runner.host_for(plan, options.dry_run, model)
         self.secrets.include(host.secrets)
         if options.budget and options.budget.cost is not None and self._mode == "real":
             _require_prices(plan, host)
         return Job(document, plan, recipe_of(plan, host), vars, model, options.dry_run, options.answers)
 
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[None]:
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
         with writing(self._kept.path):
             self._kept.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         refusal = f"{self._path.name} is already running in another process or window"
         with results_of(self._path, "cells").locked(refusal):
-            store, prefix = self.runner.store, f"eval-{digest(str(self._kept.path))[:8]}"
-            # A replay is a check of the graph against the recording as they are today.
-            earlier = [] if self.options.fresh or self._mode == "replay" else store.groups(prefix)
-            self._tries = Tries(store, earlier[-1] if earlier else f"{prefix}-{new_run_id()}", self.options.dry_run)
-            self._kept.replace(map(self.secrets.dumps, self._kept.lines() if earlier else ()))  # Mends a torn end.
-            self._offsets = {line["key"] + line["recipe"]: offset for offset, line in self._kept.located()}
-            yield
+            async with self.runner.working(prefix := f"eval-{digest(str(self._kept.path))[:8]}"):
+                self._take_up(prefix)
+                yield
+
+    def _take_up(self, prefix: str) -> None:
+        store = self.runner.store
+        # A replay is a check of the graph against the recording as they are today.
+        earlier = [] if self.options.fresh or self._mode == "replay" else store.groups(prefix)
+        self._tries = Tries(store, earlier[-1] if earlier else f"{prefix}-{new_run_id()}", self.options.dry_run)
+        self._kept.replace(map(self.secrets.dumps, self._kept.lines() if earlier else ()))  # Mends a torn end.
+        self._offsets = {line["key"] + line["recipe"]: offset for offset, line in self._kept.located()}
 
     async def result(self, job: Job, fields: Mapping[str, Json], case: Case) -> Line:
         """Its `usage` and `seconds` are what it would have taken alone. No two calls at once may have one `case`."""
         if self.runner.is_halted:
             raise HaltedError
-        key = f"{case.row}_{case.repeat}"
+        key = _key(case)
         offset = self._offsets.get(key + job.recipe.digest)
         if offset is not None and self.runner.is_recorded(line := self._kept.line_at(offset), case):
             return line
-        earlier = self._tries.of(key)
-        wanted = Try(job, self._tries.add(key, job.recipe), fields, case, earlier, is_variant=True)
-        if (tried := await self.runner.run(wanted)) is None:
+        if (tried := await self.runner.run(self._next_try(job, fields, case))) is None:
             raise HaltedError
         line = {"row": 0, **tried.line, "usage": asdict(tried.alone), "seconds": tried.seconds}
         line |= {"version": VERSION, "key": key, "recipe": job.recipe.digest}
         if tried.is_done:
             self._offsets[key + job.recipe.digest] = self._kept.append(self.secrets.dumps(line))
         return line
+
+    def next_tries(self, jobs: Iterable[Job], fields: Mapping[str, Json], case: Case) -> list[Try]:
+        """Those that `result` is going to need."""
+        distinct = {job.recipe.digest: job for job in jobs if _key(case) + job.recipe.digest not in self._offsets}
+        return [self._next_try(job, fields, case) for job in distinct.values()]
+
+    def _next_try(self, job: Job, fields: Mapping[str, Json], case: Case) -> Try:
+        earlier = self._tries.of(key := _key(case))
+        return Try(job, self._tries.add(key, job.recipe), fields, case, earlier, is_variant=True)
+
+
+def _key(case: Case) -> str:
+    return f"{case.row}_{case.repeat}"
 
 
 def _require_prices(plan: Plan, host: Host) -> None:

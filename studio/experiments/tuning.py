@@ -110,7 +110,7 @@ class Tuning:
         """`tell` is given a line of progress, from any thread."""
         runner, self._loop, self._tell = self._runner, asyncio.get_running_loop(), tell
         await self.experiment.load_scores()
-        with self.experiment.ledger.opened():
+        async with self.experiment.ledger.opened():
             runner.call_limit = self.max_calls
             tell(f"scoring the present instructions on {counted(len(self._held), 'row')} that are kept for the test")
             before = await self._cells(self._seed, self._held)

@@ -47,8 +47,15 @@ class Served:
 
 
 class Graphs:
-    def __init__(self, files: Sequence[Path], open_graph: Callable[[Path], Document], options: ServeOptions) -> None:
-        self._open, self._options = open_graph, options
+    def __init__(
+        self,
+        files: Sequence[Path],
+        open_graph: Callable[[Path], Document],
+        options: ServeOptions,
+        check: Callable[[Document, Plan], object] | None = None,
+    ) -> None:
+        """`check` stands in for that of this machine, where another is to run them."""
+        self._open, self._options, self._check = open_graph, options, check
         self.by_name: dict[str, Served] = {}
         for served in map(self._load, dict.fromkeys(files)):
             if rival := self.by_name.get(served.name):
@@ -82,7 +89,7 @@ class Graphs:
     def _load(self, file: Path) -> Served:
         document = self._open(file)
         plan = plan_of(document, vars=self._options.vars)
-        ready_host(plan, self._options.dry_run, self._options.model)
+        self._check(document, plan) if self._check else ready_host(plan, self._options.dry_run, self._options.model)
         for problem in plan.problems:
             log.warning("%s", problem)
         sources = filter(Path.is_absolute, map(Path, plan.sources))

@@ -10,7 +10,6 @@ from studio.engine.execution.scope import Ask, Budget
 from studio.engine.log.events import Event
 from studio.engine.run import Run
 from studio.sdk.output import Answer, Usage
-from studio.server.options import DEFAULT_MAX_TOKENS
 
 SHUT_DOWN = "the server shut down; the run goes on when it is back"
 
@@ -22,11 +21,7 @@ class ServedBudget(Budget):
     is_closing: Callable[[], bool] = bool
 
     def overrun(self, used: Usage) -> str:
-        if self.is_closing():
-            return SHUT_DOWN
-        # A limit that nobody asked for must not rule out the servers that report no usage.
-        tokens = self.tokens or (None if used.tokens is None else DEFAULT_MAX_TOKENS)
-        return Budget(tokens, self.cost).overrun(used)
+        return SHUT_DOWN if self.is_closing() else Budget.overrun(self, used)
 
 
 class Job:

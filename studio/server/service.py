@@ -5,11 +5,12 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from studio.api.answers import as_answer
 from studio.api.inputs import checked
+from studio.api.outcomes import open_questions
 from studio.api.runs import new_run, resume_run
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
@@ -25,20 +26,30 @@ from studio.server.errors import RequestError
 from studio.server.graphs import Graphs, log
 from studio.server.job import SHUT_DOWN, Job, ServedBudget
 from studio.server.ledger import run_for_key
-from studio.server.options import ServeOptions
-from studio.server.views import ended_view, open_questions, run_view, stored_view
+from studio.server.options import DEFAULT_MAX_TOKENS, ServeOptions
+from studio.server.views import ended_view, run_view, stored_view
+
+if TYPE_CHECKING:
+    from studio.cluster.remote import RemoteRuns
 
 
 class Service:
-    def __init__(self, graphs: Graphs, journal: Journal, options: ServeOptions) -> None:
-        self.graphs, self.journal, self.options = graphs, journal, options
+    def __init__(
+        self, graphs: Graphs, journal: Journal, options: ServeOptions, remote: "RemoteRuns | None" = None
+    ) -> None:
+        """With `remote`, workers drive the runs, and this only follows them."""
+        self.graphs, self.journal, self.options, self.remote = graphs, journal, options, remote
+        self._new_run = remote.new_run if remote else partial(new_run, store=journal)
+        self._resume_run = remote.resume_run if remote else partial(resume_run, store=journal)
         self.jobs: dict[str, Job] = {}
         self.timers: dict[str, asyncio.Task[None]] = {}
         """For each waiting run that has a timeout."""
         self.is_closing = False
         self.shared: dict[Any, Any] = {}
         self._slots = asyncio.Semaphore(options.max_runs)
-        self._budget = ServedBudget(options.max_tokens, options.max_cost, lambda: self.is_closing)
+        self._budget = ServedBudget(
+            options.max_tokens, options.max_cost, lambda: self.is_closing, tokens_if_known=DEFAULT_MAX_TOKENS
+        )
         self._arriving = 0
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
@@ -54,7 +65,7 @@ class Service:
     ) -> Job | str:
         """Returns once the run is stored. Gives only an id if the `key` has a run that is not executing here."""
         served, options = self.graphs[graph], self.options
-        make = partial(new_run, served.document, fields, plan=served.plan, vars=options.vars, store=self.journal)
+        make = partial(self._new_run, served.document, fields, plan=served.plan, vars=options.vars, budget=self._budget)
         make = partial(make, dry_run=options.dry_run, model=options.model, thread=thread, history=history, served=True)
         async with self.exclusive((graph, key)) if key else contextlib.nullcontext():
             run_id = new_run_id()
@@ -90,6 +101,8 @@ class Service:
         """Runs that were not served, such as those of the window, are not a caller's to see."""
 
         def read() -> tuple[RunSummary, Trace]:
+            if self.remote and (unbegun := self.remote.unbegun(run_id)):
+                return unbegun
             summary = self.journal.summary(run_id) if self.journal.has(run_id) else RunSummary(run_id)
             if not (summary.served and summary.name in self.graphs.by_name):
                 raise RequestError(404, f"there is no run '{run_id}'")
@@ -121,7 +134,7 @@ class Service:
 
     async def resume(self, run_id: str, answers: Mapping[str, Answer] = {}, *, stopped: bool = False) -> Job:
         try:
-            run = await asyncio.to_thread(resume_run, run_id, store=self.journal, vars=self.options.vars)
+            run = await asyncio.to_thread(self._resume_run, run_id, vars=self.options.vars, budget=self._budget)
         except StudioError as error:
             raise RequestError(409, str(error)) from None
         if (timer := self.timers.pop(run_id, None)) and timer is not asyncio.current_task():
@@ -131,6 +144,13 @@ class Service:
         job = self._launch(run, answers)
         await run.stored.wait()
         return job
+
+    async def rejoin_workers(self) -> None:
+        """Follow the runs that an earlier server sent."""
+        if self.remote:
+            for served in self.graphs.by_name.values():
+                for run in self.remote.left_with_workers(served.plan, self.options.dry_run, self.options.model):
+                    self._launch(run)
 
     def watch_timeouts(self, run_id: str, asks: Iterable[Ask]) -> None:
         if deadlines := [ask.deadline for ask in asks if ask.deadline is not None]:
@@ -166,6 +186,8 @@ class Service:
 
     def _has_begun(self, run_id: str) -> bool:
         """A run that a crash left without its first event was never accepted, and makes way."""
+        if self.remote and self.remote.unbegun(run_id):
+            return True
         if not self.journal.has(run_id):
             return False
         if self.journal.store.is_owned(run_id) or self.journal.store.batches(run_id, 0):
@@ -174,7 +196,7 @@ class Service:
         return False
 
     def _launch(self, run: Run, answers: Mapping[str, Answer] = {}) -> Job:
-        run.options.budget, run.host.shared = self._budget, self.shared
+        run.host.shared = self.shared
         run.host.secrets.add(self.options.token)
         job = self.jobs[run.id] = Job(run, self._slots, answers)
         job.task.add_done_callback(lambda _: self._settle(run))

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from studio.api.outcomes import open_questions
 from studio.base.problems import StudioError
 from studio.server.graphs import log
 from studio.server.job import SHUT_DOWN
 from studio.server.ledger import Ledger, prune
 from studio.server.service import Service
-from studio.server.views import open_questions
 
 _NOTE_SECONDS, _PRUNE_SECONDS = 10, 3600
 
@@ -27,6 +27,8 @@ class Upkeep:
         service, options = self._service, self._service.options
         self._ledgers = {name: Ledger(service.journal, name) for name in service.graphs.by_name}
         self._to_take_up = {run_id for ledger in self._ledgers.values() for run_id in ledger.left_behind()}
+        await service.rejoin_workers()
+        self._to_take_up -= service.jobs.keys()
         chores = [self._take_up_all(), _every(_NOTE_SECONDS, self._note)]
         chores += [service.graphs.follow_changes()] if options.reload else []
         chores += [_every(_PRUNE_SECONDS, self._prune)] if options.keep_days else []

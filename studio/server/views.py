@@ -1,8 +1,9 @@
 """A run as callers see it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict
 
+from studio.api.outcomes import open_questions
 from studio.base.values import Json, thaw
 from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import Trace
@@ -37,13 +38,6 @@ def ended_view(run: Run) -> dict[str, Json]:
 def stored_view(run_id: str, status: str, trace: Trace) -> dict[str, Json]:
     output = None if trace.output is None else thaw(trace.output)
     return run_view(run_id, status, trace.usage, output, trace.error, open_questions(trace))
-
-
-def open_questions(trace: Trace) -> Iterator[Ask]:
-    for record in trace.spans.values() if trace.status == "waiting" else ():
-        if record.question and record.status == "waiting":
-            since, timeout = min(record.asked.values(), default=record.started), record.question.timeout
-            yield Ask(record.path, record.span, record.question, None if timeout is None else since + timeout)
 
 
 def _question(ask: Ask) -> dict[str, Json]:

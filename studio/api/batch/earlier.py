@@ -56,7 +56,11 @@ class Earlier:
     def __init__(self, store: Journal, recipe: Recipe, dry_run: bool) -> None:
         self._store, self._recipe, self._dry_run = store, recipe, dry_run
 
-    def fork(self, run_ids: Sequence[str]) -> ForkPoint | None:
+    def reuse(self, run_ids: Sequence[str], is_variant: bool) -> tuple[ForkPoint | None, SharedReplies | None]:
+        """A fork, unlike a resume, takes up a changed graph, and still repeats no call that is unchanged."""
+        return self._fork_of_any(run_ids) if is_variant else (self._fork(run_ids), None)
+
+    def _fork(self, run_ids: Sequence[str]) -> ForkPoint | None:
         """All that these tries did. One alone would not do: it may have been killed before it took up the rest."""
         traces: dict[str, Trace] = {}
         whole = False
@@ -74,7 +78,7 @@ class Earlier:
                 merged.spans |= {span: record for span, record in trace.spans.items() if record.has_result}
         return _Merged(next(iter(traces)), trace=merged) if traces else None
 
-    def fork_of_any(self, run_ids: Sequence[str]) -> tuple[ForkPoint | None, SharedReplies]:
+    def _fork_of_any(self, run_ids: Sequence[str]) -> tuple[ForkPoint | None, SharedReplies]:
         """For tries of several graphs, where each span may match another one."""
         own = [run_id for run_id in run_ids if run_id.endswith(self._recipe.digest)]
         chosen = dict.fromkeys([*own[::-1], *run_ids[::-1][:_MOST_FORKED]])

@@ -1,7 +1,8 @@
 """Runs one try of one row. Batches and experiments start every run through here."""
 
+import contextlib
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,10 +11,10 @@ from studio.api.batch.answerers import Answerers
 from studio.api.batch.earlier import Earlier, logged_calls
 from studio.api.batch.recipe import Recipe
 from studio.api.batch.results import Line, usage_of
-from studio.api.calls import Case, ModelCalls, Source
+from studio.api.calls import Case, ModelCalls
 from studio.api.inputs import converted
 from studio.api.recordings import Recorder, Replay
-from studio.api.runs import new_run
+from studio.api.runs import new_run, ready_host
 from studio.base.code import in_thread
 from studio.base.problems import StudioError, counted
 from studio.base.values import Json
@@ -21,10 +22,11 @@ from studio.document.document import Document
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Budget
 from studio.engine.log.events import RunEvent
-from studio.engine.run import Run
+from studio.engine.run import Outcome, Run
 from studio.journal.journal import Journal
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
+from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
 
 
@@ -111,6 +113,21 @@ class RowRunner:
     def is_halted(self) -> bool:
         return self.stopping or bool(self.over_budget)
 
+    def host_for(self, plan: Plan, dry_run: bool, model: str | None) -> Host:
+        """Raises if the plan could not run."""
+        return ready_host(plan, dry_run, model, ModelCalls(self.replay))
+
+    def at_once(self, concurrency: int) -> int:
+        """How many calls of `run` to keep going."""
+        return concurrency
+
+    def working(self, label: str) -> contextlib.AbstractAsyncContextManager[None]:
+        """Surrounds one command's tries. `label` is the same when the command is given again."""
+        return contextlib.nullcontext()
+
+    async def send_ahead(self, rows: Iterable[Sequence[Try]], count: int) -> None:
+        """Is told each row's tries before `run` asks for them, in case they are to run elsewhere."""
+
     def stop(self) -> None:
         """May be called from any thread."""
         self.stopping = True
@@ -135,25 +152,24 @@ class RowRunner:
             outcome = await run.execute()
         finally:
             self._running.discard(run)
+        spared = sum(call["seconds"] for call in calls.made.values()) - calls.waited
+        tried = self.result(wanted, run.id, outcome, calls, answerers, time.monotonic() - began + spared)
+        return tried and Tried(*run.host.secrets.scrub_value(tried))
+
+    def result(
+        self, wanted: Try, run_id: str, outcome: Outcome, calls: ModelCalls, answerers: Answerers, seconds: float
+    ) -> Tried | None:
         if self.recorder:
             self.recorder.keep(calls.made.values(), wanted.case)
         if outcome.status == "over_budget":
             self.over_budget = outcome.error
         if outcome.status in ("stopped", "over_budget"):
             return None
-        spared = sum(call["seconds"] for call in calls.made.values()) - calls.waited
         # A plugin's node may spend without going through an agent.
         alone = calls.usage if calls.usage.calls >= outcome.usage.calls else outcome.usage
-        masked = run.host.secrets.scrub_value
+        is_done, answered_by = outcome.status == "done", {} if wanted.job.dry_run else answerers.entry()
         return Tried(
-            run.id,
-            masked(outcome.output),
-            masked(outcome.error),
-            outcome.status == "done",
-            outcome.usage,
-            alone,
-            round(time.monotonic() - began + spared, 3),
-            {} if wanted.job.dry_run else masked(answerers.entry()),
+            run_id, outcome.output, outcome.error, is_done, outcome.usage, alone, round(seconds, 3), answered_by
         )
 
     def is_recorded(self, line: Line, case: Case) -> bool:
@@ -164,14 +180,12 @@ class RowRunner:
         self.recorder.keep(calls, case)
         return bool(calls) or (self.store.has(line.get("run") or "") and not usage_of(line).calls)
 
+    def reusable(self, wanted: Try) -> list[str]:
+        return [run_id for run_id in wanted.earlier if not self.recorder or logged_calls(self.store, run_id)]
+
     def _new_run(self, wanted: Try) -> tuple[Run, ModelCalls]:
-        job, run_ids = wanted.job, wanted.earlier
-        if self.recorder:
-            run_ids = [run_id for run_id in run_ids if logged_calls(self.store, run_id)]
-        earlier = Earlier(self.store, job.recipe, job.dry_run)
-        shared: Source | None
-        # A fork, unlike a resume, takes up a changed graph, and still repeats no call that is unchanged.
-        fork, shared = earlier.fork_of_any(run_ids) if wanted.is_variant else (earlier.fork(run_ids), None)
+        job = wanted.job
+        fork, shared = Earlier(self.store, job.recipe, job.dry_run).reuse(self.reusable(wanted), wanted.is_variant)
         calls = ModelCalls(self.replay or shared, wanted.case, self._before_paying)
         run = new_run(
             job.document,

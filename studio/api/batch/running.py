@@ -14,9 +14,9 @@ from studio.api.batch.results import VERSION, Line, Results, Totals, dry_twin, u
 from studio.api.batch.runner import Job, RowRunner, Try
 from studio.api.batch.table import Row, Table
 from studio.api.batch.tries import Tries
-from studio.api.calls import Case, ModelCalls
+from studio.api.calls import Case
 from studio.api.recordings import Recorder, Replay
-from studio.api.runs import plan_of, ready_host, run_store
+from studio.api.runs import plan_of, run_store
 from studio.base.expressions import parse_expression
 from studio.base.problems import StudioError, counted
 from studio.base.values import Json
@@ -56,6 +56,7 @@ class Batch:
         store: Journal | None = None,
         recorder: Recorder | None = None,
         replay: Replay | None = None,
+        make_runner: Callable[..., RowRunner] = RowRunner,
     ) -> None:
         self.results = Results(out)
         if out.resolve() in (rows.resolve(), document.path and document.path.resolve()):
@@ -68,9 +69,9 @@ class Batch:
         self._check = parse_expression(check) if check else None
         self._failure: StudioError | None = None
         self._earlier_usage = Usage()
-        self.runner = RowRunner(self._store, budget, recorder, replay)
+        self.runner = make_runner(self._store, budget, recorder, replay)
         plan = plan or plan_of(document, vars=vars)
-        host = ready_host(plan, dry_run, model, ModelCalls(replay))
+        host = self.runner.host_for(plan, dry_run, model)
         self._secrets, self._recipe = host.secrets, recipe_of(plan, host)
         self._job = Job(document, plan, self._recipe, vars or {}, model, dry_run, answers)
         self._table = Table(rows, plan, expect)
@@ -98,22 +99,27 @@ class Batch:
         with self.results.locked():
             if self._dry_run and self.results.has_real_lines():
                 raise StudioError(f"a dry run would replace the results in {self.results.path}: choose another file")
-            tries = Tries(self._store, self._group(), self._dry_run)
-            self.runner.spent_before = tries.spent_on(self._recipe) if self.runner.budget else Usage()
-            pasts: dict[str, _Past] = {}
-            self.results.replace(map(self._secrets.dumps, self._kept_lines(tries, pasts, on_line)))
-            self._earlier_usage = self.totals.usage
-            pending = (row for row in self._table if row.key in pasts)
-            await asyncio.gather(*(self._work(pending, tries, pasts, on_line) for _ in range(self._concurrency)))
-            self.totals.usage = self.usage
-            if self._failure:
-                raise self._failure
+            prefix = f"batch-{digest(str(self.results.path.resolve()))[:8]}"
+            async with self.runner.working(prefix):
+                await self._run_rows(Tries(self._store, self._group(prefix), self._dry_run), on_line)
             self.results.sort()
         return self.totals
 
-    def _group(self) -> str:
+    async def _run_rows(self, tries: Tries, on_line: Callable[[Line], None]) -> None:
+        self.runner.spent_before = tries.spent_on(self._recipe) if self.runner.budget else Usage()
+        pasts: dict[str, _Past] = {}
+        self.results.replace(map(self._secrets.dumps, self._kept_lines(tries, pasts, on_line)))
+        self._earlier_usage = self.totals.usage
+        ahead = ([self._next_try(row, tries, pasts[row.key])] for row in self._table if row.key in pasts)
+        await self.runner.send_ahead(ahead, len(pasts))
+        pending, at_once = (row for row in self._table if row.key in pasts), self.runner.at_once(self._concurrency)
+        await asyncio.gather(*(self._work(pending, tries, pasts, on_line) for _ in range(at_once)))
+        self.totals.usage = self.usage
+        if self._failure:
+            raise self._failure
+
+    def _group(self, prefix: str) -> str:
         """Names the rows' runs. It lasts as long as the results do, so that an interrupted row is found again."""
-        prefix = f"batch-{digest(str(self.results.path.resolve()))[:8]}"
         earlier = self._store.groups(prefix) if self.results.path.exists() else []
         return earlier[-1] if earlier else f"{prefix}-{new_run_id()}"
 
@@ -170,10 +176,12 @@ class Batch:
             self._failure = self._failure or error
             self.stop()
 
-    async def _run_row(self, row: Row, tries: Tries, past: _Past) -> Line | None:
+    def _next_try(self, row: Row, tries: Tries, past: _Past) -> Try:
         earlier = [] if self.runner.replay else tries.of(row.key, past.run) or tries.before_edit(row.fields)
-        run_id = tries.add(row.key, self._recipe, past.run)
-        if (tried := await self.runner.run(Try(self._job, run_id, row.fields, Case(row.key), earlier))) is None:
+        return Try(self._job, tries.add(row.key, self._recipe, past.run), row.fields, Case(row.key), earlier)
+
+    async def _run_row(self, row: Row, tries: Tries, past: _Past) -> Line | None:
+        if (tried := await self.runner.run(self._next_try(row, tries, past))) is None:
             return None
         line = {"row": row.number, **tried.line, "usage": asdict(past.usage + tried.paid), "input": row.cells}
         line |= {"version": VERSION, "key": row.key, "recipe": self._recipe.digest, **tried.answered_by}

@@ -26,7 +26,7 @@ class NodeFailure(StudioError):
 class Suspended(BaseException):
     """This branch cannot go on in this process. No failure, so neither node code nor an error edge catches it."""
 
-    def __init__(self, status: Literal["waiting", "over_budget", "failed"], message: str = "") -> None:
+    def __init__(self, status: Literal["waiting", "over_budget", "failed", "stopped"], message: str = "") -> None:
         super().__init__(message)
         self.status = status
 

@@ -55,9 +55,12 @@ class Budget:
 
     tokens: int | None = None
     cost: float | None = None
+    tokens_if_known: int | None = field(default=None, kw_only=True)
+    """A limit that nobody asked for, which must not rule out the servers that report no usage."""
 
     def overrun(self, used: Usage) -> str:
-        for unit, limit, amount in (("token", self.tokens, used.tokens), ("cost", self.cost, used.cost)):
+        tokens = self.tokens_if_known if self.tokens is None and used.tokens is not None else self.tokens
+        for unit, limit, amount in (("token", tokens, used.tokens), ("cost", self.cost, used.cost)):
             if limit is not None and amount is None:
                 remedy = "set the model's prices" if used.tokens is not None else "the server reports no usage"
                 return f"the {unit} budget cannot be kept, because the amount used is unknown: {remedy}"
@@ -79,6 +82,8 @@ class RunOptions:
     """Run just this node, on the input that it had."""
     slots: asyncio.Semaphore | None = None
     """The run is stored at once, but its nodes wait for one of these."""
+    before_call: Callable[[], Awaitable[None]] | None = None
+    """It may raise `Suspended`, and the call does not start."""
     turn: Turn | None = None
     memories: Mapping[str, Sequence[Message]] = field(default_factory=dict)
     """What memories start with, outside a thread."""

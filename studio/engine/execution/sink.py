@@ -87,6 +87,9 @@ class NodeSink:
         budget = self.runtime.options.budget
         if budget and (overrun := budget.overrun(self.runtime.usage)):
             raise Suspended("over_budget", overrun)
+        if before_call := self.runtime.options.before_call:
+            await self.runtime.saved()
+            await before_call()
         if side_effects:
             await self.begin_effects(name)
         await self.runtime.saved()

@@ -43,6 +43,8 @@ class Event(Generic[_Name, _Data]):
         }
         if "deltas" in details:
             details["deltas"] = list(details["deltas"])
+        if "output" in details:  # A stored run's is unpacked on use.
+            details["output"] = dict(details["output"])
         return {"event": self.event, "path": self.path, "span": self.span, "time": round(self.time, 4), **details}
 
 

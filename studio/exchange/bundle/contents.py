@@ -20,7 +20,7 @@ from studio.document.storage import absolute, dump_document
 from studio.document.tree import Tree, map_document
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
-from studio.sdk.plan import Plan
+from studio.sdk.plan import TEXT_SOURCE, Plan
 from studio.sdk.resource import Need
 
 PROJECT = PurePosixPath("graph")
@@ -48,13 +48,16 @@ class Contents:
         }
         self._needed |= self._carried.keys()
         self.packages |= {name for each in plan.resources if each.kind for name in each.kind.packages}
+        kinds = (each.kind for group in (plan.nodes.values(), plan.resources) for each in group)
+        self.packages |= {kind.__module__.partition(".")[0] for kind in kinds if kind}
         self._pending: list[Document] = []
         self.graph = self._add(document)
         for path in filter(Path.is_absolute, map(Path, plan.sources)):
             self._add(self._modules.of_file(str(path), path.parent))
         for each in self._pending:
             self.files[self._place(_file_of(each))] = dump_document(self._relocated(each)).encode()
-        self.files |= {self._place(file): file.read_bytes() for file in plan.text_files}
+        for file in plan.text_files:  # Not from the disk, as a stored run's plan holds the text that it used.
+            self.files[self._place(file)] = f"{plan.sources[f'{TEXT_SOURCE}{file}']['text']}\n".encode()
         self._add_needed_files(document.folder)
         self._add_carried_files()
 

@@ -8,6 +8,7 @@ import shlex
 import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
 from studio.api.needs import needs_of
@@ -52,10 +53,9 @@ def bundle_of(
     contents = Contents(document, plan, needs)
     _refuse_secrets(contents.files, document.folder)
     moved = _needs_when_moved(contents, vars)
-    plugins = {node.kind.__module__.partition(".")[0] for node in plan.nodes.values() if node.kind}
-    requirements, missing = pinned(contents.packages | plugins)
+    requirements, missing = pinned(contents.packages)
     extras = {
-        MANIFEST: json.dumps({"format": BUNDLE_FORMAT, "graph": str(contents.graph)}, ensure_ascii=False) + "\n",
+        MANIFEST: _manifest(contents),
         "requirements.txt": "".join(f"{line}\n" for line in requirements),
         "Dockerfile": _DOCKERFILE.format(
             command=json.dumps(["studio", "serve", str(contents.graph), "--host", "0.0.0.0"])
@@ -68,6 +68,19 @@ def bundle_of(
         *contents.warnings,
         *(Problem(message.format(name), severity="warning") for name in missing),
     ]
+
+
+def bare_bundle(document: Document, plan: Plan, vars: Mapping[str, Json]) -> tuple[bytes, list[str], list[Problem]]:
+    """The zip without the parts that are for people; the packages that it uses here; and its warnings."""
+    contents = Contents(document, plan, needs_of(plan))
+    _refuse_secrets(contents.files, document.folder)
+    _needs_when_moved(contents, vars)
+    files = {PurePosixPath(MANIFEST): _manifest(contents).encode(), **contents.files}
+    return _zipped(files), sorted(name for name in contents.packages if find_spec(name)), contents.warnings
+
+
+def _manifest(contents: Contents) -> str:
+    return json.dumps({"format": BUNDLE_FORMAT, "graph": str(contents.graph)}, ensure_ascii=False) + "\n"
 
 
 def _refuse_secrets(files: Mapping[PurePosixPath, bytes], folder: Path) -> None:

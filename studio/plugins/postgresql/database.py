@@ -19,6 +19,7 @@ _POOL_SIZE = 6
 # With these, each side notices within half a minute that the other's machine is gone.
 _CLIENT = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _SERVER = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+_MALFORMED = "its address is malformed; percent-encode any @, /, % or space in the password"
 _SCHEMA_LOCK = 0x53747564696F
 _AWAY = ("08", "57P", "53300", "40", "25006")
 """SQLSTATEs that pass: a lost connection, a restart, no free connection, a deadlock, a standby not yet promoted."""
@@ -96,6 +97,9 @@ class Database:
     def _options(self) -> dict[str, Any]:
         from psycopg.conninfo import conninfo_to_dict
 
+        login = self._url.partition("://")[2].partition("?")[0].rpartition("@")[0]
+        if "@" in login or "/" in login:  # libpq would take part of the password for the name of a host.
+            raise self._explained(StoreError(_MALFORMED))
         given = conninfo_to_dict(self._url)
         return {"autocommit": True, **{key: value for key, value in _CLIENT.items() if key not in given}}
 
@@ -113,10 +117,8 @@ class Database:
 
     def _explained(self, error: Exception) -> StoreError:
         cause = " ".join(str(error).split())
-        # A password with a raw @ or / is split in ways that libpq's message would show piece by piece.
-        is_garbled = self._url.count("@") > 1 or "/" in self._url.partition("://")[2].rpartition("@")[0]
-        if is_garbled or type(error).__name__ == "ProgrammingError":
-            cause = "its address is malformed; percent-encode any @, /, % or space in the password"
+        if type(error).__name__ == "ProgrammingError":  # It would quote the address.
+            cause = _MALFORMED
         for secret in url_secrets(self._url):
             cause = cause.replace(f'"{secret}"', '"…"')
         return StoreError(f"cannot use the PostgreSQL store that STUDIO_STORE names: {cause}")

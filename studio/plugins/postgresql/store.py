@@ -43,7 +43,8 @@ _PAGE = 500
 _PROCESS_IS_GONE = "pg_try_advisory_xact_lock_shared(presence)"
 _IS_FREE = f"(owner IS NULL OR {_PROCESS_IS_GONE})"
 _PUT_FACTS = """
-    INSERT INTO studio_facts SELECT id, name, value FROM run, unnest(%(names)s::text[], %(values)s::bytea[]) f(name, value)
+    INSERT INTO studio_facts
+    SELECT id, name, value FROM run, unnest(%(names)s::text[], %(values)s::bytea[]) f(name, value)
     ON CONFLICT (run, name) DO UPDATE SET value = excluded.value
 """
 _CREATE = f"""

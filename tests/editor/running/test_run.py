@@ -103,9 +103,7 @@ def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_gra
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
-def test_an_example_sends_the_same_requests_as_the_command_line(
-    server, web, window, example, tmp_path, monkeypatch
-):
+def test_an_example_sends_the_same_requests_as_the_command_line(server, web, window, example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # One of them writes a file.
     monkeypatch.setenv("LEDGER_URL", web.url)
     session = window.workspace.open(example)

@@ -1,0 +1,156 @@
+"""Sends the rows of a batch or an experiment to workers, all at the start, and gathers their results."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from itertools import islice
+
+from studio.api.batch.answerers import Answerers
+from studio.api.batch.runner import Job, RowRunner, Tried, Try
+from studio.api.calls import ModelCalls
+from studio.api.inputs import converted
+from studio.api.outcomes import outcome_of
+from studio.api.recordings import Recorder, Replay
+from studio.base.problems import StudioError
+from studio.cluster.sender import STOP_SECONDS, Sender, without_secrets
+from studio.cluster.terms import senders_host
+from studio.cluster.tickets import Ticket
+from studio.engine.execution.scope import Budget
+from studio.engine.log.trace import Trace
+from studio.journal.journal import Journal
+from studio.sdk.plan import Plan
+from studio.sdk.resource import Host
+
+_POLL_SECONDS = 0.2
+_AWAITED_AT_ONCE = 1000
+_LEAST_PARTS, _LARGEST_PART = 100, 50
+_Key = tuple[str, int, str]
+
+
+class RemoteRowRunner(RowRunner):
+    def __init__(
+        self, sender: Sender, store: Journal, budget: Budget | None, recorder: Recorder | None, replay: Replay | None
+    ) -> None:
+        super().__init__(store, budget, recorder, replay)
+        self._sender, self._tickets = sender, sender.tickets
+        self._terms: dict[str, tuple[str, Host]] = {}
+        self._sent: dict[_Key, str] = {}
+        self._awaited: dict[str, asyncio.Future[None]] = {}
+        self._has_begun = False
+
+    def host_for(self, plan: Plan, dry_run: bool, model: str | None) -> Host:
+        return senders_host(plan, dry_run, model)
+
+    def at_once(self, concurrency: int) -> int:
+        return _AWAITED_AT_ONCE
+
+    @contextlib.asynccontextmanager
+    async def working(self, label: str) -> AsyncIterator[None]:
+        self._label = label
+        await self._sender.connected()
+        await self._wind_up(patience=float("inf"))  # A sender that was killed may have left rows in flight.
+        self._watching = asyncio.create_task(self._watch())
+        try:
+            yield
+        finally:
+            self._watching.cancel()
+            await asyncio.to_thread(self._tickets.stop, label)
+            await self._wind_up(patience=0 if self.stopping else STOP_SECONDS)
+            await asyncio.to_thread(self._tickets.count_spending, label, None)
+
+    async def send_ahead(self, rows: Iterable[Sequence[Try]], count: int) -> None:
+        await asyncio.to_thread(self._tickets.count_spending, self._label, self.spent_before if self.budget else None)
+        await self._sender.send(self._label, self._parts(filter(None, rows), count))
+
+    async def run(self, wanted: Try) -> Tried | None:
+        if _key(wanted) not in self._sent:
+            await self._sender.send(self._label, self._parts(iter([[wanted]]), 1))
+        if (run_id := self._sent.pop(_key(wanted), None)) is None:
+            return None
+        ended = self._awaited[run_id] = asyncio.get_running_loop().create_future()
+        await asyncio.wait([ended, self._watching], return_when="FIRST_COMPLETED")
+        if not ended.done():
+            return self._watching.result()
+        # Not on a thread: a thousand logs would be held at once.
+        trace = self._trace(run_id)
+        if trace.status == "running":
+            if self.is_halted:
+                return None
+            raise StudioError(f"the run {run_id} was taken back from the workers by another command")
+        calls, answerers = ModelCalls(), Answerers()
+        for event in trace.events:
+            calls.take(event)
+            answerers.take(event)
+        self.paid += trace.usage
+        return self.result(wanted, run_id, outcome_of(trace), calls, answerers, _seconds_alone(trace, calls))
+
+    def _trace(self, run_id: str) -> Trace:
+        return Trace(self.store.reader(run_id).new_events()) if self.store.has(run_id) else Trace()
+
+    def _parts(self, rows: Iterator[Sequence[Try]], count: int) -> Iterator[list[Ticket]]:
+        """Large ones spare Temporal. They shrink towards the end, so that all workers finish together."""
+        while not self.is_halted and (some := list(islice(rows, min(max(count // _LEAST_PARTS, 1), _LARGEST_PART)))):
+            count -= len(some)
+            yield [self._ticket(wanted) for row in some for wanted in row]
+
+    def _ticket(self, wanted: Try) -> Ticket:
+        terms, host = self._terms_of(wanted.job)
+        row = {"recipe": wanted.job.recipe.digest, "earlier": self.reusable(wanted), "is_variant": wanted.is_variant}
+        self._sent[_key(wanted)] = wanted.run_id
+        fields = without_secrets(host, converted(wanted.job.plan, wanted.fields))
+        return Ticket(wanted.run_id, terms, {"input": fields, "row": row})
+
+    def _terms_of(self, job: Job) -> tuple[str, Host]:
+        if job.recipe.digest not in self._terms:
+            assert not callable(job.answers)
+            host = self.host_for(job.plan, job.dry_run, job.model)
+            given = job.document, job.plan, job.vars, host, job.model, job.answers, self.budget, job.recipe.code
+            self._terms[job.recipe.digest] = self._sender.terms(*given), host
+        return self._terms[job.recipe.digest]
+
+    async def _watch(self) -> None:
+        """Ends only with an error, or when a stop has had its time."""
+        stopped_at = None
+        while stopped_at is None or time.monotonic() < stopped_at + STOP_SECONDS:
+            await asyncio.sleep(_POLL_SECONDS)
+            if self.stopping and stopped_at is None:
+                stopped_at = time.monotonic()
+                await asyncio.to_thread(self._tickets.stop, self._label)
+            if self.is_halted:
+                await asyncio.to_thread(self._tickets.withdraw, self._label)
+            awaited = list(self._awaited)
+            progress = await asyncio.to_thread(self._tickets.progress, awaited)
+            for run_id in awaited:
+                if run_id not in progress:
+                    self._awaited.pop(run_id).set_result(None)
+                elif refusal := progress[run_id].refusal:
+                    raise StudioError(refusal)
+            self._has_begun |= len(progress) < len(awaited) or any(each.is_begun for each in progress.values())
+            if progress:
+                await self._sender.tend(self._label, may_give_up=not self._has_begun)
+
+    async def _wind_up(self, patience: float) -> None:
+        deadline = time.monotonic() + patience
+        while True:
+            await asyncio.to_thread(self._tickets.withdraw, self._label)
+            is_over = self.stopping or time.monotonic() >= deadline
+            if is_over or not await asyncio.to_thread(self._tickets.open_runs, self._label):
+                return
+            await self._sender.tend(self._label, may_give_up=False)
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+def _key(wanted: Try) -> _Key:
+    return wanted.case.row, wanted.case.repeat, wanted.job.recipe.digest
+
+
+def _seconds_alone(trace: Trace, calls: ModelCalls) -> float:
+    """A node that took less time than its calls once did has reused them."""
+    of_calls: Counter[str] = Counter()
+    for call in calls.made.values():
+        of_calls[call["span"]] += call["seconds"]
+    records = (trace.spans[span] for span in of_calls if span in trace.spans)
+    spared = sum(max(of_calls[each.span] - ((each.ended or each.started) - each.started), 0) for each in records)
+    return trace.events[-1].time - trace.events[0].time + spared
