@@ -5,7 +5,7 @@
 
 from studio.edits.bodies import takes_delegates
 from studio.edits.edges import add_edge, connection_problem, insert_on_edge, remove_edges, update_edge
-from studio.edits.fields import FieldRenamed, follow_output, rename_field
+from studio.edits.fields import FieldRenamed, follow_input, follow_output, rename_field
 from studio.edits.fragments import (
     adopt,
     copy_fragment,

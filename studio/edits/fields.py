@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
+from studio.base.names import ENTRY
 from studio.base.problems import Place, StudioError
 from studio.document.document import Document
+from studio.document.text_files import named_file, text_document, text_file, text_in
 from studio.document.tree import REMOVE, Tree, with_config, with_root
 from studio.edits.edges import update_edge
 from studio.edits.rules import update_rule
@@ -28,7 +30,7 @@ from studio.materialize.order import start_of
 from studio.sdk.container import Container
 from studio.sdk.plan import Plan, PlannedNode
 
-_INPUT_KEYS = ("inputs", "x-example-input")
+_EXAMPLE = "x-example-input"
 DocumentAt = Callable[[Place], Document]
 """Raises `StudioError` for a file that cannot be edited."""
 _Point = tuple[str, bool]
@@ -64,20 +66,37 @@ def rename_field(plan: Plan, document_at: DocumentAt, old: str, new: str) -> Fie
         writes = old in (flow_of(plan).uses_of(node)[1] or ())
         if writes and not is_stated and not any(old in (edge.keys or ()) for edge in node.outgoing):
             result.missed.append(f"{_title(node)} writes it without naming it")
+    _rename_at_root(result, plan, document_at, ("inputs", "keep", _EXAMPLE), old, new)
+    result.missed += _unseen(plan, plan.nodes)
+    return result
+
+
+def _rename_at_root(
+    result: FieldRenamed, plan: Plan, document_at: DocumentAt, keys: Iterable[str], old: str, new: str
+) -> None:
     document = result.documents.get(plan.root.place.file) or document_at(plan.root.place)
-    for key in _INPUT_KEYS:
+    for key in keys:
         given = document.data.get(key)
         if isinstance(given, dict | list) and old in given:
             given = respelled({"x-fields": "names"}, given, lambda each: new if each.field == old else each.field)
             result.documents[document.path] = document = with_root(document, {key: given})
-    result.missed += _unseen(plan, plan.nodes)
+
+
+def follow_input(before: Plan, after: Plan, document_at: DocumentAt, old: str, new: str) -> FieldRenamed:
+    """The graph took `old` before and takes `new` after. Rename it where it came from the input alone."""
+    result = _follow(before, after, document_at, old, new, {f"{before.root.path}>{ENTRY}"})
+    _rename_at_root(result, after, document_at, [_EXAMPLE], old, new)
     return result
 
 
 def follow_output(before: Plan, after: Plan, document_at: DocumentAt, old: str, new: str) -> FieldRenamed:
     """Some nodes wrote `old` before and write `new` after. Rename it where it came from them alone."""
+    renamed = (field_use(before, old).writers - field_use(after, old).writers) & field_use(after, new).writers
+    return _follow(before, after, document_at, old, new, renamed)
+
+
+def _follow(before: Plan, after: Plan, document_at: DocumentAt, old: str, new: str, renamed: Set[str]) -> FieldRenamed:
     result, writers = FieldRenamed(), field_use(before, old).writers
-    renamed = (writers - field_use(after, old).writers) & field_use(after, new).writers
     # A node that only changes the field, as by appending to it, hands on what it got.
     handing_on = {
         path for path in writers - renamed if Mention(old, "changes", "name") in mentions_of(before, before.nodes[path])
@@ -101,6 +120,8 @@ def follow_output(before: Plan, after: Plan, document_at: DocumentAt, old: str, 
             result.missed.append(f"{site.title} also gets '{old}' from elsewhere")
         elif is_mine:
             _rewrite(result, document_at, place, site, respell)
+    if old in before.keep:
+        result.missed.append("the graph keeps it between turns")
     result.missed += _unseen(before, (path for path, is_past in mine if not is_past))
     return result
 
@@ -137,7 +158,11 @@ def _setting_sites(node: PlannedNode, name: str, roles: Collection[str]) -> Iter
                 found += mentions_in(kind, key, node.config[key])
             if used := {each.role for each in found if each.field == name and each.role in roles}:
                 title = f"{_title(node)} ({key})"
-                yield origin.place, _Site(title, setting_schema(kind, key), only_names=used == {"names"}), point
+                site = _Site(title, setting_schema(kind, key), only_names=used == {"names"})
+                if "." not in key and (file := named_file(origin.value)) and not rank:
+                    yield Place(text_file(file, node.folder_of(key))), site, point
+                else:
+                    yield origin.place, site, point
 
 
 def _edge_sites(owner: PlannedNode, name: str) -> Iterator[tuple[Place, _Site, _Point]]:
@@ -191,10 +216,12 @@ def _rewrite(
     try:
         document = result.documents.get(place.file) or document_at(place)
     except StudioError:
-        result.missed.append(f"{site.title} is in a module that cannot be edited here")
+        result.missed.append(f"{site.title} is in a file that cannot be edited here")
         return
-    owner = place.declaration
-    if place.edge is not None:
+    owner, text = place.declaration, text_in(document)
+    if text is not None:
+        written = {place.key: text}
+    elif place.edge is not None:
         written = document.edges(owner)[place.edge]
     else:
         written = document.config(owner) if place.rule is None else document.rules(owner)[place.rule]["set"]
@@ -202,7 +229,9 @@ def _rewrite(
     if settings == written:
         result.missed.append(f"{site.title} takes the name from a var or a text file")
         return
-    if place.edge is not None:
+    if text is not None and place.file:
+        document = text_document(settings[place.key], place.file)
+    elif place.edge is not None:
         document = update_edge(document, owner, place.edge, {place.key: settings[place.key]})
     elif place.rule is not None:
         document = update_rule(document, owner, place.rule, {"set": settings})

@@ -7,7 +7,7 @@ import sys
 
 import uvicorn
 from mcp.server import MCPServer
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context, Image
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
@@ -44,6 +44,11 @@ def crash() -> None:
 @server.tool()
 def variable(name: str) -> str:
     return str(os.getpid()) if name == "pid" else os.environ.get(name, "unset")
+
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def picture(size: int) -> Image:
+    return Image(data=b"\x89PNG".ljust(size, b"."), format="png")
 
 
 @server.tool()

@@ -134,3 +134,13 @@ async def test_the_preview_holds_the_tools_of_a_server_that_had_not_started(benc
     assert preview["tools"] and server.requests == []
     control.resume()
     assert (await running).output and server.requests == [preview]
+
+
+async def test_an_image_from_a_tool_reaches_the_model_unless_it_is_too_large(bench, server):
+    shutil.copy(SCRIPT, bench.folder)
+    server.script = [calls(("picture", {"size": 6}), ("picture", {"size": 4_000_000})), "seen"]
+    result = await bench.run(plan_with(bench, script=SCRIPT.name))
+    *_, small, large, shown = server.requests[1]["messages"]
+    assert (result.output, small["role"], large["role"], shown["role"]) == ({"message": "seen"}, "tool", "tool", "user")
+    assert [part["image_url"]["url"] for part in shown["content"][1:]] == ["data:image/png;base64,iVBORy4u"]
+    assert "follows" in small["content"] and "follows" not in large["content"]

@@ -105,8 +105,12 @@ def append(stage: Stage, fragment: Tree) -> None:
     place(stage, fragment, (x + gap + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)
 
 
-def add_first_delegate(stage: Stage, agent: str, fragment: Tree) -> None:
+def add_delegate(stage: Stage, agent: str, fragment: Tree) -> None:
     key, session = stage.contents.key(agent), stage.session
+    if stage.looks.of(stage.scene.nodes[agent]).stacked:
+        session.go(stage.level.location.inside(agent))
+        append(stage, fragment)
+        return
     document, names = edits.paste_fragment(pinned(stage), key, fragment, FIRST_PLACE[:2])
     for name in names:
         document = _ready_for_use(document, child_key(key, name), name)

@@ -50,7 +50,7 @@ class Arrival(Gesture):
         location = level.location.inside(card.name) if card else level.location
         if card and not level.looks.of(card).stacked:
             self.stage.session.go(level.location)
-            commands.add_first_delegate(self.stage, card.name, fragment)
+            commands.add_delegate(self.stage, card.name, fragment)
             self.view.show_selection()
             return
         self.stage.session.go(location)

@@ -204,6 +204,8 @@ class Looks:
             purpose = view.detail
         elif node.name == CONTROLLER and (kind := self._container.sound_kind):
             purpose = [purpose, *(badge.text for badge in kind.badges(self._container))][-1]
+        elif node.name == ENTRY and self._container is self._session.plan.root:
+            purpose = ", ".join(self._session.plan.inputs or ()) or purpose
         takes, gives = node.takes, node.gives
         return Look("dock" if node.docked else "port", icon, node.name, subtitle=purpose, takes=takes, gives=gives)
 

@@ -14,6 +14,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE
+from studio.sdk.node import takes_delegates
 
 OnStage = Callable[[Stage], object]
 
@@ -96,6 +97,7 @@ def _building(canvas: Canvas) -> Iterator[Action]:
     yield row("canvas.note", "Add Note", add_note, shortcut="N", icon="note-plus-outline")
     row = partial(row, context=("node",))
     yield row("canvas.add_after", "Add Node After…", add_after, _has_one_source, shortcut="A", icon="ray-start-arrow")
+    yield row("canvas.add_delegate", "Add Delegate…", lambda _: pickers.offer_delegates(canvas), _takes_delegates)
     yield row(
         "canvas.connect",
         "Connect…",
@@ -146,7 +148,7 @@ def _going(canvas: Canvas, window: Window) -> Iterator[Action]:
         chosen = session.selected_nodes
         if len(chosen) == 1 and chosen[0].body:
             session.enter(chosen[0].path)
-        elif session.selection:
+        elif session.selection or session.selection.is_entry:
             window.commands.trigger("view.inspector")
 
     def leave(stage: Stage) -> None:
@@ -265,6 +267,11 @@ def _has_items(least: int, stage: Stage) -> bool:
 
 def _has_one_source(stage: Stage) -> bool:
     return len(stage.picked) == 1 and any(node.gives and node.role != "missing" for node in stage.nodes)
+
+
+def _takes_delegates(stage: Stage) -> bool:
+    first, *others = stage.session.selected_nodes or [stage.session.container]
+    return not others and first.kind is not None and takes_delegates(first.kind)
 
 
 def _can_connect(stage: Stage) -> bool:

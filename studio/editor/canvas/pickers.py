@@ -5,6 +5,7 @@ from functools import partial
 from math import dist
 
 from studio.base.problems import StudioError
+from studio.document.tree import Tree
 from studio.editor.canvas import commands
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.transfers import move_into
@@ -20,19 +21,36 @@ def offer_nodes(
     view: Viewport, at: Point, attachment: commands.Attachment | None = None, edge: EdgeItem | None = None
 ) -> None:
     stage = view.stage
-    commands.editable(stage)
+    side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
+    place = partial(commands.place, stage, at=at, attachment=None if edge else attachment, edge=edge)
+    _offer_entries(view, f"Add a node{side}", at, place)
+
+
+def offer_delegates(view: Viewport) -> None:
+    """For the selected agent; without one, for the agent that is worked in."""
+    stage = view.stage
+    if stage.nodes:
+        agent = stage.nodes[0]
+        _offer_entries(
+            view, f"Add a delegate of {agent.name}", agent.outlet, partial(commands.add_delegate, stage, agent.name)
+        )
+    else:
+        prompt = f"Add a delegate of {stage.level.container.name}"
+        _offer_entries(view, prompt, stage.lens.to_scene(view.middle), partial(commands.append, stage))
+
+
+def _offer_entries(view: Viewport, prompt: str, at: Point, place: Callable[[Tree], None]) -> None:
+    commands.editable(view.stage)
 
     def add(entry: Entry) -> None:
-        commands.place(stage, entry.fragment(), at, None if edge else attachment, edge)
+        place(entry.fragment())
         view.show_selection()
 
     def choice(entry: Entry) -> Choice:
         row = Row(entry.title, entry.description, theme.icon(entry.icon), entry.section)
         return Choice(row, partial(view.workspace.attempt, partial(add, entry)))
 
-    choices = [choice(entry) for entry in entries(stage.session)]
-    side = f" {'after' if attachment.forward else 'before'} {attachment.name}" if attachment else ""
-    _open(view, f"Add a node{side}", at, partial(_matching, choices))
+    _open(view, prompt, at, partial(_matching, [choice(entry) for entry in entries(view.stage.session)]))
 
 
 def offer_targets(view: Viewport) -> None:

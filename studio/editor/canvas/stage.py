@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from studio.base.names import ENTRY
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.frame_memory import FrameMemory
@@ -107,7 +108,8 @@ class Stage(QObject):
         self.picked_notes = tuple(notes)
         self._selecting = True
         try:
-            self.session.select((node.name for node in self.nodes if node.role == "node"), edges)
+            names = (node.name for node in self.nodes if node.role == "node")
+            self.session.select(names, edges, is_entry=list(self.picked) == [ENTRY])
         finally:
             self._selecting = False
         self.picked_changed.emit()
@@ -195,7 +197,8 @@ class Stage(QObject):
 
     def _follow_selection(self) -> None:
         if not self._selecting:
-            self.picked, self.picked_notes = dict.fromkeys(self.session.selection.nodes), ()
+            selection = self.session.selection
+            self.picked, self.picked_notes = dict.fromkeys([ENTRY] if selection.is_entry else selection.nodes), ()
             self.picked_changed.emit()
 
     def _follow_run(self, paths: set[str]) -> None:

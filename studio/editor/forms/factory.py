@@ -20,6 +20,7 @@ _PLAIN: dict[str, tables.MakeEditor] = {
     "json": scalars.JsonEditor,
     "prompt": prompt.PromptEditor,
     "prompt-line": prompt.PromptLine,
+    "prompt-json": prompt.JsonPrompt,
     "python": python.PythonEditor,
     "code": code.CodeEditor,
     "file": code.FileEditor,

@@ -135,6 +135,7 @@ class ToolNamesEditor(ListEditor):
         super().__init__(
             replace(setting, schema={"x-empty": "All" if setting.key == "only" else "None"}), context, make
         )
+        self._default = [] if setting.default is UNSET else setting.default
         self.status = Message()
         self.column.addWidget(self.status)
         self.list_link = Link("List its tools", self._ask, icon="format-list-checks")
@@ -145,6 +146,12 @@ class ToolNamesEditor(ListEditor):
 
     def new_editors(self, *values: Json) -> Sequence[Editor]:
         return [TextEditor(self.part({"examples": list(self.context.tool_names())}, "item"), self.context)]
+
+    def set_value(self, value: Json) -> None:
+        super().set_value(self._default if value is UNSET else value)
+
+    def is_empty(self, value: Json) -> bool:
+        return value is UNSET or value == self._default
 
     def _ask(self) -> None:
         lister = self.context.tool_lister()

@@ -20,8 +20,8 @@ from studio.base.variables import as_text, substitute
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion, Mark
 from studio.editor.forms.context import Arriving, FormContext
-from studio.editor.forms.scalars import ReadsFields
-from studio.editor.forms.schema import Setting
+from studio.editor.forms.scalars import JsonEditor, ReadsFields
+from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import label
@@ -66,6 +66,23 @@ class PromptLine(ReadsFields):
 
     def rendered(self) -> str:
         return preview(self.text(), self.arriving, self.context)
+
+
+class JsonPrompt(PromptLine, JsonEditor):
+    """JSON with placeholders in its texts."""
+
+    placeholder = '{"name": "{field}"}'
+
+    def is_empty(self, value: Json) -> bool:
+        return value is UNSET
+
+    def problem(self) -> str:
+        text = self.text().strip()
+        return "" if [str(each) for each in placeholders(text)] == [text] else super().problem()
+
+    def complete(self, before: str, asked: bool) -> Completion | None:
+        """Outside quotes, a brace begins an object."""
+        return super().complete(before, asked) if before.count('"') % 2 else None
 
 
 class _PromptText(PromptLine):
@@ -158,6 +175,4 @@ class PromptDialog(QDialog):
 
     def _write_through(self) -> None:
         self.preview.setPlainText(self.editor.rendered())
-        self._small.box.set_text(self.editor.text())
-        self._small.check()
-        self._small.changed.emit()
+        self._small.take_typing(self.editor.text())

@@ -107,7 +107,7 @@ class SettingRow(QWidget):
         self._tools = row(spacing=0)
         self._header = row(self.title, *([] if setting.inline else [None]), self.source, spacing=6)
         buttons = row(self.reset_button, self.more_button, spacing=0)
-        buttons.insertLayout(0, self._tools)
+        buttons.insertLayout(1, self._tools)  # They stay put when Reset appears, so a second click cannot hit that.
         self._header.addLayout(buttons)
         self.refusal = Message()
         self.remarks = Remarks()
@@ -220,7 +220,7 @@ class SettingRow(QWidget):
         return UNSET if value is None and self.setting.nullable else value
 
     def _is_json(self) -> bool:
-        return isinstance(self.editor, JsonEditor)
+        return type(self.editor) is JsonEditor
 
     def _put(self, value: Json) -> None:
         value = self._visible(value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import ClassVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox
@@ -33,10 +34,11 @@ class TextEditor(Editor):
     lines = (1, 5)
     multiline = False
     placeholder = ""
+    box_kind: ClassVar[type[TextBox]] = TextBox
 
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
-        self.box = TextBox(lines=self.lines, multiline=self.multiline)
+        self.box = self.box_kind(lines=self.lines, multiline=self.multiline)
         self.box.setAccessibleName(setting.title)
         self.box.setAccessibleDescription(setting.help)
         self.box.marks = lambda line: [*self.marks(line), *assist.variable_marks(line)]
@@ -100,6 +102,11 @@ class TextEditor(Editor):
         self.box.set_text(text)
         self.check()
         self.choose()
+
+    def take_typing(self, text: str) -> None:
+        """Put in what the user is typing in a larger box."""
+        self.box.set_text(text)
+        self._typed()
 
     def _complete(self, before: str, asked: bool) -> Completion | None:
         return assist.complete_variable(before, self.context.variables()) or self.complete(before, asked)

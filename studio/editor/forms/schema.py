@@ -31,7 +31,9 @@ MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _FILE_KEYS = ("path", "database", "script")
 _TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "python", "target", "field", "file")
-_HINTS = (*_TEXT_KINDS, "resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "json", "paths")
+_OTHER_KINDS = ("resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "paths")
+_JSON_KINDS = ("json", "prompt-json")
+_HINTS = (*_TEXT_KINDS, *_JSON_KINDS, *_OTHER_KINDS)
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
 _CONTAINER_SCHEMAS: dict[str, Schema] = {
     "source": {"x-editor": "source"},
@@ -186,7 +188,7 @@ def item_schema(schema: Schema) -> Schema:
 def fits(schema: Schema, value: Json) -> bool:
     """Whether the widget for `schema` can show `value` and give it back unharmed."""
     kind = kind_of(schema)
-    if value is UNSET or kind in ("any", "json"):
+    if value is UNSET or kind in ("any", *_JSON_KINDS):
         return True
     if isinstance(value, list | dict) and len(value) > MAX_ROWS:
         return False

@@ -24,13 +24,17 @@ _TOP = Qt.AlignmentFlag.AlignTop
 class _Row(QWidget):
     def __init__(self, editors: Sequence[Editor], buttons: Sequence[QWidget]) -> None:
         super().__init__()
-        self.editors = editors
+        self.editors, self._buttons = editors, buttons
         line = side_by_side(spacing=3)
         for editor, stretch in zip(editors, (2, 3), strict=False):
             line.addWidget(editor, stretch, _TOP)
         for button in buttons:
             line.addWidget(button, 0, _TOP)
         self.setLayout(column(line, *(part for editor in editors for part in editor.below), spacing=3))
+
+    def tab_stops(self, in_reading_order: Sequence[QWidget]) -> list[QWidget]:
+        """Its buttons come last, or typing after Tab would remove the row at the first space."""
+        return sorted(in_reading_order, key=self._buttons.__contains__)
 
 
 class Rows(Editor):

@@ -23,7 +23,7 @@ from studio.editor.kit.widgets import ENTER_KEYS, exact_text
 _MARK_COLORS = {"field": "accent", "variable": "teal", "error": "error"}
 
 
-def _units(text: str) -> int:
+def qt_length(text: str) -> int:
     """Qt counts UTF-16 units, so an emoji is two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
@@ -44,7 +44,7 @@ class _Highlighter(QSyntaxHighlighter):
             style.setForeground(theme.color(_MARK_COLORS[mark.style]))
             if mark.style == "error":
                 style.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
-            self.setFormat(_units(text[: mark.start]), _units(text[mark.start : mark.end]), style)
+            self.setFormat(qt_length(text[: mark.start]), qt_length(text[mark.start : mark.end]), style)
 
 
 class TextBox(QTextEdit):
@@ -90,7 +90,7 @@ class TextBox(QTextEdit):
         self.blockSignals(False)
         self._known = self.text()
         cursor = self.textCursor()
-        cursor.setPosition(min(position, _units(self._known)))
+        cursor.setPosition(min(position, qt_length(self._known)))
         self.setTextCursor(cursor)
 
     def set_invalid(self, invalid: bool) -> None:
@@ -147,7 +147,7 @@ class TextBox(QTextEdit):
         cursor = self.textCursor()
         line, at = cursor.block().text(), cursor.positionInBlock()
         for mark in self.marks(line) if not cursor.hasSelection() else ():
-            if mark.style != "variable" and _units(line[: mark.start]) < at < _units(line[: mark.end]):
+            if mark.style != "variable" and qt_length(line[: mark.start]) < at < qt_length(line[: mark.end]):
                 self.field_clicked(line[mark.start : mark.end].strip("{?}").partition(".")[0])
         if self.offers_on_click and self.textCursor().atEnd() and not self.textCursor().hasSelection():
             self._suggest(asked=True)
@@ -248,7 +248,7 @@ class TextBox(QTextEdit):
         cursor = self.textCursor()
         end = cursor.position()
         closed = bool(option.closing) and self.document().characterAt(end) == option.closing
-        cursor.setPosition(end - _units(self._offer.typed))
+        cursor.setPosition(end - qt_length(self._offer.typed))
         cursor.setPosition(end + closed, QTextCursor.MoveMode.KeepAnchor)
         cursor.insertText(option.text + option.closing)
         self.setTextCursor(cursor)

@@ -5,23 +5,22 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from studio import edits
-from studio.base.names import DELEGATES, snake_case
+from studio.base.names import DELEGATES
 from studio.base.problems import Place
-from studio.base.values import Json
-from studio.editor.forms.widgets import IconButton, Link, Menu, Message
+from studio.editor.forms.widgets import IconButton, Link, Message
 from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.kit.widgets import ElidedLabel, column, discard, row
-from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.builds import icon_of
-from studio.sdk.registry import node_types
 
 
 class DelegateList(QWidget):
     def __init__(self, subject: NodeSubject) -> None:
         super().__init__()
         self._subject, self._session = subject, subject.session
-        self.add_button = IconButton("plus", "Add a delegate", self._offer)
+        self.add_button = IconButton(
+            "plus", "Add a delegate", partial(subject.window.commands.trigger, "canvas.add_delegate")
+        )
         self._empty = Message("Nodes that it may hand a task to. Add one here, or drop one on its card.", "muted")
         self._column = column(row(ElidedLabel("Delegates"), None, self.add_button), self._empty, spacing=1)
         self.setLayout(self._column)
@@ -54,26 +53,6 @@ class DelegateList(QWidget):
         return (
             agent.body.nodes_place if agent.body and DELEGATES in agent.origins else self._subject.view.place_of(agent)
         )
-
-    def _offer(self) -> None:
-        menu = Menu(self)
-        for name in self._session.document_of(self._place()).templates:
-            menu.item(name, partial(self._add, {"name": snake_case(name), "template": name}))
-        menu.addSeparator()
-        for name, kind in node_types().items():
-            if "." not in name and ":" not in name:
-                config = kind.initial_config(name)
-                menu.item(
-                    kind_title(kind), partial(self._add, {"type": name, **({"config": config} if config else {})})
-                )
-        menu.show_below(self.add_button)
-
-    def _add(self, declaration: Json) -> None:
-        place, path = self._place(), self._subject.nodes[0].path
-        document, name = edits.add_node(self._session.document_of(place), place.declaration, declaration)
-        self._session.apply(f"Add delegate {name}", document)
-        self._session.fresh_plan()
-        self._session.reveal(f"{path}>{name}")
 
     def _remove(self, name: str) -> None:
         place = self._place()

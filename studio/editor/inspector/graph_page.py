@@ -18,6 +18,7 @@ from studio.editor.inspector.fields import FieldChips
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
 from studio.editor.sessions.session import Session
+from studio.editor.templates.field_renaming import rename_output
 from studio.editor.window.window import Window
 from studio.materialize.field_use import field_names
 from studio.materialize.flow import input_fields
@@ -33,6 +34,7 @@ _INPUTS = Setting(
         "x-empty": "Not declared: a run takes any fields",
         "description": "The fields that a run takes.",
     },
+    live=False,  # Or half of a name would rename the readers.
 )
 _KEEP = Setting(
     "keep",
@@ -81,7 +83,13 @@ class GraphSubject(Subject, GraphContext):
 
     def write(self, key: str, value: Json, merge: str) -> None:
         document = edits.set_field(self.session.document_of(self.place()), "", key, None if value is UNSET else value)
-        self.session.apply(f"Set {key}", document, merge=merge)
+        old = list(self.session.plan.inputs or ()) if key == _INPUTS.key and isinstance(value, dict) else []
+        pairs = [pair for pair in zip(old, value if old else (), strict=False) if pair[0] != pair[1]]
+        if len(pairs) == 1 and len(old) == len(value):
+            write = partial(self.session.apply, f"Set {key}", document)
+            rename_output(self.window.workspace, self.session, *pairs[0], write, is_input=True)
+        else:
+            self.session.apply(f"Set {key}", document, merge=merge)
 
 
 class _EntrySubject(GraphSubject):

@@ -37,7 +37,7 @@ _FIELDS = (
 )
 _PURPOSE = Setting(
     "@description",
-    {"x-editor": "multiline", "x-placeholder": "What it can do. Its agent reads this to decide when to call it."},
+    {"x-editor": "multiline", "x-placeholder": "Tell its agent what it is good for"},
     label="description",
 )
 _MOST_BEATEN = 4

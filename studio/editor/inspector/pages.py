@@ -6,7 +6,6 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
 from studio.editor.forms.form import Form
-from studio.editor.forms.row import SettingRow
 from studio.editor.forms.subject import Subject
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, column, discard, holds_focus
@@ -97,7 +96,7 @@ def _tab_stops(parent: QWidget) -> list[QWidget]:
         lines[-1].append(child)
     ordered = (child for line in lines for child in sorted(line, key=QWidget.x))
     stops = [stop for child in ordered for stop in ([child] if _takes_tab(child) else _tab_stops(child))]
-    return parent.tab_stops(stops) if isinstance(parent, SettingRow) else stops
+    return list(getattr(parent, "tab_stops", iter)(stops))
 
 
 class PageFrame(QScrollArea):

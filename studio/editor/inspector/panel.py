@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from studio.base.names import ENTRY
 from studio.base.problems import Place
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.edge_page import EdgePage, edges_place
@@ -42,8 +41,8 @@ class Inspector(PagePanel):
             self.frame.show_page((session, session.location, place, selection.edges), page)
         elif session.selected_nodes or session.location != Location():
             self.frame.show_page(node_identity(session), partial(NodePage, window, session), node_shape(session))
-        elif selection.nodes == (ENTRY,):
-            self.frame.show_page((session, ENTRY), partial(EntryPage, window, session))
+        elif selection.is_entry:
+            self.frame.show_page((session, EntryPage), partial(EntryPage, window, session))
         else:
             self.frame.show_page((session,), partial(GraphPage, window, session))
 

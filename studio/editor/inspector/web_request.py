@@ -4,10 +4,13 @@ import asyncio
 import uuid
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
+import dotenv
 from PySide6.QtWidgets import QApplication, QDialog, QFormLayout, QPlainTextEdit, QPushButton, QWidget
 
 from studio.api.host import make_host
+from studio.base.addresses import public_url
 from studio.base.code import in_thread
 from studio.base.names import as_name, unique_name
 from studio.base.problems import Place, StudioError
@@ -17,6 +20,7 @@ from studio.editor.forms.schema import UNSET
 from studio.editor.forms.widgets import Link, Message
 from studio.editor.inspector.curl import Curl, api_name, read_curl
 from studio.editor.inspector.node_subject import NodeSubject
+from studio.editor.inspector.prompt_files import may_make_file
 from studio.editor.inspector.resource_dialog import write_resource
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import column, label, line_edit, row
@@ -38,16 +42,30 @@ class RequestTools(QWidget):
         test = Link("Send a test request…", partial(self._workspace.attempt, self._test), icon="send-outline")
         self.setLayout(row(paste, test, None, spacing=12))
 
-    def _paste(self) -> None:
-        curl = read_curl(QApplication.clipboard().text())
+    async def _paste(self) -> None:
+        file = self._subject.place().file
+        known = make_host(file).environment(file.parent if file else Path.cwd())
+        curl = read_curl(QApplication.clipboard().text(), known)
         self._session.commit_pending()
         with self._session.undo_stack.one_step("Paste curl"):
             name, path = self._api_for(curl)
             self._subject.write("api", {"$shared": name}, "")
             for key in _REQUEST_KEYS:
                 self._subject.write(key, (path or UNSET) if key == "path" else curl.settings.get(key, UNSET), "")
-        if curl.variables:
-            names = ", ".join(dict.fromkeys(curl.variables))
+        if curl.shows_a_secret:
+            self._workspace.notify("Its body or path seems to hold a secret, which saving would write.", error=True)
+        await self._provide({name: value for name, value in curl.variables.items() if name not in known}, file)
+
+    async def _provide(self, lacking: Mapping[str, str], file: Path | None) -> None:
+        """Offers to keep the command's secrets in `.env`."""
+        given = {name: value for name, value in lacking.items() if value}
+        if given and file and may_make_file(self._session, Place(file)):
+            text = f"A graph holds no secret. The file .env beside {file.name} can. Keep that out of version control."
+            if await dialogs.confirm(self._subject.window, f"Keep {', '.join(given)} in .env?", text, "Write to .env"):
+                _add_to_env(file.parent / ".env", given)
+                lacking = {name: value for name, value in lacking.items() if not value}
+        if lacking:
+            names = ", ".join(lacking)
             self._workspace.notify(f"A graph holds no secret. Set {names} in the environment, or in .env beside it.")
 
     def _api_for(self, curl: Curl) -> tuple[str, str]:
@@ -92,12 +110,14 @@ class TrialDialog(QDialog):
             form.addRow(label(name), field)
         self._status, self._reply = Message(), QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self._reply.setAccessibleName("Reply")
+        self._reply.setPlaceholderText("The reply is shown here.")
         self._reply.setFont(theme.mono_font())
         self._send, close = QPushButton("Send", default=True), QPushButton("Close", autoDefault=False)
         self._send.clicked.connect(self._start)
         close.clicked.connect(self.reject)
         settings = node.settings
-        request = Message(f"{settings.verb} {settings.path or '/'} at {settings.api.resource.name}", "heading")
+        address = public_url(str(settings.api.resource.config.get("base_url", ""))).rstrip("/")
+        request = Message(f"{settings.verb} {address}/{settings.path.lstrip('/')}", "heading")
         caution = Message("It is really sent, even when runs are dry.", "muted")
         layout = column(request, caution, margin=14)
         layout.addLayout(form)
@@ -122,6 +142,16 @@ class TrialDialog(QDialog):
             self._status.say(f"Status {status}", "error" if status >= 400 else "success")
             self._reply.setPlainText(text[:_LONGEST_SHOWN] + "…" * (len(text) > _LONGEST_SHOWN))
         self._send.setEnabled(True)
+        self._send.setFocus()
+
+
+def _add_to_env(file: Path, values: Mapping[str, str]) -> None:
+    try:
+        file.touch(0o600)
+        for name, value in values.items():
+            dotenv.set_key(file, name, value)
+    except (OSError, UnicodeError) as error:
+        raise StudioError(f"cannot add to {file}: {error}") from error
 
 
 async def _send(node: PlannedNode, fields: Mapping[str, Json]) -> tuple[int, str]:

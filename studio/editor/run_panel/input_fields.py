@@ -65,7 +65,10 @@ def field_for(inputs: Inputs, name: str, about: str) -> Editor:
     schema = inputs.schemas[name]
     kinds = types_of(schema)
     hint = _HINTS.get(schema.get("format")) or _HINTS.get(kinds[0] if kinds else "string", "")
-    setting = Setting(name, {"description": about, "x-placeholder": hint + " (required)" * ("default" not in schema)})
+    # An empty field takes its default, so that is what it shows.
+    shown = {"default": schema["default"]} if schema.get("default") is not None else {}
+    hint += " (required)" * ("default" not in schema)
+    setting = Setting(name, {"description": about, "x-placeholder": hint, **shown})
     if choices := schema.get("enum") or ([True, False] if kinds == ["boolean"] else []):
         return ChoiceField(setting, inputs, [as_text(each) for each in choices])
     return TypedField(setting, inputs)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from studio.base.names import RESERVED_NAMES
 from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import SUFFIX, Document
@@ -163,7 +162,7 @@ class Session(QObject):
                 self.adopt(step.backwards())
                 self.go(step.location)
                 if self.location == step.location:
-                    self.select(step.selection.nodes, step.selection.edges)
+                    self.select(step.selection.nodes, step.selection.edges, is_entry=step.selection.is_entry)
 
     def redo(self) -> None:
         self.commit_pending()
@@ -258,8 +257,8 @@ class Session(QObject):
             self.focus = renamed(focus, top, self.trail[0])
             self._resolve(renamed(before, top, self.trail[0]))
         nodes = self.container.body.nodes if self.container.body else {}
-        kept = tuple(name for name in selection.nodes if name in nodes or name in RESERVED_NAMES)
-        self.selection = Selection(kept, selection.edges) if self.location == before else Selection()
+        kept = tuple(name for name in selection.nodes if name in nodes)
+        self.selection = replace(selection, nodes=kept) if self.location == before else Selection()
         if self.location != before:
             self.location_changed.emit()
         self.plan_changed.emit()
@@ -292,7 +291,7 @@ class Session(QObject):
             self.focus = self.location
         has_opened = self.frames.open_way(self.focus, self.location)
         if (self.location, self.focus) != (before, focus_before):
-            had_selection, self.selection = bool(self.selection), Selection()
+            had_selection, self.selection = self.selection != Selection(), Selection()
             self.location_changed.emit()
             if had_selection:
                 self.selection_changed.emit()
@@ -347,8 +346,8 @@ class Session(QObject):
             previews[key] = build_preview(owner, location.template, self._inputs())
         return previews[key]
 
-    def select(self, nodes: Iterable[str] = (), edges: Iterable[int] = ()) -> None:
-        selection = Selection(tuple(nodes), tuple(edges))
+    def select(self, nodes: Iterable[str] = (), edges: Iterable[int] = (), *, is_entry: bool = False) -> None:
+        selection = Selection(tuple(nodes), tuple(edges), is_entry)
         if selection != self.selection:
             self.commit_pending()
             self.selection = selection

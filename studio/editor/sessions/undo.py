@@ -17,6 +17,8 @@ class Selection:
 
     nodes: tuple[str, ...] = ()
     edges: tuple[int, ...] = ()
+    is_entry: bool = False
+    """The ENTRY card alone is selected. It is no node, so commands see an empty selection."""
 
     def __bool__(self) -> bool:
         return bool(self.nodes or self.edges)

@@ -22,7 +22,7 @@ from studio.materialize.config_schema import Schema
 from studio.materialize.field_use import field_names
 from studio.materialize.flow import input_fields
 from studio.materialize.mentions import as_whole, expression_fields, mentions_by, naming_role
-from studio.sdk.plan import Plan
+from studio.sdk.plan import TEXT_SOURCE, Plan
 
 _WRITING = ("writes", "changes")
 
@@ -42,15 +42,18 @@ def renamed_output(schema: Schema, key: str, before: Json, after: Json) -> tuple
     return pairs[0] if len(old) == len(new) and len(pairs) == 1 else None
 
 
-def rename_output(workspace: Workspace, session: Session, old: str, new: str, write: Callable[[], None]) -> None:
-    """`write` makes some nodes write `new` in place of `old`."""
+def rename_output(
+    workspace: Workspace, session: Session, old: str, new: str, write: Callable[[], None], *, is_input: bool = False
+) -> None:
+    """`write` makes some nodes write `new` in place of `old`, or the graph take it as its input."""
     session.planner.settle()
     before = _plan_of(session)
     with session.undo_stack.one_step(f"Rename {old} to {new}"):
         write()
         session.planner.settle()
         if _is_readable(new):
-            result = edits.follow_output(before, _plan_of(session), partial(_editable, session), old, new)
+            follow = edits.follow_input if is_input else edits.follow_output
+            result = follow(before, _plan_of(session), partial(_editable, session), old, new)
             _conclude(workspace, session, before, result, old, new)
         else:
             workspace.notify(f"No placeholder can name '{new}', so what reads '{old}' was left as it is.", error=True)
@@ -99,6 +102,8 @@ def _is_readable(name: str) -> bool:
 def _editable(session: Session, place: Place) -> Document:
     if place.file and place.file != session.path and place.file.is_relative_to(shipped()):
         raise StudioError("the built-in library is never changed")
+    if f"{TEXT_SOURCE}{place.file}" in session.stored_sources:
+        raise StudioError("the text is that of a past run")
     return session.document_of(place)
 
 

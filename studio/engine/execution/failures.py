@@ -1,5 +1,7 @@
 """The ways in which a node can end without a result."""
 
+import contextlib
+import os
 import traceback
 from pathlib import Path
 from typing import Literal
@@ -8,7 +10,7 @@ from studio.base.causes import is_out_of_files
 from studio.base.problems import StudioError
 from studio.engine.state.views import MissingFieldError
 
-_PACKAGE = str(Path(__file__).parent.parent)
+_OWN_FILES = (f"{Path(__file__).parents[2]}{os.sep}", contextlib.__file__)
 
 OUT_OF_FILES = "too many files and connections are open. Run fewer things at once, or raise the limit (ulimit -n)"
 
@@ -48,5 +50,5 @@ def describe(error: BaseException) -> str:
 
 def user_traceback(error: BaseException) -> list[str]:
     """The places in the user's own code that led to `error`, innermost last."""
-    frames = traceback.extract_tb(error.__traceback__)
-    return [f"{f.filename}, line {f.lineno}, in {f.name}" for f in frames if not f.filename.startswith(_PACKAGE)][-12:]
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_OWN_FILES)]
+    return [f"{each.filename}, line {each.lineno}, in {each.name}" for each in frames[-12:]]

@@ -44,12 +44,20 @@ class HttpConfig(NodeConfig):
         None, title="Web API", description="Where to send it."
     )
     method: Method | None = Field(None, description="By default GET, or POST if there is a body.")
-    path: PromptText = Field("", description="After the API's address. A {field} in it is one segment.")
+    path: PromptText = Field(
+        "",
+        description="After the API's address. A {field} in it is one segment.",
+        json_schema_extra={"x-editor": "prompt-line", "x-placeholder": "/orders/{id}"},
+    )
     query: dict[str, Any] = Field(
         {}, description="Name → value. Text may hold {field} placeholders.", json_schema_extra=_FILLED
     )
     body: Any = Field(
-        None, alias="json", title="JSON body", description="A lone {field} keeps its type.", json_schema_extra=_FILLED
+        None,
+        alias="json",
+        title="JSON body",
+        description="A lone {field} keeps its type.",
+        json_schema_extra={**_FILLED, "x-editor": "prompt-json"},
     )
     headers: dict[str, PromptText] = folded({}, description="Beside the API's own. Secrets belong there.")
     output: str = Field(

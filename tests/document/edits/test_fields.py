@@ -1,6 +1,7 @@
 import pytest
 
 from studio import edits
+from studio.document.text_files import load_text, text_in
 from studio.materialize.build import materialize
 from studio.materialize.mentions import respelled
 from tests.support.documents import document, in_a_row, result_of
@@ -55,10 +56,12 @@ def test_code_and_vars_are_listed_and_a_list_that_is_added_to_follows():
     assert missed == ["v (compute) takes the name from a var or a text file", "f may use it in code"]
 
 
-def test_a_prompt_in_a_text_file_is_listed_and_a_delegate_does_not_stop_the_field(tmp_path):
+def test_a_prompt_in_a_text_file_follows_and_a_delegate_does_not_stop_the_field(tmp_path):
     (tmp_path / "p.md").write_text("On {a}")
     boss = node("boss", "agent", prompt_template={"$file": "p.md"}, delegates=[put("d", a=3)])
     graph = in_a_row(put("w", a=1), boss, calc("r", b="a"), path=tmp_path / "g.graph.json")
-    graph, missed = renamed(graph, "w", "values", {"z": 1})
-    assert graph.config("r") == {"compute": {"b": "z"}}
-    assert missed == ["boss (prompt_template) takes the name from a var or a text file"]
+    edited = edits.set_config(graph, "w", "values", {"z": 1})
+    at = {graph.path: edited, tmp_path / "p.md": load_text(tmp_path / "p.md")}
+    result = edits.follow_output(materialize(graph), materialize(edited), lambda place: at[place.file], "a", "z")
+    assert result.documents[graph.path].config("r") == {"compute": {"b": "z"}}
+    assert (text_in(result.documents[tmp_path / "p.md"]), result.missed) == ("On {z}", [])
