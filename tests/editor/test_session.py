@@ -95,7 +95,7 @@ def test_a_large_file_is_planned_off_the_window_thread_once_edits_pause(open_gra
     session = open_graph(**chain(*(step(f"n{index}") for index in range(planner.AT_ONCE_NODES + 1))))
     settle(session)
     threads, build = [], planner.build_ahead
-    monkeypatch.setattr(planner, "build_plan", lambda *given: threads.append(threading.get_ident()) or build(*given))
+    monkeypatch.setattr(planner, "build_ahead", lambda *given: threads.append(threading.get_ident()) or build(*given))
     for text in "abc":
         set_text(session, "n0", text)
     assert not session.plan_is_current
