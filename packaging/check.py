@@ -20,6 +20,7 @@ from build_app import build_app
 from environments import EXTRAS, PINS, ROOT, new_environment, run
 
 from tests.support.model_server import ModelServer
+from tests.support.services import free_port
 
 EXAMPLE = "review-phases"
 WINDOW_DEADLINE_S = 120
@@ -67,9 +68,11 @@ def installed_example(installation: Path) -> Path:
 
 def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None:
     print(output_of(studio, "--version").stdout, end="")
+    Path("answers.json").write_text(json.dumps({"*": ["approve"]}))
     for graph in sorted(example.parent.glob("*.graph.json")):
         if has_extras or '"knowledge"' not in graph.read_text(encoding="utf-8"):
             output_of(studio, "check", graph)
+            output_of(studio, "run", graph, "--dry-run", "--answers", "answers.json")
     # The second run loads the real model client, which a dry run never imports.
     for options in (["--dry-run"], []):
         require(json.loads(output_of(studio, "run", example, *options).stdout), f"{example} gave no output")
@@ -78,6 +81,11 @@ def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None
     with tempfile.TemporaryDirectory() as folder:
         for form in ("bundle", "png"):
             output_of(studio, "export", example, "--to", form, "-o", Path(folder, f"example.{form}"))
+    nowhere = f"127.0.0.1:{free_port()}"
+    refusal = output_of(
+        "env", f"STUDIO_STORE=postgresql://{nowhere}", studio, "worker", "--temporal", nowhere, status=2
+    )
+    require(("connection" if has_extras else "[cluster]") in refusal.stderr, f"a worker says: {refusal.stderr}")
     with background(studio, "serve", example, "--port", "0", stderr=subprocess.PIPE) as server:
         said = server.stderr.readline()
         require(said.startswith("serving"), f"{studio} does not serve: {said}")

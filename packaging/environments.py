@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-EXTRAS = "editor,knowledge,serve"
+EXTRAS = "editor,knowledge,serve,cluster"
 PINS = ROOT / "packaging" / "pins"
 
 

@@ -25,6 +25,7 @@ REVIEW = graph(
     [box("review", "loop", [WRITER, ASK, LOG], until="answer == 'ship'")],
     resources={"history": {"type": "history_memory"}},
 )
+CHAT = graph([node("bot", "agent", memories=[{"$shared": "history"}])], resources=REVIEW["resources"])
 
 
 def change_every_setting(settings):
@@ -48,6 +49,8 @@ def main():
             server.script = ["First draft", "Second draft"]
             run = runs.new_run(Document(REVIEW), {"topic": "tides"}, journal=name, answers={"ask": answers})
             print(name, asyncio.run(run.execute()).status)
+        server.script = ["Noted"]
+        asyncio.run(runs.new_run(Document(CHAT), {"message": "It is ebb"}, journal="turn", thread="t").result())
     update_settings(change_every_setting)
     for lock in folder.rglob("*.lock"):
         lock.unlink()

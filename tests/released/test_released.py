@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from studio import load
-from studio.api.runs import ForkPoint, plan_of, resume_run, run_store, setup_of
+from studio.api.runs import ForkPoint, new_run, plan_of, resume_run, run_store, setup_of
 from studio.api.settings import load_settings, settings_file
 from studio.document.storage import dump_document, load_document
 from studio.materialize.schema import graph_schema
@@ -90,6 +90,13 @@ async def test_a_fork_still_knows_the_results_that_it_can_reuse(released, server
     server.script = ["First draft", "Second draft"]  # This server is another model, so the agent is asked again.
     trace = await execute(setup_of("finished").document.data, {"topic": "tides"}, fork=ForkPoint("finished"))
     assert [record.reused for record in trace.by_path["g>review>ask"]] == [True, True]
+
+
+async def test_a_thread_goes_on(released, server, default_model):
+    if released.name == "0.1.0":
+        pytest.skip("it had no threads")
+    await new_run(setup_of("turn").document, {"message": "And now?"}, thread="t").result()
+    assert [message["content"] for message in server.requests[0]["messages"]] == ["It is ebb", "Noted", "And now?"]
 
 
 def test_a_set_holds_no_absolute_path(released, studio_home):
