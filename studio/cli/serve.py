@@ -6,8 +6,10 @@ import contextlib
 import dataclasses
 import logging
 import os
+import signal
 import socket
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 
@@ -40,12 +42,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--keep-days", type=amount, metavar="DAYS", help="delete served runs that ended longer ago")
     add("--grace", type=amount, default=usual.grace, metavar="SECONDS", help="how long a shutdown waits for calls")
     arguments.add_workers(parser)
+    add("--attached", action="store_true", help="end in order when standard input closes, as when a parent is gone")
     add("--quiet", action="store_true", help="log no line for each run")
 
 
 def main(args: argparse.Namespace) -> int:
     from studio.server.app import serve_http, serve_stdio
 
+    if args.attached and not args.stdio:
+        _end_with_input()
     log.addHandler(_Said())
     log.setLevel(logging.WARNING if args.quiet else logging.INFO)
     given = {each.name: getattr(args, each.name) for each in dataclasses.fields(ServeOptions) if each.name in args}
@@ -67,9 +72,23 @@ def main(args: argparse.Namespace) -> int:
     return DONE
 
 
+def _end_with_input() -> None:
+    watched = os.dup(0)
+    with open(os.devnull) as nothing:  # noqa: PTH123 - a node's code must not wait for the same input
+        os.dup2(nothing.fileno(), 0)
+
+    def watch() -> None:
+        while os.read(watched, 4096):
+            pass
+        signal.raise_signal(signal.SIGTERM)
+
+    threading.Thread(target=watch, name="attached", daemon=True).start()
+
+
 class _Said(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"{record.levelname.lower()}: " * (record.levelno > logging.INFO) + record.getMessage().strip())
+        with contextlib.suppress(OSError):  # Whoever read the log is gone.
+            say(f"{record.levelname.lower()}: " * (record.levelno > logging.INFO) + record.getMessage().strip())
 
 
 def _listener(host: str, port: int, token: str) -> socket.socket:

@@ -8,6 +8,7 @@ from studio.editor.run_panel.panel import RunPanel
 from studio.editor.run_panel.spotlight import Spotlight
 from studio.editor.run_panel.status import StatusBarItem
 from studio.editor.runs.archive import Archive
+from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
 from studio.editor.timeline.panel import TimelinePanel
 from studio.editor.window.window import Window
@@ -22,7 +23,7 @@ def install(window: Window) -> None:
         "Timeline": TimelinePanel(launcher),
         "State": StatePanel(launcher),
         "Breakpoints": BreakpointsPanel(launcher),
-        "History": HistoryPanel(launcher, archive),
+        "History": HistoryPanel(launcher, archive, Following(launcher, archive)),
     }
     for number, (title, panel) in enumerate(panels.items(), 1):
         dock = window.add_dock(title.lower(), title, panel, "bottom", 10 * number)

@@ -1,16 +1,19 @@
 """Lists the store again and again without reading what has not changed."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import takewhile
 
 from studio.base.problems import StudioError
 from studio.editor.runs.progress import Progress
+from studio.editor.runs.stored import RunsOf
 from studio.journal.journal import Journal
 from studio.journal.summary import RunSummary
 
 _MEASURING_SECONDS = 0.2
+_LOOKS_FOR_EACH_RUN = 25
+"""A server may have stored very many runs of other graphs."""
 
 
 class Listing:
@@ -29,23 +32,23 @@ class Listing:
                 self.worked[run] = Progress(store.reader(run.id).new_events()).clock()
         return bool(due)
 
-    def read(self, store: Journal, file: str | None, most: int, also: Collection[str] = ()) -> list[RunSummary]:
-        """The newest runs; if a file is given, only its own and those whose id is in `also`. It blocks."""
+    def read(self, store: Journal, graph: RunsOf | None, most: int) -> tuple[list[RunSummary], bool]:
+        """The newest runs, of one graph or of all, and whether there may be more. It blocks."""
         found: list[RunSummary] = []
-        for run_id in store.store.ids():
-            wanted = None if run_id in also else file
-            if (summary := self._summary(store, run_id, wanted)) and wanted in (None, summary.file):
+        for looked_at, run_id in enumerate(store.store.ids()):
+            if len(found) == most or looked_at == most * _LOOKS_FOR_EACH_RUN:
+                return found, True
+            if summary := self._summary(store, run_id, graph):
                 found.append(summary)
-                if len(found) == most:
-                    break
-        return found
+        return found, False
 
-    def _summary(self, store: Journal, run_id: str, file: str | None) -> RunSummary | None:
-        known = self._known.get(run_id)
-        # Any run but a finished one may be resumed, here or elsewhere.
-        if known and (known.status == "done" or (known.name and file not in (None, known.file))):
-            return known
-        with suppress(StudioError):  # It was deleted meanwhile.
-            self._known[run_id] = store.summary(run_id)
-            return self._known[run_id]
-        return None
+    def _summary(self, store: Journal, run_id: str, graph: RunsOf | None) -> RunSummary | None:
+        run = self._known.get(run_id)
+        if run and run.name and graph and run not in graph:
+            return None
+        if not run or run.status != "done":  # Any run but a finished one may be resumed, here or elsewhere.
+            try:
+                run = self._known[run_id] = store.summary(run_id)
+            except StudioError:  # It was deleted meanwhile.
+                return None
+        return run if graph is None or run in graph else None

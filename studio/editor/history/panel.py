@@ -7,21 +7,24 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QCheckBox, QTreeWidgetItem
 
 from studio.base.code import in_thread
-from studio.base.problems import counted
+from studio.base.problems import StudioError, counted
 from studio.editor.forms.widgets import Link, Menu
 from studio.editor.history.comparison import compare_runs
+from studio.editor.history.follow_box import FollowBox
 from studio.editor.history.listing import Listing
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import ElidedLabel, column, plain_tooltip, row, table
 from studio.editor.runs import figures as words
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.controller import RunController
+from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
+from studio.editor.runs.stored import RunsOf
 from studio.editor.steps.panel import RunningPanel
 from studio.journal.summary import RunSummary
 
 _COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Notes")
-_POLL_MS = 1500
+_POLL_MS = 1000
 _PAGE = 200
 _PRUNINGS: dict[str, tuple[int, int]] = {
     "Older than 30 days": (30, 0),
@@ -33,7 +36,7 @@ _PRUNINGS: dict[str, tuple[int, int]] = {
 
 
 class HistoryPanel(RunningPanel):
-    def __init__(self, launcher: Launcher, archive: Archive) -> None:
+    def __init__(self, launcher: Launcher, archive: Archive, following: Following) -> None:
         super().__init__(launcher)
         self._archive, self._listing = archive, Listing()
         self.runs: list[RunSummary] = []
@@ -41,9 +44,10 @@ class HistoryPanel(RunningPanel):
         self.list = table("Runs", _COLUMNS)
         self.list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self._every_file, self._count = QCheckBox("All files"), ElidedLabel(role="muted")
-        self._links = {name: Link() for name in ("Open", "Resume", "Compare", "Delete")}
+        self._links = {name: Link() for name in ("Open", "Resume", "Fork", "Compare", "Delete")}
         self._more, self._pruning = Link("Show more", self._show_more), Link("Prune…", self._offer_pruning)
-        top = row(*self._links.values(), None, self._count, self._more, self._every_file, self._pruning, spacing=12)
+        options = (FollowBox(self.workspace, following), self._every_file, self._pruning)
+        top = row(*self._links.values(), None, self._count, self._more, *options, spacing=12)
         top.setContentsMargins(8, 3, 8, 3)
         self.setLayout(column(top, self.list, spacing=0))
         self._more.hide()
@@ -76,15 +80,16 @@ class HistoryPanel(RunningPanel):
             super().keyPressEvent(event)
 
     async def _read(self, controller: RunController) -> None:
-        session = controller.session
-        is_of_all = self._every_file.isChecked() or session.is_draft
-        file = None if is_of_all else str(session.path or "")
+        is_of_all = self._every_file.isChecked() or controller.session.is_draft
         try:
-            runs = await in_thread(
-                partial(self._listing.read, self.launcher.workspace.store, file, self._most, controller.unfiled_runs)
-            )
-            has_news = await in_thread(partial(self._listing.measure, self.workspace.store, runs))
-            others = 0 if runs else len(await in_thread(self.launcher.workspace.store.ids))
+            store, graph = self.workspace.store, None if is_of_all else RunsOf.tab(controller)
+            runs, has_more = await in_thread(partial(self._listing.read, store, graph, self._most))
+            has_news = await in_thread(partial(self._listing.measure, store, runs))
+            others = 0 if runs or has_more else len(await in_thread(store.ids))
+        except StudioError as error:  # A store on another machine may be back soon.
+            self._count.setText(str(error))
+            self._poll.start(_POLL_MS)
+            return
         finally:
             self._is_reading = False
         shown_id = controller.recording.id if controller.recording else ""
@@ -92,8 +97,9 @@ class HistoryPanel(RunningPanel):
             self._shown_id = shown_id
             self._fill(runs)
         none = f"No runs of this file, but {others:,} of others" if others else "No runs yet"
+        none = "None of the latest runs is of this file" if has_more else none
         self._count.setText(counted(len(runs), "run") if runs else none)
-        self._more.setVisible(len(runs) == self._most)
+        self._more.setVisible(has_more)
         self._poll.start(0 if self._is_due else _POLL_MS)
 
     def _fill(self, runs: list[RunSummary] | None = None) -> None:
@@ -117,15 +123,31 @@ class HistoryPanel(RunningPanel):
         commands = {
             "Open": (lambda: spawn(self._open(one.id))) if one else None,
             "Resume": (lambda: spawn(self._archive.resume(one.id))) if one and one.resumable else None,
+            "Fork": (lambda: spawn(self._fork(one))) if one and not one.partial else None,
             "Compare": (lambda: spawn(compare_runs(self.launcher.window, *pair[::-1]))) if pair and all(pair) else None,
             "Delete": (lambda: spawn(self._delete(runs))) if runs else None,
         }
         for name, command in commands.items():
             self._links[name].point(name, command, tone="accent" if command else "disabled")
         self._links["Compare"].setToolTip("Select two runs, or one fork.")
+        self._links["Fork"].setToolTip(
+            "Run its input on the graph as it is now, reusing what your changes leave alone."
+        )
 
     async def _open(self, run_id: str) -> None:
-        (await self._archive.show(run_id)).attention.emit("run")
+        controller = await self._archive.show(run_id)
+        if not controller.live:
+            controller.home = "run"
+        controller.attention.emit("run")
+
+    async def _fork(self, run: RunSummary) -> None:
+        controller = self.controller
+        if controller is None or run not in RunsOf.tab(controller):
+            controller = await self._archive.show(run.id)
+        if controller.live:
+            raise StudioError("This tab has a run under way. Stop it, or let it end.")
+        if await self._archive.show_on(controller, run.id):
+            self.launcher.fork(controller.session)
 
     def _show_more(self) -> None:
         self._most += _PAGE
@@ -157,6 +179,7 @@ class HistoryPanel(RunningPanel):
 
 def _item(run: RunSummary, worked: float | None, *, is_shown: bool) -> QTreeWidgetItem:
     notes = words.joined(
+        run.served and "served",
         run.dry_run and "dry run",
         run.forked_from and "fork",
         run.partial and "with pins, or one node alone",

@@ -4,7 +4,6 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
-from studio.base.masking import Secrets
 from studio.base.problems import counted
 from studio.base.values import Json
 from studio.editor.forms.widgets import Command, IconButton, Link
@@ -80,11 +79,12 @@ class RunPanel(RunningPanel):
         self.draw_progress(controller)
 
     def draw_progress(self, controller: RunController) -> None:
-        recording, live = controller.recording, controller.live
+        recording, questions = controller.recording, controller.questions
         self.status.show_run(controller, next_is_dry=self.workspace.dry_run)
-        self.questions.show_questions(live.questions if live else [], live.recording.secrets if live else Secrets())
+        self.questions.show_questions(questions, controller.secrets)
         shows_step = controller.focused is not None and not controller.prefers_result
-        page: QWidget = self.questions if live and live.questions else self.step if shows_step else self.result
+        asks = questions and (controller.live or not shows_step)
+        page: QWidget = self.questions if asks else self.step if shows_step else self.result
         has_output = page is self.result and recording is not None and recording.trace.output is not None
         if has_output and recording and self._as_tree.isChecked():
             page = self.tree

@@ -30,7 +30,8 @@ class Spotlight(QObject):
                 self._workspace.notify(f"The run of {session.title} {news}.")
             return
         good_enough = {"start": _WATCHING, "end": ("run", "timeline"), "state": ("state", "timeline")}
-        wanted = good_enough.get(occasion, (occasion,))
+        home = self._launcher[session].home
+        wanted = [home if name == "run" else name for name in good_enough.get(occasion, (occasion,))]
         self._window.docks.fold(False)
         if all(self._window.docks[name].visibleRegion().isEmpty() for name in wanted):
             self._window.show_dock(wanted[0])

@@ -14,11 +14,13 @@ from studio.editor.kit import preferences
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import LEFT_WAITING, Launcher
+from studio.editor.runs.live import Given
 from studio.editor.runs.stored import StoredRun, latest_run_of
 from studio.editor.sessions.session import Session
 from studio.journal.summary import RunSummary
+from studio.sdk.plan import Plan
 
-_POLL_SECONDS = 0.15
+_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.15, 0.5
 _UNFINISHED = {
     "waiting": "is waiting for an answer",
     "interrupted": "was interrupted",
@@ -33,8 +35,10 @@ class Archive(QObject):
         self._launcher, self._workspace = launcher, launcher.workspace
         self._copies: dict[Session, tuple[str, Document]] = {}
         """The tabs that show a run's own documents."""
-        self._workspace.opened.connect(lambda session: self._workspace.spawn(self._greet(session)))
-        self._workspace.closed.connect(lambda session: self._copies.pop(session, None))
+        self._wanted: dict[Session, str] = {}
+        """The run last asked for, which one that is slower to load must not replace."""
+        self._workspace.opened.connect(self._open)
+        self._workspace.closed.connect(self._close)
         self._workspace.spawn(self._bring_back_questions())
 
     async def show(self, run_id: str) -> RunController:
@@ -47,21 +51,42 @@ class Archive(QObject):
         session = self._tab_for(stored)
         self._workspace.activate(session)
         controller = self._launcher[session]
-        stored.recording.plan = session.plan
         if not stored.recording.only:
             controller.inputs.take(stored.recording.trace.input)
-        controller.show(stored.recording)
-        controller.show_result(True)
-        if stored.recording.alive:
-            self._workspace.spawn(self._follow(controller, stored))
+        self._put(controller, stored, session.plan)
         return controller
 
-    async def resume(self, run_id: str) -> None:
+    async def show_on(self, controller: RunController, run_id: str) -> bool:
+        """Show a run on this tab's graph, even if that has changed since. False if the tab has become busy."""
+        self._wanted[controller.session] = run_id
+        stored = await in_thread(partial(StoredRun.load, self._workspace.store, run_id))
+        plan = controller.session.plan
+        if not stored.was_made_from(controller.session):
+            with suppress(StudioError):
+                plan = await in_thread(stored.setup.plan)
+        if controller.is_closed or controller.live or self._wanted[controller.session] != run_id:
+            return False
+        self._put(controller, stored, plan)
+        return True
+
+    def _put(self, controller: RunController, stored: StoredRun, plan: Plan) -> None:
+        session, recording = controller.session, stored.recording
+        recording.plan = plan
+        recording.is_from_elsewhere = session not in self._copies and stored.summary.file not in ("", str(session.path))
+        controller.show(recording)
+        controller.show_result(True)
+        if stored.summary.status != "done":
+            self._workspace.spawn(self._follow(controller, stored))
+
+    async def resume(self, run_id: str, given: Given | None = None, home: str = "run") -> None:
         controller = await self.show(run_id)
         if controller.recording and controller.recording.alive:
             raise StudioError("This run is already running.")
+        if controller.recording and controller.recording.status == "done":
+            raise StudioError("This run has finished meanwhile.")
         if controller.recording:
-            self._launcher.resume(controller.session, controller.recording)
+            controller.home = home
+            self._launcher.resume(controller.session, controller.recording, given)
 
     def _tab_for(self, stored: StoredRun) -> Session:
         workspace, document = self._workspace, stored.setup.document
@@ -89,15 +114,41 @@ class Archive(QObject):
         return session
 
     async def _follow(self, controller: RunController, stored: StoredRun) -> None:
-        recording, is_running = stored.recording, True
-        try:
-            while (is_running or recording.incoming) and not controller.is_closed and controller.recording is recording:
-                is_running = is_running and await in_thread(stored.poll)
-                await asyncio.sleep(_POLL_SECONDS)
-        finally:
-            recording.alive = False
-            if not controller.is_closed:
+        """Any run but a finished one may be taken up elsewhere, for as long as it is shown."""
+        recording, status = stored.recording, stored.summary.status
+
+        def is_shown() -> bool:
+            return not controller.is_closed and controller.recording is recording
+
+        while is_shown() and status not in ("done", "damaged"):
+            await asyncio.sleep(_POLL_SECONDS if status == "running" else _IDLE_POLL_SECONDS)
+            try:
+                status = await in_thread(stored.poll)
+            except StudioError:  # It was deleted, or the store is out of reach for now.
+                status = "interrupted"
+            has_news = bool(recording.incoming)
+            recording.alive |= status == "running"
+            while is_shown() and recording.incoming:
+                controller.catch_up()
+                await asyncio.sleep(_POLL_SECONDS / 3)
+            was_alive, recording.alive = recording.alive, status == "running"
+            if is_shown() and not recording.alive and (has_news or was_alive):
                 controller.repaint()
+        recording.alive = False
+
+    def _open(self, session: Session) -> None:
+        controller = self._launcher[session]
+
+        def go_on(given: Given) -> None:
+            if controller.recording:
+                self._workspace.spawn(self.resume(controller.recording.id, given, controller.home))
+
+        controller.answered.connect(go_on)
+        self._workspace.spawn(self._greet(session))
+
+    def _close(self, session: Session) -> None:
+        self._copies.pop(session, None)
+        self._wanted.pop(session, None)
 
     async def _bring_back_questions(self) -> None:
         """Once only: afterwards such a run is offered when its file is opened."""

@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from studio.api.outcomes import open_questions
+from studio.base.masking import Secrets
 from studio.editor.runs.breakpoints import Breakpoints
 from studio.editor.runs.edges import fired_now
 from studio.editor.runs.inputs import Inputs
-from studio.editor.runs.live import LiveRun, RunMaker
+from studio.editor.runs.live import Given, LiveRun, OpenQuestion, RunMaker
 from studio.editor.runs.picks import is_picked
 from studio.editor.runs.pins import Pins
 from studio.editor.runs.progress import Progress
@@ -22,6 +26,7 @@ from studio.editor.sessions.workspace import Workspace
 from studio.engine.control import Stop
 from studio.engine.log.reuse import config_digest
 from studio.engine.log.trace import SpanRecord
+from studio.sdk.output import Answer
 from studio.sdk.plan import Plan
 
 _BATCH_MS = 40
@@ -44,6 +49,8 @@ class RunController(QObject):
     progressed = Signal()
     attention = Signal(str)
     """The name of the panel that the user now needs."""
+    answered = Signal(object)
+    """The `Given` with which the stored run that is shown should go on."""
 
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(session)
@@ -63,12 +70,17 @@ class RunController(QObject):
         """How many of the run's events are shown; None for all, and all that come."""
         self.prefers_result = False
         """The Run panel shows the result although a step is looked at."""
+        self.home = "run"
+        """The panel that shows the questions and the end of the run."""
+        self.own_runs: set[str] = set()
+        """The ids of those that this tab has executed."""
         self.is_closed = False
+        self._stored_questions: tuple[object, list[OpenQuestion]] = (None, [])
         self._past = Progress()
         self._rewinder: Rewinder | None = None
         self._path = self._span = ""
         self._timer = QTimer(self, interval=_BATCH_MS)
-        self._timer.timeout.connect(self._catch_up)
+        self._timer.timeout.connect(self._take_in)
         session.selection_changed.connect(self._follow_selection)
         session.reselected.connect(self._look_again)
         session.plan_changed.connect(self._follow_plan)
@@ -98,6 +110,29 @@ class RunController(QObject):
         return self.recording.status if self.recording else ""
 
     @property
+    def questions(self) -> list[OpenQuestion]:
+        """A stored run is taken up only once there is an answer, so until then anyone else may give one too."""
+        recording = self.recording
+        if self.live or not recording or recording.status != "waiting":
+            return self.live.questions if self.live else []
+        if self._stored_questions[0] != (moment := (recording, events := len(recording.trace.events))):
+            self._stored_questions = moment, [OpenQuestion(ask) for ask in open_questions(recording.trace)]
+            for question in self._stored_questions[1]:
+                question.reply.add_done_callback(partial(self._pass_on, question.ask.span, events))
+        return self._stored_questions[1]
+
+    @property
+    def secrets(self) -> Secrets:
+        recording = self.live.recording if self.live else self.recording
+        return recording.secrets if recording else Secrets()
+
+    def _pass_on(self, span: str, events: int, reply: Future[Answer | None]) -> None:
+        self._stored_questions = (None, [])
+        if answer := reply.result():
+            self.answered.emit(Given(span, answer, events))
+        self.changed.emit()
+
+    @property
     def unfiled_runs(self) -> list[str]:
         """The ids of the runs from before the first save, which name no file."""
         return list(self.memory.get("unfiled_runs", []))
@@ -122,12 +157,13 @@ class RunController(QObject):
         try:
             outcome = await live.execute(make)
             while live.recording.incoming and not self.is_closed:
-                self._catch_up()
+                self._take_in()
                 await asyncio.sleep(0.001)
             # A store that broke is known only after the last event.
             live.recording.trace.status, live.recording.trace.error = outcome.status, outcome.error
         finally:
             self.live, live.recording.alive = None, False
+            self.own_runs.add(live.recording.id)
             if self.session.path is None and live.recording.id:
                 self.memory.keep(unfiled_runs=[*self.unfiled_runs, live.recording.id])
             if not self.is_closed:
@@ -139,15 +175,20 @@ class RunController(QObject):
         if self.live:
             command(self.live)
             self.seek(None)
-            self._catch_up()
+            self._take_in()
             self.changed.emit()
+
+    def catch_up(self) -> None:
+        """Events have been handed to the recording that is shown."""
+        if not self._timer.isActive():
+            self._timer.start()
 
     def _rearm(self) -> None:
         if self.live:
             self.breakpoints.arm(self.live.debugger)
         self.changed.emit()
 
-    def _catch_up(self) -> None:
+    def _take_in(self) -> None:
         live = self.live
         if live and live.recording is not self.recording and live.recording.incoming:
             self.show(live.recording)

@@ -1,14 +1,15 @@
 """Starts runs in the window's tabs, and ends them when a tab closes."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from PySide6.QtCore import QObject
 
 from studio.api.inputs import InputError
-from studio.api.runs import ForkPoint, new_run, resume_run
+from studio.api.runs import ForkPoint, new_run, plan_of, resume_run
 from studio.base.code import in_thread
 from studio.base.problems import GraphError, StudioError, counted
 from studio.base.values import Json
@@ -16,8 +17,9 @@ from studio.editor.kit import dialogs, preferences
 from studio.editor.kit.wording import below_root
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.dry_runs import may_dry_run
-from studio.editor.runs.live import LiveRun, RunMaker
+from studio.editor.runs.live import Given, LiveRun, RunMaker
 from studio.editor.runs.notices import Edits, lost_corrections, say_while
+from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording, stored_trace
 from studio.editor.runs.trust import confirm_trust
 from studio.editor.sessions.session import Session
@@ -42,6 +44,8 @@ class Launch:
     only: SpanRecord | None = None
     input: Mapping[str, Json] | None = None
     vars: Mapping[str, Json] = field(default_factory=dict)
+    thread: str = ""
+    """Makes it a turn of the thread of this name."""
 
 
 class Launcher(QObject):
@@ -62,6 +66,7 @@ class Launcher(QObject):
 
     def start(self, session: Session, launch: Launch | None = None) -> None:
         launch = launch or Launch()
+        self[session].home = "chat" if launch.thread else "run"
         self._when_allowed(session, partial(self._start, self[session], launch), self.workspace.dry_run, launch.only)
 
     def fork(self, session: Session, span: str = "", edits: Edits | None = None) -> None:
@@ -90,7 +95,7 @@ class Launcher(QObject):
         vars = controller.whole_run.vars if controller.whole_run else {}
         self.start(session, Launch(only=record, input=record.input, vars=vars))
 
-    def resume(self, session: Session, recording: Recording) -> None:
+    def resume(self, session: Session, recording: Recording, given: Given | None = None) -> None:
         """Go on with a stored run, in a tab that holds its documents."""
         controller = self[session]
         if recording.only:
@@ -98,10 +103,11 @@ class Launcher(QObject):
 
         def go_on() -> None:
             pins = controller.pins.in_use() if recording.has_pins else {}
-            make = partial(
-                resume_run, recording.id, store=self.workspace.store, budget=controller.inputs.budget(), pins=pins
-            )
-            self._execute(controller, LiveRun(recording), lambda bugs, person: make(debugger=bugs, person=person), None)
+            plan = plan_of(session.document, vars=recording.vars) if recording.is_from_elsewhere else None
+            budget = controller.inputs.budget()
+            make = partial(resume_run, recording.id, store=self.workspace.store, plan=plan, budget=budget, pins=pins)
+            live = LiveRun(replace(recording, progress=Progress(), incoming=deque()), given)
+            self._execute(controller, live, lambda bugs, person: make(debugger=bugs, person=person), None)
 
         self._when_allowed(session, go_on, recording.trace.dry_run)
 
@@ -153,11 +159,13 @@ class Launcher(QObject):
             fork=launch.fork,
             pins=pins,
             only=only,
+            thread=launch.thread or None,
         )
         original = launch.fork.run_id if launch.fork else ""
         live = LiveRun(
             Recording(vars=launch.vars, plan=session.plan, forked_from=original, only=only.span if only else "")
         )
+        live.recording.thread = launch.thread
         if launch.paused:
             live.pause()
         elif launch.until:

@@ -2,12 +2,16 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from studio.api.debugger import Debugger
+from studio.api.replies import ReplyStream
+from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.worker import on_own_loop
 from studio.engine.control import Stop
@@ -30,9 +34,19 @@ class OpenQuestion:
             self.reply.set_result(answer)
 
 
+class Given(NamedTuple):
+    """An answer to a run that was not running."""
+
+    span: str
+    answer: Answer
+    events: int
+    """How many the run had when the person saw the question."""
+
+
 class LiveRun:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, given: Given | None = None) -> None:
         self.recording = recording
+        self.is_resumed = bool(recording.id)
         self.debugger = Debugger()
         self.stops: list[Stop] = []
         """Those that the recording already knows of."""
@@ -44,6 +58,13 @@ class LiveRun:
         self.ended = asyncio.Event()
         self._asked: list[OpenQuestion] = []
         self._run: Run | None = None
+        self._given = given
+        self._stream: ReplyStream | None = None
+
+    @property
+    def reply(self) -> str:
+        """What a turn of a thread has streamed of its reply."""
+        return self._stream.sent if self._stream else ""
 
     async def execute(self, make: RunMaker) -> Outcome:
         """Make the run and execute it, both on a thread. Raises `StudioError` if it cannot start."""
@@ -51,6 +72,12 @@ class LiveRun:
         async def work() -> Outcome:
             run = self._run = make(self.debugger, self._ask)
             self.recording.id, self.recording.secrets = run.id, run.host.secrets
+            if past := run.options.past:
+                self.recording.progress = Progress(past.events)
+                if self._given and self._given.events != len(past.events):  # It may be another question by now.
+                    self._given = None
+            if self.recording.thread:
+                self._stream = ReplyStream(run, bool, bool)
             run.subscribe(self.recording.incoming.append)
             if self.is_stopping:
                 run.stop()
@@ -121,6 +148,10 @@ class LiveRun:
         return next(iter(fresh if is_stepping else stops), None)
 
     async def _ask(self, ask: Ask) -> Answer | None:
+        if (given := self._given) and given.span == ask.span:
+            self._given = None
+            if ask.deadline is None or ask.deadline > time.time():
+                return given.answer
         self._asked.append(question := OpenQuestion(ask))
         try:
             return await asyncio.wrap_future(question.reply)

@@ -42,6 +42,10 @@ class Recording:
     forked_from: str = ""
     only: str = ""
     """The span, if it runs one node alone."""
+    thread: str = ""
+    """The name of the thread that it is a turn of."""
+    is_from_elsewhere: bool = False
+    """Its files lay in another place than the tab's, as on another machine."""
     has_pins: bool = False
     """Known only of a run that was read from the store."""
     alive: bool = False

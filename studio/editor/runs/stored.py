@@ -1,13 +1,17 @@
 """Reads runs from the store. All of it blocks, so it belongs on a thread."""
 
+import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from studio.api.runs import Setup, setup_of
+from studio.api.settings import home
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
+from studio.editor.runs.controller import RunController
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.sessions.buffers import DRAWING_KEYS
@@ -32,25 +36,46 @@ class StoredRun:
         setup, summary, reader = setup_of(run_id, store), store.summary(run_id), store.reader(run_id)
         progress, alive = Progress(reader.new_events()), summary.status == "running"
         recording = Recording(run_id, progress, vars=setup.vars, forked_from=summary.forked_from, alive=alive)
-        recording.has_pins = summary.partial
+        recording.has_pins, recording.thread = summary.partial, setup.thread or ""
         events = progress.trace.events
         if summary.partial and len(events) > 1 and events[1].path != events[0].path:  # The root's body never began.
             recording.only = events[1].span
         return cls(summary, setup, recording, reader, store)
 
-    def poll(self) -> bool:
-        """Hand the recording what another process has added. False once that has ended."""
-        is_running = self.store.summary(self.summary.id).status == "running"
+    def poll(self) -> str:
+        """Hand the recording what another process has added, and give the run's status."""
+        status = self.store.summary(self.summary.id).status
         self.recording.incoming.extend(self.reader.new_events())
-        return is_running
+        return status
 
     def was_made_from(self, session: Session) -> bool:
         """Whether a tab still says what the run's documents did. Moving nodes changes nothing."""
         document = self.setup.document
-        if document is None or document.path not in (session.path, None):
+        if document is None or (document.path not in (session.path, None) and not is_elsewhere(self.summary)):
             return False
-        same_sources = dict(session.plan.sources) == dict(self.setup.sources)
+        same_sources = list(session.plan.sources.values()) == list(self.setup.sources.values())
         return same_sources and _meaning(without_secrets(session.document)[0]) == _meaning(document)
+
+
+def is_elsewhere(run: RunSummary) -> bool:
+    """Its file is none that could be open here: it lay on another machine or in a bundle, or has been moved."""
+    return bool(run.file) and (not os.path.exists(run.file) or Path(run.file).is_relative_to(home() / "bundles"))  # noqa: PTH110
+
+
+@dataclass(frozen=True)
+class RunsOf:
+    """Tells the runs of one tab's graph from the others."""
+
+    file: str
+    name: str
+    unfiled: Collection[str] = ()
+
+    @classmethod
+    def tab(cls, controller: RunController) -> "RunsOf":
+        return cls(str(controller.session.path or ""), controller.session.document.name, controller.unfiled_runs)
+
+    def __contains__(self, run: RunSummary) -> bool:
+        return run.file == self.file or run.id in self.unfiled or (run.name == self.name and is_elsewhere(run))
 
 
 def _meaning(document: Document) -> dict[str, Json]:

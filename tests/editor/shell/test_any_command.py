@@ -12,7 +12,7 @@ from tests.support.editor import press, pump, write_graph
 from tests.support.shell import chain, group, module, step
 
 SEEDS = int(os.environ.get("STUDIO_TEST_SEEDS", "1"))
-LEAVE_THE_TAB = ("file.new", "file.close", "file.quit", "file.save")
+LEAVE_THE_TAB = ("file.new", "file.close", "file.quit", "file.save", "file.save_as")
 
 
 @pytest.fixture

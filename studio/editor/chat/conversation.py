@@ -1,0 +1,261 @@
+"""One tab's conversation: the thread that is open, its turns, and the turn that is being taken."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from itertools import count, islice
+
+from PySide6.QtCore import QObject, Signal
+
+from studio.api.inputs import converted
+from studio.api.replies import MESSAGE, reply_of
+from studio.api.threads import LONGEST_NAME, Thread, threads_in
+from studio.base.code import in_thread
+from studio.base.problems import StudioError
+from studio.base.values import Json, thaw
+from studio.base.variables import as_text
+from studio.editor.chat.turns import Findings, Turn, stored_findings
+from studio.editor.runs.controller import Notice, RunController
+from studio.editor.runs.launcher import Launch, Launcher
+from studio.editor.runs.live import LiveRun
+
+_MOST_LISTED = 100
+_WORDS_IN_A_NAME, _LONGEST_WORD = 7, 24
+"""A longer word may be a key, and a thread's name is stored as it is."""
+
+
+class Conversation(QObject):
+    changed = Signal()
+    taken = Signal(str)
+    """This message has become a turn."""
+    returned = Signal(str)
+    """The turn of this message could not start."""
+
+    def __init__(self, launcher: Launcher, controller: RunController) -> None:
+        super().__init__(controller)
+        self.controller = controller
+        self._launcher, self._workspace, self._session = launcher, launcher.workspace, controller.session
+        self.name = ""
+        """That of the open thread; empty until a new one has its first message."""
+        self.names: list[str] = []
+        self.problem = ""
+        """Why the thread cannot be read."""
+        self.current: Turn | None = None
+        """The turn that is under way."""
+        self.replacing: Turn | None = None
+        """The next message takes this turn's place, in a branch."""
+        self._stored: list[Turn] = []
+        self._kept: Mapping[str, Json] = {}
+        self._attempts: dict[str, list[Turn]] = defaultdict(list)
+        self._kind: tuple[str, bool] | None = None
+        self._live: LiveRun | None = None
+        self._sent: Mapping[str, Json] = {}
+        self._is_sending = False
+        self._readings = 0
+        controller.changed.connect(self._look_at_turns)
+
+    @property
+    def turns(self) -> list[Turn]:
+        stored = {turn.run for turn in self._stored}
+        others = (turn for turn in self._attempts.get(self.name, ()) if turn.run not in stored)
+        return sorted([*self._stored, *others], key=lambda turn: (turn is self.current, turn.time))
+
+    @property
+    def is_busy(self) -> bool:
+        return self._is_sending or self.controller.live is not None
+
+    @property
+    def field(self) -> str:
+        """The input that a message goes into."""
+        fields, plan = self.controller.inputs.fields(), self._session.plan
+        texts = (name for name in fields if (plan.inputs or {}).get(name, {}).get("type", "string") == "string")
+        return MESSAGE if MESSAGE in fields else next((name for name in texts if name not in plan.keep), MESSAGE)
+
+    def message_of(self, turn: Turn) -> str:
+        return as_text(turn.input.get(self.field, turn.input.get(MESSAGE, turn.input)))
+
+    # Threads
+
+    def open(self, name: str) -> None:
+        self.name, self.problem, self.replacing, self._stored, self._kept = name, "", None, [], {}
+        self._remember()
+        self.reload()
+        self.changed.emit()
+
+    def reload(self) -> None:
+        """Other processes add turns and threads too."""
+        self._readings += 1
+        self._workspace.spawn(self._read(self._readings))
+
+    async def delete(self, name: str) -> None:
+        if await in_thread((thread := self._thread(name)).exists):
+            await in_thread(thread.delete)
+        self._attempts.pop(name, None)
+        self.open("" if name == self.name else self.name)
+
+    async def read_findings(self, turns: list[Turn]) -> None:
+        for turn in turns:
+            turn.findings = await in_thread(partial(stored_findings, self._workspace.store, turn.run))
+        if not self.controller.is_closed:
+            self.changed.emit()
+
+    def _thread(self, name: str) -> Thread:
+        graph, dry_run = self._kind or self._kind_now()
+        return Thread(self._workspace.store, graph, name, dry_run)
+
+    def _kind_now(self) -> tuple[str, bool]:
+        return self._session.plan.root.name, self._workspace.dry_run
+
+    def _remember(self) -> None:
+        if self.name or self.controller.memory.get(self._memory_key(), ""):
+            self.controller.memory.keep(**{self._memory_key(): self.name})
+
+    def _memory_key(self) -> str:
+        return "dry_thread" if self._kind and self._kind[1] else "thread"
+
+    async def _read(self, reading: int) -> None:
+        graph, dry_run = self._kind or self._kind_now()
+
+        def list_names() -> list[str]:
+            threads = (each for each in threads_in(self._workspace.store, graph) if each.dry_run == dry_run)
+            return [thread.name for thread in islice(threads, _MOST_LISTED)]
+
+        names, past, kept, problem = self.names, [], self._kept, ""
+        try:
+            names = await in_thread(list_names)
+            if self.name in names or (self.name and not self.current):  # A first turn may be making it just now.
+                thread = self._thread(self.name)
+                kept, past = (await in_thread(thread.state)).fields, await in_thread(thread.turns)
+        except StudioError as error:
+            problem = str(error)
+        if reading != self._readings or self.controller.is_closed:
+            return
+        self.names, self.problem = names, problem
+        past = [each for each in past if not (self.current and each.run == self.current.run)]
+        if not problem:
+            known = {turn.run: turn for turn in self._stored}
+            self._kept = kept
+            self._stored = [known.get(each.run) or Turn(each.input, each.time, each.run) for each in past]
+            for turn, each in zip(self._stored, past, strict=True):
+                turn.time, turn.reply, turn.input = each.time, each.reply, each.input
+        self.changed.emit()
+
+    # Taking a turn
+
+    async def send(self, message: str) -> None:
+        self._session.commit_pending()
+        await self._take(self.replacing, {}, {self.field: message})
+
+    async def try_again(self, turn: Turn) -> None:
+        self._session.commit_pending()
+        declared = self._session.fresh_plan().inputs
+        same = {name: thaw(value) for name, value in turn.input.items() if declared is None or name in declared}
+        await self._take(turn, same, {})
+
+    def other_fields(self) -> list[str]:
+        """Those that the Run panel's form gives with each message. What the thread keeps is not given again."""
+        inputs = self.controller.inputs
+        return [name for name in inputs.fields() if name != self.field and name not in self._kept and inputs.text(name)]
+
+    async def _take(self, replaced: Turn | None, values: Mapping[str, Json], texts: Mapping[str, str]) -> None:
+        if self.is_busy:
+            return
+        self._is_sending = True
+        try:
+            self.look()
+            if replaced:
+                await self._go_back_to(replaced)
+            form = self.controller.inputs.values(without=[self.field, *self._kept, *values])
+            self._sent = {**form, **values, **converted(self._session.fresh_plan(), texts)}
+            words = as_text(self._sent.get(self.field, "")).split()[:_WORDS_IN_A_NAME]
+            name = self.name or await self._free_name(" ".join(w for w in words if len(w) <= _LONGEST_WORD) or "Chat")
+            if not self.controller.is_closed:
+                self._launcher.start(self._session, Launch(input=self._sent, thread=name))
+        except StudioError as error:
+            self.controller.home = "chat"
+            self.controller.say(Notice(str(error)))
+        finally:
+            self._is_sending = False
+
+    async def _go_back_to(self, turn: Turn) -> None:
+        """A turn that is in the thread stays there. The conversation goes on in a branch without it."""
+        turns, attempts = self.turns, self._attempts[self.name]
+        earlier = [each for each in turns[: turns.index(turn)] if not each.recording]
+        if turn.recording and turn is turns[-1]:
+            attempts.remove(turn)
+        else:
+            name = await self._free_name(self.name)
+            branch = await in_thread(partial(self._thread(self.name).branch, name, len(earlier)))
+            self._kept = (await in_thread(branch.state)).fields
+            self._readings += 1
+            self.name, self.names, self._stored = name, [name, *self.names], earlier
+            self._remember()
+        self.replacing = None
+        self.changed.emit()
+
+    async def _free_name(self, wanted: str) -> str:
+        stem, mark, number = wanted.removesuffix(")").rpartition(" (")
+        stem = (stem if mark and number.isdecimal() else wanted)[: LONGEST_NAME - 10]
+        threads = (self._thread(stem if each == 1 else f"{stem} ({each})") for each in count(1))
+        return await in_thread(lambda: next(thread.name for thread in threads if not thread.exists()))
+
+    # Following the tab's runs
+
+    def _look_at_turns(self) -> None:
+        """A tab in which nobody chats never reads a thread."""
+        if self._live or (self.controller.live and self.controller.live.recording.thread):
+            self.look()
+
+    def look(self) -> None:
+        if self.controller.is_closed:
+            return
+        if self._live and self._live is not self.controller.live:
+            self._conclude(self._live)
+        if not self.current and self._kind != self._kind_now():
+            self._kind = self._kind_now()
+            self._attempts.clear()
+            self.names = []
+            self.open(self.controller.memory.get(self._memory_key(), ""))
+        if (live := self.controller.live) and live is not self._live and live.recording.thread:
+            self._adopt(live)
+        if self.current and live:
+            turn, recording = self.current, live.recording
+            turn.run, turn.reply, turn.findings = recording.id, live.reply, turn.findings or Findings()
+            turn.findings.take_in(recording.progress, recording.secrets)
+
+    def _adopt(self, live: LiveRun) -> None:
+        recording = live.recording
+        if live.is_resumed and not (recording.trace.events and recording.trace.dry_run == self._workspace.dry_run):
+            return
+        if recording.thread != self.name and self.controller.home != "chat":
+            return
+        if recording.thread != self.name:
+            self.name, self.replacing, self._stored, self._kept = recording.thread, None, [], {}
+            self._remember()
+            self.reload()
+        given = recording.trace.events[0].data["input"] if live.is_resumed else self._sent
+        attempts = self._attempts[self.name]
+        attempts[:] = [turn for turn in attempts if turn.run != recording.id]
+        self._live, self.current = live, Turn(recording.secrets.scrub_value(given), time.time(), recording=recording)
+        attempts.append(self.current)
+        if not live.is_resumed:
+            self.taken.emit(self.message_of(self.current))
+        self.changed.emit()
+
+    def _conclude(self, live: LiveRun) -> None:
+        turn, recording, self.current, self._live = self.current, live.recording, None, None
+        assert turn is not None
+        turn.run, turn.findings = recording.id, turn.findings or Findings()
+        turn.findings.take_in(recording.progress, recording.secrets)
+        if not recording.trace.events:
+            self._attempts[self.name].remove(turn)
+            self.name = self.name if self.name in self.names or self.turns else ""
+            self._remember()
+            self.returned.emit(self.message_of(turn))
+        elif recording.status == "done" and recording.trace.output is not None and recording.plan:
+            turn.reply, turn.recording = recording.secrets.scrub(reply_of(recording.plan, recording.trace.output)), None
+            self._attempts[self.name].remove(turn)
+            self._stored.append(turn)
+        self.reload()
+        self.changed.emit()

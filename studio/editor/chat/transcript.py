@@ -1,0 +1,101 @@
+"""The turns, one under another. It keeps to its end unless the reader has scrolled away."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
+
+from studio.base.masking import Secrets
+from studio.editor.chat.turn_view import TurnView
+from studio.editor.chat.turns import Turn
+from studio.editor.forms.widgets import Link, Message
+from studio.editor.kit.widgets import column, discard, row
+from studio.editor.run_panel.questions import Questions
+from studio.editor.runs.live import OpenQuestion
+
+_PAGE = 20
+_QUESTION_HEIGHTS = (120, 190)
+
+
+class Transcript(QScrollArea):
+    WIDEST = 900
+    made = Signal(object)
+    """A new `TurnView`."""
+    extended = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setAccessibleName("Conversation")
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setBackgroundRole(QPalette.ColorRole.Base)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumHeight(40)
+        self.views: dict[Turn, TurnView] = {}
+        self.hint, self.questions = Message(tone="muted"), Questions()
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.hint.setContentsMargins(24, 16, 24, 8)
+        self._card, self._turns = QFrame(), column(spacing=0)
+        self._card.setProperty("role", "card")
+        self._card.setLayout(column(self.questions, margin=5))
+        self._card.hide()
+        self._earlier = Link("Show earlier turns", self._show_earlier)
+        self._earlier.hide()
+        inner, page = QWidget(), QWidget()
+        inner.setMaximumWidth(self.WIDEST)
+        inner.setLayout(
+            column(row(None, self._earlier, None), self._turns, self._card, self.hint, None, margin=4, spacing=2)
+        )
+        page.setLayout(row(inner))
+        page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.setWidget(page)
+        self._most, self._follows = _PAGE, True
+        self._from_end: int | None = None
+        self.verticalScrollBar().rangeChanged.connect(self._keep_place)
+        self.verticalScrollBar().actionTriggered.connect(self._note_place)
+
+    def begin(self) -> None:
+        """Another conversation is about to be shown."""
+        self._most = _PAGE
+        self.go_to_end()
+
+    def go_to_end(self) -> None:
+        self._follows, self._from_end = True, None
+        self._keep_place()
+
+    def show_turns(self, turns: Sequence[Turn]) -> None:
+        shown = turns[-self._most :]
+        self._earlier.setVisible(len(shown) < len(turns))
+        if list(self.views) == shown:
+            return
+        for turn in self.views.keys() - shown:
+            discard(self.views.pop(turn))
+        for index, turn in enumerate(shown):
+            if turn not in self.views:
+                self.views[turn] = TurnView(turn)
+                self.made.emit(self.views[turn])
+            if self._turns.indexOf(self.views[turn]) != index:
+                self._turns.insertWidget(index, self.views[turn])
+        self.views = {turn: self.views[turn] for turn in shown}
+
+    def show_questions(self, questions: list[OpenQuestion], secrets: Secrets) -> None:
+        if questions and self._card.isHidden():
+            self.go_to_end()
+        self.questions.show_questions(questions, secrets)
+        self._card.setVisible(bool(questions))
+        is_long = any(each.ask.question.editable or len(each.ask.question.prompt) > 200 for each in questions)
+        self._card.setFixedHeight(max(_QUESTION_HEIGHTS[is_long], self._card.minimumSizeHint().height()))
+
+    def _show_earlier(self) -> None:
+        bar = self.verticalScrollBar()
+        self._most, self._follows, self._from_end = self._most + _PAGE, False, bar.maximum() - bar.value()
+        self.extended.emit()
+
+    def _note_place(self) -> None:
+        bar = self.verticalScrollBar()
+        self._follows, self._from_end = bar.sliderPosition() >= bar.maximum(), None
+
+    def _keep_place(self) -> None:
+        bar = self.verticalScrollBar()
+        if self._follows or self._from_end is not None:
+            bar.setValue(bar.maximum() - (self._from_end or 0))

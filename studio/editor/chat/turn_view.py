@@ -1,0 +1,172 @@
+"""Draws one turn: the message, the reply, its sources, and what can be done with it."""
+
+import html
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRectF, Qt, QUrl, Signal
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QApplication, QLabel, QToolTip, QWidget
+
+from studio.base.problems import counted
+from studio.editor.chat.fitted import FittedText
+from studio.editor.chat.turns import Findings, Turn
+from studio.editor.forms.widgets import Command, IconButton, Link, Message
+from studio.editor.kit import theme
+from studio.editor.kit.passages import open_source
+from studio.editor.kit.widgets import column, plain_tooltip, row
+from studio.editor.kit.wording import listing
+from studio.editor.steps.glyph import Glyph
+from studio.editor.steps.page import Page, clipped
+
+_MOST_SOURCES, _MOST_WARNINGS, _MOST_CHOICES = 8, 20, 3
+_LONGEST_MESSAGE, _LONGEST_ERROR = 3000, 600
+_BUBBLE_SHARE, _BUBBLE_PADDING = 0.75, 10
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a turn stands that has no reply yet."""
+
+    look: str
+    text: str
+    choices: Mapping[str, Command]
+
+
+class _Bubble(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = FittedText("Your message")
+        self.setLayout(line := row(self.text))
+        line.setContentsMargins(_BUBBLE_PADDING, 4, _BUBBLE_PADDING, 4)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(theme.color("selection"))
+            painter.drawRoundedRect(self.rect(), 10, 10)
+
+
+class TurnView(QWidget):
+    chosen = Signal()
+    tried_again = Signal()
+    edited = Signal()
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__()
+        self.turn = turn
+        self._is_shown, self._message, self._reply, self._found = False, "", "", (-1, -1, "")
+        self._bubble, self.reply = _Bubble(), FittedText("Reply")
+        self._edit = IconButton("pencil-outline", "Edit this message, in a branch", self.edited.emit)
+        self._glyph, self._status = Glyph(), Message(tone="muted")
+        self._status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._choices = [Link() for _ in range(_MOST_CHOICES)]
+        self.sources = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
+        self.sources.setAccessibleName("Sources")
+        self.sources.setTextInteractionFlags(
+            Qt.TextInteractionFlag.LinksAccessibleByMouse | Qt.TextInteractionFlag.LinksAccessibleByKeyboard
+        )
+        self.sources.setMinimumWidth(1)
+        self.sources.setProperty("role", "muted")
+        self._warnings, self._all_warnings = Link(), Message(tone="warning")
+        self._figures, self._again = Link(), Link()
+        self._again.setToolTip("Send this message again, to the graph as it is now. What follows stays in this branch.")
+        self._figures.setToolTip("Show this turn's run on the canvas")
+        copy = IconButton("content-copy", "Copy the reply", lambda: QApplication.clipboard().setText(turn.reply))
+        self._standing, self._footer = QWidget(), QWidget()
+        self._standing.setLayout(standing := row(self._glyph, self._status, *self._choices, spacing=8))
+        self._footer.setLayout(
+            footer := row(self.sources, self._warnings, self._figures, self._again, copy, spacing=10)
+        )
+        standing.setStretch(1, 1)
+        footer.setStretch(0, 1)
+        said = row(None, self._edit, self._bubble, spacing=4)
+        said.setAlignment(self._edit, Qt.AlignmentFlag.AlignTop)
+        self.setLayout(layout := column(said, self.reply, self._standing, self._footer, self._all_warnings, spacing=3))
+        layout.setContentsMargins(12, 5, 8, 3)
+        self.reply.hide()
+        for text in (self.reply, self._bubble.text):
+            text.clicked.connect(self.chosen)
+        self.sources.linkActivated.connect(lambda address: open_source(QUrl(address), self))
+        self.sources.linkHovered.connect(self._tell_of_source)
+
+    def show_turn(self, message: str, standing: Standing | None, *, is_shown: bool, is_busy: bool) -> None:
+        if message != self._message:
+            self._message, page = message, Page()
+            page.say(clipped(message, _LONGEST_MESSAGE), "text")
+            self._bubble.text.show_page(page)
+            self._fit_bubble()
+        if self.turn.reply != self._reply:
+            self._reply, page = self.turn.reply, Page()
+            page.result(self._reply)
+            self.reply.show_page(page)
+            self.reply.setVisible(bool(self._reply))
+        if is_shown != self._is_shown:
+            self._is_shown = is_shown
+            self.update()
+        self._edit.setEnabled(not is_busy)
+        self._again.point(
+            "Try again from here",
+            None if is_busy else self.tried_again.emit,
+            tone="disabled" if is_busy else "muted",
+            icon="refresh",
+        )
+        self._show_standing(standing or (None if self._reply else Standing("done", "The reply is empty.", {})))
+        self._footer.setVisible(standing is None)
+        self._show_findings(self.turn.findings or Findings())
+
+    def _show_standing(self, standing: Standing | None) -> None:
+        self._standing.setVisible(standing is not None)
+        if standing:
+            self._glyph.show_icon(theme.status_icon(standing.look))
+            self._status.say(clipped(standing.text, _LONGEST_ERROR), "error" if standing.look == "failed" else "muted")
+            choices = list(standing.choices.items())
+            for index, link in enumerate(self._choices):
+                link.setVisible(index < len(choices))
+                if index < len(choices):
+                    link.point(*choices[index])
+
+    def _show_findings(self, findings: Findings) -> None:
+        if self._found == (found := (len(findings.sources), len(findings.warnings), findings.figures)):
+            return
+        self._found = found
+        links = [
+            f'<a href="{html.escape(address)}" style="text-decoration: none">{html.escape(source.title)}</a>'
+            for address, source in findings.sources.items()
+        ]
+        self.sources.setText(f"Sources: {listing(links, ' · ', _MOST_SOURCES)}" if links else "")
+        self._warnings.point(counted(found[1], "warning"), self._toggle_warnings, tone="warning", icon="alert-outline")
+        self._warnings.setVisible(bool(findings.warnings))
+        self._figures.point(findings.figures, self.chosen.emit, tone="muted")
+        self._figures.setVisible(bool(findings.figures))
+
+    def _toggle_warnings(self) -> None:
+        warnings = list(self.turn.findings.warnings) if self.turn.findings and self._all_warnings.isHidden() else []
+        self._all_warnings.say(listing(warnings, "\n", _MOST_WARNINGS), "warning")
+
+    def _tell_of_source(self, address: str) -> None:
+        source = self.turn.findings.sources.get(address) if self.turn.findings else None
+        QToolTip.showText(self.cursor().pos(), plain_tooltip(source.about if source else ""), self.sources)
+
+    def _fit_bubble(self) -> None:
+        lines = self._message[:_LONGEST_MESSAGE].expandtabs().splitlines()
+        widest = max(map(self.fontMetrics().horizontalAdvance, lines), default=0) + 2 * _BUBBLE_PADDING + 6
+        self._bubble.setFixedWidth(min(widest, int(self.width() * _BUBBLE_SHARE)))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_bubble()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.chosen.emit()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """A bar marks the turn whose run is on the canvas."""
+        if self._is_shown:
+            with QPainter(self) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(theme.color("accent"))
+                top = self._bubble.geometry().bottom() + 4
+                painter.drawRoundedRect(QRectF(2, top, 3, self.height() - top - 5), 1.5, 1.5)

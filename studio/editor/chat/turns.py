@@ -1,0 +1,93 @@
+"""One message and its reply, and what the turn's run tells about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from studio.base.masking import Secrets
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.editor.kit.passages import excerpt, source_address, source_name
+from studio.editor.kit.wording import listing
+from studio.editor.runs import figures as words
+from studio.editor.runs.progress import Progress
+from studio.editor.runs.recording import Recording
+from studio.engine.log.trace import SpanRecord
+from studio.journal.journal import Journal
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    about: str
+    """Its whole name, and the start of its best passage."""
+
+
+@dataclass
+class Findings:
+    sources: dict[str, Source] = field(default_factory=dict)
+    """By the address that opens each."""
+    warnings: dict[str, None] = field(default_factory=dict)
+    figures: str = ""
+    _read: int = 0
+
+    def take_in(self, progress: Progress, secrets: Secrets) -> None:
+        """Reads only the events that are new."""
+        events, usage = progress.trace.events, progress.trace.usage
+        for event in events[self._read :]:
+            match event.event == "note" and event.data:
+                case {"kind": "passages", "details": {"passages": [*passages], "folder": folder}}:
+                    for passage in passages:
+                        name = source_name(passage)
+                        source = Source(PurePosixPath(name).name, secrets.scrub(f"{name}\n\n{excerpt(passage)}"))
+                        self.sources.setdefault(source_address(folder, passage), source)
+                case {"kind": "log", "details": {"level": "warning", "message": message}}:
+                    self.warnings[secrets.scrub(str(message))] = None
+        self._read = len(events)
+        self.figures = words.joined(words.duration(progress.clock()), words.tokens(usage), words.cost(usage))
+
+
+def stored_findings(store: Journal, run_id: str) -> Findings:
+    """It blocks. A thread outlasts the runs of its turns, and nothing is known of one that is gone."""
+    findings = Findings()
+    try:
+        findings.take_in(Progress(store.reader(run_id).new_events()), Secrets())
+    except StudioError:
+        return Findings()
+    return findings
+
+
+@dataclass(eq=False)
+class Turn:
+    input: Mapping[str, Json]
+    time: float
+    run: str = ""
+    reply: str = ""
+    findings: Findings | None = None
+    """None until its run has been read."""
+    recording: Recording | None = None
+    """Only a turn that is not in the thread has one: it is under way, or did not reach its end."""
+
+
+def activity(recording: Recording) -> str:
+    """What a turn that is under way is busy with."""
+    spans = sorted(recording.progress.working)
+    if len(spans) != 1:
+        return f"Running {listing([words.step_name(span) for span in spans[:50]], most=3)}…" if spans else "Working…"
+    record = recording.trace.spans[spans[0]]
+    return recording.secrets.scrub(f"{words.step_name(record.span)} {_doing(record)}…")
+
+
+def _doing(record: SpanRecord) -> str:
+    if record.thinking:
+        return "is thinking"
+    match record.notes[-1].data if record.notes else None:
+        case {"kind": "tool_call", "details": {"name": name}}:
+            return f"calls {name}"
+        case {"kind": "log", "details": {"level": "info", "message": message}}:
+            return f"· {message}"
+        case {"kind": "retry"}:
+            return "tries its model again"
+        case {"kind": "request"}:
+            return "is writing" if record.text else "waits for its model"
+    return "is running"

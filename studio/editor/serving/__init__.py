@@ -1,0 +1,40 @@
+"""The Serve panel: `studio serve` for the open graph, in a process of its own."""
+
+from studio.editor.runs.following import Following
+from studio.editor.runs.launcher import Launcher
+from studio.editor.serving.panel import ServePanel
+from studio.editor.serving.servers import Servers
+from studio.editor.sessions.session import Session
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
+
+
+def install(window: Window) -> None:
+    launcher, following = window.findChild(Launcher), window.findChild(Following)
+    assert launcher is not None
+    assert following is not None
+    servers = Servers(launcher, following)
+    panel = ServePanel(launcher, servers, following)
+    window.add_dock("serve", "Serve", panel, "bottom", 90).visibilityChanged.connect(panel.set_in_front)
+    window.statusBar().addPermanentWidget(panel.badge)
+
+    async def serve(session: Session) -> None:
+        window.show_dock("serve")
+        if not servers[session].is_alive:
+            await servers.start(session)
+
+    def is_serving(session: Session) -> bool:
+        return session in servers and servers[session].is_alive
+
+    servers.changed.connect(window.commands.refresh)
+    window.commands.add(
+        Action("run.serve", "Serve", serve, "Run", "9 serve", icon="server-network"),
+        Action(
+            "run.stop_serving",
+            "Stop Serving",
+            lambda session: servers[session].stop(),
+            "Run",
+            "9 serve",
+            enabled=is_serving,
+        ),
+    )

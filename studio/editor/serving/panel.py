@@ -1,0 +1,187 @@
+"""The server's switch and address, snippets that call it, and its log."""
+
+import os
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QTabBar, QWidget
+
+from studio.base.values import Json
+from studio.document.secrets import names_a_secret
+from studio.editor.forms.widgets import Link
+from studio.editor.history.follow_box import FollowBox
+from studio.editor.kit import theme
+from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, row, split
+from studio.editor.run_panel.notice_bar import NoticeBar
+from studio.editor.runs.controller import Notice, RunController
+from studio.editor.runs.following import Following
+from studio.editor.runs.launcher import Launcher
+from studio.editor.serving.servers import USUAL_PORT, Servers
+from studio.editor.serving.snippets import TOKEN_VARIABLE, Snippets
+from studio.editor.sessions.session import Session
+from studio.editor.steps.glyph import Glyph
+from studio.editor.steps.panel import RunningPanel
+
+_BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
+
+
+class ServePanel(RunningPanel):
+    def __init__(self, launcher: Launcher, servers: Servers, following: Following) -> None:
+        super().__init__(launcher)
+        self._servers = servers
+        self._snippets: dict[str, str] = {}
+        self._dismissed = ""
+        self._shown_notice: Notice | None = None
+        self.badge = Link()
+        """For the status bar, since a server is easy to forget."""
+        self._switch_button, self._port = QPushButton("Serve"), line_edit("Port", "any")
+        self._glyph, self._status, self._notice = Glyph(), ElidedLabel(), NoticeBar()
+        self.kinds, self.snippet, self.log = QTabBar(expanding=False), _code_view("Snippet"), _code_view("Server log")
+        self.kinds.setAccessibleName("Ways to call it")
+        self._copy = Link("Copy")
+        self._lay_out(following)
+        self._switch_button.clicked.connect(self._start_or_stop)
+        self._port.textEdited.connect(self._set_port)
+        self._port.returnPressed.connect(self._start)
+        self._notice.dismissed.connect(self._dismiss)
+        self.kinds.currentChanged.connect(self._show_snippet)
+        for signal in (servers.changed, self.workspace.dry_run_changed, self.workspace.settings_changed):
+            signal.connect(self.refresh)
+        self.follow_workspace()
+
+    def _lay_out(self, following: Following) -> None:
+        self._switch_button.setMinimumWidth(80)
+        self._port.setFixedWidth(60)
+        self._port.setToolTip(f"Left empty, it is the first free one from {USUAL_PORT}.")
+        self.log.setPlaceholderText("A line for each request will stand here.")
+        self.log.setLineWrapMode(QPlainTextEdit.LineWrapMode.WidgetWidth)
+        history = Link("Requests in History", partial(self.launcher.window.show_dock, "history"))
+        top = row(self._switch_button, self._glyph, self._status, None, label("Port", "muted"), self._port, spacing=8)
+        top.setContentsMargins(8, 5, 8, 3)
+        left, right, heads = QWidget(), QWidget(), (QWidget(), QWidget())
+        heads[0].setLayout(row(self.kinds, None, self._copy))
+        heads[1].setLayout(row(history, None, FollowBox(self.workspace, following)))
+        for side, head, view in zip((left, right), heads, (self.snippet, self.log), strict=True):
+            head.setFixedHeight(30)
+            head.setContentsMargins(8 * (side is right), 0, 8, 0)
+            side.setLayout(column(head, view, spacing=0))
+        self.setLayout(layout := column(self._notice, top, split((left, 3), (right, 2)), spacing=0))
+        layout.setStretch(2, 1)
+
+    def attach(self, session: Session) -> None:
+        super().attach(session)
+        self._port.setText(self._servers.port(session))
+        for signal in (session.problems_changed, session.plan_changed, self.launcher[session].inputs.changed):
+            self.listen(signal, self.refresh)
+        self.listen(self._servers[session].logged, self._draw_soon)
+
+    def refresh(self) -> None:
+        url = self._servers[self.session].url if self.session and self.session in self._servers else ""
+        show = partial(self.launcher.window.show_dock, "serve")
+        self.badge.point(f"Serving at {url.removeprefix('http://')}", show, tone="success", icon="server-network")
+        self.badge.setVisible(bool(url))
+        super().refresh()
+
+    def draw(self, controller: RunController) -> None:
+        session = controller.session
+        server, name = self._servers[session], self._servers.served_name(session)
+        self._switch_button.setText("Stop now" if server.is_stopping else "Stop" if server.is_alive else "Serve")
+        theme.set_role(self._switch_button, "" if server.is_alive else "primary")
+        self._port.setEnabled(not server.is_alive)
+        if server.is_stopping:
+            look, status = "paused", "Stopping, once the calls in flight have ended…"
+        elif server.url:
+            look, status = "done", f"Serving {name} at {server.url}" + " · dry run" * self._servers.is_dry(session)
+        elif server.is_alive:
+            look, status = "waiting", "Starting…"
+        else:
+            look, status = "", f"Let programs on this computer call {name}: over HTTP, as a model, or as an MCP tool."
+        self._glyph.setVisible(bool(look))
+        self._glyph.show_icon(theme.status_icon(look or "done"))
+        self._status.setText(status)
+        theme.set_role(self._status, "heading" if server.url else "muted")
+        self._draw_notice(session)
+        if not session.planner.busy:
+            url = server.url or f"http://127.0.0.1:{self._servers.port(session) or USUAL_PORT}"
+            has_token = bool(os.environ.get(TOKEN_VARIABLE, "").strip())
+            self._offer(Snippets(url, name, _example_input(controller), has_token).by_title())
+        self.draw_progress(controller)
+
+    def draw_progress(self, controller: RunController) -> None:
+        text, bar = "\n".join(self._servers[controller.session].log), self.log.verticalScrollBar()
+        if text != self.log.toPlainText():
+            place = None if bar.value() == bar.maximum() else bar.value()
+            self.log.setPlainText(text)
+            self.log.moveCursor(self.log.textCursor().MoveOperation.End)
+            bar.setValue(bar.maximum() if place is None else place)
+
+    def _draw_notice(self, session: Session) -> None:
+        server = self._servers[session]
+        text = server.problem or (_BEHIND if self._servers.is_behind(session) and not server.is_stopping else "")
+        self._dismissed = self._dismissed if text == self._dismissed else ""
+        text = "" if self._dismissed else text
+        if text != (self._shown_notice.text if self._shown_notice else ""):
+            behind = Notice(text, "warning", {"Serve the changes": self._start})
+            self._shown_notice = behind if text == _BEHIND else Notice(text) if text else None
+            self._notice.show_notice(self._shown_notice)
+
+    def _dismiss(self) -> None:
+        self._dismissed = self._shown_notice.text if self._shown_notice else ""
+        self.refresh()
+
+    def _offer(self, snippets: dict[str, str]) -> None:
+        if snippets == self._snippets:
+            return
+        before, self._snippets = list(self._snippets), snippets
+        if before != list(snippets):
+            while self.kinds.count():
+                self.kinds.removeTab(0)
+            for title in snippets:
+                self.kinds.addTab(title)
+        self._show_snippet()
+
+    def _show_snippet(self) -> None:
+        self.snippet.setPlainText(self._current_snippet())
+        self._copy.point("Copy", self._copy_snippet, icon="content-copy")
+
+    def _current_snippet(self) -> str:
+        return self._snippets.get(self.kinds.tabText(self.kinds.currentIndex()), "")
+
+    def _copy_snippet(self) -> None:
+        QApplication.clipboard().setText(self._current_snippet())
+        self._copy.point("Copied", self._copy_snippet, tone="success", icon="check")
+
+    def _set_port(self) -> None:
+        if self.session:
+            self._servers.set_port(self.session, self._port.text())
+
+    def _start(self) -> None:
+        if self.session:
+            self._dismissed = ""
+            self.workspace.spawn(self._servers.start(self.session))
+
+    def _start_or_stop(self) -> None:
+        if self.session and self._servers[self.session].is_alive:
+            self._servers[self.session].stop()
+        else:
+            self._start()
+
+
+def _code_view(name: str) -> QPlainTextEdit:
+    view = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+    view.setAccessibleName(name)
+    view.setFont(theme.mono_font())
+    view.setMinimumSize(60, 30)
+    view.setStyleSheet("QPlainTextEdit { border: none; border-radius: 0; background: palette(base); }")
+    view.setTextInteractionFlags(
+        Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
+    )
+    return view
+
+
+def _example_input(controller: RunController) -> dict[str, Json]:
+    """What the Run panel's form holds, so that a pasted snippet works at once."""
+    inputs, declared = controller.inputs, controller.session.plan.inputs or {}
+    given: dict[str, Json] = {name: "…" for name in inputs.fields() if "default" not in declared.get(name, {})}
+    given |= inputs.usable_values()
+    return {name: "…" if names_a_secret(name) else value for name, value in given.items()}

@@ -1,0 +1,68 @@
+"""Ways to call a served graph, ready to paste. Uses no Qt."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pprint import pformat
+from urllib.parse import quote
+
+from studio.api.replies import MESSAGE
+from studio.base.values import Json
+
+TOKEN_VARIABLE = "STUDIO_TOKEN"
+
+
+@dataclass(frozen=True)
+class Snippets:
+    url: str
+    graph: str
+    input: Mapping[str, Json]
+    needs_token: bool
+    """A snippet names the token's variable, and never holds its value."""
+
+    def by_title(self) -> dict[str, str]:
+        """A chat client can give nothing but `message`."""
+        chat = {"OpenAI client": self._openai()} if self.input.keys() <= {MESSAGE} else {}
+        return {"curl": self._curl(), "Python": self._python(), **chat, "MCP client": self._mcp()}
+
+    @property
+    def _runs(self) -> str:
+        return f"{self.url}/graphs/{quote(self.graph, safe='')}/runs"
+
+    def _curl(self) -> str:
+        body = json.dumps({"input": self.input}, ensure_ascii=False)
+        token = [f'-H "Authorization: Bearer ${TOKEN_VARIABLE}"'] * self.needs_token
+        parts = [
+            f"curl {shlex.quote(self._runs)}",
+            *token,
+            "-H 'Content-Type: application/json'",
+            f"-d {shlex.quote(body)}",
+        ]
+        return " \\\n  ".join(parts)
+
+    def _python(self) -> str:
+        token = f"""    headers={{"Authorization": f"Bearer {{os.environ['{TOKEN_VARIABLE}']}}"}},\n"""
+        return (
+            ("import os\n" * self.needs_token)
+            + "import requests\n\nrun = requests.post(\n"
+            + f"    {self._runs!r},\n    json={pformat({'input': dict(self.input)}, width=100, sort_dicts=False)},\n"
+            + (token * self.needs_token)
+            + ").json()\nprint(run.get('output') or run)"
+        )
+
+    def _openai(self) -> str:
+        key = f"os.environ['{TOKEN_VARIABLE}']" if self.needs_token else "'unused'"
+        message = {"role": "user", "content": str(self.input.get(MESSAGE, "Hello"))}
+        return (
+            ("import os\n" * self.needs_token)
+            + f"from openai import OpenAI\n\nclient = OpenAI(base_url='{self.url}/v1', api_key={key})\n"
+            + f"messages = [{message!r}]\n"
+            + f"reply = client.chat.completions.create(model={self.graph!r}, messages=messages)\n"
+            + "print(reply.choices[0].message.content)"
+        )
+
+    def _mcp(self) -> str:
+        token = {"headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}} if self.needs_token else {}
+        server = {"type": "http", "url": f"{self.url}/mcp", **token}
+        return json.dumps({"mcpServers": {self.graph: server}}, indent=2, ensure_ascii=False)

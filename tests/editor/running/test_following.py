@@ -1,0 +1,111 @@
+"""Runs that are driven elsewhere, in a store that has no files."""
+
+import asyncio
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from studio import sdk
+from studio.api.runs import new_run, resume_run, run_store
+from studio.document.storage import load_document
+from studio.editor.runs.archive import Archive
+from studio.editor.runs.live import Given
+from studio.sdk import registry
+from tests.support.editor import click_row, finish, pump, texts, wait_until, write_graph
+from tests.support.graphs import node
+from tests.support.inspector import panel
+from tests.support.memory_store import MemoryStore
+from tests.support.model_server import Stream
+from tests.support.running import agent, line, push, result, statuses, tab, until
+
+
+def gate(name):
+    return node(name, "barrier", prompt=f"{name}?", choices=["yes", "no"])
+
+
+@pytest.fixture(autouse=True)
+def store_without_files(tmp_path, monkeypatch):
+    monkeypatch.setitem(registry.run_stores(), "memory", None)  # So that it is taken out afterwards.
+    sdk.register(MemoryStore)
+    monkeypatch.setenv("STUDIO_STORE", f"memory:{tmp_path}")
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """Starts a run of a graph whose folder is not on this machine, and gives the future of its id."""
+
+    def start(graph, file="demo.graph.json"):
+        document = load_document(write_graph(tmp_path / "far" / file, **graph))
+        shutil.rmtree(tmp_path / "far")
+        return execute(new_run(document, {"topic": "fog"}, journal=True))
+
+    def execute(run):
+        return pool.submit(lambda: asyncio.run(run.execute()) and run.id)
+
+    start.execute = execute
+    with ThreadPoolExecutor() as pool:
+        yield start
+
+
+def follow(window):
+    push(panel(window, "history"), "Follow new runs")
+    pump(50)
+
+
+def test_a_run_of_another_machine_is_listed_followed_answered_and_forked(server, window, open_graph, elsewhere):
+    hold = threading.Event()
+    server.script = [Stream(["draft"], hold=hold), "fine"]
+    session = open_graph(**(graph := line(agent("writer"), gate("send"), agent("critic"))))
+    follow(window)
+    elsewhere(line(node("a", "set", values={"x": 1})), "other.graph.json").result()
+    try:
+        started = elsewhere(graph)
+        wait_until(lambda: statuses(session) == {"writer": "running"})
+    finally:
+        hold.set()
+    until(window, "waiting")
+    push(panel(window, "run"), "yes")
+    assert until(window, "done").id == started.result()
+    history = panel(window, "history")
+    wait_until(lambda: [run.status for run in history.runs] == ["done"])
+    click_row(history.list, history.list.model().index(0, 0))
+    push(history, "Fork")
+    wait_until(lambda: tab(window).recording.forked_from)
+    assert "fine" in (until(window, "done") and result(window))
+    assert (len(server.requests), window.workspace.sessions) == (2, [session])
+
+
+def test_a_question_stays_in_view_while_newer_runs_come(window, open_graph, elsewhere):
+    open_graph(**(graph := line(gate("send"))))
+    follow(window)
+    first = elsewhere(graph).result()
+    until(window, "waiting")
+    second = elsewhere(graph).result()
+    pump(500)
+    assert tab(window).recording.id == first
+    elsewhere.execute(resume_run(first, answers={"send": "no"})).result()
+    wait_until(lambda: tab(window).recording.id == second)
+
+
+def test_an_answer_to_a_question_that_has_passed_is_not_given_to_the_next(window, open_graph, elsewhere):
+    open_graph(**(graph := line(gate("send"))))
+    run_id = elsewhere(graph).result()
+    seen = len(run_store().reader(run_id).trace().events)
+    elsewhere.execute(resume_run(run_id)).result()
+    finish(window, window.findChild(Archive).resume(run_id, Given("demo>send", sdk.Answer("yes"), seen)))
+    wait_until(lambda: tab(window).live and tab(window).live.questions)
+
+
+def test_history_and_following_outlast_a_store_that_is_out_of_reach(window, open_graph, elsewhere, monkeypatch):
+    def refuse(*_):
+        raise sdk.StoreError("the database is away")
+
+    open_graph(**(graph := line(node("a", "set", values={"x": 1}))))
+    follow(window)
+    with monkeypatch.context() as broken:
+        broken.setattr(MemoryStore, "ids", refuse)
+        wait_until(lambda: "the database is away" in texts(panel(window, "history")))
+    assert elsewhere(graph).result() == until(window, "done").id
+    wait_until(lambda: panel(window, "history").runs)
