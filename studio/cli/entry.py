@@ -23,6 +23,7 @@ COMMANDS = {
     "worker": "run the work that --temporal sends",
     "check": "list a file's problems and what a run would use; runs no code",
     "explain": "show each node's settings and where they came from",
+    "diff": "compare what two graphs would run, or a graph with its version in git",
     "runs": "list, show, delete or prune stored runs",
     "models": "list, add, test or remove saved models",
     "threads": "list, show or delete conversations",

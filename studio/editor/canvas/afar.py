@@ -54,7 +54,13 @@ def paint_blocks(painter: QPainter, sight: Sight, box: Box, *, narrow: bool = Fa
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(block)
             painter.drawRects(nodes)
-        if level is sight.active or level.looks.statuses or level.looks.lit or level.looks.marks.field:
+        if (
+            level is sight.active
+            or level.looks.statuses
+            or level.looks.lit
+            or level.looks.marks.field
+            or level.looks.changed
+        ):
             _paint_marked(painter, sight.of(level))
     painter.resetTransform()
     painter.setFont(font(11, bold=True))
@@ -79,6 +85,7 @@ def _paint_marked(painter: QPainter, sight: Sight) -> None:
         groups[status].append(name)
     for color, names in (
         *groups.items(),
+        *looks.changed.items(),
         ("highlight", looks.lit),
         ("teal", looks.field_users),
         ("accent", sight.nodes),

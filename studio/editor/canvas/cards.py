@@ -3,6 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen
 
+from studio.base.problems import counted
 from studio.editor.canvas.faces import Badge, Look
 from studio.editor.canvas.frames import buttons
 from studio.editor.canvas.geometry import SOCKET_RADIUS, memory_badge, rect_of
@@ -10,6 +11,7 @@ from studio.editor.canvas.items import NodeItem
 from studio.editor.canvas.looks import Label
 from studio.editor.canvas.pens import CENTRE, font, metrics, pill, stamp, tinted, wrapped, write
 from studio.editor.kit import theme
+from studio.editor.sessions.change_marks import CHANGE_COLORS
 
 MARGIN = 13
 """How far sockets, rings and badges reach beyond a card."""
@@ -98,6 +100,8 @@ def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool, wei
         border.setStyle(Qt.PenStyle.DashLine)
     elif look.field and not loud:
         border = QPen(theme.color("teal"), 2 * weight)
+    elif look.change and not loud:
+        border = QPen(theme.color(CHANGE_COLORS[look.change]), 2 * weight)
     elif look.status == "done" and not look.lit:
         border.setColor(tinted("success", 0.75))
     if look.stacked:
@@ -231,7 +235,13 @@ def paint_tags(painter: QPainter, look: Look, rect: QRectF, brief: bool) -> None
     if look.memory:
         pill(painter, rect_of(memory_badge(_ORIGIN)), "↻ memory", "muted", "window", "node_border")
     right, size = rect.width() - 8, 15 if brief else 10
-    tags = ((look.field, "teal"), (f"{look.matches} inside" if look.matches else "", "highlight"))
+    inside = look.changes_inside * (look.change != "added")
+    tags = (
+        (look.change, CHANGE_COLORS.get(look.change, "")),
+        (f"{counted(inside, 'change')} inside" if inside else "", "warning"),
+        (look.field, "teal"),
+        (f"{look.matches} inside" if look.matches else "", "highlight"),
+    )
     for text, color in (*tags, (look.caveat.text if look.caveat else "", "warning")):
         width = min(metrics(size, True).horizontalAdvance(text) + 14, right)
         if text and width > 30:

@@ -54,6 +54,9 @@ class Look(NamedTuple):
     picker: str = ""
     """The pass or item that its inside shows, if there are several."""
     picked: bool = False
+    change: str = ""
+    """How it differs from the version that the tab is compared with."""
+    changes_inside: int = 0
 
 
 def as_written(node: NodeItem) -> Look:

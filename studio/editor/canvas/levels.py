@@ -9,6 +9,7 @@ from pathlib import Path
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.contents import Contents, Moves, contents_of, file_of
 from studio.editor.canvas.frames import HEADER
+from studio.editor.canvas.ghosts import ghost_boxes
 from studio.editor.canvas.items import Extent, NodeItem
 from studio.editor.canvas.looks import Looks
 from studio.editor.canvas.marks import Marks
@@ -62,6 +63,10 @@ class Level:
             return 0, 0
         (x, y), box = self.parent.origin, self.scene.box
         return x + item.x - box[0], y + item.y - box[1]
+
+    def ghosts(self) -> dict[str, Box]:
+        """Where the nodes are drawn that only the version it is compared with has."""
+        return ghost_boxes(self.scene, self.looks.changes.gone_nodes.get(self.container.path, {}))
 
     def lens(self, camera: Camera) -> Camera:
         return camera.from_origin(self.origin)

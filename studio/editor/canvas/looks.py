@@ -18,6 +18,7 @@ from studio.editor.canvas.marks import Marks
 from studio.editor.kit.theme import SEVERITY_ICONS
 from studio.editor.kit.wording import spaced
 from studio.editor.sessions.builds import SEPARATOR
+from studio.editor.sessions.change_marks import CHANGE_COLORS, ChangeMarks
 from studio.editor.sessions.run_marks import NodeView
 from studio.engine.log.reuse import config_digest
 from studio.sdk.plan import PlannedNode
@@ -44,6 +45,7 @@ class EdgeLook(NamedTuple):
     label: Label | None
     carries: bool = False
     """The selected field."""
+    change: str = ""
 
 
 class Looks:
@@ -52,6 +54,7 @@ class Looks:
     def __init__(self, marks: Marks, container: PlannedNode) -> None:
         self.marks, self._session, self._container = marks, marks.session, container
         self._prefix = self._container.path + SEPARATOR
+        self.changes = ChangeMarks() if self._session.location.template else self._session.change_marks
         self._known: dict[str, Look] = {}
         self._known_edges: dict[EdgeItem, EdgeLook] = {}
         self._active: dict[str, dict[str, NodeView]] = defaultdict(dict)
@@ -72,7 +75,10 @@ class Looks:
             broken = any(problem.severity == "error" for problem in self.problems_of(edge))
             color = "error" if broken or edge.on_error else "warning" if edge.breaks else "edge"
             label = self.label(edge)
-            look = EdgeLook(color, _dashes(edge), label if any(label) else None)
+            if change := self.changes.edges.get((self._container.path, edge.index), ""):
+                color = CHANGE_COLORS[change]
+                label = label._replace(kind=" · ".join(filter(None, (label.kind, change))))
+            look = EdgeLook(color, _dashes(edge), label if any(label) else None, change=change)
             if (use := self.marks.field) and (surely := use.edges.get((self._container.path, edge.index))) is not None:
                 look = EdgeLook("teal", Qt.PenStyle.SolidLine if surely else Qt.PenStyle.DashLine, look.label, True)
             self._known_edges[edge] = look
@@ -126,6 +132,15 @@ class Looks:
     def lit(self) -> Counter[str]:
         """For each node shown, how many highlighted nodes it is or holds."""
         return Counter(filter(None, map(self._child, self.marks.lit.get(self._container.path, ()))))
+
+    @cached_property
+    def changed(self) -> dict[str, list[str]]:
+        """The nodes that differ from the version compared with, or hold something that does, by their colours."""
+        found = defaultdict(list)
+        for name, node in self._container.body.nodes.items() if self._container.body and self.changes.inside else ():
+            if change := self.changes.nodes.get(node.path) or "changed" * bool(self.changes.inside[node.path]):
+                found[CHANGE_COLORS[change]].append(name)
+        return found
 
     @cached_property
     def field_users(self) -> list[str]:
@@ -184,6 +199,8 @@ class Looks:
             sharing=self._sharing(planned) if planned else "",
             picker=_picker(view, overlay.picks.get(path)) if view and view.count > 1 else "",
             picked=path in overlay.picks,
+            change=self.changes.nodes.get(path, ""),
+            changes_inside=self.changes.inside[path],
             takes=node.takes,
             gives=node.gives,
         )

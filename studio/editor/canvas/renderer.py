@@ -25,6 +25,7 @@ from studio.editor.canvas.geometry import (
     rect_of,
     route_of,
 )
+from studio.editor.canvas.ghosts import paint_ghosts
 from studio.editor.canvas.items import EdgeItem, NodeItem, Route
 from studio.editor.canvas.looks import Label
 from studio.editor.canvas.pictures import Picture, Pictures
@@ -129,6 +130,8 @@ class Renderer:
             if touches(route.box, near) and (not route.long or route.trace.intersects(rect_of(near)))
         }
         self._paint_edges(painter, routes, near, sight)
+        if (marks := sight.looks.changes).inside[path := sight.level.container.path]:
+            paint_ghosts(painter, scene, sight.level.ghosts(), marks.gone_edges.get(path, ()))
         if scene.framed and not scene.contents.ports:
             frame_art.paint_hangers(painter, scene)
         if scene.framed and not scene.contents.nodes:
@@ -274,7 +277,9 @@ def _edge_color(edge: EdgeItem, sight: Sight) -> str:
     look = sight.looks.of_edge(edge)
     if sight.looks.marks.session.field:
         return look.color if look.carries else "edge"
-    if sight.looks.has_fired(edge):
+    if look.change:
+        return look.color
+    if sight.looks.has_fired(edge) and not sight.looks.changes.inside:
         return "success"
     return "accent" if look.color == "edge" and sight.stresses(edge) else look.color
 

@@ -65,6 +65,7 @@ def _of_node(level: Level, node: NodeItem) -> list[str]:
         _CAVEATS.get(look.caveat.text, look.caveat.text) if look.caveat else "",
         f"Its inside is a {look.sharing}: an edit there changes every use" if "shared" in look.sharing else "",
         look.field.capitalize(),
+        look.change.capitalize(),
         look.text,
     ]
 

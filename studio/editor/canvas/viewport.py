@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSize, QTimer, Signal
 from studio.editor.canvas.levels import Level
 from studio.editor.canvas.renderer import Renderer
 from studio.editor.canvas.sight import Detail, Moment, Sight, detail_for, is_crowded
-from studio.editor.canvas.spatial import Box, grown
+from studio.editor.canvas.spatial import Box, grown, union
 from studio.editor.canvas.stage import Stage
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.panel import SessionPanel
@@ -96,7 +96,8 @@ class Viewport(SessionPanel):
 
     def fit(self, box: Box | None = None) -> None:
         """Show `box`, by default the whole graph."""
-        if box := box or self.stage.top.scene.bounds():
+        top = self.stage.top
+        if box := box or union(filter(None, [top.scene.bounds(), *top.ghosts().values()])):
             self.stage.camera.fit(grown(box, 20, 10), self.clear_size)
             self._camera_moved(hurried=False)
 

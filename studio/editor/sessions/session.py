@@ -28,6 +28,7 @@ from studio.editor.sessions.builds import (
     descend,
     names_below,
 )
+from studio.editor.sessions.change_marks import ChangeMarks
 from studio.editor.sessions.frames import Frames, renamed
 from studio.editor.sessions.planner import Planner
 from studio.editor.sessions.run_marks import RunOverlay
@@ -86,6 +87,7 @@ class Session(QObject):
         """The field whose writers, edges and readers are lit up, if any."""
         self.selection = Selection()
         self.highlighted: frozenset[str] = frozenset()
+        self.change_marks = ChangeMarks()
         self._preview: Plan | None = None
         self._swapping = False
         self.planner = Planner(self._inputs, self, build)
@@ -365,6 +367,11 @@ class Session(QObject):
         lit = frozenset(paths)
         if lit != self.highlighted:
             self.highlighted = lit
+            self.highlight_changed.emit()
+
+    def mark_changes(self, marks: ChangeMarks) -> None:
+        if marks != self.change_marks:
+            self.change_marks = marks
             self.highlight_changed.emit()
 
     def select_field(self, name: str) -> None:

@@ -111,7 +111,7 @@ def test_compare_begins_with_the_changed_settings_side_by_side(window, open_grap
     run(window, key="Ctrl+F5")
     push(panel(window, "run"), "Compare")
     report = wait_until(lambda: window.findChild(Comparison)).report
-    assert report.toPlainText().startswith("one: values")
+    assert report.toPlainText().startswith("one: values.a")
     last = report.document().rootFrame().childFrames()[-1]
     cells = [last.cellAt(0, column).firstCursorPosition().block().text() for column in (0, 1)]
     assert cells == ["Ice floats.", "Water's freezing."]
