@@ -25,4 +25,6 @@ def install(window: Window) -> None:
         if dock.height() < (height := int(window.height() * _LEAST_SHARE)):
             window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
 
-    window.commands.add(Action("run.chat", "Chat", chat, "Run", "7 chat", "Ctrl+L", "chat-outline", toolbar=True))
+    window.commands.add(
+        Action("run.chat", "Chat with This Graph", chat, "Run", "7 chat", "Ctrl+L", "chat-outline", toolbar=True)
+    )

@@ -23,7 +23,7 @@ from studio.editor.runs.stored import RunsOf
 from studio.editor.steps.panel import RunningPanel
 from studio.journal.summary import RunSummary
 
-_COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Notes")
+_COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Input", "Notes")
 _POLL_MS = 1000
 _PAGE = 200
 _PRUNINGS: dict[str, tuple[int, int]] = {
@@ -80,10 +80,11 @@ class HistoryPanel(RunningPanel):
             super().keyPressEvent(event)
 
     async def _read(self, controller: RunController) -> None:
+        shown_id = controller.recording.id if controller.recording else ""
         is_of_all = self._every_file.isChecked() or controller.session.is_draft
         try:
             store, graph = self.workspace.store, None if is_of_all else RunsOf.tab(controller)
-            runs, has_more = await in_thread(partial(self._listing.read, store, graph, self._most))
+            runs, has_more = await in_thread(partial(self._listing.read, store, graph, self._most, shown_id))
             has_news = await in_thread(partial(self._listing.measure, store, runs))
             others = 0 if runs or has_more else len(await in_thread(store.ids))
         except StudioError as error:  # A store on another machine may be back soon.
@@ -92,7 +93,6 @@ class HistoryPanel(RunningPanel):
             return
         finally:
             self._is_reading = False
-        shown_id = controller.recording.id if controller.recording else ""
         if has_news or (runs, shown_id) != (self.runs, self._shown_id):
             self._shown_id = shown_id
             self._fill(runs)
@@ -107,9 +107,7 @@ class HistoryPanel(RunningPanel):
         self.list.clear()
         self.runs = self.runs if runs is None else runs
         for run in self.runs:
-            self.list.addTopLevelItem(
-                item := _item(run, self._listing.worked.get(run), is_shown=run.id == self._shown_id)
-            )
+            self.list.addTopLevelItem(item := _item(run, self._listing, is_shown=run.id == self._shown_id))
             if run.id in selected:
                 self.list.setCurrentItem(item, 0, self.list.selectionModel().SelectionFlag.NoUpdate)
                 item.setSelected(True)
@@ -177,7 +175,8 @@ class HistoryPanel(RunningPanel):
             self.refresh()
 
 
-def _item(run: RunSummary, worked: float | None, *, is_shown: bool) -> QTreeWidgetItem:
+def _item(run: RunSummary, listing: Listing, *, is_shown: bool) -> QTreeWidgetItem:
+    worked = listing.worked.get(run)
     notes = words.joined(
         run.served and "served",
         run.dry_run and "dry run",
@@ -192,15 +191,16 @@ def _item(run: RunSummary, worked: float | None, *, is_shown: bool) -> QTreeWidg
             words.status_words(run.status),
             "" if worked is None else words.duration(worked),
             words.joined(words.tokens(run.usage), words.cost(run.usage)),
+            listing.inputs.get(run.id, ""),
             notes,
         ]
     )
     item.setIcon(2, theme.status_icon(words.status_look(run.status)))
-    item.setForeground(5, theme.color("muted"))
+    item.setForeground(6, theme.color("muted"))
     item.setToolTip(0, plain_tooltip(run.id))
     item.setToolTip(1, plain_tooltip(run.file))
     item.setToolTip(3, "Without the time spent paused or waiting for an answer")
-    item.setToolTip(5, plain_tooltip(notes))
+    item.setToolTip(6, plain_tooltip(notes))
     if is_shown:
         font = item.font(0)
         font.setBold(True)

@@ -1,7 +1,7 @@
 """Reads runs from the store. All of it blocks, so it belongs on a thread."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.sessions.buffers import DRAWING_KEYS
 from studio.editor.sessions.session import Session
+from studio.engine.log.reuse import digest
 from studio.journal.journal import Journal
 from studio.journal.reader import RunReader
 from studio.journal.summary import RunSummary
@@ -53,7 +54,8 @@ class StoredRun:
         document = self.setup.document
         if document is None or (document.path not in (session.path, None) and not is_elsewhere(self.summary)):
             return False
-        same_sources = list(session.plan.sources.values()) == list(self.setup.sources.values())
+        now, then = dict(session.plan.sources), dict(self.setup.sources)
+        same_sources = now == then or (is_elsewhere(self.summary) and _contents(now) == _contents(then))
         return same_sources and _meaning(without_secrets(session.document)[0]) == _meaning(document)
 
 
@@ -76,6 +78,11 @@ class RunsOf:
 
     def __contains__(self, run: RunSummary) -> bool:
         return run.file == self.file or run.id in self.unfiled or (run.name == self.name and is_elsewhere(run))
+
+
+def _contents(sources: Mapping[str, Json]) -> list[str]:
+    """Without the paths that they are known by."""
+    return sorted(map(digest, sources.values()))
 
 
 def _meaning(document: Document) -> dict[str, Json]:

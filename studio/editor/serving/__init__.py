@@ -28,7 +28,7 @@ def install(window: Window) -> None:
 
     servers.changed.connect(window.commands.refresh)
     window.commands.add(
-        Action("run.serve", "Serve", serve, "Run", "9 serve", icon="server-network"),
+        Action("run.serve", "Serve This Graph", serve, "Run", "9 serve", icon="server-network"),
         Action(
             "run.stop_serving",
             "Stop Serving",

@@ -1,4 +1,4 @@
-"""Runs that are driven elsewhere, in a store that has no files."""
+"""Runs that are driven elsewhere, in stores that have no files."""
 
 import asyncio
 import shutil
@@ -25,11 +25,13 @@ def gate(name):
     return node(name, "barrier", prompt=f"{name}?", choices=["yes", "no"])
 
 
-@pytest.fixture(autouse=True)
-def store_without_files(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True, params=["memory", pytest.param("postgresql", marks=pytest.mark.services)])
+def store_without_files(request, tmp_path, monkeypatch):
     monkeypatch.setitem(registry.run_stores(), "memory", None)  # So that it is taken out afterwards.
     sdk.register(MemoryStore)
-    monkeypatch.setenv("STUDIO_STORE", f"memory:{tmp_path}")
+    is_real = request.param == "postgresql"
+    address = request.getfixturevalue("postgres").new_database() if is_real else f"memory:{tmp_path}"
+    monkeypatch.setenv("STUDIO_STORE", address)
 
 
 @pytest.fixture
@@ -105,7 +107,7 @@ def test_history_and_following_outlast_a_store_that_is_out_of_reach(window, open
     open_graph(**(graph := line(node("a", "set", values={"x": 1}))))
     follow(window)
     with monkeypatch.context() as broken:
-        broken.setattr(MemoryStore, "ids", refuse)
+        broken.setattr(type(run_store().store), "ids", refuse)
         wait_until(lambda: "the database is away" in texts(panel(window, "history")))
     assert elsewhere(graph).result() == until(window, "done").id
     wait_until(lambda: panel(window, "history").runs)

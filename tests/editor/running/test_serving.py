@@ -13,7 +13,20 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 from studio.document.tree import with_config, with_root
 from studio.editor.serving.servers import Servers
 from studio.editor.serving.snippets import Snippets
-from tests.support.editor import answer, choose_file, click, click_row, fill, find, press, pump, texts, wait_until
+from tests.support.command import Command
+from tests.support.editor import (
+    answer,
+    choose_file,
+    click,
+    click_row,
+    fill,
+    find,
+    press,
+    pump,
+    texts,
+    wait_until,
+    write_graph,
+)
 from tests.support.graphs import node
 from tests.support.inspector import panel
 from tests.support.model_server import Stream
@@ -72,7 +85,7 @@ def test_a_request_lights_up_the_canvas_and_is_forked_after_a_change(server, win
     assert tab(window).inputs.values() == {"topic": "tea"}
     session.apply("Edit", with_config(session.document, "critic", {"instructions": "Shout."}))
     history = panel(window, "history")
-    wait_until(lambda: history.runs and history.list.topLevelItem(0).text(5) == "served")
+    wait_until(lambda: history.runs and [history.list.topLevelItem(0).text(n) for n in (5, 6)] == ["fog", "served"])
     click_row(history.list, history.list.model().index(0, 0))
     push(history, "Fork")
     wait_until(lambda: tab(window).recording.forked_from and "FINE" in result(window))
@@ -160,3 +173,13 @@ def test_a_port_that_is_no_number_is_refused(window, open_graph):
     ask_to_serve(window, "80a")
     wait_until(lambda: "'80a'" in texts(window.notice))
     assert not process(window).is_alive
+
+
+def test_an_attached_server_ends_when_its_parent_is_gone(tmp_path):
+    write_graph(tmp_path / "demo.graph.json", **ECHO)
+    with Command(tmp_path).start("serve", "demo.graph.json", "--attached", "--port=0", stdin=subprocess.PIPE) as child:
+        url = child.stderr.readline().split()[-1]
+        child.stderr.close()
+        assert post(f"{url}/graphs/demo/runs", input={"message": "a"})["status"] == "done"
+        child.stdin.close()
+        assert child.wait(60) == 0
