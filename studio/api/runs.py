@@ -120,7 +120,7 @@ def new_run(
     `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
     `code` is stored with it: a node's path → a digest of the files that it uses.
     A turn of a `thread` is always stored. Outside one, `history` fills the memories that a thread would carry.
-    `origin` is stored in place of the graph, its model and its code, if another machine has sent them.
+    `origin` is the graph's `origin_of`, where that was worked out once for many runs, or on another machine.
     """
     plan = plan or plan_of(document, vars=vars)
     host = ready_host(plan, dry_run, model, calls)
@@ -143,7 +143,7 @@ def new_run(
     if calls:
         run.subscribe(calls.take)
     if journal or thread:
-        origin = origin or {**stored_graph(document, plan, vars or {}, host), "model": model, "code": code or {}}
+        origin = origin or {**origin_of(document, plan, vars or {}, host, model), "code": code or {}}
         setup = {**origin, "thread": thread}
         summary = RunSummary(
             journal if isinstance(journal, str) else new_run_id(),
@@ -249,7 +249,8 @@ def ready_host(plan: Plan, dry_run: bool, model: str | DefaultModel | None, call
     return host
 
 
-def stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host: Host) -> dict[str, Json]:
+def origin_of(document: Document, plan: Plan, vars: Mapping[str, Json], host: Host, model: Json) -> dict[str, Json]:
+    """What a run stores of its graph, without secrets."""
     secret = _mark_secret_vars(vars, host)
     graph: dict[str, Json] = {
         "document": without_secrets(document)[0].data,
@@ -260,7 +261,8 @@ def stored_graph(document: Document, plan: Plan, vars: Mapping[str, Json], host:
         json.dumps(graph)
     except (TypeError, ValueError):
         graph = {"document": None, "sources": {}, "vars": {}}
-    return {**graph, "file": str(document.path or ""), "library": [str(folder) for folder in library_folders()]}
+    library = [str(folder) for folder in library_folders()]
+    return {**graph, "file": str(document.path or ""), "library": library, "model": model}
 
 
 def _mark_secret_vars(vars: Mapping[str, Json], host: Host) -> set[str]:

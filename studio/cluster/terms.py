@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from studio.api.host import DefaultModel, default_model, host_problems, make_host
-from studio.api.runs import plan_of, stored_graph
+from studio.api.runs import origin_of, plan_of
 from studio.base.problems import GraphError, Problem, StudioError
 from studio.base.values import Json
 from studio.cluster.tickets import Tickets
@@ -67,7 +67,7 @@ def senders_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
 def pack(
     tickets: Tickets, document: Document, plan: Plan, vars: Mapping[str, Json], host: Host, model: str | None
 ) -> tuple[Terms, list[Problem]]:
-    origin = {**stored_graph(document, plan, vars, host), "model": model}
+    origin = origin_of(document, plan, vars, host, model)
     if origin["document"] is None:
         raise StudioError("a graph that holds Python objects cannot be sent to workers")
     bundle, packages, warnings = bare_bundle(document, plan, vars)

@@ -17,10 +17,14 @@ from studio.sdk.store import StoreError
 STORE_VERSION = 1
 _FILES_OF_A_RUN = 5
 
-_SCHEMA = f"""
+_REALLY_SYNC = "PRAGMA fullfsync = ON;"  # Without it, macOS only pretends to.
+_SCHEMA = """
+PRAGMA page_size = 1024;
 PRAGMA synchronous = NORMAL;
+PRAGMA journal_mode = MEMORY; -- An empty file needs no journal on disk for the next line.
+PRAGMA journal_mode = {mode};
 BEGIN;
-PRAGMA user_version = {STORE_VERSION};
+PRAGMA user_version = {version};
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE log (sequence INTEGER PRIMARY KEY, batch BLOB NOT NULL);
 """
@@ -38,12 +42,12 @@ class Database:
                 address, timeout=10, uri=True, isolation_level=None, check_same_thread=False
             )
             try:
-                self._connection.execute("PRAGMA fullfsync = ON")  # Without it, macOS only pretends to sync.
-                if create:
-                    self._connection.execute("PRAGMA page_size = 1024")
-                    self._connection.execute(f"PRAGMA journal_mode = {journal_mode(path.resolve())}")
-                    self._connection.executescript(_SCHEMA)  # The first `write` commits it.
+                if create:  # The first `write` commits it.
+                    mode = journal_mode(path.resolve() if path.drive else path)
+                    self._connection.executescript(_REALLY_SYNC + _SCHEMA.format(mode=mode, version=STORE_VERSION))
+                    self._synchronous = "NORMAL"
                 else:
+                    self._connection.execute(_REALLY_SYNC)
                     self._check_version()
             except BaseException:
                 self.close()
@@ -62,7 +66,8 @@ class Database:
                 if synchronous != self._synchronous:
                     connection.execute(f"PRAGMA synchronous = {synchronous}")
                     self._synchronous = synchronous
-                connection.execute("BEGIN IMMEDIATE")
+                if facts:  # A batch alone is one statement.
+                    connection.execute("BEGIN IMMEDIATE")
             with connection:
                 for name, text in facts.items():
                     connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, _compress(text)))

@@ -18,8 +18,7 @@ class RunLock:
         connection = None
         try:
             connection = sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)
-            connection.execute("PRAGMA journal_mode = OFF")
-            connection.execute("BEGIN EXCLUSIVE")
+            connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         except sqlite3.Error as error:
             if connection:
                 connection.close()

@@ -42,8 +42,9 @@ class SqliteStore(RunStore):
     def create(self, run_id: str, facts: Mapping[str, str]) -> OwnedRun:
         path = self.path(run_id)
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.parent.mkdir(exist_ok=True)
+            if not path.parent.is_dir():
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.parent.mkdir(exist_ok=True)
         except OSError as error:
             raise unwritable(path.parent, error) from error
         with contextlib.ExitStack() as undo:

@@ -31,7 +31,7 @@ class RunSummary:
         return self.status not in ("done", "running", "damaged")
 
     def to_json(self) -> dict[str, Json]:
-        return asdict(self)
+        return {**{name: getattr(self, name) for name in self.__slots__}, "usage": asdict(self.usage)}
 
     @classmethod
     def from_json(cls, data: dict[str, Json]) -> Self:

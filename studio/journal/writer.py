@@ -59,9 +59,7 @@ class RunWriter:
         if self._lane is None:
             self._close()
             return None
-        closing = self._lane.submit(self._close)
-        self._lane.close()
-        return closing
+        return self._lane.submit(self._close)
 
     def _hold(self, event: Event[Any, Text]) -> None:
         """Stored piece by piece, a secret could not be masked."""
@@ -85,7 +83,7 @@ class RunWriter:
     def _flush(self, summary: RunSummary | None = None, *, durable: bool = False) -> Saving:
         self._cancel_timer()
         batch, self._pending = [self._packer.take_definitions(), self._pending], []
-        facts = {"summary": self._secrets.dumps(summary.to_json())} if summary else {}
+        facts = {"summary": self._secrets.dumps(summary.to_json())} if summary and summary != self.summary else {}
         self.summary = summary or self.summary
         self._lane = self._lane or Lane()
         text = self._secrets.dumps(batch, separators=(",", ":"))

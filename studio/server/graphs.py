@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from studio.api.inputs import input_schema
 from studio.api.needs import needs_of
-from studio.api.runs import plan_of, ready_host
+from studio.api.runs import origin_of, plan_of, ready_host
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
@@ -27,6 +27,8 @@ class Served:
     document: Document
     plan: Plan
     used_files: Sequence[Path]
+    origin: Mapping[str, Json]
+    """What each of its runs stores of it."""
 
     @property
     def name(self) -> str:
@@ -89,9 +91,15 @@ class Graphs:
     def _load(self, file: Path) -> Served:
         document = self._open(file)
         plan = plan_of(document, vars=self._options.vars)
-        self._check(document, plan) if self._check else ready_host(plan, self._options.dry_run, self._options.model)
+        options, origin = self._options, {}
+        if self._check:
+            self._check(document, plan)
+        else:
+            origin = origin_of(
+                document, plan, options.vars, ready_host(plan, options.dry_run, options.model), options.model
+            )
         for problem in plan.problems:
             log.warning("%s", problem)
         sources = filter(Path.is_absolute, map(Path, plan.sources))
         needed = (need.file for need in needs_of(plan) if need.file)
-        return Served(file, document, plan, [file, *sources, *plan.text_files, *needed])
+        return Served(file, document, plan, [file, *sources, *plan.text_files, *needed], origin)

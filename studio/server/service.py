@@ -67,6 +67,7 @@ class Service:
         served, options = self.graphs[graph], self.options
         make = partial(self._new_run, served.document, fields, plan=served.plan, vars=options.vars, budget=self._budget)
         make = partial(make, dry_run=options.dry_run, model=options.model, thread=thread, history=history, served=True)
+        make = make if self.remote else partial(make, origin=served.origin)
         async with self.exclusive((graph, key)) if key else contextlib.nullcontext():
             run_id = new_run_id()
             if key:

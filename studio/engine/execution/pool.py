@@ -55,8 +55,9 @@ def configure(resource: PlannedResource, host: Host) -> Resource:
     if resource.kind is None:
         raise StudioError(f"the resource '{resource.name}' is of an unknown type")
     environment = host.environment(resource.folder)
-    lookup = {**environment, **resource.vars}
-    for name in variable_names(resource.config):
+    names = variable_names(resource.config)
+    lookup = {**environment, **resource.vars} if names else {}  # Copying the environment is slow.
+    for name in names:
         if names_a_secret(name) and isinstance(lookup.get(name), str):
             host.secrets.add(lookup[name])
     try:

@@ -55,8 +55,10 @@ class Client:
         http = httpx2.AsyncClient(
             verify=_ssl_context(),
             trust_env=not address.is_local,
-            # llama.cpp drops reused connections, and without TLS a new one costs next to nothing.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16 if secure else 0),
+            # Many local servers close an idle connection after five seconds, which is also the client's default.
+            limits=httpx2.Limits(
+                max_connections=None, max_keepalive_connections=16, keepalive_expiry=5 if secure else 2
+            ),
         )
         self._api = getattr(self._package, name)(
             api_key="unused",
@@ -74,6 +76,7 @@ class Client:
         if key and dialect.key_header:
             self._headers[dialect.key_header] = key
         self._headers |= {name.title(): value for name, value in headers.items()}
+        self._is_reusable = secure
 
     async def chat(self, body: dict[str, Json], reader: ResponseReader) -> None:
         """Feed the response to `reader`. Cancelling closes the connection."""
@@ -140,7 +143,8 @@ class Client:
         self, send: Callable[[str, Json], Awaitable[Json]], query: Mapping[str, str] = {}
     ) -> httpx2.Response:
         """Send to the base URL, or to its other form if the server has no such route."""
-        options: Json = {"headers": self._headers, "params": dict(self._address.query, **query)}
+        headers = self._headers if self._is_reusable else {"Connection": "close", **self._headers}
+        options: Json = {"headers": headers, "params": dict(self._address.query, **query)}
         missing: list[RefusalError] = []
         for url in self._urls:
             try:
@@ -156,6 +160,8 @@ class Client:
                 raise ModelError(f"could not be reached ({_cause(cause)}). {advice}", passing=True) from None
             else:
                 self._urls = [url]
+                # That one drops a connection when it is used again.
+                self._is_reusable |= "llama.cpp" not in response.headers.get("server", "llama.cpp")
                 return response
         raise next((error for error in missing if "model" in error.said.lower()), missing[0])
 
