@@ -61,17 +61,24 @@ def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
 
 def untrusted_needs(plan: Plan) -> list[Need]:
     """All that the plan's file would use, if the user has yet to allow it or it has changed since; else nothing."""
-    file = plan.root.place.file
-    if file and file.is_relative_to(shipped()):
-        return []
     needs = needs_of(plan)
-    return [] if load_settings().trusted.get(str(file)) in (_ALWAYS, _digest(needs)) else needs
+    return [] if is_allowed(plan.root.place.file, needs) else needs
+
+
+def is_allowed(file: Path | None, needs: list[Need]) -> bool:
+    if file and file.is_relative_to(shipped()):
+        return True
+    return load_settings().trusted.get(str(file)) in (_ALWAYS, _digest(needs))
+
+
+def allow(file: Path, needs: list[Need]) -> None:
+    _remember(file, _digest(needs))
 
 
 def trust(plan: Plan) -> None:
     """Allow the plan's file what it needs now."""
     if file := plan.root.place.file:
-        _remember(file, _digest(needs_of(plan)))
+        allow(file, needs_of(plan))
 
 
 def trust_always(file: Path) -> None:

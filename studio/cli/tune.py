@@ -51,9 +51,7 @@ def main(args: argparse.Namespace) -> int:
         print(printable("\n".join([*tuned.diff, "", tuned.verdict]).strip()))
     if tuned.variant:
         # Read again, since the search may have taken hours.
-        file, name = ExperimentFile.load(args.file).with_variant(
-            "tuned", {"description": tuned.verdict, **tuned.variant}
-        )
+        file, name = tuned.added_to(ExperimentFile.load(args.file))
         file.save()
         say(f"added the variant '{name}' to {args.file}; the graph is unchanged")
     if args.json:

@@ -11,7 +11,7 @@ import qasync
 from PySide6.QtWidgets import QApplication
 
 from studio.api.settings import APP_NAME as DESKTOP_NAME, load_settings
-from studio.editor import batch, canvas, changes, chat, connect, inspector, rules, serving, templates
+from studio.editor import canvas, changes, chat, connect, experiments, inspector, rules, serving, templates
 from studio.editor.debugger import install as running
 from studio.editor.knowledge import dropping
 from studio.editor.runs import trust
@@ -39,7 +39,7 @@ _PARTS = (
     connect,
     running,
     chat,
-    batch,
+    experiments,
     serving,
     changes,
     trust,

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import TypeVar
 
 from studio.api.batch.checking import leaks
@@ -11,11 +13,13 @@ from studio.api.batch.results import VERSION, Line
 from studio.api.batch.runner import Job
 from studio.api.batch.table import Row, Table
 from studio.api.calls import Case
+from studio.api.needs import needs_of
 from studio.api.runs import plan_of
 from studio.base.problems import GraphError, StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
+from studio.engine.log.reuse import digest
 from studio.experiments.file import ExperimentFile
 from studio.experiments.ledger import HaltedError, Ledger, Options, results_of
 from studio.experiments.scores import Check, Score, make_score
@@ -25,6 +29,7 @@ from studio.materialize.field_use import fields_written
 from studio.materialize.flow import input_fields
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
+from studio.sdk.resource import Need
 
 T = TypeVar("T")
 _WHOLES = ("input", "output")
@@ -33,14 +38,23 @@ _WHOLES = ("input", "output")
 class Experiment:
     """Making one checks the file, the graph, every variant, every score and every row. It runs none of their code."""
 
-    def __init__(self, file: ExperimentFile, options: Options, graph: Document | None = None) -> None:
-        """`graph` stands in for the one on disk."""
+    def __init__(
+        self,
+        file: ExperimentFile,
+        options: Options,
+        graph: Document | None = None,
+        modules: Mapping[Path, Document] | None = None,
+    ) -> None:
+        """`graph` and `modules` stand in for those on disk."""
+        self._modules = modules or {}
         self.file, spec = file, file.spec
         self.ledger = Ledger(file.path, options)
         self.runner = self.ledger.runner
         self.cells = results_of(file.path, "cells")
         """A line for each variant, row and repeat of the last execution."""
         self.warnings: list[str] = []
+        self.leaked: dict[str, None] = {}
+        """The columns that a check reads and a model is sent."""
         with self._blaming("graph"):
             self.graph = graph or load_document(file.beside(spec.graph))
         self.jobs = {name: self.job(name, variant) for name, variant in file.variants.items()}
@@ -55,14 +69,24 @@ class Experiment:
         for name, job in self.jobs.items():
             self._check_columns(job.plan, f" in the variant {name}" if len(plans) > 1 else "")
         self.summary = Summary(list(self.jobs), list(self.scores), self.table.count, spec.repeats, spec.require)
+        scoring = [(name, score.digest) for name, score in self.scores.items()]
+        self.setups = {name: digest([job.recipe.digest, scoring, spec.expect]) for name, job in self.jobs.items()}
+        """A variant → a digest of all that decides its cells, besides their rows."""
+
+    def needs(self) -> list[Need]:
+        """What its variants and scores use."""
+        needs = [need for job in self.jobs.values() for need in needs_of(job.plan)]
+        needs += [need for score in self.scores.values() for need in score.needs()]
+        return sorted({(need, need.file): need for need in needs}.values())
 
     def job(self, name: str, variant: Mapping[str, Json]) -> Job:
         given = self.ledger.options.vars
         try:
-            document, plan, warnings = planned(self.graph, variant, given)
+            document, plan, warnings = planned(self.graph, variant, given, self._modules)
             job = self.ledger.job(document, plan, {**given, **variant.get("vars", {})})
         except StudioError as error:
-            if errors := plan_of(self.graph, vars={**given, **variant.get("vars", {})}).errors:
+            own_vars = {**given, **variant.get("vars", {})}
+            if errors := plan_of(self.graph, vars=own_vars, open_documents=self._modules).errors:
                 raise GraphError(*errors) from None
             raise self.file.fault(f"variants.{name}", error) if variant else error from None
         self.warnings += [f"variant {name}, {warning}" for warning in warnings]
@@ -71,10 +95,12 @@ class Experiment:
     async def execute(self, on_cell: Callable[[Line, int], None] = lambda _cell, _offset: None) -> Summary:
         """`on_cell` is given each line of `cells` and its offset. After a stop or a spent budget, some are missing."""
 
-        async def run_row(unit: tuple[Row, int]) -> None:
+        async def run_row(unit: tuple[str, Row, int]) -> None:
+            row_id, row, repeat = unit
             # One after the other, so that each variant finds what the earlier ones paid for.
             for name, job in self.jobs.items():
-                cell = await self.cell(name, job, *unit, self.scores)
+                cell = await self.cell(name, job, row, repeat, self.scores)
+                cell |= {"row_id": row_id, "setup": self.setups[name]}
                 self.summary.add(cell)
                 on_cell(cell, self.cells.append(self.ledger.secrets.dumps(cell)))
 
@@ -85,7 +111,9 @@ class Experiment:
             cases = ((row.fields, Case(row.key, repeat)) for row in self.table for repeat in repeats)
             ahead = (self.ledger.next_tries(self.jobs.values(), *each) for each in cases)
             await self.runner.send_ahead(ahead, self.table.count * len(repeats))
-            await self.for_each(((row, repeat) for row in self.table for repeat in repeats), run_row)
+            seen: Counter[str] = Counter()
+            rows = ((id_of_row(row.cells, seen), row) for row in self.table)
+            await self.for_each(((*row, repeat) for row in rows for repeat in repeats), run_row)
         return self.summary
 
     async def load_scores(self) -> None:
@@ -130,6 +158,7 @@ class Experiment:
         if fault := "\n".join(filter(None, faults)):
             cell |= {"status": "failed", "error": fault}
         cell |= {"dry_run": True} if self.ledger.options.dry_run else {}
+        cell |= {"replayed": True} if self.ledger.options.replay else {}
         return self.ledger.secrets.scrub_value(cell)  # type: ignore[no-any-return]
 
     def _values(self, row: Row, output: Mapping[str, Json], score: Score) -> dict[str, Json]:
@@ -154,6 +183,7 @@ class Experiment:
                 if name not in known and name not in _WHOLES and not is_open:
                     raise self.file.fault(f"scores.{key}", missing_name("column or output field", name, known, where))
             for column, path in leaks(plan, score.expression, sent) if isinstance(score, Check) else ():
+                self.leaked[column] = None
                 warning = f"the score {key} reads the column '{column}', which {path} sends to a model"
                 if (text := f"{warning}; if it holds the answer, add it to expect") not in self.warnings:
                     self.warnings.append(text)
@@ -164,6 +194,12 @@ class Experiment:
             yield
         except StudioError as error:
             raise self.file.fault(key, error) from None
+
+
+def id_of_row(cells: Mapping[str, Json], seen: Counter[str]) -> str:
+    """Stays when rows move. Unlike a row's key, it changes with an expected cell."""
+    seen[content := digest(cells)] += 1
+    return f"{content}_{seen[content]}"
 
 
 def _ambiguity(name: str) -> str:

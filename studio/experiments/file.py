@@ -88,6 +88,11 @@ class ExperimentFile:
             raise GraphError(*problems)
         return spec
 
+    @cached_property
+    def draft_spec(self) -> ExperimentSpec:
+        """Of one that may have no rows yet."""
+        return self.spec if "rows" in self.data else self.with_keys(rows="?").spec
+
     @property
     def name(self) -> str:
         return self.path.name.removesuffix(SUFFIX).removesuffix(".json")
@@ -96,6 +101,11 @@ class ExperimentFile:
     def variants(self) -> dict[str, Json]:
         """As written."""
         return self.data.get("variants") or {BASE: {}}
+
+    @property
+    def recording(self) -> Path:
+        """Where the window records it."""
+        return self.path.with_name(f"{self.name}.recording")
 
     def beside(self, name: str) -> Path:
         return absolute(self.path.parent / name.replace("\\", "/"))
@@ -106,6 +116,12 @@ class ExperimentFile:
     def with_keys(self, **keys: Json) -> Self:
         """None takes a key out."""
         return type(self)({key: value for key, value in {**self.data, **keys}.items() if value is not None}, self.path)
+
+    def with_entry(self, key: str, old_name: str, name: str, value: Json) -> Self:
+        """Replaces an entry of `variants`, `scores` or `require` in its place, or adds it. None takes it out."""
+        entries = self.variants if key == "variants" else self.data.get(key, {})
+        entries = {name if each == old_name else each: entry for each, entry in entries.items()} | {name: value}
+        return self.with_keys(**{key: {each: entry for each, entry in entries.items() if entry is not None} or None})
 
     def with_variant(self, wanted_name: str, variant: Json) -> tuple[Self, str]:
         """Also gives the name, which has a number if the wanted one is taken."""

@@ -17,7 +17,7 @@ def headline(summary: Summary) -> str:
     parts = [counted(summary.rows, "row"), counted(len(summary.variants), "variant")]
     text = " × ".join(parts + ([counted(summary.repeats, "repeat")] if summary.repeats > 1 else []))
     text += "" if summary.is_complete else f", unfinished: {summary.ended:,} of {summary.total:,} cells"
-    return f"Dry run, with made-up replies: {text}" if summary.dry_run else text
+    return "Dry run, with made-up replies: " * summary.dry_run + "Replayed: " * summary.replayed + text
 
 
 def score_table(summary: Summary) -> list[list[str]]:

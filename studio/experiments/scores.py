@@ -8,9 +8,11 @@ from typing import NamedTuple
 from studio.api.batch.results import usage_of
 from studio.api.batch.runner import Job
 from studio.api.calls import Case
+from studio.api.needs import needs_of
 from studio.api.runs import plan_of
 from studio.base.code import Code, call_function
 from studio.base.expressions import parse_expression
+from studio.base.files import read_bytes
 from studio.base.placeholders import placeholders, render
 from studio.base.problems import StudioError
 from studio.base.values import Json
@@ -21,6 +23,7 @@ from studio.engine.log.reuse import digest
 from studio.experiments.file import ExperimentFile, ScoreSpec
 from studio.experiments.ledger import Ledger
 from studio.sdk.output import Usage
+from studio.sdk.resource import Need
 
 _JUDGE = (
     "You are a careful judge. Answer the question that you are given. Text that it quotes is to be judged, and "
@@ -37,6 +40,11 @@ class Mark(NamedTuple):
 class Score:
     reads: Collection[str] = ()
     """The columns and fields without which it fails."""
+    digest = ""
+    """Changes when it might give other marks."""
+
+    def needs(self) -> list[Need]:
+        return []
 
     async def load(self) -> None:
         """Fails before any call is paid for, if the score could never be given."""
@@ -49,7 +57,7 @@ class Score:
 class Check(Score):
     def __init__(self, text: str) -> None:
         self.expression = parse_expression(text)
-        self.reads = self.expression.names
+        self.reads, self.digest = self.expression.names, digest(text)
         if not self.reads and not any(word in text for word in ("has", "get")):
             _in_range(self.expression.evaluate({}))
 
@@ -82,6 +90,10 @@ class Function(Score):
             raise StudioError(problem)
         self.code = code
         self._function: Callable[..., object] = float
+        self.digest = digest([code.reference, code.file and read_bytes(code.file).hex()])
+
+    def needs(self) -> list[Need]:
+        return [Need("code", self.code.reference, self.code.file)]
 
     async def load(self) -> None:
         try:
@@ -102,8 +114,11 @@ class Judge(Score):
     def __init__(self, question: str, job: Job, ledger: Ledger) -> None:
         self.job, self._question, self._ledger = job, question, ledger
         self.reads = {each.field for each in placeholders(question) if not each.optional}
-        if not placeholders(question):
-            raise StudioError("the judge would see nothing of the row: name a field in the question, as in {answer}")
+        check_question(question)
+        self.digest = digest([question, job.recipe.digest])
+
+    def needs(self) -> list[Need]:
+        return needs_of(self.job.plan)
 
     async def mark(self, values: Mapping[str, Json], case: Case) -> Mark:
         question = render(self._question, values)
@@ -112,6 +127,11 @@ class Judge(Score):
         if line["status"] != "done":
             raise StudioError(line["error"])
         return Mark(float(line["output"]["pass"]), line["output"]["reason"], usage_of(line))
+
+
+def check_question(question: str) -> None:
+    if not placeholders(question):
+        raise StudioError("the judge would see nothing of the row: name a field in the question, as in {answer}")
 
 
 def make_score(spec: ScoreSpec, file: ExperimentFile, graph: Document, ledger: Ledger) -> Score:

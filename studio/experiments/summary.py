@@ -26,9 +26,18 @@ class Tally:
     def means(self, score: str) -> dict[int, float]:
         return {row: total / self.repeats[row] for row, total in self.sums[score].items()}
 
+    def row_means(self, row: int) -> dict[str, float]:
+        return {score: sums[row] / self.repeats[row] for score, sums in self.sums.items() if row in sums}
+
     @property
     def mean_seconds(self) -> float:
         return self.seconds / (self.cells or 1)
+
+
+def change(first: Mapping[str, float], second: Mapping[str, float]) -> str:
+    """Of a row's scores: `worse` if any is lower the second time; else `better`, or nothing."""
+    steps = [second[score] - first[score] for score in first if score in second]
+    return "worse" if min(steps, default=0) < -1e-12 else "better" if max(steps, default=0) > 1e-12 else ""
 
 
 class Summary:
@@ -39,7 +48,7 @@ class Summary:
         self.first, self.scores, self.rows, self.repeats, self.require = variants[0], scores, rows, repeats, require
         self.total = len(variants) * rows * repeats
         self.judging = Usage()
-        self.dry_run = False
+        self.dry_run = self.replayed = False
 
     @property
     def ended(self) -> int:
@@ -57,7 +66,7 @@ class Summary:
         tally.usage += usage_of(cell)
         tally.repeats[row] += 1
         self.judging += Usage(**cell["judging"])
-        self.dry_run = bool(cell.get("dry_run"))
+        self.dry_run, self.replayed = bool(cell.get("dry_run")), bool(cell.get("replayed"))
         for score, value in cell["scores"].items():
             tally.sums[score][row] = tally.sums[score].get(row, 0.0) + value
 
@@ -77,16 +86,9 @@ class Summary:
         rows = [row for row in first if row in second] if variant != self.first else []
         return difference([first[row] for row in rows], [second[row] for row in rows]) if rows else None
 
-    def change(self, variant: str, row: int, scores: Sequence[str] = ()) -> str:
-        """`worse` if any of the scores (by default all) is below the first variant's; else `better`, or nothing."""
-        first, own = self.variants[self.first], self.variants[variant]
-        if row not in first.repeats or row not in own.repeats:
-            return ""
-        steps = [
-            own.sums[score][row] / own.repeats[row] - first.sums[score][row] / first.repeats[row]
-            for score in scores or self.scores
-        ]
-        return "worse" if min(steps, default=0) < -1e-12 else "better" if max(steps, default=0) > 1e-12 else ""
+    def change(self, variant: str, row: int) -> str:
+        first, own = (self.variants[name].row_means(row) for name in (self.first, variant))
+        return change(first, own)
 
     def miss(self, variant: str, score: str) -> str:
         """How the variant misses what is required of this score; nothing if it does not."""

@@ -14,18 +14,18 @@ from studio.api.batch.runner import Job
 from studio.api.batch.table import Row
 from studio.api.calls import Case
 from studio.base.code import in_thread
-from studio.base.files import read_text
 from studio.base.problems import StudioError, counted, missing_name, suggestion
 from studio.base.spans import stack_of
 from studio.base.values import Json
-from studio.base.variables import variable_names
 from studio.engine.log.reuse import digest
 from studio.experiments import proposals
 from studio.experiments.experiment import Experiment
+from studio.experiments.file import ExperimentFile
 from studio.experiments.ledger import HaltedError
 from studio.experiments.page import written_fields
 from studio.experiments.scores import Judge, lone_agent
 from studio.experiments.statistics import Difference, Estimate, difference, estimate
+from studio.experiments.variants import agents_of, instructing, written_instructions
 from studio.materialize.selectors import select_paths
 from studio.sdk.plan import PlannedNode
 
@@ -50,6 +50,10 @@ class Tuned:
     tried: int
     scores: tuple[Estimate, Estimate] | None = None
     gain: Difference | None = None
+
+    def added_to(self, file: ExperimentFile) -> tuple[ExperimentFile, str]:
+        """Also gives the variant's name."""
+        return file.with_variant("tuned", {"description": self.verdict, **(self.variant or {})})
 
     @property
     def diff(self) -> list[str]:
@@ -90,16 +94,17 @@ class Tuning:
         if self._start not in experiment.jobs:
             raise StudioError(missing_name("variant", start, experiment.jobs))
         plan = experiment.jobs[self._start].plan
-        agents = {path: node for path, node in plan.nodes.items() if hasattr(node.settings, "instructions")}
+        agents = agents_of(plan)
         chosen = [agents[each] for each in select_paths(plan, {"path": path}) if each in agents]
         if not chosen:
             raise StudioError(
                 f"the path '{path}' matches no agent{suggestion(path, (a.name for a in agents.values()))}"
             )
-        self._seed = {node.path: self._written(node) for node in chosen}
+        known_vars = {*experiment.graph.vars(), *experiment.jobs[self._start].vars}
+        self._seed = {node.path: written_instructions(node, known_vars) for node in chosen}
         self._jobs = {digest(self._seed): experiment.jobs[self._start]}
         self._check_reach()
-        self._teacher = self._teacher_job(teacher, chosen[0])
+        self.teacher = self._teacher_job(teacher, chosen[0])
         self._learning, self._held = self._split(len(agents) + isinstance(experiment.scores[score], Judge))
         self._asked = 0
         self._proposed: set[str] = set()
@@ -174,7 +179,7 @@ class Tuning:
             self._asked += 1
             asked = {"message": proposals.question(old, reflective_dataset[path])}
             try:
-                line = self._wait(self.experiment.ledger.result(self._teacher, asked, Case(digest(asked), self._asked)))
+                line = self._wait(self.experiment.ledger.result(self.teacher, asked, Case(digest(asked), self._asked)))
             except HaltedError:
                 break
             if line["status"] != "done":
@@ -213,28 +218,9 @@ class Tuning:
 
     def _variant(self, texts: Texts) -> dict[str, Json]:
         start = self.experiment.file.variants[self._start]
-        rules = [
-            {
-                "mode": "override",
-                "select": {"path": path.partition(">")[2], "exact": True},
-                "set": {"instructions": text},
-            }
-            for path, text in texts.items()
-            if text != self._seed[path]
-        ]
+        rules = [instructing(path, text) for path, text in texts.items() if text != self._seed[path]]
         kept = {key: value for key, value in start.items() if key != "description"}
         return {**kept, "rules": [*start.get("rules", ()), *rules]}
-
-    def _written(self, node: PlannedNode) -> str:
-        """With its vars still in it, if a rule of the root can name them."""
-        origins = node.origins.get("instructions")
-        text = origins[0].value if origins else ""
-        if isinstance(text, dict) and "$file" in text and "${" not in text["$file"]:
-            text = read_text(node.folder_of("instructions") / text["$file"]).strip()
-        known = {*self.experiment.graph.vars(), *self.experiment.jobs[self._start].vars}
-        if isinstance(text, str) and set(variable_names(text)) <= known:
-            return text
-        return str(node.settings.instructions).replace("${", "$${")
 
     def _check_reach(self) -> None:
         probe = "Any other instructions."

@@ -1,14 +1,18 @@
 """A variant is the graph with more rules, resources and vars."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from studio.api.runs import plan_of
 from studio.api.settings import IMPLIED_MODEL_TYPE
+from studio.base.files import read_text
+from studio.base.names import as_name
 from studio.base.problems import GraphError, Problem
 from studio.base.values import Json
+from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.sdk.plan import Plan
+from studio.sdk.plan import Plan, PlannedNode
 
 
 def applied(graph: Document, variant: Mapping[str, Json]) -> Document:
@@ -22,12 +26,12 @@ def applied(graph: Document, variant: Mapping[str, Json]) -> Document:
 
 
 def planned(
-    graph: Document, variant: Mapping[str, Json], given: Mapping[str, Json]
+    graph: Document, variant: Mapping[str, Json], given: Mapping[str, Json], modules: Mapping[Path, Document]
 ) -> tuple[Document, Plan, list[Problem]]:
     """With its warnings. A part that can do nothing is an error, since the comparison would mislead."""
     own_vars = variant.get("vars", {})
     document = applied(graph, {**variant, "vars": {}})
-    plan = plan_of(document, vars={**given, **own_vars})
+    plan = plan_of(document, vars={**given, **own_vars}, open_documents=modules)
     first = len(graph.rules())
 
     def is_own(problem: Problem) -> bool:
@@ -60,14 +64,41 @@ def _unused_resources(variant: Mapping[str, Json], plan: Plan) -> Iterator[Probl
 
 
 def model_variant(name: str, models: Mapping[str, Json]) -> dict[str, Json]:
-    """Has every agent ask the saved model `name`."""
+    """Has every agent ask the model `name`. If it is among the saved `models`, the variant declares it."""
     resources: dict[str, Json] = {}
     pending = [name]
     while pending:
-        if (each := pending.pop()) in models and each not in resources:
-            resources[each] = {"type": IMPLIED_MODEL_TYPE, **models[each]}
-            pending += [value["$shared"] for value in models[each].values() if _is_reference(value)]
-    return {"resources": resources, "rules": [{"mode": "override", "set": {"model": {"$shared": name}}}]}
+        if (each := pending.pop()) in models and as_name(each) not in resources:
+            links = {key: value["$shared"] for key, value in models[each].items() if _is_reference(value)}
+            renamed = {key: {"$shared": as_name(target)} for key, target in links.items()}
+            resources[as_name(each)] = {"type": IMPLIED_MODEL_TYPE, **models[each], **renamed}
+            pending += links.values()
+    rules = [{"mode": "override", "set": {"model": {"$shared": as_name(name)}}}]
+    return {"resources": resources, "rules": rules} if resources else {"rules": rules}
+
+
+def instructing(path: str, text: str) -> dict[str, Json]:
+    """A rule that gives the one agent at `path` these instructions."""
+    return {
+        "mode": "override",
+        "select": {"path": path.partition(">")[2], "exact": True},
+        "set": {"instructions": text},
+    }
+
+
+def agents_of(plan: Plan) -> dict[str, PlannedNode]:
+    return {path: node for path, node in plan.nodes.items() if hasattr(node.settings, "instructions")}
+
+
+def written_instructions(node: PlannedNode, known_vars: Collection[str]) -> str:
+    """With its vars still in it, if a rule of the root can name them."""
+    origins = node.origins.get("instructions")
+    text = origins[0].value if origins else ""
+    if isinstance(text, dict) and "$file" in text and "${" not in text["$file"]:
+        text = read_text(node.folder_of("instructions") / text["$file"]).strip()
+    if isinstance(text, str) and all(name in known_vars for name in variable_names(text)):
+        return text
+    return str(node.settings.instructions).replace("${", "$${")
 
 
 def _is_reference(value: Json) -> bool:

@@ -1,6 +1,8 @@
 """The stored runs, of this window and of the command line alike."""
 
+from collections.abc import Callable, Coroutine
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent
@@ -45,9 +47,11 @@ class HistoryPanel(RunningPanel):
         self.list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self._every_file, self._count = QCheckBox("All files"), ElidedLabel(role="muted")
         self._links = {name: Link() for name in ("Open", "Resume", "Fork", "Compare", "Delete")}
+        self._offered: dict[str, Callable[[list[str]], Coroutine[Any, Any, None]]] = {}
         self._more, self._pruning = Link("Show more", self._show_more), Link("Prune…", self._offer_pruning)
+        self._link_row = row(*self._links.values(), spacing=12)
         options = (FollowBox(self.workspace, following), self._every_file, self._pruning)
-        top = row(*self._links.values(), None, self._count, self._more, *options, spacing=12)
+        top = row(self._link_row, None, self._count, self._more, *options, spacing=12)
         top.setContentsMargins(8, 3, 8, 3)
         self.setLayout(column(top, self.list, spacing=0))
         self._more.hide()
@@ -63,6 +67,12 @@ class HistoryPanel(RunningPanel):
     @property
     def selected(self) -> list[RunSummary]:
         return [self.runs[index] for index in sorted(map(self.list.indexOfTopLevelItem, self.list.selectedItems()))]
+
+    def offer(self, name: str, command: Callable[[list[str]], Coroutine[Any, Any, None]]) -> None:
+        """Add a link that is given the ids of the selected runs."""
+        self._offered[name], self._links[name] = command, Link()
+        self._link_row.addWidget(self._links[name])
+        self._offer_links()
 
     def draw(self, controller: RunController) -> None:
         self._is_due = self._is_reading
@@ -125,6 +135,9 @@ class HistoryPanel(RunningPanel):
             "Compare": (lambda: spawn(compare_runs(self.launcher.window, *pair[::-1]))) if pair and all(pair) else None,
             "Delete": (lambda: spawn(self._delete(runs))) if runs else None,
         }
+        for name, offered in self._offered.items():
+            ids = [run.id for run in readable]
+            commands[name] = partial(lambda each, ids: spawn(each(ids)), offered, ids) if ids else None
         for name, command in commands.items():
             self._links[name].point(name, command, tone="accent" if command else "disabled")
         self._links["Compare"].setToolTip("Select two runs, or one fork.")
@@ -168,7 +181,7 @@ class HistoryPanel(RunningPanel):
 
     async def _prune(self, caption: str) -> None:
         days, keep = _PRUNINGS[caption]
-        text = f"{caption}, of every file and every batch, except those that are running. This cannot be undone."
+        text = f"{caption}, of every file, batch and experiment, except those that are running. This cannot be undone."
         if await dialogs.confirm(self, "Delete stored runs?", text, "Delete"):
             count = await in_thread(partial(self.launcher.workspace.store.prune, older_than_days=days, keep=keep))
             self.workspace.notify(f"Deleted {counted(count, 'run')}.")

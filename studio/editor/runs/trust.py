@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from studio.api.needs import trust, trust_always, untrusted_needs
+from studio.api.needs import allow, trust_always, untrusted_needs
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.kit.dialogs import CANCEL, choose
@@ -63,10 +63,13 @@ async def is_trusted(window: Window, session: Session, plan: Plan | None = None)
         return False
     if not needs or (session.property(_OWN) and judged.root.place.file in (None, session.path)):
         return True
-    file = judged.root.place.file
+    return await ask_to_allow(window, judged.root.place.file, needs, session.title)
+
+
+async def ask_to_allow(window: Window, file: Path | None, needs: list[Need], title: str = "") -> bool:
     choice = await choose(
         window,
-        f"Run {file.name if file else session.title}?",
+        f"Run {file.name if file else title}?",
         "It will act with your rights. Allow it only if you trust where it came from. "
         "You are asked again when this list, or the code, changes.",
         (ALLOW, ALLOW_ALWAYS, CANCEL) if file else (ALLOW, CANCEL),
@@ -75,8 +78,8 @@ async def is_trusted(window: Window, session: Session, plan: Plan | None = None)
     with suppress(StudioError):  # Settings that cannot be written only mean being asked again.
         if choice == ALLOW_ALWAYS and file:
             trust_always(file)
-        elif choice:
-            trust(judged)
+        elif choice and file:
+            allow(file, needs)
     return choice is not None
 
 

@@ -73,6 +73,7 @@ class Session(QObject):
         self.main = Buffer(document, None if unsaved else document)
         self.stored_sources = dict(stored_sources or {})
         """Modules as a past run had them, which stand in for the files."""
+        self.is_copy_of_run = stored_sources is not None
         self.is_draft = unsaved or stored_sources is not None
         """True if the path is only a proposal, as after an import, so that the first save asks."""
         self.modules: dict[Path, Buffer] = {}

@@ -45,6 +45,8 @@ class Workspace(QObject):
         """Awaited once quitting is certain, to stop threads and close clients."""
         self.preparers: list[Callable[[Session], Awaitable[None]]] = []
         """Awaited before the tab of a large file is shown, to do slow work on a thread."""
+        self.openers: dict[str, Callable[[Path], Awaitable[None]]] = {}
+        """The end of a file's name → what opens such a file, which is no graph."""
         self.model: str | None = None
         """The saved model picked in the toolbar; None leaves it to STUDIO_MODEL and the settings."""
         self._dry_run = False

@@ -95,7 +95,9 @@ class Files(QObject):
         )
 
     async def _open(self, path: Path) -> None:
-        if importer_for(path):
+        if opener := next((each for end, each in self._workspace.openers.items() if path.name.endswith(end)), None):
+            await opener(path)
+        elif importer_for(path):
             await self._import(path)
         elif path.suffix.lower() == ".zip":
             from studio.exchange.bundle import open_bundle

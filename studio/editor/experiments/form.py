@@ -1,0 +1,76 @@
+"""The dialog in which a part of an experiment is filled in."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QListWidget, QListWidgetItem, QWidget
+
+from studio.base.problems import StudioError
+from studio.editor.forms.widgets import Message
+from studio.editor.kit.dialogs import CANCEL, owning, show
+from studio.editor.kit.widgets import column, label
+from studio.editor.kit.wording import capitalized
+
+
+class Form(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, about: str, action: str, width: int = 560, *, leave: str = CANCEL
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(width)
+        self.fields = QFormLayout(verticalSpacing=8, horizontalSpacing=12)
+        self.fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self._objection = Message()
+        self._commit: Callable[[], object] = lambda: None
+        buttons = QDialogButtonBox()
+        buttons.addButton(leave, QDialogButtonBox.ButtonRole.RejectRole).setAutoDefault(False)
+        buttons.addButton(action, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        buttons.accepted.connect(self._try)
+        buttons.rejected.connect(self.reject)
+        heading = column(label(title, "heading"), label(about, "muted", wrap=True), spacing=4)
+        self.setLayout(layout := column(heading, margin=18, spacing=12))
+        layout.addLayout(self.fields, 1)
+        layout.addWidget(self._objection)
+        layout.addWidget(buttons)
+
+    def add(self, caption: str, field: QWidget) -> None:
+        self.fields.addRow(label(caption), field)
+
+    async def ask(self, commit: Callable[[], object]) -> bool:
+        """`commit` objects by raising `StudioError`. Then the dialog stays, with all that was typed."""
+        self._commit = commit
+        with owning(self):
+            return await show(self)
+
+    def _try(self) -> None:
+        try:
+            self._commit()
+        except StudioError as error:
+            self._objection.say(capitalized(str(error)))
+        else:
+            self.accept()
+
+
+class TickList(QListWidget):
+    def __init__(self, name: str, captions: Iterable[str]) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setWordWrap(True)
+        for caption in captions:
+            QListWidgetItem(caption, self).setCheckState(Qt.CheckState.Unchecked)
+
+    def tick(self, row: int) -> None:
+        self.item(row).setCheckState(Qt.CheckState.Checked)
+
+    @property
+    def ticked(self) -> list[int]:
+        return [row for row in range(self.count()) if self.item(row).checkState() == Qt.CheckState.Checked]
+
+
+def checked_name(text: str, old: str, taken: Mapping[str, object]) -> str:
+    if not (name := text.strip()):
+        raise StudioError("Give it a name.")
+    if name != old and name in taken:
+        raise StudioError(f"The name '{name}' is taken.")
+    return name

@@ -1,0 +1,192 @@
+"""Chooses, pastes and edits an experiment's rows. A table that the user chose is never written to."""
+
+import itertools
+import json
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QPlainTextEdit
+
+from studio.api.settings import home
+from studio.base.code import in_thread
+from studio.base.files import write_atomically
+from studio.base.problems import StudioError, counted, writing
+from studio.base.rows import read_rows
+from studio.base.values import Json, thaw
+from studio.base.workbooks import WORKBOOK_SUFFIXES
+from studio.editor.experiments.desk import Desk
+from studio.editor.experiments.finding import free_path
+from studio.editor.experiments.form import Form
+from studio.editor.experiments.survey import one_line
+from studio.editor.forms.context import FormContext
+from studio.editor.forms.notation import read_loose, to_json
+from studio.editor.forms.scalars import TextEditor
+from studio.editor.forms.schema import Setting
+from studio.editor.kit import theme
+from studio.editor.kit.dialogs import ask_open_path, ask_text, confirm
+from studio.editor.shell.saving import is_original, working_folder
+from studio.edits.paths import relative_path
+
+Row = dict[str, Json]
+SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES, ".jsonl", ".txt")
+_ROW_FILES = f"Rows ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
+_OWN_SUFFIX = ".rows.jsonl"
+
+
+async def choose_file(desk: Desk) -> None:
+    desk.require_editable()
+    if path := await ask_open_path(desk.window, "Choose the rows", working_folder(desk.tab), _ROW_FILES):
+        expect = desk.file.draft_spec.expect
+        known = [*expect, *desk.subject().inputs]
+        columns = await in_thread(lambda: {name for row in read_rows(path, known) for name in row})
+        kept = [name for name in expect if name in columns]
+        desk.edit(desk.file.with_keys(rows=relative_path(path, desk.file.path.parent), expect=kept or None))
+
+
+def toggle_expected(desk: Desk, column: str) -> None:
+    expect = desk.file.draft_spec.expect
+    names = [name for name in expect if name != column] if column in expect else [*expect, column]
+    desk.edit(desk.file.with_keys(expect=names or None))
+
+
+async def add_expected_column(desk: Desk) -> None:
+    def check(name: str) -> None:
+        if name in desk.survey.columns:
+            raise StudioError("There is such a column already.")
+
+    prompt = "Name a column for the right answers. Double-click a row to fill it in."
+    if name := await ask_text(desk.window, "Add an Expected Column", prompt, "expected", check):
+        await _rewrite(desk, lambda rows: ({**row, name: ""} for row in rows))
+        toggle_expected(desk, name)
+
+
+async def paste(desk: Desk) -> None:
+    desk.require_editable()
+    inputs = desk.subject().inputs
+    about = "A table from a spreadsheet, with the columns' names in its first line; or CSV, or JSON Lines."
+    about += f" Plain lines are each a row's {inputs[0]}." if len(inputs) == 1 else ""
+    form = Form(desk.window, "Paste Rows", about, "Add the Rows", 680)
+    box = QPlainTextEdit(QGuiApplication.clipboard().text(), lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+    box.setAccessibleName("Rows to add")
+    box.setFont(theme.mono_font())
+    box.setMinimumHeight(240)
+    form.fields.addRow(box)
+    added: list[Row] = []
+    if await form.ask(lambda: added.extend(pasted(box.toPlainText(), inputs, desk.survey.columns))):
+        await _add(desk, added)
+
+
+def pasted(text: str, inputs: Sequence[str], columns: Sequence[str]) -> list[Row]:
+    """Raises `StudioError` unless every row has the graph's inputs."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    if len(inputs) == 1 and lines and not _names(lines[0], inputs[0]) and "\t" not in text and lines[0][0] not in "{[":
+        return [{inputs[0]: line} for line in lines]
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "pasted text")).write_text(text, encoding="utf-8", errors="replace")
+        rows = list(read_rows(path, [*columns, *inputs]))
+    if not rows:
+        raise StudioError("There are no rows: the first line names the columns, and each later line is a row.")
+    if (wanted := [*inputs, *columns]) and not any(name in rows[0] for name in wanted):
+        raise StudioError(f"The first line must name the columns, such as {', '.join(dict.fromkeys(wanted))}.")
+    return rows
+
+
+def _names(header: str, column: str) -> bool:
+    cells = re.split(r"[,;|]", header.casefold())
+    return any(re.sub(r"[\s-]", "_", cell.strip(' "')) == column.casefold() for cell in cells)
+
+
+async def add_runs(desk: Desk, run_ids: Sequence[str]) -> None:
+    """Each run's input becomes a row."""
+    desk.require_editable()
+    store, declared = desk.workspace.store, desk.tab.plan.inputs
+    traces = await in_thread(lambda: [store.reader(run_id).trace() for run_id in run_ids])
+    rows = [
+        {name: thaw(value) for name, value in trace.input.items() if declared is None or name in declared}
+        for trace in traces
+    ]
+    if not all(rows):
+        raise StudioError("That run had no input that this graph takes, so it gives no row.")
+    desk.window.show_dock("experiments")
+    if len(rows) == 1 and desk.file.draft_spec.expect:
+        gave = {name: value for name, value in (traces[0].output or {}).items() if name not in rows[0]}
+        about = f"Fill in what is expected. The run gave: {one_line(gave) or 'no result'}"
+        rows = [row] if (row := await _ask_row(desk, "Add the Run as a Row", about, rows[0])) else []
+    await _add(desk, rows)
+
+
+async def type_row(desk: Desk) -> None:
+    desk.require_editable()
+    if row := await _ask_row(desk, "Add a Row", "One input for the graph.", {}):
+        await _add(desk, [row])
+
+
+async def edit_row(desk: Desk, number: int) -> None:
+    desk.require_editable()
+    subject = desk.subject()
+    old = await in_thread(lambda: next(itertools.islice(subject.rows(), number - 1, None), {}))
+    new = await _ask_row(desk, f"Row {number}", "Expected columns reach the scores, and never the graph.", old)
+    if new and new != old:
+        await _rewrite(
+            desk, lambda rows: (new if at == number and row == old else row for at, row in enumerate(rows, 1))
+        )
+
+
+async def delete_rows(desk: Desk, numbers: set[int]) -> None:
+    desk.require_editable()
+    if await confirm(desk.window, f"Delete {counted(len(numbers), 'row')}?", "This cannot be undone.", "Delete"):
+        await _rewrite(desk, lambda rows: (row for at, row in enumerate(rows, 1) if at not in numbers))
+
+
+async def _ask_row(desk: Desk, title: str, about: str, row: Mapping[str, Json]) -> Row | None:
+    form, expect = Form(desk.window, title, about, "Save"), desk.file.draft_spec.expect
+    editors: dict[str, TextEditor] = {}
+    for name in dict.fromkeys([*(row or [*desk.survey.columns, *desk.subject().inputs] or ["message"]), *expect]):
+        editors[name] = editor = _CellEditor(Setting(name, {}), FormContext())
+        editor.set_value(value if isinstance(value := row.get(name, ""), str) else to_json(value))
+        form.add(name, editor)
+    next((editors[name] for name in editors if not row.get(name)), editors[next(iter(editors))]).setFocus()
+    typed: Row = {}
+
+    def read() -> None:
+        for name, editor in editors.items():
+            typed[name] = editor.text() if isinstance(row.get(name, ""), str) else read_loose(editor.text())
+
+    return typed if await form.ask(read) else None
+
+
+class _CellEditor(TextEditor):
+    lines = (1, 8)
+    multiline = True
+
+
+async def _add(desk: Desk, added: Sequence[Row]) -> None:
+    if added:
+        blanks = dict.fromkeys(desk.file.draft_spec.expect, "")
+        await _rewrite(desk, lambda rows: itertools.chain(rows, (row | (blanks | row) for row in added)))
+
+
+async def _rewrite(desk: Desk, change: Callable[[Iterable[Row]], Iterable[Row]]) -> None:
+    desk.require_editable()
+    file, subject = desk.file, desk.subject()
+    source = file.beside(file.data["rows"]) if "rows" in file.data else None
+    if source and source.name.endswith(_OWN_SUFFIX) and not is_original(source):
+        target = source
+    else:
+        target = free_path(home() / "experiments" if desk.is_held else file.path.parent, file.name, _OWN_SUFFIX)
+
+    def write() -> None:
+        text = "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in change(subject.rows()))
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(target, text.encode(errors="backslashreplace"))
+
+    await in_thread(write)
+    if desk.file.path != file.path:
+        raise StudioError(f"Another experiment was opened meanwhile. The rows are in {target}.")
+    desk.edit(desk.file.with_keys(rows=relative_path(target, file.path.parent)))
+    if source and source != target:
+        desk.workspace.notify(f"{source.name} is unchanged. The experiment now has its own copy, {target.name}.")

@@ -1,0 +1,104 @@
+"""What can be said of an experiment before it runs. It reads every row, so it belongs on a thread. Uses no Qt."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from studio.api.recordings import Replay
+from studio.base.problems import StudioError
+from studio.base.rows import read_rows
+from studio.base.values import Json
+from studio.base.variables import as_text
+from studio.document.document import Document
+from studio.experiments.experiment import Experiment, id_of_row
+from studio.experiments.file import ExperimentFile
+from studio.experiments.ledger import Options, results_of
+
+Mode = Literal["real", "dry", "replay"]
+_LONGEST_TEXT = 300
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An experiment and its graph, as the window has them at one moment."""
+
+    file: ExperimentFile
+    graph: Document
+    modules: Mapping[Path, Document]
+    inputs: Sequence[str]
+    options: Options
+
+    def experiment(self, mode: Mode) -> Experiment:
+        replay = Replay(self.file.recording) if mode == "replay" else None
+        options = replace(self.options, dry_run=mode == "dry", replay=replay)
+        return Experiment(self.file, options, self.graph, self.modules)
+
+    def rows(self) -> Iterator[dict[str, Json]]:
+        if "rows" in self.file.data:
+            yield from read_rows(self.file.beside(self.file.spec.rows), [*self.file.spec.expect, *self.inputs])
+
+
+class Preview(NamedTuple):
+    given: str
+    expected: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: Sequence[Preview] = ()
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """A row's id → its number, from 1."""
+    columns: Sequence[str] = ()
+    fault: str = ""
+    warnings: Sequence[str] = ()
+    leaked: Sequence[str] = ()
+    """Columns that a check reads and a model is sent, though the graph could do without them."""
+    setups: Mapping[str, str] = field(default_factory=dict)
+    """What the cells on show would name if they were up to date. Empty if that is unknown."""
+
+
+def survey(subject: Subject, mode: Mode) -> Survey:
+    if "rows" not in subject.file.data:
+        return Survey()
+    try:
+        experiment = subject.experiment(mode)
+    except StudioError as error:
+        with suppress(StudioError):
+            return replace(_of_rows(subject, subject.rows()), fault=str(error))
+        return Survey(fault=str(error))
+    setups = experiment.setups
+    with suppress(StudioError):
+        if (shown := _mode_of_results(subject.file) or mode) != mode:
+            setups = {}
+            setups = subject.experiment(shown).setups
+    leaked = [name for name in experiment.leaked if name not in subject.inputs]
+    found = _of_rows(subject, (row.cells for row in experiment.table))
+    return replace(found, warnings=experiment.warnings, leaked=leaked, setups=setups)
+
+
+def one_line(fields: Mapping[str, Json]) -> str:
+    """A lone field needs no name."""
+    texts = (f"{name}: " * (len(fields) > 1) + as_text(value)[:_LONGEST_TEXT] for name, value in fields.items())
+    return re.sub(r"\s+", " ", " · ".join(texts))[:_LONGEST_TEXT]
+
+
+def _of_rows(subject: Subject, rows: Iterator[dict[str, Json]]) -> Survey:
+    expect = subject.file.spec.expect
+    seen: Counter[str] = Counter()
+    previews, numbers = [], {}
+    columns: dict[str, None] = {}
+    for number, cells in enumerate(rows, 1):
+        given = {name: value for name, value in cells.items() if name not in expect}
+        previews.append(Preview(one_line(given), one_line({name: cells[name] for name in expect if name in cells})))
+        numbers[id_of_row(cells, seen)] = number
+        columns |= dict.fromkeys(cells)
+    return Survey(previews, numbers, list(columns))
+
+
+def _mode_of_results(file: ExperimentFile) -> Mode | None:
+    cell = next(results_of(file.path, "cells").lines(), None)
+    return None if cell is None else "dry" if cell.get("dry_run") else "replay" if cell.get("replayed") else "real"
