@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import NamedTuple, Protocol
 
+from studio.base.spans import stack_of
 from studio.base.values import Json, thaw
 from studio.engine.log.calls import MODEL_CALL
 from studio.engine.log.events import RunEvent
@@ -13,11 +14,12 @@ from studio.engine.log.reuse import digest
 from studio.sdk.model import ChatModel, ModelError, Prompt, Reply
 from studio.sdk.node import Sink
 from studio.sdk.output import Usage
-from studio.sdk.plan import Plan
+from studio.sdk.plan import Plan, PlannedNode
 from studio.sdk.resource import Host
 
 Call = dict[str, Json]
-"""`span`, `request`, its digest `key`, the `number` of the asking within the span, and a digest of the `server`.
+"""`span`, `request`, its digest `key`, the `number` of the asking within the span, a digest of the `server`,
+and whether that model was asked `by_default`.
 Once made, it also has `usage`, `seconds`, and a `reply` or an `error`."""
 
 
@@ -32,7 +34,7 @@ class Case(NamedTuple):
 class Source(Protocol):
     """Has answers to calls that were made before."""
 
-    def prepare(self, host: Host, plan: Plan) -> None: ...
+    def prepare(self, host: Host, plan: Plan, model: str | None) -> None: ...
 
     def answer(self, asked: Call, case: Case) -> Call | None:
         """None has the model asked."""
@@ -50,12 +52,15 @@ class ModelCalls:
         """The seconds of the calls that went to a model."""
         self._source, self._case, self._before_paying = source, case or Case(), before_paying
         self._replies: Counter[tuple[str, str]] = Counter()
+        self._nodes: Mapping[str, PlannedNode] = {}
 
-    def attach(self, host: Host, plan: Plan) -> None:
+    def attach(self, host: Host, plan: Plan, model: str | None) -> None:
+        """`model` is the saved one that was chosen as the default."""
+        self._nodes = plan.nodes
         if not host.dry_run:
             host.ask_model = self._ask
             if self._source:
-                self._source.prepare(host, plan)
+                self._source.prepare(host, plan, model)
 
     def take(self, event: RunEvent) -> None:
         for call in calls_in([event]):
@@ -74,6 +79,7 @@ class ModelCalls:
         key = digest(request)
         call: Call = {"span": sink.span, "key": key, "number": self._replies[sink.span, key] + 1, "request": request}
         call["server"] = digest(model.identity())
+        call["by_default"] = (node := self._nodes.get(stack_of(sink.span)[-1].path)) and node.takes_default_model
         if earlier := self._source and self._source.answer(call, self._case):
             sink.note(MODEL_CALL, **{**earlier, **call})
             if "error" in earlier:

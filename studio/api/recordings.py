@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -19,13 +19,16 @@ from studio.base.spans import stack_of
 from studio.base.values import Json, thaw
 from studio.base.variables import variables_in
 from studio.engine.log.reuse import digest
+from studio.sdk.embedding import EmbeddingModel
 from studio.sdk.model import Ending
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
 
+Shape = TypeVar("Shape", bound=BaseModel)
 FORMAT = 1
 _NAME = re.compile(r"(?P<node>.*)-(?P<key>[0-9a-f]{16})-(?P<repeat>\d+)-(?P<number>\d+)-(?P<place>[0-9a-f]{8})\.json")
+_INDEX = "recording.json"
 _MOST_COMPARED = 200
 _MOST_LINES = 24
 
@@ -48,12 +51,33 @@ class _Entry(BaseModel, defer_build=True):
     error: str = "the recorded call has no reply"
 
 
+class _Index(BaseModel, defer_build=True):
+    format: Literal[1] = 1
+    default_models: dict[str, str] = {}
+    """A node's path → the model that it last asked for want of one of its own."""
+
+
+def _validated(shape: type[Shape], path: Path, what: str) -> Shape:
+    data = read_json(path)
+    if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise StudioError(f"{path} was written by a newer Agent Graph Studio")
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        raise StudioError(f"{path} is no {what}: {all_faults(error)}") from None
+
+
+def _index_of(folder: Path) -> _Index:
+    return _validated(_Index, folder / _INDEX, "index of a recording") if (folder / _INDEX).exists() else _Index()
+
+
 class Recorder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._servers: dict[str, str] = {}
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
+        self._index = _index_of(folder)
 
     def keep(self, calls: Iterable[Call], case: Case) -> None:
         """The calls come from a run's log, where secrets are masked."""
@@ -67,6 +91,13 @@ class Recorder:
             write_atomically(self.folder / name, text.encode(errors="backslashreplace"))
             if own != name:
                 (self.folder / own).unlink(missing_ok=True)
+            if call.get("by_default"):
+                self._note_default(stack_of(call["span"])[-1].path, call["request"].get("model", ""))
+
+    def _note_default(self, path: str, model: str) -> None:
+        if self._index.default_models.get(path) != model:
+            self._index.default_models = dict(sorted({**self._index.default_models, path: model}.items()))
+            write_atomically(self.folder / _INDEX, f"{self._index.model_dump_json(indent=1)}\n".encode())
 
 
 class Replay:
@@ -82,13 +113,16 @@ class Replay:
         for found in filter(None, map(_NAME.fullmatch, sorted(path.name for path in folder.iterdir()))):
             self._files[found["key"]].append(found)
         self._names = {found.string for files in self._files.values() for found in files}
-        self._models: dict[str, str] = {}
+        self._default_models = _index_of(folder).default_models
 
-    def prepare(self, host: Host, plan: Plan) -> None:
+    def prepare(self, host: Host, plan: Plan, model: str | None) -> None:
         """Makes up for the settings that only a real call would need."""
-        takers = [node.name for node in plan.nodes.values() if node.takes_default_model]
-        if takers and host.default_model is None:
-            config = {"model_name": self._model_of(takers)}
+        _refuse_embedding_servers(plan)
+        takers = [path for path, node in plan.nodes.items() if node.takes_default_model]
+        is_model_named = model or (host.default_model and host.default_model.resource.name == MODEL_VARIABLE)
+        # The default in someone's settings says nothing about the graph, unlike one that was asked for.
+        if takers and not is_model_named:
+            config = {"model_name": next(filter(None, map(self._default_models.get, takers)), "not recorded")}
             host.default_model = planned_model(MODEL_VARIABLE, {MODEL_VARIABLE: config}, plan.root.place.file)
         resources = [*plan.resources, *(host.default_model.resource.walk() if host.default_model else ())]
         access = [
@@ -115,28 +149,16 @@ class Replay:
         raise StudioError(f"this request is not in the recording {self.folder} (--record renews it); {why}")
 
     def _read(self, name: str) -> Call:
-        data = read_json(self.folder / name)
-        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise StudioError(f"{self.folder / name} was written by a newer Agent Graph Studio")
-        try:
-            entry = _Entry.model_validate(data)
-        except ValidationError as error:
-            raise StudioError(f"{self.folder / name} is no recorded call: {all_faults(error)}") from None
+        entry = _validated(_Entry, self.folder / name, "recorded call")
         return entry.model_dump(exclude={"format", "error" if entry.reply else "reply"})
 
-    def _of_nodes(self, names: Iterable[str]) -> list[str]:
-        """One file for each request of these nodes, or else of any."""
-        wanted, firsts = set(map(_slug, names)), [files[0] for files in self._files.values()]
-        return [each.string for each in [each for each in firsts if each["node"] in wanted] or firsts]
-
-    def _model_of(self, nodes: list[str]) -> str:
-        if nodes[0] not in self._models:
-            files = self._of_nodes(nodes)
-            self._models[nodes[0]] = self._read(files[0])["request"].get("model", "") if files else "recorded"
-        return self._models[nodes[0]]
+    def _of_node(self, name: str) -> list[str]:
+        """One file for each request of this node, or else of any."""
+        firsts = [files[0] for files in self._files.values()]
+        return [each.string for each in [each for each in firsts if each["node"] == _slug(name)] or firsts]
 
     def _nearest(self, asked: Call) -> str:
-        names = self._of_nodes([stack_of(asked["span"])[-1].name])[:_MOST_COMPARED]
+        names = self._of_node(stack_of(asked["span"])[-1].name)[:_MOST_COMPARED]
         if not names:
             return "it holds no calls"
         new = list(_lines(asked["request"]))
@@ -146,6 +168,16 @@ class Replay:
         changes = [line for line in list(difflib.unified_diff(recorded[name], new, n=0))[2:] if line[0] != "@"]
         shown = "\n".join(_excerpts(changes[:_MOST_LINES]))
         return f"it differs from the nearest one, {name} (- recorded, + now):\n{shown}"
+
+
+def _refuse_embedding_servers(plan: Plan) -> None:
+    for user in plan.resources:
+        for ref in user.refs.values() if user.kind and user.kind.role != "model" else ():
+            if (kind := ref.resource.kind) and kind.role == "model" and issubclass(kind, EmbeddingModel):
+                raise StudioError(
+                    f"a recording holds no embeddings, so '{user.name}' would contact the model "
+                    f"'{ref.resource.name}': give it a local embedding model, or none"
+                )
 
 
 def _excerpts(changes: list[str]) -> Iterator[str]:

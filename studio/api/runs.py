@@ -243,7 +243,7 @@ def ready_host(plan: Plan, dry_run: bool, model: str | DefaultModel | None, call
         raise GraphError(*errors)
     host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
     if calls:
-        calls.attach(host, plan)
+        calls.attach(host, plan, model)
     if errors := [problem for problem in host_problems(plan, host) if problem.severity == "error"]:
         raise GraphError(*errors)
     return host

@@ -5,9 +5,10 @@ import pytest
 
 from studio.api.batch.running import Batch
 from studio.api.recordings import Recorder, Replay
+from studio.api.settings import update_settings
 from studio.base.problems import StudioError
 from studio.document.storage import load_document
-from tests.support.experiments import BOTH, RIGHT, executed, means, triage_graph, write_triage
+from tests.support.experiments import BOTH, RIGHT, executed, means, prepared, triage_graph, write_triage
 from tests.support.graphs import graph, node
 from tests.support.model_server import calls
 
@@ -38,7 +39,7 @@ def test_a_recording_holds_every_call_and_no_secret(tmp_path, server, monkeypatc
     if was_run:
         executed(path)
     recorded = executed(path, recorder=Recorder(tape))
-    assert len(server.requests) == len(list(tape.iterdir())) == 32
+    assert len(server.requests) == len(list(tape.glob("*-*"))) == 32
     assert not any("sk-marker" in file.read_text() for file in tape.iterdir())
     elsewhere()
     monkeypatch.setenv("OPENAI_API_KEY", "sk-marker-123456")
@@ -73,6 +74,27 @@ def test_a_damaged_call_is_named(tmp_path, change, words):
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     [cell] = executed(path, replay=Replay(tmp_path / "tape")).cells.lines()
     assert words in cell["error"] and file.name in cell["error"]
+
+
+def test_the_default_in_the_settings_does_not_count_but_one_that_is_asked_for_does(tmp_path, server, elsewhere):
+    own = {
+        "resources": {"m": {"type": "openai", "model_name": "a"}},
+        "rules": [{"mode": "override", "set": {"model": {"$shared": "m"}}}],
+    }
+    executed(path := write_triage(tmp_path, variants={"own": own, "base": {}}), recorder=Recorder(tmp_path / "tape"))
+    elsewhere()
+    update_settings(lambda s: (s.models.update(mine={"model_name": "mine"}), setattr(s, "default_model", "mine")))
+    assert means(executed(path, replay=Replay(tmp_path / "tape"))) == {"own": 0.5, "base": 0.5}
+    assert means(executed(path, replay=Replay(tmp_path / "tape"), model="mine")) == {"own": 0.5, "base": 0}
+
+
+def test_a_replay_that_would_contact_an_embedding_server_is_refused(tmp_path):
+    (tmp_path / "notes.md").write_text("Tides.")
+    notes = {"type": "knowledge", "paths": ["notes.md"], "embedding": {"$shared": "m"}}
+    resources = {"m": {"type": "openai", "model_name": "e"}, "notes": notes}
+    data = graph([node("find", "retrieve", knowledge={"$shared": "notes"}, query="{n}")], resources=resources)
+    with pytest.raises(StudioError, match="holds no embeddings"):
+        prepared(write_triage(tmp_path, data=data, scores={}), replay=Replay(tmp_path))
 
 
 def test_a_missing_recording_is_named(tmp_path):

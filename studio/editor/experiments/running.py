@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -93,8 +92,11 @@ class Running(QObject):
     async def stop(self) -> None:
         if task := self._task:
             self.experiment.runner.stop() if self.experiment else task.cancel()
-            with suppress(asyncio.CancelledError):
-                await task
+            await self.wait()
+
+    async def wait(self) -> None:
+        if self._task:
+            await asyncio.wait([self._task])
 
     async def _do(self, work: Callable[[], Awaitable[None]]) -> None:
         try:

@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QSpinBox
 
 from studio.api.settings import load_settings
 from studio.base.code import Code
+from studio.base.names import as_name
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.experiments.desk import Desk
@@ -17,6 +18,7 @@ from studio.editor.inspector.arriving import arriving_at
 from studio.editor.kit.dialogs import confirm
 from studio.editor.kit.widgets import line_edit
 from studio.experiments.scores import Check, check_question
+from studio.experiments.variants import model_variant
 
 _ABOUT = {
     "check": "An expression over the row's columns and the result's fields: true or false, or a number from 0 to 1.",
@@ -91,6 +93,11 @@ async def edit_score(desk: Desk, old_name: str = "", kind: str = "") -> None:
         entry = {key: value for key, value in {**score, kind: text, "model": chosen}.items() if value is not None}
         required = spec.require.get(old_name) if least.value() == shown_least else least.value() / 100 or None
         file = desk.file.with_entry("scores", old_name, new_name, entry)
+        if isinstance(chosen, str) and chosen not in {*spec.resources, *desk.tab.document.resources()}:
+            # Declared in the file, so that the judge is the same on a machine without these settings.
+            declared = model_variant(chosen, load_settings().models).get("resources", {})
+            file = file.with_entry("scores", new_name, new_name, entry | {"model": as_name(chosen)})
+            file = file.with_keys(resources={**declared, **spec.resources} or None)
         desk.edit(file.with_entry("require", old_name, new_name, required))
 
     await form.ask(commit)

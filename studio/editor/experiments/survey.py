@@ -35,6 +35,7 @@ class Subject:
     def experiment(self, mode: Mode) -> Experiment:
         replay = Replay(self.file.recording) if mode == "replay" else None
         options = replace(self.options, dry_run=mode == "dry", replay=replay)
+        options = replace(options, model=None) if replay else options
         return Experiment(self.file, options, self.graph, self.modules)
 
     def rows(self) -> Iterator[dict[str, Json]]:

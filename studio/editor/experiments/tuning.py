@@ -75,6 +75,7 @@ async def _search(desk: Desk, running: Running, path: str, score: str, calls: in
 
 
 async def _show(desk: Desk, running: Running, tuned: Tuned, name: str) -> None:
+    await running.wait()
     if not name:
         await tell(desk.window, "No better instructions", tuned.verdict)
         return

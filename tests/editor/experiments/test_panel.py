@@ -1,21 +1,33 @@
 import asyncio
 import json
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QListWidget, QSpinBox
 
 from studio.api.runs import new_run, run_store
-from studio.document.document import Document
 from studio.api.settings import update_settings
 from studio.base.shipped import shipped
+from studio.document.document import Document
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
 from studio.editor.kit import preferences
 from studio.editor.shell.files import Files
 from studio.editor.steps.report import Report
 from tests.support.editor import (
-    answer, choose_file, click, click_row, context_menu, dialog, fill, find, finish, pick, press, texts, wait_until,
+    answer,
+    choose_file,
+    click,
+    click_row,
+    context_menu,
+    dialog,
+    fill,
+    find,
+    finish,
+    pick,
+    press,
+    texts,
+    wait_until,
 )
 from tests.support.experiments import BOTH, CAREFUL, executed, instructing, sorting, triage_graph
 from tests.support.graphs import graph, node
@@ -61,6 +73,10 @@ def saved(panel):
     return json.loads(panel.desk.file.path.read_text())
 
 
+def from_outside(window, path):
+    return finish(window, asyncio.to_thread(executed, path))
+
+
 def show_only(panel, steps):
     click(find(panel, QComboBox, "Rows shown"))
     press(*["Down"] * steps, "Return")
@@ -102,7 +118,7 @@ def test_an_experiment_is_built_and_run_without_writing_json(open_triage, server
         ("careful", 1),
     ]
     assert "expected" not in str(server.requests)
-    assert executed(tmp_path / "g.eval.json").runner.paid.calls == 0
+    assert from_outside(window, tmp_path / "g.eval.json").runner.paid.calls == 0
 
 
 def test_worse_rows_are_filtered_and_cells_open_and_compare(open_triage, window):
@@ -186,7 +202,7 @@ def test_a_stopped_experiment_goes_on_and_a_budget_stops_it(open_triage, server)
 
 def test_results_of_the_command_line_appear_and_follow_their_rows(open_triage, window, tmp_path):
     panel = open_triage(variants=BOTH)
-    finish(window, asyncio.to_thread(executed, tmp_path / "t.eval.json"))
+    from_outside(window, tmp_path / "t.eval.json")
     wait_until(lambda: len(column(panel, "careful")) == 4 and all(column(panel, "careful")))
     before = (tmp_path / "rows.csv").read_text()
     click(panel.results.grid, cell(panel, 1, "Input"))
@@ -204,7 +220,7 @@ def test_results_of_the_command_line_appear_and_follow_their_rows(open_triage, w
 def test_a_past_run_becomes_a_row(open_triage, window, tmp_path):
 
     panel = open_triage(2)
-    finish(window, asyncio.to_thread(lambda: asyncio.run(new_run(window.workspace.current.document, {"n": "=7"}, journal=True).execute())))
+    finish(window, new_run(window.workspace.current.document, {"n": "=7"}, journal=True).execute())
     choose(panel, "Add rows", "From Past Runs…")
     history = window.docks["history"].widget()
     wait_until(lambda: history.runs)
@@ -277,7 +293,7 @@ def test_an_unsaved_graphs_experiment_is_written_when_the_graph_is(default_model
     push(panel, "Save…")
     choose_file(tmp_path / "mine.graph.json")
     wait_until((tmp_path / "mine.eval.json").exists)
-    assert executed(tmp_path / "mine.eval.json").summary.ended == 2
+    assert from_outside(window, tmp_path / "mine.eval.json").summary.ended == 2
     assert (tmp_path / saved(panel)["rows"]).parent == tmp_path
 
 
