@@ -34,7 +34,7 @@ class Case(NamedTuple):
 class Source(Protocol):
     """Has answers to calls that were made before."""
 
-    def prepare(self, host: Host, plan: Plan, model: str | None) -> None: ...
+    def prepare(self, host: Host, plan: Plan, model: object) -> None: ...
 
     def answer(self, asked: Call, case: Case) -> Call | None:
         """None has the model asked."""
@@ -54,7 +54,7 @@ class ModelCalls:
         self._replies: Counter[tuple[str, str]] = Counter()
         self._nodes: Mapping[str, PlannedNode] = {}
 
-    def attach(self, host: Host, plan: Plan, model: str | None) -> None:
+    def attach(self, host: Host, plan: Plan, model: object) -> None:
         """`model` is the saved one that was chosen as the default."""
         self._nodes = plan.nodes
         if not host.dry_run:

@@ -115,7 +115,7 @@ class Replay:
         self._names = {found.string for files in self._files.values() for found in files}
         self._default_models = _index_of(folder).default_models
 
-    def prepare(self, host: Host, plan: Plan, model: str | None) -> None:
+    def prepare(self, host: Host, plan: Plan, model: object) -> None:
         """Makes up for the settings that only a real call would need."""
         _refuse_embedding_servers(plan)
         takers = [path for path, node in plan.nodes.items() if node.takes_default_model]

@@ -33,7 +33,7 @@ class SharedReplies:
         usable = (call for call in reversed(calls) if "reply" in call and call["reply"]["ending"] != "broken")
         self._calls = {self._identity(call): call for call in usable}
 
-    def prepare(self, host: Host, plan: Plan, model: str | None) -> None:
+    def prepare(self, host: Host, plan: Plan, model: object) -> None:
         pass
 
     def answer(self, asked: Call, case: Case) -> Call | None:
