@@ -298,7 +298,7 @@ def test_an_unsaved_graphs_experiment_is_written_when_the_graph_is(default_model
 
 
 def test_the_example_opens_from_its_file_and_replays_with_no_model(window):
-    finish(window, window.findChild(Files).open([shipped("examples", "ticket-triage.eval.json")]))
+    finish(window, window.findChild(Files).open([shipped("examples", "order-number.eval.json")]))
     run(panel := window.docks["experiments"].widget(), "Replay")
     assert "Replayed: 30 rows × 3 variants" in texts(panel)
     assert not panel.desk.sheet.figures.filtered["Failed"] and len(panel.results.plot.plot.points) == 3
