@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QComboBox
 from studio.api.host import MODEL_VARIABLE, make_host
 from studio.api.settings import load_settings, update_settings
 from studio.base.problems import StudioError
+from studio.base.shipped import shipped
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import plain_tooltip
 from studio.editor.sessions.builds import EXAMPLE_KEY
@@ -87,5 +88,6 @@ class ModelPicker(QComboBox):
 
     def _offer_dry_run(self, session: Session) -> None:
         """An example should run at once. For any other file, a dry run is only ever the user's choice."""
-        if EXAMPLE_KEY in session.document.data and not self._has_default:
+        is_shipped = session.path is not None and session.path.is_relative_to(shipped("examples"))
+        if (is_shipped or EXAMPLE_KEY in session.document.data) and not self._has_default:
             self._workspace.dry_run = True

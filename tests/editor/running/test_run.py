@@ -121,8 +121,6 @@ def test_an_example_sends_the_same_requests_as_the_command_line(server, web, win
 
 def _run_and_approve(window):
     press("F5")
-    if wait_until(lambda: tab(window).recording or QApplication.activeModalWidget()) is not tab(window).recording:
-        answer("Allow and run")
     while wait_until(lambda: tab(window).status in ("done", "waiting", "failed")) and tab(window).status == "waiting":
         asked = tab(window).live.questions[0]
         push(panel(window, "run").questions, asked.ask.question.choices[0])
@@ -130,9 +128,10 @@ def _run_and_approve(window):
     return until(window, "done")
 
 
-def test_an_example_runs_at_once_as_a_labelled_dry_run(window):
-    window.workspace.open(shipped("examples") / "review-phases.graph.json")
-    assert run(window).trace.dry_run
+@pytest.mark.parametrize("name", ["review-phases", "invoice-to-ledger", "supervisor-and-coder"])
+def test_an_example_runs_at_once_as_a_labelled_dry_run(window, name):
+    window.workspace.open(shipped("examples") / f"{name}.graph.json")
+    assert _run_and_approve(window).trace.dry_run
     assert "Dry run" in texts(panel(window, "run").status)
 
 
