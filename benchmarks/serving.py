@@ -72,9 +72,8 @@ class Process:
 def studio(folder, model, *kinds):
     """Serves a row of nodes, each a prompt for an agent, or None for one that counts."""
     counter = {"type": "set", "config": {"compute": {"n": "n + 1"}}}
-    agents = [
-        kind and {"type": "agent", "config": {"model": {"$shared": "m"}, "prompt_template": kind}} for kind in kinds
-    ]
+    shared = {"model": {"$shared": "m"}, "hide_unused_fields": True}
+    agents = [kind and {"type": "agent", "config": {**shared, "prompt_template": kind}} for kind in kinds]
     nodes = [{"name": f"n{number}", **(agent or counter)} for number, agent in enumerate(agents)]
     names = ["ENTRY", *(node["name"] for node in nodes), "EXIT"]
     url = f"http://127.0.0.1:{model.port}/v1"
