@@ -35,8 +35,10 @@ COMMANDS = {
 }
 
 
-_COLLECTOR_THRESHOLDS = (50_000, 20, 100)
+_COLLECTOR_THRESHOLDS = {False: (50_000, 20, 100), True: (10_000, 5, 5)}
 """A plan is many objects that live to the end. At Python's own rate, the cycle collector walks them again and again."""
+_MAKE_MANY_RUNS = ("serve", "worker", "batch", "eval", "tune")
+"""Each ended run is a cycle, which must not wait long to be collected."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser(words[0]).parse_args(words)
         arguments.debug = debug
         if arguments.command != "edit":  # A window must collect often, so that no pause is long.
-            gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+            gc.set_threshold(*_COLLECTOR_THRESHOLDS[arguments.command in _MAKE_MANY_RUNS])
         return int(_module(arguments.command).main(arguments))
     except KeyboardInterrupt:
         say("interrupted")
