@@ -122,13 +122,13 @@ class Caller(Node):
 REPLY = NodeTemplate(Set, values={"message": "done"})
 
 
-def least_cpu(graph):
+def least_cpu(graph, turns=7, **options):
     def once():
         started = time.process_time()
-        graph.invoke({"message": "task"})
+        graph.invoke({"message": "task"}, **options)
         return time.process_time() - started
 
-    return min(once() for _ in range(7))
+    return min(once() for _ in range(turns))
 
 
 def delegates(count):
@@ -137,6 +137,16 @@ def delegates(count):
 
 def chain(count):
     return least_cpu(in_a_row(*[REPLY] * count)) / count
+
+
+def fields(count):
+    """Each node of a stored run adds a field."""
+    return least_cpu(in_a_row(*(NodeTemplate(Set, values={f"f{n}": n}) for n in range(count))), 3, journal=True) / count
+
+
+def appends(count):
+    """Each node of a stored run appends to one list."""
+    return least_cpu(in_a_row(*[NodeTemplate(Set, append={"seen": "message"})] * count), 3, journal=True) / count
 
 
 def turn(number):

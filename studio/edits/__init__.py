@@ -17,21 +17,12 @@ from studio.edits.fragments import (
 from studio.edits.grouping import group, ungroup
 from studio.edits.modules import extract_module, inline_module
 from studio.edits.moving import move_into, move_out
-from studio.edits.nodes import add_node, remove_nodes, rename_node
+from studio.edits.nodes import remove_nodes, rename_node
 from studio.edits.paths import relative_path, relocate
 from studio.edits.places import add_note, move_nodes, remove_notes, update_note
 from studio.edits.rewiring import Restructured
 from studio.edits.rules import add_rule, move_rule, remove_rule, set_only_here, update_rule
-from studio.edits.settings import (
-    remove_resource,
-    remove_var,
-    rename_resource,
-    reset_config,
-    set_config,
-    set_field,
-    set_resource,
-    set_var,
-)
+from studio.edits.settings import remove_resource, rename_resource, set_config, set_field, set_resource, set_var
 from studio.edits.templates import (
     derive_template,
     detach,

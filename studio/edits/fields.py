@@ -1,7 +1,5 @@
 """Makes the readers of a field follow when it is renamed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import takewhile

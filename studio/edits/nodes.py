@@ -1,28 +1,15 @@
 """Adds, removes and renames nodes."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from studio.base.names import as_name, child_key, is_template_key, split_key, unique_name
+from studio.base.names import child_key, is_template_key, split_key
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import Tree, declared, with_config, with_fields, with_root
 from studio.edits.bodies import chosen, free_name, node_scope, wirings, with_members
-from studio.edits.places import Point, move_keys, move_nodes
+from studio.edits.places import move_keys
 from studio.edits.routes import reroute, routers
 from studio.edits.selectors import follow_rename
-
-
-def add_node(
-    document: Document, scope: str, node: Mapping[str, Any], position: Point | None = None
-) -> tuple[Document, str]:
-    """Add a declaration such as `{"type": "agent"}`. Returns the free name that it got too."""
-    scope = node_scope(document, scope)
-    wanted = str(node.get("name") or node.get("type") or node.get("template") or "")
-    name = unique_name(as_name(wanted), document.node_indexes(scope))
-    declaration = {"name": name, **{key: value for key, value in node.items() if key != "name"}}
-    document = with_members(document, scope, [*document.nodes(scope), declaration])
-    return move_nodes(document, {child_key(scope, name): position} if position else {}), name
 
 
 def remove_nodes(document: Document, scope: str, names: Iterable[str]) -> Document:

@@ -21,12 +21,6 @@ def set_config(document: Document, key: str, name: str, value: Any) -> Document:
     return document if is_same else with_config(document, key, {name: value})
 
 
-def reset_config(document: Document, key: str, name: str) -> Document:
-    """Take a setting out, with its dotted entries, so that a template, rule or default shows again."""
-    names = [other for other in document.config(key) if other == name or other.startswith(f"{name}.")]
-    return with_config(document, key, dict.fromkeys(names, REMOVE)) if names else document
-
-
 def set_field(document: Document, key: str, name: str, value: Any) -> Document:
     """Set a key beside `config`, such as `title`, `sealed` or `template`, or a key of the root. Empty takes it out."""
     declaration = declared(document, key)
@@ -65,10 +59,6 @@ def check_not_recursive(document: Document, key: str, templates: list[str]) -> N
 
 def set_var(document: Document, scope: str, name: str, value: Any) -> Document:
     return _set_entry(document, scope, "vars", name, value)
-
-
-def remove_var(document: Document, scope: str, name: str) -> Document:
-    return _set_entry(document, scope, "vars", name, REMOVE)
 
 
 def set_resource(document: Document, scope: str, name: str, resource: Mapping[str, Any]) -> Document:

@@ -46,7 +46,7 @@ def test_each_position_has_a_line_of_its_own():
     lambda d: edits.set_config(d, "one", "max_iterations", 2),
     lambda d: edits.set_config(d, "@Team>b", "retries", 2),
     lambda d: edits.set_config(d, "@Team", "until", "x"),
-    lambda d: edits.reset_config(d, "two", "compute"),
+    lambda d: edits.set_config(d, "two", "compute", {}),
     lambda d: edits.set_only_here(d, "one", "a", "retries", 2),
     lambda d: edits.add_rule(d, "", RULE),
     lambda d: edits.set_var(d, "", "W", 2),

@@ -22,7 +22,7 @@ def test_the_marks_follow_edits_and_go_with_saving(window, open_graph):
     changes = compare(window, "Saved File")
     wait_until(lambda: "It would run as the saved file does." in changes.summary.text())
     document = edits.set_config(edits.remove_nodes(session.document, "", ["b"]), "a", "values", {"n": 2})
-    document = edits.move_nodes(edits.add_node(document, "", put("c"))[0], {"c": (500, 0)})
+    document = edits.move_nodes(edits.paste_fragment(document, "", {"nodes": [put("c")]})[0], {"c": (500, 0)})
     session.apply("Edit", edits.add_edge(document, "", "a", "c"))
     wait_until(lambda: look(window.canvas, "c").change == "added")
     assert look(window.canvas, "a").change == "changed"

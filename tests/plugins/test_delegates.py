@@ -74,7 +74,9 @@ def test_delegates_without_end_are_refused():
 
 def test_edits_reach_delegates():
     rule = {"mode": "override", "select": {"path": "boss>coder"}, "set": {"instructions": "Test."}}
-    document, _ = edits.add_node(Document(graph([node("boss", "agent")], rules=[rule])), "boss", node("coder", "agent"))
+    document, _ = edits.paste_fragment(
+        Document(graph([node("boss", "agent")], rules=[rule])), "boss", {"nodes": [node("coder", "agent")]}
+    )
     document = edits.set_config(edits.rename_node(document, "boss>coder", "dev"), "boss>dev", "role_name", "Dev")
     plan = plan_of(document)
     assert plan.nodes["g>boss>dev"].config == {"instructions": "Test.", "role_name": "Dev"} and not plan.problems

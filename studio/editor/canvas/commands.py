@@ -1,7 +1,5 @@
 """The canvas's edits. Each is one undo step made of the document's own edits, and may raise `StudioError`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from itertools import count, pairwise
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What each card and edge label says, gathered from the plan, the problems and the run."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable

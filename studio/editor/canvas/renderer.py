@@ -1,7 +1,5 @@
 """Paints the canvas. Its cost depends on what is in view and how near it is, not on the size of the graph."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial

@@ -3,8 +3,6 @@
 An item lies where the file has it, but for the room that open frames beside it need.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
 from itertools import compress, count, islice

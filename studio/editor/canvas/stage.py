@@ -1,7 +1,5 @@
 """One tab's canvas without its widget: the levels, the camera and the selection, all following the session."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable

@@ -56,19 +56,12 @@ class MarkdownView(QTextBrowser):
         self.setTabChangesFocus(True)
         self.setAccessibleName(name)
         self.setStyleSheet("QTextEdit { border: none; border-radius: 0; background: palette(base); }")
-        self._markdown = ""
         self.anchorClicked.connect(self._open)
         self.highlighted.connect(self._show_address)
         theme.changed.connect(self.write)
 
-    def show_markdown(self, text: str) -> None:
-        self._markdown = text
-        self.write()
-
     def write(self) -> None:
         """Fill the view anew, in the colours of the theme."""
-        self.clear()
-        insert_markdown(QTextCursor(self.document()), self._markdown)
 
     def loadResource(self, kind: int, name: QUrl | str) -> None:
         return None

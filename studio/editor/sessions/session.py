@@ -3,8 +3,6 @@
 Every widget reads a session and follows its signals; every edit goes through `apply`.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

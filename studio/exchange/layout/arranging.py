@@ -1,7 +1,5 @@
 """Arranges a whole graph: left to right in layers, with few crossings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import ceil, sqrt

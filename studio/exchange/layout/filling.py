@@ -1,7 +1,5 @@
 """Finds room for the nodes that have no position, among those that have one."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count

@@ -1,7 +1,5 @@
 """The sizes of nodes and of the gaps between them."""
 
-from __future__ import annotations
-
 from studio.base.names import CONTROLLER, ENTRY, EXIT, RESERVED_NAMES, TERMINATE
 
 Point = tuple[float, float]

@@ -29,10 +29,9 @@ def test_an_edit_shares_all_that_it_leaves_alone():
     assert edits.set_config(after, "sub>a", "retries", True) is not after
 
 
-def test_a_new_node_gets_a_free_valid_name():
-    graph, name = edits.add_node(ROUTED, "", {"name": "critic", "type": "set"}, (4.4, 5))
+def test_a_new_node_gets_a_free_name():
+    graph, [name] = edits.paste_fragment(ROUTED, "", {"nodes": [calc("critic")]}, (4.4, 5))
     assert (name, graph.position(name)) == ("critic3", (4, 5))
-    assert edits.add_node(graph, "", {"name": "exit", "type": "set"})[1] == "exit_"
 
 
 def test_a_removed_node_takes_its_edges_routes_and_position():
@@ -64,7 +63,7 @@ def test_an_illegal_connection_says_why(scope, source, target, cause):
 
 def test_an_instance_is_edited_in_its_template_which_cannot_contain_itself():
     graph = in_a_row({"name": "one", "template": "T"}, templates={"T": as_template(box("", [calc("a")]))})
-    assert list(edits.add_node(graph, "one", {"type": "set"})[0].node_indexes("@T")) == ["a", "set"]
+    assert list(edits.paste_fragment(graph, "one", {"nodes": [calc("set")]})[0].node_indexes("@T")) == ["a", "set"]
     with pytest.raises(StudioError, match="cannot contain itself"):
         edits.paste_fragment(graph, "one", edits.template_fragment(graph, "T"))
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractButton
 from studio import edits
 from studio.editor.debugger.install import show_run
 from studio.editor.history.comparison import Comparison
-from studio.editor.kit.markdown import MarkdownView
+from studio.editor.kit.markdown import MarkdownView, insert_markdown
 from studio.editor.runs import figures
 from studio.editor.steps.page import Page
 from tests.support.editor import fill, find, finish, press, pump, wait_until
@@ -86,7 +86,7 @@ def test_the_result_leads_with_the_last_write_as_markdown_and_json_as_a_tree(win
 
 def test_markdown_holds_no_image_and_keeps_line_breaks(window):
     view = MarkdownView("Reply")
-    view.show_markdown('one\ntwo\n\n![x](pixel.png) <img src="pixel.png">\n\n- a\n- b')
+    insert_markdown(QTextCursor(view.document()), 'one\ntwo\n\n![x](pixel.png) <img src="pixel.png">\n\n- a\n- b')
     assert "<img" not in view.document().toHtml() and view.toPlainText().startswith("one\ntwo\n")
     cursor = QTextCursor(view.document())
     cursor.movePosition(QTextCursor.MoveOperation.End)
