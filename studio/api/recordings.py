@@ -109,6 +109,8 @@ class Replay:
         self.folder = folder
         self.missed: set[str] = set()
         """Spans that asked what is not recorded. An error edge may have hidden that."""
+        self.other_defaults: set[str] = set()
+        """Recorded models that answered in place of another default model."""
         self._files: dict[str, list[re.Match[str]]] = defaultdict(list)
         for found in filter(None, map(_NAME.fullmatch, sorted(path.name for path in folder.iterdir()))):
             self._files[found["key"]].append(found)
@@ -119,10 +121,12 @@ class Replay:
         """Makes up for the settings that only a real call would need."""
         _refuse_embedding_servers(plan)
         takers = [path for path, node in plan.nodes.items() if node.takes_default_model]
-        is_model_named = model or (host.default_model and host.default_model.resource.name == MODEL_VARIABLE)
-        # The default in someone's settings says nothing about the graph, unlike one that was asked for.
-        if takers and not is_model_named:
-            config = {"model_name": next(filter(None, map(self._default_models.get, takers)), "not recorded")}
+        # The default on one machine says nothing about the graph, unlike a model that was asked for.
+        if takers and not model:
+            name = next(filter(None, map(self._default_models.get, takers)), "not recorded")
+            if host.default_model and host.default_model.resource.config.get("model_name") != name:
+                self.other_defaults.add(name)
+            config = {"model_name": name}
             host.default_model = planned_model(MODEL_VARIABLE, {MODEL_VARIABLE: config}, plan.root.place.file)
         resources = [*plan.resources, *(host.default_model.resource.walk() if host.default_model else ())]
         access = [

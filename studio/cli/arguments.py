@@ -57,6 +57,8 @@ def open_recording(args: argparse.Namespace) -> tuple[Recorder | None, Replay | 
 
 
 def is_replayed_whole(replay: Replay | None) -> bool:
+    if replay and replay.other_defaults and not replay.missed:
+        say(f"warning: the replies are those of {', '.join(sorted(replay.other_defaults))}, not of your default model")
     if replay and replay.missed:
         say(f"error: the recording {replay.folder} lacks requests of {', '.join(sorted(replay.missed)[:5])}")
     return not (replay and replay.missed)

@@ -22,8 +22,9 @@ th, td { text-align: left; vertical-align: top; padding: .35em .9em; border-bott
 #cells { width: 100%; table-layout: fixed } #cells th:first-child { width: 3em }
 #cells td { white-space: pre-wrap; overflow-wrap: anywhere }
 thead th { position: sticky; top: 0; background: Canvas }
-.worse { background: #e5484d22 } .better { background: #30a46c22 } .fault { color: #e5484d } i { opacity: .7 }
-#only:checked ~ #cells tbody tr:not(:has(.worse)) { display: none }
+.worse { background: #e5484d22 } .better { background: #30a46c22 } .mixed { background: #f5a62322 }
+.fault { color: #e5484d } i { opacity: .7 }
+#only:checked ~ #cells tbody tr:not(:has(.worse, .mixed)) { display: none }
 svg { width: 420px; margin-right: 2em; fill: currentColor; font-size: 12px } line { stroke: #8886 }
 .point { fill: #3e83f8; stroke: #3e83f8; stroke-width: 2 }
 """
@@ -91,11 +92,11 @@ def _picture(summary: Summary, score: str) -> str:
     def x(share: float) -> str:
         return f"{40 + share * 330:.1f}"
 
-    def y(share: float) -> str:
-        return f"{210 - share * 180:.1f}"
+    def y(value: float) -> str:
+        return f"{210 - plot.height(value) * 180:.1f}"
 
     parts = [f'<text x="40" y="14" font-weight="bold">{_text(score)}</text>']
-    for share in (0, 0.5, 1):
+    for share in plot.levels:
         parts.append(f'<line x1="{x(0)}" x2="{x(1)}" y1="{y(share)}" y2="{y(share)}"/>')
         parts.append(f'<text x="32" y="{y(share)}" dy="4" text-anchor="end">{share:g}</text>')
     parts += [f'<text x="{x(share)}" y="228" text-anchor="middle">{label}</text>' for share, label in plot.ticks]

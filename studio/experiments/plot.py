@@ -1,5 +1,6 @@
 """Where each variant stands by score and cost. The page and the window draw the same points."""
 
+import math
 from typing import NamedTuple
 
 from studio.experiments.statistics import Estimate
@@ -17,6 +18,16 @@ class Plot(NamedTuple):
     points: list[Point]
     unit: str
     ticks: list[tuple[float, str]]
+    floor: float
+    """The lowest score on show."""
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return self.floor, round((self.floor + 1) / 2, 2), 1
+
+    def height(self, score: float) -> float:
+        """From 0 to 1."""
+        return (score - self.floor) / (1 - self.floor)
 
 
 def plot_of(summary: Summary, score: str) -> Plot:
@@ -32,4 +43,5 @@ def plot_of(summary: Summary, score: str) -> Plot:
     end = float(f"{max(amounts, default=0) * 1.25:.2g}") or 1
     found = [(name, amount / end, summary.estimate(name, score)) for name, amount in zip(tallies, amounts, strict=True)]
     points = [Point(name, across, each) for name, across, each in found if each]
-    return Plot(points, unit, [(share, f"{share * end:,g}") for share in (0, 0.5, 1)])
+    floor = min(math.floor(min((point.score.low for point in points), default=0) * 5) / 5, 0.8)
+    return Plot(points, unit, [(share, f"{share * end:,g}") for share in (0, 0.5, 1)], floor)

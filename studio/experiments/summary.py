@@ -35,9 +35,10 @@ class Tally:
 
 
 def change(first: Mapping[str, float], second: Mapping[str, float]) -> str:
-    """Of a row's scores: `worse` if any is lower the second time; else `better`, or nothing."""
+    """Of a row's scores: `worse`, `better`, `mixed` if some fell and some rose, or nothing."""
     steps = [second[score] - first[score] for score in first if score in second]
-    return "worse" if min(steps, default=0) < -1e-12 else "better" if max(steps, default=0) > 1e-12 else ""
+    has_fallen, has_risen = min(steps, default=0) < -1e-12, max(steps, default=0) > 1e-12
+    return "mixed" if has_fallen and has_risen else "worse" if has_fallen else "better" if has_risen else ""
 
 
 class Summary:

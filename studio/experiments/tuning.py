@@ -37,6 +37,8 @@ _HELD_OUT = 0.4
 _CALLS_FOR_EACH = 3
 """The budget must cover all rows that are used this many times, so that most of it is left for the search."""
 _MARGIN = 1.25
+_MOST_REPEATED = 8
+"""Proposals in a row that were made before. Then the teacher has run out of ideas."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Tuning:
         self._check_reach()
         self.teacher = self._teacher_job(teacher, chosen[0])
         self._learning, self._held = self._split(len(agents) + isinstance(experiment.scores[score], Judge))
-        self._asked = 0
+        self._asked = self._repeated = 0
         self._proposed: set[str] = set()
         self._failure = ""
         self._tell: Callable[[str], None] = lambda _text: None
@@ -144,7 +146,7 @@ class Tuning:
         def is_over(gepa_state: Any) -> bool:
             best = max(gepa_state.program_full_scores_val_set)
             self._tell(f"{counted(len(self._proposed), 'proposal')} tried; the best scores {best:.2f} while learning")
-            is_halted = self._runner.is_halted or self._failure
+            is_halted = self._runner.is_halted or self._failure or self._repeated >= _MOST_REPEATED
             return bool(is_halted or best >= 1 or gepa_state.i >= self.max_calls)
 
         # With rows to spare, proposals are ranked on other rows than those that they were written from.
@@ -186,6 +188,7 @@ class Tuning:
                 self._failure = "" if self._proposed else line["error"]
                 break
             texts[path] = proposals.fitted(line["output"]["reply"], old)
+            self._repeated = self._repeated + 1 if texts[path] in self._proposed else 0
             self._proposed.add(texts[path])
         return texts
 

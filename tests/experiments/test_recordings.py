@@ -84,7 +84,8 @@ def test_the_default_in_the_settings_does_not_count_but_one_that_is_asked_for_do
     executed(path := write_triage(tmp_path, variants={"own": own, "base": {}}), recorder=Recorder(tmp_path / "tape"))
     elsewhere()
     update_settings(lambda s: (s.models.update(mine={"model_name": "mine"}), setattr(s, "default_model", "mine")))
-    assert means(executed(path, replay=Replay(tmp_path / "tape"))) == {"own": 0.5, "base": 0.5}
+    assert means(executed(path, replay=(replay := Replay(tmp_path / "tape")))) == {"own": 0.5, "base": 0.5}
+    assert replay.other_defaults == {"mock"}
     assert means(executed(path, replay=Replay(tmp_path / "tape"), model="mine")) == {"own": 0.5, "base": 0}
 
 

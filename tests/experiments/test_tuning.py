@@ -49,6 +49,12 @@ def test_it_never_passes_its_budget(tmp_path, server, calls):
     assert tuned.variant is None and "nothing better" in tuned.verdict
 
 
+def test_a_teacher_that_repeats_itself_ends_the_search(tmp_path, server):
+    server.answer = proposing(lambda: "Useless.")
+    assert tune(write_triage(tmp_path, 12), 1000).variant is None
+    assert len(server.requests) < 50
+
+
 def test_a_teacher_that_fails_is_named(tmp_path, server):
     server.answer = proposing(lambda: error(400, "too long"))
     with pytest.raises(StudioError, match=r"writes proposals failed.*too long"):

@@ -184,9 +184,9 @@ class Desk(QObject):
     def _follow_save(self) -> None:
         session = self.session
         if session and self._graph_path != _place_of(session):
-            self._graph_path = _place_of(session)
-            if session.path and _has_place(session) and (held := self._held.pop(session, None)):
-                self.workspace.attempt(lambda: finding.moved_beside(held, self._place()).save())
+            had_place, self._graph_path = bool(self._graph_path), _place_of(session)
+            if not had_place and (self._held.pop(session, None) or "rows" in self.file.data):
+                self.workspace.attempt(lambda: finding.moved_beside(self.file, self._place()).save())
             if not self.is_busy:
                 self._open_usual()
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QListWidget, QListWidgetItem, QWidget
 
 from studio.base.problems import StudioError
+from studio.editor.forms.scalars import TextEditor
+from studio.editor.forms.textbox import TextBox
 from studio.editor.forms.widgets import Message
 from studio.editor.kit.dialogs import CANCEL, owning, show
-from studio.editor.kit.widgets import column, label
+from studio.editor.kit.widgets import ENTER_KEYS, column, label
 from studio.editor.kit.wording import capitalized
 
 
@@ -23,23 +26,36 @@ class Form(QDialog):
         self.fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self._objection = Message()
         self._commit: Callable[[], object] = lambda: None
-        buttons = QDialogButtonBox()
+        buttons = self._buttons = QDialogButtonBox()
         buttons.addButton(leave, QDialogButtonBox.ButtonRole.RejectRole).setAutoDefault(False)
-        buttons.addButton(action, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        self._action = buttons.addButton(action, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self._try)
+        QShortcut(QKeySequence("Ctrl+Return"), self).activated.connect(self._try)
         buttons.rejected.connect(self.reject)
         heading = column(label(title, "heading"), label(about, "muted", wrap=True), spacing=4)
         self.setLayout(layout := column(heading, margin=18, spacing=12))
         layout.addLayout(self.fields, 1)
         layout.addWidget(self._objection)
-        layout.addWidget(buttons)
+        self._column = layout
 
     def add(self, caption: str, field: QWidget) -> None:
         self.fields.addRow(label(caption), field)
+        if isinstance(field, TextEditor) and not field.multiline:
+            field.box.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """A text box would keep Enter to itself."""
+        is_enter = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress and event.key() in ENTER_KEYS
+        if is_enter and isinstance(watched, TextBox) and not watched.options():
+            self._try()
+            return True
+        return False
 
     async def ask(self, commit: Callable[[], object]) -> bool:
         """`commit` objects by raising `StudioError`. Then the dialog stays, with all that was typed."""
         self._commit = commit
+        self._column.addWidget(self._buttons)  # Only now, so that Tab comes to them last.
+        self._action.setDefault(True)
         with owning(self):
             return await show(self)
 

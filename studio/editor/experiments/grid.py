@@ -17,9 +17,9 @@ from studio.experiments.reports import usage_words
 
 _TOP = QModelIndex()
 _ROLE = Qt.ItemDataRole
-_TONES = {"better": "success", "worse": "error"}
+_TONES = {"better": "success", "worse": "error", "mixed": "warning"}
 _ICON, _PADDING, _MOST_MARKS = 14, 6, 4
-_LEAST_WIDTH, _EXPECTED_WIDTH = 150, 90
+_LEAST_WIDTH, _EXPECTED_WIDTH = 124, 80
 
 
 class GridModel(QAbstractTableModel):
@@ -116,7 +116,7 @@ class GridModel(QAbstractTableModel):
 
 
 class _Header(QHeaderView):
-    """Under each variant's name: its mean and interval, and how it compares with the first."""
+    """With each variant's name: its mean, and how it compares with the first."""
 
     def __init__(self, grid: GridModel) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -142,19 +142,19 @@ class _Header(QHeaderView):
         is_outdated = variant in grid.sheet.figures.outdated
         if figure:
             tone = "muted" if is_outdated else "error" if figure.miss else "text"
-            write_line(painter, line.adjusted(taken + 8, 0, 0, 0), str(figure.estimate), tone)
+            write_line(painter, line.adjusted(taken + 8, 0, 0, 0), f"{figure.estimate.mean:.2f}", tone)
         write_line(painter, line.translated(0, height), *self._verdict(section, figure, is_outdated=is_outdated))
         painter.restore()
 
     def _verdict(self, section: int, figure: Figure | None, *, is_outdated: bool) -> tuple[str, str]:
         grid = self._grid
         if is_outdated:
-            return "changed since it ran", "warning"
+            return "out of date", "warning"
         if figure and (step := figure.difference):
-            text = f"{step.mean:+.2f}, {step.verdict}" if step.better or step.worse else step.verdict
-            return text, _TONES.get(step.verdict, "muted")
-        if not grid.variant(section):
-            return "for the scores alone" * bool(section), "muted"
+            verdict = step.verdict if step.significant else "maybe noise"
+            text = f"{step.mean:+.2f} {verdict}" if step.better or step.worse else step.verdict
+            is_current = grid.sheet.variants[0] not in grid.sheet.figures.outdated
+            return text, _TONES.get(step.verdict, "muted") if is_current else "muted"
         return "the baseline" * (section == grid.first_variant and len(grid.sheet.variants) > 1), "muted"
 
 
@@ -168,12 +168,12 @@ class _Delegate(QStyledItemDelegate):
         spot, area = sheet.spots.get((row, variant)), option.rect.adjusted(_PADDING, 0, -_PADDING, 0)
         is_outdated = variant in sheet.figures.outdated
         painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
+        if is_selected := option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, theme.color("selection"))
         if spot and not is_outdated and (change := sheet.change(row, variant)):
             tint = theme.color(_TONES[change])
             painter.fillRect(option.rect.adjusted(0, 0, 2 - option.rect.width(), 0), tint)
-            tint.setAlpha(30)
+            tint.setAlpha(0 if is_selected else 30)
             painter.fillRect(option.rect, tint)
         if option.state & QStyle.StateFlag.State_HasFocus:
             painter.setPen(theme.color("accent"))

@@ -92,7 +92,10 @@ class ExperimentsPanel(QWidget):
         results, bar = self.results, QFrame()
         links = (*results.links.values(), self._tune, self._export)
         starting = row(self._start, self._ways, spacing=0)
-        line = row(self._name, starting, self._bar, self._status, results.only, *links, spacing=10)
+        hider = IconButton("dock-left", "Show or hide the rows, variants and scores", self._toggle_parts)
+        line = row(
+            hider, self._name, starting, self._bar, self._status, results.score, results.only, *links, spacing=10
+        )
         line.setStretchFactor(self._status, 1)
         notice = row(self._notice, self._cure, spacing=10)
         notice.setStretchFactor(self._notice, 1)
@@ -101,11 +104,14 @@ class ExperimentsPanel(QWidget):
             layout.setContentsMargins(8, 3, 8, 3)
             frame.setLayout(layout)
         self._pages.addWidget(self._first_page())
-        self._pages.addWidget(split((results.grid, 3), (results.side, 1)))
+        self._pages.addWidget(split((results.grid, 11), (results.side, 4)))
         body = split((self.parts, 1), (self._pages, 4))
         self.setLayout(whole := column(bar, self._notice_bar, body, spacing=0))
         whole.setStretchFactor(body, 1)
         self.setFocusProxy(self.parts)
+
+    def _toggle_parts(self) -> None:
+        self.parts.setVisible(self.parts.isHidden())
 
     def _first_page(self) -> QWidget:
         buttons = []

@@ -40,11 +40,11 @@ class PlotView(QWidget):
 
     def _paint_axes(self, painter: QPainter, area: QRectF, plot: Plot) -> None:
         height = self.fontMetrics().height()
-        for share in (0, 0.5, 1):
-            left, right = _at(area, 0, share), _at(area, 1, share)
+        for level in plot.levels:
+            left, right = (_at(area, end, plot.height(level)) for end in (0, 1))
             painter.setPen(theme.color("border"))
             painter.drawLine(left, right)
-            write_line(painter, QRectF(0, left.y() - height / 2, 26, height), f"{share:g}", "muted", _SIDE.AlignRight)
+            write_line(painter, QRectF(0, left.y() - height / 2, 26, height), f"{level:g}", "muted", _SIDE.AlignRight)
         below = QRectF(area.left(), area.bottom() + 4, area.width(), height)
         write_line(painter, below, plot.ticks[0][1], "muted")
         write_line(painter, below, plot.unit, "muted", _SIDE.AlignHCenter)
@@ -55,7 +55,7 @@ class PlotView(QWidget):
         taken: list[QRectF] = []
         for number, (_, across, score) in enumerate(plot.points):
             color = _COLORS[number % len(_COLORS)]
-            centre, low, high = (_at(area, across, value) for value in (score.mean, score.low, score.high))
+            centre, low, high = (_at(area, across, plot.height(value)) for value in (score.mean, score.low, score.high))
             painter.setPen(QPen(theme.color(color), 1.5))
             painter.setBrush(theme.color(color))
             painter.drawLine(low, high)
@@ -64,12 +64,15 @@ class PlotView(QWidget):
             painter.drawEllipse(centre, 3, 3)
             taken.append(QRectF(high, low).adjusted(-3, 0, 3, 0))
         for number, (name, across, score) in enumerate(plot.points):
-            centre, width = _at(area, across, score.mean), min(metrics.horizontalAdvance(name) + 2, area.width() / 2)
+            centre, low = (_at(area, across, plot.height(value)) for value in (score.mean, score.low))
+            width = min(metrics.horizontalAdvance(name) + 2, area.width() / 2)
             places = [
                 QRectF(centre.x() + aside, centre.y() + (step - 0.5) * metrics.height(), width, metrics.height())
                 for step in (0, 1, -1, 2, -2)
                 for aside in (7, -7 - width)
             ]
+            under = QRectF(min(low.x() - width / 2, self.width() - width), low.y() + 2, width, metrics.height())
+            places.insert(2, under)
             inside = [place for place in places if QRectF(self.rect()).contains(place)] or places
             taken.append(next((each for each in inside if not any(map(each.intersects, taken))), inside[0]))
             write_line(painter, taken[-1], name, _COLORS[number % len(_COLORS)])

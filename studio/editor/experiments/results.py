@@ -47,7 +47,6 @@ class ResultsView(QObject):
         self.only.setFixedWidth(136)
         self.score.setFixedWidth(100)
         self.score.setToolTip("The score in the plot and the headings")
-        self.side.setCornerWidget(self.score)
         self.links = {name: Link() for name in _TIPS}
         self.score.activated.connect(self.refresh)
         self.only.activated.connect(self.refresh)
@@ -66,7 +65,7 @@ class ResultsView(QObject):
             self.score.clear()
             self.score.addItems(sheet.scores)
             self.score.setCurrentText(chosen)
-        self.score.setVisible(bool(sheet.scores))
+        self.score.setVisible(len(sheet.scores) > 1)
         for at, name in enumerate(FILTERS[1:], 1):
             self.only.setItemText(at, f"{name} ({len(sheet.figures.filtered.get(name, ())):,})")
         score = self.score.currentText()
@@ -105,7 +104,7 @@ class ResultsView(QObject):
                 page.heading(name)
                 page.value(value)
         for name, value in cells[0]["input"].items() if cells else ():
-            page.heading(name, "expected" if name in sheet.expect else "input")
+            page.heading(name, "for the scores" if name in sheet.expect else "input")
             page.value(value)
         if not cells:
             page.say("Select a result to see it whole, with the reasons for its scores.")
@@ -174,4 +173,5 @@ class ResultsView(QObject):
             await workspace.close(before)
 
     async def _compare(self, pair: list[tuple[int, str]]) -> None:
-        await compare_runs(self._desk.window, *(self._run_of(*place) for place in pair))
+        first, second = (self._run_of(*place) for place in pair)
+        await compare_runs(self._desk.window, first, second, [f"{variant}, row {row}" for row, variant in pair])

@@ -5,6 +5,7 @@ import json
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
@@ -41,9 +42,13 @@ async def choose_file(desk: Desk) -> None:
     if path := await ask_open_path(desk.window, "Choose the rows", working_folder(desk.tab), _ROW_FILES):
         expect = desk.file.draft_spec.expect
         known = [*expect, *desk.subject().inputs]
-        columns = await in_thread(lambda: {name for row in read_rows(path, known) for name in row})
-        kept = [name for name in expect if name in columns]
+        columns = await in_thread(lambda: {name: None for row in read_rows(path, known) for name in row})
+        kept = [name for name in columns if name in expect or _looks_expected(desk, name)]
         desk.edit(desk.file.with_keys(rows=relative_path(path, desk.file.path.parent), expect=kept or None))
+
+
+def _looks_expected(desk: Desk, column: str) -> bool:
+    return column.casefold().startswith("expected") and column not in desk.subject().inputs
 
 
 def toggle_expected(desk: Desk, column: str) -> None:
@@ -76,7 +81,10 @@ async def paste(desk: Desk) -> None:
     form.fields.addRow(box)
     added: list[Row] = []
     if await form.ask(lambda: added.extend(pasted(box.toPlainText(), inputs, desk.survey.columns))):
+        new = [name for name in added[0] if name not in [*desk.survey.columns, *desk.file.draft_spec.expect]]
         await _add(desk, added)
+        for name in filter(partial(_looks_expected, desk), new):
+            toggle_expected(desk, name)
 
 
 def pasted(text: str, inputs: Sequence[str], columns: Sequence[str]) -> list[Row]:

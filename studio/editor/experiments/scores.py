@@ -27,8 +27,8 @@ _ABOUT = {
     "or a number from 0 to 1, alone or in a pair with a reason.",
 }
 _FIELDS: dict[str, tuple[type[TextEditor], str, str]] = {
-    "check": (ExpressionEditor, "Passes if", "label == expected"),
-    "judge": (PromptLine, "Question", "Is this reply polite? {answer}"),
+    "check": (ExpressionEditor, "Passes if", "{field} == {expected}"),
+    "judge": (PromptLine, "Question", "Is this polite? {{{field}}}"),
     "call": (TextEditor, "Function", "scores.py:overlap"),
 }
 TITLES = {"check": "Check", "judge": "Judge", "call": "Python Function"}
@@ -40,6 +40,7 @@ class _Fields(FormContext):
         plan = desk.tab.fresh_plan()
         results = arriving_at(plan, f"{plan.root.path}>EXIT").sources
         self._sources = {**dict.fromkeys([*desk.subject().inputs, *desk.survey.columns], "the row"), **results}
+        self.last_written = next(reversed(results), "answer")
 
     def arriving(self, key: str) -> Arriving:
         return Arriving(self._sources)
@@ -72,7 +73,9 @@ async def edit_score(desk: Desk, old_name: str = "", kind: str = "") -> None:
     form = Form(desk.window, TITLES[kind], _ABOUT[kind], "Save" if old_name else "Add")
     name = line_edit("Name", "right" if kind == "check" else "polite" if kind == "judge" else "overlap")
     name.setText(old_name)
-    editor = editor_class(Setting(kind, {"x-placeholder": example}, label=caption), _Fields(desk))
+    fields = _Fields(desk)
+    example = example.format(field=fields.last_written, expected=next(iter(spec.expect), "expected"))
+    editor = editor_class(Setting(kind, {"x-placeholder": f"such as: {example}"}, label=caption), fields)
     editor.set_value(score.get(kind, ""))
     model = model_combo(desk, "Model", score.get("model"))
     least = QSpinBox(minimum=0, maximum=100, suffix="% or more", value=round(spec.require.get(old_name, 0) * 100))

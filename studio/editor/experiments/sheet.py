@@ -138,7 +138,8 @@ class Sheet:
         changes = {self.change(row, name) for name in self.variants[1:]}
         has_failed = any(spot.failed for spot in spots)
         is_short = has_failed or any(mean < 1 for spot in spots for mean in spot.means.values())
-        verdicts = {WORSE: "worse" in changes, BETTER: "better" in changes, SHORT: is_short, FAILED: has_failed}
+        has_fallen, has_risen = (bool(changes & {way, "mixed"}) for way in ("worse", "better"))
+        verdicts = {WORSE: has_fallen, BETTER: has_risen, SHORT: is_short, FAILED: has_failed}
         for name, belongs in verdicts.items():
             (self._filtered[name].add if belongs else self._filtered[name].discard)(row)
 

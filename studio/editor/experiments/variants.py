@@ -63,7 +63,7 @@ def adopt(desk: Desk, name: str) -> None:
         raise StudioError(f"{name} sets a var of a module, which the graph's own vars do not reach. Set it there.")
     desk.workspace.activate(session)
     session.apply(f"Adopt {name}", adopted)
-    desk.workspace.notify(f"The graph now has what {name} changes. Undo takes it back.")
+    desk.workspace.notify(f"The changes of {name} are now in the graph. Undo takes them back.")
 
 
 def make_first(desk: Desk, name: str) -> None:

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QSizePolicy, QWidget
@@ -32,8 +32,8 @@ _LOOKS = {
 _MOST_LISTED = 5000
 
 
-async def compare_runs(window: Window, first_id: str, second_id: str) -> None:
-    """Raises `StudioError` if one of them cannot be read."""
+async def compare_runs(window: Window, first_id: str, second_id: str, names: Sequence[str] = ("", "")) -> None:
+    """`names` stand in for the graphs'. Raises `StudioError` if one of them cannot be read."""
 
     def read() -> tuple[StoredRun, StoredRun, list[tuple[Difference, str]], list[Changed]]:
         first, second = (StoredRun.load(window.workspace.store, each) for each in (first_id, second_id))
@@ -42,7 +42,7 @@ async def compare_runs(window: Window, first_id: str, second_id: str) -> None:
             steps = (step for step in steps if step.first and step.second)
         return first, second, [(step, _verdict(step)) for step in steps], changed_settings(first.setup, second.setup)
 
-    Comparison(window, *await in_thread(read)).show()
+    Comparison(window, *await in_thread(read), names).show()
 
 
 class Comparison(QDialog):
@@ -53,6 +53,7 @@ class Comparison(QDialog):
         second: StoredRun,
         steps: list[tuple[Difference, str]],
         settings: list[Changed],
+        names: Sequence[str],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Compare Runs")
@@ -67,7 +68,11 @@ class Comparison(QDialog):
         tally = ElidedLabel(words.joined(*(f"{counts[name]:,} {name}" for name in _LOOKS if counts[name])), "muted")
         right = QWidget()
         right.setLayout(
-            column(row(_title("A", first, "error"), _title("B", second, "success"), margin=10), self.report, spacing=0)
+            column(
+                row(_title("A", first, "error", names[0]), _title("B", second, "success", names[1]), margin=10),
+                self.report,
+                spacing=0,
+            )
         )
         close = QPushButton("Close", autoDefault=False)
         close.clicked.connect(self.close)
@@ -134,10 +139,10 @@ def _verdict(step: Difference) -> str:
     return step.verdict.replace("first", "A").replace("second", "B")
 
 
-def _title(letter: str, run: StoredRun, tone: str) -> QWidget:
+def _title(letter: str, run: StoredRun, tone: str, name: str) -> QWidget:
     summary, recording, line = run.summary, run.recording, QWidget()
     facts = words.joined(
-        summary.name,
+        name or summary.name,
         words.clock_time(summary.started),
         words.status_words(summary.status),
         summary.dry_run and "dry run",

@@ -89,11 +89,15 @@ QTreeView::branch:has-children:closed { image: url("$icons/arrow-right.svg"); pa
 QTreeView::branch:has-children:open { image: url("$icons/arrow-down.svg"); padding: 2px; }
 QListView[role="bare"] { background: transparent; }
 QTableView { gridline-color: $border; }
+QTableCornerButton::section { background: $panel; border: none; border-bottom: 1px solid $border; }
 QHeaderView { background: $panel; }
 QHeaderView::section {
     background: $panel; color: $muted; border: none; border-bottom: 1px solid $border; padding: 3px 6px;
 }
 QScrollArea, QGraphicsView { border: none; }
+
+QProgressBar { background: $border; border: none; border-radius: 3px; }
+QProgressBar::chunk { background: $accent; border-radius: 3px; }
 
 QScrollBar { background: transparent; border: none; }
 QScrollBar:vertical { width: 10px; }

@@ -27,6 +27,7 @@ from tests.support.editor import (
     pick,
     press,
     texts,
+    type_text,
     wait_until,
 )
 from tests.support.experiments import BOTH, CAREFUL, executed, instructing, sorting, triage_graph
@@ -84,7 +85,7 @@ def show_only(panel, steps):
 
 def test_an_experiment_is_built_and_run_without_writing_json(open_triage, server, window, tmp_path):
     panel = open_triage(rows="")
-    QGuiApplication.clipboard().setText("n\texpected\n0\teven\n1\todd\n3\todd\n")
+    QGuiApplication.clipboard().setText("n\twant\n0\teven\n1\todd\n3\todd\n")
     push(panel, "Paste Rows…")
     answer("Add the Rows")
     wait_until(lambda: len(column(panel, "Input")) == 3)
@@ -93,15 +94,16 @@ def test_an_experiment_is_built_and_run_without_writing_json(open_triage, server
     fill(box := find(dialog(), TextBox, "Passes if"), "lab")
     assert box.options() == ["label"]
     press("Return")
-    fill(box, "label == expected ")
+    fill(box, "label == want ")
     find(dialog(), QSpinBox, "Required").setValue(90)
-    answer("Add")
-    says(panel, "reads the column 'expected'")
+    press("Return")
+    says(panel, "reads the column 'want'")
     push(panel, "Keep it from the graph")
 
     window.workspace.current.select(["sorter"])
     choose(panel, "Add variants", "With Other Instructions or Vars…")
-    fill(find(dialog(), QLineEdit, "Name"), "careful")
+    dialog()
+    type_text("careful")
     box = find(dialog(), TextBox, "Instructions of the node at sorter")
     assert box.text() == "Sort."
     fill(box, "Careful.")
@@ -117,7 +119,7 @@ def test_an_experiment_is_built_and_run_without_writing_json(open_triage, server
         ("base", 0.33),
         ("careful", 1),
     ]
-    assert "expected" not in str(server.requests)
+    assert "want" not in str(server.requests)
     assert from_outside(window, tmp_path / "g.eval.json").runner.paid.calls == 0
 
 
@@ -297,8 +299,12 @@ def test_an_unsaved_graphs_experiment_is_written_when_the_graph_is(default_model
     assert (tmp_path / saved(panel)["rows"]).parent == tmp_path
 
 
-def test_the_example_opens_from_its_file_and_replays_with_no_model(window):
+def test_the_example_opens_from_its_file_and_replays_with_no_model(window, tmp_path):
     finish(window, window.findChild(Files).open([shipped("examples", "order-number.eval.json")]))
     run(panel := window.docks["experiments"].widget(), "Replay")
     assert "Replayed: 30 rows × 3 variants" in texts(panel)
     assert not panel.desk.sheet.figures.filtered["Failed"] and len(panel.results.plot.plot.points) == 3
+    window.commands.trigger("file.save_as")
+    choose_file(tmp_path / "mine.graph.json")
+    wait_until(lambda: panel.desk.file.path == tmp_path / "mine.eval.json" and len(column(panel, "Input")) == 30)
+    assert list(saved(panel)["variants"]) == ["base", "strict", "examples"]
