@@ -38,6 +38,7 @@ async def show_grid(path):
     window.resize(1600, 1000)
     window.show()
     window.workspace.open(path.with_name("g.graph.json"))
+    window.show_dock("run")  # The last layout had the grid in front.
     await asyncio.sleep(1)
     panel, turns = window.docks["experiments"].widget(), []
     panel.reveal()

@@ -185,7 +185,8 @@ class Desk(QObject):
         session = self.session
         if session and self._graph_path != _place_of(session):
             had_place, self._graph_path = bool(self._graph_path), _place_of(session)
-            if not had_place and (self._held.pop(session, None) or "rows" in self.file.data):
+            held = self._held.pop(session, None)
+            if not had_place and (held or "rows" in self.file.data):
                 self.workspace.attempt(lambda: finding.moved_beside(self.file, self._place()).save())
             if not self.is_busy:
                 self._open_usual()

@@ -40,7 +40,7 @@ class _Fields(FormContext):
         plan = desk.tab.fresh_plan()
         results = arriving_at(plan, f"{plan.root.path}>EXIT").sources
         self._sources = {**dict.fromkeys([*desk.subject().inputs, *desk.survey.columns], "the row"), **results}
-        self.last_written = next(reversed(results), "answer")
+        self.last_written = ["answer", *results][-1]
 
     def arriving(self, key: str) -> Arriving:
         return Arriving(self._sources)
