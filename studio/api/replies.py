@@ -14,35 +14,47 @@ MESSAGE = "message"
 
 
 def reply_of(plan: Plan, output: Mapping[str, Json]) -> str:
-    """The output's `message`, else its only field, else its JSON. A `message` that only passed through is no reply."""
-    if MESSAGE in output and _only_echoes(plan):
+    """The output's `message`, else its only field, else its JSON. An input that only passed through is no reply."""
+    if _only_echoes(plan):
         output = {name: value for name, value in output.items() if field_use(plan, name).writers} or output
     return as_text(
         output[MESSAGE] if MESSAGE in output else next(iter(output.values())) if len(output) == 1 else output
     )
 
 
-def _only_echoes(plan: Plan) -> bool:
+def _written(plan: Plan) -> set[str] | None:
+    """None if some node may write any field."""
     leaves = (node for node in plan.nodes.values() if not node.is_container)
     written = [node.kind.writes(node) for node in leaves if node.kind]
-    return all(fields is not None and MESSAGE not in fields for fields in written)
+    return None if None in written else {name for fields in written for name in fields or ()}
 
 
-def last_speakers(container: PlannedNode) -> Iterator[PlannedNode]:
+def _only_echoes(plan: Plan) -> bool:
+    return (written := _written(plan)) is not None and MESSAGE not in written
+
+
+def _reply_field(plan: Plan) -> str:
+    """The only field that is written, as by one agent whose output has its own name; else `message`."""
+    is_plain = all(node.type_name == "graph" for node in plan.nodes.values() if node.is_container)
+    written = _written(plan) or set()
+    return written.pop() if is_plain and len(written) == 1 else MESSAGE
+
+
+def last_speakers(container: PlannedNode, field: str) -> Iterator[PlannedNode]:
     """The agents whose text, once it has begun, is the run's reply unless the run fails or a rival writes one too."""
     assert container.body
-    for node in container.body.nodes.values() if MESSAGE not in container.body.reducers else ():
+    for node in container.body.nodes.values() if field not in container.body.reducers else ():
         ends_there = node.outgoing and all(
             edge.target == "EXIT"
             and edge.trigger
             and not (edge.when or edge.on_error)
-            and MESSAGE in (edge.keys or [MESSAGE])
+            and field in (edge.keys or [field])
             for edge in node.outgoing
         )
         if ends_there and not node.settings.retries:
             if node.type_name == "graph":
-                yield from last_speakers(node)
-            elif node.kind is Agent and Agent.streamed_field(node) == MESSAGE:
+                yield from last_speakers(node, field)
+            elif node.kind is Agent and Agent.streamed_field(node) == field:
                 yield node
 
 
@@ -55,7 +67,7 @@ class ReplyStream:
     def __init__(self, run: Run, send: Callable[[str], object], take_back: Callable[[], object] | None = None) -> None:
         self.sent = ""
         self._run, self._send, self._take_back = run, send, take_back
-        speakers = last_speakers(run.plan.root)
+        speakers = last_speakers(run.plan.root, _reply_field(run.plan))
         self._speakers = {node.path for node in speakers if take_back or not (node.settings.tools or node.delegates)}
         self._busy: set[str] = set()
         self._has_rival = False

@@ -121,6 +121,7 @@ def test_the_commands_chat_list_show_and_delete(tmp_path, server):
     ([put("a", message="new", other=1)], {"message": "hi"}, "new"),
     ([put("a", answer="yes")], {"message": "hi"}, "yes"),
     ([put("a", answer=3)], {}, "3"),
+    ([put("a", answer="yes")], {"topic": "tea"}, "yes"),
     ([put("a", x=1, y=2)], {"message": "hi"}, json.dumps({"x": 1, "y": 2})),
 ])  # fmt: skip
 def test_the_reply_is_never_just_the_question(nodes, fields, reply):
@@ -134,6 +135,7 @@ BOSS = node("boss", "agent", delegates=[put("helper", message="done")])
 @pytest.mark.parametrize(("data", "script", "pieces"), [
     (graph([A, box("inner", "graph", [B])]), ["draft", Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
     (graph([box("again", "loop", [A], max_iterations=2)]), ["draft", Stream(["fin", "al"])], ["final"]),
+    (graph([node("a", "agent", outputs=["a"])]), [Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
     (graph([A, put("last", message="final")]), ["draft"], ["final"]),
     (graph([BOSS]), [Stream(["Let me see", *calls(("helper", {"task": "x"})).pieces]), "final"], ["final"]),
 ])  # fmt: skip

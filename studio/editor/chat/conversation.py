@@ -166,6 +166,7 @@ class Conversation(QObject):
             self.look()
             if replaced:
                 await self._go_back_to(replaced)
+            self._kept = (await in_thread(self._thread(self.name).state)).fields if self.name else {}
             form = self.controller.inputs.values(without=[self.field, *self._kept, *values])
             self._sent = {**form, **values, **converted(self._session.fresh_plan(), texts)}
             words = as_text(self._sent.get(self.field, "")).split()[:_WORDS_IN_A_NAME]
@@ -186,8 +187,7 @@ class Conversation(QObject):
             attempts.remove(turn)
         else:
             name = await self._free_name(self.name)
-            branch = await in_thread(partial(self._thread(self.name).branch, name, len(earlier)))
-            self._kept = (await in_thread(branch.state)).fields
+            await in_thread(partial(self._thread(self.name).branch, name, len(earlier)))
             self._readings += 1
             self.name, self.names, self._stored = name, [name, *self.names], earlier
             self._remember()

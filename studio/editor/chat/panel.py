@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from studio.editor.chat.composer import Composer
 from studio.editor.chat.conversation import Conversation
+from studio.editor.chat.remembering import forgetful_agent, give_history, remembers
 from studio.editor.chat.thread_list import ThreadList
 from studio.editor.chat.transcript import Transcript
 from studio.editor.chat.turn_view import Standing, TurnView
@@ -26,7 +27,6 @@ from studio.editor.runs.live import LiveRun
 from studio.editor.sessions.session import Session
 from studio.editor.steps.panel import RunningPanel
 from studio.engine.execution.scope import Ask
-from studio.sdk.memory import Memory
 from studio.sdk.plan import Plan
 
 _STREAM_MS = 50
@@ -131,6 +131,10 @@ class ChatPanel(RunningPanel):
             self.workspace.spawn(conversation.read_findings(unread[::-1]))
         hint = "" if turns else _hint(controller.session.plan, self.workspace.dry_run)
         self.transcript.hint.say(conversation.problem or hint, "error" if conversation.problem else "muted")
+        if agent := None if turns else forgetful_agent(controller.session.plan):
+            command = partial(self.workspace.attempt, partial(give_history, controller.session))
+            self.transcript.offer.point(f"Give {agent.name} a history", command, icon="history")
+        self.transcript.offer.setVisible(agent is not None)
         self.notice.show_notice(controller.notice)
         self.threads.show_names(conversation.names, conversation.name)
         self.threads.setEnabled(not conversation.current)
@@ -297,11 +301,9 @@ class ChatPanel(RunningPanel):
 
 
 def _hint(plan: Plan, dry_run: bool) -> str:
-    kinds = (resource.kind for resource in plan.resources if resource.kind)
-    remembers = plan.keep or any(issubclass(kind, Memory) and kind.carried is not Memory.carried for kind in kinds)
     lines = [
         f"Talk to {plan.root.name}. Each message is a run, which the canvas shows as it goes.",
-        "" if remembers else "No agent has a history among its memories, so each message starts afresh.",
+        "" if remembers(plan) else "No agent has a history among its memories, so each message starts afresh.",
         "This is a dry run: a stand-in makes up the replies." if dry_run else "",
     ]
     return "\n".join(filter(None, lines))

@@ -43,9 +43,10 @@ class Transcript(QScrollArea):
         self._earlier.hide()
         inner, page = QWidget(), QWidget()
         inner.setMaximumWidth(self.WIDEST)
-        inner.setLayout(
-            column(row(None, self._earlier, None), self._turns, self._card, self.hint, None, margin=4, spacing=2)
-        )
+        self.offer = Link()
+        self.offer.hide()
+        parts = (row(None, self._earlier, None), self._turns, self._card, self.hint, row(None, self.offer, None))
+        inner.setLayout(column(*parts, None, margin=4, spacing=2))
         page.setLayout(row(inner))
         page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setWidget(page)

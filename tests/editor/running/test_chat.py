@@ -275,3 +275,12 @@ def test_a_long_thread_shows_its_end_first(open_graph, chat, tmp_path):
     push(chat, "Show earlier turns")
     reads(chat, *(f"re {n}" for n in range(25)))
     assert not views(chat)[5].visibleRegion().isEmpty()
+
+
+def test_an_agent_without_a_history_is_given_one_by_a_click(server, open_graph, chat):
+    server.script = ["one", "two"]
+    open_graph(**bot(memories=[], outputs=["bot"]))
+    press("Ctrl+L")
+    push(chat, "Give bot a history")
+    talk(chat, "a", "b")
+    assert (replies(chat), history_of(server)) == (["one", "two"], ["a", "one", "b"])
