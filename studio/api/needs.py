@@ -68,11 +68,11 @@ def untrusted_needs(plan: Plan) -> list[Need]:
 def is_allowed(file: Path | None, needs: list[Need]) -> bool:
     if file and file.is_relative_to(shipped()):
         return True
-    return load_settings().trusted.get(str(file)) in (_ALWAYS, _digest(needs))
+    return load_settings().trusted.get(str(file)) in (_ALWAYS, needs_digest(needs))
 
 
 def allow(file: Path, needs: list[Need]) -> None:
-    _remember(file, _digest(needs))
+    _remember(file, needs_digest(needs))
 
 
 def trust(plan: Plan) -> None:
@@ -89,7 +89,7 @@ def _remember(file: Path, allowed: str) -> None:
     update_settings(lambda settings: settings.trusted.update({str(file): allowed}))
 
 
-def _digest(needs: list[Need]) -> str:
+def needs_digest(needs: list[Need]) -> str:
     digest = hashlib.sha256()
     for need in needs:
         code = need.file.read_bytes() if need.file and need.file.is_file() else b""

@@ -52,3 +52,19 @@ def test_nothing_is_asked_about_a_tab_that_was_closed_during_the_check(window, o
         return await is_trusted(window, session)
 
     assert finish(window, close_meanwhile()) is False
+
+
+def test_a_graph_without_a_file_is_asked_about_once_until_its_needs_change(window):
+    def with_code(number):
+        return Document(graph([node("f", "function", code=f"def run(state):\n    return {{'n': {number}}}\n")]))
+
+    session = window.workspace.add(with_code(1), unsaved=True)
+    asking = window.workspace.spawn(is_trusted(window, session))
+    answer("Allow and run")
+    wait_until(asking.done)
+    assert finish(window, is_trusted(window, session))
+    session.apply("Edit", with_code(2))
+    asking = window.workspace.spawn(is_trusted(window, session))
+    answer("Cancel")
+    wait_until(asking.done)
+    assert not asking.result()

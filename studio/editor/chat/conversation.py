@@ -51,6 +51,7 @@ class Conversation(QObject):
         self._kind: tuple[str, bool] | None = None
         self._live: LiveRun | None = None
         self._sent: Mapping[str, Json] = {}
+        self._retried: Turn | None = None
         self._is_sending = False
         self._readings = 0
         controller.changed.connect(self._look_at_turns)
@@ -164,6 +165,7 @@ class Conversation(QObject):
         self._is_sending = True
         try:
             self.look()
+            self._retried = replaced
             if replaced:
                 await self._go_back_to(replaced)
             self._kept = (await in_thread(self._thread(self.name).state)).fields if self.name else {}
@@ -179,13 +181,14 @@ class Conversation(QObject):
         finally:
             self._is_sending = False
 
+    def would_branch(self, turn: Turn) -> bool:
+        return not turn.recording or [turn] != self.turns[-1:]
+
     async def _go_back_to(self, turn: Turn) -> None:
         """A turn that is in the thread stays there. The conversation goes on in a branch without it."""
-        turns, attempts = self.turns, self._attempts[self.name]
+        turns = self.turns
         earlier = [each for each in turns[: turns.index(turn)] if not each.recording]
-        if turn.recording and turn is turns[-1]:
-            attempts.remove(turn)
-        else:
+        if self.would_branch(turn):
             name = await self._free_name(self.name)
             await in_thread(partial(self._thread(self.name).branch, name, len(earlier)))
             self._readings += 1
@@ -236,7 +239,8 @@ class Conversation(QObject):
             self.reload()
         given = recording.trace.events[0].data["input"] if live.is_resumed else self._sent
         attempts = self._attempts[self.name]
-        attempts[:] = [turn for turn in attempts if turn.run != recording.id]
+        attempts[:] = [turn for turn in attempts if turn.run != recording.id and turn is not self._retried]
+        self._retried = None
         self._live, self.current = live, Turn(recording.secrets.scrub_value(given), time.time(), recording=recording)
         attempts.append(self.current)
         if not live.is_resumed:

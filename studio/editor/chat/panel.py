@@ -76,6 +76,8 @@ class ChatPanel(RunningPanel):
         self.transcript.made.connect(self._wire)
         self.transcript.extended.connect(self.refresh)
         self.transcript.questions.located.connect(self._locate)
+        self.transcript.asked.connect(self._turn_to_question)
+        self.transcript.answered.connect(self.composer.setFocus)
         self.composer.submitted.connect(self._submit)
         self.composer.escaped.connect(self._escape)
         self.composer.recalled.connect(self._edit_last)
@@ -201,9 +203,8 @@ class ChatPanel(RunningPanel):
         self.composer.setPlaceholderText(f"Message {name}" if field == "message" else f"The {field} for {name}")
         others = conversation.other_fields()
         if conversation.replacing:
-            self._aside.point(
-                "Editing: this will go into a new branch. Cancel (Esc)", self._escape, icon="source-branch"
-            )
+            where = ", in a new branch" if conversation.would_branch(conversation.replacing) else ""
+            self._aside.point(f"Editing your message{where}. Cancel (Esc)", self._escape, icon="pencil-outline")
         elif others:
             show_form = partial(self.launcher.window.show_dock, "run")
             self._aside.point(f"Sent with {listing(others)} from the Run panel", show_form, tone="muted")
@@ -226,10 +227,16 @@ class ChatPanel(RunningPanel):
         view.edited.connect(partial(self._edit, view.turn))
 
     def _submit(self) -> None:
-        if self.conversation.controller.live and not self.conversation.current:
+        if self.conversation.current and self.conversation.controller.questions:
+            self.workspace.notify("Answer the question above first, or stop this turn.")
+        elif self.conversation.controller.live and not self.conversation.current:
             self.workspace.notify("This tab has a run under way. Stop it, or let it end.")
         elif message := self.composer.text().strip():
             self.workspace.spawn(self.conversation.send(message))
+
+    def _turn_to_question(self) -> None:
+        if self.composer.hasFocus() and not self.composer.text():
+            self.transcript.focus_answer()
 
     def _send_or_stop(self) -> None:
         self.composer.setFocus()

@@ -1,6 +1,7 @@
 """The turns, one under another. It keeps to its end unless the reader has scrolled away."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QPalette
@@ -13,6 +14,8 @@ from studio.editor.forms.widgets import Link, Message
 from studio.editor.kit.widgets import column, discard, row
 from studio.editor.run_panel.questions import Questions
 from studio.editor.runs.live import OpenQuestion
+from studio.editor.steps.value_box import ValueBox
+from studio.sdk.output import Answer
 
 _PAGE = 20
 _QUESTION_HEIGHTS = (120, 190)
@@ -23,6 +26,8 @@ class Transcript(QScrollArea):
     made = Signal(object)
     """A new `TurnView`."""
     extended = Signal()
+    asked = Signal()
+    answered = Signal()
 
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
@@ -52,6 +57,7 @@ class Transcript(QScrollArea):
         self.setWidget(page)
         self._most, self._follows = _PAGE, True
         self._from_end: int | None = None
+        self._open: list[OpenQuestion] = []
         self.verticalScrollBar().rangeChanged.connect(self._keep_place)
         self.verticalScrollBar().actionTriggered.connect(self._note_place)
 
@@ -80,12 +86,26 @@ class Transcript(QScrollArea):
         self.views = {turn: self.views[turn] for turn in shown}
 
     def show_questions(self, questions: list[OpenQuestion], secrets: Secrets) -> None:
-        if questions and self._card.isHidden():
-            self.go_to_end()
+        new, self._open = [each for each in questions if each not in self._open], questions
+        for question in new:
+            question.reply.add_done_callback(self._note_answer)
         self.questions.show_questions(questions, secrets)
         self._card.setVisible(bool(questions))
         is_long = any(each.ask.question.editable or len(each.ask.question.prompt) > 200 for each in questions)
         self._card.setFixedHeight(max(_QUESTION_HEIGHTS[is_long], self._card.minimumSizeHint().height()))
+        if new:
+            self.go_to_end()
+            self.asked.emit()
+
+    def _note_answer(self, reply: Future[Answer | None]) -> None:
+        if not reply.cancelled() and reply.result():  # The run's own thread cancels it.
+            self.answered.emit()
+
+    def focus_answer(self) -> None:
+        """Only a box for a free answer, since a stray key must not press a button."""
+        for box in self.questions.findChildren(ValueBox):
+            if box.accessibleName() == "Answer" and box.isVisible():
+                box.setFocus()
 
     def _show_earlier(self) -> None:
         bar = self.verticalScrollBar()

@@ -56,7 +56,8 @@ class TurnView(QWidget):
     def __init__(self, turn: Turn) -> None:
         super().__init__()
         self.turn = turn
-        self._is_shown, self._message, self._reply, self._found = False, "", "", (-1, -1, "")
+        self._is_shown, self._message, self._reply = False, "", ""
+        self._found: tuple[Findings, int] | None = None
         self._bubble, self.reply = _Bubble(), FittedText("Reply")
         self._edit = IconButton("pencil-outline", "Edit this message, in a branch", self.edited.emit)
         self._glyph, self._status = Glyph(), Message(tone="muted")
@@ -71,7 +72,7 @@ class TurnView(QWidget):
         self.sources.setProperty("role", "muted")
         self._warnings, self._all_warnings = Link(), Message(tone="warning")
         self._figures, self._again = Link(), Link()
-        self._again.setToolTip("Send this message again, to the graph as it is now. What follows stays in this branch.")
+        self._again.setToolTip("Send this message again, to the graph as it is now. That makes a new branch.")
         self._figures.setToolTip("Show this turn's run on the canvas")
         copy = IconButton("content-copy", "Copy the reply", lambda: QApplication.clipboard().setText(turn.reply))
         self._standing, self._footer = QWidget(), QWidget()
@@ -128,15 +129,19 @@ class TurnView(QWidget):
                     link.point(*choices[index])
 
     def _show_findings(self, findings: Findings) -> None:
-        if self._found == (found := (len(findings.sources), len(findings.warnings), findings.figures)):
+        if self._found == (found := (findings, findings.read)):
             return
         self._found = found
         links = [
             f'<a href="{html.escape(address)}" style="text-decoration: none">{html.escape(source.title)}</a>'
             for address, source in findings.sources.items()
         ]
-        self.sources.setText(f"Sources: {listing(links, ' · ', _MOST_SOURCES)}" if links else "")
-        self._warnings.point(counted(found[1], "warning"), self._toggle_warnings, tone="warning", icon="alert-outline")
+        used = {"Sources": links, "Tools": [html.escape(name) for name in findings.tools]}
+        lines = (f"{title}: {listing(names, ' · ', _MOST_SOURCES)}" for title, names in used.items() if names)
+        self.sources.setText("&emsp;".join(lines))
+        self._warnings.point(
+            counted(len(findings.warnings), "warning"), self._toggle_warnings, tone="warning", icon="alert-outline"
+        )
         self._warnings.setVisible(bool(findings.warnings))
         self._figures.point(findings.figures, self.chosen.emit, tone="muted")
         self._figures.setVisible(bool(findings.figures))

@@ -23,27 +23,31 @@ class Source:
     """Its whole name, and the start of its best passage."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Findings:
     sources: dict[str, Source] = field(default_factory=dict)
     """By the address that opens each."""
+    tools: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     figures: str = ""
-    _read: int = 0
+    read: int = 0
+    """How many of the run's events have been taken in."""
 
     def take_in(self, progress: Progress, secrets: Secrets) -> None:
         """Reads only the events that are new."""
         events, usage = progress.trace.events, progress.trace.usage
-        for event in events[self._read :]:
+        for event in events[self.read :]:
             match event.event == "note" and event.data:
                 case {"kind": "passages", "details": {"passages": [*passages], "folder": folder}}:
                     for passage in passages:
                         name = source_name(passage)
                         source = Source(PurePosixPath(name).name, secrets.scrub(f"{name}\n\n{excerpt(passage)}"))
                         self.sources.setdefault(source_address(folder, passage), source)
+                case {"kind": "tool_result", "details": {"name": name} as details}:
+                    self.tools[f"{name} (failed or rejected)" if details.get("failed") else str(name)] = None
                 case {"kind": "log", "details": {"level": "warning", "message": message}}:
                     self.warnings[secrets.scrub(str(message))] = None
-        self._read = len(events)
+        self.read = len(events)
         self.figures = words.joined(words.duration(progress.clock()), words.tokens(usage), words.cost(usage))
 
 

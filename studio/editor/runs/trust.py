@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from studio.api.needs import allow, trust_always, untrusted_needs
+from studio.api.needs import allow, needs_digest, trust_always, untrusted_needs
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.kit.dialogs import CANCEL, choose
@@ -22,6 +22,8 @@ _HEADINGS = {
     "folder": "Reads or changes files in",
 }
 _OWN = "begun_here"
+_ALLOWED = "allowed_needs"
+"""For a graph without a file, of which the settings can keep nothing."""
 
 
 def install(window: Window) -> None:
@@ -63,7 +65,13 @@ async def is_trusted(window: Window, session: Session, plan: Plan | None = None)
         return False
     if not needs or (session.property(_OWN) and judged.root.place.file in (None, session.path)):
         return True
-    return await ask_to_allow(window, judged.root.place.file, needs, session.title)
+    file = judged.root.place.file
+    unfiled = "" if file else needs_digest(needs)
+    if unfiled and session.property(_ALLOWED) == unfiled:
+        return True
+    if (is_allowed := await ask_to_allow(window, file, needs, session.title)) and session in window.workspace.sessions:
+        session.setProperty(_ALLOWED, unfiled)
+    return is_allowed
 
 
 async def ask_to_allow(window: Window, file: Path | None, needs: list[Need], title: str = "") -> bool:

@@ -166,7 +166,21 @@ def test_an_approval_is_asked_in_the_conversation(server, window, open_graph, ch
     fill(reason, "not today\n")
     reads(chat, "I did not.")
     assert "not today" in server.said(-1, "tool")
-    assert in_front(window, "chat")
+    assert (in_front(window, "chat"), views(chat)[0].sources.text()) == (
+        True,
+        "Tools: run_command (failed or rejected)",
+    )
+
+
+def test_a_question_is_answered_and_the_talk_goes_on_without_the_mouse(open_graph, chat):
+    ask = node("ask", "barrier", prompt="Which order?", output="order")
+    open_graph(**line(ask, node("say", "set", values={"message": "{order} is on its way"})))
+    send("Where is it?")
+    wait_until(lambda: "ask asks" in [each.accessibleName() for each in chat.findChildren(QAbstractButton)])
+    type_text("A7")
+    press("Ctrl+Return")
+    reads(chat, "A7 is on its way")
+    assert chat.composer.hasFocus()
 
 
 def test_a_breakpoint_holds_a_turn(server, window, open_graph, chat):
