@@ -14,7 +14,6 @@ from studio.api.calls import ModelCalls
 from studio.api.host import DefaultModel, host_problems, make_host
 from studio.api.inputs import checked
 from studio.api.settings import home, library_folders
-from studio.api.threads import NextTurn, Thread
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
@@ -76,7 +75,9 @@ def run_store() -> Journal:
     """The store that the user has chosen. A command, the window or a call from Python asks once, and passes it on."""
     url = os.environ.get("STUDIO_STORE", "").strip() or f"sqlite:{home() / 'runs'}"
     scheme, _, place = url.partition(":")
-    kinds: dict[str, type[RunStore]] = {SqliteStore.type_name: SqliteStore, **run_stores()}
+    kinds: dict[str, type[RunStore]] = {SqliteStore.type_name: SqliteStore}
+    if scheme.lower() not in kinds or not place:  # Listing the others loads every plugin.
+        kinds.update(run_stores())
     if scheme.lower() not in kinds or not place:  # The address is not repeated, as it may hold a password.
         raise StoreError(f"STUDIO_STORE must be an address that starts with one of these: {':, '.join(kinds)}:")
     return Journal(kinds[scheme.lower()](url))
@@ -130,6 +131,8 @@ def new_run(
     options.pins, options.only = pins or {}, only
     options.memories = {EVERY_MEMORY: history} if history else {}
     if thread is not None:
+        from studio.api.threads import NextTurn, Thread
+
         store = store or run_store()
         turn = options.turn = NextTurn(Thread(store, plan.root.name, thread, dry_run), plan, input, host.secrets)
         input = turn.expected_input()
@@ -194,6 +197,8 @@ def resume_run(
         writer.close()
         raise StudioError(f"the run {run_id} {'has just finished' if options.past.events else 'never started'}")
     if setup.thread:
+        from studio.api.threads import NextTurn, Thread
+
         given = options.past.events[0].data["input"]
         options.turn = NextTurn(Thread(store, summary.name, setup.thread, summary.dry_run), plan, given, host.secrets)
     run = Run(plan, dict(options.past.input), host, options)

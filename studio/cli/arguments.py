@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from __future__ import annotations
+
 import argparse
 import contextlib
 import gc
@@ -8,7 +10,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from studio.api.recordings import Recorder, Replay
 from studio.api.runs import plan_of, run_store
 from studio.base.encoding import decode
 from studio.base.files import parse_json, read_json
@@ -20,6 +21,7 @@ from studio.document.storage import load_document
 from studio.sdk.plan import Plan
 
 if TYPE_CHECKING:
+    from studio.api.recordings import Recorder, Replay
     from studio.cluster.remote import RemoteRuns
     from studio.cluster.sender import Sender
 
@@ -53,6 +55,10 @@ def add_recording(parser: argparse.ArgumentParser) -> None:
 def open_recording(args: argparse.Namespace) -> tuple[Recorder | None, Replay | None]:
     if args.dry_run and (args.record or args.replay):
         raise StudioError("a dry run asks no model, so it can neither record nor replay")
+    if not (args.record or args.replay):
+        return None, None
+    from studio.api.recordings import Recorder, Replay
+
     return args.record and Recorder(args.record), args.replay and Replay(args.replay)
 
 
@@ -69,7 +75,7 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--queue", metavar="NAME", help=f"the workers' queue (default: {DEFAULT_QUEUE})")
 
 
-def open_sender(args: argparse.Namespace) -> "Sender | None":
+def open_sender(args: argparse.Namespace) -> Sender | None:
     if args.temporal is None:
         if args.queue:
             raise StudioError("--queue needs --temporal HOST:PORT")
@@ -81,7 +87,7 @@ def open_sender(args: argparse.Namespace) -> "Sender | None":
     return Sender(run_store(), args.temporal, args.queue or DEFAULT_QUEUE, lambda text: say(f"warning: {text}"))
 
 
-def open_remote_runs(args: argparse.Namespace) -> "RemoteRuns | None":
+def open_remote_runs(args: argparse.Namespace) -> RemoteRuns | None:
     if not (sender := open_sender(args)):
         return None
     from studio.cluster.remote import RemoteRuns

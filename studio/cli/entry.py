@@ -4,7 +4,8 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     debug = "--debug" in words
     try:
         words = _with_command([word for word in words if word != "--debug"])
-        arguments = _parser(words[0]).parse_args(words)
+        with _uncollected():
+            arguments = _parser(words[0]).parse_args(words)
         arguments.debug = debug
         if arguments.command != "edit":  # A window must collect often, so that no pause is long.
             gc.set_threshold(*_COLLECTOR_THRESHOLDS[arguments.command in _MAKE_MANY_RUNS])
@@ -65,6 +67,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             return UNUSABLE
         say(f"error: something unexpected went wrong ({type(error).__name__}: {error}); --debug shows where")
         return RUN_FAILED
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is imported lives to the end, so the collector need not walk it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _with_command(words: list[str]) -> list[str]:

@@ -63,7 +63,7 @@ class _Checker:
             self._text(declaration, "template", at)
             self._rules(declaration, at)
             config = self._part(declaration, "config", dict, at)
-            kind = node_types().get(str(declaration.get("type")).lower(), Node)
+            kind = node_types().get(str(declaration["type"]).lower(), Node) if "type" in declaration else Node
             is_container = issubclass(kind, Container)
             if DELEGATES in config and not is_container:
                 checker = self if takes_delegates(kind) or "template" in declaration else _Checker()

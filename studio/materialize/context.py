@@ -16,7 +16,7 @@ from studio.materialize.modules import Modules
 from studio.materialize.resolution import Resolved, resolve
 from studio.materialize.rules import Rule
 from studio.materialize.scopes import Scope
-from studio.sdk.registry import node_types, resource_types
+from studio.sdk.registry import types_so_far
 
 _MAX_TEXT = 8 * MAX_VALUE_SIZE
 
@@ -30,7 +30,7 @@ class Context:
         open_documents: Mapping[Path, Document],
         stored_sources: Mapping[str, Json] | None,
     ) -> None:
-        self.memo = memo.next_round((*node_types().values(), *resource_types().values()))
+        self.memo = memo.next_round(types_so_far())
         self.modules = Modules(document, self.memo, library, open_documents, stored_sources)
         self.catalog = Catalog(self.memo, self.modules, self.report)
         self._problems: dict[tuple[str, Place], Problem] = {}

@@ -19,7 +19,7 @@ from studio.document.storage import absolute, parse_document
 from studio.document.text_files import load_text, text_file, text_in
 from studio.materialize.live import snapshot
 from studio.materialize.memo import Memo
-from studio.materialize.sources import FileSource, InlineSource, source_types
+from studio.materialize.sources import OWN_SOURCES, FileSource, InlineSource, source_types
 from studio.materialize.validation import complaints
 from studio.sdk.plan import TEXT_SOURCE
 
@@ -121,8 +121,8 @@ def _identity(path: Path) -> Path:
 
 
 def _source_config(source: Json) -> Any:
-    known = source_types()
     name = source.get("type") if isinstance(source, dict) else None
+    known = OWN_SOURCES if isinstance(name, str) and name in OWN_SOURCES else source_types()
     if not isinstance(name, str):
         raise StudioError(f'a source is an object with a "type", one of: {", ".join(known)}')
     kind = known.get(name.strip().lower())

@@ -17,9 +17,11 @@ class InlineSource(Settings):
     folder: str = Field(".", description="The folder against which its relative paths resolve.")
 
 
+OWN_SOURCES = {
+    "file": SourceType("file", FileSource, "Load the body from another graph file"),
+    "inline": SourceType("inline", InlineSource, "A module written out in place"),
+}
+
+
 def source_types() -> dict[str, SourceType]:
-    return {
-        "file": SourceType("file", FileSource, "Load the body from another graph file"),
-        "inline": SourceType("inline", InlineSource, "A module written out in place"),
-        **plugin_sources(),
-    }
+    return {**OWN_SOURCES, **plugin_sources()}

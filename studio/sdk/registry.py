@@ -1,7 +1,11 @@
-"""The types that are installed. Plugins add theirs through the `studio.plugins` entry point."""
+"""The types that are installed. Plugins add theirs through the `studio.plugins` entry point.
+
+Plugins load one by one, and only until the type that is asked for is there. Listing the types loads them all.
+"""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from functools import cached_property
 from importlib import metadata
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +19,8 @@ from studio.sdk.source import SubgraphSource
 from studio.sdk.store import RunStore
 
 ENTRY_POINT = "studio.plugins"
+_BUILT_IN = "studio.plugins."
+_MOST_USED = ("agent", "flow", "openai")
 _BASES = {Node: "node type", Resource: "resource type", Importer: "importer", RunStore: "run store"}
 _SOURCE = "subgraph source"
 
@@ -36,7 +42,6 @@ class _Registry:
         self._offered: dict[tuple[str, str], object] | None = None
         """What the plugin that is being loaded has registered so far."""
         self._lock = threading.RLock()
-        self._started = False
 
     def add(self, what: str, name: str, entry: object) -> None:
         with self._lock:
@@ -45,13 +50,14 @@ class _Registry:
             else:
                 self._offered[what, name] = entry
 
-    def loaded(self) -> dict[str, dict[str, Any]]:
+    @cached_property
+    def waiting(self) -> list[metadata.EntryPoint]:
+        return sorted(metadata.entry_points(group=ENTRY_POINT), key=_turn)
+
+    def loaded(self, until: Callable[[], object] = lambda: False) -> dict[str, dict[str, Any]]:
         with self._lock:
-            if not self._started:
-                self._started = True
-                entries = metadata.entry_points(group=ENTRY_POINT)
-                for entry in sorted(entries, key=lambda entry: not entry.value.startswith("studio.plugins.")):
-                    self._load(entry)
+            while self.waiting and self._offered is None and not until():
+                self._load(self.waiting.pop(0))
         return self.tables
 
     def _load(self, plugin: metadata.EntryPoint) -> None:
@@ -67,12 +73,40 @@ class _Registry:
             self._offered = None
         for (what, name), entry in offered.items():
             if (what, name) not in self._owners:
-                self._owners[what, name], self.tables[what][name] = plugin.name, entry
+                self._owners[what, name] = plugin.name
+                self.tables[what].setdefault(name, entry)
             elif self.tables[what][name] != entry:
                 owner = self._owners[what, name]
                 self.faults.append(
                     f"the plugin '{plugin.name}' cannot add the {what} '{name}': the plugin '{owner}' has that name"
                 )
+
+
+class _Table(MutableMapping[str, Any]):
+    def __init__(self, what: str) -> None:
+        self._what = what
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in (table := _registry.tables[self._what]):
+            _registry.loaded(until=lambda: name in table)
+        return table[name]
+
+    def __setitem__(self, name: str, entry: object) -> None:
+        _registry.add(self._what, name, entry)
+
+    def __delitem__(self, name: str) -> None:
+        del _registry.loaded()[self._what][name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_registry.loaded()[self._what])
+
+    def __len__(self) -> int:
+        return len(_registry.loaded()[self._what])
+
+
+def _turn(plugin: metadata.EntryPoint) -> tuple[bool, bool]:
+    is_built_in = plugin.value.startswith(_BUILT_IN)
+    return not is_built_in, not (is_built_in and plugin.name in _MOST_USED)
 
 
 _registry = _Registry()
@@ -113,33 +147,44 @@ def register_subgraph_source(name: str, config_cls: type[BaseModel], description
 
 
 def node_types() -> Mapping[str, type[Node]]:
-    return _registry.loaded()[_BASES[Node]]
+    return _Table(_BASES[Node])
 
 
 def resource_types() -> Mapping[str, type[Resource]]:
-    return _registry.loaded()[_BASES[Resource]]
+    return _Table(_BASES[Resource])
 
 
 def importers() -> Mapping[str, type[Importer]]:
-    return _registry.loaded()[_BASES[Importer]]
+    return _Table(_BASES[Importer])
 
 
 def run_stores() -> Mapping[str, type[RunStore]]:
-    return _registry.loaded()[_BASES[RunStore]]
+    return _Table(_BASES[RunStore])
 
 
 def plugin_sources() -> Mapping[str, SourceType]:
-    return _registry.loaded()[_SOURCE]
+    return _Table(_SOURCE)
 
 
 def plugin_faults() -> list[str]:
-    _registry.loaded()
+    """Of every plugin that is not built in, and of the built-in ones that have been needed."""
+    _registry.loaded(until=lambda: all(plugin.value.startswith(_BUILT_IN) for plugin in _registry.waiting))
     return _registry.faults
+
+
+def types_so_far() -> tuple[type, ...]:
+    """The node and resource types that are there, without loading any."""
+    return (*_registry.tables[_BASES[Node]].values(), *_registry.tables[_BASES[Resource]].values())
 
 
 def plain_container() -> type[Container]:
     """The type that holds a module or a group."""
-    return next(kind for kind in node_types().values() if issubclass(kind, Container) and kind.runs_once)
+
+    def found() -> list[type[Container]]:
+        return [kind for kind in types_so_far() if issubclass(kind, Container) and kind.runs_once]
+
+    _registry.loaded(until=found)
+    return found()[0]
 
 
 def type_names(kind: type[Node]) -> frozenset[str]:

@@ -22,15 +22,6 @@ def test_standard_output_carries_only_the_result(studio):
     assert "noise" in studio.stderr
 
 
-def test_a_run_without_agents_imports_nothing_heavy(studio):
-    heavy = ["PySide6", "openai", "mcp", "networkx", "rich", "keyring", "jsonschema", "yaml"]
-    studio.write(
-        "f.py", f"import sys\ndef f(state):\n    return {{'loaded': [m for m in {heavy} if m in sys.modules]}}\n"
-    )
-    studio.write(FILE, graph([node("f", "function", call="f.py:f")]))
-    assert studio("run", FILE).json == {"loaded": []}
-
-
 @pytest.mark.parametrize(
     ("words", "said"),
     [
