@@ -26,7 +26,7 @@ from studio.editor.app import build_window
 from studio.editor.forms.textbox import TextBox
 from studio.editor.templates.palette import Palette
 from tests.support.canvas import along
-from tests.support.editor import choose_file, drop, fill, find, press, pump, type_text, wait_until
+from tests.support.editor import choose_file, click, drop, fill, find, press, pump, type_text, wait_until
 from tests.support.inspector import choose, enter, menu_item, page, panel, press_button, row
 from tests.support.running import click_node, part, point_at, run, stop_after, tab, until
 
@@ -156,6 +156,17 @@ def run_an_example(window):
     shoot(window, "debugger")
 
 
+def replay_an_experiment(window):
+    window.workspace.open(ROOT / "resources/examples/order-number.graph.json")
+    window.commands.trigger("run.experiments")
+    shown = window.docks["experiments"].widget()
+    window.commands.trigger("run.experiment")
+    wait_until(lambda: not shown.desk.is_busy)
+    click(shown.results.score)
+    press("Down", "Return")
+    shoot(window, "experiments")
+
+
 def take(dry_run, *scenes):
     window = build_window()
     window.workspace.dry_run = dry_run
@@ -178,6 +189,7 @@ def main():
         application = QApplication(["studio"], quitOnLastWindowClosed=False)
         qasync.QEventLoop(application, already_running=True)
         take(True, draw_the_loop, read_round_two, reuse_and_retune, break_and_fork)
+        take(True, replay_an_experiment)
         take("STUDIO_MODEL" not in os.environ, run_an_example)
 
 
