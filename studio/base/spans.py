@@ -1,13 +1,14 @@
 """A span names one execution of a node, whatever the timing.
 
 After a name, `@2` is the round of a cycle (`@2.1` in a nested one) and `~2` a container's second attempt.
-Then, for what lies inside a container, `#2` is the pass of a loop and `[2]` the item of a map. All count from 1.
+Then, for what lies inside a container, `#2` is the pass of a loop and `[2]` the item of a map.
+`[call:2]` is a call of a delegate. All count from 1.
 """
 
 import re
 from dataclasses import dataclass
 
-_SEGMENT = re.compile(r"([^@~#\[]*)(?:@([\d.]+))?(?:~(\d+))?(?:#(\d+))?(?:\[(\d+)\])?")
+_SEGMENT = re.compile(r"([^@~#\[]*)(?:@([\d.]+))?(?:~(\d+))?(?:#(\d+))?(?:\[(?:(call):)?(\d+)\])?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +21,17 @@ class Frame:
     rounds: tuple[int, ...] = ()
     iteration: int | None = None
     item: int | None = None
+    unit: str = "item"
+    """What `item` counts."""
+
+    @property
+    def inside(self) -> str:
+        """Such as `pass 2`, `item 2` or `call 2`."""
+        return f"pass {self.iteration}" if self.iteration else f"{self.unit} {self.item}" if self.item else ""
 
     def __str__(self) -> str:
         details = [f"round {'.'.join(map(str, self.rounds))}"] if self.rounds else []
-        details += [f"pass {self.iteration}"] if self.iteration else []
-        details += [f"item {self.item}"] if self.item else []
+        details += [self.inside] if self.inside else []
         return f"{self.name} ({', '.join(details)})" if details else self.name
 
 
@@ -39,7 +46,7 @@ def stack_of(span: str) -> list[Frame]:
     for segment in span.split(">"):
         match = _SEGMENT.match(segment)
         assert match is not None
-        name, rounds, _, iteration, item = match.groups()
+        name, rounds, _, iteration, unit, item = match.groups()
         frames.append(
             Frame(
                 name,
@@ -48,6 +55,7 @@ def stack_of(span: str) -> list[Frame]:
                 tuple(map(int, rounds.split("."))) if rounds else (),
                 int(iteration) if iteration else None,
                 int(item) if item else None,
+                unit or "item",
             )
         )
         above += f"{segment}>"

@@ -82,11 +82,31 @@ def test_settings_are_labelled_in_words_with_the_key_in_the_tooltip(window, open
     assert title.text() == "Most passes" and "max_iterations" in title.toolTip()
 
 
-def test_a_rename_lists_the_breakpoint_that_still_names_the_field(window, open_graph):
+def debugger_texts(window):
+    return [tab(window).breakpoints.marks[0].condition, *tab(window).memory.get("watches", [])]
+
+
+def test_conditions_and_watches_follow_a_rename_and_its_undo(window, open_graph):
     session = open_graph(**review_loop())
     tab(window).breakpoints.replace_all([Mark(select={"name": "critic"}, condition="len(draft) > 3")])
+    tab(window).memory.keep(watches=["draft + 'draft'", "review"])
     enter(row(inspect(window, session, "writer"), "outputs"), "text")
-    assert "Could not follow 'draft':\nthe breakpoint on name critic" in window.notice.message.text()
+    assert debugger_texts(window) == ["len(text) > 3", "text + 'draft'", "review"]
+    assert "Could not" not in window.notice.message.text()
+    session.undo()
+    assert debugger_texts(window) == ["len(draft) > 3", "draft + 'draft'", "review"]
+    session.redo()
+    assert debugger_texts(window)[0] == "len(text) > 3"
+
+
+def test_a_condition_is_only_listed_while_another_node_writes_the_field(window, open_graph):
+    data = review_loop(edges=wires("ENTRY rounds other EXIT"))
+    data["nodes"].append(agent("other", outputs=["draft"]))
+    session = open_graph(**data)
+    tab(window).breakpoints.replace_all([Mark(select={"name": "critic"}, condition="len(draft) > 3")])
+    enter(row(inspect(window, session, "writer"), "outputs"), "text")
+    assert debugger_texts(window) == ["len(draft) > 3"]
+    assert "the breakpoint on name critic may mean the 'draft'" in window.notice.message.text()
 
 
 def test_an_output_that_a_rule_sets_is_renamed_with_its_readers_too(window, open_graph):

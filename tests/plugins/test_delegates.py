@@ -37,7 +37,7 @@ def test_delegates_of_one_reply_work_at_the_same_time(server):
     server.script = [calls(("d", {"task": "a"}), ("d", {"task": "b"})), "done"]
     trace = play(team(node("d", "function", forward=meet)), ASK)
     assert results(server) == ["a", "b"]
-    assert [each.span for each in trace.by_path["g>boss>d"]] == ["g>boss[1]>d", "g>boss[2]>d"]
+    assert [each.span for each in trace.by_path["g>boss>d"]] == ["g>boss[call:1]>d", "g>boss[call:2]>d"]
 
 
 def test_a_resume_repeats_no_call_and_restores_a_delegates_memory(server):

@@ -76,8 +76,7 @@ def round_name(span: str) -> str:
 def inner_name(span: str) -> str:
     """The same, with only what tells it from the others in its container."""
     *_, container, node = stack_of(span)
-    inside = (container.iteration and f"pass {container.iteration}", container.item and f"item {container.item}")
-    return joined(node.name, *inside, frame_numbers(node))
+    return joined(node.name, container.inside, frame_numbers(node))
 
 
 def frame_numbers(frame: Frame) -> str:

@@ -161,6 +161,8 @@ class Session(QObject):
             step = self.undo_stack.step_back()
             with self._swap():
                 self.adopt(step.backwards())
+                for follow in reversed(step.followers):
+                    follow(False)
                 self.go(step.location)
                 if self.location == step.location:
                     self.select(step.selection.nodes, step.selection.edges, is_entry=step.selection.is_entry)
@@ -172,6 +174,8 @@ class Session(QObject):
             with self._swap():
                 self.go(step.location)
                 self.adopt(step.forwards())
+                for follow in step.followers:
+                    follow(True)
 
     @contextmanager
     def _swap(self) -> Iterator[None]:

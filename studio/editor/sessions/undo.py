@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from studio.document.document import Document
 from studio.editor.sessions.buffers import Buffer
@@ -49,12 +49,15 @@ class Step:
     location: Location
     selection: Selection
     """With `location`, where the user was."""
+    followers: list[Callable[[bool], None]] = field(default_factory=list)
+    """They change what lies outside the documents along with them, and are told whether it is a redo."""
 
     def absorb(self, later: Step) -> None:
         own = {change.buffer: change for change in self.changes}
         for change in later.changes:
             own.setdefault(change.buffer, change).after = change.after
         self.changes = list(own.values())
+        self.followers += later.followers
 
     def continues(self, earlier: Step) -> bool:
         same_files = [change.buffer for change in self.changes] == [change.buffer for change in earlier.changes]

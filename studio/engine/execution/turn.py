@@ -107,7 +107,7 @@ class Execution(NodeSink):
         return finished
 
     async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
-        given, span = fresh_fields(fields), f"{self.span}[{number}]"
+        given, span = fresh_fields(fields), f"{self.span}[call:{number}]"
         called = self._called = self._called or {}
         if span in called:  # This node is being retried.
             return called[span]

@@ -6,11 +6,12 @@ import threading
 from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit
 
 from studio.editor.forms.code_box import CodeBox
+from studio.editor.runs.figures import step_name
 from tests.support.editor import answer, dialog, fill, find, press, pump, texts, type_text, wait_until
 from tests.support.graphs import node
 from tests.support.inspector import enter, menu_item, page, press_button, row, said, select, write
 from tests.support.model_server import Stream, calls
-from tests.support.running import agent, line, statuses, stop_after, until
+from tests.support.running import agent, line, statuses, stop_after, tab, until
 
 TOKEN = "sk-0a1b2c3d4e5f6g7h8i"
 
@@ -36,7 +37,8 @@ def test_step_into_enters_a_delegate_and_it_is_lit_while_it_works(server, defaul
     hold = threading.Event()
     server.script = [calls(("coder", {"task": "Code."})), Stream(["def "], hold=hold)]
     session = open_graph(**team())
-    assert [stop_after(window, "F11") for _ in range(2)] == ["boss", "boss[1]>coder"]
+    assert [stop_after(window, "F11") for _ in range(2)] == ["boss", "boss[call:1]>coder"]
+    assert step_name(tab(window).focused.span) == "boss (call 1) › coder"
     press("F5")
     wait_until(lambda: statuses(session) == {"boss": "running", "boss>coder": "running"})
     hold.set()
