@@ -7,9 +7,10 @@ import pytest
 from keyring.backend import KeyringBackend
 from keyring.errors import PasswordDeleteError
 
+from tests.support.cluster import cluster  # noqa: F401
 from tests.support.model_server import ModelServer
 from tests.support.plugins import example_plugin, own_types  # noqa: F401
-from tests.support.services import postgres, temporal  # noqa: F401
+from tests.support.services import Postgres, Temporal
 
 LOOPBACK = "127.0.0.1,localhost,::1"
 
@@ -82,3 +83,15 @@ def default_model(server, monkeypatch):
     """Makes `server` the model of every agent that names none, in child processes too."""
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    with Temporal() as server:
+        yield server

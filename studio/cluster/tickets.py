@@ -205,3 +205,7 @@ class Tickets:
 
     def _rows(self, statement: str, **values: object) -> list[Any]:
         return self.store.database.rows(_SCHEMA, statement, values)
+
+
+def is_with_workers(journal: Journal, run_id: str) -> bool:
+    return isinstance(journal.store, PostgresStore) and bool(Tickets(journal).progress([run_id]))

@@ -7,10 +7,11 @@ import pytest
 
 from studio.api.runs import run_store
 from studio.api.threads import Thread
+from studio.base.shipped import shipped
 from tests.support.cluster import until
 from tests.support.command import FILE, Command
 from tests.support.graphs import box, calc, graph, node
-from tests.support.model_server import endless, said
+from tests.support.model_server import calls, endless, said
 from tests.support.services import free_port
 
 pytestmark = pytest.mark.services
@@ -91,6 +92,35 @@ def test_a_question_times_out_and_holds_no_worker_meanwhile(cluster):
     assert cluster.send("resume", "--answers", "answers.json").json["answer"] == "yes"
 
 
+def test_the_senders_terminal_is_asked_and_its_approval_can_be_edited(cluster, server):
+    cluster.worker()
+    server.script = [calls(("run_command", {"command": "echo one"})), "done"]
+    coder = node("coder", "agent", tools=[{"$shared": "sh"}])
+    cluster.write(FILE, graph([coder], resources={"sh": {"type": "shell", "workspace": "work"}}))
+    ours, theirs = os.openpty()
+    sender = cluster.command.start("run", FILE, *cluster.words, stdin=theirs, stderr=theirs)
+    for prompt, typed in (("edit > ", "3"), ("keeps it) > ", "echo two"), ("reject > ", "1")):
+        screen = b""
+        while prompt.encode() not in screen:
+            screen += os.read(ours, 4096)
+        os.write(ours, f"{typed}\n".encode())
+    assert json.loads(sender.communicate()[0]) == {"message": "done"}
+    assert "two" in server.said(1, "tool") and len(server.requests) == 2
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_every_example_gives_what_it_gives_at_home_though_the_sender_has_no_model(cluster, monkeypatch):
+    cluster.worker()
+    cluster.write("answers.json", {"*": ["reject"]})
+    for file in shipped("examples").glob("*.graph.json"):
+        words = ("run", str(file), "--answers", "answers.json", *["--dry-run"] * ("LEDGER_URL" in file.read_text()))
+        at_home = cluster.command(*words).json
+        with monkeypatch.context() as patch:
+            patch.delenv("STUDIO_MODEL")
+            assert cluster.send(*words).json == at_home, file.name
+
+
 def test_a_shutdown_finishes_its_call_and_the_next_worker_takes_the_next_answer(cluster, server):
     first, released = cluster.worker(), threading.Event()
     server.answer = lambda request: released.wait(60) and "ok"
@@ -127,9 +157,12 @@ def test_a_frozen_worker_is_shut_out_and_later_turns_wait_for_its_thread(cluster
     assert [turn.reply for turn in Thread(journal, "g", "t").turns()] == ["one", "two", "three"]
 
 
-def test_the_store_and_temporal_are_named_when_they_fail(tmp_path, postgres, default_model):
+def test_the_store_and_temporal_are_named_when_they_fail(tmp_path, postgres, temporal, default_model):
     command, nowhere = Command(tmp_path), f"127.0.0.1:{free_port()}"
     command.write(FILE, TWO)
     assert "STUDIO_STORE" in command("worker", "--temporal", nowhere, status=2).stderr
     command.environment["STUDIO_STORE"] = postgres.new_database()
     assert f"cannot reach Temporal at {nowhere}" in command("run", FILE, "--temporal", nowhere, status=2).stderr
+    command.environment["TEMPORAL_NAMESPACE"] = "nosuch"
+    for words in (("worker",), ("run", FILE)):
+        assert "nosuch" in command(*words, "--temporal", temporal.address, status=2).stderr

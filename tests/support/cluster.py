@@ -1,8 +1,12 @@
 """A sender and its workers, as real commands that share no folder."""
 
+import contextlib
 import json
 import threading
 import time
+import uuid
+
+import pytest
 
 from studio.api.runs import run_store
 from studio.cluster.tickets import Tickets
@@ -59,3 +63,10 @@ class Cluster:
         threading.Thread(target=process.log.extend, args=(process.stderr,), daemon=True).start()
         self.started.append(process)
         return process
+
+
+@pytest.fixture
+def cluster(tmp_path, postgres, temporal, default_model, monkeypatch):
+    monkeypatch.setenv("STUDIO_STORE", postgres.new_database())
+    with contextlib.closing(Cluster(tmp_path, temporal.address, uuid.uuid4().hex)) as made:
+        yield made

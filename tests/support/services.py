@@ -10,8 +10,6 @@ import time
 import uuid
 from pathlib import Path
 
-import pytest
-
 VARIABLE = "STUDIO_TEST_SERVICES"
 # PostgreSQL refuses to run as root.
 AS_USER = {"user": "nobody", "group": "nogroup"} if hasattr(os, "geteuid") and os.geteuid() == 0 else {}
@@ -90,15 +88,3 @@ class Temporal(Service):
     def crash(self):
         self.process.kill()
         self.process.wait()
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with Postgres() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def temporal():
-    with Temporal() as server:
-        yield server

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from studio.base.code import in_thread
+from studio.cluster.tickets import Tickets
 from studio.editor.history.comparison import compare_runs
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.breakpoints import Mark
@@ -42,7 +44,7 @@ class RunCommands:
         add = partial(self._add, "0 run")
         add("start", "Run", self._run, _can_go, shortcut="F5", icon="play", toolbar=True, labelled=True)
         add("pause", "Pause", _drive(LiveRun.pause), _can_pause, shortcut="Ctrl+F6", icon="pause", toolbar=True)
-        add("stop", "Stop", _drive(LiveRun.stop), _is_live, shortcut="Shift+F5", icon="stop", toolbar=True)
+        add("stop", "Stop", self._stop, _can_stop, shortcut="Shift+F5", icon="stop", toolbar=True)
         add("resume", "Resume This Run", self._resume, _can_resume, icon="play-pause")
         add(
             "clear",
@@ -110,6 +112,15 @@ class RunCommands:
         else:
             self._launcher.start(tab.session, Launch(paused=True))
 
+    async def _stop_worker(self, run_id: str) -> None:
+        await in_thread(partial(Tickets(self._launcher.workspace.store).stop, run_id))
+
+    def _stop(self, tab: RunController) -> None:
+        if tab.live or not tab.recording:
+            tab.drive(LiveRun.stop)
+        else:
+            self._launcher.workspace.spawn(self._stop_worker(tab.recording.id))
+
     def _run_to(self, tab: RunController) -> None:
         path = _placed(tab)[0].path
         if tab.live:
@@ -147,8 +158,8 @@ def _drive(command: Callable[[LiveRun], object]) -> Command:
     return lambda tab: tab.drive(command)
 
 
-def _is_live(tab: RunController) -> bool:
-    return tab.live is not None
+def _can_stop(tab: RunController) -> bool:
+    return tab.live is not None or bool(tab.recording and tab.recording.is_with_workers)
 
 
 def _is_rewound(tab: RunController) -> bool:

@@ -44,6 +44,8 @@ class Recording:
     """The span, if it runs one node alone."""
     thread: str = ""
     """The name of the thread that it is a turn of."""
+    is_with_workers: bool = False
+    """A worker is running it, which can be told to stop."""
     is_from_elsewhere: bool = False
     """Its files lay in another place than the tab's, as on another machine."""
     has_pins: bool = False

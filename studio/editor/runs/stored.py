@@ -9,6 +9,7 @@ from pathlib import Path
 from studio.api.runs import Setup, setup_of
 from studio.api.settings import home
 from studio.base.values import Json
+from studio.cluster.tickets import is_with_workers
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
 from studio.editor.runs.controller import RunController
@@ -38,6 +39,7 @@ class StoredRun:
         progress, alive = Progress(reader.new_events()), summary.status == "running"
         recording = Recording(run_id, progress, vars=setup.vars, forked_from=summary.forked_from, alive=alive)
         recording.has_pins, recording.thread = summary.partial, setup.thread or ""
+        recording.is_with_workers = alive and is_with_workers(store, run_id)
         events = progress.trace.events
         if summary.partial and len(events) > 1 and events[1].path != events[0].path:  # The root's body never began.
             recording.only = events[1].span
@@ -46,6 +48,7 @@ class StoredRun:
     def poll(self) -> str:
         """Hand the recording what another process has added, and give the run's status."""
         status = self.store.summary(self.summary.id).status
+        self.recording.is_with_workers = status == "running" and is_with_workers(self.store, self.summary.id)
         self.recording.incoming.extend(self.reader.new_events())
         return status
 
