@@ -188,7 +188,7 @@ class ChatPanel(RunningPanel):
             if live.questions:
                 return Standing("waiting", "Waiting for your answer", {})
             return Standing("running", "Stopping…" if live.is_stopping else activity(recording), {})
-        resume = partial(self._archive.resume, turn.run, home="chat")
+        resume = partial(self._archive.resume, turn.run)
         again: dict[str, Command] = {
             "Try again": partial(self._try_again, turn),
             "Resume": partial(self.workspace.attempt, resume),

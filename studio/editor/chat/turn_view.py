@@ -17,10 +17,12 @@ from studio.editor.kit.passages import open_source
 from studio.editor.kit.widgets import column, plain_tooltip, row
 from studio.editor.kit.wording import listing
 from studio.editor.steps.glyph import Glyph
-from studio.editor.steps.page import Page, clipped
+from studio.editor.steps.page import LONGEST_SHOWN, Page, Piece, clipped
 
 _MOST_SOURCES, _MOST_WARNINGS, _MOST_CHOICES = 8, 20, 3
 _LONGEST_MESSAGE, _LONGEST_ERROR = 3000, 600
+_LONGEST_REPLY = 100_000
+"""Once it has ended. Until then it is laid out again and again, so less is shown."""
 _BUBBLE_SHARE, _BUBBLE_PADDING = 0.75, 10
 
 
@@ -98,11 +100,14 @@ class TurnView(QWidget):
             page.say(clipped(message, _LONGEST_MESSAGE), "text")
             self._bubble.text.show_page(page)
             self._fit_bubble()
-        if self.turn.reply != self._reply:
-            self._reply, page = self.turn.reply, Page()
-            page.result(self._reply)
+        if (reply := clipped(self.turn.reply, LONGEST_SHOWN if standing else _LONGEST_REPLY)) != self._reply:
+            self._reply, page = reply, Page()
+            if len(reply) > LONGEST_SHOWN:
+                page.lines.append([Piece(reply, "markdown")])
+            else:
+                page.result(reply)
             self.reply.show_page(page)
-            self.reply.setVisible(bool(self._reply))
+            self.reply.setVisible(bool(reply))
         if is_shown != self._is_shown:
             self._is_shown = is_shown
             self.update()

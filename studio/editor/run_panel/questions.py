@@ -3,7 +3,7 @@
 import time
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
 from studio.base.masking import Secrets
@@ -27,9 +27,7 @@ _REJECT = "reject"
 
 
 class QuestionCard(QWidget):
-    """With `is_narrow` its parts stand below one another, for a panel at the side."""
-
-    def __init__(self, asked: OpenQuestion, secrets: Secrets, *, is_narrow: bool = False) -> None:
+    def __init__(self, asked: OpenQuestion, secrets: Secrets) -> None:
         super().__init__()
         self._asked, self._secrets, self._question = asked, secrets, asked.ask.question
         self._problem, self._countdown = Message(), ElidedLabel(role="warning")
@@ -51,14 +49,9 @@ class QuestionCard(QWidget):
         controls.setStretch(controls.count() - 1 if self._question.choices else 0, 1)
         layout = column(heading, body, self._problem, controls, spacing=0)
         layout.setStretchFactor(body, 1)
-        if is_narrow:
-            body.setOrientation(Qt.Orientation.Vertical)
         if is_approval:
             self._reason.returnPressed.connect(self._reject)
-            if is_narrow:
-                layout.insertLayout(3, row(self._reason, margin=4))
-            else:
-                controls.insertWidget(controls.count() - 1, self._reason, 8)
+            controls.insertWidget(controls.count() - 1, self._reason, 8)
         self.setLayout(layout)
         for message in (heading, self._problem):
             message.setContentsMargins(6, 2, 6, 0)
@@ -134,9 +127,8 @@ class Questions(QWidget):
     located = Signal(object)
     """The Ask whose node should be shown."""
 
-    def __init__(self, *, is_narrow: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._is_narrow = is_narrow
         self._list, self._stack, self._count = Combo("Open questions"), QStackedWidget(), ElidedLabel(role="muted")
         self._list.setMaximumWidth(300)
         self._place = Link()
@@ -169,7 +161,7 @@ class Questions(QWidget):
             return
         asked = self._open[self._list.currentIndex()]
         if asked not in self._cards:
-            self._cards[asked] = QuestionCard(asked, self._secrets, is_narrow=self._is_narrow)
+            self._cards[asked] = QuestionCard(asked, self._secrets)
             self._stack.addWidget(self._cards[asked])
         self._stack.setCurrentWidget(self._cards[asked])
         caption = "Show the node" if len(self._open) > 1 else f"{words.step_name(asked.ask.span)} asks"

@@ -78,15 +78,17 @@ class Archive(QObject):
         if stored.summary.status != "done":
             self._workspace.spawn(self._follow(controller, stored))
 
-    async def resume(self, run_id: str, given: Given | None = None, home: str = "run") -> None:
+    async def resume(self, run_id: str, given: Given | None = None) -> None:
         controller = await self.show(run_id)
         if controller.recording and controller.recording.alive:
             raise StudioError("This run is already running.")
         if controller.recording and controller.recording.status == "done":
             raise StudioError("This run has finished meanwhile.")
-        if controller.recording:
-            controller.home = home
-            self._launcher.resume(controller.session, controller.recording, given)
+        if recording := controller.recording:
+            is_turn = recording.thread and recording.trace.dry_run == self._workspace.dry_run
+            is_chatting = is_turn and not self._launcher.window.docks["chat"].visibleRegion().isEmpty()
+            controller.home = "chat" if is_chatting else "run"
+            self._launcher.resume(controller.session, recording, given)
 
     def _tab_for(self, stored: StoredRun) -> Session:
         workspace, document = self._workspace, stored.setup.document
@@ -141,7 +143,7 @@ class Archive(QObject):
 
         def go_on(given: Given) -> None:
             if controller.recording:
-                self._workspace.spawn(self.resume(controller.recording.id, given, controller.home))
+                self._workspace.spawn(self.resume(controller.recording.id, given))
 
         controller.answered.connect(go_on)
         self._workspace.spawn(self._greet(session))

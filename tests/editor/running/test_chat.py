@@ -298,3 +298,28 @@ def test_an_agent_without_a_history_is_given_one_by_a_click(server, open_graph, 
     push(chat, "Give bot a history")
     talk(chat, "a", "b")
     assert (replies(chat), history_of(server)) == (["one", "two"], ["a", "one", "b"])
+
+
+def test_a_turn_that_waited_when_the_window_was_quit_goes_on_in_the_conversation(make_window, window, open_graph, chat):
+    ask = node("ask", "barrier", prompt="Sure?", choices=["yes", "no"])
+    open_graph(**line(ask, node("say", "set", values={"message": "done"})))
+    send("go")
+    until(window, "waiting")
+    press("Ctrl+Q")
+    wait_until(lambda: not window.workspace.sessions)
+    window = make_window()
+    wait_until(lambda: window.workspace.current and tab(window).notice)
+    press("Ctrl+L")
+    push(chat := panel(window, "chat"), "Resume")
+    until(window, "waiting")
+    wait_until(lambda: views(chat) and in_front(window, "chat"))
+    push(chat, "yes")
+    reads(chat, "done")
+    assert stored() == {"go": ["done"]}
+
+
+def test_a_long_reply_can_be_read_to_its_end(server, open_graph, chat):
+    server.script = ["Many words. " * 2500 + "The end."]
+    open_graph(**bot())
+    talk(chat, "go")
+    wait_until(lambda: replies(chat)[0].endswith("The end."))
