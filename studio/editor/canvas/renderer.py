@@ -13,6 +13,7 @@ from PySide6.QtGui import QPainter, QPen, QPolygonF
 from studio.editor.canvas import cards, frame_art
 from studio.editor.canvas.afar import paint_blocks
 from studio.editor.canvas.camera import Camera
+from studio.editor.canvas.faces import Look
 from studio.editor.canvas.frames import HEADER, WIDEST_HEADER
 from studio.editor.canvas.geometry import (
     ARROW_LENGTH,
@@ -25,7 +26,8 @@ from studio.editor.canvas.geometry import (
 )
 from studio.editor.canvas.ghosts import paint_ghosts
 from studio.editor.canvas.items import EdgeItem, NodeItem, Route
-from studio.editor.canvas.looks import Label
+from studio.editor.canvas.levels import Level
+from studio.editor.canvas.looks import EdgeLook, Label
 from studio.editor.canvas.pictures import Picture, Pictures
 from studio.editor.canvas.scene import Scene, stacking
 from studio.editor.canvas.sight import Detail, Sight
@@ -36,6 +38,7 @@ from studio.exchange.layout import Point
 Made = TypeVar("Made")
 
 _MANY_DRAGGED = 30
+_SKETCHY_SECONDS = 0.002
 _HURRIED_SECONDS = 0.005
 _RESTING_SECONDS = 0.016
 _LAYERS = ("edge", "warning", "error", "success", "teal", "accent")
@@ -69,6 +72,8 @@ class Renderer:
         self.pictures = Pictures()
         self.rough = False
         """True if something was drawn roughly since this was last reset."""
+        self.painted: dict[NodeItem | EdgeItem, tuple[Level, Look | EdgeLook]] = {}
+        """How each item looked when it was last painted. Clear it before all is painted anew."""
         self._seconds_left = 0.0
 
     def paint(self, painter: QPainter, area: QRectF, sight: Sight) -> None:
@@ -152,6 +157,10 @@ class Renderer:
         self, painter: QPainter, box: Box, nodes: list[NodeItem], edges: list[EdgeItem], sight: Sight
     ) -> None:
         for node in nodes:
+            if sight.hurried and not node.frame and not self.pictures.get(node) and self._out_of_time():
+                painter.fillRect(sight.camera.rect_of(node.box), theme.color("border"))
+                continue
+            self.painted[node] = sight.level, sight.looks.of(node)
             (self._paint_header if node.frame else self._paint_node)(painter, node, sight)
         near = grown(box, 120, 50)
         for edge in edges if sight.detail is Detail.FULL else ():
@@ -171,7 +180,9 @@ class Renderer:
             _blit(painter, picture, node.x, node.y, sight.camera)
 
     def _allow_time(self, sight: Sight) -> None:
-        self._seconds_left = _HURRIED_SECONDS if sight.hurried else _RESTING_SECONDS
+        self._seconds_left = (
+            _SKETCHY_SECONDS if sight.sketchy else _HURRIED_SECONDS if sight.hurried else _RESTING_SECONDS
+        )
 
     def _out_of_time(self) -> bool:
         self.rough |= self._seconds_left <= 0
@@ -186,7 +197,7 @@ class Renderer:
 
     def _routed(self, painter: QPainter, edges: list[EdgeItem], sight: Sight) -> dict[EdgeItem, Route]:
         """The routes of `edges`. Those for which there is no time are drawn straight, here and now."""
-        scene, may_wait = sight.scene, sight.hurried and sight.detail is Detail.BRIEF
+        scene, may_wait = sight.scene, sight.sketchy or (sight.hurried and sight.detail is Detail.BRIEF)
         routes, straight = {}, []
         for edge in edges:
             if edge.route is None and may_wait and self._out_of_time():
@@ -201,12 +212,13 @@ class Renderer:
     def _paint_edges(self, painter: QPainter, routes: dict[EdgeItem, Route], box: Box, sight: Sight) -> None:
         full, crowded = sight.detail is Detail.FULL, sight.crowded
         thin = (crowded and (sight.hurried or not full)) or (sight.dragging and len(sight.nodes) > _MANY_DRAGGED)
-        self.rough |= thin and full and not sight.dragging
+        self.rough |= sight.sketchy or (thin and full and not sight.dragging)
         styles: dict[tuple[str, bool, Qt.PenStyle, bool], list[EdgeItem]] = defaultdict(list)
         for edge, route in routes.items():
-            color, dashes = _edge_color(edge, sight), sight.looks.of_edge(edge).dashes
+            self.painted[edge] = sight.level, (look := sight.looks.of_edge(edge))
+            color, dashes = _edge_color(edge, sight), look.dashes
             bold = color in ("accent", "success", "teal") or sight.stresses(edge)
-            styles[color, bold, dashes, thin or route.long].append(edge)
+            styles[color, bold, dashes, thin or sight.sketchy or route.long].append(edge)
         for style in sorted(styles, key=lambda style: (style[1], _LAYERS.index(style[0]))):
             (color, bold, dashes, hairline), group = style, styles[style]
             width = max(2.2 if bold else 1.4, (1.7 if bold and not crowded else 1) / sight.camera.zoom)
@@ -232,8 +244,6 @@ class Renderer:
 
         if picture := self._picture(node, (look, selected, brief), sight, draw):
             _blit(painter, picture, node.x, node.y, sight.camera)
-        else:
-            painter.fillRect(sight.camera.rect_of(node.box), theme.color("border"))
 
     def _paint_label(self, painter: QPainter, edge: EdgeItem, route: Route, label: Label, sight: Sight) -> None:
         color, room, at = _edge_color(edge, sight), route.label_room // 10 * 10, route.label_at

@@ -45,6 +45,8 @@ class Moment:
     dragging: bool = False
     hurried: bool = False
     """True while the view moves. What would take too long is then drawn roughly, and mended when it rests."""
+    sketchy: bool = False
+    """True for the one frame after a container opens or closes, in which edges too may be rough."""
 
 
 class Sight:
@@ -63,6 +65,7 @@ class Sight:
             moment.hidden,
         )
         self.crowded, self.dragging, self.hurried = moment.crowded, moment.dragging, moment.hurried
+        self.sketchy = moment.sketchy
 
     def of(self, level: Level) -> Sight:
         return Sight(level, self._moment)

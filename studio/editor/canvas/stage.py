@@ -33,6 +33,8 @@ class Stage(QObject):
     changing = Signal()
     """The scene is about to follow an edit or be replaced, so a drag in it must end."""
     changed = Signal()
+    restyled = Signal()
+    """Nothing has moved, but any card or edge may look different."""
     refocused = Signal()
     """Another container fills the canvas."""
     picked_changed = Signal()
@@ -50,7 +52,7 @@ class Stage(QObject):
         self._streaming: dict[Card, None] = {}
         self._stream_timer = QTimer(self, singleShot=True, interval=_STREAM_MS)
         self._stream_timer.timeout.connect(self._show_streams)
-        self._selecting = False
+        self._selecting = self._is_behind = False
         self.picked: dict[str, None] = {}
         """The selected nodes in order, with ports and missing nodes, which the session does not know of."""
         self.picked_notes: tuple[str, ...] = ()
@@ -68,8 +70,9 @@ class Stage(QObject):
         session.field_changed.connect(self._renew_looks)
         session.location_changed.connect(self._follow_location)
         session.document_changed.connect(self._follow_document)
-        session.plan_changed.connect(self._renew_looks)
-        session.problems_changed.connect(self._renew_looks)
+        session.file_changed.connect(self._follow_file)
+        session.plan_changed.connect(self._follow_plan)
+        session.problems_changed.connect(self._follow_plan)
         session.highlight_changed.connect(self._renew_looks)
         session.selection_changed.connect(self._follow_selection)
         session.overlay.changed.connect(self._follow_run)
@@ -162,7 +165,26 @@ class Stage(QObject):
         self.node_count = sum(len(level.scene.nodes) for level in self.top.walk())
 
     def _follow(self) -> None:
+        self._catch_up()
+        self.changed.emit()
+
+    def _follow_edit(self) -> None:
+        shape = self._shape()
+        self._catch_up()
+        is_plain = not (self.session.field or self.session.change_marks.inside)
+        (self.restyled if is_plain and shape == self._shape() else self.changed).emit()
+
+    def _shape(self) -> list[object]:
+        """All that is drawn and is no part of a look."""
+        scenes = (level.scene for level in self.top.walk())
+        return [
+            self.level,
+            *((each, each.revision, each.contents.locked, each.contents.document.layout) for each in scenes),
+        ]
+
+    def _catch_up(self) -> None:
         """A large file's plan arrives late, and interrupts a drag only if it changes what is shown."""
+        self._is_behind = False
         if self.top.location != self.session.focus:
             self.changing.emit()
             self.open()
@@ -175,7 +197,6 @@ class Stage(QObject):
             if self.level is before:  # What is worked on keeps its place while the frames around it grow.
                 now, zoom = self.level.origin, self.camera.zoom
                 self.camera.pan((x - now[0]) * zoom, (y - now[1]) * zoom)
-        self.changed.emit()
 
     def _follow_location(self) -> None:
         self.changing.emit()
@@ -186,8 +207,16 @@ class Stage(QObject):
         self.picked_changed.emit()
 
     def _follow_document(self) -> None:
-        self.camera.aimed = True
-        self._follow()
+        self.camera.aimed = self._is_behind = True
+
+    def _follow_file(self) -> None:
+        """Unless the edit brought its plan along, which has been followed already."""
+        if self._is_behind:
+            self._follow_edit()
+
+    def _follow_plan(self) -> None:
+        self._marks = Marks(self.session)
+        self._follow_edit()
 
     def _renew_looks(self) -> None:
         self._marks = Marks(self.session)

@@ -13,7 +13,7 @@ from studio.editor.canvas import captions, commands, keyboard, pickers, tooltips
 from studio.editor.canvas.cards import MARGIN
 from studio.editor.canvas.drops import Drops
 from studio.editor.canvas.hits import BUTTONS
-from studio.editor.canvas.items import NoteItem
+from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.moving import Move
 from studio.editor.canvas.note_editor import NoteEditor
@@ -35,6 +35,7 @@ ZOOM_STEP = 1.2
 
 _NOTCH = 120
 _MOST_PATCHES = 12
+_MOST_COMPARED = 400
 
 
 class Canvas(Viewport):
@@ -64,6 +65,7 @@ class Canvas(Viewport):
         self.stage = stage = stage_of(session)
         self.listen(stage.changing, self._interrupt)
         self.listen(stage.changed, self._repaint_all)
+        self.listen(stage.restyled, self._repaint_restyled)
         self.listen(stage.nodes_changed, self._repaint_nodes)
         self.listen(stage.streamed, self._repaint_text)
         self.listen(stage.refocused, self._start_afresh)
@@ -156,11 +158,14 @@ class Canvas(Viewport):
             captions.paint_advice(painter, scene.contents, area)
 
     def _interrupt(self) -> None:
+        if self.pointer.gesture or self.pointer.hovered or self.drops.gesture:
+            self.update()
         self.pointer.cancel()
         self.pointer.hovered = self.drops.gesture = None
 
     def _start_afresh(self) -> None:
         self.renderer.pictures.clear()
+        self.renderer.painted.clear()
         self._streamed.clear()
         self.pointer.hovered = None
         self.minimap.reset()
@@ -168,7 +173,22 @@ class Canvas(Viewport):
         self.zoom_bar.follow_view()
         self.update()
 
+    def _repaint_restyled(self) -> None:
+        """Most edits change one card, and comparing looks takes a fraction of the time of painting them."""
+        painted, cards = self.renderer.painted, []
+        if len(painted) > _MOST_COMPARED:
+            self._repaint_all()
+            return
+        for item, (level, look) in painted.items():
+            if isinstance(item, NodeItem) and level.looks.of(item) != look:
+                cards.append((level, item.name))
+            elif isinstance(item, EdgeItem) and level.looks.of_edge(item) != look:
+                self._repaint_all()
+                return
+        self._repaint_nodes(cards)
+
     def _repaint_all(self) -> None:
+        self.renderer.painted.clear()
         self._streamed.clear()
         self.minimap.invalidate()
         self.update()

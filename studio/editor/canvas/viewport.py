@@ -14,7 +14,7 @@ from studio.editor.window.panel import SessionPanel
 from studio.exchange.layout import Point
 
 _TITLES_ZOOM = 0.3
-_REST_MS = 120
+_REST_MS, _FRAME_MS = 120, 16
 _BUTTON_ROOM = QSize(0, 22)
 
 
@@ -26,7 +26,7 @@ class Viewport(SessionPanel):
         super().__init__(workspace)
         self.snaps = self.data_edges = True
         self.renderer = Renderer()
-        self._moving = QTimer(self, singleShot=True, interval=_REST_MS)
+        self._moving = QTimer(self, singleShot=True)
 
     @property
     def detail(self) -> Detail:
@@ -60,6 +60,7 @@ class Viewport(SessionPanel):
             stage.picked_notes,
             data_edges=self.data_edges,
             hurried=self._moving.isActive(),
+            sketchy=self._moving.isActive() and self._moving.interval() == _FRAME_MS,
             crowded=self._is_crowded,
         )
 
@@ -75,6 +76,7 @@ class Viewport(SessionPanel):
         stage.camera.pan(at.x() - now.x(), at.y() - now.y())
         stage.camera.include(level.to_canvas(first.box), self.size())
         self._camera_moved(hurried=True)
+        self._moving.start(_FRAME_MS)  # No more movement follows, so the next frame brings what this one left out.
 
     def pan(self, across: float, down: float) -> None:
         """By whole pixels, so that what stays in view is only shifted and not drawn again."""
@@ -112,7 +114,7 @@ class Viewport(SessionPanel):
     def _camera_moved(self, *, hurried: bool, repaint: bool = True) -> None:
         self.stage.camera.aimed = True
         if hurried:
-            self._moving.start()
+            self._moving.start(_REST_MS)
         self.camera_moved.emit()
         if repaint:
             self.update()

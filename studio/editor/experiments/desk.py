@@ -47,6 +47,7 @@ class Desk(QObject):
         self._held: WeakKeyDictionary[Session, ExperimentFile] = WeakKeyDictionary()
         """The edited experiments of graphs that have no place of their own yet."""
         self._graph_path: Path | None = None
+        self._seen: object = None
         self._file_stamp: object = None
         self._stamps: object = None
         self._is_due = True
@@ -183,6 +184,9 @@ class Desk(QObject):
 
     def _follow_save(self) -> None:
         session = self.session
+        if session and (session.path, session.is_draft) == self._seen:  # Each edit comes here, and the disk is slow.
+            return
+        self._seen = session and (session.path, session.is_draft)
         if session and self._graph_path != _place_of(session):
             had_place, self._graph_path = bool(self._graph_path), _place_of(session)
             held = self._held.pop(session, None)

@@ -89,6 +89,8 @@ class Session(QObject):
         self.change_marks = ChangeMarks()
         self._preview: Plan | None = None
         self._swapping = False
+        self.is_adopting = False
+        """An edit is being announced. `file_changed` comes last, so work that is needed only once can wait for it."""
         self.planner = Planner(self._inputs, self, build)
         self.frames = Frames(len(self.plan.nodes))
         self.trail: list[PlannedNode] = [self.plan.root]
@@ -194,11 +196,13 @@ class Session(QObject):
             buffer.document = document
         if self.selection.edges and self._edge_count() != edges_before:
             self.select(self.selection.nodes)  # The indexes may now mean other edges.
-        self.document_changed.emit()
+        was, self.is_adopting = self.is_adopting, True
         try:
+            self.document_changed.emit()
             if replan:
                 self.planner.invalidate()
         finally:  # Even after a fault in planning, the edit is backed up and Undo is on offer.
+            self.is_adopting = was
             self.file_changed.emit()
 
     def close(self) -> None:

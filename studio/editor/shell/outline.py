@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary, ref
 
-from PySide6.QtCore import QEvent, QItemSelectionModel, Qt
+from PySide6.QtCore import QEvent, QItemSelectionModel, Qt, QTimer
 from PySide6.QtGui import QHelpEvent, QIcon
 from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
 
@@ -24,6 +24,8 @@ from studio.editor.window.window import Window
 from studio.exchange.layout import flow_pairs, in_flow_order
 from studio.sdk.plan import PlannedNode
 
+_REDRAW_MS = 30
+"""The rows follow the frame in which the canvas shows an edit."""
 _MOST_SELECTED_ROWS = 100
 _MOST_ORDERED = 1000
 """More nodes than this keep the file's order, as sorting them would hold up the window."""
@@ -122,6 +124,8 @@ class Outline(SessionPanel):
         """The run status with which each row was last drawn."""
         self._severities: dict[str, str] | None = None
         self.tree = QTreeWidget()
+        self._redrawing = QTimer(self, singleShot=True, interval=_REDRAW_MS)
+        self._redrawing.timeout.connect(self.tree.viewport().update)
         self.tree.setHeaderHidden(True)
         self.tree.setUniformRowHeights(True)
         self.tree.setIndentation(14)
@@ -235,7 +239,7 @@ class Outline(SessionPanel):
                 branch.item.setExpanded(True)
         self._is_following = False
         self._follow_selection(scroll=False)
-        self.tree.viewport().update()
+        self._redrawing.start()
 
     def _follow_run(self, paths: set[str]) -> None:
         """Most batches only bring streamed text, which no row shows."""
@@ -247,7 +251,7 @@ class Outline(SessionPanel):
     def _forget_marks(self) -> None:
         self._drawn.clear()
         self._matches_inside = self._severities = None
-        self.tree.viewport().update()
+        self._redrawing.start()
 
     def _follow_selection(self, *, scroll: bool = True) -> None:
         if self._is_following or self.session is None:

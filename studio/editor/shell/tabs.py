@@ -68,7 +68,9 @@ class FileTabs(QTabBar):
         if text != self.tabText(index):
             self.setTabText(index, text)
         self.setTabToolTip(index, plain_tooltip(str(session.path or "Not saved yet")))
-        self.setAccessibleTabName(index, f"{title}, modified" if session.modified else title)
+        if (name := f"{title}, modified" if session.modified else title) != self.accessibleTabName(index):
+            self.setAccessibleTabName(index, name)
         button = self.tabButton(index, _RIGHT)
-        if isinstance(button, QToolButton):
-            button.setIcon(theme.icon("circle-medium", "text") if session.modified else theme.icon("close"))
+        icon = theme.icon("circle-medium", "text") if session.modified else theme.icon("close")
+        if isinstance(button, QToolButton) and button.icon().cacheKey() != icon.cacheKey():
+            button.setIcon(icon)

@@ -73,7 +73,10 @@ class Palette(SessionPanel):
     def refresh(self) -> None:
         items = [entry_item(entry) for entry in catalog.file_entries(self.session)] if self.session else []
         file = self.session.scope.file if self.session and self.session.scope.file != self.session.path else None
-        self.tree.sections[THIS_FILE].row = Row(THIS_FILE, file.name if file and is_editable(Place(file)) else "")
+        heading = Row(THIS_FILE, file.name if file and is_editable(Place(file)) else "")
+        if heading != self.tree.sections[THIS_FILE].row:
+            self.tree.sections[THIS_FILE].row = heading
+            self.tree.viewport().update()
         self.tree.fill(THIS_FILE, items or [PaletteItem(Row("", "No templates yet"), _HOW_TO_MAKE_ONE)])
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

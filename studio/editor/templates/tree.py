@@ -80,8 +80,9 @@ class PaletteTree(QTreeWidget):
             (i.text(0), i.file, i.toolTip(0)) for i in items
         ]:
             for item, new in zip(old, items, strict=True):  # In place, so that a drag or the current row survives.
+                if item.row != new.row:
+                    self.viewport().update()
                 item.row, item.entry = new.row, new.entry
-            self.viewport().update()
             return
         self.sections[section].takeChildren()
         self.sections[section].addChildren(list(items))

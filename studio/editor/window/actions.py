@@ -125,6 +125,10 @@ class ActionTable(QObject):
         return action
 
     def _follow(self, session: Session) -> None:
+        def refresh() -> None:
+            if not session.is_adopting:
+                self.refresh()
+
         for signal in (
             session.plan_changed,
             session.file_changed,
@@ -132,7 +136,7 @@ class ActionTable(QObject):
             session.location_changed,
             session.selection_changed,
         ):
-            signal.connect(self.refresh)
+            signal.connect(refresh)
 
     def _arguments(self, row: Action) -> tuple[Session | None, ...]:
         return (self._workspace.current,) if row.needs_session else ()

@@ -5,6 +5,7 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, QRect
 
 from studio import edits
+from studio.document.tree import with_root
 from studio.editor.canvas import tooltips as words
 from studio.editor.canvas.geometry import route_of
 from studio.editor.canvas.sight import Detail
@@ -21,6 +22,13 @@ def sets(*names):
 
 def pixel(canvas, point):
     return canvas.grab().toImage().pixelColor(point.toPoint())
+
+
+def is_as_if_drawn_afresh(window, canvas):
+    area = QRect(canvas.mapTo(window, QPoint()), canvas.size())
+    on_screen, fresh = window.screen().grabWindow(window.winId()).toImage().copy(area), canvas.grab().toImage()
+    points = () if on_screen == fresh else product(range(0, canvas.width(), 5), range(0, canvas.height(), 5))
+    return all(abs(on_screen.pixelColor(*at).lightness() - fresh.pixelColor(*at).lightness()) < 12 for at in points)
 
 
 def nodes_crossed(scene, edge):
@@ -204,14 +212,24 @@ def test_panning_streaming_and_editing_patch_the_picture_without_leaving_traces(
 
     line.apply("Edit", edits.set_field(line.document, "b", "title", "WWWWWWWWWW"))
 
-    def is_as_if_drawn_afresh():
-        area = QRect(canvas.mapTo(window, QPoint()), canvas.size())
-        on_screen, fresh = window.screen().grabWindow(window.winId()).toImage().copy(area), canvas.grab().toImage()
-        points = product(range(0, canvas.width(), 5), range(0, canvas.height(), 5))
-        return all(abs(on_screen.pixelColor(*at).lightness() - fresh.pixelColor(*at).lightness()) < 12 for at in points)
-
     pump(50)
-    wait_until(is_as_if_drawn_afresh)
+    wait_until(lambda: is_as_if_drawn_afresh(window, canvas))
+
+
+def test_an_edit_repaints_all_that_it_changes_wherever_that_is(window, canvas, line):
+    rule = {"mode": "override", "select": {"name": "c"}, "set": {"values": {"by_rule": "1"}}}
+    changes = (
+        lambda document: edits.set_config(document, "a", "values", {"x": "1"}),
+        lambda document: edits.set_config(document, "b", "values", {"y": "broken("}),
+        lambda document: with_root(document, {"rules": [rule]}),
+        lambda document: with_root(document, {"inputs": {"topic": {"type": "string"}}}),
+        lambda document: edits.update_edge(document, "", 1, {"when": "x > 1"}),
+        lambda document: edits.set_field(document, "a", "title", "WWWWWWWWWW"),
+    )
+    for step in [*changes, *[None] * len(changes)]:
+        line.apply("Edit", step(line.document)) if step else line.undo()
+        pump(20)
+        assert is_as_if_drawn_afresh(window, canvas)
 
 
 def test_a_container_is_shown_whole_when_first_entered(canvas, show):
