@@ -58,6 +58,10 @@ class Experiment:
         with self._blaming("graph"):
             self.graph = graph or load_document(file.beside(spec.graph))
         self.jobs = {name: self.job(name, variant) for name, variant in file.variants.items()}
+        twins: dict[str, str] = {}
+        for name, job in self.jobs.items():
+            if (first := twins.setdefault(job.recipe.digest, name)) != name:
+                self.warnings.append(f"the variant {name} runs exactly as {first} does")
         self.scores: dict[str, Score] = {}
         for name, score in spec.scores.items():
             with self._blaming(f"scores.{name}"):

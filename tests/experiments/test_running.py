@@ -133,6 +133,12 @@ def test_a_variant_sets_vars(tmp_path):
     assert means(executed(path)) == {"base": 0.5, "careful": 1}
 
 
+def test_a_variant_that_changes_nothing_is_warned_of(tmp_path):
+    overruled = {"rules": [{"mode": "default", "set": {"instructions": "Careful."}}]}
+    warnings = prepared(write_triage(tmp_path, variants={"base": {}, "weak": overruled})).warnings
+    assert "the variant weak runs exactly as base does" in warnings
+
+
 def test_an_answer_that_the_model_can_read_is_warned_of(tmp_path):
     data = graph([node("sorter", "agent", outputs=["label"])])
     assert "add it to expect" in prepared(write_triage(tmp_path, data=data, expect=[])).warnings[0]

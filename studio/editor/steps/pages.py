@@ -8,6 +8,7 @@ from studio.base.variables import as_text
 from studio.editor.kit.passages import excerpt, source_address, source_name
 from studio.editor.runs import figures as words
 from studio.editor.steps.page import Page, clipped
+from studio.engine.log.calls import MODEL_CALL
 from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
 
@@ -157,7 +158,8 @@ def _write_message(page: Page, message: Mapping[str, Json]) -> None:
 def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
     """Every request, reply, tool call and retry, in order."""
     requests, sent = 0, list[Json]()
-    for note in record.notes:
+    notes = [note for note in record.notes if note.data.get("kind") != MODEL_CALL]  # Those say it all a second time.
+    for note in notes:
         kind, details = note.data.get("kind", note.event), note.data.get("details", note.data)
         if kind == "request" and isinstance(body := details.get("body"), dict):
             requests, messages = requests + 1, _messages_of(body) or []
@@ -168,9 +170,7 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
             _write_note(page, kind, details, raw)
     if record.status == "running" and record.thinking:
         page.thinking(record.thinking, streaming=True)
-    if record.text and (
-        record.status == "running" or (record.notes and record.notes[-1].data.get("kind") == "request")
-    ):
+    if record.text and (record.status == "running" or (notes and notes[-1].data.get("kind") == "request")):
         page.heading("Reply", "streaming" if record.status == "running" else "unfinished")
         page.stream(record.text)
 

@@ -13,7 +13,10 @@ from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
 from studio.editor.kit import preferences
 from studio.editor.shell.files import Files
+from studio.editor.steps.page import Page
+from studio.editor.steps.pages import write_calls
 from studio.editor.steps.report import Report
+from studio.experiments.ledger import Options
 from tests.support.editor import (
     answer,
     choose_file,
@@ -33,6 +36,7 @@ from tests.support.editor import (
 from tests.support.experiments import BOTH, CAREFUL, executed, instructing, sorting, triage_graph
 from tests.support.graphs import graph, node
 from tests.support.model_server import endless
+from tests.support.running import tab
 from tests.support.workbooks import write_workbook
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
@@ -147,6 +151,8 @@ def test_worse_rows_are_filtered_and_cells_open_and_compare(open_triage, window)
     shown = window.workspace.current
     wait_until(lambda: "g>sorter" in shown.overlay.nodes)
     assert shown.plan.nodes["g>sorter"].settings.instructions == "Guess."
+    write_calls(page := Page(), tab(window).recording.trace.spans["g>sorter"], raw=False)
+    assert [line[0].text for line in page.lines].count("Reply") == 1 and "Model_call" not in str(page.lines)
     assert (panel.desk.session, column(panel, "Input")) == (own, ["1", "3"])
 
 
@@ -250,6 +256,32 @@ def test_tuning_shows_its_proposal_and_adds_a_variant(open_triage, window, serve
     wait_until(lambda: not panel.desk.is_busy)
     assert list(saved(panel)["variants"]) == ["base", "tuned"] and all(column(panel, "tuned"))
     assert not window.workspace.current.modified
+
+
+def test_a_tuning_that_is_stopped_adds_nothing(open_triage, server):
+    panel = open_triage(12)
+    server.answer = lambda request: endless("Be") if "An agent has" in str(request) else sorting(request)
+    push(panel, "Tune…")
+    answer("Tune")
+    wait_until(lambda: "An agent has" in str(server.requests[-1:]))
+    run(panel, "Stop")
+    assert "variants" not in saved(panel) and "Tuning paid for" in texts(panel)
+
+
+def test_repeats_are_recorded_replayed_and_exported(open_triage, server, tmp_path):
+    panel = open_triage(1, repeats=2)
+    server.script = ["0", "even", "0", "odd"]
+    panel.running.limits = Options(concurrency=1)
+    for way in ("Run and Record", "Dry Run", "Replay the Recording"):
+        choose(panel, "Other ways to run", way)
+        wait_until(lambda: not panel.desk.is_busy)
+        assert ("[dry run]" in column(panel, "base")[0]) == (way == "Dry Run") == ("made-up" in texts(panel))
+    assert (column(panel, "base"), len(server.requests)) == (["text: 0 · label: odd"], 4)
+    assert panel.desk.sheet.spots[1, "base"].means == {"right": 0.5}
+    for title, name, words in (("Report…", "r.html", "Every time"), ("JUnit XML…", "r.xml", "repeat 2")):
+        choose(panel, "Export", title)
+        choose_file(path := tmp_path / name)
+        wait_until(lambda path=path, words=words: path.exists() and words in path.read_text())
 
 
 def test_a_scores_code_from_elsewhere_is_asked_about(open_triage, tmp_path):
