@@ -2,7 +2,7 @@
 
     python docs/take_screenshots.py [FOLDER]
 
-`run.png` and `debugger.png` show a run on the model that STUDIO_MODEL and OPENAI_BASE_URL name, or else a dry run.
+`run.png`, `debugger.png` and `chat.png` show the model that STUDIO_MODEL and OPENAI_BASE_URL name, or else a dry run.
 The others come from following the tutorial step by step, in a dry run. No display is needed.
 """
 
@@ -22,6 +22,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
+from studio.document.tree import with_config
 from studio.editor.app import build_window
 from studio.editor.forms.textbox import TextBox
 from studio.editor.templates.palette import Palette
@@ -167,6 +168,23 @@ def replay_an_experiment(window):
     shoot(window, "experiments")
 
 
+def chat_with_the_bot(window):
+    session = window.workspace.open(ROOT / "resources/examples/support-bot.graph.json")
+    short = {"model_settings": {"max_tokens": 60, "temperature": 0}}
+    session.apply("Short replies", with_config(session.document, "bot", short))
+    session.select(["bot"])
+    chat = panel(window, "chat")
+    for count, question in enumerate(
+        ("How long is the warranty on the kettle?", "Within how many days can I return a product?"), 1
+    ):
+        say("Ctrl+L", question)
+        wait_until(lambda count=count: len(chat.transcript.views) == count and not tab(window).live, MODEL_SECONDS)
+    pump(300)
+    shoot(window, "chat")
+    session.undo()  # The next window would bring back unsaved work, and this layout.
+    window.docks.reset()
+
+
 def take(dry_run, *scenes):
     window = build_window()
     window.workspace.dry_run = dry_run
@@ -190,6 +208,7 @@ def main():
         qasync.QEventLoop(application, already_running=True)
         take(True, draw_the_loop, read_round_two, reuse_and_retune, break_and_fork)
         take(True, replay_an_experiment)
+        take("STUDIO_MODEL" not in os.environ, chat_with_the_bot)
         take("STUDIO_MODEL" not in os.environ, run_an_example)
 
 
