@@ -1,6 +1,7 @@
 """`studio [FILE...]`."""
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise StudioError("the editor needs a display, and there is none; studio --help lists what works without")
+    gc.disable()  # Starting makes next to no garbage, and the window then collects by itself.
     try:
         from studio.editor.app import main as open_editor
     except ModuleNotFoundError as error:
@@ -25,4 +27,7 @@ def main(args: argparse.Namespace) -> int:
         ) from None
     except ImportError as error:
         raise StudioError(f"Qt lacks a system library ({error}); docs/install.md lists the packages") from None
-    return open_editor(args.files)
+    else:
+        return open_editor(args.files)
+    finally:
+        gc.enable()

@@ -89,7 +89,8 @@ class Drops:
         arrival = self._arrival(event)
         if arrival and (fragment := edits.parse_fragment(bytes(event.mimeData().data(MIME_TYPE).data()))):
             self._view.setFocus()
-            self._view.workspace.attempt(lambda: arrival.add(fragment))
+            with self._view.keeping_all_in_view():
+                self._view.workspace.attempt(lambda: arrival.add(fragment))
 
     def _arrival(self, event: QDropEvent) -> Arrival | None:
         if not event.mimeData().hasFormat(MIME_TYPE):

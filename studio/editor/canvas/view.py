@@ -80,7 +80,8 @@ class Canvas(Viewport):
 
     def place(self, fragment: Tree) -> None:
         """Add a fragment in view, where it covers no node."""
-        commands.place(self.stage, fragment, self.spot())
+        with self.keeping_all_in_view():
+            commands.place(self.stage, fragment, self.spot())
         self.show_selection()
 
     def spot(self) -> Point:

@@ -1,6 +1,8 @@
 """A widget that looks at a stage through its camera. It is all that the canvas's helpers know of the canvas."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QTimer, Signal
 
@@ -102,6 +104,18 @@ class Viewport(SessionPanel):
         if box := box or union(filter(None, [top.scene.bounds(), *top.ghosts().values()])):
             self.stage.camera.fit(grown(box, 20, 10), self.clear_size)
             self._camera_moved(hurried=False)
+
+    @contextmanager
+    def keeping_all_in_view(self) -> Iterator[None]:
+        """A graph that was wholly in view stays so as it grows, for as long as its cards can be read in full."""
+        camera, before = self.stage.camera, self.stage.top.scene.bounds()
+        was_in_view = before and QRectF(self.rect()).contains(camera.rect_of(before))
+        yield
+        if was_in_view and camera is self.stage.camera and (after := self.stage.top.scene.bounds()):
+            (trial := replace(camera)).include(after, self.clear_size)
+            if trial.zoom == camera.zoom or detail_for(trial.zoom, self.size(), self.stage.node_count) is Detail.FULL:
+                camera.include(after, self.clear_size)
+                self._camera_moved(hurried=False)
 
     def show_selection(self, *, closely: bool = False) -> None:
         camera = self.stage.camera

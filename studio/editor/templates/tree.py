@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
-from PySide6.QtGui import QFont, QKeyEvent, QPainter
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
+from PySide6.QtGui import QCursor, QFont, QKeyEvent, QPainter
+from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
 from studio import edits
 from studio.editor.kit import theme
@@ -14,6 +14,7 @@ from studio.editor.templates.catalog import MIME_TYPE, Entry, families, sections
 from studio.editor.templates.library import LibraryFile
 
 _OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, *ENTER_KEYS)
+_OUTDENT = 20
 _STILL = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 
 
@@ -112,7 +113,7 @@ class PaletteTree(QTreeWidget):
 
     def startDrag(self, actions: Qt.DropAction) -> None:
         super().startDrag(actions)
-        QApplication.sendEvent(self.viewport(), QEvent(QEvent.Type.Leave))  # Else the last row passed stays lit.
+        self.viewport().update()
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.key() in _OWN_KEYS and event.type() != QEvent.Type.KeyRelease:
@@ -136,4 +137,9 @@ class _Delegate(RowDelegate):
         font = QFont(option.font)
         font.setWeight(QFont.Weight.Normal if index.parent().isValid() else QFont.Weight.DemiBold)
         painter.setFont(font)
+        option, viewport = QStyleOptionViewItem(option), self._tree.viewport()
+        if index.parent().isValid():  # Its icon sets it off from the heading, and a narrow panel needs the room.
+            option.rect = option.rect.adjusted(-_OUTDENT, 0, 0, 0)
+        if not viewport.rect().contains(viewport.mapFromGlobal(QCursor.pos())):  # After a drag, a row would stay lit.
+            option.state &= ~QStyle.StateFlag.State_MouseOver
         super().paint(painter, option, index)

@@ -281,3 +281,12 @@ def test_making_room_parts_all_that_was_apart_and_can_be_undone(seed):
         shown.append(grown((x, y - each.up, x + NODE_SIZE[0] + each.right, y + NODE_SIZE[1] + each.down), -0.01, -0.01))
         assert room.stored((x, y)) == pytest.approx(each.at, abs=0.2)
     assert not any(touches(a, b) for a, b in combinations(shown, 2))
+
+
+def test_a_graph_that_is_in_view_stays_so_while_drops_make_it_grow(canvas, show):
+    show(**system({"name": "outer", "type": "graph"}))
+    canvas.fit()
+    canvas.pan(canvas.width() - 4 - canvas.stage.camera.rect_of(canvas.stage.top.scene.bounds()).right(), 0)
+    drop_node(canvas, body(canvas, ">outer"), name="inner", type="loop")
+    assert "demo>outer>inner" in canvas.session.plan.nodes
+    assert canvas.rect().contains(canvas.stage.camera.rect_of(canvas.stage.top.scene.bounds()).toRect())
