@@ -72,7 +72,10 @@ def paint_header(painter: QPainter, look: Look, size: QSizeF, brief: bool) -> No
             break
     if not brief:
         facts = [look.detail] if look.detail else [fact.text for fact in look.facts if fact.icon != "file-tree"]
-        write(painter, QRectF(left, 29, right - left, 17), " · ".join((look.subtitle, *facts)), "muted", small)
+        line = " · ".join((look.subtitle, *facts))
+        if look.picker and metrics(small).horizontalAdvance(line) > right - left:  # The picker says most of it.
+            line = look.subtitle
+        write(painter, QRectF(left, 29, right - left, 17), line, "muted", small)
     paint_tags(painter, look._replace(matches=0, breakpoint_inside=False, field=""), QRectF(QPointF(), size), brief)
 
 

@@ -211,7 +211,7 @@ class TextBox(QTextEdit):
             self._model.appendRow([QStandardItem(option.text), detail])
         area = self.cursorRect()
         width = max(220, min(self.width(), 320))
-        area.setLeft(max(0, min(area.left() - 20, self.width() - width)))
+        area.setLeft(min(max(area.left() - 20, 0), self.width() - width))
         area.setWidth(width)
         area.setHeight(area.height() + 2 * self.contentsMargins().top() + 4)
         border = f"QTreeView {{ border: 1px solid {theme.color('border_strong').name()}; }}"
@@ -231,6 +231,8 @@ class TextBox(QTextEdit):
         self._completer.setPopup(self._popup)
         self._completer.setWidget(self)
         self._popup.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        self._popup.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
+        self._popup.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._popup.clicked.connect(self._insert_option)
 
     def _accepts_option(self, event: QKeyEvent) -> bool:

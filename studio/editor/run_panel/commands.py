@@ -1,4 +1,4 @@
-"""The Run menu."""
+"""The Run and Debug menus."""
 
 from collections.abc import Callable
 from functools import partial
@@ -54,7 +54,7 @@ class RunCommands:
         )
 
     def _add_stepping(self) -> None:
-        add = partial(self._add, "1 step")
+        add = partial(self._add, "1 step", menu="Debug")
         for name, step, key in (("Over", RunControl.step_over, "F10"), ("Into", RunControl.step_into, "F11")):
             run, icon = partial(self._step, step), f"debug-step-{name.lower()}"
             add(f"step_{name.lower()}", f"Step {name}", run, _can_step, shortcut=key, icon=icon, toolbar=True)
@@ -67,11 +67,11 @@ class RunCommands:
         add("present", "Back to the Present", lambda tab: tab.seek(None), _is_rewound, icon="skip-forward", menu="")
 
     def _add_breakpoints(self) -> None:
-        add = partial(self._add, "2 breakpoints", context=("node",))
+        add = partial(self._add, "2 breakpoints", menu="Debug", context=("node",))
         add("breakpoint", "Toggle Breakpoint", _toggle_here, _has_nodes, shortcut="F9", icon="record-circle-outline")
         add("break_everywhere", "Break on Every Instance", _toggle_everywhere, _has_instances, shortcut="Shift+F9")
         add("break_if", "Break If…", _break_if, _has_one_node, shortcut="Ctrl+F9")
-        add = partial(self._add, "2 breakpoints")
+        add = partial(self._add, "2 breakpoints", menu="Debug")
         add("break_on_failure", "Break on Any Failure", _toggle_on_failure, bool, checked=self._breaks_on_failure)
         add("no_breakpoints", "Remove All Breakpoints", _remove_breakpoints, lambda tab: tab.breakpoints.marks)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.session import Session
 from studio.editor.templates import files, linking, renaming, structure
 from studio.editor.templates.subjects import has_template, only_node, the_template
@@ -36,7 +37,7 @@ def _structure_rows(window: Window) -> list[Action]:
         name = kind.type_name
         run = partial(structure.group, workspace, kind=kind)
         shortcut = "Ctrl+G" if kind is plain_container() else ""
-        title = f"Group Into {name.replace('_', ' ').title()}"
+        title = f"Group Into {kind_title(kind).title()}"
         return row(f"graph.group_{name}", title, run, _has_nodes, icon=kind.icon, shortcut=shortcut)
 
     return [

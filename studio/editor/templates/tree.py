@@ -14,7 +14,7 @@ from studio.editor.templates.catalog import MIME_TYPE, Entry, families, sections
 from studio.editor.templates.library import LibraryFile
 
 _OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, *ENTER_KEYS)
-_OUTDENT = 20
+_OUTDENT = 14
 _STILL = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 
 

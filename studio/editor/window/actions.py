@@ -13,7 +13,7 @@ from studio.editor.kit import theme
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 
-MENUS = ("File", "Edit", "Graph", "View", "Run", "Help")
+MENUS = ("File", "Edit", "Graph", "View", "Run", "Debug", "Help")
 Context = Literal["node", "edge", "canvas"]
 
 
@@ -154,5 +154,5 @@ class ActionTable(QObject):
 
 
 def _section(row: Action) -> tuple[int, str]:
-    top = row.menu.partition("/")[0]
+    top = row.menu.partition("/")[0].replace("Debug", "Run")  # In the toolbar, the steps stand beside Run.
     return (MENUS.index(top) if top in MENUS else len(MENUS), row.group)

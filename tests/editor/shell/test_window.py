@@ -227,3 +227,11 @@ def test_the_keys_in_the_manual_exist(window, pytestconfig):
 def test_the_palette_says_so_when_the_command_asked_for_cannot_run_now(window, session):
     run_command("detach from")
     wait_until(lambda: "Detach From Template does not apply" in texts(window))
+
+
+def test_every_menu_fits_a_low_screen(window, open_graph):
+    open_graph().select([])
+    window.arrange_commands()
+    assert {
+        name: menu.sizeHint().height() for name, menu in window.menus.items() if menu.sizeHint().height() > 680
+    } == {}
