@@ -5,8 +5,10 @@ docs/performance.md explains each row. The sizes may be given, as in `experiment
 
 import json
 import os
+import statistics
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from engine import python, within
@@ -19,14 +21,21 @@ from tests.support.model_server import ModelServer
 WORK = Path(__file__).with_name("experiments_work.py")
 
 
-def measured(folder, cells):
-    (folder := Path(folder, str(cells))).mkdir()
-    path = write_triage(folder, cells // len(BOTH), variants=BOTH)
-    return json.loads(python(WORK, "run", path)) | json.loads(python(WORK, "grid", path))
+def ran(folder, cells):
+    path = write_triage(Path(tempfile.mkdtemp(dir=folder)), cells // len(BOTH), variants=BOTH)
+    return json.loads(python(WORK, "run", path)) | {"path": path}
 
 
 def results(folder, few, many):
-    small, large = measured(folder, few), measured(folder, many)
+    # A shared machine's speed drifts over minutes, so the small one runs again and again beside the large one.
+    with ThreadPoolExecutor() as pool:
+        running, smalls = pool.submit(ran, folder, many), [ran(folder, few)]
+        while not running.done():
+            smalls.append(ran(folder, few))
+    large = running.result()
+    small = smalls[0] | {key: statistics.fmean(each[key] for each in smalls) for key in ("run", "again", "memory")}
+    for figures in (small, large):
+        figures |= json.loads(python(WORK, "grid", figures["path"]))
     for key, work, target in (("run", "CPU", 1.1 * many / few), ("again", "CPU to run again", 1.1 * many / few)):
         yield within(f"{work}, {many:,} cells", large[key], f"{few:,}", small[key], round(target, 1))
     ratio = large["memory"] / small["memory"]

@@ -15,7 +15,7 @@ from studio.api.batch.table import Row, Table
 from studio.api.calls import Case
 from studio.api.needs import needs_of
 from studio.api.runs import plan_of
-from studio.base.problems import GraphError, StudioError, missing_name
+from studio.base.problems import GraphError, StudioError, counted, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
@@ -72,6 +72,7 @@ class Experiment:
         self.table = Table(file.beside(spec.rows), plans[0], spec.expect, sorted(read - written - {*_WHOLES}))
         for name, job in self.jobs.items():
             self._check_columns(job.plan, f" in the variant {name}" if len(plans) > 1 else "")
+        self._warn_of_blanks()
         self.summary = Summary(list(self.jobs), list(self.scores), self.table.count, spec.repeats, spec.require)
         scoring = [(name, score.digest) for name, score in self.scores.items()]
         self.setups = {name: digest([job.recipe.digest, scoring, spec.expect]) for name, job in self.jobs.items()}
@@ -170,6 +171,13 @@ class Experiment:
             if name in output and name in score.reads:
                 raise StudioError(_ambiguity(name))
         return {"input": row.cells, "output": output, **row.cells, **output}
+
+    def _warn_of_blanks(self) -> None:
+        """A check such as `expected in answer` passes on a blank."""
+        expect = self.file.spec.expect
+        rows = self.table if expect else ()
+        if blank := [row.number for row in rows if all(row.cells.get(name, "") == "" for name in expect)]:
+            self.warnings.append(f"nothing is expected of {counted(len(blank), 'row')}, such as row {blank[0]}")
 
     def _check_columns(self, plan: Plan, where: str) -> None:
         columns, (written, is_open) = self.table.columns, _written(plan)

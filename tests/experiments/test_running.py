@@ -139,6 +139,12 @@ def test_a_variant_that_changes_nothing_is_warned_of(tmp_path):
     assert "the variant weak runs exactly as base does" in warnings
 
 
+def test_a_row_with_no_right_answer_is_warned_of(tmp_path):
+    assert prepared(path := write_triage(tmp_path)).warnings == []
+    (tmp_path / "rows.csv").write_text("n,expected\n1,odd\n2,\n")
+    assert prepared(path).warnings == ["nothing is expected of 1 row, such as row 2"]
+
+
 def test_an_answer_that_the_model_can_read_is_warned_of(tmp_path):
     data = graph([node("sorter", "agent", outputs=["label"])])
     assert "add it to expect" in prepared(write_triage(tmp_path, data=data, expect=[])).warnings[0]

@@ -120,7 +120,8 @@ class Parts(QTreeWidget):
         desk, file, spec = self._desk, self._desk.file, self._desk.file.draft_spec
         entries: dict[str, list[tuple[str, str, str]]] = {ROWS: [], VARIANTS: [], SCORES: []}
         if "rows" in file.data:
-            entries[ROWS].append(("file", counted(len(desk.survey.rows), "row"), file.beside(spec.rows).name))
+            count = counted(len(desk.survey.rows), "row") if desk.survey.rows else "File"
+            entries[ROWS].append(("file", count, file.beside(spec.rows).name))
             entries[ROWS].append(("expect", "Expected", ", ".join(spec.expect) or "no column"))
         for name, variant in file.variants.items():
             state = "adopted: " * variants.is_adopted(desk.tab.document, variant)

@@ -58,7 +58,10 @@ class RulesPanel(PagePanel):
         for keys, button in self._buttons.items():
             shortcut = QShortcut(QKeySequence(keys), self.list, context=Qt.ShortcutContext.WidgetShortcut)
             shortcut.activated.connect(button.click)
-        tools = row(self.add_link, None, self.from_selection, *self._buttons.values(), spacing=2)
+        self._try = IconButton(
+            "flask-outline", "Try the rule as a variant", partial(window.commands.trigger, "run.variant")
+        )
+        tools = row(self.add_link, None, self.from_selection, self._try, *self._buttons.values(), spacing=2)
         tools.setContentsMargins(10, 4, 6, 4)
         top = QFrame()
         theme.set_role(top, "bar")
@@ -147,6 +150,8 @@ class RulesPanel(PagePanel):
     def _enable(self) -> None:
         current, places = self.current, {place for place, _ in self.rules}
         self.from_selection.setEnabled(bool(self.session and self.session.selection.nodes))
+        is_of_root = current and self.session and current.file == self.session.path and not current.declaration
+        self._try.setEnabled(bool(is_of_root))
         for keys, button in self._buttons.items():
             step = {"Alt+Up": -1, "Alt+Down": 1}.get(keys, 0)
             enabled = current is not None and replace(current, rule=(current.rule or 0) + step) in places

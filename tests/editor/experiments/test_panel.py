@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdi
 
 from studio.api.runs import new_run, run_store
 from studio.api.settings import update_settings
+from studio.base.problems import Place
 from studio.base.shipped import shipped
 from studio.document.document import Document
 from studio.editor.forms.textbox import TextBox
@@ -159,7 +160,8 @@ def test_worse_rows_are_filtered_and_cells_open_and_compare(open_triage, window)
 def test_rules_move_to_a_variant_and_are_adopted_in_one_undo_step(open_triage, window):
     panel = open_triage(data=triage_graph(**CAREFUL))
     session = window.workspace.current
-    choose(panel, "Add variants", "From Rules of the Graph…")
+    session.reveal(Place(session.path, rule=0))
+    push(window, "Try the rule as a variant")
     answer("Make the Variant")
     assert (list(session.document.rules()), saved(panel)["variants"]) == ([], {"base": {}, "with-rules": CAREFUL})
     run(panel)
