@@ -158,7 +158,8 @@ def run_an_example(window):
 
 
 def replay_an_experiment(window):
-    window.workspace.open(ROOT / "resources/examples/order-number.graph.json")
+    window.workspace.open(ROOT / "resources/examples/order-number.graph.json").select(["reader"])
+    panel(window, "inspector")
     window.commands.trigger("run.experiments")
     shown = window.docks["experiments"].widget()
     window.commands.trigger("run.experiment")
@@ -173,6 +174,7 @@ def chat_with_the_bot(window):
     short = {"model_settings": {"max_tokens": 60, "temperature": 0}}
     session.apply("Short replies", with_config(session.document, "bot", short))
     session.select(["bot"])
+    panel(window, "inspector")
     chat = panel(window, "chat")
     for count, question in enumerate(
         ("How long is the warranty on the kettle?", "Within how many days can I return a product?"), 1

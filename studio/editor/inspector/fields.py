@@ -41,7 +41,9 @@ class FieldChips(QWidget):
         while self._parts:
             discard(self._parts.pop())
         for title, names in groups.items():
-            self._parts += [label(title, "muted")] if names else []
+            if names:
+                self._parts.append(heading := label(title, "muted"))
+                heading.setContentsMargins(8 if len(self._parts) > 1 else 0, 0, 0, 0)
             self._parts += map(self._chip, names[:_MOST_CHIPS])
             self._parts += [label(f"+{len(names) - _MOST_CHIPS:,}", "muted")] if len(names) > _MOST_CHIPS else []
         for part in self._parts:
