@@ -6,7 +6,7 @@ import pytest
 from tests.support.command import FILE, Command
 from tests.support.graphs import graph, node
 
-UNUSED_PLUGINS = ("anthropic", "chatdev", "files", "knowledge", "mcp", "postgresql", "shell", "sqlite", "web")
+UNUSED_PLUGINS = ("agent", "anthropic", "chatdev", "files", "knowledge", "mcp", "postgresql", "shell", "sqlite", "web")
 UNUSED = (
     *(f"studio.plugins.{name}" for name in UNUSED_PLUGINS),
     *(f"studio.{name}" for name in ("api.recordings", "api.threads", "api.batch", "materialize.flow")),

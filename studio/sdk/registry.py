@@ -20,7 +20,7 @@ from studio.sdk.store import RunStore
 
 ENTRY_POINT = "studio.plugins"
 _BUILT_IN = "studio.plugins."
-_MOST_USED = ("agent", "flow", "openai")
+_MOST_USED = ("flow", "openai", "agent")
 _BASES = {Node: "node type", Resource: "resource type", Importer: "importer", RunStore: "run store"}
 _SOURCE = "subgraph source"
 
@@ -104,9 +104,9 @@ class _Table(MutableMapping[str, Any]):
         return len(_registry.loaded()[self._what])
 
 
-def _turn(plugin: metadata.EntryPoint) -> tuple[bool, bool]:
+def _turn(plugin: metadata.EntryPoint) -> tuple[bool, int]:
     is_built_in = plugin.value.startswith(_BUILT_IN)
-    return not is_built_in, not (is_built_in and plugin.name in _MOST_USED)
+    return not is_built_in, _MOST_USED.index(plugin.name) if plugin.name in _MOST_USED else len(_MOST_USED)
 
 
 _registry = _Registry()
