@@ -1,16 +1,17 @@
 """Lends a run the user's default model, environment and keys, and checks that they suffice."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from studio.api.settings import IMPLIED_MODEL_TYPE, home, load_settings, settings_file, stored_key
 from studio.base.files import read_env
 from studio.base.problems import Place, Problem, StudioError, missing_name
 from studio.base.values import Json
-from studio.engine.execution.pool import configure
+from studio.engine.execution.pool import Pool, configure
 from studio.materialize.scopes import plan_resources
 from studio.sdk.plan import Plan, PlannedResource, ResourceRef
 from studio.sdk.registry import resource_types
@@ -63,6 +64,17 @@ def planned_model(name: str, models: Mapping[str, Json], file: Path | None) -> R
         if problem.severity == "error" and not problem.place.key:
             planned[problem.place.resource].make = functools.partial(_refuse, problem)
     return ResourceRef("shared", planned[name])
+
+
+@contextlib.asynccontextmanager
+async def opened(resource: PlannedResource, host: Host) -> AsyncIterator[Any]:
+    """One resource outside any run, with those that it names."""
+    pool = Pool(host)
+    host.resource = lambda ref: pool.get(ref.resource, ref.resource)
+    try:
+        yield await pool.get(resource, resource)
+    finally:
+        await pool.close()
 
 
 def _refuse(problem: Problem) -> None:

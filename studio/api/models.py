@@ -1,15 +1,14 @@
 """Saves, removes and tries the user's models, for the window and the command line alike."""
 
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from studio.api.host import make_host, planned_model, planned_models
+from studio.api.host import make_host, opened, planned_model, planned_models
 from studio.api.settings import IMPLIED_MODEL_TYPE, Settings, settings_file, update_settings
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.secrets import resource_without_secrets
-from studio.engine.execution.pool import Pool
 from studio.materialize.scopes import lifecycle_of
 from studio.sdk.model import ChatModel
 from studio.sdk.registry import resource_types
@@ -100,15 +99,8 @@ def known_model(name: str, models: Mapping[str, Json]) -> str:
     return name
 
 
-@contextlib.asynccontextmanager
-async def opened_model(name: str, models: Mapping[str, Json]) -> AsyncIterator[ChatModel]:
-    host = make_host(None)
-    pool = Pool(host)
-    host.resource = lambda ref: pool.get(ref.resource, ref.resource)
-    try:
-        yield await host.resource(planned_model(name, models, settings_file()))
-    finally:
-        await pool.close()
+def opened_model(name: str, models: Mapping[str, Json]) -> contextlib.AbstractAsyncContextManager[ChatModel]:
+    return opened(planned_model(name, models, settings_file()).resource, make_host(None))
 
 
 def _named(value: Json) -> str | None:

@@ -75,12 +75,6 @@ def allow(file: Path, needs: list[Need]) -> None:
     _remember(file, needs_digest(needs))
 
 
-def trust(plan: Plan) -> None:
-    """Allow the plan's file what it needs now."""
-    if file := plan.root.place.file:
-        allow(file, needs_of(plan))
-
-
 def trust_always(file: Path) -> None:
     _remember(file, _ALWAYS)
 

@@ -11,7 +11,7 @@ import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from studio.base.faults import all_faults
-from studio.base.files import read_json, write_atomically
+from studio.base.files import make_folder, read_json, write_atomically
 from studio.base.problems import StudioError
 from studio.base.shipped import shipped
 
@@ -64,10 +64,7 @@ def update_settings(change: Callable[[Settings], object]) -> Settings:
     """Let `change` alter the settings as they are on disk now, in place, so that another window's changes stay."""
     settings = load_settings()
     change(settings)
-    try:
-        home().mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StudioError(f"cannot make the folder {home()}: {error.strerror}") from error
+    make_folder(home())
     write_atomically(settings_file(), (json.dumps(settings.model_dump(), indent=2) + "\n").encode())
     return settings
 

@@ -1,15 +1,11 @@
 """Asks a tool resource what it offers."""
 
-from studio.engine.execution.pool import Pool
+from studio.api.host import opened
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Host
 
 
 async def list_tools(resource: PlannedResource, host: Host) -> list[tuple[str, str]]:
     """The name and description of every tool of a resource, whatever its `only`. Starts or contacts its server."""
-    pool = Pool(host)
-    try:
-        source = await pool.get(resource, resource)
+    async with opened(resource, host) as source:
         return [(tool.name, tool.description) for tool in await source.all_tools()]
-    finally:
-        await pool.close()

@@ -35,15 +35,34 @@ class Code(NamedTuple):
 
     def problem(self) -> str | None:
         """What is visibly wrong with it, found without running the code."""
-        return reference_problem(*self)
+        try:
+            file = code_file(*self)
+        except (StudioError, ValueError) as error:
+            return str(error)
+        if file is None:
+            return None
+        try:
+            names = _names_bound(file.read_bytes())
+        except OSError as error:
+            return f"the file {file} does not exist" if not file.exists() else f"cannot read {file}: {error.strerror}"
+        except SyntaxError as error:
+            return f"{file.name}, line {error.lineno}: {error.msg}"
+        name = split_reference(self.reference)[1].partition(".")[0]
+        if name in names or not names.isdisjoint(_BINDS_ANY_NAME):
+            return None
+        return f"{file.name} has no function '{name}'{suggestion(name, names)}"
 
     async def load(self) -> Callable[..., Any]:
         """On a thread, because importing runs the file, and that may take long."""
         return await in_thread(lambda: load_function(*self))
 
     def digest(self) -> str:
-        """Changes when the code does. Call it after `load`."""
-        return code_digest(*self)
+        """Changes when the file that defines the function does. Call it after `load`."""
+        file = code_file(*self)
+        if file is None:
+            origin = getattr(sys.modules.get(split_reference(self.reference)[0]), "__file__", None)
+            file = Path(origin) if origin else None
+        return file_digest(file) if file and file.is_file() else ""
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -62,26 +81,6 @@ def code_file(reference: str, folder: Path) -> Path | None:
     return beside if beside.is_file() else None
 
 
-def reference_problem(reference: str, folder: Path) -> str | None:
-    """What is visibly wrong with `reference`, found without running the code."""
-    try:
-        file = code_file(reference, folder)
-    except (StudioError, ValueError) as error:
-        return str(error)
-    if file is None:
-        return None
-    try:
-        names = _names_bound(file.read_bytes())
-    except OSError as error:
-        return f"the file {file} does not exist" if not file.exists() else f"cannot read {file}: {error.strerror}"
-    except SyntaxError as error:
-        return f"{file.name}, line {error.lineno}: {error.msg}"
-    name = split_reference(reference)[1].partition(".")[0]
-    if name in names or not names.isdisjoint(_BINDS_ANY_NAME):
-        return None
-    return f"{file.name} has no function '{name}'{suggestion(name, names)}"
-
-
 @functools.lru_cache(64)
 def _names_bound(source: bytes) -> frozenset[str]:
     """Every name that the code could define, and those by which it could define others."""
@@ -98,15 +97,6 @@ def _names_bound(source: bytes) -> frozenset[str]:
         elif isinstance(node, ast.Name) and (isinstance(node.ctx, ast.Store) or node.id in _BINDS_ANY_NAME):
             names.add(node.id)
     return frozenset(names)
-
-
-def code_digest(reference: str, folder: Path) -> str:
-    """Changes when the file that defines the function does. Call it after `load_function`."""
-    file = code_file(reference, folder)
-    if file is None:
-        origin = getattr(sys.modules.get(split_reference(reference)[0]), "__file__", None)
-        file = Path(origin) if origin else None
-    return file_digest(file) if file and file.is_file() else ""
 
 
 def load_function(reference: str, folder: Path) -> Callable[..., Any]:

@@ -1,12 +1,13 @@
 """Reads text, JSON and `.env` files as people save them, and writes files so that a failure loses nothing."""
 
 import io
+import itertools
 import json
 import math
 import os
 import re
 import shutil
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
@@ -221,6 +222,19 @@ def write_atomically(path: Path, data: bytes) -> None:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StudioError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
+def free_path(folder: Path, stem: str, suffix: str, is_open: Callable[[Path], object] = lambda _path: False) -> Path:
+    """The first of `stem`, `stem-2`, `stem-3`, … that no file has, on disk or yet to be saved."""
+    paths = (folder / f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in itertools.count(1))
+    return next(path for path in paths if not (path.exists() or is_open(path)))
 
 
 def file_uri(path: PurePath) -> str:

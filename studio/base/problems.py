@@ -1,7 +1,7 @@
 """Problems that name their place."""
 
 import difflib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +80,15 @@ def missing_name(what: str, name: object, known: Iterable[object], where: str = 
 def choices_hint(word: str, known: Collection[str]) -> str:
     """As `suggestion`, but if none is near it lists them all. For short lists, such as the types."""
     return suggestion(word, known) or f"; there are: {', '.join(known)}"
+
+
+def objection(check: Callable[..., object], *args: object) -> str:
+    """Why `check` refuses these arguments; empty if it does not."""
+    try:
+        check(*args)
+    except StudioError as error:
+        return str(error)
+    return ""
 
 
 def counted(count: int, noun: str) -> str:

@@ -92,9 +92,9 @@ class _Said(logging.Handler):
 
 
 def _listener(host: str, port: int, token: str) -> socket.socket:
-    from studio.server.guard import is_loopback
+    from studio.server.guard import is_strictly_loopback
 
-    if not (token or is_loopback(host)):
+    if not (token or is_strictly_loopback(host)):
         raise StudioError(f"on {host}, other machines could start runs: set {TOKEN_VARIABLE} to a long random text")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -151,12 +151,12 @@ class GraphSpec(Spec):
 S = TypeVar("S", bound=Spec)
 
 
-def read_spec(kind: type[S], data: object, place: Place, path: str = "") -> tuple[S | None, list[Problem]]:
+def read_spec(kind: type[S], data: object, place: Place) -> tuple[S | None, list[Problem]]:
     """`data` as a `kind`, or None and what is wrong with it."""
     try:
         return kind.model_validate(data), []
     except ValidationError as error:
-        return None, [Problem(message, replace(place, key=key or place.key), path) for key, message in _faults(error)]
+        return None, [Problem(message, replace(place, key=key or place.key)) for key, message in _faults(error)]
 
 
 def _faults(error: ValidationError) -> Iterator[tuple[str, str]]:

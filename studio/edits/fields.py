@@ -173,14 +173,11 @@ def _edge_sites(owner: PlannedNode, name: str) -> Iterator[tuple[Place, _Site, _
                 yield place, _Site(f"the edge {edge} ({key})", EDGE_SCHEMAS[key]), point
 
 
-def _is_container(node: PlannedNode) -> bool:
-    return node.is_container
-
-
 def _reached(plan: Plan, name: str, starts: Iterable[str], writers: Collection[str]) -> set[_Point]:
     """Where the values that `starts` write get to, before one of `writers` replaces them."""
     # What a delegate writes stays with its agent.
-    holders = {each.path for path in writers for each in takewhile(_is_container, plan.around(plan.nodes[path]))}
+    outer = (takewhile(lambda node: node.is_container, plan.around(plan.nodes[path])) for path in writers)
+    holders = {each.path for containers in outer for each in containers}
     steps: dict[_Point, list[_Point]] = {}
 
     def step(source: _Point, target: _Point) -> None:

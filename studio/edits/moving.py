@@ -43,7 +43,7 @@ def move_into(
     check_no_detour(document.edges(edge_scope(document, scope)), {*members, container})
     document, members = make_room(document, holder, members, document.node_indexes(inside))
     edges, inner = document.edges(edge_scope(document, scope)), document.edges(edge_scope(document, key))
-    rest = _Rest({*members, container})
+    rest = _ends(edges) - {*members, container}
     feeding, fed = _between(edges, members, [container]), _between(edges, [container], members)
     incoming, outgoing = _between(edges, rest, members), _between(edges, members, rest)
     starts = [edge for edge in inner if edge["from"] == ports.start]
@@ -81,7 +81,7 @@ def move_out(document: Document, scope: str, names: Iterable[str], position: Poi
     members = [node["name"] for node in chosen(document, inside, names)]
     document, members = make_room(document, inside, members, document.node_indexes(around))
     edges, inner = document.edges(edge_scope(document, around)), document.edges(edge_scope(document, scope))
-    rest = _Rest({*members, ports.start, *ports.ends})
+    rest = _ends(inner) - {*members, ports.start, *ports.ends}
     starts, ends = _between(inner, [ports.start], members), _between(inner, members, ports.ends)
     feeding, fed = _between(inner, members, rest), _between(inner, rest, members)
     if feeding and fed:
@@ -123,17 +123,11 @@ def _flows_at(document: Document, scope: str, box: str) -> set[tuple[str, str, s
     return flows(outer, inner, box, ports_of(document, key))
 
 
-class _Rest:
-    """Every name but these."""
-
-    def __init__(self, excluded: set[str]) -> None:
-        self.excluded = excluded
-
-    def __contains__(self, name: object) -> bool:
-        return name not in self.excluded
+def _ends(edges: Sequence[Tree]) -> set[str]:
+    return {edge[end] for edge in edges for end in ("from", "to")}
 
 
-def _between(edges: Sequence[Tree], sources: Collection[str] | _Rest, targets: Collection[str] | _Rest) -> list[Tree]:
+def _between(edges: Sequence[Tree], sources: Collection[str], targets: Collection[str]) -> list[Tree]:
     return [edge for edge in edges if edge["from"] in sources and edge["to"] in targets]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from studio.base.code import code_file, reference_problem, split_reference
+from studio.base.code import Code, code_file, split_reference
 from studio.base.names import DELEGATES
 from studio.base.problems import Place, Problem, StudioError, suggestion
 from studio.base.values import Json
@@ -137,7 +137,7 @@ class Bodies:
         if ":" not in text:
             hint = suggestion(text, BUILT_IN) or f"; there are: {', '.join(BUILT_IN)}, and file.py:function"
             fault: str | None = f"there is no reducer '{text}'{hint}"
-        elif not (fault := reference_problem(text, offer.unit.folder)):
+        elif not (fault := Code(text, offer.unit.folder).problem()):
             file = code_file(text, offer.unit.folder)
             return f"{file}:{split_reference(text)[1]}" if file else text
         self._context.report(Problem(f"for the field '{name}', {fault}", offer.origin.place, path))

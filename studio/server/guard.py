@@ -12,7 +12,8 @@ from studio.server.options import TOKEN_VARIABLE, ServeOptions
 from studio.server.wire import refusal, too_large
 
 
-def is_loopback(host: str) -> bool:
+def is_strictly_loopback(host: str) -> bool:
+    """To call 0.0.0.0 is to call this machine, but to listen there is to let every other one in."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -50,4 +51,4 @@ def _is_from_this_machine(headers: Headers) -> bool:
         name = urlsplit(f"//{host}").hostname or ""
     except ValueError:
         return False
-    return is_loopback(name) and headers.get("origin", f"http://{host}") == f"http://{host}"
+    return is_strictly_loopback(name) and headers.get("origin", f"http://{host}") == f"http://{host}"

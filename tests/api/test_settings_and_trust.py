@@ -3,7 +3,7 @@ import json
 import pytest
 
 from studio.api.host import make_host
-from studio.api.needs import trust, untrusted_needs
+from studio.api.needs import allow, needs_of, untrusted_needs
 from studio.api.runs import plan_of
 from studio.api.settings import load_settings, settings_file, store_key, stored_key, update_settings
 from studio.base.problems import StudioError
@@ -44,7 +44,7 @@ def test_trust_lasts_until_the_code_changes(tmp_path):
     (tmp_path / "f.py").write_text("def f(state): pass")
     plan = plan_of(Document(graph([node("f", "function", call="f.py:f")]), tmp_path / "g.graph.json"))
     assert [need.name for need in untrusted_needs(plan)] == ["f.py:f"]
-    trust(plan)
+    allow(plan.root.place.file, needs_of(plan))
     assert untrusted_needs(plan) == []
     (tmp_path / "f.py").write_text("def f(state): return {}")
     assert len(untrusted_needs(plan)) == 1

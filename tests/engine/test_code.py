@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from studio.base.code import code_digest, load_function
+from studio.base.code import Code, load_function
 
 
 @pytest.fixture(autouse=True)
@@ -25,11 +25,11 @@ def test_each_folder_imports_its_own_neighbours(tmp_path, source):
 
 def test_an_edited_neighbour_is_run_again_and_changes_the_digest(tmp_path):
     write(tmp_path, main="from middle import V\ndef f(): return V", middle="from util import V", util="V = 1")
-    first, digest = load_function("main.py:f", tmp_path), code_digest("main.py:f", tmp_path)
+    first, digest = load_function("main.py:f", tmp_path), Code("main.py:f", tmp_path).digest()
     assert load_function("main.py:f", tmp_path) is first
     write(tmp_path, util="V = 2")
     assert (first(), load_function("main.py:f", tmp_path)()) == (1, 2)
-    assert code_digest("main.py:f", tmp_path) != digest
+    assert Code("main.py:f", tmp_path).digest() != digest
 
 
 def test_files_that_import_each_other_are_the_modules_that_nodes_use(tmp_path):

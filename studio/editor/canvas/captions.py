@@ -1,11 +1,11 @@
 """Text painted over the canvas: what a drag would do, and what to do on an empty one."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QPainter, QPen
+from PySide6.QtGui import QPainter
 
 from studio.editor.canvas.contents import Contents
 from studio.editor.canvas.gestures import Hint
-from studio.editor.canvas.pens import font, metrics
+from studio.editor.canvas.pens import font, ink, metrics
 from studio.editor.kit import theme
 
 _HINT_WIDTH = 320
@@ -18,8 +18,7 @@ def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) ->
     bubble.moveRight(min(bubble.right(), view.right() - 4))
     if bubble.bottom() > view.bottom():
         bubble.moveBottom(pointer.y() - 12)
-    painter.setPen(QPen(theme.color("error" if hint.refused else "border_strong"), 1))
-    painter.setBrush(theme.color("raised"))
+    ink(painter, "raised", "error" if hint.refused else "border_strong")
     painter.drawRoundedRect(bubble, 6, 6)
     painter.setFont(font(12))
     painter.setPen(theme.color("error" if hint.refused else "text"))

@@ -9,7 +9,7 @@ from studio.editor.canvas.frames import buttons
 from studio.editor.canvas.geometry import SOCKET_RADIUS, memory_badge, rect_of
 from studio.editor.canvas.items import NodeItem
 from studio.editor.canvas.looks import Label
-from studio.editor.canvas.pens import CENTRE, font, metrics, pill, stamp, tinted, wrapped, write
+from studio.editor.canvas.pens import CENTRE, font, ink, metrics, pill, stamp, tinted, wrapped, write
 from studio.editor.kit import theme
 from studio.editor.sessions.change_marks import CHANGE_COLORS
 
@@ -45,8 +45,7 @@ def paint_card(painter: QPainter, look: Look, size: QSizeF, selected: bool, brie
     painter.setOpacity(1)
     if look.stacked:
         button = rect_of(buttons(rect.width(), is_open=False, has_picker=False)["toggle"]).adjusted(3, 2, -3, -2)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(theme.color("hover"))
+        ink(painter, "hover")
         painter.drawRoundedRect(button, 6, 6)
         stamp(painter, "arrow-expand", "text", button.x() + 4, button.y() + 4, 14)
     _paint_sockets(painter, look, rect)
@@ -82,8 +81,7 @@ def label_size(lines: list[tuple[str, str]]) -> QSizeF:
 
 def paint_label(painter: QPainter, lines: list[tuple[str, str]], border: str) -> None:
     rect = QRectF(QPointF(), label_size(lines))
-    painter.setPen(QPen(theme.color(border), 1))
-    painter.setBrush(theme.color("canvas"))
+    ink(painter, "canvas", border)
     painter.drawRoundedRect(rect, 5, 5)
     for row, (line, color) in enumerate(lines):
         write(painter, QRectF(0, 2 + row * _LABEL_LINE, rect.width(), _LABEL_LINE), line, color, 10, align=CENTRE)
@@ -105,12 +103,10 @@ def _paint_body(painter: QPainter, look: Look, rect: QRectF, selected: bool, wei
     elif look.status == "done" and not look.lit:
         border.setColor(tinted("success", 0.75))
     if look.stacked:
-        painter.setPen(QPen(theme.color("node_border"), 1))
-        painter.setBrush(theme.color("window"))
+        ink(painter, "window", "node_border")
         painter.drawRoundedRect(rect.adjusted(7, 20, -7, 5.5), radius, radius)
     if selected:
-        painter.setPen(QPen(theme.color("accent"), 1.5 * weight))
-        painter.setBrush(tinted("accent", 0.22))
+        ink(painter, tinted("accent", 0.22), "accent", 1.5 * weight)
         ring = 3.5 * weight
         painter.drawRoundedRect(rect.adjusted(-ring, -ring, ring, ring), radius + ring, radius + ring)
     painter.setPen(border)
@@ -164,16 +160,14 @@ def _paint_port(painter: QPainter, look: Look, rect: QRectF) -> None:
 
 
 def _paint_dock(painter: QPainter, look: Look, rect: QRectF, selected: bool) -> None:
-    painter.setPen(QPen(theme.color("accent" if selected else "node_border"), 2 if selected else 1))
-    painter.setBrush(theme.color("node"))
+    ink(painter, "node", "accent" if selected else "node_border", 2 if selected else 1)
     painter.drawEllipse(rect.adjusted(0.5, 0.5, -0.5, -0.5))
     stamp(painter, look.icon, look.tint, 7, 7, 18)
     _paint_sockets(painter, look._replace(takes=not look.gives), rect)
 
 
 def _paint_header(painter: QPainter, look: Look, rect: QRectF) -> None:
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(tinted(look.tint, 0.15))
+    ink(painter, tinted(look.tint, 0.15))
     painter.drawRoundedRect(QRectF(_PADDING - 2, 10, 28, 28), 6, 6)
     stamp(painter, look.icon, look.tint, _PADDING + 3, 15, 18)
     left, right = _PADDING + 33, rect.width() - _PADDING + 2
@@ -216,8 +210,7 @@ def _lines(look: Look, width: float) -> list[Badge]:
 
 
 def _paint_sockets(painter: QPainter, look: Look, rect: QRectF) -> None:
-    painter.setPen(QPen(theme.color("edge"), 1.3))
-    painter.setBrush(theme.color("node"))
+    ink(painter, "node", "edge", 1.3)
     for x, shown in ((0, look.takes), (rect.width(), look.gives)):
         if shown:
             painter.drawEllipse(QPointF(x, rect.height() / 2), SOCKET_RADIUS - 0.5, SOCKET_RADIUS - 0.5)
@@ -226,8 +219,7 @@ def _paint_sockets(painter: QPainter, look: Look, rect: QRectF) -> None:
 def paint_tags(painter: QPainter, look: Look, rect: QRectF, brief: bool) -> None:
     """What sits on the top border of a card or a frame."""
     if look.breakpoint:
-        painter.setPen(QPen(theme.color("canvas"), 2))
-        painter.setBrush(theme.color("error"))
+        ink(painter, "error", "canvas", 2)
         painter.drawEllipse(QPointF(2, 2), 7, 7)
     elif look.breakpoint_inside:
         painter.setPen(QPen(theme.color("error"), 2))

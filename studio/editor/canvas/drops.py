@@ -1,7 +1,7 @@
 """Takes what is dragged in from the palette."""
 
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QDragMoveEvent, QDropEvent, QPainter, QPen
+from PySide6.QtGui import QDragMoveEvent, QDropEvent, QPainter
 
 from studio import edits
 from studio.document.tree import Tree
@@ -9,11 +9,10 @@ from studio.editor.canvas import commands
 from studio.editor.canvas.gestures import Gesture, Hint, Keys, insertion_hint
 from studio.editor.canvas.items import EdgeItem
 from studio.editor.canvas.moving import outline_destination
-from studio.editor.canvas.pens import tinted
+from studio.editor.canvas.pens import ink, tinted
 from studio.editor.canvas.sight import Detail
 from studio.editor.canvas.transfers import Destination, destination_at
 from studio.editor.canvas.viewport import Viewport
-from studio.editor.kit import theme
 from studio.editor.templates.catalog import MIME_TYPE
 from studio.exchange.layout import NODE_SIZE, Point
 
@@ -64,8 +63,7 @@ class Arrival(Gesture):
     def paint(self, painter: QPainter) -> None:
         outline_destination(painter, self.level, self._destination)
         width, height = NODE_SIZE
-        painter.setPen(QPen(theme.color("accent"), 1.2, Qt.PenStyle.DashLine))
-        painter.setBrush(tinted("accent", 0.08))
+        ink(painter, tinted("accent", 0.08), "accent", 1.2, Qt.PenStyle.DashLine)
         painter.drawRoundedRect(QRectF(self.point[0] - width / 2, self.point[1] - height / 2, width, height), 8, 8)
 
 

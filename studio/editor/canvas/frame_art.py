@@ -8,7 +8,7 @@ from studio.editor.canvas.faces import Look
 from studio.editor.canvas.frames import FIRST_PLACE, HEADER, buttons
 from studio.editor.canvas.geometry import SOCKET_RADIUS, rect_of
 from studio.editor.canvas.items import NodeItem
-from studio.editor.canvas.pens import CENTRE, metrics, pill, stamp, tinted, write
+from studio.editor.canvas.pens import CENTRE, ink, metrics, pill, stamp, tinted, write
 from studio.editor.canvas.scene import Scene
 from studio.editor.kit import theme
 from studio.exchange.layout import NODE_SIZE
@@ -33,8 +33,7 @@ def paint_sheet(painter: QPainter, node: NodeItem, look: Look, *, selected: bool
 
 
 def paint_sockets(painter: QPainter, node: NodeItem) -> None:
-    painter.setPen(QPen(theme.color("edge"), 1.3))
-    painter.setBrush(theme.color("node"))
+    ink(painter, "node", "edge", 1.3)
     for socket, shown in ((node.inlet, node.takes), (node.outlet, node.gives)):
         if shown:
             painter.drawEllipse(QPointF(*socket), SOCKET_RADIUS - 0.5, SOCKET_RADIUS - 0.5)
@@ -65,8 +64,7 @@ def paint_header(painter: QPainter, look: Look, size: QSizeF, brief: bool) -> No
     for sharing in (look.sharing, look.sharing.partition(" ")[0]):
         if sharing and after + (width := metrics(small).horizontalAdvance(sharing) + 16) <= right:
             tag = QRectF(after, top + (height - small - 7) / 2, width, small + 7)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(tinted("warning", 0.14))
+            ink(painter, tinted("warning", 0.14))
             painter.drawRoundedRect(tag, 5, 5)
             write(painter, tag, sharing, "warning", small, align=CENTRE)
             break
@@ -91,7 +89,6 @@ def paint_hangers(painter: QPainter, scene: Scene) -> None:
 def paint_invitation(painter: QPainter, text: str) -> None:
     """In an empty frame, where its first node will go."""
     rect = rect_of(FIRST_PLACE)
-    painter.setPen(QPen(theme.color("border_strong"), 1.2, Qt.PenStyle.DashLine))
-    painter.setBrush(theme.color("canvas"))
+    ink(painter, "canvas", "border_strong", 1.2, Qt.PenStyle.DashLine)
     painter.drawRoundedRect(rect, 8, 8)
     write(painter, rect, text, "muted", 16, align=CENTRE)

@@ -10,7 +10,7 @@ from studio.editor.canvas.contents import SMALLEST_NOTE
 from studio.editor.canvas.geometry import curve, rect_of
 from studio.editor.canvas.hits import SOCKET_PIXELS
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
-from studio.editor.canvas.pens import tinted
+from studio.editor.canvas.pens import ink, tinted
 from studio.editor.canvas.pickers import offer_nodes
 from studio.editor.canvas.renderer import paint_arrows
 from studio.editor.canvas.spatial import grown, holds, spanning
@@ -89,8 +89,7 @@ class Band(Gesture):
 
     def paint(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.setPen(QPen(theme.color("accent"), 0))
-        painter.setBrush(tinted("accent", 0.08))
+        ink(painter, tinted("accent", 0.08), "accent", 0)
         painter.drawRect(rect_of(spanning(*self.start, *self.point)))
 
 
@@ -185,6 +184,5 @@ def insertion_hint(edge: EdgeItem) -> Hint:
 
 def outline(painter: QPainter, item: Placed, color: str) -> None:
     radius = item.height / 2 + 5 if isinstance(item, NodeItem) and item.role == "port" else 12
-    painter.setPen(QPen(theme.color(color), 2))
-    painter.setBrush(tinted(color, 0.1))
+    ink(painter, tinted(color, 0.1), color, 2)
     painter.drawRoundedRect(rect_of(grown(item.box, 5, 5)), radius, radius)

@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 from PySide6.QtCore import QRectF, Qt, QTimer
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QWidget
 
 from studio.editor.canvas.afar import paint_blocks
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.geometry import rect_of
-from studio.editor.canvas.pens import tinted
+from studio.editor.canvas.pens import ink, tinted
 from studio.editor.canvas.sight import Sight
 from studio.editor.canvas.spatial import Box
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.canvas.zoom_bar import BAR_ROOM
-from studio.editor.kit import theme
 from studio.editor.kit.widgets import MINIMAP_SIZE
 
 _PAUSE_MS = 200
@@ -60,12 +59,10 @@ class Minimap(QWidget):
         frame = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(theme.color("border"), 1))
-            painter.setBrush(theme.color("panel"))
+            ink(painter, "panel", "border")
             painter.drawRoundedRect(frame, 6, 6)
             painter.drawPixmap(0, 0, self._picture)
-            painter.setPen(QPen(theme.color("accent"), 1))
-            painter.setBrush(tinted("accent", 0.1))
+            ink(painter, tinted("accent", 0.1), "accent")
             painter.drawRoundedRect(self._camera.rect_of(self._view.visible_box) & frame.adjusted(2, 2, -2, -2), 2, 2)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

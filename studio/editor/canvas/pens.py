@@ -33,9 +33,16 @@ def tinted(name: str, alpha: float) -> QColor:
     return color
 
 
+def ink(
+    painter: QPainter, fill: str | QColor, line: str = "", width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine
+) -> None:
+    """Choose the colours of the next shapes. Without `line` they have no outline."""
+    painter.setPen(QPen(theme.color(line), width, style) if line else Qt.PenStyle.NoPen)
+    painter.setBrush(theme.color(fill) if isinstance(fill, str) else fill)
+
+
 def pill(painter: QPainter, rect: QRectF, text: str, color: str, fill: str, border: str, size: int = 10) -> None:
-    painter.setPen(QPen(theme.color(border), 1))
-    painter.setBrush(theme.color(fill))
+    ink(painter, fill, border)
     painter.drawRoundedRect(rect, rect.height() / 2, rect.height() / 2)
     write(painter, rect, text, color, size, bold=True, align=CENTRE)
 

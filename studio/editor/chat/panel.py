@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton
 
 from studio.editor.chat.composer import Composer
 from studio.editor.chat.conversation import Conversation
@@ -16,7 +16,7 @@ from studio.editor.chat.turn_view import Standing, TurnView
 from studio.editor.chat.turns import Findings, Turn, activity
 from studio.editor.forms.widgets import Command, Link
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import column, row, split
+from studio.editor.kit.widgets import column, holding, row, split
 from studio.editor.kit.wording import listing
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.runs import figures as words
@@ -53,13 +53,10 @@ class ChatPanel(RunningPanel):
         self.follow_workspace()
 
     def _lay_out(self) -> None:
-        left, right, foot = QWidget(), QWidget(), QWidget()
-        left.setLayout(column(row(self._new, None, margin=2), self.threads, margin=4, spacing=2))
-        foot.setLayout(typing := column(row(self._aside, None), row(self.composer, self._send), spacing=2))
-        typing.setContentsMargins(10, 2, 10, 6)
+        left = holding(column(row(self._new, None, margin=2), self.threads, margin=4, spacing=2))
+        foot = holding(column(row(self._aside, None), row(self.composer, self._send), margin=(10, 2, 10, 6), spacing=2))
         foot.setMaximumWidth(Transcript.WIDEST)
-        right.setLayout(talk := column(self.notice, self.transcript, row(foot), spacing=0))
-        talk.setStretch(1, 1)
+        right = holding(column(self.notice, (self.transcript, 1), row(foot), spacing=0))
         right.setBackgroundRole(QPalette.ColorRole.Base)
         right.setAutoFillBackground(True)
         self.setLayout(column(split((left, 2), (right, 9))))

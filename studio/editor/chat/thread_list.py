@@ -1,6 +1,6 @@
 """The graph's conversations."""
 
-from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtCore import QPoint, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QListWidget
 
@@ -26,15 +26,14 @@ class ThreadList(QListWidget):
 
     def show_names(self, names: list[str], current: str) -> None:
         names = names if current in ("", *names) else [current, *names]
-        self.blockSignals(True)
-        if names != self._names:
-            self._names = names
-            self.clear()
-            self.addItems(names)
-            for index, name in enumerate(names):
-                self.item(index).setToolTip(plain_tooltip(name))
-        self.setCurrentRow(names.index(current) if current else -1)
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            if names != self._names:
+                self._names = names
+                self.clear()
+                self.addItems(names)
+                for index, name in enumerate(names):
+                    self.item(index).setToolTip(plain_tooltip(name))
+            self.setCurrentRow(names.index(current) if current else -1)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Delete and (item := self.currentItem()):

@@ -5,13 +5,13 @@ from concurrent.futures import Future
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from studio.base.masking import Secrets
 from studio.editor.chat.turn_view import TurnView
 from studio.editor.chat.turns import Turn
 from studio.editor.forms.widgets import Link, Message
-from studio.editor.kit.widgets import column, discard, row
+from studio.editor.kit.widgets import column, discard, holding, row
 from studio.editor.run_panel.questions import Questions
 from studio.editor.runs.live import OpenQuestion
 from studio.editor.steps.value_box import ValueBox
@@ -46,13 +46,12 @@ class Transcript(QScrollArea):
         self._card.hide()
         self._earlier = Link("Show earlier turns", self._show_earlier)
         self._earlier.hide()
-        inner, page = QWidget(), QWidget()
-        inner.setMaximumWidth(self.WIDEST)
         self.offer = Link()
         self.offer.hide()
         parts = (row(None, self._earlier, None), self._turns, self._card, self.hint, row(None, self.offer, None))
-        inner.setLayout(column(*parts, None, margin=4, spacing=2))
-        page.setLayout(row(inner))
+        inner = holding(column(*parts, None, margin=4, spacing=2))
+        inner.setMaximumWidth(self.WIDEST)
+        page = holding(row(inner))
         page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setWidget(page)
         self._most, self._follows = _PAGE, True

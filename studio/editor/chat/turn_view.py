@@ -14,7 +14,7 @@ from studio.editor.chat.turns import Findings, Turn
 from studio.editor.forms.widgets import Command, IconButton, Link, Message
 from studio.editor.kit import theme
 from studio.editor.kit.passages import open_source
-from studio.editor.kit.widgets import column, plain_tooltip, row
+from studio.editor.kit.widgets import column, holding, plain_tooltip, row
 from studio.editor.kit.wording import listing
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.page import LONGEST_SHOWN, Page, Piece, clipped
@@ -39,8 +39,7 @@ class _Bubble(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.text = FittedText("Your message")
-        self.setLayout(line := row(self.text))
-        line.setContentsMargins(_BUBBLE_PADDING, 4, _BUBBLE_PADDING, 4)
+        self.setLayout(row(self.text, margin=(_BUBBLE_PADDING, 4, _BUBBLE_PADDING, 4)))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -77,17 +76,13 @@ class TurnView(QWidget):
         self._again.setToolTip("Send this message again, to the graph as it is now. That makes a new branch.")
         self._figures.setToolTip("Show this turn's run on the canvas")
         copy = IconButton("content-copy", "Copy the reply", lambda: QApplication.clipboard().setText(turn.reply))
-        self._standing, self._footer = QWidget(), QWidget()
-        self._standing.setLayout(standing := row(self._glyph, self._status, *self._choices, spacing=8))
-        self._footer.setLayout(
-            footer := row(self.sources, self._warnings, self._figures, self._again, copy, spacing=10)
-        )
-        standing.setStretch(1, 1)
-        footer.setStretch(0, 1)
+        self._standing = holding(row(self._glyph, (self._status, 1), *self._choices, spacing=8))
+        self._footer = holding(row((self.sources, 1), self._warnings, self._figures, self._again, copy, spacing=10))
         said = row(None, self._edit, self._bubble, spacing=4)
         said.setAlignment(self._edit, Qt.AlignmentFlag.AlignTop)
-        self.setLayout(layout := column(said, self.reply, self._standing, self._footer, self._all_warnings, spacing=3))
-        layout.setContentsMargins(12, 5, 8, 3)
+        self.setLayout(
+            column(said, self.reply, self._standing, self._footer, self._all_warnings, margin=(12, 5, 8, 3), spacing=3)
+        )
         self.reply.hide()
         for text in (self.reply, self._bubble.text):
             text.clicked.connect(self.chosen)

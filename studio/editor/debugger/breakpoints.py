@@ -1,8 +1,9 @@
 """The list of breakpoints, and a form for the chosen one."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QHeaderView, QScrollArea, QTreeWidgetItem, QWidget
 
@@ -14,7 +15,7 @@ from studio.editor.forms.scalars import ExpressionEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.widgets import IconButton, Link, Message
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import column, holds_focus, label, row, split, table
+from studio.editor.kit.widgets import column, holding, holds_focus, label, row, split, table
 from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
 from studio.editor.rules.subjects import WhereContext
@@ -82,14 +83,14 @@ class BreakpointsPanel(RunningPanel):
             for index, (title, cell) in enumerate(line.items()):
                 grid.addWidget(label(title, "muted"), number, 2 * index)
                 grid.addLayout(cell, number, 2 * index + 1, 1, 3 if len(line) == 1 else 1)
-        page, area, left = QWidget(), QScrollArea(widgetResizable=True), QWidget()
-        page.setLayout(column(self._hint, self._form, None, margin=8))
-        area.setWidget(page)
+        area = QScrollArea(widgetResizable=True)
+        area.setWidget(holding(column(self._hint, self._form, None, margin=8)))
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        top = row(self._on_failure, None, Link("Add by selector", self._add, icon="plus"), self._remove)
-        top.setContentsMargins(8, 3, 2, 3)
+        top = row(
+            self._on_failure, None, Link("Add by selector", self._add, icon="plus"), self._remove, margin=(8, 3, 2, 3)
+        )
         self._problem.setContentsMargins(8, 4, 8, 4)  # Under the list, since the form fills a low panel.
-        left.setLayout(column(top, self.list, self._problem, spacing=0))
+        left = holding(column(top, self.list, self._problem, spacing=0))
         self.setLayout(row(split((left, 1), (area, 1))))
 
     def _connect(self) -> None:
@@ -104,7 +105,7 @@ class BreakpointsPanel(RunningPanel):
     def attach(self, session: Session) -> None:
         super().attach(session)
         self._in_form = None
-        self.listen(self.launcher[session].breakpoints.condition_wanted, self._edit_condition)
+        self.listen(self.launcher[session].breakpoints.condition_wanted, partial(self._open, field=self.condition))
         self.listen(session.committing, self._apply)
 
     @property
@@ -121,11 +122,10 @@ class BreakpointsPanel(RunningPanel):
         self._on_failure.setChecked(breakpoints.on_failure)
         if (state := (breakpoints.marks, plan)) != self._drawn:
             self._drawn, index = state, self._index
-            self.list.blockSignals(True)
-            self.list.clear()
-            self.list.addTopLevelItems([_item(mark, plan) for mark in breakpoints.marks])
-            self._choose(min(max(index, 0), len(breakpoints.marks) - 1))
-            self.list.blockSignals(False)
+            with QSignalBlocker(self.list):
+                self.list.clear()
+                self.list.addTopLevelItems([_item(mark, plan) for mark in breakpoints.marks])
+                self._choose(min(max(index, 0), len(breakpoints.marks) - 1))
         mark = self._mark
         self._remove.setEnabled(mark is not None)
         self._form.setVisible(mark is not None)
@@ -175,9 +175,6 @@ class BreakpointsPanel(RunningPanel):
         if controller := self.controller:
             controller.breakpoints.replace_all([*controller.breakpoints.marks, Mark(select={"type": "agent"})])
             self._open(len(controller.breakpoints.marks) - 1, self._selectors["path"])
-
-    def _edit_condition(self, index: int) -> None:
-        self._open(index, self.condition)
 
     def _open(self, index: int, field: TextEditor) -> None:
         if controller := self.controller:

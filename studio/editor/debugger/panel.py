@@ -1,10 +1,10 @@
 """The stack, the step and the watches, side by side."""
 
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton
 
 from studio.editor.debugger.stack import StackView
 from studio.editor.debugger.watches import Watches
-from studio.editor.kit.widgets import column, row, split
+from studio.editor.kit.widgets import column, holding, row, split
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.live import LiveRun
@@ -16,13 +16,12 @@ class StatePanel(RunningPanel):
     def __init__(self, launcher: Launcher) -> None:
         super().__init__(launcher)
         self.stack, self.step, self.watches = StackView(), StepView(launcher, INPUT), Watches()
-        retry, left, self._retrying = QPushButton("Try again"), QWidget(), QWidget()
+        retry = QPushButton("Try again")
         retry.setToolTip("Run the failed node again, and go on. Continue lets the failure stand.")
         retry.clicked.connect(self._retry)
-        self._retrying.setLayout(row(retry, None, margin=4))
-        left.setLayout(column(self.stack, self._retrying, spacing=0))
-        self._left = left
-        self.setLayout(row(split((left, 2), (self.step, 6), (self.watches, 2))))
+        self._retrying = holding(row(retry, None, margin=4))
+        self._left = holding(column(self.stack, self._retrying, spacing=0))
+        self.setLayout(row(split((self._left, 2), (self.step, 6), (self.watches, 2))))
         self.follow_workspace()
 
     def draw(self, controller: RunController) -> None:

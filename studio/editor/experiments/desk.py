@@ -74,7 +74,7 @@ class Desk(QObject):
     @property
     def is_held(self) -> bool:
         """Edits stay in memory, since the graph is unsaved or an example."""
-        return self.session is not None and not _has_place(self.session)
+        return self.session is not None and _place_of(self.session) is None
 
     @property
     def has_unsaved_edits(self) -> bool:
@@ -247,10 +247,6 @@ class Desk(QObject):
         if file is self.file and (is_due or has_news):
             self.sheet = sheet
             self.results_changed.emit()
-
-
-def _has_place(session: Session) -> bool:
-    return _place_of(session) is not None
 
 
 def _place_of(session: Session) -> Path | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from studio.api.settings import home
-from studio.base.files import read_json
+from studio.base.files import free_path, read_json
 from studio.base.problems import StudioError, writing
 from studio.base.shipped import shipped
 from studio.base.values import Json
@@ -27,13 +27,6 @@ def experiments_of(graph: Path) -> list[Path]:
         return path.name.startswith(stem_of(graph.name))
 
     return list(filter(is_its, sorted(graph.parent.glob(f"*{SUFFIX}"))))
-
-
-def free_path(folder: Path, stem: str, suffix: str) -> Path:
-    path, number = folder / f"{stem}{suffix}", 1
-    while path.exists():
-        path = folder / f"{stem}-{(number := number + 1)}{suffix}"
-    return path
 
 
 def blank(graph: Path, name: str = "", batch: Json = None) -> ExperimentFile:

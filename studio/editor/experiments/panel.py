@@ -19,7 +19,7 @@ from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.history.panel import HistoryPanel
 from studio.editor.kit import theme
 from studio.editor.kit.dialogs import ask_text, confirm, tell
-from studio.editor.kit.widgets import ElidedLabel, column, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, holding, row, split
 from studio.editor.kit.wording import capitalized
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
@@ -94,11 +94,9 @@ class ExperimentsPanel(QWidget):
         starting = row(self._start, self._ways, spacing=0)
         hider = IconButton("dock-left", "Show or hide the rows, variants and scores", self._toggle_parts)
         line = row(
-            hider, self._name, starting, self._bar, self._status, results.score, results.only, *links, spacing=10
+            hider, self._name, starting, self._bar, (self._status, 1), results.score, results.only, *links, spacing=10
         )
-        line.setStretchFactor(self._status, 1)
-        notice = row(self._notice, self._cure, spacing=10)
-        notice.setStretchFactor(self._notice, 1)
+        notice = row((self._notice, 1), self._cure, spacing=10)
         for frame, layout in ((bar, line), (self._notice_bar, notice)):
             theme.set_role(frame, "bar")
             layout.setContentsMargins(8, 3, 8, 3)
@@ -106,8 +104,7 @@ class ExperimentsPanel(QWidget):
         self._pages.addWidget(self._first_page())
         self._pages.addWidget(split((results.grid, 11), (results.side, 4)))
         body = split((self.parts, 1), (self._pages, 4))
-        self.setLayout(whole := column(bar, self._notice_bar, body, spacing=0))
-        whole.setStretchFactor(body, 1)
+        self.setLayout(column(bar, self._notice_bar, (body, 1), spacing=0))
         self.setFocusProxy(self.parts)
 
     def _toggle_parts(self) -> None:
@@ -118,10 +115,9 @@ class ExperimentsPanel(QWidget):
         for caption, command in (("Choose a File of Rows…", rows.choose_file), ("Paste Rows…", rows.paste)):
             buttons.append(button := QPushButton(caption))
             button.clicked.connect(partial(lambda each, *_: self._attempt(partial(each, self.desk)), command))
-        page, words = QWidget(), Message(_INTRODUCTION, "muted")
+        words = Message(_INTRODUCTION, "muted")
         words.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        page.setLayout(column(None, words, row(None, *buttons, None), None, margin=16, spacing=12))
-        return page
+        return holding(column(None, words, row(None, *buttons, None), None, margin=16, spacing=12))
 
     def _show_state(self) -> None:
         desk, running, summary = self.desk, self.running, self.desk.sheet.summary
@@ -225,13 +221,8 @@ class ExperimentsPanel(QWidget):
         menu = Menu(self)
         for path in dict.fromkeys([*self.desk.others(), self.desk.file.path]):
             is_open = path == self.desk.file.path
-            action = (
-                menu.item(path.name, lambda: None)
-                if is_open
-                else menu.item(path.name, partial(self._attempt, partial(self.desk.open, path)))
-            )
-            action.setCheckable(True)
-            action.setChecked(is_open)
+            command = (lambda: None) if is_open else partial(self._attempt, partial(self.desk.open, path))
+            menu.item(path.name, command, checked=is_open)
         menu.addSeparator()
         menu.item("New Experiment…", None if self.desk.is_held else partial(self._attempt, self._begin))
         menu.show_below(self._name)

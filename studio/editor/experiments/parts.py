@@ -5,14 +5,14 @@ from functools import partial
 
 from PySide6.QtCore import QPoint, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QFont, QKeyEvent
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from studio.base.problems import counted
 from studio.editor.experiments import rows, scores, variants
 from studio.editor.experiments.desk import Desk
 from studio.editor.forms.widgets import Link, Menu
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import plain_tooltip, row
+from studio.editor.kit.widgets import holding, plain_tooltip, row
 from studio.editor.rules.panel import NAME as RULES, RulesPanel
 
 ROWS, VARIANTS, SCORES = "Rows", "Variants", "Scores"
@@ -106,13 +106,9 @@ class Parts(QTreeWidget):
         font.setWeight(QFont.Weight.DemiBold)
         item.setFont(0, font)
         item.setData(0, _PART, (name, ""))
-        link, holder = (
-            Link("Add", lambda: self._offer(name, "", link.mapToGlobal(link.rect().bottomLeft())), icon="plus"),
-            QWidget(),
-        )
+        link = Link("Add", lambda: self._offer(name, "", link.mapToGlobal(link.rect().bottomLeft())), icon="plus")
         link.setAccessibleName(f"Add {name.lower()}")
-        holder.setLayout(row(None, link))
-        self.setItemWidget(item, 1, holder)
+        self.setItemWidget(item, 1, holding(row(None, link)))
         return item
 
     def _entries(self) -> dict[str, list[tuple[str, str, str]]]:
@@ -165,9 +161,7 @@ class Parts(QTreeWidget):
         menu.item("Columns that only the scores read")
         for name in dict.fromkeys([*self._desk.survey.columns, *expect]):
             if name in expect or name not in inputs:
-                action = menu.item(name, partial(self._do, partial(rows.toggle_expected, column=name)))
-                action.setCheckable(True)
-                action.setChecked(name in expect)
+                menu.item(name, partial(self._do, partial(rows.toggle_expected, column=name)), checked=name in expect)
         menu.addSeparator()
         self._item(menu, "Add a Column…", rows.add_expected_column)
 

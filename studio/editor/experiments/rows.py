@@ -13,13 +13,12 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from studio.api.settings import home
 from studio.base.code import in_thread
-from studio.base.files import write_atomically
+from studio.base.files import free_path, write_atomically
 from studio.base.problems import StudioError, counted, writing
 from studio.base.rows import read_rows
 from studio.base.values import Json, thaw
 from studio.base.workbooks import WORKBOOK_SUFFIXES
 from studio.editor.experiments.desk import Desk
-from studio.editor.experiments.finding import free_path
 from studio.editor.experiments.form import Form
 from studio.editor.experiments.survey import one_line
 from studio.editor.forms.context import FormContext

@@ -37,9 +37,8 @@ async def tune(desk: Desk, running: Running) -> None:
     path.setToolTip("An agent, or a path filter such as review>* for several.")
     path.addItems([each.partition(">")[2] for each in agents])
     path.setCurrentIndex(next((agents.index(n.path) for n in desk.tab.selected_nodes if n.path in agents), 0))
-    score, start, teacher = Combo("Score"), Combo("Start from"), model_combo(desk, "Proposed by")
-    score.addItems(list(desk.file.draft_spec.scores))
-    start.addItems(list(desk.file.variants))
+    score, start = Combo("Score", list(desk.file.draft_spec.scores)), Combo("Start from", list(desk.file.variants))
+    teacher = model_combo(desk, "Proposed by")
     calls = QSpinBox(minimum=1, maximum=1_000_000, value=200, singleStep=50, suffix=" model calls at most")
     calls.setAccessibleName("Budget")
     for field in (path, score, start, teacher, calls):

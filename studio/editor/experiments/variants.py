@@ -21,7 +21,7 @@ from studio.editor.forms.scalars import LooseEditor, MultilineEditor, TextEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Link, Menu
 from studio.editor.kit.dialogs import confirm
-from studio.editor.kit.widgets import ElidedLabel, column, discard, line_edit, row
+from studio.editor.kit.widgets import ElidedLabel, column, discard, holding, line_edit, row
 from studio.editor.kit.wording import below_root, in_words
 from studio.editor.rules.report import describe_selector, describe_settings
 from studio.experiments.variants import agents_of, applied, instructing, model_variant, planned, written_instructions
@@ -177,9 +177,7 @@ class _Changes(QScrollArea):
         self._session, self._original = desk.tab, variant
         self._variant = {"vars": {}, "rules": [], **copy.deepcopy(thaw(variant))}
         self._column = column(None, spacing=10)
-        inside = QWidget()
-        inside.setLayout(self._column)
-        self.setWidget(inside)
+        self.setWidget(holding(self._column))
         self.setMinimumHeight(260)
         self._agent = Link("Change an agent's instructions", self._offer_agents, icon="plus")
         self._var = Link("Change a var", self._offer_vars, icon="plus")

@@ -9,7 +9,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from studio.base.code import reference_problem
+from studio.base.code import Code
 from studio.base.problems import StudioError, suggestion
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion
@@ -99,7 +99,7 @@ class CodeEditor(TextEditor):
         text = self.text().strip()
         if not text or VARIABLE.search(text):
             return ""
-        return reference_problem(text, self.context.folder()) or ""
+        return Code(text, self.context.folder()).problem() or ""
 
     def warning(self) -> str:
         where, _, name = self.text().strip().rpartition(":")

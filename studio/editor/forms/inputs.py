@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from PySide6.QtWidgets import QWidget
-
 from studio.base.problems import StudioError
 from studio.base.schemas import as_schema
 from studio.base.typed_text import from_text
@@ -16,7 +14,7 @@ from studio.editor.forms.scalars import JsonEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.tables import FIELD_TYPES, TEXT_OUTPUT, TableEditor
 from studio.editor.forms.widgets import Combo
-from studio.editor.kit.widgets import column
+from studio.editor.kit.widgets import column, holding
 
 _TYPES: dict[str, Json] = {**FIELD_TYPES, "date": {"type": "string", "format": "date"}, "anything": {}}
 _CHOICE, _CUSTOM = "one of…", "custom…"
@@ -37,16 +35,14 @@ class _InputType(Editor):
 
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
-        self.box = Combo(setting.title)
-        self.box.addItems([*_TYPES, _CHOICE, _CUSTOM])
+        self.box = Combo(setting.title, [*_TYPES, _CHOICE, _CUSTOM])
         self.box.activated.connect(self._chosen)
         self.column.addWidget(self.box)
         self._choices = self._part(TextEditor, "choices", "choices, with commas between")
         self._custom = self._part(JsonEditor, "schema", "")
         self._about = self._part(TextEditor, "description", "description")
         self._default = self._part(TextEditor, "default", "default; without one it is required")
-        details = QWidget()
-        details.setLayout(column(self._choices, self._custom, self._about, self._default, spacing=3))
+        details = holding(column(self._choices, self._custom, self._about, self._default, spacing=3))
         details.setContentsMargins(12, 0, 25, 4)
         self.below = (details,)
         self._written: Json = TEXT_OUTPUT

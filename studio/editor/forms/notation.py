@@ -4,7 +4,7 @@ import json
 import re
 
 from studio.base.files import parse_json
-from studio.base.problems import StudioError
+from studio.base.problems import objection
 from studio.base.values import Json
 from studio.editor.forms.schema import UNSET
 from studio.materialize.config_schema import Schema
@@ -75,8 +75,4 @@ def write_loose(value: Json, indent: int | None = None) -> str:
 
 
 def json_problem(text: str) -> str:
-    try:
-        parse_json(text, "JSON")
-    except StudioError as error:
-        return str(error)
-    return ""
+    return objection(parse_json, text, "JSON")

@@ -35,15 +35,13 @@ class ResourceEditor(Editor):
         self._mixed = False
         self.names = Combo(setting.title)
         self.names.activated.connect(self._chosen)
-        self.lifecycle = Combo(f"Sharing of {setting.title}")
+        self.lifecycle = Combo(f"Sharing of {setting.title}", list(_LIFECYCLES.values()))
         self.lifecycle.setFixedWidth(self.fontMetrics().horizontalAdvance(_LIFECYCLES["$factory"]) + 32)
-        self.lifecycle.addItems(list(_LIFECYCLES.values()))
         self.lifecycle.setCurrentIndex(self.role == "memory")
         self.lifecycle.activated.connect(self.choose)
         self.lifecycle.setToolTip(plain_tooltip("All nodes use the same instance, or each node gets a new one."))
         self.open_button = IconButton("pencil-outline", f"Edit the resource of {setting.title}", self._open)
-        line = row(self.names, self.lifecycle, self.open_button, spacing=3)
-        line.setStretch(0, 1)
+        line = row((self.names, 1), self.lifecycle, self.open_button, spacing=3)
         self.column.addLayout(line)
         self.setFocusProxy(self.names)
 
@@ -172,9 +170,8 @@ class ToolNamesEditor(ListEditor):
         self.status.say("" if tools else "It has no tools.", "muted")
         menu = TickMenu(self)
         for name, about in tools.items():
-            action = menu.item(f"{name}  –  {summary(about, 50)}" if about else name, partial(self._toggle, name))
-            action.setCheckable(True)
-            action.setChecked(name in self.value())
+            caption = f"{name}  –  {summary(about, 50)}" if about else name
+            menu.item(caption, partial(self._toggle, name), checked=name in self.value())
         menu.show_below(self.list_link)
 
     def _toggle(self, name: str) -> None:
@@ -190,8 +187,7 @@ class SourceEditor(Editor):
         super().__init__(setting, context)
         self._make = make
         self._types = ["", *(name for name in source_types() if name != "inline")]
-        self.types = Combo(f"Type of {setting.title}")
-        self.types.addItems(["Drawn on the canvas", *self._types[1:]])
+        self.types = Combo(f"Type of {setting.title}", ["Drawn on the canvas", *self._types[1:]])
         self.types.activated.connect(self._chosen)
         self.column.addWidget(self.types)
         self.setFocusProxy(self.types)

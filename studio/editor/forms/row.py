@@ -21,7 +21,16 @@ from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.forms.tables import Rows
 from studio.editor.forms.textbox import TextBox
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message
-from studio.editor.kit.widgets import ElidedLabel, column, discard, holds_focus, plain_tooltip, row
+from studio.editor.kit.widgets import (
+    ElidedLabel,
+    column,
+    discard,
+    discard_all,
+    holding,
+    holds_focus,
+    plain_tooltip,
+    row,
+)
 
 PAUSE_MS = 250
 """Typing is written to the document when it rests this long."""
@@ -53,15 +62,13 @@ class Remarks(QWidget):
             point(link, jump)
 
     def _rebuild(self, notices: Sequence[Notice]) -> None:
-        while self._parts:
-            discard(self._parts.pop())
+        discard_all(self._parts)
         self.links = []
         for notice in notices:
             if notice.text:
                 self._parts.append(Message(notice.text, notice.tone))
             if links := [Link() for _ in notice.jumps]:
-                self._parts.append(QWidget())
-                self._parts[-1].setLayout(row(*links, None, spacing=10))
+                self._parts.append(holding(row(*links, None, spacing=10)))
                 self.links += links
         for part in self._parts:
             self._column.addWidget(part)

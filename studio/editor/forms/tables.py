@@ -213,8 +213,7 @@ class _OutputType(Editor):
 
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
-        self.box = Combo(setting.title)
-        self.box.addItems([*FIELD_TYPES, "custom…"])
+        self.box = Combo(setting.title, [*FIELD_TYPES, "custom…"])
         self.box.activated.connect(self._chosen)
         self.custom = JsonEditor(replace(setting, schema={}, label=f"{setting.title} schema"), context)
         self.forward(self.custom)

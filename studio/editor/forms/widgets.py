@@ -1,6 +1,6 @@
 """Small parts of the panels. None of them reads markup in its text, and none makes a dock wider."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
@@ -95,8 +95,9 @@ class IconButton(QToolButton):
 
 
 class Combo(QComboBox):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, items: Sequence[str] = ()) -> None:
         super().__init__()
+        self.addItems(items)
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -128,8 +129,10 @@ class Menu(QMenu):
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, not isinstance(parent, QMenu))
 
-    def item(self, text: str, command: Command | None = None) -> QAction:
+    def item(self, text: str, command: Command | None = None, *, checked: bool | None = None) -> QAction:
         action = self.addAction(plain_caption(text))
+        action.setCheckable(checked is not None)
+        action.setChecked(bool(checked))
         action.setEnabled(command is not None)
         if command:
             action.triggered.connect(lambda: command())

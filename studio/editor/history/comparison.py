@@ -11,7 +11,7 @@ from studio.base.code import in_thread
 from studio.base.values import Json
 from studio.editor.history.changed_settings import Changed, changed_settings
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, label, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, holding, label, row, split
 from studio.editor.runs import figures as words
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
@@ -66,8 +66,7 @@ class Comparison(QDialog):
         self._only_changed = QCheckBox("Only differences")
         counts = Counter(verdict for _, verdict in steps)
         tally = ElidedLabel(words.joined(*(f"{counts[name]:,} {name}" for name in _LOOKS if counts[name])), "muted")
-        right = QWidget()
-        right.setLayout(
+        right = holding(
             column(
                 row(_title("A", first, "error", names[0]), _title("B", second, "success", names[1]), margin=10),
                 self.report,
@@ -77,10 +76,7 @@ class Comparison(QDialog):
         close = QPushButton("Close", autoDefault=False)
         close.clicked.connect(self.close)
         body = split((self.list, 1), (right, 3))
-        self.setLayout(
-            layout := column(body, row(tally, None, self._only_changed, close, margin=8, spacing=12), spacing=0)
-        )
-        layout.setStretch(0, 1)
+        self.setLayout(column((body, 1), row(tally, None, self._only_changed, close, margin=8, spacing=12), spacing=0))
         self.list.currentRowChanged.connect(self._show_step)
         self._only_changed.toggled.connect(self._fill)
         self._fill()
@@ -140,7 +136,7 @@ def _verdict(step: Difference) -> str:
 
 
 def _title(letter: str, run: StoredRun, tone: str, name: str) -> QWidget:
-    summary, recording, line = run.summary, run.recording, QWidget()
+    summary, recording = run.summary, run.recording
     facts = words.joined(
         name or summary.name,
         words.clock_time(summary.started),
@@ -150,8 +146,8 @@ def _title(letter: str, run: StoredRun, tone: str, name: str) -> QWidget:
         words.tokens(recording.trace.usage),
         words.cost(recording.trace.usage),
     )
+    line = holding(row(label(letter, tone), ElidedLabel(facts), None))
     line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-    line.setLayout(row(label(letter, tone), ElidedLabel(facts), None))
     return line
 
 

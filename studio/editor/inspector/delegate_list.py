@@ -9,7 +9,7 @@ from studio.base.names import DELEGATES
 from studio.base.problems import Place
 from studio.editor.forms.widgets import IconButton, Link, Message
 from studio.editor.inspector.node_subject import NodeSubject
-from studio.editor.kit.widgets import ElidedLabel, column, discard, row
+from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, row
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.builds import icon_of
 
@@ -34,15 +34,13 @@ class DelegateList(QWidget):
         if (shown, can_edit) == self._shown:
             return
         self._shown = (shown, can_edit)
-        while self._lines:
-            discard(self._lines.pop())
+        discard_all(self._lines)
         for path, name, icon, description in shown:
             about = ElidedLabel(description or "needs a description", "muted" if description else "warning")
             line = row(Link(name, partial(self._session.reveal, path), icon=icon), about, None)
             if can_edit:
                 line.addWidget(IconButton("close", f"Remove delegate {name}", partial(self._remove, name)))
-            self._lines.append(QWidget())
-            self._lines[-1].setLayout(line)
+            self._lines.append(holding(line))
             self._column.addWidget(self._lines[-1])
         self._empty.setVisible(not shown)
         self.add_button.setVisible(can_edit)

@@ -12,7 +12,7 @@ from studio.editor.forms.row import Remarks
 from studio.editor.forms.subject import Jump, Notice
 from studio.editor.forms.widgets import IconButton, Link
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, discard, label, plain_caption, row
+from studio.editor.kit.widgets import ElidedLabel, column, discard_all, label, plain_caption, row
 from studio.editor.kit.wording import below_root
 from studio.editor.sessions.session import Session
 from studio.editor.templates.field_renaming import ask_to_rename_field
@@ -38,8 +38,7 @@ class FieldChips(QWidget):
         if groups == self._shown:
             return
         self._shown, self._chips = groups, []
-        while self._parts:
-            discard(self._parts.pop())
+        discard_all(self._parts)
         for title, names in groups.items():
             if names:
                 self._parts.append(heading := label(title, "muted"))

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 from studio.editor.forms.form import Form
 from studio.editor.forms.subject import Subject
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, discard, holds_focus
+from studio.editor.kit.widgets import ElidedLabel, column, discard, holding, holds_focus
 from studio.editor.sessions.session import Session
 from studio.editor.window.panel import SessionPanel
 from studio.editor.window.window import Window
@@ -108,9 +108,7 @@ class PageFrame(QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.page = Page()
         self._stack = column(self.page)
-        holder = QWidget()
-        holder.setLayout(self._stack)
-        self.setWidget(holder)
+        self.setWidget(holding(self._stack))
         self._drafts: dict[Hashable, Page] = {}
         application = QApplication.instance()
         assert isinstance(application, QApplication)

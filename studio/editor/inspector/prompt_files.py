@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from studio.base.files import make_folder
 from studio.base.names import FILE, as_name, unique_name
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
@@ -49,9 +50,6 @@ def make_file(place: Place, wanted: str, text: str) -> Json:
     assert place.file
     folder = place.file.parent / _FOLDER
     name = unique_name(as_name(wanted), {each.stem for each in folder.glob("*.md")}) + ".md"
-    try:
-        folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise StudioError(f"cannot make the folder {folder}: {error.strerror}") from error
+    make_folder(folder)
     save_text(text, folder / name)
     return {FILE: f"{_FOLDER}/{name}"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from studio.base.problems import Place, Problem
 from studio.base.values import Json
@@ -48,11 +47,7 @@ def describe(origin: Origin, home: Place) -> str:
         if place.file == home.file and not place.declaration.startswith("@"):
             return "this node"
         return "{} {}".format(*shared_source(place))
-    return origin.label + _in_file(place.file, home.file)
-
-
-def _in_file(file: Path | None, home: Path | None) -> str:
-    return f" in {file.name}" if file and file != home else ""
+    return f"{origin.label} in {place.file.name}" if place.file and place.file != home.file else origin.label
 
 
 def concerns(problem: Problem, node: PlannedNode, place: Place) -> bool:

@@ -12,8 +12,7 @@ from studio import edits
 from studio.base.code import in_thread
 from studio.base.problems import Place, Problem, StudioError
 from studio.base.values import Json
-from studio.document.document import Document
-from studio.document.secrets import without_secrets
+from studio.document.secrets import resource_without_secrets
 from studio.document.tree import changed
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, browsable, settings_of, with_given
@@ -98,7 +97,7 @@ class ResourceSubject(Subject, FormContext):
             self._rename(str(value).strip())
             return
         written = changed(self.written, changes_for(self.written, key, value))
-        if self._secrets_in(written) > self._secrets_in(self.written):
+        if len(resource_without_secrets(written)[1]) > len(resource_without_secrets(self.written)[1]):
             raise StudioError("A file never holds a secret. Write ${NAME}, and set NAME in the environment or in .env")
         write_resource(self.session, self.place, written, merge)
 
@@ -108,10 +107,6 @@ class ResourceSubject(Subject, FormContext):
             document = edits.rename_resource(self.session.document_of(old), old.declaration, old.resource, name)
             self.place = Place(old.file, old.declaration, resource=name)
             self.session.apply(f"Rename resource {old.resource}", document)
-
-    @staticmethod
-    def _secrets_in(written: Json) -> int:
-        return len(without_secrets(Document({"resources": {"resource": written}}))[1])
 
     async def _list_tools(self) -> Mapping[str, str]:
         from studio.api.host import make_host
@@ -150,7 +145,7 @@ class ResourceDialog(QDialog):
         self.setLayout(column(body, row(None, done, margin=10), spacing=0))
         self.resize(min(980, parent.width() - 60) if self.browser else 460, min(600, parent.height() - 60))
         session.document_changed.connect(self._refresh)
-        session.committing.connect(self._commit)
+        session.committing.connect(self.form.commit)
         self._refresh()
         rows = list(self.form.rows.values())
         rows[min(1, len(rows) - 1)].editor.setFocus()
@@ -158,15 +153,12 @@ class ResourceDialog(QDialog):
             self.browser.query.setFocus()
 
     def done(self, result: int) -> None:
-        self._commit()
+        self.form.commit()
         if self.form.holds_draft() and not self._warned:
             self._warned = True
             self._problem.say("What is marked below was not taken. Close again to drop it.")
         else:
             super().done(result)
-
-    def _commit(self) -> None:
-        self.form.commit()
 
     def _refresh(self) -> None:
         self.form.refresh()

@@ -12,7 +12,7 @@ from studio.base.values import Json
 from studio.editor.forms.notation import summary
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.inspector.context import GraphContext
-from studio.editor.kit.widgets import ElidedLabel, column, discard, plain_tooltip, row
+from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, plain_tooltip, row
 from studio.editor.sessions.buffers import is_editable
 from studio.edits.bodies import holder
 from studio.sdk.registry import resource_types
@@ -27,8 +27,9 @@ class ResourceList(QWidget):
         self._context, self._owner = context, owner
         self.add_button = IconButton("plus", f"Add to {title}", self._offer)
         self._empty = Message("Models, memories and tool servers that nodes can share.", "muted")
-        self._column = column(row(ElidedLabel(title, "heading"), None, self.add_button), self._empty, spacing=1)
-        self._column.setContentsMargins(0, 6, 0, 0)
+        self._column = column(
+            row(ElidedLabel(title, "heading"), None, self.add_button), self._empty, margin=(0, 6, 0, 0), spacing=1
+        )
         self.setLayout(self._column)
         self._lines: list[QWidget] = []
         self._shown: object = None
@@ -49,8 +50,7 @@ class ResourceList(QWidget):
         if (owner, resources, faults) == self._shown:
             return
         self._shown = (owner, resources, faults)
-        while self._lines:
-            discard(self._lines.pop())
+        discard_all(self._lines)
         for name, written in resources.items():
             self._lines.append(self._line(replace(owner, resource=name), written, faults.get(name, "")))
             self._column.addWidget(self._lines[-1])
@@ -65,9 +65,7 @@ class ResourceList(QWidget):
         link.setToolTip(plain_tooltip(fault or "Edit this resource"))
         about = " · ".join(summary(written[key]) for key in ("type", *_TELLING_KEYS) if key in written)
         remove = IconButton("close", f"Remove resource {place.resource}", partial(self._remove, place))
-        line = QWidget()
-        line.setLayout(row(link, ElidedLabel(about, "muted"), None, remove))
-        return line
+        return holding(row(link, ElidedLabel(about, "muted"), None, remove))
 
     def _offer(self) -> None:
         menu = Menu(self)

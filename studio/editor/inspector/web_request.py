@@ -9,7 +9,7 @@ from pathlib import Path
 import dotenv
 from PySide6.QtWidgets import QApplication, QDialog, QFormLayout, QPlainTextEdit, QPushButton, QWidget
 
-from studio.api.host import make_host
+from studio.api.host import make_host, opened
 from studio.base.addresses import public_url
 from studio.base.code import in_thread
 from studio.base.names import as_name, unique_name
@@ -25,7 +25,6 @@ from studio.editor.inspector.resource_dialog import write_resource
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import column, label, line_edit, row
 from studio.editor.runs.trust import is_trusted
-from studio.engine.execution.pool import Pool
 from studio.plugins.web import Http, WebApi
 from studio.sdk.plan import PlannedNode
 
@@ -156,13 +155,11 @@ def _add_to_env(file: Path, values: Mapping[str, str]) -> None:
 
 async def _send(node: PlannedNode, fields: Mapping[str, Json]) -> tuple[int, str]:
     resource, host = node.settings.api.resource, make_host(node.place.file)
-    pool = Pool(host)
     try:
         request = node.settings.request(fields, uuid.uuid4())
-        response = await (await pool.get(resource, resource)).send(request)
+        async with opened(resource, host) as api:
+            response = await api.send(request)
     except StudioError as error:
         raise StudioError(host.secrets.scrub(str(error))) from None
-    finally:
-        await pool.close()
     value = thaw(response.value())
     return response.status, host.secrets.scrub(value if isinstance(value, str) else to_json(value, 2))

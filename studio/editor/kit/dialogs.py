@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from studio.base.problems import StudioError
+from studio.base.problems import objection
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import column, label, plain_caption, row
 
@@ -107,8 +107,8 @@ async def choose(parent: QWidget, title: str, text: str, choices: Sequence[str],
         return dialog.choice
 
 
-async def confirm(parent: QWidget, title: str, text: str, action: str, details: str = "") -> bool:
-    return await choose(parent, title, text, (action, CANCEL), details) == action
+async def confirm(parent: QWidget, title: str, text: str, action: str) -> bool:
+    return await choose(parent, title, text, (action, CANCEL)) == action
 
 
 async def tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
@@ -120,7 +120,7 @@ async def ask_text(
 ) -> str | None:
     """One line of text, or None if cancelled. `check` refuses it by raising `StudioError`, which is shown as typed."""
     with owning(QDialog(parent)) as dialog:
-        field, objection = QLineEdit(text), label(role="error", wrap=True)
+        field, refusal = QLineEdit(text), label(role="error", wrap=True)
         field.setAccessibleName(prompt)
         field.selectAll()
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
@@ -129,24 +129,15 @@ async def ask_text(
 
         def judge() -> None:
             typed = field.text().strip()
-            objection.setText(_objection(check, typed) if typed else "")
-            buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(bool(typed) and not objection.text())
+            refusal.setText(objection(check, typed) if check and typed else "")
+            buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(bool(typed) and not refusal.text())
 
         field.textChanged.connect(judge)
         judge()
         dialog.setWindowTitle(title)
         dialog.setMinimumWidth(_WIDTH)
-        dialog.setLayout(column(label(prompt, wrap=True), field, objection, buttons, margin=18))
+        dialog.setLayout(column(label(prompt, wrap=True), field, refusal, buttons, margin=18))
         return field.text().strip() if await show(dialog) else None
-
-
-def _objection(check: Callable[[str], object] | None, text: str) -> str:
-    try:
-        if check:
-            check(text)
-    except StudioError as error:
-        return str(error)
-    return ""
 
 
 async def ask_open_path(parent: QWidget, title: str, folder: Path, name_filter: str = "") -> Path | None:

@@ -60,8 +60,8 @@ class SourceView(MarkdownView):
 class PassageList(SourceView):
     """Each passage's source as a link, over the start of its text."""
 
-    def __init__(self, name: str = "Passages") -> None:
-        super().__init__(name)
+    def __init__(self) -> None:
+        super().__init__("Passages")
         self._passages: Sequence[Mapping[str, Json]] = ()
         self._folder = Path()
 

@@ -26,6 +26,9 @@ from studio.editor.kit import theme
 ICON_SIZE = QSize(16, 16)
 MINIMAP_SIZE = QSize(168, 104)
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+Part = QWidget | QBoxLayout | tuple[QWidget | QBoxLayout, int] | None
+"""With a number, it takes that share of the spare room. None is a stretch."""
+Margin = int | tuple[int, int, int, int]
 Index = QModelIndex | QPersistentModelIndex
 _LONGEST_LINE = 400
 
@@ -81,27 +84,33 @@ def tool_button(icon: str, name: str) -> QToolButton:
     return button
 
 
-def row(*parts: QWidget | QBoxLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:
-    """Parts side by side. None is a stretch."""
+def row(*parts: Part, margin: Margin = 0, spacing: int = 6) -> QBoxLayout:
+    """Parts side by side."""
     return _fill(QHBoxLayout(), parts, margin, spacing)
 
 
-def column(*parts: QWidget | QBoxLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:
-    """Parts one under another. None is a stretch."""
+def column(*parts: Part, margin: Margin = 0, spacing: int = 6) -> QBoxLayout:
+    """Parts one under another."""
     return _fill(QVBoxLayout(), parts, margin, spacing)
 
 
-def _fill(box: QBoxLayout, parts: tuple[QWidget | QBoxLayout | None, ...], margin: int, spacing: int) -> QBoxLayout:
-    box.setContentsMargins(margin, margin, margin, margin)
+def _fill(box: QBoxLayout, parts: Sequence[Part], margin: Margin, spacing: int) -> QBoxLayout:
+    box.setContentsMargins(*(margin,) * 4 if isinstance(margin, int) else margin)
     box.setSpacing(spacing)
-    for part in parts:
+    for part, share in (each if isinstance(each, tuple) else (each, 0) for each in parts):
         if part is None:
             box.addStretch(1)
         elif isinstance(part, QWidget):
-            box.addWidget(part)
+            box.addWidget(part, share)
         else:
-            box.addLayout(part)
+            box.addLayout(part, share)
     return box
+
+
+def holding(layout: QBoxLayout) -> QWidget:
+    holder = QWidget()
+    holder.setLayout(layout)
+    return holder
 
 
 class ElidedLabel(QLabel):
@@ -154,6 +163,11 @@ def discard(widget: QWidget) -> None:
     if (parent := widget.parentWidget()) and (layout := parent.layout()):
         layout.removeWidget(widget)
     widget.deleteLater()
+
+
+def discard_all(widgets: list[QWidget]) -> None:
+    while widgets:
+        discard(widgets.pop())
 
 
 def holds_focus(widget: QWidget) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer, QUrl, S
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTreeView, QWidget
 
-from studio.api.host import make_host
+from studio.api.host import make_host, opened
 from studio.base.problems import StudioError, counted
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import theme
@@ -20,8 +20,7 @@ from studio.editor.runs.trust import is_trusted
 from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
-from studio.engine.execution.pool import Pool
-from studio.plugins.knowledge import FileReport, Knowledge, Reporter
+from studio.plugins.knowledge import FileReport, Reporter
 from studio.sdk.plan import PlannedResource
 
 _TYPING_PAUSE = 250
@@ -96,9 +95,9 @@ class KnowledgeBrowser(QWidget):
         again = IconButton("refresh", "Look for changed files", self.look)
         heading = row(ElidedLabel("Files", "heading"), self.summary, None, again)
         trying = row(ElidedLabel("Try a query", "heading"), self.outcome, None, self.embeds)
-        layout = column(heading, self.progress, self.fault, self.files, trying, self.query, self.passages, margin=10)
-        layout.setStretchFactor(self.files, 2)
-        layout.setStretchFactor(self.passages, 3)
+        layout = column(
+            heading, self.progress, self.fault, (self.files, 2), trying, self.query, (self.passages, 3), margin=10
+        )
         self.setLayout(layout)
 
     def refresh(self) -> None:
@@ -148,12 +147,14 @@ class KnowledgeBrowser(QWidget):
             with contextlib.suppress(RuntimeError):  # The dialog is gone.
                 self._progressed.emit(task, what, done, total)
 
-        async def work(knowledge: Knowledge) -> tuple[list[FileReport], Any]:
+        async def work() -> tuple[list[FileReport], Any]:
             reporter = Reporter(progress)
-            return await knowledge.files(reporter), await knowledge.search(query, reporter) if query else []
+            async with opened(resource, make_host(resource.place.file, dry_run=not embeds)) as knowledge:
+                return await knowledge.files(reporter), await knowledge.search(query, reporter) if query else []
 
         files: list[FileReport] = []
-        passages, fault = [], ""
+        passages: Any = []
+        fault = ""
         if self.embeds.isChecked() and not await is_trusted(self._window, self._session):
             self.embeds.setChecked(False)
         embeds = self.embeds.isChecked()
@@ -161,7 +162,7 @@ class KnowledgeBrowser(QWidget):
             if not self.table.files:
                 self._show_progress(task, "Looking for files", 0, 0)
             try:
-                files, passages = await on_own_loop(lambda: _opened(resource, work, embeds=embeds))
+                files, passages = await on_own_loop(work)
             except StudioError as error:
                 fault = str(error)
         self._task = None
@@ -183,16 +184,6 @@ class KnowledgeBrowser(QWidget):
 
     def _open_file(self, index: QModelIndex) -> None:
         open_source(QUrl.fromLocalFile(str(self._folder / self.table.files[index.row()].source)), self)
-
-
-async def _opened(resource: PlannedResource, work: Callable[[Knowledge], Awaitable[Any]], *, embeds: bool) -> Any:
-    host = make_host(resource.place.file, dry_run=not embeds)
-    pool = Pool(host)
-    host.resource = lambda ref: pool.get(ref.resource, ref.resource)
-    try:
-        return await work(await pool.get(resource, resource))
-    finally:
-        await pool.close()
 
 
 def _summary(files: Sequence[FileReport]) -> str:

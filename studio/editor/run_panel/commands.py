@@ -93,12 +93,7 @@ class RunCommands:
         add("compare", "Compare with the Run Before", self._compare, _can_compare, icon="compare-horizontal")
 
     def _breaks_on_failure(self) -> bool:
-        session = self._launcher.workspace.current
-        return (
-            session in self._launcher.controllers
-            and session is not None
-            and self._launcher[session].breakpoints.on_failure
-        )
+        return (tab := self._launcher.current) is not None and tab.breakpoints.on_failure
 
     def _run(self, tab: RunController) -> None:
         if tab.live:

@@ -47,8 +47,7 @@ class ChoiceField(Editor):
     def __init__(self, setting: Setting, inputs: Inputs, choices: list[str]) -> None:
         super().__init__(setting, FormContext())
         self._inputs, self._choices = inputs, choices
-        self.box = Combo(setting.key)
-        self.box.addItems(choices)
+        self.box = Combo(setting.key, choices)
         self.box.setPlaceholderText("Choose…")
         self.box.activated.connect(lambda index: inputs.type(setting.key, choices[index]))
         self.column.addWidget(self.box)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
 from studio.editor.forms.base import Editor
 from studio.editor.forms.widgets import IconButton, Link
 from studio.editor.inspector.pages import Page
-from studio.editor.kit.widgets import ElidedLabel, column, discard, label, line_edit, row
+from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, label, line_edit, row
 from studio.editor.run_panel.input_fields import field_for
 from studio.editor.runs.inputs import Inputs
 
@@ -30,8 +30,7 @@ class InputForm(QScrollArea):
         self._nothing = label("This graph asks for no input.", "muted", wrap=True)
         self._new_name = _narrow_field("Name of the new field", "Name of the field, then Enter")
         self._limits = {"tokens": _narrow_field("Token budget", "tokens"), "cost": _narrow_field("Cost budget", "cost")}
-        self._budget = QWidget()
-        self._budget.setLayout(row(label("Stop at", "muted"), *self._limits.values()))
+        self._budget = holding(row(label("Stop at", "muted"), *self._limits.values()))
         self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
         self._budget_link = Link("Set a budget", self._ask_for_budget, icon="wallet-outline")
         self._add_link = Link("Add a field", self._ask_for_name, icon="plus")
@@ -57,8 +56,7 @@ class InputForm(QScrollArea):
             editor.refresh()
 
     def _rebuild(self, inputs: Inputs) -> None:
-        while self._holders:
-            discard(self._holders.pop())
+        discard_all(self._holders)
         self._editors = {name: self._add_row(inputs, name, about) for name, about in self._fields.items()}
         self._nothing.setVisible(not self._fields)
         self._add_link.setVisible(inputs.schemas is None)
@@ -68,8 +66,7 @@ class InputForm(QScrollArea):
         title = row(self._title(name), ElidedLabel(about, "muted"), None)
         if name in inputs.added and inputs.schemas is None:
             title.addWidget(IconButton("close", f"Remove the field {name}", partial(self._remove_field, name)))
-        holder = QWidget()
-        holder.setLayout(column(title, editor, spacing=2))
+        holder = holding(column(title, editor, spacing=2))
         self._holders.append(holder)
         self._list.addWidget(holder)
         holder.show()

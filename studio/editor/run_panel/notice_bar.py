@@ -1,11 +1,11 @@
 """A line at the top of the Run panel that says why a run cannot start, or offers to resume one."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QPushButton
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import discard, row
+from studio.editor.kit.widgets import discard_all, row
 from studio.editor.runs.controller import Notice
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.page import clipped
@@ -22,10 +22,14 @@ class NoticeBar(QFrame):
         self._notice: Notice | None = None
         self._icon, self._message, self._choices = Glyph(), Message(), row()
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._buttons: list[QPushButton] = []
-        line = row(self._icon, self._message, self._choices, IconButton("close", "Dismiss", self.dismissed.emit))
-        line.setContentsMargins(10, 4, 4, 4)
-        line.setStretch(1, 1)
+        self._buttons: list[QWidget] = []
+        line = row(
+            self._icon,
+            (self._message, 1),
+            self._choices,
+            IconButton("close", "Dismiss", self.dismissed.emit),
+            margin=(10, 4, 4, 4),
+        )
         self.setLayout(line)
         self.hide()
 
@@ -34,8 +38,7 @@ class NoticeBar(QFrame):
             return
         self._notice = notice
         self.setVisible(notice is not None)
-        while self._buttons:
-            discard(self._buttons.pop())
+        discard_all(self._buttons)
         if notice is None:
             return
         icon = theme.icon(theme.SEVERITY_ICONS.get(notice.tone, "information-outline"), notice.tone)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 from studio.base.problems import counted
 from studio.base.values import Json
 from studio.editor.forms.widgets import Command, IconButton, Link
-from studio.editor.kit.widgets import column, row, split
+from studio.editor.kit.widgets import column, holding, row, split
 from studio.editor.run_panel.input_form import InputForm
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.run_panel.questions import Questions
@@ -50,13 +50,12 @@ class RunPanel(RunningPanel):
         self._pages = QStackedWidget()
         for page in (self.result, self.tree, self.step, self.questions):
             self._pages.addWidget(page)
-        header, right = QWidget(), QWidget()
+        header = holding(
+            row(self.status, None, *self._links, self._as_tree, self._copy, margin=(8, 3, 2, 3), spacing=10)
+        )
         header.setFixedHeight(28)
-        header.setLayout(line := row(self.status, None, *self._links, self._as_tree, self._copy, spacing=10))
-        line.setContentsMargins(8, 3, 2, 3)
-        right.setLayout(column(header, self._pages, spacing=0))
-        self.setLayout(layout := column(self.notice, split((self.form, 3), (right, 7)), spacing=0))
-        layout.setStretch(1, 1)
+        right = holding(column(header, self._pages, spacing=0))
+        self.setLayout(column(self.notice, (split((self.form, 3), (right, 7)), 1), spacing=0))
         for link in self._links:
             link.hide()
         self.notice.dismissed.connect(self._dismiss)

@@ -12,13 +12,22 @@ from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.notation import summary
 from studio.editor.forms.widgets import Combo, Link, Message
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, discard, line_edit, plain_caption, plain_tooltip, row, split
+from studio.editor.kit.widgets import (
+    ElidedLabel,
+    column,
+    discard,
+    holding,
+    line_edit,
+    plain_caption,
+    plain_tooltip,
+    row,
+    split,
+)
 from studio.editor.runs import figures as words
 from studio.editor.runs.live import OpenQuestion
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report
 from studio.editor.steps.value_box import ValueBox
-from studio.engine.execution.scope import Ask
 from studio.sdk.output import Answer
 
 _MOST_BUTTONS = 4
@@ -39,16 +48,14 @@ class QuestionCard(QWidget):
         heading = Message(secrets.scrub(self._question.prompt.partition("\n")[0]) if is_in_boxes else "", "heading")
         parts: list[QWidget] = [] if is_in_boxes else [self._prompt()]
         for key, box in self._boxes.items():
-            parts.append(part := QWidget())
             lines = box.document().blockCount()  # So that nothing waits unseen below the box's edge.
             length = f" ({lines} lines)" * (lines > 1)
             title = ElidedLabel(f"{secrets.scrub(key)}{length}: {box.obstacle or 'you may edit this'}", "muted")
-            part.setLayout(column(title, box, margin=4, spacing=2))
+            parts.append(holding(column(title, box, margin=4, spacing=2)))
         body = split(*((part, 1) for part in parts))
         controls = row(*self._controls(), self._countdown, margin=6)
         controls.setStretch(controls.count() - 1 if self._question.choices else 0, 1)
-        layout = column(heading, body, self._problem, controls, spacing=0)
-        layout.setStretchFactor(body, 1)
+        layout = column(heading, (body, 1), self._problem, controls, spacing=0)
         if is_approval:
             self._reason.returnPressed.connect(self._reject)
             controls.insertWidget(controls.count() - 1, self._reason, 8)
@@ -88,8 +95,7 @@ class QuestionCard(QWidget):
         send = QPushButton("Send")
         theme.set_role(send, "primary")
         if choices:
-            listed = Combo("Answer")
-            listed.addItems([self._secrets.scrub(choice) for choice in choices])
+            listed = Combo("Answer", [self._secrets.scrub(choice) for choice in choices])
             listed.setMinimumWidth(160)
             send.clicked.connect(lambda: self._answer(choices[listed.currentIndex()]))
             return [listed, send]
@@ -135,8 +141,7 @@ class Questions(QWidget):
         self._open: list[OpenQuestion] = []
         self._cards: dict[OpenQuestion, QuestionCard] = {}
         self._secrets = Secrets()
-        header = row(self._list, self._count, self._place, None)
-        header.setContentsMargins(8, 0, 8, 2)
+        header = row(self._list, self._count, self._place, None, margin=(8, 0, 8, 2))
         self.setLayout(column(header, self._stack, spacing=0))
         self._list.activated.connect(self._show_current)
 
@@ -165,7 +170,4 @@ class Questions(QWidget):
             self._stack.addWidget(self._cards[asked])
         self._stack.setCurrentWidget(self._cards[asked])
         caption = "Show the node" if len(self._open) > 1 else f"{words.step_name(asked.ask.span)} asks"
-        self._place.point(caption, partial(self._locate, asked.ask), icon="account-question-outline")
-
-    def _locate(self, ask: Ask) -> None:
-        self.located.emit(ask)
+        self._place.point(caption, partial(self.located.emit, asked.ask), icon="account-question-outline")

@@ -37,7 +37,7 @@ class Spotlight(QObject):
             self._window.show_dock(wanted[0])
 
     def _name_button(self) -> None:
-        controller = self._launcher.controllers.get(self._workspace.current) if self._workspace.current else None
+        controller = self._launcher.current
         is_live = controller is not None and controller.live is not None
         action = self._window.commands["run.start"]
         action.setText("Continue" if is_live else "Run (dry)" if self._workspace.dry_run else "Run")

@@ -64,8 +64,7 @@ class StatusBarItem(RunningPanel):
     def __init__(self, launcher: Launcher) -> None:
         super().__init__(launcher)
         self._line = StatusLine()
-        self.setLayout(line := row(self._line, None))
-        line.setContentsMargins(8, 0, 8, 0)
+        self.setLayout(row(self._line, None, margin=(8, 0, 8, 0)))
         self.follow_workspace()
         self.set_in_front(True)
 

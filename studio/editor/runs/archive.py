@@ -185,8 +185,5 @@ class Archive(QObject):
 
         kind = "dry run" if run.dry_run else "run"
         text = f"The {kind} of {words.clock_time(run.started)} {_UNFINISHED[run.status]}."
-        resume = partial(self._resume_soon, run.id)
+        resume = partial(self._workspace.attempt, partial(self.resume, run.id))
         controller.say(Notice(text, "warning", {"Resume": resume, "Leave it": decline}))
-
-    def _resume_soon(self, run_id: str) -> None:
-        self._workspace.spawn(self.resume(run_id))

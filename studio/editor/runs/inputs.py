@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from PySide6.QtCore import QObject, Signal
 
 from studio.api.inputs import converted
-from studio.base.problems import StudioError
+from studio.base.problems import StudioError, objection
 from studio.base.schemas import schema_fault
 from studio.base.typed_text import from_text
 from studio.base.values import Json, thaw
@@ -76,11 +76,7 @@ class Inputs(QObject):
         self.changed.emit()
 
     def budget_problem(self) -> str:
-        try:
-            self.budget()
-        except StudioError as error:
-            return str(error)
-        return ""
+        return objection(self.budget)
 
     def add(self, name: str) -> None:
         if name not in self.fields():

@@ -64,6 +64,10 @@ class Launcher(QObject):
     def __getitem__(self, session: Session) -> RunController:
         return self.controllers[session]
 
+    @property
+    def current(self) -> RunController | None:
+        return self.controllers.get(self.workspace.current) if self.workspace.current else None
+
     def start(self, session: Session, launch: Launch | None = None) -> None:
         launch = launch or Launch()
         self[session].home = "chat" if launch.thread else "run"

@@ -46,11 +46,11 @@ def _note_if_own(session: Session) -> None:
     session.file_changed.connect(saved)
 
 
-def confirm_trust(window: Window, session: Session, then: Callable[[], object], plan: Plan | None = None) -> None:
-    """Call `then` once the user has allowed what `plan`, by default the tab's own, would use."""
+def confirm_trust(window: Window, session: Session, then: Callable[[], object]) -> None:
+    """Call `then` once the user has allowed what the tab's plan would use."""
 
     async def ask() -> None:
-        if await is_trusted(window, session, plan):
+        if await is_trusted(window, session):
             then()
 
     window.workspace.spawn(ask())

@@ -56,8 +56,16 @@ class ServePanel(RunningPanel):
         self.log.setPlaceholderText("A line for each request will stand here.")
         self.log.setLineWrapMode(QPlainTextEdit.LineWrapMode.WidgetWidth)
         history = Link("Requests in History", partial(self.launcher.window.show_dock, "history"))
-        top = row(self._switch_button, self._glyph, self._status, None, label("Port", "muted"), self._port, spacing=8)
-        top.setContentsMargins(8, 5, 8, 3)
+        top = row(
+            self._switch_button,
+            self._glyph,
+            self._status,
+            None,
+            label("Port", "muted"),
+            self._port,
+            margin=(8, 5, 8, 3),
+            spacing=8,
+        )
         left, right, heads = QWidget(), QWidget(), (QWidget(), QWidget())
         heads[0].setLayout(row(self.kinds, None, self._copy))
         heads[1].setLayout(row(history, None, FollowBox(self.workspace, following)))
@@ -65,8 +73,7 @@ class ServePanel(RunningPanel):
             head.setFixedHeight(30)
             head.setContentsMargins(8 * (side is right), 0, 8, 0)
             side.setLayout(column(head, view, spacing=0))
-        self.setLayout(layout := column(self._notice, top, split((left, 3), (right, 2)), spacing=0))
-        layout.setStretch(2, 1)
+        self.setLayout(column(self._notice, top, (split((left, 3), (right, 2)), 1), spacing=0))
 
     def attach(self, session: Session) -> None:
         super().attach(session)

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
 
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, discard, label, plain_caption, plain_tooltip, row
+from studio.editor.kit.widgets import ElidedLabel, discard_all, label, plain_caption, plain_tooltip, row
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.builds import SEPARATOR, Location
 from studio.editor.sessions.session import Session
@@ -58,8 +58,7 @@ class Breadcrumb(SessionPanel):
         bar = QFrame()
         bar.setProperty("role", "bar")
         bar.setFixedHeight(self.fontMetrics().height() + 13)
-        bar.setLayout(line := row(self._trail, self.note, None, spacing=10))
-        line.setContentsMargins(6, 0, 8, 0)
+        bar.setLayout(row(self._trail, self.note, None, margin=(6, 0, 8, 0), spacing=10))
         self.setLayout(row(bar))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setAccessibleName("Breadcrumb")
@@ -75,8 +74,7 @@ class Breadcrumb(SessionPanel):
         if crumbs == self.crumbs:
             return
         self.crumbs = crumbs
-        while self._parts:
-            discard(self._parts.pop())
+        discard_all(self._parts)
         for index, (text, location) in enumerate(crumbs):
             if index:
                 self._parts.append(label("›", "muted"))

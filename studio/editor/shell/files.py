@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QDropEvent, QGuiApplication
 
+from studio.base.files import free_path
 from studio.base.problems import Problem, StudioError, counted
 from studio.base.shipped import shipped
 from studio.document.document import SUFFIX
@@ -108,17 +109,10 @@ class Files(QObject):
             await self._workspace.open_in_background(path)
 
     async def _import(self, path: Path) -> None:
-        document, warnings = await asyncio.to_thread(import_file, path, self._free_path(path))
+        beside = free_path(path.parent, path.stem, SUFFIX, self._workspace.session_of)
+        document, warnings = await asyncio.to_thread(import_file, path, beside)
         self._workspace.add(document, unsaved=True)
         await self._conclude(f"Imported {path.name}", warnings)
-
-    def _free_path(self, source: Path) -> Path:
-        """Beside the source, under a name that nothing has yet."""
-        path, number = source.with_name(source.stem + SUFFIX), 1
-        while path.exists() or self._workspace.session_of(path):
-            number += 1
-            path = source.with_name(f"{source.stem}-{number}{SUFFIX}")
-        return path
 
     async def _export(self, to: str, session: Session) -> None:
         from studio.exchange.export import FORMATS, export

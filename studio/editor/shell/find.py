@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, islice
 
 from studio.base.problems import Place
+from studio.base.values import strings_in
 from studio.editor.kit import theme
 from studio.editor.sessions.builds import icon_of, names_below
 from studio.editor.sessions.session import Session
@@ -72,16 +73,8 @@ def _row(session: Session, node: PlannedNode, detail: str) -> Row:
 def _in_config(config: object, pattern: re.Pattern[str]) -> tuple[str, str] | None:
     """The first key whose value holds a match, and an excerpt."""
     for key, value in config.items() if isinstance(config, Mapping) else ():
-        for text in _texts(value):
+        for text in strings_in(value):
             if match := pattern.search(text):
                 start = max(0, match.start() - _LEAD)
                 return key, f"{key}: {'…' if start else ''}{text[start : match.end() + 200]}"
     return None
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

@@ -21,9 +21,7 @@ class Notice(QFrame):
         close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         close.clicked.connect(self.hide)
         self.setProperty("role", "card")
-        self.setLayout(line := row(self._icon, self.message, close, spacing=8))
-        line.setContentsMargins(12, 6, 6, 6)
-        line.setStretch(1, 1)
+        self.setLayout(row(self._icon, (self.message, 1), close, margin=(12, 6, 6, 6), spacing=8))
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._expire)
         self._same_turn, self._is_error = QTimer(self, singleShot=True, interval=0), False

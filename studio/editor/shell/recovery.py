@@ -139,7 +139,7 @@ class Recovery(QObject):
 
     def _reopen(self, snapshot: _Snapshot) -> Session:
         own, *modules = snapshot.documents
-        parsed = [(copy, _parse(copy)) for copy in snapshot.documents if copy.text is not None]
+        parsed = [(copy, parse_document(copy.text, copy.path)) for copy in snapshot.documents if copy.text is not None]
         session = self._open_base(own, parsed[0][1] if own.text is not None else None)
         for copy, document in parsed:
             if copy in modules and document.path:
@@ -178,7 +178,3 @@ class Recovery(QObject):
 def _contents(session: Session) -> list[tuple[Document, Stamp, bool]]:
     buffers = [buffer for buffer in session.buffers if buffer is session.main or buffer.modified]
     return [(buffer.document, buffer.stamp, buffer.modified) for buffer in buffers]
-
-
-def _parse(copy: _Copy) -> Document:
-    return parse_document(copy.text or "", copy.path)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QLabel, QListWidgetItem, QPushButton, QWid
 
 from studio.base.shipped import shipped
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ENTER_KEYS, column, label, plain_tooltip, row
+from studio.editor.kit.widgets import ENTER_KEYS, column, holding, label, plain_tooltip, row
 from studio.editor.shell.files import Files, example_rows, recent_rows
 from studio.editor.shell.rows import Row, RowList
 from studio.editor.window.window import APP_NAME, Window
@@ -37,19 +37,15 @@ class StartPage(QFrame):
         buttons = [self._button(action_id) for action_id in _BUTTONS if action_id in window.commands]
         hint = label("Each runs at once as a dry run, with no model and no key.", "muted")
         lists = row(
-            column(row(label("Examples", "heading"), hint, None, spacing=10), self.examples),
-            column(label("Recent", "heading"), self.recent, self._none_yet),
+            (column(row(label("Examples", "heading"), hint, None, spacing=10), self.examples), 2),
+            (column(label("Recent", "heading"), self.recent, self._none_yet), 1),
             spacing=32,
         )
-        lists.setStretch(0, 2)
-        lists.setStretch(1, 1)
         self._none_yet.setSizePolicy(self.recent.sizePolicy())
         footer = label("Drop a graph file, a bundle or a ChatDev workflow on this window to open it.", "muted")
-        sheet = QWidget()
+        sheet = holding(column(self._masthead(), row(*buttons, None, spacing=8), lists, footer, margin=24, spacing=24))
         sheet.setMaximumSize(1000, 640)
-        sheet.setLayout(column(self._masthead(), row(*buttons, None, spacing=8), lists, footer, margin=24, spacing=24))
-        self.setLayout(centred := row(None, sheet, None))
-        centred.setStretchFactor(sheet, 100)
+        self.setLayout(row(None, (sheet, 100), None))
         for first, second in zip([*buttons, self.examples], [*buttons[1:], self.examples, self.recent], strict=True):
             QWidget.setTabOrder(first, second)
         self.setFocusProxy(buttons[0])
@@ -68,11 +64,10 @@ class StartPage(QFrame):
             super().keyPressEvent(event)
 
     def _masthead(self) -> QWidget:
-        logo, masthead = QLabel(), QWidget()
+        logo = QLabel()
         logo.setPixmap(app_icon().pixmap(QSize(52, 52), self.devicePixelRatioF()))
         words = column(label(APP_NAME, "title"), label("Draw, run and debug graphs of LLM agents.", "muted"), spacing=0)
-        masthead.setLayout(row(logo, words, None, spacing=14))
-        return masthead
+        return holding(row(logo, words, None, spacing=14))
 
     def _button(self, action_id: str) -> QPushButton:
         text, icon = _BUTTONS[action_id]

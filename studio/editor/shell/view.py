@@ -79,20 +79,19 @@ def _add_undo(window: Window) -> None:
     row = partial(Action, menu="Edit", group="0 undo", toolbar=True)
     redo_keys = ("Ctrl+Shift+Z", "Ctrl+Y")
     window.commands.add(
-        row("edit.undo", "Undo", Session.undo, shortcut="Ctrl+Z", icon="undo", enabled=_can_undo),
-        row("edit.redo", "Redo", Session.redo, shortcut=redo_keys, icon="redo", enabled=_can_redo),
+        row("edit.undo", "Undo", Session.undo, shortcut="Ctrl+Z", icon="undo", enabled=lambda tab: tab.undo_stack.done),
+        row(
+            "edit.redo",
+            "Redo",
+            Session.redo,
+            shortcut=redo_keys,
+            icon="redo",
+            enabled=lambda tab: tab.undo_stack.undone,
+        ),
     )
     for name in ("edit.undo", "edit.redo"):
         window.commands[name].setIconText(window.commands[name].text())
     window.menus["Edit"].aboutToShow.connect(name_the_steps)
-
-
-def _can_undo(session: Session) -> bool:
-    return bool(session.undo_stack.done)
-
-
-def _can_redo(session: Session) -> bool:
-    return bool(session.undo_stack.undone)
 
 
 def _add_movement(window: Window) -> None:

@@ -10,7 +10,7 @@ from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.widgets import IconButton
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, holding, row, split
 from studio.editor.runs.recording import Draft
 from studio.editor.steps.value_box import ValueBox
 from studio.editor.steps.value_tree import ValueTree, dotted, replaced
@@ -36,9 +36,8 @@ class InputView(QWidget):
         self._button.setToolTip("Ctrl+Enter")
         self._subject = ""
         self._shown: tuple[object, ...] = ()
-        listing, self._editor = QWidget(), QWidget()
-        listing.setLayout(column(row(self.search, self.add_button, margin=4, spacing=2), self.tree, spacing=0))
-        self._editor.setLayout(column(self.box, row(self._hint, None, self._button), margin=4, spacing=4))
+        listing = holding(column(row(self.search, self.add_button, margin=4, spacing=2), self.tree, spacing=0))
+        self._editor = holding(column(self.box, row(self._hint, None, self._button), margin=4, spacing=4))
         self.setLayout(row(split((listing, 1), (self._editor, 1))))
         self._editor.hide()
         self.search.textChanged.connect(self.tree.search)

@@ -11,7 +11,7 @@ from studio.base.spans import is_inside
 from studio.base.values import Json
 from studio.editor.forms.widgets import Combo, IconButton, Menu
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import ElidedLabel, column, label, plain_tooltip, row
+from studio.editor.kit.widgets import ElidedLabel, column, holding, label, plain_tooltip, row
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
@@ -66,31 +66,24 @@ class StepView(QWidget):
         for name, about in _TABS.items():
             self.tabs.setTabToolTip(self.tabs.addTab(name), about)
         self.rounds.setMaximumWidth(260)
-        self._pages, self._content, self._stack = QStackedWidget(), QWidget(), QStackedWidget()
+        self._pages, self._stack = QStackedWidget(), QStackedWidget()
         self._pages.addWidget(self.input)
         self._pages.addWidget(self.report)
-        header = row(self.rounds, self.tabs, self._facts, self.raw, self._more, spacing=4)
-        header.setContentsMargins(4, 2, 2, 2)
+        header = row(self.rounds, self.tabs, (self._facts, 1), self.raw, self._more, margin=(4, 2, 2, 2), spacing=4)
         header.setStretch(0, 20)  # Where room is short, the round matters more than its time.
-        header.setStretch(2, 1)
         self._facts.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._facts.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self._content.setLayout(column(header, self._pages, spacing=0))
+        self._content = holding(column(header, self._pages, spacing=0))
         self._stack.addWidget(self._empty)
         self._stack.addWidget(self._content)
         self.setLayout(row(self._stack))
-
-    @property
-    def _controller(self) -> RunController | None:
-        session = self._launcher.workspace.current
-        return self._launcher[session] if session else None
 
     @property
     def _tab(self) -> str:
         return self.tabs.tabText(self.tabs.currentIndex())
 
     def draw(self) -> None:
-        controller = self._controller
+        controller = self._launcher.current
         record = controller.focused if controller else None
         self._stack.setCurrentWidget(self._content if record else self._empty)
         if controller is None or controller.recording is None or record is None:
@@ -174,12 +167,12 @@ class StepView(QWidget):
         self.rounds.setToolTip(plain_tooltip(f"{words.step_name(current.span)}: {current.status}"))
 
     def _choose_round(self, index: int) -> None:
-        if controller := self._controller:
+        if controller := self._launcher.current:
             record = self._listed[index][0]
             controller.focus(record.span, record.path, reveal=False)
 
     def _edit(self, field: str, value: Json) -> None:
-        controller = self._controller
+        controller = self._launcher.current
         self._keep_draft(None)
         if controller and (stop := controller.focused_stop):
             stop.edit(field, value)
@@ -188,24 +181,24 @@ class StepView(QWidget):
             self._launcher.fork(controller.session, edits={record.span: {field: value}})
 
     def _keep_draft(self, draft: Draft | None) -> None:
-        if (controller := self._controller) and controller.recording:
+        if (controller := self._launcher.current) and controller.recording:
             controller.recording.draft = draft
 
     def _leave_draft(self) -> None:
         """In a paused run it is set. No fork may use a value that is out of sight."""
-        controller = self._controller
+        controller = self._launcher.current
         if controller and controller.live:
             self._launcher.workspace.attempt(controller.live.set_draft)
             controller.changed.emit()
         self._keep_draft(None)
 
     def _light(self, field: str) -> None:
-        if controller := self._controller:
+        if controller := self._launcher.current:
             controller.session.select_field(field)
 
     async def _add_field(self) -> None:
         name = await dialogs.ask_text(self, "Add a Field", "The name of the field")
-        if name and self._controller and (stop := self._controller.focused_stop):
+        if name and self._launcher.current and (stop := self._launcher.current.focused_stop):
             if name not in stop.values:
                 self._edit(name, None)
             self.draw()
@@ -220,7 +213,7 @@ class StepView(QWidget):
         menu.show_below(self._more)
 
     def _copy(self) -> None:
-        controller = self._controller
+        controller = self._launcher.current
         if controller and controller.recording and (record := controller.focused):
             stop = controller.focused_stop
             parts = {

@@ -1,6 +1,6 @@
 """A box in which one value of a run is read and changed."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
@@ -42,20 +42,16 @@ class ValueBox(QPlainTextEdit):
         )
         self.setReadOnly(bool(self.obstacle))
         self.setFont(QApplication.font() if isinstance(value, str) else theme.mono_font())
-        self.blockSignals(True)
-        self.setPlainText(clipped(text, _LONGEST_EDITED))
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            self.setPlainText(clipped(text, _LONGEST_EDITED))
         self._original = exact_text(self.document())
 
     def value(self) -> Json:
         """Raises `StudioError` if it is not JSON and should be."""
+        text = exact_text(self.document())
         if self._value is None:
-            return read_loose(exact_text(self.document()))
-        return (
-            exact_text(self.document())
-            if isinstance(self._value, str)
-            else parse_json(exact_text(self.document()), self.accessibleName())
-        )
+            return read_loose(text)
+        return text if isinstance(self._value, str) else parse_json(text, self.accessibleName())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_enter = event.key() in ENTER_KEYS

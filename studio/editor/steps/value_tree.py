@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTreeWidget, QTreeWidgetItem
 
@@ -106,19 +106,18 @@ class ValueTree(QTreeWidget):
     def _rebuild(self) -> None:
         chosen = self.chosen.keys if self.chosen else None
         position = self.verticalScrollBar().value()
-        self.blockSignals(True)
-        self.clear()
-        root = self.invisibleRootItem()
-        if self._query:
-            root.addChildren([self._item(keys, value, dotted(keys)) for keys, value in islice(self._hits(), _PAGE)])
-        else:
-            self._fill(root, (), self.values)
-        if not root.childCount():
-            nothing = QTreeWidgetItem(root, ["Nothing matches" if self._query else "No fields"])
-            nothing.setFlags(Qt.ItemFlag.NoItemFlags)
-        self._restore(root, chosen)
-        self.verticalScrollBar().setValue(position)
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            self.clear()
+            root = self.invisibleRootItem()
+            if self._query:
+                root.addChildren([self._item(keys, value, dotted(keys)) for keys, value in islice(self._hits(), _PAGE)])
+            else:
+                self._fill(root, (), self.values)
+            if not root.childCount():
+                nothing = QTreeWidgetItem(root, ["Nothing matches" if self._query else "No fields"])
+                nothing.setFlags(Qt.ItemFlag.NoItemFlags)
+            self._restore(root, chosen)
+            self.verticalScrollBar().setValue(position)
         self.itemSelectionChanged.emit()
 
     def _restore(self, parent: QTreeWidgetItem, chosen: Keys | None) -> None:

@@ -1,6 +1,5 @@
 """This package's rows in the action table."""
 
-from collections.abc import Callable
 from functools import partial
 
 from studio.editor.kit.wording import kind_title
@@ -12,22 +11,11 @@ from studio.editor.window.window import Window
 from studio.sdk.container import Container
 from studio.sdk.registry import node_types, plain_container
 
+_row = partial(Action, menu="Graph", context=("node",))
+
 
 def add_commands(window: Window) -> None:
     window.commands.add(*_structure_rows(window), *_template_rows(window), *_file_rows(window))
-
-
-def _row(
-    id: str,
-    title: str,
-    run: Callable[[Session], object],
-    enabled: Callable[[Session], object],
-    group: str,
-    icon: str = "",
-    shortcut: str = "",
-    menu: str = "Graph",
-) -> Action:
-    return Action(id, title, run, menu, group, shortcut, icon, enabled, context=("node",))
 
 
 def _structure_rows(window: Window) -> list[Action]:
@@ -38,25 +26,25 @@ def _structure_rows(window: Window) -> list[Action]:
         run = partial(structure.group, workspace, kind=kind)
         shortcut = "Ctrl+G" if kind is plain_container() else ""
         title = f"Group Into {kind_title(kind).title()}"
-        return row(f"graph.group_{name}", title, run, _has_nodes, icon=kind.icon, shortcut=shortcut)
+        return row(f"graph.group_{name}", title, run, enabled=_has_nodes, icon=kind.icon, shortcut=shortcut)
 
     return [
         _row(
             "graph.rename",
             "Rename…",
             partial(renaming.ask_to_rename, window),
-            _has_one_subject,
-            "3 rename",
-            "rename-box-outline",
-            "F2",
-            "Edit",
+            enabled=_has_one_subject,
+            group="3 rename",
+            icon="rename-box-outline",
+            shortcut="F2",
+            menu="Edit",
         ),
         *(group(kind) for kind in node_types().values() if issubclass(kind, Container) and not kind.section),
         row(
             "graph.ungroup",
             "Ungroup",
             partial(structure.ungroup, workspace),
-            _is_own_container,
+            enabled=_is_own_container,
             icon="ungroup",
             shortcut="Ctrl+Shift+G",
         ),
@@ -70,34 +58,34 @@ def _template_rows(window: Window) -> list[Action]:
             "template.save",
             "Save as Template…",
             partial(linking.save_as_template, window),
-            _has_nodes,
+            enabled=_has_nodes,
             icon="shape-plus-outline",
         ),
         row(
             "template.edit",
             "Edit Template",
             lambda session: linking.edit(session, the_template(session)),
-            _uses_template,
+            enabled=_uses_template,
             icon="pencil-outline",
         ),
         row(
             "template.derive",
             "Derive Template…",
             lambda session: linking.derive(window, session, the_template(session)),
-            has_template,
+            enabled=has_template,
         ),
         row(
             "template.uses",
             "Find Uses of Template",
             lambda session: linking.find_uses(window, session, the_template(session)),
-            has_template,
+            enabled=has_template,
             shortcut="Shift+F12",
         ),
         row(
             "template.detach",
             "Detach From Template",
             partial(linking.detach, window.workspace),
-            _any_linked,
+            enabled=_any_linked,
             icon="link-variant-off",
         ),
     ]
@@ -110,14 +98,14 @@ def _file_rows(window: Window) -> list[Action]:
             "module.extract",
             "Extract to Module…",
             partial(files.extract_module, window),
-            _is_own_container,
+            enabled=_is_own_container,
             icon="file-export-outline",
         ),
         row(
             "module.inline",
             "Inline Module",
             partial(files.inline_module, window.workspace),
-            _is_module,
+            enabled=_is_module,
             icon="file-import-outline",
         ),
         Action(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from studio import edits
 from studio.api.settings import Settings, home, update_settings
+from studio.base.files import make_folder
 from studio.base.problems import StudioError
 from studio.document.document import SUFFIX, Document
 from studio.document.storage import save_document
@@ -84,10 +85,7 @@ async def copy_to_library(window: Window, session: Session, template: TemplateRe
         return
     fragment = edits.template_fragment(session.document_of(template.place), template.name)
     document, _ = edits.adopt(Document(Document.new(template.name).data, path), "", fragment)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StudioError(f"cannot make the folder {folder}: {error.strerror}") from error
+    make_folder(folder)
     save_document(document)
     if folder in library_or_shipped():
         window.workspace.settings_changed.emit()

@@ -10,7 +10,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
 
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import label, row, tool_button
+from studio.editor.kit.widgets import holding, label, row, tool_button
 from studio.editor.window.tab_drag import TabDrag
 
 Side = Literal["left", "right", "bottom"]
@@ -232,9 +232,7 @@ class _TitleBar(QWidget):
         close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         close.clicked.connect(dock.close)
         dock.windowTitleChanged.connect(title.setText)
-        self._content = QWidget()
-        self._content.setLayout(line := row(title, None, close))
-        line.setContentsMargins(10, 2, 2, 2)
+        self._content = holding(row(title, None, close, margin=(10, 2, 2, 2)))
         self.setLayout(row(self._content))
 
     def set_collapsed(self, collapsed: bool) -> None:

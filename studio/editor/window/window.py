@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from studio.editor.kit.widgets import ICON_SIZE, column, row
+from studio.editor.kit.widgets import ICON_SIZE, column, holding, row
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.shell.breadcrumb import Breadcrumb
@@ -29,7 +29,6 @@ from studio.editor.window.actions import MENUS, Action, ActionTable
 from studio.editor.window.docks import Docks, Side, focus_inside
 
 APP_NAME = "Agent Graph Studio"
-_MNEMONICS = {name: f"&{name}" for name in MENUS}
 
 
 class Window(QMainWindow):
@@ -50,11 +49,9 @@ class Window(QMainWindow):
         self.breadcrumb = Breadcrumb(self.workspace)
         self._tail = row()
         self._header = QFrame()
-        self._editor = QWidget()
         self._stage = column(self.tabs, self.breadcrumb, spacing=0)
-        self._editor.setLayout(self._stage)
         self._pages = QStackedWidget()
-        self._pages.addWidget(self._editor)
+        self._pages.addWidget(holding(self._stage))
         self.setCentralWidget(self._pages)
         self.notice = Notice(self._pages)
         self._phase: Literal["open", "asking", "closing", "closed"] = "open"
@@ -134,12 +131,11 @@ class Window(QMainWindow):
         bar = QMenuBar()
         bar.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         for name in MENUS:
-            self.menus[name] = bar.addMenu(_MNEMONICS[name])
+            self.menus[name] = bar.addMenu(f"&{name}")
             self.menus[name].aboutToShow.connect(self.commands.refresh)
         self.toolbar.setAccessibleName("Toolbar")
         self._header.setObjectName("header")
-        self._header.setLayout(line := row(bar, self.toolbar, None, self._tail, spacing=0))
-        line.setContentsMargins(0, 1, 8, 2)
+        self._header.setLayout(row(bar, self.toolbar, None, self._tail, margin=(0, 1, 8, 2), spacing=0))
         self.setMenuWidget(self._header)
 
     def _show_session(self, session: Session | None) -> None:

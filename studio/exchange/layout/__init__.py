@@ -3,21 +3,3 @@
 from studio.exchange.layout.arranging import arrange, in_flow_order
 from studio.exchange.layout.filling import edge_ends, flow_pairs, laid_out, place_missing
 from studio.exchange.layout.measures import COLUMN_GAP, GRID, NODE_SIZE, ROW_GAP, Box, Point, Size, size_of, snapped
-
-__all__ = [
-    "COLUMN_GAP",
-    "GRID",
-    "NODE_SIZE",
-    "ROW_GAP",
-    "Box",
-    "Point",
-    "Size",
-    "arrange",
-    "edge_ends",
-    "flow_pairs",
-    "in_flow_order",
-    "laid_out",
-    "place_missing",
-    "size_of",
-    "snapped",
-]

@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from studio.plugins.agent.cut_prompts import cut_prompt_warning
 from studio.plugins.agent.outputs import MisfitError, ReplyFormat
@@ -47,13 +48,9 @@ class Conversation:
         """Ask until the model answers without calling a tool. Two runs in one span need different `name`s."""
         added: list[Message] = []
         rounds = 0
-
-        async def next_turn() -> Json:
-            return await self._turn([*asked, *added], rounds)
-
         while True:
             step = f"{name} {rounds + 1}"
-            turn = await self.sink.step(step, next_turn)
+            turn = await self.sink.step(step, partial(self._turn, [*asked, *added], rounds))
             message = turn["message"]
             if not message.get("tool_calls"):
                 return Exchange(asked, [*added, message], turn["values"])
