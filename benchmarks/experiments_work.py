@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import resource
 import statistics
 import sys
 import time
@@ -16,6 +15,11 @@ from studio.experiments.ledger import Options
 from studio.experiments.page import write_page
 
 
+def peak_memory():
+    """In kB, on Linux. `getrusage` would count the parent's too."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def run(path):
     def timed(calls_a_cell):
         began = time.process_time()
@@ -26,7 +30,7 @@ def run(path):
         return time.process_time() - began
 
     asyncio.run(new_run(load_document(path.with_name("g.graph.json")), {"n": "0"}).execute())  # Loads the client.
-    return {"run": timed(1.5), "again": timed(0), "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
+    return {"run": timed(1.5), "again": timed(0), "memory": peak_memory()}
 
 
 async def show_grid(path):
