@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from studio.api.runs import new_run
+from studio.api.settings import settings_file
 from studio.document.storage import load_document
 from studio.experiments.experiment import Experiment
 from studio.experiments.file import ExperimentFile
@@ -37,12 +38,12 @@ async def show_grid(path):
     from studio.editor.app import build_window
     from studio.editor.window.interpreter import favour_the_window
 
+    settings_file().unlink(missing_ok=True)  # The last layout had the grid in front, so it would load too early.
     window = build_window()
     favour_the_window(window)
     window.resize(1600, 1000)
     window.show()
     window.workspace.open(path.with_name("g.graph.json"))
-    window.show_dock("run")  # The last layout had the grid in front.
     await asyncio.sleep(1)
     panel, turns = window.docks["experiments"].widget(), []
     panel.reveal()
