@@ -60,7 +60,7 @@ async def test_tools_over_streamable_http(bench, server):
             server.script = [calls(("add", {"a": 1, "b": 1}), ("header", {"name": "x-team"})), "done"]
             assert results(await bench.run(plan)) == ["2", "blue"]
             listed = await list_tools(plan.root.body.resources["s"], bench.host())
-            assert ("add", "Add two numbers.") in listed and len(listed) == 7
+            assert ("add", "Add two numbers.") in listed and len(listed) == 8
             server.script = [calls(("crash", {}))]
             assert "went away during a call of crash" in (await bench.run(plan)).error
         finally:
