@@ -7,6 +7,7 @@ import pytest
 from keyring.backend import KeyringBackend
 from keyring.errors import PasswordDeleteError
 
+from tests.support.agents import bench  # noqa: F401
 from tests.support.cluster import cluster  # noqa: F401
 from tests.support.model_server import ModelServer
 from tests.support.plugins import example_plugin, own_types  # noqa: F401

@@ -5,12 +5,12 @@ import pytest
 
 from studio.engine.log.calls import calls_of
 from studio.sdk import Answer
-from tests.support.agents import agent, answering, bench  # noqa: F401
+from tests.support.agents import agent, answering
 from tests.support.model_server import calls
 
 
 @pytest.fixture
-def command(bench, server):  # noqa: F811
+def command(bench, server):
     async def run(text, answer="approve", tool="run_command", kind="shell", **config):
         server.script = [calls((tool, text if isinstance(text, dict) else {"command": text})), "done"]
         plan = bench.plan(agent(tools=[{"$shared": "sh"}]), resources={"sh": {"type": kind, **config}})
@@ -53,7 +53,7 @@ async def test_a_flood_is_stopped(command):
     assert "limit of 10,000,000 bytes" in said and len(said) < 50_000
 
 
-async def test_chatdevs_testers_can_run_what_was_written(command, bench):  # noqa: F811
+async def test_chatdevs_testers_can_run_what_was_written(command, bench):
     bench.write("workspace/main.py", "import sys; print(sys.argv[1])")
     assert (
         await command({"script": "main.py", "args": ["hi"]}, tool="uv_run", kind="chat_code") == "exit status 0\nhi\n"
@@ -70,7 +70,7 @@ async def test_chatdevs_testers_can_run_what_was_written(command, bench):  # noq
         ("approve", "../main.py", "print(1)", "no file name inside"),
     ],
 )
-async def test_an_edge_saves_and_runs_the_code_that_crosses_it(bench, server, answer, name, code, words):  # noqa: F811
+async def test_an_edge_saves_and_runs_the_code_that_crosses_it(bench, server, answer, name, code, words):
     server.script = [f"{name}\n```python\n{code}\n```", "seen"]
     plan = bench.plan(agent("a", "chat_agent", routes=[{"to": "b", "save_and_run": True}]), agent("b", "chat_agent"))
     assert (await bench.run(plan, responder=answering(answer))).output["message"] == "seen"

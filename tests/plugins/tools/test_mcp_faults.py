@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from studio.plugins.mcp import connection as mcp_connection
+from tests.plugins.tools.test_mcp import plan_with, results
 from tests.support.agents import agent, answering
 from tests.support.command import FILE, Command
 from tests.support.graphs import graph
 from tests.support.model_server import calls
-from tests.tools.test_mcp import plan_with, results
 
 PAY = calls(("pay", {}))
 

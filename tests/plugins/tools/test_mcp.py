@@ -16,7 +16,7 @@ from studio.sdk.resource import Need
 from tests.support.agents import agent
 from tests.support.model_server import ModelServer, calls
 
-SCRIPT = Path(__file__).parents[1] / "support" / "mcp_server.py"
+SCRIPT = Path(__file__).parents[2] / "support" / "mcp_server.py"
 TOKEN = "token-marker-0815"
 
 

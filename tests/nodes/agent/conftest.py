@@ -1,3 +1,0 @@
-from tests.support.agents import bench
-
-__all__ = ["bench"]
