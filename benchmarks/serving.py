@@ -10,6 +10,7 @@ import json
 import os
 import random
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -55,6 +56,10 @@ class Process:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def keep_to_one_core(self):
+        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), [min(os.sched_getaffinity(0))])
+
     def megabytes(self):
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
@@ -92,11 +97,20 @@ TEN_NODES = [*[None] * 5, "{message}", *[None] * 4]
 
 
 async def peer(folder, model):
+    async def cpu_of_both():
+        # Many short turns, so that a change in the machine's speed meets both alike, and no idle connection
+        # expires. The first only warms them up.
+        _, *turns = [[await each.cpu_a_request(64) for each in (served, rival)] for _ in range(41)]
+        return map(statistics.mean, zip(*turns, strict=True))
+
     rival = Process(WORK, "langgraph", f"http://127.0.0.1:{model.port}/v1", folder / "langgraph.sqlite")
     async with studio(folder, model, *TEN_NODES) as served, rival:
-        turns = [[await each.cpu_a_request(200) for each in (served, rival)] for _ in range(3)]
-    ours, theirs = map(min, zip(*turns, strict=True))
-    yield faster("CPU for a request", ours, "LangGraph", theirs, 2)
+        ours, theirs = await cpu_of_both()
+        yield faster("CPU for a request", ours, "LangGraph", theirs, 2)
+        for each in (served, rival):
+            each.keep_to_one_core()
+        ours, theirs = await cpu_of_both()
+        yield faster("the same, each server on one core", ours, "LangGraph", theirs, 2)
 
 
 async def memory(folder, model):

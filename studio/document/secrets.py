@@ -55,6 +55,8 @@ def header_secrets(headers: Mapping[str, Any]) -> Iterator[str]:
 
 def url_secrets(url: str) -> list[str]:
     """The password and key-like parameters of a URL."""
+    if "@" not in url and "?" not in url:  # Every run asks, and parsing is slow.
+        return []
     try:
         parts = urlsplit(url)
         user = parts.username or ""

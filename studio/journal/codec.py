@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import astuple
 from typing import Any
 
-from studio.base.values import Json
+from studio.base.values import Json, freeze
 from studio.engine.log.events import Event
 from studio.engine.state.fields import Changes
 from studio.engine.state.views import FieldValues
@@ -16,6 +15,8 @@ from studio.sdk.output import Answer, Question, Usage
 _MARKERS = re.compile(r"[@~#\[][^>]*")
 _STATES = frozenset(("input", "attributes", "output"))
 _VALUES = frozenset(("memo", "value", "values", "before", "details"))
+_EMPTY = freeze({})
+"""Most nodes have no attributes. The packer knows this again without comparing."""
 
 
 def encode(event: Event, packer: Packer) -> Json:
@@ -34,7 +35,7 @@ def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
     if key == "arrivals":
         return [[each["source"], _pack_state(each.get("fields"), "input", packer)] for each in value]
     if key == "usage":
-        return astuple(value)
+        return [value.input_tokens, value.output_tokens, value.cost, value.calls]
     if key == "question":
         default = value.default and [value.default.value]
         editable = packer.pack(dict(value.editable), ">editable")
@@ -47,7 +48,7 @@ def _pack_state(state: Mapping[str, Json] | None, slot: str, packer: Packer) -> 
         return None
     if isinstance(state, FieldValues):
         return packer.pack_state(state, f">{slot}")
-    return packer.pack(dict(state), f">{slot}")
+    return packer.pack(dict(state) or _EMPTY, f">{slot}")
 
 
 def decode(record: Json, unpacker: Unpacker) -> Event:

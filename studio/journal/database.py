@@ -18,13 +18,14 @@ STORE_VERSION = 1
 _FILES_OF_A_RUN = 5
 
 _REALLY_SYNC = "PRAGMA fullfsync = ON;"  # Without it, macOS only pretends to.
-_SCHEMA = """
+_SETTINGS = """
 PRAGMA page_size = 1024;
 PRAGMA synchronous = NORMAL;
 PRAGMA journal_mode = MEMORY; -- An empty file needs no journal on disk for the next line.
 PRAGMA journal_mode = {mode};
-BEGIN;
-PRAGMA user_version = {version};
+"""
+_SCHEMA = f"""
+PRAGMA user_version = {STORE_VERSION};
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE log (sequence INTEGER PRIMARY KEY, batch BLOB NOT NULL);
 """
@@ -33,22 +34,23 @@ CREATE TABLE log (sequence INTEGER PRIMARY KEY, batch BLOB NOT NULL);
 class Database:
     """Values are JSON compressed with zlib, whose checksum also catches damage that SQLite cannot see."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: Mapping[str, str] | None = None) -> None:
+        """`create` makes the file, with these facts."""
         self.path = path
         self._synchronous = ""
         with self._explained():
-            address = f"{file_uri(path)}?mode={'rwc' if create else 'rw'}"
+            address = f"{file_uri(path)}?mode={'rw' if create is None else 'rwc'}"
             self._connection = sqlite3.connect(
                 address, timeout=10, uri=True, isolation_level=None, check_same_thread=False
             )
             try:
-                if create:  # The first `write` commits it.
-                    mode = journal_mode(path.resolve() if path.drive else path)
-                    self._connection.executescript(_REALLY_SYNC + _SCHEMA.format(mode=mode, version=STORE_VERSION))
-                    self._synchronous = "NORMAL"
-                else:
+                if create is None:
                     self._connection.execute(_REALLY_SYNC)
                     self._check_version()
+                else:
+                    settings = _SETTINGS.format(mode=journal_mode(path.resolve() if path.drive else path))
+                    self._connection.executescript(f"{_REALLY_SYNC}{settings}BEGIN;{_SCHEMA}{_put(create)}COMMIT")
+                    self._synchronous = "NORMAL"
             except BaseException:
                 self.close()
                 raise
@@ -60,19 +62,14 @@ class Database:
 
     def write(self, facts: Mapping[str, str], batch: str | None = None, *, durable: bool = False) -> None:
         """Commit JSON texts together. A durable commit survives a power cut; any other, a crash."""
-        with self._explained():
-            connection, synchronous = self._connection, "FULL" if durable else "NORMAL"
-            if not connection.in_transaction:
-                if synchronous != self._synchronous:
-                    connection.execute(f"PRAGMA synchronous = {synchronous}")
-                    self._synchronous = synchronous
-                if facts:  # A batch alone is one statement.
-                    connection.execute("BEGIN IMMEDIATE")
-            with connection:
-                for name, text in facts.items():
-                    connection.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, _compress(text)))
-                if batch:
-                    connection.execute("INSERT INTO log (batch) VALUES (?)", (_compress(batch),))
+        script = f"INSERT INTO log (batch) VALUES ({_compressed(batch)});" if batch else ""
+        if facts:
+            script = f"BEGIN IMMEDIATE;{_put(facts)}{script}COMMIT"
+        if (synchronous := "FULL" if durable else "NORMAL") != self._synchronous:
+            script, self._synchronous = f"PRAGMA synchronous = {synchronous};{script}", synchronous
+        # `execute` would give up Python's lock six times for each statement, and switching threads is costly.
+        with self._explained(), self._connection:
+            self._connection.executescript(script)
 
     def fact(self, name: str) -> Json:
         with self._explained():
@@ -131,8 +128,14 @@ def _has_no_spare_files() -> bool:
     return False
 
 
-def _compress(text: str) -> bytes:
-    return zlib.compress(text.encode("utf-8", "surrogatepass"), 1)
+def _put(facts: Mapping[str, str]) -> str:
+    rows = [f"(CAST(x'{name.encode().hex()}' AS TEXT), {_compressed(text)})" for name, text in facts.items()]
+    return f"INSERT OR REPLACE INTO facts VALUES {', '.join(rows)};" if rows else ""
+
+
+def _compressed(text: str) -> str:
+    """As a literal of SQL. Being hex digits, it needs no escaping."""
+    return f"x'{zlib.compress(text.encode('utf-8', 'surrogatepass'), 1).hex()}'"
 
 
 def _expand(data: bytes) -> Json:

@@ -2,31 +2,52 @@
 
 import functools
 import os
+import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from studio.engine.execution.scope import Saving
 
-_THREADS = 8
+_THREADS = 4
+"""More would spend their time handing Python's lock to each other."""
+
+
+def store_threads() -> ThreadPoolExecutor:
+    """All runs share these, as starting a thread costs more than a write."""
+    return _pool(os.getpid())  # A forked process has none of its parent's.
 
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """All runs share threads, as starting one costs more than a write. A forked process has none of its parent's."""
     return ThreadPoolExecutor(_THREADS, "run-store")
 
 
 class Lane:
+    """It takes at most one of the threads, however much work waits."""
+
     def __init__(self) -> None:
-        self._last: Saving | None = None
+        self._unfinished: deque[tuple[Callable[[], Exception | None], Saving]] = deque()
+        self._lock = threading.Lock()
 
     def submit(self, work: Callable[[], Exception | None]) -> Saving:
-        earlier = self._last
+        saving: Saving = Future()
+        saving.set_running_or_notify_cancel()  # From now on it cannot be cancelled.
+        with self._lock:
+            if not self._unfinished:
+                store_threads().submit(self._work_off)
+            self._unfinished.append((work, saving))
+        return saving
 
-        def in_turn() -> Exception | None:
-            if earlier:
-                earlier.exception()  # The pool takes jobs in order, so that one is already under way.
-            return work()
-
-        self._last = _pool(os.getpid()).submit(in_turn)
-        return self._last
+    def _work_off(self) -> None:
+        while True:
+            with self._lock:
+                work, saving = self._unfinished[0]
+            try:
+                saving.set_result(work())
+            except BaseException as error:
+                saving.set_exception(error)
+            with self._lock:
+                self._unfinished.popleft()
+                if not self._unfinished:
+                    return

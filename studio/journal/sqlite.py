@@ -53,8 +53,7 @@ class SqliteStore(RunStore):
                 raise StoreError(f"there is already a stored run '{run_id}'")
             undo.callback(self._remove, run_id)
             undo.callback(lock.release)  # Windows cannot remove a file that is open.
-            undo.callback((database := Database(path, create=True)).close)
-            database.write(facts)
+            database = Database(path, create=facts)
             undo.pop_all()
         return _OwnedFile(database, lock)
 

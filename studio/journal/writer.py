@@ -1,8 +1,9 @@
 """Writes a run's events to the store, with adaptive checkpoints."""
 
 import asyncio
+from collections import deque
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from studio.base.masking import Secrets
 from studio.base.values import Json
@@ -18,6 +19,13 @@ BATCH_SECONDS = 0.1
 """Cheap results wait this long for company. It is also how far a watching window lags."""
 
 
+class _Flushed(NamedTuple):
+    summary: RunSummary | None
+    definitions: list[Json]
+    records: list[Json]
+    durable: bool
+
+
 class RunWriter:
     """A run's listener. Another thread does the writing, so that no other run waits for the disk."""
 
@@ -27,6 +35,7 @@ class RunWriter:
         self._secrets = secrets
         self._packer = Packer(definitions)
         self._pending: list[Json] = []
+        self._flushed: deque[_Flushed] = deque()
         self._streams: dict[str, list[str]] = {}
         """Span → the pieces that it has streamed and that are not stored yet."""
         self._timer: asyncio.TimerHandle | None = None
@@ -82,18 +91,23 @@ class RunWriter:
 
     def _flush(self, summary: RunSummary | None = None, *, durable: bool = False) -> Saving:
         self._cancel_timer()
-        batch, self._pending = [self._packer.take_definitions(), self._pending], []
-        facts = {"summary": self._secrets.dumps(summary.to_json())} if summary and summary != self.summary else {}
-        self.summary = summary or self.summary
+        changed = summary if summary != self.summary else None
+        self._flushed.append(_Flushed(changed, self._packer.take_definitions(), self._pending, durable))
+        self._pending, self.summary = [], summary or self.summary
         self._lane = self._lane or Lane()
-        text = self._secrets.dumps(batch, separators=(",", ":"))
-        return self._lane.submit(lambda: self._write(facts, text, durable))
+        return self._lane.submit(self._write)
 
-    def _write(self, facts: dict[str, str], batch: str, durable: bool) -> Exception | None:
-        """Nothing is written after a failure, since later batches refer to the lost one."""
-        if self._failure is None:
+    def _write(self) -> Exception | None:
+        """All that is flushed by now shares one commit, as a model's reply and its node's result mostly do."""
+        parts = [self._flushed.popleft() for _ in range(len(self._flushed))]
+        if parts and self._failure is None:  # Later batches would refer to the lost one.
             try:
-                self._owned.write(facts, batch, durable=durable)
+                summaries = [part.summary for part in parts if part.summary]
+                facts = {"summary": self._secrets.dumps(summaries[-1].to_json())} if summaries else {}
+                definitions = [each for part in parts for each in part.definitions]
+                records = [each for part in parts for each in part.records]
+                batch = self._secrets.dumps([definitions, records], separators=(",", ":"))
+                self._owned.write(facts, batch, durable=any(part.durable for part in parts))
             except Exception as error:
                 self._failure = error
         return self._failure

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.api.inputs import input_schema
@@ -13,7 +13,7 @@ from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.materialize.flow import input_fields
-from studio.sdk.plan import Plan
+from studio.sdk.plan import Plan, PlannedNode
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
 
@@ -29,6 +29,7 @@ class Served:
     used_files: Sequence[Path]
     origin: Mapping[str, Json]
     """What each of its runs stores of it."""
+    digests: dict[PlannedNode, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

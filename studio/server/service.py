@@ -18,6 +18,7 @@ from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import Trace
 from studio.engine.run import Run
 from studio.journal.journal import Journal, new_run_id
+from studio.journal.lane import store_threads
 from studio.journal.summary import RunSummary
 from studio.sdk.model import Message
 from studio.sdk.output import Answer
@@ -82,6 +83,7 @@ class Service:
                 run = await _as_callers_fault(partial(make, journal=run_id))
             finally:
                 self._arriving -= 1
+            run.options.digests = served.digests
             prepare(run)
             job = self._launch(run)
             await run.stored.wait()
@@ -217,4 +219,4 @@ def _as_callers_fault(work: Callable[[], Any]) -> Awaitable[Any]:
         except StudioError as error:
             raise RequestError(503 if isinstance(error, StoreError | GraphError) else 422, str(error)) from None
 
-    return asyncio.to_thread(guarded)
+    return asyncio.wrap_future(store_threads().submit(guarded))

@@ -36,6 +36,12 @@ def test_facts_are_replaced_and_batches_keep_their_order(store):
     assert store.last_written("a") == pytest.approx(time.time(), abs=600)
 
 
+def test_a_name_stays_text(store):
+    name = "é'); DROP TABLE facts; --"
+    store.create("a", {name: "1"}).release()
+    assert store.fact("a", name) == 1
+
+
 def test_a_run_has_one_owner(store):
     owned = store.create("a", {})
     assert store.is_owned("a")

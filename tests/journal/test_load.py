@@ -13,8 +13,11 @@ import pytest
 
 from studio.api.runs import resume_run, run_store
 from studio.base.files import file_uri
+from studio.base.masking import Secrets
+from studio.engine.log.events import Event
 from studio.journal import database
 from studio.journal.database import Database, journal_mode
+from studio.journal.summary import RunSummary
 from studio.journal.unpacking import Unpacker
 from studio.sdk.store import StoreError
 from tests.support.graphs import call, execute, graph, node, put, stored
@@ -56,6 +59,26 @@ async def test_a_run_that_waits_for_the_disk_holds_up_only_itself(monkeypatch):
     assert (await held).status == "done" and acted
 
 
+async def test_what_is_flushed_while_the_disk_is_busy_shares_one_durable_commit(monkeypatch):
+    write, waiting, free, commits = Database.write, threading.Event(), threading.Event(), []
+
+    def slow(self, *args, durable=False):
+        commits.append(durable)
+        waiting.set()
+        assert free.wait(30)
+        write(self, *args, durable=durable)
+
+    monkeypatch.setattr(Database, "write", slow)
+    writer, texts = run_store().create(RunSummary("a"), {}, Secrets()), [letter * 100 for letter in "abcd"]
+    for text in texts:
+        writer.record(Event("step_finished", "g>a", "g>a", 0, {"name": text[0], "value": text}, True))
+        await asyncio.to_thread(waiting.wait, 30)
+    free.set()
+    assert await asyncio.wrap_future(writer.close()) is None
+    assert commits == [True, True]
+    assert [event.data["value"] for event in run_store().reader("a").new_events()] == texts
+
+
 @pytest.mark.parametrize(
     ("path", "mode"),
     [
@@ -85,7 +108,7 @@ def test_the_store_says_when_open_files_run_out(tmp_path):
     resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
     try:
         with pytest.raises(StoreError) as raised:
-            Database(tmp_path / "a.sqlite", create=True)
+            Database(tmp_path / "a.sqlite", create={})
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert "ulimit -n" in str(raised.value)

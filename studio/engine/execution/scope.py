@@ -87,6 +87,8 @@ class RunOptions:
     turn: Turn | None = None
     memories: Mapping[str, Sequence[Message]] = field(default_factory=dict)
     """What memories start with, outside a thread."""
+    digests: dict[PlannedNode, str] = field(default_factory=dict)
+    """Of the nodes' configs. Runs may share them if their plan holds no live object, whose state could change."""
 
 
 Saving = Future[Exception | None]
@@ -117,7 +119,6 @@ class Runtime:
         self.breathe_at = 0.0
         self._nodes: dict[PlannedNode, Node] = {}
         self._attributes: dict[PlannedNode, Fields] = {}
-        self._digests: dict[PlannedNode, str] = {}
 
     def emit(self, name: str, path: str, span: str, data: Mapping[str, Any], durable: bool = False) -> None:
         event = Event(name, path, span, time.time(), data, durable)
@@ -155,9 +156,10 @@ class Runtime:
         return overlaid(around, self._attributes[planned])
 
     def digest_of(self, planned: PlannedNode) -> str:
-        if planned not in self._digests:
-            self._digests[planned] = config_digest(planned)
-        return self._digests[planned]
+        digests = self.options.digests
+        if planned not in digests:
+            digests[planned] = config_digest(planned)
+        return digests[planned]
 
 
 def _attribute(value: Any) -> Any:

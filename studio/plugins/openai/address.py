@@ -1,5 +1,6 @@
 """A model server's address, in the forms in which people paste it."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
@@ -30,6 +31,7 @@ class Address:
         return is_loopback(urlsplit(self.url).hostname or "")
 
 
+@functools.lru_cache
 def parse_address(text: str) -> Address:
     """Accepts a missing scheme or `/v1`, and a trailing slash or `/chat/completions`."""
     text = text.strip()
