@@ -24,7 +24,7 @@ def results():
     delegate, plain = side_by_side(workload("delegates", 1000), workload("chain", 1000))
     yield within("engine CPU for a delegate", delegate, "for a node of a chain", plain, 2)
     for kind, what in (("fields", "adds a field"), ("appends", "appends to a list")):
-        short, long = side_by_side(workload(kind, 1000), workload(kind, 10_000), rounds=1)
+        short, long = side_by_side(workload(kind, 1000), workload(kind, 10_000))
         yield within(f"CPU for a node that {what}, chain of 10,000", long, "chain of 1,000", short, 2)
     early, late = side_by_side(workload("turn", 10), workload("turn", 1000), rounds=1)
     yield within("CPU of a thread's turn 1,000", late, "turn 10", early, 2)
