@@ -43,6 +43,8 @@ class HistoryPanel(RunningPanel):
         self._archive, self._listing = archive, Listing()
         self.runs: list[RunSummary] = []
         self._most, self._is_reading, self._is_due, self._shown_id = _PAGE, False, False, ""
+        self._held_as = ""
+        """The store does not know that the run shown is paused, or waits in this window."""
         self.list = table("Runs", _COLUMNS)
         self.list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self._every_file, self._count = QCheckBox("All files"), ElidedLabel(role="muted")
@@ -102,8 +104,9 @@ class HistoryPanel(RunningPanel):
             return
         finally:
             self._is_reading = False
-        if has_news or (runs, shown_id) != (self.runs, self._shown_id):
-            self._shown_id = shown_id
+        held_as = controller.status if controller.status in ("paused", "waiting") else ""
+        if has_news or (runs, shown_id, held_as) != (self.runs, self._shown_id, self._held_as):
+            self._shown_id, self._held_as = shown_id, held_as
             self._fill(runs)
         none = f"No runs of this file, but {others:,} of others" if others else "No runs yet"
         none = "None of the latest runs is of this file" if has_more else none
@@ -116,7 +119,9 @@ class HistoryPanel(RunningPanel):
         self.list.clear()
         self.runs = self.runs if runs is None else runs
         for run in self.runs:
-            self.list.addTopLevelItem(item := _item(run, self._listing, is_shown=run.id == self._shown_id))
+            is_shown = run.id == self._shown_id
+            status = self._held_as if is_shown and self._held_as else run.status
+            self.list.addTopLevelItem(item := _item(run, status, self._listing, is_shown=is_shown))
             if run.id in selected:
                 self.list.setCurrentItem(item, 0, self.list.selectionModel().SelectionFlag.NoUpdate)
                 item.setSelected(True)
@@ -187,7 +192,7 @@ class HistoryPanel(RunningPanel):
             self.refresh()
 
 
-def _item(run: RunSummary, listing: Listing, *, is_shown: bool) -> QTreeWidgetItem:
+def _item(run: RunSummary, status: str, listing: Listing, *, is_shown: bool) -> QTreeWidgetItem:
     worked = listing.worked.get(run)
     notes = words.joined(
         run.served and "served",
@@ -200,14 +205,14 @@ def _item(run: RunSummary, listing: Listing, *, is_shown: bool) -> QTreeWidgetIt
         [
             words.clock_time(run.started) if run.started else run.id,
             run.name,
-            words.status_words(run.status),
+            words.status_words(status),
             "" if worked is None else words.duration(worked),
             words.joined(words.tokens(run.usage), words.cost(run.usage)),
             listing.inputs.get(run.id, ""),
             notes,
         ]
     )
-    item.setIcon(2, theme.status_icon(words.status_look(run.status)))
+    item.setIcon(2, theme.status_icon(words.status_look(status)))
     item.setForeground(6, theme.color("muted"))
     item.setToolTip(0, plain_tooltip(run.id))
     item.setToolTip(1, plain_tooltip(run.file))

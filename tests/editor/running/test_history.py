@@ -53,6 +53,17 @@ def test_a_run_in_another_process_is_followed_live(server, window, open_graph, t
     assert len(window.workspace.sessions) == 1
 
 
+def test_a_paused_run_is_listed_as_paused(window, open_graph):
+    open_graph(**line(node("a", "set")))
+    click_node(window, "a")
+    press("F9")
+    run(window, "paused")
+    shown = history(window, 1)
+    wait_until(lambda: shown.list.topLevelItem(0).text(2) == "Paused")
+    press("F5")
+    wait_until(lambda: shown.list.topLevelItem(0).text(2) == "Done")
+
+
 def test_a_run_is_shown_and_resumed_on_its_own_documents_when_the_files_are_gone(server, window, open_graph, tmp_path):
     server.script = ["draft", error(400, "no")]
     module = write_graph(tmp_path / "part.graph.json", **line(agent("writer"), agent("critic")))
