@@ -78,8 +78,8 @@ def test_a_reply_streams_as_markdown_while_the_canvas_lights_up(server, window, 
     session = open_graph(**bot())
     send("How long?")
     try:
-        wait_until(lambda: replies(chat) == ["Two years <b>!"])
-        assert (statuses(session), chat.composer.text()) == ({"bot": "running"}, "")
+        wait_until(lambda: replies(chat) == ["Two years <b>!"] and statuses(session) == {"bot": "running"})
+        assert chat.composer.text() == ""
         type_text("And parts?\n")
     finally:
         hold.set()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -167,7 +168,9 @@ def test_no_server_or_child_of_one_outlives_the_run(tmp_path, server, default_mo
     studio.write("s.py", STUBBORN)
     resources = {"s": {"type": "mcp", "script": "s.py", "args": ["120" if signals else "0"]}}
     studio.write(FILE, graph([agent(tools=[{"$shared": "s"}])], resources=resources))
-    with studio.start("run", FILE, "--set", "message=go") as process:
+    # Under nohup, the run would rightly go on ignoring SIGHUP.
+    heed_hangup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with studio.start("run", FILE, "--set", "message=go", preexec_fn=heed_hangup) as process:
         started = eventually(lambda: pids.exists() and pids.read_text().split())
         for name in signals.split():
             assert all(map(is_alive, started))
