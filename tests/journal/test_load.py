@@ -41,16 +41,24 @@ def test_a_conversation_is_stored_and_resumed_in_line_with_its_length(server, de
     assert all(long <= 4.2 * short for short, long in zip(*sizes, strict=True)), sizes
 
 
-async def test_a_run_that_waits_for_the_disk_holds_up_only_itself(monkeypatch):
-    write, waiting, free, acted = Database.write, threading.Event(), threading.Event(), []
+@pytest.fixture
+def slow_disk(monkeypatch):
+    """A durable commit sets `waiting`, and waits for `free`. `commits` says of each whether it was durable."""
+    write, waiting, free, commits = Database.write, threading.Event(), threading.Event(), []
 
     def slow(self, *args, durable=False):
+        commits.append(durable)
         if durable:
             waiting.set()
             assert free.wait(30)
         write(self, *args, durable=durable)
 
     monkeypatch.setattr(Database, "write", slow)
+    return waiting, free, commits
+
+
+async def test_a_run_that_waits_for_the_disk_holds_up_only_itself(slow_disk):
+    (waiting, free, _), acted = slow_disk, []
     acting = graph([call("act", lambda state: acted.append(1), side_effects=True)])
     held = asyncio.create_task(execute(acting, journal=True))
     await asyncio.to_thread(waiting.wait, 30)
@@ -59,16 +67,8 @@ async def test_a_run_that_waits_for_the_disk_holds_up_only_itself(monkeypatch):
     assert (await held).status == "done" and acted
 
 
-async def test_what_is_flushed_while_the_disk_is_busy_shares_one_durable_commit(monkeypatch):
-    write, waiting, free, commits = Database.write, threading.Event(), threading.Event(), []
-
-    def slow(self, *args, durable=False):
-        commits.append(durable)
-        waiting.set()
-        assert free.wait(30)
-        write(self, *args, durable=durable)
-
-    monkeypatch.setattr(Database, "write", slow)
+async def test_what_is_flushed_while_the_disk_is_busy_shares_one_durable_commit(slow_disk):
+    waiting, free, commits = slow_disk
     writer, texts = run_store().create(RunSummary("a"), {}, Secrets()), [letter * 100 for letter in "abcd"]
     for text in texts:
         writer.record(Event("step_finished", "g>a", "g>a", 0, {"name": text[0], "value": text}, True))
