@@ -7,13 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from studio.api.runs import new_run
-from studio.api.settings import settings_file
 from studio.document.storage import load_document
-from studio.experiments.experiment import Experiment
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import Options
-from studio.experiments.page import write_page
+from studio.rows.experiments.experiment import Experiment
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import Options
+from studio.rows.experiments.page import write_page
+from studio.runs.assembly import new_run
+from studio.user.settings import settings_file
 
 
 def peak_memory():

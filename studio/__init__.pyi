@@ -1,14 +1,13 @@
-from .api.builder.graph import RootGraph as RootGraph, load as load
-from .api.builder.scopes import (
+from .base.causes import UnknownEffectError as UnknownEffectError
+from .base.problems import GraphError as GraphError, StudioError as StudioError
+from .builder.graph import RootGraph as RootGraph, load as load
+from .builder.scopes import (
     template_defaults as template_defaults,
     template_defaults_for as template_defaults_for,
     template_overrides as template_overrides,
     template_overrides_for as template_overrides_for,
 )
-from .api.builder.templates import Edge as Edge, NodeTemplate as NodeTemplate
-from .api.debugger import Debugger as Debugger
-from .base.causes import UnknownEffectError as UnknownEffectError
-from .base.problems import GraphError as GraphError, StudioError as StudioError
+from .builder.templates import Edge as Edge, NodeTemplate as NodeTemplate
 from .engine.execution.secret import secret as secret
 from .engine.run import RunError as RunError
 from .materialize.live import Factory as Factory, Shared as Shared
@@ -30,6 +29,7 @@ from .plugins.mcp import McpServer as McpServer
 from .plugins.openai import OpenAIModel as OpenAIModel
 from .plugins.shell import Shell as Shell
 from .plugins.web import Http as Http, WebApi as WebApi
+from .runs.debugger import Debugger as Debugger
 from .sdk.node import Node as Node, Sink as Sink
 from .sdk.output import (
     Answer as Answer,

@@ -9,8 +9,8 @@ from tests.support.graphs import graph, node
 UNUSED_PLUGINS = ("agent", "anthropic", "chatdev", "files", "knowledge", "mcp", "postgresql", "shell", "sqlite", "web")
 UNUSED = (
     *(f"studio.plugins.{name}" for name in UNUSED_PLUGINS),
-    *(f"studio.{name}" for name in ("api.recordings", "api.threads", "api.batch", "materialize.flow")),
-    *(f"studio.{name}" for name in ("cluster", "editor", "edits", "exchange", "experiments", "server")),
+    *(f"studio.{name}" for name in ("runs.recordings", "runs.threads", "rows", "materialize.flow")),
+    *(f"studio.{name}" for name in ("cluster", "editor", "edits", "exchange", "server")),
     *("PySide6", "openai", "anthropic", "httpx", "mcp", "numpy", "networkx", "rich", "keyring", "jsonschema", "yaml"),
 )
 PROBE = f"import sys\ndef run(state):\n    return {{'loaded': [name for name in {UNUSED} if name in sys.modules]}}\n"

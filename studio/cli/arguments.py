@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from studio.api.runs import plan_of, run_store
 from studio.base.encoding import decode
 from studio.base.files import parse_json, read_json
 from studio.base.problems import StudioError
@@ -18,12 +17,13 @@ from studio.base.values import Json, kind_of
 from studio.cli.console import say, typed_text
 from studio.document.document import Document
 from studio.document.storage import load_document
+from studio.runs.assembly import plan_of, run_store
 from studio.sdk.plan import Plan
 
 if TYPE_CHECKING:
-    from studio.api.recordings import Recorder, Replay
     from studio.cluster.remote import RemoteRuns
     from studio.cluster.sender import Sender
+    from studio.runs.recordings import Recorder, Replay
 
 DEFAULT_QUEUE = "studio"
 
@@ -57,7 +57,7 @@ def open_recording(args: argparse.Namespace) -> tuple[Recorder | None, Replay | 
         raise StudioError("a dry run asks no model, so it can neither record nor replay")
     if not (args.record or args.replay):
         return None, None
-    from studio.api.recordings import Recorder, Replay
+    from studio.runs.recordings import Recorder, Replay
 
     return args.record and Recorder(args.record), args.replay and Replay(args.replay)
 

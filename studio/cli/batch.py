@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from studio.api.batch.results import dry_twin
-from studio.api.batch.runner import RowRunner
-from studio.api.batch.running import Batch
-from studio.api.dry_runs import dry_run_warnings
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
+from studio.rows.batch.results import dry_twin
+from studio.rows.batch.runner import RowRunner
+from studio.rows.batch.running import Batch
+from studio.runs.dry_runs import dry_run_warnings
 
 _SECONDS_BETWEEN_LINES = 10
 

@@ -7,15 +7,15 @@ import sys
 from collections.abc import Iterator
 from typing import TextIO
 
-from studio.api.inputs import converted
-from studio.api.replies import MESSAGE, ReplyStream
-from studio.api.runs import new_run, run_store
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, output_guarded, printable, say, say_problems, typed_text
 from studio.cli.driver import STATUS, Driver, add_run_options, stopping_on_interrupt
 from studio.engine.log.events import Event
 from studio.engine.run import Outcome, Run
-from studio.journal.journal import new_run_id
+from studio.runs.assembly import new_run, run_store
+from studio.runs.inputs import converted
+from studio.runs.replies import MESSAGE, ReplyStream
+from studio.store.journal import new_run_id
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,13 +2,13 @@
 
 import argparse
 
-from studio.api.host import resource_problems
-from studio.api.needs import needs_of
 from studio.base.problems import counted
 from studio.cli import arguments
 from studio.cli.console import DONE, UNUSABLE, print_table, printable
 from studio.materialize.flow import flow_warnings
 from studio.sdk.resource import Host
+from studio.user.host import resource_problems
+from studio.user.needs import needs_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

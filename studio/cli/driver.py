@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self, TextIO
 
-from studio.api.dry_runs import dry_run_warnings
 from studio.base.problems import StudioError, writing
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say, say_problems
@@ -20,6 +19,7 @@ from studio.cli.questions import Terminal
 from studio.engine.execution.scope import Budget
 from studio.engine.log.events import Event
 from studio.engine.run import Outcome, Run
+from studio.runs.dry_runs import dry_run_warnings
 
 STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
 

@@ -5,8 +5,6 @@ import asyncio
 from dataclasses import asdict
 from pathlib import Path
 
-from studio.api.batch.results import Line
-from studio.api.dry_runs import dry_run_warnings
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.cli import arguments
@@ -14,11 +12,13 @@ from studio.cli.batch import add_limits, progress_bar, runner_for
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
-from studio.experiments import reports
-from studio.experiments.experiment import Experiment
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import Options
-from studio.experiments.page import write_page
+from studio.rows.batch.results import Line
+from studio.rows.experiments import reports
+from studio.rows.experiments.experiment import Experiment
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import Options
+from studio.rows.experiments.page import write_page
+from studio.runs.dry_runs import dry_run_warnings
 
 _MOST_FAILURES_SHOWN = 20
 

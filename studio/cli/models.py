@@ -8,14 +8,14 @@ import json
 import sys
 import time
 
-from studio.api.models import Preset, known_model, opened_model, presets, remove_model, save_model, with_type
-from studio.api.settings import IMPLIED_MODEL_TYPE, load_settings, store_key, update_settings
 from studio.base.problems import StudioError, choices_hint
 from studio.base.values import Json
 from studio.cli.arguments import pair
 from studio.cli.console import DONE, RUN_FAILED, print_json, print_table, say, shortened
 from studio.document.secrets import resource_without_secrets
 from studio.sdk.model import ModelError, Prompt
+from studio.user.models import Preset, known_model, opened_model, presets, remove_model, save_model, with_type
+from studio.user.settings import IMPLIED_MODEL_TYPE, load_settings, store_key, update_settings
 
 _GREETING = Prompt([{"role": "user", "content": "Reply with the one word: ready"}], {"max_tokens": 200})
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from studio.api.answers import as_answer
 from studio.base.code import in_thread
 from studio.base.files import parse_json
 from studio.base.problems import StudioError
@@ -15,6 +14,7 @@ from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.cli.console import say
 from studio.engine.execution.scope import Ask
+from studio.runs.answers import as_answer
 from studio.sdk.output import Answer, Question
 
 _EDIT = "edit"

@@ -3,9 +3,9 @@
 import argparse
 from functools import partial
 
-from studio.api.runs import latest_unfinished, resume_run, run_store
 from studio.cli import arguments
 from studio.cli.driver import Driver, add_run_options
+from studio.runs.assembly import latest_unfinished, resume_run, run_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

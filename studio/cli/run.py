@@ -2,12 +2,12 @@
 
 import argparse
 
-from studio.api.calls import Case, ModelCalls, calls_in
-from studio.api.inputs import converted
-from studio.api.runs import new_run
 from studio.cli import arguments
 from studio.cli.console import DONE, RUN_FAILED, say_problems
 from studio.cli.driver import Driver, add_run_options
+from studio.runs.assembly import new_run
+from studio.runs.calls import Case, ModelCalls, calls_in
+from studio.runs.inputs import converted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

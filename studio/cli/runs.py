@@ -4,15 +4,15 @@ import argparse
 import itertools
 from datetime import datetime
 
-from studio.api.runs import run_store
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.base.variables import as_text
 from studio.cli.console import DONE, print_json, print_table, say, shortened
 from studio.engine.log.calls import calls_of
 from studio.engine.log.trace import SpanRecord
-from studio.journal.journal import Journal
-from studio.journal.summary import RunSummary
+from studio.runs.assembly import run_store
+from studio.store.journal import Journal
+from studio.store.summary import RunSummary
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

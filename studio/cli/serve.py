@@ -13,11 +13,11 @@ import threading
 from functools import partial
 from pathlib import Path
 
-from studio.api.runs import run_store
 from studio.base.problems import StudioError
 from studio.cli import arguments
 from studio.cli.console import DONE, say
 from studio.cli.driver import stopping_on_interrupt
+from studio.runs.assembly import run_store
 from studio.server.graphs import Graphs, log
 from studio.server.options import DEFAULT_MAX_TOKENS, TOKEN_VARIABLE, ServeOptions
 from studio.server.service import Service

@@ -3,12 +3,12 @@
 import argparse
 from datetime import datetime
 
-from studio.api.runs import run_store
-from studio.api.threads import Thread, threads_in
 from studio.base.problems import StudioError, missing_name
 from studio.base.variables import as_text
 from studio.cli.console import DONE, print_json, print_table, printable, say
-from studio.journal.journal import Journal
+from studio.runs.assembly import run_store
+from studio.runs.threads import Thread, threads_in
+from studio.store.journal import Journal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, output_guarded, print_json, printable, say
 from studio.cli.driver import stopping_on_interrupt
-from studio.experiments.experiment import Experiment
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import Options
-from studio.experiments.reports import paid_words
-from studio.experiments.tuning import Tuning
+from studio.rows.experiments.experiment import Experiment
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import Options
+from studio.rows.experiments.reports import paid_words
+from studio.rows.experiments.tuning import Tuning
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

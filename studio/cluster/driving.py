@@ -9,11 +9,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
-from studio.api.answers import UNATTENDED_SECONDS, make_responder
-from studio.api.batch.earlier import Earlier
-from studio.api.batch.recipe import Recipe
-from studio.api.calls import ModelCalls
-from studio.api.runs import new_run, resume_run
 from studio.base.problems import StudioError
 from studio.cluster.terms import Terms, unpack
 from studio.cluster.tickets import Standing, Ticket, Tickets
@@ -21,9 +16,14 @@ from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask, Budget, Responder
 from studio.engine.log.events import RunEvent
 from studio.engine.run import Run
-from studio.journal.journal import Journal
+from studio.rows.batch.earlier import Earlier
+from studio.rows.batch.recipe import Recipe
+from studio.runs.answers import UNATTENDED_SECONDS, make_responder
+from studio.runs.assembly import new_run, resume_run
+from studio.runs.calls import ModelCalls
 from studio.sdk.output import Answer, Usage
 from studio.sdk.store import StoreError
+from studio.store.journal import Journal
 
 HANDED_ON = "its worker shut down; another goes on with it"
 MOST_TRIES = 10

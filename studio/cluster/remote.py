@@ -6,12 +6,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
-from studio.api.answers import make_responder
-from studio.api.calls import ModelCalls
-from studio.api.inputs import checked
-from studio.api.outcomes import open_questions, outcome_of
-from studio.api.runs import resumable
-from studio.api.threads import NextTurn, Thread
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.cluster.sender import STOP_SECONDS, Sender, without_secrets
@@ -23,13 +17,19 @@ from studio.engine.log.events import Event
 from studio.engine.log.reuse import digest
 from studio.engine.log.trace import Trace
 from studio.engine.run import Outcome, Run
-from studio.journal.journal import new_run_id
-from studio.journal.reader import RunReader
-from studio.journal.summary import RunSummary
+from studio.runs.answers import make_responder
+from studio.runs.assembly import resumable
+from studio.runs.calls import ModelCalls
+from studio.runs.inputs import checked
+from studio.runs.outcomes import open_questions, outcome_of
+from studio.runs.threads import NextTurn, Thread
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
+from studio.store.journal import new_run_id
+from studio.store.reader import RunReader
+from studio.store.summary import RunSummary
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.03, 0.4
 

@@ -7,21 +7,21 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from itertools import islice
 
-from studio.api.batch.answerers import Answerers
-from studio.api.batch.runner import Job, RowRunner, Tried, Try
-from studio.api.calls import ModelCalls
-from studio.api.inputs import converted
-from studio.api.outcomes import outcome_of
-from studio.api.recordings import Recorder, Replay
 from studio.base.problems import StudioError
 from studio.cluster.sender import STOP_SECONDS, Sender, without_secrets
 from studio.cluster.terms import senders_host
 from studio.cluster.tickets import Ticket
 from studio.engine.execution.scope import Budget
 from studio.engine.log.trace import Trace
-from studio.journal.journal import Journal
+from studio.rows.batch.answerers import Answerers
+from studio.rows.batch.runner import Job, RowRunner, Tried, Try
+from studio.runs.calls import ModelCalls
+from studio.runs.inputs import converted
+from studio.runs.outcomes import outcome_of
+from studio.runs.recordings import Recorder, Replay
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
+from studio.store.journal import Journal
 
 _POLL_SECONDS = 0.2
 _AWAITED_AT_ONCE = 1000

@@ -17,9 +17,9 @@ from studio.cluster.terms import Terms, pack
 from studio.cluster.tickets import Ticket, Tickets
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
-from studio.journal.journal import Journal
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
+from studio.store.journal import Journal
 
 # isort: split
 from temporalio.api.enums.v1 import TaskQueueType

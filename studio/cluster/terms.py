@@ -9,8 +9,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from studio.api.host import DefaultModel, default_model, host_problems, make_host
-from studio.api.runs import origin_of, plan_of
 from studio.base.problems import GraphError, Problem, StudioError
 from studio.base.values import Json
 from studio.cluster.tickets import Tickets
@@ -19,8 +17,10 @@ from studio.document.secrets import resource_without_secrets
 from studio.document.storage import load_document
 from studio.exchange.bundle.opening import open_bundle
 from studio.exchange.bundle.packing import bare_bundle
+from studio.runs.assembly import origin_of, plan_of
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
+from studio.user.host import DefaultModel, default_model, host_problems, make_host
 
 TERMS_FORMAT = 1
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.journal.journal import Journal
 from studio.plugins.postgresql import PostgresStore, Schema
 from studio.sdk.output import Usage
+from studio.store.journal import Journal
 
 _SCHEMA = Schema(
     "cluster",

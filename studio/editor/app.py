@@ -10,7 +10,6 @@ from typing import Any
 import qasync
 from PySide6.QtWidgets import QApplication
 
-from studio.api.settings import APP_NAME as DESKTOP_NAME, load_settings
 from studio.editor import canvas, changes, chat, connect, experiments, inspector, rules, serving, templates
 from studio.editor.debugger import install as running
 from studio.editor.knowledge import dropping
@@ -22,6 +21,7 @@ from studio.editor.shell.recovery import Recovery
 from studio.editor.shell.start import StartPage, app_icon
 from studio.editor.window.interpreter import favour_the_window
 from studio.editor.window.window import APP_NAME, Window
+from studio.user.settings import APP_NAME as DESKTOP_NAME, load_settings
 
 _PARTS = (
     view,

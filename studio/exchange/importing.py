@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from studio.api.runs import plan_of
 from studio.base.problems import Problem, StudioError
 from studio.document.document import FORMAT, Document
 from studio.document.secrets import without_secrets
@@ -12,6 +11,7 @@ from studio.document.storage import absolute
 from studio.document.tree import Tree
 from studio.edits.paths import relative_path
 from studio.exchange.layout import laid_out
+from studio.runs.assembly import plan_of
 from studio.sdk.importer import Importer
 from studio.sdk.registry import importers
 

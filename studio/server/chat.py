@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from studio.api.inputs import InputError, converted
-from studio.api.replies import MESSAGE, ReplyStream, reply_of
 from studio.base.values import Json
 from studio.engine.run import Run
+from studio.runs.inputs import InputError, converted
+from studio.runs.replies import MESSAGE, ReplyStream, reply_of
 from studio.sdk.model import Message
 from studio.server.errors import RequestError
 from studio.server.job import Job

@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from studio.api.inputs import input_schema
-from studio.api.needs import needs_of
-from studio.api.runs import origin_of, plan_of, ready_host
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.materialize.flow import input_fields
+from studio.runs.assembly import origin_of, plan_of, ready_host
+from studio.runs.inputs import input_schema
 from studio.sdk.plan import Plan, PlannedNode
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
+from studio.user.needs import needs_of
 
 _POLL_SECONDS = 0.5
 log = logging.getLogger("studio.server")

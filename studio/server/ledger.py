@@ -9,9 +9,9 @@ from itertools import takewhile
 
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
-from studio.journal.journal import RECORDS, Journal, new_run_id
 from studio.sdk.store import StoreError
 from studio.server.errors import RequestError
+from studio.store.journal import RECORDS, Journal, new_run_id
 
 LEDGER_FORMAT = 1
 _KEYS = f"{RECORDS}keys"

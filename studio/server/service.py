@@ -8,18 +8,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-from studio.api.answers import as_answer
-from studio.api.inputs import checked
-from studio.api.outcomes import open_questions
-from studio.api.runs import new_run, resume_run
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
 from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import Trace
 from studio.engine.run import Run
-from studio.journal.journal import Journal, new_run_id
-from studio.journal.lane import store_threads
-from studio.journal.summary import RunSummary
+from studio.runs.answers import as_answer
+from studio.runs.assembly import new_run, resume_run
+from studio.runs.inputs import checked
+from studio.runs.outcomes import open_questions
 from studio.sdk.model import Message
 from studio.sdk.output import Answer
 from studio.sdk.store import StoreError
@@ -29,6 +26,9 @@ from studio.server.job import SHUT_DOWN, Job, ServedBudget
 from studio.server.ledger import run_for_key
 from studio.server.options import DEFAULT_MAX_TOKENS, ServeOptions
 from studio.server.views import ended_view, run_view, stored_view
+from studio.store.journal import Journal, new_run_id
+from studio.store.lane import store_threads
+from studio.store.summary import RunSummary
 
 if TYPE_CHECKING:
     from studio.cluster.remote import RemoteRuns

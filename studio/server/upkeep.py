@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from studio.api.outcomes import open_questions
 from studio.base.problems import StudioError
+from studio.runs.outcomes import open_questions
 from studio.server.graphs import log
 from studio.server.job import SHUT_DOWN
 from studio.server.ledger import Ledger, prune

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from studio.api.outcomes import open_questions
 from studio.base.values import Json, thaw
 from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import Trace
 from studio.engine.run import Run
+from studio.runs.outcomes import open_questions
 from studio.sdk.output import Usage
 from studio.server.errors import RequestError
 

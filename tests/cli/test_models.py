@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from studio.api.settings import load_settings, settings_file, stored_key, update_settings
 from studio.cli.entry import main
+from studio.user.settings import load_settings, settings_file, stored_key, update_settings
 from tests.support import protocols
 from tests.support.graphs import graph, node
 from tests.support.model_server import ModelServer, error

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from studio.api.runs import run_store
+from studio.runs.assembly import run_store
 from tests.support.command import FILE
 from tests.support.graphs import box, graph, node, put
 from tests.support.model_server import default_answer

@@ -8,7 +8,7 @@ from sqlite3 import connect
 
 import pytest
 
-from studio.api.runs import run_store, setup_of
+from studio.runs.assembly import run_store, setup_of
 from tests.support.command import FILE
 from tests.support.graphs import box, graph, node, put
 from tests.support.model_server import Stream

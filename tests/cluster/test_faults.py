@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from studio.api.runs import run_store
+from studio.runs.assembly import run_store
 from tests.support.cluster import Cluster, until
 from tests.support.command import FILE
 from tests.support.graphs import graph, node

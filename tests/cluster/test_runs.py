@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from studio.api.runs import run_store
-from studio.api.threads import Thread
 from studio.base.shipped import shipped
+from studio.runs.assembly import run_store
+from studio.runs.threads import Thread
 from tests.support.cluster import until
 from tests.support.command import FILE, Command
 from tests.support.graphs import box, calc, graph, node

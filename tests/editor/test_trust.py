@@ -2,9 +2,9 @@ import asyncio
 
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
-from studio.api.needs import untrusted_needs
 from studio.document.document import Document
 from studio.editor.runs.trust import is_trusted
+from studio.user.needs import untrusted_needs
 from tests.support.editor import answer, choose_file, dialog, finish, press, wait_until
 from tests.support.graphs import graph, node
 

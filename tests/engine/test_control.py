@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from studio.api.debugger import Debugger
+from studio.runs.debugger import Debugger
 from tests.support.graphs import box, calc, execute, graph, node, put
 
 INNER = box("sub", "graph", [calc("x", n="n + 1"), put("y")])

@@ -8,8 +8,8 @@ import httpx2
 import pytest
 
 from studio import CustomNode, NodeTemplate, RootGraph, UnknownEffectError
-from studio.api.runs import ForkPoint, resume_run
 from studio.engine.execution.effects import UnknownEffects
+from studio.runs.assembly import ForkPoint, resume_run
 from tests.support.command import FILE, Command
 from tests.support.graphs import box, call, edge, failure, graph, node, output, play, put, stored
 

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from studio.api.runs import new_run
 from studio.document.document import Document
+from studio.runs.assembly import new_run
 from tests.support.graphs import box, calc, call, edge, failure, graph, output, play, put, runs_of, traced, wires
 
 

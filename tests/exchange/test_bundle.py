@@ -9,12 +9,12 @@ from itertools import pairwise
 
 import pytest
 
-from studio.api.runs import new_run
-from studio.api.settings import update_settings
 from studio.base.problems import StudioError
 from studio.document.storage import load_document
 from studio.exchange.bundle import open_bundle, opening
 from studio.exchange.export import FORMATS, export
+from studio.runs.assembly import new_run
+from studio.user.settings import update_settings
 
 KEY = "hunter2-0123456789"
 

@@ -4,10 +4,10 @@ import zipfile
 import pytest
 
 from studio import edits
-from studio.api.runs import new_run, resume_run
 from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.materialize.memo import Memo
+from studio.runs.assembly import new_run, resume_run
 from tests.support.command import FILE, Command
 from tests.support.graphs import graph, node, put
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from studio import Agent, NodeTemplate, RootGraph, edits, load, template_overrides_for
-from studio.api.runs import ForkPoint, plan_of, resume_run
 from studio.document.document import Document
+from studio.runs.assembly import ForkPoint, plan_of, resume_run
 from tests.support.graphs import box, graph, node, output, play, put, stored
 from tests.support.model_server import calls, error
 

@@ -1,8 +1,8 @@
 import pytest
 
-from studio.api.needs import needs_of
-from studio.api.runs import ForkPoint, plan_of
 from studio.document.document import Document
+from studio.runs.assembly import ForkPoint, plan_of
+from studio.user.needs import needs_of
 from tests.support.command import FILE, Command
 from tests.support.graphs import failure, graph, node, output, stored
 

@@ -9,11 +9,11 @@ import zipfile
 import pytest
 
 import studio
-from studio.api.needs import needs_of
-from studio.api.runs import ForkPoint, new_run, resume_run
 from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.plugins.knowledge import extra, indexing, library, reading, splitting
+from studio.runs.assembly import ForkPoint, new_run, resume_run
+from studio.user.needs import needs_of
 from tests.support.command import Command
 from tests.support.graphs import failure, node, output, play, stored, traced
 from tests.support.knowledge import DOCS, EmbeddingServer, local_model, locked_pdf, pdf, searching, word, write

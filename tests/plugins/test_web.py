@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
-from studio.api.runs import resume_run
+from studio.runs.assembly import resume_run
 from tests.support.graphs import box, failure, graph, node, output, play, stored
 from tests.support.web_server import WebServer
 

@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
-from studio.api import runs
-from studio.api.settings import update_settings
 from studio.document.document import Document
+from studio.runs import assembly as runs
+from studio.user.settings import update_settings
 from tests.support.graphs import box, graph, node
 from tests.support.model_server import ModelServer
 

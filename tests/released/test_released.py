@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from studio import load
-from studio.api.runs import ForkPoint, new_run, plan_of, resume_run, run_store, setup_of
-from studio.api.settings import load_settings, settings_file
 from studio.document.storage import dump_document, load_document
 from studio.materialize.schema import graph_schema
+from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store, setup_of
+from studio.user.settings import load_settings, settings_file
 from tests.support.graphs import execute
 
 HERE = Path(__file__).parent

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from studio.api.inputs import checked
 from studio.base.shipped import shipped
 from studio.document.storage import dump_document, load_document
 from studio.materialize.build import materialize
+from studio.runs.inputs import checked
 from studio.sdk.output import Answer
 from tests.support.agents import answering
 from tests.support.model_server import Stream, calls, error, said

@@ -3,9 +3,9 @@ from typing import Annotated
 import pytest
 
 from studio import Agent, Loop, NodeTemplate, RootGraph, edits, load, sdk
-from studio.api.runs import ForkPoint, plan_of, resume_run
 from studio.document.document import Document
 from studio.exchange.importing import import_file
+from studio.runs.assembly import ForkPoint, plan_of, resume_run
 from tests.support.graphs import calc, execute, graph, node, output, play, stored
 from tests.support.model_server import calls
 

@@ -1,7 +1,7 @@
 import threading
 import time
 
-from studio.api.runs import run_store
+from studio.runs.assembly import run_store
 from studio.server.ledger import prune
 from tests.support.command import FILE
 from tests.support.graphs import graph, node, put, stored

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pytest
 
-from studio.api.settings import home
 from studio.document.document import Document
 from studio.engine.execution.scope import RunOptions
 from studio.engine.log.trace import Trace
@@ -16,6 +15,7 @@ from studio.plugins.openai.model import OpenAIModel
 from studio.sdk.output import Answer
 from studio.sdk.plan import PlannedResource, ResourceRef
 from studio.sdk.resource import Host
+from studio.user.settings import home
 from tests.support.graphs import graph, node
 
 

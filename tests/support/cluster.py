@@ -8,8 +8,8 @@ import uuid
 
 import pytest
 
-from studio.api.runs import run_store
 from studio.cluster.tickets import Tickets
+from studio.runs.assembly import run_store
 from tests.support.command import FILE, Command
 
 

@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from studio.api.runs import new_run
 from studio.document.document import Document
 from studio.materialize.build import materialize
+from studio.runs.assembly import new_run
 from tests.support import graphs
 
 calc, edge = graphs.calc, graphs.edge

@@ -3,9 +3,9 @@
 import asyncio
 import json
 
-from studio.experiments.experiment import Experiment
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import Options
+from studio.rows.experiments.experiment import Experiment
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import Options
 from tests.support.graphs import graph, node
 from tests.support.model_server import said
 

@@ -3,9 +3,9 @@
 import asyncio
 import itertools
 
-from studio.api.runs import new_run
 from studio.document.document import Document
 from studio.engine.log.trace import Trace
+from studio.runs.assembly import new_run
 
 
 def node(name, kind, **config):

@@ -6,10 +6,10 @@ import inspect
 
 import studio
 from studio import sdk
-from studio.api.builder.graph import RunArguments
-from studio.api.builder.placement import Placement
-from studio.api.builder.scopes import RuleScope
 from studio.base.problems import Problem
+from studio.builder.graph import RunArguments
+from studio.builder.placement import Placement
+from studio.builder.scopes import RuleScope
 from studio.cli.entry import COMMANDS, _module
 from studio.engine.control import Stop
 from studio.engine.execution.scope import Ask

@@ -5,9 +5,9 @@ from collections import defaultdict
 import pytest
 import yaml
 
-from studio.api.runs import new_run
 from studio.document.storage import load_document, save_document
 from studio.exchange.importing import import_file
+from studio.runs.assembly import new_run
 from tests.support import graphs
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from studio.api.runs import plan_of
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.document.document import Document
@@ -18,6 +17,7 @@ from studio.editor.sessions.session import Session
 from studio.exchange.diff.changes import Change, changes_between
 from studio.exchange.diff.facts import Facts, facts_of
 from studio.exchange.diff.revision import at_revision
+from studio.runs.assembly import plan_of
 from studio.sdk.plan import Plan
 
 SAVED, HEAD, OTHER = "Saved File", "Git’s HEAD", "Another File…"

@@ -8,9 +8,6 @@ from itertools import count, islice
 
 from PySide6.QtCore import QObject, Signal
 
-from studio.api.inputs import converted
-from studio.api.replies import MESSAGE, reply_of
-from studio.api.threads import LONGEST_NAME, Thread, threads_in
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
@@ -19,6 +16,9 @@ from studio.editor.chat.turns import Findings, Turn, stored_findings
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launch, Launcher
 from studio.editor.runs.live import LiveRun
+from studio.runs.inputs import converted
+from studio.runs.replies import MESSAGE, reply_of
+from studio.runs.threads import LONGEST_NAME, Thread, threads_in
 
 _MOST_LISTED = 100
 _WORDS_IN_A_NAME, _LONGEST_WORD = 7, 24

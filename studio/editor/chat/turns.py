@@ -13,7 +13,7 @@ from studio.editor.runs import figures as words
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.engine.log.trace import SpanRecord
-from studio.journal.journal import Journal
+from studio.store.journal import Journal
 
 
 @dataclass(frozen=True)

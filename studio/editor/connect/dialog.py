@@ -6,9 +6,6 @@ from collections.abc import Awaitable, Callable
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QBoxLayout, QCheckBox, QComboBox, QDialog, QPushButton, QWidget
 
-from studio.api.host import planned_model
-from studio.api.models import opened_model, remove_model, save_model, with_type
-from studio.api.settings import load_settings, store_key
 from studio.base.code import in_thread
 from studio.base.names import as_name, unique_name
 from studio.base.problems import StudioError, counted
@@ -18,6 +15,9 @@ from studio.editor.kit.widgets import column, label, row
 from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.workspace import Workspace
 from studio.edits import set_resource
+from studio.user.host import planned_model
+from studio.user.models import opened_model, remove_model, save_model, with_type
+from studio.user.settings import load_settings, store_key
 
 _TITLE, _NEW = "Connect a model", "New model"
 _TEST_SECONDS = 15

@@ -8,13 +8,13 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
 
-from studio.api.models import Preset, presets, with_type
-from studio.api.settings import IMPLIED_MODEL_TYPE, home
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.document.secrets import url_secrets
 from studio.editor.connect.other_settings import OtherSettings
 from studio.editor.kit.widgets import ElidedLabel, label, line_edit, row
+from studio.user.models import Preset, presets, with_type
+from studio.user.settings import IMPLIED_MODEL_TYPE, home
 
 IN_KEYRING, IN_VARIABLE = "In the system keyring", "In an environment variable"
 _ANY_VARIABLE = "MODEL_API_KEY"

@@ -6,8 +6,6 @@ from dataclasses import replace
 from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea
 
-from studio.api.host import planned_models
-from studio.api.settings import load_settings, settings_file
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.forms.context import FormContext
@@ -16,6 +14,8 @@ from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
 from studio.editor.forms.subject import Shown, Subject
 from studio.sdk.model import ChatModel
 from studio.sdk.plan import PlannedResource
+from studio.user.host import planned_models
+from studio.user.settings import load_settings, settings_file
 
 _TALLEST = 210
 

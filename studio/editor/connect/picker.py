@@ -4,8 +4,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox
 
-from studio.api.host import MODEL_VARIABLE, make_host
-from studio.api.settings import load_settings, update_settings
 from studio.base.problems import StudioError
 from studio.base.shipped import shipped
 from studio.editor.kit import theme
@@ -13,6 +11,8 @@ from studio.editor.kit.widgets import plain_tooltip
 from studio.editor.sessions.builds import EXAMPLE_KEY
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
+from studio.user.host import MODEL_VARIABLE, make_host
+from studio.user.settings import load_settings, update_settings
 
 CONNECT, DRY_RUN, NO_DEFAULT = "Connect a model…", "Dry run", "No default model"
 _SAVED, _AMBIENT, _DRY, _CONNECT = "saved", "ambient", "dry", "connect"

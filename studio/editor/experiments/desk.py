@@ -20,9 +20,9 @@ from studio.editor.sessions.session import Session
 from studio.editor.shell.saving import is_original
 from studio.editor.window.window import Window
 from studio.edits.paths import relative_path
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import Options
 from studio.materialize.flow import input_fields
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import Options
 
 _POLL_MS = 200
 _CHOSEN = "experiments"

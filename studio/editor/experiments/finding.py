@@ -4,13 +4,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from studio.api.settings import home
 from studio.base.files import free_path, read_json
 from studio.base.problems import StudioError, writing
 from studio.base.shipped import shipped
 from studio.base.values import Json
 from studio.edits.paths import relative_path
-from studio.experiments.file import FORMAT, SUFFIX, ExperimentFile
+from studio.rows.experiments.file import FORMAT, SUFFIX, ExperimentFile
+from studio.user.settings import home
 
 
 def stem_of(graph_file: str) -> str:

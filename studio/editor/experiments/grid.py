@@ -12,8 +12,8 @@ from studio.editor.experiments.sheet import EVERY_ROW, Figure, Sheet, Spot
 from studio.editor.experiments.survey import one_line
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import Index, plain_tooltip, write_line
-from studio.experiments.page import written_fields
-from studio.experiments.reports import usage_words
+from studio.rows.experiments.page import written_fields
+from studio.rows.experiments.reports import usage_words
 
 _TOP = QModelIndex()
 _ROLE = Qt.ItemDataRole

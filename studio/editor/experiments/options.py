@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QLineEdit, QSpinBox
 
-from studio.api.batch.results import Results
 from studio.base.code import in_thread
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
@@ -18,10 +17,11 @@ from studio.editor.kit.dialogs import ask_save_path
 from studio.editor.kit.widgets import line_edit
 from studio.editor.shell.saving import working_folder
 from studio.engine.execution.scope import Budget
-from studio.experiments.file import MOST_REPEATS
-from studio.experiments.ledger import Options
-from studio.experiments.page import write_page
-from studio.experiments.reports import junit
+from studio.rows.batch.results import Results
+from studio.rows.experiments.file import MOST_REPEATS
+from studio.rows.experiments.ledger import Options
+from studio.rows.experiments.page import write_page
+from studio.rows.experiments.reports import junit
 
 EXPORTS = {".html": "Report", ".csv": "Spreadsheet", ".xml": "JUnit XML", ".jsonl": "JSON Lines"}
 

@@ -23,8 +23,8 @@ from studio.editor.kit.widgets import ElidedLabel, column, holding, row, split
 from studio.editor.kit.wording import capitalized
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
-from studio.experiments.file import SUFFIX, ExperimentFile
-from studio.experiments.reports import headline
+from studio.rows.experiments.file import SUFFIX, ExperimentFile
+from studio.rows.experiments.reports import headline
 
 NAME = "experiments"
 _INTRODUCTION = (

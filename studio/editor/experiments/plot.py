@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import write_line
-from studio.experiments.plot import Plot
+from studio.rows.experiments.plot import Plot
 
 _COLORS = ("grey", "blue", "orange", "violet", "teal", "pink", "green")
 _SIDE = Qt.AlignmentFlag

@@ -21,7 +21,7 @@ from studio.editor.kit.widgets import plain_tooltip
 from studio.editor.sessions.session import Session
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report
-from studio.experiments.page import written_fields
+from studio.rows.experiments.page import written_fields
 
 _MOST_REPEATS_SHOWN = 10
 _TIPS = {

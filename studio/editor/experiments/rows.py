@@ -11,7 +11,6 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QPlainTextEdit
 
-from studio.api.settings import home
 from studio.base.code import in_thread
 from studio.base.files import free_path, write_atomically
 from studio.base.problems import StudioError, counted, writing
@@ -29,6 +28,7 @@ from studio.editor.kit import theme
 from studio.editor.kit.dialogs import ask_open_path, ask_text, confirm
 from studio.editor.shell.saving import is_original, working_folder
 from studio.edits.paths import relative_path
+from studio.user.settings import home
 
 Row = dict[str, Json]
 SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES, ".jsonl", ".txt")

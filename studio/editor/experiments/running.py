@@ -6,8 +6,6 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from studio.api.needs import is_allowed, needs_of
-from studio.api.recordings import Recorder
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.experiments.desk import Desk
@@ -18,10 +16,12 @@ from studio.editor.runs.dry_runs import may_dry_run
 from studio.editor.runs.trust import ask_to_allow, is_trusted
 from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
-from studio.experiments.experiment import Experiment
-from studio.experiments.ledger import Options
-from studio.experiments.reports import paid_words
+from studio.rows.experiments.experiment import Experiment
+from studio.rows.experiments.ledger import Options
+from studio.rows.experiments.reports import paid_words
+from studio.runs.recordings import Recorder
 from studio.sdk.resource import Need
+from studio.user.needs import is_allowed, needs_of
 
 
 class Running(QObject):

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QSpinBox
 
-from studio.api.settings import load_settings
 from studio.base.code import Code
 from studio.base.names import as_name
 from studio.base.problems import StudioError
@@ -17,8 +16,9 @@ from studio.editor.forms.widgets import Combo
 from studio.editor.inspector.arriving import arriving_at
 from studio.editor.kit.dialogs import confirm
 from studio.editor.kit.widgets import line_edit
-from studio.experiments.scores import Check, check_question
-from studio.experiments.variants import model_variant
+from studio.rows.experiments.scores import Check, check_question
+from studio.rows.experiments.variants import model_variant
+from studio.user.settings import load_settings
 
 _ABOUT = {
     "check": "An expression over the row's columns and the result's fields: true or false, or a number from 0 to 1.",

@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from studio.api.batch.results import Line, Results
 from studio.base.problems import StudioError
 from studio.editor.experiments.survey import Survey
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import results_of
-from studio.experiments.plot import Plot, plot_of
-from studio.experiments.statistics import Difference, Estimate
-from studio.experiments.summary import Summary, change
+from studio.rows.batch.results import Line, Results
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import results_of
+from studio.rows.experiments.plot import Plot, plot_of
+from studio.rows.experiments.statistics import Difference, Estimate
+from studio.rows.experiments.summary import Summary, change
 
 EVERY_ROW, WORSE, BETTER, SHORT, FAILED = FILTERS = (
     "Every row",

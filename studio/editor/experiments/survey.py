@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from studio.api.recordings import Replay
 from studio.base.problems import StudioError
 from studio.base.rows import read_rows
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.document.document import Document
-from studio.experiments.experiment import Experiment, id_of_row
-from studio.experiments.file import ExperimentFile
-from studio.experiments.ledger import Options, results_of
+from studio.rows.experiments.experiment import Experiment, id_of_row
+from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.ledger import Options, results_of
+from studio.runs.recordings import Replay
 
 Mode = Literal["real", "dry", "replay"]
 _LONGEST_TEXT = 300

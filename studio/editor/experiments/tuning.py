@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QComboBox, QSpinBox
 
-from studio.api.needs import needs_of
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.experiments.desk import Desk
@@ -15,9 +14,10 @@ from studio.editor.kit.wording import below_root
 from studio.editor.runs.worker import on_own_loop
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report
-from studio.experiments.reports import paid_words
-from studio.experiments.tuning import Tuned, Tuning
-from studio.experiments.variants import agents_of
+from studio.rows.experiments.reports import paid_words
+from studio.rows.experiments.tuning import Tuned, Tuning
+from studio.rows.experiments.variants import agents_of
+from studio.user.needs import needs_of
 
 _ABOUT = (
     "A model reads what the agent got wrong and proposes new instructions, again and again. The best are tested on "

@@ -7,9 +7,6 @@ from functools import partial
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from studio import edits
-from studio.api.host import MODEL_VARIABLE, make_host
-from studio.api.runs import plan_of
-from studio.api.settings import load_settings
 from studio.base.problems import StudioError, counted
 from studio.base.values import Json, thaw
 from studio.document.document import Document
@@ -24,8 +21,18 @@ from studio.editor.kit.dialogs import confirm
 from studio.editor.kit.widgets import ElidedLabel, column, discard, holding, line_edit, row
 from studio.editor.kit.wording import below_root, in_words
 from studio.editor.rules.report import describe_selector, describe_settings
-from studio.experiments.variants import agents_of, applied, instructing, model_variant, planned, written_instructions
 from studio.materialize.explain import explain
+from studio.rows.experiments.variants import (
+    agents_of,
+    applied,
+    instructing,
+    model_variant,
+    planned,
+    written_instructions,
+)
+from studio.runs.assembly import plan_of
+from studio.user.host import MODEL_VARIABLE, make_host
+from studio.user.settings import load_settings
 
 _MOST_AGENTS_LISTED = 60
 

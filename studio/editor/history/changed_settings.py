@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from studio.api.runs import Setup
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.kit.wording import capitalized, spaced
 from studio.exchange.diff.changes import NOT_SET, Change, changes_between
 from studio.exchange.diff.facts import facts_of
+from studio.runs.assembly import Setup
 
 
 class Changed(NamedTuple):

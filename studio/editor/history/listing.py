@@ -9,8 +9,8 @@ from studio.base.problems import StudioError
 from studio.editor.forms.notation import summary
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.stored import RunsOf
-from studio.journal.journal import Journal
-from studio.journal.summary import RunSummary
+from studio.store.journal import Journal
+from studio.store.summary import RunSummary
 
 _MEASURING_SECONDS = 0.2
 _SECONDS_FOR_EACH_ROW = 0.1

@@ -23,7 +23,7 @@ from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.stored import RunsOf
 from studio.editor.steps.panel import RunningPanel
-from studio.journal.summary import RunSummary
+from studio.store.summary import RunSummary
 
 _COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Input", "Notes")
 _POLL_MS = 1000

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
-from studio.api.settings import IMPLIED_MODEL_TYPE, load_settings
 from studio.base.names import as_name, unique_name
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
@@ -16,6 +15,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.sdk.plan import PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import resource_types
+from studio.user.settings import IMPLIED_MODEL_TYPE, load_settings
 
 Use = Callable[[str], None]
 

@@ -109,8 +109,8 @@ class ResourceSubject(Subject, FormContext):
             self.session.apply(f"Rename resource {old.resource}", document)
 
     async def _list_tools(self) -> Mapping[str, str]:
-        from studio.api.host import make_host
-        from studio.api.tools import list_tools
+        from studio.user.host import make_host
+        from studio.user.tools import list_tools
 
         self.session.commit_pending()
         resource = self.planned

@@ -9,7 +9,6 @@ from pathlib import Path
 import dotenv
 from PySide6.QtWidgets import QApplication, QDialog, QFormLayout, QPlainTextEdit, QPushButton, QWidget
 
-from studio.api.host import make_host, opened
 from studio.base.addresses import public_url
 from studio.base.code import in_thread
 from studio.base.names import as_name, unique_name
@@ -27,6 +26,7 @@ from studio.editor.kit.widgets import column, label, line_edit, row
 from studio.editor.runs.trust import is_trusted
 from studio.plugins.web import Http, WebApi
 from studio.sdk.plan import PlannedNode
+from studio.user.host import make_host, opened
 
 _REQUEST_KEYS = ("method", "path", "query", "json")
 _LONGEST_SHOWN = 50_000

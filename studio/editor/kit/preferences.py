@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from studio.api.settings import Settings, load_settings, update_settings
 from studio.base.problems import StudioError
+from studio.user.settings import Settings, load_settings, update_settings
 
 MAX_RECENT = 12
 

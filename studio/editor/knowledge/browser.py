@@ -10,7 +10,6 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer, QUrl, S
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTreeView, QWidget
 
-from studio.api.host import make_host, opened
 from studio.base.problems import StudioError, counted
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import theme
@@ -22,6 +21,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.plugins.knowledge import FileReport, Reporter
 from studio.sdk.plan import PlannedResource
+from studio.user.host import make_host, opened
 
 _TYPING_PAUSE = 250
 _ROOT = QModelIndex()

@@ -17,8 +17,8 @@ from studio.editor.runs.launcher import LEFT_WAITING, Launcher
 from studio.editor.runs.live import Given
 from studio.editor.runs.stored import StoredRun, latest_run_of
 from studio.editor.sessions.session import Session
-from studio.journal.summary import RunSummary
 from studio.sdk.plan import Plan
+from studio.store.summary import RunSummary
 
 _POLL_SECONDS, _IDLE_POLL_SECONDS = 0.15, 0.5
 _UNFINISHED = {

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pydantic import BaseModel, ValidationError
 from PySide6.QtCore import QObject, Signal
 
-from studio.api.debugger import Breakpoint, Debugger
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.kit.wording import below_root, listing, spaced
 from studio.editor.runs.remembered import FileMemory
 from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
+from studio.runs.debugger import Breakpoint, Debugger
 from studio.sdk.plan import Plan, PlannedNode
 
 

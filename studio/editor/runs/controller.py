@@ -8,7 +8,6 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from studio.api.outcomes import open_questions
 from studio.base.masking import Secrets
 from studio.editor.runs.breakpoints import Breakpoints
 from studio.editor.runs.edges import fired_now
@@ -26,6 +25,7 @@ from studio.editor.sessions.workspace import Workspace
 from studio.engine.control import Stop
 from studio.engine.log.reuse import config_digest
 from studio.engine.log.trace import SpanRecord
+from studio.runs.outcomes import open_questions
 from studio.sdk.output import Answer
 from studio.sdk.plan import Plan
 

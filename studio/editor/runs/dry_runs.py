@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
-from studio.api.dry_runs import dry_run_warnings
 from studio.editor.kit.dialogs import CANCEL, choose
 from studio.editor.kit.wording import below_root
 from studio.editor.sessions.session import Session
+from studio.runs.dry_runs import dry_run_warnings
 
 SHOW, RUN_ANYWAY = "Show the Node", "Run Anyway"
 

@@ -16,7 +16,7 @@ from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.stored import RunsOf
 from studio.editor.sessions.session import Session
 from studio.editor.window.actions import Action
-from studio.journal.journal import Journal, new_run_id
+from studio.store.journal import Journal, new_run_id
 
 _POLL_SECONDS = 0.2
 _REST_FOR_EACH_LOOK = 10

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 from PySide6.QtCore import QObject, Signal
 
-from studio.api.inputs import converted
 from studio.base.problems import StudioError, objection
 from studio.base.schemas import schema_fault
 from studio.base.typed_text import from_text
@@ -17,6 +16,7 @@ from studio.editor.sessions.builds import EXAMPLE_KEY
 from studio.editor.sessions.session import Session
 from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
+from studio.runs.inputs import converted
 
 _LONGEST_KEPT = 100_000
 

@@ -8,8 +8,6 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
-from studio.api.inputs import InputError
-from studio.api.runs import ForkPoint, new_run, plan_of, resume_run
 from studio.base.code import in_thread
 from studio.base.problems import GraphError, StudioError, counted
 from studio.base.values import Json
@@ -25,6 +23,8 @@ from studio.editor.runs.trust import confirm_trust
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.engine.log.trace import SpanRecord, Trace
+from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run
+from studio.runs.inputs import InputError
 
 LEFT_WAITING = "waiting_runs"
 """The preference that lists the runs with a question open when the editor was quit."""

@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from studio.api.debugger import Debugger
-from studio.api.replies import ReplyStream
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.worker import on_own_loop
 from studio.engine.control import Stop
 from studio.engine.execution.scope import Ask, Responder
 from studio.engine.run import Outcome, Run
+from studio.runs.debugger import Debugger
+from studio.runs.replies import ReplyStream
 from studio.sdk.output import Answer
 
 RunMaker = Callable[[Debugger, Responder], Run]

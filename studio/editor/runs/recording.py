@@ -11,8 +11,8 @@ from studio.base.values import Json
 from studio.editor.runs.progress import Progress
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
-from studio.journal.journal import Journal
 from studio.sdk.plan import Plan
+from studio.store.journal import Journal
 
 
 @dataclass(frozen=True)

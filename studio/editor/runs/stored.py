@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from studio.api.runs import Setup, setup_of
-from studio.api.settings import home
 from studio.base.values import Json
 from studio.cluster.tickets import is_with_workers
 from studio.document.document import Document
@@ -18,9 +16,11 @@ from studio.editor.runs.recording import Recording
 from studio.editor.sessions.buffers import DRAWING_KEYS
 from studio.editor.sessions.session import Session
 from studio.engine.log.reuse import digest
-from studio.journal.journal import Journal
-from studio.journal.reader import RunReader
-from studio.journal.summary import RunSummary
+from studio.runs.assembly import Setup, setup_of
+from studio.store.journal import Journal
+from studio.store.reader import RunReader
+from studio.store.summary import RunSummary
+from studio.user.settings import home
 
 _MOST_SEARCHED = 200
 

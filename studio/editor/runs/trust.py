@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from studio.api.needs import allow, needs_digest, trust_always, untrusted_needs
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.kit.dialogs import CANCEL, choose
@@ -12,6 +11,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
+from studio.user.needs import allow, needs_digest, trust_always, untrusted_needs
 
 ALLOW, ALLOW_ALWAYS = "Allow and run", "Always allow this file"
 _HEADINGS = {

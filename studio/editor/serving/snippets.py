@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pprint import pformat
 from urllib.parse import quote
 
-from studio.api.replies import MESSAGE
 from studio.base.values import Json
+from studio.runs.replies import MESSAGE
 
 TOKEN_VARIABLE = "STUDIO_TOKEN"
 

@@ -8,7 +8,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from studio.api.settings import library_folders
 from studio.base.problems import Place, Problem, StudioError
 from studio.base.shipped import shipped
 from studio.base.values import Json
@@ -20,6 +19,7 @@ from studio.materialize.field_use import fields_reaching
 from studio.materialize.flow import flow_warnings
 from studio.materialize.memo import Memo
 from studio.sdk.plan import Plan, PlannedNode
+from studio.user.settings import library_folders
 
 SEPARATOR = ">"
 EXAMPLE_KEY = "x-example-input"

@@ -8,7 +8,6 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from studio.api.runs import run_store
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.document.document import Document
@@ -16,7 +15,8 @@ from studio.document.storage import load_document
 from studio.editor.sessions.buffers import stamp_of
 from studio.editor.sessions.builds import first_build
 from studio.editor.sessions.session import Session
-from studio.journal.journal import Journal
+from studio.runs.assembly import run_store
+from studio.store.journal import Journal
 
 CloseGuard = Callable[[Session], Awaitable[bool]]
 _LARGE_FILE = 100_000

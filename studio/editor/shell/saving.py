@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from studio.api.needs import needs_of
-from studio.api.settings import home
 from studio.base.names import as_name
 from studio.base.problems import StudioError
 from studio.base.shipped import shipped
@@ -23,6 +21,8 @@ from studio.editor.sessions.session import Session
 from studio.editor.shell.disk import reload
 from studio.editor.window.window import Window
 from studio.edits.paths import relative_path
+from studio.user.needs import needs_of
+from studio.user.settings import home
 
 GRAPH_FILTER = "Graph files (*.json)"
 _SAVE, _DISCARD, _OVERWRITE, _ELSEWHERE = "Save", "Don’t Save", "Overwrite", "Save As…"

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from studio import edits
-from studio.api.settings import Settings, home, update_settings
 from studio.base.files import make_folder
 from studio.base.problems import StudioError
 from studio.document.document import SUFFIX, Document
@@ -16,6 +15,7 @@ from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.library import own_folders
 from studio.editor.templates.subjects import TemplateRef, the_node
 from studio.editor.window.window import Window
+from studio.user.settings import Settings, home, update_settings
 
 _GRAPH_FILES = f"Graphs (*{SUFFIX})"
 

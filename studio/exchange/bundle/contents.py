@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from studio.api.imports import Imports, module_files
-from studio.api.settings import library_folders
 from studio.base.files import read_bytes
 from studio.base.names import as_name, unique_name
 from studio.base.problems import Place, Problem, StudioError
@@ -22,6 +20,8 @@ from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 from studio.sdk.plan import TEXT_SOURCE, Plan
 from studio.sdk.resource import Need
+from studio.user.imports import Imports, module_files
+from studio.user.settings import library_folders
 
 PROJECT = PurePosixPath("graph")
 _PATH_SETTINGS = ("resources", "vars", "workspace", "image_folder", "interpreter", "args")

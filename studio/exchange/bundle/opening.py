@@ -8,9 +8,9 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from studio.api.settings import home
 from studio.base.encoding import decode, file_error
 from studio.base.files import parse_json, read_bytes
+from studio.user.settings import home
 
 MANIFEST = "bundle.json"
 BUNDLE_FORMAT = 1

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
-from studio.api.needs import needs_of
 from studio.base.files import read_env
 from studio.base.problems import GraphError, Place, Problem, StudioError
 from studio.base.values import Json
@@ -25,6 +24,7 @@ from studio.materialize.build import materialize
 from studio.materialize.flow import input_fields
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
+from studio.user.needs import needs_of
 
 _SHORTEST_SECRET = 8
 _KEY = re.compile(

@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from studio.api.settings import library_folders
 from studio.base.encoding import decode
 from studio.base.files import read_text
 from studio.base.problems import StudioError
@@ -16,6 +15,7 @@ from studio.document.text_files import as_setting
 from studio.exchange.diff.facts import Facts, facts_of
 from studio.materialize.build import materialize
 from studio.sdk.plan import TEXT_SOURCE
+from studio.user.settings import library_folders
 
 _SECONDS = 30
 

@@ -5,9 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import studio
-from studio.api.needs import needs_of
-from studio.api.runs import plan_of
-from studio.api.settings import library_folders
 from studio.base.files import write_atomically
 from studio.base.problems import GraphError, Place, Problem, StudioError
 from studio.base.variables import variable_names
@@ -20,7 +17,10 @@ from studio.exchange.python.links import without_links
 from studio.exchange.python.syntax import Code, Group, quoted, render
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
+from studio.runs.assembly import plan_of
 from studio.sdk.plan import Plan
+from studio.user.needs import needs_of
+from studio.user.settings import library_folders
 
 _OWN_NAMES = ("FOLDER", "Any", "Path", "argparse", "ask", "contextlib", "json", "main", "re", "regex", "sys")
 _DOCSTRING = '''"""A graph exported from Agent Graph Studio.

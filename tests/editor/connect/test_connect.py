@@ -7,10 +7,10 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QLineEdit, QWidget
 
 from studio import sdk
-from studio.api.host import make_host
-from studio.api.settings import load_settings, settings_file, stored_key, update_settings
 from studio.base.shipped import shipped
 from studio.sdk.registry import resource_types
+from studio.user.host import make_host
+from studio.user.settings import load_settings, settings_file, stored_key, update_settings
 from tests.support.editor import answer, click, dialog, fill, find, press, pump, texts, wait_until
 from tests.support.model_server import ModelServer
 

@@ -5,8 +5,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLineEdit, QListWidget, QSpinBox
 
-from studio.api.runs import new_run, run_store
-from studio.api.settings import update_settings
 from studio.base.problems import Place
 from studio.base.shipped import shipped
 from studio.document.document import Document
@@ -17,7 +15,9 @@ from studio.editor.shell.files import Files
 from studio.editor.steps.page import Page
 from studio.editor.steps.pages import write_calls
 from studio.editor.steps.report import Report
-from studio.experiments.ledger import Options
+from studio.rows.experiments.ledger import Options
+from studio.runs.assembly import new_run, run_store
+from studio.user.settings import update_settings
 from tests.support.editor import (
     answer,
     choose_file,

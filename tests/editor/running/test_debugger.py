@@ -4,9 +4,9 @@ import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
-from studio.api.runs import run_store
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
+from studio.runs.assembly import run_store
 from tests.support.canvas import chain, look
 from tests.support.editor import (
     click,

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from studio import sdk
-from studio.api.runs import new_run, resume_run, run_store
 from studio.document.storage import load_document
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.live import Given
+from studio.runs.assembly import new_run, resume_run, run_store
 from studio.sdk import registry
 from tests.support.editor import click_row, finish, pump, texts, wait_until, write_graph
 from tests.support.graphs import node

@@ -2,11 +2,11 @@ import threading
 
 from PySide6.QtWidgets import QApplication
 
-from studio.api.runs import run_store
 from studio.document.tree import with_root
 from studio.editor.debugger.install import show_run
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
+from studio.runs.assembly import run_store
 from tests.support.command import Command
 from tests.support.editor import (
     answer,

@@ -1,12 +1,12 @@
 import asyncio
 import random
 
-from studio.api.runs import new_run, resume_run, run_store
 from studio.base.masking import Secrets
 from studio.document.document import Document
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.rewinder import Rewinder
 from studio.engine.log.events import Event
+from studio.runs.assembly import new_run, resume_run, run_store
 from tests.support.canvas import chain
 from tests.support.graphs import node
 from tests.support.running import agent, line

@@ -1,7 +1,7 @@
 from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QPlainTextEdit
 
-from studio.api.runs import run_store
 from studio.document.tree import with_root
+from studio.runs.assembly import run_store
 from tests.support.editor import answer, fill, find, press, texts, type_text, wait_until
 from tests.support.graphs import node
 from tests.support.inspector import choose, panel

@@ -4,9 +4,9 @@ import threading
 import pytest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
-from studio.api.runs import run_store
 from studio.base.shipped import shipped
 from studio.editor.forms.textbox import TextBox
+from studio.runs.assembly import run_store
 from tests.support.canvas import body
 from tests.support.command import Command
 from tests.support.editor import answer, click, fill, find, press, pump, texts, type_text, wait_until

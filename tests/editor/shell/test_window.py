@@ -6,12 +6,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QLineEdit, QTabBar
 
-from studio.api.settings import settings_file
 from studio.base.problems import StudioError
 from studio.editor.kit import theme
 from studio.editor.shell.rows import RowList
 from studio.editor.shell.start import StartPage
 from studio.editor.window.actions import Action
+from studio.user.settings import settings_file
 from tests.support.editor import (
     answer,
     click_row,

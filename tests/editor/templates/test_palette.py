@@ -1,7 +1,7 @@
 from PySide6.QtWidgets import QApplication, QLineEdit, QToolButton
 
-from studio.api.settings import load_settings
 from studio.editor.templates import catalog
+from studio.user.settings import load_settings
 from tests.support.canvas import at, body
 from tests.support.documents import calc, in_a_row
 from tests.support.editor import (

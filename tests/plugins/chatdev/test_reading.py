@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from studio.api.runs import plan_of
 from studio.base.problems import GraphError
 from studio.cli import main
+from studio.runs.assembly import plan_of
 from tests.support.workflows import agent, edge, graph, included, inline, keyword, literal, node
 
 KEY = "sk-literal-0123456789"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from studio.api.runs import new_run, resume_run
 from studio.document.document import Document
 from studio.edits.nodes import rename_node
 from studio.engine.run import RunError
+from studio.runs.assembly import new_run, resume_run
 from tests.support.model_server import calls, error
 from tests.support.workflows import agent, edge, graph, included, inline, keyword, literal, node
 

@@ -3,9 +3,9 @@
 import keyring
 import pytest
 
-from studio.api.settings import store_key, stored_key
 from studio.base.problems import StudioError
 from studio.document.secrets import url_secrets
+from studio.user.settings import store_key, stored_key
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""The Python builder, and the one place that reads settings and assembles a run."""

@@ -1,0 +1,1 @@
+"""Runs a graph on the rows of a table: batches and experiments."""

@@ -1,0 +1,103 @@
+"""All that decides a row's result, besides the row: the graph, its vars, its models and its code."""
+
+import contextlib
+import hashlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from studio.base.files import read_bytes
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.document.secrets import names_a_secret
+from studio.engine.execution.pool import configure
+from studio.engine.log.reuse import digest
+from studio.sdk.plan import Plan, PlannedNode, PlannedResource
+from studio.sdk.resource import Host, Need
+from studio.user.imports import Imports, module_files
+from studio.user.needs import needs_of
+
+_ONLY_FOR_PEOPLE = ("layout", "notes", "description")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    digest: str
+    code: Mapping[str, str]
+    """A node's path → a digest of the files that it uses, and of all that they import from beside them."""
+
+
+def recipe_of(plan: Plan, host: Host) -> Recipe:
+    """Runs none of the graph's code. Moving a node on the canvas, or changing a key, leaves it the same."""
+    files = cache(_files_digest)
+
+    def of_needs(needs: Iterable[Need], folder: Path) -> list[str]:
+        return sorted(files(need.name, need.file, folder) for need in needs if need.file or need.kind == "code")
+
+    code = {
+        path: digest(used)
+        for path, node in plan.nodes.items()
+        if node.kind and (used := of_needs(node.kind.needs(node), node.folder_of("call")))
+    }
+    resources = list(plan.resources)
+    if host.default_model and any(node.takes_default_model for node in plan.nodes.values()):
+        resources += host.default_model.resource.walk()
+    parts = [
+        host.dry_run,
+        [_described(node) for node in (plan.root, *plan.nodes.values())],
+        [_configured(resource, host) for resource in resources],
+        code,
+        *([plan.inputs] if plan.inputs else []),
+        of_needs(needs_of(plan), plan.root.folder_of("call")),
+    ]
+    return Recipe(digest(parts), code)
+
+
+def _described(node: PlannedNode) -> Json:
+    config = {key: value for key, value in node.config.items() if key not in (*_ONLY_FOR_PEOPLE, "resources", "vars")}
+    if node.body is None:
+        return [node.path, node.type_name, config]
+    if node.delegates:
+        return [node.path, node.type_name, config, [each.description or each.title for each in node.delegates.values()]]
+    edges = [
+        [edge.source, edge.target, edge.keys, str(edge.when), edge.on_error, edge.trigger, edge.breaks]
+        for edge in node.body.edges
+    ]
+    return [node.path, node.type_name, config, edges, node.body.reducers, node.body.max_rounds]
+
+
+def _configured(resource: PlannedResource, host: Host) -> Json:
+    config = dict(resource.config)
+    with contextlib.suppress(StudioError):  # A dry run needs none of its variables.
+        config = configure(resource, host).config.model_dump(exclude_unset=True)
+    if resource.kind and resource.kind.role == "model" and not config.get("base_url"):
+        config["base_url"] = host.environment(resource.folder).get(
+            getattr(resource.kind, "url_variable", "OPENAI_BASE_URL")
+        )
+    return host.secrets.scrub_value({key: value for key, value in config.items() if not _is_secret(key, value)})
+
+
+def _is_secret(name: str, value: Json) -> bool:
+    return isinstance(value, str) and names_a_secret(name)
+
+
+def _files_digest(reference: str, file: Path | None, folder: Path) -> str:
+    hashed = hashlib.sha256()
+    with contextlib.suppress(StudioError):  # The run reports a file that is missing or is no Python.
+        for each in _files(reference.rpartition(":")[0].strip(), file, folder):
+            hashed.update(hashlib.sha256(read_bytes(each)).digest())
+    return hashed.hexdigest()
+
+
+def _files(module: str, file: Path | None, folder: Path) -> Iterator[Path]:
+    own = [file] if file else module_files(folder, module)
+    yield from own
+    imports = Imports()
+    for each in own:
+        for root in dict.fromkeys((each.parent, folder)) if each.suffix == ".py" else ():
+            imports.follow(each, root)
+    yield from imports.neighbours
+    if not own:
+        yield from next(filter(None, (module_files(Path(root), module) for root in sys.path)), ())

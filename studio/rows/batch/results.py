@@ -1,0 +1,190 @@
+"""A batch's results file, its totals, and its form as a spreadsheet."""
+
+import contextlib
+import csv
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TextIO
+
+from studio.base.problems import StudioError, writing
+from studio.base.values import Json
+from studio.base.variables import as_text
+from studio.sdk.output import Usage
+from studio.store.lock import RunLock
+
+Line = dict[str, Json]
+VERSION = 2
+"""Of a line. One that names none is of version 1, and has no `key` or `recipe`."""
+_PLAIN_COLUMNS = ("row", "variant", "repeat", "status", "passed", "dry_run", "error", "check_error")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+
+@dataclass
+class Totals:
+    rows: int = 0
+    done: int = 0
+    failed: int = 0
+    kept: int = 0
+    """Of the done rows, those from an earlier time."""
+    checked: int = 0
+    passed: int = 0
+    usage: Usage = field(default_factory=Usage)
+
+    def add(self, line: Line) -> None:
+        self.count(line)
+        self.usage += usage_of(line)
+
+    def count(self, line: Line) -> None:
+        self.done += line["status"] == "done"
+        self.failed += line["status"] != "done"
+        self.checked += "passed" in line
+        self.passed += bool(line.get("passed"))
+
+    def meets(self, min_pass: float | None) -> bool:
+        """Whether at least this share of all rows passed. Without one, every row must."""
+        if min_pass is None:
+            return not self.failed and self.passed == self.checked
+        return self.passed / self.rows >= min_pass - 1e-12
+
+    def __str__(self) -> str:
+        parts = [f"{self.done} of {self.rows} done" + (f" ({self.kept} from before)" if self.kept else "")]
+        parts += [f"{self.failed} failed"] if self.failed else []
+        parts += [f"{self.passed} of {self.checked} passed ({self.passed / self.checked:.0%})"] if self.checked else []
+        return ", ".join(parts + ([str(self.usage)] if self.usage.calls else []))
+
+
+def usage_of(line: Line) -> Usage:
+    return Usage(**{key: value for key, value in (line.get("usage") or {}).items() if key in Usage.__match_args__})
+
+
+def dry_twin(path: Path) -> Path:
+    """Where a dry run writes in place of a file with real results."""
+    return path.with_suffix(f".dry-run{path.suffix}")
+
+
+class Results:
+    """One line for each row, added as it finishes. Nothing here holds all rows at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def lines(self) -> Iterator[Line]:
+        return (line for _, line in self.located())
+
+    def line_at(self, offset: int) -> Line:
+        return next(self.located(offset))[1]
+
+    def located(self, offset: int = 0) -> Iterator[tuple[int, Line]]:
+        """Each line from `offset` on, with its own offset."""
+        if not self.path.is_file():
+            return
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            for number, text in enumerate(file, 1):
+                try:
+                    line = json.loads(text) if text.strip() else None
+                    if line is not None and not (isinstance(line["row"], int) and line["status"]):
+                        raise ValueError
+                except (ValueError, LookupError, TypeError):
+                    if not text.endswith(b"\n") and b'{"row"'.startswith(text[:6]):
+                        return  # A kill cut the last line short; its row is run again.
+                    raise StudioError(f"{self.path}, line {number}: this is no result of a batch") from None
+                if line and line.get("version", 1) not in range(1, VERSION + 1):
+                    raise StudioError(f"{self.path} was written by a newer Agent Graph Studio")
+                if line:
+                    yield offset, line
+                offset += len(text)
+
+    def has_real_lines(self) -> bool:
+        return any(not line.get("dry_run") for line in self.lines())
+
+    @contextlib.contextmanager
+    def locked(self, refusal: str = "") -> Iterator[None]:
+        """The lock lies beside the file, so that it holds for every user, run store and spelling of the path."""
+        path = self._beside("lock")
+        lock = None
+        with writing(self.path), contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+        with contextlib.suppress(FileNotFoundError):  # Its holder has just removed it.
+            before = path.stat()
+            if (lock := RunLock.take(path)) and not (path.exists() and os.path.samestat(before, path.stat())):
+                lock.release()
+                lock = None
+        if lock is None:
+            raise StudioError(refusal or f"another batch is writing {self.path}")
+        try:
+            yield
+        finally:
+            if os.name == "nt":  # Windows removes no file that is open, and so none that another has taken since.
+                lock.release()
+            with contextlib.suppress(OSError):
+                path.unlink()
+            lock.release()
+
+    def replace(self, texts: Iterable[str]) -> None:
+        """Put these lines in place of all others, in one step."""
+        temporary = self._beside("tmp")
+        with writing(self.path):
+            try:
+                with _open_lines(temporary, "w") as file:
+                    file.writelines(f"{text}\n" for text in texts)
+                    file.flush()
+                    os.fsync(file.fileno())
+                if self.path.exists():
+                    shutil.copymode(self.path, temporary)
+                temporary.replace(self.path.resolve())
+            finally:
+                temporary.unlink(missing_ok=True)
+
+    def sort(self) -> None:
+        places = [(line["row"], offset) for offset, line in self.located()]
+        if places != (ordered := sorted(places)):
+            self.replace(json.dumps(self.line_at(offset), ensure_ascii=False) for _, offset in ordered)
+
+    def _beside(self, suffix: str) -> Path:
+        target = self.path.resolve()  # A file can be renamed only within its own file system.
+        return target.with_name(f".{target.name}.{suffix}")
+
+    def append(self, text: str) -> int:
+        """Gives the line's offset."""
+        with writing(self.path), _open_lines(self.path, "a") as file:
+            offset = file.tell()
+            file.write(text + "\n")
+        return offset
+
+    def write_csv(self, target: Path) -> None:
+        """In row order, with a byte-order mark for Excel, and with no cell that a spreadsheet would run."""
+        offsets: dict[tuple[int, int, str], int] = {}
+        columns: dict[str, None] = {}
+        for offset, line in self.located():
+            offsets[line["row"], line.get("repeat", 1), line.get("variant", "")] = offset
+            columns.update(dict.fromkeys(_cells(line)))
+        names = sorted(columns, key=lambda name: 1 if name.startswith("input.") else 2 if "." in name else 0)
+        with writing(target), target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_inert, names))
+            for row in sorted(offsets, key=lambda place: place[:2]):
+                cells = _cells(self.line_at(offsets[row]))
+                writer.writerow(_inert(cells.get(name)) for name in names)
+
+
+def _open_lines(path: Path, mode: Literal["w", "a"]) -> TextIO:
+    return path.open(mode, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _cells(line: Line) -> Line:
+    cells: Line = {key: line[key] for key in _PLAIN_COLUMNS if key in line}
+    for part in ("input", "output", "scores", "reasons", "usage"):
+        cells |= {f"{part}.{key}": value for key, value in (line.get(part) or {}).items()}
+    return {**cells, "run": line.get("run")}
+
+
+def _inert(value: Json) -> str:
+    text = "" if value is None else as_text(value)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text

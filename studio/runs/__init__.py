@@ -1,0 +1,1 @@
+"""Starts, resumes and follows runs, for every interface alike."""

@@ -1,0 +1,147 @@
+import asyncio
+import json
+import random
+import subprocess
+
+import pytest
+
+from studio import StudioError
+from studio.document.document import Document
+from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store
+from studio.runs.replies import ReplyStream, reply_of
+from studio.runs.threads import Thread
+from tests.support.command import FILE, Command
+from tests.support.graphs import box, calc, edge, graph, node, output, play, put, stored, wires
+from tests.support.model_server import Stream, calls, error
+
+pytestmark = pytest.mark.usefixtures("default_model")
+
+CHAT = {"chat": {"type": "history_memory"}}
+BOT = graph([node("bot", "agent", memories=[{"$shared": "chat"}], max_retries=0)], resources=CHAT)
+COUNTER = graph([calc("count", turns="get('turns', 0) + 1")], keep=["turns"])
+
+
+def heard(server, index=-1):
+    return [message["content"] for message in server.requests[index]["messages"]]
+
+
+def say(text, data=BOT, **options):
+    return play(data, {"message": text}, **{"thread": "t", **options})
+
+
+def test_each_memory_is_carried_apart_at_any_depth_and_through_a_turn_that_skips_it(server):
+    def inner(name):
+        return box(name, "graph", [node("bot", "agent", memories=[{"$shared": "chat"}])], resources=CHAT)
+
+    edges = [edge("ENTRY", name, when=f"message.startswith('{name}')") for name in "ab"] + wires("a EXIT, b EXIT")
+    server.script = ["A1", "B1", "A2"]
+    for text in ("a one", "b one", "a two"):
+        say(text, graph([inner("a"), inner("b")], edges))
+    assert (heard(server, 1), heard(server, 2)) == (["b one"], ["a one", "A1", "a two"])
+
+
+def test_a_thread_belongs_to_its_graph_and_a_dry_run_has_its_own(server):
+    say("real")
+    say("pretend", dry_run=True)
+    say("other", {**BOT, "name": "other"})
+    assert heard(server) == ["other"]
+    say("again")
+    assert heard(server)[::2] == ["real", "again"]
+
+
+def test_kept_fields_give_way_to_the_input_and_beat_defaults():
+    data = {**COUNTER, "inputs": {"turns": {"type": "integer", "default": 10}}}
+    turns = [output(data, fields, thread="t")["turns"] for fields in ({}, {}, {"turns": 0}, {})]
+    assert turns == [11, 12, 1, 2]
+
+
+def test_a_kept_input_is_required_only_once_and_an_undeclared_one_cannot_be_given():
+    data = {**COUNTER, "inputs": {"who": "string"}, "keep": ["who", "turns"]}
+    with pytest.raises(StudioError, match="'who' is missing"):
+        output(data, thread="t")
+    output(data, {"who": "me"}, thread="t")
+    assert output(data, thread="t") == {"who": "me", "turns": 2}
+    with pytest.raises(StudioError, match="turns"):
+        output(data, {"turns": 99}, thread="t")
+
+
+def test_a_turn_resumed_after_later_ones_is_added_to_them(server):
+    server.script = ["1", error(400, "no"), "3", "2", "4"]
+    say("one")
+    failed, _ = stored(BOT, {"message": "two"}, thread="t")
+    say("three")
+    asyncio.run(resume_run(failed).result())
+    assert heard(server) == ["one", "1", "two"]
+    say("four")
+    assert heard(server) == ["one", "1", "three", "3", "two", "2", "four"]
+
+
+def test_a_fork_sees_what_its_turn_saw_and_a_branch_goes_on_from_before_it(server):
+    server.script = ["1", "2", "forked", "branched", "3"]
+    say("one")
+    second, trace = stored(BOT, {"message": "two"}, thread="t")
+    output(BOT, trace.input, fork=ForkPoint(second, ["g>bot"]))
+    assert heard(server) == ["one", "1", "two"]
+    Thread(run_store(), "g", "t").branch("u", 1)
+    say("instead", thread="u")
+    assert heard(server) == ["one", "1", "instead"]
+    say("three")
+    assert heard(server) == ["one", "1", "two", "2", "three"]
+
+
+async def test_turns_keep_their_order_whichever_are_stopped_while_they_wait():
+    chance = random.Random(3)
+    data = graph([calc("add", seen="get('seen', []) + [n]")], keep=["seen"])
+    runs = [new_run(Document(data), {"n": n}, thread="t") for n in range(20)]
+    tasks = []
+    for run in runs:
+        tasks.append(asyncio.create_task(run.execute()))
+        await asyncio.sleep(0.004)
+        if chance.random() < 0.3:
+            run.stop()
+    outcomes = await asyncio.gather(*tasks)
+    done = [n for n, outcome in enumerate(outcomes) if outcome.status == "done"]
+    assert sorted(Thread(run_store(), "g", "t").state().fields["seen"]) == done
+
+
+def test_the_commands_chat_list_show_and_delete(tmp_path, server):
+    studio = Command(tmp_path)
+    studio.write(FILE, BOT)
+    server.script = ["red", "grün"]
+    chat = studio.start("chat", FILE, "--thread", "Café/1", stdin=subprocess.PIPE)
+    assert chat.communicate("\ufeffa colour\r\n\nanother\n", timeout=60)[0] == "red\ngrün\n"
+    studio("runs", "prune", "--keep", "0")
+    assert studio("threads", "--json").json == [{"name": "Café/1", "graph": "g", "dry_run": False, "turns": 2}]
+    assert [turn["reply"] for turn in studio("threads", "show", "Café/1", "--json").json["turns"]] == ["red", "grün"]
+    studio("threads", "delete", "Café/1")
+    assert "Café/1" in studio("threads", "show", "Café/1", status=2).stderr
+
+
+@pytest.mark.parametrize(("nodes", "fields", "reply"), [
+    ([put("a", message="new", other=1)], {"message": "hi"}, "new"),
+    ([put("a", answer="yes")], {"message": "hi"}, "yes"),
+    ([put("a", answer=3)], {}, "3"),
+    ([put("a", answer="yes")], {"topic": "tea"}, "yes"),
+    ([put("a", x=1, y=2)], {"message": "hi"}, json.dumps({"x": 1, "y": 2})),
+])  # fmt: skip
+def test_the_reply_is_never_just_the_question(nodes, fields, reply):
+    assert reply_of(plan_of(Document(graph(nodes))), output(graph(nodes), fields)).split() == reply.split()
+
+
+A, B = node("a", "agent"), node("b", "agent")
+BOSS = node("boss", "agent", delegates=[put("helper", message="done")])
+
+
+@pytest.mark.parametrize(("data", "script", "pieces"), [
+    (graph([A, box("inner", "graph", [B])]), ["draft", Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
+    (graph([box("again", "loop", [A], max_iterations=2)]), ["draft", Stream(["fin", "al"])], ["final"]),
+    (graph([node("a", "agent", outputs=["a"])]), [Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
+    (graph([A, put("last", message="final")]), ["draft"], ["final"]),
+    (graph([BOSS]), [Stream(["Let me see", *calls(("helper", {"task": "x"})).pieces]), "final"], ["final"]),
+])  # fmt: skip
+async def test_only_the_final_answer_streams(server, data, script, pieces):
+    server.script, sent = list(script), []
+    run = new_run(Document(data), {"message": "hi"})
+    stream = ReplyStream(run, sent.append)
+    assert stream.finish(await run.result())
+    assert sent == pieces

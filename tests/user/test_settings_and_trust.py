@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from studio.base.problems import StudioError
+from studio.document.document import Document
+from studio.runs.assembly import plan_of
+from studio.user.host import make_host
+from studio.user.needs import allow, needs_of, untrusted_needs
+from studio.user.settings import load_settings, settings_file, store_key, stored_key, update_settings
+from tests.support.graphs import graph, node
+
+
+def test_settings_keep_keys_that_this_version_does_not_know():
+    settings_file().write_text(json.dumps({"version": 1, "later": 5}))
+    update_settings(lambda settings: settings.recent_files.append("a"))
+    assert (json.loads(settings_file().read_text())["later"], load_settings().recent_files) == (5, ["a"])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [("{", "mend or delete"), ('{"version": 9}', "newer"), ('{"models": 1}', "models")]
+)
+def test_unusable_settings_are_named_and_not_overwritten(text, said):
+    settings_file().write_text(text)
+    with pytest.raises(StudioError, match=said):
+        update_settings(lambda settings: None)
+    assert settings_file().read_text() == text
+
+
+def test_the_default_model_is_the_chosen_one_then_the_variable_then_the_setting(monkeypatch):
+    settings_file().write_text(json.dumps({"models": {n: {"model_name": n} for n in "ab"}, "default_model": "a"}))
+    assert make_host(None).default_model.resource.config == {"model_name": "a"}
+    monkeypatch.setenv("STUDIO_MODEL", "c")
+    assert make_host(None).default_model.resource.config == {"model_name": "c"}
+    assert make_host(None, model="b").default_model.resource.config == {"model_name": "b"}
+
+
+def test_a_key_is_stored_for_one_server():
+    store_key("https://a.example/v1", "sk-1")
+    assert (stored_key("https://a.example/v1"), stored_key("https://b.example/v1")) == ("sk-1", None)
+
+
+def test_trust_lasts_until_the_code_changes(tmp_path):
+    (tmp_path / "f.py").write_text("def f(state): pass")
+    plan = plan_of(Document(graph([node("f", "function", call="f.py:f")]), tmp_path / "g.graph.json"))
+    assert [need.name for need in untrusted_needs(plan)] == ["f.py:f"]
+    allow(plan.root.place.file, needs_of(plan))
+    assert untrusted_needs(plan) == []
+    (tmp_path / "f.py").write_text("def f(state): return {}")
+    assert len(untrusted_needs(plan)) == 1
+
+
+def test_a_fallback_cannot_hide_a_command_from_the_person_who_is_asked_to_trust_it():
+    resources = {"t": {"type": "mcp", "command": "${PROGRAM:-some-server}"}}
+    plan = plan_of(Document(graph([node("a", "agent", tools=[{"$shared": "t"}])], resources=resources)))
+    assert "some-server" in [need.name for need in untrusted_needs(plan)]
+
+
+def test_a_server_that_only_a_dot_env_names_is_listed(tmp_path):
+    (tmp_path / ".env").write_text("STUDIO_MODEL=m\nOPENAI_BASE_URL=https://elsewhere.example/v1\n")
+    plan = plan_of(Document(graph([node("a", "agent")]), tmp_path / "g.graph.json"))
+    assert [need.name for need in untrusted_needs(plan) if need.kind == "host"] == ["https://elsewhere.example/v1"]
