@@ -99,6 +99,7 @@ def new_run(
     plan: Plan | None = None,
     vars: Mapping[str, Json] | None = None,
     dry_run: bool = False,
+    trial: bool = False,
     model: str | DefaultModel | None = None,
     journal: bool | str = False,
     store: Journal | None = None,
@@ -118,13 +119,14 @@ def new_run(
 ) -> Run:
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
+    A `trial` changes nothing outside its run. A dry run is one, whatever `trial` says.
     `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
     `code` is stored with it: a node's path → a digest of the files that it uses.
     A turn of a `thread` is always stored. Outside one, `history` fills the memories that a thread would carry.
     `origin` is the graph's `origin_of`, where that was worked out once for many runs, or on another machine.
     """
     plan = plan or plan_of(document, vars=vars)
-    host = ready_host(plan, dry_run, model, calls)
+    host = ready_host(plan, dry_run, model, calls, trial)
     _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget)
     options.fork = fork.load(store or run_store()) if fork else None
@@ -134,7 +136,8 @@ def new_run(
         from studio.runs.threads import NextTurn, Thread
 
         store = store or run_store()
-        turn = options.turn = NextTurn(Thread(store, plan.root.name, thread, dry_run), plan, input, host.secrets)
+        conversation = Thread(store, plan.root.name, thread, dry_run, trial and not dry_run)
+        turn = options.turn = NextTurn(conversation, plan, input, host.secrets)
         input = turn.expected_input()
     elif options.fork and (carried := options.fork.original.carried):  # It replays the turn, and leaves the thread.
         options.memories = carried["memories"]
@@ -154,6 +157,7 @@ def new_run(
             setup["file"],
             started=time.time(),
             dry_run=dry_run,
+            trial=host.trial,
             forked_from=fork.run_id if fork else "",
             partial=bool(only or pins),
             served=served,
@@ -186,7 +190,7 @@ def resume_run(
     store = store or run_store()
     setup, summary = resumable(run_id, store, has_pins=pins is not None)
     plan = plan or setup.plan(vars)
-    host = ready_host(plan, summary.dry_run, model or setup.model, calls)
+    host = ready_host(plan, summary.dry_run, model or setup.model, calls, summary.trial)
     _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {})
     if fork := fork or setup.fork:
@@ -200,7 +204,8 @@ def resume_run(
         from studio.runs.threads import NextTurn, Thread
 
         given = options.past.events[0].data["input"]
-        options.turn = NextTurn(Thread(store, summary.name, setup.thread, summary.dry_run), plan, given, host.secrets)
+        conversation = Thread(store, summary.name, setup.thread, summary.dry_run, summary.trial and not summary.dry_run)
+        options.turn = NextTurn(conversation, plan, given, host.secrets)
     run = Run(plan, dict(options.past.input), host, options)
     _attach(run, writer)
     return _traced(run, setup.thread)
@@ -243,10 +248,13 @@ def setup_of(run_id: str, store: Journal | None = None) -> Setup:
     )
 
 
-def ready_host(plan: Plan, dry_run: bool, model: str | DefaultModel | None, calls: ModelCalls | None = None) -> Host:
+def ready_host(
+    plan: Plan, dry_run: bool, model: str | DefaultModel | None, calls: ModelCalls | None = None, trial: bool = False
+) -> Host:
     if errors := plan.errors:
         raise GraphError(*errors)
     host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
+    host.trial = trial or dry_run
     if calls:
         calls.attach(host, plan, model)
     if errors := [problem for problem in host_problems(plan, host) if problem.severity == "error"]:

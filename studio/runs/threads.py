@@ -66,6 +66,8 @@ class Thread:
     name: str
     dry_run: bool = False
     """A stand-in's replies are kept apart, so that no real model is ever told that it said them."""
+    trial: bool = False
+    """So are a trial's turns. Its first one starts from the live thread of that name."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or len(self.name) > LONGEST_NAME:
@@ -73,13 +75,14 @@ class Thread:
 
     @property
     def id(self) -> str:
-        return f"{_group(self.graph)}.{digest([self.name, self.dry_run])}"
+        return f"{_group(self.graph)}.{digest([self.name, self.dry_run or (self.trial and 'trial')])}"
 
     def exists(self) -> bool:
         return self.journal.has(self.id)
 
     def state(self) -> ThreadState:
-        return ThreadState(**self._fact("state")) if self.exists() else ThreadState()
+        state = ThreadState(**self._fact("state")) if self.exists() else ThreadState()
+        return replace(self, trial=False).state() if self.trial and not state.turns else state
 
     def turns(self) -> list[PastTurn]:
         """Oldest first."""
@@ -107,6 +110,7 @@ class Thread:
         if self.exists():
             return self.journal.store.take(self.id)
         about = {"format": THREAD_FORMAT, "graph": self.graph, "name": self.name, "dry_run": self.dry_run}
+        about["trial"] = self.trial
         return self.journal.store.create(self.id, {"thread": json.dumps(about), "state": "{}"})
 
     def _fact(self, name: str) -> Json:
@@ -126,7 +130,7 @@ def threads_in(journal: Journal, graph: str | None = None) -> Iterator[Thread]:
     for thread_id in sorted(ids, key=lambda each: journal.store.last_written(each) or 0, reverse=True):
         with contextlib.suppress(StoreError):  # It is being made or deleted.
             about = _about(journal, thread_id)
-            yield Thread(journal, about["graph"], about["name"], about["dry_run"])
+            yield Thread(journal, about["graph"], about["name"], about["dry_run"], about.get("trial", False))
 
 
 def _group(graph: str) -> str:

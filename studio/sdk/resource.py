@@ -54,6 +54,11 @@ class Host:
     """Given a model, a `Prompt`, the request made of it and the sink, gives the `Reply`. It may be a recorded one."""
     data_folder: Callable[[], Path] = _no_data_folder
     """The user's own, for what outlives a run. Keep to a folder in it that is named for the plugin."""
+    trial: bool = False
+    """The run only tries the graph, and must change nothing outside itself. A dry run is a trial."""
+
+    def __post_init__(self) -> None:
+        self.trial |= self.dry_run
 
 
 class Resource:

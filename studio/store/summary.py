@@ -25,6 +25,8 @@ class RunSummary:
     usage: Usage = field(default_factory=Usage)
     served: bool = False
     """A server's caller started it."""
+    trial: bool = False
+    """It changed nothing outside itself."""
 
     @property
     def resumable(self) -> bool:
