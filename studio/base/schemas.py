@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from studio.base.patterns import search
 from studio.base.problems import StudioError
@@ -55,6 +56,22 @@ def as_schema(given: Json) -> dict[str, Json]:
     if isinstance(given, Mapping):
         return dict(given)
     return {"type" if given in JSON_TYPES else "description": given} if given else {}
+
+
+def moved_to(pointer: str, schema: Json) -> Json:
+    """The schema as it must read at this JSON pointer inside another, for its references to hold."""
+    if isinstance(schema, list | tuple):
+        return [moved_to(pointer, each) for each in schema]
+    if not isinstance(schema, Mapping) or isinstance(schema.get("$id"), str):
+        return schema
+    moved = {key: moved_to(pointer, value) for key, value in schema.items()}
+    if isinstance(target := schema.get("$ref"), str) and target.partition("/")[0] == "#":
+        moved["$ref"] = f"#{pointer}{target[1:]}"
+    return moved
+
+
+def pointer_to(*keys: str) -> str:
+    return "".join("/" + quote(key.replace("~", "~0").replace("/", "~1"), safe="") for key in keys)
 
 
 def schema_errors(key: str, schema: Json, value: Json) -> list[Any]:

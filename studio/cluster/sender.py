@@ -7,12 +7,13 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from weakref import WeakKeyDictionary
 
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.cluster.temporal import WORKFLOW, connect
+from studio.cluster.temporal import WORKFLOW, connect, is_called_off
 from studio.cluster.terms import Terms, pack
 from studio.cluster.tickets import Ticket, Tickets
 from studio.document.document import Document
@@ -26,7 +27,8 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
-from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 GIVE_UP_SECONDS = 30
@@ -139,9 +141,13 @@ class Sender:
 
     async def _start(self, workflow: str, queue: str, parts: list[int]) -> None:
         client, if_running = await self.connected(), WorkflowIDConflictPolicy.USE_EXISTING
-        await client.start_workflow(
-            WORKFLOW, parts, id=workflow, task_queue=queue, id_conflict_policy=if_running, rpc_timeout=_CALL
-        )
+        start = partial(client.start_workflow, WORKFLOW, parts, id=workflow, task_queue=queue, rpc_timeout=_CALL)
+        try:
+            await start(id_conflict_policy=if_running, id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE)
+        except WorkflowAlreadyStartedError:
+            if await is_called_off(client, workflow):  # It starts again only for a worker to store the stop.
+                await asyncio.to_thread(self.tickets.stop, workflow)
+            await start(id_conflict_policy=if_running)
 
     async def _has_worker(self, client: Client) -> bool:
         """A worker with no free slot asks for no activity, but still for workflows."""

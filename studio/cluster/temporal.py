@@ -7,9 +7,10 @@ from studio.base.problems import StudioError
 
 try:
     from temporalio import workflow
-    from temporalio.client import Client
+    from temporalio.client import Client, WorkflowExecutionStatus
     from temporalio.common import RetryPolicy
     from temporalio.envconfig import ClientConfig
+    from temporalio.service import RPCError
 except ImportError as error:
     raise StudioError(f"this needs the extra 'cluster' ({error}): pip install 'agent-graph-studio[cluster]'") from None
 
@@ -44,3 +45,12 @@ async def connect(address: str) -> Client:
             return await Client.connect(**settings)
     except (RuntimeError, ValueError, OSError) as error:
         raise StudioError(f"cannot reach Temporal at {address}: {str(error) or 'it does not answer'}") from None
+
+
+async def is_called_off(client: Client, workflow_id: str) -> bool:
+    """Whether someone has cancelled or terminated it in Temporal."""
+    try:
+        status = (await client.get_workflow_handle(workflow_id).describe(rpc_timeout=SILENCE)).status
+    except RPCError:
+        return False
+    return status in (WorkflowExecutionStatus.CANCELED, WorkflowExecutionStatus.TERMINATED)

@@ -151,9 +151,10 @@ class Tickets:
         statement = "DELETE FROM studio_tickets WHERE label = %(label)s AND (turn IS NULL OR refusal IS NOT NULL)"
         self._rows(statement, label=label)
 
-    def stop(self, label_or_run: str) -> bool:
-        statement = "UPDATE studio_tickets SET stopping = true WHERE label = %(it)s OR run = %(it)s RETURNING 1"
-        return bool(self._rows(statement, it=label_or_run))
+    def stop(self, name: str) -> bool:
+        """Takes a label, a run or a workflow."""
+        statement = "UPDATE studio_tickets SET stopping = true WHERE %(it)s IN (label, run, workflow) RETURNING 1"
+        return bool(self._rows(statement, it=name))
 
     def count_spending(self, label: str, spent: Usage | None) -> None:
         """From now on the label's runs share one budget, of which this much is `spent`. None ends that."""

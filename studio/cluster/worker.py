@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from studio.base.problems import StudioError
 from studio.cluster.driving import Drive, Workshop
-from studio.cluster.temporal import ACTIVITY, Parts, connect
+from studio.cluster.temporal import ACTIVITY, Parts, connect, is_called_off
 
 # isort: split
 from temporalio import activity, worker
@@ -65,13 +65,30 @@ class Worker:
         beating = asyncio.create_task(_beat())
         try:
             for run_id in await asyncio.to_thread(self._shop.tickets.runs_of, workflow, part):
-                if not await _despite_cancelling(Drive(self._shop, run_id, workflow, turn, self._is_under_way)):
+                drive = Drive(self._shop, run_id, workflow, turn, self._is_under_way)
+                if not await self._despite_cancelling(drive, workflow):
                     raise ApplicationError("handed on", category=ApplicationErrorCategory.BENIGN)
         except StudioError as error:
             self._shop.say(f"warning: {error}")
             raise ApplicationError("the store failed", category=ApplicationErrorCategory.BENIGN) from None
         finally:
             beating.cancel()
+
+    async def _despite_cancelling(self, drive: Drive, workflow: str) -> bool:
+        """Temporal may give up on a worker that is well. Its calls go on until another has really taken the run."""
+        task = asyncio.create_task(drive.to_its_end())
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            with contextlib.suppress(asyncio.CancelledError, StudioError):
+                if activity.is_worker_shutdown():
+                    drive.hand_on()
+                elif await is_called_off(self._client, workflow):
+                    await asyncio.to_thread(self._shop.tickets.stop, workflow)
+            while not task.done():
+                with contextlib.suppress(asyncio.CancelledError, StudioError):
+                    await asyncio.shield(task)
+            raise
 
     async def _is_under_way(self, workflow: str) -> bool:
         try:
@@ -86,17 +103,3 @@ async def _beat() -> None:
     while True:
         activity.heartbeat()
         await asyncio.sleep(_HEARTBEAT_SECONDS)
-
-
-async def _despite_cancelling(drive: Drive) -> bool:
-    """Temporal may give up on a worker that is well. Its calls go on until another has really taken the run."""
-    task = asyncio.create_task(drive.to_its_end())
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        if activity.is_worker_shutdown():
-            drive.hand_on()
-        while not task.done():
-            with contextlib.suppress(asyncio.CancelledError, StudioError):
-                await asyncio.shield(task)
-        raise

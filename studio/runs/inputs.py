@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from studio.base.problems import StudioError, missing_name
-from studio.base.schemas import schema_fault
+from studio.base.schemas import moved_to, pointer_to, schema_fault
 from studio.base.typed_text import from_text, types_of
 from studio.base.values import Json
 from studio.sdk.plan import Plan
@@ -56,7 +56,8 @@ def input_schema(plan: Plan) -> dict[str, Json]:
     if plan.inputs is None:
         return {"type": "object"}
     required = [name for name, schema in plan.inputs.items() if "default" not in schema]
-    return {"type": "object", "properties": dict(plan.inputs), "required": required, "additionalProperties": False}
+    inputs = {name: moved_to(pointer_to("properties", name), schema) for name, schema in plan.inputs.items()}
+    return {"type": "object", "properties": inputs, "required": required, "additionalProperties": False}
 
 
 def _is_plain_match(schema: Mapping[str, Json], value: Json) -> bool:

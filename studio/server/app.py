@@ -22,7 +22,7 @@ from studio.server.guard import Guard
 from studio.server.openapi import openapi_document
 from studio.server.routes import run_routes
 from studio.server.service import Service
-from studio.server.tools import tool_server
+from studio.server.tools import NamedSessions, tool_server
 from studio.server.upkeep import Upkeep
 from studio.server.wire import json_reply, refusal
 
@@ -37,7 +37,7 @@ def make_app(service: Service, sessions: StreamableHTTPSessionManager) -> ASGIAp
         return json_reply(openapi_document(service))
 
     routes = [Route("/health", health), *run_routes(service), *chat_routes(service), Route("/openapi.json", openapi)]
-    routes.append(Route("/mcp", StreamableHTTPASGIApp(sessions)))
+    routes.append(Route("/mcp", NamedSessions(StreamableHTTPASGIApp(sessions))))
     handlers = dict.fromkeys((StudioError, HTTPException, Exception), _refuse)
     return Guard(Starlette(routes=routes, exception_handlers=handlers), service.options)
 

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -11,10 +12,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from studio.base.values import Json
+from studio.engine.log.reuse import digest
 from studio.engine.run import Run
 from studio.runs.inputs import InputError, converted
 from studio.runs.replies import MESSAGE, ReplyStream, reply_of
 from studio.sdk.model import Message
+from studio.server.caller import Caller
 from studio.server.errors import RequestError
 from studio.server.job import Job
 from studio.server.service import Service
@@ -29,9 +32,10 @@ class ChatMessage(BaseModel):
     def text(self) -> str:
         if not isinstance(self.content, list):
             return self.content or ""
-        if any(not isinstance(part.get("text"), str) for part in self.content):
-            raise RequestError(422, "a graph takes only text in a message, and no image, sound or file")
-        return "\n".join(part["text"] for part in self.content)
+        return "\n".join(part["text"] for part in self.content if isinstance(part.get("text"), str))
+
+    def is_all_text(self) -> bool:
+        return not isinstance(self.content, list) or all(isinstance(part.get("text"), str) for part in self.content)
 
 
 class Completion(BaseModel):
@@ -47,11 +51,15 @@ class Completion(BaseModel):
         said = [each for each in self.messages if each.role in ("user", "assistant")]
         if not said or said[-1].role != "user":
             raise RequestError(422, "the last message must be one of the role 'user'")
-        return [{"role": each.role, "content": each.text()} for each in said[:-1] if each.content], said[-1].text()
+        if not said[-1].is_all_text():  # A client sends that message again with each later one, which must pass.
+            raise RequestError(422, "a graph takes only text in a message, and no image, sound or file")
+        return [{"role": each.role, "content": each.text()} for each in said[:-1] if each.text()], said[-1].text()
 
 
 def chat_routes(service: Service) -> list[Route]:
     began = int(time.time())
+    left: dict[str, str] = {}
+    """A request's digest → its run, for the latest callers who left."""
 
     def entry(name: str) -> dict[str, Json]:
         return {"id": service.graphs[name].name, "object": "model", "created": began, "owned_by": "studio"}
@@ -70,10 +78,26 @@ def chat_routes(service: Service) -> list[Route]:
         except InputError as error:
             raise RequestError(422, str(error)) from None
         chunks, key = _Chunks(body), request.headers.get("idempotency-key")
-        run = await service.start(body.model, fields, history=history, key=key, prepare=chunks.listen)
+        caller = Caller()
+
+        def prepare(run: Run) -> None:
+            chunks.listen(run)
+            if not key:  # With a key, the caller can come back for the result.
+                caller.waits_for(run)
+
+        start = partial(service.start, body.model, fields, history=history, key=key, prepare=prepare)
         if body.stream:
-            return event_stream(chunks.of(service, run))
-        view = await service.view(run, wait=True)
+            return event_stream(chunks.of(service, await start()), afterwards=caller.leave)
+        async with caller.connected_by(request):
+            # OpenAI's clients try again after a timeout. What the first try has finished is not done twice.
+            is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+            earlier = left.pop(digest(body.model_dump()), None) if is_retry else None
+            run = await (service.go_on(earlier, prepare) if earlier else start())
+            view = await service.view(run, wait=True)
+        if caller.has_left and caller.run:
+            left[digest(body.model_dump())] = view["id"]
+            if len(left) > service.options.max_runs:
+                del left[next(iter(left))]
         said = {"role": "assistant", "content": reply_of(plan, output_of(view))}
         choice = {"index": 0, "message": said, "finish_reason": "stop"}
         return json_reply({**_head(view["id"], body.model, "chat.completion"), "choices": [choice], **_usage(view)})

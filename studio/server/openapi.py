@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from studio.base.schemas import moved_to, pointer_to
 from studio.base.values import Json
 from studio.server.graphs import Served
 from studio.server.routes import Answering, Start
@@ -45,6 +46,7 @@ _OUTCOMES = {
     **_REFUSED,
 }
 _EVENTS = {"200": {"description": "Each event as JSON.", "content": {"text/event-stream": {}}}, **_REFUSED}
+_EVENTS["204"] = {"description": "The run has ended, and no event follows Last-Event-ID."}
 _ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
 
 
@@ -69,7 +71,8 @@ def openapi_document(service: Service) -> Json:
 
 def _start(served: Served) -> Json:
     body = Start.model_json_schema()
-    body["properties"]["input"] = schema = served.schema
+    place = ("paths", f"/graphs/{served.name}/runs", "post", "requestBody", "content", "application/json", "schema")
+    body["properties"]["input"] = schema = moved_to(pointer_to(*place, "properties", "input"), served.schema)
     body["required"] = ["input"] if schema.get("required") else []
     details = {"description": served.description, "requestBody": _content(body)}
     return _operation(f"run_{served.name}", [_header("Idempotency-Key")], _OUTCOMES, **details)

@@ -13,7 +13,7 @@ from studio.engine.execution.scope import Ask
 from studio.sdk.output import Answer
 from studio.server.errors import RequestError
 from studio.server.feed import follow
-from studio.server.job import Job
+from studio.server.job import SHUT_DOWN, Job
 from studio.server.service import Service
 from studio.server.wire import event_stream, json_reply, read_body
 
@@ -64,7 +64,10 @@ def run_routes(service: Service) -> list[Route]:
         if last is None:
             raise RequestError(422, "Last-Event-ID must be the id of one of the run's events")
         if run_id not in service.jobs:
-            await service.stored(run_id)  # Once a stream has begun, it is too late for a 404.
+            summary, trace = await service.stored(run_id)  # Once a stream has begun, it is too late for a 404.
+            has_ended = summary.status not in ("running", "interrupted", "waiting") and summary.error != SHUT_DOWN
+            if has_ended and int(last[1]) >= len(trace.events):
+                return Response(status_code=204)  # Or a browser's EventSource would come back for ever.
         return event_stream(follow(service, run_id, (int(last[1]), int(last[2] or 0))))
 
     async def answer(request: Request) -> Response:

@@ -135,6 +135,16 @@ class Service:
             if summary.status in ("waiting", "interrupted"):
                 await (await self.resume(run_id, stopped=True)).ended()
 
+    async def go_on(self, run_id: str, prepare: Callable[[Run], object]) -> Job | str:
+        """Resumes the run if it was stopped."""
+        async with self._idle(run_id):
+            if (await self.stored(run_id))[0].status != "stopped":
+                return run_id
+            self._admit()
+            job = await self.resume(run_id)
+            prepare(job.run)
+            return job
+
     async def resume(self, run_id: str, answers: Mapping[str, Answer] = {}, *, stopped: bool = False) -> Job:
         try:
             run = await asyncio.to_thread(self._resume_run, run_id, vars=self.options.vars, budget=self._budget)

@@ -1,10 +1,11 @@
 """Reads requests and writes replies."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
+from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
@@ -39,9 +40,14 @@ def too_large(limit: int) -> RequestError:
     return RequestError(413, f"the request is larger than {limit:,} bytes (the server's --max-body)")
 
 
-def event_stream(pieces: AsyncIterator[str]) -> Response:
+def event_stream(pieces: AsyncIterator[str], afterwards: Callable[[], object] = bool) -> Response:
+    """`afterwards` is called when the stream has ended, or its reader has left."""
+
+    async def ended() -> None:
+        afterwards()
+
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(pieces, headers=headers, media_type="text/event-stream")
+    return StreamingResponse(pieces, headers=headers, media_type="text/event-stream", background=BackgroundTask(ended))
 
 
 async def read_body(request: Request, shape: type[Body], limit: int) -> Body:

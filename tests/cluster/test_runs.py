@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from studio.base.shipped import shipped
+from studio.cluster.temporal import connect
 from studio.runs.assembly import run_store
 from studio.runs.threads import Thread
 from tests.support.cluster import until
@@ -166,3 +167,16 @@ def test_the_store_and_temporal_are_named_when_they_fail(tmp_path, postgres, tem
     command.environment["TEMPORAL_NAMESPACE"] = "nosuch"
     for words in (("worker",), ("run", FILE)):
         assert "nosuch" in command(*words, "--temporal", temporal.address, status=2).stderr
+
+
+@pytest.mark.parametrize("how", ["cancel", "terminate"])
+async def test_calling_the_workflow_off_in_temporal_stops_the_run(cluster, server, temporal, postgres, how):
+    server.script = [endless("a")]
+    cluster.worker()
+    cluster.write(FILE, TWO)
+    sender = cluster.start("run", FILE, "--set", "message=hi")
+    until(lambda: server.requests)
+    ((workflow,),) = postgres.sql("SELECT workflow FROM studio_tickets", os.environ["STUDIO_STORE"])
+    await getattr((await connect(temporal.address)).get_workflow_handle(workflow), how)()
+    assert sender.wait(60) != 0
+    assert (newest().status, len(server.requests)) == ("stopped", 1)

@@ -1,13 +1,19 @@
+import contextlib
+import http.client
+import json
 import os
+import re
 import sys
 
 import openai
 import pytest
+from jsonschema import Draft202012Validator
 from mcp import Client, StdioServerParameters
 
+from studio.runs.assembly import run_store
 from tests.support.command import FILE
-from tests.support.graphs import box, graph, node
-from tests.support.model_server import Stream, error
+from tests.support.graphs import box, calc, graph, node
+from tests.support.model_server import Stream, endless, error
 
 WRITER = node("writer", "agent", memories=[{"$factory": "chat"}], max_retries=0)
 BOT = graph([node("draft", "agent"), box("inner", "graph", [WRITER])], resources={"chat": {"type": "history_memory"}})
@@ -60,3 +66,76 @@ async def test_a_real_model_answers_both_clients(serve):
         called = await client.call_tool("g", {"message": "hi"})
     assert streamed.strip()
     assert called.structured_content["message"].strip()
+
+
+@contextlib.contextmanager
+def posting(served, path, body, headers=None):
+    with contextlib.closing(http.client.HTTPConnection(served.url.removeprefix("http://"))) as connection:
+        connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json", **(headers or {})})
+        yield
+
+
+def statuses():
+    return [each.status for each in run_store().summaries()]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_chat_caller_that_leaves_stops_its_run(serve, server, stream):
+    server.script = [endless("dra")]
+    served = serve(BOT)
+    with posting(served, "/v1/chat/completions", {"model": "g", "messages": HI, "stream": stream}):
+        served.until(lambda: server.requests)
+    served.until(lambda: statuses() == ["stopped"])
+    assert len(server.requests) == 1
+
+
+def test_a_retry_after_a_timeout_repeats_no_finished_step(serve, server):
+    server.script = ["draft", endless("fi"), "final"]
+    served, body = serve(BOT), {"model": "g", "messages": HI}
+    with posting(served, "/v1/chat/completions", body):
+        served.until(lambda: len(server.requests) == 2)
+    served.until(lambda: any("stopped" in line for line in served.log))
+    reply = served.http.post("/v1/chat/completions", json=body, headers={"x-stainless-retry-count": "1"})
+    assert (reply.json()["choices"][0]["message"]["content"], statuses()) == ("final", ["done"])
+
+
+@pytest.mark.parametrize("by_notice", [False, True])
+def test_an_mcp_caller_that_leaves_or_cancels_stops_its_run(serve, server, by_notice):
+    server.script = [endless("dra")]
+    served, rpc = serve(BOT), {"jsonrpc": "2.0"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    greeted = served.http.post("/mcp", json={**rpc, "id": 0, "method": "initialize", "params": hello})
+    headers = {"mcp-session-id": greeted.headers["mcp-session-id"], "Accept": "application/json"}
+    call = {**rpc, "id": 1, "method": "tools/call", "params": {"name": "g", "arguments": {"message": "hi"}}}
+    with posting(served, "/mcp", call, headers):
+        served.until(lambda: server.requests)
+        if by_notice:
+            notice = {**rpc, "method": "notifications/cancelled", "params": {"requestId": 1}}
+            served.http.post("/mcp", json=notice, headers=headers)
+            served.until(lambda: statuses() == ["stopped"])
+    served.until(lambda: statuses() == ["stopped"])
+
+
+async def test_a_tool_has_an_allowed_name_and_references_that_hold(serve):
+    tree = {"type": "array", "items": {"anyOf": [{"$ref": "#"}, {"$ref": "#/$defs/N"}]}, "$defs": {"N": {"minimum": 1}}}
+    tree["$defs"]["N"]["type"] = "integer"
+    served = serve({**graph([calc("a", size="len(tree)")], inputs={"tree": tree}), "name": "größe"})
+    async with Client(served.url + "/mcp") as client:
+        (tool,) = (await client.list_tools()).tools
+        assert (await client.call_tool(tool.name, {"tree": [1, [2]]})).structured_content["size"] == 2
+    assert (tool.name.isascii(), tool.title) == (True, "größe")
+    assert [Draft202012Validator(tool.input_schema).is_valid({"tree": [[n]]}) for n in (1, 0)] == [True, False]
+    document = served.http.get("/openapi.json").json()
+    body = document["paths"]["/graphs/größe/runs"]["post"]["requestBody"]["content"]["application/json"]["schema"]
+    assert [Draft202012Validator(document | body).is_valid({"input": {"tree": [[n]]}}) for n in (1, 0)] == [True, False]
+
+
+def test_only_the_last_message_must_be_text_and_an_ended_feed_says_so(serve, server):
+    seen = {"role": "user", "content": [{"type": "text", "text": "See?"}, {"type": "image_url", "image_url": {}}]}
+    served = serve(BOT)
+    with pytest.raises(openai.UnprocessableEntityError):
+        completions(served).create(model="g", messages=[seen])
+    path = f"/runs/{completions(served).create(model='g', messages=[seen, *HI]).id}/events"
+    assert server.requests[1]["messages"][0]["content"] == "See?"
+    *_, before, last = re.findall(r"^id: (\d+)$", served.http.get(path).text, re.M)
+    assert [served.http.get(path, headers={"Last-Event-ID": n}).status_code for n in (before, last)] == [200, 204]

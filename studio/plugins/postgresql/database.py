@@ -19,6 +19,8 @@ _POOL_SIZE = 6
 # With these, each side notices within half a minute that the other's machine is gone.
 _CLIENT = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
 _SERVER = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+_NEVER_IDLE = "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+"""The lock that shows a process to be alive lasts only as long as its session. Old servers lack the setting."""
 _MALFORMED = "its address is malformed; percent-encode any @, /, % or space in the password"
 _SCHEMA_LOCK = 0x53747564696F
 _AWAY = ("08", "57P", "53300", "40", "25006")
@@ -108,6 +110,7 @@ class Database:
 
         connection = psycopg.connect(self._url, **self._options())
         connection.execute(_SERVER)
+        connection.execute(_NEVER_IDLE)
         connection.execute("SELECT pg_advisory_lock(%s)", [self.presence])
         self._present = connection
 
