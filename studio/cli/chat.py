@@ -11,10 +11,11 @@ from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, output_guarded, printable, say, say_problems, typed_text
 from studio.cli.driver import STATUS, Driver, add_run_options, stopping_on_interrupt
 from studio.engine.log.events import Event
+from studio.engine.reply import MESSAGE
 from studio.engine.run import Outcome, Run
 from studio.runs.assembly import new_run, run_store
 from studio.runs.inputs import converted
-from studio.runs.replies import MESSAGE, ReplyStream
+from studio.runs.replies import ReplyStream
 from studio.store.journal import new_run_id
 
 
@@ -73,11 +74,11 @@ def _reply(run: Run, replies: TextIO, quiet: bool) -> Outcome:
         run.subscribe(warn)
     with stopping_on_interrupt(run.stop), output_guarded():
         outcome = asyncio.run(run.execute())
-    if outcome.output is not None and not stream.finish(outcome.output):
+    if outcome.output is not None and not stream.finish(outcome.reply):
         say("warning: that reply broke off and was asked for again; the whole one follows")
         stream.sent = ""
         show("\n")
-        stream.finish(outcome.output)
+        stream.finish(outcome.reply)
     if stream.sent or outcome.output is not None:
         show("\n")
     return outcome

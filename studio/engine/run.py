@@ -19,7 +19,9 @@ from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
 from studio.engine.log.events import Carried, Event, RunFinished, RunStarted
 from studio.engine.log.trace import SpanRecord
+from studio.engine.reply import reply_fields, reply_text
 from studio.engine.state.fields import NO_FIELDS, Fields, fresh_fields
+from studio.engine.state.overlay import changed_from
 from studio.engine.state.views import FieldState, FieldValues
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan, PlannedEdge
@@ -37,6 +39,12 @@ class Outcome:
     failed_span: str = ""
     unanswered: Sequence[Ask] = ()
     cause: BaseException | None = None
+    reply_fields: Sequence[str] | None = None
+
+    @property
+    def reply(self) -> str:
+        """What a chat shows of the output."""
+        return reply_text(self.output, self.reply_fields)
 
 
 class RunError(StudioError):
@@ -67,6 +75,7 @@ class Run:
         self._listeners: list[Recorder] = []
         self._closers: list[Callable[[], Saving | None]] = []
         self._task: asyncio.Task[Fields] | None = None
+        self._reply_fields: list[str] | None = None
         self._stopping = False
         self._stop_reason = ""
 
@@ -129,11 +138,14 @@ class Run:
 
     async def _conclude(self, runtime: Runtime, task: asyncio.Task[Fields]) -> Outcome:
         try:
-            return Outcome("done", thaw(FieldValues(await task)), usage=runtime.usage)
+            return self._done(runtime, await task)
         except (StudioError, Suspended, asyncio.CancelledError) as error:
             return self._outcome(runtime, error)
         finally:
             await runtime.pool.close()
+
+    def _done(self, runtime: Runtime, fields: Fields) -> Outcome:
+        return Outcome("done", thaw(FieldValues(fields)), usage=runtime.usage, reply_fields=self._reply_fields)
 
     def _outcome(self, runtime: Runtime, error: BaseException) -> Outcome:
         usage, message = runtime.usage, self.host.secrets.scrub(str(error))
@@ -165,7 +177,8 @@ class Run:
             fields = await self._run_root(runtime)
             await runtime.saved()
             if turn and not runtime.broken:
-                await turn.finish(self.id, began, thaw(FieldValues(fields)), memories.gained())
+                done = self._done(runtime, fields)
+                await turn.finish(self.id, began, done.output or {}, done.reply, memories.gained())
             return fields
 
     async def _run_root(self, runtime: Runtime) -> Fields:
@@ -181,6 +194,8 @@ class Run:
             where = ", ".join(f"{root.path}>{name}" for name in result.stopped_at)
             what = "only edges with trigger false" if result.came_back else "nothing"
             raise StudioError(f"{what} reached EXIT{f': the flow stopped at {where}' if where else ''}")
+        written = FieldValues(changed_from(state.received, result.came_back))
+        self._reply_fields = reply_fields(self.input, written, runtime.said)
         return result.came_back
 
     async def _run_only(self, scope: Scope, record: SpanRecord) -> Fields:
@@ -220,5 +235,5 @@ def _checked_input(input: Mapping[str, Json]) -> Mapping[str, Json]:
 def _final_details(outcome: Outcome) -> RunFinished:
     details: RunFinished = {"status": outcome.status, "usage": outcome.usage}
     if outcome.output is not None:
-        return {**details, "output": outcome.output}
+        return {**details, "output": outcome.output, "reply_fields": outcome.reply_fields}
     return {**details, "error": outcome.error, "failed_span": outcome.failed_span}

@@ -13,7 +13,15 @@ def outcome_of(trace: Trace) -> Outcome:
     """Of a run that has ended."""
     output, asks = None if trace.output is None else thaw(trace.output), list(open_questions(trace))
     failed_span = trace.events[-1].data.get("failed_span", "")
-    return Outcome(cast(RunStatus, trace.status), output, trace.error, trace.usage, failed_span, asks)
+    return Outcome(
+        cast(RunStatus, trace.status),
+        output,
+        trace.error,
+        trace.usage,
+        failed_span,
+        asks,
+        reply_fields=trace.reply_fields,
+    )
 
 
 def open_questions(trace: Trace) -> Iterator[Ask]:

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from weakref import WeakValueDictionary
 
@@ -14,11 +14,10 @@ from studio.base.code import in_thread
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
-from studio.engine.execution.carrying import Gained
+from studio.engine.execution.carrying import Gained, holders_in, moved, moves
 from studio.engine.log.events import Carried
 from studio.engine.log.reuse import digest
 from studio.runs.inputs import checked
-from studio.runs.replies import reply_of
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
 from studio.sdk.store import OwnedRun, StoreError
@@ -42,19 +41,25 @@ class PastTurn:
     fields: Mapping[str, Json]
     """The kept fields that it changed."""
     gained: Gained
+    holders: Mapping[str, str] = field(default_factory=dict)
+    """The memories that the graph had then, from `holders_in`."""
 
 
 @dataclass(frozen=True)
 class ThreadState:
     turns: int = 0
     fields: Mapping[str, Json] = field(default_factory=dict)
-    memories: Mapping[str, list[Message]] = field(default_factory=dict)
+    memories: Mapping[str, Sequence[Message]] = field(default_factory=dict)
+    holders: Mapping[str, str] = field(default_factory=dict)
+
+    def memories_for(self, holders: Mapping[str, str]) -> dict[str, Sequence[Message]]:
+        """Under the keys that they have in a graph which may have been edited since."""
+        return moved(self.memories, moves(self.memories, self.holders, holders))
 
     def after(self, turn: PastTurn) -> ThreadState:
-        grown = {
-            key: [*self.memories.get(key, ()), *added][-held:] for key, (added, held) in turn.gained.items() if held
-        }
-        return ThreadState(self.turns + 1, {**self.fields, **turn.fields}, {**self.memories, **grown})
+        memories = self.memories_for(turn.holders)
+        grown = {key: [*memories.get(key, ()), *added][-held:] for key, (added, held) in turn.gained.items() if held}
+        return ThreadState(self.turns + 1, {**self.fields, **turn.fields}, {**memories, **grown}, turn.holders)
 
 
 @dataclass(frozen=True)
@@ -149,6 +154,7 @@ class NextTurn:
 
     def __init__(self, thread: Thread, plan: Plan, given: Mapping[str, Json], secrets: Secrets) -> None:
         self._thread, self._plan, self._given, self._secrets = thread, plan, given, secrets
+        self._holders = holders_in(plan)
 
     def expected_input(self) -> Mapping[str, Json]:
         """Checks the input before anything is stored. Another turn may yet change the kept fields."""
@@ -188,20 +194,21 @@ class NextTurn:
     def carried(self) -> Carried:
         kept = {name: value for name, value in self._state.fields.items() if name in self._plan.keep}
         fields = checked(self._plan, self._given, kept)
-        return {"input": fields, "memories": self._state.memories, "turn": self._state.turns + 1}
+        memories = {key: held for key, held in self._state.memories_for(self._holders).items() if key in self._holders}
+        return {"input": fields, "memories": memories, "turn": self._state.turns + 1}
 
-    async def finish(self, run_id: str, began: Carried, output: Mapping[str, Json], gained: Gained) -> None:
+    async def finish(self, run_id: str, began: Carried, output: Mapping[str, Json], reply: str, gained: Gained) -> None:
         # A turn that was resumed after later ones must not undo them, so only its own changes are taken in.
         is_late = began["turn"] != self._state.turns + 1
         if is_late and any(turn.run == run_id for turn in await in_thread(self._thread.turns)):
             return
         if is_late:
-            earlier = self._state.memories
+            earlier = self._state.memories_for(self._holders)
             gained = {key: (added, len(earlier.get(key, ())) + len(added)) for key, (added, _) in gained.items()}
         before = began["input"] if is_late else self._state.fields
         kept = {name: output[name] for name in self._plan.keep if name in output}
         changed = {name: value for name, value in kept.items() if digest([value]) != digest([before.get(name, ...)])}
-        turn = PastTurn(run_id, time.time(), thaw(dict(self._given)), reply_of(self._plan, output), changed, gained)
+        turn = PastTurn(run_id, time.time(), thaw(dict(self._given)), reply, changed, gained, self._holders)
         facts, batch = {"state": self._secrets.dumps(vars(self._state.after(turn)))}, self._secrets.dumps(vars(turn))
         owned = self._owned
         assert owned

@@ -13,15 +13,16 @@ from starlette.routing import Route
 
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
+from studio.engine.reply import MESSAGE
 from studio.engine.run import Run
 from studio.runs.inputs import InputError, converted
-from studio.runs.replies import MESSAGE, ReplyStream, reply_of
+from studio.runs.replies import ReplyStream
 from studio.sdk.model import Message
 from studio.server.caller import Caller
 from studio.server.errors import RequestError
 from studio.server.job import Job
 from studio.server.service import Service
-from studio.server.views import output_of
+from studio.server.views import reply_of
 from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body
 
 
@@ -98,7 +99,7 @@ def chat_routes(service: Service) -> list[Route]:
             left[digest(body.model_dump())] = view["id"]
             if len(left) > service.options.max_runs:
                 del left[next(iter(left))]
-        said = {"role": "assistant", "content": reply_of(plan, output_of(view))}
+        said = {"role": "assistant", "content": reply_of(view)}
         choice = {"index": 0, "message": said, "finish_reason": "stop"}
         return json_reply({**_head(view["id"], body.model, "chat.completion"), "choices": [choice], **_usage(view)})
 
@@ -126,10 +127,10 @@ class _Chunks:
                 if self._pieces or not has_news:
                     yield self._text() if has_news else PING
         try:
-            output = output_of(view := await service.view(run))
+            reply = reply_of(view := await service.view(run))
             if self._stream is None:
-                self._pieces.append(reply_of(service.graphs[self._request.model].plan, output))
-            elif not self._stream.finish(output):
+                self._pieces.append(reply)
+            elif not self._stream.finish(reply):
                 raise RequestError(500, f"the reply broke off and was made anew; GET /runs/{view['id']} has it whole")
         except RequestError as error:
             yield _frame(error.to_json())

@@ -25,6 +25,7 @@ _SCHEMAS = {
         id=_TEXT,
         status={"enum": ["running", "waiting", "done", "failed", "stopped"]},
         output={"type": ["object", "null"]},
+        reply={"type": ["string", "null"], "description": "What a chat shows of the output."},
         error={"type": ["string", "null"]},
         usage=_object(input_tokens=_COUNT, output_tokens=_COUNT, cost=_COUNT, calls={"type": "integer"}),
         questions={

@@ -15,13 +15,20 @@ _PUBLIC_STATUS = {"over_budget": "failed", "damaged": "failed", "interrupted": "
 
 
 def run_view(
-    run_id: str, status: str, usage: Usage, output: Json = None, error: str = "", asks: Iterable[Ask] = ()
+    run_id: str,
+    status: str,
+    usage: Usage,
+    output: Json = None,
+    error: str = "",
+    asks: Iterable[Ask] = (),
+    reply: str = "",
 ) -> dict[str, Json]:
     status = _PUBLIC_STATUS.get(status, status)
     return {
         "id": run_id,
         "status": status,
         "output": output,
+        "reply": None if output is None else reply,
         "error": error if status in ("failed", "stopped") else None,
         "usage": asdict(usage),
         "questions": [_question(ask) for ask in asks] if status == "waiting" else [],
@@ -31,19 +38,26 @@ def run_view(
 def ended_view(run: Run) -> dict[str, Json]:
     assert run.outcome
     outcome = run.outcome
-    view = run_view(run.id, outcome.status, outcome.usage, outcome.output, outcome.error, outcome.unanswered)
+    view = run_view(
+        run.id, outcome.status, outcome.usage, outcome.output, outcome.error, outcome.unanswered, outcome.reply
+    )
     return dict(run.host.secrets.scrub_value(view))
 
 
 def stored_view(run_id: str, status: str, trace: Trace) -> dict[str, Json]:
     output = None if trace.output is None else thaw(trace.output)
-    return run_view(run_id, status, trace.usage, output, trace.error, open_questions(trace))
+    return run_view(run_id, status, trace.usage, output, trace.error, open_questions(trace), trace.reply)
 
 
 def _question(ask: Ask) -> dict[str, Json]:
     question = ask.question
     editable = thaw(dict(question.editable))
     return {"span": ask.span, "prompt": question.prompt, "choices": list(question.choices), "editable": editable}
+
+
+def reply_of(view: dict[str, Json]) -> str:
+    output_of(view)
+    return str(view["reply"])
 
 
 def output_of(view: dict[str, Json]) -> dict[str, Json]:

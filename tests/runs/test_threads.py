@@ -7,9 +7,10 @@ import pytest
 
 from studio import StudioError
 from studio.document.document import Document
+from studio.engine.execution.carrying import holders_in
 from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store
-from studio.runs.replies import ReplyStream, reply_of
-from studio.runs.threads import Thread
+from studio.runs.replies import ReplyStream
+from studio.runs.threads import Thread, ThreadState
 from tests.support.command import FILE, Command
 from tests.support.graphs import box, calc, edge, graph, node, output, play, put, stored, wires
 from tests.support.model_server import Stream, calls, error
@@ -125,7 +126,77 @@ def test_the_commands_chat_list_show_and_delete(tmp_path, server):
     ([put("a", x=1, y=2)], {"message": "hi"}, json.dumps({"x": 1, "y": 2})),
 ])  # fmt: skip
 def test_the_reply_is_never_just_the_question(nodes, fields, reply):
-    assert reply_of(plan_of(Document(graph(nodes))), output(graph(nodes), fields)).split() == reply.split()
+    assert play(graph(nodes), fields).reply.split() == reply.split()
+
+
+def code(name, returned):
+    return node(name, "function", code=f"def run(state):\n    return {returned}")
+
+
+SUPPORT = node("support", "agent", outputs=["support"])
+
+
+@pytest.mark.parametrize(("nodes", "reply"), [
+    ([SUPPORT, code("log", "None")], "first"),
+    ([SUPPORT, code("log", "{**state, 'logged': True}")], "first"),
+    ([SUPPORT, node("editor", "agent", outputs=["edited"]), code("log", "{'n': 1}")], "second"),
+    ([SUPPORT, code("sign", "{'message': state['support'] + '!'}")], "first!"),
+    ([box("inner", "graph", [SUPPORT]), code("log", "None")], "first"),
+    ([code("copy", "{'asked': state['message'], 'total': 3}")], "3"),
+    ([code("log", "dict(state)")], "{}"),
+])  # fmt: skip
+def test_the_reply_is_what_this_run_wrote(server, nodes, reply):
+    server.script = ["first", "second"]
+    assert say("How long?", graph(nodes)).reply == reply
+    assert Thread(run_store(), "g", "t").turns()[0].reply == reply
+
+
+def talker(name, role="", memory="chat"):
+    return node(name, "agent", memories=[{"$factory": memory}], instructions=role or name)
+
+
+def either(*nodes):
+    """The message's first letter is the number of the node that gets it."""
+    names = [each["name"] for each in nodes]
+    edges = [edge("ENTRY", name, when=f"message[0] == '{n}'") for n, name in enumerate(names)]
+    return graph(list(nodes), edges + [edge(name, "EXIT") for name in names], resources={**CHAT, "talk": CHAT["chat"]})
+
+
+@pytest.mark.parametrize(("edited", "asked"), [
+    (either(talker("x", "a"), talker("b"), talker("c")), "0"),
+    (either(talker("x", "new"), talker("b"), talker("c")), "0"),
+    (either(talker("y", "b"), talker("x", "a"), talker("z", "c")), "1"),
+    (either(box("inner", "graph", [talker("a", "new")]), talker("b"), talker("c")), "0"),
+    (either(talker("a", memory="talk"), talker("b", memory="talk"), talker("c")), "0"),
+])  # fmt: skip
+def test_a_renamed_or_moved_agent_keeps_its_own_conversation(server, edited, asked):
+    for text in ("0 for a", "1 for b"):
+        say(text, either(talker("a"), talker("b"), talker("c")))
+    for text in (f"{asked} again", f"{asked} more"):
+        say(text, edited)
+    assert heard(server)[1::2] == ["0 for a", f"{asked} again", f"{asked} more"]
+
+
+def test_a_new_agent_does_not_get_the_conversation_of_one_that_went_turns_ago(server):
+    say("0 private", either(talker("a"), talker("b")))
+    say("0 hello", either(talker("b")))
+    say("1 hello", either(talker("b"), talker("c")))
+    assert heard(server) == ["c", "1 hello"]
+
+
+def test_a_thread_that_does_not_list_its_holders_follows_a_rename():
+    earlier = ThreadState(1, {}, {"g>a owns chat": ["A"], "g>b owns chat": ["B"]})
+    holders = holders_in(plan_of(Document(either(talker("x"), talker("b")))))
+    assert earlier.memories_for(holders) == {"g>x owns chat": ["A"], "g>b owns chat": ["B"]}
+
+
+def test_a_router_reads_a_history_and_adds_nothing(server):
+    shared = {"memories": [{"$shared": "chat"}]}
+    chair = node("chair", "agent_switch", routes=[{"to": "bot", "when": "always"}], **shared)
+    server.script = ["bot", "A1", "bot", "A2"]
+    for text in ("one", "two"):
+        say(text, graph([chair, node("bot", "agent", **shared)], resources=CHAT))
+    assert heard(server) == ["one", "A1", "two"] and heard(server, 2)[:2] == ["one", "A1"]
 
 
 A, B = node("a", "agent"), node("b", "agent")
@@ -136,6 +207,10 @@ BOSS = node("boss", "agent", delegates=[put("helper", message="done")])
     (graph([A, box("inner", "graph", [B])]), ["draft", Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
     (graph([box("again", "loop", [A], max_iterations=2)]), ["draft", Stream(["fin", "al"])], ["final"]),
     (graph([node("a", "agent", outputs=["a"])]), [Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
+    (graph([node("a", "agent", outputs=["a"]), node("b", "agent", outputs=["b"])]),
+     ["draft", Stream(["fin", "al"], delay=0.02)], ["fin", "al"]),
+    (graph([put("a", message="final"), node("b", "agent", outputs=["b"])]),
+     [Stream(["no", "te"], delay=0.02)], ["final"]),
     (graph([A, put("last", message="final")]), ["draft"], ["final"]),
     (graph([BOSS]), [Stream(["Let me see", *calls(("helper", {"task": "x"})).pieces]), "final"], ["final"]),
 ])  # fmt: skip
@@ -143,5 +218,5 @@ async def test_only_the_final_answer_streams(server, data, script, pieces):
     server.script, sent = list(script), []
     run = new_run(Document(data), {"message": "hi"})
     stream = ReplyStream(run, sent.append)
-    assert stream.finish(await run.result())
+    assert stream.finish((await run.execute()).reply)
     assert sent == pieces

@@ -16,8 +16,8 @@ from studio.editor.chat.turns import Findings, Turn, stored_findings
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launch, Launcher
 from studio.editor.runs.live import LiveRun
+from studio.engine.reply import MESSAGE
 from studio.runs.inputs import converted
-from studio.runs.replies import MESSAGE, reply_of
 from studio.runs.threads import LONGEST_NAME, Thread, threads_in
 
 _MOST_LISTED = 100
@@ -257,8 +257,8 @@ class Conversation(QObject):
             self.name = self.name if self.name in self.names or self.turns else ""
             self._remember()
             self.returned.emit(self.message_of(turn))
-        elif recording.status == "done" and recording.trace.output is not None and recording.plan:
-            turn.reply, turn.recording = recording.secrets.scrub(reply_of(recording.plan, recording.trace.output)), None
+        elif recording.status == "done" and recording.trace.output is not None:
+            turn.reply, turn.recording = recording.secrets.scrub(recording.trace.reply), None
             self._attempts[self.name].remove(turn)
             self._stored.append(turn)
         self.reload()

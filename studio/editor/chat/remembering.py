@@ -16,7 +16,7 @@ def remembers(plan: Plan) -> bool:
 def forgetful_agent(plan: Plan) -> PlannedNode | None:
     """The one that gives the reply, if it is plain which that is and nothing is remembered."""
     nodes = plan.root.body.nodes.values() if plan.root.body else ()
-    agents = [node for node in nodes if node.kind is Agent]
+    agents = [node for node in nodes if node.kind and issubclass(node.kind, Agent) and node.kind.writes(node)]
     last = [node for node in agents if any(edge.target == "EXIT" for edge in node.outgoing)] or agents
     return last[0] if len(last) == 1 and not remembers(plan) else None
 

@@ -8,7 +8,7 @@ from pprint import pformat
 from urllib.parse import quote
 
 from studio.base.values import Json
-from studio.runs.replies import MESSAGE
+from studio.engine.reply import MESSAGE
 
 TOKEN_VARIABLE = "STUDIO_TOKEN"
 

@@ -1,11 +1,13 @@
 """Carries what memories hold from one run into another."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeAlias
 
 from studio.base.values import Json
 from studio.engine.log.events import Carried
+from studio.engine.log.reuse import digest
 from studio.sdk.memory import Memory
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan, PlannedNode, PlannedResource
@@ -26,27 +28,22 @@ class Turn(Protocol):
     def carried(self) -> Carried:
         """The turn's whole input, and what its memories start with."""
 
-    async def finish(self, run_id: str, began: Carried, output: Mapping[str, Json], gained: Gained) -> None: ...
+    async def finish(
+        self, run_id: str, began: Carried, output: Mapping[str, Json], reply: str, gained: Gained
+    ) -> None: ...
 
 
 class CarriedMemories:
     """Fills each memory as a run opens it, and tells afterwards what it gained."""
 
     def __init__(self, plan: Plan, messages: Mapping[str, Sequence[Message]]) -> None:
-        self._messages = messages
+        self._messages = moved(messages, moves(messages, {}, holders_in(plan))) if messages else messages
         self._opened: dict[str, tuple[Memory, Sequence[Message]]] = {}
-        self._declared_in: dict[PlannedResource, str] = {}
-        for node in (plan.root, *plan.root.walk()):
-            for resource in node.body.resources.values() if node.body else ():
-                self._declared_in.setdefault(resource, node.path)
+        self._declared_in = _declarers(plan)
 
     async def fill(self, memory: object, resource: PlannedResource, owner: PlannedNode | None) -> None:
         if isinstance(memory, Memory) and memory.carried() is not None:
-            key = (
-                f"{owner.path} owns {resource.name}"
-                if owner
-                else f"{self._declared_in.get(resource)} shares {resource.name}"
-            )
+            key = _key(resource, owner, self._declared_in)
             await memory.remember(self._messages.get(key) or self._messages.get(EVERY_MEMORY, ()))
             self._opened[key] = memory, list(memory.carried() or ())
 
@@ -56,3 +53,68 @@ class CarriedMemories:
             known, held = set(map(id, earlier)), memory.carried() or ()
             gains[key] = [message for message in held if id(message) not in known], len(held)
         return gains
+
+
+def holders_in(plan: Plan) -> dict[str, str]:
+    """Each memory's key → a digest of its agent's settings, by which it is known again under another name."""
+    holders: dict[str, str] = {}
+    declared_in = _declarers(plan)
+    for node in plan.nodes.values():
+        for ref in node.resource_refs():
+            if ref.resource.kind is None or ref.resource.kind.serves("memory"):
+                key = _key(ref.resource, None if ref.lifecycle == "shared" else node, declared_in)
+                holders.setdefault(key, digest({k: v for k, v in node.config.items() if k != "memories"}))
+    return holders
+
+
+def moves(filled: Collection[str], before: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """Old key → new key, of the memories whose agent, container or resource was renamed or moved.
+
+    `before` and `now` are from `holders_in`. Without `before`, only the keys of the `filled` memories are known.
+    """
+    known = before or dict.fromkeys(filter(EVERY_MEMORY.__ne__, filled), "")
+    gone, new = [key for key in known if key not in now], [key for key in now if key not in known]
+    marks = {**known, **now}
+    likenesses: list[Callable[[str, str, str, str], object]] = [
+        lambda key, path, verb, name: (path.partition(">")[2], verb, name),
+        lambda key, path, verb, name: (path.rpartition(">")[2], verb, name, marks[key]),
+        lambda key, path, verb, name: (verb, name, marks[key]),
+        lambda key, path, verb, name: (path.rpartition(">")[2], verb, name),
+        lambda key, path, verb, name: (path, verb),
+        lambda key, path, verb, name: (verb, marks[key]),
+        lambda key, path, verb, name: (verb, name),
+    ]
+    found: dict[str, str] = {}
+    for likeness in likenesses if gone and new else ():
+        olds = _grouped((key for key in gone if key not in found), likeness)
+        news = _grouped((key for key in new if key not in found.values()), likeness)
+        for like, keys in olds.items():
+            # Several that are alike are told apart by their order in the graph, if that is known.
+            if len(keys) == len(news[like]) and (before or len(keys) == 1):
+                found.update(zip(keys, news[like], strict=True))
+    return found
+
+
+def moved(memories: Mapping[str, Sequence[Message]], to: Mapping[str, str]) -> dict[str, Sequence[Message]]:
+    stayed = {key: messages for key, messages in memories.items() if key not in to}
+    return stayed | {new: memories[old] for old, new in to.items() if old in memories}
+
+
+def _grouped(keys: Iterable[str], likeness: Callable[[str, str, str, str], object]) -> dict[object, list[str]]:
+    groups = defaultdict(list)
+    for key in keys:
+        path, verb, name = key.partition(" owns " if " owns " in key else " shares ")
+        groups[likeness(key, path, verb, name)].append(key)
+    return groups
+
+
+def _key(resource: PlannedResource, owner: PlannedNode | None, declared_in: Mapping[PlannedResource, str]) -> str:
+    return f"{owner.path} owns {resource.name}" if owner else f"{declared_in.get(resource)} shares {resource.name}"
+
+
+def _declarers(plan: Plan) -> dict[PlannedResource, str]:
+    paths: dict[PlannedResource, str] = {}
+    for node in (plan.root, *plan.nodes.values()):
+        for resource in node.body.resources.values() if node.body else ():
+            paths.setdefault(resource, node.path)
+    return paths

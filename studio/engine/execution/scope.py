@@ -112,6 +112,8 @@ class Runtime:
         host.resource = lambda ref: self.pool.get(ref.resource, ref.resource)
         self.usage = options.past.usage if options.past else Usage()
         self.unanswered: list[Ask] = []
+        self.said: list[str] = []
+        """Each text that was the whole result of a node that uses a model. The reply is sought among them."""
         self.broken: Suspended | None = None
         """Set when a listener fails. Nothing more is started, since its result could not be kept."""
         self.saving: Saving | None = None

@@ -244,6 +244,8 @@ class Execution(NodeSink):
         received = self.state.received
         deltas = _frozen(output.deltas, received)
         result = _Result(apply_deltas(received, deltas, self.scope.around), deltas, output.next, details, durable)
+        if self.node.kind_metadata.token_cost and len(deltas) == 1 and isinstance(deltas[0].value, str):
+            self.runtime.said.append(deltas[0].value)
         if output.memo is not None:
             result.memo = freeze(output.memo)
             await self.node.commit(result.memo, self)

@@ -66,6 +66,7 @@ class RunFinished(TypedDict, total=False):
     status: str
     usage: Usage
     output: Mapping[str, Json]
+    reply_fields: Sequence[str] | None
     error: str
     failed_span: str
 

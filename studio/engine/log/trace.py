@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from studio.base.spans import parent_span
 from studio.base.values import Json
 from studio.engine.log.events import Carried, Event, NodeEnded, NodeStarted, RunEvent
+from studio.engine.reply import reply_text
 from studio.sdk.output import Delta, Next, NodeOutput, Question, Usage
 
 SpanStatus: TypeAlias = Literal["running", "paused", "waiting", "done", "skipped", "failed", "cancelled"]
@@ -110,11 +111,16 @@ class Trace:
         self.error = ""
         self.input: Mapping[str, Json] = {}
         self.output: Mapping[str, Json] | None = None
+        self.reply_fields: Sequence[str] | None = None
         self.dry_run = False
         self.carried: Carried | None = None
         """What it took over from earlier turns."""
         for event in events:
             self.add(event)
+
+    @property
+    def reply(self) -> str:
+        return reply_text(self.output, self.reply_fields)
 
     def add(self, event: RunEvent) -> None:
         if event.event == "text":
@@ -130,7 +136,7 @@ class Trace:
             self.carried, self.input = event.data, event.data["input"]
         elif event.event == "run_finished":
             self.status, self.error = event.data["status"], event.data.get("error", "")
-            self.output = event.data.get("output")
+            self.output, self.reply_fields = event.data.get("output"), event.data.get("reply_fields")
         elif event.event == "usage":
             self._spend(event.span, event.data["usage"])
         elif event.event != "body_started":

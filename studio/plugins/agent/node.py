@@ -169,7 +169,9 @@ class Agent(sdk.Node):
 
     @classmethod
     def streamed_field(cls, node: sdk.PlannedNode) -> str:
-        """The field that is the model's text as it came; empty if the reply is taken apart."""
+        """The field that is the model's text as it came; empty if the reply is taken apart, or a subclass may."""
+        if any(getattr(cls, name) is not getattr(Agent, name) for name in ("reply_format", "output")):
+            return ""
         key, *_ = schemas = output_schemas(node)
         return key if reply_format(schemas).schemas is None else ""
 

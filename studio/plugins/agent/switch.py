@@ -11,7 +11,19 @@ from studio.plugins.agent.node import Agent
 from studio.plugins.agent.outputs import MisfitError, ReplyFormat, json_objects
 from studio.plugins.agent.turns import Exchange
 from studio.plugins.flow import Router
-from studio.sdk import ANY_CASE, Json, Next, NodeConfig, NodeOutput, PlannedNode, Problem, Settings, State, TargetName
+from studio.sdk import (
+    ANY_CASE,
+    Json,
+    Next,
+    NodeConfig,
+    NodeOutput,
+    PlannedNode,
+    Problem,
+    Settings,
+    Sink,
+    State,
+    TargetName,
+)
 from studio.sdk.helpers import endpoint
 
 
@@ -81,6 +93,9 @@ class AgentSwitch(Router, Agent):
 
     def output(self, state: State, exchange: Exchange) -> NodeOutput:
         return NodeOutput(next=Next.to(*map(endpoint, exchange.values["routes"])))
+
+    async def commit(self, memo: Json, sink: Sink) -> None:
+        """It reads a history and adds nothing: its routes and its choice are no part of the conversation."""
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
