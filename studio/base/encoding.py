@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from studio.base.problems import GraphError, Place, Problem
+from studio.base.problems import GraphError, Place, Problem, StudioError
 
 NOT_TEXT = "it holds NUL bytes, so it is not plain text"
 
@@ -74,6 +74,16 @@ def _first_bad_line(file: BinaryIO, encoding: str) -> int | None:
     finally:
         file.seek(0)
     return None
+
+
+def text_of(data: bytes, declared: str | None = None) -> str:
+    """Exactly the text, in the encoding that is `declared` if there is one by that name."""
+    try:
+        return data.decode(declared or stream_encoding(io.BytesIO(data), "it")).removeprefix("\ufeff")
+    except LookupError:
+        return text_of(data)
+    except UnicodeError:
+        raise StudioError(f"it is not the {declared} that it claims to be") from None
 
 
 def decode(data: bytes, name: str | Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +53,11 @@ class Problem:
 
 class StudioError(Exception):
     """An error whose message is complete and meant for the user, so it is shown without a traceback."""
+
+    retry_after: float | None = None
+    """Seconds to wait before trying again; infinite if no further try may be made."""
+    longest_wait: ClassVar[float] = 300.0
+    """Told to wait longer than this, a node fails, so that its run can be resumed later."""
 
 
 class GraphError(StudioError):

@@ -119,6 +119,13 @@ def positive_number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number above 0, such as 2.50, not '{text}'")
 
 
+def number_from_zero(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number from 0, not '{text}'")
+
+
 def share(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:

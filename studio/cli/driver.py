@@ -30,7 +30,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-tokens", type=arguments.positive_integer, metavar="N", help="stop, resumably, at N tokens"
     )
-    parser.add_argument("--max-cost", type=float, metavar="AMOUNT", help="stop, resumably, at this cost")
+    parser.add_argument(
+        "--max-cost", type=arguments.positive_number, metavar="AMOUNT", help="stop, resumably, at this cost"
+    )
     parser.add_argument("--quiet", action="store_true", help="show no progress")
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.base.variables import as_text
+from studio.cli import arguments
 from studio.cli.console import DONE, print_json, print_table, say, shortened
 from studio.engine.log.calls import calls_of
 from studio.engine.log.trace import SpanRecord
@@ -26,7 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--limit", type=int, default=argparse.SUPPRESS, metavar="N", help="only the newest N")
     actions.add_parser("delete", help="delete runs").add_argument("runs", nargs="+", metavar="RUN")
     prune = actions.add_parser("prune", help="delete old runs")
-    prune.add_argument("--older-than", type=float, metavar="DAYS", help="only those last written before then")
+    prune.add_argument(
+        "--older-than", type=arguments.number_from_zero, metavar="DAYS", help="only those last written before then"
+    )
     prune.add_argument("--keep", type=int, metavar="N", help="spare the newest N runs and the newest N batches")
 
 

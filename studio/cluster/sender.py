@@ -18,6 +18,7 @@ from studio.cluster.terms import Terms, pack
 from studio.cluster.tickets import Ticket, Tickets
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
+from studio.runs.prices import require_prices
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
 from studio.store.journal import Journal
@@ -68,6 +69,7 @@ class Sender:
         code: Mapping[str, str] | None = None,
     ) -> str:
         """Blocks. A plan's files are packed once, so a server's runs keep to the version that it has checked."""
+        require_prices(plan, host, budget)
         if plan not in self._packed:
             self._packed[plan], warnings = pack(self.tickets, document, plan, vars, host, model)
             for warning in warnings:

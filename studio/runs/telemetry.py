@@ -14,9 +14,9 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_
 
 from studio.base.spans import parent_span
 from studio.base.values import Json
-from studio.base.variables import as_text
 from studio.engine.log.events import Event, RunEvent
 from studio.engine.run import Run
+from studio.runs.traced_messages import call_part, input_messages, text_parts, tool_names
 
 CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _MODEL_CALL = ""
@@ -28,7 +28,8 @@ def _tracer() -> Tracer:
     """Not the global provider, which belongs to the program that imports us. It is flushed at exit."""
     is_named = "OTEL_SERVICE_NAME" in os.environ or "service.name" in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")
     provider = TracerProvider(resource=Resource.create({} if is_named else {"service.name": "agent-graph-studio"}))
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), max_queue_size=65_536))
+    if "otlp" in (os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() or "otlp"):
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), max_queue_size=65_536))
     return provider.get_tracer("studio")
 
 
@@ -41,6 +42,7 @@ class Telemetry:
         self._nodes: dict[str, Span] = {}
         self._calls: dict[str, dict[str, Span]] = {}
         """A node's span → its open calls, by a tool call's id."""
+        self._offered: dict[str, set[str]] = {}
 
     def __call__(self, event: RunEvent) -> None:
         if event.event == "run_started":
@@ -55,6 +57,7 @@ class Telemetry:
         elif event.event in ("node_finished", "node_failed", "node_cancelled", "run_finished"):
             has_failed = event.event == "node_failed" or event.data.get("status") in ("failed", "over_budget")
             error = str(event.data.get("error") or "failed") if has_failed else ""
+            self._offered.pop(event.span, None)
             for span in (*self._calls.pop(event.span, {}).values(), self._nodes.pop(event.span, None)):
                 self._end(span, event, error=error)
         elif event.event == "note":
@@ -65,30 +68,29 @@ class Telemetry:
         if kind == "request":
             self._end(calls.pop(_MODEL_CALL, None), event, error="the call failed, and was made again")
             body = details.get("body", {})
-            said = [
-                _message(each.get("role"), each.get("content"))
-                for each in body.get("messages") or body.get("input", ())
-            ]
-            about = {"gen_ai.request.model": body.get("model"), "gen_ai.provider.name": self._provider(event.path)}
-            about |= self._content({"gen_ai.input.messages": said})
+            self._offered[event.span] = tool_names(body)
+            about = {"gen_ai.request.model": body.get("model"), "gen_ai.provider.name": details.get("provider")}
+            if self._with_content:
+                about |= self._content({"gen_ai.input.messages": input_messages(body)})
             calls[_MODEL_CALL] = self._start(event, "chat", body.get("model", ""), about)
         elif kind == "reply":
             reason = details.get("finish_reason") or "stop"
             about = {"gen_ai.response.model": details.get("model"), "gen_ai.response.finish_reasons": [reason]}
-            reply = [{**_message("assistant", details.get("text")), "finish_reason": reason}]
+            called = map(call_part, (details.get("message") or {}).get("tool_calls") or ())
+            reply = [
+                {"role": "assistant", "parts": [*text_parts(details.get("text")), *called], "finish_reason": reason}
+            ]
             about |= dict(zip(_TOKENS, details.get("tokens", ()), strict=False))
             self._end(calls.pop(_MODEL_CALL, None), event, about | self._content({"gen_ai.output.messages": reply}))
         elif kind == "tool_call":
-            about = {"gen_ai.tool.name": details["name"], "gen_ai.tool.call.id": details["id"]}
+            is_real = details["name"] in self._offered.get(event.span, [details["name"]])
+            name = details["name"] if is_real or self._with_content else "unknown"  # A model may make one up.
+            about = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": details["id"]}
             about |= self._content({"gen_ai.tool.call.arguments": details["arguments"]})
-            calls[f"tool {details['id']}"] = self._start(event, "execute_tool", details["name"], about)
+            calls[f"tool {details['id']}"] = self._start(event, "execute_tool", name, about)
         elif kind == "tool_result":
             about = self._content({"gen_ai.tool.call.result": details["result"]})
             self._end(calls.pop(f"tool {details['id']}", None), event, about, "failed" if details["failed"] else "")
-
-    def _provider(self, path: str) -> str | None:
-        model = getattr(self._run.plan.nodes[path].settings, "model", None) or self._run.host.default_model
-        return model.resource.kind.type_name if model and model.resource.kind else None
 
     def _content(self, values: Mapping[str, Json]) -> dict[str, Json]:
         return {key: json.dumps(value, ensure_ascii=False) for key, value in values.items() if self._with_content}
@@ -108,10 +110,6 @@ class Telemetry:
             if error:  # Its text may quote a prompt or a reply.
                 span.set_status(StatusCode.ERROR, self._run.host.secrets.scrub(error) if self._with_content else None)
             span.end(round(event.time * 1e9))
-
-
-def _message(role: Json, content: Json) -> dict[str, Json]:
-    return {"role": role, "parts": [{"type": "text", "content": as_text(content or "")}]}
 
 
 def _known(attributes: Mapping[str, Json]) -> dict[str, Json]:

@@ -1,11 +1,11 @@
 """Lets a plugin treat text, files, code and secrets as the product does. Every name here is kept for good."""
 
 # ruff: noqa: F401
-from studio.base.addresses import is_loopback, public_url
+from studio.base.addresses import is_loopback, public_url, retry_after
 from studio.base.causes import causes
 from studio.base.code import Code, call_function, in_thread, python_program
 from studio.base.code_files import load_source
-from studio.base.encoding import decode, stream_encoding, well_formed
+from studio.base.encoding import decode, stream_encoding, text_of, well_formed
 from studio.base.expressions import parse_expression
 from studio.base.faults import all_faults
 from studio.base.files import file_uri, read_env, read_text, write_atomically

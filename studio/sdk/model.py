@@ -57,10 +57,10 @@ class ModelError(StudioError):
     the server refused an optional part of the request, which the model will now leave out. `usage` is set if
     the server had begun to answer, and so may charge for the call. `rate_limited` means that calls come too
     fast; it is also `paced` if all calls to the model have slowed down, and trying again is likely to work.
+    After one that `ends_conversation`, no fallback takes over.
     """
 
-    longest_wait: ClassVar[float] = 300.0
-    """Told to wait longer than this, a call fails, so that its run can be resumed later."""
+    ends_conversation = False
 
     def __init__(
         self,
@@ -93,6 +93,11 @@ class ChatModel(Resource):
     def name(self) -> str:
         """What the log calls it."""
         return str(getattr(getattr(self, "config", None), "model_name", self.type_name))
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The size of its context, if that is known."""
+        return None
 
     @classmethod
     def key_address(cls, base_url: str) -> str:

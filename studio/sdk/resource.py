@@ -86,6 +86,10 @@ class Resource:
     async def close(self) -> None:
         """Release what `open` took."""
 
+    def missing_prices(self, environment: Mapping[str, str], role: str) -> Sequence[str]:
+        """The settings without which it could not say what its calls cost in this role. It need not be open."""
+        return ()
+
     @classmethod
     def serves(cls, role: str) -> bool:
         return any(vars(base).get("role") == role for base in cls.__mro__)

@@ -52,6 +52,10 @@ class Completion(BaseModel):
         said = [each for each in self.messages if each.role in ("user", "assistant")]
         if not said or said[-1].role != "user":
             raise RequestError(422, "the last message must be one of the role 'user'")
+        if said[-1].text().startswith("### Task:") and "<chat_history>" in said[-1].text():
+            raise RequestError(
+                422, "this asks for a chat's title or tags, for which a graph must not run and act again"
+            )
         if not said[-1].is_all_text():  # A client sends that message again with each later one, which must pass.
             raise RequestError(422, "a graph takes only text in a message, and no image, sound or file")
         return [{"role": each.role, "content": each.text()} for each in said[:-1] if each.text()], said[-1].text()

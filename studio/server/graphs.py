@@ -9,9 +9,11 @@ from pathlib import Path
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
+from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
 from studio.runs.assembly import origin_of, plan_of, ready_host
 from studio.runs.inputs import input_schema
+from studio.runs.prices import require_prices
 from studio.sdk.plan import Plan, PlannedNode
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
@@ -96,9 +98,9 @@ class Graphs:
         if self._check:
             self._check(document, plan)
         else:
-            origin = origin_of(
-                document, plan, options.vars, ready_host(plan, options.dry_run, options.model), options.model
-            )
+            host = ready_host(plan, options.dry_run, options.model)
+            require_prices(plan, host, Budget(cost=options.max_cost))
+            origin = origin_of(document, plan, options.vars, host, options.model)
         for problem in plan.problems:
             log.warning("%s", problem)
         sources = filter(Path.is_absolute, map(Path, plan.sources))

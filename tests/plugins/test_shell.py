@@ -75,3 +75,12 @@ async def test_an_edge_saves_and_runs_the_code_that_crosses_it(bench, server, an
     plan = bench.plan(agent("a", "chat_agent", routes=[{"to": "b", "save_and_run": True}]), agent("b", "chat_agent"))
     assert (await bench.run(plan, responder=answering(answer))).output["message"] == "seen"
     assert words in server.requests[-1]["messages"][-1]["content"]
+
+
+async def test_git_keeps_the_settings_in_its_variables_but_for_secret_ones(command, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "2")
+    for n, (key, value) in enumerate({"http.extraHeader": "Authorization: hush", "user.name": "Robot"}.items()):
+        monkeypatch.setenv(f"GIT_CONFIG_KEY_{n}", key)
+        monkeypatch.setenv(f"GIT_CONFIG_VALUE_{n}", value)
+    said = await command("git config user.name && env")
+    assert said.startswith("exit status 0\nRobot") and "hush" not in said

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+import time
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
@@ -86,3 +87,36 @@ def test_a_redirect_is_followed_only_within_the_server(api):
 def test_a_dry_run_sends_nothing(api):
     assert play(web(api, json={}, stand_in={"id": 0}), dry_run=True).output == {"response": {"id": 0}}
     assert api.seen == []
+
+
+@pytest.mark.parametrize("status", [301, 302, 307])
+def test_a_redirected_post_is_not_sent_again(api, status):
+    api.script = [(status, b"", {"Location": "/v2/7"})]
+    assert "a redirect" in failure(web(api, json={"n": 1}, retries=2)) and len(api.seen) == 1
+
+
+def test_a_retry_waits_as_it_is_told_or_is_not_made(api):
+    api.script, began = [(429, b"", {"Retry-After": "0.3"})], time.monotonic()
+    assert output(web(api, retries=1))["response"] == {"ok": True} and time.monotonic() - began >= 0.3
+    api.script = [(503, b"", {"Retry-After": "3600"})]
+    assert "a wait of 3600 s" in failure(web(api, retries=1)) and len(api.seen) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "kind"),
+    [
+        ('<?xml version="1.0" encoding="KOI8-R"?><a>Да</a>', "koi8-r", "application/xml"),
+        ("<!doctype html>\n<meta charset=windows-1250>Łódź", "cp1250", "text/html"),
+        ("Zürich\r\n", "latin-1", "text/plain; charset=ISO-8859-1"),
+        ("Zürich", "utf-16", "text/plain; charset=nonsense"),
+    ],
+)
+def test_a_reply_is_read_in_the_encoding_that_it_declares(api, text, encoding, kind):
+    api.script = [(200, text.encode(encoding), {"Content-Type": kind})]
+    assert output(web(api))["response"] == text
+
+
+@pytest.mark.parametrize("kind", ["image/png", "application/octet-stream"])
+def test_a_reply_that_is_not_text_fails(api, kind):
+    api.script = [(200, b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe", {"Content-Type": kind})]
+    assert "cannot be read" in failure(web(api))

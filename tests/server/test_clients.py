@@ -133,8 +133,9 @@ async def test_a_tool_has_an_allowed_name_and_references_that_hold(serve):
 def test_only_the_last_message_must_be_text_and_an_ended_feed_says_so(serve, server):
     seen = {"role": "user", "content": [{"type": "text", "text": "See?"}, {"type": "image_url", "image_url": {}}]}
     served = serve(BOT)
-    with pytest.raises(openai.UnprocessableEntityError):
-        completions(served).create(model="g", messages=[seen])
+    for refused in (seen, {"role": "user", "content": "### Task:\nName it.\n<chat_history>hi</chat_history>"}):
+        with pytest.raises(openai.UnprocessableEntityError):
+            completions(served).create(model="g", messages=[refused])
     path = f"/runs/{completions(served).create(model='g', messages=[seen, *HI]).id}/events"
     assert server.requests[1]["messages"][0]["content"] == "See?"
     *_, before, last = re.findall(r"^id: (\d+)$", served.http.get(path).text, re.M)

@@ -50,8 +50,8 @@ class ModelForm(QWidget):
         self.test = _button("Test", "Ask the server which models it has")
         self.name = line_edit("Name", _NAME_HINT)
         self.prices = {
-            "input_price": line_edit("Input price", "unknown"),
-            "output_price": line_edit("Output price", "unknown"),
+            "input_price": line_edit("Input price", "as listed, if known"),
+            "output_price": line_edit("Output price", "as listed, if known"),
         }
         self._key_hint = ElidedLabel(role="muted")
         self._lay_out()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
+from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, freeze
 from studio.engine.control import Gate, RunControl
 from studio.engine.execution.carrying import Turn
@@ -57,6 +59,11 @@ class Budget:
     cost: float | None = None
     tokens_if_known: int | None = field(default=None, kw_only=True)
     """A limit that nobody asked for, which must not rule out the servers that report no usage."""
+
+    def __post_init__(self) -> None:
+        for unit, limit in (("token", self.tokens), ("cost", self.cost)):
+            if limit is not None and not 0 <= limit < math.inf:
+                raise StudioError(f"the {unit} budget must be a number from 0, not {limit}")
 
     def overrun(self, used: Usage) -> str:
         tokens = self.tokens_if_known if self.tokens is None and used.tokens is not None else self.tokens

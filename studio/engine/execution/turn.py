@@ -118,9 +118,11 @@ class Execution(NodeSink):
         return called.setdefault(span, FieldValues(changed_from(given, finished.fields)))
 
     async def _attempts(self) -> _Result:
-        attempt = 1
+        attempt, wait = 1, 0.0
         while True:
             try:
+                if wait:
+                    await asyncio.sleep(wait)
                 if self.planned.settings.timeout is None or self.node.keeps_time:
                     return await self._perform(attempt, None)
                 return await self._perform_in_time(attempt, self.planned.settings.timeout)
@@ -129,7 +131,8 @@ class Execution(NodeSink):
             is_last, unknown = attempt > self.planned.settings.retries, self.runtime.unknown_effects
             if unknown.any_at(self.span) or (not is_last and self.planned.body and unknown.any_inside(self.span)):
                 raise _Attempted(_with_doubt(failure))
-            if is_last:
+            wait = failure.__cause__.retry_after or 0 if isinstance(failure.__cause__, StudioError) else 0
+            if is_last or wait > StudioError.longest_wait:
                 raise _Attempted(failure)
             attempt += 1
             if not self._quiet:

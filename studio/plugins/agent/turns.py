@@ -1,13 +1,14 @@
 """An agent's conversation with its model: turns, the one retry layer, and the tool loop."""
 
 import asyncio
+import math
 import random
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from studio.plugins.agent.cut_prompts import cut_prompt_warning
+from studio.plugins.agent.cut_prompts import is_counted_short, is_cut
 from studio.plugins.agent.outputs import MisfitError, ReplyFormat
 from studio.plugins.agent.tools import Toolbox, sendable, without_tool_images
 from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink, StudioError
@@ -16,6 +17,7 @@ FIRST_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 20.0
 _NO_VISION = re.compile(r"image|vision|multi-?modal|content.*string", re.I)
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_MORE_ROOM = "Give the model a larger context (in Ollama, OLLAMA_CONTEXT_LENGTH), or send less."
 _TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
 
 
@@ -54,7 +56,7 @@ class Conversation:
             message = turn["message"]
             if not message.get("tool_calls"):
                 return Exchange(asked, [*added, message], turn["values"])
-            added.append(sendable(message))
+            added += [*turn.get("correction", ()), sendable(message)]  # Its thinking is signed with what it followed.
             added += await self.toolbox.answers(message["tool_calls"], step, self.sink)
             rounds += 1
 
@@ -81,11 +83,11 @@ class Conversation:
                 return await self._tried(messages, rounds)
             except ModelError as error:
                 failures.append(f"{self.model.name} failed: {error}")
-                if fallback := await self.model.fallback():
+                if not error.ends_conversation and (fallback := await self.model.fallback()):
                     self.sink.note("log", level="warning", message=f"{fallback.name} takes over, as {failures[-1]}")
                     self.model = fallback
                 elif len(failures) > 1:
-                    raise ModelError(" Then ".join(failures)) from None
+                    raise ModelError(" Then ".join(failures), retry_after=error.retry_after) from None
                 else:
                     raise
 
@@ -98,9 +100,10 @@ class Conversation:
             request = self.model.request(prompt)
             try:
                 reply = await self._call(prompt, request)
-                if warning := cut_prompt_warning(sent, reply.usage.input_tokens):
-                    self.sink.note("log", level="warning", message=warning)
-                return {"message": reply.message, "values": self._values(reply, request, rounds)}
+                self._check_count(sent, reply.usage.input_tokens or 0)
+                reply = _held_to_settings(reply, prompt, request)
+                turn = {"message": reply.message, "values": self._values(reply, request, rounds)}
+                return turn | ({"correction": correction} if correction and reply.message.get("tool_calls") else {})
             except ModelError as error:
                 reason, wait = str(error), 0.0
                 if error.paced and self.max_retries:
@@ -116,12 +119,12 @@ class Conversation:
                 reason, wait = f"the model's reply does not fit: {error}", 0.0
                 if failures > self.max_retries or self.sink.host.dry_run:
                     raise self._unfit(error, reply, failures) from None
-                correction = self._correction(reply, error)
+                correction = self._correction(reply, error, rounds)
             self.sink.note("retry", reason=reason, attempt=failures, wait=round(wait, 3))
             await asyncio.sleep(wait)
 
     async def _call(self, prompt: Prompt, request: dict[str, Json]) -> Reply:
-        self.sink.note("request", body=request)
+        self.sink.note("request", body=request, provider=self.model.type_name)
         self.sink.text("", restart=True)
         try:
             reply: Reply = await self.sink.host.ask_model(self.model, prompt, request, self.sink)
@@ -143,14 +146,26 @@ class Conversation:
         )
         return reply
 
+    def _check_count(self, sent: Sequence[Message], counted: int) -> None:
+        sign = f"it counted only {counted:,} tokens, fewer than were sent. {_MORE_ROOM}"
+        if is_cut(sent, counted, self.model.context_tokens):
+            raise ModelError(f"the model's context is full, and the server cut the prompt: {sign}")
+        if is_counted_short(sent, counted):
+            message = f"unless it leaves out the tokens in its cache, the server has cut the prompt: {sign}"
+            self.sink.note("log", level="warning", message=message)
+
     def _values(self, reply: Reply, request: Mapping[str, Json], rounds: int) -> Json:
         if reply.ending == "refused":
-            raise ModelError(f"the model refused: {reply.reason}")
+            raise ModelError(f"the model refused: {reply.reason}", retry_after=math.inf)
         if reply.ending == "filtered":
             advice = "Change the prompt or the input."
-            raise ModelError(f"the server's content filter stopped the reply ({reply.reason}). {advice}")
+            raise ModelError(
+                f"the server's content filter stopped the reply ({reply.reason}). {advice}", retry_after=math.inf
+            )
         if reply.ending == "broken":
             raise ModelError(f"the model server gave up in the middle of its reply ({reply.reason}).", passing=True)
+        if reply.ending == "length" and "context" in reply.reason:
+            raise ModelError("the model's context was full before its reply ended. Send less, or use a larger model.")
         if reply.ending == "length":
             return self._values_at_limit(reply, request)
         if not reply.message.get("tool_calls"):
@@ -190,13 +205,18 @@ class Conversation:
             backoff = min(FIRST_WAIT_SECONDS * 2.0 ** min(failures - 1, 10), _LONGEST_BACKOFF_SECONDS)
             return backoff * random.uniform(0.75, 1.0)  # Parallel agents should not all come back at once.
         if error.retry_after > ModelError.longest_wait:
-            raise ModelError(f"{error} It asks for a wait of {error.retry_after:.0f} s: resume the run then.") from None
+            raise ModelError(
+                f"{error} It asks for a wait of {error.retry_after:.0f} s: resume the run then.",
+                retry_after=error.retry_after,
+            ) from None
         return error.retry_after
 
-    def _correction(self, reply: Reply, error: MisfitError) -> list[Message]:
-        if not reply.text.strip():
-            return []  # Servers refuse an empty assistant message.
+    def _correction(self, reply: Reply, error: MisfitError, rounds: int) -> list[Message]:
         again = f"That reply cannot be used: {error}.\n\n{self.reply_format.demand()}".strip()
+        if not reply.text.strip():  # Servers refuse an empty assistant message.
+            # After a tool, a model that takes its work for done would stay silent each time.
+            request = f"Now give your answer.\n\n{self.reply_format.demand()}".strip()
+            return [{"role": "user", "content": request}] if rounds else []
         return [{"role": "assistant", "content": reply.text}, {"role": "user", "content": again}]
 
     def _unfit(self, error: MisfitError, reply: Reply, failures: int) -> StudioError:
@@ -205,6 +225,20 @@ class Conversation:
         start = " ".join(self.sink.host.secrets.scrub(reply.text).split())[:200]
         quote = f" It began: {start}" if start else ""
         return ModelError(f"the model's reply does not fit: {error}.{_tries(failures)}{quote}")
+
+
+def _held_to_settings(reply: Reply, prompt: Prompt, request: Mapping[str, Json]) -> Reply:
+    """Keeps to a forced tool and to `stop`, where the server would not take them."""
+    choice, stop = prompt.settings.get("tool_choice"), prompt.settings.get("stop")
+    if reply.ending != "complete" or reply.message.get("tool_calls"):
+        return reply
+    if choice not in (None, "auto", "none") and "tool_choice" not in request:
+        name = choice.get("function", choice).get("name") if isinstance(choice, dict) else None
+        raise MisfitError(f"{f'the tool {name}' if name else 'a tool'} must be called first")
+    if stop and request.keys().isdisjoint(("stop", "stop_sequences")):
+        text = min((reply.text.split(each)[0] for each in ([stop] if isinstance(stop, str) else stop) if each), key=len)
+        return replace(reply, text=text, message={**reply.message, "content": text})
+    return reply
 
 
 def _tries(failures: int) -> str:

@@ -1,12 +1,14 @@
 """Turns messages into the content blocks of the Messages API, and its replies back."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from studio.plugins.openai import ResponseReader, native_parts
-from studio.sdk import Json, Message
+from studio.plugins.anthropic.parameters import allowed_name, own_names
+from studio.plugins.openai import ResponseReader, native_parts, with_plain_ids
+from studio.sdk import Json, Message, Reply
 
 _INLINE_IMAGE = re.compile(r"data:([^;,]+);base64,")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -16,7 +18,7 @@ def system_and_turns(messages: Sequence[Message], model: str) -> tuple[list[Json
     """Neighbours of one role are joined, since the results of all of a reply's calls must come in one turn."""
     system: list[Json] = []
     turns: list[Json] = []
-    for message in messages:
+    for message in with_plain_ids(messages):
         role, blocks = "assistant" if message["role"] == "assistant" else "user", list(_blocks(message, model))
         if message["role"] in ("system", "developer"):
             system += blocks
@@ -36,7 +38,7 @@ def _blocks(message: Message, model: str) -> Iterator[Json]:
             yield from [_use(call)] if call else _content([block]) if block["type"] == "text" else [block]
     elif message["role"] == "tool":
         content = message["content"] if isinstance(message["content"], str) else _content(message["content"])
-        yield {"type": "tool_result", "tool_use_id": _id(message["tool_call_id"]), "content": content}
+        yield {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": content}
     else:
         yield from _content(message.get("content") or "")
         yield from map(_use, message.get("tool_calls") or ())
@@ -63,15 +65,10 @@ def _use(call: Json) -> Json:
     name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"] or "{}")
     return {
         "type": "tool_use",
-        "id": _id(call["id"]),
+        "id": call["id"],
         "name": name,
-        "input": arguments if isinstance(arguments, dict) else {},
+        "input": {allowed_name(key): value for key, value in arguments.items()} if isinstance(arguments, dict) else {},
     }
-
-
-def _id(call_id: str) -> str:
-    """Another model may have made the call, under an id that this API refuses."""
-    return re.sub(r"[^a-zA-Z0-9_-]", "_", call_id)
 
 
 class BlockReader(ResponseReader):
@@ -84,6 +81,15 @@ class BlockReader(ResponseReader):
     @cached_property
     def _counts(self) -> dict[str, int]:
         return {}
+
+    def finish(self) -> Reply:
+        reply = super().finish()
+        if (calls := reply.message.get("tool_calls")) and (names := own_names(self.request)):
+            for function in (call["function"] for call in calls):
+                with contextlib.suppress(ValueError, AttributeError):  # The agent tells the model of broken arguments.
+                    given = json.loads(function["arguments"]).items()
+                    function["arguments"] = json.dumps({names.get(key, key): value for key, value in given})
+        return reply
 
     def as_chunk(self, sent: Json, whole: bool) -> Json:
         if sent.get("error") or (whole and "content" not in sent):

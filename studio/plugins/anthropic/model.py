@@ -8,7 +8,8 @@ from typing import ClassVar, Self
 from pydantic import Field
 
 from studio.plugins.anthropic.blocks import BlockReader, system_and_turns
-from studio.plugins.openai import Dialect, ServerConfig, ServerModel
+from studio.plugins.anthropic.parameters import with_allowed_names
+from studio.plugins.openai import Dialect, Remedy, ServerConfig, ServerModel, leave_out, settings_remedies
 from studio.sdk import Host, Json, Prompt, folded
 from studio.sdk.helpers import in_thread
 
@@ -16,10 +17,33 @@ _URL = "https://api.anthropic.com/v1"
 _ANSWER_TOKENS = 16_000
 """The API demands a limit. This is the room for an answer, unless the agent sets `max_tokens`."""
 _CACHED = {"cache_control": {"type": "ephemeral"}}
+_EFFORTS = {"none": "low", "minimal": "low"}
+_THOUGHTS = ("thinking", "redacted_thinking")
+
+
+def _thoughts(turns: Json) -> list[Json]:
+    return [block for turn in turns for block in turn["content"] if block["type"] in _THOUGHTS]
+
+
+def _without_thoughts(body: Json) -> Json:
+    turns = [
+        {**turn, "content": [block for block in turn["content"] if block["type"] not in _THOUGHTS]}
+        for turn in body["messages"]
+    ]
+    return {**body, "messages": turns}
+
+
 _MESSAGES = Dialect(
     "messages",
     BlockReader,
-    {"output_config.format": r"output_config(?!\.effort)|output.format|structured output|schema|grammar"},
+    (
+        *settings_remedies("output_config.effort"),
+        leave_out("output_config.format", r"output_config(?!\.effort)|output.format|structured output|schema|grammar"),
+        # Thinking is signed with all that came before it, and a resumed run may have other tools or masked text.
+        Remedy(
+            r"invalid .?signature|different conversation", _without_thoughts, lambda b: _thoughts(b["messages"])[:1]
+        ),
+    ),
     client="anthropic.AsyncAnthropic",
     key_header="X-Api-Key",
     cache_write_factor=1.25,
@@ -59,7 +83,7 @@ class AnthropicModel(ServerModel):
     def identity(self) -> Json:
         return [*super().identity(), self.type_name, self.config.thinking, self.config.thinking_budget]
 
-    def request(self, prompt: Prompt) -> dict[str, Json]:
+    def body(self, prompt: Prompt) -> dict[str, Json]:
         """Settings may be written as for Chat Completions, so that one rule serves every model."""
         config, settings = self.config, dict(prompt.settings)
         system, turns = system_and_turns(prompt.messages, config.model_name)
@@ -69,29 +93,33 @@ class AnthropicModel(ServerModel):
                 blocks[-1:] = [{**block, **_CACHED} for block in blocks[-1:]]
         body: dict[str, Json] = {"model": config.model_name, "system": system or None, "messages": turns}
         limits = [settings.pop(key, None) for key in ("max_tokens", "max_completion_tokens")]
-        body["max_tokens"] = next(filter(None, limits), _ANSWER_TOKENS + (config.thinking_budget or 0))
-        if config.thinking_budget:
-            body["thinking"] = {"type": "enabled", "budget_tokens": config.thinking_budget}
-        elif config.thinking:
+        limit, budget = next(filter(None, limits), 0), config.thinking_budget or 0
+        # The thinking counts towards the limit, which must leave room for an answer.
+        body["max_tokens"] = limit if limit > budget else (limit or _ANSWER_TOKENS) + budget
+        if isinstance(settings.get("temperature"), int | float) and 1 < settings["temperature"] <= 2:
+            settings["temperature"] = 1
+        # With a budget, a tool loop must begin with the model's own thinking, and one that it took over does not.
+        if budget and (_thoughts(turns) or not any(message.get("tool_calls") for message in prompt.messages)):
+            body["thinking"] = {"type": "enabled", "budget_tokens": budget}
+        elif config.thinking and not budget:
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
         if prompt.tools:
             body["tools"] = [_tool(tool["function"]) for tool in prompt.tools]
             body["tool_choice"] = _choice(settings.pop("tool_choice", None), settings.pop("parallel_tool_calls", True))
         if stop := settings.pop("stop", None):
             body["stop_sequences"] = [stop] if isinstance(stop, str) else list(stop)
-        output = {"effort": settings.pop("reasoning_effort", None), **(settings.pop("output_config", None) or {})}
+        effort = settings.pop("reasoning_effort", None)
+        output = {"effort": _EFFORTS.get(str(effort), effort), **(settings.pop("output_config", None) or {})}
         is_forced = settings.pop("response_format", True) and prompt.schema and not prompt.tools
         output["format"] = output.get("format") or (_format(prompt.schema) if is_forced else None)
-        kept = {
-            key: value for key, value in output.items() if value and f"output_config.{key}" not in self.refused_parts
-        }
+        kept = {key: value for key, value in output.items() if value}
         body |= {"output_config": kept or None, "stream": config.stream or None, **settings}
         return {key: value for key, value in body.items() if value is not None}
 
 
 def _tool(function: Json) -> Json:
     described = {"description": function["description"]} if function.get("description") else {}
-    return {"name": function["name"], **described, "input_schema": function["parameters"]}
+    return {"name": function["name"], **described, "input_schema": with_allowed_names(function["parameters"])}
 
 
 def _choice(choice: Json, in_parallel: Json) -> Json:

@@ -1,6 +1,7 @@
 """A model server's address, in the forms in which people paste it."""
 
 import functools
+import ipaddress
 import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
@@ -43,7 +44,9 @@ def parse_address(text: str) -> Address:
     if not host or re.search(r"\s", text) or parts.scheme not in ("", *_DEFAULT_PORTS):
         # The text is not repeated: it may be a key that was pasted in the wrong place.
         raise AddressError("the base URL is not an http or https address, such as http://localhost:11434/v1")
-    scheme = parts.scheme or ("http" if is_loopback(host) or port not in (None, 443) else "https")
+    scheme = parts.scheme or (
+        "http" if is_loopback(host) or (port not in (None, 443) and _is_nearby(host)) else "https"
+    )
     origin = f"{scheme}://{f'[{host}]' if ':' in host else host}"
     if port not in (None, _DEFAULT_PORTS[scheme]):
         origin += f":{port}"
@@ -52,3 +55,11 @@ def parse_address(text: str) -> Address:
     if not path:
         return Address(f"{origin}/v1", origin, login, query)
     return Address(origin + path, None if _VERSIONED.search(path) else f"{origin}{path}/v1", login, query)
+
+
+def _is_nearby(host: str) -> bool:
+    """Across the internet, a key and the prompts go unencrypted only if the address says so."""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".local", ".lan", ".internal", ".home.arpa"))

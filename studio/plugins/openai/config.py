@@ -22,7 +22,7 @@ def _checked_variable(name: str) -> str:
 
 
 class ServerConfig(Settings):
-    model_config = ConfigDict(hide_input_in_errors=True)
+    model_config = ConfigDict(hide_input_in_errors=True, allow_inf_nan=False)
 
     model_name: str = Field(min_length=1, description="The model, as the server names it.")
     base_url: Annotated[str, AfterValidator(_checked_url)] | None = Field(
@@ -36,8 +36,9 @@ class ServerConfig(Settings):
     stream: bool = folded(True, description="Whether replies arrive piece by piece.")
     max_concurrent: int = folded(32, ge=1, description="The most calls to this model at once.")
     timeout: float = folded(600, gt=0, description="Seconds that one call may take in all.")
-    input_price: float | None = Field(None, ge=0, description="The price of a million input tokens.")
-    output_price: float | None = Field(None, ge=0, description="The price of a million output tokens.")
+    context_tokens: int | None = folded(None, ge=1, description="The size of its context. Known models need none.")
+    input_price: float | None = Field(None, ge=0, description="For a million input tokens. Known models need none.")
+    output_price: float | None = Field(None, ge=0, description="For a million output tokens. Known models need none.")
     cached_input_price: float | None = folded(
         None, ge=0, description="The price of a million input tokens read from the cache. By default the input price."
     )

@@ -4,17 +4,20 @@ import contextlib
 import json
 import math
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 
 from studio.sdk import Json, ModelError
+from studio.sdk.helpers import retry_after
 
 _PASSING_STATUSES = (408, 409, 425, 429)
 _FULL_CONTEXT = re.compile(
     r"context_length_exceeded|exceed_context_size|context (length|size|window)|prompt is too long", re.I
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|insufficient (balance|credits)|credit balance", re.I)
+_NO_CREDIT = re.compile(r"insufficient_quota|insufficient (balance|credits)|credit.balance", re.I)
+_CAPPED = re.compile(r"spend(ing)?[_ ](limit|cap)|api usage limits|billing_(hard_limit|error)|usage_limit_", re.I)
+_STOPPED = re.compile(r"misalignment", re.I)
+_POLICY = re.compile(r"\b(bio|cyber)_policy|misalignment|policy_violation|invalid_prompt", re.I)
+_LASTING = re.compile(r"invalid_|unsupported_|_mismatch|image_")
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid", re.I)
 _FILTERED = re.compile(
     r"content[_ ](filter|policy|management policy)|ResponsibleAIPolicy|moderation|was flagged|data_inspection_failed"
@@ -51,11 +54,12 @@ def refusal(status: int | None, body: Json, headers: Mapping[str, str], key_advi
     message = ": ".join(messages) or describe(body)
     said = " ".join(
         [message, *(str(layer.get(key)) for layer in layers for key in ("type", "code", "param", "status"))]
+        + [str(layer["details"].get("error_code")) for layer in layers if isinstance(layer.get("details"), dict)]
     )
     advice = _advice(cause, said, key_advice)
-    transient = "invalid_request" not in said if cause is None else cause in _PASSING_STATUSES or cause >= 500
+    transient = not _LASTING.search(said) if cause is None else cause in _PASSING_STATUSES or cause >= 500
     limited = 429 in (status, cause) or (transient and _RATE_LIMIT.search(said) is not None)
-    named = _retry_after(headers)
+    named = retry_after(headers)
     error = RefusalError(
         f"answered {status or cause or 'with an error'}: {message}.{f' {advice}' if advice else ''}",
         passing=(transient or limited) and not advice,
@@ -63,6 +67,8 @@ def refusal(status: int | None, body: Json, headers: Mapping[str, str], key_advi
         rate_limited=limited and not advice,
     )
     error.status, error.said = cause, said
+    if _is_filtered(cause, said):
+        error.retry_after, error.ends_conversation = math.inf, bool(_STOPPED.search(said))
     return error
 
 
@@ -111,7 +117,11 @@ def describe(body: Json) -> str:
 def _advice(status: int | None, said: str, key_advice: str) -> str:
     if status == 402 or _NO_CREDIT.search(said):
         return "The account has no credit left: add some, or use another model."
-    if status != 429 and (status or 0) < 500 and _FILTERED.search(said):
+    if _CAPPED.search(said):
+        return "The account has reached its limit on spending: raise that, or use another model."
+    if _STOPPED.search(said):
+        return "The provider has stopped this conversation: review what the agent did before you run it again."
+    if _is_filtered(status, said):
         return "The server's content filter stopped it: change the prompt or the input."
     if _PAST_WHOLE_LIMIT.search(said):
         return "This one request is larger than the rate limit, so no wait helps: send less, or lower max_tokens."
@@ -129,6 +139,10 @@ def _advice(status: int | None, said: str, key_advice: str) -> str:
     return ""
 
 
+def _is_filtered(status: int | None, said: str) -> bool:
+    return status != 429 and bool(_POLICY.search(said) or ((status or 0) < 500 and _FILTERED.search(said)))
+
+
 def _wait_in(text: str) -> float | None:
     """The longest wait that an error names, as in `"retryDelay": "3s"` or `try again in 1m2.5s`."""
     waits = []
@@ -138,18 +152,3 @@ def _wait_in(text: str) -> float | None:
         if units and units[0]:
             waits.append(sum(float(number) * (unit or 0) for (number, _), unit in zip(parts, units, strict=True)))
     return max(waits, default=None)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        text = headers.get(name, "")
-        try:
-            seconds = float(text) * unit
-        except ValueError:
-            try:
-                seconds = parsedate_to_datetime(text).timestamp() - time.time()
-            except (ValueError, OverflowError):
-                continue
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    return None

@@ -1,11 +1,13 @@
 """The Responses API, in which a conversation is a list of items. The server is asked to keep none of it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from studio.plugins.openai.config import ServerConfig
 from studio.plugins.openai.reasoning import text_in
+from studio.plugins.openai.remedies import with_plain_ids
 from studio.plugins.openai.response import ResponseReader, native_parts
+from studio.plugins.openai.verdicts import ending_of
 from studio.sdk import Json, Message, Prompt
 
 _DELTAS = {
@@ -17,18 +19,18 @@ _DELTAS = {
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 
 
-def responses_request(config: ServerConfig, prompt: Prompt, refused: Collection[str]) -> dict[str, Json]:
+def responses_request(config: ServerConfig, prompt: Prompt) -> dict[str, Json]:
     """Settings may be written as for Chat Completions, so that one rule serves every model."""
     settings = dict(prompt.settings)
-    items = [item for message in prompt.messages for item in _items(message, config.model_name)]
+    items = [item for message in with_plain_ids(prompt.messages) for item in _items(message, config.model_name)]
     body: dict[str, Json] = {"model": config.model_name, "input": items, "store": False}
     if prompt.tools:
         # Strict is the default here, and would make every parameter required.
         body["tools"] = [{"type": "function", "strict": False, **tool["function"]} for tool in prompt.tools]
-        body["include"] = None if "include" in refused else ["reasoning.encrypted_content"]
+        body["include"] = ["reasoning.encrypted_content"]
     shape = {"type": "json_schema", "json_schema": {"name": "reply", "schema": prompt.schema, "strict": False}}
     shape = settings.pop("response_format", shape if prompt.schema and not prompt.tools else None)
-    if shape and "text.format" not in refused:
+    if shape:
         form = {"type": shape.get("type"), **shape.get("json_schema", {})}
         settings["text"] = {**(settings.get("text") or {}), "format": form}
     for key in ("max_tokens", "max_completion_tokens"):
@@ -38,7 +40,7 @@ def responses_request(config: ServerConfig, prompt: Prompt, refused: Collection[
     if isinstance(choice := settings.get("tool_choice"), dict) and "function" in choice:
         settings["tool_choice"] = {"type": "function", **choice["function"]}
     body |= {"stream": config.stream or None, **settings}
-    return {key: value for key, value in body.items() if value is not None and key not in refused}
+    return {key: value for key, value in body.items() if value is not None}
 
 
 def _items(message: Message, model: str) -> Iterator[Json]:
@@ -75,6 +77,8 @@ def _content(content: Json) -> Json:
 
 class ItemReader(ResponseReader):
     protocol = "responses"
+    _is_commentary = False
+    """Of the message that is streaming. What a model says while it works is shown as thinking."""
 
     @cached_property
     def _streamed_keys(self) -> set[str]:
@@ -86,13 +90,16 @@ class ItemReader(ResponseReader):
             return self._ending(sent if whole else sent["response"], "message" if whole else "delta")
         if kind == "error" or sent.get("error"):
             return {"error": sent.get("error") or sent}
-        if kind == "response.output_item.done":
+        if kind == "response.output_item.added":
+            self._is_commentary = sent["item"].get("phase") == "commentary"
+        elif kind == "response.output_item.done":
             self.parts.append(sent["item"])
         elif kind == "response.function_call_arguments.delta":
             self.pieces += 1
         elif kind == "response.reasoning_summary_part.added" and "reasoning" in self._streamed_keys:
             return {"choices": [{"delta": {"reasoning": "\n\n"}}]}
         elif key := _DELTAS.get(kind):
+            key = "reasoning" if self._is_commentary else key
             self._streamed_keys.add(key)
             return {"choices": [{"delta": {key: sent["delta"]}}]}
         return {}
@@ -103,9 +110,11 @@ class ItemReader(ResponseReader):
         if response.get("error") or "status" not in response:
             return response
         self.parts = response.get("output") or self.parts
-        said = [part for item in self.parts if item["type"] == "message" for part in item["content"]]
-        thought = [item.get("summary") or item.get("content") for item in self.parts if item["type"] == "reasoning"]
-        message = {
+        asides = [item for item in self.parts if item["type"] == "reasoning" or item.get("phase") == "commentary"]
+        answers = [item for item in self.parts if item["type"] == "message" and item not in asides]
+        said = [part for item in answers for part in item["content"]]
+        thought = [item.get("summary") or item.get("content") for item in asides]
+        message: Message = {
             "content": text_in([part for part in said if part["type"] == "output_text"]),
             "refusal": "".join(part.get("refusal") or "" for part in said),
             "reasoning": "\n\n".join(text_in(part) for parts in thought for part in parts or ()),
@@ -119,7 +128,9 @@ class ItemReader(ResponseReader):
         usage, limit = response.get("usage") or {}, self.request.get("max_output_tokens")
         if reason == "completed" and limit and (usage.get("output_tokens") or 0) >= limit:
             reason = "max_output_tokens"  # llama.cpp calls a reply that it cut complete.
-        elif reason in ("incomplete", "in_progress", "queued"):
+        elif response["status"] != "completed" and ending_of(reason) == "complete":
             reason = f"error: {reason}"
+        if "content" in self._streamed_keys and any(item["type"] == "message" for item in asides):
+            self._content = [message["content"]]  # A server may name a message's phase only now.
         news = {name: value for name, value in message.items() if name not in self._streamed_keys}
         return {"model": response.get("model"), "usage": usage, "choices": [{key: news, "finish_reason": reason}]}

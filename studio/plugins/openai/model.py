@@ -6,23 +6,20 @@ from typing import Annotated, Literal
 from studio.plugins.openai.config import ServerConfig
 from studio.plugins.openai.items import ItemReader, responses_request
 from studio.plugins.openai.presets import OPENAI_URL, PRESETS
+from studio.plugins.openai.remedies import CHAT_REMEDIES, leave_out, settings_remedies
 from studio.plugins.openai.response import NATIVE, ResponseReader
 from studio.plugins.openai.server import Dialect, ServerModel
-from studio.sdk import ANY_CASE, EmbeddingModel, Json, Message, Prompt, Usage, folded
+from studio.sdk import ANY_CASE, EmbeddingModel, Json, Prompt, Usage, folded
 
-_CHAT = Dialect(
-    "chat/completions",
-    ResponseReader,
-    {
-        "stream_options": r"stream_options|include_usage",
-        "response_format": r"response_format|schema|grammar",
-        "max_tokens": r"max_tokens.*(not supported|unsupported).*max_completion_tokens",
-    },
-)
+_CHAT = Dialect("chat/completions", ResponseReader, CHAT_REMEDIES)
 _RESPONSES = Dialect(
     "responses",
     ItemReader,
-    {"text.format": r"text\.format|schema|grammar", "include": r"\binclude\b|encrypted.content"},
+    (
+        *settings_remedies("reasoning.effort"),
+        leave_out("include", r"\binclude\b|encrypted.content"),
+        leave_out("text.format", r"text\.format|schema|grammar"),
+    ),
 )
 
 
@@ -49,12 +46,12 @@ class OpenAIModel(ServerModel, EmbeddingModel):
     def identity(self) -> Json:
         return super().identity() + ([] if self.dialect is _CHAT else [self.config.api])
 
-    def request(self, prompt: Prompt) -> dict[str, Json]:
+    def body(self, prompt: Prompt) -> dict[str, Json]:
         if self.dialect is _RESPONSES:
-            return responses_request(self.config, prompt, self.refused_parts)
+            return responses_request(self.config, prompt)
         body: dict[str, Json] = {
             "model": self.config.model_name,
-            "messages": list(map(self._accepted, prompt.messages)),
+            "messages": [{key: each[key] for key in each if key != NATIVE} for each in prompt.messages],
         }
         if prompt.tools:
             body["tools"] = list(prompt.tools)
@@ -63,18 +60,13 @@ class OpenAIModel(ServerModel, EmbeddingModel):
         if self.config.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         body |= prompt.settings
-        if "max_tokens" in self.refused_parts and "max_tokens" in body:
-            body["max_completion_tokens"] = body["max_tokens"]
-        return {key: value for key, value in body.items() if value is not None and key not in self.refused_parts}
+        return {key: value for key, value in body.items() if value is not None}
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> tuple[list[list[float]], Usage]:
         body = {"model": self.config.model_name, "input": list(texts), "encoding_format": "float"}
         async with self._calling() as client, self._pacer.turn(self.config.max_concurrent), self._deadline():
             vectors, tokens = await client.embeddings(body)
         price = self.config.input_price
+        if tokens is not None and price is None and (known := self._listed_prices()):
+            return vectors, Usage(tokens, 0, known.cost(tokens, 0), 1)
         return vectors, Usage(tokens, 0, None if tokens is None or price is None else tokens * price / 1e6, 1)
-
-    def _accepted(self, message: Message) -> Message:
-        if NATIVE not in message and self.refused_reasoning.isdisjoint(message):
-            return message
-        return {key: value for key, value in message.items() if key != NATIVE and key not in self.refused_reasoning}

@@ -6,27 +6,36 @@ import asyncio
 import contextlib
 import copy
 import dataclasses
+import math
 import os
-import re
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from studio.plugins.openai.address import Address, AddressError, parse_address
+from studio.plugins.openai.catalogue import KnownModel, known_model
 from studio.plugins.openai.config import ServerConfig
 from studio.plugins.openai.faults import RefusalError
 from studio.plugins.openai.pacing import pacer_for
-from studio.plugins.openai.reasoning import REASONING_KEYS
+from studio.plugins.openai.remedies import Lessons, Remedy
 from studio.plugins.openai.response import ResponseReader
-from studio.sdk import ChatModel, Host, Json, ModelError, Need, PlannedResource, Reply, StudioError, Usage, Watcher
+from studio.sdk import (
+    ChatModel,
+    Host,
+    Json,
+    ModelError,
+    Need,
+    PlannedResource,
+    Prompt,
+    Reply,
+    StudioError,
+    Usage,
+    Watcher,
+)
 from studio.sdk.helpers import header_secrets, in_thread, read_env, url_secrets
 
 if TYPE_CHECKING:
     from studio.plugins.openai.client import Client
-
-_UNWANTED = re.compile(
-    r"unsupported|not (supported|permitted|allowed)|unknown|unrecognized|unexpected|extra_forb", re.I
-)
 
 
 class Dialect(NamedTuple):
@@ -34,8 +43,7 @@ class Dialect(NamedTuple):
 
     route: str
     reader: type[ResponseReader]
-    optional_parts: Mapping[str, str]
-    """Dotted keys of a request that some servers refuse → a pattern for how the refusal reads."""
+    remedies: Sequence[Remedy]
     client: str = "openai.AsyncOpenAI"
     key_header: str = ""
     """One that carries the key beside `Authorization`."""
@@ -55,7 +63,7 @@ class _SharedConnection:
 
 
 class ServerModel(ChatModel):
-    """A subclass gives its `dialect` and writes `request`, leaving out the `refused_parts`."""
+    """A subclass gives its `dialect` and writes a request's `body`."""
 
     default_url: ClassVar[str]
     key_variable: ClassVar[str]
@@ -65,6 +73,19 @@ class ServerModel(ChatModel):
     @property
     def dialect(self) -> Dialect:
         raise NotImplementedError
+
+    def body(self, prompt: Prompt) -> dict[str, Json]:
+        raise NotImplementedError
+
+    def request(self, prompt: Prompt) -> dict[str, Json]:
+        return self._lessons.applied_to(self.body(prompt))
+
+    @property
+    def context_tokens(self) -> int | None:
+        if self.config.context_tokens:
+            return self.config.context_tokens
+        known = known_model(self.config.model_name, self._address)
+        return known.context_tokens if known else None
 
     async def open(self, host: Host, folder: Path) -> Self:
         opened = copy.copy(self)
@@ -76,7 +97,7 @@ class ServerModel(ChatModel):
         self._folder = folder
         self._host = host
         self._environment = environment
-        url = (config.base_url or "").strip() or environment.get(self.url_variable) or self.default_url
+        url = self._url(environment)
         headers = header_secrets(config.headers)
         for secret in (config.api_key, *self.secrets(dict(config), environment), *url_secrets(url), *headers):
             host.secrets.add(secret)
@@ -84,9 +105,7 @@ class ServerModel(ChatModel):
         self._client: Client | None = None
         self._key_advice = ""
         self._connecting = asyncio.Lock()
-        self.refused_parts: set[str] = set()
-        self.refused_reasoning: set[str] = set()
-        self._begins_thinking = False
+        self._lessons = Lessons(self.dialect.remedies)
         self._pacer = pacer_for((self._address, config.model_name))
 
     async def close(self) -> None:
@@ -106,7 +125,7 @@ class ServerModel(ChatModel):
     async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
         async with self._calling() as client, self._pacer.turn(self.config.max_concurrent):
             reader = self.dialect.reader(
-                watcher, self._key_advice, begins_thinking=self._begins_thinking, request=request
+                watcher, self._key_advice, begins_thinking=self._lessons.begins_thinking, request=request
             )
             try:
                 async with self._deadline(lambda: bool(reader.finish_reason)):
@@ -115,9 +134,10 @@ class ServerModel(ChatModel):
             except ModelError as error:
                 spent = reader.usage_so_far()
                 error.usage = self._priced(spent, reader) if spent else None
-                error.adapted = self._adapt(request, error)
+                if isinstance(error, RefusalError) and error.status in (400, 422, None):
+                    error.adapted = error.retry_after != math.inf and self._lessons.learn(request, error.said)
                 raise
-        self._begins_thinking = reader.begins_thinking
+        self._lessons.begins_thinking = reader.begins_thinking
         return dataclasses.replace(reply, usage=self._priced(reply.usage, reader))
 
     async def model_names(self) -> list[str]:
@@ -161,9 +181,10 @@ class ServerModel(ChatModel):
         return client
 
     def _connect(self) -> Client:
-        """Runs on a thread, since both the import and the keyring are slow."""
+        """Runs on a thread, since both the imports and the keyring are slow."""
         from studio.plugins.openai.client import Client
 
+        self._listed_prices()
         key, self._key_advice = self._find_key()
         key = (key or "").strip()
         self._host.secrets.add(key)
@@ -192,19 +213,23 @@ class ServerModel(ChatModel):
             return scope[self.key_variable], f"Check the key in {self.key_variable}."
         return None, "No key was sent: store one with “Connect a model”, or name its variable in api_key_env."
 
-    def _adapt(self, request: Mapping[str, Json], error: ModelError) -> bool:
-        if not isinstance(error, RefusalError) or error.status not in (400, 422, None):
-            return False
-        parts = self.dialect.optional_parts.items()
-        refused = {part for part, words in parts if _has(request, part) and re.search(words, error.said, re.I)}
-        self.refused_parts |= refused
-        sent_back = {key for message in request.get("messages", ()) for key in REASONING_KEYS if key in message}
-        unwanted = {key for key in sent_back if re.search(rf"\b{key}\b", error.said) and _UNWANTED.search(error.said)}
-        self.refused_reasoning |= unwanted
-        return bool(refused or unwanted)
+    def _listed_prices(self, address: Address | None = None) -> KnownModel | None:
+        is_own = self.config.input_price is not None or self.config.output_price is not None
+        return None if is_own else known_model(self.config.model_name, address or self._address)
 
     def _priced(self, usage: Usage, reader: ResponseReader) -> Usage:
+        if usage.input_tokens is not None and usage.output_tokens is not None and (known := self._listed_prices()):
+            cost = known.cost(usage.input_tokens, usage.output_tokens, *reader.cache_tokens())
+            return dataclasses.replace(usage, cost=cost)
         return self.config.priced(usage, *reader.cache_tokens(), self.dialect.cache_write_factor)
+
+    def missing_prices(self, environment: Mapping[str, str], role: str) -> list[str]:
+        needed = ["input_price", "output_price"] if role == ChatModel.role else ["input_price"]
+        known = self._listed_prices(parse_address(self._url(environment)))
+        return [] if known else [key for key in needed if getattr(self.config, key) is None]
+
+    def _url(self, environment: Mapping[str, str]) -> str:
+        return (self.config.base_url or "").strip() or environment.get(self.url_variable) or self.default_url
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
@@ -231,8 +256,3 @@ class ServerModel(ChatModel):
             return parse_address(environment.get(self.url_variable) or self.default_url)
         except AddressError:
             return None
-
-
-def _has(request: Mapping[str, Json], dotted: str) -> bool:
-    key, _, inner = dotted.partition(".")
-    return key in request and (not inner or (isinstance(request[key], dict) and inner in request[key]))

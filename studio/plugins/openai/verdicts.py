@@ -6,13 +6,15 @@ from studio.sdk import Ending
 
 _ENDINGS: dict[Ending, re.Pattern[str]] = {
     "broken": re.compile(
-        r"malformed|unexpected_tool|error|failed|pause_turn|abort|cancel|insufficient_system_resource|^other$", re.I
+        r"malformed|unexpected_tool|error|failed|pause_turn|abort|cancel|insufficient_system_resource|^other$"
+        r"|incomplete|deadline|time.?out|interrupt",
+        re.I,
     ),
     "filtered": re.compile(
         r"filter|safety|recitation|block|prohibited|spii|guardrail|moderat|sensitive|refus|censor|policy|^language$",
         re.I,
     ),
-    "length": re.compile(r"length|max_(output_)?tokens|token_limit|context_window", re.I),
+    "length": re.compile(r"length|max_(output_)?tokens|token_limit|context", re.I),
 }
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -67,7 +68,14 @@ def _harmless(host: Host) -> dict[str, str]:
     def is_secret(name: str, value: str) -> bool:
         return any(header_secrets({name: value})) or any(url_secrets(value)) or host.secrets.scrub(value) != value
 
-    return {name: value for name, value in os.environ.items() if name in ("PATH", "HOME") or not is_secret(name, value)}
+    kept = {name: value for name, value in os.environ.items() if name in ("PATH", "HOME") or not is_secret(name, value)}
+    # Git refuses to run if one of these numbered pairs is missing. Its KEY is the name of a setting.
+    for key_name in (name for name in os.environ if name.startswith("GIT_CONFIG_KEY_")):
+        value_name = key_name.replace("KEY", "VALUE")
+        key, value = os.environ[key_name], os.environ.get(value_name, "")
+        is_plain = not (is_secret(key, value) or is_secret("", key) or re.search("header|credential|://.*@", key, re.I))
+        kept[key_name], kept[value_name] = (key, value) if is_plain else ("studio.withheld", "")
+    return kept
 
 
 async def _watch(process: asyncio.subprocess.Process, timeout: float, files: Sequence[IO[bytes]]) -> str:

@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+import math
+import re
 import ssl
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -10,11 +12,13 @@ import httpx2
 from studio.plugins.web.api import WebApiConfig
 from studio.plugins.web.messages import SAFE_METHODS, Request, Response, checked_headers
 from studio.sdk import StudioError, UnknownEffectError
-from studio.sdk.helpers import is_loopback, public_url
+from studio.sdk.helpers import is_loopback, public_url, retry_after, text_of
 
 MAX_RESPONSE_BYTES = 16_000_000
 _CONNECT_SECONDS = 15.0
 _MOST_REDIRECTS = 5
+_DECLARED = re.compile(rb"""^\s*(?=<).*?<?(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w.:-]+)""", re.I | re.S)
+_NO_TEXT = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|gzip))", re.I)
 
 
 class Client:
@@ -63,21 +67,34 @@ class Client:
             same_server = (onward.url.scheme, onward.url.netloc) == (request.url.scheme, request.url.netloc)
             if not same_server or request.method not in SAFE_METHODS:
                 where = public_url(str(onward.url))
-                raise StudioError(
+                # Many servers answer 301 or 302 once they have done the work. 307 and 308 say that they have not.
+                has_acted = request.method not in SAFE_METHODS and response.status_code < 307
+                error = (UnknownEffectError if has_acted else StudioError)(
                     f"{self._name} answered {response.status_code}, a redirect to {where}: use that address"
                 )
+                error.retry_after = math.inf
+                raise error
             request = onward
         raise StudioError(f"{self._name} redirected more than {_MOST_REDIRECTS} times")
 
     async def _read(self, response: httpx2.Response, request: httpx2.Request) -> Response:
-        body = bytearray()
+        body, unusable = bytearray(), StudioError if request.method in SAFE_METHODS else UnknownEffectError
         async for piece in response.aiter_bytes():
             body += piece
             if len(body) > MAX_RESPONSE_BYTES:
-                kind = StudioError if request.method in SAFE_METHODS else UnknownEffectError
-                raise kind(f"{self._name} sent a reply past the size limit of {MAX_RESPONSE_BYTES:,} bytes")
-        text = body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
-        return Response(response.status_code, response.headers.get("content-type", ""), text)
+                raise unusable(f"{self._name} sent a reply past the size limit of {MAX_RESPONSE_BYTES:,} bytes")
+        kind, declared = response.headers.get("content-type", ""), _DECLARED.search(body[:1024])
+        try:
+            if body and _NO_TEXT.match(kind):
+                raise StudioError("it is not text")
+            text = text_of(bytes(body), response.charset_encoding or (declared and declared[1].decode()))
+        except StudioError as error:
+            if not response.is_error:
+                raise unusable(
+                    f"{self._name} sent a reply ({kind or 'of no type'}) that cannot be read: {error}"
+                ) from None
+            text = ""
+        return Response(response.status_code, kind, text, retry_after(response.headers))
 
 
 @functools.cache

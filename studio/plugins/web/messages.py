@@ -28,6 +28,7 @@ class Response:
     status: int
     content_type: str
     text: str
+    retry_after: float | None = None
 
     def value(self) -> Json:
         """Parsed JSON, else text. A text such as `007` is parsed only if the server calls it JSON."""

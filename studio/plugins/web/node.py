@@ -32,6 +32,7 @@ from studio.sdk.helpers import as_text, render, render_value, required_fields
 
 _GATEWAY_GAVE_UP = (502, 504, 524)
 _QUOTED = 500
+_UNNAMED_WAIT = 1.0
 _FILLED: Json = {"x-placeholders": True}
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -96,6 +97,7 @@ class Http(Node):
         config, request = self.config, self._request(state, sink)
         assert config.api is not None
         name = f"{request.method} {request.path or '/'}"
+        route = f"{request.method} {config.path or '/'}"  # Unfilled, since a trace names the call by it.
         if sink.host.dry_run:
             sink.note("log", level="info", message=f"not sent in a dry run: {name}")
             stand_in = f"[dry run] the reply to {name}" if config.stand_in is None else config.stand_in
@@ -103,15 +105,19 @@ class Http(Node):
         api, acts = await sink.resource(config.api), request.method not in SAFE_METHODS
 
         async def send() -> Json:
-            sink.note("tool_call", id=name, name=name, arguments=_shown(request))
+            sink.note("tool_call", id=route, name=route, arguments={"path": request.path, **_shown(request)})
             response = await api.send(request)
             start = " ".join(sink.host.secrets.scrub(response.text[: 4 * _QUOTED]).split())[:_QUOTED]
             sink.note(
-                "tool_result", id=name, name=name, result=f"{response.status} {start}", failed=response.status >= 400
+                "tool_result", id=route, name=route, result=f"{response.status} {start}", failed=response.status >= 400
             )
             if response.status >= 400:
                 kind = UnknownEffectError if acts and response.status in _GATEWAY_GAVE_UP else StudioError
-                raise kind(f"{name} was answered with status {response.status}: {start or 'no text'}")
+                error = kind(f"{name} was answered with status {response.status}: {start or 'no text'}")
+                if (wait := response.retry_after) and wait > error.longest_wait:
+                    error = kind(f"{error}. It asks for a wait of {wait:.0f} s: resume the run then")
+                error.retry_after = _UNNAMED_WAIT if wait is None and response.status in (429, 503) else wait
+                raise error
             return response.value()
 
         return Continue(NodeOutput({config.output: await sink.step("request", send, side_effects=acts)}))

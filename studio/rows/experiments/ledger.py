@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from studio.base.masking import Secrets
-from studio.base.problems import StudioError, writing
+from studio.base.problems import writing
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
@@ -18,9 +18,9 @@ from studio.rows.batch.tries import Tries
 from studio.runs.answers import Answers
 from studio.runs.assembly import run_store
 from studio.runs.calls import Case
+from studio.runs.prices import require_prices
 from studio.runs.recordings import Recorder, Replay
 from studio.sdk.plan import Plan
-from studio.sdk.resource import Host
 from studio.store.journal import Journal, new_run_id
 from studio.user.settings import home
 
@@ -68,8 +68,7 @@ class Ledger:
         options, model = self.options, model or self.options.model
         host = self.runner.host_for(plan, options.dry_run, model)
         self.secrets.include(host.secrets)
-        if options.budget and options.budget.cost is not None and self._mode == "real":
-            _require_prices(plan, host)
+        require_prices(plan, host, None if options.replay else options.budget)
         return Job(document, plan, recipe_of(plan, host), vars, model, options.dry_run, options.answers)
 
     @contextlib.asynccontextmanager
@@ -118,13 +117,3 @@ class Ledger:
 
 def _key(case: Case) -> str:
     return f"{case.row}_{case.repeat}"
-
-
-def _require_prices(plan: Plan, host: Host) -> None:
-    takes_default = host.default_model and any(node.takes_default_model for node in plan.nodes.values())
-    for resource in [*plan.resources, *([host.default_model.resource] if takes_default and host.default_model else ())]:
-        kind = resource.kind
-        is_priced = kind and kind.role == "model" and "input_price" in kind.Config.model_fields
-        if is_priced and resource.config.get("input_price") is None:
-            remedy = "set its input_price and output_price, or limit the tokens"
-            raise StudioError(f"the cost budget cannot be kept, as the model '{resource.name}' has no prices: {remedy}")

@@ -130,21 +130,22 @@ async def test_an_error_after_a_finished_reply_does_not_lose_it(bench, server):
 
 
 @pytest.mark.parametrize(
-    ("text", "counted", "warns"),
+    ("text", "counted", "verdict"),
     [
-        ("tide " * 5000, 1500, True),
-        ("潮汐" * 5000, 1500, True),
-        ("tides " * 4000, 4096, True),
-        ("tides " * 4000, 4010, False),
-        ("-" * 50_000, 800, False),
-        ("tide " * 5000, 0, False),
+        ("tide " * 5000, 1500, "warns"),
+        ("潮汐" * 5000, 2000, "fails"),
+        ("tides " * 4000, 4096, "fails"),
+        ("tides " * 4000, 4010, ""),
+        ("-" * 50_000, 2048, ""),
+        ("tide " * 5000, 0, ""),
     ],
-    ids=["words", "no spaces", "a full context", "whole", "few words", "no count"],
+    ids=["perhaps cached", "no spaces", "a full context", "whole", "few words", "no count"],
 )
-async def test_a_prompt_that_the_server_cut_gets_a_warning(bench, server, text, counted, warns):
+async def test_a_prompt_that_the_server_cut_is_no_answer(bench, server, text, counted, verdict):
     server.script = [Stream(["ok"], usage={"prompt_tokens": counted, "completion_tokens": 1})]
-    notes = (await bench.ask({"message": text})).notes("log")
-    assert any("cut the prompt" in note["message"] for note in notes) == warns
+    result = await bench.ask({"message": text})
+    assert any("cut the prompt" in note["message"] for note in result.notes("log")) == (verdict == "warns")
+    assert ("cut the prompt" in result.outcome.error) == (verdict == "fails")
 
 
 def test_parallel_first_calls_build_one_ssl_context(monkeypatch):
