@@ -13,9 +13,10 @@ from studio.base.files import parse_json, read_json, read_lines
 from studio.base.limits import MAX_VALUE_SIZE
 from studio.base.problems import GraphError, counted
 from studio.base.values import Json
-from studio.base.workbooks import WORKBOOK_SUFFIXES, as_cells, read_sheets
+from studio.base.workbooks import WORKBOOK_SUFFIXES, NumberText, as_cells, read_sheets
 
 _DELIMITERS = ",;\t|"
+_DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?\n?', re.I)  # Excel's own hint.
 _SAMPLE_LINES = 200
 _MOST_TITLE_ROWS = 20
 _SPACES = " \t\xa0\u3000\u200b\ufeff"
@@ -47,15 +48,35 @@ def read_rows(path: Path, fields: Collection[str] = ()) -> Iterator[dict[str, Js
         return
     with closing(read_lines(path)) as lines:
         sample = list(itertools.islice(lines, _SAMPLE_LINES))
-        first = next((line.strip() for line in sample if line.strip()), "")
         everything = itertools.chain(sample, lines)
-        if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or (
-            first[:1] in ("{", "[") and path.suffix.lower() not in (".csv", ".tsv")
-        ):
+        if first := _start_of_json(sample, path):
             is_one_value = first in ("{", "[") or (first.startswith("[") and path.suffix.lower() != ".jsonl")
             yield from _array_rows(path) if is_one_value else _json_rows(everything, path)
         else:
             yield from _table_rows(everything, sample, path, folded)
+
+
+def layout_of(path: Path, fields: Collection[str] = ()) -> str:
+    """`workbook`, `json`, or the character between the cells."""
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return "workbook"
+    with closing(read_lines(path)) as lines:
+        sample = list(itertools.islice(lines, _SAMPLE_LINES))
+    folded = {_folded(name): name for name in fields}
+    return "json" if _start_of_json(sample, path) else _delimiter(sample, path, folded)
+
+
+def _start_of_json(sample: list[str], path: Path) -> str:
+    """Its first line; nothing if the file is a table."""
+    first, suffix = next((line.strip() for line in sample if line.strip()), ""), path.suffix.lower()
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return first or " "
+    return first if first[:1] in ("{", "[") and suffix not in (".csv", ".tsv") else ""
+
+
+def _delimiter(sample: list[str], path: Path, fields: dict[str, str]) -> str:
+    declared = sample and _DECLARED_DELIMITER.fullmatch(sample[0])
+    return declared[1] if declared else max(_DELIMITERS, key=lambda each: _fit(sample, each, path, fields))
 
 
 def _json_rows(lines: Iterable[str], path: Path) -> Iterator[dict[str, Json]]:
@@ -81,10 +102,9 @@ def _table_rows(
     if sample and sample[0].startswith("```"):
         raise file_error(path, "remove the ``` lines around the table", 1)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_SIZE))
-    if declared := re.fullmatch(r'"?sep=(.)"?', sample[0].rstrip("\n") if sample else "", re.I):  # Excel's own hint.
-        delimiter, lines = declared[1], itertools.chain(["\n"], itertools.islice(lines, 1, None))
-    else:
-        delimiter = max(_DELIMITERS, key=lambda each: _fit(sample, each, path, fields))
+    delimiter = _delimiter(sample, path, fields)
+    if sample and _DECLARED_DELIMITER.fullmatch(sample[0]):
+        lines = itertools.chain(["\n"], itertools.islice(lines, 1, None))
     return _rows_of(_records(lines, delimiter, path), delimiter, path, fields)
 
 
@@ -94,7 +114,8 @@ def _sheet_records(path: Path, fields: dict[str, str]) -> Iterator[_Record]:
     def records(rows: Iterable[list[object]]) -> Iterator[_Record]:
         for number, row in enumerate(rows, 1):
             # As in a CSV file that a spreadsheet saves, where only a cell of several lines would be in quotes.
-            record = _Record(number, [cell if "\n" in cell else cell.strip(_SPACES) for cell in as_cells(row)])
+            cells = [c if "\n" in c or isinstance(c, NumberText) else c.strip(_SPACES) for c in as_cells(row)]
+            record = _Record(number, cells)
             if record.filled:
                 yield record
 

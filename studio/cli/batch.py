@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import contextlib
 import functools
-import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -73,6 +72,11 @@ def runner_for(args: argparse.Namespace) -> Callable[..., RowRunner]:
     return functools.partial(RemoteRowRunner, sender)
 
 
+def say_withheld(columns: list[str]) -> None:
+    for column in columns:
+        say(f"the column '{column}' is kept from the graph, since it is scored and no node names it")
+
+
 def main(args: argparse.Namespace) -> int:
     out, sheet = args.out, args.csv
     if out.suffix.lower() == ".csv":  # A batch can go on only from JSON Lines, so those are kept beside it.
@@ -105,11 +109,7 @@ def main(args: argparse.Namespace) -> int:
     if batch.results.path != out:
         sheet = sheet and dry_twin(sheet)
         say(f"{out} holds real results, so this dry run writes {batch.results.path}")
-    for column, path in batch.leaks.items():
-        say(
-            f"warning: the check reads the column '{column}', which {path} sends to a model; "
-            f"if it holds the answer, add --expect {shlex.quote(column)}"
-        )
+    say_withheld(batch.withheld)
     with stopping_on_interrupt(batch.stop), output_guarded(), progress_bar(batch.totals.rows) as advance:
 
         def report(line: dict[str, Json]) -> None:

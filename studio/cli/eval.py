@@ -8,7 +8,7 @@ from pathlib import Path
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.cli import arguments
-from studio.cli.batch import add_limits, progress_bar, runner_for
+from studio.cli.batch import add_limits, progress_bar, runner_for, say_withheld
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say, say_problems
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
@@ -55,6 +55,7 @@ def main(args: argparse.Namespace) -> int:
         make_runner=runner_for(args),
     )
     experiment = Experiment(file, options)
+    say_withheld(experiment.table.withheld)
     for warning in experiment.warnings:
         say(f"warning: {warning}")
     if args.dry_run:

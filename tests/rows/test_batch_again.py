@@ -106,14 +106,6 @@ def test_a_corrected_answer_is_judged_again_without_a_run(desk, server):
             desk.batch(expect=[column])
 
 
-@pytest.mark.parametrize("check", ["text == want", "text == input.want", "text == input['want']", "get('want')"])
-def test_a_column_is_a_leak_only_if_a_model_is_sent_it(desk, check):
-    desk.rows("1,x", header="n,want")
-    assert desk.batch(check=check).leaks == {"want": "g>a"}
-    desk.use([node("a", "agent", prompt_template="{n}", hide_unused_fields=True)])
-    assert desk.batch(check=check).leaks == {}
-
-
 def test_a_budget_holds_over_rows_and_commands(desk, server):
     desk.use([ASK, node("b", "agent")])
     for _ in range(2):

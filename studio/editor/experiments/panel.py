@@ -156,9 +156,6 @@ class ExperimentsPanel(QWidget):
             return fault, "error", "Show all" * is_long, partial(tell, self._window, desk.file.path.name, "", fault)
         if desk.is_busy:
             return "", "", "", None
-        if survey.leaked:
-            text = f"A check reads the column '{survey.leaked[0]}', which a model is sent too. Does it hold the answer?"
-            return text, "warning", "Keep it from the graph", partial(rows.toggle_expected, desk, survey.leaked[0])
         if figures.outdated:
             return "Something has changed since these results. A run pays only for what has.", "warning", "", None
         if figures.faults and desk.sheet.summary.is_complete:

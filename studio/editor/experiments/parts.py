@@ -118,7 +118,9 @@ class Parts(QTreeWidget):
         if "rows" in file.data:
             count = counted(len(desk.survey.rows), "row") if desk.survey.rows else "File"
             entries[ROWS].append(("file", count, file.beside(spec.rows).name))
-            entries[ROWS].append(("expect", "Expected", ", ".join(spec.expect) or "no column"))
+            entries[ROWS].append(
+                ("expect", "Expected", ", ".join([*spec.expect, *self._desk.survey.withheld]) or "no column")
+            )
         for name, variant in file.variants.items():
             state = "adopted: " * variants.is_adopted(desk.tab.document, variant)
             entries[VARIANTS].append((name, name, state + (variant.get("description") or variants.describe(variant))))
@@ -158,9 +160,12 @@ class Parts(QTreeWidget):
 
     def fill_expected_menu(self, menu: Menu) -> None:
         expect, inputs = self._desk.file.draft_spec.expect, self._desk.subject().inputs
+        withheld = self._desk.survey.withheld
         menu.item("Columns that only the scores read")
         for name in dict.fromkeys([*self._desk.survey.columns, *expect]):
-            if name in expect or name not in inputs:
+            if name in withheld:
+                menu.item(f"{name} (it is scored, and no node names it)", None, checked=True)
+            elif name in expect or name not in inputs:
                 menu.item(name, partial(self._do, partial(rows.toggle_expected, column=name)), checked=name in expect)
         menu.addSeparator()
         self._item(menu, "Add a Column…", rows.add_expected_column)

@@ -56,8 +56,8 @@ class Survey:
     columns: Sequence[str] = ()
     fault: str = ""
     warnings: Sequence[str] = ()
-    leaked: Sequence[str] = ()
-    """Columns that a check reads and a model is sent, though the graph could do without them."""
+    withheld: Sequence[str] = ()
+    """Columns that are kept from the graph without being listed as expected."""
     setups: Mapping[str, str] = field(default_factory=dict)
     """What the cells on show would name if they were up to date. Empty if that is unknown."""
 
@@ -69,16 +69,15 @@ def survey(subject: Subject, mode: Mode) -> Survey:
         experiment = subject.experiment(mode)
     except StudioError as error:
         with suppress(StudioError):
-            return replace(_of_rows(subject, subject.rows()), fault=str(error))
+            return replace(_of_rows(subject.file.spec.expect, subject.rows()), fault=str(error))
         return Survey(fault=str(error))
     setups = experiment.setups
     with suppress(StudioError):
         if (shown := _mode_of_results(subject.file) or mode) != mode:
             setups = {}
             setups = subject.experiment(shown).setups
-    leaked = [name for name in experiment.leaked if name not in subject.inputs]
-    found = _of_rows(subject, (row.cells for row in experiment.table))
-    return replace(found, warnings=experiment.warnings, leaked=leaked, setups=setups)
+    found = _of_rows(experiment.table.expect, (row.cells for row in experiment.table))
+    return replace(found, warnings=experiment.warnings, withheld=experiment.table.withheld, setups=setups)
 
 
 def one_line(fields: Mapping[str, Json]) -> str:
@@ -87,8 +86,7 @@ def one_line(fields: Mapping[str, Json]) -> str:
     return re.sub(r"\s+", " ", " · ".join(texts))[:_LONGEST_TEXT]
 
 
-def _of_rows(subject: Subject, rows: Iterator[dict[str, Json]]) -> Survey:
-    expect = subject.file.spec.expect
+def _of_rows(expect: Sequence[str], rows: Iterator[dict[str, Json]]) -> Survey:
     seen: Counter[str] = Counter()
     previews, numbers = [], {}
     columns: dict[str, None] = {}

@@ -13,12 +13,12 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
 from studio.engine.log.reuse import digest
-from studio.rows.batch.checking import judged, leaks
 from studio.rows.batch.recipe import recipe_of
 from studio.rows.batch.results import VERSION, Line, Results, Totals, dry_twin, usage_of
 from studio.rows.batch.runner import Job, RowRunner, Try
 from studio.rows.batch.table import Row, Table
 from studio.rows.batch.tries import Tries
+from studio.rows.batch.withholding import reading_of_check
 from studio.runs.answers import Answers
 from studio.runs.assembly import plan_of, run_store
 from studio.runs.calls import Case
@@ -74,11 +74,9 @@ class Batch:
         host = self.runner.host_for(plan, dry_run, model)
         self._secrets, self._recipe = host.secrets, recipe_of(plan, host)
         self._job = Job(document, plan, self._recipe, vars or {}, model, dry_run, answers)
-        self._table = Table(rows, plan, expect)
+        self._table = Table(rows, [plan], expect, [reading_of_check(self._check)] if self._check else [])
         self.totals = Totals(rows=self._table.count)
-        columns = self._table.fields(self._table.columns)
-        self.leaks = dict(leaks(plan, self._check, columns)) if self._check else {}
-        """A column that the check reads → a node that sends it to a model."""
+        self.withheld = self._table.withheld
 
     @property
     def over_budget(self) -> str:
@@ -141,7 +139,7 @@ class Batch:
             counts = line.get("status") == "done" and (is_unproven or line.get("recipe") == self._recipe.digest)
             if counts and not self.runner.replay and self.runner.is_recorded(line, Case(row.key)):
                 unproven += is_unproven
-                line = judged({**line, "row": row.number, "input": row.cells}, self._check)
+                line = self._table.judged({**line, "row": row.number, "input": row.cells}, self._check)
                 self.totals.kept += 1
                 self.totals.add(line)
                 on_line(self._secrets.scrub_value(line))
@@ -186,4 +184,4 @@ class Batch:
         line = {"row": row.number, **tried.line, "usage": asdict(past.usage + tried.paid), "input": row.cells}
         line |= {"version": VERSION, "key": row.key, "recipe": self._recipe.digest, **tried.answered_by}
         line |= {"dry_run": True} if self._dry_run else {}
-        return self._secrets.scrub_value(judged(line, self._check))  # type: ignore[no-any-return]
+        return self._secrets.scrub_value(self._table.judged(line, self._check))  # type: ignore[no-any-return]

@@ -1,17 +1,31 @@
 """The rows of a batch or an experiment, each with a key that stays when rows move."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from studio.base.expressions import Expression
 from studio.base.problems import StudioError, missing_name
-from studio.base.rows import read_rows
+from studio.base.rows import layout_of, read_rows
+from studio.base.typed_text import Spelling
 from studio.base.values import Json
+from studio.base.workbooks import NumberText
 from studio.engine.log.reuse import digest
 from studio.materialize.flow import input_fields
+from studio.rows.batch.cells import comparable
+from studio.rows.batch.results import Line
+from studio.rows.batch.withholding import WHOLES, Reading, withheld, written_by
 from studio.runs.inputs import InputError, checked, converted
 from studio.sdk.plan import Plan
+
+_ERROR = re.compile(
+    r"#(N/A|N/D|N/B|NV|I/T|Н/Д|SAKNAS!|DIV/0!|ДЕЛ/0!|DEEL/0!|GETTING_DATA|[¡¿]?(NAME|NOM|NOME|NOMBRE|NAAM|NAVN|ИМЯ)\?"
+    r"|¡?(NULL|VALUE|REF|NUM|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|ERROR|WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALOR"
+    r"|DIV/0|VALORE|RIF|WAARDE|VERW|VERDI|ЗНАЧ|ССЫЛКА|ЧИСЛО)!)|Err:5\d\d"
+)
+"""What spreadsheets show in a cell whose formula failed, in their commonest languages."""
 
 
 class Row(NamedTuple):
@@ -26,19 +40,19 @@ class Row(NamedTuple):
 class Table:
     """Making one checks every row. It holds none of them."""
 
-    def __init__(self, path: Path, plan: Plan, expect: Collection[str], also_read: Sequence[str] = ()) -> None:
-        self.path, self._plan, self._expect = path, plan, expect
-        inputs = list(input_fields(plan) if plan.inputs is None else plan.inputs)
-        self._known = [*also_read, *expect, *inputs]
+    def __init__(
+        self, path: Path, plans: Sequence[Plan], expect: Collection[str], readings: Sequence[Reading] = ()
+    ) -> None:
+        """`plans` are the variants that get its rows, and `readings` what the scores read."""
+        self.path, self._plan = path, plans[0]
+        inputs = list(input_fields(self._plan) if self._plan.inputs is None else self._plan.inputs)
+        read = {name for each in readings for name in each.names} - written_by(plans) - {*WHOLES}
+        read |= {name for each in readings for name in each.cells}
+        self._known = [*sorted(read), *expect, *inputs]
         self.count = 0
         self.columns: dict[str, None] = {}
-        for row in self:
-            self.count += 1
-            try:
-                checked(plan, converted(plan, row.fields))
-            except InputError as error:
-                raise InputError(f"{path}, row {row.number}: {error}") from None
-            self.columns |= dict.fromkeys(row.cells)
+        self._spellings: dict[str, Spelling] = defaultdict(Spelling)
+        self._survey()
         if not self.count:
             raise StudioError(f"{path} has no rows")
         for name in expect:
@@ -46,17 +60,74 @@ class Table:
                 raise StudioError(f"{path}: {missing_name('column', name, self.columns)}")
             if name in inputs:
                 raise StudioError(f"the graph needs the column '{name}' as an input, so it cannot be kept from it")
+        self.withheld = withheld(plans, [name for name in self.columns if name not in expect], readings)
+        """The columns that are kept from the graph without being listed as expected."""
+        self.expect = [*expect, *self.withheld]
+        for number, cells in enumerate(read_rows(path, self._known), 1) if self._plan.inputs else ():
+            try:
+                checked(self._plan, converted(self._plan, self.fields(cells)))
+            except InputError as error:
+                raise InputError(f"{path}, row {number}: {error}") from None
+
+    def _survey(self) -> None:
+        """Learns how each column is written, and refuses an error in one that is used."""
+        layout = layout_of(self.path, self._known)
+        for cells in read_rows(self.path, self._known):
+            self.count += 1
+            self.columns |= dict.fromkeys(cells)
+            for name, cell in cells.items():
+                if type(cell) is not str:
+                    continue
+                if layout != "json" and _ERROR.fullmatch(cell) and (self._plan.inputs is None or name in self._known):
+                    where = f"{self.path}, row {self.count}"
+                    raise InputError(f"{where}: the cell of '{name}' shows the error {cell}; mend it, or empty it")
+                self._spellings[name].see(cell)
+        marks = {mark for name in self._known for mark in self._spellings[name].decimal_marks}
+        # Where a comma parts the cells, a decimal comma is rare. Elsewhere it is as likely as a point.
+        usual = marks.pop() if len(marks) == 1 else None if layout in (",", "json") and not marks else ""
+        for spelling in self._spellings.values():
+            spelling.usual_mark = usual
 
     def __iter__(self) -> Iterator[Row]:
         seen: Counter[str] = Counter()
-        for number, cells in enumerate(read_rows(self.path, self._known), 1):
-            yield Row(number, self.key(cells, seen), cells, self.fields(cells))
+        for number, read in enumerate(read_rows(self.path, self._known), 1):
+            yield Row(number, self.key(read, seen), read, self.fields(read))
 
     def fields(self, cells: Mapping[str, Json]) -> dict[str, Json]:
-        if self._plan.inputs is not None:
-            return {name: value for name, value in cells.items() if name in self._plan.inputs}
-        return {name: value for name, value in cells.items() if name not in self._expect}
+        if (inputs := self._plan.inputs) is None:
+            return {name: _plain(value) for name, value in cells.items() if name not in self.expect}
+        return {name: self._settled(name, value, inputs[name]) for name, value in cells.items() if name in inputs}
+
+    def _settled(self, name: str, value: Json, schema: Json) -> Json:
+        try:
+            return self._spellings[name].settled(value, schema) if type(value) is str else _plain(value)
+        except StudioError as error:
+            raise InputError(f"the input '{name}': {error}") from None
 
     def key(self, cells: Mapping[str, Json], seen: Counter[str]) -> str:
         seen[content := digest(self.fields(cells))] += 1
         return f"{content}_{seen[content]}"
+
+    def scored_values(self, cells: Mapping[str, Json], output: Mapping[str, Json]) -> dict[str, Json]:
+        """What a score can name. A cell that only passed through the graph is still a cell."""
+        row = {
+            name: comparable(cell, self._spellings[name] if type(cell) is str else Spelling({"."}))
+            for name, cell in cells.items()
+        }
+        own = {name: value for name, value in output.items() if name not in cells or value != cells[name]}
+        return {"input": row, "output": output, **row, **own}
+
+    def judged(self, line: Line, check: Expression | None) -> Line:
+        """A batch's line, with the check's verdict."""
+        line = {key: value for key, value in line.items() if key not in ("passed", "check_error")}
+        if check is None:
+            return line
+        try:
+            values = self.scored_values(line.get("input") or {}, line.get("output") or {})
+            return {**line, "passed": line["status"] == "done" and bool(check.evaluate(values))}
+        except StudioError as error:
+            return {**line, "passed": False, "check_error": str(error)}
+
+
+def _plain(value: Json) -> Json:
+    return str(value) if isinstance(value, NumberText) else value

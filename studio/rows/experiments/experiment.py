@@ -15,13 +15,13 @@ from studio.document.storage import load_document
 from studio.engine.log.reuse import digest
 from studio.materialize.field_use import fields_written
 from studio.materialize.flow import input_fields
-from studio.rows.batch.checking import leaks
 from studio.rows.batch.results import VERSION, Line
 from studio.rows.batch.runner import Job
 from studio.rows.batch.table import Row, Table
+from studio.rows.batch.withholding import WHOLES
 from studio.rows.experiments.file import ExperimentFile
 from studio.rows.experiments.ledger import HaltedError, Ledger, Options, results_of
-from studio.rows.experiments.scores import Check, Score, make_score
+from studio.rows.experiments.scores import Score, make_score
 from studio.rows.experiments.summary import Summary
 from studio.rows.experiments.variants import planned
 from studio.runs.assembly import plan_of
@@ -32,7 +32,6 @@ from studio.sdk.resource import Need
 from studio.user.needs import needs_of
 
 T = TypeVar("T")
-_WHOLES = ("input", "output")
 
 
 class Experiment:
@@ -53,8 +52,6 @@ class Experiment:
         self.cells = results_of(file.path, "cells")
         """A line for each variant, row and repeat of the last execution."""
         self.warnings: list[str] = []
-        self.leaked: dict[str, None] = {}
-        """The columns that a check reads and a model is sent."""
         with self._blaming("graph"):
             self.graph = graph or load_document(file.beside(spec.graph))
         self.jobs = {name: self.job(name, variant) for name, variant in file.variants.items()}
@@ -67,15 +64,13 @@ class Experiment:
             with self._blaming(f"scores.{name}"):
                 self.scores[name] = make_score(score, file, self.graph, self.ledger)
         plans = [job.plan for job in self.jobs.values()]
-        read = {name for score in self.scores.values() for name in score.reads}
-        written = {name for plan in plans for name in _written(plan)[0]}
-        self.table = Table(file.beside(spec.rows), plans[0], spec.expect, sorted(read - written - {*_WHOLES}))
+        self.table = Table(file.beside(spec.rows), plans, spec.expect, [each.reading for each in self.scores.values()])
         for name, job in self.jobs.items():
             self._check_columns(job.plan, f" in the variant {name}" if len(plans) > 1 else "")
         self._warn_of_blanks()
         self.summary = Summary(list(self.jobs), list(self.scores), self.table.count, spec.repeats, spec.require)
         scoring = [(name, score.digest) for name, score in self.scores.items()]
-        self.setups = {name: digest([job.recipe.digest, scoring, spec.expect]) for name, job in self.jobs.items()}
+        self.setups = {name: digest([job.recipe.digest, scoring, self.table.expect]) for name, job in self.jobs.items()}
         """A variant → a digest of all that decides its cells, besides their rows."""
 
     def needs(self) -> list[Need]:
@@ -170,18 +165,18 @@ class Experiment:
         for name in self.file.spec.expect:
             if name in output and name in score.reads:
                 raise StudioError(_ambiguity(name))
-        return {"input": row.cells, "output": output, **row.cells, **output}
+        return self.table.scored_values(row.cells, output)
 
     def _warn_of_blanks(self) -> None:
         """A check such as `expected in answer` passes on a blank."""
-        expect = self.file.spec.expect
+        expect = self.table.expect
         rows = self.table if expect else ()
         if blank := [row.number for row in rows if all(row.cells.get(name, "") == "" for name in expect)]:
             self.warnings.append(f"nothing is expected of {counted(len(blank), 'row')}, such as row {blank[0]}")
 
     def _check_columns(self, plan: Plan, where: str) -> None:
         columns, (written, is_open) = self.table.columns, _written(plan)
-        sent = self.table.fields(columns)
+        sent = [name for name in columns if name not in self.table.expect]
         for name in input_fields(plan) if plan.inputs is None else ():
             needs = (node for node in plan.nodes.values() if node.kind and name in node.kind.reads(node))
             if name not in sent and (node := next(needs, None)):
@@ -192,13 +187,8 @@ class Experiment:
             for name in sorted(score.reads):
                 if name in self.file.spec.expect and name in written:
                     raise self.file.fault(f"scores.{key}", _ambiguity(name))
-                if name not in known and name not in _WHOLES and not is_open:
+                if name not in known and name not in WHOLES and not is_open:
                     raise self.file.fault(f"scores.{key}", missing_name("column or output field", name, known, where))
-            for column, path in leaks(plan, score.expression, sent) if isinstance(score, Check) else ():
-                self.leaked[column] = None
-                warning = f"the score {key} reads the column '{column}', which {path} sends to a model"
-                if (text := f"{warning}; if it holds the answer, add it to expect") not in self.warnings:
-                    self.warnings.append(text)
 
     @contextlib.contextmanager
     def _blaming(self, key: str) -> Iterator[None]:

@@ -24,7 +24,8 @@ def score_table(summary: Summary) -> list[list[str]]:
     """With its header; empty without scores."""
     is_compared, is_repeated = len(summary.variants) > 1, summary.repeats > 1
     header = ["Score", "Variant", "Mean (95% interval)", *["Every time"] * is_repeated]
-    rows = [header + [f"Against {summary.first}", "Rows up / down", "Verdict"] * is_compared]
+    verdict = f"Verdict, as one of {len(summary.variants) - 1}" if len(summary.variants) > 2 else "Verdict"
+    rows = [header + [f"Against {summary.first}", "Rows up / down", verdict] * is_compared]
     for score in summary.scores:
         for name in summary.variants:
             row = [score, name, str(summary.estimate(name, score) or "")]

@@ -11,12 +11,12 @@ from studio.base.files import read_bytes
 from studio.base.placeholders import placeholders, render
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.base.variables import as_text
 from studio.document.document import Document
 from studio.engine.execution.failures import describe
 from studio.engine.log.reuse import digest
 from studio.rows.batch.results import usage_of
 from studio.rows.batch.runner import Job
+from studio.rows.batch.withholding import Reading, quoted_in, reading_of, reading_of_check
 from studio.rows.experiments.file import ExperimentFile, ScoreSpec
 from studio.rows.experiments.ledger import Ledger
 from studio.runs.assembly import plan_of
@@ -40,6 +40,8 @@ class Mark(NamedTuple):
 class Score:
     reads: Collection[str] = ()
     """The columns and fields without which it fails."""
+    reading = Reading(())
+    """All that it may read."""
     digest = ""
     """Changes when it might give other marks."""
 
@@ -58,6 +60,7 @@ class Check(Score):
     def __init__(self, text: str) -> None:
         self.expression = parse_expression(text)
         self.reads, self.digest = self.expression.names, digest(text)
+        self.reading = reading_of_check(self.expression)
         if not self.reads and not any(word in text for word in ("has", "get")):
             _in_range(self.expression.evaluate({}))
 
@@ -66,22 +69,8 @@ class Check(Score):
         if value == 1:
             return Mark(value)
         read = {name: values[name] for name in sorted(self.reads) if name in values}
-        self._refuse_text_for_number(read, values)
         shown = ", ".join(f"{name} is {repr(each)[:200]}" for name, each in read.items())
         return Mark(value, f"{self.expression}: {shown}" if shown else str(self.expression))
-
-    def _refuse_text_for_number(self, read: Mapping[str, Json], values: Mapping[str, Json]) -> None:
-        """A table's cell is text, so `count == expected` would fail on every row, and look like a bad model."""
-        typed = {as_text(value): value for value in read.values() if isinstance(value, int | float)}
-        for name, text in read.items():
-            if isinstance(text, str) and (twin := typed.get(text.strip().lower())) is not None:
-                try:
-                    would_pass = self.expression.evaluate({**values, name: twin}) is True
-                except StudioError:
-                    continue
-                if would_pass:
-                    cure = f"{name}.lower() == 'true'" if isinstance(twin, bool) else f"float({name})"
-                    raise StudioError(f"{name} is the text '{text}', which never equals {as_text(twin)}: write {cure}")
 
 
 class Function(Score):
@@ -90,7 +79,9 @@ class Function(Score):
             raise StudioError(problem)
         self.code = code
         self._function: Callable[..., object] = float
-        self.digest = digest([code.reference, code.file and read_bytes(code.file).hex()])
+        source = read_bytes(code.file) if code.file else None
+        self.digest = digest([code.reference, None if source is None else source.hex()])
+        self.reading = Reading((), quoted_in((source or b"").decode(errors="replace")))
 
     def needs(self) -> list[Need]:
         return [Need("code", self.code.reference, self.code.file)]
@@ -114,6 +105,7 @@ class Judge(Score):
     def __init__(self, question: str, job: Job, ledger: Ledger) -> None:
         self.job, self._question, self._ledger = job, question, ledger
         self.reads = {each.field for each in placeholders(question) if not each.optional}
+        self.reading = reading_of(question, [each.field for each in placeholders(question)])
         check_question(question)
         self.digest = digest([question, job.recipe.digest])
 

@@ -1,8 +1,8 @@
 """Means with 95% intervals, and paired differences. Each value is one row's."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import NormalDist, fmean
 
@@ -24,7 +24,7 @@ class Estimate:
 @dataclass(frozen=True, slots=True)
 class Difference(Estimate):
     p: float
-    """How often chance alone gives a difference this large."""
+    """How often chance alone gives a difference this large, in any of the variants that were compared."""
     better: int
     worse: int
     """Counts of rows."""
@@ -70,9 +70,21 @@ def difference(first: Sequence[float], second: Sequence[float]) -> Difference:
         # A few rows that move alike have almost no spread, which proves no more than their signs do.
         p = max(p, _sign_test(better + worse, 0))
     low, high = max(min(centre - half, mean), -1.0), min(max(centre + half, mean), 1.0)
-    if p >= LEVEL:  # The interval must not claim what the test does not.
-        low, high = min(low, 0.0), max(high, 0.0)
-    return Difference(mean, low, high, p, better, worse)
+    return _with_p(Difference(mean, low, high, p, better, worse), p)
+
+
+def corrected(steps: Mapping[str, Difference], tried: int) -> dict[str, Difference]:
+    """Holm's correction for having tried so many. Without it, one in twenty that change nothing would seem to."""
+    result, p = {}, 0.0
+    for rank, name in enumerate(sorted(steps, key=lambda name: steps[name].p)):
+        p = max(p, min(steps[name].p * (tried - rank), 1.0))
+        result[name] = _with_p(steps[name], p)
+    return result
+
+
+def _with_p(step: Difference, p: float) -> Difference:
+    """The interval must not claim what the test does not."""
+    return replace(step, p=p) if p < LEVEL else replace(step, p=p, low=min(step.low, 0.0), high=max(step.high, 0.0))
 
 
 def _are_binary(values: Sequence[float]) -> bool:

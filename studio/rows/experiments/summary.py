@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from studio.base.values import Json
 from studio.rows.batch.results import Line, usage_of
-from studio.rows.experiments.statistics import Difference, Estimate, difference, estimate
+from studio.rows.experiments.statistics import Difference, Estimate, corrected, difference, estimate
 from studio.sdk.output import Usage
 
 
@@ -50,6 +50,7 @@ class Summary:
         self.total = len(variants) * rows * repeats
         self.judging = Usage()
         self.dry_run = self.replayed = False
+        self._differences: dict[str, dict[str, Difference]] = {}
 
     @property
     def ended(self) -> int:
@@ -70,6 +71,7 @@ class Summary:
         self.dry_run, self.replayed = bool(cell.get("dry_run")), bool(cell.get("replayed"))
         for score, value in cell["scores"].items():
             tally.sums[score][row] = tally.sums[score].get(row, 0.0) + value
+        self._differences = {}
 
     def estimate(self, variant: str, score: str) -> Estimate | None:
         """The row is the unit: its repeats are averaged first, since they are not independent."""
@@ -82,10 +84,16 @@ class Summary:
         return sum(mean == 1 for mean in means.values()) / (len(means) or 1)
 
     def difference(self, variant: str, score: str) -> Difference | None:
-        """From the first variant, over the rows that both have."""
-        first, second = self.variants[self.first].means(score), self.variants[variant].means(score)
-        rows = [row for row in first if row in second] if variant != self.first else []
-        return difference([first[row] for row in rows], [second[row] for row in rows]) if rows else None
+        """From the first variant, over the rows that both have, and corrected for the number of variants."""
+        known = self._differences
+        if score not in known:
+            first, steps = self.variants[self.first].means(score), {}
+            for name, tally in list(self.variants.items())[1:]:
+                second = tally.means(score)
+                if rows := [row for row in first if row in second]:
+                    steps[name] = difference([first[row] for row in rows], [second[row] for row in rows])
+            known[score] = corrected(steps, len(self.variants) - 1)
+        return known[score].get(variant)
 
     def change(self, variant: str, row: int) -> str:
         first, own = (self.variants[name].row_means(row) for name in (self.first, variant))

@@ -200,7 +200,7 @@ class Tuning:
             "The agent was asked": asked[0] if asked else "(it did not run)",
             "It replied": own[-1]["reply"]["text"] if own else "",
             "The final result": written_fields(cell) if len(calls) > len(own) else "",
-            "Expected": {name: cell["input"].get(name) for name in self.experiment.file.spec.expect} or "",
+            "Expected": {name: cell["input"].get(name) for name in self.experiment.table.expect} or "",
             "Score, from 0 to 1": cell["scores"][self._score],
             "Why": cell.get("error") or cell["reasons"].get(self._score, ""),
         }

@@ -102,8 +102,7 @@ def test_an_experiment_is_built_and_run_without_writing_json(open_triage, server
     fill(box, "label == want ")
     find(dialog(), QSpinBox, "Required").setValue(90)
     press("Return")
-    says(panel, "reads the column 'want'")
-    push(panel, "Keep it from the graph")
+    wait_until(lambda: panel.desk.sheet.expect == ["want"])
 
     window.workspace.current.select(["sorter"])
     choose(panel, "Add variants", "With Other Instructions or Vars…")

@@ -18,7 +18,7 @@ from tests.support.experiments import (
     triage_graph,
     write_triage,
 )
-from tests.support.graphs import box, calc, graph, node
+from tests.support.graphs import box, calc, graph
 from tests.support.model_server import ModelServer, error, said
 
 
@@ -102,9 +102,9 @@ def test_a_function_scores_and_a_changed_one_scores_again_for_free(tmp_path, ser
     assert errors[0] == "the score size: a score must be true, false or a number from 0 to 1, but this one is 2"
 
 
-def test_a_number_compared_with_a_cells_text_is_named(tmp_path):
+def test_a_number_equals_the_cell_that_holds_it(tmp_path):
     path = write_triage(tmp_path, data=graph([calc("c", count="int(n)")]), scores={"same": {"check": "count == n"}})
-    assert all("write float(n)" in cell["error"] for cell in executed(path).cells.lines())
+    assert all(cell["scores"] == {"same": 1} for cell in executed(path).cells.lines())
 
 
 def test_a_budget_stops_it_and_it_goes_on(tmp_path, server):
@@ -143,11 +143,6 @@ def test_a_row_with_no_right_answer_is_warned_of(tmp_path):
     assert prepared(path := write_triage(tmp_path)).warnings == []
     (tmp_path / "rows.csv").write_text("n,expected\n1,odd\n2,\n")
     assert prepared(path).warnings == ["nothing is expected of 1 row, such as row 2"]
-
-
-def test_an_answer_that_the_model_can_read_is_warned_of(tmp_path):
-    data = graph([node("sorter", "agent", outputs=["label"])])
-    assert "add it to expect" in prepared(write_triage(tmp_path, data=data, expect=[])).warnings[0]
 
 
 @pytest.mark.parametrize(

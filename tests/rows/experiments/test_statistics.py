@@ -3,7 +3,7 @@ import random
 import pytest
 from scipy import stats
 
-from studio.rows.experiments.statistics import difference, estimate
+from studio.rows.experiments.statistics import corrected, difference, estimate
 
 
 @pytest.mark.parametrize(("passed", "count"), [(0, 1), (0, 12), (10, 20), (19, 20), (20, 20), (4000, 9999)])
@@ -49,3 +49,11 @@ def test_equal_variants_are_seldom_told_apart_and_the_interval_agrees_with_the_v
     found = [difference(*pair) for pair in pairs]
     assert 5 < sum(each.significant for each in found) < 70
     assert all(each.significant == (not each.low <= 0 <= each.high) for each in found)
+
+
+@pytest.mark.parametrize(("wins", "tried", "verdict"), [
+    (6, 1, "better"), (6, 2, "may be only noise"), (9, 20, "may be only noise"), (10, 20, "better"),
+])  # fmt: skip
+def test_a_verdict_is_corrected_for_the_number_of_variants(wins, tried, verdict):
+    step = corrected({"v": difference([0] * 12, [1] * wins + [0] * (12 - wins))}, tried)["v"]
+    assert (step.verdict, step.low > 0) == (verdict, verdict == "better")
