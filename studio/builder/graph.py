@@ -32,7 +32,6 @@ from studio.engine.run import Run, RunError
 from studio.materialize.explain import explain
 from studio.materialize.live import Factory, snapshot
 from studio.runs.assembly import new_run, plan_of, resume_run, setup_of
-from studio.runs.dry_runs import dry_run_warnings
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Resource
 
@@ -46,6 +45,8 @@ class RunArguments(TypedDict, total=False):
     """Values for `${NAME}`, over the graph's own."""
     dry_run: bool
     """Use the built-in stand-in for every model."""
+    trial: bool
+    """Ask the real models, but change nothing outside the run."""
     journal: bool | str
     """Keep the run in the run store. A string is its id."""
     thread: str
@@ -177,8 +178,6 @@ class RootGraph(Body):
         if unknown := set(arguments).difference(RunArguments.__annotations__):
             raise TypeError(f"unknown argument '{unknown.pop()}'; the fields of the input go in one dict")
         document, plan = self._planned(arguments.get("vars"))
-        for problem in dry_run_warnings(plan) if arguments.get("dry_run") else ():
-            warnings.warn(str(problem), stacklevel=3)
         return partial(new_run, document, {} if input is None else input, plan=plan, **arguments)
 
     def _planned(self, variables: Mapping[str, Json] | None = None) -> tuple[Document, Plan]:

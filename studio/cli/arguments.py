@@ -46,10 +46,27 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="the saved model to use as the default")
 
 
+def add_trial(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trial", action="store_true", help="ask the real models, but change nothing outside the run")
+
+
+def add_live(parser: argparse.ArgumentParser, instead: str) -> None:
+    parser.add_argument("--live", action="store_true", help=f"let side effects happen in {instead}")
+
+
+def is_trial(args: argparse.Namespace, unless_live: bool = False) -> bool:
+    given = vars(args)
+    if asked := next((name for name in ("trial", "dry_run") if given.get(name)), ""):
+        if given.get("live"):
+            raise StudioError(f"--{asked.replace('_', '-')} changes nothing outside the run, so it cannot be --live")
+        return True
+    return bool(unless_live or given.get("replay")) and not given.get("live")
+
+
 def add_recording(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--record", type=Path, metavar="DIR", help="keep every model call in this folder")
-    either.add_argument("--replay", type=Path, metavar="DIR", help="answer from a recording, and contact no model")
+    either.add_argument("--record", type=Path, metavar="DIR", help="keep every call in this folder")
+    either.add_argument("--replay", type=Path, metavar="DIR", help="answer from a recording, and contact nothing")
 
 
 def open_recording(args: argparse.Namespace) -> tuple[Recorder | None, Replay | None]:

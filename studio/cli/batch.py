@@ -13,13 +13,12 @@ from pathlib import Path
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.cli import arguments
-from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say, say_problems
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
 from studio.rows.batch.results import dry_twin
 from studio.rows.batch.runner import RowRunner
 from studio.rows.batch.running import Batch
-from studio.runs.dry_runs import dry_run_warnings
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -104,8 +103,6 @@ def main(args: argparse.Namespace) -> int:
         replay=replay,
         make_runner=runner_for(args),
     )
-    if args.dry_run:
-        say_problems(dry_run_warnings(plan))
     if batch.results.path != out:
         sheet = sheet and dry_twin(sheet)
         say(f"{out} holds real results, so this dry run writes {batch.results.path}")

@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--thread", metavar="NAME", help="the thread to go on with (default: a new one)")
     arguments.add_fields(parser)
     arguments.add_model(parser)
+    arguments.add_trial(parser)
     add_run_options(parser)
 
 
@@ -37,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
         options = {"dry_run": args.dry_run, "model": args.model, "store": store, "thread": thread, **driver.options}
         for line in _lines():
             fields = converted(plan, {**dict(args.set), MESSAGE: line})
-            run = new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, **options)
+            run = new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, trial=args.trial, **options)
             driver.log_events(run)
             outcome = _reply(run, replies, args.quiet)
             if outcome.output is None:

@@ -13,13 +13,12 @@ from typing import Any, Self, TextIO
 
 from studio.base.problems import StudioError, writing
 from studio.cli import arguments
-from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say, say_problems
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say
 from studio.cli.progress import Progress
 from studio.cli.questions import Terminal
 from studio.engine.execution.scope import Budget
 from studio.engine.log.events import Event
 from studio.engine.run import Outcome, Run
-from studio.runs.dry_runs import dry_run_warnings
 
 STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
 
@@ -95,8 +94,6 @@ class Driver:
             run.subscribe(write)
 
     def drive(self, run: Run) -> int:
-        if run.host.dry_run:
-            say_problems(dry_run_warnings(run.plan))
         self.log_events(run)
         with stopping_on_interrupt(run.stop), output_guarded(), self._progress.showing(run):
             outcome = asyncio.run(run.execute())

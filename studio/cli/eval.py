@@ -9,7 +9,7 @@ from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.cli import arguments
 from studio.cli.batch import add_limits, progress_bar, runner_for, say_withheld
-from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say, say_problems
+from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
 from studio.rows.batch.results import Line
@@ -18,7 +18,6 @@ from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
 from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.page import write_page
-from studio.runs.dry_runs import dry_run_warnings
 
 _MOST_FAILURES_SHOWN = 20
 
@@ -58,8 +57,6 @@ def main(args: argparse.Namespace) -> int:
     say_withheld(experiment.table.withheld)
     for warning in experiment.warnings:
         say(f"warning: {warning}")
-    if args.dry_run:
-        say_problems(dict.fromkeys(each for job in experiment.jobs.values() for each in dry_run_warnings(job.plan)))
     _execute(experiment)
     _report(experiment, args)
     runner, summary = experiment.runner, experiment.summary

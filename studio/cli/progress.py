@@ -46,6 +46,8 @@ class Progress:
         self._scrub = run.host.secrets.scrub
         if run.host.dry_run:
             say("dry run: a stand-in answers in place of every model")
+        elif run.host.trial and not self._quiet:
+            say("trial: nothing outside this run is changed")
         if not self._quiet:
             self._read_levels(run.plan.root, _INFO)
             run.subscribe(self._report)

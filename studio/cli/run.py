@@ -16,7 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_fields(parser)
     parser.add_argument("--thread", metavar="NAME", help="make the run the next turn of this conversation")
     arguments.add_model(parser)
+    arguments.add_trial(parser)
     arguments.add_recording(parser)
+    arguments.add_live(parser, "a replay")
     add_run_options(parser)
     arguments.add_workers(parser)
 
@@ -29,6 +31,7 @@ def main(args: argparse.Namespace) -> int:
     calls = ModelCalls(replay) if recorder or replay else None
     with Driver(args) as driver:
         options = {"dry_run": args.dry_run, "model": args.model, "thread": args.thread, **driver.options}
+        options["trial"] = arguments.is_trial(args)
         make = remote.new_run if (remote := arguments.open_remote_runs(args)) else new_run
         run = make(document, fields, plan=plan, vars=dict(args.var), journal=True, calls=calls, **options)
         if recorder:

@@ -61,7 +61,7 @@ def _list(summaries: list[RunSummary], as_json: bool) -> None:
 
 def _summary_row(summary: RunSummary) -> tuple[str, ...]:
     started = f"{datetime.fromtimestamp(summary.started):%Y-%m-%d %H:%M}" if summary.started else ""
-    status = summary.status + (" (dry run)" if summary.dry_run else "")
+    status = summary.status + (" (dry run)" if summary.dry_run else " (trial)" * summary.trial)
     return summary.id, summary.name, status, started, str(summary.usage) if summary.usage.calls else ""
 
 

@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--reload", action="store_true", help="take up a changed file, if it checks")
     arguments.add_vars(parser)
     arguments.add_model(parser)
+    arguments.add_trial(parser)
     add("--max-runs", type=count, default=usual.max_runs, metavar="N", help="runs at once (default: %(default)s)")
     add("--max-queue", type=int, metavar="N", help="runs that may wait for their turn (default: as --max-runs)")
     add("--max-body", type=count, default=usual.max_body, metavar="BYTES", help="of a request (default: %(default)s)")

@@ -6,6 +6,7 @@ from datetime import datetime
 from studio.base.problems import StudioError, missing_name
 from studio.base.variables import as_text
 from studio.cli.console import DONE, print_json, print_table, printable, say
+from studio.engine.log.trace import Mode, mode_of
 from studio.runs.assembly import run_store
 from studio.runs.threads import Thread, threads_in
 from studio.store.journal import Journal
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for each in (show, delete):
         each.add_argument("name", metavar="NAME")
         each.add_argument("--dry-run", action="store_true", help="the thread of that name that dry runs made")
+        each.add_argument("--trial", action="store_true", help="the thread of that name that trials made")
     for each in (parser, listing, show, delete):
         each.add_argument("--graph", default=argparse.SUPPRESS, metavar="NAME", help="only of the graph of this name")
     for each in (parser, listing, show):
@@ -27,26 +29,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     store, graph = run_store(), getattr(args, "graph", None)
+    mode = mode_of(getattr(args, "dry_run", False), getattr(args, "trial", False))
     if args.action == "show":
-        _show(_find(store, args.name, graph, args.dry_run), "json" in args)
+        _show(_find(store, args.name, graph, mode), "json" in args)
     elif args.action == "delete":
-        _find(store, args.name, graph, args.dry_run).delete()
+        _find(store, args.name, graph, mode).delete()
         say(f"deleted the thread {args.name}")
     else:
         _list(list(threads_in(store, graph)), "json" in args)
     return DONE
 
 
-def _find(store: Journal, name: str, graph: str | None, dry_run: bool) -> Thread:
-    if graph and (exact := Thread(store, graph, name, dry_run)).exists():
+def _find(store: Journal, name: str, graph: str | None, mode: Mode) -> Thread:
+    if graph and (exact := Thread(store, graph, name, mode == "dry run", mode == "trial")).exists():
         return exact
     known = list(threads_in(store, graph))
-    named = [thread for thread in known if thread.name == name and thread.dry_run >= dry_run]
-    found = [thread for thread in named if thread.dry_run == dry_run] or named
+    named = [thread for thread in known if thread.name == name and mode in (thread.mode, "live")]
+    found = [thread for thread in named if thread.mode == mode] or named
     if not found:
         raise StudioError(missing_name("thread", name, [thread.name for thread in known]))
     if len(found) > 1:
-        graphs = ", ".join(thread.graph for thread in found)
+        graphs = ", ".join(thread.graph + _mark(thread) for thread in found)
         raise StudioError(f"these graphs each have a thread '{name}': {graphs}; choose one with --graph")
     return found[0]
 
@@ -61,12 +64,16 @@ def _list(threads: list[Thread], as_json: bool) -> None:
 
 
 def _about(thread: Thread) -> dict[str, object]:
-    return {"name": thread.name, "graph": thread.graph, "dry_run": thread.dry_run}
+    return {"name": thread.name, "graph": thread.graph, "dry_run": thread.dry_run, "trial": thread.trial}
+
+
+def _mark(thread: Thread) -> str:
+    return "" if thread.mode == "live" else f" ({thread.mode})"
 
 
 def _row(thread: Thread) -> tuple[str, ...]:
     used = datetime.fromtimestamp(thread.journal.store.last_written(thread.id) or 0)
-    name = thread.name + " (dry run)" * thread.dry_run
+    name = thread.name + _mark(thread)
     return name, thread.graph, str(thread.state().turns), f"{used:%Y-%m-%d %H:%M}"
 
 

@@ -145,9 +145,9 @@ class Drive:
         document, plan, vars = self._shop.graph(ticket.terms)
         options: dict[str, Any] = {"plan": plan, "vars": vars, "store": journal, "model": terms.default_model}
         if row := details.get("row"):
-            earlier = Earlier(journal, Recipe(row["recipe"], terms.origin["code"]), terms.dry_run)
-            options["fork"], shared = earlier.reuse(row["earlier"], row["is_variant"])
-            options["calls"] = ModelCalls(shared)
+            recipe = Recipe(row["recipe"], terms.origin["code"])
+            options["fork"] = Earlier.of(row["earlier"], recipe, terms.dry_run, row["is_variant"])
+            options["calls"] = ModelCalls(options["fork"])
         elif details.get("logs_calls"):
             options["calls"] = ModelCalls()
         if journal.has(self._id):
@@ -158,7 +158,7 @@ class Drive:
         if "input" not in details:
             raise StudioError(f"the run {self._id} has been deleted")
         own = {key: details[key] for key in ("thread", "history", "served") if key in details}
-        options |= {"dry_run": terms.dry_run, "journal": self._id, "origin": terms.origin}
+        options |= {"dry_run": terms.dry_run, "trial": terms.trial, "journal": self._id, "origin": terms.origin}
         return new_run(document, details["input"], **own, **options)
 
     def _count(self, event: RunEvent) -> None:

@@ -23,6 +23,7 @@ from studio.runs.calls import ModelCalls
 from studio.runs.inputs import checked
 from studio.runs.outcomes import open_questions, outcome_of
 from studio.runs.threads import NextTurn, Thread
+from studio.runs.trials import ready_trial
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
@@ -52,6 +53,7 @@ class RemoteRuns:
         plan: Plan,
         vars: Mapping[str, Json],
         dry_run: bool = False,
+        trial: bool = False,
         model: str | None = None,
         journal: bool | str = True,
         answers: Mapping[str, Json] | None = None,
@@ -62,8 +64,11 @@ class RemoteRuns:
         served: bool = False,
         calls: ModelCalls | None = None,
     ) -> Run:
-        host = senders_host(plan, dry_run, model)
-        conversation = None if thread is None else Thread(self._journal, plan.root.name, thread, dry_run)
+        host = senders_host(plan, dry_run, model, trial)
+        ready_trial(plan, host, [*input, *plan.keep])
+        conversation = (
+            None if thread is None else Thread(self._journal, plan.root.name, thread, dry_run, trial and not dry_run)
+        )
         NextTurn(conversation, plan, input, host.secrets).expected_input() if conversation else checked(plan, input)
         terms = self.sender.terms(document, plan, vars, host, model, answers, budget)
         details = without_secrets(host, {"input": input, "thread": thread, "history": history, "served": served})
@@ -90,9 +95,10 @@ class RemoteRuns:
             self.sender.warn("the run is still with the workers, and keeps its earlier answers and budget")
         plan, vars = setup.plan(vars), {**setup.vars, **vars}
         assert setup.document
-        host = senders_host(plan, summary.dry_run, setup.model)
+        host = senders_host(plan, summary.dry_run, setup.model, summary.trial)
         terms = self.sender.terms(setup.document, plan, vars, host, setup.model, answers, budget)
-        thread = Thread(self._journal, summary.name, setup.thread, summary.dry_run).id if setup.thread else None
+        kind = summary.dry_run, summary.trial and not summary.dry_run
+        thread = Thread(self._journal, summary.name, setup.thread, *kind).id if setup.thread else None
         run = RemoteRun(self.sender, plan, host, Ticket(run_id, terms, {}, thread), summary.served, person)
         run.go_on(is_sent=is_sent, asks_first=not answers)
         return run

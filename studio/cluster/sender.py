@@ -77,7 +77,9 @@ class Sender:
         terms = self._packed[plan]
         limits = {key: getattr(budget, key) for key in ("tokens", "cost", "tokens_if_known")} if budget else {}
         origin = {**terms.origin, "code": code or {}}
-        return replace(terms, origin=origin, answers=without_secrets(host, answers), budget=limits).put(self.tickets)
+        return replace(
+            terms, origin=origin, answers=without_secrets(host, answers), budget=limits, trial=host.trial
+        ).put(self.tickets)
 
     async def connected(self) -> Client:
         if self._client is None:

@@ -22,7 +22,8 @@ from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
 from studio.user.host import DefaultModel, default_model, host_problems, make_host
 
-TERMS_FORMAT = 1
+TERMS_FORMAT = 2
+"""A worker that knows only format 1 would run a trial live."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Terms:
     """The sender's `DefaultModel`. Without one, the worker's own is used."""
     answers: Mapping[str, Json] | None = None
     budget: Mapping[str, Json] = field(default_factory=dict)
+    trial: bool = False
     format: int = TERMS_FORMAT
 
     def put(self, tickets: Tickets) -> str:
@@ -55,11 +57,12 @@ class Terms:
         return DefaultModel(*self.model) if self.model else None
 
 
-def senders_host(plan: Plan, dry_run: bool, model: str | None) -> Host:
+def senders_host(plan: Plan, dry_run: bool, model: str | None, trial: bool = False) -> Host:
     """Knows this machine's secrets. What the machine lacks is no fault, since nothing runs on it."""
     if errors := plan.errors:
         raise GraphError(*errors)
     host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
+    host.trial |= trial
     host_problems(plan, host)
     return host
 

@@ -15,6 +15,7 @@ _SECRET_NAME = re.compile(
     r"key$|key[^a-z]|token$|token[^si]|secret(?!ar)|passw|credential|auth(?!or(?!i[sz]))|cookie|^sig(?!n[^a]|nal|ma)",
     re.I,
 )
+_SHORT_SECRET_NAME = re.compile(r"(^|_)(pass|pwd|pw|pat|passphrase|salt)$", re.I)
 _NO_CREDENTIAL = re.compile(
     r"(?<![a-z])((idempotency|partition|routing|cache|sort|foreign|row|group|lookup|issue)[_-]?key"
     r"|(mon|tur|hoc|don|whis|hot|joc)key|(max|stop|eos|bos|pad)[_-]?token)",
@@ -66,6 +67,15 @@ def url_secrets(url: str) -> list[str]:
         return []
     found = [login, unquote(login)] if login else []
     return found + [value for name, value in parse_qsl(parts.query) if names_a_secret(name)]
+
+
+def variable_secrets(variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The secrets among those of a `.env`, each after its variable's name."""
+    for name, value in variables.items():
+        if any(header_secrets({name: value})) or _SHORT_SECRET_NAME.search(name):
+            # A password such as "postgres" is also a word, which must stay readable in any other text.
+            yield name, f"{name}={value}" if re.fullmatch(r"[a-z]{,10}|\d{,7}", value) else value
+        yield from ((name, secret) for secret in url_secrets(value))
 
 
 def without_secrets(document: Document) -> tuple[Document, list[Problem]]:

@@ -123,6 +123,10 @@ class Run:
                 runtime.gate = Gate(control, self.plan)
                 cleanup.callback(runtime.gate.close)
             started: RunStarted = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
+            if self.host.trial:
+                started["trial"] = True
+            if runtime.inherited_effects:
+                started["finished_effects"] = runtime.inherited_effects
             if self.options.fork and runtime.unknown_effects:  # A fork of this fork must know of them too.
                 started["unknown_effects"] = runtime.unknown_effects.listed()
             runtime.emit("run_started", path, path, started, True)

@@ -46,6 +46,20 @@ def make_responder(
     return respond
 
 
+async def assume_answer(ask: Ask) -> Answer | None:
+    """Stands in for the person in an experiment: a barrier's default, else its first choice."""
+    question = ask.question
+    if question.purpose != "barrier":
+        return None
+    return question.default or (Answer(question.choices[0]) if question.choices else None)
+
+
+def answer_keys(path: str) -> list[str]:
+    """Those under which answers for this node may be given, the most exact first, but for `*`."""
+    names = path.split(">")
+    return [">".join(names[start:]) for start in range(len(names))]
+
+
 def as_answer(value: Json, question: Question) -> Answer:
     """A plain value, or `{"answer": …, "edit": {field: value}, "reason": …}`, or the edited fields alone; checked."""
     if isinstance(value, Mapping) and _is_spelled_out(value, question):
@@ -98,9 +112,8 @@ class _Script:
 
     async def next_for(self, ask: Ask) -> Sequence[Json]:
         """The next answer as a list of one, or an empty one. The most exact key decides."""
-        names = ask.path.split(">")
-        keys = [">".join(names[start:]) for start in range(len(names))]
-        if ask.question.purpose != "repeat":  # Consent to repeat side effects is never given in passing.
+        keys = answer_keys(ask.path)
+        if ask.question.purpose not in ("repeat", "again"):  # Consent to repeat side effects is never given in passing.
             keys.append("*")
         given = next((self._answers[key] for key in keys if key in self._answers), ())
         if len(given) > self._taken[ask.path]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.base.masking import Secrets, holds_mask
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
@@ -17,12 +18,14 @@ from studio.engine.control import RunControl
 from studio.engine.execution.carrying import EVERY_MEMORY
 from studio.engine.execution.scope import Budget, Responder, RunOptions
 from studio.engine.log.reuse import Fork, Pin
-from studio.engine.log.trace import SpanRecord
+from studio.engine.log.trace import SpanRecord, Trace
 from studio.engine.run import Run
 from studio.materialize.build import materialize
 from studio.runs.answers import Answers, make_responder
 from studio.runs.calls import ModelCalls
+from studio.runs.copies import Copies
 from studio.runs.inputs import checked
+from studio.runs.trials import ready_trial
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
 from studio.sdk.registry import run_stores
@@ -46,8 +49,16 @@ class ForkPoint:
     edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
     """Span → values to change in its input."""
 
-    def load(self, store: Journal) -> Fork:
-        return Fork(store.reader(self.run_id).trace(), frozenset(self.rerun), self.edits)
+    def load(self, store: Journal, secrets: Secrets) -> Fork:
+        return Fork(reusable_trace(store, self.run_id, secrets), frozenset(self.rerun), self.edits)
+
+
+def reusable_trace(store: Journal, run_id: str, secrets: Secrets) -> Trace:
+    """With the values of its secrets, and without the results that hold one which has changed since."""
+    trace = store.reader(run_id, secrets).trace()
+    if secrets.lost:
+        trace.spans = {span: r for span, r in trace.spans.items() if not holds_mask([r.deltas, r.steps, r.edits])}
+    return trace
 
 
 @dataclass(frozen=True)
@@ -100,6 +111,7 @@ def new_run(
     vars: Mapping[str, Json] | None = None,
     dry_run: bool = False,
     trial: bool = False,
+    again: bool = False,
     model: str | DefaultModel | None = None,
     journal: bool | str = False,
     store: Journal | None = None,
@@ -120,6 +132,7 @@ def new_run(
     """A run that is ready to execute. Raises `GraphError` if it could not start.
 
     A `trial` changes nothing outside its run. A dry run is one, whatever `trial` says.
+    `again` agrees beforehand that a fork repeats finished side effects.
     `plan` saves making one from the document and `vars` again. `journal` stores the run; a string is its id.
     `code` is stored with it: a node's path → a digest of the files that it uses.
     A turn of a `thread` is always stored. Outside one, `history` fills the memories that a thread would carry.
@@ -128,8 +141,13 @@ def new_run(
     plan = plan or plan_of(document, vars=vars)
     host = ready_host(plan, dry_run, model, calls, trial)
     _mark_secret_vars(vars or {}, host)
-    options = RunOptions(make_responder(answers, person), debugger, budget)
-    options.fork = fork.load(store or run_store()) if fork else None
+    options = RunOptions(make_responder(answers, person), debugger, budget, again=again)
+    options.fork = fork.load(store or run_store(), host.secrets) if fork else None
+    if options.fork:  # The window gives the input as it shows it.
+        first, mask = options.fork.original.input, host.secrets.scrub_value
+        input = {name: first[name] if name in first and mask(first[name]) == v else v for name, v in input.items()}
+    if (host.secrets.lost or only or pins) and holds_mask([input, [pin.deltas for pin in (pins or {}).values()]]):
+        raise StudioError("its input or a pinned output held a secret, which is never stored: run the graph anew")
     options.pins, options.only = pins or {}, only
     options.memories = {EVERY_MEMORY: history} if history else {}
     if thread is not None:
@@ -145,7 +163,10 @@ def new_run(
         input = checked(plan, {name: value for name, value in input.items() if name not in kept}, kept)
     elif not only:
         input = checked(plan, input)
+    if not only:
+        ready_trial(plan, host, [*input, *plan.keep], skipped=options.pins)
     run = Run(plan, input, host, options)
+    _lend_copies(run, outlasts=bool(journal or thread) and code is None)
     if calls:
         run.subscribe(calls.take)
     if journal or thread:
@@ -181,6 +202,7 @@ def resume_run(
     model: DefaultModel | None = None,
     fork: ForkPoint | None = None,
     calls: ModelCalls | None = None,
+    again: bool = False,
 ) -> Run:
     """Go on with a stored run, on the documents that it used. Only what is new is reported as events.
 
@@ -192,10 +214,10 @@ def resume_run(
     plan = plan or setup.plan(vars)
     host = ready_host(plan, summary.dry_run, model or setup.model, calls, summary.trial)
     _mark_secret_vars(vars or {}, host)
-    options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {})
+    options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {}, again=again)
     if fork := fork or setup.fork:
         with contextlib.suppress(StoreError):  # If the original is gone, there is only nothing to reuse.
-            options.fork = fork.load(store)
+            options.fork = fork.load(store, host.secrets)
     writer, options.past = store.reopen(run_id, host.secrets)
     if not options.past.events or options.past.status == "done":
         writer.close()
@@ -206,13 +228,20 @@ def resume_run(
         given = options.past.events[0].data["input"]
         conversation = Thread(store, summary.name, setup.thread, summary.dry_run, summary.trial and not summary.dry_run)
         options.turn = NextTurn(conversation, plan, given, host.secrets)
+    if summary.dry_run:
+        ready_trial(plan, host, options.past.input)
     run = Run(plan, dict(options.past.input), host, options)
+    _lend_copies(run, outlasts=True)
     _attach(run, writer)
     return _traced(run, setup.thread)
 
 
 def resumable(run_id: str, store: Journal, *, has_pins: bool = False) -> tuple[Setup, RunSummary]:
     setup, summary = setup_of(run_id, store), store.summary(run_id)
+    if setup.document and holds_mask([setup.document.data, setup.sources]):
+        secrets = make_host(setup.document.path).secrets
+        with secrets.required_by(f"the graph of the run {run_id}"):
+            setup = setup_of(run_id, store, secrets)
     if summary.status == "done":
         raise StudioError(f"the run {run_id} has finished; see its result with: studio runs show {run_id}")
     if summary.partial and not has_pins:
@@ -234,8 +263,8 @@ def latest_unfinished(store: Journal) -> str:
     raise StudioError("there is no unfinished run to resume")
 
 
-def setup_of(run_id: str, store: Journal | None = None) -> Setup:
-    stored = (store or run_store()).reader(run_id).fact("setup")
+def setup_of(run_id: str, store: Journal | None = None, secrets: Secrets | None = None) -> Setup:
+    stored = (store or run_store()).reader(run_id, secrets).fact("setup")
     file, fork = stored["file"], stored["fork"]
     return Setup(
         stored["document"] and Document(stored["document"], Path(file) if file else None),
@@ -282,8 +311,15 @@ def _mark_secret_vars(vars: Mapping[str, Json], host: Host) -> set[str]:
     """The names of the vars that hold a secret. `--var KEY=topic` is too short to be one."""
     for name, value in vars.items():
         if isinstance(value, str) and names_a_secret(name) and len(value) >= 12:
-            host.secrets.add(value)
+            host.secrets.add(value, name)
     return {name for name, value in vars.items() if isinstance(value, str) and host.secrets.scrub(value) != value}
+
+
+def _lend_copies(run: Run, outlasts: bool) -> None:
+    if run.host.trial and not run.host.dry_run:  # A dry run's agents have no tools.
+        copies = Copies(run.host, outlasts)
+        run.host.working_folder = copies.working_folder
+        run.subscribe(copies.take)
 
 
 def _traced(run: Run, thread: str | None) -> Run:

@@ -1,14 +1,16 @@
-"""Stands between a run and its models: logs each call whole, so that it can be shared, priced and recorded."""
+"""Stands between a run and all that it calls: logs each call whole, so that it can be shared, priced and recorded."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import NamedTuple, Protocol
 
+from studio.base.problems import StudioError
 from studio.base.spans import stack_of
 from studio.base.values import Json, thaw
-from studio.engine.log.calls import MODEL_CALL
+from studio.engine.execution.failures import describe
+from studio.engine.log.calls import MODEL_CALL, OUTSIDE_CALL, WHOLE_CALLS
 from studio.engine.log.events import RunEvent
 from studio.engine.log.reuse import digest
 from studio.sdk.model import ChatModel, ModelError, Prompt, Reply
@@ -20,7 +22,8 @@ from studio.sdk.resource import Host
 Call = dict[str, Json]
 """`span`, `request`, its digest `key`, the `number` of the asking within the span, a digest of the `server`,
 and whether that model was asked `by_default`.
-Once made, it also has `usage`, `seconds`, and a `reply` or an `error`."""
+Once made, it also has `usage`, `seconds`, and a `reply` or an `error`.
+A call to anything but a model has a `result` in place of a reply, and says whether it `acts`."""
 
 
 class Case(NamedTuple):
@@ -58,7 +61,7 @@ class ModelCalls:
         """`model` is the saved one that was chosen as the default."""
         self._nodes = plan.nodes
         if not host.dry_run:
-            host.ask_model = self._ask
+            host.ask_model, host.call_out = self._ask, self._call_out
             if self._source:
                 self._source.prepare(host, plan, model)
 
@@ -105,7 +108,27 @@ class ModelCalls:
         log(reply.usage, reply=said)
         return reply
 
+    async def _call_out(
+        self, request: Json, work: Callable[[], Awaitable[Json]], sink: Sink, acts: bool = False
+    ) -> Json:
+        key = digest(request := sink.host.secrets.scrub_value(thaw(request)))
+        self._replies[sink.span, key] += 1
+        call: Call = {"span": sink.span, "key": key, "number": self._replies[sink.span, key], "request": request}
+        if sink.host.recorded is not None and self._source and (earlier := self._source.answer(call, self._case)):
+            sink.note(OUTSIDE_CALL, **{**earlier, **call})
+            if "error" in earlier:
+                raise StudioError(earlier["error"])
+            return earlier["result"]
+        call |= {"acts": acts, "usage": asdict(Usage()), "seconds": 0.0}
+        try:
+            result = await work()
+        except Exception as error:
+            sink.note(OUTSIDE_CALL, **call, error=describe(error))
+            raise
+        sink.note(OUTSIDE_CALL, **call, result=result)
+        return result
+
 
 def calls_in(events: Iterable[RunEvent]) -> list[Call]:
     notes = (event.data for event in events if event.event == "note")
-    return [note["details"] for note in notes if note["kind"] == MODEL_CALL and "key" in note["details"]]
+    return [note["details"] for note in notes if note["kind"] in WHOLE_CALLS and "key" in note["details"]]

@@ -1,4 +1,4 @@
-"""A folder of model calls, one file each, that can answer in place of the models."""
+"""A folder of calls, one file each, that can answer in place of models, tools and web APIs."""
 
 import difflib
 import json
@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,7 +18,6 @@ from studio.base.values import Json, thaw
 from studio.base.variables import variables_in
 from studio.engine.log.reuse import digest
 from studio.runs.calls import Call, Case
-from studio.sdk.embedding import EmbeddingModel
 from studio.sdk.model import Ending
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
@@ -26,7 +25,8 @@ from studio.sdk.resource import Host
 from studio.user.host import MODEL_VARIABLE, planned_model
 
 Shape = TypeVar("Shape", bound=BaseModel)
-FORMAT = 1
+FORMAT = 2
+"""Format 1 holds only calls to models."""
 _NAME = re.compile(r"(?P<node>.*)-(?P<key>[0-9a-f]{16})-(?P<repeat>\d+)-(?P<number>\d+)-(?P<place>[0-9a-f]{8})\.json")
 _INDEX = "recording.json"
 _MOST_COMPARED = 200
@@ -42,17 +42,20 @@ class _Reply(BaseModel, extra="forbid", defer_build=True):
 
 
 class _Entry(BaseModel, defer_build=True):
-    format: Literal[1]
+    format: Literal[1, 2]
     span: str
     request: dict[str, Json]
     usage: Usage
     seconds: float
     reply: _Reply | None = None
+    result: Any = None
     error: str = "the recorded call has no reply"
 
 
 class _Index(BaseModel, defer_build=True):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    acting: list[str] = []
+    """The paths, below the root, of the nodes whose side effects it holds."""
     default_models: dict[str, str] = {}
     """A node's path → the model that it last asked for want of one of its own."""
 
@@ -83,21 +86,25 @@ class Recorder:
         """The calls come from a run's log, where secrets are masked."""
         for call in calls:
             name, own = _file_name(call, case, ""), _file_name(call, case, case.variant)
-            if self._servers.setdefault(name, call["server"]) != call["server"]:
+            if self._servers.setdefault(name, server := call.get("server", "")) != server:
                 name = own  # Two variants call different models by one name.
-            parts = ("span", "request", "reply", "error", "usage", "seconds")
+            parts = ("span", "request", "reply", "result", "error", "usage", "seconds")
             entry = {"format": FORMAT, **{part: thaw(call[part]) for part in parts if part in call}}
             text = json.dumps(entry, ensure_ascii=False, indent=1) + "\n"
             write_atomically(self.folder / name, text.encode(errors="backslashreplace"))
             if own != name:
                 (self.folder / own).unlink(missing_ok=True)
-            if call.get("by_default"):
-                self._note_default(stack_of(call["span"])[-1].path, call["request"].get("model", ""))
+            self._note_in_index(call, stack_of(call["span"])[-1].path)
 
-    def _note_default(self, path: str, model: str) -> None:
-        if self._index.default_models.get(path) != model:
-            self._index.default_models = dict(sorted({**self._index.default_models, path: model}.items()))
-            write_atomically(self.folder / _INDEX, f"{self._index.model_dump_json(indent=1)}\n".encode())
+    def _note_in_index(self, call: Call, path: str) -> None:
+        defaults = self._index.default_models | (
+            {path: call["request"].get("model", "")} if call.get("by_default") else {}
+        )
+        acting = {*self._index.acting, *([path.partition(">")[2]] if call.get("acts") else ())}
+        index = _Index(format=2, acting=sorted(acting), default_models=dict(sorted(defaults.items())))
+        if index.model_dump() != self._index.model_dump():
+            self._index = index
+            write_atomically(self.folder / _INDEX, f"{index.model_dump_json(indent=1)}\n".encode())
 
 
 class Replay:
@@ -115,26 +122,29 @@ class Replay:
         for found in filter(None, map(_NAME.fullmatch, sorted(path.name for path in folder.iterdir()))):
             self._files[found["key"]].append(found)
         self._names = {found.string for files in self._files.values() for found in files}
-        self._default_models = _index_of(folder).default_models
+        self._index = _index_of(folder)
 
     def prepare(self, host: Host, plan: Plan, model: object) -> None:
         """Makes up for the settings that only a real call would need."""
-        _refuse_embedding_servers(plan)
+        if host.trial and self._index.format > 1:
+            host.recorded = {f"{plan.root.path}>{path}" for path in self._index.acting}
         takers = [path for path, node in plan.nodes.items() if node.takes_default_model]
         # The default on one machine says nothing about the graph, unlike a model that was asked for.
         if takers and not model:
-            name = next(filter(None, map(self._default_models.get, takers)), "not recorded")
+            name = next(filter(None, map(self._index.default_models.get, takers)), "not recorded")
             if host.default_model and host.default_model.resource.config.get("model_name") != name:
                 self.other_defaults.add(name)
             config = {"model_name": name}
             host.default_model = planned_model(MODEL_VARIABLE, {MODEL_VARIABLE: config}, plan.root.place.file)
         resources = [*plan.resources, *(host.default_model.resource.walk() if host.default_model else ())]
         access = [
-            [each.config.get(key) for key in ("api_key", "headers", "base_url")]
+            [each.config.get(key) for key in ("api_key", "headers", "base_url", "url", "env")]
             for each in resources
-            if each.kind and each.kind.role == "model"
+            if host.recorded is not None or (each.kind and each.kind.role == "model")
         ]
         unset = {each.name: "localhost" for each in variables_in(access) if each.fallback is None}
+        for parts in access:  # An address that is all one variable must still look like one.
+            unset |= {url[2:-1]: "http://localhost" for url in map(str, parts[2:4]) if url[2:-1] in unset}
         if unset:
             environment = host.environment
             host.environment = lambda folder: {**unset, **environment(folder)}
@@ -154,7 +164,8 @@ class Replay:
 
     def _read(self, name: str) -> Call:
         entry = _validated(_Entry, self.folder / name, "recorded call")
-        return entry.model_dump(exclude={"format", "error" if entry.reply else "reply"})
+        ending = "reply" if entry.reply else "result" if "result" in entry.model_fields_set else "error"
+        return entry.model_dump(exclude={"format", "reply", "result", "error"} - {ending})
 
     def _of_node(self, name: str) -> list[str]:
         """One file for each request of this node, or else of any."""
@@ -172,16 +183,6 @@ class Replay:
         changes = [line for line in list(difflib.unified_diff(recorded[name], new, n=0))[2:] if line[0] != "@"]
         shown = "\n".join(_excerpts(changes[:_MOST_LINES]))
         return f"it differs from the nearest one, {name} (- recorded, + now):\n{shown}"
-
-
-def _refuse_embedding_servers(plan: Plan) -> None:
-    for user in plan.resources:
-        for ref in user.refs.values() if user.kind and user.kind.role != "model" else ():
-            if (kind := ref.resource.kind) and kind.role == "model" and issubclass(kind, EmbeddingModel):
-                raise StudioError(
-                    f"a recording holds no embeddings, so '{user.name}' would contact the model "
-                    f"'{ref.resource.name}': give it a local embedding model, or none"
-                )
 
 
 def _excerpts(changes: list[str]) -> Iterator[str]:

@@ -11,12 +11,13 @@ from dataclasses import asdict, dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from studio.base.code import in_thread
-from studio.base.masking import Secrets
+from studio.base.masking import Secrets, unsealed
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.engine.execution.carrying import Gained, holders_in, moved, moves
 from studio.engine.log.events import Carried
 from studio.engine.log.reuse import digest
+from studio.engine.log.trace import Mode, mode_of
 from studio.runs.inputs import checked
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
@@ -73,10 +74,16 @@ class Thread:
     """A stand-in's replies are kept apart, so that no real model is ever told that it said them."""
     trial: bool = False
     """So are a trial's turns. Its first one starts from the live thread of that name."""
+    secrets: Secrets | None = field(default=None, compare=False)
+    """Fills the masks in what is read."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or len(self.name) > LONGEST_NAME:
             raise StudioError(f"a thread's name must be text of 1 to {LONGEST_NAME} characters")
+
+    @property
+    def mode(self) -> Mode:
+        return mode_of(self.dry_run, self.trial)
 
     @property
     def id(self) -> str:
@@ -91,7 +98,8 @@ class Thread:
 
     def turns(self) -> list[PastTurn]:
         """Oldest first."""
-        return [PastTurn(**turn) for turn in self.journal.store.batches(self.id, 0)] if self.exists() else []
+        batches = self.journal.store.batches(self.id, 0) if self.exists() else []
+        return [PastTurn(**unsealed(turn, self.secrets)) for turn in batches]
 
     def delete(self) -> None:
         """Its runs stay in the store."""
@@ -102,11 +110,13 @@ class Thread:
         other, state = replace(self, name=name), ThreadState()
         if other.exists():
             raise StudioError(f"there is already a thread '{name}'")
+        with (secrets := Secrets() if self.secrets is None else self.secrets).required_by(f"the thread '{self.name}'"):
+            kept = replace(self, secrets=secrets).turns()[:turns]
         owned = other.take()
         try:
-            for turn in self.turns()[:turns]:
+            for turn in kept:
                 state = state.after(turn)
-                owned.write({"state": json.dumps(asdict(state))}, json.dumps(asdict(turn)))
+                owned.write({"state": secrets.sealed(asdict(state))}, secrets.sealed(asdict(turn)))
         finally:
             owned.release()
         return other
@@ -121,7 +131,7 @@ class Thread:
     def _fact(self, name: str) -> Json:
         try:
             _about(self.journal, self.id)
-            return self.journal.store.fact(self.id, name)
+            return unsealed(self.journal.store.fact(self.id, name), self.secrets)
         except StoreError as error:
             remedy = f"to start it anew: studio threads delete {self.name} --graph {self.graph}"
             raise StoreError(
@@ -153,7 +163,7 @@ class NextTurn:
     """Implements the engine's `Turn`."""
 
     def __init__(self, thread: Thread, plan: Plan, given: Mapping[str, Json], secrets: Secrets) -> None:
-        self._thread, self._plan, self._given, self._secrets = thread, plan, given, secrets
+        self._thread, self._plan, self._given, self._secrets = replace(thread, secrets=secrets), plan, given, secrets
         self._holders = holders_in(plan)
 
     def expected_input(self) -> Mapping[str, Json]:
@@ -172,7 +182,8 @@ class NextTurn:
             self._wanted = True
             try:
                 self._owned = await asyncio.shield(taking)
-                self._state = await in_thread(self._thread.state)
+                with self._secrets.required_by(f"the thread '{self._thread.name}'"):
+                    self._state = await in_thread(self._thread.state)
                 yield
             finally:
                 self._wanted = False
@@ -209,7 +220,7 @@ class NextTurn:
         kept = {name: output[name] for name in self._plan.keep if name in output}
         changed = {name: value for name, value in kept.items() if digest([value]) != digest([before.get(name, ...)])}
         turn = PastTurn(run_id, time.time(), thaw(dict(self._given)), reply, changed, gained, self._holders)
-        facts, batch = {"state": self._secrets.dumps(vars(self._state.after(turn)))}, self._secrets.dumps(vars(turn))
+        facts, batch = {"state": self._secrets.sealed(vars(self._state.after(turn)))}, self._secrets.sealed(vars(turn))
         owned = self._owned
         assert owned
         writing = asyncio.ensure_future(in_thread(lambda: owned.write(facts, batch, durable=True)))

@@ -1,6 +1,6 @@
 """The node protocol: read a frozen state, return deltas."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from studio.base.names import DELEGATES
@@ -11,6 +11,16 @@ from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.resource import Host, Need
 from studio.sdk.settings import NodeConfig
 from studio.sdk.state import State
+
+
+class OutsideCall(NamedTuple):
+    """What a step asks of the world. By it a recording holds the step, and a fork knows the same call again."""
+
+    request: Json
+    target: Json = None
+    """What else decides the result, but differs between machines: an address, or a digest of code."""
+    on_reuse: Callable[[Json], None] = lambda _result: None
+    """Is given a result that was taken from elsewhere, to log it as the work would have."""
 
 
 class Sink(Protocol):
@@ -37,11 +47,18 @@ class Sink(Protocol):
     async def resource(self, ref: ResourceRef) -> Any:
         """The instance that `ref` means for this node, opened on first use and closed with the run."""
 
-    async def step(self, name: str, work: Callable[[], Awaitable[Json]], *, side_effects: bool = False) -> Json:
+    async def step(
+        self,
+        name: str,
+        work: Callable[[], Awaitable[Json]],
+        *,
+        side_effects: bool = False,
+        call: OutsideCall | None = None,
+    ) -> Json:
         """Do `work` at most once for this span and `name`: its result is logged, and a resume reuses it.
 
-        No step starts once the run's budget is spent. One with `side_effects` that started and never
-        finished is repeated only with the user's consent.
+        No step starts once the run's budget is spent. One with `side_effects` stops a trial, and
+        is repeated only with the user's consent.
         """
 
     async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
@@ -102,7 +119,7 @@ class Node:
         return _NO_HINT
 
     def dry_run_output(self) -> NodeOutput | None:
-        """What a dry run takes in place of executing a node that acts on the world. With None, it is executed."""
+        """Its stand-in: what a dry run takes in place of executing it, as does any trial if it has side effects."""
         return None
 
     async def commit(self, memo: Json, sink: Sink) -> None:
@@ -135,6 +152,11 @@ class Node:
     def writes(cls, node: PlannedNode) -> Iterable[str] | None:
         """Fields that the node writes, or None if only running it can tell."""
         return None
+
+    @classmethod
+    def guessed_fields(cls, node: PlannedNode) -> tuple[Collection[str], Collection[str] | None]:
+        """If it runs the user's code: the fields that this seems to read, and to write (None if it does not show)."""
+        return (), None
 
     @classmethod
     def usual_input(cls, node: PlannedNode) -> str:

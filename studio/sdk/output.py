@@ -139,8 +139,9 @@ class Question:
     timeout: float | None = None
     default: Answer | None = None
     """Taken when `timeout` passes. Without one, the node fails then."""
-    purpose: Literal["barrier", "approval", "repeat"] = "barrier"
-    """`approval` asks whether a tool may run; `repeat`, whether a call that may have had effects may run again."""
+    purpose: Literal["barrier", "approval", "repeat", "again"] = "barrier"
+    """`approval` asks whether a tool may run; `repeat`, whether a call that may have had effects may run again;
+    `again`, the same of one that surely had them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Resources: models, memories and tool servers that nodes share or get one each of."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -56,6 +56,14 @@ class Host:
     """The user's own, for what outlives a run. Keep to a folder in it that is named for the plugin."""
     trial: bool = False
     """The run only tries the graph, and must change nothing outside itself. A dry run is a trial."""
+    working_folder: Callable[[Path, bool], Path] = lambda folder, _writes: folder
+    """Given a folder and whether it is about to be written to, gives the one to use: in a trial, the run's copy."""
+    call_out: Callable[..., Awaitable[Json]] = lambda _request, work, _sink, _acts=False: work()
+    """Given a request, the work that makes it and the sink, gives the result. It may be a recorded one."""
+    recorded: Collection[str] | None = None
+    """If a recording answers `call_out`: the paths of the nodes whose side effects it holds."""
+    made_up: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
+    """The path of a node with side effects and no stand-in → what a dry run writes for it."""
 
     def __post_init__(self) -> None:
         self.trial |= self.dry_run

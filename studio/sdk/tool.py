@@ -57,6 +57,10 @@ class Tool:
     read_only: bool = False
     """True only if calling it twice is known to be harmless."""
     needs_approval: bool = False
+    confined: bool = False
+    """It changes nothing outside a `working_folder` of the host, so a trial may call it."""
+    origin: str = ""
+    """Tells apart tools of one name that differ in their code or server. The agent fills it in."""
 
 
 ToolNames = Annotated[list[str], editor_hint("tool-names")]
@@ -66,6 +70,9 @@ ToolNames = Annotated[list[str], editor_hint("tool-names")]
 class ToolSourceConfig(Settings):
     only: ToolNames = Field([], description="The tools to offer. By default, all.")
     approve: ToolNames = Field([], description="The tools that wait for a person's approval; * is all.")
+    read_only_tools: ToolNames = folded(
+        [], title="Read-only tools", description="Tools that change nothing, so that a trial may call them."
+    )
     prefix: str = folded("", description="Put before each tool's name, to keep two sources apart.")
 
 
@@ -85,7 +92,16 @@ class ToolSource(Resource):
         config: ToolSourceConfig = self.config
         tools = with_approval(await self.all_tools(), config.approve, "approve")
         chosen = _matching(tools, config.only or ["*"], "only")
-        return [dataclasses.replace(tool, name=config.prefix + tool.name) for tool in tools if tool.name in chosen]
+        safe = _matching(tools, config.read_only_tools, "read_only_tools")
+        return [
+            dataclasses.replace(tool, name=config.prefix + tool.name, read_only=tool.read_only or tool.name in safe)
+            for tool in tools
+            if tool.name in chosen
+        ]
+
+    def version(self) -> Json:
+        """An agent's earlier result is reused only while this is the same."""
+        return None
 
 
 def with_approval(tools: Sequence[Tool], patterns: Iterable[str], key: str) -> list[Tool]:

@@ -13,6 +13,7 @@ DEFAULT_MAX_TOKENS = 1_000_000
 class ServeOptions:
     vars: Mapping[str, Json] = field(default_factory=dict)
     dry_run: bool = False
+    trial: bool = False
     model: str | None = None
     token: str = ""
     max_runs: int = 512

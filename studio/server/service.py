@@ -67,7 +67,15 @@ class Service:
         """Returns once the run is stored. Gives only an id if the `key` has a run that is not executing here."""
         served, options = self.graphs[graph], self.options
         make = partial(self._new_run, served.document, fields, plan=served.plan, vars=options.vars, budget=self._budget)
-        make = partial(make, dry_run=options.dry_run, model=options.model, thread=thread, history=history, served=True)
+        make = partial(
+            make,
+            dry_run=options.dry_run,
+            trial=options.trial,
+            model=options.model,
+            thread=thread,
+            history=history,
+            served=True,
+        )
         make = make if self.remote else partial(make, origin=served.origin)
         async with self.exclusive((graph, key)) if key else contextlib.nullcontext():
             run_id = new_run_id()

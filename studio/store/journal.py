@@ -34,23 +34,24 @@ class Journal:
         self.groups = store.groups
 
     def create(self, summary: RunSummary, setup: Json, secrets: Secrets) -> RunWriter:
-        facts = {"summary": secrets.dumps(summary.to_json()), "setup": secrets.dumps(setup)}
+        facts = {"summary": secrets.dumps(summary.to_json()), "setup": secrets.sealed(setup)}
         return RunWriter(self.store.create(summary.id, facts), summary, secrets)
 
     def reopen(self, run_id: str, secrets: Secrets) -> tuple[RunWriter, Trace]:
         """Take over a run to go on with it. Only one process can."""
-        reader, owned = self.reader(run_id), self.store.take(run_id)
+        reader, owned = self.reader(run_id, secrets), self.store.take(run_id)
         try:
-            summary, trace = RunSummary.from_json(reader.fact("summary")), reader.trace()
+            with secrets.required_by(f"the run {run_id}"):
+                summary, trace = RunSummary.from_json(reader.fact("summary")), reader.trace()
         except BaseException:
             owned.release()
             raise
         return RunWriter(owned, summary, secrets, len(reader.unpacker.definitions)), trace
 
-    def reader(self, run_id: str) -> RunReader:
+    def reader(self, run_id: str, secrets: Secrets | None = None) -> RunReader:
         if not self.has(run_id):
             raise StoreError(f"there is no stored run '{run_id}'; studio runs lists them")
-        return RunReader(self.store, run_id)
+        return RunReader(self.store, run_id, secrets)
 
     def has(self, run_id: str) -> bool:
         return _ID.fullmatch(run_id) is not None and self.store.last_written(run_id) is not None

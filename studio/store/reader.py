@@ -1,5 +1,6 @@
 """Reads a stored run, also while another process writes it."""
 
+from studio.base.masking import Secrets, unsealed
 from studio.base.values import Json
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
@@ -9,20 +10,23 @@ from studio.store.unpacking import Unpacker
 
 
 class RunReader:
-    def __init__(self, store: RunStore, run_id: str) -> None:
+    def __init__(self, store: RunStore, run_id: str, secrets: Secrets | None = None) -> None:
+        """With `secrets`, their values are put back in place of the masks."""
+        self._secrets = secrets
         self.run_id = run_id
         self.unpacker = Unpacker()
         self._store = store
         self._batches = 0
 
     def fact(self, name: str) -> Json:
-        return self._store.fact(self.run_id, name)
+        return unsealed(self._store.fact(self.run_id, name), self._secrets)
 
     def new_events(self) -> list[Event]:
         """The events since the last call."""
         events: list[Event] = []
         try:
-            for definitions, records in self._store.batches(self.run_id, self._batches):
+            for batch in self._store.batches(self.run_id, self._batches):
+                definitions, records = unsealed(batch, self._secrets)
                 self.unpacker.definitions += definitions
                 events += (decode(record, self.unpacker) for record in records)
                 self._batches += 1

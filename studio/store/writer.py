@@ -106,7 +106,7 @@ class RunWriter:
                 facts = {"summary": self._secrets.dumps(summaries[-1].to_json())} if summaries else {}
                 definitions = [each for part in parts for each in part.definitions]
                 records = [each for part in parts for each in part.records]
-                batch = self._secrets.dumps([definitions, records], separators=(",", ":"))
+                batch = self._secrets.sealed([definitions, records], separators=(",", ":"))
                 self._owned.write(facts, batch, durable=any(part.durable for part in parts))
             except Exception as error:
                 self._failure = error

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from studio.base.files import read_env
+from studio.base.masking import Secrets
 from studio.base.problems import Place, Problem, StudioError, missing_name
 from studio.base.values import Json
+from studio.document.secrets import variable_secrets
 from studio.engine.execution.pool import Pool, configure
 from studio.materialize.scopes import plan_resources
 from studio.sdk.plan import Plan, PlannedResource, ResourceRef
@@ -30,9 +32,15 @@ def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | De
     @functools.cache
     def environment(folder: Path) -> Mapping[str, str]:
         beside = read_env(folder / ".env")
+        for name, secret in variable_secrets(beside):  # A tool may well read that file.
+            secrets.add(secret, name)
         return {**beside, **os.environ} if beside else os.environ
 
-    host = Host(dry_run, None, environment, stored_key, data_folder=home)
+    own_folder = graph_file.parent if graph_file else Path.cwd()
+    secrets = Secrets(lambda name: environment(own_folder).get(name))
+    host = Host(dry_run, None, environment, stored_key, secrets, data_folder=home)
+    if graph_file:
+        environment(own_folder)
     for secret in resource_types()[IMPLIED_MODEL_TYPE].secrets({}, os.environ):
         host.secrets.add(secret)
     if chosen := model if isinstance(model, DefaultModel) else default_model(graph_file, model, host):

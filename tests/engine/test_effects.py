@@ -10,8 +10,7 @@ import pytest
 from studio import CustomNode, NodeTemplate, RootGraph, UnknownEffectError
 from studio.engine.execution.effects import UnknownEffects
 from studio.runs.assembly import ForkPoint, resume_run
-from tests.support.command import FILE, Command
-from tests.support.graphs import box, call, edge, failure, graph, node, output, play, put, stored
+from tests.support.graphs import box, call, edge, failure, graph, node, output, play, stored
 
 
 def paying(fault=None):
@@ -107,18 +106,6 @@ def test_a_dry_run_writes_the_stand_in_and_a_real_fork_does_not_reuse_it(stand_i
     run_id, trace = stored(document, dry_run=True)
     assert (trace.output, calls) == (stand_in, [])
     assert (output(document, fork=ForkPoint(run_id)), calls) == ({}, [1])
-
-
-def test_a_dry_run_warns_of_a_function_that_it_really_calls(tmp_path):
-    studio = Command(tmp_path)
-    studio.write("f.py", "def send(state):\n    return {'sent': True}\n")
-    studio.write(FILE, graph([put("a"), node("send", "function", call="f.py:send", side_effects=True)]))
-    assert studio("run", FILE, "--dry-run", "--quiet").json == {"sent": True}
-    assert "g>send" in studio.stderr and "no stand_in" in studio.stderr
-    assert "stand_in" not in studio("run", FILE).stderr
-    made = NodeTemplate(CustomNode, forward=lambda state: None, side_effects=True)
-    with pytest.warns(UserWarning, match="no stand_in"):
-        RootGraph("g", [("a", made)], [("ENTRY", "a"), ("a", "EXIT")]).invoke(dry_run=True)
 
 
 def test_running_out_of_files_is_named_however_a_library_wraps_it():

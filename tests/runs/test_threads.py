@@ -112,7 +112,9 @@ def test_the_commands_chat_list_show_and_delete(tmp_path, server):
     chat = studio.start("chat", FILE, "--thread", "Café/1", stdin=subprocess.PIPE)
     assert chat.communicate("\ufeffa colour\r\n\nanother\n", timeout=60)[0] == "red\ngrün\n"
     studio("runs", "prune", "--keep", "0")
-    assert studio("threads", "--json").json == [{"name": "Café/1", "graph": "g", "dry_run": False, "turns": 2}]
+    assert studio("threads", "--json").json == [
+        {"name": "Café/1", "graph": "g", "dry_run": False, "trial": False, "turns": 2}
+    ]
     assert [turn["reply"] for turn in studio("threads", "show", "Café/1", "--json").json["turns"]] == ["red", "grün"]
     studio("threads", "delete", "Café/1")
     assert "Café/1" in studio("threads", "show", "Café/1", status=2).stderr

@@ -3,12 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
 from PySide6.QtCore import QObject, Signal
 
 from studio.base.code import in_thread
+from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.base.variables import as_text
@@ -16,9 +18,12 @@ from studio.editor.chat.turns import Findings, Turn, stored_findings
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launch, Launcher
 from studio.editor.runs.live import LiveRun
+from studio.engine.log.trace import Mode
 from studio.engine.reply import MESSAGE
+from studio.runs.assembly import ForkPoint
 from studio.runs.inputs import converted
 from studio.runs.threads import LONGEST_NAME, Thread, threads_in
+from studio.user.host import host_problems, make_host
 
 _MOST_LISTED = 100
 _WORDS_IN_A_NAME, _LONGEST_WORD = 7, 24
@@ -48,7 +53,7 @@ class Conversation(QObject):
         self._stored: list[Turn] = []
         self._kept: Mapping[str, Json] = {}
         self._attempts: dict[str, list[Turn]] = defaultdict(list)
-        self._kind: tuple[str, bool] | None = None
+        self._kind: tuple[str, Mode] | None = None
         self._live: LiveRun | None = None
         self._sent: Mapping[str, Json] = {}
         self._retried: Turn | None = None
@@ -102,24 +107,24 @@ class Conversation(QObject):
             self.changed.emit()
 
     def _thread(self, name: str) -> Thread:
-        graph, dry_run = self._kind or self._kind_now()
-        return Thread(self._workspace.store, graph, name, dry_run)
+        graph, mode = self._kind or self._kind_now()
+        return Thread(self._workspace.store, graph, name, mode == "dry run", mode == "trial")
 
-    def _kind_now(self) -> tuple[str, bool]:
-        return self._session.plan.root.name, self._workspace.dry_run
+    def _kind_now(self) -> tuple[str, Mode]:
+        return self._session.plan.root.name, self._workspace.mode
 
     def _remember(self) -> None:
         if self.name or self.controller.memory.get(self._memory_key(), ""):
             self.controller.memory.keep(**{self._memory_key(): self.name})
 
     def _memory_key(self) -> str:
-        return "dry_thread" if self._kind and self._kind[1] else "thread"
+        return {"dry run": "dry_thread", "trial": "trial_thread"}.get(self._kind[1] if self._kind else "", "thread")
 
     async def _read(self, reading: int) -> None:
-        graph, dry_run = self._kind or self._kind_now()
+        graph, mode = self._kind or self._kind_now()
 
         def list_names() -> list[str]:
-            threads = (each for each in threads_in(self._workspace.store, graph) if each.dry_run == dry_run)
+            threads = (each for each in threads_in(self._workspace.store, graph) if each.mode == mode)
             return [thread.name for thread in islice(threads, _MOST_LISTED)]
 
         names, past, kept, problem = self.names, [], self._kept, ""
@@ -173,8 +178,11 @@ class Conversation(QObject):
             self._sent = {**form, **values, **converted(self._session.fresh_plan(), texts)}
             words = as_text(self._sent.get(self.field, "")).split()[:_WORDS_IN_A_NAME]
             name = self.name or await self._free_name(" ".join(w for w in words if len(w) <= _LONGEST_WORD) or "Chat")
+            # Every node runs anew. As a fork, the turn knows which side effects the earlier one has had.
+            is_stored = replaced is not None and await in_thread(partial(self._workspace.store.has, replaced.run))
+            fork = ForkPoint(replaced.run, [self._session.plan.root.path]) if replaced and is_stored else None
             if not self.controller.is_closed:
-                self._launcher.start(self._session, Launch(input=self._sent, thread=name))
+                self._launcher.start(self._session, Launch(input=self._sent, thread=name, fork=fork))
         except StudioError as error:
             self.controller.home = "chat"
             self.controller.say(Notice(str(error)))
@@ -190,12 +198,17 @@ class Conversation(QObject):
         earlier = [each for each in turns[: turns.index(turn)] if not each.recording]
         if self.would_branch(turn):
             name = await self._free_name(self.name)
-            await in_thread(partial(self._thread(self.name).branch, name, len(earlier)))
+            thread = replace(self._thread(self.name), secrets=await in_thread(self._secrets))
+            await in_thread(partial(thread.branch, name, len(earlier)))
             self._readings += 1
             self.name, self.names, self._stored = name, [name, *self.names], earlier
             self._remember()
         self.replacing = None
         self.changed.emit()
+
+    def _secrets(self) -> Secrets:
+        host_problems(self._session.plan, host := make_host(self._session.path))
+        return host.secrets
 
     async def _free_name(self, wanted: str) -> str:
         stem, mark, number = wanted.removesuffix(")").rpartition(" (")
@@ -229,7 +242,7 @@ class Conversation(QObject):
 
     def _adopt(self, live: LiveRun) -> None:
         recording = live.recording
-        if live.is_resumed and not (recording.trace.events and recording.trace.dry_run == self._workspace.dry_run):
+        if live.is_resumed and not (recording.trace.events and recording.trace.mode == self._workspace.mode):
             return
         if recording.thread != self.name and self.controller.home != "chat":
             return

@@ -64,7 +64,7 @@ class ChatPanel(RunningPanel):
     def _connect(self) -> None:
         self.workspace.opened.connect(self._open_tab)
         self.workspace.closed.connect(self._close_tab)
-        self.workspace.dry_run_changed.connect(self.refresh)
+        self.workspace.mode_changed.connect(self.refresh)
         self._streaming.timeout.connect(self._draw_stream)
         self._send.clicked.connect(self._send_or_stop)
         self.notice.dismissed.connect(lambda: self.conversation.controller.say(None))
@@ -128,7 +128,7 @@ class ChatPanel(RunningPanel):
             for turn in unread:
                 turn.findings = Findings()
             self.workspace.spawn(conversation.read_findings(unread[::-1]))
-        hint = "" if turns else _hint(controller.session.plan, self.workspace.dry_run)
+        hint = "" if turns else _hint(controller.session.plan, self.workspace.mode)
         self.transcript.hint.say(conversation.problem or hint, "error" if conversation.problem else "muted")
         if agent := None if turns else forgetful_agent(controller.session.plan):
             command = partial(self.workspace.attempt, partial(give_history, controller.session))
@@ -304,10 +304,11 @@ class ChatPanel(RunningPanel):
             self._drafts[conversation] = text
 
 
-def _hint(plan: Plan, dry_run: bool) -> str:
+def _hint(plan: Plan, mode: str) -> str:
     lines = [
         f"Talk to {plan.root.name}. Each message is a run, which the canvas shows as it goes.",
         "" if remembers(plan) else "No agent has a history among its memories, so each message starts afresh.",
-        "This is a dry run: a stand-in makes up the replies." if dry_run else "",
+        "This is a dry run: a stand-in makes up the replies." if mode == "dry run" else "",
+        "This is a trial: nothing outside the conversation is changed." if mode == "trial" else "",
     ]
     return "\n".join(filter(None, lines))

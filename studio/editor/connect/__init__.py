@@ -17,6 +17,9 @@ def install(window: Window) -> None:
     def toggle_dry_run() -> None:
         workspace.dry_run = not workspace.dry_run
 
+    def toggle_trial() -> None:
+        workspace.mode = "live" if workspace.mode == "trial" else "trial"
+
     window.commands.add(
         Action(
             "model.connect",
@@ -34,6 +37,15 @@ def install(window: Window) -> None:
             "Run",
             "9 model",
             checked=lambda: workspace.dry_run,
+            needs_session=False,
+        ),
+        Action(
+            "model.trial",
+            "Trial",
+            toggle_trial,
+            "Run",
+            "9 model",
+            checked=lambda: workspace.mode == "trial",
             needs_session=False,
         ),
     )

@@ -1,4 +1,4 @@
-"""The toolbar's choice of the default model, or of a dry run."""
+"""The toolbar's choice of the default model, or of a trial or a dry run."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
@@ -15,7 +15,7 @@ from studio.user.host import MODEL_VARIABLE, make_host
 from studio.user.settings import load_settings, update_settings
 
 CONNECT, DRY_RUN, NO_DEFAULT = "Connect a model…", "Dry run", "No default model"
-_SAVED, _AMBIENT, _DRY, _CONNECT = "saved", "ambient", "dry", "connect"
+_SAVED, _AMBIENT, _TRIAL, _DRY, _CONNECT = "saved", "ambient", "trial", "dry run", "connect"
 
 
 class ModelPicker(QComboBox):
@@ -29,7 +29,7 @@ class ModelPicker(QComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(16)
         self.activated.connect(self._choose)
-        for changed in (workspace.settings_changed, workspace.dry_run_changed, workspace.current_changed):
+        for changed in (workspace.settings_changed, workspace.mode_changed, workspace.current_changed):
             changed.connect(self._refresh)
         workspace.opened.connect(self._offer_dry_run)
         self._refresh()
@@ -63,14 +63,16 @@ class ModelPicker(QComboBox):
                 name, _SAVED, "robot-outline", f"{config.get('model_name', name)}, for agents that name no model."
             )
         self.insertSeparator(self.count())
+        trial = f"Trial with {self.itemText(current)}" if self._has_default else "Trial"
+        self._add(trial, _TRIAL, "test-tube", "The real models answer, but nothing outside the run is changed.")
         self._add(DRY_RUN, _DRY, "flask-outline", "A stand-in answers for every agent. Nothing is contacted.")
         self._add(CONNECT, _CONNECT, "power-plug-outline", "Add, change or remove a model.")
-        self.setCurrentIndex(self.findData(_DRY) if workspace.dry_run else current)
+        self.setCurrentIndex(current if workspace.mode == "live" else self.findData(workspace.mode))
         self.setToolTip(self.currentData(Qt.ItemDataRole.ToolTipRole))
         self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 480))
 
     def _add(self, text: str, kind: str, icon: str, tip: str) -> None:
-        self.addItem(theme.icon(icon, "warning" if kind == _DRY else "muted"), text, kind)
+        self.addItem(theme.icon(icon, "warning" if kind in (_TRIAL, _DRY) else "muted"), text, kind)
         self.setItemData(self.count() - 1, plain_tooltip(tip), Qt.ItemDataRole.ToolTipRole)
 
     def _choose(self, index: int) -> None:
@@ -81,9 +83,9 @@ class ModelPicker(QComboBox):
             return
         if kind == _SAVED:
             workspace.attempt(lambda: update_settings(lambda settings: setattr(settings, "default_model", name)))
-        if kind != _DRY:
+        if kind not in (_TRIAL, _DRY):
             workspace.model = name if kind == _SAVED else None
-        workspace.dry_run = kind == _DRY
+        workspace.mode = kind if kind in (_TRIAL, _DRY) else "live"
         workspace.settings_changed.emit()
 
     def _offer_dry_run(self, session: Session) -> None:

@@ -59,7 +59,7 @@ class Desk(QObject):
         self.workspace.closed.connect(self.follow)
         self.workspace.close_guards.insert(0, self._may_close)
         self.workspace.settings_changed.connect(self.resurvey)
-        self.workspace.dry_run_changed.connect(self.resurvey)
+        self.workspace.mode_changed.connect(self.resurvey)
 
     @property
     def tab(self) -> Session:

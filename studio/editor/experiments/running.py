@@ -12,7 +12,6 @@ from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.survey import Mode
 from studio.editor.kit.dialogs import confirm
 from studio.editor.kit.wording import capitalized
-from studio.editor.runs.dry_runs import may_dry_run
 from studio.editor.runs.trust import ask_to_allow, is_trusted
 from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
@@ -83,8 +82,6 @@ class Running(QObject):
         of_graph = await in_thread(lambda: {(need, need.file) for need in needs_of(plan)})
         added = [need for need in (*await in_thread(experiment.needs), *more) if (need, need.file) not in of_graph]
         if added and not is_allowed(path, added) and not await ask_to_allow(self._window, path, added):
-            return False
-        if experiment.ledger.options.dry_run and not await may_dry_run(self._window, session):
             return False
         self.experiment = experiment
         return True

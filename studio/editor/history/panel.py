@@ -196,7 +196,7 @@ def _item(run: RunSummary, status: str, listing: Listing, *, is_shown: bool) -> 
     worked = listing.worked.get(run)
     notes = words.joined(
         run.served and "served",
-        run.dry_run and "dry run",
+        "dry run" if run.dry_run else run.trial and "trial",
         run.forked_from and "fork",
         run.partial and "with pins, or one node alone",
         run.status != "stopped" and " ".join(run.error[:300].split()),

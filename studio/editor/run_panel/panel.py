@@ -62,7 +62,7 @@ class RunPanel(RunningPanel):
         self.form.field_chosen.connect(self._light)
         self.tree.field_chosen.connect(self._light)
         self.questions.located.connect(self._locate)
-        self.workspace.dry_run_changed.connect(self.refresh)
+        self.workspace.mode_changed.connect(self.refresh)
         self.follow_workspace()
 
     def attach(self, session: Session) -> None:
@@ -79,7 +79,7 @@ class RunPanel(RunningPanel):
 
     def draw_progress(self, controller: RunController) -> None:
         recording, questions = controller.recording, controller.questions
-        self.status.show_run(controller, next_is_dry=self.workspace.dry_run)
+        self.status.show_run(controller, next_mode=self.workspace.mode)
         self.questions.show_questions(questions, controller.secrets)
         shows_step = controller.focused is not None and not controller.prefers_result
         asks = questions and (controller.live or not shows_step)

@@ -91,7 +91,8 @@ class QuestionCard(QWidget):
     def _controls(self) -> list[QWidget]:
         choices = self._question.choices
         if 0 < len(choices) <= _MOST_BUTTONS:
-            return [self._choice_button(choice, is_first=not index) for index, choice in enumerate(choices)]
+            buttons = [self._choice_button(choice, is_first=not index) for index, choice in enumerate(choices)]
+            return [*buttons, *self._trial_button()]
         send = QPushButton("Send")
         theme.set_role(send, "primary")
         if choices:
@@ -105,6 +106,16 @@ class QuestionCard(QWidget):
         typed.submitted.connect(send.click)
         send.clicked.connect(lambda: self._answer(typed.value()))
         return [typed, send]
+
+    def _trial_button(self) -> list[QPushButton]:
+        if self._question.purpose != "again" or not (as_trial := self._asked.as_trial):
+            return []
+        button = QPushButton("Run as a Trial")
+        button.setToolTip("Go on with the real models, and change nothing outside the run.")
+        theme.set_role(button, "primary")
+        button.clicked.connect(lambda: as_trial())
+        button.clicked.connect(lambda: self.setEnabled(False))
+        return [button]
 
     def _choice_button(self, choice: str, *, is_first: bool) -> QPushButton:
         text = self._secrets.scrub(choice)

@@ -6,6 +6,7 @@ from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 
 _WATCHING = ("run", "timeline", "state")
+_CAPTIONS = {"live": "Run", "trial": "Run (trial)", "dry run": "Run (dry)"}
 _ICON_AND_PADDING = 42
 
 
@@ -15,7 +16,7 @@ class Spotlight(QObject):
         self._launcher, self._window, self._workspace = launcher, launcher.window, launcher.workspace
         self._workspace.opened.connect(self._follow)
         self._workspace.current_changed.connect(self._name_button)
-        self._workspace.dry_run_changed.connect(self._name_button)
+        self._workspace.mode_changed.connect(self._name_button)
 
     def _follow(self, session: Session) -> None:
         self._launcher[session].attention.connect(lambda occasion: self._bring_forward(session, occasion))
@@ -40,7 +41,8 @@ class Spotlight(QObject):
         controller = self._launcher.current
         is_live = controller is not None and controller.live is not None
         action = self._window.commands["run.start"]
-        action.setText("Continue" if is_live else "Run (dry)" if self._workspace.dry_run else "Run")
+        action.setText("Continue" if is_live else _CAPTIONS[self._workspace.mode])
         action.setToolTip(f"{action.text()}  ({action.shortcut().toString()})")
         if button := self._window.toolbar.widgetForAction(action):  # Stop must not move from under the mouse.
-            button.setMinimumWidth(button.fontMetrics().horizontalAdvance("Continue") + _ICON_AND_PADDING)
+            widths = map(button.fontMetrics().horizontalAdvance, ("Continue", _CAPTIONS[self._workspace.mode]))
+            button.setMinimumWidth(max(widths) + _ICON_AND_PADDING)

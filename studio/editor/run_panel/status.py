@@ -9,31 +9,38 @@ from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
+from studio.engine.log.trace import Mode
+
+_TIPS = {
+    "dry run": "A stand-in makes up every reply. No model is contacted.",
+    "trial": "The real models answer, but nothing outside the run is changed.",
+}
 
 
 class StatusLine(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._icon, self._status, self._facts = Glyph(), label(role="heading"), ElidedLabel(role="muted")
-        self._dry = label("Dry run", "chip")
-        self._dry.setFixedHeight(self.fontMetrics().height() + 3)
-        self._dry.setToolTip("A stand-in makes up every reply. No model is contacted.")
-        self._shown: tuple[str, str, bool] | None = None
-        self.setLayout(row(self._icon, self._status, self._dry, self._facts))
+        self._mode = label("Dry run", "chip")
+        self._mode.setFixedHeight(self.fontMetrics().height() + 3)
+        self._shown: tuple[str, str, Mode] | None = None
+        self.setLayout(row(self._icon, self._status, self._mode, self._facts))
 
-    def show_run(self, controller: RunController, *, next_is_dry: bool) -> None:
+    def show_run(self, controller: RunController, *, next_mode: Mode) -> None:
         recording, live = controller.recording, controller.live
         is_starting = live is not None and live.recording is not recording
         is_shown = recording is not None and not is_starting
         status = controller.status if is_shown else "running" if is_starting else ""
         headline = _headline(controller) if is_shown else "Starting…" if is_starting else "Not run yet"
-        is_dry = recording.trace.dry_run if recording and is_shown else next_is_dry
-        if (status, headline, is_dry) != self._shown:
-            self._shown = (status, headline, is_dry)
+        mode = recording.trace.mode if recording and is_shown else next_mode
+        if (status, headline, mode) != self._shown:
+            self._shown = (status, headline, mode)
             self._icon.setVisible(bool(status))
             self._icon.show_icon(theme.status_icon(words.status_look(status)))
             self._status.setText(headline)
-            self._dry.setVisible(is_dry)
+            self._mode.setText(mode.capitalize())
+            self._mode.setToolTip(_TIPS.get(mode, ""))
+            self._mode.setVisible(mode != "live")
         self._facts.setText(_facts(controller) if is_shown else "")
 
 
@@ -73,4 +80,4 @@ class StatusBarItem(RunningPanel):
         super().refresh()
 
     def draw(self, controller: RunController) -> None:
-        self._line.show_run(controller, next_is_dry=False)
+        self._line.show_run(controller, next_mode="live")

@@ -85,7 +85,7 @@ class Archive(QObject):
         if controller.recording and controller.recording.status == "done":
             raise StudioError("This run has finished meanwhile.")
         if recording := controller.recording:
-            is_turn = recording.thread and recording.trace.dry_run == self._workspace.dry_run
+            is_turn = recording.thread and recording.trace.mode == self._workspace.mode
             is_chatting = is_turn and not self._launcher.window.docks["chat"].visibleRegion().isEmpty()
             controller.home = "chat" if is_chatting else "run"
             self._launcher.resume(controller.session, recording, given)
@@ -183,7 +183,7 @@ class Archive(QObject):
             controller.memory.keep(dismissed=run.id)
             controller.say(None)
 
-        kind = "dry run" if run.dry_run else "run"
+        kind = "dry run" if run.dry_run else "trial" if run.trial else "run"
         text = f"The {kind} of {words.clock_time(run.started)} {_UNFINISHED[run.status]}."
         resume = partial(self._workspace.attempt, partial(self.resume, run.id))
         controller.say(Notice(text, "warning", {"Resume": resume, "Leave it": decline}))

@@ -14,7 +14,6 @@ from studio.base.values import Json
 from studio.editor.kit import dialogs, preferences
 from studio.editor.kit.wording import below_root
 from studio.editor.runs.controller import Notice, RunController
-from studio.editor.runs.dry_runs import may_dry_run
 from studio.editor.runs.live import Given, LiveRun, RunMaker
 from studio.editor.runs.notices import Edits, lost_corrections, say_while
 from studio.editor.runs.progress import Progress
@@ -71,7 +70,7 @@ class Launcher(QObject):
     def start(self, session: Session, launch: Launch | None = None) -> None:
         launch = launch or Launch()
         self[session].home = "chat" if launch.thread else "run"
-        self._when_allowed(session, partial(self._start, self[session], launch), self.workspace.dry_run, launch.only)
+        self._when_allowed(session, partial(self._start, self[session], launch))
 
     def fork(self, session: Session, span: str = "", edits: Edits | None = None) -> None:
         """Run the graph as it is now, reusing what is unchanged since the run shown. `span` runs again in any case."""
@@ -113,11 +112,9 @@ class Launcher(QObject):
             live = LiveRun(replace(recording, progress=Progress(), incoming=deque()), given)
             self._execute(controller, live, lambda bugs, person: make(debugger=bugs, person=person), None)
 
-        self._when_allowed(session, go_on, recording.trace.dry_run)
+        self._when_allowed(session, go_on)
 
-    def _when_allowed(
-        self, session: Session, begin: Callable[[], None], dry_run: bool, only: SpanRecord | None = None
-    ) -> None:
+    def _when_allowed(self, session: Session, begin: Callable[[], None]) -> None:
         controller = self[session]
 
         def begin_if_free() -> None:
@@ -129,16 +126,9 @@ class Launcher(QObject):
                 holds = controller.inputs.budget_problem if is_budget else self._cause_of(session, error)
                 say_while(self.workspace, controller, Notice(str(error)), holds)
 
-        def is_run(path: str) -> bool:
-            if only:
-                return f"{path}>".startswith(f"{only.path}>")
-            return path not in controller.pins.in_use()
-
         async def wait_for_plan() -> None:
             while not controller.is_closed and session.planner.busy:
                 await asyncio.sleep(0.02)
-            if dry_run and not controller.is_closed and not await may_dry_run(self.window, session, is_run):
-                return
             if not controller.is_closed:
                 confirm_trust(self.window, session, begin_if_free)
 
@@ -156,6 +146,7 @@ class Launcher(QObject):
             plan=None if launch.vars else session.plan,
             vars=launch.vars,
             dry_run=self.workspace.dry_run,
+            trial=self.workspace.mode == "trial",
             model=self.workspace.model,
             journal=True,
             store=self.workspace.store,
@@ -170,6 +161,7 @@ class Launcher(QObject):
             Recording(vars=launch.vars, plan=session.plan, forked_from=original, only=only.span if only else "")
         )
         live.recording.thread = launch.thread
+        live.as_trial = lambda: self.workspace.spawn(self._try_instead(controller, live, launch))
         if launch.paused:
             live.pause()
         elif launch.until:
@@ -244,7 +236,7 @@ class Launcher(QObject):
             return lambda: any(each.message == message for each in session.plan.errors)
 
         def circumstances() -> tuple[object, ...]:
-            return session.plan, self.workspace.dry_run, self.workspace.model, self._settings_version
+            return session.plan, self.workspace.mode, self.workspace.model, self._settings_version
 
         then = circumstances()
         return lambda: circumstances() == then
@@ -255,6 +247,15 @@ class Launcher(QObject):
     def _dry_run(self, session: Session, launch: Launch) -> None:
         self.workspace.dry_run = True
         self.start(session, launch)
+
+    async def _try_instead(self, controller: RunController, live: LiveRun, launch: Launch) -> None:
+        """As a fork of the stopped run, so that what it has paid for is kept."""
+        live.stop()
+        while controller.live is live and not controller.is_closed:
+            await asyncio.sleep(0.02)
+        if not controller.is_closed:
+            self.workspace.mode = "trial"
+            self.start(controller.session, replace(launch, fork=ForkPoint(live.recording.id), original=None))
 
     def _open(self, session: Session) -> None:
         controller = self.controllers[session] = RunController(self.workspace, session)

@@ -28,6 +28,8 @@ _SUSPEND_SECONDS = 0.3
 class OpenQuestion:
     ask: Ask
     reply: Future[Answer | None] = field(default_factory=Future)
+    as_trial: Callable[[], object] | None = None
+    """Stops the run, and starts it again as a trial."""
 
     def answer(self, answer: Answer | None) -> None:
         with suppress(InvalidStateError):  # Its time ran out meanwhile.
@@ -55,6 +57,7 @@ class LiveRun:
         self.questions: list[OpenQuestion] = []
         self.is_pausing = False
         self.is_stopping = False
+        self.as_trial: Callable[[], object] | None = None
         self.ended = asyncio.Event()
         self._asked: list[OpenQuestion] = []
         self._run: Run | None = None
@@ -152,7 +155,7 @@ class LiveRun:
             self._given = None
             if ask.deadline is None or ask.deadline > time.time():
                 return given.answer
-        self._asked.append(question := OpenQuestion(ask))
+        self._asked.append(question := OpenQuestion(ask, as_trial=self.as_trial))
         try:
             return await asyncio.wrap_future(question.reply)
         finally:

@@ -21,7 +21,7 @@ def say_while(workspace: Workspace, controller: RunController, notice: Notice, h
         controller.session.problems_changed,
         controller.inputs.changed,
         workspace.settings_changed,
-        workspace.dry_run_changed,
+        workspace.mode_changed,
     )
 
     def look() -> None:

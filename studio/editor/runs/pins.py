@@ -14,7 +14,7 @@ from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.engine.log.reuse import Pin, config_digest, digest
-from studio.engine.log.trace import SpanRecord, Trace
+from studio.engine.log.trace import Mode, SpanRecord, Trace
 
 
 @dataclass(slots=True)
@@ -22,7 +22,7 @@ class _Held:
     pin: Pin
     run_id: str
     span: str
-    is_made_up: bool
+    mode: Mode
     """It came from a dry run."""
     inside: str
     """A digest of the nodes in it, if it is a container."""
@@ -38,13 +38,13 @@ class Pins(QObject):
         self._plan = session.plan
         self._held: dict[str, _Held] = {}
         session.plan_changed.connect(self._follow_plan)
-        workspace.dry_run_changed.connect(self._show)
+        workspace.mode_changed.connect(self._show)
 
     def in_use(self) -> dict[str, Pin]:
         return {path: held.pin for path, held in self._held.items() if path in self._session.plan.nodes}
 
     def add(self, record: SpanRecord, run_id: str, trace: Trace) -> None:
-        self._held[record.path] = _Held(Pin.of(record), run_id, record.span, trace.dry_run, self._inside(record.path))
+        self._held[record.path] = _Held(Pin.of(record), run_id, record.span, trace.mode, self._inside(record.path))
         self._keep()
 
     def remove(self, *paths: str) -> None:
@@ -65,7 +65,7 @@ class Pins(QObject):
             with suppress(StudioError, KeyError, TypeError):
                 trace = await in_thread(partial(stored_trace, self._workspace.store, origin["run"]))
                 pin = Pin.of(trace.spans[origin["span"]])
-                self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.dry_run, origin["inside"]))
+                self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.mode, origin["inside"]))
                 self._show()
 
     def _follow_plan(self) -> None:
@@ -90,7 +90,7 @@ class Pins(QObject):
 
     def _is_stale(self, path: str) -> bool:
         held = self._held[path]
-        misleads = held.is_made_up and not self._workspace.dry_run
+        misleads = held.mode not in ("live", self._workspace.mode) and not self._workspace.dry_run
         has_changed = held.pin.is_stale(self._session.plan.nodes[path]) or held.inside != self._inside(path)
         return misleads or held.input_differs or has_changed
 

@@ -45,7 +45,7 @@ class ServePanel(RunningPanel):
         self._port.returnPressed.connect(self._start)
         self._notice.dismissed.connect(self._dismiss)
         self.kinds.currentChanged.connect(self._show_snippet)
-        for signal in (servers.changed, self.workspace.dry_run_changed, self.workspace.settings_changed):
+        for signal in (servers.changed, self.workspace.mode_changed, self.workspace.settings_changed):
             signal.connect(self.refresh)
         self.follow_workspace()
 
@@ -98,7 +98,10 @@ class ServePanel(RunningPanel):
         if server.is_stopping:
             look, status = "paused", "Stopping, once the calls in flight have ended…"
         elif server.url:
-            look, status = "done", f"Serving {name} at {server.url}" + " · dry run" * self._servers.is_dry(session)
+            look, status = (
+                "done",
+                " · ".join(filter(None, (f"Serving {name} at {server.url}", self._servers.mode(session)))),
+            )
         elif server.is_alive:
             look, status = "waiting", "Starting…"
         else:

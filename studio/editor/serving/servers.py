@@ -10,7 +10,6 @@ from PySide6.QtCore import QObject, Signal
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.kit import dialogs
-from studio.editor.runs.dry_runs import may_dry_run
 from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.trust import is_trusted
@@ -22,6 +21,7 @@ from studio.editor.shell.saving import Saving
 USUAL_PORT = 8000
 _PORTS_TRIED = 20
 _QUIT_SECONDS = 3
+_FLAGS = {"dry run": "--dry-run", "trial": "--trial"}
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,9 @@ class Servers(QObject):
     def served_name(self, session: Session) -> str:
         return self._versions[session].name if self[session].is_alive else session.plan.root.name
 
-    def is_dry(self, session: Session) -> bool:
-        return "--dry-run" in self._versions[session].options
+    def mode(self, session: Session) -> str:
+        """Empty for a live server."""
+        return next((mode for mode, flag in _FLAGS.items() if flag in self._versions[session].options), "")
 
     def port(self, session: Session) -> str:
         """As it was typed. If it is empty, a free one is found."""
@@ -114,8 +115,6 @@ class Servers(QObject):
             if not agreed or not await Saving(self._window).save(session):
                 return False
         judged = self._version(session)
-        if self._workspace.dry_run and not await may_dry_run(self._window, session):
-            return False
         return await is_trusted(self._window, session) and session in self and judged == self._version(session)
 
     def _version(self, session: Session) -> _Version:
@@ -125,9 +124,8 @@ class Servers(QObject):
             "max-tokens": budget and budget.tokens,
             "max-cost": budget and budget.cost,
         }
-        options = [f"--{name}={value}" for name, value in given.items() if value] + [
-            "--dry-run"
-        ] * self._workspace.dry_run
+        options = [f"--{name}={value}" for name, value in given.items() if value]
+        options += [_FLAGS[self._workspace.mode]] if self._workspace.mode in _FLAGS else []
         graph = {key: value for key, value in session.document.data.items() if key not in DRAWING_KEYS}
         return _Version(plan.root.name, graph, dict(plan.sources), options)
 

@@ -15,6 +15,7 @@ from studio.document.storage import load_document
 from studio.editor.sessions.buffers import stamp_of
 from studio.editor.sessions.builds import first_build
 from studio.editor.sessions.session import Session
+from studio.engine.log.trace import Mode
 from studio.runs.assembly import run_store
 from studio.store.journal import Journal
 
@@ -28,7 +29,7 @@ class Workspace(QObject):
     closed = Signal(object)
     current_changed = Signal(object)
     """The Session now shown, or None when the last one was closed."""
-    dry_run_changed = Signal(bool)
+    mode_changed = Signal()
     settings_changed = Signal()
     """Emit this after changing the user's settings, such as the models or the library folders."""
     notified = Signal(str, bool)
@@ -49,7 +50,7 @@ class Workspace(QObject):
         """The end of a file's name → what opens such a file, which is no graph."""
         self.model: str | None = None
         """The saved model picked in the toolbar; None leaves it to STUDIO_MODEL and the settings."""
-        self._dry_run = False
+        self._mode: Mode = "live"
         self._closing: set[Session] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -59,14 +60,24 @@ class Workspace(QObject):
         return run_store()
 
     @property
+    def mode(self) -> Mode:
+        """Of the runs that are started from now on."""
+        return self._mode
+
+    @mode.setter
+    def mode(self, value: Mode) -> None:
+        if value != self._mode:
+            self._mode = value
+            self.mode_changed.emit()
+
+    @property
     def dry_run(self) -> bool:
-        return self._dry_run
+        return self._mode == "dry run"
 
     @dry_run.setter
     def dry_run(self, value: bool) -> None:
-        if value != self._dry_run:
-            self._dry_run = value
-            self.dry_run_changed.emit(value)
+        if value != self.dry_run:
+            self.mode = "dry run" if value else "live"
 
     def new(self) -> Session:
         taken = {session.document.name for session in self.sessions}

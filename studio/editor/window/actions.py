@@ -53,7 +53,7 @@ class ActionTable(QObject):
         self._actions: dict[str, QAction] = {}
         workspace.opened.connect(self._follow)
         workspace.current_changed.connect(self.refresh)
-        workspace.dry_run_changed.connect(self.refresh)
+        workspace.mode_changed.connect(self.refresh)
 
     def __iter__(self) -> Iterator[Action]:
         return iter(self._rows.values())

@@ -1,9 +1,11 @@
-"""Keeps track of calls that may or may not have had their side effects. None is repeated unasked."""
+"""Keeps track of the calls that have had side effects, or may have. None is repeated unasked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
 
-from studio.base.spans import is_inside
+from studio.base.spans import is_inside, stack_of
+from studio.base.values import Json, thaw
 from studio.engine.log.events import RunEvent
 
 WHOLE_NODE = ""
@@ -59,6 +61,88 @@ class UnknownEffects:
 
     def listed(self) -> list[list[str]]:
         return sorted([span, call] for span, calls in self._calls.items() for call in calls)
+
+
+@dataclass(slots=True)
+class Effect:
+    """A call with side effects that has finished."""
+
+    span: str
+    step: str
+    call: str
+    """A digest of all that it did; empty if that is unknown."""
+    result: Json
+    taken_by: str = ""
+    """The span that made it in this run, or took its result."""
+
+    def listed(self) -> list[Json]:
+        return [self.span, self.step, self.call, self.result]
+
+
+def effects_in(log: Iterable[RunEvent]) -> Iterator[Effect]:
+    """Those that the run was told of, and its own."""
+    started: dict[tuple[str, str], str] = {}
+    for event in log:
+        if event.event == "run_started":
+            yield from (Effect(*each) for each in event.data.get("finished_effects", ()))
+        elif event.event == "step_started":
+            started[event.span, event.data["name"]] = event.data.get("call", "")
+        elif event.event == "step_finished" and (event.span, name := event.data["name"]) in started:
+            call = started.pop((event.span, name))
+            if "value" in event.data:
+                yield Effect(event.span, name, call, thaw(event.data["value"]), event.span)
+        elif event.event == "node_finished" and (event.span, WHOLE_NODE) in started:
+            end = {key: value for key, value in event.data.items() if key in ("next", "ends", "memo")}
+            end["deltas"] = [[op, key, thaw(value)] for op, key, value in event.data["deltas"]]
+            yield Effect(event.span, WHOLE_NODE, started.pop((event.span, WHOLE_NODE)), end, event.span)
+
+
+class FinishedEffects:
+    """Those of the runs that this one was forked from, and of its containers' earlier attempts."""
+
+    def __init__(self, effects: Iterable[Effect], paths: Container[str]) -> None:
+        self._at: dict[str, list[Effect]] = {}
+        self._by_call: dict[str, list[Effect]] = {}
+        self._of_lost_nodes: list[Effect] = []
+        self._agreed: set[str] = set()
+        for effect in effects:
+            self.add(effect)
+            if stack_of(effect.span)[-1].path not in paths:
+                self._of_lost_nodes.append(effect)
+
+    def add(self, effect: Effect) -> None:
+        self._at.setdefault(_any_attempt(effect.span), []).append(effect)
+        if effect.call and not effect.taken_by:
+            self._by_call.setdefault(effect.call, []).append(effect)
+
+    def take(self, span: str, call: str) -> Effect | None:
+        """The very same call, wherever it was made: an item may have moved in its list, or a node been renamed."""
+        if not call or span in self._agreed:
+            return None
+        own = self._at.get(place := _any_attempt(span), [])
+        for effect in (*own, *self._by_call.get(call, ())):
+            if effect.call == call and effect.taken_by != span and _any_attempt(effect.taken_by) in ("", place):
+                effect.taken_by = span
+                return effect
+        return None
+
+    def settle(self, span: str, step: str | None = None) -> None:
+        """This run has the result of that step, or of the whole node, already."""
+        for effect in self._at.get(_any_attempt(span), ()) if self._at else ():
+            if step in (None, effect.step):
+                effect.taken_by = span
+
+    def needs_consent(self, span: str) -> bool:
+        """Whether a new call here would come on top of one that this run has not taken over."""
+        if span in self._agreed:
+            return False
+        if own := self._at.get(_any_attempt(span)):
+            return any(effect.taken_by != span for effect in own)
+        return any(not effect.taken_by for effect in self._of_lost_nodes)
+
+    def agree(self, span: str) -> None:
+        """From here on the node acts anew, since even the same call may now have another result."""
+        self._agreed.add(span)
 
 
 def _any_attempt(span: str) -> str:

@@ -59,7 +59,7 @@ def configure(resource: PlannedResource, host: Host) -> Resource:
     lookup = {**environment, **resource.vars} if names else {}  # Copying the environment is slow.
     for name in names:
         if names_a_secret(name) and isinstance(lookup.get(name), str):
-            host.secrets.add(lookup[name])
+            host.secrets.add(lookup[name], name)
     try:
         config = substitute(dict(resource.config), lookup)
         for secret in (*_secrets_in(config, ""), *resource.kind.secrets(config, environment)):

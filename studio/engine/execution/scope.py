@@ -15,7 +15,7 @@ from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, freeze
 from studio.engine.control import Gate, RunControl
 from studio.engine.execution.carrying import Turn
-from studio.engine.execution.effects import UnknownEffects
+from studio.engine.execution.effects import Effect, FinishedEffects, UnknownEffects, effects_in
 from studio.engine.execution.failures import Suspended, describe
 from studio.engine.execution.pool import Pool
 from studio.engine.log.events import Event
@@ -96,6 +96,8 @@ class RunOptions:
     """What memories start with, outside a thread."""
     digests: dict[PlannedNode, str] = field(default_factory=dict)
     """Of the nodes' configs. Runs may share them if their plan holds no live object, whose state could change."""
+    again: bool = False
+    """The user has agreed beforehand that finished side effects are repeated."""
 
 
 Saving = Future[Exception | None]
@@ -115,6 +117,10 @@ class Runtime:
         self.past = options.past.spans if options.past else {}
         earlier = options.past or (options.fork.original if options.fork else None)
         self.unknown_effects = UnknownEffects(earlier.events if earlier else ())
+        effects = list(effects_in(earlier.events)) if earlier else []
+        self.inherited_effects = [] if options.past else [effect.listed() for effect in effects]
+        effects = effects if options.past else [Effect(*each) for each in self.inherited_effects]
+        self.finished_effects = FinishedEffects(effects, host.plan.nodes if effects and host.plan else ())
         self.pool = Pool(host)
         host.resource = lambda ref: self.pool.get(ref.resource, ref.resource)
         self.usage = options.past.usage if options.past else Usage()

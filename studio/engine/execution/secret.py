@@ -19,5 +19,5 @@ def secret(name: str) -> str:
     if not value:
         raise StudioError(f"the secret {name} is not set: set it in the environment, or in {folder / '.env'}")
     if host:
-        host.secrets.add(value)
+        host.secrets.add(value, name)
     return value

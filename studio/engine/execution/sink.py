@@ -10,10 +10,14 @@ from typing import Any
 from studio.base.causes import leaves_effect_unknown
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze
+from studio.engine.execution.effects import Effect
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask, Scope
+from studio.engine.log.calls import TRIAL_STOP
 from studio.engine.log.events import Note, Spent, Step, Text
+from studio.engine.log.reuse import digest
 from studio.engine.log.trace import SpanRecord
+from studio.sdk.node import OutsideCall
 from studio.sdk.output import Answer, Question, Usage
 from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.resource import Host
@@ -81,9 +85,26 @@ class NodeSink:
     async def run_node(self, node: PlannedNode, fields: Mapping[str, Json], number: int) -> Mapping[str, Json]:
         raise StudioError("a node can run another only while it executes")
 
-    async def step(self, name: str, work: Callable[[], Awaitable[Json]], *, side_effects: bool = False) -> Json:
+    async def step(
+        self,
+        name: str,
+        work: Callable[[], Awaitable[Json]],
+        *,
+        side_effects: bool = False,
+        call: OutsideCall | None = None,
+    ) -> Json:
         if name in self._steps:
+            self.runtime.finished_effects.settle(self.span, name)
             return self._steps[name]
+        host, identity = self.host, digest([call.request, call.target]) if call and side_effects else ""
+        if call and host.recorded is not None:
+            call.on_reuse(value := freeze(await host.call_out(call.request, work, self, side_effects)))
+            return self._remember(name, value)
+        if side_effects and host.trial:
+            raise self._trial_stop(name)
+        if call and (earlier := self.same_effect(identity)):
+            call.on_reuse(value := freeze(await host.call_out(call.request, giving(earlier.result), self, True)))
+            return self._remember(name, value)
         budget = self.runtime.options.budget
         if budget and (overrun := budget.overrun(self.runtime.usage)):
             raise Suspended("over_budget", overrun)
@@ -91,17 +112,37 @@ class NodeSink:
             await self.runtime.saved()
             await before_call()
         if side_effects:
-            await self.begin_effects(name)
+            await self.begin_effects(name, identity)
         await self.runtime.saved()
         if self.runtime.broken:
             raise self.runtime.broken
         try:
-            value = freeze(await work())
+            value = freeze(await (host.call_out(call.request, work, self, side_effects) if call else work()))
         except BaseException as error:
             if side_effects:
                 self.break_off_effects(name, error)
             raise
+        if side_effects:
+            self.runtime.finished_effects.add(Effect(self.span, name, identity, value, self.span))
         return self._remember(name, value)
+
+    def _trial_stop(self, step: str) -> Suspended:
+        """No failure, so that neither an error edge nor a model goes on as if the call had been made."""
+        message = (
+            f"{self.planned.path}: the trial stops before '{step.rpartition(': ')[2]}', which may act on the world. "
+            "If it only reads, name it in its resource's read_only_tools, or set read_only = True on its function. "
+            "To let it act, run live (--live, or no --trial); a recording of a live run can then be replayed"
+        )
+        self.note(TRIAL_STOP, message=message)
+        return Suspended("failed", message)
+
+    def same_effect(self, call: str) -> Effect | None:
+        """The very same call, if it has been made before. A person who asks for this very node again is asked."""
+        fork = self.runtime.options.fork
+        if (fork and self.span in fork.rerun) or not (effect := self.runtime.finished_effects.take(self.span, call)):
+            return None
+        self.note("log", level="info", message="not repeated: the same call was made before, and its result is reused")
+        return effect
 
     def take_over(self, unfinished: SpanRecord) -> None:
         """Go on from the steps that another run took for this span. They are logged again, as this run's own."""
@@ -109,15 +150,22 @@ class NodeSink:
             for name, value in unfinished.steps.items():
                 self._remember(name, value)
 
-    async def begin_effects(self, name: str) -> None:
-        """Put on disk that a call with side effects starts, after asking if an earlier one never finished."""
+    async def begin_effects(self, name: str, call: str) -> None:
+        """Put on disk that a call with side effects starts, after asking if one was, or may have been, made."""
+        finished = self.runtime.finished_effects
         if self.runtime.unknown_effects.has(self.span, name):
             what = f"The step '{name}' of {self.planned.path}" if name else self.planned.path
             prompt = f"{what} was interrupted, and may already have had its effects. Run it again?"
             if (await self._put(f"repeat {name}", Question(prompt, (YES, NO), purpose="repeat"))).value != YES:
                 raise RepeatDeclinedError("it was interrupted earlier, and you chose not to repeat it")
             self.runtime.unknown_effects.discard(self.span, name)
-        self.emit("step_started", Step(name=name), True)
+        elif finished.needs_consent(self.span):
+            prompt = f"{self.planned.path} has already had its side effects, which would be repeated. Run it again?"
+            question = Question(prompt, (YES, NO), purpose="again")
+            if not self.runtime.options.again and (await self._put(f"again {name}", question)).value != YES:
+                raise RepeatDeclinedError("it has already had its side effects, and you chose not to repeat them")
+            finished.agree(self.span)
+        self.emit("step_started", Step(name=name, call=call), True)
         await self.runtime.saved()
         if self.runtime.broken:
             raise self.runtime.broken
@@ -161,6 +209,10 @@ class NodeSink:
         if answer is None:
             raise StudioError(f"timed out: nobody answered within {question.timeout:g} s")
         return answer
+
+
+def giving(result: Json) -> Callable[[], Awaitable[Json]]:
+    return lambda: asyncio.sleep(0, result)
 
 
 def _sharing(new: Json, old: Json) -> Json:

@@ -1,6 +1,7 @@
 """One execution of one node: held, replayed, reused or run, then retried, logged and routed."""
 
 import asyncio
+import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,14 +11,14 @@ from studio.base.problems import StudioError
 from studio.base.spans import is_inside
 from studio.base.values import InvalidValueError, Json, freeze, refreeze
 from studio.engine.control import Stop
-from studio.engine.execution.effects import WHOLE_NODE
+from studio.engine.execution.effects import WHOLE_NODE, Effect
 from studio.engine.execution.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
 from studio.engine.execution.scope import Clock, Scope
-from studio.engine.execution.sink import NodeSink, RepeatDeclinedError
+from studio.engine.execution.sink import NodeSink, RepeatDeclinedError, giving
 from studio.engine.log.calls import model_call_notes
 from studio.engine.log.events import Edited, NodeEnded, NodeStarted, Setback
 from studio.engine.log.reuse import arrivals_of, digest
-from studio.engine.log.trace import SpanRecord
+from studio.engine.log.trace import SpanRecord, output_from
 from studio.engine.scheduling.routing import fire
 from studio.engine.scheduling.scheduler import Message
 from studio.engine.state.fields import NO_FIELDS, Changes, Fields, apply_deltas, fresh_fields
@@ -161,36 +162,66 @@ class Execution(NodeSink):
             span = self.span if attempt == 1 else f"{self.span}~{attempt}"
             guarded = attempt <= self.planned.settings.retries or any(edge.on_error for edge in self._edges)
             return self._leave(await node.execute_body(state, self._make_body(self, state, span, clock, guarded)))
-        if runtime.host.dry_run and (stand_in := node.dry_run_output()):
-            self.note("log", level="info", message="not called: a dry run writes its stand-in")
+        acts = bool(_first("side_effects", node.metadata_hint(), node.kind_metadata))
+        if runtime.host.trial and (stand_in := await self._stand_in(acts)):
             return await self._accept(stand_in)
-        if runtime.listeners or runtime.options.fork or runtime.gate:
-            return await self._perform_logged(attempt)
-        try:
+        if acts or runtime.listeners or runtime.options.fork or runtime.gate:
+            return await self._perform_logged(attempt, acts)
+        return await self._accept(await self._execute())
+
+    async def _stand_in(self, acts: bool) -> NodeOutput | None:
+        host, path = self.host, self.planned.path
+        if not (acts or host.dry_run) or (acts and path in (host.recorded or ())):
+            return None
+        given = self.node.dry_run_output()
+        if given is None and not acts:
+            return None
+        # Making the request shows a missing field, as a live run would.
+        request = await self.node.preview(self.state, self) if acts else None
+        message = f"not run in a {'dry run' if host.dry_run else 'trial'}"
+        message += ", which writes its stand-in" if given else ""
+        message += f". It would send {json.dumps(request, ensure_ascii=False)}" if request else ""
+        self.note("log", level="info", message=message)
+        return given or NodeOutput(host.made_up.get(path, {}))
+
+    async def _act(self) -> NodeOutput:
+        """Execute a node with side effects that does not stream. One that does logs its own steps."""
+        state, host = self.state, self.host
+        request = {"node": self.planned.name, "input": dict(state.fields)}
+        call = digest([self.runtime.digest_of(self.planned), self.fingerprint, state.fields, state.attributes])
+
+        async def work() -> Json:
             output = await self._execute()
+            deltas = _frozen(output.deltas, state.received)
+            return {"deltas": deltas, "next": output.next.targets, "ends": output.next.end, "memo": output.memo}
+
+        if host.recorded is not None:
+            return output_from(await host.call_out(request, work, self, True))
+        if earlier := self.same_effect(call):
+            return output_from(await host.call_out(request, giving(earlier.result), self, True))
+        await self.begin_effects(WHOLE_NODE, call)
+        try:
+            result = await host.call_out(request, work, self, True)
         except BaseException as error:
-            if self._acts_as_a_whole(node.metadata_hint()):
-                self.break_off_effects(WHOLE_NODE, error)
+            self.break_off_effects(WHOLE_NODE, error)
             raise
-        return await self._accept(output)
+        self.runtime.finished_effects.add(Effect(self.span, WHOLE_NODE, call, result, self.span))
+        return output_from(result)
 
-    def _acts_as_a_whole(self, hint: NodeMetadata) -> bool:
-        """A node that streams logs its own steps, and is asked about those alone."""
-        node = self.node
-        return (
-            bool(_first("side_effects", hint, node.kind_metadata)) and type(node).execute_stream is Node.execute_stream
-        )
-
-    async def _perform_logged(self, attempt: int) -> _Result:
+    async def _perform_logged(self, attempt: int, acts: bool) -> _Result:
         node, runtime = self.node, self.runtime
         extra = await node.fingerprint(self)
         if self.planned.body:
             inner = [NodeSink(self.scope, each, self.span) for each in self.planned.walk()]
             extra = [extra, *[await runtime.node_for(each.planned).fingerprint(each) for each in inner]]
-        self.fingerprint = ("dry " if runtime.host.dry_run else "") + ("" if extra is None else digest(extra))
+        host, plain = runtime.host, "" if extra is None else digest(extra)
+        self.fingerprint = ("dry " if host.dry_run else "trial " if host.trial else "") + plain
+        # A live result may serve a trial, but never the other way round.
+        usable = (self.fingerprint,) if host.dry_run else (self.fingerprint, plain)
         details = NodeEnded(fingerprint=self.fingerprint)
         original = self._counterpart()
-        if original and original.has_result and original.end.get("fingerprint") == self.fingerprint:
+        if original and original.has_result and original.end.get("fingerprint") in usable:
+            runtime.finished_effects.settle(self.span)
             for note in original.notes:
                 self.emit(note.event, note.data)
             if self.planned.body and runtime.options.fork:
@@ -203,18 +234,9 @@ class Execution(NodeSink):
             for note in model_call_notes([original] if original.steps_fingerprint == self.fingerprint else []):
                 self.emit(note.event, note.data)
             self.take_over(original)
-        hint = node.metadata_hint()
-        guards = self._acts_as_a_whole(hint)
-        if guards:
-            await self.begin_effects(WHOLE_NODE)
         began = time.monotonic()
-        try:
-            output = await self._execute()
-        except BaseException as error:
-            if guards:
-                self.break_off_effects(WHOLE_NODE, error)
-            raise
-        levels = (output.metadata, hint, node.kind_metadata)
+        output = await (self._act() if acts and type(node).execute_stream is Node.execute_stream else self._execute())
+        levels = (output.metadata, node.metadata_hint(), node.kind_metadata)
         costly = any(_first(part, *levels) for part in ("token_cost", "side_effects", "from_person"))
         return await self._accept(output, details, costly or self.spent or time.monotonic() - began > SLOW_SECONDS)
 

@@ -8,10 +8,15 @@ from studio.engine.log.trace import SpanRecord
 
 MODEL_CALL = "model_call"
 """The kind of the note that holds a whole call to a model. A result that is reused brings these along."""
+OUTSIDE_CALL = "outside_call"
+"""The same for a call to a tool, a web API or a function with side effects."""
+WHOLE_CALLS = (MODEL_CALL, OUTSIDE_CALL)
+TRIAL_STOP = "trial_stop"
+"""The kind of the note that says why a trial cannot go on."""
 
 
 def model_call_notes(records: Iterable[SpanRecord]) -> list[Event]:
-    return [note for record in records for note in record.notes if note.data.get("kind") == MODEL_CALL]
+    return [note for record in records for note in record.notes if note.data.get("kind") in WHOLE_CALLS]
 
 
 def calls_of(record: SpanRecord) -> list[dict[str, Json]]:

@@ -52,7 +52,9 @@ class RunStarted(TypedDict):
     input: Mapping[str, Json]
     dry_run: bool
     run: str
+    trial: NotRequired[bool]
     unknown_effects: NotRequired[list[list[str]]]
+    finished_effects: NotRequired[list[Json]]
 
 
 class Carried(TypedDict):
@@ -107,6 +109,7 @@ class Step(TypedDict, total=False):
     name: str
     value: Json
     fingerprint: str
+    call: str
     question: Question
     timed_out: bool
 

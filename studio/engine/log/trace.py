@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from studio.base.spans import parent_span
 from studio.base.values import Json
@@ -11,6 +11,11 @@ from studio.engine.reply import reply_text
 from studio.sdk.output import Delta, Next, NodeOutput, Question, Usage
 
 SpanStatus: TypeAlias = Literal["running", "paused", "waiting", "done", "skipped", "failed", "cancelled"]
+Mode: TypeAlias = Literal["live", "trial", "dry run"]
+
+
+def mode_of(dry_run: bool, trial: bool) -> Mode:
+    return "dry run" if dry_run else "trial" if trial else "live"
 
 
 @dataclass(eq=False, slots=True)
@@ -71,9 +76,7 @@ class SpanRecord:
 
     @property
     def result(self) -> NodeOutput:
-        targets = self.end.get("next")
-        next = Next(None if targets is None else tuple(targets), self.end.get("ends", False))
-        return NodeOutput(self.deltas, next, memo=self.end.get("memo"))
+        return output_from(self.end)
 
     @property
     def fired(self) -> Sequence[int]:
@@ -98,6 +101,13 @@ class SpanRecord:
         return self.status in ("done", "skipped") or bool(self.end.get("handled"))
 
 
+def output_from(end: Mapping[str, Any]) -> NodeOutput:
+    """The result that the details of a `node_finished` event stand for."""
+    targets = end.get("next")
+    next = Next(None if targets is None else tuple(targets), end.get("ends", False))
+    return NodeOutput([Delta(*each) for each in end.get("deltas", ())], next, memo=end.get("memo"))
+
+
 class Trace:
     """`Trace(events[:n])` is the run as it stood after `n` events."""
 
@@ -112,7 +122,7 @@ class Trace:
         self.input: Mapping[str, Json] = {}
         self.output: Mapping[str, Json] | None = None
         self.reply_fields: Sequence[str] | None = None
-        self.dry_run = False
+        self.dry_run = self.trial = False
         self.carried: Carried | None = None
         """What it took over from earlier turns."""
         for event in events:
@@ -121,6 +131,10 @@ class Trace:
     @property
     def reply(self) -> str:
         return reply_text(self.output, self.reply_fields)
+
+    @property
+    def mode(self) -> Mode:
+        return mode_of(self.dry_run, self.trial)
 
     def add(self, event: RunEvent) -> None:
         if event.event == "text":
@@ -132,6 +146,7 @@ class Trace:
         if event.event == "run_started":
             self.status, self.error = "running", ""
             self.input, self.dry_run = event.data["input"], event.data["dry_run"]
+            self.trial = event.data.get("trial", self.dry_run)
         elif event.event == "carried_over":
             self.carried, self.input = event.data, event.data["input"]
         elif event.event == "run_finished":

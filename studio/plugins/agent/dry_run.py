@@ -4,10 +4,10 @@ import json
 import random
 from collections.abc import Collection, Mapping
 
-from studio.plugins.agent.field_uses import Use
-from studio.plugins.agent.outputs import ReplyFormat, is_typed
+from studio.plugins.agent.field_uses import Use, uses_in
+from studio.plugins.agent.outputs import ObjectFormat, ReplyFormat, is_typed
 from studio.plugins.agent.samples import LABEL, sample
-from studio.sdk import Json
+from studio.sdk import Json, Plan
 from studio.sdk.helpers import schema_fault, stack_of
 
 _VARIANTS = 4
@@ -69,6 +69,11 @@ class MadeUpReply:
         if self._round < 2:
             return options[self._round % len(options)]
         return random.Random(f"{self._span} {name}").choice(options)
+
+
+def made_up_value(plan: Plan, path: str, field: str) -> Json:
+    """For a node that a dry run does not execute, shaped as the rest of the graph uses it."""
+    return json.loads(MadeUpReply(path, uses_in(plan), [field]).text(ObjectFormat({field: {}})))[field]
 
 
 def _with_phrases(plain: str, use: Use) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from studio import sdk
@@ -20,7 +21,7 @@ from studio.plugins.agent.prompt import (
     user_message,
 )
 from studio.plugins.agent.stand_in import StandIn
-from studio.plugins.agent.tools import Toolbox, load_tool, tool_digest
+from studio.plugins.agent.tools import Toolbox, load_tool, tool_digest, tools_of
 from studio.plugins.agent.turns import Conversation, Exchange
 from studio.sdk.helpers import Code, required_fields, schema_problem
 
@@ -91,8 +92,9 @@ class Agent(sdk.Node):
         if not sink.host.dry_run:
             for position, entry in enumerate(_tool_entries(self.planned)):
                 if not isinstance(entry, sdk.ResourceRef):
-                    await self._function(position)
-                    code.append(tool_digest(entry, self.planned.folder_of("tools")))
+                    code.append((await self._function(position)).origin)
+                elif entry.resource.kind and issubclass(entry.resource.kind, sdk.ToolSource):
+                    code += filter(None, [(await sink.resource(entry)).version()])
         images = [(file.stat().st_size, file.stat().st_mtime_ns) for file in image_files(self.planned) if file.exists()]
         model = (await self._model(sink)).identity()
         reader = self.config.role_name
@@ -131,12 +133,13 @@ class Agent(sdk.Node):
             elif callable(source := await sink.resource(entry)):  # A function in Shared or Factory.
                 tools.append(await load_tool(source, self.planned.folder_of("tools")))
             else:
-                tools += await source.tools()
+                tools += await tools_of(source, entry.resource.name, sink)
         return sdk.with_approval(tools, self.config.approve_tools, "approve_tools")
 
     async def _function(self, position: int) -> sdk.Tool:
         if position not in self._functions:
-            self._functions[position] = await load_tool(self.config.tools[position], self.planned.folder_of("tools"))
+            entry, folder = self.config.tools[position], self.planned.folder_of("tools")
+            self._functions[position] = replace(await load_tool(entry, folder), origin=tool_digest(entry, folder))
         return self._functions[position]
 
     @classmethod

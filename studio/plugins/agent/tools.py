@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,9 @@ from studio.sdk.helpers import Code, suggestion, well_formed
 
 APPROVE, REJECT = "approve", "reject"
 MAX_RESULT_CHARACTERS = 100_000
+_LISTED = ("name", "description", "parameters", "read_only", "needs_approval")
+_NO_MATTER = {*sdk.ToolSourceConfig.model_fields, "timeout"}
+"""Settings of a tool resource that do not change what a call does."""
 _IMAGES_LEAD = {"type": "text", "text": "The images that the tools returned:"}
 
 
@@ -83,10 +87,11 @@ class Toolbox:
             objection = f"the arguments are not a valid JSON object: {written[:200]}"
         else:
             arguments = decoded(arguments, tool.parameters)
-            if tool.needs_approval:
+            is_barred = sink.host.trial and sink.host.recorded is None and _acts(tool, sink.host)
+            if tool.needs_approval and not is_barred:
                 arguments, objection, remark = await _reviewed(tool, arguments, step, sink)
         context = sdk.ToolContext(sink, step, number)
-        acts = tool is not None and not objection and not tool.read_only
+        acts = tool is not None and not objection and _acts(tool, sink.host)
 
         async def announce() -> None:
             sink.note("tool_call", id=call["id"], name=name, arguments=written if arguments is None else arguments)
@@ -110,12 +115,40 @@ class Toolbox:
             await announce()
             return await report(*await attempt())
 
+        def show(result: sdk.Json) -> None:
+            text = result if isinstance(result, str) else result[0]
+            sink.note("tool_call", id=call["id"], name=name, arguments=arguments)
+            sink.note("tool_result", id=call["id"], name=name, result=text, failed=text.startswith("Error: "))
+
         if not isinstance(tool, Delegate):
-            return await sink.step(f"{step}: {name}", work, side_effects=acts)
+            request = {"tool": name, "arguments": arguments}
+            outside = sdk.OutsideCall(request, tool.origin, show) if tool and not objection else None
+            return await sink.step(f"{step}: {name}", work, side_effects=acts, call=outside)
         # A delegate has a log of its own, through which a resume must pass to restore its memories.
         await sink.step(f"{step}: call", announce)
         outcome = await attempt()
         return await sink.step(f"{step}: {name}", lambda: report(*outcome))
+
+
+def _acts(tool: sdk.Tool, host: sdk.Host) -> bool:
+    return not (tool.read_only or (host.trial and tool.confined))
+
+
+async def tools_of(source: sdk.ToolSource, name: str, sink: sdk.Sink) -> list[sdk.Tool]:
+    """A recording holds the list too, so that a replay starts no server."""
+    live: list[sdk.Tool] = []
+
+    async def listing() -> sdk.Json:
+        live.extend(await source.tools())
+        return [{key: getattr(tool, key) for key in _LISTED} for tool in live]
+
+    async def unreachable(_arguments: dict[str, sdk.Json], _context: sdk.ToolContext) -> str:
+        raise sdk.StudioError("a replay calls no tool")
+
+    choice = {key: getattr(source.config, key, None) for key in ("only", "approve", "prefix")}
+    listed = await sink.host.call_out({"tools_of": name, **choice}, listing, sink)
+    origin = repr([each for each in source.config if each[0] not in _NO_MATTER])
+    return [replace(tool, origin=origin) for tool in live] or [sdk.Tool(call=unreachable, **each) for each in listed]
 
 
 def without_tool_images(messages: Sequence[sdk.Message]) -> list[sdk.Message]:

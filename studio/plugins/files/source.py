@@ -1,5 +1,6 @@
 """The built-in file tools, as a resource."""
 
+import contextlib
 import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Self
 from pydantic import Field
 
 from studio.plugins.files.workspace import Workspace
-from studio.sdk import Host, Need, PlannedResource, Tool, ToolSource, ToolSourceConfig, function_tool
+from studio.sdk import Host, Json, Need, PlannedResource, StudioError, Tool, ToolSource, ToolSourceConfig, function_tool
 
 DEFAULT_WORKSPACE = "workspace"
 
@@ -29,9 +30,13 @@ class FileTools(ToolSource):
     Config = FileToolsConfig
     config: FileToolsConfig
     _tools: Sequence[Tool] = ()
+    _copy_owner: str | None = None
 
     async def open(self, host: Host, folder: Path) -> Self:
-        space = Workspace(folder / Path(self.config.workspace).expanduser())
+        root = folder / Path(self.config.workspace).expanduser()
+        space = Workspace(root, host.working_folder)
+        with contextlib.suppress(StudioError):  # The tools can read a faulty `.env` too, and so mend it.
+            host.environment(root)  # The host then knows its secrets.
         reading = (space.read_file, space.list_files, space.search_files)
         writing: Sequence[Callable[..., str]] = (
             () if self.config.read_only else (space.write_file, space.edit_file, space.delete_file)
@@ -39,9 +44,16 @@ class FileTools(ToolSource):
         opened = copy.copy(self)
         opened._tools = [
             *(replace(function_tool(each), read_only=True) for each in reading),
-            *map(function_tool, writing),
+            *(replace(function_tool(each), confined=True) for each in writing),
         ]
+        others = [each for each in host.plan.resources if each.kind is type(self)] if host.plan else []
+        if host.trial and (writing or any(not each.config.get("read_only") for each in others)):
+            opened._copy_owner = host.run_id
         return opened
+
+    def version(self) -> Json:
+        """What an agent did or saw in one trial's copy is not there in another's."""
+        return self._copy_owner
 
     async def all_tools(self) -> Sequence[Tool]:
         return self._tools

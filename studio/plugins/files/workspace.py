@@ -6,7 +6,7 @@ import io
 import itertools
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from studio.sdk import StudioError, ToolError
@@ -22,8 +22,19 @@ _changing = threading.Lock()
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        self._root = root.resolve()
+    def __init__(self, root: Path, working_folder: Callable[[Path, bool], Path] = lambda root, _writes: root) -> None:
+        self._original, self._working_folder = root.resolve(), working_folder
+
+    @property
+    def _root(self) -> Path:
+        return self._working_folder(self._original, False)
+
+    @contextlib.contextmanager
+    def _changed(self, path: str) -> Iterator[None]:
+        with _changing:
+            self._working_folder(self._original, True)
+            with _reporting(path):
+                yield
 
     def read_file(self, path: str, start_line: int = 1, line_count: int | None = None) -> str:
         """Read a text file in the workspace.
@@ -44,7 +55,7 @@ class Workspace:
             path: Relative to the workspace.
             content: The whole text of the file.
         """
-        with _changing, _reporting(path):
+        with self._changed(path):
             file = self._inside(path)
             if file == self._root or (file.exists() and not file.is_file()):
                 raise ToolError(f"'{path}' is not a file")
@@ -60,7 +71,7 @@ class Workspace:
             old_text: The exact passage. It must occur exactly once.
             new_text: What to put in its place.
         """
-        with _changing, _reporting(path):
+        with self._changed(path):
             file = self._inside(path)
             data = _bytes_of(file, path)
             encoding = _exact_encoding(data, path)
@@ -124,7 +135,7 @@ class Workspace:
         Args:
             path: Relative to the workspace.
         """
-        with _changing, _reporting(path):
+        with self._changed(path):
             if self._inside(path) == self._root:
                 raise ToolError("the workspace itself cannot be deleted")
             entry = self._inside(str(Path(path).parent)) / Path(path).name  # A link goes, and not what it points to.

@@ -1,6 +1,9 @@
 """Calls the user's Python function."""
 
-from collections.abc import Callable, Iterable, Mapping
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from studio import sdk
 from studio.plugins.flow.inline_code import InlineCode
-from studio.sdk.helpers import Code, call_function
+from studio.sdk.helpers import Code, call_function, read_text
 
 _WITH_EFFECTS, _WITHOUT_EFFECTS = sdk.NodeMetadata(side_effects=True), sdk.NodeMetadata(side_effects=False)
 
@@ -21,13 +24,13 @@ class FunctionConfig(sdk.NodeConfig):
     side_effects: bool = Field(
         False,
         title="Has side effects",
-        description="A call that was interrupted or timed out is then repeated only with your consent.",
+        description="A trial then never calls it, and a call is repeated only with your consent.",
     )
     stand_in: dict[str, Any] | None = Field(
         None,
-        title="Stand-in for dry runs",
-        description="The fields that a dry run writes in place of calling it. Without this, a dry run calls it.",
-        json_schema_extra={"x-unset": "None: a dry run calls it", "x-empty": "No fields: a dry run skips it"},
+        title="Stand-in",
+        description="Written in place of calling it: by a dry run, and by any trial if it has side effects.",
+        json_schema_extra={"x-unset": "None", "x-empty": "No fields: a dry run skips it"},
     )
     forward: SkipJsonSchema[Callable[..., Any] | None] = None
     """The function itself, in a graph built in Python."""
@@ -88,10 +91,15 @@ class CustomNode(sdk.Node):
             yield node.problem(message, "code" if node.settings.code else "call")
 
     @classmethod
-    def check_host(cls, node: sdk.PlannedNode, host: sdk.Host) -> Iterable[sdk.Problem]:
-        if host.dry_run and node.settings.side_effects and node.settings.stand_in is None:
-            message = "it has side effects and no stand_in, so a dry run really calls it"
-            yield node.problem(message, "side_effects", severity="warning")
+    def guessed_fields(cls, node: sdk.PlannedNode) -> tuple[Collection[str], Collection[str] | None]:
+        if not (definition := _definition(node)):
+            return (), None
+        parts = list(ast.walk(definition))
+        returned = [part.value for part in parts if isinstance(part, ast.Return) and part.value]
+        keys = [key for each in returned for key in (each.keys if isinstance(each, ast.Dict) else [None])]
+        texts = (part for part in parts if isinstance(part, ast.Constant) and part not in keys)
+        written = [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+        return {str(each.value) for each in texts}, written if len(written) == len(keys) else None
 
     @classmethod
     def initial_config(cls, name: str) -> dict[str, sdk.Json]:
@@ -109,6 +117,21 @@ class CustomNode(sdk.Node):
             yield from code.needs()
         elif node.settings.call and not node.settings.forward and not code.problem():
             yield sdk.Need("code", node.settings.call, code.file)
+
+
+def _definition(node: sdk.PlannedNode) -> ast.AST | None:
+    config: FunctionConfig = node.settings
+    try:
+        if config.forward:
+            source, name = textwrap.dedent(inspect.getsource(config.forward)), getattr(config.forward, "__name__", "")
+        elif config.code:
+            source, name = config.code, "run"
+        else:
+            file = Code(config.call, node.folder_of("call")).file
+            source, name = read_text(file) if file else "", config.call.rpartition(":")[2].strip()
+        return next((part for part in ast.parse(source).body if getattr(part, "name", None) == name), None)
+    except (OSError, TypeError, SyntaxError, sdk.StudioError):
+        return None
 
 
 def _code(node: sdk.PlannedNode) -> Code | InlineCode:

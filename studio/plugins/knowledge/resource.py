@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import functools
 import hashlib
 import importlib
 import json
@@ -89,7 +90,14 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
         return await (await self._ready(reporter)).search(query, self.config.top_k, reporter)
 
     async def logged_search(self, query: str, line: sdk.Sink | sdk.ToolContext) -> list[Passage]:
-        passages = await self.search(query, _reporter_to(line))
+        search = functools.partial(self.search, query, _reporter_to(line))
+        kind = self.config.embedding and self.config.embedding.resource.kind
+        if kind and kind.role == "model" and not isinstance(line, sdk.ToolContext):  # A replay spares its server.
+            sizes = {name: stamp.split()[0] for name, stamp in (await self._scanned()).stamps.items()}
+            request = {"search": query, "top_k": self.config.top_k, "documents": _digest(sorted(sizes.items()))}
+            passages: list[Passage] = await line.host.call_out(request, search, line)
+        else:
+            passages = await search()
         line.note("passages", query=query, passages=passages, folder=str(self.folder))
         return passages
 

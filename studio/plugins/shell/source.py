@@ -1,5 +1,6 @@
 """The `shell` resource."""
 
+import contextlib
 import copy
 import os
 import shutil
@@ -16,6 +17,7 @@ from studio.sdk import (
     Need,
     PlannedResource,
     Settings,
+    StudioError,
     Tool,
     ToolNames,
     ToolSource,
@@ -42,6 +44,8 @@ class Shell(ToolSource):
     async def open(self, host: Host, folder: Path) -> Self:
         opened = copy.copy(self)
         opened.host, opened.workspace = host, folder / Path(self.config.workspace).expanduser()
+        with contextlib.suppress(StudioError):  # A command can read a faulty `.env` too, and so mend it.
+            host.environment(opened.workspace)  # The host then knows its secrets.
         return opened
 
     host: Host

@@ -17,6 +17,7 @@ from studio.sdk import (
     NodeConfig,
     NodeMetadata,
     NodeOutput,
+    OutsideCall,
     PlannedNode,
     Problem,
     PromptText,
@@ -33,6 +34,7 @@ from studio.sdk.helpers import as_text, render, render_value, required_fields
 _GATEWAY_GAVE_UP = (502, 504, 524)
 _QUOTED = 500
 _UNNAMED_WAIT = 1.0
+_NO_KEY = uuid.UUID(int=0)
 _FILLED: Json = {"x-placeholders": True}
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -67,7 +69,16 @@ class HttpConfig(NodeConfig):
         description="The field that takes the reply: parsed JSON, else text.",
         json_schema_extra={"x-fields": "writes"},
     )
-    stand_in: Any = folded(None, description="The reply that a dry run takes.")
+    side_effects: bool | None = folded(
+        None,
+        title="Has side effects",
+        description="By default, unless it is a GET, HEAD or OPTIONS. Turn it off for a POST that only reads.",
+    )
+    stand_in: Any = folded(None, description="The reply in a dry run, and in any trial if it has side effects.")
+
+    @property
+    def acts(self) -> bool:
+        return self.verb not in SAFE_METHODS if self.side_effects is None else self.side_effects
 
     @property
     def verb(self) -> str:
@@ -100,9 +111,8 @@ class Http(Node):
         route = f"{request.method} {config.path or '/'}"  # Unfilled, since a trace names the call by it.
         if sink.host.dry_run:
             sink.note("log", level="info", message=f"not sent in a dry run: {name}")
-            stand_in = f"[dry run] the reply to {name}" if config.stand_in is None else config.stand_in
-            return Continue(NodeOutput({config.output: stand_in}))
-        api, acts = await sink.resource(config.api), request.method not in SAFE_METHODS
+            return Continue(NodeOutput({config.output: f"[dry run] the reply to {name}"}))
+        api, acts = await sink.resource(config.api), config.acts
 
         async def send() -> Json:
             sink.note("tool_call", id=route, name=route, arguments={"path": request.path, **_shown(request)})
@@ -120,7 +130,16 @@ class Http(Node):
                 raise error
             return response.value()
 
-        return Continue(NodeOutput({config.output: await sink.step("request", send, side_effects=acts)}))
+        def show(reply: Json) -> None:
+            sink.note("tool_call", id=route, name=route, arguments={"path": request.path, **_shown(request)})
+            sink.note("tool_result", id=route, name=route, result=as_text(reply)[:_QUOTED], failed=False)
+
+        # With one key for all, since each run has its own.
+        call = OutsideCall({"request": name, **_shown(config.request(state, _NO_KEY))}, api.config.base_url, show)
+        return Continue(NodeOutput({config.output: await sink.step("request", send, side_effects=acts, call=call)}))
+
+    def dry_run_output(self) -> NodeOutput | None:
+        return None if self.config.stand_in is None else NodeOutput({self.config.output: self.config.stand_in})
 
     def _request(self, state: State, sink: Sink) -> Request:
         in_any_attempt = re.sub(r"~\d+", "", sink.span)
@@ -131,7 +150,7 @@ class Http(Node):
         return {"method": request.method, "path": request.path, **_shown(request)}
 
     def metadata_hint(self) -> NodeMetadata:
-        return NodeMetadata(side_effects=self.config.verb not in SAFE_METHODS)
+        return NodeMetadata(side_effects=self.config.acts)
 
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:

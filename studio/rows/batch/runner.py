@@ -185,8 +185,8 @@ class RowRunner:
 
     def _new_run(self, wanted: Try) -> tuple[Run, ModelCalls]:
         job = wanted.job
-        fork, shared = Earlier(self.store, job.recipe, job.dry_run).reuse(self.reusable(wanted), wanted.is_variant)
-        calls = ModelCalls(self.replay or shared, wanted.case, self._before_paying)
+        fork = Earlier.of(self.reusable(wanted), job.recipe, job.dry_run, wanted.is_variant)
+        calls = ModelCalls(self.replay or fork, wanted.case, self._before_paying)
         run = new_run(
             job.document,
             converted(job.plan, wanted.fields),

@@ -1,13 +1,13 @@
 import pytest
 
 from studio import CustomNode
+from studio.document.tree import with_config
 from studio.editor.forms.widgets import Link
-from studio.editor.runs.dry_runs import RUN_ANYWAY, SHOW
 from studio.editor.runs.trust import ALLOW
-from tests.support.editor import answer, dialog, press, pump, texts
+from tests.support.editor import answer, press
 from tests.support.graphs import node
 from tests.support.inspector import panel
-from tests.support.running import click_node, line, next_run, push, tab
+from tests.support.running import click_node, line, next_run, push, run, tab
 
 
 def links(window):
@@ -24,21 +24,23 @@ def sender(window, open_graph, tmp_path):
     return open_with
 
 
-def test_a_dry_run_asks_before_it_has_side_effects(window, sender):
+def test_a_fork_asks_before_it_repeats_a_side_effect_and_offers_a_trial(window, sender, tmp_path):
     session = sender()
+    (tmp_path / "f.py").write_text(f"def send(state):\n    open({str(tmp_path / 'sent')!r}, 'a').write('x')\n")
+    window.commands.trigger("model.trial")
     press("F5")
-    assert "no stand-in" in texts(dialog())
-    answer(SHOW)
-    pump(20)
-    assert tab(window).recording is None and [each.name for each in session.selected_nodes] == ["send"]
-    assert "a dry run calls it" in links(window)
-    press("F5")
-    answer(RUN_ANYWAY)
     answer(ALLOW)
-    assert next_run(window, None).trace.output["ticket"] == 1
+    assert next_run(window, None).trace.mode == "trial" and not (tmp_path / "sent").exists()
+    window.commands.trigger("model.trial")
+    run(window)
+    session.apply("Edit", with_config(session.document, "send", {"timeout": 9}))
+    asking = run(window, "waiting", "Ctrl+F5")
+    assert "already had its side effects" in tab(window).live.questions[0].ask.question.prompt
+    push(panel(window, "run"), "Run as a Trial")
+    assert next_run(window, asking).trace.mode == "trial" and (tmp_path / "sent").read_text() == "x"
 
 
-def test_a_dry_run_does_not_ask_of_a_function_with_a_stand_in(window, sender):
+def test_a_dry_run_writes_a_functions_stand_in(window, sender):
     sender(stand_in={"ticket": 0})
     press("F5")
     answer(ALLOW)

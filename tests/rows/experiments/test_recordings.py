@@ -8,7 +8,7 @@ from studio.document.storage import load_document
 from studio.rows.batch.running import Batch
 from studio.runs.recordings import Recorder, Replay
 from studio.user.settings import update_settings
-from tests.support.experiments import BOTH, RIGHT, executed, means, prepared, triage_graph, write_triage
+from tests.support.experiments import BOTH, RIGHT, executed, means, triage_graph, write_triage
 from tests.support.graphs import graph, node
 from tests.support.model_server import calls
 
@@ -67,7 +67,7 @@ def test_a_batch_replays_tool_calls_and_tells_twin_rows_apart(tmp_path, server, 
     assert ([line["output"]["answer"] for line in lines], len(server.requests)) == (["two", "one"], 3)
 
 
-@pytest.mark.parametrize(("change", "words"), [({"format": 2}, "newer"), ({"reply": 5}, "no recorded call")])
+@pytest.mark.parametrize(("change", "words"), [({"format": 3}, "newer"), ({"reply": 5}, "no recorded call")])
 def test_a_damaged_call_is_named(tmp_path, change, words):
     executed(path := write_triage(tmp_path, 1), recorder=Recorder(tmp_path / "tape"))
     file = next((tmp_path / "tape").glob("sorter-*"))
@@ -87,15 +87,6 @@ def test_the_default_in_the_settings_does_not_count_but_one_that_is_asked_for_do
     assert means(executed(path, replay=(replay := Replay(tmp_path / "tape")))) == {"own": 0.5, "base": 0.5}
     assert replay.other_defaults == {"mock"}
     assert means(executed(path, replay=Replay(tmp_path / "tape"), model="mine")) == {"own": 0.5, "base": 0}
-
-
-def test_a_replay_that_would_contact_an_embedding_server_is_refused(tmp_path):
-    (tmp_path / "notes.md").write_text("Tides.")
-    notes = {"type": "knowledge", "paths": ["notes.md"], "embedding": {"$shared": "m"}}
-    resources = {"m": {"type": "openai", "model_name": "e"}, "notes": notes}
-    data = graph([node("find", "retrieve", knowledge={"$shared": "notes"}, query="{n}")], resources=resources)
-    with pytest.raises(StudioError, match="holds no embeddings"):
-        prepared(write_triage(tmp_path, data=data, scores={}), replay=Replay(tmp_path))
 
 
 def test_a_missing_recording_is_named(tmp_path):

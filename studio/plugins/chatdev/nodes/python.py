@@ -16,7 +16,7 @@ from studio.plugins.chatdev.nodes.messages import Message
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import Turn
 from studio.plugins.shell import run_program
-from studio.sdk import Answer, Host, Need, NodeMetadata, PlannedNode, Question, Sink, StudioError
+from studio.sdk import Answer, Host, Need, PlannedNode, Question, Sink, StudioError
 
 FAILURE_LINE = "==CODE EXECUTION FAILED=="
 MAX_OUTPUT_BYTES = 1_000_000
@@ -46,7 +46,6 @@ class ChatPython(ChatNode):
     summary = "Runs the code in its last chat message, after asking, and sends what it printed."
     icon = "language-python"
     Config = PythonConfig
-    kind_metadata = NodeMetadata(side_effects=True)
     pace = 1
 
     async def respond(self, turn: Turn, queue: list[Message], sink: Sink, step: str) -> list[Message]:
