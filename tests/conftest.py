@@ -7,6 +7,7 @@ import pytest
 from keyring.backend import KeyringBackend
 from keyring.errors import PasswordDeleteError
 
+from studio.plugins.openai import remedies
 from tests.support.agents import bench  # noqa: F401
 from tests.support.cluster import cluster  # noqa: F401
 from tests.support.model_server import ModelServer
@@ -96,3 +97,9 @@ def postgres():
 def temporal():
     with Temporal() as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def nothing_learned():
+    """A test's server may get the port of an earlier one."""
+    remedies.learned.clear()

@@ -16,7 +16,7 @@ LEFT_OUT = {
     "readline", "_gdbm", "tkinter", "_tkinter", "turtle", "turtledemo", "idlelib", "lib2to3", "distutils", "ensurepip",
     "venv", "pydoc_data", "test", "antigravity", "this", "setuptools", "PIL",
 }  # fmt: skip
-BY_NAME = ["openai", "anthropic", "psycopg_binary", *collect_submodules("chardet")]
+BY_NAME = ["psycopg_binary", *collect_submodules("chardet")]
 
 
 def standard_library():

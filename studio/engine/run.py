@@ -15,6 +15,7 @@ from studio.engine.execution.carrying import CarriedMemories
 from studio.engine.execution.failures import NodeFailure, Suspended
 from studio.engine.execution.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
 from studio.engine.execution.secret import running_on
+from studio.engine.execution.sharing import sharing
 from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
 from studio.engine.log.events import Carried, Event, RunFinished, RunStarted
@@ -117,6 +118,8 @@ class Run:
         runtime = Runtime(self.host, self.options, self._listeners)
         path, control = self.plan.root.path, self.options.control
         async with contextlib.AsyncExitStack() as cleanup:
+            if self.host.shared is None:
+                self.host.shared = await cleanup.enter_async_context(sharing())
             for close in self._closers:
                 cleanup.push_async_callback(_close, close, runtime)
             if control:

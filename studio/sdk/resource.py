@@ -49,7 +49,7 @@ class Host:
     resource: Callable[[ResourceRef], Awaitable[Any]] = _outside_a_run
     """Opens a resource that another one names. It is closed with the run."""
     shared: dict[Any, Any] | None = None
-    """A server lends this to all its runs, for connections and never for state. It awaits `close()` on each value."""
+    """Common to runs that overlap, for connections and never for state. `close()` is awaited on each value."""
     ask_model: Callable[..., Awaitable[Any]] = lambda model, _prompt, request, sink: model.complete(request, sink)
     """Given a model, a `Prompt`, the request made of it and the sink, gives the `Reply`. It may be a recorded one."""
     data_folder: Callable[[], Path] = _no_data_folder

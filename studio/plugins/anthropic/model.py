@@ -1,17 +1,15 @@
 """The `anthropic` resource: its settings, and the body of its requests."""
 
-import importlib
 from collections.abc import Mapping
-from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from pydantic import Field
 
 from studio.plugins.anthropic.blocks import BlockReader, system_and_turns
 from studio.plugins.anthropic.parameters import with_allowed_names
+from studio.plugins.anthropic.schemas import enforceable
 from studio.plugins.openai import Dialect, Remedy, ServerConfig, ServerModel, leave_out, settings_remedies
-from studio.sdk import Host, Json, Prompt, folded
-from studio.sdk.helpers import in_thread
+from studio.sdk import Json, Prompt, folded
 
 _URL = "https://api.anthropic.com/v1"
 _ANSWER_TOKENS = 16_000
@@ -44,7 +42,7 @@ _MESSAGES = Dialect(
             r"invalid .?signature|different conversation", _without_thoughts, lambda b: _thoughts(b["messages"])[:1]
         ),
     ),
-    client="anthropic.AsyncAnthropic",
+    headers={"Anthropic-Version": "2023-06-01"},
     key_header="X-Api-Key",
     cache_write_factor=1.25,
     listing_query={"limit": "1000"},
@@ -75,10 +73,6 @@ class AnthropicModel(ServerModel):
     @property
     def dialect(self) -> Dialect:
         return _MESSAGES
-
-    async def open(self, host: Host, folder: Path) -> Self:
-        await in_thread(lambda: importlib.import_module("anthropic"))  # Or `request` would stall the loop with it.
-        return await super().open(host, folder)
 
     def identity(self) -> Json:
         return [*super().identity(), self.type_name, self.config.thinking, self.config.thinking_budget]
@@ -133,20 +127,7 @@ def _choice(choice: Json, in_parallel: Json) -> Json:
 
 
 def _format(schema: Json) -> Json:
-    """None for a schema that the server cannot enforce. The prompt asks for it anyway, and the reply is checked."""
-    import anthropic
-
     try:
-        return None if _has_free_keys(schema) else {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
-    except (ValueError, TypeError, AssertionError):
+        return {"type": "json_schema", "schema": enforceable(schema)}
+    except ValueError:
         return None
-
-
-def _has_free_keys(schema: Json) -> bool:
-    """The server allows only the keys that are listed, so it would force such an object to be empty."""
-    if not isinstance(schema, dict):
-        return isinstance(schema, list) and any(map(_has_free_keys, schema))
-    is_open = not schema.get("properties") or schema.get("additionalProperties") or schema.get("patternProperties")
-    types = schema.get("type")
-    is_object = "object" in (types if isinstance(types, list) else [types])
-    return bool(is_object and is_open) or any(map(_has_free_keys, schema.values()))

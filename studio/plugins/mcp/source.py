@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import copy
 import importlib
 import os
@@ -10,6 +9,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from weakref import WeakValueDictionary
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -32,6 +32,10 @@ class McpConfig(ToolSourceConfig):
     headers: dict[str, str] = folded({}, repr=False, description="HTTP headers. Write a secret as ${NAME}.")
     timeout: float = folded(120, gt=0, description="Seconds that one tool call may take.")
     startup_timeout: float = folded(60, gt=0, description="Seconds that the server may take to list its tools.")
+    share: bool | None = folded(
+        None,
+        description="Whether runs may use one server, and see its state. By default, if all its tools are read-only.",
+    )
 
     @model_validator(mode="after")
     def _one_way_to_reach_it(self) -> Self:
@@ -45,6 +49,19 @@ class McpConfig(ToolSourceConfig):
         if self.script:
             return [python_program(), str(folder / self.script), *self.args]
         return [self.command or "", *self.args]
+
+
+class _Common:
+    """What the runs of a process have of one server."""
+
+    def __init__(self) -> None:
+        self.link: Link | None = None
+        self.is_private = False
+        self.users: WeakValueDictionary[str, McpServer] = WeakValueDictionary()
+
+    async def close(self) -> None:
+        if self.link:
+            await self.link.close()
 
 
 class McpServer(ToolSource):
@@ -67,22 +84,45 @@ class McpServer(ToolSource):
             host.secrets.add(secret)
         self._host = host
         self._folder = folder
-        self._link: Link | None = None
+        self._own: Link | None = None
         self._tools: Sequence[Tool] | None = None
-        self._importing = asyncio.Lock()
 
     async def all_tools(self) -> Sequence[Tool]:
-        async with self._importing:
-            if self._link is None:
-                module = await in_thread(lambda: importlib.import_module("studio.plugins.mcp.link"))
-                self._link = module.Link(self.config, self._folder, self._host)
         if self._tools is None:
-            self._tools = await self._link.tools()
+            await in_thread(lambda: importlib.import_module("studio.plugins.mcp.link"))
+            self._tools = await self._shared_tools() or await self._own_link().tools()
         return self._tools
 
+    async def _shared_tools(self) -> Sequence[Tool]:
+        """Only its tools show whether a server may be shared. If not, the first who asked for them keeps it."""
+        config, shared = self.config, self._host.shared
+        if shared is None or config.share is False or self._own:
+            return ()
+        script = self._folder / config.script if config.script else None
+        key = (type(self), repr(dict(config)), self._folder, script and script.exists() and script.stat().st_mtime_ns)
+        common: _Common = shared.setdefault(key, _Common())
+        if common.is_private or common.users.setdefault(self._host.run_id, self) is not self:
+            return ()  # What one run opens twice, such as a `$factory`, it wants twice.
+        link = common.link = common.link or self._new_link()
+        tools = await link.tools()
+        if config.share or all(tool.read_only for tool in tools):
+            return tools
+        if common.link is link:
+            self._own, common.link, common.is_private = link, None, True
+        return ()
+
+    def _own_link(self) -> Link:
+        self._own = self._own or self._new_link()
+        return self._own
+
+    def _new_link(self) -> Link:
+        from studio.plugins.mcp.link import Link
+
+        return Link(self.config, self._folder, self._host)
+
     async def close(self) -> None:
-        if self._link:
-            await self._link.close()
+        if self._own:
+            await self._own.close()
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:

@@ -4,11 +4,9 @@ import asyncio
 import base64
 import contextlib
 import functools
-import importlib
 import ssl
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Mapping
 from urllib.parse import unquote
 
 import httpx2
@@ -18,73 +16,41 @@ from studio.plugins.openai.faults import RefusalError, describe, refusal
 from studio.plugins.openai.response import ResponseReader
 from studio.sdk import Json, ModelError
 
-if TYPE_CHECKING:
-    from studio.plugins.openai.server import Dialect
-
 _CONNECT_SECONDS = 15.0
 _DRAIN_SECONDS = 0.05
 LINGER_SECONDS = 2.0
 """How long a finished reply waits for its token counts and the end of its stream."""
 _FEW_STREAMS, _SMALL_PIECE, _READS_A_SECOND, _LONGEST_REST = 16, 4096, 600, 0.2
 """A read costs far more than the few bytes in it. With many streams, each rests so that its pieces arrive together."""
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
 _making_context = threading.Lock()
 
 
 class Client:
-    """One server, through its provider's package with the retries turned off. The packages have one shape."""
+    """One server. It never retries, and follows no redirect."""
 
-    def __init__(
-        self,
-        address: Address,
-        key: str | None,
-        key_advice: str,
-        headers: Mapping[str, str],
-        ambient: bool,
-        dialect: "Dialect",
-    ) -> None:
-        """Only the `ambient` server, the one that the user's environment names, gets the headers set there."""
+    def __init__(self, address: Address, key: str, key_advice: str, headers: Mapping[str, str]) -> None:
         self._address = address
         self.key, self.key_advice = key, key_advice
         self._streams = 0
-        self._dialect = dialect
-        package, _, name = dialect.client.partition(".")
-        self._package = importlib.import_module(package)
         self._urls = [address.url, *filter(None, [address.fallback])]
-        secure = address.url.startswith("https:")
-        http = httpx2.AsyncClient(
-            verify=_ssl_context(),
+        self._is_reusable = secure = address.url.startswith("https:")
+        authorization = _authorization(address, key)
+        given = {"Accept": "application/json", "User-Agent": "agent-graph-studio"}
+        given |= {"Authorization": authorization} if authorization else {}
+        self._http = httpx2.AsyncClient(
+            headers=given | {name.title(): value for name, value in headers.items()},
+            verify=secure and _ssl_context(),
             trust_env=not address.is_local,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             # Many local servers close an idle connection after five seconds, which is also the client's default.
             limits=httpx2.Limits(
                 max_connections=None, max_keepalive_connections=16, keepalive_expiry=5 if secure else 2
             ),
         )
-        self._api = getattr(self._package, name)(
-            api_key="unused",
-            base_url=address.url,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            default_headers={"Authorization": "unused"},
-            http_client=http,
-        )
-        inherited = () if ambient else self._api.default_headers
-        self._headers: dict[str, object] = {
-            name: self._package.omit for name in inherited if name.lower() not in _PLAIN_HEADERS
-        }
-        self._headers["Authorization"] = _authorization(address, key) or self._package.omit
-        if key and dialect.key_header:
-            self._headers[dialect.key_header] = key
-        self._headers |= {name.title(): value for name, value in headers.items()}
-        self._is_reusable = secure
 
-    async def chat(self, body: dict[str, Json], reader: ResponseReader) -> None:
+    async def chat(self, route: str, body: dict[str, Json], reader: ResponseReader) -> None:
         """Feed the response to `reader`. Cancelling closes the connection."""
-        response = await self._send(
-            lambda url, options: self._api.post(
-                f"{url}/{self._dialect.route}", cast_to=httpx2.Response, body=body, options=options, stream=True
-            )
-        )
+        response = await self._send(route, body, stream=True)
         self._streams += 1
         try:
             await self._read(response.aiter_bytes(), reader)
@@ -109,11 +75,8 @@ class Client:
                 if self._streams > _FEW_STREAMS and len(piece) < _SMALL_PIECE:
                     await asyncio.sleep(min(self._streams / _READS_A_SECOND, _LONGEST_REST))
 
-    async def model_names(self) -> list[str]:
-        response = await self._send(
-            lambda url, options: self._api.get(f"{url}/models", cast_to=httpx2.Response, options=options),
-            self._dialect.listing_query,
-        )
+    async def model_names(self, query: Mapping[str, str]) -> list[str]:
+        response = await self._send("models", query=query)
         try:
             listing = response.json()
             entries = listing if isinstance(listing, list) else listing["data"] or ()
@@ -123,11 +86,7 @@ class Client:
 
     async def embeddings(self, body: dict[str, Json]) -> tuple[list[list[float]], int | None]:
         """The vectors in the order of the texts, and the tokens that the server counted."""
-        response = await self._send(
-            lambda url, options: self._api.post(
-                f"{url}/embeddings", cast_to=httpx2.Response, body=body, options=options
-            )
-        )
+        response = await self._send("embeddings", body)
         try:
             reply = response.json()
             entries = sorted(reply["data"], key=lambda entry: entry.get("index") or 0)
@@ -137,32 +96,33 @@ class Client:
             raise ModelError(f"sent no embeddings, but {describe(response.text)}. Check the address.") from error
 
     async def close(self) -> None:
-        await self._api.close()
+        await self._http.aclose()
 
     async def _send(
-        self, send: Callable[[str, Json], Awaitable[Json]], query: Mapping[str, str] = {}
+        self, route: str, body: Json = None, query: Mapping[str, str] = {}, *, stream: bool = False
     ) -> httpx2.Response:
         """Send to the base URL, or to its other form if the server has no such route."""
-        headers = self._headers if self._is_reusable else {"Connection": "close", **self._headers}
-        options: Json = {"headers": headers, "params": dict(self._address.query, **query)}
+        headers = {} if self._is_reusable else {"Connection": "close"}
+        method, params = "GET" if body is None else "POST", dict(self._address.query, **query) or None
         missing: list[RefusalError] = []
         for url in self._urls:
+            request = self._http.build_request(method, f"{url}/{route}", json=body, params=params, headers=headers)
             try:
-                response: httpx2.Response = await send(url, options)
-            except self._package.APIStatusError as error:
-                refused = refusal(error.status_code, error.body, error.response.headers, self.key_advice)
-                if error.status_code not in (404, 405):
-                    raise refused from None
-                missing.append(refused)
-            except (self._package.APIConnectionError, httpx2.HTTPError, OSError) as error:
-                cause = error if isinstance(error, httpx2.HTTPError | OSError) else error.__cause__ or error
+                response = await self._http.send(request, stream=stream)
+                if not response.is_success:
+                    async with contextlib.aclosing(response):
+                        await response.aread()
+            except (httpx2.HTTPError, OSError) as error:
                 advice = "Is it running?" if self._address.is_local else "Check base_url and the network."
-                raise ModelError(f"could not be reached ({_cause(cause)}). {advice}", passing=True) from None
-            else:
+                raise ModelError(f"could not be reached ({_cause(error)}). {advice}", passing=True) from None
+            if response.is_success:
                 self._urls = [url]
                 # That one drops a connection when it is used again.
                 self._is_reusable |= "llama.cpp" not in response.headers.get("server", "llama.cpp")
                 return response
+            missing.append(refusal(response.status_code, response.text, response.headers, self.key_advice))
+            if response.status_code not in (404, 405):
+                raise missing[-1]
         raise next((error for error in missing if "model" in error.said.lower()), missing[0])
 
 
@@ -192,4 +152,4 @@ def _ssl_context() -> ssl.SSLContext:
 
 @functools.cache
 def _made_context() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()  # Slow to make, and every run of a batch has its own client.
+    return httpx2.create_ssl_context()  # It is slow to make.

@@ -1,7 +1,7 @@
 """A model behind any server that speaks OpenAI's Chat Completions or its Responses API."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal
 
 from studio.plugins.openai.config import ServerConfig
 from studio.plugins.openai.items import ItemReader, responses_request
@@ -9,7 +9,7 @@ from studio.plugins.openai.presets import OPENAI_URL, PRESETS
 from studio.plugins.openai.remedies import CHAT_REMEDIES, leave_out, settings_remedies
 from studio.plugins.openai.response import NATIVE, ResponseReader
 from studio.plugins.openai.server import Dialect, ServerModel
-from studio.sdk import ANY_CASE, EmbeddingModel, Json, Prompt, Usage, folded
+from studio.sdk import ANY_CASE, EmbeddingModel, Json, Message, Prompt, Usage, folded
 
 _CHAT = Dialect("chat/completions", ResponseReader, CHAT_REMEDIES)
 _RESPONSES = Dialect(
@@ -36,6 +36,10 @@ class OpenAIModel(ServerModel, EmbeddingModel):
     summary = "A chat or embedding model on OpenAI or any compatible server"
     presets = PRESETS
     default_url, key_variable, url_variable = OPENAI_URL, "OPENAI_API_KEY", "OPENAI_BASE_URL"
+    header_variables: ClassVar[Mapping[str, str]] = {
+        "OpenAI-Organization": "OPENAI_ORG_ID",
+        "OpenAI-Project": "OPENAI_PROJECT_ID",
+    }
     Config = OpenAIConfig
     config: OpenAIConfig
 
@@ -51,7 +55,7 @@ class OpenAIModel(ServerModel, EmbeddingModel):
             return responses_request(self.config, prompt)
         body: dict[str, Json] = {
             "model": self.config.model_name,
-            "messages": [{key: each[key] for key in each if key != NATIVE} for each in prompt.messages],
+            "messages": [_without_native(each) if NATIVE in each else each for each in prompt.messages],
         }
         if prompt.tools:
             body["tools"] = list(prompt.tools)
@@ -70,3 +74,7 @@ class OpenAIModel(ServerModel, EmbeddingModel):
         if tokens is not None and price is None and (known := self._listed_prices()):
             return vectors, Usage(tokens, 0, known.cost(tokens, 0), 1)
         return vectors, Usage(tokens, 0, None if tokens is None or price is None else tokens * price / 1e6, 1)
+
+
+def _without_native(message: Message) -> Message:
+    return {key: value for key, value in message.items() if key != NATIVE}

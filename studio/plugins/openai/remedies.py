@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from studio.plugins.openai.reasoning import REASONING_KEYS
@@ -21,6 +22,8 @@ _SETTINGS = (
 _THINKING = ("reasoning_effort", "reasoning", "thinking")
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 """Google's stand-in for the signature of a call that another model made."""
+_REMEMBERED_SECONDS = 600
+learned: "dict[Hashable, tuple[Lessons, float]]" = {}
 
 
 class Remedy(NamedTuple):
@@ -52,6 +55,14 @@ class Lessons:
                 self._cases.setdefault(remedy, set()).add(repr(remedy.case(refused)))
                 return True
         return False
+
+
+def lessons_of(server: Hashable, remedies: Sequence[Remedy]) -> Lessons:
+    """All runs of the process learn together, and anew after a while, since a server may be upgraded or replaced."""
+    known, until = learned.get(server, (None, 0.0))
+    if known is None or time.monotonic() > until:
+        learned[server] = (known := Lessons(remedies)), time.monotonic() + _REMEMBERED_SECONDS
+    return known
 
 
 def leave_out(part: str, words: str) -> Remedy:

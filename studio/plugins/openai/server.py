@@ -17,7 +17,7 @@ from studio.plugins.openai.catalogue import KnownModel, known_model
 from studio.plugins.openai.config import ServerConfig
 from studio.plugins.openai.faults import RefusalError
 from studio.plugins.openai.pacing import pacer_for
-from studio.plugins.openai.remedies import Lessons, Remedy
+from studio.plugins.openai.remedies import Remedy, lessons_of
 from studio.plugins.openai.response import ResponseReader
 from studio.sdk import (
     ChatModel,
@@ -44,7 +44,7 @@ class Dialect(NamedTuple):
     route: str
     reader: type[ResponseReader]
     remedies: Sequence[Remedy]
-    client: str = "openai.AsyncOpenAI"
+    headers: Mapping[str, str] = {}
     key_header: str = ""
     """One that carries the key beside `Authorization`."""
     cache_write_factor: float = 1.0
@@ -68,6 +68,7 @@ class ServerModel(ChatModel):
     default_url: ClassVar[str]
     key_variable: ClassVar[str]
     url_variable: ClassVar[str]
+    header_variables: ClassVar[Mapping[str, str]] = {}
     config: ServerConfig
 
     @property
@@ -103,14 +104,14 @@ class ServerModel(ChatModel):
             host.secrets.add(secret)
         self._address = parse_address(url)
         self._client: Client | None = None
-        self._key_advice = ""
-        self._connecting = asyncio.Lock()
-        self._lessons = Lessons(self.dialect.remedies)
+        self._shared = {} if host.shared is None else host.shared
+        self._same = (type(self), self._address, repr(dict(config, fallback=None)))
+        self._lessons = lessons_of((self._address, config.model_name, self.dialect.route), self.dialect.remedies)
         self._pacer = pacer_for((self._address, config.model_name))
 
     async def close(self) -> None:
-        if self._client and self._host.shared is None:
-            await self._client.close()
+        for connection in self._shared.values() if self._host.shared is None else ():
+            await connection.close()
 
     def identity(self) -> Json:
         return [self.config.model_name, self._address.url]
@@ -125,11 +126,11 @@ class ServerModel(ChatModel):
     async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
         async with self._calling() as client, self._pacer.turn(self.config.max_concurrent):
             reader = self.dialect.reader(
-                watcher, self._key_advice, begins_thinking=self._lessons.begins_thinking, request=request
+                watcher, client.key_advice, begins_thinking=self._lessons.begins_thinking, request=request
             )
             try:
                 async with self._deadline(lambda: bool(reader.finish_reason)):
-                    await client.chat(request, reader)
+                    await client.chat(self.dialect.route, request, reader)
                 reply = reader.finish()
             except ModelError as error:
                 spent = reader.usage_so_far()
@@ -143,14 +144,13 @@ class ServerModel(ChatModel):
     async def model_names(self) -> list[str]:
         """The models that the server offers."""
         async with self._calling() as client, self._deadline():
-            return await client.model_names()
+            return await client.model_names(self.dialect.listing_query)
 
     @contextlib.asynccontextmanager
     async def _calling(self) -> AsyncIterator[Client]:
         """Lends the client, and completes the message of any error with the server's address."""
         try:
-            async with self._connecting:
-                self._client = self._client or await self._client_for_run()
+            self._client = self._client or await self._shared_client()
             yield self._client
         except ModelError as error:
             error.args = (self._host.secrets.scrub(f"the model server at {self._address.url} {error}"),)
@@ -168,16 +168,12 @@ class ServerModel(ChatModel):
             message = f"did not finish within {self.config.timeout:g} s (the model's timeout)."
             raise ModelError(message, passing=True) from None
 
-    async def _client_for_run(self) -> Client:
-        if self._host.shared is None:
-            return await in_thread(self._connect)
+    async def _shared_client(self) -> Client:
         keys = self.secrets(dict(self.config), self._environment)
-        same = (type(self), self._address, self._folder, repr((dict(self.config, fallback=None), keys)))
-        connection: _SharedConnection = self._host.shared.setdefault(same, _SharedConnection())
+        connection: _SharedConnection = self._shared.setdefault((self._same, self._folder, *keys), _SharedConnection())
         async with connection.lock:
             connection.client = client = connection.client or await in_thread(self._connect)
         self._host.secrets.add(client.key)
-        self._key_advice = client.key_advice
         return client
 
     def _connect(self) -> Client:
@@ -185,13 +181,24 @@ class ServerModel(ChatModel):
         from studio.plugins.openai.client import Client
 
         self._listed_prices()
-        key, self._key_advice = self._find_key()
+        key, advice = self._find_key()
         key = (key or "").strip()
         self._host.secrets.add(key)
-        if not all(text.isascii() and text.isprintable() for text in (key, *self.config.headers.values())):
+        dialect = self.dialect
+        headers = {**dialect.headers, **({dialect.key_header: key} if key and dialect.key_header else {})}
+        headers |= self._ambient_headers() | self.config.headers
+        if not all(text.isascii() and text.isprintable() for text in (key, *headers, *headers.values())):
             raise ModelError("cannot be sent this key or header: it holds a line break or a character beyond ASCII.")
-        ambient = self._address == self._ambient_address(os.environ)
-        return Client(self._address, key, self._key_advice, self.config.headers, ambient, self.dialect)
+        return Client(self._address, key, advice, headers)
+
+    def _ambient_headers(self) -> dict[str, str]:
+        """Those that the provider's own package takes from variables. They are for the server that is named there."""
+        if self._address != self._ambient_address(os.environ):
+            return {}
+        lines = os.environ.get(self.url_variable.replace("BASE_URL", "CUSTOM_HEADERS"), "").splitlines()
+        pairs = (line.split(":", 1) for line in lines if ":" in line and not line.lower().startswith("authorization"))
+        named = {header: os.environ[name] for header, name in self.header_variables.items() if os.environ.get(name)}
+        return named | {name.strip(): value.strip() for name, value in pairs}
 
     def _find_key(self) -> tuple[str | None, str]:
         """The key, and what to do if the server refuses it."""

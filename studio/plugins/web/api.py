@@ -39,22 +39,29 @@ class WebApi(Resource):
     config: WebApiConfig
     __node_template_scope__ = "shared"
     _client: Any = None
+    _cookies: Any = None
+    """Runs share connections, but no session."""
+    _is_shared = False
 
     async def open(self, host: Host, folder: Path) -> Self:
         for secret in (*header_secrets(self.config.headers), *url_secrets(self.config.base_url)):
             host.secrets.add(secret)
         opened = copy.copy(self)
-        # The HTTP library is slow to import, and its first client slow to make.
-        module = await in_thread(lambda: importlib.import_module("studio.plugins.web.client"))
-        opened._client = await in_thread(lambda: module.Client(self.config))
+        opened._is_shared = host.shared is not None
+        shared, key = {} if host.shared is None else host.shared, (type(self), repr(dict(self.config)))
+        if key not in shared:  # The HTTP library is slow to import, and its first client slow to make.
+            module = await in_thread(lambda: importlib.import_module("studio.plugins.web.client"))
+            shared.setdefault(key, await in_thread(lambda: module.Client(self.config)))
+        opened._client = shared[key]
+        opened._cookies = opened._client.new_cookies()
         return opened
 
     async def send(self, request: Request) -> Response:
-        response: Response = await self._client.send(request)
+        response: Response = await self._client.send(request, self._cookies)
         return response
 
     async def close(self) -> None:
-        if self._client:
+        if self._client and not self._is_shared:
             await self._client.close()
 
     @classmethod

@@ -5,6 +5,7 @@ import functools
 import math
 import re
 import ssl
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpx2
@@ -22,18 +23,23 @@ _NO_TEXT = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|
 
 
 class Client:
+    new_cookies = httpx2.Cookies
+
     def __init__(self, config: WebApiConfig) -> None:
         self._config = config
         self._base = urlsplit(config.base_url)
         self._name = public_url(config.base_url)
         self._http = httpx2.AsyncClient(
-            verify=_ssl_context(),
+            verify=self._base.scheme == "https" and _ssl_context(),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
+            # A POST on a connection that the server is just closing would leave its effect unknown.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=1),
             headers=checked_headers(config.headers),
             trust_env=not is_loopback(self._base.hostname or ""),
             timeout=httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, config.timeout / 2)),
         )
 
-    async def send(self, request: Request) -> Response:
+    async def send(self, request: Request, cookies: httpx2.Cookies) -> Response:
         path, _, written = request.path.partition("?")
         query = "&".join(filter(None, [self._base.query, written, urlencode(request.query, quote_via=quote)]))
         path = f"{self._base.path.rstrip('/')}/{path.lstrip('/')}" if path else self._base.path
@@ -42,7 +48,8 @@ class Client:
         try:
             async with asyncio.timeout(self._config.timeout):
                 return await self._follow(
-                    self._http.build_request(request.method, url, headers=request.headers, content=request.body)
+                    self._http.build_request(request.method, url, headers=request.headers, content=request.body),
+                    cookies,
                 )
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL, httpx2.ProxyError) as error:
             raise StudioError(f"{self._name} could not be reached: {error or 'no answer'}") from error
@@ -54,10 +61,12 @@ class Client:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _follow(self, request: httpx2.Request) -> Response:
+    async def _follow(self, request: httpx2.Request, cookies: httpx2.Cookies) -> Response:
         """Only a read follows a redirect, and only within the server: the headers are meant for no other."""
         for _ in range(_MOST_REDIRECTS):
+            cookies.set_cookie_header(request)
             response = await self._http.send(request, stream=True)
+            cookies.extract_cookies(response)
             try:
                 onward = response.next_request
                 if onward is None or (request.method not in SAFE_METHODS and response.status_code == 303):
