@@ -16,7 +16,7 @@ from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
-from studio.rows.batch.results import dry_twin
+from studio.rows.batch.results import twin
 from studio.rows.batch.runner import RowRunner
 from studio.rows.batch.running import Batch
 
@@ -43,7 +43,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_limits(parser)
     arguments.add_model(parser)
+    arguments.add_trial(parser)
+    parser.add_argument("--again", action="store_true", help="let a row that runs again repeat its side effects")
     arguments.add_recording(parser)
+    arguments.add_live(parser, "a replay")
     arguments.add_answers(parser)
     arguments.add_workers(parser)
 
@@ -93,6 +96,8 @@ def main(args: argparse.Namespace) -> int:
         plan=plan,
         vars=dict(args.var),
         dry_run=args.dry_run,
+        trial=arguments.is_trial(args),
+        again=args.again,
         model=args.model,
         answers=arguments.read_answers(args.answers),
         check=args.check,
@@ -104,8 +109,8 @@ def main(args: argparse.Namespace) -> int:
         make_runner=runner_for(args),
     )
     if batch.results.path != out:
-        sheet = sheet and dry_twin(sheet)
-        say(f"{out} holds real results, so this dry run writes {batch.results.path}")
+        sheet = sheet and twin(sheet, batch.mode)
+        say(f"{out} holds real results, so this {batch.mode} writes {batch.results.path}")
     say_withheld(batch.withheld)
     with stopping_on_interrupt(batch.stop), output_guarded(), progress_bar(batch.totals.rows) as advance:
 
@@ -119,8 +124,11 @@ def main(args: argparse.Namespace) -> int:
         say(f"warning: {notice}")
     if sheet:
         batch.results.write_csv(sheet)
-    say(f"{'dry run: ' if args.dry_run else ''}{totals}")
+    say(str(totals) if batch.mode == "live" else f"{batch.mode}: {totals}")
     print_json(asdict(totals))
+    if batch.runner.refusal:
+        say(f"error: {batch.runner.refusal}")
+        return RUN_FAILED
     if batch.over_budget:
         say(f"{batch.over_budget}; the same command with another budget goes on from here")
         return RUN_FAILED

@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_vars(parser)
     arguments.add_model(parser)
     arguments.add_recording(parser)
+    arguments.add_live(parser, "every cell")
     arguments.add_answers(parser)
     arguments.add_workers(parser)
 
@@ -45,6 +46,7 @@ def main(args: argparse.Namespace) -> int:
         vars=dict(args.var),
         model=args.model,
         dry_run=args.dry_run,
+        live=not arguments.is_trial(args, unless_live=True),
         fresh=args.fresh,
         answers=arguments.read_answers(args.answers),
         budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
@@ -61,6 +63,9 @@ def main(args: argparse.Namespace) -> int:
     _report(experiment, args)
     runner, summary = experiment.runner, experiment.summary
     onward = f"the same command{' without --fresh' * args.fresh} goes on from here"
+    if runner.refusal:
+        say(f"error: {runner.refusal}")
+        return RUN_FAILED
     if runner.over_budget:
         say(f"{runner.over_budget}; {onward}")
         return RUN_FAILED

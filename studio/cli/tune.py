@@ -27,12 +27,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--concurrency", type=count, default=8, metavar="N", help="rows at once (8)")
     parser.add_argument("--json", action="store_true", help="print JSON, not a diff")
     arguments.add_vars(parser)
+    arguments.add_live(parser, "every try")
     arguments.add_answers(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     answers = arguments.read_answers(args.answers)
-    options = Options(dict(args.var), args.model, answers=answers, concurrency=args.concurrency)
+    options = Options(dict(args.var), args.model, live=args.live, answers=answers, concurrency=args.concurrency)
     experiment = Experiment(ExperimentFile.load(args.file), options)
     tuning = Tuning(experiment, args.path, args.score, args.max_calls, args.variant, args.teacher)
     runner, name, told = experiment.runner, None, ""

@@ -18,7 +18,7 @@ from studio.engine.log.events import RunEvent
 from studio.engine.run import Run
 from studio.rows.batch.earlier import Earlier
 from studio.rows.batch.recipe import Recipe
-from studio.runs.answers import UNATTENDED_SECONDS, make_responder
+from studio.runs.answers import UNATTENDED_SECONDS, assume_answer, make_responder
 from studio.runs.assembly import new_run, resume_run
 from studio.runs.calls import ModelCalls
 from studio.sdk.output import Answer, Usage
@@ -148,6 +148,7 @@ class Drive:
             recipe = Recipe(row["recipe"], terms.origin["code"])
             options["fork"] = Earlier.of(row["earlier"], recipe, terms.dry_run, row["is_variant"])
             options["calls"] = ModelCalls(options["fork"])
+            options["again"] = row.get("again", False)
         elif details.get("logs_calls"):
             options["calls"] = ModelCalls()
         if journal.has(self._id):
@@ -203,7 +204,9 @@ def _responder(run: Run, terms: Terms, ticket: Ticket) -> Responder:
     used = {event.span for event in answered_since(ticket.details.get("since", 0))}
     given = {span: Answer(**each) for span, each in ticket.details.get("given", {}).items() if span not in used}
     # A row is never sent again, so a timeout that is near is waited out here, as it is at home.
-    script = make_responder(terms.answers, taken=taken, waits=UNATTENDED_SECONDS if "row" in ticket.details else 0)
+    row = ticket.details.get("row", {})
+    person = assume_answer if row.get("assumes") else None
+    script = make_responder(terms.answers, person, taken=taken, waits=UNATTENDED_SECONDS if row else 0)
 
     async def respond(ask: Ask) -> Answer | None:
         return given.pop(ask.span, None) or await script(ask)

@@ -40,8 +40,8 @@ class RemoteRowRunner(RowRunner):
         self._awaited: dict[str, asyncio.Future[None]] = {}
         self._has_begun = False
 
-    def host_for(self, plan: Plan, dry_run: bool, model: str | None) -> Host:
-        return senders_host(plan, dry_run, model)
+    def host_for(self, plan: Plan, dry_run: bool, model: str | None, trial: bool) -> Host:
+        return senders_host(plan, dry_run, model, trial)
 
     def at_once(self, concurrency: int) -> int:
         return _AWAITED_AT_ONCE
@@ -98,6 +98,7 @@ class RemoteRowRunner(RowRunner):
     def _ticket(self, wanted: Try) -> Ticket:
         terms, host = self._terms_of(wanted.job)
         row = {"recipe": wanted.job.recipe.digest, "earlier": self.reusable(wanted), "is_variant": wanted.is_variant}
+        row |= {"again": wanted.job.again, "assumes": wanted.job.assumes}
         self._sent[_key(wanted)] = wanted.run_id
         fields = without_secrets(host, converted(wanted.job.plan, wanted.fields))
         return Ticket(wanted.run_id, terms, {"input": fields, "row": row})
@@ -105,7 +106,7 @@ class RemoteRowRunner(RowRunner):
     def _terms_of(self, job: Job) -> tuple[str, Host]:
         if job.recipe.digest not in self._terms:
             assert not callable(job.answers)
-            host = self.host_for(job.plan, job.dry_run, job.model)
+            host = self.host_for(job.plan, job.dry_run, job.model, job.trial)
             given = job.document, job.plan, job.vars, host, job.model, job.answers, self.budget, job.recipe.code
             self._terms[job.recipe.digest] = self._sender.terms(*given), host
         return self._terms[job.recipe.digest]

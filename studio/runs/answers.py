@@ -54,6 +54,10 @@ async def assume_answer(ask: Ask) -> Answer | None:
     return question.default or (Answer(question.choices[0]) if question.choices else None)
 
 
+def tidy_key(key: str) -> str:
+    return ">".join(part.strip() for part in key.split(">"))
+
+
 def answer_keys(path: str) -> list[str]:
     """Those under which answers for this node may be given, the most exact first, but for `*`."""
     names = path.split(">")
@@ -105,8 +109,7 @@ class _Script:
         if not isinstance(answers, Mapping):
             raise StudioError("answers must be an object that maps a barrier's name or path, or *, to a list")
         self._answers = {
-            ">".join(part.strip() for part in key.split(">")): given if isinstance(given, list | tuple) else [given]
-            for key, given in answers.items()
+            tidy_key(key): given if isinstance(given, list | tuple) else [given] for key, given in answers.items()
         }
         self._taken = Counter(taken)
 

@@ -5,7 +5,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from studio.base.problems import GraphError, Problem
+from studio.base.values import Json
 from studio.materialize.field_use import fields_reaching, fields_read
+from studio.runs.answers import Answers, answer_keys, tidy_key
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode
 from studio.sdk.resource import Host
 
@@ -48,6 +50,19 @@ def ready_trial(
         host.made_up = made_up
     elif faults := [_fault(gap) for gap in gaps if gap.reader or (gap.reaches_end and gap.field in scored)]:
         raise GraphError(*faults)
+
+
+def assumed_answers(plan: Plan, answers: Answers | None) -> Iterator[tuple[str, Json]]:
+    """Each barrier that `answers` leaves out, and what it takes in an experiment. Refuses one with nothing to take."""
+    if callable(answers):
+        return
+    for node in plan.nodes.values():
+        is_given = any(tidy_key(key) in ("*", *answer_keys(node.path)) for key in answers or ())
+        if node.kind and node.kind.kind_metadata.from_person and hasattr(node.settings, "choices") and not is_given:
+            if "default" not in node.config and not node.settings.choices:
+                remedy = "give it a default or choices, or name it in the experiment's answers"
+                raise GraphError(node.problem(f"nobody is there to answer it in an experiment: {remedy}"))
+            yield node.path, node.config["default"] if "default" in node.config else node.settings.choices[0]
 
 
 def has_side_effects(node: PlannedNode) -> bool:

@@ -44,6 +44,8 @@ class Desk(QObject):
         """Why the file cannot be read. Then nothing may be written to it."""
         self.sheet = Sheet(self.file, Survey())
         self.is_busy = False
+        self.is_live = False
+        """Side effects happen. It is never remembered, and goes off when another experiment is opened."""
         self._held: WeakKeyDictionary[Session, ExperimentFile] = WeakKeyDictionary()
         """The edited experiments of graphs that have no place of their own yet."""
         self._graph_path: Path | None = None
@@ -84,7 +86,7 @@ class Desk(QObject):
     def mode(self) -> Mode:
         """With no model to ask, a recording is of more use than made-up replies."""
         if not self.workspace.dry_run:
-            return "real"
+            return "live" if self.is_live else "real"
         return "replay" if self.file.recording.is_dir() else "dry"
 
     def set_watched(self, is_watched: bool) -> None:
@@ -111,12 +113,14 @@ class Desk(QObject):
 
     def open(self, path: Path) -> None:
         self.require_idle()
+        self.is_live = False
         self._held.pop(self.tab, None)
         self._load(path)
         preferences.remember(**{_CHOSEN: (preferences.recall(_CHOSEN) or {}) | {str(self.tab.path): str(path)}})
 
     def begin(self, name: str) -> None:
         """Another experiment on the same rows, with the same scores."""
+        self.is_live = False
         kept = {key: self.file.data.get(key) for key in ("expect", "resources", "scores")}
         file = finding.blank(self._place(), name)
         rows = self.file.data.get("rows")
@@ -199,6 +203,7 @@ class Desk(QObject):
         return self.tab.path or self.tab.document.folder / self.tab.title
 
     def _open_usual(self) -> None:
+        self.is_live = False
         if (session := self.session) is None:
             return
         self._graph_path = _place_of(session)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QFrame, QProgressBar, QPushButton, QStackedWidget, QWidget
 
 from studio.base.names import name_problem
 from studio.base.problems import StudioError
@@ -31,7 +31,7 @@ _INTRODUCTION = (
     "An experiment runs the graph once for each row of a table. Add variants and scores, "
     "and it tells you whether a change made the graph better."
 )
-_CAPTIONS = {"real": "Run", "dry": "Dry Run", "replay": "Replay"}
+_CAPTIONS = {"real": "Run", "live": "Run Live", "dry": "Dry Run", "replay": "Replay"}
 _LEAST_SHARE_OF_HEIGHT = 0.38
 
 
@@ -45,6 +45,9 @@ class ExperimentsPanel(QWidget):
         self._name = Link()
         self._start = QPushButton()
         self._ways = IconButton("chevron-down", "Other ways to run", self._offer_ways)
+        self._live = QCheckBox("Live")
+        self._live.setToolTip("Let side effects happen, for every row and variant. Off, nothing outside is changed.")
+        self._live.clicked.connect(self._set_live)
         self._status, self._bar = ElidedLabel(role="muted"), QProgressBar(textVisible=False)
         self._tune, self._export = Link(), Link()
         self._notice, self._cure, self._notice_bar = ElidedLabel(), Link(), QFrame()
@@ -94,7 +97,16 @@ class ExperimentsPanel(QWidget):
         starting = row(self._start, self._ways, spacing=0)
         hider = IconButton("dock-left", "Show or hide the rows, variants and scores", self._toggle_parts)
         line = row(
-            hider, self._name, starting, self._bar, (self._status, 1), results.score, results.only, *links, spacing=10
+            hider,
+            self._name,
+            starting,
+            self._live,
+            self._bar,
+            (self._status, 1),
+            results.score,
+            results.only,
+            *links,
+            spacing=10,
         )
         notice = row((self._notice, 1), self._cure, spacing=10)
         for frame, layout in ((bar, line), (self._notice_bar, notice)):
@@ -106,6 +118,11 @@ class ExperimentsPanel(QWidget):
         body = split((self.parts, 1), (self._pages, 4))
         self.setLayout(column(bar, self._notice_bar, (body, 1), spacing=0))
         self.setFocusProxy(self.parts)
+
+    def _set_live(self, is_live: bool) -> None:
+        self.desk.is_live, self.running.fault = is_live, ""
+        self.desk.resurvey()
+        self._show_state()
 
     def _toggle_parts(self) -> None:
         self.parts.setVisible(self.parts.isHidden())
@@ -125,10 +142,14 @@ class ExperimentsPanel(QWidget):
             return
         self._name.point(desk.file.name, self._offer_experiments, tone="text", icon="flask-outline")
         self._name.setToolTip("The experiments of this graph")
-        is_unfinished = 0 < summary.ended < summary.total and desk.mode == "real" and not summary.dry_run
+        is_unfinished = (
+            0 < summary.ended < summary.total and desk.mode == "real" and not (summary.dry_run or summary.live)
+        )
         goes_on = is_unfinished and not summary.replayed and not desk.sheet.figures.outdated
         self._start.setText("Stop" if desk.is_busy else "Run the Rest" if goes_on else _CAPTIONS[desk.mode])
         self._start.setEnabled(desk.is_busy or self._may_start())
+        self._live.setChecked(desk.mode == "live")
+        self._live.setEnabled(not (desk.is_busy or desk.workspace.dry_run))
         self._bar.setVisible(desk.is_busy)
         if desk.is_busy:
             done, total, text = running.progress(running.experiment) if running.experiment else (0, 0, "Preparing…")
@@ -191,8 +212,9 @@ class ExperimentsPanel(QWidget):
 
     async def _run_afresh(self) -> None:
         text = "Every call is made and paid for again, and these results are replaced."
+        text += " Every side effect happens again." * self.desk.is_live
         if await confirm(self._window, "Run it all again?", text, "Run"):
-            self.running.run("real", fresh=True)
+            self.running.run(self.desk.mode, fresh=True)
 
     def _offer_ways(self) -> None:
         desk, run, menu = self.desk, self.running.run, Menu(self)
@@ -201,7 +223,7 @@ class ExperimentsPanel(QWidget):
         for caption, command, is_enabled in (
             ("Run It All Again…", self._run_afresh, is_real),
             ("Dry Run", partial(run, "dry"), is_ready),
-            ("Run and Record", partial(run, "real", record=True), is_real and not desk.is_held),
+            ("Run and Record", partial(run, desk.mode, record=True), is_real and not desk.is_held),
             ("Replay the Recording", partial(run, "replay"), is_ready and desk.file.recording.is_dir()),
             ("Repeats and Limits…", partial(options.edit_options, desk, self.running), not desk.is_busy),
         ):

@@ -51,7 +51,9 @@ class Running(QObject):
             runner = experiment.runner
             runner.recorder = Recorder(experiment.file.recording) if record else None
             await on_own_loop(experiment.execute)
-            self.outcome = paid_words(runner.paid) if mode == "real" else ""
+            self.outcome = paid_words(runner.paid) if mode in ("real", "live") else ""
+            if runner.refusal:
+                raise StudioError(runner.refusal)
             if runner.over_budget:
                 raise StudioError(f"Stopped: {runner.over_budget}. Run it again to go on.")
             if runner.replay and runner.replay.missed:

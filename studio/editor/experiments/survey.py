@@ -18,7 +18,7 @@ from studio.rows.experiments.file import ExperimentFile
 from studio.rows.experiments.ledger import Options, results_of
 from studio.runs.recordings import Replay
 
-Mode = Literal["real", "dry", "replay"]
+Mode = Literal["real", "live", "dry", "replay"]
 _LONGEST_TEXT = 300
 
 
@@ -34,7 +34,7 @@ class Subject:
 
     def experiment(self, mode: Mode) -> Experiment:
         replay = Replay(self.file.recording) if mode == "replay" else None
-        options = replace(self.options, dry_run=mode == "dry", replay=replay)
+        options = replace(self.options, dry_run=mode == "dry", live=mode == "live", replay=replay)
         options = replace(options, model=None) if replay else options
         return Experiment(self.file, options, self.graph, self.modules)
 
@@ -100,4 +100,5 @@ def _of_rows(expect: Sequence[str], rows: Iterator[dict[str, Json]]) -> Survey:
 
 def _mode_of_results(file: ExperimentFile) -> Mode | None:
     cell = next(results_of(file.path, "cells").lines(), None)
-    return None if cell is None else "dry" if cell.get("dry_run") else "replay" if cell.get("replayed") else "real"
+    marks: dict[str, Mode] = {"dry_run": "dry", "replayed": "replay", "live": "live"}
+    return (cell and next((mode for mark, mode in marks.items() if cell.get(mark)), "real")) or None

@@ -47,14 +47,14 @@ async def tune(desk: Desk, running: Running) -> None:
     def commit() -> None:
         wanted = path.currentText().strip(), score.currentText(), calls.value(), start.currentText()
         model = teacher.currentData() or ""
-        Tuning(desk.subject().experiment("real"), *wanted, model)
+        Tuning(desk.subject().experiment(desk.mode), *wanted, model)
         running.start(lambda: _search(desk, running, *wanted, model))
 
     await form.ask(commit)
 
 
 async def _search(desk: Desk, running: Running, path: str, score: str, calls: int, start: str, teacher: str) -> None:
-    experiment = await running.prepare("real")
+    experiment = await running.prepare(desk.mode)
     tuning = await in_thread(lambda: Tuning(experiment, path, score, calls, start, teacher))
     if not await running.may_run(experiment, needs_of(tuning.teacher.plan)):
         return

@@ -139,6 +139,9 @@ class Launcher(QObject):
     def _start(self, controller: RunController, launch: Launch) -> None:
         session, only = controller.session, launch.only
         pins = {path: pin for path, pin in controller.pins.in_use().items() if not only or path != only.path}
+        for path in pins:
+            if mode := controller.pins.misleading(path):
+                raise StudioError(f"{below_root(path)} is pinned to the output of a {mode}. Unpin it, or run a {mode}.")
         make = partial(
             new_run,
             session.document,

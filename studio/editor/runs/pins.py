@@ -88,11 +88,15 @@ class Pins(QObject):
         self._session.overlay.set_pins({path: self._is_stale(path) for path in self.in_use()})
         self.changed.emit()
 
+    def misleading(self, path: str) -> str:
+        """The kind of run that gave the pin, if its output must not stand in the next one."""
+        mode = self._held[path].mode
+        return "" if mode in ("live", self._workspace.mode) or self._workspace.dry_run else mode
+
     def _is_stale(self, path: str) -> bool:
         held = self._held[path]
-        misleads = held.mode not in ("live", self._workspace.mode) and not self._workspace.dry_run
         has_changed = held.pin.is_stale(self._session.plan.nodes[path]) or held.inside != self._inside(path)
-        return misleads or held.input_differs or has_changed
+        return bool(self.misleading(path)) or held.input_differs or has_changed
 
     def _inside(self, path: str) -> str:
         node = self._session.plan.nodes.get(path)

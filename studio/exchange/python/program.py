@@ -41,13 +41,14 @@ def main() -> int:
     parser.add_argument("--var", action="append", default=[], metavar="NAME=TEXT", help="set a var")
     parser.add_argument("--answers", type=Path, metavar="FILE", help="JSON: each barrier's answers")
     parser.add_argument("--dry-run", action="store_true", help="use a stand-in for every model")
+    parser.add_argument("--trial", action="store_true", help="ask the real models, but change nothing")
     args = parser.parse_args()
     try:
         fields = json.loads(Path(args.input[1:]).read_bytes() if args.input.startswith("@") else args.input)
         answers = json.loads(args.answers.read_bytes()) if args.answers else ask if sys.stdin.isatty() else None
         variables = {name: text for name, _, text in (pair.partition("=") for pair in args.var)}
         with contextlib.redirect_stdout(sys.stderr):  # Standard output carries only the result.
-            result = graph.invoke(fields, vars=variables, answers=answers, dry_run=args.dry_run)
+            result = graph.invoke(fields, vars=variables, answers=answers, dry_run=args.dry_run, trial=args.trial)
     except RunError as error:
         print(f"error: {error}", file=sys.stderr)
         return 3 if error.outcome.status == "waiting" else 1

@@ -14,13 +14,14 @@ from typing import Literal, TextIO
 from studio.base.problems import StudioError, writing
 from studio.base.values import Json
 from studio.base.variables import as_text
+from studio.engine.log.trace import Mode, mode_of
 from studio.sdk.output import Usage
 from studio.store.lock import RunLock
 
 Line = dict[str, Json]
 VERSION = 2
 """Of a line. One that names none is of version 1, and has no `key` or `recipe`."""
-_PLAIN_COLUMNS = ("row", "variant", "repeat", "status", "passed", "dry_run", "error", "check_error")
+_PLAIN_COLUMNS = ("row", "variant", "repeat", "status", "passed", "dry_run", "trial", "error", "check_error")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
@@ -62,9 +63,13 @@ def usage_of(line: Line) -> Usage:
     return Usage(**{key: value for key, value in (line.get("usage") or {}).items() if key in Usage.__match_args__})
 
 
-def dry_twin(path: Path) -> Path:
-    """Where a dry run writes in place of a file with real results."""
-    return path.with_suffix(f".dry-run{path.suffix}")
+def mode_of_line(line: Line) -> Mode:
+    return mode_of(line.get("dry_run", False), line.get("trial", False))
+
+
+def twin(path: Path, mode: Mode) -> Path:
+    """Where a trial or a dry run writes in place of a file with results that are worth more."""
+    return path.with_suffix(f".{mode.replace(' ', '-')}{path.suffix}")
 
 
 class Results:
@@ -100,8 +105,9 @@ class Results:
                     yield offset, line
                 offset += len(text)
 
-    def has_real_lines(self) -> bool:
-        return any(not line.get("dry_run") for line in self.lines())
+    def outranks(self, mode: Mode) -> bool:
+        """Whether it holds results that those of `mode` must not replace."""
+        return mode != "live" and any(mode_of_line(line) not in (mode, "dry run") for line in self.lines())
 
     @contextlib.contextmanager
     def locked(self, refusal: str = "") -> Iterator[None]:

@@ -18,7 +18,7 @@ from studio.rows.batch.answerers import Answerers
 from studio.rows.batch.earlier import Earlier, logged_calls
 from studio.rows.batch.recipe import Recipe
 from studio.rows.batch.results import Line, usage_of
-from studio.runs.answers import Answers
+from studio.runs.answers import Answers, assume_answer
 from studio.runs.assembly import new_run, ready_host
 from studio.runs.calls import Case, ModelCalls
 from studio.runs.inputs import converted
@@ -41,6 +41,11 @@ class Job:
     model: str | None
     dry_run: bool
     answers: Answers | None
+    trial: bool = False
+    again: bool = False
+    """The user has agreed that finished side effects are repeated."""
+    assumes: bool = False
+    """A barrier without an answer takes its default, else its first choice."""
 
 
 class Try(NamedTuple):
@@ -106,16 +111,18 @@ class RowRunner:
         self.call_limit: int | None = None
         self.over_budget = ""
         """Why no more tries start, if a budget is the reason."""
+        self.refusal = ""
+        """Why no more start, if a trial has come to a tool that may act."""
         self.stopping = False
         self._running: set[Run] = set()
 
     @property
     def is_halted(self) -> bool:
-        return self.stopping or bool(self.over_budget)
+        return self.stopping or bool(self.over_budget or self.refusal)
 
-    def host_for(self, plan: Plan, dry_run: bool, model: str | None) -> Host:
+    def host_for(self, plan: Plan, dry_run: bool, model: str | None, trial: bool) -> Host:
         """Raises if the plan could not run."""
-        return ready_host(plan, dry_run, model, ModelCalls(self.replay))
+        return ready_host(plan, dry_run, model, ModelCalls(self.replay), trial)
 
     def at_once(self, concurrency: int) -> int:
         """How many calls of `run` to keep going."""
@@ -163,14 +170,15 @@ class RowRunner:
             self.recorder.keep(calls.made.values(), wanted.case)
         if outcome.status == "over_budget":
             self.over_budget = outcome.error
-        if outcome.status in ("stopped", "over_budget"):
+        self.refusal = self.refusal or answerers.trial_stop
+        if outcome.status in ("stopped", "over_budget") or answerers.trial_stop:
             return None
         # A plugin's node may spend without going through an agent.
         alone = calls.usage if calls.usage.calls >= outcome.usage.calls else outcome.usage
         is_done, answered_by = outcome.status == "done", {} if wanted.job.dry_run else answerers.entry()
-        return Tried(
-            run_id, outcome.output, outcome.error, is_done, outcome.usage, alone, round(seconds, 3), answered_by
-        )
+        is_asked = any(ask.question.purpose == "again" for ask in outcome.unanswered)
+        error = outcome.error + " To agree, give --again; to act on nothing, --trial" * is_asked
+        return Tried(run_id, outcome.output, error, is_done, outcome.usage, alone, round(seconds, 3), answered_by)
 
     def is_recorded(self, line: Line, case: Case) -> bool:
         """Adds a kept result's calls to the recording, if there is one. One whose log lacks them must run again."""
@@ -194,7 +202,10 @@ class RowRunner:
             vars=job.vars,
             model=job.model,
             dry_run=job.dry_run,
+            trial=job.trial,
+            again=job.again,
             answers=job.answers,
+            person=assume_answer if job.assumes else None,
             journal=wanted.run_id,
             store=self.store,
             fork=fork,

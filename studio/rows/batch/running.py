@@ -13,8 +13,9 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
 from studio.engine.log.reuse import digest
+from studio.engine.log.trace import mode_of
 from studio.rows.batch.recipe import recipe_of
-from studio.rows.batch.results import VERSION, Line, Results, Totals, dry_twin, usage_of
+from studio.rows.batch.results import VERSION, Line, Results, Totals, mode_of_line, twin, usage_of
 from studio.rows.batch.runner import Job, RowRunner, Try
 from studio.rows.batch.table import Row, Table
 from studio.rows.batch.tries import Tries
@@ -23,6 +24,7 @@ from studio.runs.answers import Answers
 from studio.runs.assembly import plan_of, run_store
 from studio.runs.calls import Case
 from studio.runs.recordings import Recorder, Replay
+from studio.runs.trials import ready_trial
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.store.journal import Journal, new_run_id
@@ -47,6 +49,8 @@ class Batch:
         plan: Plan | None = None,
         vars: Mapping[str, Json] | None = None,
         dry_run: bool = False,
+        trial: bool = False,
+        again: bool = False,
         model: str | None = None,
         answers: Answers | None = None,
         check: str = "",
@@ -61,8 +65,9 @@ class Batch:
         self.results = Results(out)
         if out.resolve() in (rows.resolve(), document.path and document.path.resolve()):
             raise StudioError(f"the results would overwrite {out}: choose another file")
-        if dry_run and self.results.has_real_lines():
-            self.results = Results(dry_twin(out))
+        self.mode = mode_of(dry_run, trial)
+        if self.results.outranks(self.mode):
+            self.results = Results(twin(out, self.mode))
         self.notices: list[str] = []
         """What the user should know of the earlier results."""
         self._concurrency, self._dry_run, self._store = concurrency, dry_run, store or run_store()
@@ -71,10 +76,11 @@ class Batch:
         self._earlier_usage = Usage()
         self.runner = make_runner(self._store, budget, recorder, replay)
         plan = plan or plan_of(document, vars=vars)
-        host = self.runner.host_for(plan, dry_run, model)
+        host = self.runner.host_for(plan, dry_run, model, trial)
         self._secrets, self._recipe = host.secrets, recipe_of(plan, host)
-        self._job = Job(document, plan, self._recipe, vars or {}, model, dry_run, answers)
+        self._job = Job(document, plan, self._recipe, vars or {}, model, dry_run, answers, trial, again)
         self._table = Table(rows, [plan], expect, [reading_of_check(self._check)] if self._check else [])
+        ready_trial(plan, host, self._table.columns, reading_of_check(self._check).fields if self._check else ())
         self.totals = Totals(rows=self._table.count)
         self.withheld = self._table.withheld
 
@@ -95,8 +101,10 @@ class Batch:
     async def execute(self, on_line: Callable[[Line], None] = lambda _line: None) -> Totals:
         """Run the rows that are not done yet. `on_line` is given each line of the results, the kept ones first."""
         with self.results.locked():
-            if self._dry_run and self.results.has_real_lines():
-                raise StudioError(f"a dry run would replace the results in {self.results.path}: choose another file")
+            if self.results.outranks(self.mode):
+                raise StudioError(
+                    f"a {self.mode} would replace the results in {self.results.path}: choose another file"
+                )
             prefix = f"batch-{digest(str(self.results.path.resolve()))[:8]}"
             async with self.runner.working(prefix):
                 await self._run_rows(Tries(self._store, self._group(prefix), self._dry_run), on_line)
@@ -126,7 +134,7 @@ class Batch:
         seen: Counter[str] = Counter()
         offsets: dict[str | int, int] = {}
         for offset, line in self.results.located():
-            if bool(line.get("dry_run")) == self._dry_run:
+            if mode_of_line(line) == self.mode:
                 key = line.get("key") or (self._table.key(line["input"], seen) if "input" in line else line["row"])
                 offsets[key] = offset
         unproven = 0
@@ -149,15 +157,19 @@ class Batch:
                 unrecorded = earlier[earlier.index(run_id) + 1 :] if run_id in earlier else earlier
                 pasts[row.key] = past = _Past(run_id, usage_of(line) + tries.spent(unrecorded))
                 self.totals.usage += past.usage
+        aside = Results(self.results.path.with_suffix(f".dropped{self.results.path.suffix}"))
         for line in map(self.results.line_at, offsets.values()):
+            if self.mode != "dry run":
+                aside.append(self._secrets.dumps(line))
             tries.note_dropped(line.get("input") or {}, line.get("run") or "")
         if unproven:
             self.notices.append(
                 f"kept {counted(unproven, 'result')} from an unknown graph and model; "
                 f"if those have changed, delete {self.results.path.name} and run again"
             )
-        if offsets:
-            self.notices.append(f"dropped {counted(len(offsets), 'result')} that no row of the table matches")
+        if offsets and self.mode != "dry run":
+            count = counted(len(offsets), "result")
+            self.notices.append(f"dropped {count} that no row of the table matches; see {aside.path.name}")
 
     async def _work(
         self, pending: Iterator[Row], tries: Tries, pasts: dict[str, _Past], on_line: Callable[[Line], None]
@@ -183,5 +195,5 @@ class Batch:
             return None
         line = {"row": row.number, **tried.line, "usage": asdict(past.usage + tried.paid), "input": row.cells}
         line |= {"version": VERSION, "key": row.key, "recipe": self._recipe.digest, **tried.answered_by}
-        line |= {"dry_run": True} if self._dry_run else {}
+        line |= {} if self.mode == "live" else {self.mode.replace(" ", "_"): True}
         return self._secrets.scrub_value(self._table.judged(line, self._check))  # type: ignore[no-any-return]

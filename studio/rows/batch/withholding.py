@@ -26,11 +26,22 @@ class Reading(NamedTuple):
     cells: Collection[str] = ()
     """Columns in any case."""
     is_check: bool = False
+    words: Collection[str] = ()
+    """Any other names that it may ask the output for."""
+
+    @property
+    def fields(self) -> set[str]:
+        return {*self.names, *self.words}
 
 
 def reading_of(text: str, names: Collection[str], *, is_check: bool = False) -> Reading:
     cells = [dotted or quoted for dotted, quoted in _CELL.findall(text)]
-    return Reading({*names, *_OPTIONAL.findall(text)} - {"input"}, cells, is_check)
+    return Reading(
+        {*names, *_OPTIONAL.findall(text)} - {"input"},
+        cells,
+        is_check,
+        re.findall(r"\w+", text) if "output" in names else (),
+    )
 
 
 def reading_of_check(check: Expression) -> Reading:

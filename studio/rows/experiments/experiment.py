@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,6 +26,7 @@ from studio.rows.experiments.summary import Summary
 from studio.rows.experiments.variants import planned
 from studio.runs.assembly import plan_of
 from studio.runs.calls import Case
+from studio.runs.trials import assumed_answers, ready_trial
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
@@ -47,6 +48,8 @@ class Experiment:
         """`graph` and `modules` stand in for those on disk."""
         self._modules = modules or {}
         self.file, spec = file, file.spec
+        if spec.answers and not callable(options.answers):
+            options = replace(options, answers={**spec.answers, **(options.answers or {})})
         self.ledger = Ledger(file.path, options)
         self.runner = self.ledger.runner
         self.cells = results_of(file.path, "cells")
@@ -67,7 +70,12 @@ class Experiment:
         self.table = Table(file.beside(spec.rows), plans, spec.expect, [each.reading for each in self.scores.values()])
         for name, job in self.jobs.items():
             self._check_columns(job.plan, f" in the variant {name}" if len(plans) > 1 else "")
+            scored = {field for score in self.scores.values() for field in score.reading.fields}
+            ready_trial(job.plan, self.ledger.hosts[job.plan], self.table.columns, scored)
         self._warn_of_blanks()
+        self._assumed = (
+            {} if options.live else {k: v for plan in plans for k, v in assumed_answers(plan, options.answers)}
+        )
         self.summary = Summary(list(self.jobs), list(self.scores), self.table.count, spec.repeats, spec.require)
         scoring = [(name, score.digest) for name, score in self.scores.items()]
         self.setups = {name: digest([job.recipe.digest, scoring, self.table.expect]) for name, job in self.jobs.items()}
@@ -158,6 +166,7 @@ class Experiment:
         if fault := "\n".join(filter(None, faults)):
             cell |= {"status": "failed", "error": fault}
         cell |= {"dry_run": True} if self.ledger.options.dry_run else {}
+        cell |= {"live": True} if self.ledger.options.live else {"assumed": self._assumed} if self._assumed else {}
         cell |= {"replayed": True} if self.ledger.options.replay else {}
         return self.ledger.secrets.scrub_value(cell)  # type: ignore[no-any-return]
 

@@ -49,6 +49,7 @@ class ExperimentSpec(Spec):
     graph: _Text
     rows: _Text
     expect: list[str] = Field(default_factory=list)
+    answers: dict[str, Any] = Field(default_factory=dict)
     repeats: int = Field(1, ge=1, le=MOST_REPEATS, strict=True)
     resources: dict[str, dict[str, Any]] = Field(default_factory=dict)
     variants: dict[_Text, VariantSpec] = Field(default_factory=dict)

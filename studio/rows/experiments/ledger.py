@@ -21,6 +21,7 @@ from studio.runs.calls import Case
 from studio.runs.prices import require_prices
 from studio.runs.recordings import Recorder, Replay
 from studio.sdk.plan import Plan
+from studio.sdk.resource import Host
 from studio.store.journal import Journal, new_run_id
 from studio.user.settings import home
 
@@ -30,6 +31,8 @@ class Options:
     vars: Mapping[str, Json] = field(default_factory=dict)
     model: str | None = None
     dry_run: bool = False
+    live: bool = False
+    """Let side effects happen."""
     fresh: bool = False
     """Take nothing from earlier commands."""
     answers: Answers | None = None
@@ -58,18 +61,21 @@ class Ledger:
         store = options.store or run_store()
         self.runner = options.make_runner(store, options.budget, options.recorder, options.replay)
         self.secrets = Secrets()
+        self.hosts: dict[Plan, Host] = {}
         self._path = path
-        self._mode = "dry" if options.dry_run else "replay" if options.replay else "real"
+        self._mode = "dry" if options.dry_run else "replay" if options.replay else "live" if options.live else "real"
         self._kept = results_of(path, self._mode)
         self._offsets: dict[str, int] = {}
 
     def job(self, document: Document, plan: Plan, vars: Mapping[str, Json], model: str | None = None) -> Job:
         """Raises if it could not run."""
         options, model = self.options, model or self.options.model
-        host = self.runner.host_for(plan, options.dry_run, model)
+        host = self.runner.host_for(plan, options.dry_run, model, not options.live)
         self.secrets.include(host.secrets)
         require_prices(plan, host, None if options.replay else options.budget)
-        return Job(document, plan, recipe_of(plan, host), vars, model, options.dry_run, options.answers)
+        self.hosts[plan], is_trial = host, not options.live
+        given = vars, model, options.dry_run, options.answers
+        return Job(document, plan, recipe_of(plan, host), *given, trial=is_trial, assumes=is_trial)
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:

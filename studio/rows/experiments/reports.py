@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from studio.base.problems import counted
+from studio.base.variables import as_text
 from studio.rows.batch.results import Line, Results
 from studio.rows.experiments.summary import Summary
 from studio.sdk.output import Usage
@@ -17,7 +18,14 @@ def headline(summary: Summary) -> str:
     parts = [counted(summary.rows, "row"), counted(len(summary.variants), "variant")]
     text = " × ".join(parts + ([counted(summary.repeats, "repeat")] if summary.repeats > 1 else []))
     text += "" if summary.is_complete else f", unfinished: {summary.ended:,} of {summary.total:,} cells"
-    return "Dry run, with made-up replies: " * summary.dry_run + "Replayed: " * summary.replayed + text
+    for path, answer in summary.assumed.items():
+        text += f"; {path.partition('>')[2]} took the answer '{as_text(answer)}' unasked"
+    return (
+        "Live: " * summary.live
+        + "Dry run, with made-up replies: " * summary.dry_run
+        + "Replayed: " * summary.replayed
+        + text
+    )
 
 
 def score_table(summary: Summary) -> list[list[str]]:

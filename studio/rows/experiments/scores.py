@@ -81,7 +81,7 @@ class Function(Score):
         self._function: Callable[..., object] = float
         source = read_bytes(code.file) if code.file else None
         self.digest = digest([code.reference, None if source is None else source.hex()])
-        self.reading = Reading((), quoted_in((source or b"").decode(errors="replace")))
+        self.reading = Reading((), quoted := quoted_in((source or b"").decode(errors="replace")), words=quoted)
 
     def needs(self) -> list[Need]:
         return [Need("code", self.code.reference, self.code.file)]

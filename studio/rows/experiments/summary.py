@@ -49,7 +49,9 @@ class Summary:
         self.first, self.scores, self.rows, self.repeats, self.require = variants[0], scores, rows, repeats, require
         self.total = len(variants) * rows * repeats
         self.judging = Usage()
-        self.dry_run = self.replayed = False
+        self.dry_run = self.replayed = self.live = False
+        self.assumed: dict[str, Json] = {}
+        """A barrier's path → the answer that it took for want of a person."""
         self._differences: dict[str, dict[str, Difference]] = {}
 
     @property
@@ -69,6 +71,7 @@ class Summary:
         tally.repeats[row] += 1
         self.judging += Usage(**cell["judging"])
         self.dry_run, self.replayed = bool(cell.get("dry_run")), bool(cell.get("replayed"))
+        self.live, self.assumed = bool(cell.get("live")), cell.get("assumed", {})
         for score, value in cell["scores"].items():
             tally.sums[score][row] = tally.sums[score].get(row, 0.0) + value
         self._differences = {}
@@ -125,7 +128,8 @@ class Summary:
             }
             for name, tally in self.variants.items()
         }
-        head = {"format": 1, "rows": self.rows, "repeats": self.repeats, "complete": self.is_complete}
+        head: dict[str, Json] = {"format": 1, "rows": self.rows, "repeats": self.repeats, "complete": self.is_complete}
+        head |= {"live": self.live, "assumed_answers": self.assumed}
         return {**head, "dry_run": self.dry_run, "variants": variants, "judging": asdict(self.judging)}
 
     def _score_json(self, variant: str, score: str) -> dict[str, Json]:

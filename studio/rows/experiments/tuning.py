@@ -121,6 +121,8 @@ class Tuning:
             runner.call_limit = self.max_calls
             tell(f"scoring the present instructions on {counted(len(self._held), 'row')} that are kept for the test")
             before = await self._cells(self._seed, self._held)
+            if runner.refusal:
+                raise StudioError(runner.refusal)
             if len(before) < len(self._held) and not runner.stopping:
                 raise StudioError(f"{runner.over_budget} before the present instructions were scored: allow more calls")
             if before and all("error" in cell for cell in before.values()):
@@ -128,6 +130,8 @@ class Tuning:
             needed = sum(usage_of(cell).calls + cell["judging"]["calls"] for cell in before.values())
             runner.call_limit = max(self.max_calls - math.ceil(needed * _MARGIN), 0)
             best = await in_thread(self._search)
+            if runner.refusal:
+                raise StudioError(runner.refusal)
             if self._failure and not self._proposed:
                 raise StudioError(f"the model that writes proposals failed: {self._failure}")
             runner.call_limit, runner.over_budget = self.max_calls, ""

@@ -10,6 +10,7 @@ from studio.runs.recordings import Recorder, Replay
 from studio.user.settings import update_settings
 from tests.support.experiments import BOTH, RIGHT, executed, means, triage_graph, write_triage
 from tests.support.graphs import graph, node
+from tests.support.knowledge import EmbeddingServer
 from tests.support.model_server import calls
 
 
@@ -87,6 +88,19 @@ def test_the_default_in_the_settings_does_not_count_but_one_that_is_asked_for_do
     assert means(executed(path, replay=(replay := Replay(tmp_path / "tape")))) == {"own": 0.5, "base": 0.5}
     assert replay.other_defaults == {"mock"}
     assert means(executed(path, replay=Replay(tmp_path / "tape"), model="mine")) == {"own": 0.5, "base": 0}
+
+
+def test_a_replay_contacts_no_embedding_server(tmp_path, elsewhere):
+    (tmp_path / "notes.md").write_text("Tides.")
+    with EmbeddingServer() as embedder:
+        notes = {"type": "knowledge", "paths": ["notes.md"], "embedding": {"$shared": "m"}}
+        resources = {"m": {"type": "openai", "model_name": "e", "base_url": embedder.url}, "notes": notes}
+        data = graph([node("find", "retrieve", knowledge={"$shared": "notes"}, query="{n}")], resources=resources)
+        path = write_triage(tmp_path, 1, data=data, scores={})
+        [recorded] = executed(path, recorder=Recorder(tmp_path / "tape")).cells.lines()
+    elsewhere()
+    [replayed] = executed(path, replay=Replay(tmp_path / "tape")).cells.lines()
+    assert replayed["output"] == recorded["output"] and replayed["output"]["passages"]
 
 
 def test_a_missing_recording_is_named(tmp_path):
