@@ -25,6 +25,7 @@ from studio.runs.answers import Answers, make_responder
 from studio.runs.calls import ModelCalls
 from studio.runs.copies import Copies
 from studio.runs.inputs import checked
+from studio.runs.prices import require_prices
 from studio.runs.trials import ready_trial
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
@@ -140,6 +141,7 @@ def new_run(
     """
     plan = plan or plan_of(document, vars=vars)
     host = ready_host(plan, dry_run, model, calls, trial)
+    require_prices(plan, host, budget)
     _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget, again=again)
     options.fork = fork.load(store or run_store(), host.secrets) if fork else None
@@ -213,6 +215,7 @@ def resume_run(
     setup, summary = resumable(run_id, store, has_pins=pins is not None)
     plan = plan or setup.plan(vars)
     host = ready_host(plan, summary.dry_run, model or setup.model, calls, summary.trial)
+    require_prices(plan, host, budget)
     _mark_secret_vars(vars or {}, host)
     options = RunOptions(make_responder(answers, person), debugger, budget, pins=pins or {}, again=again)
     if fork := fork or setup.fork:

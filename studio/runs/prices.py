@@ -13,7 +13,7 @@ from studio.sdk.resource import Host, Resource
 
 def require_prices(plan: Plan, host: Host, budget: Budget | None) -> None:
     """Every model that the plan could call must know its prices, fallbacks and embedding models too."""
-    if budget is None or budget.cost is None or host.dry_run:
+    if budget is None or budget.cost is None or host.dry_run or host.is_replay:
         return
     problems = []
     for resource, role in dict.fromkeys(_in_use(plan, host)):

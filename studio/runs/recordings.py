@@ -128,6 +128,7 @@ class Replay:
         """Makes up for the settings that only a real call would need."""
         if host.trial and self._index.format > 1:
             host.recorded = {f"{plan.root.path}>{path}" for path in self._index.acting}
+        host.is_replay = True
         takers = [path for path, node in plan.nodes.items() if node.takes_default_model]
         # The default on one machine says nothing about the graph, unlike a model that was asked for.
         if takers and not model:

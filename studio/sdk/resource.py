@@ -60,6 +60,8 @@ class Host:
     """Given a folder and whether it is about to be written to, gives the one to use: in a trial, the run's copy."""
     call_out: Callable[..., Awaitable[Json]] = lambda _request, work, _sink, _acts=False: work()
     """Given a request, the work that makes it and the sink, gives the result. It may be a recorded one."""
+    is_replay: bool = False
+    """A recording answers for every model, so nothing is paid."""
     recorded: Collection[str] | None = None
     """If a recording answers `call_out`: the paths of the nodes whose side effects it holds."""
     made_up: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)

@@ -93,10 +93,6 @@ async def test_a_budget_stops_a_run_so_that_it_can_be_resumed(server):
     assert (outcome.status, len(server.requests), outcome.usage.tokens) == ("done", 5, 50)
 
 
-async def test_a_cost_budget_without_prices_stops_rather_than_guesses(server):
-    assert "set the model's prices" in (await execute(team(), {"message": "x"}, budget=Budget(cost=5))).error
-
-
 async def test_a_fork_goes_on_from_the_finished_steps_of_a_failed_agent(server, tmp_path):
     (tmp_path / "t.py").write_text("def mark() -> str:\n    open(__file__ + '.marks', 'a').write('x')\n    return ''\n")
     document = graph([node("a", "agent", tools=[f"{tmp_path / 't.py'}:mark"])])

@@ -23,6 +23,7 @@ from studio.rows.batch.withholding import reading_of_check
 from studio.runs.answers import Answers
 from studio.runs.assembly import plan_of, run_store
 from studio.runs.calls import Case
+from studio.runs.prices import require_prices
 from studio.runs.recordings import Recorder, Replay
 from studio.runs.trials import ready_trial
 from studio.sdk.output import Usage
@@ -82,6 +83,7 @@ class Batch:
         self._table = Table(rows, [plan], expect, [reading_of_check(self._check)] if self._check else [])
         ready_trial(plan, host, self._table.columns, reading_of_check(self._check).fields if self._check else ())
         self.totals = Totals(rows=self._table.count)
+        require_prices(plan, host, budget)
         self.withheld = self._table.withheld
 
     @property
