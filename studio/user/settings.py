@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from studio.base.shipped import shipped
 
 APP_NAME = "agent-graph-studio"
 SETTINGS_VERSION = 1
+_LOCK_SECONDS = 30
 IMPLIED_MODEL_TYPE = "openai"
 """That of a saved model without a `type`, and of the one that STUDIO_MODEL names."""
 
@@ -29,10 +30,8 @@ class Settings(BaseModel):
     """Name → a model resource, as a graph file would declare it. Never holds a key."""
     default_model: str | None = None
     library_folders: list[str] = []
-    recent_files: list[str] = []
     trusted: dict[str, str] = {}
     """Graph file → a digest of what the user allowed it to use, or `always`."""
-    editor: dict[str, Any] = {}
 
 
 def home() -> Path:
@@ -62,11 +61,30 @@ def load_settings() -> Settings:
 
 def update_settings(change: Callable[[Settings], object]) -> Settings:
     """Let `change` alter the settings as they are on disk now, in place, so that another window's changes stay."""
-    settings = load_settings()
-    change(settings)
-    make_folder(home())
-    write_atomically(settings_file(), (json.dumps(settings.model_dump(), indent=2) + "\n").encode())
+    with locked(settings_file()):
+        settings = load_settings()
+        change(settings)
+        write_atomically(settings_file(), (json.dumps(settings.model_dump(), indent=2) + "\n").encode())
     return settings
+
+
+@contextlib.contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Hold this from reading a file of the home to writing it, so that no other process writes in between."""
+    from filelock import FileLock, Timeout
+
+    make_folder(file.parent)
+    lock = FileLock(file.with_name(f".{file.name}.lock"))
+    try:
+        lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.01)
+    except Timeout:
+        raise StudioError(f"another program has been writing {file} for {_LOCK_SECONDS} s; try again") from None
+    except OSError as error:
+        raise StudioError(f"cannot write {file}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def library_folders() -> list[Path]:

@@ -13,6 +13,7 @@ import pytest
 
 from studio import load
 from studio.document.storage import dump_document, load_document
+from studio.editor.kit import preferences
 from studio.materialize.schema import graph_schema
 from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store, setup_of
 from studio.user.settings import load_settings, settings_file
@@ -63,7 +64,16 @@ def test_settings_are_read_whole(released):
     written = json.loads(settings_file().read_text(encoding="utf-8"))
     settings = load_settings()
     assert {key: getattr(settings, key) for key in written if key != "version"}.items() <= written.items()
-    assert settings.model_extra == {}
+    assert settings.model_extra.keys() <= {"editor", "recent_files"}
+
+
+def test_the_windows_state_moves_out_of_the_settings(released):
+    written = json.loads(settings_file().read_text(encoding="utf-8"))
+    for _ in range(2):
+        assert (preferences.recall("theme"), preferences.recall("recent_files")) == ("dark", written["recent_files"])
+        preferences.remember(snap=False)
+    left = {key: value for key, value in written.items() if key not in ("editor", "recent_files")}
+    assert json.loads(settings_file().read_text(encoding="utf-8")) == left
 
 
 def test_a_finished_run_shows_its_result_requests_and_usage(released):

@@ -1,4 +1,6 @@
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,8 +15,8 @@ from tests.support.graphs import graph, node
 
 def test_settings_keep_keys_that_this_version_does_not_know():
     settings_file().write_text(json.dumps({"version": 1, "later": 5}))
-    update_settings(lambda settings: settings.recent_files.append("a"))
-    assert (json.loads(settings_file().read_text())["later"], load_settings().recent_files) == (5, ["a"])
+    update_settings(lambda settings: settings.library_folders.append("a"))
+    assert (json.loads(settings_file().read_text())["later"], load_settings().library_folders) == (5, ["a"])
 
 
 @pytest.mark.parametrize(
@@ -60,3 +62,12 @@ def test_a_server_that_only_a_dot_env_names_is_listed(tmp_path):
     (tmp_path / ".env").write_text("STUDIO_MODEL=m\nOPENAI_BASE_URL=https://elsewhere.example/v1\n")
     plan = plan_of(Document(graph([node("a", "agent")]), tmp_path / "g.graph.json"))
     assert [need.name for need in untrusted_needs(plan) if need.kind == "host"] == ["https://elsewhere.example/v1"]
+
+
+def test_settings_that_are_written_at_once_are_all_kept():
+    def add(number):
+        update_settings(lambda settings: (time.sleep(0.01), settings.library_folders.append(str(number))))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add, range(8)))
+    assert sorted(load_settings().library_folders) == list("01234567")
