@@ -10,6 +10,7 @@ from typing import TextIO
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, output_guarded, printable, say, say_problems, typed_text
 from studio.cli.driver import STATUS, Driver, add_run_options, stopping_on_interrupt
+from studio.cli.questions import next_line
 from studio.engine.log.events import Event
 from studio.engine.reply import MESSAGE
 from studio.engine.run import Outcome, Run
@@ -53,7 +54,7 @@ def _lines() -> Iterator[str]:
     if sys.stdin.isatty():
         while True:
             try:
-                if line := input("> ").strip():
+                if line := next_line("> ").strip():
                     yield line
             except EOFError:
                 return

@@ -3,11 +3,13 @@
 import asyncio
 import os
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
-from studio.base.code import in_thread
 from studio.base.files import parse_json
 from studio.base.problems import StudioError
 from studio.base.values import Json
@@ -20,15 +22,48 @@ from studio.sdk.output import Answer, Question
 _EDIT = "edit"
 
 
+_reading: list[Future[bytes]] = []
+"""A read cannot be cancelled. One that a timeout or a stop left behind must serve whoever next wants a line."""
+
+
+def next_line(prompt: str) -> str:
+    """As `input`, between two runs that may have asked questions."""
+    if not _reading:
+        return input(prompt)
+    print(prompt, end="", file=sys.stderr, flush=True)
+    return _taken(_reading[0].result())
+
+
+def _read_line() -> Future[bytes]:
+    def read(line: Future[bytes]) -> None:
+        try:
+            line.set_result(os.read(sys.stdin.fileno(), 65_536))
+        except OSError:  # The terminal is gone.
+            line.set_result(b"")
+
+    if not _reading:
+        _reading.append(Future())
+        _reading[0].set_running_or_notify_cancel()
+        threading.Thread(target=read, args=(_reading[0],), daemon=True).start()
+    return _reading[0]
+
+
+def _taken(data: bytes) -> str:
+    _reading.clear()
+    if not data:
+        raise EOFError
+    return data.decode(sys.stdin.encoding, "replace").rstrip("\r\n")
+
+
 class Terminal:
     def __init__(self, hide_progress: Callable[[], AbstractContextManager[None]]) -> None:
         self._hide_progress = hide_progress
-        self._turn = asyncio.Lock()
-        self._reading: asyncio.Task[bytes] | None = None
+        self._turns: WeakKeyDictionary[object, asyncio.Lock] = WeakKeyDictionary()
+        """By loop: each turn of a chat has its own."""
 
     async def ask(self, ask: Ask) -> Answer | None:
         """None after Ctrl+D, which leaves the run waiting."""
-        async with self._turn:
+        async with self._turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             with self._hide_progress():
                 say(f"\n{ask.span} asks: {ask.question.prompt}")
                 try:
@@ -71,10 +106,4 @@ class Terminal:
 
     async def _line(self, prompt: str) -> str:
         print(f"{prompt} > ".lstrip(), end="", file=sys.stderr, flush=True)
-        # A read cannot be cancelled, so one that a timeout left behind serves the next question.
-        self._reading = self._reading or asyncio.create_task(in_thread(lambda: os.read(sys.stdin.fileno(), 65_536)))
-        data = await asyncio.shield(self._reading)
-        self._reading = None
-        if not data:
-            raise EOFError
-        return data.decode(sys.stdin.encoding, "replace").rstrip("\r\n")
+        return _taken(await asyncio.wrap_future(_read_line()))

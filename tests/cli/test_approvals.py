@@ -35,3 +35,18 @@ def test_a_command_is_rejected_with_a_reason_and_the_next_is_edited(studio, serv
     assert "Not that one." in server.said(1, "tool")
     listed = studio("runs", "show", studio("runs", "list", "--json").json[0]["id"]).stdout
     assert all(words in listed for words in ("touch one", "reject", "touch three", "approve"))
+
+
+def test_a_chat_goes_on_after_a_question_that_timed_out(studio):
+    ask = node("ask", "barrier", prompt="Sure?", timeout=0.05, default="no")
+    studio.write(FILE, graph([ask, node("say", "set", values={"message": "got {message}"})]))
+    ours, theirs = pty.openpty()
+    process = studio.start("chat", FILE, stdin=theirs, stderr=theirs)
+    for text in ("one", "two", "three"):
+        os.write(ours, f"{text}\n".encode())
+        assert process.stdout.readline().lstrip("> ") == f"got {text}\n"
+    os.write(ours, b"\x04")
+    assert process.wait() == 0
+    process.stdout.close()
+    os.close(ours)
+    os.close(theirs)
