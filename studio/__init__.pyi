@@ -30,22 +30,8 @@ from .plugins.openai import OpenAIModel as OpenAIModel
 from .plugins.shell import Shell as Shell
 from .plugins.web import Http as Http, WebApi as WebApi
 from .runs.debugger import Debugger as Debugger
-from .sdk.node import Node as Node, Sink as Sink
-from .sdk.output import (
-    Answer as Answer,
-    Continue as Continue,
-    Delta as Delta,
-    Next as Next,
-    NodeMetadata as NodeMetadata,
-    NodeOutput as NodeOutput,
-    Pause as Pause,
-    Question as Question,
-)
-from .sdk.registry import (
-    register_node_type as register_node_type,
-    register_resource_type as register_resource_type,
-    register_subgraph_source as register_subgraph_source,
-)
+from .sdk.node import Node as Node
+from .sdk.output import NodeOutput as NodeOutput
+from .sdk.registry import register_subgraph_source as register_subgraph_source
 from .sdk.resource import Resource as Resource
 from .sdk.source import SubgraphSource as SubgraphSource
-from .sdk.state import State as State

@@ -10,5 +10,5 @@ def test_no_public_name_signature_flag_or_file_key_is_lost():
 
 
 def test_nothing_becomes_public_by_accident():
-    """What is meant to be kept for good is added with `python -m tests.support.interface > tests/interface.txt`."""
+    """What is meant to be public is added with `python -m tests.support.interface > tests/interface.txt`."""
     assert sorted(set(interface.lines()) - PINNED) == []

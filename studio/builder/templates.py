@@ -72,6 +72,7 @@ class Edge:
     target: str
     keys: Sequence[str] | Mapping[str, str] | None = None
     _: KW_ONLY
+    choice: str | None = None
     when: str | None = None
     on: Literal["error"] | None = None
     trigger: bool = True
@@ -101,6 +102,7 @@ def edge_data(entry: object) -> dict[str, Any]:
     elif entry.keys is not None:
         data["keys"] = [entry.keys] if isinstance(entry.keys, str) else list(entry.keys)
     for key, value, default in (
+        ("choice", entry.choice, None),
         ("when", entry.when, None),
         ("on", entry.on, None),
         ("trigger", entry.trigger, True),

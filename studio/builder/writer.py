@@ -148,7 +148,7 @@ class Writer:
         if node_types().get(name) is kind or (key != "type" and kind in (Node, Container)):
             return name
         if self._saving:
-            message = f"{describe(kind)} cannot be saved; give it a type_name and register it with register_node_type"
+            message = f"{describe(kind)} cannot be saved; give it a type_name and pass it to studio.sdk.register"
             self.problems.append(Problem(message, Place(key=key), path))
         return kind
 

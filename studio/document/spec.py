@@ -67,6 +67,9 @@ class EdgeSpec(Spec):
     keys: list[Stripped] | dict[Stripped, str] | None = Field(
         None, description="The fields to carry, as a list or key → description. Without it, every field."
     )
+    choice: str | None = Field(
+        None, description="From a barrier: fire only for this answer. An answer that has no edge then ends the run."
+    )
     when: Condition | None = Field(None, description="Fire only if this holds for the source's resulting state.")
     on: Annotated[Literal["error"] | None, ANY_CASE] = Field(None, description="Fire only when the source fails.")
     trigger: bool = Field(True, description="If false, bring data without starting the target.")

@@ -6,6 +6,7 @@ from studio.base.names import child_key, is_template_key, split_key
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import Tree
+from studio.edits.bodies import effective
 from studio.edits.fragments import free_names
 from studio.edits.nodes import rename_node
 from studio.edits.places import Point, add_places, move_keys, places_in, shifted
@@ -28,6 +29,18 @@ def route_through(document: Document, scope: str, edges: Sequence[Tree], new_edg
         if routed:
             document = reroute(document, scope, [source], dict.fromkeys(routed, targets[0] if targets else None))
     return document
+
+
+def with_answers_tested(document: Document, scope: str, edges: Sequence[Tree]) -> list[Tree]:
+    """Each `choice` as a condition too, which can stand on the half of an edge that starts at no barrier."""
+
+    def tested(edge: Tree) -> Tree:
+        field = str(effective(document, child_key(scope, edge["from"]), "output") or "answer")
+        test = f"{field if field.isidentifier() else f'get({field!r})'} == {edge['choice']!r}"
+        when = edge.get("when") or test
+        return {**edge, "when": when if test in when else f"{test} and ({when})"}
+
+    return [tested(edge) if "choice" in edge else edge for edge in edges]
 
 
 def make_room(

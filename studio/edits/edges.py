@@ -25,7 +25,7 @@ def connection_problem(
 def add_edge(
     document: Document, scope: str, source: str, target: str, options: Mapping[str, Any] | None = None
 ) -> Document:
-    """The new edge is the last. `options` are an edge's other keys: `keys`, `when`, `on`, `trigger`, `break`."""
+    """The new edge is the last. `options` are an edge's other keys: `keys`, `when`, `on` and so on."""
     edge = _with_options({"from": endpoint(source), "to": endpoint(target)}, options or {})
     if problem := _problem(document, scope, edge, None):
         raise StudioError(problem)
@@ -110,6 +110,6 @@ def _problem(document: Document, scope: str, edge: Tree, ignore: int | None) -> 
         return f"{source} cannot lead straight back to itself"
     for index, other in enumerate(document.edges(edge_scope(document, scope))):
         same_ends = other["to"] == target and other["from"] == source and index != ignore
-        if same_ends and all(other.get(key) == edge.get(key) for key in ("when", "on")):
+        if same_ends and all(other.get(key) == edge.get(key) for key in ("choice", "when", "on")):
             return f"{source} already leads to {target}"
     return None

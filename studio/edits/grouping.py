@@ -18,12 +18,20 @@ from studio.edits.bodies import (
     ports_of_kind,
     with_body,
 )
-from studio.edits.crossing import carry_places, make_room, route_through, select_inside, select_outside
+from studio.edits.crossing import (
+    carry_places,
+    make_room,
+    route_through,
+    select_inside,
+    select_outside,
+    with_answers_tested,
+)
 from studio.edits.fragments import free_names
 from studio.edits.places import corner, move_keys, move_nodes
 from studio.edits.rewiring import (
     Restructured,
     check_no_detour,
+    grouped_by,
     join_incoming,
     join_outgoing,
     split_incoming,
@@ -51,8 +59,12 @@ def group(document: Document, scope: str, names: Iterable[str], type_name: str =
     check_no_detour(edges, members)
     incoming = [edge for edge in edges if edge["to"] in members and edge["from"] not in members]
     outgoing = [edge for edge in edges if edge["from"] in members and edge["to"] not in members]
-    way_in = split_incoming(incoming, box, ports.start)
-    way_out = split_outgoing(outgoing, box, ports.ends[0], len(members))
+    # A choice alone is enough where the edges do not part again beyond the port.
+    is_plain = kind.runs_once and len(grouped_by(outgoing, "to")) == 1
+    entering = incoming if len(grouped_by(incoming, "to")) == 1 else with_answers_tested(document, holder, incoming)
+    leaving = outgoing if is_plain else with_answers_tested(document, holder, outgoing)
+    way_in = split_incoming(entering, box, ports.start)
+    way_out = split_outgoing(leaving, box, ports.ends[0], len(members))
     document = route_through(document, holder, incoming + outgoing, way_in.outer + way_out.inner)
     document = select_inside(document, holder, members, box)
 

@@ -8,7 +8,14 @@ from studio.base.variables import variable_names
 from studio.document.document import Document
 from studio.document.tree import Tree
 from studio.edits.bodies import chosen, edge_scope, is_container, node_scope, ports_of, with_body
-from studio.edits.crossing import carry_places, make_room, route_through, select_inside, select_outside
+from studio.edits.crossing import (
+    carry_places,
+    make_room,
+    route_through,
+    select_inside,
+    select_outside,
+    with_answers_tested,
+)
 from studio.edits.places import Point, corner, places_in
 from studio.edits.references import needed_templates, resource_names, template_names, visible
 from studio.edits.rewiring import (
@@ -50,8 +57,10 @@ def move_into(
     ends = [edge for edge in inner if edge["to"] in ports.ends]
     still_fed, still_feeds = _between(edges, rest, [container]), _between(edges, [container], rest)
 
-    way_in = split_incoming(incoming, container, ports.start)
-    way_out = split_outgoing(outgoing, container, ports.ends[0], len(members) + 1)
+    way_in = split_incoming(with_answers_tested(document, holder, incoming), container, ports.start)
+    way_out = split_outgoing(
+        with_answers_tested(document, holder, outgoing), container, ports.ends[0], len(members) + 1
+    )
     firsts = join_incoming(feeding, starts or [{"from": ports.start, "to": ports.ends[0]}])
     lasts = join_outgoing(ends or [{"from": ports.start, "to": ports.ends[0]}], fed)
     replaced = (starts if feeding and not still_fed else []) + (ends if fed and not still_feeds else [])
@@ -91,8 +100,8 @@ def move_out(document: Document, scope: str, names: Iterable[str], position: Poi
     incoming = [edge for edge in edges if edge["to"] == box]
     outgoing = [edge for edge in edges if edge["from"] == box and not edge.get("on")]
 
-    way_in = split_incoming(feeding, box, ports.start)
-    way_out = split_outgoing(fed, box, ports.ends[0], len(members) + 1)
+    way_in = split_incoming(with_answers_tested(document, inside, feeding), box, ports.start)
+    way_out = split_outgoing(with_answers_tested(document, inside, fed), box, ports.ends[0], len(members) + 1)
     firsts, lasts = join_incoming(incoming, starts), join_outgoing(ends, outgoing)
     kept = [edge for edge in inner if edge["from"] not in members and edge["to"] not in members]
     replaced = incoming if starts and not any(edge["from"] == ports.start for edge in kept) else []

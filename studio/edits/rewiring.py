@@ -45,7 +45,9 @@ def split_incoming(edges: Sequence[Tree], box: str, start: str) -> Split:
     for source, own in sources.items():
         for kind in ([edge for edge in own if bool(edge.get("on")) is on_error] for on_error in (False, True)):
             common = _common(kind)
-            split.outer += [{"from": source, "to": box, **common}] if kind else []
+            choices = dict.fromkeys(edge.get("choice") for edge in kind)
+            halves = [{}] if None in choices else [{"choice": choice} for choice in choices]
+            split.outer += [{"from": source, "to": box, **common, **half} for half in halves]
             for edge in kind:
                 # Keys stand on both halves, as an agent's outputs follow from them. With several sources, the one
                 # that brings a key may be skipped.
@@ -66,13 +68,17 @@ def split_outgoing(edges: Sequence[Tree], box: str, end: str, member_count: int)
     targets = grouped_by(edges, "to")
     for target, own in targets.items():
         common = _common(own)
-        if len(targets) == 1:
+        if len(targets) == 1 and "choice" not in own[0]:
             common.pop("when", None)  # It is tested inside: a graph in which nothing reaches EXIT fires no edge.
+        elif "when" not in common and all("when" in edge for edge in own):
+            common["when"] = " or ".join(dict.fromkeys(f"({edge['when']})" for edge in own))
+        common.pop("choice", None)
         split.outer.append({"from": box, "to": target, **common})
     for edge in edges:
-        split.inner.append({"from": edge["from"], "to": end, **_only(edge, ("keys", "when"))})
-        if len(targets) > 1 and "keys" in edge and "when" in edge:  # The condition may read fields beyond the keys.
-            split.inner.append({"from": edge["from"], "to": end})
+        split.inner.append({"from": edge["from"], "to": end, **_only(edge, ("keys", "choice", "when"))})
+        # The condition may read fields beyond the keys.
+        if (len(targets) > 1 or "choice" in edge) and "keys" in edge and "when" in edge:
+            split.inner.append({"from": edge["from"], "to": end, **_only(edge, ("choice",))})
     split.inner = unique(split.inner)
     if not _is_complete(edges):
         split.warnings.append(f"{_listed(targets)} now wait for, and get, all that leaves '{box}'")
@@ -118,7 +124,7 @@ def flow_changes(before: set[tuple[str, str, str]], after: set[tuple[str, str, s
 
 
 def _terms(*edges: Tree) -> str:
-    options = {str(edge[key]) for edge in edges for key in ("when", "on", "trigger", "keys") if key in edge}
+    options = {str(edge[key]) for edge in edges for key in ("choice", "when", "on", "trigger", "keys") if key in edge}
     return " and ".join(sorted(options))
 
 

@@ -9,6 +9,7 @@ from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.materialize.bodies import Bodies, Surroundings
+from studio.materialize.choices import choice_problems
 from studio.materialize.context import Context
 from studio.materialize.expansion import TOO_MANY, Expansion
 from studio.materialize.given_vars import unused_var_warnings
@@ -36,7 +37,7 @@ def materialize(
     Pass the same `memo` after each edit of a document, and only what changed is worked out again.
     """
     context = Context(document, memo or Memo(), library, open_documents or {}, stored_sources)
-    return _plan(document, context, vars or {}, is_whole=True)
+    return _plan(document, context, vars or {}, is_whole=True, is_stored=stored_sources is not None)
 
 
 def preview_template(
@@ -56,10 +57,10 @@ def preview_template(
     data = {**document.data, "nodes": [{"name": instance, "template": name}], "edges": edges}
     preview = Document(data, document.path)
     context = Context(preview, memo or Memo(), library, open_documents or {}, stored_sources)
-    return _plan(preview, context, vars or {}, is_whole=False)
+    return _plan(preview, context, vars or {}, is_whole=False, is_stored=False)
 
 
-def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is_whole: bool) -> Plan:
+def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is_whole: bool, is_stored: bool) -> Plan:
     for message in plugin_faults():
         context.report(Problem(message, severity="warning"))
     kind = plain_container()
@@ -77,6 +78,8 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
     plan.inputs, plan.keep = declared_inputs(document, context.report), kept_fields(document)
     found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
+    # A run that was stored before its graph became an error must still go on.
+    found += choice_problems(plan, "warning" if is_stored else "error")
     if is_whole and expansion.complete:
         found += [*audit.warnings(plan), *unused_template_warnings(document, plan, context)]
         found += unused_var_warnings(document, plan, given)

@@ -31,7 +31,7 @@ def running_order(body: PlannedBody, start: str) -> dict[str, int]:
 def unconditional_edges(body: PlannedBody) -> set[PlannedEdge]:
     """Those that fire whenever their source runs."""
     choosing = {name for name, node in body.nodes.items() if _may_choose(node)}
-    return {edge for edge in body.edges if not (edge.when or edge.on_error or edge.source in choosing)}
+    return {edge for edge in body.edges if not (edge.when or edge.choice or edge.on_error or edge.source in choosing)}
 
 
 def _may_choose(node: PlannedNode) -> bool:

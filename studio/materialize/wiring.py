@@ -14,7 +14,7 @@ from studio.materialize.validation import MOST_HINTS
 from studio.sdk.container import Container
 from studio.sdk.plan import PlannedEdge
 
-_WITH_VARS = ("keys", "when", "trigger", "break")
+_WITH_VARS = ("keys", "choice", "when", "trigger", "break")
 
 
 @dataclass(eq=False, slots=True)
@@ -74,6 +74,7 @@ def _read_edge(
         problems += [replace(fault, message=f"{edge}: {fault.message}") for fault in faults]
         if spec:
             edge.on_error, edge.trigger, edge.breaks = spec.on == "error", spec.trigger, spec.breaks
+            edge.choice = spec.choice
             edge.keys = dict.fromkeys(spec.keys, "") if isinstance(spec.keys, list) else spec.keys
             edge.when = parse_expression(spec.when) if spec.when else None
     except StudioError as error:

@@ -147,7 +147,10 @@ def new_run(
     options.fork = fork.load(store or run_store(), host.secrets) if fork else None
     if options.fork:  # The window gives the input as it shows it.
         first, mask = options.fork.original.input, host.secrets.scrub_value
-        input = {name: first[name] if name in first and mask(first[name]) == v else v for name, v in input.items()}
+        input = {
+            name: first[name] if name in first and mask(first[name]) == v != first[name] else v
+            for name, v in input.items()
+        }
     if (host.secrets.lost or only or pins) and holds_mask([input, [pin.deltas for pin in (pins or {}).values()]]):
         raise StudioError("its input or a pinned output held a secret, which is never stored: run the graph anew")
     options.pins, options.only = pins or {}, only

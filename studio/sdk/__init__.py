@@ -1,4 +1,4 @@
-"""The contract between the product and its plugins. docs/plugins.md explains it. Every name here is kept for good."""
+"""The contract between the product and its plugins. docs/plugins.md explains it."""
 
 from studio.base.causes import UnknownEffectError
 from studio.base.names import CONTROLLER, ENTRY, EXIT, TERMINATE
@@ -10,7 +10,7 @@ from studio.sdk.functions import function_tool
 from studio.sdk.importer import Importer
 from studio.sdk.memory import Memory
 from studio.sdk.model import ChatModel, Ending, Message, ModelError, Prompt, Reply, Watcher
-from studio.sdk.node import Badge, Node, OutsideCall, Sink
+from studio.sdk.node import Badge, Choices, Node, OutsideCall, Sink
 from studio.sdk.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question, Usage
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import register, register_subgraph_source

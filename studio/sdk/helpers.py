@@ -1,4 +1,4 @@
-"""Lets a plugin treat text, files, code and secrets as the product does. Every name here is kept for good."""
+"""Lets a plugin treat text, files, code and secrets as the product does."""
 
 # ruff: noqa: F401
 from studio.base.addresses import is_loopback, public_url, retry_after

@@ -1,6 +1,6 @@
 """The node protocol: read a frozen state, return deltas."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from studio.base.names import DELEGATES
@@ -76,6 +76,12 @@ class Badge(NamedTuple):
 
     icon: str
     text: str
+
+
+class Choices(NamedTuple):
+    field: str
+    """It takes the answer."""
+    options: Sequence[str]
 
 
 class Node:
@@ -172,6 +178,17 @@ class Node:
     def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:
         """If it chooses among its edges: each target, and in words when it is chosen."""
         return ()
+
+    @classmethod
+    def choices(cls, node: PlannedNode) -> Choices | None:
+        """If a person answers it: what an edge's `choice` may be."""
+        return None
+
+    @classmethod
+    def acts(cls, node: PlannedNode) -> bool:
+        """Whether it may change something outside the run."""
+        hinted = cls(node).metadata_hint().side_effects
+        return bool(cls.kind_metadata.side_effects if hinted is None else hinted)
 
     @classmethod
     def fires_one_edge(cls, node: PlannedNode) -> bool:

@@ -81,6 +81,8 @@ class PlannedEdge:
     on_error: bool = False
     trigger: bool = True
     breaks: bool = False
+    choice: str | None = None
+    """The only answer of its source for which it fires."""
 
     def __str__(self) -> str:
         return f"{self.source} → {self.target}"

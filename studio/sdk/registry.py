@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from functools import cached_property
 from importlib import metadata
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -23,9 +23,6 @@ _BUILT_IN = "studio.plugins."
 _MOST_USED = ("flow", "openai", "agent")
 _BASES = {Node: "node type", Resource: "resource type", Importer: "importer", RunStore: "run store"}
 _SOURCE = "subgraph source"
-
-NodeType = TypeVar("NodeType", bound=type[Node])
-ResourceType = TypeVar("ResourceType", bound=type[Resource])
 
 
 class SourceType(NamedTuple):
@@ -122,17 +119,6 @@ def register(*kinds: type[Node | Resource | Importer | RunStore]) -> None:
         if not isinstance(name, str) or not name or name != name.lower():
             raise ValueError(f"{kind.__name__} needs a type_name of its own, in lower case")
         _registry.add(what, name, kind)
-
-
-def register_node_type(kind: NodeType) -> NodeType:
-    """As `register`, for use as a class decorator."""
-    register(kind)
-    return kind
-
-
-def register_resource_type(kind: ResourceType) -> ResourceType:
-    register(kind)
-    return kind
 
 
 def register_subgraph_source(name: str, config_cls: type[BaseModel], description: str = "") -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import os
 import random
@@ -12,6 +13,7 @@ import studio
 from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.plugins.knowledge import extra, indexing, library, reading, splitting
+from studio.plugins.knowledge.scanning import Scan
 from studio.runs.assembly import ForkPoint, new_run, resume_run
 from studio.user.needs import needs_of
 from tests.support.command import Command
@@ -176,11 +178,11 @@ def test_each_text_is_embedded_once_for_each_model(kb, embedder):
     assert sources("money", **embedder.settings()) == ["kb/refunds.md"]
     (kb / "refunds.md").rename(kb / "moved.md")
     assert sources("money", **embedder.settings()) == ["kb/moved.md"]
-    assert len(embedder.texts) == 4
+    assert len(embedder.texts) == 2 + 2 + 1, "the passages, the queries, and one passage that tests the model"
     assert sources("money", **embedder.settings("other")) == ["kb/moved.md"]
     embedder.width = 3
     assert sources("money", **embedder.settings("other")) == ["kb/moved.md"]
-    assert len(embedder.texts) == 10
+    assert len(embedder.texts) == 12
 
 
 def test_embedding_goes_on_where_it_failed(kb, embedder):
@@ -189,7 +191,7 @@ def test_embedding_goes_on_where_it_failed(kb, embedder):
     assert "no credit" in failure(searching(**embedder.settings()), {"message": "money"})
     embedder.requests.clear()
     assert sources("money", **embedder.settings()) == ["kb/refunds.md"]
-    assert len(embedder.texts) == 10 + 1
+    assert len(embedder.texts) == 10 + 2
 
 
 @pytest.mark.parametrize("vectors", [[[1]], [[1], [1, 2]], [[1], [None]], ["a", "b"], [[], []]])
@@ -208,7 +210,9 @@ def test_processes_that_index_at_once_pay_once(kb, embedder, tmp_path):
     command.write("g.graph.json", searching(**embedder.settings()))
     runs = [command.start("run", "g.graph.json", "--set", "message=money") for _ in range(3)]
     assert all("kb/refunds.md" in str(run.communicate(timeout=100)[0]) for run in runs)
-    assert sorted(embedder.texts) == sorted([*HANDBOOK.values(), *["money"] * 3])
+    assert sorted(request["input"] for request in embedder.requests if request["input"][0] != "money") in (
+        [list(order)] for order in itertools.permutations(HANDBOOK.values())
+    )
 
 
 def test_a_model_that_cannot_be_had_is_a_clear_error(kb, tmp_path, server):
@@ -299,3 +303,31 @@ def test_a_resumed_agent_keeps_its_passages(kb, default_model, server):
     write(kb, {"refunds.md": "No refund."})
     asyncio.run(resume_run(run_id).execute())
     assert server.requests[1] == server.requests[0]
+
+
+def test_another_model_behind_the_same_name_is_noticed(kb, embedder):
+    assert sources("money", **embedder.settings()) == ["kb/refunds.md"]
+    embedder.turned = True
+    assert sources("money", **embedder.settings()) == ["kb/refunds.md"]
+    embedder.requests.clear()
+    assert (sources("money", **embedder.settings()), len(embedder.requests)) == (["kb/refunds.md"], 1)
+
+
+@pytest.mark.parametrize(("pooling", "vector"), [
+    ({"pooling_mode": "cls"}, [4, 0]), ({"pooling_mode_lasttoken": True}, [0, 2]), ({"pooling_mode": "max"}, [4, 2]),
+    ({"pooling_mode_mean_tokens": True}, [2, 1]), ({"pooling_mode": ["cls", "mean"]}, [4, 0, 2, 1]),
+])  # fmt: skip
+async def test_a_local_model_has_its_own_pooling_and_prefixes(tmp_path, pooling, vector):
+    prompts = {"config_sentence_transformers.json": json.dumps({"prompts": {"query": "ask "}})}
+    files = {**local_model(ask=(4, 0), cat=(0, 2)), "1_Pooling/config.json": json.dumps(pooling), **prompts}
+    write(tmp_path / "tiny", files)
+    for config, text in (({}, "cat"), ({"query_prefix": ""}, "ask cat")):
+        model = await studio.LocalEmbedding(model_name="tiny", **config).open(None, tmp_path)
+        await model.prepare()
+        assert list((await model.embed([text], query=True))[0][0]) == vector
+
+
+def test_each_kind_of_file_that_is_passed_over_is_named_once(kb):
+    write(kb, {"a.wpd": "x", "b.WPD": "x", "c.json": "{}", "Thumbs.db": "x"})
+    problems = Scan(kb.parent).add(["kb"]).problems
+    assert sorted(problems) == ["kb/a.wpd", "kb/c.json"] and "2 files have .wpd" in problems["kb/a.wpd"]

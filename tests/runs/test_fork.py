@@ -9,7 +9,7 @@ from studio.engine.log.reuse import Pin
 from studio.engine.log.trace import compare
 from studio.runs.assembly import ForkPoint, plan_of, resume_run, run_store
 from studio.runs.debugger import Debugger
-from tests.support.graphs import box, call, execute, graph, node
+from tests.support.graphs import box, call, execute, graph, node, play, stored
 from tests.support.model_server import calls, error
 
 pytestmark = pytest.mark.usefixtures("default_model")
@@ -109,3 +109,12 @@ async def test_a_fork_asks_before_it_repeats_interrupted_side_effects(server):
     document = graph([box("sub", "graph", [call("pay", hang, side_effects=True)], timeout=0.2)])
     run_id, first = await original(server, document)
     assert "Run it again?" in (await execute(document, first.input, fork=ForkPoint(run_id))).error
+
+
+@pytest.mark.parametrize("changed", [{"b": 2, "a": {"x": 1, "y": 2}}, {"a": {"y": 2, "x": 1}, "b": 2}])
+def test_another_order_of_keys_is_another_prompt(server, changed):
+    data, fields = graph([node("ask", "agent")]), {"a": {"x": 1, "y": 2}, "b": 2}
+    run_id, _ = stored(data, fields)
+    for given, asked in ((fields, 1), (changed, 2)):
+        play(data, given, fork=ForkPoint(run_id))
+        assert len(server.requests) == asked

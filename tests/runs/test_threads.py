@@ -5,12 +5,13 @@ import subprocess
 
 import pytest
 
-from studio import StudioError
+from studio import Agent, StudioError
 from studio.document.document import Document
 from studio.engine.execution.carrying import holders_in
 from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store
 from studio.runs.replies import ReplyStream
 from studio.runs.threads import Thread, ThreadState
+from studio.sdk.registry import node_types
 from tests.support.command import FILE, Command
 from tests.support.graphs import box, calc, edge, graph, node, output, play, put, stored, wires
 from tests.support.model_server import Stream, calls, error
@@ -222,3 +223,16 @@ async def test_only_the_final_answer_streams(server, data, script, pieces):
     stream = ReplyStream(run, sent.append)
     assert stream.finish((await run.execute()).reply)
     assert sent == pieces
+
+
+async def test_a_subclass_of_agent_streams(server, monkeypatch):
+    class Polite(Agent):
+        async def messages(self, state, sink):
+            return [{"role": "system", "content": "Be polite."}, *await super().messages(state, sink)]
+
+    server.script, sent = [Stream(["fin", "al"], delay=0.02)], []
+    monkeypatch.setitem(node_types(), "polite", Polite)
+    run = new_run(Document(graph([node("a", "polite")])), {"message": "hi"})
+    ReplyStream(run, sent.append)
+    await run.execute()
+    assert sent == ["fin", "al"]

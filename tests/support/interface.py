@@ -54,7 +54,7 @@ def _described(name, value):
     # A built-in type's interface is its settings, and what it has from its base.
     if {studio.Node, studio.Resource} & set(value.__mro__[1:]):
         return [name]
-    if issubclass(value, Exception) or value in (studio.Node, studio.State, studio.Sink, studio.SubgraphSource):
+    if issubclass(value, Exception) or value in (studio.Node, studio.SubgraphSource):
         return [name, *_members(name, value)]
     return [name + _signature(value), *_members(name, value)]
 

@@ -58,6 +58,7 @@ class EmbeddingServer(ModelServer):
     def __init__(self):
         super().__init__()
         self.route, self.answer, self.width = "/embeddings", self._embed, 2
+        self.turned = False
 
     @property
     def texts(self):
@@ -68,7 +69,7 @@ class EmbeddingServer(ModelServer):
         return {"embedding": {"$shared": "emb"}, "resources": {"emb": model}}
 
     def _embed(self, request):
-        ways = [int("refund" in text or "money" in text) for text in request["input"]]
+        ways = [int(("refund" in text or "money" in text) != self.turned) for text in request["input"]]
         data = [{"index": n, "embedding": [int(way == k) for k in range(self.width)]} for n, way in enumerate(ways)]
         return Raw(json.dumps({"data": data[::-1], "usage": {"prompt_tokens": len(data)}}))
 

@@ -124,6 +124,7 @@ def _as_written(edge: PlannedEdge) -> dict[str, Any]:
         "from": edge.source,
         "to": edge.target,
         "keys": None if edge.keys is None else list(edge.keys),
+        "choice": edge.choice,
         "when": edge.when and edge.when.text,
         "on": edge.on_error and "error",
         "trigger": edge.trigger,

@@ -123,7 +123,9 @@ class Looks:
         kinds = (("on error", edge.on_error), ("break", edge.breaks))
         keys = edge.spec.get("keys")
         names = (", ".join(map(str, keys)) or "no fields") if isinstance(keys, list | dict) else ""
-        conditions = filter(None, (self._route(edge), str(edge.spec.get("when") or "").strip()))
+        conditions = filter(
+            None, (self._route(edge), *(str(edge.spec.get(key) or "").strip() for key in ("choice", "when")))
+        )
         return Label(" · ".join(kind for kind, holds in kinds if holds), " and ".join(conditions), names)
 
     @cached_property

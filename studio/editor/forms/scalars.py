@@ -277,7 +277,8 @@ class ChoiceEditor(Editor):
         if setting.default is UNSET and not setting.required:
             self._choices.insert(0, UNSET)
         self._given = False
-        self.box = Combo(setting.title, [summary(choice) for choice in self._choices])
+        unset = setting.schema.get("x-unset") or summary(UNSET)
+        self.box = Combo(setting.title, [unset if choice is UNSET else summary(choice) for choice in self._choices])
         self.box.activated.connect(self._chosen)
         self.column.addWidget(self.box)
         self.setFocusProxy(self.box)

@@ -24,6 +24,7 @@ from studio.sdk.plan import PlannedNode
 
 # key: (label, what its widget needs to know)
 _KEYS: dict[str, tuple[str, dict[str, Json]]] = {
+    "choice": ("Only for the answer", {"type": "string"}),
     "keys": ("Fields to carry", {"x-editor": "keys", "x-empty": "Every field"}),
     "when": ("Only when", {"x-editor": "expression", "x-placeholder": "always"}),
     "on": ("Only if the source fails", {"type": "boolean"}),
@@ -62,10 +63,22 @@ class EdgeSubject(Subject, GraphContext):
 
     def settings(self) -> Sequence[Setting]:
         described = schema_of(EdgeSpec)["properties"]
+        choices = self._choices()
+        own = {"choice": {"enum": choices, "x-unset": "Any answer"}}
         return [
-            Setting(key, {**schema, "description": described[key]["description"]}, label=label)
+            Setting(key, {**schema, **own.get(key, {}), "description": described[key]["description"]}, label=label)
             for key, (label, schema) in _KEYS.items()
+            if key != "choice" or choices
         ]
+
+    def _choices(self) -> list[str]:
+        """Those of the edges' sources, and any other that an edge has, so that it can be taken off."""
+        nodes, found = body.nodes if (body := self.container().body) else {}, []
+        for edge in self.edges():
+            source = nodes.get(edge["from"])
+            asked = source.sound_kind.choices(source) if source and source.sound_kind else None
+            found += [*(asked.options if asked else ()), *filter(None, [edge.get("choice")])]
+        return list(dict.fromkeys(map(str, found)))
 
     def shown(self, key: str) -> Shown:
         values = [True if key == "on" and edge.get(key) else edge.get(key, UNSET) for edge in self.edges()]

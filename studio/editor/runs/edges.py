@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from studio.editor.sessions.run_marks import FiredEdge
 from studio.sdk.plan import Plan
 
-Ends = tuple[str, str, bool]
+Ends = tuple[str, str, bool, str | None]
 
 
 def fired_now(fired: Collection[FiredEdge], then: Plan | None, now: Plan) -> Collection[FiredEdge]:
@@ -21,4 +21,4 @@ def _edges(plan: Plan, containers: Collection[str]) -> Iterator[tuple[FiredEdge,
     for path in containers:
         node = plan.root if path == plan.root.path else plan.nodes.get(path)
         for edge in node.body.edges if node and node.body else ():
-            yield (path, edge.index), (edge.source, edge.target, edge.on_error)
+            yield (path, edge.index), (edge.source, edge.target, edge.on_error, edge.choice)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from studio.base.problems import StudioError
 from studio.base.spans import child_span
 from studio.base.values import Json, freeze
-from studio.engine.execution.failures import NodeFailure, Suspended, describe
+from studio.engine.execution.failures import Halted, NodeFailure, Suspended, describe
 from studio.engine.execution.pool import Pool
 from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink
@@ -39,6 +39,8 @@ class PassResult:
     ended: bool
     stopped_at: Sequence[str]
     """Where the flow stopped, for a message, if nothing came back."""
+    halted: bool
+    """An answer had no edge, so the run or the map's item is done."""
 
     @property
     def state(self) -> State:
@@ -84,7 +86,10 @@ class BodyRunner:
     ) -> PassResult:
         self._scheduler = self._scheduler or Scheduler(self.body, self.kind.start)
         scope = self._scope_for(fields_of(state), "" if round is None else f"#{round}", context or {})
-        return await _Pass(self, scope, self._scheduler).run({"iteration": round} if round else {})
+        result = await _Pass(self, scope, self._scheduler).run({"iteration": round} if round else {})
+        if result.halted and isinstance(self.owner, Execution):
+            raise Halted(fields_of(result.state))
+        return result
 
     async def run_each(
         self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int
@@ -139,7 +144,7 @@ class _Pass:
         self._scheduler = scheduler
         self._group = asyncio.TaskGroup()
         self._faults: dict[str, NodeFailure | Suspended] = {}
-        self._doomed = False
+        self._doomed = self._halted = False
         self._endings: dict[str, Fields] = {}
         self._dead_ends: dict[str, None] = {}
 
@@ -183,6 +188,10 @@ class _Pass:
             if ends:
                 self._endings[name] = fields
             elif not messages or not (messages[0][0].trigger or any(edge.trigger for edge, _ in messages)):
+                if finished.halts or (_has_choices(start.node) and not any(edge.on_error for edge, _ in messages)):
+                    # The scheduler never hears of it, so nothing that waits for it starts, not even a join.
+                    self._endings[name], self._halted = fields, True
+                    return
                 self._dead_ends[name] = None
             starts = self._starts(scheduler.finish(start, fields, messages, ends))
             if not starts:
@@ -234,7 +243,13 @@ class _Pass:
             more, reached = self._scheduler.collect(other)
             messages, ended = sorted(messages + more, key=lambda message: message[0].index), ended or reached
         endings = [self._endings[name] for name in self._body.nodes if name in self._endings] if self._endings else ()
-        return PassResult(self._scope, self._join(messages, *endings), returned, ended, sorted(self._dead_ends))
+        return PassResult(
+            self._scope, self._join(messages, *endings), returned, ended, sorted(self._dead_ends), self._halted
+        )
+
+
+def _has_choices(node: PlannedNode) -> bool:
+    return any(edge.choice is not None for edge in node.outgoing)
 
 
 def _decisive(faults: Sequence[StudioError | Suspended], guarded: bool) -> BaseException:

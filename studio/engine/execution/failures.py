@@ -8,6 +8,7 @@ from typing import Literal
 
 from studio.base.causes import is_out_of_files
 from studio.base.problems import StudioError
+from studio.engine.state.fields import Fields
 from studio.engine.state.views import MissingFieldError
 
 _OWN_FILES = (f"{Path(__file__).parents[2]}{os.sep}", contextlib.__file__)
@@ -52,3 +53,10 @@ def user_traceback(error: BaseException) -> list[str]:
     """The places in the user's own code that led to `error`, innermost last."""
     frames = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_OWN_FILES)]
     return [f"{each.filename}, line {each.lineno}, in {each.name}" for each in frames[-12:]]
+
+
+class Halted(BaseException):
+    """An answer inside a container had no edge. It passes through the container's own code, which must not go on."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from studio.base.problems import StudioError
@@ -12,7 +12,7 @@ from studio.base.spans import is_inside
 from studio.base.values import InvalidValueError, Json, freeze, refreeze
 from studio.engine.control import Stop
 from studio.engine.execution.effects import WHOLE_NODE, Effect
-from studio.engine.execution.failures import NodeFailure, Suspended, describe, sole_cause, user_traceback
+from studio.engine.execution.failures import Halted, NodeFailure, Suspended, describe, sole_cause, user_traceback
 from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink, RepeatDeclinedError, giving
 from studio.engine.log.calls import model_call_notes
@@ -40,6 +40,8 @@ class Finished:
     fields: Fields
     messages: Sequence[Message]
     ends: bool = False
+    halts: bool = False
+    """It is a container in which an answer had no edge."""
 
 
 @dataclass(slots=True)
@@ -50,6 +52,7 @@ class _Result:
     details: NodeEnded
     durable: bool = False
     memo: Json = None
+    halts: bool = False
 
 
 BodyMaker = Callable[[NodeSink, FieldState, str, Clock | None, bool], Body]
@@ -161,7 +164,11 @@ class Execution(NodeSink):
         if isinstance(node, Container):
             span = self.span if attempt == 1 else f"{self.span}~{attempt}"
             guarded = attempt <= self.planned.settings.retries or any(edge.on_error for edge in self._edges)
-            return self._leave(await node.execute_body(state, self._make_body(self, state, span, clock, guarded)))
+            try:
+                return self._leave(await node.execute_body(state, self._make_body(self, state, span, clock, guarded)))
+            except Halted as halted:
+                left = ContainerResult(FieldState(halted.fields), next=Next.NONE, reason="an answer had no edge")
+                return replace(self._leave(left), halts=True)
         acts = bool(_first("side_effects", node.metadata_hint(), node.kind_metadata))
         if runtime.host.trial and (stand_in := await self._stand_in(acts)):
             return await self._accept(stand_in)
@@ -285,7 +292,9 @@ class Execution(NodeSink):
     def _send(self, result: _Result) -> Finished:
         fields, state = result.fields, self.state
         try:
-            messages = fire(self._edges, FieldState(fields, state.surroundings, state.context), result.next)
+            messages = fire(
+                self._edges, FieldState(fields, state.surroundings, state.context), result.next, self.planned
+            )
         except StudioError as error:
             self._report_result(result, ())  # The result may have been paid for, and only an edge is at fault.
             failure = self._as_failure(error)
@@ -293,7 +302,7 @@ class Execution(NodeSink):
             raise failure from error
         if self.runtime.listeners:
             self._report_result(result, messages)
-        return Finished(fields, messages, result.next.end)
+        return Finished(fields, messages, result.next.end, result.halts)
 
     def _fail(self, failure: NodeFailure) -> Finished:
         reason = failure.reason if failure.span == self.span else str(failure)

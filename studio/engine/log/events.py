@@ -28,13 +28,6 @@ class Event(Generic[_Name, _Data]):
     durable: bool = False
     """The run store must have this on disk before the run goes on."""
 
-    def __getitem__(self, key: str) -> Json:
-        """Reads as its line of `--events` does."""
-        return self.to_json()[key]
-
-    def get(self, key: str, default: Json = None) -> Json:
-        return self.to_json().get(key, default)
-
     def to_json(self) -> dict[str, Json]:
         details = {
             key: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value

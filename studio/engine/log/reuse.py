@@ -13,9 +13,13 @@ from studio.engine.state.views import FieldState
 from studio.sdk.output import Delta, Next
 from studio.sdk.plan import PlannedEdge, PlannedNode
 
-_CANONICAL = json.JSONEncoder(
-    sort_keys=True, default=lambda value: dict(value) if isinstance(value, Mapping) else repr(value)
-)
+
+def _encodable(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else repr(value)
+
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=_encodable)
+_IN_ORDER = json.JSONEncoder(default=_encodable)
 
 
 def digest(value: object) -> str:
@@ -36,7 +40,17 @@ def config_digest(node: PlannedNode) -> str:
 
 def _wiring(node: PlannedNode) -> list[object]:
     edges = node.body.edges if node.body else ()
-    return [(str(edge), edge.when and edge.when.text, edge.on_error, edge.trigger, edge.breaks) for edge in edges]
+    return [
+        (
+            str(edge),
+            edge.when and edge.when.text,
+            edge.on_error,
+            edge.trigger,
+            edge.breaks,
+            *filter(None, [edge.choice]),
+        )
+        for edge in edges
+    ]
 
 
 def _own_digest(node: PlannedNode) -> str:
@@ -77,7 +91,9 @@ class Fork:
         """The original's corrections hold as long as they would correct the same values."""
         record = self.original.spans.get(span)
         kept = (
-            record.edits if record and _same({key: state.get(key) for key in record.edits}, record.edited_from) else {}
+            record.edits
+            if record and digest({key: state.get(key) for key in record.edits}) == digest(record.edited_from)
+            else {}
         )
         return {**kept, **self.edits.get(span, {})}
 
@@ -92,7 +108,7 @@ class Fork:
             and record.start.get("config") == config
             and _same(state.fields, record.input)
             and _same(state.attributes, record.attributes)
-            and digest(arrivals_of(state)) == digest(list(record.start.get("arrivals", ())))
+            and _same(arrivals_of(state), list(record.start.get("arrivals", ())))
         ]
         return max(unchanged, key=lambda record: record.has_result, default=None)
 
@@ -120,5 +136,6 @@ class Pin:
         return config_digest(node) != self.config or (input is not None and digest(input) != self.input)
 
 
-def _same(first: Mapping[str, Json], second: Mapping[str, Json]) -> bool:
-    return digest(first) == digest(second)  # `==` would take 1 for true.
+def _same(first: Json, second: Json) -> bool:
+    """`==` would take 1 for true, and would miss another order of keys, which makes another prompt."""
+    return _IN_ORDER.encode(first) == _IN_ORDER.encode(second)

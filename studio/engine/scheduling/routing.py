@@ -7,11 +7,17 @@ from studio.engine.scheduling.scheduler import Message
 from studio.engine.state.fields import Fields
 from studio.engine.state.views import FieldState
 from studio.sdk.output import Next
-from studio.sdk.plan import PlannedEdge
+from studio.sdk.plan import PlannedEdge, PlannedNode
 
 
 def fire(
-    edges: Sequence[PlannedEdge], state: FieldState, next: Next, *, failed: bool = False, lenient: bool = False
+    edges: Sequence[PlannedEdge],
+    state: FieldState,
+    next: Next,
+    source: PlannedNode | None = None,
+    *,
+    failed: bool = False,
+    lenient: bool = False,
 ) -> list[Message]:
     """The messages of a node whose resulting state is `state`. If `lenient`, keys that it lacks are left out."""
     chosen = next.targets
@@ -21,9 +27,16 @@ def fire(
     for edge in edges:
         if edge.on_error != failed or (chosen is not None and edge.target not in chosen):
             continue
+        if edge.choice is not None and edge.choice != _answer(source, state):
+            continue
         if edge.when is None or _holds(edge, state):
             messages.append((edge, state.received if edge.keys is None else _pick(edge, state, lenient)))
     return messages
+
+
+def _answer(source: PlannedNode | None, state: FieldState) -> object:
+    asked = source.kind.choices(source) if source and source.kind else None
+    return state.fields.get(asked.field) if asked else None
 
 
 def _check_targets(chosen: Sequence[str], edges: Sequence[PlannedEdge]) -> None:

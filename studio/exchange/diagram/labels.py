@@ -49,7 +49,11 @@ def drawn_edges(body: PlannedBody) -> Iterator[tuple[PlannedEdge, str]]:
     """Each edge with its label. A node's memory, a data-only edge to itself, is no part of the flow."""
     for edge in body.edges:
         if edge.trigger or edge.source != edge.target:
-            parts = ["on error" if edge.on_error else "", _condition(edge, body), ", ".join(edge.keys or ())]
+            parts = [
+                "on error" if edge.on_error else edge.choice or "",
+                _condition(edge, body),
+                ", ".join(edge.keys or ()),
+            ]
             yield edge, plain(" · ".join(filter(None, [*parts, "break" if edge.breaks else ""])))
 
 

@@ -54,6 +54,7 @@ def facts_of(plan: Plan, read_code: Callable[[Path], str] = read_text) -> Facts:
 
 def edge_settings(edge: PlannedEdge) -> Settings:
     given = {
+        "choice": edge.choice,
         "when": edge.when and edge.when.text,
         "keys": None if edge.keys is None else dict(edge.keys),
         "on": "error" if edge.on_error else None,

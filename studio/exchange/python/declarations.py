@@ -36,7 +36,7 @@ _PUBLIC: dict[str, Any] = {name: kind for name in dir(studio) if isinstance(kind
 NODE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if issubclass(kind, studio.Node)}
 RESOURCE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if studio.Resource in kind.__mro__[1:]}
 _ROOT_KEYS = ("description", "inputs", "keep", "vars", "attributes", "reducers", "max_rounds")
-_EDGE_OPTIONS = {"when": "when", "on": "on", "trigger": "trigger", "break": "breaks"}
+_EDGE_OPTIONS = {"choice": "choice", "when": "when", "on": "on", "trigger": "trigger", "break": "breaks"}
 
 
 @dataclass

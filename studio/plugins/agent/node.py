@@ -21,7 +21,7 @@ from studio.plugins.agent.prompt import (
     user_message,
 )
 from studio.plugins.agent.stand_in import StandIn
-from studio.plugins.agent.tools import Toolbox, load_tool, tool_digest, tools_of
+from studio.plugins.agent.tools import Toolbox, load_tool, may_act, tool_digest, tools_of
 from studio.plugins.agent.turns import Conversation, Exchange
 from studio.sdk.helpers import Code, required_fields, schema_problem
 
@@ -177,6 +177,13 @@ class Agent(sdk.Node):
             return ""
         key, *_ = schemas = output_schemas(node)
         return key if reply_format(schemas).schemas is None else ""
+
+    @classmethod
+    def acts(cls, node: sdk.PlannedNode) -> bool:
+        if any(each.sound_kind and each.sound_kind.acts(each) for each in node.walk()):
+            return True
+        is_asked_about = "*" in getattr(node.settings, "approve_tools", ())
+        return not is_asked_about and any(may_act(entry, node.folder_of("tools")) for entry in _tool_entries(node))
 
     @classmethod
     def usual_input(cls, node: sdk.PlannedNode) -> str:

@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +17,7 @@ from studio.plugins.agent.delegates import Delegate
 from studio.plugins.agent.images import image_part
 from studio.plugins.agent.tool_names import by_wire_name
 from studio.plugins.agent.tool_schemas import acceptable, decoded, parsed
-from studio.sdk.helpers import Code, suggestion, well_formed
+from studio.sdk.helpers import Code, read_text, suggestion, well_formed
 
 APPROVE, REJECT = "approve", "reject"
 MAX_RESULT_CHARACTERS = 100_000
@@ -219,3 +221,16 @@ def _parsed_arguments(text: str) -> dict[str, sdk.Json] | None:
 def _shortened(text: str) -> str:
     extra = len(text) - MAX_RESULT_CHARACTERS
     return f"{text[:MAX_RESULT_CHARACTERS]}\n[{extra:,} more characters were left out]" if extra > 0 else text
+
+
+def may_act(entry: object, folder: Path) -> bool:
+    """False only if it is plain, without running any code, that the entry offers nothing but read-only tools."""
+    if isinstance(entry, sdk.ResourceRef):
+        kind, config = entry.resource.kind, entry.resource.config
+        safe = config.get("read_only_tools") or ()
+        is_listed = all(any(fnmatchcase(name, each) for each in safe) for name in config.get("only") or "*")
+        return not (is_listed or config.get("read_only") is True or (kind and kind.serves("knowledge")))
+    if isinstance(entry, str):
+        file, name = Code(entry, folder).file, re.escape(entry.rpartition(":")[2].strip())
+        return not (file and file.is_file() and re.search(rf"\b{name}\.read_only *= *True", read_text(file)))
+    return getattr(entry, "read_only", False) is not True

@@ -18,7 +18,9 @@ class BarrierConfig(sdk.NodeConfig):
         description="The field that takes the answer.",
         json_schema_extra={"x-fields": "writes"},
     )
-    choices: list[str] = Field([], description="The answers to choose from, such as approve and reject.")
+    choices: list[str] = Field(
+        [], description="The answers to choose from, such as approve and reject. Each can have its own edge."
+    )
     edit: list[str] = Field(
         [],
         title="Fields to edit",
@@ -59,6 +61,15 @@ class Barrier(sdk.Node):
         config: BarrierConfig = node.settings
         if config.choices and config.default is not None and config.default not in config.choices:
             yield node.problem(f"{config.default!r} is not one of the choices", "default", "warning")
+
+    @classmethod
+    def choices(cls, node: sdk.PlannedNode) -> sdk.Choices | None:
+        return sdk.Choices(node.settings.output, node.settings.choices)
+
+    @classmethod
+    def fires_one_edge(cls, node: sdk.PlannedNode) -> bool:
+        choices = [edge.choice for edge in node.outgoing if not edge.on_error]
+        return None not in choices and len(set(choices)) == len(choices)
 
     @classmethod
     def reads(cls, node: sdk.PlannedNode) -> Iterable[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from studio.plugins.knowledge.indexing import INDEX_VERSION, Indexer
+from studio.plugins.knowledge.local import LocalEmbedding
 from studio.plugins.knowledge.reports import FileReport, Passage, Reporter
 from studio.plugins.knowledge.scanning import Scan
 from studio.plugins.knowledge.words import KEY_LENGTH, Stored, Words, key_of
@@ -19,7 +20,7 @@ from studio.sdk import EmbeddingModel, Json
 from studio.sdk.helpers import in_thread, well_formed
 
 if TYPE_CHECKING:
-    from studio.plugins.knowledge.vectors import Vectors
+    from studio.plugins.knowledge.vectors import Matrix, Vectors
 
 _FUSED_DEPTH = 100
 _RANK_OFFSET = 60
@@ -49,6 +50,8 @@ class Library:
     def __init__(self, home: Path, scan: Scan, model: EmbeddingModel | None) -> None:
         self._home, self._scan, self._model = home, scan, model
         self._vectors: Vectors | None = None
+        self._knows_model = isinstance(model, LocalEmbedding)
+        """The vectors are surely this model's. A local one is told by its files; a server gives only a name."""
 
     async def update(self, reporter: Reporter) -> None:
         """Take in the files that were added, changed or deleted."""
@@ -56,7 +59,7 @@ class Library:
         if known is None or (known.stamps, known.parts) != (self._scan.stamps, _parts(self._home)):
             known = await self._update_words(reporter)
         self._loaded = known
-        await self._update_vectors(reporter, None)
+        await self._update_vectors(reporter)
 
     def files(self) -> list[FileReport]:
         indexed = self._loaded.words.files.items()
@@ -74,12 +77,21 @@ class Library:
         return [Passage(text=hit.text, source=hit.source, page=hit.page, score=round(score, 6)) for hit, score in found]
 
     async def _alike(self, query: str, depth: int, reporter: Reporter) -> list[Stored]:
-        from studio.plugins.knowledge.vectors import embedded
+        from studio.plugins.knowledge.vectors import are_alike, embedded
 
         assert self._model and self._vectors
-        (vector,) = await embedded(self._model, [query[:_LONGEST_EMBEDDED_QUERY]], reporter, query=True)
-        if len(vector) != self._vectors.width:
+        stored = self._vectors
+        # One stored passage goes with a run's first query, which shows another model without another call.
+        sample = [] if self._knows_model else [self._loaded.words.with_keys([stored.oldest])[0].text]
+        vector, *again = await embedded(self._model, [query[:_LONGEST_EMBEDDED_QUERY], *sample], reporter, query=True)
+        if len(vector) != stored.width:
             await self._update_vectors(reporter, len(vector))
+        elif again and not are_alike(again[0], stored.oldest_vector):
+            (as_passage,) = await embedded(self._model, sample, reporter)  # A model may embed a query differently.
+            if not are_alike(as_passage, stored.oldest_vector) and self._vectors is stored:
+                reporter.warn("another embedding model now has this name, so the passages are embedded anew")
+                await self._update_vectors(reporter, len(vector), (stored.oldest, as_passage))
+        self._knows_model = True
         vectors, words = self._vectors, self._loaded.words
         return await in_thread(lambda: words.with_keys(vectors.nearest(vector, depth), copies=5))
 
@@ -107,7 +119,10 @@ class Library:
                 del _loaded[home]
         return loaded
 
-    async def _update_vectors(self, reporter: Reporter, width: int | None) -> None:
+    async def _update_vectors(
+        self, reporter: Reporter, width: int | None = None, sample: "tuple[str, Matrix] | None" = None
+    ) -> None:
+        """`sample` is a key, and the vector that the model now gives for it."""
         model, loaded = self._model, self._loaded
         if model is None or not any(entry.keys for entry in loaded.words.files.values()):
             return
@@ -117,8 +132,11 @@ class Library:
         await model.prepare()
         file = self._home / f"vectors-{INDEX_VERSION}-{key_of(json.dumps(model.identity()))}.sqlite"
         async with VectorFile(file).turn(reporter) as stored:
-            if file not in loaded.vectors or width not in (None, loaded.vectors[file].width):
+            if sample:
+                await stored.forget_unless(*sample)
+            if sample or file not in loaded.vectors or width not in (None, loaded.vectors[file].width):
                 loaded.vectors = {file: await stored.update(loaded.words, model, reporter, width)}
+                self._knows_model |= loaded.vectors[file].is_new
             self._vectors = loaded.vectors[file]
 
 

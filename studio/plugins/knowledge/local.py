@@ -21,8 +21,8 @@ class LocalEmbeddingConfig(sdk.Settings):
     model_name: str = Field(
         DEFAULT_MODEL, min_length=1, description="An ONNX model: its name on the Hugging Face hub, or its folder."
     )
-    query_prefix: str = sdk.folded("", description='Put before each query. E5 models want "query: ".')
-    passage_prefix: str = sdk.folded("", description='Put before each passage. E5 models want "passage: ".')
+    query_prefix: str | None = sdk.folded(None, description="Put before each query, in place of the model's own.")
+    passage_prefix: str | None = sdk.folded(None, description="Put before each passage, in place of the model's own.")
 
 
 class LocalEmbedding(sdk.EmbeddingModel):
@@ -49,10 +49,14 @@ class LocalEmbedding(sdk.EmbeddingModel):
             self._encoder = await in_thread(lambda: module.encoder_for(self.config.model_name.strip(), self._folder))
 
     def identity(self) -> sdk.Json:
-        return [self._encoder.identity, self.config.passage_prefix]
+        return [self._encoder.identity, self._prefix("passage_prefix")]
+
+    def _prefix(self, key: str) -> str:
+        given = getattr(self.config, key)
+        return str(getattr(self._encoder, key) if given is None else given)
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> tuple[Any, sdk.Usage]:
-        prefix = self.config.query_prefix if query else self.config.passage_prefix
+        prefix = self._prefix("query_prefix" if query else "passage_prefix")
         return await in_thread(lambda: [self._encoder.encode(prefix + text) for text in texts]), sdk.Usage()
 
     @classmethod

@@ -12,6 +12,7 @@ SUFFIXES = (*MARKDOWN, *HTML, ".pdf", ".docx", ".txt", ".text", ".rst", ".adoc",
 _OTHER_DOCUMENTS = (".doc", ".odt", ".rtf", ".pages", ".epub", ".ppt", ".pptx", ".odp", ".xls", ".xlsx", ".ods")
 _HIDDEN_STARTS = (".", "~$", "__MACOSX")
 """The second is Word's lock file, and the third what macOS adds to a zip."""
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 _UNKNOWN_KIND = "files of this kind are not read; save it as PDF, Word (.docx), HTML, Markdown or text"
 
 
@@ -41,6 +42,8 @@ class Scan:
     stamps: dict[str, str] = field(default_factory=dict)
     """Source → a text that changes whenever the file does."""
     problems: dict[str, str] = field(default_factory=dict)
+    passed_over: dict[str, list[str]] = field(default_factory=dict)
+    """An ending that is not read → the sources that have it."""
 
     def add(self, paths: Iterable[str]) -> "Scan":
         roots = []
@@ -59,6 +62,9 @@ class Scan:
                 self._take(source, root.stat())
             else:
                 self.problems[source] = _UNKNOWN_KIND
+        for suffix, sources in self.passed_over.items():
+            others = f" ({len(sources):,} files have {suffix or 'no ending'})" if len(sources) > 1 else ""
+            self.problems[_printable(min(sources))] = _UNKNOWN_KIND + others
         return self
 
     def _walk(self, top: str, prefix: str, roots: list[Path]) -> None:
@@ -92,12 +98,18 @@ class Scan:
             self._take(source, entry.stat())
         elif not self.suffixes and name.endswith(_OTHER_DOCUMENTS):
             self.problems[source] = _UNKNOWN_KIND
+        elif not self.suffixes and name not in _SYSTEM_FILES:
+            self.passed_over.setdefault(Path(name).suffix, []).append(source)
 
     def _take(self, source: str, status: os.stat_result) -> None:
-        if not source.isascii() and (printable := source.encode(errors="replace").decode()) != source:
+        if not source.isascii() and (printable := _printable(source)) != source:
             self.problems[printable] = "its name is not valid text; rename it"
         else:  # A copy may keep the size and the time of change, but not the third.
             self.stamps[source] = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _printable(source: str) -> str:
+    return source.encode(errors="replace").decode()
 
 
 def _is_hidden(source: str) -> bool:

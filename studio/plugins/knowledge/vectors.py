@@ -24,6 +24,7 @@ T = TypeVar("T")
 _BATCH = 32
 _TRIES = 5
 _BLOCK = 4096
+_MOST_DRIFT = 0.1
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _MOST_FULL_NUMBERS = 80_000_000
 """A larger matrix is held at half precision, which is slower to search."""
@@ -49,9 +50,19 @@ async def embedded(model: EmbeddingModel, texts: Sequence[str], reporter: Report
     raise StudioError("the embedding model did not give one vector of numbers for each text, all of one length")
 
 
+def are_alike(first: Matrix, second: Matrix) -> bool:
+    """Whether one model could have given both for one text. Servers round differently from call to call."""
+    return first.shape == second.shape and float(np.linalg.norm(first - second)) < _MOST_DRIFT
+
+
 class Vectors:
-    def __init__(self, keys: list[str], matrix: Matrix) -> None:
+    def __init__(self, keys: list[str], matrix: Matrix, oldest: str) -> None:
         self._keys, self._matrix = keys, matrix
+        self.oldest = oldest
+        """The key that was embedded first. If the model has changed since any was, it has since this one."""
+        self.oldest_vector = matrix[keys.index(oldest)]
+        self.is_new = False
+        """All of them came from the model a moment ago."""
         self.width: int = matrix.shape[1]
 
     def nearest(self, query: Matrix, limit: int) -> list[str]:
@@ -95,7 +106,20 @@ class VectorFile:
         if missing:
             reporter.progress("Embedding passages", len(missing), len(missing))
         assert matrix is not None
-        return Vectors(keys, matrix)
+        first = await self._use(lambda db: db.execute("SELECT key FROM vectors ORDER BY rowid LIMIT 1").fetchone())
+        found = Vectors(keys, matrix, first[0] if first else keys[0])
+        found.is_new = len(missing) == len(keys)
+        return found
+
+    async def forget_unless(self, key: str, vector: Matrix) -> None:
+        """Empties it, unless it holds this vector: another process may have filled it anew already."""
+
+        def forget(database: sqlite3.Connection) -> None:
+            row = database.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
+            if not (row and len(row[0]) == vector.nbytes and are_alike(np.frombuffer(row[0], np.float32), vector)):
+                database.execute("DELETE FROM vectors")
+
+        await self._use(forget)
 
     async def _save(self, keys: list[str], vectors: Matrix) -> None:
         rows = [(key, _checksum(key, row.tobytes()), row.tobytes()) for key, row in zip(keys, vectors, strict=True)]

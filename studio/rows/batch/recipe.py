@@ -63,6 +63,7 @@ def _described(node: PlannedNode) -> Json:
         return [node.path, node.type_name, config, [each.description or each.title for each in node.delegates.values()]]
     edges = [
         [edge.source, edge.target, edge.keys, str(edge.when), edge.on_error, edge.trigger, edge.breaks]
+        + [edge.choice] * (edge.choice is not None)
         for edge in node.body.edges
     ]
     return [node.path, node.type_name, config, edges, node.body.reducers, node.body.max_rounds]

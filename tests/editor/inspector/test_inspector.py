@@ -185,6 +185,18 @@ def test_an_unknown_key_or_type_is_shown_and_can_be_mended(window, open_graph):
     assert boxes(row(form, "k"))[0].text() == "[1]"
 
 
+def test_an_edge_from_a_barrier_offers_its_choices(window, open_graph):
+    ask = {"name": "ok", "type": "barrier", "config": {"choices": ["approve", "reject"]}}
+    session = open_graph(nodes=[ask], edges=chain("ok"))
+    assert "choice" not in [each.key for each in select(window, session, edges=[0]).subject.settings()]
+    box = row(select(window, session, edges=[1]), "choice").editor.box
+    assert box.currentText() == "Any answer"
+    choose(box, "approve")
+    assert session.document.edges()[1]["choice"] == "approve"
+    choose(box, "Any answer")
+    assert "choice" not in session.document.edges()[1]
+
+
 def test_the_edge_form(window, open_graph):
     session = open_graph(nodes=[agent("a", outputs=["score"]), agent("b")], edges=chain("a", "b"))
     form = select(window, session, edges=[1])

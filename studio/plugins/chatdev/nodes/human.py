@@ -26,6 +26,10 @@ class ChatHuman(ChatNode, Barrier):  # type: ignore[misc]  # Barrier always paus
     Config = HumanConfig  # type: ignore[assignment]
     pace = 1
 
+    @classmethod
+    def choices(cls, node: PlannedNode) -> None:
+        """Its answer is a chat message, and no field."""
+
     async def respond(self, turn: Turn, queue: list[Message], sink: Sink, step: str) -> list[Message]:
         config = self.config
         prompt = "\n\n".join(filter(None, [render(config.prompt, turn.state), flattened(queue)]))

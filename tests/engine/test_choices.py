@@ -1,0 +1,124 @@
+"""A person's choice decides what runs."""
+
+import asyncio
+import itertools
+
+import pytest
+
+from studio import Barrier, Edge, NodeTemplate, RootGraph, Set, edits
+from studio.document.document import Document
+from studio.exchange.diagram.labels import drawn_edges
+from studio.exchange.diff.facts import edge_settings
+from studio.materialize.build import materialize
+from studio.runs.assembly import resume_run
+from tests.support.graphs import box, calc, edge, graph, node, output, put, stored, wires
+
+OK = node("ok", "barrier", choices=["approve", "reject"])
+BOOK = put("book", booked=True)
+PAY = node("pay", "function", code="def run(state):\n    pass", side_effects=True)
+
+
+def approved(target):
+    return edge("ok", target, choice="approve")
+
+
+GATE = box("gate", "graph", [OK], [edge("ENTRY", "ok"), approved("EXIT")])
+ROUNDS = box("gate", "loop", [OK], [edge("CONTROLLER", "ok"), approved("CONTROLLER")], max_iterations=1)
+
+
+@pytest.mark.parametrize("data", [
+    graph([OK, BOOK], [*wires("ENTRY ok, book EXIT"), approved("book")]),
+    graph([OK, put("prepare"), BOOK], [*wires("ENTRY ok, ENTRY prepare book EXIT"), approved("book")]),
+    graph([GATE, BOOK]),
+    graph([box("outer", "graph", [GATE]), BOOK]),
+    graph([box("outer", "loop", [ROUNDS], max_iterations=1), BOOK]),
+], ids=["plain", "join", "subgraph", "deeper", "loops"])  # fmt: skip
+def test_an_answer_without_an_edge_ends_the_run_with_its_fields(data):
+    assert output(data, {"n": 1}, answers={"ok": ["reject"]}) == {"n": 1, "answer": "reject"}
+    assert output(data, {"n": 1}, answers={"ok": ["approve"]}) == {"n": 1, "answer": "approve", "booked": True}
+
+
+def test_in_a_map_it_ends_only_the_item():
+    data = graph([box("each", "map", [GATE, BOOK], over="items", max_parallel=1), put("after", done=1)])
+    result = output(data, {"items": [1, 2]}, answers={"ok": ["reject", "approve"]})
+    assert (result["answer"], result["booked"], result["done"]) == (["reject", "approve"], [None, True], 1)
+
+
+def test_a_resume_keeps_a_rejection_while_another_branch_waits():
+    data = graph([GATE, BOOK, node("other", "barrier", output="note")], "ENTRY gate book EXIT, ENTRY other EXIT")
+    run_id, trace = stored(data, answers={"ok": ["reject"]})
+    assert trace.status == "waiting"
+    resumed = asyncio.run(resume_run(run_id, answers={"other": ["fine"]}).execute())
+    assert resumed.output == {"answer": "reject", "note": "fine"}
+
+
+def errors(data):
+    return [problem.message for problem in materialize(Document(data)).errors]
+
+
+def agent(**config):
+    return graph([OK, node("pay", "agent", **config)], resources={
+        "disk": {"type": "files", "workspace": "."}, "shelf": {"type": "files", "workspace": ".", "read_only": True},
+    })  # fmt: skip
+
+
+IGNORING = [
+    graph([OK, PAY]),
+    graph([box("a", "graph", [OK]), put("log"), box("b", "graph", [PAY])]),
+    graph([box("again", "loop", [PAY, OK])]),
+    graph([OK, PAY], [*wires("ENTRY ok, pay EXIT"), edge("ok", "pay", when="get('total', 0) < 9")]),
+    graph([OK, BOOK, PAY], [*wires("ENTRY ok pay EXIT, book EXIT"), approved("book")]),
+    graph([OK, PAY], [*wires("ENTRY ok, ENTRY pay EXIT"), approved("pay"), edge("ok", "EXIT", choice="reject")]),
+    graph([OK, put("log", line="{answer}"), PAY]),
+    agent(tools=[{"$shared": "disk"}]),
+]
+HEEDING = [
+    graph([GATE, PAY]),
+    graph([OK, BOOK]),
+    graph([node("ok", "barrier", choices=["go on"]), PAY]),
+    graph([OK, calc("c", yes="answer == 'approve'"), PAY],
+          [*wires("ENTRY ok c, pay EXIT"), edge("c", "pay", when="yes")]),
+    graph([OK, node("s", "switch", routes=[{"to": "pay", "when": "answer == 'approve'"}]), PAY]),
+    graph([OK, node("pay", "function", code="def run(state):\n    print(state['answer'])", side_effects=True)]),
+    agent(tools=[{"$shared": "shelf"}]),
+    agent(tools=[{"$shared": "disk"}], prompt_template="They said {answer}."),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("data", IGNORING)
+def test_acting_whatever_the_answer_is_an_error(data):
+    (message,) = errors(data)
+    assert "pay follows it and acts whatever the answer" in message
+    assert not materialize(Document(data), stored_sources={}).errors, "a stored run must still resume"
+
+
+@pytest.mark.parametrize("data", HEEDING)
+def test_an_answer_that_is_read_is_none(data):
+    assert errors(data) == []
+
+
+@pytest.mark.parametrize(("source", "options", "words"), [
+    ("ok", {"choice": "aprove"}, "'approve'"), ("ENTRY", {"choice": "approve"}, "only an edge from a barrier"),
+    ("ok", {"choice": "approve", "on": "error"}, "no answer then"),
+])  # fmt: skip
+def test_a_choice_that_cannot_be_made_is_an_error(source, options, words):
+    assert words in errors(graph([OK], [*wires("ENTRY ok EXIT"), edge(source, "EXIT", **options)]))[0]
+
+
+@pytest.mark.parametrize("names", [c for n in (1, 2, 3) for c in itertools.combinations(("ok", "book", "tell"), n)])
+def test_every_answer_leads_where_it_did_after_grouping_and_ungrouping(names):
+    choices = ["approve", "urgent", "reject", "later"]
+    exits = [approved("book"), edge("ok", "book", choice="urgent"), edge("ok", "tell", choice="reject")]
+    nodes = [node("ok", "barrier", choices=choices), BOOK, put("tell", told=True)]
+    before = Document(graph(nodes, [*wires("ENTRY ok, book EXIT, tell EXIT"), *exits]))
+    grouped = edits.group(before, "", names).document
+    for answer, after in itertools.product(choices, (grouped, edits.ungroup(grouped, "group").document)):
+        assert output(after.data, answers={"ok": [answer]}) == output(before.data, answers={"ok": [answer]})
+
+
+def test_python_declares_it_and_pictures_and_diffs_show_it():
+    nodes = [("ok", NodeTemplate(Barrier, choices=["approve", "reject"])), ("book", NodeTemplate(Set, values={"n": 1}))]
+    built = RootGraph("g", nodes, [("ENTRY", "ok"), Edge("ok", "book", choice="approve"), ("book", "EXIT")])
+    assert built.invoke({}, answers={"ok": ["reject"]}) == {"answer": "reject"}
+    body = materialize(Document(graph([OK], [edge("ENTRY", "ok"), approved("EXIT")]))).root.body
+    assert (list(drawn_edges(body))[1][1], edge_settings(body.edges[1])) == ("approve", {"choice": "approve"})
