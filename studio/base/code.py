@@ -15,8 +15,9 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
-from studio.base.code_files import file_digest, load_file
+from studio.base.code_files import file_digest, files_behind, load_file
 from studio.base.problems import StudioError, suggestion
+from studio.base.reads import merged, reading
 
 T = TypeVar("T")
 
@@ -115,6 +116,15 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
 
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Await an async function, or run a plain one on a thread so that it blocks no other node."""
+    if reads := reading.get():
+        loaded, named = files_behind(function)
+        reads.stamps = merged([reads.stamps, loaded])
+        with reads.watching(named):
+            return await _called(function, args, kwargs)
+    return await _called(function, args, kwargs)
+
+
+async def _called(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     # The flag settles the common case in a tenth of the time.
     is_async = type(function) is FunctionType and function.__code__.co_flags & inspect.CO_COROUTINE
     if is_async or inspect.iscoroutinefunction(function):

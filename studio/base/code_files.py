@@ -5,14 +5,31 @@ from __future__ import annotations
 import builtins
 import hashlib
 import importlib.util
+import os
+import re
 import sys
 import threading
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from studio.base.problems import StudioError
+from studio.base.reads import Reads, Stamps, are_unchanged, merged, note_import
+
+_FILE_NAME = re.compile(r"""["']([\w./ -]{1,200}\.\w{1,8})["']""")
+
+
+@dataclass
+class KeptCode:
+    """The code as a command or a server first saw it. Its runs take up no later edit."""
+
+    sources: dict[Path, bytes] = field(default_factory=dict)
+    current: set[_Loaded] = field(default_factory=set)
+
+
+kept_code: ContextVar[KeptCode | None] = ContextVar("kept_code", default=None)
 
 
 @dataclass(eq=False)
@@ -25,6 +42,11 @@ class _Loaded:
     module: ModuleType
     imports: dict[Path, _Loaded] = field(default_factory=dict)
     digest: str = ""
+    is_inline: bool = False
+    reads: Stamps = field(default_factory=dict)
+    """The files that it opened while it was loaded."""
+    named: list[str] = field(default_factory=list)
+    """The files whose names it holds."""
 
     def with_imports(self) -> list[_Loaded]:
         found = [self]
@@ -52,6 +74,8 @@ class _Loaded:
     def _import_from(self, stem: Path, package: ModuleType | None) -> ModuleType:
         file = _source_at(stem) or stem
         self.imports[file] = loaded = _load(file, self.root)
+        for each in loaded.with_imports():
+            note_import(each.file, each.source)
         # A package may have replaced the module by a function of the same name.
         if package and isinstance(vars(package).get(stem.name, package), ModuleType):
             setattr(package, stem.name, loaded.module)
@@ -72,8 +96,9 @@ def load_source(source: str, name: str, folder: Path) -> tuple[ModuleType, str]:
     file = folder.resolve() / name
     with _locks.setdefault(file.parent, threading.RLock()):
         known = _loaded.get(file)
-        if not (known and known.source == source.encode() and all(map(_is_current, known.with_imports()[1:]))):
+        if not (known and known.source == source.encode() and all(map(_is_current, known.with_imports()))):
             known = _run(file, file.parent, source.encode())
+            known.is_inline = True
     return known.module, known.digest
 
 
@@ -81,6 +106,12 @@ def file_digest(file: Path) -> str:
     """Covers the neighbours that the file imported while it was loaded."""
     loaded = _loaded.get(file.resolve())
     return loaded.digest if loaded else hashlib.sha256(_read(file)).hexdigest()
+
+
+def files_behind(function: object) -> tuple[Stamps, list[str]]:
+    """What its module read when it was loaded, and the files that it names."""
+    loaded = getattr(function, "__globals__", {}).get("__loaded__")
+    return (loaded.reads, loaded.named) if loaded else ({}, [])
 
 
 def _load(file: Path, root: Path) -> _Loaded:
@@ -97,22 +128,38 @@ def _run(file: Path, root: Path, source: bytes) -> _Loaded:
     # Named by its path, so that two `tools.py` in different folders stay apart.
     module = ModuleType(f"{file.stem}_{hashlib.sha256(bytes(file)).hexdigest()[:8]}")
     _loaded[file] = loaded = _Loaded(file, root, source, module)
-    vars(module).update(__file__=str(file), __builtins__={**vars(builtins), "__import__": loaded.import_})
+    vars(module).update(
+        __file__=str(file), __loaded__=loaded, __builtins__={**vars(builtins), "__import__": loaded.import_}
+    )
     if file.is_dir() or file.stem == "__init__":
         module.__path__ = [str(file if file.is_dir() else file.parent)]
     sys.modules[module.__name__] = module
     try:
         # Compiled from the bytes: a cached .pyc would miss an edit made within the same second.
-        exec(compile(loaded.source, str(file), "exec", dont_inherit=True), vars(module))
+        with (reads := Reads()).watching():
+            exec(compile(loaded.source, str(file), "exec", dont_inherit=True), vars(module))
     except BaseException:
         _loaded.pop(file, None)
         raise
     loaded.digest = hashlib.sha256(b"\0".join(each.source for each in loaded.with_imports())).hexdigest()
+    loaded.reads = merged([reads.stamps, *(each.reads for each in loaded.imports.values())])
+    names = _FILE_NAME.findall(source.decode(errors="replace"))
+    named = {os.path.abspath(folder / name) for name in names for folder in (Path(), file.parent)}  # noqa: PTH100
+    loaded.named = sorted(
+        {*filter(os.path.isfile, named), *(n for each in loaded.imports.values() for n in each.named)}
+    )
+    if kept := kept_code.get():
+        kept.current.add(loaded)
     return loaded
 
 
 def _is_current(loaded: _Loaded) -> bool:
-    return _loaded.get(loaded.file) is loaded and loaded.file.exists() and _read(loaded.file) == loaded.source
+    kept = kept_code.get() or KeptCode()
+    is_loaded = _loaded.get(loaded.file) is loaded
+    if is_loaded and loaded not in kept.current and are_unchanged(loaded.reads, Path()):
+        is_same = loaded.is_inline or (loaded.file.exists() and _read(loaded.file) == loaded.source)
+        kept.current.update([loaded] * is_same)
+    return is_loaded and loaded in kept.current
 
 
 def _is_installed(name: str) -> bool:
@@ -131,7 +178,10 @@ def _source_at(stem: Path) -> Path | None:
 
 
 def _read(file: Path) -> bytes:
+    sources = (kept_code.get() or KeptCode()).sources
     try:
-        return b"" if file.is_dir() else file.read_bytes()
+        if file not in sources:
+            sources[file] = b"" if file.is_dir() else file.read_bytes()
+        return sources[file]
     except OSError as error:
         raise StudioError(f"cannot read {file}: {error.strerror}") from error

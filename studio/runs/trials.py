@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 
 from studio.base.problems import GraphError, Problem
 from studio.base.values import Json
-from studio.materialize.field_use import fields_reaching, fields_read
 from studio.runs.answers import Answers, answer_keys, tidy_key
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode
 from studio.sdk.resource import Host
@@ -89,6 +88,8 @@ def _writes(node: PlannedNode) -> Collection[str] | None:
 
 
 def _gaps_of(plan: Plan, node: PlannedNode) -> Iterator[_Gap]:
+    from studio.materialize.field_use import fields_reaching  # A live run does without the analysis.
+
     written, stand_in = _writes(node), node.kind(node).dry_run_output() if node.kind else None
     covered = {delta.key for delta in stand_in.deltas} if stand_in else set()
     if caller := next((each for each in plan.around(node) if each.delegates), None):  # Its model would be told.
@@ -111,6 +112,7 @@ def _later(plan: Plan, node: PlannedNode, field: str | None) -> Iterator[tuple[s
 
     Without a field, only those that it cannot do without.
     """
+    from studio.materialize.field_use import fields_read
 
     def named_by(each: PlannedNode) -> Collection[str]:
         if each.kind is None or field is None:

@@ -15,6 +15,7 @@ from studio.base.patterns import PatternError, compile_pattern, search
 from studio.base.placeholders import escape, placeholders, render, render_value, required_fields
 from studio.base.problems import choices_hint, suggestion
 from studio.base.processes import child_process
+from studio.base.reads import note_read
 from studio.base.schemas import FORMAT_EXAMPLES, JSON_TYPES, as_schema, schema_errors, schema_fault, schema_problem
 from studio.base.spans import stack_of
 from studio.base.values import freeze, kind_of, map_strings

@@ -8,7 +8,7 @@ from studio.base.variables import as_text
 from studio.editor.kit.passages import excerpt, source_address, source_name
 from studio.editor.runs import figures as words
 from studio.editor.steps.page import Page, clipped
-from studio.engine.log.calls import WHOLE_CALLS
+from studio.engine.log.calls import READS, WHOLE_CALLS
 from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
 
@@ -158,7 +158,7 @@ def _write_message(page: Page, message: Mapping[str, Json]) -> None:
 def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
     """Every request, reply, tool call and retry, in order."""
     requests, sent = 0, list[Json]()
-    notes = [note for note in record.notes if note.data.get("kind") not in WHOLE_CALLS]  # Those say it all twice.
+    notes = [note for note in record.notes if note.data.get("kind") not in (*WHOLE_CALLS, READS)]
     for note in notes:
         kind, details = note.data.get("kind", note.event), note.data.get("details", note.data)
         if kind == "request" and isinstance(body := details.get("body"), dict):

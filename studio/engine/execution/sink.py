@@ -5,15 +5,17 @@ import operator
 import time
 import warnings
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from studio.base.causes import leaves_effect_unknown
 from studio.base.problems import StudioError
+from studio.base.reads import Reads, Stamps, relative_to
 from studio.base.values import InvalidValueError, Json, freeze
 from studio.engine.execution.effects import Effect
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask, Scope
-from studio.engine.log.calls import TRIAL_STOP
+from studio.engine.log.calls import READS, TRIAL_STOP
 from studio.engine.log.events import Note, Spent, Step, Text
 from studio.engine.log.reuse import digest
 from studio.engine.log.trace import SpanRecord
@@ -23,6 +25,7 @@ from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.resource import Host
 
 YES, NO = "yes", "no"
+_NO_STAMPS: Stamps = {}
 
 
 class RepeatDeclinedError(StudioError):
@@ -32,7 +35,19 @@ class RepeatDeclinedError(StudioError):
 class NodeSink:
     """Implements `Sink` for one span."""
 
-    __slots__ = ("_notes", "_steps", "fingerprint", "past", "planned", "runtime", "scope", "span", "spent")
+    __slots__ = (
+        "_noted",
+        "_notes",
+        "_steps",
+        "fingerprint",
+        "past",
+        "planned",
+        "reads",
+        "runtime",
+        "scope",
+        "span",
+        "spent",
+    )
 
     def __init__(self, scope: Scope, planned: PlannedNode, span: str) -> None:
         self.scope = scope
@@ -42,6 +57,8 @@ class NodeSink:
         self.past = past = runtime.past.get(span)
         self.spent = False
         self.fingerprint = ""
+        self.reads: Reads | None = None
+        self._noted: Stamps = _NO_STAMPS
         self._steps: dict[str, Json] = dict(past.steps) if past else {}
         self._notes: dict[str, Json] | None = None
 
@@ -146,9 +163,19 @@ class NodeSink:
 
     def take_over(self, unfinished: SpanRecord) -> None:
         """Go on from the steps that another run took for this span. They are logged again, as this run's own."""
-        if unfinished.steps_fingerprint == self.fingerprint:
-            for name, value in unfinished.steps.items():
-                self._remember(name, value)
+        for name, value in unfinished.steps.items():
+            self._remember(name, value)
+
+    @property
+    def folder(self) -> Path:
+        return self.host.plan.root.folder_of("") if self.host.plan else Path()
+
+    def note_reads(self) -> None:
+        """Log the files that have been used since the last time."""
+        if self.reads and self.reads.stamps != self._noted:
+            news = dict(self.reads.stamps.items() - self._noted.items())
+            self._noted = dict(self.reads.stamps)
+            self.note(READS, files=relative_to(self.folder, news))
 
     async def begin_effects(self, name: str, call: str) -> None:
         """Put on disk that a call with side effects starts, after asking if one was, or may have been, made."""
@@ -185,6 +212,7 @@ class NodeSink:
 
     def _remember(self, name: str, value: Json) -> Json:
         self._steps[name] = value
+        self.note_reads()
         self.emit("step_finished", Step(name=name, value=value, fingerprint=self.fingerprint), True)
         return value
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from studio.base.problems import StudioError
+from studio.base.reads import Reads, are_unchanged, reading
 from studio.base.spans import is_inside
 from studio.base.values import InvalidValueError, Json, freeze, refreeze
 from studio.engine.control import Stop
@@ -15,7 +16,7 @@ from studio.engine.execution.effects import WHOLE_NODE, Effect
 from studio.engine.execution.failures import Halted, NodeFailure, Suspended, describe, sole_cause, user_traceback
 from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink, RepeatDeclinedError, giving
-from studio.engine.log.calls import model_call_notes
+from studio.engine.log.calls import model_call_notes, reads_in
 from studio.engine.log.events import Edited, NodeEnded, NodeStarted, Setback
 from studio.engine.log.reuse import arrivals_of, digest
 from studio.engine.log.trace import SpanRecord, output_from
@@ -191,7 +192,7 @@ class Execution(NodeSink):
         self.note("log", level="info", message=message)
         return given or NodeOutput(host.made_up.get(path, {}))
 
-    async def _act(self) -> NodeOutput:
+    async def _act(self, is_outdated: bool) -> NodeOutput:
         """Execute a node with side effects that does not stream. One that does logs its own steps."""
         state, host = self.state, self.host
         request = {"node": self.planned.name, "input": dict(state.fields)}
@@ -204,7 +205,7 @@ class Execution(NodeSink):
 
         if host.recorded is not None:
             return output_from(await host.call_out(request, work, self, True))
-        if earlier := self.same_effect(call):
+        if not is_outdated and (earlier := self.same_effect(call)):
             return output_from(await host.call_out(request, giving(earlier.result), self, True))
         await self.begin_effects(WHOLE_NODE, call)
         try:
@@ -226,37 +227,54 @@ class Execution(NodeSink):
         # A live result may serve a trial, but never the other way round.
         usable = (self.fingerprint,) if host.dry_run else (self.fingerprint, plain)
         details = NodeEnded(fingerprint=self.fingerprint)
-        original = self._counterpart()
-        if original and original.has_result and original.end.get("fingerprint") in usable:
+        (original, *inside), is_outdated = self._counterpart(usable)
+        if original and original.has_result:
             runtime.finished_effects.settle(self.span)
-            for note in original.notes:
+            for note in (*original.notes, *model_call_notes(inside)):
                 self.emit(note.event, note.data)
-            if self.planned.body and runtime.options.fork:
-                spans = runtime.options.fork.spans_beside(original)
-                for note in model_call_notes(each for each in spans.values() if is_inside(each.span, self.span)):
-                    self.emit(note.event, note.data)
-                await self._commit_inner_memos(spans)
+            if inside:
+                await self._commit_inner_memos({each.span: each for each in inside})
             return await self._accept(original.result, {**details, "reused": True})
-        if original and not original.has_result and not self.past and attempt == 1:
-            for note in model_call_notes([original] if original.steps_fingerprint == self.fingerprint else []):
+        if original and not self.past and attempt == 1:
+            for note in model_call_notes([original]):
                 self.emit(note.event, note.data)
             self.take_over(original)
-        began = time.monotonic()
-        output = await (self._act() if acts and type(node).execute_stream is Node.execute_stream else self._execute())
+        began, is_whole = time.monotonic(), acts and type(node).execute_stream is Node.execute_stream
+        self.reads = self.reads or Reads()
+        token = reading.set(self.reads)
+        try:
+            output = await (self._act(is_outdated) if is_whole else self._execute())
+        finally:
+            reading.reset(token)
+            self.note_reads()
         levels = (output.metadata, node.metadata_hint(), node.kind_metadata)
         costly = any(_first(part, *levels) for part in ("token_cost", "side_effects", "from_person"))
         return await self._accept(output, details, costly or self.spent or time.monotonic() - began > SLOW_SECONDS)
 
-    def _counterpart(self) -> SpanRecord | None:
-        fork = self.runtime.options.fork
+    def _counterpart(self, fingerprints: Sequence[str]) -> tuple[Sequence[Any], bool]:
+        """The earlier execution that is unchanged, or None, and those inside it. Also whether a file ruled one out."""
+        fork, is_outdated = self.runtime.options.fork, False
+        found: Sequence[Any] = [None]
         if fork is None or self.scope.rerun or self.span in fork.rerun:
-            return None
+            return found, False
         if self.planned.body:
             changed = (*fork.rerun, *fork.edits)
             is_pinned = any(each.path in self.runtime.options.pins for each in self.planned.walk())
             if is_pinned or any(is_inside(span, self.span) for span in changed):
-                return None
-        return fork.counterpart(self.span, self.state, self.runtime.digest_of(self.planned))
+                return found, False
+        for records in fork.counterparts(self.span, self.state, self.runtime.digest_of(self.planned)):
+            record = records[0]
+            if not (record.has_result or record.steps):
+                continue
+            if (record.end.get("fingerprint") if record.has_result else record.steps_fingerprint) not in fingerprints:
+                continue
+            if not are_unchanged(reads_in(note for each in records for note in each.notes), self.folder):
+                is_outdated = True
+            elif record.has_result:
+                return records, False
+            elif found[0] is None:
+                found = records
+        return found, is_outdated
 
     async def _execute(self) -> NodeOutput:
         node = self.node

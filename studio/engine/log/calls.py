@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from studio.base.reads import Stamps, merged
 from studio.base.values import Json, thaw
 from studio.engine.log.events import Event
 from studio.engine.log.trace import SpanRecord
@@ -10,13 +11,19 @@ MODEL_CALL = "model_call"
 """The kind of the note that holds a whole call to a model. A result that is reused brings these along."""
 OUTSIDE_CALL = "outside_call"
 """The same for a call to a tool, a web API or a function with side effects."""
+READS = "reads"
+"""The kind of the note that holds the stamps of the files which a node has used."""
 WHOLE_CALLS = (MODEL_CALL, OUTSIDE_CALL)
 TRIAL_STOP = "trial_stop"
 """The kind of the note that says why a trial cannot go on."""
 
 
 def model_call_notes(records: Iterable[SpanRecord]) -> list[Event]:
-    return [note for record in records for note in record.notes if note.data.get("kind") in WHOLE_CALLS]
+    return [note for record in records for note in record.notes if note.data.get("kind") in (*WHOLE_CALLS, READS)]
+
+
+def reads_in(events: Iterable[Event]) -> Stamps:
+    return merged(event.data["details"]["files"] for event in events if event.data.get("kind") == READS)
 
 
 def calls_of(record: SpanRecord) -> list[dict[str, Json]]:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from studio.base.spans import is_inside
 from studio.base.values import Json
 from studio.base.variables import variable_names
 from studio.engine.log.trace import SpanRecord, Trace
@@ -77,7 +78,7 @@ def arrivals_of(state: FieldState) -> list[Json]:
 
 @dataclass(frozen=True)
 class Fork:
-    """Makes a run reuse each result of `original` whose span, input and config are unchanged."""
+    """Makes a run reuse each result of `original` whose span, input, config and files are unchanged."""
 
     original: Trace
     rerun: frozenset[str] = frozenset()
@@ -97,24 +98,19 @@ class Fork:
         )
         return {**kept, **self.edits.get(span, {})}
 
-    def counterpart(self, span: str, state: FieldState, config: str) -> SpanRecord | None:
-        """An earlier execution of this span that had the same config and input; one with a result, if any has."""
-        records = (trace.spans.get(span) for trace in (self.original, *self.others))
-        unchanged = [
-            record
-            for record in records
-            if record is not None
-            and not record.pinned
-            and record.start.get("config") == config
-            and _same(state.fields, record.input)
-            and _same(state.attributes, record.attributes)
-            and _same(arrivals_of(state), list(record.start.get("arrivals", ())))
-        ]
-        return max(unchanged, key=lambda record: record.has_result, default=None)
-
-    def spans_beside(self, record: SpanRecord) -> Mapping[str, SpanRecord]:
-        """Those of the run that a counterpart came from."""
-        return next(each.spans for each in (self.original, *self.others) if each.spans.get(record.span) is record)
+    def counterparts(self, span: str, state: FieldState, config: str) -> Iterator[list[SpanRecord]]:
+        """Each earlier execution of this span that had the same config and input, followed by those inside it."""
+        for trace in (self.original, *self.others):
+            if (
+                (record := trace.spans.get(span))
+                and record.start.get("config") == config
+                and not record.pinned
+                and _same(state.fields, record.input)
+                and _same(state.attributes, record.attributes)
+                and _same(arrivals_of(state), list(record.start.get("arrivals", ())))
+            ):
+                spans = trace.spans.values() if record.is_container else ()
+                yield [record, *(each for each in spans if is_inside(each.span, span))]
 
 
 @dataclass(frozen=True)

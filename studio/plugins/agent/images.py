@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from studio.sdk import Json, StudioError
+from studio.sdk.helpers import note_read
 
 MAX_IMAGE_BYTES = 20_000_000
 _SIGNATURES = {"png": rb"\x89PNG\r\n\x1a\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"RIFF....WEBP"}
@@ -25,6 +26,7 @@ def image_part(url: str) -> Json:
 
 def read_image(file: Path) -> str:
     """The file as a `data:` URL."""
+    note_read(file)
     try:
         if not file.is_file():
             raise StudioError(f"the image {file} does not exist")
