@@ -16,7 +16,7 @@ LEFT_OUT = {
     "readline", "_gdbm", "tkinter", "_tkinter", "turtle", "turtledemo", "idlelib", "lib2to3", "distutils", "ensurepip",
     "venv", "pydoc_data", "test", "antigravity", "this", "setuptools", "PIL",
 }  # fmt: skip
-BY_NAME = ["psycopg_binary", *collect_submodules("chardet")]
+BY_NAME = ["psycopg_binary"]
 
 
 def standard_library():
@@ -34,7 +34,6 @@ analysis = Analysis(
         *collect_data_files("studio", excludes=["resources"]),
         *collect_data_files("studio", subdir="resources", include_py_files=True, excludes=["**/__pycache__"]),
         *collect_data_files("argcomplete"),
-        *collect_data_files("chardet"),
         # Holds the entry points that find plugins and keyrings, the versions, and each dependency's licence.
         *copy_metadata(NAME, recursive=True),
         *copy_metadata("opentelemetry-exporter-otlp-proto-http", recursive=True),

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
-from studio.base.encoding import NOT_TEXT, decode, file_error, stream_encoding
+from studio.base.encoding import NOT_TEXT, damaged, decode, encoding_of, file_error
 from studio.base.limits import MAX_FILE_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES, MAX_VALUE_SIZE
 from studio.base.problems import StudioError, writing
 from studio.base.values import Json
@@ -66,14 +66,15 @@ def read_lines(path: Path) -> Generator[str, None, None]:
             yield from io.StringIO(read_text(path))
             return
         with path.open("rb") as file:
-            encoding = stream_encoding(file, path)
-            text = io.TextIOWrapper(file, encoding)
+            text = io.TextIOWrapper(file, encoding_of(file))
             for number, line in enumerate(iter(lambda: text.readline(MAX_VALUE_SIZE), ""), 1):
                 if len(line) == MAX_VALUE_SIZE:
                     raise file_error(path, f"the line is past the size limit of {MAX_VALUE_SIZE:,} characters", number)
                 if "\0" in (line := line.lstrip("\ufeff").rstrip("\x1a\0")):
                     raise file_error(path, NOT_TEXT, number)
                 yield line
+    except UnicodeDecodeError as error:
+        raise damaged(path, error, None) from None
     except OSError as error:
         raise file_error(path, unreadable(path, error)) from None
 

@@ -89,9 +89,15 @@ class Secrets:
 
     def scrub_unfinished(self, text: str) -> str:
         """Text that was cut off, without an end that could be the start of a secret."""
+        safe, rest = self.scrub_piece(text)
+        return safe + rest if len(rest) < _SHORTEST else safe
+
+    def scrub_piece(self, text: str) -> tuple[str, str]:
+        """For a stream: what is safe to send, and an end that could start a secret, to put before the next piece."""
         text = self.scrub(text)
-        starts = (each[:length] for each in self._spellings for length in range(_SHORTEST, len(each)))
-        return text.removesuffix(max(filter(text.endswith, starts), key=len, default=""))
+        first = max(len(text) - len(self._spellings[0]) + 1, 0) if self._spellings else len(text)
+        starts = (at for at in range(first, len(text)) for each in self._spellings if each.startswith(text[at:]))
+        return text[: (at := next(starts, len(text)))], text[at:]
 
     def scrub_value(self, value: Json) -> Json:
         """`value` with every string in it scrubbed, keys included."""

@@ -14,26 +14,7 @@ from studio.base.values import Json
 JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 _LONGEST_FAULT = 300
 _EMAIL = re.compile(r"[^\s@<>,;:]+@[^\s@<>,;:.]+(\.[^\s@<>,;:.]+)+")
-FORMAT_EXAMPLES = {
-    "date": "2000-01-01",
-    "date-time": "2000-01-01T00:00:00Z",
-    "time": "00:00:00Z",
-    "email": "dry-run@example.com",
-    "uri": "https://example.com/dry-run",
-    "duration": "P1D",
-    "hostname": "example.com",
-    "idn-hostname": "example.com",
-    "idn-email": "dry-run@example.com",
-    "ipv4": "192.0.2.1",
-    "ipv6": "2001:db8::1",
-    "iri": "https://example.com/dry-run",
-    "iri-reference": "dry-run",
-    "uri-reference": "dry-run",
-    "uri-template": "https://example.com/dry-run",
-    "json-pointer": "/dry-run",
-    "relative-json-pointer": "0/dry-run",
-    "uuid": "00000000-0000-4000-8000-000000000000",
-}
+_EXAMPLES = {"date": "2000-01-01", "date-time": "2000-01-01T00:00:00Z", "time": "00:00:00Z", "duration": "P1D"}
 
 
 def schema_problem(schema: Json) -> str | None:
@@ -94,7 +75,7 @@ def schema_fault(key: str, schema: Json, value: Json) -> str:
         return ""
     where = ".".join(map(str, [key, *error.absolute_path]))
     message = error.message if len(error.message) <= _LONGEST_FAULT else f"…{error.message[-_LONGEST_FAULT:]}"
-    example = FORMAT_EXAMPLES.get(error.validator_value) if error.validator == "format" else None
+    example = _EXAMPLES.get(error.validator_value) if error.validator == "format" else None
     return f'"{where}": {message}' + (f", such as {example}" if example else "")
 
 

@@ -78,9 +78,7 @@ def _reply(run: Run, replies: TextIO, quiet: bool) -> Outcome:
         outcome = asyncio.run(run.execute())
     if outcome.output is not None and not stream.finish(outcome.reply):
         say("warning: that reply broke off and was asked for again; the whole one follows")
-        stream.sent = ""
-        show("\n")
-        stream.finish(outcome.reply)
+        show("\n" + run.host.secrets.scrub(outcome.reply))
     if stream.sent or outcome.output is not None:
         show("\n")
     return outcome

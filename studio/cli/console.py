@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from studio.base.encoding import stream_encoding
+from studio.base.encoding import encoding_of
 from studio.base.problems import Problem
 from studio.base.values import Json
 
@@ -81,4 +81,4 @@ def typed_text(argument: str) -> str:
     for encoding in ("utf-8", locale.getencoding()):
         with contextlib.suppress(UnicodeError):
             return data.decode(encoding)
-    return data.decode(stream_encoding(io.BytesIO(data), "the command line"))
+    return data.decode(encoding_of(io.BytesIO(data)), "replace")

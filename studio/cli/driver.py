@@ -18,6 +18,7 @@ from studio.cli.progress import Progress
 from studio.cli.questions import Terminal
 from studio.engine.execution.scope import Budget
 from studio.engine.log.events import Event
+from studio.engine.log.lines import EventLines
 from studio.engine.run import Outcome, Run
 
 STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
@@ -83,12 +84,12 @@ class Driver:
                 self._events.close()
 
     def log_events(self, run: Run) -> None:
-        secrets, file = run.host.secrets, self._events
+        secrets, file, lines = run.host.secrets, self._events, EventLines()
 
         def write(event: Event) -> None:
             # Streamed pieces are left out, as a secret that is split between two could not be masked.
             if file and event.event != "text":
-                file.write(secrets.dumps(event.to_json()) + "\n")
+                file.write(secrets.dumps(lines.line(event)) + "\n")
 
         if file:
             run.subscribe(write)

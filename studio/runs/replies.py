@@ -32,7 +32,7 @@ class ReplyStream:
     """
 
     def __init__(self, run: Run, send: Callable[[str], object], take_back: Callable[[], object] | None = None) -> None:
-        self.sent = ""
+        self._sent: list[str] = []
         self._run, self._send, self._take_back = run, send, take_back
         self._speakers = {
             node.path: field
@@ -43,10 +43,14 @@ class ReplyStream:
         """A node wrote `message`, which then is the reply, and no agent's other field."""
         self._busy: set[str] = set()
         self._has_rival = False
-        self._text = ""
+        self._begin()
         for event in run.options.past.events if run.options.past else ():
             self._note_message(event)
         run.subscribe(self._hear)
+
+    @property
+    def sent(self) -> str:
+        return "".join(self._sent)
 
     def finish(self, reply: str) -> bool:
         """Send the rest. False if what was sent is not the reply's start, and could not be taken back."""
@@ -60,10 +64,30 @@ class ReplyStream:
             self._has_rival |= self._left_for_exit(event)
             self._note_message(event)
         elif event.event == "text" and event.path in self._speakers:
-            self._text = ("" if event.data.get("restart") else self._text) + event.data["text"]
+            if event.data.get("restart"):
+                self._begin()
             is_outranked = self._has_message and self._speakers[event.path] != MESSAGE
-            if self._busy == {event.span} and not (self._has_rival or is_outranked):
-                self._advance(self._run.host.secrets.scrub_unfinished(self._text).strip())
+            self._add(event.data["text"], self._busy == {event.span} and not (self._has_rival or is_outranked))
+
+    def _begin(self) -> None:
+        self._pieces: list[str] = []
+        self._held = ""
+        """Spaces that may end the text, and what could be the start of a secret."""
+        self._is_level = False
+        """All the pieces have been sent, and nothing else."""
+
+    def _add(self, piece: str, may_send: bool) -> None:
+        safe, rest = self._run.host.secrets.scrub_piece(self._held + piece)
+        news = safe.rstrip()
+        self._held = safe[len(news) :] + rest
+        self._pieces += [news] if news else []
+        if may_send and not self._is_level:
+            self._is_level = self._advance("".join(self._pieces))
+            self._has_rival |= not self._is_level  # Only the whole reply can still fit what was sent.
+        elif may_send and news:
+            self._pass_on(news)
+        else:
+            self._is_level &= may_send
 
     def _note_message(self, event: RunEvent) -> None:
         if event.event == "node_finished" and not self._has_message:
@@ -76,12 +100,15 @@ class ReplyStream:
         return bool(exits) and any(path.startswith(around) for path in self._speakers)
 
     def _advance(self, text: str) -> bool:
-        if not text.startswith(self.sent):
+        if not text.startswith(sent := self.sent):
             if not self._take_back:
                 return False
             self._take_back()
-            self.sent = ""
-        if text != self.sent:
-            self._send(text[len(self.sent) :])
-            self.sent = text
+            self._sent, sent = [], ""
+        if text != sent:
+            self._pass_on(text[len(sent) :])
         return True
+
+    def _pass_on(self, text: str) -> None:
+        self._sent.append(text)
+        self._send(text)

@@ -5,18 +5,16 @@ from studio.base.addresses import is_loopback, public_url, retry_after
 from studio.base.causes import causes
 from studio.base.code import Code, call_function, in_thread, python_program
 from studio.base.code_files import load_source
-from studio.base.encoding import decode, stream_encoding, text_of, well_formed
+from studio.base.encoding import decode, encoding_of, well_formed
 from studio.base.expressions import parse_expression
-from studio.base.faults import all_faults
-from studio.base.files import file_uri, read_env, read_text, write_atomically
-from studio.base.limits import MAX_NODES, MAX_VALUE_SIZE
+from studio.base.files import read_env, read_text, write_atomically
 from studio.base.names import as_name, endpoint, unique_name
-from studio.base.patterns import PatternError, compile_pattern, search
+from studio.base.patterns import compile_pattern, search
 from studio.base.placeholders import escape, placeholders, render, render_value, required_fields
 from studio.base.problems import choices_hint, suggestion
 from studio.base.processes import child_process
 from studio.base.reads import note_read
-from studio.base.schemas import FORMAT_EXAMPLES, JSON_TYPES, as_schema, schema_errors, schema_fault, schema_problem
+from studio.base.schemas import as_schema, schema_errors, schema_fault, schema_problem
 from studio.base.spans import stack_of
 from studio.base.values import freeze, kind_of, map_strings
 from studio.base.variables import as_text, variable_names

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 
 from studio.base.masking import Secrets
+from studio.base.values import Json
 from studio.engine.log.events import Event
+from studio.engine.log.lines import EventLines
 from studio.server.service import Service
 from studio.server.wire import PING, PING_SECONDS
 
@@ -20,28 +22,31 @@ class Feed:
 
     def rewind(self) -> None:
         self._read, self._place = 0, (0, 0)
-        self._texts: dict[str, tuple[str, int]] = {}
+        self._lines = EventLines()
+        self._held: dict[str, str] = {}
+        """A secret may be split between pieces, so what could be the start of one waits for the next."""
 
     def frames(self, events: Sequence[Event], secrets: Secrets) -> Iterator[str]:
         unread, self._read = events[self._read :], len(events)
-        for event in unread:
+        for data in (data for event in unread for data in self._told(event, secrets)):
             logged, pieces = self._place
-            self._place = logged, pieces = (logged, pieces + 1) if event.event == "text" else (logged + 1, 0)
-            data = event.to_json()
-            data.pop("traceback", None)
-            if event.event == "text":
-                data.pop("thinking", None)
-                data["text"] = self._safe_piece(event, secrets)
+            self._place = logged, pieces = (logged, pieces + 1) if data["event"] == "text" else (logged + 1, 0)
             if self._place > self._sent and (data.get("text") != "" or data.get("restart")):
                 self._sent = self._place
                 yield f"id: {logged}{f'-{pieces}' if pieces else ''}\ndata: {secrets.dumps(data)}\n\n"
 
-    def _safe_piece(self, event: Event, secrets: Secrets) -> str:
-        """A secret may be split between pieces, so what could be the start of one waits for the next."""
-        text, given = ("", 0) if event.data.get("restart") else self._texts.get(event.span, ("", 0))
-        safe = secrets.scrub_unfinished(text := text + event.data["text"])
-        self._texts[event.span] = text, max(given, len(safe))
-        return safe[given:]
+    def _told(self, event: Event, secrets: Secrets) -> Iterator[Json]:
+        data = {key: value for key, value in self._lines.line(event).items() if key not in ("traceback", "thinking")}
+        held = self._held.pop(event.span, "")
+        if event.event == "text":
+            data["text"], self._held[event.span] = secrets.scrub_piece(
+                ("" if data.get("restart") else held) + data["text"]
+            )
+        elif event.event not in ("usage", "node_finished", "node_failed", "node_cancelled"):
+            self._held[event.span] = held
+        elif rest := secrets.scrub_unfinished(held):
+            yield Event("text", event.path, event.span, event.time, {"text": rest}).to_json()
+        yield data
 
 
 async def follow(service: Service, run_id: str, last_id: tuple[int, int]) -> AsyncIterator[str]:

@@ -1,10 +1,13 @@
 """What runs in one process have in common, and what they never do."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from studio.engine.execution.sharing import sharing
+from studio.plugins.knowledge import watching
+from studio.plugins.knowledge.scanning import Scan
 from tests.support.agents import agent
 from tests.support.graphs import node
 from tests.support.model_server import calls, error
@@ -63,3 +66,20 @@ async def test_a_refusal_is_learned_once_and_only_for_requests_like_it(bench, se
     for temperature in (0, 0, 1):
         await bench.ask(model_settings={"temperature": temperature})
     assert [request.get("temperature") for request in server.requests] == [0, None, None, 1]
+
+
+async def test_a_costly_scan_of_the_documents_is_shared_for_a_while(tmp_path, monkeypatch):
+    clock, scans, watch = [0.0], [], watching.Watch()
+    monkeypatch.setattr(
+        watching, "time", SimpleNamespace(monotonic=lambda: clock[0], thread_time=lambda: len(scans) / 10)
+    )
+
+    def scan():
+        scans.append(Scan(tmp_path).add(["."]))
+        return scans[-1]
+
+    first, *others = await asyncio.gather(*(watch.look(scan) for _ in range(3)))
+    assert others == [first, first] and len(scans) == 1
+    (tmp_path / "new.md").write_text("news")
+    clock[0] = 2.1
+    assert list((await watch.look(scan)).scan.stamps) == ["new.md"]

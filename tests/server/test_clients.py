@@ -1,7 +1,9 @@
 import contextlib
 import http.client
+import itertools
 import json
 import os
+import random
 import re
 import sys
 
@@ -13,7 +15,7 @@ from mcp import Client, StdioServerParameters
 from studio.runs.assembly import run_store
 from tests.support.command import FILE
 from tests.support.graphs import box, calc, graph, node
-from tests.support.model_server import Stream, endless, error
+from tests.support.model_server import Stream, calls, endless, error
 
 WRITER = node("writer", "agent", memories=[{"$factory": "chat"}], max_retries=0)
 BOT = graph([node("draft", "agent"), box("inner", "graph", [WRITER])], resources={"chat": {"type": "history_memory"}})
@@ -140,3 +142,35 @@ def test_only_the_last_message_must_be_text_and_an_ended_feed_says_so(serve, ser
     assert server.requests[1]["messages"][0]["content"] == "See?"
     *_, before, last = re.findall(r"^id: (\d+)$", served.http.get(path).text, re.M)
     assert [served.http.get(path, headers={"Last-Event-ID": n}).status_code for n in (before, last)] == [200, 204]
+
+
+def events_of(served, run):
+    return [
+        json.loads(line[6:])
+        for line in served.http.get(f"/runs/{run['id']}/events").text.splitlines()
+        if line[:6] == "data: "
+    ]
+
+
+def test_a_tool_loops_events_hold_each_message_once(serve, server, tmp_path):
+    (tmp_path / "t.py").write_text("def get() -> str:\n    return 'page'\n")
+    served, server.script = serve(graph([node("a", "agent", tools=["t.py:get"])])), [calls(("get", {}))] * 3
+    events = events_of(served, served.run(input={"message": "hi"}).json())
+    whole = []
+    for details, sent in zip(
+        (e["details"] for e in events if e.get("kind") == "request"), server.requests, strict=True
+    ):
+        whole = whole[: details.get("repeats", 0)] + details["body"]["messages"]
+        assert whole == sent["messages"] and len(details["body"]["messages"]) <= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stream_is_masked_wherever_its_pieces_end(serve, server, seed):
+    text, chance = " use sk-abcdef123456  or sk-ab, yes \n", random.Random(seed)
+    cuts = [0, *sorted(chance.sample(range(1, len(text)), 12)), len(text)]
+    server.answer = lambda _: Stream([text[start:end] for start, end in itertools.pairwise(cuts)], delay=0.03)
+    served = serve(graph([node("a", "agent")]), OPENAI_API_KEY="sk-abcdef123456")
+    chunks = completions(served).create(model="g", messages=HI, stream=True)
+    assert "".join(each.choices[0].delta.content or "" for each in chunks) == " use [secret]  or sk-ab, yes \n"
+    events = events_of(served, served.run(input={"message": "hi"}, wait=False).json())
+    assert "".join(each["text"] for each in events if each["event"] == "text") == " use [secret]  or sk-ab, yes \n"

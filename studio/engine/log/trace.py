@@ -139,7 +139,9 @@ class Trace:
     def add(self, event: RunEvent) -> None:
         if event.event == "text":
             record = self._record(event)
-            record.text = event.data["text"] if event.data.get("restart") else record.text + event.data["text"]
+            text, record.text = "" if event.data.get("restart") else record.text, ""
+            text += event.data["text"]  # With one reference, Python adds to a text in place.
+            record.text = text
             record.thinking = "" if event.data.get("restart") else record.thinking + event.data.get("thinking", "")
             return
         self.events.append(event)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from studio.sdk import Json, PlannedEdge, PlannedNode
-from studio.sdk.helpers import JSON_TYPES, as_schema, freeze, schema_errors, schema_fault
+from studio.sdk.helpers import as_schema, freeze, schema_errors, schema_fault
 
 DEFAULT_OUTPUT = "message"
 _ANNOTATIONS = {"description", "title"}
@@ -42,7 +42,7 @@ class ReplyFormat:
         """For servers that can hold a model to a schema. References would lose their root inside it."""
         if self.schemas is None or '"$ref"' in json.dumps(self.schemas):
             return None
-        anything = {"type": [kind for kind in JSON_TYPES if kind != "integer"]}
+        anything = {"type": ["string", "number", "boolean", "array", "object", "null"]}
         properties = {key: schema if is_typed(schema) else anything for key, schema in self.schemas.items()}
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 

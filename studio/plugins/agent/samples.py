@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from studio.sdk import Json, StudioError
-from studio.sdk.helpers import FORMAT_EXAMPLES
 
 LABEL = "[dry run]"
 _LENGTHS = (2, 1, 1, 0)
@@ -17,6 +16,26 @@ _MOST_DEPTH = 40
 _MOST_VALUES = 100_000
 _PATTERN_TRIES = 200
 _TYPE_HINTS = {"properties": "object", "required": "object", "items": "array", "minimum": "number", "maximum": "number"}
+FORMAT_EXAMPLES = {
+    "date": "2000-01-01",
+    "date-time": "2000-01-01T00:00:00Z",
+    "time": "00:00:00Z",
+    "email": "dry-run@example.com",
+    "uri": "https://example.com/dry-run",
+    "duration": "P1D",
+    "hostname": "example.com",
+    "idn-hostname": "example.com",
+    "idn-email": "dry-run@example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "iri": "https://example.com/dry-run",
+    "iri-reference": "dry-run",
+    "uri-reference": "dry-run",
+    "uri-template": "https://example.com/dry-run",
+    "json-pointer": "/dry-run",
+    "relative-json-pointer": "0/dry-run",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+}
 
 
 def sample(schema: Json, name: str, variant: int = 0) -> Json:

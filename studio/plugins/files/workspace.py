@@ -1,6 +1,5 @@
 """File operations that cannot leave one folder. The public methods' docstrings are what the model reads."""
 
-import codecs
 import contextlib
 import io
 import itertools
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from studio.sdk import StudioError, ToolError
-from studio.sdk.helpers import compile_pattern, decode, search, stream_encoding, write_atomically
+from studio.sdk.helpers import compile_pattern, decode, encoding_of, search, write_atomically
 
 MAX_FILE_BYTES = 10_000_000
 _MOST_ENTRIES = 1000
@@ -74,7 +73,7 @@ class Workspace:
         with self._changed(path):
             file = self._inside(path)
             data = _bytes_of(file, path)
-            encoding = _exact_encoding(data, path)
+            encoding = encoding_of(io.BytesIO(data))
             text = data.decode(encoding)
             if "\r\n" in text and "\r" not in old_text + new_text:
                 old_text, new_text = old_text.replace("\n", "\r\n"), new_text.replace("\n", "\r\n")
@@ -180,14 +179,6 @@ def _bytes_of(file: Path, name: str) -> bytes:
 
 def _text_of(file: Path, name: str) -> str:
     return decode(_bytes_of(file, name), name)
-
-
-def _exact_encoding(data: bytes, name: str) -> str:
-    """One that reads a byte order mark as a character, so that writing adds none and keeps the byte order."""
-    encoding = stream_encoding(io.BytesIO(data), name).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        return f"{encoding}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
-    return encoding
 
 
 def _first(count: int, lines: Iterator[str]) -> str:

@@ -3,9 +3,7 @@
 import asyncio
 import copy
 import functools
-import hashlib
 import importlib
-import json
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +16,7 @@ from studio import sdk
 from studio.plugins.knowledge.extra import missing_packages
 from studio.plugins.knowledge.reports import FileReport, Passage, Reporter
 from studio.plugins.knowledge.scanning import Scan, located, path_problem
+from studio.plugins.knowledge.watching import Look, Watch, short_digest
 from studio.sdk.helpers import as_text, in_thread
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
 
     def _attach(self, host: sdk.Host, folder: Path) -> None:
         self._host, self.folder = host, folder
-        self._scan: Scan | None = None
+        self._look: Look | None = None
         self._library: Library | None = None
         self._updating = asyncio.Lock()
 
@@ -93,8 +92,7 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
         search = functools.partial(self.search, query, _reporter_to(line))
         kind = self.config.embedding and self.config.embedding.resource.kind
         if kind and kind.role == "model" and not isinstance(line, sdk.ToolContext):  # A replay spares its server.
-            sizes = {name: stamp.split()[0] for name, stamp in (await self._scanned()).stamps.items()}
-            request = {"search": query, "top_k": self.config.top_k, "documents": _digest(sorted(sizes.items()))}
+            request = {"search": query, "top_k": self.config.top_k, "documents": (await self._looked()).digest_of_sizes}
             passages: list[Passage] = await line.host.call_out(request, search, line)
         else:
             passages = await search()
@@ -103,12 +101,14 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
 
     async def recall(self, query: str, reader: str, sink: sdk.Sink) -> list[sdk.Message]:
         # As a step, so that a resumed agent goes on with the passages that it has been reasoning from.
-        step = f"passages {_digest([str(self.folder), repr(self.config.model_dump(exclude={'embedding'})), query])}"
+        step = (
+            f"passages {short_digest([str(self.folder), repr(self.config.model_dump(exclude={'embedding'})), query])}"
+        )
         passages = await sink.step(step, lambda: self.logged_search(query, sink))
         return [{"role": "user", "content": f"{_LEAD}\n\n{_quoted(passages)}"}] if passages else []
 
     async def fingerprint(self, reader: str) -> list[sdk.Json]:
-        return [_digest(sorted((await self._scanned()).stamps.items()))]
+        return [(await self._looked()).digest]
 
     async def tools(self) -> list[sdk.Tool]:
         return list(await self.all_tools())
@@ -123,13 +123,15 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
         parameters = {"type": "object", "properties": {"query": _QUERY}, "required": ["query"]}
         return [sdk.Tool(f"{self.config.prefix}search_knowledge", about.strip(), parameters, search, read_only=True)]
 
-    async def _scanned(self) -> Scan:
+    async def _looked(self) -> Look:
         """A run sees the files as they were when it first looked."""
-        if self._scan is None:
-            config = self.config
-            scan = await in_thread(lambda: Scan(self.folder, config.file_types, config.subfolders).add(config.paths))
-            self._scan = self._scan or scan
-        return self._scan
+        if self._look is None:
+            config, shared = self.config, {} if self._host.shared is None else self._host.shared
+            key = (Watch, self.folder, repr((config.paths, config.file_types, config.subfolders)))
+            scan = Scan(self.folder, config.file_types, config.subfolders)
+            look = await shared.setdefault(key, Watch()).look(lambda: scan.add(config.paths))
+            self._look = self._look or look
+        return self._look
 
     async def _ready(self, reporter: Reporter) -> "Library":
         async with self._updating:
@@ -139,10 +141,13 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
                 roots = sorted({str(located(self.folder, path)) for path in config.paths})
                 what = [str(self.folder), roots, sorted(config.file_types), config.subfolders]
                 model = await host.resource(config.embedding) if config.embedding and not host.dry_run else None
-                library = module.Library(module.index_home(host.data_folder(), what), await self._scanned(), model)
+                look = await self._looked()
+                library = module.Library(module.index_home(host.data_folder(), what), look.scan, model)
                 await library.update(reporter)
                 self._library = library
-                for warning in _warnings(library.files(), config.paths):
+                if look.warnings is None:
+                    look.warnings = _warnings(library.files(), config.paths)
+                for warning in look.warnings:
                     reporter.warn(warning)
             return self._library
 
@@ -166,10 +171,6 @@ def _paths(resource: sdk.PlannedResource, *, with_vars: bool = False) -> list[st
     paths = _as_paths(resource.config.get("paths"))
     written = [path for path in paths if isinstance(path, str)] if isinstance(paths, list) else []
     return [path for path in written if with_vars or "${" not in path]
-
-
-def _digest(value: sdk.Json) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def _quoted(passages: Sequence[Passage]) -> str:

@@ -22,7 +22,7 @@ from mcp.client.stdio import get_default_environment, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from studio.plugins.mcp.source import McpConfig
+from studio.plugins.mcp.config import McpConfig
 from studio.sdk import Json
 from studio.sdk.helpers import child_process, is_loopback
 

@@ -11,8 +11,8 @@ import httpx2
 import mcp_types
 from mcp import MCPError
 
+from studio.plugins.mcp.config import McpConfig
 from studio.plugins.mcp.connection import GRACE_SECONDS, Connection
-from studio.plugins.mcp.source import McpConfig
 from studio.sdk import Host, Json, StudioError, Tool, ToolContext, ToolError, UnknownEffectError
 from studio.sdk.helpers import causes, public_url
 

@@ -10,9 +10,9 @@ from studio.plugins.openai.thinking import ThinkingStream, has_lone_closing_tag,
 from studio.plugins.openai.tool_calls import ToolCalls
 from studio.plugins.openai.verdicts import ending_of
 from studio.sdk import Json, Message, ModelError, Reply, Usage, Watcher
-from studio.sdk.helpers import MAX_VALUE_SIZE, map_strings, well_formed
+from studio.sdk.helpers import map_strings, well_formed
 
-_LARGEST_RESPONSE = 4 * MAX_VALUE_SIZE  # A stream wraps each few characters in an envelope.
+_LARGEST_RESPONSE = 256_000_000  # A stream wraps each few characters in an envelope.
 _THINKING_PARTS = ("thinking", "reasoning")
 NATIVE = "native"
 """The key of a message that holds it as another protocol sent it: `{"to": [protocol, model], "parts": […]}`."""

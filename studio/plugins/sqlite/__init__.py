@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 from pydantic import Field
 
 from studio.sdk import StudioError, SubgraphSource, register_subgraph_source
-from studio.sdk.helpers import decode, file_uri
+from studio.sdk.helpers import decode
 
 _NAMES_SHOWN = 20
 
@@ -26,7 +27,9 @@ class SqliteSource(SubgraphSource):
         is_table = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
         select = f'SELECT definition FROM "{self.table}" WHERE name = ? LIMIT 2'
         try:
-            with closing(sqlite3.connect(f"{file_uri(file)}?mode=ro", uri=True, timeout=2)) as database:
+            with closing(
+                sqlite3.connect(f"file:{quote(bytes(file), safe='')}?mode=ro", uri=True, timeout=2)
+            ) as database:
                 if not database.execute(is_table, [self.table]).fetchone():
                     raise StudioError(f"{file.name} has no table '{self.table}'")
                 rows = database.execute(select, [self.name]).fetchall()

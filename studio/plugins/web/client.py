@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import io
 import math
 import re
 import ssl
@@ -13,7 +14,7 @@ import httpx2
 from studio.plugins.web.api import WebApiConfig
 from studio.plugins.web.messages import SAFE_METHODS, Request, Response, checked_headers
 from studio.sdk import StudioError, UnknownEffectError
-from studio.sdk.helpers import is_loopback, public_url, retry_after, text_of
+from studio.sdk.helpers import encoding_of, is_loopback, public_url, retry_after
 
 MAX_RESPONSE_BYTES = 16_000_000
 _CONNECT_SECONDS = 15.0
@@ -93,16 +94,13 @@ class Client:
             if len(body) > MAX_RESPONSE_BYTES:
                 raise unusable(f"{self._name} sent a reply past the size limit of {MAX_RESPONSE_BYTES:,} bytes")
         kind, declared = response.headers.get("content-type", ""), _DECLARED.search(body[:1024])
-        try:
-            if body and _NO_TEXT.match(kind):
-                raise StudioError("it is not text")
-            text = text_of(bytes(body), response.charset_encoding or (declared and declared[1].decode()))
-        except StudioError as error:
-            if not response.is_error:
-                raise unusable(
-                    f"{self._name} sent a reply ({kind or 'of no type'}) that cannot be read: {error}"
-                ) from None
-            text = ""
+        encoding = encoding_of(
+            io.BytesIO(body), response.charset_encoding or (declared[1].decode() if declared else None)
+        )
+        text = body.decode(encoding, "replace").removeprefix("\ufeff")
+        is_damaged = "\ufffd" in text and "\ufffd" not in body.decode(encoding, "ignore")
+        if body and not response.is_error and (is_damaged or "\0" in text or _NO_TEXT.match(kind)):
+            raise unusable(f"{self._name} sent a reply ({kind or 'of no type'}) that cannot be read as text")
         return Response(response.status_code, kind, text, retry_after(response.headers))
 
 

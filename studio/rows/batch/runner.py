@@ -12,6 +12,7 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Budget
+from studio.engine.execution.sharing import sharing
 from studio.engine.log.events import RunEvent
 from studio.engine.run import Outcome, Run
 from studio.rows.batch.answerers import Answerers
@@ -128,9 +129,9 @@ class RowRunner:
         """How many calls of `run` to keep going."""
         return concurrency
 
-    def working(self, label: str) -> contextlib.AbstractAsyncContextManager[None]:
+    def working(self, label: str) -> contextlib.AbstractAsyncContextManager[object]:
         """Surrounds one command's tries. `label` is the same when the command is given again."""
-        return contextlib.nullcontext()
+        return sharing()
 
     async def send_ahead(self, rows: Iterable[Sequence[Try]], count: int) -> None:
         """Is told each row's tries before `run` asks for them, in case they are to run elsewhere."""

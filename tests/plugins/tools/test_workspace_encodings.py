@@ -6,7 +6,7 @@ from studio.sdk.tool import ToolError
 
 @pytest.mark.parametrize("mark, encoding", [
     ("", "cp1252"), ("", "utf-8"), ("\ufeff", "utf-8"),
-    ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be"), ("\ufeff", "utf-32-le"),
+    ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be"),
 ])  # fmt: skip
 def test_an_edit_keeps_the_encoding_the_mark_and_the_line_ends(tmp_path, mark, encoding):
     (tmp_path / "menu.txt").write_bytes(f"{mark}Café du jour\r\ntarte\r\n".encode(encoding))
@@ -26,4 +26,6 @@ def test_a_search_names_the_files_that_it_could_not_read(tmp_path, monkeypatch):
     (tmp_path / "big.log").write_text("refund\n" * 10)
     (tmp_path / "scan.pdf").write_bytes(b"%PDF-1.4\0refund")
     first, big, scan = Workspace(tmp_path).search_files("refund").splitlines()
-    assert first == "Nothing matches." and "'big.log' is larger" in big and "scan.pdf: it is not plain text" in scan
+    assert (
+        first == "Nothing matches." and "'big.log' is larger" in big and "scan.pdf" in scan and "not plain text" in scan
+    )

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from studio.plugins.chatdev.conversion.variables import REFERENCE, Variables
 from studio.plugins.chatdev.conversion.yaml_file import Table
 from studio.sdk import GraphError, Place, Problem, StudioError
-from studio.sdk.helpers import all_faults, choices_hint, suggestion
+from studio.sdk.helpers import choices_hint, suggestion
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -54,7 +54,9 @@ class Section:
         except StudioError as error:
             self.fail(str(error), key)
         except ValidationError as error:
-            self.fail(all_faults(error), key)
+            fault = error.errors()[0]
+            where = "".join(f"{part}: " for part in fault["loc"])
+            self.fail(where + fault["msg"].removeprefix("Value error, "), key)
 
     def resolved(self, key: str) -> Any:
         """The value with its vars replaced; references to the environment stay."""

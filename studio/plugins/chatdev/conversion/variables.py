@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from studio.sdk import StudioError
-from studio.sdk.helpers import MAX_VALUE_SIZE, escape, map_strings, variable_names
+from studio.sdk.helpers import escape, map_strings, variable_names
 
 REFERENCE = re.compile(r"\$\{([A-Za-z0-9_]+)\}")
 _MAX_CHAIN = 100
+_MAX_TEXT = 16_000_000
 
 
 class Variables:
@@ -65,8 +66,8 @@ class Variables:
 
     def _replaced_in(self, value: str, known: Mapping[str, Any]) -> Any:
         self._size += sum(len(str(known.get(name, ""))) for name in REFERENCE.findall(value))
-        if self._size > MAX_VALUE_SIZE // 4:
-            raise StudioError(f"vars multiply the text past the limit of {MAX_VALUE_SIZE // 4:,} characters")
+        if self._size > _MAX_TEXT:
+            raise StudioError(f"vars multiply the text past the limit of {_MAX_TEXT:,} characters")
         if lone := REFERENCE.fullmatch(value):
             return known.get(lone[1], value)
         return REFERENCE.sub(lambda match: str(known.get(match[1], match[0])), value)

@@ -14,8 +14,9 @@ from studio.plugins.chatdev.conversion.variables import Variables, escaped
 from studio.plugins.chatdev.conversion.wiring import ROUND_LIMIT, Wiring
 from studio.plugins.chatdev.conversion.yaml_file import Table, read_yaml
 from studio.sdk import GraphError, Place, Problem
-from studio.sdk.helpers import MAX_NODES, as_name, suggestion, unique_name, variable_names
+from studio.sdk.helpers import as_name, suggestion, unique_name, variable_names
 
+MAX_NODES = 250_000
 MAX_SUBGRAPH_DEPTH = 60
 _NODE_KEYS = ("id", "type", "config", "description", "log_output", "context_window", "input", "output", "dynamic")
 _GRAPH_KEYS = ("id", "nodes", "edges", "start", "end", "is_majority_voting", "memory", "description", "log_level")

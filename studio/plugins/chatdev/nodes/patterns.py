@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from studio.sdk import Settings
-from studio.sdk.helpers import PatternError, compile_pattern
+from studio.sdk import Settings, StudioError
+from studio.sdk.helpers import compile_pattern
 
 # Patterns that cut a long document into chunks do backtrack, so the limit grows with the text.
 _CHARACTERS_PER_SECOND = 1500
@@ -38,7 +38,7 @@ class Pattern(Settings):
             matches = compile_pattern(self._flagged).finditer(text, concurrent=True, timeout=seconds)
             return [match[self.group] for match in matches]
         except TimeoutError:
-            raise PatternError(f"the pattern '{self.pattern[:60]}' ran past the limit of {seconds:.0f} s") from None
+            raise StudioError(f"the pattern '{self.pattern[:60]}' ran past the limit of {seconds:.0f} s") from None
 
 
 class Extract(Pattern):
