@@ -19,6 +19,11 @@ _XLSB_HEAD = re.compile(rb"([\x80-\xff]?[\x00-\x7f])([\x80-\xff]{0,3}[\x00-\x7f]
 """A record's type and its size, seven bits to a byte."""
 _ERROR_MARKS = [
     (re.compile(rb"""(<(?:\w+:)?c\b[^<>]*\st=["'])e(?=["'])"""), rb"\1str"),
+    # A program that writes a formula leaves its result to the next spreadsheet that saves the file.
+    (
+        re.compile(rb'(<c r="\w+"(?: s="\d+")?)><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'),
+        rb'\1 t="str"><v>#NOT_CALCULATED!</v></c>',
+    ),
     (re.compile(rb'(?: office:string-value="")? calcext:value-type="error"'), b""),
 ]
 """What marks a cell as an error in Excel's and OpenDocument's XML, and what makes it the text that it shows."""

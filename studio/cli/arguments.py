@@ -17,6 +17,7 @@ from studio.base.values import Json, kind_of
 from studio.cli.console import say, typed_text
 from studio.document.document import Document
 from studio.document.storage import load_document
+from studio.materialize.given_vars import refuse_misspelt_vars
 from studio.runs.assembly import plan_of, run_store
 from studio.sdk.plan import Plan
 
@@ -165,6 +166,7 @@ def open_graph(path: Path) -> Document:
 def open_plan(args: argparse.Namespace) -> tuple[Document, Plan]:
     document = open_graph(args.file)
     plan = plan_of(document, vars=dict(args.var))
+    refuse_misspelt_vars(document, plan, dict(args.var))
     gc.freeze()  # These last as long as the process. Collecting a large plan at exit would add a fifth to the time.
     return document, plan
 

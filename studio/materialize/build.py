@@ -31,13 +31,15 @@ def materialize(
     open_documents: Mapping[Path, Document] | None = None,
     stored_sources: Mapping[str, Json] | None = None,
     memo: Memo | None = None,
+    resumed: bool = False,
 ) -> Plan:
     """`open_documents` stand in for files on disk; `stored_sources` is an earlier `plan.sources`.
 
     Pass the same `memo` after each edit of a document, and only what changed is worked out again.
+    A run that is `resumed` must go on, though an earlier release stored it with what is now an error.
     """
     context = Context(document, memo or Memo(), library, open_documents or {}, stored_sources)
-    return _plan(document, context, vars or {}, is_whole=True, is_stored=stored_sources is not None)
+    return _plan(document, context, vars or {}, is_whole=True, resumed=resumed)
 
 
 def preview_template(
@@ -57,10 +59,10 @@ def preview_template(
     data = {**document.data, "nodes": [{"name": instance, "template": name}], "edges": edges}
     preview = Document(data, document.path)
     context = Context(preview, memo or Memo(), library, open_documents or {}, stored_sources)
-    return _plan(preview, context, vars or {}, is_whole=False, is_stored=False)
+    return _plan(preview, context, vars or {}, is_whole=False, resumed=False)
 
 
-def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is_whole: bool, is_stored: bool) -> Plan:
+def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is_whole: bool, resumed: bool) -> Plan:
     for message in plugin_faults():
         context.report(Problem(message, severity="warning"))
     kind = plain_container()
@@ -78,8 +80,7 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
     plan.inputs, plan.keep = declared_inputs(document, context.report), kept_fields(document)
     found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
-    # A run that was stored before its graph became an error must still go on.
-    found += choice_problems(plan, "warning" if is_stored else "error")
+    found += choice_problems(plan, "warning" if resumed else "error")
     if is_whole and expansion.complete:
         found += [*audit.warnings(plan), *unused_template_warnings(document, plan, context)]
         found += unused_var_warnings(document, plan, given)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+from studio.base.names import EXIT
 from studio.base.problems import Problem, StudioError, suggestion
 from studio.materialize.mentions import expression_fields, mentions_in
-from studio.materialize.order import start_of, unconditional_edges
+from studio.materialize.order import running_order, start_of, unconditional_edges
 from studio.sdk.container import Container
 from studio.sdk.node import Choices
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode
@@ -16,15 +17,23 @@ _Known = frozenset[str]
 
 
 def choice_problems(plan: Plan, severity: Literal["error", "warning"]) -> Iterator[Problem]:
-    """`severity` is that of an answer which decides nothing."""
+    """`severity` is that of what earlier releases allowed. It also fills in the loops' `holds_back`."""
     for owner in (plan.root, *plan.nodes.values()):
         for edge in owner.body.edges if owner.body else ():
             if edge.choice is not None and owner.body and (fault := _fault(edge, owner.body.nodes.get(edge.source))):
                 place = replace(owner.body.edges_place, edge=edge.index, key="choice")
                 yield Problem(f"{edge}: {fault}", place)
     for node in plan.nodes.values():
-        asked = _choices(node)
-        if asked and len(asked.options) > 1 and (actor := _Search(plan, node, asked).actor()):
+        if not (asked := _choices(node)) or not asked.options:
+            continue
+        if asked.default is not None and asked.default not in asked.options:
+            yield node.problem(f"{asked.default!r} is not one of the choices", "default", severity)
+        if len(asked.options) == 1:
+            continue
+        for loop in (each for each in plan.around(node) if _ends_by_answer(each, node, asked)):
+            if actor := _Search(plan, node, asked).actor_after(loop):
+                loop.holds_back = actor.path
+        if actor := _Search(plan, node, asked).actor():
             message = (
                 f"{actor.path} follows it and acts whatever the answer, even after '{asked.options[-1]}'. Give the "
                 f"edge that leads there a choice, such as '{asked.options[0]}', or let that node name '{asked.field}'"
@@ -34,6 +43,15 @@ def choice_problems(plan: Plan, severity: Literal["error", "warning"]) -> Iterat
 
 def _choices(node: PlannedNode | None) -> Choices | None:
     return node.sound_kind.choices(node) if node and node.sound_kind else None
+
+
+def _ends_by_answer(container: PlannedNode, barrier: PlannedNode, asked: Choices) -> bool:
+    kind, known = container.sound_kind, frozenset([asked.field])
+    if not (kind and issubclass(kind, Container) and container.body):
+        return False
+    leaving = [edge for edge in container.body.edges if edge.target in kind.ends[1:]]
+    tests = [*kind.pass_conditions(container).values(), *(edge.when.text for edge in leaving if edge.when)]
+    return any(_names(text, known) for text in tests) or any(e.choice and e in barrier.outgoing for e in leaving)
 
 
 def _fault(edge: PlannedEdge, source: PlannedNode | None) -> str:
@@ -61,9 +79,20 @@ class _Search:
         barrier, known = self._barrier, frozenset([self._asked.field])
         owner = self._owner(barrier)
         edges = [edge for edge in barrier.outgoing if not edge.on_error]
-        # Where every answer has an edge, a target that another branch starts anyway does not hang on the choice.
-        started = self._always_started(owner) if {*self._asked.options} <= {edge.choice for edge in edges} else ()
-        self._follow(owner, [edge for edge in edges if edge.choice is None or edge.target in started], known)
+        every, sure = set(self._asked.options), set[str]()
+        if owner.body and every <= {edge.choice for edge in edges}:
+            # Then nothing ends the run, and a choice decides nothing if its target is reached anyway.
+            rank = running_order(owner.body, start_of(owner))
+            sure = {name for name in self._always_started(owner) if rank.get(name, -1) > rank.get(barrier.name, 0)}
+            sure |= {EXIT} if every <= {edge.choice for edge in edges if edge.target == EXIT} else set()
+        self._follow(owner, [edge for edge in edges if edge.choice is None or edge.target in sure], known)
+        return self._first_actor()
+
+    def actor_after(self, container: PlannedNode) -> PlannedNode | None:
+        self._follow(self._owner(container), container.outgoing, frozenset([self._asked.field]))
+        return self._first_actor()
+
+    def _first_actor(self) -> PlannedNode | None:
         for owner, edge, known in self._pending:
             assert owner.body
             if node := owner.body.nodes.get(edge.target):

@@ -79,7 +79,11 @@ class Setup:
         if self.document is None:
             raise StudioError("this run's graph held Python objects, so only that program can resume it")
         return materialize(
-            self.document, vars={**self.vars, **(vars or {})}, library=self.library, stored_sources=self.sources
+            self.document,
+            vars={**self.vars, **(vars or {})},
+            library=self.library,
+            stored_sources=self.sources,
+            resumed=True,
         )
 
 

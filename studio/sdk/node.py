@@ -82,6 +82,8 @@ class Choices(NamedTuple):
     field: str
     """It takes the answer."""
     options: Sequence[str]
+    default: Json = None
+    """The answer when nobody gives one."""
 
 
 class Node:

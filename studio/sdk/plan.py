@@ -129,6 +129,8 @@ class PlannedNode:
     incoming: list[PlannedEdge] = field(default_factory=list)
     outgoing: list[PlannedEdge] = field(default_factory=list)
     description: str = ""
+    holds_back: str = ""
+    """Of a loop that waits for a person's answer: the path of a node after it that would act without that answer."""
 
     @property
     def is_container(self) -> bool:

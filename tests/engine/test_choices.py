@@ -11,7 +11,7 @@ from studio.exchange.diagram.labels import drawn_edges
 from studio.exchange.diff.facts import edge_settings
 from studio.materialize.build import materialize
 from studio.runs.assembly import resume_run
-from tests.support.graphs import box, calc, edge, graph, node, output, put, stored, wires
+from tests.support.graphs import box, calc, edge, failure, graph, node, output, put, stored, wires
 
 OK = node("ok", "barrier", choices=["approve", "reject"])
 BOOK = put("book", booked=True)
@@ -70,10 +70,12 @@ IGNORING = [
     graph([OK, BOOK, PAY], [*wires("ENTRY ok pay EXIT, book EXIT"), approved("book")]),
     graph([OK, PAY], [*wires("ENTRY ok, ENTRY pay EXIT"), approved("pay"), edge("ok", "EXIT", choice="reject")]),
     graph([OK, put("log", line="{answer}"), PAY]),
+    graph([box("a", "graph", [OK], [edge("ENTRY", "ok"), approved("EXIT"), edge("ok", "EXIT", choice="reject")]), PAY]),
     agent(tools=[{"$shared": "disk"}]),
 ]
 HEEDING = [
     graph([GATE, PAY]),
+    graph([PAY, OK], [*wires("ENTRY pay ok"), approved("EXIT"), edge("ok", "pay", choice="reject")]),
     graph([OK, BOOK]),
     graph([node("ok", "barrier", choices=["go on"]), PAY]),
     graph([OK, calc("c", yes="answer == 'approve'"), PAY],
@@ -89,7 +91,31 @@ HEEDING = [
 def test_acting_whatever_the_answer_is_an_error(data):
     (message,) = errors(data)
     assert "pay follows it and acts whatever the answer" in message
-    assert not materialize(Document(data), stored_sources={}).errors, "a stored run must still resume"
+    assert materialize(Document(data), stored_sources={}).errors, "as the window asks"
+
+
+def test_a_run_that_was_stored_with_such_a_graph_resumes(monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("studio.materialize.build.choice_problems", lambda *_: [])
+        run_id, _ = stored(graph([OK, PAY]))
+    assert asyncio.run(resume_run(run_id, answers={"ok": ["approve"]}).execute()).status == "done"
+
+
+@pytest.mark.parametrize("loop", [
+    box("again", "loop", [OK], max_iterations=2, until="answer == 'approve'"),
+    box("again", "loop", [OK], [edge("CONTROLLER", "ok"), approved("TERMINATE"),
+                                edge("ok", "CONTROLLER", choice="reject")], max_iterations=2),
+])  # fmt: skip
+def test_a_loop_that_runs_out_of_passes_is_no_approval(loop):
+    assert "g>pay does not run" in failure(graph([loop, PAY]), answers={"ok": ["reject"] * 2})
+    assert output(graph([loop, PAY]), answers={"ok": ["reject", "approve"]}) == {"answer": "approve"}
+    assert output(graph([loop, BOOK]), answers={"ok": ["reject"] * 2})["booked"]
+
+
+def test_a_default_that_is_no_choice_is_an_error():
+    assert errors(graph([node("ok", "barrier", choices=["yes", "no"], default="No")])) == [
+        "'No' is not one of the choices"
+    ]
 
 
 @pytest.mark.parametrize("data", HEEDING)

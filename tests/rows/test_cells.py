@@ -51,6 +51,11 @@ def test_another_column_of_numbers_settles_it_too(tmp_path):
     assert values(tmp_path, "n;price\n15.000;87,25", n="integer", price="number") == [15000]
 
 
+def test_a_formula_that_was_never_calculated_is_not_empty(tmp_path):
+    with pytest.raises(StudioError, match="#NOT_CALCULATED!"):
+        values(tmp_path, FILES / "formula.xlsx", rate={"type": "number", "default": 1})
+
+
 def test_a_workbooks_own_number_keeps_its_point(tmp_path):
     assert values(tmp_path, FILES / "mixed.xlsx", rate="number") == [1.234, 87.25, 1234]
 

@@ -57,14 +57,8 @@ class Barrier(sdk.Node):
         return sdk.Pause(question, lambda answer: sdk.NodeOutput({**answer.edits, config.output: answer.value}))
 
     @classmethod
-    def check(cls, node: sdk.PlannedNode) -> Iterable[sdk.Problem]:
-        config: BarrierConfig = node.settings
-        if config.choices and config.default is not None and config.default not in config.choices:
-            yield node.problem(f"{config.default!r} is not one of the choices", "default", "warning")
-
-    @classmethod
     def choices(cls, node: sdk.PlannedNode) -> sdk.Choices | None:
-        return sdk.Choices(node.settings.output, node.settings.choices)
+        return sdk.Choices(node.settings.output, node.settings.choices, node.settings.default)
 
     @classmethod
     def fires_one_edge(cls, node: sdk.PlannedNode) -> bool:

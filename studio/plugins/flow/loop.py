@@ -33,10 +33,16 @@ class Loop(sdk.Container):
             if result.ended:
                 return sdk.ContainerResult(state, reason=f"reached TERMINATE in pass {iteration}")
             if not result.returned:
-                return sdk.ContainerResult(state, reason=f"nothing returned to CONTROLLER in pass {iteration}")
+                return self._ran_out(state, f"nothing returned to CONTROLLER in pass {iteration}")
             if until and until.evaluate(state):
                 return sdk.ContainerResult(state, reason=f"until held after pass {iteration}")
-        return sdk.ContainerResult(state, reason=f"reached max_iterations ({self.config.max_iterations})")
+        return self._ran_out(state, f"reached max_iterations ({self.config.max_iterations})")
+
+    def _ran_out(self, state: sdk.State, reason: str) -> sdk.ContainerResult:
+        if actor := self.planned.holds_back:
+            cure = "To go on in that case, give the edge out of the loop a condition that reads the answer"
+            raise sdk.StudioError(f"{reason} without the answer that ends the loop, so {actor} does not run. {cure}")
+        return sdk.ContainerResult(state, reason=reason)
 
     @classmethod
     def context_names(cls, settings: Any) -> Sequence[str]:

@@ -21,7 +21,7 @@ from studio.runs.inputs import InputError, checked, converted
 from studio.sdk.plan import Plan
 
 _ERROR = re.compile(
-    r"#(N/A|N/D|N/B|NV|I/T|Н/Д|SAKNAS!|DIV/0!|ДЕЛ/0!|DEEL/0!|GETTING_DATA|[¡¿]?(NAME|NOM|NOME|NOMBRE|NAAM|NAVN|ИМЯ)\?"
+    r"#(N/A|N/D|N/B|NV|I/T|Н/Д|SAKNAS!|DIV/0!|ДЕЛ/0!|DEEL/0!|GETTING_DATA|NOT_CALCULATED!|[¡¿]?(NAME|NOM|NOME|NOMBRE|NAAM|NAVN|ИМЯ)\?"
     r"|¡?(NULL|VALUE|REF|NUM|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|ERROR|WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALOR"
     r"|DIV/0|VALORE|RIF|WAARDE|VERW|VERDI|ЗНАЧ|ССЫЛКА|ЧИСЛО)!)|Err:5\d\d"
 )
@@ -99,6 +99,8 @@ class Table:
         return {name: self._settled(name, value, inputs[name]) for name, value in cells.items() if name in inputs}
 
     def _settled(self, name: str, value: Json, schema: Json) -> Json:
+        if type(value) is float and value.is_integer() and schema.get("type") == "integer":
+            return int(value)
         try:
             return self._spellings[name].settled(value, schema) if type(value) is str else _plain(value)
         except StudioError as error:
