@@ -11,7 +11,7 @@ UNUSED = (
     *(f"studio.plugins.{name}" for name in UNUSED_PLUGINS),
     *(f"studio.{name}" for name in ("runs.recordings", "runs.threads", "rows", "materialize.flow")),
     *(f"studio.{name}" for name in ("cluster", "editor", "edits", "exchange", "server")),
-    *("PySide6", "openai", "anthropic", "httpx", "mcp", "numpy", "networkx", "rich", "keyring", "jsonschema", "yaml"),
+    *("PySide6", "aiohttp", "httpx2", "mcp", "numpy", "networkx", "rich", "keyring", "jsonschema", "yaml"),
 )
 PROBE = f"import sys\ndef run(state):\n    return {{'loaded': [name for name in {UNUSED} if name in sys.modules]}}\n"
 

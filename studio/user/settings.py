@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -111,6 +112,8 @@ def store_key(base_url: str, key: str) -> None:
 
 
 def stored_key(base_url: str) -> str | None:
+    if sys.platform != "darwin":  # keyring would search for Apple's libraries, with a compiler if there is one.
+        sys.modules.setdefault("keyring.backends.macOS.api", None)  # type: ignore[arg-type]
     import keyring
 
     try:

@@ -154,8 +154,11 @@ async def tools_of(source: sdk.ToolSource, name: str, sink: sdk.Sink) -> list[sd
 
 
 def without_tool_images(messages: Sequence[sdk.Message]) -> list[sdk.Message]:
+    """The model is told, or it would describe what it has not seen."""
+    unseen = {"role": "user", "content": "The tools returned images, which you cannot be shown."}
     return [
-        each for each in messages if not isinstance(each.get("content"), list) or _IMAGES_LEAD not in each["content"]
+        unseen if isinstance(each.get("content"), list) and _IMAGES_LEAD in each["content"] else each
+        for each in messages
     ]
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from studio.base.schemas import FORMAT_EXAMPLES, schema_fault
+from studio.base.schemas import schema_fault
 from studio.plugins.agent.outputs import MisfitError, ObjectFormat
-from studio.plugins.agent.samples import sample
+from studio.plugins.agent.samples import FORMAT_EXAMPLES, sample
 from tests.support.agents import agent
 from tests.support.graphs import graph, node
 

@@ -1,4 +1,7 @@
 import json
+import shutil
+import ssl
+import subprocess
 
 import pytest
 
@@ -7,6 +10,8 @@ from studio.plugins.openai.model import OpenAIModel
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Need
 from tests.support.agents import agent
+from tests.support.command import FILE, Command
+from tests.support.graphs import graph, node
 from tests.support.model_server import ModelServer
 
 KEY = "sk-marker-0815"
@@ -110,3 +115,29 @@ def test_a_model_reports_its_host_and_variable_without_secrets():
     config = {"model_name": "m", "base_url": f"https://me:{KEY}@example.com?key={KEY}", "api_key_env": "K"}
     needs = set(OpenAIModel.needs(PlannedResource("m", OpenAIModel, config)))
     assert needs == {Need("variable", "K"), Need("host", "https://example.com/v1")}
+
+
+async def test_a_proxy_is_used_but_not_for_this_computer(bench, server, monkeypatch):
+    with ModelServer(["by proxy"]) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        proxy.prefix = "http://models.invalid/v1"
+        assert (await bench.ask()).output != {"message": "by proxy"}
+        bench.model["base_url"] = proxy.prefix
+        assert (await bench.ask()).output == {"message": "by proxy"}
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_server_is_trusted_only_with_a_known_certificate(tmp_path):
+    words = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=t"
+    words += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    with ModelServer(["safe"]) as secure:
+        secure.get_request = lambda: (context.wrap_socket(secure.socket.accept()[0], server_side=True), ("", 0))
+        variables = {"STUDIO_MODEL": "mock", "OPENAI_BASE_URL": secure.url.replace("http", "https")}
+        doubting, trusting = Command(tmp_path, **variables), Command(tmp_path, **variables, SSL_CERT_FILE="cert.pem")
+        doubting.write(FILE, graph([node("a", "agent", max_retries=0)]))
+        assert "certificate" in doubting("run", FILE, "--set", "message=hi", status=1).stderr
+        assert trusting("run", FILE, "--set", "message=hi").json == {"message": "safe"}

@@ -5,6 +5,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 
 from studio.plugins.openai import client
@@ -149,8 +150,8 @@ async def test_a_prompt_that_the_server_cut_is_no_answer(bench, server, text, co
 
 
 def test_parallel_first_calls_build_one_ssl_context(monkeypatch):
-    build = client.httpx2.create_ssl_context
-    monkeypatch.setattr(client.httpx2, "create_ssl_context", lambda: time.sleep(0.05) or build())
+    build = httpx2.create_ssl_context
+    monkeypatch.setattr(httpx2, "create_ssl_context", lambda: time.sleep(0.05) or build())
     client._made_context.cache_clear()
     with ThreadPoolExecutor(8) as threads:
         assert len(set(threads.map(lambda _: client._ssl_context(), range(8)))) == 1
