@@ -17,7 +17,11 @@ class Counter(TypedDict):
     n: int
 
 
-async def add_one(state):
+def add_one(state):
+    return {"n": state["n"] + 1}
+
+
+async def add_one_async(state):
     return {"n": state["n"] + 1}
 
 
@@ -66,38 +70,55 @@ def langgraph_graph(functions, edges, **options):
     return builder.compile(**options)
 
 
-def chain(size):
-    return dict.fromkeys(names(size), add_one), row("ENTRY", names(size), "EXIT")
+def chain(size, function=add_one):
+    return dict.fromkeys(names(size), function), row("ENTRY", names(size), "EXIT")
 
 
-def studio_chain(size, stored=0):
-    graph = studio_graph(*chain(size))
-    return per_node(lambda: graph.invoke({"n": 0}, journal=bool(stored)), size)
+def studio_chain(size, function=add_one, **options):
+    graph = studio_graph(*chain(size, function))
+    return per_node(lambda: graph.invoke({"n": 0}, **options), size)
+
+
+def studio_async_chain(size):
+    return studio_chain(size, add_one_async)
+
+
+def studio_synced_chain(size):
+    """A result that says it used a model is on disk before the next node starts."""
+    from studio.sdk import NodeMetadata, NodeOutput
+
+    costly = NodeMetadata(token_cost=1)
+    return studio_chain(size, lambda state: NodeOutput(add_one(state), metadata=costly), journal=True)
 
 
 def langgraph_chain(size):
     graph = langgraph_graph(*chain(size))
+    return per_node(lambda: graph.invoke({"n": 0}, {"recursion_limit": size + 1}), size)
+
+
+def langgraph_async_chain(size):
+    graph = langgraph_graph(*chain(size, add_one_async))
     return per_node(lambda: asyncio.run(graph.ainvoke({"n": 0}, {"recursion_limit": size + 1})), size)
 
 
-def langgraph_stored_chain(size):
-    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+def langgraph_synced_chain(size):
+    from langgraph.checkpoint.sqlite import SqliteSaver
 
     graph, threads = langgraph_graph(*chain(size)), itertools.count()
 
-    async def invoke(file):
-        async with AsyncSqliteSaver.from_conn_string(file) as graph.checkpointer:
-            config = {"recursion_limit": size + 1, "configurable": {"thread_id": next(threads)}}
-            return await graph.ainvoke({"n": 0}, config, durability="sync")
+    def invoke():
+        config = {"recursion_limit": size + 1, "configurable": {"thread_id": next(threads)}}
+        return graph.invoke({"n": 0}, config, durability="sync")
 
-    with tempfile.TemporaryDirectory() as folder:
-        return per_node(lambda: asyncio.run(invoke(str(Path(folder, "saver.sqlite")))), size)
+    with tempfile.TemporaryDirectory() as folder, SqliteSaver.from_conn_string(str(Path(folder, "db"))) as saver:
+        graph.checkpointer = saver
+        return per_node(invoke, size)
 
 
 def masfactory_chain(size):
     from masfactory import CustomNode, NodeTemplate, RootGraph
 
-    step = NodeTemplate(CustomNode, forward=lambda state: {"n": state["n"] + 1})  # It takes no async function.
+    step = NodeTemplate(CustomNode, forward=add_one)
     edges = [(*pair, {"n": ""}) for pair in row("ENTRY", names(size), "EXIT")]
     graph = RootGraph(name="bench", nodes=[(name, step) for name in names(size)], edges=edges)
     graph.build()

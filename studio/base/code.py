@@ -1,26 +1,22 @@
 """Finds and calls the user's Python code, named `file.py:name` or `module:name`."""
 
 import ast
-import asyncio
-import contextlib
-import contextvars
 import functools
 import importlib
 import inspect
 import shutil
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from studio.base.code_files import file_digest, files_behind, load_file
 from studio.base.problems import StudioError, suggestion
 from studio.base.reads import merged, reading
+from studio.base.threads import in_thread as in_thread
 
-T = TypeVar("T")
-
+_QUICK_SECONDS = 0.0003
 _BINDS_ANY_NAME = frozenset(("*", "__getattr__", "globals", "vars", "locals", "exec", "setattr"))
 
 
@@ -127,37 +123,10 @@ async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: A
 async def _called(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     # The flag settles the common case in a tenth of the time.
     is_async = type(function) is FunctionType and function.__code__.co_flags & inspect.CO_COROUTINE
-    if is_async or inspect.iscoroutinefunction(function):
+    if is_async or (type(function) is not FunctionType and inspect.iscoroutinefunction(function)):
         return await function(*args, **kwargs)
-    result = await in_thread(lambda: function(*args, **kwargs))
-    return await result if inspect.isawaitable(result) else result
-
-
-async def in_thread(work: Callable[[], T]) -> T:
-    """Run `work` on a thread of its own.
-
-    A pool would cap how many nodes can wait at once, and would keep the process alive after a stop.
-    """
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[T] = loop.create_future()
-
-    def settle(setter: Callable[[Any], None], value: object) -> None:
-        if not future.done():
-            setter(value)
-
-    def run() -> None:
-        outcome: tuple[Callable[[Any], None], object]
-        try:
-            outcome = future.set_result, work()
-        except (SystemExit, StopIteration) as error:  # Neither may pass through a future.
-            outcome = future.set_exception, StudioError(f"the code raised {error!r}")
-        except BaseException as error:
-            outcome = future.set_exception, error
-        with contextlib.suppress(RuntimeError):  # The run was stopped and its loop is closed.
-            loop.call_soon_threadsafe(settle, *outcome)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await future
+    result = await in_thread(lambda: function(*args, **kwargs), patience=_QUICK_SECONDS)
+    return await result if type(result) is not dict and inspect.isawaitable(result) else result
 
 
 def python_program() -> str:
