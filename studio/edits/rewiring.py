@@ -125,7 +125,8 @@ def flow_changes(before: set[tuple[str, str, str]], after: set[tuple[str, str, s
 
 def _terms(*edges: Tree) -> str:
     options = {str(edge[key]) for edge in edges for key in ("choice", "when", "on", "trigger", "keys") if key in edge}
-    return " and ".join(sorted(options))
+    restated = tuple(f" == {edge['choice']!r}" for edge in edges if "choice" in edge)
+    return " and ".join(sorted(each for each in options if not each.endswith(restated)))
 
 
 def check_no_detour(edges: Sequence[Tree], members: Collection[str]) -> None:

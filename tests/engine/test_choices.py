@@ -142,6 +142,14 @@ def test_every_answer_leads_where_it_did_after_grouping_and_ungrouping(names):
         assert output(after.data, answers={"ok": [answer]}) == output(before.data, answers={"ok": [answer]})
 
 
+def test_moving_the_target_into_a_container_keeps_the_choice():
+    data = graph(
+        [OK, BOOK, box("rest", "graph", [put("x", x=1)])], [*wires("ENTRY ok, book rest EXIT"), approved("book")]
+    )
+    moved = edits.move_into(Document(data), "", ["book"], "rest")
+    assert (moved.warnings, output(moved.document.data, answers={"ok": ["reject"]})) == ([], {"answer": "reject"})
+
+
 def test_python_declares_it_and_pictures_and_diffs_show_it():
     nodes = [("ok", NodeTemplate(Barrier, choices=["approve", "reject"])), ("book", NodeTemplate(Set, values={"n": 1}))]
     built = RootGraph("g", nodes, [("ENTRY", "ok"), Edge("ok", "book", choice="approve"), ("book", "EXIT")])
