@@ -260,6 +260,8 @@ class FlagEditor(Editor):
         self.box.setTristate(False)
         checked = (value if self._given else self.setting.default) is True
         self.box.setCheckState(Qt.CheckState.Checked if checked else Qt.CheckState.Unchecked)
+        if not self._given and self.setting.nullable:  # Its default depends on other things.
+            self.set_mixed()
 
     def set_mixed(self) -> None:
         self._given = False

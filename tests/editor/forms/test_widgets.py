@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QWidget
 
 from studio.editor.forms.row import PAUSE_MS
+from studio.editor.forms.schema import UNSET
 from studio.sdk import registry
 from studio.sdk.node import Node
 from studio.sdk.settings import NodeConfig
@@ -340,3 +341,13 @@ def test_a_prompt_is_previewed_and_edited_large(inspect):
     assert config(session) == {"instructions": "<b>${WHO}, be {tone} about {draft.title}"}
     press_button(form, "Preview instructions")
     assert "be dry about ‹draft.title›" in said(form)
+
+
+def test_a_flag_whose_default_depends_on_other_things_is_shown_as_neither(inspect):
+    session, form = inspect("http", {"side_effects": False})
+    editor = row(form, "side_effects").editor
+    assert editor.box.checkState() == Qt.CheckState.Unchecked
+    editor.set_value(UNSET)
+    assert editor.box.checkState() == Qt.CheckState.PartiallyChecked
+    tap(editor.box)
+    assert config(session)["side_effects"] is True
