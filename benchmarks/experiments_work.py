@@ -7,12 +7,11 @@ import sys
 import time
 from pathlib import Path
 
-from studio.document.storage import load_document
+from studio import load
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
 from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.page import write_page
-from studio.runs.assembly import new_run
 from studio.user.settings import settings_file
 
 
@@ -30,7 +29,7 @@ def run(path):
         assert summary.is_complete and experiment.runner.paid.calls == calls_a_cell * summary.total
         return time.process_time() - began
 
-    asyncio.run(new_run(load_document(path.with_name("g.graph.json")), {"n": "0"}).execute())  # Loads the client.
+    load(path.with_name("g.graph.json")).invoke({"n": "0"})  # Loads the client.
     return {"run": timed(1.5), "again": timed(0), "memory": peak_memory()}
 
 

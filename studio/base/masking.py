@@ -80,6 +80,7 @@ class Secrets:
             self._spellings = tuple(sorted({*own, *self._spellings}, key=len, reverse=True))
 
     def include(self, other: "Secrets") -> None:
+        self._names = {**self._names, **{value: name for value, name in other._names.items() if name}}
         self._spellings = tuple(sorted({*self._spellings, *other._spellings}, key=len, reverse=True))
 
     def scrub(self, text: str) -> str:

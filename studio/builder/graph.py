@@ -9,6 +9,7 @@ import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -31,9 +32,13 @@ from studio.engine.log.events import Event
 from studio.engine.run import Run, RunError
 from studio.materialize.explain import explain
 from studio.materialize.live import Factory, snapshot
-from studio.runs.assembly import new_run, plan_of, resume_run, setup_of
+from studio.runs.origin import Origin, resuming
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec, Setup
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Resource
+from studio.store.store import new_run_id
+from studio.user.plans import plan_of
 
 if TYPE_CHECKING:
     from studio.runs.answers import Answers
@@ -70,6 +75,7 @@ class RootGraph(Body):
         nodes: Iterable[NodeEntry] = (),
         edges: Iterable[EdgeEntry] = (),
         *,
+        id: str | None = None,
         description: str | None = None,
         inputs: Mapping[str, Json] | None = None,
         keep: Sequence[str] | None = None,
@@ -91,6 +97,7 @@ class RootGraph(Body):
             raise TypeError("templates= maps each name to a NodeTemplate")
         super().__init__(name, None)
         given = {
+            "id": id,
             "description": description,
             "inputs": inputs,
             "keep": list(keep) if isinstance(keep, tuple) else keep,
@@ -138,8 +145,9 @@ class RootGraph(Body):
         self, run_id: str, *, vars: Mapping[str, Json] | None = None, answers: Answers | None = None
     ) -> dict[str, Json]:
         """Go on with a journaled run of this graph, whose id a `RunError` gives. No finished node runs again."""
-        plan = self._planned({**setup_of(run_id).vars, **(vars or {})})[1]
-        return _result_of(resume_run(run_id, plan=plan, vars=vars, answers=answers))
+        runner = Runner()
+        plan = self._planned({**Origin.load(runner.store, run_id).vars, **(vars or {})})[1]
+        return _result_of(runner.start(replace(resuming(runner.store, run_id, vars or {}, plan=plan), answers=answers)))
 
     async def ainvoke(
         self, input: Mapping[str, Json] | None = None, **arguments: Unpack[RunArguments]
@@ -170,15 +178,20 @@ class RootGraph(Body):
             warnings.warn(str(problem), stacklevel=2)
 
     async def _made_aside(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Run:
-        """Making a run's file waits for the disk, which the caller's loop should not."""
+        """A thread may have to be read, which the caller's loop should not wait for."""
         make = self._run_maker(input, arguments)
-        return await asyncio.to_thread(make) if arguments.get("journal") or "thread" in arguments else make()
+        return await asyncio.to_thread(make) if "thread" in arguments else make()
 
     def _run_maker(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Callable[[], Run]:
         if unknown := set(arguments).difference(RunArguments.__annotations__):
             raise TypeError(f"unknown argument '{unknown.pop()}'; the fields of the input go in one dict")
         document, plan = self._planned(arguments.get("vars"))
-        return partial(new_run, document, {} if input is None else input, plan=plan, **arguments)
+        given: dict[str, Any] = dict(arguments)
+        journal, debugger = given.pop("journal", False), given.pop("debugger", None)
+        own = {name: given.pop(name, None) for name in ("thread", "answers")}
+        run_id = journal if isinstance(journal, str) else new_run_id() if journal else ""
+        setup = Setup(document, plan, given.pop("vars", None) or {}, **given)
+        return partial(Runner().start, RunSpec(setup, {} if input is None else input, run_id, **own), debugger=debugger)
 
     def _planned(self, variables: Mapping[str, Json] | None = None) -> tuple[Document, Plan]:
         if self._built_under is None:

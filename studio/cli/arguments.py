@@ -14,15 +14,19 @@ from studio.base.encoding import decode
 from studio.base.files import parse_json, read_json
 from studio.base.problems import StudioError
 from studio.base.values import Json, kind_of
-from studio.cli.console import say, typed_text
+from studio.cli.console import say, say_problems, typed_text
 from studio.document.document import Document
 from studio.document.storage import load_document
 from studio.materialize.given_vars import refuse_misspelt_vars
-from studio.runs.assembly import plan_of, run_store
+from studio.runs.identity import Identity, key_of_file
+from studio.runs.runner import Runner
+from studio.runs.spec import Setup
+from studio.runs.stores import run_store
 from studio.sdk.plan import Plan
+from studio.sdk.store import Query
+from studio.user.plans import plan_of
 
 if TYPE_CHECKING:
-    from studio.cluster.remote import RemoteRuns
     from studio.cluster.sender import Sender
     from studio.runs.recordings import Recorder, Replay
 
@@ -105,12 +109,12 @@ def open_sender(args: argparse.Namespace) -> Sender | None:
     return Sender(run_store(), args.temporal, args.queue or DEFAULT_QUEUE, lambda text: say(f"warning: {text}"))
 
 
-def open_remote_runs(args: argparse.Namespace) -> RemoteRuns | None:
+def open_runner(args: argparse.Namespace) -> Runner:
     if not (sender := open_sender(args)):
-        return None
-    from studio.cluster.remote import RemoteRuns
+        return Runner()
+    from studio.cluster.remote import RemoteRunner
 
-    return RemoteRuns(sender)
+    return RemoteRunner(sender)
 
 
 def add_answers(parser: argparse.ArgumentParser) -> None:
@@ -169,6 +173,22 @@ def open_plan(args: argparse.Namespace) -> tuple[Document, Plan]:
     refuse_misspelt_vars(document, plan, dict(args.var))
     gc.freeze()  # These last as long as the process. Collecting a large plan at exit would add a fifth to the time.
     return document, plan
+
+
+def open_setup(args: argparse.Namespace, trial: bool) -> Setup:
+    document, plan = open_plan(args)
+    say_problems(problem for problem in plan.problems if problem.severity == "warning")
+    return Setup(document, plan, dict(args.var), args.model, args.dry_run, trial)
+
+
+def identity_of(file: Path) -> Identity:
+    """A file that is gone still has the runs that it made."""
+    if file.exists():
+        return Identity.of(open_graph(file))
+    gone = Identity("", str(file), (key_of_file(str(file)),))
+    if not next(run_store().entries(Query({"graph": gone.key})), None):
+        raise StudioError(f"there is no graph file {file}, and nothing is stored of one")
+    return gone
 
 
 def read_input(source: str | None) -> dict[str, Json]:

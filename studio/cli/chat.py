@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from studio.cli import arguments
-from studio.cli.console import DONE, INTERRUPTED, output_guarded, printable, say, say_problems, typed_text
+from studio.cli.console import DONE, INTERRUPTED, output_guarded, printable, say, typed_text
 from studio.cli.driver import STATUS, Driver, add_run_options, stopping_on_interrupt
 from studio.cli.questions import next_line
 from studio.engine.log.events import Event
 from studio.engine.reply import MESSAGE
 from studio.engine.run import Outcome, Run
-from studio.runs.assembly import new_run, run_store
 from studio.runs.inputs import converted
 from studio.runs.replies import ReplyStream
-from studio.store.journal import new_run_id
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec
+from studio.store.store import new_run_id
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,16 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    document, plan = arguments.open_plan(args)
-    say_problems(problem for problem in plan.problems if problem.severity == "warning")
-    thread, store, status = args.thread or new_run_id(), run_store(), DONE
+    setup, runner = arguments.open_setup(args, args.trial), Runner()
+    plan, thread, status = setup.plan, args.thread or new_run_id(), DONE
     if sys.stdin.isatty():
         say(f"Talking to {plan.root.name} in the thread {thread}. Ctrl+C stops a reply, and Ctrl+D leaves.")
     with Driver(args) as driver, os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as replies:
-        options = {"dry_run": args.dry_run, "model": args.model, "store": store, "thread": thread, **driver.options}
         for line in _lines():
             fields = converted(plan, {**dict(args.set), MESSAGE: line})
-            run = new_run(document, fields, plan=plan, vars=dict(args.var), journal=True, trial=args.trial, **options)
+            run = driver.start(runner, RunSpec(setup, fields, thread=thread))
             driver.log_events(run)
             outcome = _reply(run, replies, args.quiet)
             if outcome.output is None:

@@ -17,7 +17,7 @@ from studio.exchange.diff.changes import Change, changes_between
 from studio.exchange.diff.facts import Facts, facts_of
 from studio.exchange.diff.lines import report, tally
 from studio.exchange.diff.revision import at_revision
-from studio.runs.assembly import plan_of
+from studio.user.plans import plan_of
 
 DIFFERENT = 1
 _COLORS = {"+": 32, "-": 31, "~": 33}

@@ -8,8 +8,9 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TextIO
+from typing import Self, TextIO
 
 from studio.base.problems import StudioError, writing
 from studio.cli import arguments
@@ -20,8 +21,12 @@ from studio.engine.execution.scope import Budget
 from studio.engine.log.events import Event
 from studio.engine.log.lines import EventLines
 from studio.engine.run import Outcome, Run
+from studio.runs.calls import ModelCalls
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec
 
 STATUS = {"done": DONE, "failed": RUN_FAILED, "over_budget": RUN_FAILED, "waiting": WAITING, "stopped": INTERRUPTED}
+STATUS["interrupted"] = INTERRUPTED
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -62,11 +67,12 @@ class Driver:
         self._progress = Progress(args.quiet)
         self._events: TextIO | None = None
         limited = args.max_tokens is not None or args.max_cost is not None
-        self.options: dict[str, Any] = {
-            "answers": arguments.read_answers(args.answers),
-            "person": Terminal(self._progress.hidden).ask if sys.stdin and sys.stdin.isatty() else None,
-            "budget": Budget(args.max_tokens, args.max_cost) if limited else None,
-        }
+        self._budget = Budget(args.max_tokens, args.max_cost) if limited else None
+        self._answers = arguments.read_answers(args.answers)
+        self._person = Terminal(self._progress.hidden).ask if sys.stdin and sys.stdin.isatty() else None
+
+    def start(self, runner: Runner, spec: RunSpec, calls: ModelCalls | None = None) -> Run:
+        return runner.start(replace(spec, answers=self._answers, budget=self._budget), person=self._person, calls=calls)
 
     def __enter__(self) -> Self:
         if path := self._args.events:

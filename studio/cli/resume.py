@@ -1,11 +1,10 @@
 """`studio resume`."""
 
 import argparse
-from functools import partial
 
 from studio.cli import arguments
 from studio.cli.driver import Driver, add_run_options
-from studio.runs.assembly import latest_unfinished, resume_run, run_store
+from studio.runs.origin import latest_unfinished, resuming
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    store = run_store()
-    run_id = store.find(args.run) if args.run else latest_unfinished(store)
+    runner = arguments.open_runner(args)
+    run_id = runner.store.whole_id(args.run) if args.run else latest_unfinished(runner.store)
     with Driver(args) as driver:
-        resume = remote.resume_run if (remote := arguments.open_remote_runs(args)) else partial(resume_run, store=store)
-        return driver.drive(resume(run_id, vars=dict(args.var), **driver.options))
+        return driver.drive(driver.start(runner, resuming(runner.store, run_id, dict(args.var))))

@@ -3,11 +3,12 @@
 import argparse
 
 from studio.cli import arguments
-from studio.cli.console import DONE, RUN_FAILED, say_problems
+from studio.cli.console import DONE, RUN_FAILED
 from studio.cli.driver import Driver, add_run_options
-from studio.runs.assembly import new_run
 from studio.runs.calls import Case, ModelCalls, calls_in
 from studio.runs.inputs import converted
+from studio.runs.spec import RunSpec
+from studio.store.store import new_run_id
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,16 +25,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    document, plan = arguments.open_plan(args)
-    fields = {**arguments.read_input(args.input), **converted(plan, dict(args.set))}
-    say_problems(problem for problem in plan.problems if problem.severity == "warning")
+    setup = arguments.open_setup(args, arguments.is_trial(args))
+    fields = {**arguments.read_input(args.input), **converted(setup.plan, dict(args.set))}
     recorder, replay = arguments.open_recording(args)
     calls = ModelCalls(replay) if recorder or replay else None
     with Driver(args) as driver:
-        options = {"dry_run": args.dry_run, "model": args.model, "thread": args.thread, **driver.options}
-        options["trial"] = arguments.is_trial(args)
-        make = remote.new_run if (remote := arguments.open_remote_runs(args)) else new_run
-        run = make(document, fields, plan=plan, vars=dict(args.var), journal=True, calls=calls, **options)
+        spec = RunSpec(setup, fields, new_run_id(), thread=args.thread)
+        run = driver.start(arguments.open_runner(args), spec, calls)
         if recorder:
             run.subscribe(lambda event: recorder.keep(calls_in([event]), Case()))
         status = driver.drive(run)

@@ -10,14 +10,12 @@ import signal
 import socket
 import sys
 import threading
-from functools import partial
 from pathlib import Path
 
 from studio.base.problems import StudioError
 from studio.cli import arguments
 from studio.cli.console import DONE, say
 from studio.cli.driver import stopping_on_interrupt
-from studio.runs.assembly import run_store
 from studio.server.graphs import Graphs, log
 from studio.server.options import DEFAULT_MAX_TOKENS, TOKEN_VARIABLE, ServeOptions
 from studio.server.service import Service
@@ -57,11 +55,9 @@ def main(args: argparse.Namespace) -> int:
     given = {each.name: getattr(args, each.name) for each in dataclasses.fields(ServeOptions) if each.name in args}
     given["max_queue"] = args.max_runs if args.max_queue is None else max(args.max_queue, 0)
     options = ServeOptions(**given, vars=dict(args.var), token=os.environ.get(TOKEN_VARIABLE, "").strip())
-    remote = arguments.open_remote_runs(args)
-    check = partial(remote.pack, vars=options.vars, dry_run=options.dry_run, model=options.model) if remote else None
-    service = Service(Graphs(args.files, arguments.open_graph, options, check), run_store(), options, remote)
-    if remote:
-        asyncio.run(remote.sender.connected())
+    runner = arguments.open_runner(args)
+    service = Service(Graphs(args.files, arguments.open_graph, options, runner), runner, options)
+    asyncio.run(runner.connect())
     _allow_many_files()
     if args.stdio:
         asyncio.run(serve_stdio(service))
@@ -107,7 +103,7 @@ def _listener(host: str, port: int, token: str) -> socket.socket:
 
 
 def _allow_many_files() -> None:
-    """A run holds five files and two connections, and the usual limit is 1,024."""
+    """A run holds two connections, and the usual limit is 1,024."""
     if sys.platform != "win32":
         import resource
 

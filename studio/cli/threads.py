@@ -1,15 +1,18 @@
 """`studio threads`."""
 
 import argparse
+import os
 from datetime import datetime
+from pathlib import Path
 
 from studio.base.problems import StudioError, missing_name
 from studio.base.variables import as_text
+from studio.cli import arguments
 from studio.cli.console import DONE, print_json, print_table, printable, say
 from studio.engine.log.trace import Mode, mode_of
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from studio.runs.threads import Thread, threads_in
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--dry-run", action="store_true", help="the thread of that name that dry runs made")
         each.add_argument("--trial", action="store_true", help="the thread of that name that trials made")
     for each in (parser, listing, show, delete):
-        each.add_argument("--graph", default=argparse.SUPPRESS, metavar="NAME", help="only of the graph of this name")
+        each.add_argument("--graph", default=argparse.SUPPRESS, metavar="FILE", help="only of this graph, or name")
     for each in (parser, listing, show):
         each.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
 
@@ -36,20 +39,25 @@ def main(args: argparse.Namespace) -> int:
         _find(store, args.name, graph, mode).delete()
         say(f"deleted the thread {args.name}")
     else:
-        _list(list(threads_in(store, graph)), "json" in args)
+        _list(_threads(store, graph), "json" in args)
     return DONE
 
 
-def _find(store: Journal, name: str, graph: str | None, mode: Mode) -> Thread:
-    if graph and (exact := Thread(store, graph, name, mode == "dry run", mode == "trial")).exists():
-        return exact
-    known = list(threads_in(store, graph))
+def _threads(store: Store, graph: str | None) -> list[Thread]:
+    if graph and Path(graph).is_file():
+        return list(threads_in(store, arguments.identity_of(Path(graph))))
+    file = graph and os.path.abspath(graph)  # noqa: PTH100
+    return [each for each in threads_in(store) if not graph or graph == each.graph.name or file == each.graph.file]
+
+
+def _find(store: Store, name: str, graph: str | None, mode: Mode) -> Thread:
+    known = _threads(store, graph)
     named = [thread for thread in known if thread.name == name and mode in (thread.mode, "live")]
     found = [thread for thread in named if thread.mode == mode] or named
     if not found:
         raise StudioError(missing_name("thread", name, [thread.name for thread in known]))
     if len(found) > 1:
-        graphs = ", ".join(thread.graph + _mark(thread) for thread in found)
+        graphs = ", ".join((thread.graph.file or thread.graph.name) + _mark(thread) for thread in found)
         raise StudioError(f"these graphs each have a thread '{name}': {graphs}; choose one with --graph")
     return found[0]
 
@@ -58,13 +66,19 @@ def _list(threads: list[Thread], as_json: bool) -> None:
     if as_json:
         print_json([{**_about(thread), "turns": thread.state().turns} for thread in threads])
     elif threads:
-        print_table([("THREAD", "GRAPH", "TURNS", "LAST USED"), *map(_row, threads)])
+        print_table([("THREAD", "GRAPH", "TURNS", "LAST USED", "FILE"), *map(_row, threads)])
     else:
         say("there are no threads")
 
 
 def _about(thread: Thread) -> dict[str, object]:
-    return {"name": thread.name, "graph": thread.graph, "dry_run": thread.dry_run, "trial": thread.trial}
+    return {
+        "name": thread.name,
+        "graph": thread.graph.name,
+        "file": thread.graph.file,
+        "dry_run": thread.dry_run,
+        "trial": thread.trial,
+    }
 
 
 def _mark(thread: Thread) -> str:
@@ -72,9 +86,9 @@ def _mark(thread: Thread) -> str:
 
 
 def _row(thread: Thread) -> tuple[str, ...]:
-    used = datetime.fromtimestamp(thread.journal.store.last_written(thread.id) or 0)
+    used = datetime.fromtimestamp(thread.last_used())
     name = thread.name + _mark(thread)
-    return name, thread.graph, str(thread.state().turns), f"{used:%Y-%m-%d %H:%M}"
+    return name, thread.graph.name, str(thread.state().turns), f"{used:%Y-%m-%d %H:%M}", thread.graph.file
 
 
 def _show(thread: Thread, as_json: bool) -> None:

@@ -6,7 +6,7 @@ import asyncio
 from studio.cli import arguments
 from studio.cli.console import DONE, output_guarded, say
 from studio.cli.driver import stopping_on_interrupt
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

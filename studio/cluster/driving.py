@@ -7,25 +7,28 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from typing import Any, Self
+from dataclasses import replace
 
 from studio.base.problems import StudioError
 from studio.cluster.terms import Terms, unpack
-from studio.cluster.tickets import Standing, Ticket, Tickets
+from studio.cluster.tickets import OWN_DETAILS, Standing, Ticket, Tickets
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask, Budget, Responder
 from studio.engine.log.events import RunEvent
-from studio.engine.run import Run
+from studio.engine.run import HANDED_ON, Run
 from studio.rows.batch.earlier import Earlier
 from studio.rows.batch.recipe import Recipe
 from studio.runs.answers import UNATTENDED_SECONDS, assume_answer, make_responder
-from studio.runs.assembly import new_run, resume_run
 from studio.runs.calls import ModelCalls
+from studio.runs.origin import resuming
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec
+from studio.runs.workplaces import place_of
 from studio.sdk.output import Answer, Usage
 from studio.sdk.store import StoreError
-from studio.store.journal import Journal
+from studio.store.commits import TakenError
+from studio.store.store import Store
 
-HANDED_ON = "its worker shut down; another goes on with it"
 MOST_TRIES = 10
 _WATCH_SECONDS = 0.5
 _THREAD_PATIENCE_SECONDS = 2
@@ -35,23 +38,15 @@ _GRAPHS_KEPT = 64
 class Workshop:
     """What the runs on one worker have in common."""
 
-    def __init__(self, journal: Journal, say: Callable[[str], None]) -> None:
-        self.tickets, self.say = Tickets(journal), say
+    def __init__(self, store: Store, say: Callable[[str], None]) -> None:
+        self.store, self.tickets, self.say = store, Tickets(store), say
         self.is_closing = False
-        self.shared: dict[Any, Any] = {}
         self.terms = functools.lru_cache(_GRAPHS_KEPT)(functools.partial(Terms.get, self.tickets))
-        self.graph = functools.lru_cache(_GRAPHS_KEPT)(lambda digest: unpack(self.tickets, self.terms(digest)))
+        self.setup = functools.lru_cache(_GRAPHS_KEPT)(lambda digest: unpack(self.tickets, self.terms(digest)))
 
     def close(self) -> None:
         """No further call starts. May be called from any thread."""
         self.is_closing = True
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        for each in self.shared.values():
-            await each.close()
 
 
 class Drive:
@@ -62,13 +57,13 @@ class Drive:
     ) -> None:
         self._shop, self._tickets, self._id, self._workflow, self._turn = shop, shop.tickets, run_id, workflow, turn
         self._is_under_way = is_under_way
-        self._journal = Journal(shop.tickets.store.claiming(run_id, turn))
+        self._store = shop.store.claiming(turn)
         self._run: Run | None = None
         self._used = Usage()
 
     def hand_on(self) -> None:
         if self._run:
-            self._run.stop(HANDED_ON)
+            self._run.hand_on()
 
     async def to_its_end(self) -> bool:
         """False if another turn must go on with it."""
@@ -91,6 +86,8 @@ class Drive:
         except StudioError as error:
             self._shop.say(f"{self._id}: refused: {error}")
             reason = f"the worker on {socket.gethostname()} cannot run this: {error}"
+            if await asyncio.to_thread(self._store.status, self._id) == "interrupted":
+                await asyncio.to_thread(self._store.fail, self._id, reason)
             await asyncio.to_thread(self._tickets.refuse, self._id, self._turn, reason)
         else:
             await asyncio.to_thread(self._tickets.finish, self._id, self._turn)
@@ -98,10 +95,10 @@ class Drive:
 
     def _has_ended(self, ticket: Ticket) -> bool:
         """Since the ticket was sent. The worker that ended it may have died before it could say so."""
-        if not self._journal.has(self._id):
+        if not self._store.has(self._id):
             return False
-        summary = self._journal.store.fact(self._id, "summary")
-        return summary["ended"] not in (None, ticket.details.get("ended")) and summary["error"] != HANDED_ON
+        summary = self._store.summary(self._id)
+        return summary.ended not in (None, ticket.details.get("ended")) and summary.status != "interrupted"
 
     async def _is_next_in_thread(self, ticket: Ticket) -> bool:
         deadline = time.monotonic() + _THREAD_PATIENCE_SECONDS
@@ -119,13 +116,11 @@ class Drive:
     async def _execute(self, ticket: Ticket) -> bool:
         try:
             run = self._run = await asyncio.to_thread(self._open, ticket)
-        except StoreError:
-            if await asyncio.to_thread(self._journal.store.is_owned, self._id):
-                return False  # A window or a command has resumed it.
-            raise
+        except TakenError:  # A window or a command has resumed it.
+            return False
         terms, past = self._shop.terms(ticket.terms), run.options.past
         self._used, self._budget = past.usage if past else Usage(), Budget(**terms.budget)
-        run.host.shared, run.options.before_call = self._shop.shared, self._before_call
+        run.options.guards.append(self._before_call)
         run.options.responder = _responder(run, terms, ticket)
         run.subscribe(self._count)
         with contextlib.suppress(StoreError):  # The run must execute, for only that releases it.
@@ -138,29 +133,24 @@ class Drive:
         if terms.budget:
             await self._report()
         self._shop.say(f"{run.plan.root.name} {self._id}: {outcome.status} {outcome.error}".strip())
-        return outcome.error != HANDED_ON
+        return outcome.status != "interrupted"
 
     def _open(self, ticket: Ticket) -> Run:
-        terms, details, journal = self._shop.terms(ticket.terms), ticket.details, self._journal
-        document, plan, vars = self._shop.graph(ticket.terms)
-        options: dict[str, Any] = {"plan": plan, "vars": vars, "store": journal, "model": terms.default_model}
-        if row := details.get("row"):
-            recipe = Recipe(row["recipe"], terms.origin["code"])
-            options["fork"] = Earlier.of(row["earlier"], recipe, terms.dry_run, row["is_variant"])
-            options["calls"] = ModelCalls(options["fork"])
-            options["again"] = row.get("again", False)
-        elif details.get("logs_calls"):
-            options["calls"] = ModelCalls()
-        if journal.has(self._id):
-            if journal.store.batches(self._id, 0):
-                return resume_run(self._id, **options)
-            journal.store.take(self._id).release()
-            journal.delete(self._id)
-        if "input" not in details:
+        setup, details, calls = self._shop.setup(ticket.terms), ticket.details, None
+        if self._store.has(self._id):
+            spec = replace(resuming(self._store, self._id, setup.vars, plan=setup.plan), setup=setup)
+        elif "input" in details:
+            spec = RunSpec(setup, id=self._id, **{name: details[name] for name in OWN_DETAILS if name in details})
+        else:
             raise StudioError(f"the run {self._id} has been deleted")
-        own = {key: details[key] for key in ("thread", "history", "served") if key in details}
-        options |= {"dry_run": terms.dry_run, "trial": terms.trial, "journal": self._id, "origin": terms.origin}
-        return new_run(document, details["input"], **own, **options)
+        if row := details.get("row"):
+            fork = Earlier.of(
+                row["earlier"], Recipe(row["recipe"], dict(setup.code or {})), setup.dry_run, row["is_variant"]
+            )
+            spec, calls = replace(spec, fork=fork, again=row.get("again", False)), ModelCalls(fork)
+        elif details.get("logs_calls"):
+            calls = ModelCalls()
+        return Runner(self._store, place_of(setup.document.folder)).start(spec, calls=calls)
 
     def _count(self, event: RunEvent) -> None:
         if event.event == "usage":
@@ -169,8 +159,10 @@ class Drive:
     async def _report(self) -> Standing | None:
         assert self._run
         standing = await asyncio.to_thread(self._tickets.report, self._id, self._turn, self._used)
-        if standing is None or standing.is_stopping:
-            self._run.stop("" if standing else HANDED_ON)
+        if standing is None:
+            self._run.hand_on()
+        elif standing.is_stopping:
+            self._run.stop()
         return standing
 
     async def _watch(self) -> None:
@@ -179,17 +171,16 @@ class Drive:
             with contextlib.suppress(StoreError):
                 await self._report()
 
-    async def _before_call(self) -> None:
+    async def _before_call(self, _: Usage) -> None:
         try:
             standing = await self._report()
         except StoreError:
             standing = None
         if standing is None or self._shop.is_closing:
-            raise Suspended("stopped", HANDED_ON)
+            raise Suspended("interrupted", HANDED_ON)
         if standing.is_stopping:
             await asyncio.Event().wait()  # The stop ends this at once.
-        if overrun := self._budget.overrun(standing.used):
-            raise Suspended("over_budget", overrun)
+        await self._budget.guard(standing.used)
 
 
 def _responder(run: Run, terms: Terms, ticket: Ticket) -> Responder:

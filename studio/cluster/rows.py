@@ -19,9 +19,9 @@ from studio.runs.calls import ModelCalls
 from studio.runs.inputs import converted
 from studio.runs.outcomes import outcome_of
 from studio.runs.recordings import Recorder, Replay
-from studio.sdk.plan import Plan
+from studio.runs.spec import Setup
 from studio.sdk.resource import Host
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 _POLL_SECONDS = 0.2
 _AWAITED_AT_ONCE = 1000
@@ -31,7 +31,7 @@ _Key = tuple[str, int, str]
 
 class RemoteRowRunner(RowRunner):
     def __init__(
-        self, sender: Sender, store: Journal, budget: Budget | None, recorder: Recorder | None, replay: Replay | None
+        self, sender: Sender, store: Store, budget: Budget | None, recorder: Recorder | None, replay: Replay | None
     ) -> None:
         super().__init__(store, budget, recorder, replay)
         self._sender, self._tickets = sender, sender.tickets
@@ -40,8 +40,8 @@ class RemoteRowRunner(RowRunner):
         self._awaited: dict[str, asyncio.Future[None]] = {}
         self._has_begun = False
 
-    def host_for(self, plan: Plan, dry_run: bool, model: str | None, trial: bool) -> Host:
-        return senders_host(plan, dry_run, model, trial)
+    def host_for(self, setup: Setup) -> Host:
+        return senders_host(setup, self.budget)
 
     def at_once(self, concurrency: int) -> int:
         return _AWAITED_AT_ONCE
@@ -105,10 +105,8 @@ class RemoteRowRunner(RowRunner):
 
     def _terms_of(self, job: Job) -> tuple[str, Host]:
         if job.recipe.digest not in self._terms:
-            assert not callable(job.answers)
-            host = self.host_for(job.plan, job.dry_run, job.model, job.trial)
-            given = job.document, job.plan, job.vars, host, job.model, job.answers, self.budget, job.recipe.code
-            self._terms[job.recipe.digest] = self._sender.terms(*given), host
+            host = self.host_for(job.setup)
+            self._terms[job.recipe.digest] = self._sender.terms(job.setup, host, job.answers, self.budget), host
         return self._terms[job.recipe.digest]
 
     async def _watch(self) -> None:

@@ -4,8 +4,8 @@ import asyncio
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -16,12 +16,11 @@ from studio.base.values import Json
 from studio.cluster.temporal import WORKFLOW, connect, is_called_off
 from studio.cluster.terms import Terms, pack
 from studio.cluster.tickets import Ticket, Tickets
-from studio.document.document import Document
 from studio.engine.execution.scope import Budget
-from studio.runs.prices import require_prices
-from studio.sdk.plan import Plan
+from studio.runs.answers import Answers
+from studio.runs.spec import Setup
 from studio.sdk.resource import Host
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 # isort: split
 from temporalio.api.enums.v1 import TaskQueueType
@@ -48,38 +47,29 @@ class NoWorkerError(StudioError):
 
 
 class Sender:
-    def __init__(self, journal: Journal, address: str, queue: str, warn: Callable[[str], None]) -> None:
-        self.journal, self.tickets, self.warn = journal, Tickets(journal), warn
+    def __init__(self, store: Store, address: str, queue: str, warn: Callable[[str], None]) -> None:
+        self.store, self.tickets, self.warn = store, Tickets(store), warn
         self._address, self._queue = address, queue
         self._client: Client | None = None
-        self._packed: WeakKeyDictionary[Plan, Terms] = WeakKeyDictionary()
+        self._packed: WeakKeyDictionary[Setup, Terms] = WeakKeyDictionary()
         self._due: dict[str, float] = {}
         self._last_worker = time.monotonic()
         self._trouble = ""
 
-    def terms(
-        self,
-        document: Document,
-        plan: Plan,
-        vars: Mapping[str, Json],
-        host: Host,
-        model: str | None,
-        answers: Mapping[str, Json] | None,
-        budget: Budget | None,
-        code: Mapping[str, str] | None = None,
-    ) -> str:
-        """Blocks. A plan's files are packed once, so a server's runs keep to the version that it has checked."""
-        require_prices(plan, host, budget)
-        if plan not in self._packed:
-            self._packed[plan], warnings = pack(self.tickets, document, plan, vars, host, model)
+    def packed(self, setup: Setup, host: Host) -> Terms:
+        """Blocks. Its files are packed once, so a server's runs keep to the version that it has checked."""
+        if setup not in self._packed:
+            self._packed[setup], warnings = pack(self.tickets, setup, host)
             for warning in warnings:
                 self.warn(str(warning))
-        terms = self._packed[plan]
-        limits = {key: getattr(budget, key) for key in ("tokens", "cost", "tokens_if_known")} if budget else {}
-        origin = {**terms.origin, "code": code or {}}
-        return replace(
-            terms, origin=origin, answers=without_secrets(host, answers), budget=limits, trial=host.trial
-        ).put(self.tickets)
+        return self._packed[setup]
+
+    def terms(self, setup: Setup, host: Host, answers: Answers | None, budget: Budget | None) -> str:
+        assert not callable(answers)
+        limits = asdict(budget) if budget else {}
+        return replace(self.packed(setup, host), answers=without_secrets(host, answers), budget=limits).put(
+            self.tickets
+        )
 
     async def connected(self) -> Client:
         if self._client is None:
@@ -111,7 +101,7 @@ class Sender:
                 self._report(f"Temporal at {self._address} does not take the work yet: {error}")
         self._due.setdefault(label, time.monotonic() + _TEND_SECONDS)
 
-    async def tend(self, label: str, *, may_give_up: bool) -> None:
+    async def tend(self, label: str, *, may_give_up: bool, only_with_work: bool = False) -> None:
         """Call this often while waiting. It starts again what Temporal has lost, and says if there is no worker."""
         began = time.monotonic()
         if began < self._due.get(label, 0):
@@ -119,8 +109,10 @@ class Sender:
         self._due[label] = float("inf")
         try:
             client = await self.connected()
-            for workflow in await asyncio.to_thread(self.tickets.workflows, label):
+            for workflow in (workflows := await asyncio.to_thread(self.tickets.workflows, label)):
                 await self._start(*workflow)
+            if only_with_work and not workflows:
+                return
             if await self._has_worker(client):
                 self._last_worker, self._trouble = began, ""
                 return

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -15,12 +15,16 @@ from studio.cluster.tickets import Tickets
 from studio.document.document import Document
 from studio.document.secrets import resource_without_secrets
 from studio.document.storage import load_document
+from studio.engine.execution.scope import Budget
 from studio.exchange.bundle.opening import open_bundle
 from studio.exchange.bundle.packing import bare_bundle
-from studio.runs.assembly import origin_of, plan_of
-from studio.sdk.plan import Plan
+from studio.runs.identity import Identity
+from studio.runs.origin import origin_of
+from studio.runs.prices import require_prices
+from studio.runs.spec import Setup
 from studio.sdk.resource import Host
 from studio.user.host import DefaultModel, default_model, host_problems, make_host
+from studio.user.plans import plan_of
 
 TERMS_FORMAT = 2
 """A worker that knows only format 1 would run a trial live."""
@@ -40,6 +44,8 @@ class Terms:
     answers: Mapping[str, Json] | None = None
     budget: Mapping[str, Json] = field(default_factory=dict)
     trial: bool = False
+    graph: Sequence[Json] | None = None
+    """Its `Identity` at the sender."""
     format: int = TERMS_FORMAT
 
     def put(self, tickets: Tickets) -> str:
@@ -57,20 +63,21 @@ class Terms:
         return DefaultModel(*self.model) if self.model else None
 
 
-def senders_host(plan: Plan, dry_run: bool, model: str | None, trial: bool = False) -> Host:
+def senders_host(setup: Setup, budget: Budget | None) -> Host:
     """Knows this machine's secrets. What the machine lacks is no fault, since nothing runs on it."""
-    if errors := plan.errors:
+    if errors := setup.plan.errors:
         raise GraphError(*errors)
-    host = make_host(plan.root.place.file, dry_run=dry_run, model=model)
-    host.trial |= trial
-    host_problems(plan, host)
+    host = make_host(setup.plan.root.place.file, dry_run=setup.dry_run, model=setup.model)
+    host.trial |= setup.trial
+    host_problems(setup.plan, host)
+    require_prices(setup.plan, host, budget)
     return host
 
 
-def pack(
-    tickets: Tickets, document: Document, plan: Plan, vars: Mapping[str, Json], host: Host, model: str | None
-) -> tuple[Terms, list[Problem]]:
-    origin = origin_of(document, plan, vars, host, model)
+def pack(tickets: Tickets, setup: Setup, host: Host) -> tuple[Terms, list[Problem]]:
+    document, plan, vars, model = setup.document, setup.plan, setup.vars, setup.model
+    assert not isinstance(model, DefaultModel)
+    origin = origin_of(setup, host.secrets)
     if origin["document"] is None:
         raise StudioError("a graph that holds Python objects cannot be sent to workers")
     bundle, packages, warnings = bare_bundle(document, plan, vars)
@@ -79,11 +86,12 @@ def pack(
         used = {each.name for each in host.default_model.resource.walk()}
         chosen = [saved.name, {name: resource_without_secrets(saved.models[name])[0] for name in sorted(used)}]
     secret = sorted(vars.keys() - origin["vars"].keys())
-    return Terms(tickets.put_parcel(bundle), packages, origin, secret, host.dry_run, chosen), warnings
+    terms = Terms(tickets.put_parcel(bundle), packages, origin, secret, host.dry_run, chosen)
+    return replace(terms, trial=host.trial, graph=setup.identity), warnings
 
 
-def unpack(tickets: Tickets, terms: Terms) -> tuple[Document, Plan, dict[str, Json]]:
-    """The graph, its plan and its vars on this machine. Raises `StudioError`, which names what the machine lacks."""
+def unpack(tickets: Tickets, terms: Terms) -> Setup:
+    """The graph on this machine. Raises `StudioError`, which names what the machine lacks."""
     if missing := [name for name in terms.packages if find_spec(name) is None]:
         raise StudioError(f"it lacks the Python package or plugin {', '.join(missing)}")
     if missing := [name for name in terms.secret_vars if name not in os.environ]:
@@ -92,4 +100,7 @@ def unpack(tickets: Tickets, terms: Terms) -> tuple[Document, Plan, dict[str, Js
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "graph.zip")).write_bytes(tickets.parcel(terms.bundle))
         document = load_document(open_bundle(file))
-    return document, plan_of(document, vars=vars), vars
+    name, path, keys, by_name = terms.graph or Identity.of(Document(document.data, Path(terms.origin["file"])))
+    setup = Setup(document, plan_of(document, vars=vars), vars, terms.default_model, terms.dry_run, terms.trial)
+    known_as = Identity(name, path, tuple(keys), tuple(by_name))
+    return replace(setup, code=terms.origin.get("code") or None, origin=terms.origin, known_as=known_as)

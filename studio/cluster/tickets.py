@@ -9,12 +9,12 @@ from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.plugins.postgresql import PostgresStore, Schema
 from studio.sdk.output import Usage
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 _SCHEMA = Schema(
     "cluster",
-    1,
-    """
+    (
+        """
     CREATE TABLE studio_parcels (digest text PRIMARY KEY, content bytea NOT NULL, used timestamptz DEFAULT now());
     CREATE TABLE studio_tickets (
         run text PRIMARY KEY,
@@ -39,7 +39,10 @@ _SCHEMA = Schema(
     CREATE INDEX ON studio_tickets (thread) WHERE thread IS NOT NULL;
     CREATE TABLE studio_spending (label text PRIMARY KEY, tokens bigint, cost double precision);
     """,
+    ),
 )
+OWN_DETAILS = ("input", "thread", "history", "served")
+"""The parts of a `RunSpec` that a ticket carries."""
 _UNUSED = "interval '30 days'"
 _ADD = """
     INSERT INTO studio_tickets (run, label, queue, workflow, part, thread, terms, details)
@@ -93,10 +96,10 @@ class Standing(NamedTuple):
 class Tickets:
     """A label names those of one command. A part is those that one activity drives, one after the other."""
 
-    def __init__(self, journal: Journal) -> None:
-        if not isinstance(journal.store, PostgresStore):
+    def __init__(self, store: Store) -> None:
+        if not isinstance(store.backend, PostgresStore):
             raise StudioError("senders and workers meet in PostgreSQL: set STUDIO_STORE to postgresql://… on each")
-        self.store = journal.store
+        self._database = store.backend.database
 
     def put_parcel(self, content: bytes) -> str:
         digest = hashlib.sha256(content).hexdigest()
@@ -205,8 +208,11 @@ class Tickets:
         self._rows(statement, run=run, turn=turn, reason=reason.encode(errors="replace").decode().replace("\0", ""))
 
     def _rows(self, statement: str, **values: object) -> list[Any]:
-        return self.store.database.rows(_SCHEMA, statement, values)
+        return self._database.rows(_SCHEMA, statement, values)
+
+    def is_open(self, run: str) -> bool:
+        return any(not each.refusal for each in self.progress([run]).values())
 
 
-def is_with_workers(journal: Journal, run_id: str) -> bool:
-    return isinstance(journal.store, PostgresStore) and bool(Tickets(journal).progress([run_id]))
+def is_with_workers(store: Store, run_id: str) -> bool:
+    return isinstance(store.backend, PostgresStore) and Tickets(store).is_open(run_id)

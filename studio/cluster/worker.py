@@ -8,6 +8,7 @@ from datetime import timedelta
 from studio.base.problems import StudioError
 from studio.cluster.driving import Drive, Workshop
 from studio.cluster.temporal import ACTIVITY, Parts, connect, is_called_off
+from studio.engine.execution.sharing import sharing
 
 # isort: split
 from temporalio import activity, worker
@@ -53,7 +54,7 @@ class Worker:
             # Work goes to whichever worker is free, not to the one that happened to schedule it.
             disable_eager_activity_execution=True,
         )
-        async with self._shop, polling:
+        async with sharing(), polling:
             on_ready()
             while not self._shop.is_closing:
                 await asyncio.sleep(0.1)

@@ -133,6 +133,7 @@ class GraphSpec(Spec):
     json_schema: str = Field("", alias="$schema", description="For text editors; not read.")
     format: int = Field(FORMAT, description="The version of the file format.")
     name: FreeName = Field(description="The first segment of every path.")
+    id: str = Field("", description="What its runs and threads belong to, wherever the file lies. Else its path.")
     description: str = ""
     inputs: dict[str, str | dict[str, Any]] | list[str] | None = Field(
         None, description="The fields that a run takes: name → a type, a description or a JSON Schema."

@@ -12,7 +12,7 @@ from studio.base.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.control import Gate
 from studio.engine.execution.body import BodyRunner
 from studio.engine.execution.carrying import CarriedMemories
-from studio.engine.execution.failures import NodeFailure, Suspended
+from studio.engine.execution.failures import Halt, NodeFailure, Suspended
 from studio.engine.execution.scope import Ask, Recorder, RunOptions, Runtime, Saving, Scope
 from studio.engine.execution.secret import running_on
 from studio.engine.execution.sharing import sharing
@@ -28,7 +28,8 @@ from studio.sdk.output import Usage
 from studio.sdk.plan import Plan, PlannedEdge
 from studio.sdk.resource import Host
 
-RunStatus: TypeAlias = Literal["done", "failed", "waiting", "stopped", "over_budget"]
+HANDED_ON = "its server or worker shut down; another goes on with it"
+RunStatus: TypeAlias = Literal["done"] | Halt
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +74,14 @@ class Run:
         self.input = _checked_input(input)
         self.stored = asyncio.Event()
         """Set once its start would outlive the process."""
+        self.is_kept = True
+        """False once the store has failed to keep a part of it."""
         self._listeners: list[Recorder] = []
         self._closers: list[Callable[[], Saving | None]] = []
         self._task: asyncio.Task[Fields] | None = None
         self._reply_fields: list[str] | None = None
         self._stopping = False
-        self._stop_reason = ""
+        self._is_handed_on = False
 
     def subscribe(self, listener: Recorder, close: Callable[[], Saving | None] | None = None) -> None:
         """Call before the run starts. If a listener raises, the run starts nothing more and fails."""
@@ -86,8 +89,13 @@ class Run:
         if close:
             self._closers.append(close)
 
-    def stop(self, reason: str = "") -> None:
-        self._stopping, self._stop_reason = True, reason
+    def hand_on(self) -> None:
+        """Stop it here, and leave it to another process."""
+        self._is_handed_on |= not self._stopping
+        self.stop()
+
+    def stop(self) -> None:
+        self._stopping = True
         if task := self._task:
             with contextlib.suppress(RuntimeError):  # The run has ended, and its loop is closed.
                 task.get_loop().call_soon_threadsafe(task.cancel)
@@ -112,6 +120,7 @@ class Run:
             await task
 
     async def execute(self) -> Outcome:
+        """Raises `StoreError` if not even its start could be stored."""
         if self._task:
             raise RuntimeError("a run executes only once")
         self.host.run_id = self.id or uuid.uuid4().hex
@@ -128,6 +137,8 @@ class Run:
             started: RunStarted = {"input": self.input, "dry_run": self.host.dry_run, "run": self.id}
             if self.host.trial:
                 started["trial"] = True
+            if self.options.place:
+                started["place"] = self.options.place
             if runtime.inherited_effects:
                 started["finished_effects"] = runtime.inherited_effects
             if self.options.fork and runtime.unknown_effects:  # A fork of this fork must know of them too.
@@ -138,6 +149,9 @@ class Run:
                 self._task.cancel()
             outcome = await self._conclude(runtime, self._task)
             runtime.emit("run_finished", path, path, _final_details(outcome), True)
+        self.is_kept = runtime.store_error is None
+        if runtime.store_error and not self.stored.is_set():
+            raise runtime.store_error
         self.outcome = self._outcome(runtime, runtime.broken) if runtime.broken else outcome
         if outcome.status == "stopped" and (caller := asyncio.current_task()) and caller.cancelling():
             raise asyncio.CancelledError
@@ -154,10 +168,15 @@ class Run:
     def _done(self, runtime: Runtime, fields: Fields) -> Outcome:
         return Outcome("done", thaw(FieldValues(fields)), usage=runtime.usage, reply_fields=self._reply_fields)
 
+    def _stopped(self, usage: Usage) -> Outcome:
+        if self._is_handed_on:
+            return Outcome("interrupted", error=HANDED_ON, usage=usage)
+        return Outcome("stopped", error="the run was stopped", usage=usage)
+
     def _outcome(self, runtime: Runtime, error: BaseException) -> Outcome:
         usage, message = runtime.usage, self.host.secrets.scrub(str(error))
         if isinstance(error, asyncio.CancelledError):
-            return Outcome("stopped", error=self._stop_reason or "the run was stopped", usage=usage)
+            return self._stopped(usage)
         if isinstance(error, Suspended):
             asks = sorted(runtime.unanswered, key=lambda ask: ask.span)
             waiting = "; ".join(f"{ask.path} waits for an answer: {ask.question.prompt}" for ask in asks)
@@ -170,7 +189,11 @@ class Run:
 
     async def _run(self, runtime: Runtime) -> Fields:
         await runtime.saved()
+        if runtime.broken:
+            raise runtime.broken
         self.stored.set()
+        if self.options.queue:
+            await self.options.queue()
         turn, past = self.options.turn, self.options.past
         if not (turn or self.options.memories or (past and past.carried)):
             return await self._run_root(runtime)

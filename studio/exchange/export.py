@@ -9,9 +9,9 @@ from studio.base.files import write_atomically
 from studio.base.problems import GraphError, Place, Problem, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
-from studio.runs.assembly import plan_of
 from studio.sdk.plan import Plan
 from studio.user.needs import needs_of
+from studio.user.plans import plan_of
 
 FORMATS = {"python": ".py", "bundle": ".zip", "mermaid": ".mmd", "svg": ".svg", "png": ".png"}
 """Each format and its usual suffix."""

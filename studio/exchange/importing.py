@@ -11,9 +11,9 @@ from studio.document.storage import absolute
 from studio.document.tree import Tree
 from studio.edits.paths import relative_path
 from studio.exchange.layout import laid_out
-from studio.runs.assembly import plan_of
 from studio.sdk.importer import Importer
 from studio.sdk.registry import importers
+from studio.user.plans import plan_of
 
 
 def importer_for(path: Path) -> type[Importer] | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from studio.base.problems import StudioError
 from studio.engine.log.events import RunEvent
 from studio.sdk.resource import Host
+from studio.store.store import Store
 
 
 class Copies:
@@ -55,3 +56,10 @@ class Copies:
         except OSError as error:
             raise StudioError(f"a trial works on a copy of {folder}, which could not be made: {error}") from error
         copied.append(folder)
+
+
+def remove_copies(data_folder: Path, store: Store, run_ids: list[str]) -> None:
+    """Those that stayed for the resume of a run that is now gone."""
+    for folder in (data_folder / "trials").glob("*"):
+        if folder.name in run_ids and not store.has(folder.name):
+            shutil.rmtree(folder, ignore_errors=True)

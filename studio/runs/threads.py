@@ -6,8 +6,9 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from weakref import WeakValueDictionary
 
 from studio.base.code import in_thread
@@ -18,17 +19,20 @@ from studio.engine.execution.carrying import Gained, holders_in, moved, moves
 from studio.engine.log.events import Carried
 from studio.engine.log.reuse import digest
 from studio.engine.log.trace import Mode, mode_of
+from studio.runs.identity import Identity
 from studio.runs.inputs import checked
+from studio.runs.spec import Setup
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
-from studio.sdk.store import OwnedRun, StoreError
-from studio.store.journal import RECORDS, Journal
+from studio.sdk.store import Entry, Query, StoreError
+from studio.store.blobs import from_bytes, to_bytes
+from studio.store.commits import Owned, TakenError, Update
+from studio.store.store import Store
+from studio.store.summary import position_at
 
-THREAD_FORMAT = 1
-THREADS = f"{RECORDS}threads-"
+THREAD, THREAD_FORMAT = "thread", 2
 LONGEST_NAME = 200
 _POLL_SECONDS = 0.05
-_TRIES_WHILE_FREE = 3
 _queues: WeakValueDictionary[tuple[object, str], asyncio.Lock] = WeakValueDictionary()
 """The turns on one event loop go in the order in which they came."""
 
@@ -44,6 +48,8 @@ class PastTurn:
     gained: Gained
     holders: Mapping[str, str] = field(default_factory=dict)
     """The memories that the graph had then, from `holders_in`."""
+    appended: Mapping[str, Json] = field(default_factory=dict)
+    """What it added to the end of kept lists and texts. Those are not among `fields`."""
 
 
 @dataclass(frozen=True)
@@ -60,15 +66,18 @@ class ThreadState:
     def after(self, turn: PastTurn) -> ThreadState:
         memories = self.memories_for(turn.holders)
         grown = {key: [*memories.get(key, ()), *added][-held:] for key, (added, held) in turn.gained.items() if held}
-        return ThreadState(self.turns + 1, {**self.fields, **turn.fields}, {**memories, **grown}, turn.holders)
+        longer = {name: self.fields.get(name, end[:0]) + end for name, end in turn.appended.items()}
+        return ThreadState(
+            self.turns + 1, {**self.fields, **turn.fields, **longer}, {**memories, **grown}, turn.holders
+        )
 
 
 @dataclass(frozen=True)
 class Thread:
-    """It is stored as a run is: its state is a fact, and each turn is a batch of its log."""
+    """An entry of the store, whose body is its state. Each turn is a batch of its log."""
 
-    journal: Journal
-    graph: str
+    store: Store
+    graph: Identity
     name: str
     dry_run: bool = False
     """A stand-in's replies are kept apart, so that no real model is ever told that it said them."""
@@ -81,97 +90,122 @@ class Thread:
         if not isinstance(self.name, str) or not self.name.strip() or len(self.name) > LONGEST_NAME:
             raise StudioError(f"a thread's name must be text of 1 to {LONGEST_NAME} characters")
 
+    @classmethod
+    def of(cls, store: Store, setup: Setup, name: str) -> Thread:
+        return cls(store, setup.identity, name, setup.dry_run, setup.trial and not setup.dry_run)
+
     @property
     def mode(self) -> Mode:
         return mode_of(self.dry_run, self.trial)
 
-    @property
+    @cached_property
     def id(self) -> str:
-        return f"{_group(self.graph)}.{digest([self.name, self.dry_run or (self.trial and 'trial')])}"
+        return f"thread-{self.graph.key}-{digest([self.name, self.dry_run or (self.trial and 'trial')])}"
 
     def exists(self) -> bool:
-        return self.journal.has(self.id)
+        return self._stored() is not None
 
-    def state(self) -> ThreadState:
-        state = ThreadState(**self._fact("state")) if self.exists() else ThreadState()
-        return replace(self, trial=False).state() if self.trial and not state.turns else state
+    def last_used(self) -> float:
+        entry = self.store.entry((self._stored() or self).id)
+        return (entry.position >> 10) / 1e6 if entry else 0.0
 
-    def turns(self) -> list[PastTurn]:
+    def state(self, secrets: Secrets | None = None) -> ThreadState:
+        """With `secrets`, their values are put back in place of the masks."""
+        stored = self._stored()
+        try:
+            state = ThreadState(**unsealed(self.store.body(stored.id), secrets)) if stored else ThreadState()
+        except StoreError as error:
+            remedy = f"to start it anew: studio threads delete {self.name} --graph {self.graph.file or self.graph.name}"
+            raise StoreError(
+                f"the thread '{self.name}' cannot be read ({error.__cause__ or error}); {remedy}"
+            ) from None
+        return replace(self, trial=False).state(secrets) if self.trial and not state.turns else state
+
+    def turns(self, secrets: Secrets | None = None) -> list[PastTurn]:
         """Oldest first."""
-        batches = self.journal.store.batches(self.id, 0) if self.exists() else []
-        return [PastTurn(**unsealed(turn, self.secrets)) for turn in batches]
+        stored = self._stored()
+        return [PastTurn(**unsealed(turn, secrets)) for turn in self.store.batches(stored.id)] if stored else []
 
     def delete(self) -> None:
         """Its runs stay in the store."""
-        self.journal.delete(self.id)
+        self.store.delete((self._stored() or self).id)
 
-    def branch(self, name: str, turns: int) -> Thread:
+    def branch(self, name: str, turns: int, secrets: Secrets) -> Thread:
         """A new thread that has only the first `turns` of this one."""
-        other, state = replace(self, name=name), ThreadState()
-        if other.exists():
+        if (other := replace(self, name=name)).exists():
             raise StudioError(f"there is already a thread '{name}'")
-        with (secrets := Secrets() if self.secrets is None else self.secrets).required_by(f"the thread '{self.name}'"):
-            kept = replace(self, secrets=secrets).turns()[:turns]
-        owned = other.take()
-        try:
-            for turn in kept:
-                state = state.after(turn)
-                owned.write({"state": secrets.sealed(asdict(state))}, secrets.sealed(asdict(turn)))
-        finally:
-            owned.release()
+        with secrets.required_by(f"the thread '{self.name}'"):
+            first = self.turns(secrets)[:turns]
+        other.add(first, secrets)
         return other
 
-    def take(self) -> OwnedRun:
-        if self.exists():
-            return self.journal.store.take(self.id)
-        about = {"format": THREAD_FORMAT, "graph": self.graph, "name": self.name, "dry_run": self.dry_run}
-        about["trial"] = self.trial
-        return self.journal.store.create(self.id, {"thread": json.dumps(about), "state": "{}"})
-
-    def _fact(self, name: str) -> Json:
+    def add(self, turns: Iterable[PastTurn], secrets: Secrets) -> None:
+        """Those that it does not have yet."""
+        owned, last = self.take(secrets), None
         try:
-            _about(self.journal, self.id)
-            return unsealed(self.journal.store.fact(self.id, name), self.secrets)
-        except StoreError as error:
-            remedy = f"to start it anew: studio threads delete {self.name} --graph {self.graph}"
-            raise StoreError(
-                f"the thread '{self.name}' cannot be read ({error.__cause__ or error}); {remedy}"
-            ) from error
+            known = {turn.run: turn for turn in self.turns(secrets)}
+            for turn in (each for each in turns if each.run not in known):
+                owned.write(Update(batch=to_bytes(secrets.sealed(vars(known.setdefault(turn.run, turn))))))
+            state = reduce(ThreadState.after, known.values(), ThreadState())
+            last = self.update(state, max((turn.time for turn in known.values()), default=time.time()), secrets)
+        finally:
+            error = owned.release(last).result()
+        if error:
+            raise error
+
+    def take(self, secrets: Secrets) -> Owned:
+        """Raises `TakenError` while a turn is under way."""
+        if (stored := self._stored()) and stored is not self:
+            stored.move_to(self.graph, secrets)
+        return self.store.own(self._entry(time.time()), to_bytes("{}"))
+
+    def move_to(self, graph: Identity, secrets: Secrets) -> None:
+        owned = self.store.take(self.id)
+        try:
+            with secrets.required_by(f"the thread '{self.name}'"):
+                turns = self.turns(secrets)
+            replace(self, graph=Identity(*graph[:2], (graph.key,))).add(turns, secrets)
+        finally:
+            owned.release().result()
+        self.delete()
+
+    def update(self, state: ThreadState, used: float, secrets: Secrets) -> Update:
+        return Update(self._entry(used), body=to_bytes(secrets.sealed(vars(state))), durable=True)
+
+    def _entry(self, used: float) -> Entry:
+        about = {"format": THREAD_FORMAT, "graph": self.graph[:2], "name": self.name}
+        about |= {"dry_run": self.dry_run, "trial": self.trial}
+        return Entry(self.id, position_at(used), to_bytes(json.dumps(about)), THREAD, self.graph.key)
+
+    def _stored(self) -> Thread | None:
+        """It may still lie under a key that its graph had earlier. Its next turn moves it."""
+        earlier = (replace(self, graph=Identity(*self.graph[:2], (key,))) for key in self.graph.thread_keys[1:])
+        return next((each for each in (*earlier, self) if self.store.entry(each.id)), None)
 
 
-def threads_in(journal: Journal, graph: str | None = None) -> Iterator[Thread]:
+def threads_in(store: Store, graph: Identity | None = None) -> Iterator[Thread]:
     """Those of one graph or of all, the last one used first."""
-    ids = [each for group in ([_group(graph)] if graph else journal.groups(THREADS)) for each in journal.ids(group)]
-    for thread_id in sorted(ids, key=lambda each: journal.store.last_written(each) or 0, reverse=True):
-        with contextlib.suppress(StoreError):  # It is being made or deleted.
-            about = _about(journal, thread_id)
-            yield Thread(journal, about["graph"], about["name"], about["dry_run"], about.get("trial", False))
-
-
-def _group(graph: str) -> str:
-    return THREADS + digest(graph)
-
-
-def _about(journal: Journal, thread_id: str) -> Json:
-    about = journal.store.fact(thread_id, "thread")
-    if about["format"] > THREAD_FORMAT:
-        raise StoreError(f"a newer Agent Graph Studio wrote it, in format {about['format']}")
-    return about
+    labels = [{"graph": key} for key in graph.thread_keys] if graph else [{}]
+    for entry in store.entries(*(Query({"kind": THREAD, **each}) for each in labels)):
+        about = from_bytes(entry.about, entry.id)
+        if about["format"] > THREAD_FORMAT:
+            raise StoreError(f"a newer Agent Graph Studio wrote the thread '{about['name']}'")
+        its_graph = graph or Identity(about["graph"][0], about["graph"][1], (entry.graph,))
+        yield Thread(store, its_graph, about["name"], about["dry_run"], about["trial"])
 
 
 class NextTurn:
     """Implements the engine's `Turn`."""
 
     def __init__(self, thread: Thread, plan: Plan, given: Mapping[str, Json], secrets: Secrets) -> None:
-        self._thread, self._plan, self._given, self._secrets = replace(thread, secrets=secrets), plan, given, secrets
+        self._thread, self._plan, self._given, self._secrets = thread, plan, given, secrets
         self._holders = holders_in(plan)
 
     def expected_input(self) -> Mapping[str, Json]:
         """Checks the input before anything is stored. Another turn may yet change the kept fields."""
         kept: Mapping[str, Json] = {}
         if any(name not in self._given for name in self._plan.keep if name in (self._plan.inputs or ())):
-            with contextlib.suppress(StoreError):  # Another process is making it, so it holds nothing yet.
-                kept = self._thread.state().fields
+            kept = self._thread.state().fields
         checked(self._plan, self._given, kept)
         return self._given
 
@@ -183,23 +217,18 @@ class NextTurn:
             try:
                 self._owned = await asyncio.shield(taking)
                 with self._secrets.required_by(f"the thread '{self._thread.name}'"):
-                    self._state = await in_thread(self._thread.state)
+                    self._state = await in_thread(lambda: self._thread.state(self._secrets))
                 yield
             finally:
                 self._wanted = False
                 if owned := await taking:
-                    await in_thread(owned.release)
+                    await asyncio.wrap_future(owned.release())
 
-    async def _take_when_free(self) -> OwnedRun | None:
-        refusals = 0
+    async def _take_when_free(self) -> Owned | None:
         while self._wanted:
-            try:
-                return await in_thread(self._thread.take)
-            except StoreError:
-                is_busy = await in_thread(lambda: self._thread.journal.store.is_owned(self._thread.id))
-                if (refusals := 0 if is_busy else refusals + 1) == _TRIES_WHILE_FREE:
-                    raise
-                await asyncio.sleep(_POLL_SECONDS)
+            with contextlib.suppress(TakenError):
+                return await in_thread(lambda: self._thread.take(self._secrets))
+            await asyncio.sleep(_POLL_SECONDS)
         return None
 
     def carried(self) -> Carried:
@@ -219,12 +248,22 @@ class NextTurn:
         before = began["input"] if is_late else self._state.fields
         kept = {name: output[name] for name in self._plan.keep if name in output}
         changed = {name: value for name, value in kept.items() if digest([value]) != digest([before.get(name, ...)])}
-        turn = PastTurn(run_id, time.time(), thaw(dict(self._given)), reply, changed, gained, self._holders)
-        facts, batch = {"state": self._secrets.sealed(vars(self._state.after(turn)))}, self._secrets.sealed(vars(turn))
-        owned = self._owned
+        ends = {
+            name: end for name, value in changed.items() if (end := _end_added(self._state.fields.get(name), value))
+        }
+        changed = {name: value for name, value in changed.items() if name not in ends}
+        turn = PastTurn(run_id, time.time(), thaw(dict(self._given)), reply, changed, gained, self._holders, ends)
+        update, owned = self._thread.update(self._state.after(turn), turn.time, self._secrets), self._owned
+        batch = to_bytes(self._secrets.sealed(vars(turn)))
         assert owned
-        writing = asyncio.ensure_future(in_thread(lambda: owned.write(facts, batch, durable=True)))
+        writing = asyncio.ensure_future(in_thread(lambda: owned.write(update._replace(batch=batch))))
         while not writing.done():
             with contextlib.suppress(asyncio.CancelledError):  # A stop comes too late now: the turn has happened.
                 await asyncio.shield(writing)
         writing.result()
+
+
+def _end_added(old: Json, new: Json) -> Json:
+    """So that a thread stores what a turn adds, and not the whole list again."""
+    is_same_kind = isinstance(old, str | list) and type(new) is type(old)
+    return new[len(old) :] if is_same_kind and json.dumps(new[: len(old)]) == json.dumps(old) else None

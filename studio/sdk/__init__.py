@@ -29,5 +29,5 @@ from studio.sdk.settings import (
 )
 from studio.sdk.source import SubgraphSource
 from studio.sdk.state import State
-from studio.sdk.store import OwnedRun, RunStore, StoreError
+from studio.sdk.store import Change, Entry, Owner, Query, RunStore, StoreError
 from studio.sdk.tool import Tool, ToolContext, ToolError, ToolNames, ToolSource, ToolSourceConfig, with_approval

@@ -41,8 +41,8 @@ class Sink(Protocol):
     def note(self, kind: str, **details: Json) -> None:
         """Log something for the debugger: `request`, `reply`, `retry`, `tool_call`, `tool_result` or `log`."""
 
-    def spend(self, usage: Usage) -> None:
-        """Count one model call, whether or not its reply was of use."""
+    def spend(self, usage: Usage, model: str = "") -> None:
+        """Count one call to the model of this name, whether or not its reply was of use."""
 
     async def resource(self, ref: ResourceRef) -> Any:
         """The instance that `ref` means for this node, opened on first use and closed with the run."""

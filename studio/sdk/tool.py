@@ -43,8 +43,8 @@ class ToolContext:
         """Log something for the debugger, as `Sink.note` does."""
         self._sink.note(kind, **details)
 
-    def spend(self, usage: Usage) -> None:
-        self._sink.spend(usage)
+    def spend(self, usage: Usage, model: str = "") -> None:
+        self._sink.spend(usage, model)
 
 
 @dataclass(frozen=True, slots=True)

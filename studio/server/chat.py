@@ -22,7 +22,7 @@ from studio.server.caller import Caller
 from studio.server.errors import RequestError
 from studio.server.job import Job
 from studio.server.service import Service
-from studio.server.views import reply_of
+from studio.server.views import RunView, reply_of
 from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body
 
 
@@ -157,7 +157,7 @@ def _head(run_id: str, model: str, kind: str) -> dict[str, Json]:
     return {"id": run_id, "object": kind, "created": int(time.time()), "model": model}
 
 
-def _usage(view: dict[str, Json]) -> dict[str, Json]:
+def _usage(view: RunView) -> dict[str, Json]:
     sent, received = view["usage"]["input_tokens"], view["usage"]["output_tokens"]
     if sent is None or received is None:
         return {}

@@ -2,8 +2,19 @@
 
 from http import HTTPStatus
 
+from typing_extensions import TypedDict
+
 from studio.base.problems import StudioError
-from studio.base.values import Json
+
+
+class Fault(TypedDict):
+    message: str
+    type: str
+    code: int
+
+
+class Refusal(TypedDict):
+    error: Fault
 
 
 class RequestError(StudioError):
@@ -11,5 +22,5 @@ class RequestError(StudioError):
         super().__init__(message)
         self.status = status
 
-    def to_json(self) -> dict[str, Json]:
+    def to_json(self) -> Refusal:
         return {"error": {"message": str(self), "type": HTTPStatus(self.status).name.lower(), "code": self.status}}

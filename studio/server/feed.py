@@ -1,6 +1,6 @@
 """A run's events as server-sent events. An id is a place in the run's log, so it holds across restarts."""
 
-import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 
 from studio.base.masking import Secrets
@@ -9,8 +9,6 @@ from studio.engine.log.events import Event
 from studio.engine.log.lines import EventLines
 from studio.server.service import Service
 from studio.server.wire import PING, PING_SECONDS
-
-_POLL_SECONDS = 0.5
 
 
 class Feed:
@@ -51,13 +49,19 @@ class Feed:
 
 async def follow(service: Service, run_id: str, last_id: tuple[int, int]) -> AsyncIterator[str]:
     feed = Feed(last_id)
-    while (job := service.jobs.get(run_id)) is None:
-        summary, trace = await service.stored(run_id)
-        yield _encodable("".join(feed.frames(trace.events, Secrets()))) or PING
-        if summary.status not in ("running", "interrupted") or service.is_closing:
-            return
+    if run_id not in service.jobs:
+        events: list[Event] = []
+        quiet_since = 0.0
+        async for news in service.follow(run_id):
+            if run_id in service.jobs:  # This server has taken it up, so its text can stream.
+                break
+            events += news
+            if (text := "".join(feed.frames(events, Secrets()))) or time.monotonic() - quiet_since > PING_SECONDS:
+                quiet_since = time.monotonic()
+                yield _encodable(text) or PING
         feed.rewind()
-        await asyncio.sleep(_POLL_SECONDS)
+    if (job := service.jobs.get(run_id)) is None:
+        return
     async for has_news in job.changes(PING_SECONDS):
         if text := "".join(feed.frames(job.events, job.run.host.secrets)) if has_news else PING:
             yield _encodable(text)

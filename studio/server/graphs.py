@@ -2,22 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
-from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
-from studio.runs.assembly import origin_of, plan_of, ready_host
 from studio.runs.inputs import input_schema
-from studio.runs.prices import require_prices
-from studio.sdk.plan import Plan, PlannedNode
+from studio.runs.runner import Runner
+from studio.runs.spec import Setup
+from studio.sdk.plan import Plan
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
 from studio.user.needs import needs_of
+from studio.user.plans import plan_of
 
 _POLL_SECONDS = 0.5
 log = logging.getLogger("studio.server")
@@ -26,12 +26,12 @@ log = logging.getLogger("studio.server")
 @dataclass(frozen=True)
 class Served:
     file: Path
-    document: Document
-    plan: Plan
+    setup: Setup
     used_files: Sequence[Path]
-    origin: Mapping[str, Json]
-    """What each of its runs stores of it."""
-    digests: dict[PlannedNode, str] = field(default_factory=dict)
+
+    @property
+    def plan(self) -> Plan:
+        return self.setup.plan
 
     @property
     def name(self) -> str:
@@ -39,7 +39,7 @@ class Served:
 
     @property
     def description(self) -> str:
-        return str(self.document.data.get("description") or "")
+        return str(self.setup.document.data.get("description") or "")
 
     @property
     def schema(self) -> dict[str, Json]:
@@ -53,14 +53,9 @@ class Served:
 
 class Graphs:
     def __init__(
-        self,
-        files: Sequence[Path],
-        open_graph: Callable[[Path], Document],
-        options: ServeOptions,
-        check: Callable[[Document, Plan], object] | None = None,
+        self, files: Sequence[Path], open_graph: Callable[[Path], Document], options: ServeOptions, runner: Runner
     ) -> None:
-        """`check` stands in for that of this machine, where another is to run them."""
-        self._open, self._options, self._check = open_graph, options, check
+        self._open, self._options, self._runner = open_graph, options, runner
         self.by_name: dict[str, Served] = {}
         for served in map(self._load, dict.fromkeys(files)):
             if rival := self.by_name.get(served.name):
@@ -71,6 +66,11 @@ class Graphs:
         if name not in self.by_name:
             raise RequestError(404, missing_name("graph", name, self.by_name))
         return self.by_name[name]
+
+    @property
+    def stored_as(self) -> list[str]:
+        """The keys that their runs are stored under."""
+        return [key for served in self.by_name.values() for key in served.setup.identity.keys]
 
     async def follow_changes(self) -> None:
         stamps = {name: served.stamp() for name, served in self.by_name.items()}
@@ -94,15 +94,11 @@ class Graphs:
     def _load(self, file: Path) -> Served:
         document = self._open(file)
         plan = plan_of(document, vars=self._options.vars)
-        options, origin = self._options, {}
-        if self._check:
-            self._check(document, plan)
-        else:
-            host = ready_host(plan, options.dry_run, options.model)
-            require_prices(plan, host, Budget(cost=options.max_cost))
-            origin = origin_of(document, plan, options.vars, host, options.model)
+        options = self._options
+        setup = Setup(document, plan, options.vars, options.model, options.dry_run, options.trial)
+        self._runner.check(setup, options.budget)
         for problem in plan.problems:
             log.warning("%s", problem)
         sources = filter(Path.is_absolute, map(Path, plan.sources))
         needed = (need.file for need in needs_of(plan) if need.file)
-        return Served(file, document, plan, [file, *sources, *plan.text_files, *needed], origin)
+        return Served(file, setup, [file, *sources, *plan.text_files, *needed])

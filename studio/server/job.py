@@ -3,32 +3,19 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping
 
-from studio.engine.execution.scope import Ask, Budget
+from studio.engine.execution.scope import Ask
 from studio.engine.log.events import Event
 from studio.engine.run import Run
 from studio.sdk.output import Answer, Usage
-
-SHUT_DOWN = "the server shut down; the run goes on when it is back"
-
-
-@dataclass(frozen=True, slots=True)
-class ServedBudget(Budget):
-    """It also lets no call start once the server is closing."""
-
-    is_closing: Callable[[], bool] = bool
-
-    def overrun(self, used: Usage) -> str:
-        return SHUT_DOWN if self.is_closing() else Budget.overrun(self, used)
 
 
 class Job:
     """A question ends it as `waiting`, so that nothing is held while a person thinks. An answer starts a new job."""
 
-    def __init__(self, run: Run, slots: asyncio.Semaphore, answers: Mapping[str, Answer]) -> None:
-        self.run = run
+    def __init__(self, run: Run, slots: asyncio.Semaphore, answers: Mapping[str, Answer], thread: object) -> None:
+        self.run, self.thread = run, thread
         self.events: list[Event] = list(run.options.past.events) if run.options.past else []
         """Each reader keeps its own place in these, so that none can hold the run up."""
         self.usage = run.options.past.usage if run.options.past else Usage()
@@ -38,6 +25,12 @@ class Job:
         run.subscribe(self._record)
         self.task = asyncio.create_task(run.execute())
         self.task.add_done_callback(self._ended)
+
+    async def accepted(self) -> None:
+        """Returns once the run is stored, and raises if it could not be."""
+        await self.run.stored.wait()
+        if self.task.done():
+            self.task.result()
 
     async def ended(self) -> None:
         """Leaving does not stop the run."""

@@ -1,19 +1,16 @@
-"""The OpenAPI document of a server."""
+"""The OpenAPI document of a server, from the models of its requests and replies."""
 
 from importlib.metadata import version
 
+from pydantic import TypeAdapter
+
 from studio.base.schemas import moved_to, pointer_to
 from studio.base.values import Json
+from studio.server.errors import Refusal
 from studio.server.graphs import Served
 from studio.server.routes import Answering, Start
 from studio.server.service import Service
-
-_TEXT = {"type": "string"}
-_COUNT = {"type": ["number", "null"]}
-
-
-def _object(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties)}
+from studio.server.views import RunView
 
 
 def _content(schema: Json) -> Json:
@@ -21,23 +18,12 @@ def _content(schema: Json) -> Json:
 
 
 _SCHEMAS = {
-    "Run": _object(
-        id=_TEXT,
-        status={"enum": ["running", "waiting", "done", "failed", "stopped"]},
-        output={"type": ["object", "null"]},
-        reply={"type": ["string", "null"], "description": "What a chat shows of the output."},
-        error={"type": ["string", "null"]},
-        usage=_object(input_tokens=_COUNT, output_tokens=_COUNT, cost=_COUNT, calls={"type": "integer"}),
-        questions={
-            "type": "array",
-            "items": _object(
-                span=_TEXT, prompt=_TEXT, choices={"type": "array", "items": _TEXT}, editable={"type": "object"}
-            ),
-        },
-    ),
-    "Error": _object(error=_object(message=_TEXT, type=_TEXT, code={"type": "integer"})),
+    name: TypeAdapter(model).json_schema(ref_template="#/components/schemas/{model}")
+    for name, model in (("Run", RunView), ("Error", Refusal))
 }
 _RUN, _ERROR = (_content({"$ref": f"#/components/schemas/{name}"}) for name in _SCHEMAS)
+_SCHEMAS |= {name: part for schema in _SCHEMAS.values() for name, part in schema.pop("$defs").items()}
+_TEXT = {"type": "string"}
 _REFUSED = {"4XX": {"description": "The request is refused.", **_ERROR}}
 _SHOWN = {"200": {"description": "The run.", **_RUN}, **_REFUSED}
 _OUTCOMES = {
@@ -66,7 +52,10 @@ def openapi_document(service: Service) -> Json:
         "info": {"title": ", ".join(service.graphs.by_name), "version": version("agent-graph-studio")},
         "paths": paths,
         "security": [{"token": []}] if service.options.token else [],
-        "components": {"schemas": _SCHEMAS, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": _SCHEMAS,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
     }
 
 

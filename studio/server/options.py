@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from studio.base.values import Json
+from studio.engine.execution.scope import Budget
 
 TOKEN_VARIABLE = "STUDIO_TOKEN"
 DEFAULT_MAX_TOKENS = 1_000_000
@@ -24,3 +25,7 @@ class ServeOptions:
     keep_days: float | None = None
     reload: bool = False
     grace: float = 60.0
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.max_tokens, self.max_cost, tokens_if_known=DEFAULT_MAX_TOKENS)

@@ -8,12 +8,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from studio.base.values import Json
 from studio.engine.execution.scope import Ask
 from studio.sdk.output import Answer
 from studio.server.errors import RequestError
 from studio.server.feed import follow
-from studio.server.job import SHUT_DOWN, Job
+from studio.server.job import Job
 from studio.server.service import Service
 from studio.server.wire import event_stream, json_reply, read_body
 
@@ -48,7 +47,7 @@ def run_routes(service: Service) -> list[Route]:
     limit = service.options.max_body
 
     async def outcome(run: Job | str, wait: bool) -> Response:
-        view: dict[str, Json] = await service.view(run, wait)
+        view = await service.view(run, wait)
         return json_reply(view, _HTTP_STATUS[view["status"]])
 
     async def start(request: Request) -> Response:
@@ -65,7 +64,7 @@ def run_routes(service: Service) -> list[Route]:
             raise RequestError(422, "Last-Event-ID must be the id of one of the run's events")
         if run_id not in service.jobs:
             summary, trace = await service.stored(run_id)  # Once a stream has begun, it is too late for a 404.
-            has_ended = summary.status not in ("running", "interrupted", "waiting") and summary.error != SHUT_DOWN
+            has_ended = summary.status not in ("running", "interrupted", "waiting")
             if has_ended and int(last[1]) >= len(trace.events):
                 return Response(status_code=204)  # Or a browser's EventSource would come back for ever.
         return event_stream(follow(service, run_id, (int(last[1]), int(last[2] or 0))))

@@ -2,57 +2,59 @@
 
 import asyncio
 import contextlib
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
+from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask
-from studio.engine.log.trace import Trace
-from studio.engine.run import Run
+from studio.engine.log.events import Event
+from studio.engine.log.reuse import digest
+from studio.engine.log.trace import Trace, mode_of
+from studio.engine.run import HANDED_ON, Run
 from studio.runs.answers import as_answer
-from studio.runs.assembly import new_run, resume_run
-from studio.runs.inputs import checked
+from studio.runs.following import follow
+from studio.runs.keys import claimed
+from studio.runs.origin import resuming
 from studio.runs.outcomes import open_questions
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec
 from studio.sdk.model import Message
 from studio.sdk.output import Answer
-from studio.sdk.store import StoreError
+from studio.sdk.store import Query, StoreError
 from studio.server.errors import RequestError
 from studio.server.graphs import Graphs, log
-from studio.server.job import SHUT_DOWN, Job, ServedBudget
-from studio.server.ledger import run_for_key
-from studio.server.options import DEFAULT_MAX_TOKENS, ServeOptions
-from studio.server.views import ended_view, run_view, stored_view
-from studio.store.journal import Journal, new_run_id
-from studio.store.lane import store_threads
-from studio.store.summary import RunSummary
+from studio.server.job import Job
+from studio.server.options import ServeOptions
+from studio.server.views import RunView, ended_view, run_view, stored_view
+from studio.store.commits import TakenError
+from studio.store.reader import RunReader
+from studio.store.store import new_run_id
+from studio.store.summary import RUN, RunSummary
 
-if TYPE_CHECKING:
-    from studio.cluster.remote import RemoteRuns
+_UNDER_WAY = ("running", "interrupted")
+_POLL_SECONDS = 0.2
 
 
 class Service:
-    def __init__(
-        self, graphs: Graphs, journal: Journal, options: ServeOptions, remote: "RemoteRuns | None" = None
-    ) -> None:
-        """With `remote`, workers drive the runs, and this only follows them."""
-        self.graphs, self.journal, self.options, self.remote = graphs, journal, options, remote
-        self._new_run = remote.new_run if remote else partial(new_run, store=journal)
-        self._resume_run = remote.resume_run if remote else partial(resume_run, store=journal)
+    def __init__(self, graphs: Graphs, runner: Runner, options: ServeOptions) -> None:
+        self.graphs, self.runner, self.store, self.options = graphs, runner, runner.store, options
         self.jobs: dict[str, Job] = {}
-        self.timers: dict[str, asyncio.Task[None]] = {}
-        """For each waiting run that has a timeout."""
         self.is_closing = False
-        self.shared: dict[Any, Any] = {}
         self._slots = asyncio.Semaphore(options.max_runs)
-        self._budget = ServedBudget(
-            options.max_tokens, options.max_cost, lambda: self.is_closing, tokens_if_known=DEFAULT_MAX_TOKENS
-        )
-        self._arriving = 0
+        self._turns: Counter[object] = Counter()
+        """How many jobs each thread has."""
+        self._behind = 0
+        """How many jobs wait behind another of their thread."""
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.jobs) - self._behind < self.options.max_runs + self.options.max_queue
 
     async def start(
         self,
@@ -65,61 +67,59 @@ class Service:
         prepare: Callable[[Run], object] = bool,
     ) -> Job | str:
         """Returns once the run is stored. Gives only an id if the `key` has a run that is not executing here."""
-        served, options = self.graphs[graph], self.options
-        make = partial(self._new_run, served.document, fields, plan=served.plan, vars=options.vars, budget=self._budget)
-        make = partial(
-            make,
-            dry_run=options.dry_run,
-            trial=options.trial,
-            model=options.model,
-            thread=thread,
-            history=history,
-            served=True,
-        )
-        make = make if self.remote else partial(make, origin=served.origin)
+        setup, budget = self.graphs[graph].setup, self.options.budget
+        spec = RunSpec(setup, fields, new_run_id(), thread=thread, history=history, served=True, budget=budget)
         async with self.exclusive((graph, key)) if key else contextlib.nullcontext():
-            run_id = new_run_id()
-            if key:
-                if thread is None:  # A refused request must not use up its key.
-                    await _as_callers_fault(lambda: checked(served.plan, fields))
-                run_id = await asyncio.to_thread(run_for_key, self.journal, graph, key, [fields, thread, history])
-                if run_id in self.jobs or await asyncio.to_thread(self._has_begun, run_id):
-                    return self.jobs.get(run_id, run_id)
-            self._admit()
-            self._arriving += 1
-            try:
-                run = await _as_callers_fault(partial(make, journal=run_id))
-            finally:
-                self._arriving -= 1
-            run.options.digests = served.digests
-            prepare(run)
-            job = self._launch(run)
-            await run.stored.wait()
-            return job
+            with _as_refusal():
+                if key:
+                    await self._made(spec)  # A refused request must not use up its key.
+                    spec = replace(spec, id=await asyncio.to_thread(self._run_of, key, spec))
+                    if spec.id in self.jobs or await asyncio.to_thread(self._exists, spec.id):
+                        return self.jobs.get(spec.id, spec.id)
+                run = await self._made(spec)
+                self._admit(_thread_of(spec))
+                prepare(run)
+                try:
+                    return await self._launch(run, spec)
+                except TakenError:  # Another server has the same key's request.
+                    return spec.id
 
-    async def view(self, run: Job | str, wait: bool = False) -> dict[str, Json]:
+    async def view(self, run: Job | str, wait: bool = False) -> RunView:
         job = run if isinstance(run, Job) else self.jobs.get(run)
         if job is None:
             summary, trace = await self.stored(str(run))
-            return stored_view(summary.id, "running" if summary.error == SHUT_DOWN else summary.status, trace)
+            if wait and summary.status in _UNDER_WAY:
+                async for _ in self.follow(summary.id):
+                    pass
+                summary, trace = await self.stored(summary.id)
+            return stored_view(summary, trace)
         if wait:
             await job.ended()
-        if not job.task.done() or job.task.result().error == SHUT_DOWN:
-            return run_view(job.run.id, "running", job.usage)
-        return ended_view(job.run)
+        # What the store could not keep is taken up again, so a caller must not take it for a failure.
+        return (
+            ended_view(job.run) if job.run.outcome and job.run.is_kept else run_view(job.run.id, "running", job.usage)
+        )
 
     async def stored(self, run_id: str) -> tuple[RunSummary, Trace]:
         """Runs that were not served, such as those of the window, are not a caller's to see."""
 
         def read() -> tuple[RunSummary, Trace]:
-            if self.remote and (unbegun := self.remote.unbegun(run_id)):
-                return unbegun
-            summary = self.journal.summary(run_id) if self.journal.has(run_id) else RunSummary(run_id)
-            if not (summary.served and summary.name in self.graphs.by_name):
+            if unbegun := self.runner.unbegun(run_id):
+                return unbegun, Trace()
+            summary = self.store.summary(run_id) if self.store.has(run_id) else RunSummary(run_id)
+            if not (summary.served and summary.graph in self.graphs.stored_as):
                 raise RequestError(404, f"there is no run '{run_id}'")
-            return summary, self.journal.reader(run_id).trace()
+            return summary, self.store.reader(run_id).trace()
 
-        return await asyncio.to_thread(read)
+        with _as_refusal():
+            return await asyncio.to_thread(read)
+
+    async def follow(self, run_id: str) -> AsyncIterator[list[Event]]:
+        """The events of a run that is under way elsewhere, until it ends or asks."""
+        async for status, events in follow(self.store, RunReader(run_id, self.store.batches)):
+            yield events
+            if self.is_closing or (status or (await self.stored(run_id))[0].status) not in _UNDER_WAY:
+                return
 
     async def answer(self, run_id: str, span: str | None, value: Callable[[Ask], Json]) -> Job:
         async with self._idle(run_id):
@@ -129,19 +129,24 @@ class Service:
                 raise RequestError(409, f"the run is {summary.status}, so it waits for no answer")
             if (ask := asks.get(span or (next(iter(asks)) if len(asks) == 1 else ""))) is None:
                 raise RequestError(422, f"'span' must be that of an open question: {', '.join(asks)}")
-            answer = await _as_callers_fault(lambda: as_answer(value(ask), ask.question))
+            with _as_refusal():
+                answer = as_answer(value(ask), ask.question)
             self._admit()
-            return await self.resume(run_id, {ask.span: answer})
+            with _as_refusal(409):
+                return await self.resume(run_id, {ask.span: answer})
 
     async def stop(self, run_id: str) -> None:
         if job := self.jobs.get(run_id):
             job.run.stop()
         async with self._idle(run_id):
             summary, _ = await self.stored(run_id)
-            if summary.status == "running":
+            if await asyncio.to_thread(self.runner.stop_sent, run_id):
+                await self.view(run_id, wait=True)
+            elif summary.status == "running":
                 raise RequestError(409, "another process is executing this run")
-            if summary.status in ("waiting", "interrupted"):
-                await (await self.resume(run_id, stopped=True)).ended()
+            elif summary.status in ("waiting", "interrupted"):
+                with _as_refusal(409):
+                    await (await self.resume(run_id, prepare=lambda run: run.stop())).ended()
 
     async def go_on(self, run_id: str, prepare: Callable[[Run], object]) -> Job | str:
         """Resumes the run if it was stopped."""
@@ -149,33 +154,16 @@ class Service:
             if (await self.stored(run_id))[0].status != "stopped":
                 return run_id
             self._admit()
-            job = await self.resume(run_id)
-            prepare(job.run)
-            return job
+            with _as_refusal(409):
+                return await self.resume(run_id, prepare=prepare)
 
-    async def resume(self, run_id: str, answers: Mapping[str, Answer] = {}, *, stopped: bool = False) -> Job:
-        try:
-            run = await asyncio.to_thread(self._resume_run, run_id, vars=self.options.vars, budget=self._budget)
-        except StudioError as error:
-            raise RequestError(409, str(error)) from None
-        if (timer := self.timers.pop(run_id, None)) and timer is not asyncio.current_task():
-            timer.cancel()
-        if stopped:
-            run.stop()
-        job = self._launch(run, answers)
-        await run.stored.wait()
-        return job
-
-    async def rejoin_workers(self) -> None:
-        """Follow the runs that an earlier server sent."""
-        if self.remote:
-            for served in self.graphs.by_name.values():
-                for run in self.remote.left_with_workers(served.plan, self.options.dry_run, self.options.model):
-                    self._launch(run)
-
-    def watch_timeouts(self, run_id: str, asks: Iterable[Ask]) -> None:
-        if deadlines := [ask.deadline for ask in asks if ask.deadline is not None]:
-            self.timers[run_id] = asyncio.create_task(self._resume_at(run_id, min(deadlines)))
+    async def resume(
+        self, run_id: str, answers: Mapping[str, Answer] = {}, prepare: Callable[[Run], object] = bool
+    ) -> Job:
+        spec = await asyncio.to_thread(resuming, self.store, run_id, self.options.vars)
+        run = await self._made(spec := replace(spec, budget=self.options.budget))
+        prepare(run)
+        return await self._launch(run, spec, answers)
 
     def exclusive(self, what: object) -> asyncio.Lock:
         return self._locks.setdefault(what, asyncio.Lock())
@@ -187,54 +175,81 @@ class Service:
                 await job.ended()
             yield
 
-    async def _resume_at(self, run_id: str, deadline: float) -> None:
-        while (left := deadline - time.time()) > 0:
-            await asyncio.sleep(left)
-        try:
-            async with self._idle(run_id):
-                if not self.is_closing and (await self.stored(run_id))[0].status == "waiting":
-                    await self.resume(run_id)
-        except StudioError as error:
-            log.warning("the timeout of the run %s could not fire: %s", run_id, error)
-        if not self.is_closing and self.timers.get(run_id) is asyncio.current_task():
-            del self.timers[run_id]
+    async def _made(self, spec: RunSpec) -> Run:
+        if spec.resumes or spec.thread or type(self.runner) is not Runner:
+            return await asyncio.to_thread(self.runner.start, spec)
+        return self.runner.start(spec)  # It reads nothing of the store, and a change of threads costs more.
 
-    def _admit(self) -> None:
+    def _run_of(self, key: str, spec: RunSpec) -> str:
+        request = digest([spec.input, spec.thread, spec.history])
+        mode = mode_of(spec.setup.dry_run, spec.setup.trial)  # A trial's result never stands for a live one.
+        run_id, first = claimed(
+            self.store, spec.setup.identity, key if mode == "live" else f"{mode}\n{key}", spec.id, request
+        )
+        if first != request:
+            raise RequestError(422, "this Idempotency-Key was already used with another input or thread")
+        return run_id
+
+    def _exists(self, run_id: str) -> bool:
+        return bool(self.runner.unbegun(run_id)) or self.store.has(run_id)
+
+    def _admit(self, thread: object = None) -> None:
+        """Turns that wait for their thread have a queue of their own, so that they take nobody else's place."""
         if self.is_closing:
             raise RequestError(503, "the server is shutting down")
-        if len(self.jobs) + self._arriving >= self.options.max_runs + self.options.max_queue:
+        most = self.options.max_queue
+        if self._turns[thread] and (self._behind >= most or 2 * self._turns[thread] > most + 1):
+            raise RequestError(429, "this thread has as many turns waiting as it may; try again shortly")
+        if not (self._turns[thread] or self.has_room):
             raise RequestError(429, "the server has as many runs as it takes; try again shortly")
 
-    def _has_begun(self, run_id: str) -> bool:
-        """A run that a crash left without its first event was never accepted, and makes way."""
-        if self.remote and self.remote.unbegun(run_id):
-            return True
-        if not self.journal.has(run_id):
-            return False
-        if self.journal.store.is_owned(run_id) or self.journal.store.batches(run_id, 0):
-            return True
-        self.journal.delete(run_id)
-        return False
-
-    def _launch(self, run: Run, answers: Mapping[str, Answer] = {}) -> Job:
-        run.host.shared = self.shared
+    async def _launch(self, run: Run, spec: RunSpec, answers: Mapping[str, Answer] = {}) -> Job:
         run.host.secrets.add(self.options.token)
-        job = self.jobs[run.id] = Job(run, self._slots, answers)
-        job.task.add_done_callback(lambda _: self._settle(run))
+        run.options.guards.insert(0, self._hand_on_if_closing)
+        if thread := _thread_of(spec):
+            run.options.queue = partial(self._wait_for_earlier_turns, run.id)
+            self._behind += bool(self._turns[thread])
+            self._turns[thread] += 1
+        job = self.jobs[run.id] = Job(run, self._slots, answers, thread)
+        job.task.add_done_callback(lambda _: self._settle(job))
+        await job.accepted()
         return job
 
-    def _settle(self, run: Run) -> None:
-        del self.jobs[run.id]
-        if outcome := run.outcome:
-            log.info("%s %s: %s %s", run.plan.root.name, run.id, outcome.status, outcome.error)
-            self.watch_timeouts(run.id, outcome.unanswered)
+    async def _hand_on_if_closing(self, _: object = None) -> None:
+        if self.is_closing:
+            raise Suspended("interrupted", HANDED_ON)
+
+    async def _wait_for_earlier_turns(self, run_id: str) -> None:
+        """The store says which those are, so the order holds over restarts and among servers."""
+
+        def earlier() -> str:
+            own = self.store.entry(run_id)
+            assert own
+            query = Query({"kind": RUN, "graph": own.graph, "thread": own.thread}, due_by=0.0, below=own.position)
+            return next((entry.id for entry in self.store.entries(query)), "")
+
+        while other := await asyncio.to_thread(earlier):
+            await self._hand_on_if_closing()
+            await (job.ended() if (job := self.jobs.get(other)) else asyncio.sleep(_POLL_SECONDS))
+
+    def _settle(self, job: Job) -> None:
+        del self.jobs[job.run.id]
+        if job.thread and (left := self._turns.pop(job.thread) - 1):
+            self._turns[job.thread], self._behind = left, self._behind - 1
+        if outcome := job.run.outcome:
+            log.info("%s %s: %s %s", job.run.plan.root.name, job.run.id, outcome.status, outcome.error)
 
 
-def _as_callers_fault(work: Callable[[], Any]) -> Awaitable[Any]:
-    def guarded() -> Any:
-        try:
-            return work()
-        except StudioError as error:
-            raise RequestError(503 if isinstance(error, StoreError | GraphError) else 422, str(error)) from None
+def _thread_of(spec: RunSpec) -> object:
+    return spec.thread and (spec.setup.identity.key, spec.thread)
 
-    return asyncio.wrap_future(store_threads().submit(guarded))
+
+@contextlib.contextmanager
+def _as_refusal(status: int = 422) -> Iterator[None]:
+    try:
+        yield
+    except RequestError:
+        raise
+    except StudioError as error:
+        is_ours = isinstance(error, StoreError | GraphError) and status == 422
+        raise RequestError(503 if is_ours else status, str(error)) from None

@@ -2,107 +2,123 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from studio.base.problems import StudioError
-from studio.runs.outcomes import open_questions
+from studio.engine.execution.sharing import sharing
+from studio.runs.stores import take_in_earlier
+from studio.sdk.store import Query, StoreError
 from studio.server.graphs import log
-from studio.server.job import SHUT_DOWN
-from studio.server.ledger import Ledger, prune
 from studio.server.service import Service
+from studio.store.commits import TakenError
+from studio.store.store import Filter, Store
+from studio.store.summary import RunSummary
 
-_NOTE_SECONDS, _PRUNE_SECONDS = 10, 3600
+_TAKE_UP_SECONDS, _UPGRADE_SECONDS, _PRUNE_SECONDS = 0.5, 10, 3600
+_REFUSED_SECONDS = 5
+"""For so long, another server may still take a run that this one cannot."""
 
 
 class Upkeep:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._ledgers: dict[str, Ledger] = {}
-        self._to_take_up: set[str] = set()
-        self._at_closing: set[str] = set()
-        self._writing = asyncio.Lock()
+        self._refused: dict[str, float] = {}
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         service, options = self._service, self._service.options
-        self._ledgers = {name: Ledger(service.journal, name) for name in service.graphs.by_name}
-        self._to_take_up = {run_id for ledger in self._ledgers.values() for run_id in ledger.left_behind()}
-        await service.rejoin_workers()
-        self._to_take_up -= service.jobs.keys()
-        chores = [self._take_up_all(), _every(_NOTE_SECONDS, self._note)]
+        await asyncio.to_thread(self._left_behind)  # A store that cannot be used ends the server at once.
+        chores = [_every(_TAKE_UP_SECONDS, self._take_up_all), _every(_UPGRADE_SECONDS, self._upgrade)]
         chores += [service.graphs.follow_changes()] if options.reload else []
         chores += [_every(_PRUNE_SECONDS, self._prune)] if options.keep_days else []
-        tasks = list(map(asyncio.create_task, chores))
-        try:
-            yield
-        finally:
-            await self.drain()
-            await self._note()
-            async with self._writing:
-                for task in (*tasks, *service.timers.values()):
+        async with sharing():
+            tasks = list(map(asyncio.create_task, chores))
+            try:
+                yield
+            finally:
+                await self.drain()
+                for task in tasks:
                     task.cancel()
-                for ledger in self._ledgers.values():
-                    ledger.close()
-            for each in service.shared.values():
-                await each.close()
 
     async def drain(self) -> None:
         """Start no more calls, and wait for those in flight. After the grace, they are left as a crash would."""
         service = self._service
         service.is_closing = True
-        self._at_closing |= service.jobs.keys()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(service.options.grace):
                 await self._all_ended()
         for job in service.jobs.values():
-            job.run.stop(SHUT_DOWN)
+            job.run.hand_on()
         await self._all_ended()
 
     async def _all_ended(self) -> None:
         while self._service.jobs:
             await next(iter(self._service.jobs.values())).ended()
 
-    async def _note(self) -> None:
-        open_runs = {*self._service.jobs, *self._service.timers, *self._to_take_up, *self._at_closing}
-        async with self._writing:
-            for ledger in self._ledgers.values():
-                await asyncio.to_thread(ledger.write, open_runs)
+    async def _upgrade(self) -> None:
+        """The server that this one replaces may be of an earlier release."""
+        await asyncio.to_thread(take_in_earlier, self._service.store.backend)
 
     async def _prune(self) -> None:
         service = self._service
-        days = service.options.keep_days or 0
-        if deleted := await asyncio.to_thread(prune, service.journal, service.graphs.by_name, days):
+        if deleted := await asyncio.to_thread(
+            prune, service.store, service.graphs.stored_as, service.options.keep_days
+        ):
             log.info("old runs deleted: %d", deleted)
+
+    def _left_behind(self) -> list[str]:
+        """The runs that nobody is at, and those whose question has timed out. The oldest comes first."""
+        service = self._service
+        due = service.store.entries(*(Query({"graph": key}, due_by=time.time()) for key in service.graphs.stored_as))
+        left = [RunSummary.of(entry) for entry in due if not entry.is_owned]
+        is_live = not (service.options.dry_run or service.options.trial)
+        return [run.id for run in reversed(left) if is_live or run.trial]
 
     async def _take_up_all(self) -> None:
         service = self._service
-        for run_id in sorted(self._to_take_up):
-            while len(service.jobs) >= service.options.max_runs + service.options.max_queue:
-                await asyncio.sleep(0.1)
-            if service.is_closing:
-                return
-            try:
-                async with service.exclusive(run_id):
+        for served in service.graphs.by_name.values():
+            await service.runner.tend(served.setup.identity)
+        left = await asyncio.to_thread(self._left_behind)
+        self._refused = {run_id: self._refused[run_id] for run_id in left if run_id in self._refused}
+        for run_id in left:
+            if service.has_room and not service.is_closing and not (lock := service.exclusive(run_id)).locked():
+                async with lock:
                     await self._take_up(run_id)
-            except StudioError as error:
-                log.warning("the run %s cannot go on: %s", run_id, error)
-            self._to_take_up.remove(run_id)
 
     async def _take_up(self, run_id: str) -> None:
         service = self._service
-        summary = await asyncio.to_thread(lambda: service.journal.has(run_id) and service.journal.summary(run_id))
-        if not (summary and summary.served and summary.name in service.graphs.by_name):
-            return
-        if summary.status == "interrupted" or (summary.resumable and summary.error == SHUT_DOWN):
-            await service.resume(run_id)
-        elif summary.status == "waiting" and run_id not in service.timers:
-            service.watch_timeouts(run_id, open_questions((await service.stored(run_id))[1]))
+
+        def is_left() -> bool:
+            entry = None if service.runner.is_sent(run_id) else service.store.entry(run_id)
+            return entry is not None and not entry.is_owned and entry.due is not None and entry.due <= time.time()
+
+        try:
+            if run_id not in service.jobs and await asyncio.to_thread(is_left):
+                await service.resume(run_id)
+        except TakenError:  # Another server was quicker.
+            pass
+        except StudioError as error:
+            if run_id not in self._refused:
+                log.warning("the run %s cannot go on: %s", run_id, error)
+            is_late = time.monotonic() - self._refused.setdefault(run_id, time.monotonic()) > _REFUSED_SECONDS
+            if is_late and not isinstance(error, StoreError):
+                await asyncio.to_thread(service.store.fail, run_id, f"no server could go on with it: {error}")
+
+
+def prune(store: Store, graphs: Sequence[str], days: float | None) -> int:
+    """Delete these graphs' served runs that ended that long ago."""
+    cutoff = time.time() - (days or 0) * 86_400
+    old = (run for run in store.find(Filter(graphs, until=cutoff)) if run.served and (run.ended or cutoff) < cutoff)
+    return store.delete_all(run.id for run in old if run.status not in ("waiting", "interrupted"))
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    said = ""
     while True:
         try:
             await chore()
         except StudioError as error:
-            log.warning("%s", error)
+            if said != (said := str(error)):
+                log.warning("%s", error)
         await asyncio.sleep(seconds)

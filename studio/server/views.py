@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any, Literal, cast
+
+from typing_extensions import TypedDict
 
 from studio.base.values import Json, thaw
 from studio.engine.execution.scope import Ask
@@ -10,8 +13,35 @@ from studio.engine.run import Run
 from studio.runs.outcomes import open_questions
 from studio.sdk.output import Usage
 from studio.server.errors import RequestError
+from studio.store.summary import RunSummary
 
 _PUBLIC_STATUS = {"over_budget": "failed", "damaged": "failed", "interrupted": "running"}
+
+
+class Used(TypedDict):
+    """What is unknown is null."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    calls: int
+
+
+class OpenQuestion(TypedDict):
+    span: str
+    prompt: str
+    choices: list[str]
+    editable: dict[str, Json]
+
+
+class RunView(TypedDict):
+    id: str
+    status: Literal["running", "waiting", "done", "failed", "stopped"]
+    output: dict[str, Json] | None
+    reply: str | None
+    error: str | None
+    usage: Used
+    questions: list[OpenQuestion]
 
 
 def run_view(
@@ -22,45 +52,45 @@ def run_view(
     error: str = "",
     asks: Iterable[Ask] = (),
     reply: str = "",
-) -> dict[str, Json]:
+) -> RunView:
     status = _PUBLIC_STATUS.get(status, status)
     return {
         "id": run_id,
-        "status": status,
+        "status": cast(Any, status),
         "output": output,
         "reply": None if output is None else reply,
         "error": error if status in ("failed", "stopped") else None,
-        "usage": asdict(usage),
+        "usage": cast(Used, asdict(usage)),
         "questions": [_question(ask) for ask in asks] if status == "waiting" else [],
     }
 
 
-def ended_view(run: Run) -> dict[str, Json]:
+def ended_view(run: Run) -> RunView:
     assert run.outcome
     outcome = run.outcome
     view = run_view(
         run.id, outcome.status, outcome.usage, outcome.output, outcome.error, outcome.unanswered, outcome.reply
     )
-    return dict(run.host.secrets.scrub_value(view))
+    return cast(RunView, run.host.secrets.scrub_value(view))
 
 
-def stored_view(run_id: str, status: str, trace: Trace) -> dict[str, Json]:
+def stored_view(run: RunSummary, trace: Trace) -> RunView:
     output = None if trace.output is None else thaw(trace.output)
-    return run_view(run_id, status, trace.usage, output, trace.error, open_questions(trace), trace.reply)
+    return run_view(run.id, run.status, trace.usage, output, run.error, open_questions(trace), trace.reply)
 
 
-def _question(ask: Ask) -> dict[str, Json]:
+def _question(ask: Ask) -> OpenQuestion:
     question = ask.question
     editable = thaw(dict(question.editable))
     return {"span": ask.span, "prompt": question.prompt, "choices": list(question.choices), "editable": editable}
 
 
-def reply_of(view: dict[str, Json]) -> str:
+def reply_of(view: RunView) -> str:
     output_of(view)
     return str(view["reply"])
 
 
-def output_of(view: dict[str, Json]) -> dict[str, Json]:
+def output_of(view: RunView) -> dict[str, Json]:
     """For protocols that know only a result or an error."""
     run_id = view["id"]
     if view["status"] == "waiting":
@@ -71,4 +101,4 @@ def output_of(view: dict[str, Json]) -> dict[str, Json]:
         raise RequestError(409, f"the run has not ended; GET /runs/{run_id} will have its result")
     if view["status"] != "done":
         raise RequestError(500, f"{view['error']} (run {run_id})")
-    return dict(view["output"])
+    return view["output"] or {}

@@ -1,10 +1,18 @@
 """What is known of a stored run without reading its log."""
 
-from dataclasses import asdict, dataclass, field
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from studio.base.values import Json
+from studio.engine.log.reuse import digest
 from studio.sdk.output import Usage
+from studio.sdk.store import Entry, StoreError
+from studio.store.blobs import from_bytes, to_bytes
+
+RUN, GROUP = "run", "group"
+"""Kinds of entry. A group is a batch or an experiment, whose rows are runs with the id `GROUP.NAME`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,28 +21,68 @@ class RunSummary:
     name: str = ""
     file: str = ""
     """The graph file that it ran; empty if there was none."""
+    graph: str = ""
+    """The key that its graph is known by."""
     status: str = "running"
-    """How it ended; else `running`, `interrupted` if its process died, or `damaged`."""
+    """How it ended; else `running`, `interrupted` if its process died or handed it on, or `damaged`."""
     started: float = 0.0
     ended: float | None = None
+    seconds: float = 0.0
+    """How long it worked, without the waits for a person."""
     dry_run: bool = False
+    trial: bool = False
+    """It changed nothing outside itself."""
     forked_from: str = ""
     partial: bool = False
     """It ran one node alone, or used pinned outputs. Only the editor goes on with such a run."""
-    error: str = ""
-    usage: Usage = field(default_factory=Usage)
     served: bool = False
     """A server's caller started it."""
-    trial: bool = False
-    """It changed nothing outside itself."""
+    thread: str = ""
+    input: str = ""
+    reply: str = ""
+    """The start of each, on one line. A group's `input` says what it ran on."""
+    error: str = ""
+    usage: Usage = field(default_factory=Usage)
+    spending: Sequence[Sequence[Json]] = field(default=(), hash=False)
+    """Once it has ended: a node's path, a model's name and the parts of their `Usage`, for each such pair."""
+    rows: int | None = None
+    """How many runs a group has."""
+    rating: str = ""
+    comment: str = ""
 
     @property
     def resumable(self) -> bool:
-        return self.status not in ("done", "running", "damaged")
+        return self.rows is None and self.status not in ("done", "running", "damaged")
+
+    @property
+    def group(self) -> str:
+        return self.id.rpartition(".")[0]
 
     def to_json(self) -> dict[str, Json]:
-        return {**{name: getattr(self, name) for name in self.__slots__}, "usage": asdict(self.usage)}
+        usage = {name: getattr(self.usage, name) for name in Usage.__slots__}
+        return {**{name: getattr(self, name) for name in self.__slots__}, "usage": usage}
+
+    def to_entry(self, about: bytes, due: float | None = None) -> Entry:
+        kind, thread = RUN if self.rows is None else GROUP, self.thread and digest(self.thread)
+        return Entry(self.id, position_at(self.started), about, kind, self.graph, self.group, thread, self.status, due)
+
+    def as_group(self, rows: Iterable["RunSummary"]) -> Entry:
+        count, usage, seconds = 0, Usage(), 0.0
+        for row in rows:
+            count, usage, seconds = count + 1, usage + row.usage, seconds + row.seconds
+        line = replace(self, rows=count, usage=usage, seconds=round(seconds, 3))
+        return line.to_entry(to_bytes(json.dumps(line.to_json())))
 
     @classmethod
-    def from_json(cls, data: dict[str, Json]) -> Self:
-        return cls(**{**data, "usage": Usage(**data["usage"])})
+    def of(cls, entry: Entry) -> Self:
+        try:
+            data = from_bytes(entry.about, entry.id)
+        except StoreError as error:
+            return cls(entry.id, status="damaged", started=(entry.position >> 10) / 1e6, error=str(error))
+        status = "interrupted" if data["status"] == "running" and not entry.is_owned else data["status"]
+        data.update(status=status, usage=Usage(**data["usage"]), rating=entry.rating, comment=entry.comment)
+        return cls(**data)
+
+
+def position_at(time: float) -> int:
+    return round(min(max(time, 0), 8e9) * 1e6) << 10

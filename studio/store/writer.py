@@ -2,73 +2,64 @@
 
 import asyncio
 from collections import deque
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from studio.base.masking import Secrets
 from studio.base.values import Json
 from studio.engine.execution.scope import Saving
 from studio.engine.log.events import Event, RunEvent, Text
-from studio.sdk.store import OwnedRun
+from studio.store.blobs import to_bytes
 from studio.store.codec import encode
-from studio.store.lane import Lane
+from studio.store.commits import Owned, Update
 from studio.store.packing import Packer
-from studio.store.summary import RunSummary
+from studio.store.tally import Tally
 
 BATCH_SECONDS = 0.1
 """Cheap results wait this long for company. It is also how far a watching window lags."""
 
 
 class _Flushed(NamedTuple):
-    summary: RunSummary | None
+    listing: Update | None
     definitions: list[Json]
     records: list[Json]
     durable: bool
 
 
 class RunWriter:
-    """A run's listener. Another thread does the writing, so that no other run waits for the disk."""
+    """A run's listener. A new run is stored with its first event."""
 
-    def __init__(self, owned: OwnedRun, summary: RunSummary, secrets: Secrets, definitions: int = 0) -> None:
-        self.summary = summary
-        self._owned = owned
-        self._secrets = secrets
+    def __init__(self, owned: Owned, tally: Tally, secrets: Secrets, setup: Json = None, definitions: int = 0) -> None:
+        self._owned, self._tally, self._secrets, self._setup = owned, tally, secrets, setup
         self._packer = Packer(definitions)
         self._pending: list[Json] = []
         self._flushed: deque[_Flushed] = deque()
         self._streams: dict[str, list[str]] = {}
         """Span → the pieces that it has streamed and that are not stored yet."""
         self._timer: asyncio.TimerHandle | None = None
-        self._failure: Exception | None = None
-        self._lane: Lane | None = None
 
     def record(self, event: RunEvent) -> Saving | None:
         """A durable event is on disk, with all before it, when what this gives is done."""
-        if self._failure:
-            raise self._failure
+        if self._owned.failure:
+            raise self._owned.failure
         if event.event == "text":
             self._hold(event)
             return None
         self._settle_stream(event)
         self._pending.append(encode(event, self._packer))
+        self._tally.add(event)
         if event.event == "run_started":
-            return self._flush(replace(self.summary, status="running", ended=None, error=""))
-        if event.event == "run_finished":
-            status, usage, error = event.data["status"], event.data["usage"], event.data.get("error", "")
-            # Releasing the run, which follows, puts it on disk.
-            return self._flush(replace(self.summary, status=status, ended=event.time, usage=usage, error=error))
-        if event.durable:
+            return self._flush(self._tally.update(self._secrets))
+        if event.event == "run_finished":  # Closing, which follows, puts it on disk.
+            self._seal(self._tally.update(self._secrets), False)
+        elif event.durable:
             return self._flush(durable=True)
-        if self._timer is None:
+        elif self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(BATCH_SECONDS, self._flush)
         return None
 
-    def close(self) -> Saving | None:
+    def close(self) -> Saving:
         self._cancel_timer()
-        if self._lane is None:
-            self._close()
-            return None
-        return self._lane.submit(self._close)
+        return self._owned.release()
 
     def _hold(self, event: Event[Any, Text]) -> None:
         """Stored piece by piece, a secret could not be masked."""
@@ -89,32 +80,25 @@ class RunWriter:
             whole = Event("text", event.path, event.span, event.time, Text(text=text, restart=True))
             self._pending.append(encode(whole, self._packer))
 
-    def _flush(self, summary: RunSummary | None = None, *, durable: bool = False) -> Saving:
+    def _flush(self, listing: Update | None = None, *, durable: bool = False) -> Saving:
+        self._seal(listing, durable)
+        return self._owned.submit(self._update)
+
+    def _seal(self, listing: Update | None, durable: bool) -> None:
         self._cancel_timer()
-        changed = summary if summary != self.summary else None
-        self._flushed.append(_Flushed(changed, self._packer.take_definitions(), self._pending, durable))
-        self._pending, self.summary = [], summary or self.summary
-        self._lane = self._lane or Lane()
-        return self._lane.submit(self._write)
+        self._flushed.append(_Flushed(listing, self._packer.take_definitions(), self._pending, durable))
+        self._pending = []
 
-    def _write(self) -> Exception | None:
-        """All that is flushed by now shares one commit, as a model's reply and its node's result mostly do."""
-        parts = [self._flushed.popleft() for _ in range(len(self._flushed))]
-        if parts and self._failure is None:  # Later batches would refer to the lost one.
-            try:
-                summaries = [part.summary for part in parts if part.summary]
-                facts = {"summary": self._secrets.dumps(summaries[-1].to_json())} if summaries else {}
-                definitions = [each for part in parts for each in part.definitions]
-                records = [each for part in parts for each in part.records]
-                batch = self._secrets.sealed([definitions, records], separators=(",", ":"))
-                self._owned.write(facts, batch, durable=any(part.durable for part in parts))
-            except Exception as error:
-                self._failure = error
-        return self._failure
-
-    def _close(self) -> Exception | None:
-        self._owned.release(finished=self.summary.status == "done" and self._failure is None)
-        return self._failure
+    def _update(self) -> Update | None:
+        """All that is flushed by now shares one batch, as a model's reply and its node's result mostly do."""
+        if not (parts := [self._flushed.popleft() for _ in range(len(self._flushed))]):
+            return None
+        definitions = [each for part in parts for each in part.definitions]
+        records = [each for part in parts for each in part.records]
+        batch = to_bytes(self._secrets.sealed([definitions, records], separators=(",", ":")))
+        body, self._setup = None if self._setup is None else to_bytes(self._secrets.sealed(self._setup)), None
+        listing = next((part.listing for part in reversed(parts) if part.listing), Update())
+        return Update(listing.entry, listing.words, body, batch, any(part.durable for part in parts))
 
     def _cancel_timer(self) -> None:
         if self._timer:

@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from tests.support.command import FILE
-from tests.support.graphs import box, graph, node, put
+from tests.support.graphs import box, graph, node, put, stored_ids
 from tests.support.model_server import default_answer
 
 HANGS = """
@@ -62,7 +62,7 @@ def test_a_run_that_is_killed_again_and_again_gives_the_same_result_and_repeats_
         time.sleep(0.05)
         assert not finished & set(map(json.dumps, server.requests))
         assert set(map(json.dumps, server.requests)) <= set(calls)
-        trace = run_store().reader(run_store().ids()[0]).trace()
+        trace = run_store().reader(stored_ids()[0]).trace()
         if trace.status == "done":
             break
         assert process.returncode == -signal.SIGKILL, stderr

@@ -8,7 +8,9 @@ from sqlite3 import connect
 
 import pytest
 
-from studio.runs.assembly import run_store, setup_of
+from studio.runs.origin import Origin
+from studio.runs.stores import run_store
+from studio.store.words import words_in
 from tests.support.command import FILE
 from tests.support.graphs import box, graph, node, put
 from tests.support.model_server import Stream
@@ -83,8 +85,10 @@ def test_no_secret_reaches_the_store_the_events_or_the_terminal(studio, server, 
     model["headers"] = {"X-Team": "${TEAM}"}
     studio.write(FILE, graph([node("a", "agent", model={"$shared": "m"})], resources={"m": model}))
     studio("run", FILE, "--var", f"TEAM={secrets[1]}", "--events", "events.jsonl", stdin=subprocess.DEVNULL)
-    with closing(connect(next(studio_home.rglob("*.sqlite")))) as store:
-        blobs = store.execute("SELECT batch FROM log UNION ALL SELECT value FROM facts").fetchall()
+    with closing(connect(studio_home / "runs" / "runs.db")) as store:
+        blobs = store.execute("SELECT data FROM log UNION ALL SELECT about FROM entries").fetchall()
+        ((words,),) = store.execute("SELECT text FROM words")
+    assert [secret for secret in secrets if words_in(secret)[-1] in words.split()] == []
     everything = "".join(zlib.decompress(blob).decode() for (blob,) in blobs)
     everything += studio.stdout + studio.stderr + studio.read("events.jsonl")
     assert server.headers[0]["X-Team"] == secrets[1]
@@ -127,5 +131,5 @@ def test_a_literal_key_in_a_module_is_neither_stored_nor_shown(studio):
     studio.write(FILE, graph([node("sub", "graph", source={"type": "file", "path": "m.json"}, resources=resources)]))
     assert "sk-0123" not in studio("explain", FILE).stdout
     studio("run", FILE)
-    stored = setup_of(run_store().ids()[0])
+    stored = Origin.load(run_store(), next(run_store().find()).id)
     assert [list(module["resources"]["m"]) for module in stored.sources.values()] == [["type", "model_name"]]

@@ -9,7 +9,8 @@ from collections import Counter
 
 import pytest
 
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
+from studio.store.store import Filter
 from tests.support.cluster import Cluster, until
 from tests.support.command import FILE
 from tests.support.graphs import graph, node
@@ -55,7 +56,7 @@ def test_every_row_gets_one_result_and_nothing_logged_or_effectful_is_repeated(
         frozen[0].send_signal(signal.SIGCONT)  # The other stays frozen to the end.
         assert sender.wait(400) in (0, 1), sender.log
         lines, journal = cluster.results(), run_store()
-        traces = [journal.reader(run_id).trace() for run_id in journal.ids(journal.groups("batch")[0])]
+        traces = [journal.reader(run.id).trace() for run in journal.find(Filter(ungrouped=True))]
 
     assert [line["row"] for line in lines] == list(range(1, ROWS + 1))
     posted = Counter(json.loads(request.body)["text"] for request in web.seen)

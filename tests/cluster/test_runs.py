@@ -7,11 +7,10 @@ import pytest
 
 from studio.base.shipped import shipped
 from studio.cluster.temporal import connect
-from studio.runs.assembly import run_store
-from studio.runs.threads import Thread
+from studio.runs.stores import run_store
 from tests.support.cluster import until
 from tests.support.command import FILE, Command
-from tests.support.graphs import box, calc, graph, node
+from tests.support.graphs import box, calc, graph, node, stored_ids, thread_named
 from tests.support.model_server import calls, endless, said
 from tests.support.services import free_port
 
@@ -24,7 +23,7 @@ def asked(server):
 
 
 def newest():
-    return next(run_store().summaries())
+    return next(run_store().find())
 
 
 def test_files_and_the_senders_model_travel_and_its_key_does_not(cluster, server, postgres):
@@ -70,7 +69,7 @@ def test_a_sender_says_that_no_worker_listens_and_takes_its_run_back(cluster):
     assert sender.wait(30) == 130 and not any("resume" in line for line in sender.log)
     cluster.worker()
     cluster.run(graph([calc("a", n="1")]))
-    assert len(run_store().ids()) == 1
+    assert len(stored_ids()) == 1
 
 
 def test_ctrl_c_reaches_the_worker_and_a_budget_holds_on_resuming(cluster, server):
@@ -150,12 +149,12 @@ def test_a_frozen_worker_is_shut_out_and_later_turns_wait_for_its_thread(cluster
     cluster.worker("--concurrency", "1")
     assert [sender.wait(120) for sender in senders] == [0, 0, 0]
     journal = run_store()
-    before = [len(journal.store.batches(run_id, 0)) for run_id in journal.ids()]
+    before = [len(journal.batches(run_id, 0)) for run_id in stored_ids()]
     frozen.send_signal(signal.SIGCONT)
     frozen.terminate()
     assert frozen.wait(60) == 0 and asked(server) == ["First", *["First", "Second"] * 3]
-    assert [len(journal.store.batches(run_id, 0)) for run_id in journal.ids()] == before
-    assert [turn.reply for turn in Thread(journal, "g", "t").turns()] == ["one", "two", "three"]
+    assert [len(journal.batches(run_id, 0)) for run_id in stored_ids()] == before
+    assert [turn.reply for turn in thread_named("t").turns()] == ["one", "two", "three"]
 
 
 def test_the_store_and_temporal_are_named_when_they_fail(tmp_path, postgres, temporal, default_model):

@@ -10,8 +10,7 @@ from studio.document.document import Document
 from studio.exchange.diagram.labels import drawn_edges
 from studio.exchange.diff.facts import edge_settings
 from studio.materialize.build import materialize
-from studio.runs.assembly import resume_run
-from tests.support.graphs import box, calc, edge, failure, graph, node, output, put, stored, wires
+from tests.support.graphs import box, calc, edge, failure, graph, node, output, put, resume_run, stored, wires
 
 OK = node("ok", "barrier", choices=["approve", "reject"])
 BOOK = put("book", booked=True)

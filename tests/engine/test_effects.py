@@ -9,8 +9,8 @@ import pytest
 
 from studio import CustomNode, NodeTemplate, RootGraph, UnknownEffectError
 from studio.engine.execution.effects import UnknownEffects
-from studio.runs.assembly import ForkPoint, resume_run
-from tests.support.graphs import box, call, edge, failure, graph, node, output, play, stored
+from studio.runs.spec import ForkPoint
+from tests.support.graphs import box, call, edge, failure, graph, node, output, play, resume_run, stored
 
 
 def paying(fault=None):

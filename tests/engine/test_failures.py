@@ -5,8 +5,21 @@ import threading
 import pytest
 
 from studio.document.document import Document
-from studio.runs.assembly import new_run
-from tests.support.graphs import box, calc, call, edge, failure, graph, output, play, put, runs_of, traced, wires
+from tests.support.graphs import (
+    box,
+    calc,
+    call,
+    edge,
+    failure,
+    graph,
+    new_run,
+    output,
+    play,
+    put,
+    runs_of,
+    traced,
+    wires,
+)
 
 
 async def forever(state):

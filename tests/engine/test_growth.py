@@ -9,7 +9,7 @@ import pytest
 
 from studio.engine.state import overlay
 from studio.engine.state.appends import Appended
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from studio.sdk.output import Delta, NodeOutput
 from tests.support.graphs import box, calc, call, graph, node, output, put, stored, wires
 from tests.support.random_graphs import random_graph

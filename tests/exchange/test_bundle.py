@@ -13,8 +13,8 @@ from studio.base.problems import StudioError
 from studio.document.storage import load_document
 from studio.exchange.bundle import open_bundle, opening
 from studio.exchange.export import FORMATS, export
-from studio.runs.assembly import new_run
 from studio.user.settings import update_settings
+from tests.support.graphs import new_run
 
 KEY = "hunter2-0123456789"
 

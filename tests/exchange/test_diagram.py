@@ -11,7 +11,7 @@ import pytest
 from studio.document.document import Document
 from studio.exchange.diagram.geometry import arrangement_of
 from studio.exchange.export import export
-from studio.runs.assembly import plan_of
+from studio.user.plans import plan_of
 
 MARKUP = '"]--><b>&`评审\x07'
 SVG = "{http://www.w3.org/2000/svg}"

@@ -7,9 +7,8 @@ from studio import edits
 from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.materialize.memo import Memo
-from studio.runs.assembly import new_run, resume_run
 from tests.support.command import FILE, Command
-from tests.support.graphs import graph, node, put
+from tests.support.graphs import graph, new_run, node, put, resume_run
 
 
 def saying(folder, name="p/say.md", *first):

@@ -4,8 +4,9 @@ import pytest
 
 from studio import Agent, NodeTemplate, RootGraph, edits, load, template_overrides_for
 from studio.document.document import Document
-from studio.runs.assembly import ForkPoint, plan_of, resume_run
-from tests.support.graphs import box, graph, node, output, play, put, stored
+from studio.runs.spec import ForkPoint
+from studio.user.plans import plan_of
+from tests.support.graphs import box, graph, node, output, play, put, resume_run, stored
 from tests.support.model_server import calls, error
 
 pytestmark = pytest.mark.usefixtures("default_model")

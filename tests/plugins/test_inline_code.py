@@ -1,8 +1,9 @@
 import pytest
 
 from studio.document.document import Document
-from studio.runs.assembly import ForkPoint, plan_of
+from studio.runs.spec import ForkPoint
 from studio.user.needs import needs_of
+from studio.user.plans import plan_of
 from tests.support.command import FILE, Command
 from tests.support.graphs import failure, graph, node, output, stored
 

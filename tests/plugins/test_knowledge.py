@@ -14,10 +14,10 @@ from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.plugins.knowledge import extra, indexing, library, reading, splitting
 from studio.plugins.knowledge.scanning import Scan
-from studio.runs.assembly import ForkPoint, new_run, resume_run
+from studio.runs.spec import ForkPoint
 from studio.user.needs import needs_of
 from tests.support.command import Command
-from tests.support.graphs import failure, node, output, play, stored, traced
+from tests.support.graphs import failure, new_run, node, output, play, resume_run, stored, traced
 from tests.support.knowledge import DOCS, EmbeddingServer, local_model, locked_pdf, pdf, searching, word, write
 from tests.support.model_server import Raw, calls, error
 

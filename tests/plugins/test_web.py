@@ -6,8 +6,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
-from studio.runs.assembly import resume_run
-from tests.support.graphs import box, failure, graph, node, output, play, stored
+from tests.support.graphs import box, failure, graph, node, output, play, resume_run, stored
 from tests.support.web_server import WebServer
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from unittest import mock
 
 from studio.document.document import Document
-from studio.runs import assembly as runs
+from studio.runs import origin
+from studio.runs.stores import run_store
 from studio.user.settings import update_settings
-from tests.support.graphs import box, graph, node
+from tests.support.graphs import box, graph, new_run, node
 from tests.support.model_server import ModelServer
 
 HERE = Path(__file__).parent
@@ -25,7 +26,7 @@ REVIEW = graph(
     [box("review", "loop", [WRITER, ASK, LOG], until="answer == 'ship'")],
     resources={"history": {"type": "history_memory"}},
 )
-CHAT = graph([node("bot", "agent", memories=[{"$shared": "history"}])], resources=REVIEW["resources"])
+CHAT = graph([node("bot", "agent", memories=[{"$shared": "history"}])], id="chat", resources=REVIEW["resources"])
 
 
 def change_every_setting(settings):
@@ -43,17 +44,19 @@ def main():
         shutil.copytree(max(HERE.glob("*/graph")), folder / "graph")
     (folder / "home").mkdir()
     # With no file and no library folder, a run stores no path of this machine.
-    with ModelServer() as server, mock.patch.object(runs, "library_folders", list):
+    with ModelServer() as server, mock.patch.object(origin, "library_folders", list):
         os.environ.update(server.environment, STUDIO_HOME=str(folder / "home"))
         for name, answers in {"finished": ["again", "ship"], "waiting": ["again"]}.items():
             server.script = ["First draft", "Second draft"]
-            run = runs.new_run(Document(REVIEW), {"topic": "tides"}, journal=name, answers={"ask": answers})
+            run = new_run(Document(REVIEW), {"topic": "tides"}, journal=name, answers={"ask": answers})
             print(name, asyncio.run(run.execute()).status)
         server.script = ["Noted"]
-        asyncio.run(runs.new_run(Document(CHAT), {"message": "It is ebb"}, journal="turn", thread="t").result())
+        asyncio.run(new_run(Document(CHAT), {"message": "It is ebb"}, journal="turn", thread="t").result())
     update_settings(change_every_setting)
-    for lock in folder.rglob("*.lock"):
-        lock.unlink()
+    run_store().backend.compact()
+    for leftover in (*folder.rglob("*.lock"), *folder.rglob("runs.db-*")):
+        leftover.unlink()
+    shutil.rmtree(folder / "home" / "runs" / "processes")
 
 
 if __name__ == "__main__":

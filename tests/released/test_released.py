@@ -15,12 +15,16 @@ from studio import load
 from studio.document.storage import dump_document, load_document
 from studio.editor.kit import preferences
 from studio.materialize.schema import graph_schema
-from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store, setup_of
+from studio.runs.origin import Origin
+from studio.runs.spec import ForkPoint
+from studio.runs.stores import run_store
+from studio.user.plans import plan_of
 from studio.user.settings import load_settings, settings_file
-from tests.support.graphs import execute
+from tests.support.graphs import execute, new_run, resume_run
 
 HERE = Path(__file__).parent
 GRAPH = "graph/every-key.graph.json"
+_OLD_BLOBS = "SELECT batch FROM log UNION ALL SELECT value FROM facts"
 SETS = sorted(path.parent.name for path in HERE.glob("*/graph"))
 
 
@@ -98,21 +102,26 @@ async def test_a_waiting_run_goes_on_with_its_memory_and_repeats_no_call(release
 
 async def test_a_fork_still_knows_the_results_that_it_can_reuse(released, server, default_model):
     server.script = ["First draft", "Second draft"]  # This server is another model, so the agent is asked again.
-    trace = await execute(setup_of("finished").document.data, {"topic": "tides"}, fork=ForkPoint("finished"))
+    trace = await execute(
+        Origin.load(run_store(), "finished").document.data, {"topic": "tides"}, fork=ForkPoint("finished")
+    )
     assert [record.reused for record in trace.by_path["g>review>ask"]] == [True, True]
 
 
 async def test_a_thread_goes_on(released, server, default_model):
     if released.name == "0.1.0":
         pytest.skip("it had no threads")
-    await new_run(setup_of("turn").document, {"message": "And now?"}, thread="t").result()
+    await new_run(Origin.load(run_store(), "turn").document, {"message": "And now?"}, thread="t").result()
     assert [message["content"] for message in server.requests[0]["messages"]] == ["It is ebb", "Noted", "And now?"]
 
 
 def test_a_set_holds_no_absolute_path(released, studio_home):
     texts = [file.read_text(encoding="utf-8") for file in released.rglob("*.json")]
-    for file in studio_home.rglob("*.sqlite"):
+    texts += [file.read_text(encoding="utf-8") for file in released.rglob("*.sql")]
+    shutil.copytree(released, studio_home / "set")  # Opening a database writes beside it.
+    for file in (*studio_home.rglob("*.sqlite"), *studio_home.rglob("*.db")):
         with closing(sqlite3.connect(file)) as store:
-            blobs = store.execute("SELECT batch FROM log UNION ALL SELECT value FROM facts").fetchall()
-        texts += [zlib.decompress(blob).decode() for (blob,) in blobs]
+            is_old = file.suffix == ".sqlite"
+            blobs = store.execute(_OLD_BLOBS if is_old else "SELECT data FROM log UNION SELECT about FROM entries")
+            texts += [zlib.decompress(blob).decode() for (blob,) in blobs]
     assert re.findall(r"""["' ](?:/\w+/|[A-Z]:\\).{0,40}""", "".join(texts)) == []

@@ -12,8 +12,9 @@ from studio.document.document import Document
 from studio.engine.execution.scope import Budget
 from studio.engine.log.reuse import digest
 from studio.rows.batch.running import Batch
-from studio.runs.assembly import new_run, run_store
-from tests.support.graphs import calc, graph, node
+from studio.runs.stores import run_store
+from studio.store.summary import RunSummary
+from tests.support.graphs import calc, graph, new_run, node
 
 ASK = node("a", "agent", prompt_template="Describe {n}.", outputs=["text"])
 
@@ -117,7 +118,7 @@ def test_a_budget_holds_over_rows_and_commands(desk, server):
 
 def test_the_lock_holds_for_another_run_store_and_leaves_no_file(desk, monkeypatch):
     with desk.batch().results.locked():
-        shutil.copytree(run_store().store.folder.parent, other := desk.folder / "other-home")
+        shutil.copytree(run_store().backend.folder.parent, other := desk.folder / "other-home")
         monkeypatch.setenv("STUDIO_HOME", str(other))
         with pytest.raises(StudioError, match="another batch is writing"):
             desk.run()
@@ -136,7 +137,8 @@ def test_results_of_version_1_are_taken_up_and_a_newer_version_is_left_alone(des
     desk.rows("0", "1", "2", "3")
     group = f"batch-{digest(str(desk.out.resolve()))[:8]}-20260101-000000-000abcd"
     for n in "12":  # The second was interrupted before its line was written.
-        asyncio.run(new_run(desk.document, {"n": n}, journal=f"{group}.{n}-1").execute())
+        with run_store().group(RunSummary(group)):
+            asyncio.run(new_run(desk.document, {"n": n}, journal=f"{group}.{n}-1").execute())
     old = [
         {"row": int(n), "status": "done", "output": {"text": "old"}, "run": f"{group}.{n}-1", "input": {"n": n}}
         for n in "13"

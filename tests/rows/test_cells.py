@@ -10,8 +10,8 @@ from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.rows.batch.table import Table
 from studio.rows.batch.withholding import Reading, reading_of_check
-from studio.runs.assembly import plan_of
 from studio.runs.inputs import converted
+from studio.user.plans import plan_of
 from tests.support.command import FILE, Command
 from tests.support.graphs import graph, node, put
 

@@ -7,9 +7,11 @@ from studio.document.document import Document
 from studio.engine.execution.scope import Budget
 from studio.engine.log.reuse import Pin
 from studio.engine.log.trace import compare
-from studio.runs.assembly import ForkPoint, plan_of, resume_run, run_store
 from studio.runs.debugger import Debugger
-from tests.support.graphs import box, call, execute, graph, node, play, stored
+from studio.runs.spec import ForkPoint
+from studio.runs.stores import run_store
+from studio.user.plans import plan_of
+from tests.support.graphs import box, call, execute, graph, node, play, resume_run, stored, stored_ids
 from tests.support.model_server import calls, error
 
 pytestmark = pytest.mark.usefixtures("default_model")
@@ -23,7 +25,7 @@ def team(critic="Judge.", **extra):
 async def original(server, document=None, **options):
     trace = await execute(document or team(), {"message": "tides"}, journal=True, **options)
     server.requests.clear()
-    return run_store().ids()[0], trace
+    return stored_ids()[0], trace
 
 
 def asked(server):
@@ -83,13 +85,13 @@ async def test_a_pin_stands_in_goes_stale_and_never_reaches_a_headless_run(serve
     await execute(team(), first.input, pins={"g>l>critic": pin}, journal=True, budget=Budget(tokens=20))
     assert asked(server) == ["Plan.", "Write."]
     with pytest.raises(StudioError, match="pinned"):
-        resume_run(run_store().ids()[0])
+        resume_run(stored_ids()[0])
 
 
 async def test_a_budget_stops_a_run_so_that_it_can_be_resumed(server):
     trace = await execute(team(), {"message": "x"}, journal=True, budget=Budget(tokens=25))
     assert (trace.status, len(server.requests), trace.spans["g>l"].usage.tokens) == ("over_budget", 3, 20)
-    outcome = await resume_run(run_store().ids()[0]).execute()
+    outcome = await resume_run(stored_ids()[0]).execute()
     assert (outcome.status, len(server.requests), outcome.usage.tokens) == ("done", 5, 50)
 
 

@@ -6,7 +6,7 @@ import pytest
 from studio import StudioError
 from studio.base.typed_text import from_text
 from studio.document.document import Document
-from studio.runs.assembly import plan_of
+from studio.user.plans import plan_of
 from tests.support.command import FILE, Command
 from tests.support.graphs import calc, graph, output
 

@@ -7,9 +7,10 @@ import pytest
 
 from studio.base.masking import Secrets, unsealed
 from studio.base.problems import StudioError
-from studio.runs.assembly import ForkPoint, resume_run, run_store
+from studio.runs.spec import ForkPoint
+from studio.runs.stores import run_store
 from tests.support.command import FILE, Command
-from tests.support.graphs import calc, graph, node, output, stored
+from tests.support.graphs import calc, graph, node, output, resume_run, stored, stored_ids
 from tests.support.model_server import calls
 
 TOKEN = "tok/91b7c2e4"
@@ -21,7 +22,7 @@ USE = calc("use", end="header[-4:]")
 def token(monkeypatch, studio_home):
     monkeypatch.setenv("SHOP", TOKEN)
     yield
-    for run_id in run_store().ids():
+    for run_id in stored_ids():
         assert TOKEN not in str(run_store().reader(run_id).trace().output)
 
 

@@ -6,14 +6,30 @@ import subprocess
 import pytest
 
 from studio import Agent, StudioError
+from studio.base.masking import Secrets
 from studio.document.document import Document
 from studio.engine.execution.carrying import holders_in
-from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run, run_store
 from studio.runs.replies import ReplyStream
-from studio.runs.threads import Thread, ThreadState
+from studio.runs.spec import ForkPoint
+from studio.runs.threads import ThreadState
 from studio.sdk.registry import node_types
+from studio.user.plans import plan_of
 from tests.support.command import FILE, Command
-from tests.support.graphs import box, calc, edge, graph, node, output, play, put, stored, wires
+from tests.support.graphs import (
+    box,
+    calc,
+    edge,
+    graph,
+    new_run,
+    node,
+    output,
+    play,
+    put,
+    resume_run,
+    stored,
+    thread_named,
+    wires,
+)
 from tests.support.model_server import Stream, calls, error
 
 pytestmark = pytest.mark.usefixtures("default_model")
@@ -84,7 +100,7 @@ def test_a_fork_sees_what_its_turn_saw_and_a_branch_goes_on_from_before_it(serve
     second, trace = stored(BOT, {"message": "two"}, thread="t")
     output(BOT, trace.input, fork=ForkPoint(second, ["g>bot"]))
     assert heard(server) == ["one", "1", "two"]
-    Thread(run_store(), "g", "t").branch("u", 1)
+    thread_named("t").branch("u", 1, Secrets())
     say("instead", thread="u")
     assert heard(server) == ["one", "1", "instead"]
     say("three")
@@ -103,7 +119,7 @@ async def test_turns_keep_their_order_whichever_are_stopped_while_they_wait():
             run.stop()
     outcomes = await asyncio.gather(*tasks)
     done = [n for n, outcome in enumerate(outcomes) if outcome.status == "done"]
-    assert sorted(Thread(run_store(), "g", "t").state().fields["seen"]) == done
+    assert sorted(thread_named("t").state().fields["seen"]) == done
 
 
 def test_the_commands_chat_list_show_and_delete(tmp_path, server):
@@ -114,7 +130,7 @@ def test_the_commands_chat_list_show_and_delete(tmp_path, server):
     assert chat.communicate("\ufeffa colour\r\n\nanother\n", timeout=60)[0] == "red\ngrün\n"
     studio("runs", "prune", "--keep", "0")
     assert studio("threads", "--json").json == [
-        {"name": "Café/1", "graph": "g", "dry_run": False, "trial": False, "turns": 2}
+        {"name": "Café/1", "graph": "g", "file": str(tmp_path / FILE), "dry_run": False, "trial": False, "turns": 2}
     ]
     assert [turn["reply"] for turn in studio("threads", "show", "Café/1", "--json").json["turns"]] == ["red", "grün"]
     studio("threads", "delete", "Café/1")
@@ -151,7 +167,7 @@ SUPPORT = node("support", "agent", outputs=["support"])
 def test_the_reply_is_what_this_run_wrote(server, nodes, reply):
     server.script = ["first", "second"]
     assert say("How long?", graph(nodes)).reply == reply
-    assert Thread(run_store(), "g", "t").turns()[0].reply == reply
+    assert thread_named("t").turns()[0].reply == reply
 
 
 def talker(name, role="", memory="chat"):

@@ -7,9 +7,9 @@ import pytest
 
 from studio.base.problems import GraphError
 from studio.document.document import Document
-from studio.runs.assembly import ForkPoint, new_run, resume_run
+from studio.runs.spec import ForkPoint
 from tests.support.command import FILE, Command
-from tests.support.graphs import box, call, edge, graph, node, output, play, put, stored, traced
+from tests.support.graphs import box, call, edge, graph, new_run, node, output, play, put, resume_run, stored, traced
 from tests.support.model_server import calls
 from tests.support.web_server import WebServer
 

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from studio.runs.assembly import ForkPoint
+from studio.runs.spec import ForkPoint
 from tests.support.graphs import graph, node, stored
 from tests.support.model_server import calls
 

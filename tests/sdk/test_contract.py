@@ -5,8 +5,9 @@ import pytest
 from studio import Agent, Loop, NodeTemplate, RootGraph, edits, load, sdk
 from studio.document.document import Document
 from studio.exchange.importing import import_file
-from studio.runs.assembly import ForkPoint, plan_of, resume_run
-from tests.support.graphs import calc, execute, graph, node, output, play, stored
+from studio.runs.spec import ForkPoint
+from studio.user.plans import plan_of
+from tests.support.graphs import calc, execute, graph, node, output, play, resume_run, stored
 from tests.support.model_server import calls
 
 pytestmark = pytest.mark.usefixtures("example_plugin")

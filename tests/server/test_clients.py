@@ -12,7 +12,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from mcp import Client, StdioServerParameters
 
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from tests.support.command import FILE
 from tests.support.graphs import box, calc, graph, node
 from tests.support.model_server import Stream, calls, endless, error
@@ -78,7 +78,7 @@ def posting(served, path, body, headers=None):
 
 
 def statuses():
-    return [each.status for each in run_store().summaries()]
+    return [each.status for each in run_store().find()]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -1,10 +1,10 @@
 import threading
 import time
 
-from studio.runs.assembly import run_store
-from studio.server.ledger import prune
+from studio.runs.stores import run_store
+from studio.server.upkeep import prune
 from tests.support.command import FILE
-from tests.support.graphs import graph, node, put, stored
+from tests.support.graphs import graph, node, put, stored, stored_ids
 from tests.support.model_server import Stream, endless
 
 TWO = graph([node("a", "agent", instructions="First"), node("b", "agent", instructions="Second")])
@@ -70,7 +70,8 @@ def test_reload_takes_only_a_file_that_checks_and_a_run_keeps_its_version(serve)
 def test_pruning_spares_waiting_runs_and_those_that_were_not_served():
     done, asking = graph([put("a", x=1)]), graph([node("ok", "barrier")])
     spared = [stored(done)[0], stored(asking, served=True)[0]]
-    stored(done, served=True)
-    assert prune(run_store(), ["g"], 1) == 0
+    keys = [run_store().summary(stored(done, served=True)[0]).graph]
+    spared.append(stored({**done, "id": "another"}, served=True)[0])
+    assert prune(run_store(), keys, 1) == 0
     time.sleep(0.01)
-    assert (prune(run_store(), ["g"], 0), sorted(run_store().ids())) == (1, spared)
+    assert (prune(run_store(), keys, 0), sorted(stored_ids())) == (1, spared)

@@ -24,7 +24,7 @@ def test_a_run_fits_the_openapi_document_and_bad_requests_are_named(serve):
     served = serve(DOUBLE, "--max-body", "200")
     document = served.http.get("/openapi.json").json()
     run = served.run(input={"count": 4}).json()
-    jsonschema.validate(run, document["components"]["schemas"]["Run"])
+    jsonschema.validate(run, {**document, "$ref": "#/components/schemas/Run"})
     assert (run["output"]["twice"], served.show(run)) == (8, run)
     body = document["paths"]["/graphs/g/runs"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert body["properties"]["input"]["required"] == ["count"]

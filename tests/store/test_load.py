@@ -14,13 +14,14 @@ import pytest
 from studio.base.files import file_uri
 from studio.base.masking import Secrets
 from studio.engine.log.events import Event
-from studio.runs.assembly import resume_run, run_store
+from studio.runs.stores import run_store
 from studio.sdk.store import StoreError
-from studio.store import database
-from studio.store.database import Database, journal_mode
+from studio.store.sqlite import database
+from studio.store.sqlite.database import Database, journal_mode
+from studio.store.sqlite.store import SqliteStore
 from studio.store.summary import RunSummary
 from studio.store.unpacking import Unpacker
-from tests.support.graphs import call, execute, graph, node, put, stored
+from tests.support.graphs import call, execute, graph, node, put, resume_run, stored, stored_ids
 from tests.support.model_server import calls
 
 
@@ -43,40 +44,44 @@ def test_a_conversation_is_stored_and_resumed_in_line_with_its_length(server, de
 
 @pytest.fixture
 def slow_disk(monkeypatch):
-    """A durable commit sets `waiting`, and waits for `free`. `commits` says of each whether it was durable."""
-    write, waiting, free, commits = Database.write, threading.Event(), threading.Event(), []
+    """A durable commit sets `waiting`, and waits for `free`. `commits` has the ids that each one wrote."""
+    write, waiting, free, commits = SqliteStore.write, threading.Event(), threading.Event(), []
 
-    def slow(self, *args, durable=False):
-        commits.append(durable)
-        if durable:
+    def slow(self, changes):
+        commits.append([change.id for change in changes])
+        if any(change.durable for change in changes):
             waiting.set()
             assert free.wait(30)
-        write(self, *args, durable=durable)
+        return write(self, changes)
 
-    monkeypatch.setattr(Database, "write", slow)
+    monkeypatch.setattr(SqliteStore, "write", slow)
     return waiting, free, commits
 
 
-async def test_a_run_that_waits_for_the_disk_holds_up_only_itself(slow_disk):
+async def test_a_run_that_waits_for_the_disk_holds_up_neither_its_loop_nor_a_reader(slow_disk):
     (waiting, free, _), acted = slow_disk, []
     acting = graph([call("act", lambda state: acted.append(1), side_effects=True)])
     held = asyncio.create_task(execute(acting, journal=True))
     await asyncio.to_thread(waiting.wait, 30)
-    assert (await execute(graph([put("a")]), journal=True)).status == "done" and not acted
+    assert (await execute(graph([put("a")]))).status == "done" and len(stored_ids()) == 1 and not acted
     free.set()
     assert (await held).status == "done" and acted
 
 
 async def test_what_is_flushed_while_the_disk_is_busy_shares_one_durable_commit(slow_disk):
     waiting, free, commits = slow_disk
-    writer, texts = run_store().create(RunSummary("a"), {}, Secrets()), [letter * 100 for letter in "abcd"]
+    writers, texts = [run_store().writer(RunSummary(name), {}, Secrets()) for name in "xy"], [c * 100 for c in "abcd"]
+    for writer in writers:
+        await asyncio.wrap_future(writer.record(Event("run_started", "g", "g", 0, {"input": {}})))
     for text in texts:
-        writer.record(Event("step_finished", "g>a", "g>a", 0, {"name": text[0], "value": text}, True))
-        await asyncio.to_thread(waiting.wait, 30)
+        for writer in writers:
+            writer.record(Event("step_finished", "g>a", "g>a", 0, {"name": text[0], "value": text}, True))
+            await asyncio.to_thread(waiting.wait, 30)
+    closing = [asyncio.wrap_future(writer.close()) for writer in writers]
     free.set()
-    assert await asyncio.wrap_future(writer.close()) is None
-    assert commits == [True, True]
-    assert [event.data["value"] for event in run_store().reader("a").new_events()] == texts
+    assert await asyncio.gather(*closing) == [None, None]
+    assert commits[2:] == [["x"], ["y", "x"]]
+    assert [event.data["value"] for event in run_store().reader("x").new_events()[1:]] == texts
 
 
 @pytest.mark.parametrize(
@@ -98,7 +103,7 @@ def test_a_store_without_wal_resumes(monkeypatch, tmp_path):
     monkeypatch.setattr(database, "journal_mode", lambda path: "DELETE")
     run_id, _ = stored(graph([node("ask", "barrier")]))
     assert asyncio.run(resume_run(run_id, answers={"*": ["ok"]}).result()) == {"answer": "ok"}
-    with closing(sqlite3.connect(run_store().store.path(run_id))) as connection:
+    with closing(sqlite3.connect(run_store().backend.database.path)) as connection:
         assert connection.execute("PRAGMA journal_mode").fetchone() == ("delete",)
 
 
@@ -108,7 +113,7 @@ def test_the_store_says_when_open_files_run_out(tmp_path):
     resource.setrlimit(resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
     try:
         with pytest.raises(StoreError) as raised:
-            Database(tmp_path / "a.sqlite", create={})
+            Database(tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert "ulimit -n" in str(raised.value)

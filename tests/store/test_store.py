@@ -6,11 +6,16 @@ from contextlib import closing
 import pytest
 
 from studio.engine.log.trace import compare
-from studio.runs.assembly import resume_run, run_store
+from studio.runs.stores import run_store
 from studio.sdk.store import StoreError
-from tests.support.graphs import box, calc, call, graph, node, put, stored
+from tests.support.command import FILE, Command
+from tests.support.graphs import box, calc, call, graph, node, put, resume_run, stored, stored_ids
 
 WAITS = graph([put("a", v=[1]), node("ask", "barrier")])
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def test_a_stored_run_reads_back_as_it_was_seen_live():
@@ -39,7 +44,8 @@ def test_the_store_grows_with_what_was_added(grow, studio_home):
         return {"note": os.urandom(500).hex()}
 
     stored(graph([box("l", "loop", [call("note", note), grow], max_iterations=1000)]), {"log": [], "text": ""})
-    assert 500_000 < sum(path.stat().st_size for path in studio_home.rglob("*") if path.is_file()) < 2_500_000
+    run_store().backend.compact()
+    assert 500_000 < size_of(studio_home) < 2_500_000
 
 
 def test_two_cannot_resume_one_run():
@@ -52,33 +58,52 @@ def test_two_cannot_resume_one_run():
     assert asyncio.run(first.result()) == {"v": [1], "answer": "go"}
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:1500], lambda data: os.urandom(len(data))])
-def test_a_damaged_run_is_named_and_harms_no_other(damage):
+def sql(home, statement, *values):
+    with closing(sqlite3.connect(home / "runs" / "runs.db", isolation_level=None)) as connection:
+        return connection.execute(statement, values).fetchall()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE entries SET about = x'7801' WHERE id = ?",
+        "UPDATE log SET data = substr(data, 1, 20) WHERE id = ? AND number = 0",
+        "DELETE FROM log WHERE id = ? AND number = 1",
+    ],
+)
+def test_a_damaged_run_is_named_and_harms_no_other(damage, studio_home):
     (bad, _), (good, _) = stored(WAITS), stored(WAITS)
-    path = run_store().store.path(bad)
-    path.write_bytes(damage(path.read_bytes()))
-    assert {each.id: each.status for each in run_store().summaries()} == {bad: "damaged", good: "waiting"}
+    sql(studio_home, damage, bad)
     with pytest.raises(StoreError, match=f"damaged.*studio runs delete {bad}"):
         resume_run(bad)
     assert asyncio.run(resume_run(good, answers={"*": [1]}).execute()).status == "done"
     run_store().delete(bad)
-    assert run_store().ids() == [good]
+    assert stored_ids() == [good]
 
 
-def test_a_newer_store_is_refused():
-    run_id, _ = stored(WAITS)
-    with closing(sqlite3.connect(run_store().store.path(run_id))) as connection:
-        connection.execute("PRAGMA user_version = 99")
-    with pytest.raises(StoreError, match="newer"):
-        resume_run(run_id)
+def test_a_damaged_or_newer_store_is_refused_and_left_as_it_is(tmp_path, studio_home):
+    studio, file = Command(tmp_path), studio_home / "runs" / "runs.db"
+    studio.write(FILE, graph([put("a")]))
+    studio("run", FILE)
+    sql(studio_home, "PRAGMA user_version = 99")
+    assert "newer" in studio("run", FILE, status=2).stderr
+    file.write_bytes(noise := os.urandom(5000))
+    assert f"{file} is damaged" in studio("run", FILE, status=2).stderr and file.read_bytes() == noise
 
 
-def test_pruning_spares_the_newest_and_the_recent():
+def test_pruning_spares_the_newest_and_the_recent(studio_home):
     ids = [stored(WAITS)[0] for _ in range(4)]
-    for run_id in ids[:3]:
-        os.utime(run_store().store.path(run_id), (0, 0))
+    sql(studio_home, "UPDATE entries SET written = 0 WHERE id != ?", ids[3])
     assert run_store().prune(older_than_days=1, keep=2) == 2
-    assert run_store().ids() == [ids[3], ids[2]]
+    assert stored_ids() == [ids[3], ids[2]]
+
+
+def test_pruning_gives_the_space_back(studio_home):
+    for _ in range(20):
+        stored(graph([put("a")]), {"noise": " ".join(os.urandom(8).hex() for _ in range(10_000))})
+    before = size_of(studio_home)
+    run_store().prune(keep=1)
+    assert size_of(studio_home) < before / 8
 
 
 @pytest.mark.parametrize(("side_effects", "on_disk"), [(True, True), (False, False)])
@@ -87,7 +112,7 @@ def test_a_costly_result_is_on_disk_before_its_successor_starts(side_effects, on
     monkeypatch.setattr("studio.engine.execution.turn.SLOW_SECONDS", 60)
 
     async def look(state):
-        record = run_store().reader(run_store().ids()[0]).trace().spans.get("g>first")
+        record = run_store().reader(stored_ids()[0]).trace().spans.get("g>first")
         return {"on_disk": record is not None and record.has_result}
 
     _, trace = stored(graph([call("first", lambda state: {}, side_effects=side_effects), call("look", look)]))

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from studio.cluster.tickets import Tickets
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from tests.support.command import FILE, Command
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from studio.document.document import Document
 from studio.materialize.build import materialize
-from studio.runs.assembly import new_run
 from tests.support import graphs
+from tests.support.graphs import new_run
 
 calc, edge = graphs.calc, graphs.edge
 

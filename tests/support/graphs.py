@@ -2,10 +2,17 @@
 
 import asyncio
 import itertools
+from dataclasses import replace
 
 from studio.document.document import Document
 from studio.engine.log.trace import Trace
-from studio.runs.assembly import new_run
+from studio.runs.origin import resuming
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec, Setup
+from studio.runs.stores import run_store
+from studio.runs.threads import threads_in
+from studio.store.store import new_run_id
+from studio.user.plans import plan_of
 
 
 def node(name, kind, **config):
@@ -49,6 +56,31 @@ def graph(nodes, edges=None, **extra):
     return {"format": 1, "name": "g", "nodes": nodes, "edges": _edges(edges, nodes, "ENTRY", "EXIT"), **extra}
 
 
+def new_run(
+    document, fields, *, plan=None, vars=None, model=None, dry_run=False, trial=False, journal=False, **options
+):
+    setup = Setup(document, plan or plan_of(document, vars=vars), vars or {}, model, dry_run, trial)
+    run_id = journal if isinstance(journal, str) else new_run_id() if journal else ""
+    return _started(RunSpec(setup, fields, run_id), **options)
+
+
+def resume_run(run_id, *, vars=None, plan=None, **options):
+    return _started(resuming(run_store(), run_id, vars or {}, plan=plan, has_pins="pins" in options), **options)
+
+
+def _started(spec, person=None, debugger=None, calls=None, **changes):
+    return Runner().start(replace(spec, **changes), person=person, debugger=debugger, calls=calls)
+
+
+def stored_ids():
+    """Newest first."""
+    return [run.id for run in run_store().find()]
+
+
+def thread_named(name):
+    return next(thread for thread in threads_in(run_store()) if thread.name == name)
+
+
 def traced(run):
     trace = Trace()
     run.subscribe(trace.add)
@@ -65,7 +97,7 @@ async def execute(data, fields=None, **options):
 
 def stored(data, fields=None, **options):
     """The id of a stored run, and its trace as it was seen live."""
-    run = new_run(Document(data), fields or {}, journal=True, **options)
+    run = new_run(Document(data), fields or {}, **{"journal": True, **options})
     trace = traced(run)
     asyncio.run(run.execute())
     return run.id, trace

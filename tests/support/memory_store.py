@@ -1,65 +1,77 @@
-"""A second run store, written on the sdk alone."""
+"""A third run store, written on the sdk alone."""
 
-import json
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
 
 from studio import sdk
 
 _PLACES = defaultdict(dict)
 
 
-class _Owned:
-    def __init__(self, run):
-        self.run, run["owner"] = run, self
-
-    def write(self, facts, batch=None, *, durable=False):
-        if self.run["owner"] is not self:
-            raise sdk.StoreError("the run has another owner")
-        self.run["facts"] |= facts
-        self.run["log"] += [batch] if batch else []
-        self.run["written"] = time.time()
-
-    def release(self, *, finished=False):
-        if self.run["owner"] is self:
-            self.run["owner"] = None
+@dataclass
+class _Kept:
+    entry: sdk.Entry
+    owner: sdk.Owner
+    words: frozenset = frozenset()
+    body: bytes | None = None
+    log: list = field(default_factory=list)
 
 
 class MemoryStore(sdk.RunStore):
     type_name = "memory"
 
     def __init__(self, url):
-        self.runs = _PLACES[url]
+        self.kept = _PLACES[url]
 
-    def create(self, run_id, facts):
-        if run_id in self.runs:
-            raise sdk.StoreError("that id is taken")
-        self.runs[run_id] = {"facts": dict(facts), "log": [], "written": time.time()}
-        return _Owned(self.runs[run_id])
+    def write(self, changes):
+        return [change.id for change in changes if not self._make(change)]
 
-    def take(self, run_id):
-        if self.is_owned(run_id):
-            raise sdk.StoreError("it is running")
-        return _Owned(self.runs[run_id])
+    def _make(self, change):
+        if change.is_new:
+            self.kept.setdefault(change.id, _Kept(change.entry, change.owner))
+        kept = self.kept.get(change.id)
+        if kept is None or kept.owner != change.owner:
+            return False
+        entry = change.entry or kept.entry._replace(written=0)
+        own = {"rating": kept.entry.rating, "comment": kept.entry.comment, "written": entry.written or time.time()}
+        kept.entry = entry._replace(**own, is_owned=not change.releases)
+        kept.words = kept.words if change.words is None else frozenset(change.words)
+        kept.body = change.body or kept.body
+        kept.log += [(change.number, change.batch)] if change.batch else []
+        return True
 
-    def is_owned(self, run_id):
-        return self.runs[run_id]["owner"] is not None
+    def take(self, entry_id, owner):
+        kept = self.kept.get(entry_id)
+        is_later = kept and None not in (owner.attempt, kept.owner.attempt) and owner.attempt > kept.owner.attempt
+        if kept is None or (kept.entry.is_owned and not is_later):
+            return None
+        kept.owner, kept.entry = owner, kept.entry._replace(is_owned=True)
+        return len(kept.log)
 
-    def last_written(self, run_id):
-        return self.runs.get(run_id, {}).get("written")
+    def find(self, query):
+        def fits(entry):
+            return (
+                all(getattr(entry, name) == value for name, value in query.labels.items())
+                and query.id in (None, entry.id)
+                and (entry.id.startswith(query.id_end) or entry.id.endswith(query.id_end))
+                and (query.due_by is None or (entry.due is not None and entry.due <= query.due_by))
+                and query.lowest <= entry.position < query.below
+            )
 
-    def fact(self, run_id, name):
-        return json.loads(self.runs[run_id]["facts"][name])
+        found = [kept.entry for kept in list(self.kept.values()) if fits(kept.entry) and kept.words >= set(query.words)]
+        return sorted(found, key=lambda entry: -entry.position)[: query.limit]
 
-    def batches(self, run_id, after):
-        return [json.loads(text) for text in self.runs[run_id]["log"][after:]]
+    def body(self, entry_id):
+        return self.kept[entry_id].body if entry_id in self.kept else None
 
-    def ids(self, group=""):
-        return iter(sorted((each for each in self.runs if each.rpartition(".")[0] == group), reverse=True))
+    def batches(self, entry_id, after):
+        return self.kept[entry_id].log[after:] if entry_id in self.kept else []
 
-    def groups(self, prefix=""):
-        return sorted({each.partition(".")[0] for each in self.runs if "." in each and each.startswith(prefix)})
+    def rate(self, entry_id, rating, comment):
+        self.kept[entry_id].entry = self.kept[entry_id].entry._replace(rating=rating, comment=comment)
 
-    def delete(self, run_id):
-        self.take(run_id)
-        del self.runs[run_id]
+    def delete(self, ids):
+        free = {name: kept.entry for name, kept in self.kept.items() if not kept.entry.is_owned}
+        gone = [name for name, entry in free.items() if name in ids or (entry.parent in ids and entry.parent in free)]
+        return sum(self.kept.pop(name).entry.kind == "run" for name in gone)

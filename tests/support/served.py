@@ -12,12 +12,12 @@ from tests.support.command import FILE
 class Served:
     """The real command, on a free port of loopback."""
 
-    def __init__(self, command, words):
-        self.command, self.words, self.log = command, words, []
+    def __init__(self, command, words, file=FILE):
+        self.command, self.words, self.file, self.log = command, words, file, []
         self.start()
 
     def start(self):
-        self.process = self.command.start("serve", FILE, "--port", "0", *self.words)
+        self.process = self.command.start("serve", self.file, *self.words, "--port", "0")
         for line in self.process.stderr:
             self.log.append(line)
             if found := re.search(r"serving .* at (\S+)", line):

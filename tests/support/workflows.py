@@ -7,8 +7,8 @@ import yaml
 
 from studio.document.storage import load_document, save_document
 from studio.exchange.importing import import_file
-from studio.runs.assembly import new_run
 from tests.support import graphs
+from tests.support.graphs import new_run
 
 
 def node(id, type, window=0, **config):

@@ -6,9 +6,9 @@ import pytest
 
 from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.runs.assembly import plan_of
 from studio.user.host import make_host
 from studio.user.needs import allow, needs_of, untrusted_needs
+from studio.user.plans import plan_of
 from studio.user.settings import load_settings, settings_file, store_key, stored_key, update_settings
 from tests.support.graphs import graph, node
 

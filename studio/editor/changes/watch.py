@@ -17,8 +17,8 @@ from studio.editor.sessions.session import Session
 from studio.exchange.diff.changes import Change, changes_between
 from studio.exchange.diff.facts import Facts, facts_of
 from studio.exchange.diff.revision import at_revision
-from studio.runs.assembly import plan_of
 from studio.sdk.plan import Plan
+from studio.user.plans import plan_of
 
 SAVED, HEAD, OTHER = "Saved File", "Git’s HEAD", "Another File…"
 _PAUSE_MS = 120

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
@@ -20,8 +19,8 @@ from studio.editor.runs.launcher import Launch, Launcher
 from studio.editor.runs.live import LiveRun
 from studio.engine.log.trace import Mode
 from studio.engine.reply import MESSAGE
-from studio.runs.assembly import ForkPoint
 from studio.runs.inputs import converted
+from studio.runs.spec import ForkPoint
 from studio.runs.threads import LONGEST_NAME, Thread, threads_in
 from studio.user.host import host_problems, make_host
 
@@ -107,11 +106,11 @@ class Conversation(QObject):
             self.changed.emit()
 
     def _thread(self, name: str) -> Thread:
-        graph, mode = self._kind or self._kind_now()
+        graph, (_, mode) = self.controller.identity, self._kind or self._kind_now()
         return Thread(self._workspace.store, graph, name, mode == "dry run", mode == "trial")
 
     def _kind_now(self) -> tuple[str, Mode]:
-        return self._session.plan.root.name, self._workspace.mode
+        return self.controller.identity.key, self._workspace.mode
 
     def _remember(self) -> None:
         if self.name or self.controller.memory.get(self._memory_key(), ""):
@@ -121,7 +120,7 @@ class Conversation(QObject):
         return {"dry run": "dry_thread", "trial": "trial_thread"}.get(self._kind[1] if self._kind else "", "thread")
 
     async def _read(self, reading: int) -> None:
-        graph, mode = self._kind or self._kind_now()
+        graph, (_, mode) = self.controller.identity, self._kind or self._kind_now()
 
         def list_names() -> list[str]:
             threads = (each for each in threads_in(self._workspace.store, graph) if each.mode == mode)
@@ -198,8 +197,7 @@ class Conversation(QObject):
         earlier = [each for each in turns[: turns.index(turn)] if not each.recording]
         if self.would_branch(turn):
             name = await self._free_name(self.name)
-            thread = replace(self._thread(self.name), secrets=await in_thread(self._secrets))
-            await in_thread(partial(thread.branch, name, len(earlier)))
+            await in_thread(partial(self._thread(self.name).branch, name, len(earlier), await in_thread(self._secrets)))
             self._readings += 1
             self.name, self.names, self._stored = name, [name, *self.names], earlier
             self._remember()

@@ -13,7 +13,7 @@ from studio.editor.runs import figures as words
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.engine.log.trace import SpanRecord
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Findings:
         self.figures = words.joined(words.duration(progress.clock()), words.tokens(usage), words.cost(usage))
 
 
-def stored_findings(store: Journal, run_id: str) -> Findings:
+def stored_findings(store: Store, run_id: str) -> Findings:
     """It blocks. A thread outlasts the runs of its turns, and nothing is known of one that is gone."""
     findings = Findings()
     try:

@@ -30,8 +30,8 @@ from studio.rows.experiments.variants import (
     planned,
     written_instructions,
 )
-from studio.runs.assembly import plan_of
 from studio.user.host import MODEL_VARIABLE, make_host
+from studio.user.plans import plan_of
 from studio.user.settings import load_settings
 
 _MOST_AGENTS_LISTED = 60

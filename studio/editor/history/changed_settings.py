@@ -8,7 +8,7 @@ from studio.base.values import Json
 from studio.editor.kit.wording import capitalized, spaced
 from studio.exchange.diff.changes import NOT_SET, Change, changes_between
 from studio.exchange.diff.facts import facts_of
-from studio.runs.assembly import Setup
+from studio.runs.origin import Origin
 
 
 class Changed(NamedTuple):
@@ -17,7 +17,7 @@ class Changed(NamedTuple):
     second: dict[str, Json]
 
 
-def changed_settings(first: Setup, second: Setup) -> list[Changed]:
+def changed_settings(first: Origin, second: Origin) -> list[Changed]:
     one, other = (
         {"model": each.model or "the default", **{f"${{{name}}}": item for name, item in each.vars.items()}}
         for each in (first, second)

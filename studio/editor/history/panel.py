@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
@@ -13,7 +14,6 @@ from studio.base.problems import StudioError, counted
 from studio.editor.forms.widgets import Link, Menu
 from studio.editor.history.comparison import compare_runs
 from studio.editor.history.follow_box import FollowBox
-from studio.editor.history.listing import Listing
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import ElidedLabel, column, plain_tooltip, row, table
 from studio.editor.runs import figures as words
@@ -21,8 +21,8 @@ from studio.editor.runs.archive import Archive
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
-from studio.editor.runs.stored import RunsOf
 from studio.editor.steps.panel import RunningPanel
+from studio.store.store import Filter
 from studio.store.summary import RunSummary
 
 _COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Input", "Notes")
@@ -40,7 +40,7 @@ _PRUNINGS: dict[str, tuple[int, int]] = {
 class HistoryPanel(RunningPanel):
     def __init__(self, launcher: Launcher, archive: Archive, following: Following) -> None:
         super().__init__(launcher)
-        self._archive, self._listing = archive, Listing()
+        self._archive = archive
         self.runs: list[RunSummary] = []
         self._most, self._is_reading, self._is_due, self._shown_id = _PAGE, False, False, ""
         self._held_as = ""
@@ -94,10 +94,10 @@ class HistoryPanel(RunningPanel):
         shown_id = controller.recording.id if controller.recording else ""
         is_of_all = self._every_file.isChecked() or controller.session.is_draft
         try:
-            store, graph = self.workspace.store, None if is_of_all else RunsOf.tab(controller)
-            runs, has_more = await in_thread(partial(self._listing.read, store, graph, self._most, shown_id))
-            has_news = await in_thread(partial(self._listing.measure, store, runs))
-            others = 0 if runs or has_more else len(await in_thread(store.ids))
+            store, wanted = self.workspace.store, Filter(() if is_of_all else controller.identity.keys)
+            runs = await in_thread(lambda: list(islice(store.find(wanted), self._most + 1)))
+            runs, has_more = runs[: self._most], len(runs) > self._most
+            others = not runs and await in_thread(lambda: any(store.find()))
         except StudioError as error:  # A store on another machine may be back soon.
             self._count.setText(str(error))
             self._poll.start(_POLL_MS)
@@ -105,11 +105,10 @@ class HistoryPanel(RunningPanel):
         finally:
             self._is_reading = False
         held_as = controller.status if controller.status in ("paused", "waiting") else ""
-        if has_news or (runs, shown_id, held_as) != (self.runs, self._shown_id, self._held_as):
+        if (runs, shown_id, held_as) != (self.runs, self._shown_id, self._held_as):
             self._shown_id, self._held_as = shown_id, held_as
             self._fill(runs)
-        none = f"No runs of this file, but {others:,} of others" if others else "No runs yet"
-        none = "None of the latest runs is of this file" if has_more else none
+        none = "No runs of this file, but some of others" if others else "No runs yet"
         self._count.setText(counted(len(runs), "run") if runs else none)
         self._more.setVisible(has_more)
         self._poll.start(0 if self._is_due else _POLL_MS)
@@ -121,7 +120,7 @@ class HistoryPanel(RunningPanel):
         for run in self.runs:
             is_shown = run.id == self._shown_id
             status = self._held_as if is_shown and self._held_as else run.status
-            self.list.addTopLevelItem(item := _item(run, status, self._listing, is_shown=is_shown))
+            self.list.addTopLevelItem(item := _item(run, status, is_shown=is_shown))
             if run.id in selected:
                 self.list.setCurrentItem(item, 0, self.list.selectionModel().SelectionFlag.NoUpdate)
                 item.setSelected(True)
@@ -129,7 +128,7 @@ class HistoryPanel(RunningPanel):
 
     def _offer_links(self) -> None:
         runs, spawn = self.selected, self.workspace.spawn
-        readable = [run for run in runs if run.status != "damaged"]
+        readable = [run for run in runs if run.status != "damaged" and run.rows is None]
         one = readable[0] if len(runs) == len(readable) == 1 else None
         pair = [run.id for run in readable] if len(readable) == 2 else [one.id, one.forked_from] if one else []
         commands = {
@@ -157,7 +156,7 @@ class HistoryPanel(RunningPanel):
 
     async def _fork(self, run: RunSummary) -> None:
         controller = self.controller
-        if controller is None or run not in RunsOf.tab(controller):
+        if controller is None or run.graph not in controller.identity.keys:
             controller = await self._archive.show(run.id)
         if controller.live:
             raise StudioError("This tab has a run under way. Stop it, or let it end.")
@@ -192,8 +191,7 @@ class HistoryPanel(RunningPanel):
             self.refresh()
 
 
-def _item(run: RunSummary, status: str, listing: Listing, *, is_shown: bool) -> QTreeWidgetItem:
-    worked = listing.worked.get(run)
+def _item(run: RunSummary, status: str, *, is_shown: bool) -> QTreeWidgetItem:
     notes = words.joined(
         run.served and "served",
         "dry run" if run.dry_run else run.trial and "trial",
@@ -206,9 +204,9 @@ def _item(run: RunSummary, status: str, listing: Listing, *, is_shown: bool) -> 
             words.clock_time(run.started) if run.started else run.id,
             run.name,
             words.status_words(status),
-            "" if worked is None else words.duration(worked),
+            words.duration(run.seconds) if run.ended else "",
             words.joined(words.tokens(run.usage), words.cost(run.usage)),
-            listing.inputs.get(run.id, ""),
+            run.input,
             notes,
         ]
     )

@@ -15,12 +15,13 @@ from studio.editor.runs import figures as words
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import LEFT_WAITING, Launcher
 from studio.editor.runs.live import Given
+from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun, latest_run_of
 from studio.editor.sessions.session import Session
 from studio.sdk.plan import Plan
 from studio.store.summary import RunSummary
 
-_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.15, 0.5
+_CATCH_UP_SECONDS, _RETRY_SECONDS = 0.05, 0.5
 _UNFINISHED = {
     "waiting": "is waiting for an answer",
     "interrupted": "was interrupted",
@@ -118,25 +119,26 @@ class Archive(QObject):
     async def _follow(self, controller: RunController, stored: StoredRun) -> None:
         """Any run but a finished one may be taken up elsewhere, for as long as it is shown."""
         recording, status = stored.recording, stored.summary.status
-
-        def is_shown() -> bool:
-            return not controller.is_closed and controller.recording is recording
-
-        while is_shown() and status not in ("done", "damaged"):
-            await asyncio.sleep(_POLL_SECONDS if status == "running" else _IDLE_POLL_SECONDS)
+        while _shows(controller, recording) and status not in ("done", "damaged"):
             try:
-                status = await in_thread(stored.poll)
-            except StudioError:  # It was deleted, or the store is out of reach for now.
-                status = "interrupted"
-            has_news = bool(recording.incoming)
-            recording.alive |= status == "running"
-            while is_shown() and recording.incoming:
-                controller.catch_up()
-                await asyncio.sleep(_POLL_SECONDS / 3)
-            was_alive, recording.alive = recording.alive, status == "running"
-            if is_shown() and not recording.alive and (has_news or was_alive):
-                controller.repaint()
+                async for status in stored.follow():
+                    await self._show_news(controller, recording, status)
+                    if not _shows(controller, recording) or status in ("done", "damaged"):
+                        break
+            except StudioError:  # The store is out of reach for now.
+                await self._show_news(controller, recording, "interrupted")
+                await asyncio.sleep(_RETRY_SECONDS)
         recording.alive = False
+
+    async def _show_news(self, controller: RunController, recording: Recording, status: str) -> None:
+        has_news = bool(recording.incoming)
+        recording.alive |= status == "running"
+        while _shows(controller, recording) and recording.incoming:
+            controller.catch_up()
+            await asyncio.sleep(_CATCH_UP_SECONDS)
+        was_alive, recording.alive = recording.alive, status == "running"
+        if _shows(controller, recording) and not recording.alive and (has_news or was_alive):
+            controller.repaint()
 
     def _open(self, session: Session) -> None:
         controller = self._launcher[session]
@@ -170,7 +172,7 @@ class Archive(QObject):
         controller = self._launcher.controllers.get(session)
         if controller is None or session.path is None or session.is_draft:
             return
-        latest = await in_thread(partial(latest_run_of, self._workspace.store, session.path))
+        latest = await in_thread(partial(latest_run_of, self._workspace.store, controller.identity))
         if latest and not (controller.is_closed or controller.live or controller.recording):
             controller.previous_id = latest.id
             if latest.status in _UNFINISHED and controller.memory.get("dismissed", "") != latest.id:
@@ -187,3 +189,7 @@ class Archive(QObject):
         text = f"The {kind} of {words.clock_time(run.started)} {_UNFINISHED[run.status]}."
         resume = partial(self._workspace.attempt, partial(self.resume, run.id))
         controller.say(Notice(text, "warning", {"Resume": resume, "Leave it": decline}))
+
+
+def _shows(controller: RunController, recording: Recording) -> bool:
+    return not controller.is_closed and controller.recording is recording

@@ -17,7 +17,7 @@ from studio.editor.runs.picks import is_picked
 from studio.editor.runs.pins import Pins
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
-from studio.editor.runs.remembered import FileMemory
+from studio.editor.runs.remembered import UNFILED_KEY, FileMemory
 from studio.editor.runs.rewinder import Rewinder
 from studio.editor.sessions.run_marks import FiredEdge, NodeView
 from studio.editor.sessions.session import Session
@@ -25,6 +25,7 @@ from studio.editor.sessions.workspace import Workspace
 from studio.engine.control import Stop
 from studio.engine.log.reuse import config_digest
 from studio.engine.log.trace import SpanRecord
+from studio.runs.identity import Identity, new_id
 from studio.runs.outcomes import open_questions
 from studio.sdk.output import Answer
 from studio.sdk.plan import Plan
@@ -133,9 +134,14 @@ class RunController(QObject):
         self.changed.emit()
 
     @property
-    def unfiled_runs(self) -> list[str]:
-        """The ids of the runs from before the first save, which name no file."""
-        return list(self.memory.get("unfiled_runs", []))
+    def identity(self) -> Identity:
+        """A graph without a file gets a key of its own. What is stored under that stays with it once it is saved."""
+        known, unfiled = Identity.of(self.session.document), self.memory.get(UNFILED_KEY, "")
+        if known.file or self.session.document.data.get("id"):
+            return known._replace(keys=(*known.keys, unfiled)) if unfiled else known
+        if not unfiled:
+            self.memory.keep(**{UNFILED_KEY: (unfiled := new_id())})
+        return Identity(known.name, "", (unfiled,))
 
     def show(self, recording: Recording | None) -> None:
         if recording is None or not recording.only:
@@ -164,8 +170,6 @@ class RunController(QObject):
         finally:
             self.live, live.recording.alive = None, False
             self.own_runs.add(live.recording.id)
-            if self.session.path is None and live.recording.id:
-                self.memory.keep(unfiled_runs=[*self.unfiled_runs, live.recording.id])
             if not self.is_closed:
                 self.pins.follow_run(live.recording)
                 self.repaint()

@@ -14,16 +14,23 @@ from studio.base.values import Json
 from studio.editor.kit import dialogs, preferences
 from studio.editor.kit.wording import below_root
 from studio.editor.runs.controller import Notice, RunController
-from studio.editor.runs.live import Given, LiveRun, RunMaker
+from studio.editor.runs.live import Given, LiveRun
 from studio.editor.runs.notices import Edits, lost_corrections, say_while
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording, stored_trace
 from studio.editor.runs.trust import confirm_trust
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
+from studio.engine.execution.scope import Responder
 from studio.engine.log.trace import SpanRecord, Trace
-from studio.runs.assembly import ForkPoint, new_run, plan_of, resume_run
+from studio.engine.run import Run
+from studio.runs.debugger import Debugger
 from studio.runs.inputs import InputError
+from studio.runs.origin import resuming
+from studio.runs.runner import Runner
+from studio.runs.spec import ForkPoint, RunSpec, Setup
+from studio.store.store import new_run_id
+from studio.user.plans import plan_of
 
 LEFT_WAITING = "waiting_runs"
 """The preference that lists the runs with a question open when the editor was quit."""
@@ -107,10 +114,13 @@ class Launcher(QObject):
         def go_on() -> None:
             pins = controller.pins.in_use() if recording.has_pins else {}
             plan = plan_of(session.document, vars=recording.vars) if recording.is_from_elsewhere else None
-            budget = controller.inputs.budget()
-            make = partial(resume_run, recording.id, store=self.workspace.store, plan=plan, budget=budget, pins=pins)
+            store, budget = self.workspace.store, controller.inputs.budget()
+
+            def spec() -> RunSpec:
+                return replace(resuming(store, recording.id, plan=plan, has_pins=True), budget=budget, pins=pins)
+
             live = LiveRun(replace(recording, progress=Progress(), incoming=deque()), given)
-            self._execute(controller, live, lambda bugs, person: make(debugger=bugs, person=person), None)
+            self._execute(controller, live, spec, None)
 
         self._when_allowed(session, go_on)
 
@@ -142,23 +152,17 @@ class Launcher(QObject):
         for path in pins:
             if mode := controller.pins.misleading(path):
                 raise StudioError(f"{below_root(path)} is pinned to the output of a {mode}. Unpin it, or run a {mode}.")
-        make = partial(
-            new_run,
-            session.document,
-            controller.inputs.values() if launch.input is None else launch.input,
-            plan=None if launch.vars else session.plan,
-            vars=launch.vars,
-            dry_run=self.workspace.dry_run,
-            trial=self.workspace.mode == "trial",
-            model=self.workspace.model,
-            journal=True,
-            store=self.workspace.store,
-            budget=controller.inputs.budget(),
-            fork=launch.fork,
-            pins=pins,
-            only=only,
-            thread=launch.thread or None,
-        )
+        document, plan, workspace = session.document, session.plan, self.workspace
+        choices, known_as = (workspace.model, workspace.dry_run, workspace.mode == "trial"), controller.identity
+        input, budget = controller.inputs.values() if launch.input is None else launch.input, controller.inputs.budget()
+
+        def spec() -> RunSpec:
+            planned = plan_of(document, vars=launch.vars) if launch.vars else plan
+            setup, thread = Setup(document, planned, launch.vars, *choices, known_as=known_as), launch.thread or None
+            return RunSpec(
+                setup, input, new_run_id(), thread=thread, budget=budget, fork=launch.fork, pins=pins, only=only
+            )
+
         original = launch.fork.run_id if launch.fork else ""
         live = LiveRun(
             Recording(vars=launch.vars, plan=session.plan, forked_from=original, only=only.span if only else "")
@@ -169,9 +173,16 @@ class Launcher(QObject):
             live.pause()
         elif launch.until:
             live.debugger.run_to(launch.until)
-        self._execute(controller, live, lambda debugger, person: make(debugger=debugger, person=person), launch)
+        self._execute(controller, live, spec, launch)
 
-    def _execute(self, controller: RunController, live: LiveRun, make: RunMaker, launch: Launch | None) -> None:
+    def _execute(
+        self, controller: RunController, live: LiveRun, spec: Callable[[], RunSpec], launch: Launch | None
+    ) -> None:
+        """`spec` may block."""
+
+        def make(debugger: Debugger, person: Responder) -> Run:
+            return Runner(self.workspace.store).start(spec(), debugger=debugger, person=person)
+
         async def see_through() -> None:
             self._live.add(live)
             try:

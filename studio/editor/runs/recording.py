@@ -12,7 +12,7 @@ from studio.editor.runs.progress import Progress
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
 from studio.sdk.plan import Plan
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -82,5 +82,5 @@ class Recording:
         return had_any
 
 
-def stored_trace(store: Journal, run_id: str) -> Trace:
+def stored_trace(store: Store, run_id: str) -> Trace:
     return store.reader(run_id).trace()

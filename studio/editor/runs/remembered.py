@@ -5,6 +5,7 @@ from typing import Any
 from studio.editor.kit import preferences
 from studio.editor.sessions.session import Session
 
+UNFILED_KEY = "unfiled_key"
 _MOST_FILES = 50
 
 
@@ -30,6 +31,8 @@ class FileMemory:
 
     def _follow_file(self) -> None:
         if self._session.path != self._path:
+            if self._path:  # A copy has its own runs and conversations.
+                self._values.pop(UNFILED_KEY, None)
             self._path = self._session.path
             self._store()
 

@@ -1,41 +1,41 @@
 """Reads runs from the store. All of it blocks, so it belongs on a thread."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
+from studio.base.code import in_thread
 from studio.base.values import Json
 from studio.cluster.tickets import is_with_workers
 from studio.document.document import Document
 from studio.document.secrets import without_secrets
-from studio.editor.runs.controller import RunController
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.sessions.buffers import DRAWING_KEYS
 from studio.editor.sessions.session import Session
 from studio.engine.log.reuse import digest
-from studio.runs.assembly import Setup, setup_of
-from studio.store.journal import Journal
+from studio.runs.following import follow
+from studio.runs.identity import Identity
+from studio.runs.origin import Origin
 from studio.store.reader import RunReader
+from studio.store.store import Filter, Store
 from studio.store.summary import RunSummary
 from studio.user.settings import home
-
-_MOST_SEARCHED = 200
 
 
 @dataclass(frozen=True)
 class StoredRun:
     summary: RunSummary
-    setup: Setup
+    setup: Origin
     recording: Recording
     reader: RunReader
-    store: Journal
+    store: Store
 
     @classmethod
-    def load(cls, store: Journal, run_id: str) -> "StoredRun":
-        setup, summary, reader = setup_of(run_id, store), store.summary(run_id), store.reader(run_id)
+    def load(cls, store: Store, run_id: str) -> "StoredRun":
+        setup, summary, reader = Origin.load(store, run_id), store.summary(run_id), store.reader(run_id)
         progress, alive = Progress(reader.new_events()), summary.status == "running"
         recording = Recording(run_id, progress, vars=setup.vars, forked_from=summary.forked_from, alive=alive)
         recording.has_pins, recording.thread = summary.partial, setup.thread or ""
@@ -45,12 +45,13 @@ class StoredRun:
             recording.only = events[1].span
         return cls(summary, setup, recording, reader, store)
 
-    def poll(self) -> str:
-        """Hand the recording what another process has added, and give the run's status."""
-        status = self.store.summary(self.summary.id).status
-        self.recording.is_with_workers = status == "running" and is_with_workers(self.store, self.summary.id)
-        self.recording.incoming.extend(self.reader.new_events())
-        return status
+    async def follow(self) -> AsyncIterator[str]:
+        """Hand the recording what another process adds, and give the run's status."""
+        async for status, events in follow(self.store, self.reader):
+            is_sent = status == "running" and await in_thread(partial(is_with_workers, self.store, self.summary.id))
+            self.recording.is_with_workers = is_sent
+            self.recording.incoming.extend(events)
+            yield status or "interrupted"
 
     def was_made_from(self, session: Session) -> bool:
         """Whether a tab still says what the run's documents did. Moving nodes changes nothing."""
@@ -67,22 +68,6 @@ def is_elsewhere(run: RunSummary) -> bool:
     return bool(run.file) and (not os.path.exists(run.file) or Path(run.file).is_relative_to(home() / "bundles"))  # noqa: PTH110
 
 
-@dataclass(frozen=True)
-class RunsOf:
-    """Tells the runs of one tab's graph from the others."""
-
-    file: str
-    name: str
-    unfiled: Collection[str] = ()
-
-    @classmethod
-    def tab(cls, controller: RunController) -> "RunsOf":
-        return cls(str(controller.session.path or ""), controller.session.document.name, controller.unfiled_runs)
-
-    def __contains__(self, run: RunSummary) -> bool:
-        return run.file == self.file or run.id in self.unfiled or (run.name == self.name and is_elsewhere(run))
-
-
 def _contents(sources: Mapping[str, Json]) -> list[str]:
     """Without the paths that they are known by."""
     return sorted(map(digest, sources.values()))
@@ -92,5 +77,5 @@ def _meaning(document: Document) -> dict[str, Json]:
     return {key: value for key, value in document.data.items() if key not in DRAWING_KEYS}
 
 
-def latest_run_of(store: Journal, file: Path) -> RunSummary | None:
-    return next((each for each in islice(store.summaries(), _MOST_SEARCHED) if each.file == str(file)), None)
+def latest_run_of(store: Store, graph: Identity) -> RunSummary | None:
+    return next((run for run in store.find(Filter(graph.keys)) if run.rows is None), None)

@@ -16,8 +16,8 @@ from studio.editor.sessions.buffers import stamp_of
 from studio.editor.sessions.builds import first_build
 from studio.editor.sessions.session import Session
 from studio.engine.log.trace import Mode
-from studio.runs.assembly import run_store
-from studio.store.journal import Journal
+from studio.runs.stores import run_store
+from studio.store.store import Store
 
 CloseGuard = Callable[[Session], Awaitable[bool]]
 _LARGE_FILE = 100_000
@@ -55,7 +55,7 @@ class Workspace(QObject):
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @cached_property
-    def store(self) -> Journal:
+    def store(self) -> Store:
         """Raises `StudioError` if the user has chosen one that there is not."""
         return run_store()
 

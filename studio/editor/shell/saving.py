@@ -11,7 +11,7 @@ from studio.document.document import SUFFIX, Document
 from studio.document.secrets import without_secrets
 from studio.document.storage import absolute, save_document
 from studio.document.text_files import save_text, text_in
-from studio.document.tree import Tree, map_document, with_config
+from studio.document.tree import Tree, map_document, with_config, with_root
 from studio.editor.kit import dialogs, preferences
 from studio.editor.kit.widgets import short_path
 from studio.editor.kit.wording import listing
@@ -21,6 +21,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.shell.disk import reload
 from studio.editor.window.window import Window
 from studio.edits.paths import relative_path
+from studio.runs.identity import new_id
 from studio.user.needs import needs_of
 from studio.user.settings import home
 
@@ -113,6 +114,8 @@ class Saving:
         if is_original(target):
             raise StudioError("Examples, the built-in library and the contents of bundles are never overwritten.")
         document = buffer.document if target == before else moved_to(buffer.document, target)
+        if before and target != before and document.data.get("id"):  # A copy has its own runs and conversations.
+            document = with_root(document, {"id": new_id()})
         if before is None and not session.overlay.nodes:  # The paths of the run that is shown hold the name.
             document = titled(document, as_name(target.name.removesuffix(".json").removesuffix(".graph"), "graph"))
         save_document(document)

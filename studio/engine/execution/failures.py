@@ -16,6 +16,10 @@ _OWN_FILES = (f"{Path(__file__).parents[2]}{os.sep}", contextlib.__file__)
 OUT_OF_FILES = "too many files and connections are open. Run fewer things at once, or raise the limit (ulimit -n)"
 
 
+Halt = Literal["waiting", "over_budget", "failed", "stopped", "interrupted"]
+"""Why a run ends without a result. One that is `interrupted` was handed on, for another process to go on with."""
+
+
 class NodeFailure(StudioError):
     """A failure on its way up through the containers, naming the node where it began."""
 
@@ -29,7 +33,7 @@ class NodeFailure(StudioError):
 class Suspended(BaseException):
     """This branch cannot go on in this process. No failure, so neither node code nor an error edge catches it."""
 
-    def __init__(self, status: Literal["waiting", "over_budget", "failed", "stopped"], message: str = "") -> None:
+    def __init__(self, status: Halt, message: str = "") -> None:
         super().__init__(message)
         self.status = status
 

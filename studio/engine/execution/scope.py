@@ -75,12 +75,20 @@ class Budget:
                 return f"the {unit} budget of {limit:g} is spent ({amount:g} used)"
         return ""
 
+    async def guard(self, used: Usage) -> None:
+        if overrun := self.overrun(used):
+            raise Suspended("over_budget", overrun)
+
+
+Guard = Callable[[Usage], Awaitable[None]]
+"""Is given what the run has used, before each call. It raises `Suspended` to keep the call from starting."""
+
 
 @dataclass(slots=True)
 class RunOptions:
     responder: Responder | None = None
     control: RunControl | None = None
-    budget: Budget | None = None
+    guards: list[Guard] = field(default_factory=list)
     past: Trace | None = None
     """The log of this same run so far, to resume it."""
     fork: Fork | None = None
@@ -89,8 +97,10 @@ class RunOptions:
     """Run just this node, on the input that it had."""
     slots: asyncio.Semaphore | None = None
     """The run is stored at once, but its nodes wait for one of these."""
-    before_call: Callable[[], Awaitable[None]] | None = None
-    """It may raise `Suspended`, and the call does not start."""
+    queue: Callable[[], Awaitable[None]] | None = None
+    """A stored turn waits for this before it takes its thread."""
+    place: str = ""
+    """Names a worker's copy of the graph's folder."""
     turn: Turn | None = None
     memories: Mapping[str, Sequence[Message]] = field(default_factory=dict)
     """What memories start with, outside a thread."""
@@ -129,6 +139,7 @@ class Runtime:
         """Each text that was the whole result of a node that uses a model. The reply is sought among them."""
         self.broken: Suspended | None = None
         """Set when a listener fails. Nothing more is started, since its result could not be kept."""
+        self.store_error: Exception | None = None
         self.saving: Saving | None = None
         self.gate: Gate | None = None
         self.breathe_at = 0.0
@@ -149,7 +160,7 @@ class Runtime:
         """Wait until the durable events so far are on disk. Other runs on this loop go on meanwhile."""
         if saving := self.saving:
             if error := await asyncio.shield(asyncio.wrap_future(saving)):
-                self.broken = self.broken or Suspended("failed", describe(error))
+                self.broken, self.store_error = self.broken or Suspended("failed", describe(error)), error
             if self.saving is saving:
                 self.saving = None
 

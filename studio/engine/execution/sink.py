@@ -86,10 +86,10 @@ class NodeSink:
         elif kind == "log" and details.get("level") == "warning":  # A Python caller would never hear of it.
             warnings.warn(self.host.secrets.scrub(str(details.get("message"))), stacklevel=1)
 
-    def spend(self, usage: Usage) -> None:
+    def spend(self, usage: Usage, model: str = "") -> None:
         self.spent = True
         self.runtime.usage += usage
-        self.emit("usage", Spent(usage=usage))
+        self.emit("usage", Spent(usage=usage, model=model))
 
     async def resource(self, ref: ResourceRef) -> Any:
         if ref.lifecycle == "shared":
@@ -122,15 +122,11 @@ class NodeSink:
         if call and (earlier := self.same_effect(identity)):
             call.on_reuse(value := freeze(await host.call_out(call.request, giving(earlier.result), self, True)))
             return self._remember(name, value)
-        budget = self.runtime.options.budget
-        if budget and (overrun := budget.overrun(self.runtime.usage)):
-            raise Suspended("over_budget", overrun)
-        if before_call := self.runtime.options.before_call:
-            await self.runtime.saved()
-            await before_call()
+        await self.runtime.saved()
+        for guard in self.runtime.options.guards:
+            await guard(self.runtime.usage)
         if side_effects:
             await self.begin_effects(name, identity)
-        await self.runtime.saved()
         if self.runtime.broken:
             raise self.runtime.broken
         try:

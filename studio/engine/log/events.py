@@ -46,6 +46,7 @@ class RunStarted(TypedDict):
     dry_run: bool
     run: str
     trial: NotRequired[bool]
+    place: NotRequired[str]
     unknown_effects: NotRequired[list[list[str]]]
     finished_effects: NotRequired[list[Json]]
 
@@ -127,6 +128,7 @@ class Note(TypedDict):
 
 class Spent(TypedDict):
     usage: Usage
+    model: NotRequired[str]
 
 
 class Edited(TypedDict):

@@ -17,11 +17,13 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.secrets import names_a_secret
 from studio.document.storage import load_document
+from studio.document.tree import with_root
 from studio.exchange.bundle.contents import Contents
 from studio.exchange.bundle.opening import BUNDLE_FORMAT, MANIFEST
 from studio.exchange.bundle.requirements import pinned
 from studio.materialize.build import materialize
 from studio.materialize.flow import input_fields
+from studio.runs.identity import id_for
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
 from studio.user.needs import needs_of
@@ -50,7 +52,8 @@ def bundle_of(
 ) -> tuple[bytes, list[Problem]]:
     """The zip and its warnings. `default_model` says whether an agent relies on the user's default model."""
     needs = list(needs_of(plan))
-    contents = Contents(document, plan, needs)
+    # It unpacks to another folder each time, so only an id keeps its conversations from one version to the next.
+    contents = Contents(with_root(document, {"id": id_for(document)}), plan, needs)
     _refuse_secrets(contents.files, document.folder)
     moved = _needs_when_moved(contents, vars)
     requirements, missing = pinned(contents.packages)

@@ -17,9 +17,9 @@ from studio.exchange.python.links import without_links
 from studio.exchange.python.syntax import Code, Group, quoted, render
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
-from studio.runs.assembly import plan_of
 from studio.sdk.plan import Plan
 from studio.user.needs import needs_of
+from studio.user.plans import plan_of
 from studio.user.settings import library_folders
 
 _OWN_NAMES = ("FOLDER", "Any", "Path", "argparse", "ask", "contextlib", "json", "main", "re", "regex", "sys")

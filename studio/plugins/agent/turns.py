@@ -130,9 +130,9 @@ class Conversation:
             reply: Reply = await self.sink.host.ask_model(self.model, prompt, request, self.sink)
         except ModelError as error:
             if error.usage:
-                self.sink.spend(error.usage)
+                self.sink.spend(error.usage, self.model.name)
             raise
-        self.sink.spend(reply.usage)
+        self.sink.spend(reply.usage, self.model.name)
         tokens = [reply.usage.input_tokens, reply.usage.output_tokens]
         self.sink.note(
             "reply",

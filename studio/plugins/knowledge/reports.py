@@ -32,4 +32,4 @@ class Reporter:
     progress: Callable[[str, int, int], None] = _ignore
     """What is being done, how many are done, and how many there are (0 if that is unknown)."""
     warn: Callable[[str], None] = _ignore
-    spend: Callable[[Usage], None] = _ignore
+    spend: Callable[[Usage, str], None] = _ignore

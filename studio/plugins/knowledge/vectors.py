@@ -42,7 +42,7 @@ async def embedded(model: EmbeddingModel, texts: Sequence[str], reporter: Report
                 raise StudioError(f"the embedding model failed: {error}") from None
             await asyncio.sleep(wait)
     if usage.calls:
-        reporter.spend(usage)
+        reporter.spend(usage, getattr(model.config, "model_name", model.type_name))
     with contextlib.suppress(ValueError, TypeError):
         rows = np.asarray(vectors, np.float32)
         if rows.ndim == 2 and len(rows) == len(texts) and rows.size and np.isfinite(rows).all():

@@ -29,8 +29,8 @@ _AWAY = ("08", "57P", "53300", "40", "25006")
 
 class Schema(NamedTuple):
     name: str
-    version: int
-    tables: str
+    steps: tuple[str, ...]
+    """The statements that lead to each version from the one before."""
 
 
 class Database:
@@ -139,8 +139,13 @@ def _ensure(connection: Any, schema: Schema) -> None:
     if connection.execute("SELECT to_regclass('studio_versions') IS NULL").fetchone()[0]:
         connection.execute("CREATE TABLE studio_versions (name text PRIMARY KEY, version integer NOT NULL)")
     found = connection.execute("SELECT version FROM studio_versions WHERE name = %s", [schema.name]).fetchone()
-    if found is None:
-        connection.execute(schema.tables)
-        connection.execute("INSERT INTO studio_versions VALUES (%s, %s)", [schema.name, schema.version])
-    elif found[0] > schema.version:
-        raise StoreError(f"a newer Agent Graph Studio wrote this PostgreSQL store ({schema.name}, version {found[0]})")
+    version = found[0] if found else 0
+    if version > len(schema.steps):
+        raise StoreError(f"a newer Agent Graph Studio wrote this PostgreSQL store ({schema.name}, version {version})")
+    for step in schema.steps[version:]:
+        connection.execute(step)
+    if version < len(schema.steps):
+        statement = (
+            "INSERT INTO studio_versions VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET version = excluded.version"
+        )
+        connection.execute(statement, [schema.name, len(schema.steps)])

@@ -1,19 +1,12 @@
-"""The run store's contract, in three tables."""
+"""The run store's contract, in two tables. Every write is durable, or a crash of the server could leave holes."""
 
-import contextlib
-import copy
-import json
-import uuid
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 from studio.plugins.postgresql.database import Database, Schema
-from studio.sdk import Json, OwnedRun, RunStore, StoreError
+from studio.sdk import Change, Entry, Owner, Query, RunStore
 
-_SCHEMA = Schema(
-    "runs",
-    1,
-    """
+_FIRST = """
     CREATE TABLE studio_runs (
         id text COLLATE "C" PRIMARY KEY,
         run_group text COLLATE "C" NOT NULL,
@@ -25,74 +18,84 @@ _SCHEMA = Schema(
         turn double precision
     );
     CREATE INDEX ON studio_runs (run_group, id);
-    CREATE TABLE studio_facts (
-        run text COLLATE "C" REFERENCES studio_runs ON DELETE CASCADE,
-        name text,
-        value bytea NOT NULL,
-        PRIMARY KEY (run, name)
-    );
+    CREATE TABLE studio_facts (run text COLLATE "C", name text, value bytea NOT NULL, PRIMARY KEY (run, name));
     CREATE TABLE studio_log (
         run text COLLATE "C" REFERENCES studio_runs ON DELETE CASCADE,
         number integer,
         batch bytea NOT NULL,
         PRIMARY KEY (run, number)
     );
-    """,
-)
-_PAGE = 500
-_PROCESS_IS_GONE = "pg_try_advisory_xact_lock_shared(presence)"
-_IS_FREE = f"(owner IS NULL OR {_PROCESS_IS_GONE})"
-_PUT_FACTS = """
-    INSERT INTO studio_facts
-    SELECT id, name, value FROM run, unnest(%(names)s::text[], %(values)s::bytea[]) f(name, value)
-    ON CONFLICT (run, name) DO UPDATE SET value = excluded.value
 """
-_CREATE = f"""
-    WITH run AS (
-        INSERT INTO studio_runs (id, run_group, owner, presence, work, turn)
-        VALUES (%(id)s, %(group)s, %(owner)s, %(presence)s, %(work)s, %(turn)s)
-        ON CONFLICT (id) DO UPDATE SET written = now() WHERE studio_runs.owner = excluded.owner
-        RETURNING id, batches, {_PROCESS_IS_GONE} AS is_absent
-    ), facts AS ({_PUT_FACTS})
-    SELECT batches, is_absent FROM run
+# The body of an entry is its batch number 0.
+_INDEXED = """
+    ALTER TABLE studio_runs RENAME run_group TO parent;
+    ALTER TABLE studio_runs RENAME turn TO attempt;
+    DROP INDEX studio_runs_run_group_id_idx;
+    ALTER TABLE studio_runs DROP work, ADD position bigint, ADD about bytea, ADD kind text NOT NULL DEFAULT 'old',
+        ADD graph text NOT NULL DEFAULT '', ADD thread text NOT NULL DEFAULT '', ADD status text NOT NULL DEFAULT '',
+        ADD due double precision, ADD rating text NOT NULL DEFAULT '', ADD comment text NOT NULL DEFAULT '',
+        ADD words text[];
+    UPDATE studio_runs SET presence = CASE WHEN owner IS NOT NULL THEN presence END,
+        position = (extract(epoch FROM written) * 1e6)::bigint * 1024 + (hashtext(id) & 1023),
+        about = coalesce((SELECT value FROM studio_facts WHERE run = id AND name NOT IN ('setup', 'state')), '');
+    INSERT INTO studio_log SELECT run, 0, value FROM studio_facts WHERE name IN ('setup', 'state');
+    DROP TABLE studio_facts;
+    CREATE INDEX ON studio_runs (kind, position);
+    CREATE INDEX ON studio_runs (graph, kind, position);
+    CREATE INDEX ON studio_runs (parent, kind, position);
+    CREATE INDEX ON studio_runs (parent, graph, kind, position);
+    CREATE INDEX ON studio_runs (status, kind, position);
+    CREATE INDEX ON studio_runs (thread, position) WHERE thread > '';
+    CREATE INDEX ON studio_runs (rating, position) WHERE rating > '';
+    CREATE INDEX ON studio_runs (graph, due) WHERE due IS NOT NULL;
+    CREATE INDEX ON studio_runs USING gin (words);
+"""
+_SCHEMA = Schema("runs", (_FIRST, _INDEXED))
+_IS_FREE = "(presence IS NULL OR pg_try_advisory_xact_lock_shared(presence))"
+_WE_SEEM_GONE = "pg_try_advisory_xact_lock_shared(%(presence)s)"
+_GIVEN = {
+    **{"id": "text", "position": "bigint", "about": "bytea", "kind": "text", "graph": "text", "parent": "text"},
+    **{"thread": "text", "status": "text", "due": "float8", "written": "float8", "owner": "uuid", "attempt": "float8"},
+    **{"is_new": "bool", "words": "text", "body": "bytea", "batch": "bytea", "number": "int", "releases": "bool"},
+}
+# The token of an owner stays after it has let go, so that a statement which is sent again is not refused.
+_WRITE = f"""
+    WITH given AS (
+        SELECT *, position + (hashtext(id) & 1023) AS place, string_to_array(words, ' ') AS listed,
+            coalesce(to_timestamp(written), now()) AS at, CASE WHEN NOT releases THEN %(presence)s END AS present
+        FROM unnest({", ".join(f"%({name})s::{kind}[]" for name, kind in _GIVEN.items())}) AS g({", ".join(_GIVEN)})
+    ), made AS (
+        INSERT INTO studio_runs AS r (
+            id, position, about, kind, graph, parent, thread, status, due, words, written, batches, owner, attempt,
+            presence
+        )
+        SELECT id, place, about, kind, graph, parent, thread, status, due, listed, at, number, owner, attempt, present
+        FROM given WHERE is_new
+        ON CONFLICT (id) DO UPDATE SET written = excluded.written WHERE r.owner = excluded.owner RETURNING id
+    ), changed AS (
+        UPDATE studio_runs r SET written = at, batches = number, presence = present, words = coalesce(listed, r.words),
+            due = CASE WHEN g.about IS NULL THEN r.due ELSE g.due END, position = coalesce(place, r.position),
+            {", ".join(f"{name} = coalesce(g.{name}, r.{name})" for name in Entry._fields[2:8])}
+        FROM given g WHERE r.id = g.id AND r.owner = g.owner AND NOT is_new RETURNING r.id
+    ), taken AS (
+        SELECT * FROM given WHERE id IN (SELECT id FROM made UNION ALL SELECT id FROM changed)
+    ), log AS (
+        INSERT INTO studio_log SELECT id, 0, body FROM taken WHERE body IS NOT NULL
+        UNION ALL SELECT id, number, batch FROM taken WHERE batch IS NOT NULL
+        ON CONFLICT (run, number) DO UPDATE SET batch = excluded.batch
+    )
+    SELECT array(SELECT id FROM given EXCEPT SELECT id FROM taken), {_WE_SEEM_GONE}
 """
 _TAKE = f"""
-    UPDATE studio_runs SET owner = %(owner)s, presence = %(presence)s, work = %(work)s, turn = %(turn)s
-    WHERE id = %(id)s AND (owner = %(owner)s OR (work = %(work)s AND turn < %(turn)s) OR {_IS_FREE})
-    RETURNING batches, {_PROCESS_IS_GONE}
+    UPDATE studio_runs SET owner = %(owner)s, presence = %(presence)s, attempt = %(attempt)s
+    WHERE id = %(id)s AND (owner = %(owner)s OR attempt < %(attempt)s OR {_IS_FREE}) RETURNING batches, {_WE_SEEM_GONE}
 """
-_WRITE = f"""
-    WITH run AS (
-        UPDATE studio_runs SET written = now(), batches = %(number)s WHERE id = %(id)s AND owner = %(owner)s
-        RETURNING id, {_PROCESS_IS_GONE} AS is_absent
-    ), facts AS ({_PUT_FACTS}), log AS (
-        INSERT INTO studio_log SELECT id, %(number)s, %(batch)s FROM run WHERE %(batch)s::bytea IS NOT NULL
-        ON CONFLICT DO NOTHING
-    )
-    SELECT is_absent FROM run
+_DELETE = f"""
+    WITH free AS (SELECT id FROM studio_runs WHERE id = ANY(%(ids)s) AND {_IS_FREE}),
+    doomed AS (SELECT id FROM free UNION ALL SELECT id FROM studio_runs WHERE parent IN (SELECT id FROM free))
+    DELETE FROM studio_runs WHERE id IN (SELECT id FROM doomed) AND {_IS_FREE} RETURNING kind
 """
-
-
-class _OwnedRow:
-    """Every write is durable. A commit that a crash of the server took back would leave a hole in the log."""
-
-    def __init__(self, database: Database, run_id: str, owner: uuid.UUID, batches: int) -> None:
-        self._database, self._batches = database, batches
-        self._key = {"id": run_id, "owner": owner}
-
-    def write(self, facts: Mapping[str, str], batch: str | None = None, *, durable: bool = False) -> None:
-        number = self._batches + bool(batch)
-        values = {**self._key, **_columns(facts), "number": number, "batch": _bytes(batch) if batch else None}
-        if not (rows := self._database.rows(_SCHEMA, _WRITE, values)):
-            raise StoreError(f"another process has taken over the run {self._key['id']}")
-        self._batches = number
-        if rows[0][0]:
-            self._database.renew_presence()
-
-    def release(self, *, finished: bool = False) -> None:
-        with contextlib.suppress(StoreError):  # It is free when this process ends, at the latest.
-            statement = "UPDATE studio_runs SET owner = NULL WHERE id = %(id)s AND owner = %(owner)s"
-            self._database.rows(_SCHEMA, statement, self._key)
+_LISTED = f"{', '.join(Entry._fields[:-2])}, extract(epoch FROM written)::float8, NOT {_IS_FREE}"
 
 
 class PostgresStore(RunStore):
@@ -101,94 +104,61 @@ class PostgresStore(RunStore):
     def __init__(self, url: str) -> None:
         scheme, colon, rest = url.partition(":")
         self.database = Database.at(scheme.lower() + colon + rest)
-        self._claim: dict[str, object] = {"work": None, "turn": None}
 
-    def claiming(self, work: str, turn: float) -> Self:
-        """This store for one turn at some work. It may take what an earlier turn owns, whose process may be frozen."""
-        other = copy.copy(self)
-        other._claim = {"work": work, "turn": turn}
-        return other
+    def write(self, changes: Sequence[Change]) -> list[str]:
+        columns = dict(zip(_GIVEN, map(list, zip(*map(_row, changes), strict=True)), strict=True))
+        return list(self._as_owner(_WRITE, **columns))
 
-    def create(self, run_id: str, facts: Mapping[str, str]) -> OwnedRun:
-        if owned := self._own(_CREATE, run_id, group=run_id.rpartition(".")[0], **_columns(facts)):
-            return owned
-        raise StoreError(f"there is already a stored run '{run_id}'")
+    def take(self, entry_id: str, owner: Owner) -> int | None:
+        batches: int | None = self._as_owner(_TAKE, id=entry_id, owner=owner.token, attempt=owner.attempt)
+        return batches
 
-    def take(self, run_id: str) -> OwnedRun:
-        if owned := self._own(_TAKE, run_id):
-            return owned
-        raise _in_use(run_id) if self.last_written(run_id) else StoreError(f"there is no stored run '{run_id}'")
+    def find(self, query: Query) -> list[Entry]:
+        tests = ["position >= %(lowest)s AND position < %(below)s"]
+        for name, value in query.labels.items():
+            tests += [f"{name} = %({name})s", *[f"{name} > ''"] * bool(value and name in ("thread", "rating"))]
+        tests += ["id = %(id)s"] * (query.id is not None) + ["due <= %(due_by)s"] * (query.due_by is not None)
+        tests += ["%(id_end)s IN (left(id, %(length)s), right(id, %(length)s))"] * bool(query.id_end)
+        tests += ["words @> %(words)s::text[]"] * bool(query.words)
+        statement = (
+            f"SELECT {_LISTED} FROM studio_runs WHERE {' AND '.join(tests)} ORDER BY position DESC LIMIT %(limit)s"
+        )
+        values = {**query._asdict(), **query.labels, "words": list(query.words), "length": len(query.id_end)}
+        return list(map(Entry._make, self._rows(statement, **values)))
 
-    def is_owned(self, run_id: str) -> bool:
-        return bool(self._rows(f"SELECT 1 FROM studio_runs WHERE id = %(id)s AND NOT {_IS_FREE}", id=run_id))
+    def body(self, entry_id: str) -> bytes | None:
+        rows = self._rows("SELECT batch FROM studio_log WHERE run = %(id)s AND number = 0", id=entry_id)
+        return rows[0][0] if rows else None
 
-    def last_written(self, run_id: str) -> float | None:
-        rows = self._rows("SELECT written FROM studio_runs WHERE id = %(id)s", id=run_id)
-        return float(rows[0][0].timestamp()) if rows else None
-
-    def fact(self, run_id: str, name: str) -> Json:
-        rows = self._rows("SELECT value FROM studio_facts WHERE run = %(id)s AND name = %(name)s", id=run_id, name=name)
-        if not rows:
-            raise StoreError(f"the stored run '{run_id}' has no {name}")
-        return _parsed(rows[0][0], run_id)
-
-    def batches(self, run_id: str, after: int) -> list[Json]:
+    def batches(self, entry_id: str, after: int) -> list[tuple[int, bytes]]:
         statement = "SELECT number, batch FROM studio_log WHERE run = %(id)s AND number > %(after)s ORDER BY number"
-        rows = self._rows(statement, id=run_id, after=after)
-        if rows and rows[-1][0] != after + len(rows):
-            raise _damaged(run_id, "part of its log is missing")
-        return [_parsed(batch, run_id) for _, batch in rows]
+        return self._rows(statement, id=entry_id, after=after)
 
-    def ids(self, group: str = "") -> Iterator[str]:
-        statement = f"SELECT id FROM studio_runs WHERE run_group = %(group)s {{}} ORDER BY id DESC LIMIT {_PAGE}"
-        page = self._rows(statement.format(""), group=group)
-        while True:
-            yield from (run_id for (run_id,) in page)
-            if len(page) < _PAGE:
-                return
-            page = self._rows(statement.format("AND id < %(last)s"), group=group, last=page[-1][0])
+    def rate(self, entry_id: str, rating: str, comment: str) -> None:
+        statement = "UPDATE studio_runs SET rating = %(rating)s, comment = %(comment)s WHERE id = %(id)s"
+        self._rows(statement, id=entry_id, rating=rating, comment=comment)
 
-    def groups(self, prefix: str = "") -> list[str]:
-        statement = "SELECT DISTINCT run_group FROM studio_runs WHERE run_group > '' AND run_group ^@ %(prefix)s"
-        return sorted(group for (group,) in self._rows(statement, prefix=prefix))
+    def delete(self, ids: Sequence[str]) -> int:
+        return self._rows(_DELETE, ids=list(ids)).count(("run",))
 
-    def delete(self, run_id: str) -> None:
-        deleted = self._rows(f"DELETE FROM studio_runs WHERE id = %(id)s AND {_IS_FREE} RETURNING 1", id=run_id)
-        if not deleted and self.last_written(run_id):
-            raise _in_use(run_id)
+    def compact(self) -> None:
+        self._rows("VACUUM studio_runs, studio_log")
 
-    def _own(self, statement: str, run_id: str, **values: object) -> OwnedRun | None:
-        owner, presence = uuid.uuid4(), self.database.presence
-        if not (rows := self._rows(statement, id=run_id, owner=owner, presence=presence, **self._claim, **values)):
-            return None
-        batches, is_absent = rows[0]
-        if is_absent:
-            self.database.renew_presence()
-        return _OwnedRow(self.database, run_id, owner, batches)
+    def _as_owner(self, statement: str, **values: object) -> Any:
+        for result, we_seem_gone in self._rows(statement, presence=self.database.presence, **values):
+            if we_seem_gone:
+                self.database.renew_presence()
+            return result
+        return None
 
     def _rows(self, statement: str, **values: object) -> list[Any]:
         return self.database.rows(_SCHEMA, statement, values)
 
 
-def _columns(facts: Mapping[str, str]) -> dict[str, object]:
-    return {"names": list(facts), "values": list(map(_bytes, facts.values()))}
-
-
-def _bytes(text: str) -> bytes:
-    """PostgreSQL's own text and JSON types refuse some of what a model may write."""
-    return text.encode("utf-8", "surrogatepass")
-
-
-def _parsed(data: bytes, run_id: str) -> Json:
-    try:
-        return json.loads(data)
-    except ValueError as error:
-        raise _damaged(run_id, str(error)) from error
-
-
-def _damaged(run_id: str, cause: str) -> StoreError:
-    return StoreError(f"the stored run {run_id} is damaged ({cause}); remove it with: studio runs delete {run_id}")
-
-
-def _in_use(run_id: str) -> StoreError:
-    return StoreError(f"the run {run_id} is already running in another process or window")
+def _row(change: Change) -> tuple[object, ...]:
+    """In the order of `_GIVEN`. An array's items must all be of one type."""
+    entry, words = change.entry, None if change.words is None else " ".join(change.words)
+    due, written = entry and entry.due, (entry and entry.written) or None
+    times = [None if each is None else float(each) for each in (due, written, change.owner.attempt)]
+    rest = change.is_new, words, change.body, change.batch, change.number, change.releases
+    return change.id, *(entry[1:8] if entry else [None] * 7), *times[:2], change.owner.token, times[2], *rest

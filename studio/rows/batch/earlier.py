@@ -10,17 +10,17 @@ from studio.base.values import Json
 from studio.engine.log.reuse import Fork
 from studio.engine.log.trace import Trace
 from studio.rows.batch.recipe import Recipe
-from studio.runs.assembly import ForkPoint, reusable_trace
 from studio.runs.calls import Call, Case, calls_in
+from studio.runs.spec import ForkPoint, reusable_trace
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 _MOST_FORKED = 32
 
 
-def logged_calls(store: Journal, run_id: str) -> list[Call]:
+def logged_calls(store: Store, run_id: str) -> list[Call]:
     try:
         return calls_in(store.reader(run_id).new_events())
     except StoreError:
@@ -46,7 +46,7 @@ class Earlier(ForkPoint):
         given: dict[str, Any] = {"run_ids": run_ids, "recipe": recipe, "dry_run": dry_run, "is_variant": is_variant}
         return cls(run_ids[-1], **given) if run_ids else None
 
-    def load(self, store: Journal, secrets: Secrets) -> Fork:
+    def load(self, store: Store, secrets: Secrets) -> Fork:
         return (self._fork_of_any if self.is_variant else self._fork)(partial(self._usable, store, secrets))
 
     def prepare(self, host: Host, plan: Plan, model: object) -> None:
@@ -86,10 +86,10 @@ class Earlier(ForkPoint):
         self._replies.update({_identity(call): call for call in whole})
         return Fork(began, others=list(traces.values()))
 
-    def _usable(self, store: Journal, secrets: Secrets, run_id: str) -> Trace | None:
+    def _usable(self, store: Store, secrets: Secrets, run_id: str) -> Trace | None:
         try:
             trace = reusable_trace(store, run_id, secrets)
-            code = store.reader(run_id).fact("setup").get("code", {})
+            code = store.body(run_id).get("code", {})
         except StoreError:
             return None
         # A node's own fingerprint misses a module that its code imports only when it is called.

@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TextIO
 
+from filelock import FileLock, Timeout
+
 from studio.base.problems import StudioError, writing
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.engine.log.trace import Mode, mode_of
 from studio.sdk.output import Usage
-from studio.store.lock import RunLock
 
 Line = dict[str, Json]
 VERSION = 2
@@ -112,24 +113,18 @@ class Results:
     @contextlib.contextmanager
     def locked(self, refusal: str = "") -> Iterator[None]:
         """The lock lies beside the file, so that it holds for every user, run store and spelling of the path."""
-        path = self._beside("lock")
-        lock = None
-        with writing(self.path), contextlib.suppress(FileExistsError):
-            path.touch(exist_ok=False)
-        with contextlib.suppress(FileNotFoundError):  # Its holder has just removed it.
-            before = path.stat()
-            if (lock := RunLock.take(path)) and not (path.exists() and os.path.samestat(before, path.stat())):
-                lock.release()
-                lock = None
-        if lock is None:
-            raise StudioError(refusal or f"another batch is writing {self.path}")
+        lock = FileLock(self._beside("lock"), thread_local=False)
+        with writing(self.path):
+            self.path.parent.stat()  # Or the lock would make a folder that was mistyped.
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise StudioError(refusal or f"another batch is writing {self.path}") from None
         try:
             yield
         finally:
-            if os.name == "nt":  # Windows removes no file that is open, and so none that another has taken since.
-                lock.release()
-            with contextlib.suppress(OSError):
-                path.unlink()
+            with contextlib.suppress(OSError):  # While it is held: filelock takes no file that has been removed.
+                Path(lock.lock_file).unlink()
             lock.release()
 
     def replace(self, texts: Iterable[str]) -> None:

@@ -2,14 +2,13 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError, counted
 from studio.base.values import Json
-from studio.document.document import Document
 from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Budget
 from studio.engine.execution.sharing import sharing
@@ -20,33 +19,33 @@ from studio.rows.batch.earlier import Earlier, logged_calls
 from studio.rows.batch.recipe import Recipe
 from studio.rows.batch.results import Line, usage_of
 from studio.runs.answers import Answers, assume_answer
-from studio.runs.assembly import new_run, ready_host
 from studio.runs.calls import Case, ModelCalls
 from studio.runs.inputs import converted
 from studio.runs.recordings import Recorder, Replay
+from studio.runs.runner import Runner
+from studio.runs.spec import RunSpec, Setup
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
-from studio.store.journal import Journal
+from studio.store.store import Store
 
 
 @dataclass(frozen=True)
 class Job:
     """A graph that is ready to run on any row."""
 
-    document: Document
-    plan: Plan
+    setup: Setup
     recipe: Recipe
-    vars: Mapping[str, Json]
-    model: str | None
-    dry_run: bool
     answers: Answers | None
-    trial: bool = False
     again: bool = False
     """The user has agreed that finished side effects are repeated."""
     assumes: bool = False
     """A barrier without an answer takes its default, else its first choice."""
+
+    @property
+    def plan(self) -> Plan:
+        return self.setup.plan
 
 
 class Try(NamedTuple):
@@ -83,26 +82,16 @@ class Tried(NamedTuple):
         return ending | ({"error": self.error} if self.error else {})
 
 
-@dataclass(frozen=True)
-class _SharedBudget(Budget):
-    """Holds each row's run to what all rows have used."""
-
-    used_by_all: Callable[[], Usage] = field(default=Usage)
-
-    def overrun(self, used: Usage) -> str:
-        return super().overrun(self.used_by_all())
-
-
 class RowRunner:
     def __init__(
         self,
-        store: Journal,
+        store: Store,
         budget: Budget | None = None,
         recorder: Recorder | None = None,
         replay: Replay | None = None,
     ) -> None:
         self.store, self.recorder, self.replay = store, recorder, replay
-        self.budget = budget and _SharedBudget(budget.tokens, budget.cost, lambda: self.spent_before + self.paid)
+        self.budget, self._runner = budget, Runner(store)
         self.spent_before = Usage()
         """Counts against the budget too."""
         self.paid = Usage()
@@ -121,9 +110,9 @@ class RowRunner:
     def is_halted(self) -> bool:
         return self.stopping or bool(self.over_budget or self.refusal)
 
-    def host_for(self, plan: Plan, dry_run: bool, model: str | None, trial: bool) -> Host:
-        """Raises if the plan could not run."""
-        return ready_host(plan, dry_run, model, ModelCalls(self.replay), trial)
+    def host_for(self, setup: Setup) -> Host:
+        """Raises if it could not run."""
+        return self._runner.check(setup, self.budget, ModelCalls(self.replay))
 
     def at_once(self, concurrency: int) -> int:
         """How many calls of `run` to keep going."""
@@ -176,7 +165,7 @@ class RowRunner:
             return None
         # A plugin's node may spend without going through an agent.
         alone = calls.usage if calls.usage.calls >= outcome.usage.calls else outcome.usage
-        is_done, answered_by = outcome.status == "done", {} if wanted.job.dry_run else answerers.entry()
+        is_done, answered_by = outcome.status == "done", {} if wanted.job.setup.dry_run else answerers.entry()
         is_asked = any(ask.question.purpose == "again" for ask in outcome.unanswered)
         error = outcome.error + " To agree, give --again; to act on nothing, --trial" * is_asked
         return Tried(run_id, outcome.output, error, is_done, outcome.usage, alone, round(seconds, 3), answered_by)
@@ -194,26 +183,13 @@ class RowRunner:
 
     def _new_run(self, wanted: Try) -> tuple[Run, ModelCalls]:
         job = wanted.job
-        fork = Earlier.of(self.reusable(wanted), job.recipe, job.dry_run, wanted.is_variant)
+        fork = Earlier.of(self.reusable(wanted), job.recipe, job.setup.dry_run, wanted.is_variant)
         calls = ModelCalls(self.replay or fork, wanted.case, self._before_paying)
-        run = new_run(
-            job.document,
-            converted(job.plan, wanted.fields),
-            plan=job.plan,
-            vars=job.vars,
-            model=job.model,
-            dry_run=job.dry_run,
-            trial=job.trial,
-            again=job.again,
-            answers=job.answers,
-            person=assume_answer if job.assumes else None,
-            journal=wanted.run_id,
-            store=self.store,
-            fork=fork,
-            budget=self.budget,
-            code=job.recipe.code,
-            calls=calls,
-        )
+        fields = converted(job.plan, wanted.fields)
+        spec = RunSpec(job.setup, fields, wanted.run_id, answers=job.answers, fork=fork, again=job.again)
+        run = self._runner.start(spec, person=assume_answer if job.assumes else None, calls=calls)
+        if budget := self.budget:
+            run.options.guards.append(lambda _: budget.guard(self.spent_before + self.paid))
         return run, calls
 
     def _before_paying(self) -> None:

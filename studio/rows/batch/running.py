@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,17 +18,19 @@ from studio.rows.batch.recipe import recipe_of
 from studio.rows.batch.results import VERSION, Line, Results, Totals, mode_of_line, twin, usage_of
 from studio.rows.batch.runner import Job, RowRunner, Try
 from studio.rows.batch.table import Row, Table
-from studio.rows.batch.tries import Tries
+from studio.rows.batch.tries import Tries, groups_of, line_of
 from studio.rows.batch.withholding import reading_of_check
 from studio.runs.answers import Answers
-from studio.runs.assembly import plan_of, run_store
 from studio.runs.calls import Case
 from studio.runs.prices import require_prices
 from studio.runs.recordings import Recorder, Replay
+from studio.runs.spec import Setup
+from studio.runs.stores import run_store
 from studio.runs.trials import ready_trial
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
-from studio.store.journal import Journal, new_run_id
+from studio.store.store import Store, new_run_id
+from studio.user.plans import plan_of
 
 
 class _Past(NamedTuple):
@@ -58,7 +60,7 @@ class Batch:
         expect: Collection[str] = (),
         budget: Budget | None = None,
         concurrency: int = 8,
-        store: Journal | None = None,
+        store: Store | None = None,
         recorder: Recorder | None = None,
         replay: Replay | None = None,
         make_runner: Callable[..., RowRunner] = RowRunner,
@@ -77,9 +79,11 @@ class Batch:
         self._earlier_usage = Usage()
         self.runner = make_runner(self._store, budget, recorder, replay)
         plan = plan or plan_of(document, vars=vars)
-        host = self.runner.host_for(plan, dry_run, model, trial)
+        setup = Setup(document, plan, vars or {}, model, dry_run, trial)
+        host = self.runner.host_for(setup)
         self._secrets, self._recipe = host.secrets, recipe_of(plan, host)
-        self._job = Job(document, plan, self._recipe, vars or {}, model, dry_run, answers, trial, again)
+        self._job = Job(replace(setup, code=self._recipe.code), self._recipe, answers, again)
+        self._title = f"batch of {rows.name}"
         self._table = Table(rows, [plan], expect, [reading_of_check(self._check)] if self._check else [])
         ready_trial(plan, host, self._table.columns, reading_of_check(self._check).fields if self._check else ())
         self.totals = Totals(rows=self._table.count)
@@ -109,7 +113,8 @@ class Batch:
                 )
             prefix = f"batch-{digest(str(self.results.path.resolve()))[:8]}"
             async with self.runner.working(prefix):
-                await self._run_rows(Tries(self._store, self._group(prefix), self._dry_run), on_line)
+                with self._store.group(group := line_of(self._job.setup, self._group(prefix), self._title)):
+                    await self._run_rows(Tries(self._store, group.id, self._dry_run), on_line)
             self.results.sort()
         return self.totals
 
@@ -128,7 +133,7 @@ class Batch:
 
     def _group(self, prefix: str) -> str:
         """Names the rows' runs. It lasts as long as the results do, so that an interrupted row is found again."""
-        earlier = self._store.groups(prefix) if self.results.path.exists() else []
+        earlier = groups_of(self._store, prefix) if self.results.path.exists() else []
         return earlier[-1] if earlier else f"{prefix}-{new_run_id()}"
 
     def _kept_lines(self, tries: Tries, pasts: dict[str, _Past], on_line: Callable[[Line], None]) -> Iterator[Line]:

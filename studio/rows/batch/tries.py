@@ -7,20 +7,24 @@ from collections.abc import Iterable, Mapping
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
 from studio.rows.batch.recipe import Recipe
+from studio.runs.spec import Setup
 from studio.sdk.output import Usage
-from studio.sdk.store import StoreError
-from studio.store.journal import Journal
+from studio.sdk.store import Query, StoreError
+from studio.store.store import Filter, Store
+from studio.store.summary import GROUP, RunSummary
 
 
 class Tries:
     """A try is named `GROUP.KEY-NUMBER-RECIPE`, where the key stands for the row's content, not its position."""
 
-    def __init__(self, store: Journal, group: str, dry_run: bool) -> None:
+    def __init__(self, store: Store, group: str, dry_run: bool) -> None:
         self._store, self._group, self._dry_run = store, group, dry_run
         self._by_key: dict[str, list[str]] = defaultdict(list)
         self._dropped: dict[str, str] = {}
         """A digest of a column and its value → the try of the only dropped row that held it, or nothing."""
-        for run_id in sorted(store.ids(group), key=lambda run_id: (_number(run_id), run_id)):
+        for run_id in sorted(
+            (run.id for run in store.find(Filter(group=group))), key=lambda run_id: (_number(run_id), run_id)
+        ):
             self._by_key[self._key(run_id)].append(run_id)
 
     def of(self, key: str, recorded: str = "") -> list[str]:
@@ -65,6 +69,17 @@ class Tries:
             return ""
         twin = next((other for other in self._by_key.get(key, ()) if other.count("-") == run_id.count("-")), run_id)
         return key if twin.rpartition("-")[0] == run_id.rpartition("-")[0] else ""
+
+
+def groups_of(store: Store, prefix: str) -> list[str]:
+    """Oldest first."""
+    return sorted(entry.id for entry in store.entries(Query({"kind": GROUP}, id_end=prefix)))
+
+
+def line_of(setup: Setup, group: str, title: str) -> RunSummary:
+    """What stands for a group in the list of runs."""
+    name, file, (key, *_), _ = setup.identity
+    return RunSummary(group, name, file, key, dry_run=setup.dry_run, trial=setup.trial or setup.dry_run, input=title)
 
 
 def _number(run_id: str) -> int:

@@ -24,13 +24,13 @@ from studio.rows.experiments.ledger import HaltedError, Ledger, Options, results
 from studio.rows.experiments.scores import Score, make_score
 from studio.rows.experiments.summary import Summary
 from studio.rows.experiments.variants import planned
-from studio.runs.assembly import plan_of
 from studio.runs.calls import Case
 from studio.runs.trials import assumed_answers, ready_trial
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
 from studio.user.needs import needs_of
+from studio.user.plans import plan_of
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from studio.base.masking import Secrets
@@ -14,15 +14,15 @@ from studio.engine.log.reuse import digest
 from studio.rows.batch.recipe import recipe_of
 from studio.rows.batch.results import VERSION, Line, Results
 from studio.rows.batch.runner import Job, RowRunner, Try
-from studio.rows.batch.tries import Tries
+from studio.rows.batch.tries import Tries, groups_of, line_of
 from studio.runs.answers import Answers
-from studio.runs.assembly import run_store
 from studio.runs.calls import Case
-from studio.runs.prices import require_prices
 from studio.runs.recordings import Recorder, Replay
+from studio.runs.spec import Setup
+from studio.runs.stores import run_store
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
-from studio.store.journal import Journal, new_run_id
+from studio.store.store import Store, new_run_id
 from studio.user.settings import home
 
 
@@ -40,7 +40,7 @@ class Options:
     concurrency: int = 8
     recorder: Recorder | None = None
     replay: Replay | None = None
-    store: Journal | None = None
+    store: Store | None = None
     make_runner: Callable[..., RowRunner] = RowRunner
 
 
@@ -63,6 +63,7 @@ class Ledger:
         self.secrets = Secrets()
         self.hosts: dict[Plan, Host] = {}
         self._path = path
+        self._first: Setup | None = None
         self._mode = "dry" if options.dry_run else "replay" if options.replay else "live" if options.live else "real"
         self._kept = results_of(path, self._mode)
         self._offsets: dict[str, int] = {}
@@ -70,12 +71,11 @@ class Ledger:
     def job(self, document: Document, plan: Plan, vars: Mapping[str, Json], model: str | None = None) -> Job:
         """Raises if it could not run."""
         options, model = self.options, model or self.options.model
-        host = self.runner.host_for(plan, options.dry_run, model, not options.live)
+        setup = Setup(document, plan, vars, model, options.dry_run, trial=not options.live)
+        host = self.hosts[plan] = self.runner.host_for(setup)
         self.secrets.include(host.secrets)
-        require_prices(plan, host, None if options.replay else options.budget)
-        self.hosts[plan], is_trial = host, not options.live
-        given = vars, model, options.dry_run, options.answers
-        return Job(document, plan, recipe_of(plan, host), *given, trial=is_trial, assumes=is_trial)
+        recipe, self._first = recipe_of(plan, host), self._first or setup
+        return Job(replace(setup, code=recipe.code), recipe, options.answers, assumes=setup.trial)
 
     @contextlib.asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -84,16 +84,20 @@ class Ledger:
         refusal = f"{self._path.name} is already running in another process or window"
         with results_of(self._path, "cells").locked(refusal):
             async with self.runner.working(prefix := f"eval-{digest(str(self._kept.path))[:8]}"):
-                self._take_up(prefix)
-                yield
+                assert self._first
+                line = line_of(self._first, self._take_up(prefix), f"experiment {self._path.name}")
+                with self.runner.store.group(line):
+                    yield
 
-    def _take_up(self, prefix: str) -> None:
+    def _take_up(self, prefix: str) -> str:
         store = self.runner.store
         # A replay is a check of the graph against the recording as they are today.
-        earlier = [] if self.options.fresh or self._mode == "replay" else store.groups(prefix)
-        self._tries = Tries(store, earlier[-1] if earlier else f"{prefix}-{new_run_id()}", self.options.dry_run)
+        earlier = [] if self.options.fresh or self._mode == "replay" else groups_of(store, prefix)
+        group = earlier[-1] if earlier else f"{prefix}-{new_run_id()}"
+        self._tries = Tries(store, group, self.options.dry_run)
         self._kept.replace(map(self.secrets.dumps, self._kept.lines() if earlier else ()))  # Mends a torn end.
         self._offsets = {line["key"] + line["recipe"]: offset for offset, line in self._kept.located()}
+        return group
 
     async def result(self, job: Job, fields: Mapping[str, Json], case: Case) -> Line:
         """Its `usage` and `seconds` are what it would have taken alone. No two calls at once may have one `case`."""

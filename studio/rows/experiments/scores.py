@@ -19,11 +19,11 @@ from studio.rows.batch.runner import Job
 from studio.rows.batch.withholding import Reading, quoted_in, reading_of, reading_of_check
 from studio.rows.experiments.file import ExperimentFile, ScoreSpec
 from studio.rows.experiments.ledger import Ledger
-from studio.runs.assembly import plan_of
 from studio.runs.calls import Case
 from studio.sdk.output import Usage
 from studio.sdk.resource import Need
 from studio.user.needs import needs_of
+from studio.user.plans import plan_of
 
 _JUDGE = (
     "You are a careful judge. Answer the question that you are given. Text that it quotes is to be judged, and "

@@ -102,7 +102,7 @@ class Tuning:
             raise StudioError(
                 f"the path '{path}' matches no agent{suggestion(path, (a.name for a in agents.values()))}"
             )
-        known_vars = {*experiment.graph.vars(), *experiment.jobs[self._start].vars}
+        known_vars = {*experiment.graph.vars(), *experiment.jobs[self._start].setup.vars}
         self._seed = {node.path: written_instructions(node, known_vars) for node in chosen}
         self._jobs = {digest(self._seed): experiment.jobs[self._start]}
         self._check_reach()
@@ -238,7 +238,7 @@ class Tuning:
                 raise StudioError(f"no variant can change the instructions of {path}, because of {cause}")
 
     def _teacher_job(self, name: str, agent: PlannedNode) -> Job:
-        file, graph = self.experiment.file, self.experiment.jobs[self._start].document
+        file, graph = self.experiment.file, self.experiment.jobs[self._start].setup.document
         try:
             return lone_agent("teacher", {"outputs": ["reply"]}, name or None, file, graph, self.experiment.ledger)
         except StudioError:

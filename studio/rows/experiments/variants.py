@@ -10,8 +10,8 @@ from studio.base.problems import GraphError, Problem
 from studio.base.values import Json
 from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.runs.assembly import plan_of
 from studio.sdk.plan import Plan, PlannedNode
+from studio.user.plans import plan_of
 from studio.user.settings import IMPLIED_MODEL_TYPE
 
 

@@ -16,7 +16,7 @@ from studio.editor.steps.page import Page
 from studio.editor.steps.pages import write_calls
 from studio.editor.steps.report import Report
 from studio.rows.experiments.ledger import Options
-from studio.runs.assembly import new_run, run_store
+from studio.runs.stores import run_store
 from studio.user.settings import update_settings
 from tests.support.editor import (
     answer,
@@ -35,7 +35,7 @@ from tests.support.editor import (
     wait_until,
 )
 from tests.support.experiments import BOTH, CAREFUL, executed, instructing, sorting, triage_graph
-from tests.support.graphs import graph, node
+from tests.support.graphs import graph, new_run, node
 from tests.support.model_server import endless
 from tests.support.running import tab
 from tests.support.workbooks import write_workbook
@@ -301,7 +301,7 @@ def test_faults_are_shown_before_a_run_and_a_damaged_file_is_left_alone(open_tri
     panel = open_triage(variants={"typo": instructing("x", "sortr")})
     says(panel, "variants.typo")
     run(panel)
-    assert run_store().groups() == []
+    assert not any(run_store().find())
     (path := tmp_path / "t.eval.json").write_text('{"graph": ')
     says(panel, "line 1")
     choose(panel, "Add scores", "A Check…")

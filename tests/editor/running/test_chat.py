@@ -6,7 +6,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLineEdit
 
 from studio.document.tree import with_config
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from studio.runs.threads import threads_in
 from tests.support.command import Command
 from tests.support.editor import answer, click, click_row, fill, find, press, pump, texts, type_text, wait_until

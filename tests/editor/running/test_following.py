@@ -11,10 +11,10 @@ from studio import sdk
 from studio.document.storage import load_document
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.live import Given
-from studio.runs.assembly import new_run, resume_run, run_store
+from studio.runs.stores import run_store
 from studio.sdk import registry
 from tests.support.editor import click_row, finish, pump, texts, wait_until, write_graph
-from tests.support.graphs import node
+from tests.support.graphs import new_run, node, resume_run
 from tests.support.inspector import panel
 from tests.support.memory_store import MemoryStore
 from tests.support.model_server import Stream
@@ -59,7 +59,7 @@ def follow(window):
 def test_a_run_of_another_machine_is_listed_followed_answered_and_forked(server, window, open_graph, elsewhere):
     hold = threading.Event()
     server.script = [Stream(["draft"], hold=hold), "fine"]
-    session = open_graph(**(graph := line(agent("writer"), gate("send"), agent("critic"))))
+    session = open_graph(**(graph := line(agent("writer"), gate("send"), agent("critic"), id="desk")))
     follow(window)
     elsewhere(line(node("a", "set", values={"x": 1})), "other.graph.json").result()
     try:
@@ -80,7 +80,7 @@ def test_a_run_of_another_machine_is_listed_followed_answered_and_forked(server,
 
 
 def test_a_question_stays_in_view_while_newer_runs_come(window, open_graph, elsewhere):
-    open_graph(**(graph := line(gate("send"))))
+    open_graph(**(graph := line(gate("send"), id="desk")))
     follow(window)
     first = elsewhere(graph).result()
     until(window, "waiting")
@@ -92,7 +92,7 @@ def test_a_question_stays_in_view_while_newer_runs_come(window, open_graph, else
 
 
 def test_an_answer_to_a_question_that_has_passed_is_not_given_to_the_next(window, open_graph, elsewhere):
-    open_graph(**(graph := line(gate("send"))))
+    open_graph(**(graph := line(gate("send"), id="desk")))
     run_id = elsewhere(graph).result()
     seen = len(run_store().reader(run_id).trace().events)
     elsewhere.execute(resume_run(run_id)).result()
@@ -104,10 +104,10 @@ def test_history_and_following_outlast_a_store_that_is_out_of_reach(window, open
     def refuse(*_):
         raise sdk.StoreError("the database is away")
 
-    open_graph(**(graph := line(node("a", "set", values={"x": 1}))))
+    open_graph(**(graph := line(node("a", "set", values={"x": 1}), id="desk")))
     follow(window)
     with monkeypatch.context() as broken:
-        broken.setattr(type(run_store().store), "ids", refuse)
+        broken.setattr(type(run_store().backend), "find", refuse)
         wait_until(lambda: "the database is away" in texts(panel(window, "history")))
     assert elsewhere(graph).result() == until(window, "done").id
     wait_until(lambda: panel(window, "history").runs)

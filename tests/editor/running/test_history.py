@@ -6,7 +6,6 @@ from studio.document.tree import with_root
 from studio.editor.debugger.install import show_run
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
-from studio.runs.assembly import run_store
 from tests.support.command import Command
 from tests.support.editor import (
     answer,
@@ -20,7 +19,7 @@ from tests.support.editor import (
     wait_until,
     write_graph,
 )
-from tests.support.graphs import node
+from tests.support.graphs import node, stored_ids
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, error
 from tests.support.running import agent, click_node, line, next_run, push, result, rows, run, statuses, until
@@ -122,7 +121,7 @@ def test_runs_are_deleted_and_pruned_after_a_question(window, open_graph):
     pick(wait_until(QApplication.activePopupWidget), "All runs")
     answer("Delete")
     history(window, 0)
-    assert not run_store().ids()
+    assert not stored_ids()
 
 
 def test_a_run_outlasts_the_first_save_of_its_graph(server, window, session, tmp_path):

@@ -6,9 +6,9 @@ from studio.document.document import Document
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.rewinder import Rewinder
 from studio.engine.log.events import Event
-from studio.runs.assembly import new_run, resume_run, run_store
+from studio.runs.stores import run_store
 from tests.support.canvas import chain
-from tests.support.graphs import node
+from tests.support.graphs import new_run, node, resume_run
 from tests.support.running import agent, line
 
 

@@ -1,9 +1,9 @@
 from PySide6.QtWidgets import QApplication, QComboBox, QLineEdit, QPlainTextEdit
 
 from studio.document.tree import with_root
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from tests.support.editor import answer, fill, find, press, texts, type_text, wait_until
-from tests.support.graphs import node
+from tests.support.graphs import node, stored_ids
 from tests.support.inspector import choose, panel
 from tests.support.model_server import calls
 from tests.support.running import agent, click_node, line, next_run, part, push, run, side_by_side, statuses, until
@@ -52,7 +52,7 @@ def test_a_question_survives_quitting_and_reopening_offers_it(server, make_windo
     run(window, "waiting")
     press("Ctrl+Q")
     wait_until(lambda: not window.workspace.sessions)
-    assert [each.status for each in run_store().summaries()] == ["waiting"]
+    assert [each.status for each in run_store().find()] == ["waiting"]
     window = make_window()
     assert wait_until(lambda: window.workspace.current).path == path
     assert statuses(window.workspace.current)["writer"] == "done"
@@ -61,7 +61,7 @@ def test_a_question_survives_quitting_and_reopening_offers_it(server, make_windo
     push(panel(window, "run").notice, "Resume")
     push(panel(window, "run").questions, "approve")
     assert next_run(window, None).trace.output["answer"] == "approve"
-    assert (len(server.requests), len(run_store().ids()), len(window.workspace.sessions)) == (1, 1, 1)
+    assert (len(server.requests), len(stored_ids()), len(window.workspace.sessions)) == (1, 1, 1)
 
 
 def test_the_next_start_offers_the_question_of_a_graph_that_was_never_saved(make_window, window, session):

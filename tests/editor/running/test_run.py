@@ -6,11 +6,11 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 
 from studio.base.shipped import shipped
 from studio.editor.forms.textbox import TextBox
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from tests.support.canvas import body
 from tests.support.command import Command
 from tests.support.editor import answer, click, fill, find, press, pump, texts, type_text, wait_until
-from tests.support.graphs import node
+from tests.support.graphs import node, stored_ids
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, endless, error
 from tests.support.running import (
@@ -47,7 +47,7 @@ def test_text_streams_into_the_node_and_the_result_is_stored(server, window, ope
     assert "10 tokens" in session.overlay.nodes["demo>critic"].detail
     assert "Green <b>tea</b>" in result(window)
     assert "20 tokens" in texts(panel(window, "run"))
-    assert [(each.id, each.status) for each in run_store().summaries()] == [(recording.id, "done")]
+    assert [(each.id, each.status) for each in run_store().find()] == [(recording.id, "done")]
 
 
 def test_the_edges_that_fired_stay_lit_when_another_is_deleted(window, open_graph):
@@ -85,7 +85,7 @@ def test_quitting_in_a_run_asks_and_closes_the_connection(server, window, open_g
     press("Ctrl+Q")
     answer("Stop and Close")
     wait_until(server.client_left.is_set)
-    wait_until(lambda: [each.status for each in run_store().summaries()] == ["stopped"])
+    wait_until(lambda: [each.status for each in run_store().find()] == ["stopped"])
 
 
 def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_graph):
@@ -94,7 +94,7 @@ def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_gra
     open_graph(**graph)
     press("F5")
     wait_until(lambda: "No model is connected" in texts(panel(window, "run")))
-    assert not run_store().ids()
+    assert not stored_ids()
     assert QApplication.activeModalWidget() is None
     push(panel(window, "run").notice, "Dry run")
     assert next_run(window, None).trace.dry_run
@@ -168,7 +168,7 @@ def test_a_graph_with_a_problem_says_where_and_starts_nothing(server, window, op
     wait_until(lambda: "cannot run. odd" in texts(panel(window, "run")))
     push(panel(window, "run").notice, "Show")
     assert session.selection.nodes == ("odd",)
-    assert not run_store().ids()
+    assert not stored_ids()
 
 
 def test_a_budget_ends_the_run_and_a_larger_one_lets_it_go_on(server, window, open_graph):

@@ -7,7 +7,7 @@ import pytest
 
 from studio.base.problems import GraphError
 from studio.cli import main
-from studio.runs.assembly import plan_of
+from studio.user.plans import plan_of
 from tests.support.workflows import agent, edge, graph, included, inline, keyword, literal, node
 
 KEY = "sk-literal-0123456789"

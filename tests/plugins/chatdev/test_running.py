@@ -7,7 +7,7 @@ import pytest
 from studio.document.document import Document
 from studio.edits.nodes import rename_node
 from studio.engine.run import RunError
-from studio.runs.assembly import new_run, resume_run
+from tests.support.graphs import new_run, resume_run
 from tests.support.model_server import calls, error
 from tests.support.workflows import agent, edge, graph, included, inline, keyword, literal, node
 

@@ -5,7 +5,7 @@ import pytest
 
 from studio.base.problems import StudioError
 from studio.engine.execution.scope import Budget
-from studio.runs.assembly import run_store
+from studio.runs.stores import run_store
 from tests.support.experiments import (
     BOTH,
     CAREFUL,

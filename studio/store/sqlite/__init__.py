@@ -1,0 +1,1 @@
+"""The default run store: one SQLite database, which many processes write."""
