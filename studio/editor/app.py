@@ -10,10 +10,16 @@ from typing import Any
 import qasync
 from PySide6.QtWidgets import QApplication
 
-from studio.editor import canvas, changes, chat, connect, experiments, inspector, rules, serving, templates
-from studio.editor.debugger import install as running
-from studio.editor.knowledge import dropping
+from studio.editor import changes, chat, connect, inspector, rules, serving, templates
+from studio.editor.canvas import menu as canvas
+from studio.editor.debugger import install as debugger
+from studio.editor.experiments.panel import ExperimentsPanel
+from studio.editor.history.panel import HistoryPanel
+from studio.editor.inspector import dropping
 from studio.editor.runs import trust
+from studio.editor.runs.archive import Archive
+from studio.editor.runs.following import Following
+from studio.editor.runs.launcher import Launcher
 from studio.editor.shell import command_palette, faults, find, help, outline, problems, view
 from studio.editor.shell.disk import DiskWatch
 from studio.editor.shell.files import Files
@@ -23,37 +29,25 @@ from studio.editor.window.interpreter import favour_the_window
 from studio.editor.window.window import APP_NAME, Window
 from studio.user.settings import APP_NAME as DESKTOP_NAME, load_settings
 
-_PARTS = (
-    view,
-    command_palette,
-    find,
-    outline,
-    problems,
-    help,
-    faults,
-    canvas,
-    templates,
-    inspector,
-    dropping,
-    rules,
-    connect,
-    running,
-    chat,
-    experiments,
-    serving,
-    changes,
-    trust,
-)
-
 
 def build_window(paths: Sequence[Path] = ()) -> Window:
     """A window, not yet shown, that opens recovered work and then `paths` once the loop runs."""
     view.restore_theme()
     window = Window()
-    files, recovery = Files(window), Recovery(window)
+    launcher = Launcher(window)
+    archive, files, recovery = Archive(launcher), Files(window, launcher), Recovery(window)
+    following = Following(launcher, archive)
     DiskWatch(window)
-    for part in _PARTS:
+    for part in (view, command_palette, find, outline, problems, help, faults):
         part.install(window)
+    dropping.install(window, canvas.install(window))
+    for part in (templates, inspector, connect, changes, trust):
+        part.install(window)
+    history = HistoryPanel(launcher, archive, following)
+    debugger.install(launcher, archive, history)
+    chat.install(launcher, archive)
+    ExperimentsPanel(window, archive, rules.install(window)).install(history)
+    serving.install(launcher, following)
     window.set_start_page(StartPage(window, files))
     window.arrange_commands()
     view.restore_layout(window)

@@ -9,10 +9,10 @@ from PySide6.QtCore import Qt
 from studio.base.problems import Place
 from studio.document.storage import dump_document
 from studio.document.tree import with_root
+from studio.editor.kit.picker import Picker
 from studio.editor.sessions import planner
 from studio.editor.sessions.builds import Location
 from studio.editor.sessions.session import Selection
-from studio.editor.shell.picker import Picker
 from tests.support.editor import answer, press, pump, settle, wait_until, write_graph
 from tests.support.shell import chain, group, module, set_text, step, text_of
 

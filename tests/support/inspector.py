@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QAbstractButton, QApplication, QScrollArea
 
 from studio.editor.forms.textbox import TextBox
-from studio.editor.shell.picker import Picker
+from studio.editor.kit.picker import Picker
 from tests.support.editor import click, find, press, pump, texts, type_text, wait_until
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from studio.editor.canvas import arranging, clipboard, commands, keyboard, pickers, transfers
-from studio.editor.canvas.stage import Stage, stage_of
+from studio.editor.canvas.stage import Stage, prepare_stage, stage_of
 from studio.editor.canvas.view import ZOOM_STEP, Canvas
 from studio.editor.kit import preferences
 from studio.editor.sessions.builds import names_below
@@ -280,3 +280,11 @@ def _can_connect(stage: Stage) -> bool:
 
 def _can_delete(stage: Stage) -> bool:
     return bool(stage.session.selection or stage.picked_notes) or any(node.role == "missing" for node in stage.nodes)
+
+
+def install(window: Window) -> Canvas:
+    window.workspace.preparers.append(prepare_stage)
+    canvas = Canvas(window.workspace, window.commands)
+    window.set_canvas(canvas)
+    window.commands.add(*actions_for(canvas, window))
+    return canvas

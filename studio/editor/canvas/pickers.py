@@ -11,8 +11,8 @@ from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.transfers import move_into
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
-from studio.editor.shell.picker import MOST_ROWS, Choice, Picker, rank
-from studio.editor.shell.rows import Row
+from studio.editor.kit.picker import MOST_ROWS, Choice, Picker, rank
+from studio.editor.kit.rows import Row
 from studio.editor.templates.catalog import Entry, entries
 from studio.exchange.layout import Point
 

@@ -10,11 +10,11 @@ from studio.editor.changes.marks import word_for
 from studio.editor.changes.watch import HEAD, OTHER, SAVED, can_compare, watch_of
 from studio.editor.forms.widgets import Link, Message
 from studio.editor.kit import dialogs, theme
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import ElidedLabel, column, label, row, split
 from studio.editor.kit.wording import capitalized, spaced
 from studio.editor.sessions.change_marks import CHANGE_COLORS
 from studio.editor.sessions.session import Session
-from studio.editor.shell.rows import Row, RowList
 from studio.editor.shell.saving import GRAPH_FILTER, working_folder
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report

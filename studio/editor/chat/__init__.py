@@ -12,10 +12,8 @@ _LEAST_SHARE = 0.42
 """Of the window's height. A conversation needs more than the other panels."""
 
 
-def install(window: Window) -> None:
-    launcher, archive = window.findChild(Launcher), window.findChild(Archive)
-    assert launcher is not None
-    assert archive is not None
+def install(launcher: Launcher, archive: Archive) -> None:
+    window = launcher.window
     panel = ChatPanel(launcher, archive)
     dock = window.add_dock("chat", "Chat", panel, "bottom", 15)
     dock.visibilityChanged.connect(panel.set_in_front)

@@ -6,11 +6,11 @@ from PySide6.QtWidgets import QLabel, QListWidgetItem, QWidget
 from studio.base.spans import Frame, stack_of
 from studio.editor.forms.widgets import Message
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import column, label, plain_tooltip
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.live import LiveRun
-from studio.editor.shell.rows import Row, RowList
 from studio.engine.control import Stop
 
 _REASONS = {"breakpoint": "breakpoint", "step": "step", "pause": "held", "failure": "failed"}

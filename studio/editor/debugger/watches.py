@@ -15,9 +15,9 @@ from studio.editor.forms.scalars import ExpressionEditor
 from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.widgets import IconButton
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import column, plain_tooltip, row
 from studio.editor.runs.controller import RunController
-from studio.editor.shell.rows import Row, RowList
 from studio.editor.steps.page import as_text, clipped
 from studio.editor.steps.step_view import values_of
 from studio.editor.steps.value_tree import one_line

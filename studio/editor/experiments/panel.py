@@ -21,6 +21,8 @@ from studio.editor.kit import theme
 from studio.editor.kit.dialogs import ask_text, confirm, tell
 from studio.editor.kit.widgets import ElidedLabel, column, holding, row, split
 from studio.editor.kit.wording import capitalized
+from studio.editor.rules.panel import RulesPanel
+from studio.editor.runs.archive import Archive
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 from studio.rows.experiments.file import SUFFIX, ExperimentFile
@@ -36,12 +38,12 @@ _LEAST_SHARE_OF_HEIGHT = 0.38
 
 
 class ExperimentsPanel(QWidget):
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, archive: Archive, rules: RulesPanel) -> None:
         super().__init__()
         self._window, self._attempt = window, window.workspace.attempt
         self.desk = desk = Desk(window)
-        self.running, self.parts = Running(desk), Parts(desk)
-        self.results = ResultsView(desk, self.parts)
+        self.running, self.parts = Running(desk), Parts(desk, rules)
+        self.results = ResultsView(desk, self.parts, archive)
         self._name = Link()
         self._start = QPushButton()
         self._ways = IconButton("chevron-down", "Other ways to run", self._offer_ways)
@@ -58,12 +60,11 @@ class ExperimentsPanel(QWidget):
             signal.connect(self.refresh)
         self.running.changed.connect(self._show_state)
 
-    def install(self) -> None:
+    def install(self, history: HistoryPanel) -> None:
         window, desk = self._window, self.desk
         window.add_dock(NAME, "Experiments", self, "bottom", 60).visibilityChanged.connect(desk.set_watched)
         window.workspace.openers[SUFFIX] = self._open_file
-        if history := window.findChild(HistoryPanel):
-            history.offer("Add as rows", partial(rows.add_runs, desk))
+        history.offer("Add as rows", partial(rows.add_runs, desk))
         action = partial(Action, menu="Run", group="8 experiments")
         window.commands.add(
             action("run.experiments", "Experiments", lambda _: self.reveal(), icon="flask-outline"),

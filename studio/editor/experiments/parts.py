@@ -13,15 +13,16 @@ from studio.editor.experiments.desk import Desk
 from studio.editor.forms.widgets import Link, Menu
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import holding, plain_tooltip, row
-from studio.editor.rules.panel import NAME as RULES, RulesPanel
+from studio.editor.rules.panel import RulesPanel
 
 ROWS, VARIANTS, SCORES = "Rows", "Variants", "Scores"
 _PART = Qt.ItemDataRole.UserRole
 
 
 class Parts(QTreeWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, rules: RulesPanel) -> None:
         super().__init__(columnCount=2)
+        self._rules = rules
         self.setHeaderHidden(True)
         self.setRootIsDecorated(False)
         self.setIndentation(10)
@@ -88,8 +89,7 @@ class Parts(QTreeWidget):
         return variants.is_a_change(variant) and not variants.is_adopted(self._desk.tab.document, variant)
 
     async def variant_from_rules(self) -> None:
-        panel = self._desk.window.docks[RULES].findChild(RulesPanel)
-        place = panel.current if panel else None
+        place = self._rules.current
         is_of_root = place and place.file == self._desk.tab.path and not place.declaration
         await variants.from_rules(self._desk, place.rule if place and is_of_root else None)
 

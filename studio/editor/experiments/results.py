@@ -8,7 +8,6 @@ from PySide6.QtCore import QModelIndex, QObject, QPoint, Qt
 from PySide6.QtWidgets import QTabWidget
 
 from studio.base.problems import StudioError, counted
-from studio.editor.debugger.install import show_run
 from studio.editor.experiments import rows, variants
 from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.grid import Grid
@@ -18,6 +17,7 @@ from studio.editor.experiments.sheet import FILTERS
 from studio.editor.forms.widgets import Combo, Link, Menu
 from studio.editor.history.comparison import compare_runs
 from studio.editor.kit.widgets import plain_tooltip
+from studio.editor.runs.archive import Archive
 from studio.editor.sessions.session import Session
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report
@@ -32,8 +32,9 @@ _TIPS = {
 
 
 class ResultsView(QObject):
-    def __init__(self, desk: Desk, parts: Parts) -> None:
+    def __init__(self, desk: Desk, parts: Parts, archive: Archive) -> None:
         super().__init__(parts)
+        self._archive = archive
         self._desk, self._parts = desk, parts
         self._copy: Session | None = None
         self._variant = ""
@@ -165,7 +166,7 @@ class ResultsView(QObject):
     async def _open(self, row: int, variant: str, repeat: int = 0) -> None:
         """A variant's run needs a tab with the variant's graph. One such tab takes the place of the last."""
         workspace, before = self._desk.workspace, self._copy
-        await show_run(self._desk.window, self._run_of(row, variant, repeat))
+        await self._archive.show(self._run_of(row, variant, repeat))
         shown = workspace.current
         self._copy = shown if shown and shown.is_copy_of_run else None
         if before and before in workspace.sessions and before is not shown and not before.undo_stack.done:

@@ -11,10 +11,10 @@ from studio.editor.forms.row import SettingRow
 from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of
 from studio.editor.forms.subject import Subject
 from studio.editor.forms.widgets import Link
+from studio.editor.kit.picker import Choice, Picker, rank
+from studio.editor.kit.rows import Row
 from studio.editor.kit.widgets import column, discard
 from studio.editor.kit.wording import in_words
-from studio.editor.shell.picker import Choice, Picker, rank
-from studio.editor.shell.rows import Row
 
 
 class Form(QWidget):

@@ -11,11 +11,11 @@ from studio.base.code import in_thread
 from studio.base.values import Json
 from studio.editor.history.changed_settings import Changed, changed_settings
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import ElidedLabel, column, holding, label, row, split
 from studio.editor.runs import figures as words
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
-from studio.editor.shell.rows import Row, RowList
 from studio.editor.steps.page import Page
 from studio.editor.steps.pages import requests_of, write_output
 from studio.editor.steps.report import Report

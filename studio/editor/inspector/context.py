@@ -9,8 +9,6 @@ from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.editor.forms.context import FormContext
 from studio.editor.inspector.resource_dialog import open_resource, write_resource
-from studio.editor.runs.controller import RunController
-from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.sdk.plan import PlannedNode, PlannedResource, ResourceRef
@@ -69,19 +67,8 @@ class GraphContext(FormContext):
     def light_field(self, name: str) -> None:
         self.session.select_field(name)
 
-    @property
-    def controller(self) -> RunController | None:
-        launcher = self.window.findChild(Launcher)
-        return launcher.controllers.get(self.session) if launcher else None
-
     def last_values(self, path: str) -> Mapping[str, Json]:
-        """What the node at `path` got when it last ran. Before that, the input that the next run gets."""
-        if (controller := self.controller) is None:
-            return {}
-        for run in filter(None, (controller.recording, controller.whole_run)):
-            if (record := run.progress.current(path)) and record.start:
-                return run.secrets.scrub_value({**record.attributes, **record.input})  # type: ignore[no-any-return]
-        return controller.inputs.usable_values()
+        return self.session.runs.last_values(path)
 
     def edit_resource(self, place: Place) -> None:
         open_resource(self.window, self.session, place)

@@ -195,13 +195,7 @@ class NodeSubject(Subject, GraphContext):
         return arriving_for(self.view, self.nodes, key, self.last_values(self.nodes[0].path))
 
     def last_failure(self, key: str, value: Json) -> str:
-        run, path = self.controller and self.controller.recording, self.nodes[0].path
-        if not run or not run.plan or (record := run.progress.current(path)) is None or record.status != "failed":
-            return ""
-        then = run.plan.nodes.get(path)
-        return (
-            f"The last run failed: {run.secrets.scrub(record.error)}" if then and then.config.get(key) == value else ""
-        )
+        return self.session.runs.last_failure(self.nodes[0].path, key, value)
 
     # Provenance
 

@@ -11,7 +11,6 @@ from studio.editor.inspector.node_page import NodePage, node_identity, node_shap
 from studio.editor.inspector.pages import Page, PagePanel
 from studio.editor.inspector.resource_dialog import open_resource
 from studio.editor.kit.widgets import column
-from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.builds import Location
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
@@ -30,8 +29,7 @@ class Inspector(PagePanel):
         super().attach(session)
         self.listen(session.selection_changed, self.refresh_soon)
         self.listen(session.revealed, self._reveal)
-        if launcher := self.editor_window.findChild(Launcher):  # Previews show the values of the last run.
-            self.listen(launcher[session].attention, self.refresh_soon)
+        self.listen(session.runs.attention, self.refresh_soon)  # Previews show the values of the last run.
 
     def show_session(self, session: Session) -> None:
         window, selection = self.editor_window, session.selection

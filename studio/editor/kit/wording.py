@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from studio.editor.sessions.builds import SEPARATOR
 from studio.sdk.node import Node
 
 
@@ -13,12 +12,12 @@ def capitalized(text: str) -> str:
 
 def spaced(path: str) -> str:
     """Such as `coding › critic`."""
-    return path.replace(SEPARATOR, " › ")
+    return path.replace(">", " › ")
 
 
 def below_root(path: str) -> str:
     """A node's path without the graph's name, which every path would repeat."""
-    return spaced(path.partition(SEPARATOR)[2])
+    return spaced(path.partition(">")[2])
 
 
 def listing(items: Sequence[str], separator: str = ", ", most: int = 4) -> str:

@@ -1,17 +1,11 @@
 """The Rules panel."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from studio.editor.window.window import Window
+from studio.editor.rules.panel import NAME, RulesPanel
+from studio.editor.window.actions import Action
+from studio.editor.window.window import Window
 
 
-def install(window: Window) -> None:
-    from studio.editor.rules.panel import NAME, RulesPanel
-    from studio.editor.window.actions import Action
-
+def install(window: Window) -> RulesPanel:
     panel = RulesPanel(window)
     window.add_dock(NAME, "Rules", panel, "right", 20).visibilityChanged.connect(panel.set_in_view)
     window.commands.add(
@@ -28,3 +22,4 @@ def install(window: Window) -> None:
             context=("node",),
         ),
     )
+    return panel

@@ -9,6 +9,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from studio.base.masking import Secrets
+from studio.base.values import Json
 from studio.editor.runs.breakpoints import Breakpoints
 from studio.editor.runs.edges import fired_now
 from studio.editor.runs.inputs import Inputs
@@ -55,7 +56,7 @@ class RunController(QObject):
 
     def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(session)
-        self.session = session
+        self.session, session.runs = session, self
         self.memory = FileMemory(session)
         self.inputs = Inputs(session, self.memory)
         self.breakpoints = Breakpoints(session, self.memory)
@@ -217,6 +218,21 @@ class RunController(QObject):
         if not asked.issuperset(live.questions):
             self.attention.emit("run")
         self.changed.emit()
+
+    def last_values(self, path: str) -> Mapping[str, Json]:
+        """What the node at `path` got when it last ran. Before that, the input that the next run gets."""
+        for run in filter(None, (self.recording, self.whole_run)):
+            if (record := run.progress.current(path)) and record.start:
+                return run.secrets.scrub_value({**record.attributes, **record.input})  # type: ignore[no-any-return]
+        return self.inputs.usable_values()
+
+    def last_failure(self, path: str, key: str, value: Json) -> str:
+        """Empty unless the node failed while its setting `key` had this value."""
+        run = self.recording
+        if not run or not run.plan or (record := run.progress.current(path)) is None or record.status != "failed":
+            return ""
+        is_same = (then := run.plan.nodes.get(path)) and then.config.get(key) == value
+        return f"The last run failed: {run.secrets.scrub(record.error)}" if is_same else ""
 
     # The moment
 

@@ -18,6 +18,7 @@ from studio.editor.runs.live import Given, LiveRun
 from studio.editor.runs.notices import Edits, lost_corrections, say_while
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording, stored_trace
+from studio.editor.runs.renaming import follow_renaming
 from studio.editor.runs.trust import confirm_trust
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
@@ -274,6 +275,7 @@ class Launcher(QObject):
     def _open(self, session: Session) -> None:
         controller = self.controllers[session] = RunController(self.workspace, session)
         controller.changed.connect(self.window.commands.refresh)
+        session.field_renamed.connect(partial(follow_renaming, controller))
         controller.breakpoints.noticed.connect(self.workspace.notify)
 
     def _close(self, session: Session) -> None:

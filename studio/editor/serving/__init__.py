@@ -9,10 +9,8 @@ from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 
 
-def install(window: Window) -> None:
-    launcher, following = window.findChild(Launcher), window.findChild(Following)
-    assert launcher is not None
-    assert following is not None
+def install(launcher: Launcher, following: Following) -> None:
+    window = launcher.window
     servers = Servers(launcher, following)
     panel = ServePanel(launcher, servers, following)
     window.add_dock("serve", "Serve", panel, "bottom", 90).visibilityChanged.connect(panel.set_in_front)

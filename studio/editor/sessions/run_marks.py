@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Signal, SignalInstance
+
+from studio.base.values import Json
 
 Status = Literal["waiting", "running", "paused", "done", "skipped", "failed", "cancelled"]
 FiredEdge = tuple[str, int]
@@ -83,3 +85,14 @@ class RunOverlay(QObject):
     def _announce(self, paths: set[str]) -> None:
         if paths:
             self.changed.emit(paths)
+
+
+class TabRuns(Protocol):
+    """What forms may know of a tab's runs."""
+
+    @property
+    def attention(self) -> SignalInstance: ...
+
+    def last_values(self, path: str) -> Mapping[str, Json]: ...
+
+    def last_failure(self, path: str, key: str, value: Json) -> str: ...

@@ -29,7 +29,7 @@ from studio.editor.sessions.builds import (
 from studio.editor.sessions.change_marks import ChangeMarks
 from studio.editor.sessions.frames import Frames, renamed
 from studio.editor.sessions.planner import Planner
-from studio.editor.sessions.run_marks import RunOverlay
+from studio.editor.sessions.run_marks import RunOverlay, TabRuns
 from studio.editor.sessions.undo import Change, Selection, Step, UndoStack
 from studio.materialize.memo import Memo
 from studio.sdk.plan import Plan, PlannedNode
@@ -52,6 +52,8 @@ class Session(QObject):
     highlight_changed = Signal()
     file_changed = Signal()
     """`title`, `path` or `modified` may have changed."""
+    field_renamed = Signal(object, str, str)
+    """The `FieldRenamed`, to which a listener adds what it has followed; the old name and the new."""
     closing = Signal()
     committing = Signal()
     """Whoever holds typed text that is not yet in the document must `apply` it now."""
@@ -78,6 +80,8 @@ class Session(QObject):
         build, self._memos = built or (None, defaultdict[str, Memo](Memo))
         self.undo_stack = UndoStack()
         self.overlay = RunOverlay(self)
+        self.runs: TabRuns
+        """Handed over by whoever runs the tab, as soon as it has opened."""
         self.location = Location()
         """The container that is worked in: it holds the selection, and gets what is pasted."""
         self.focus = Location()

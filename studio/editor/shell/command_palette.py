@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtGui import QIcon, QKeySequence
 
 from studio.editor.kit import theme
-from studio.editor.shell.picker import Choice, Picker, rank
-from studio.editor.shell.rows import Row
+from studio.editor.kit.picker import Choice, Picker, rank
+from studio.editor.kit.rows import Row
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 

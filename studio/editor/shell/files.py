@@ -14,12 +14,12 @@ from studio.base.shipped import shipped
 from studio.document.document import SUFFIX
 from studio.document.storage import absolute, load_document
 from studio.editor.kit import dialogs, preferences, theme
+from studio.editor.kit.picker import Choice, Picker
+from studio.editor.kit.rows import Row
 from studio.editor.kit.widgets import short_path
 from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.shell.export_command import command_for
-from studio.editor.shell.picker import Choice, Picker
-from studio.editor.shell.rows import Row
 from studio.editor.shell.saving import Saving, is_original, working_folder
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
@@ -38,9 +38,9 @@ _EXPORTS = {
 
 
 class Files(QObject):
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, launcher: Launcher) -> None:
         super().__init__(window)
-        self._window, self._workspace = window, window.workspace
+        self._window, self._workspace, self._launcher = window, window.workspace, launcher
         self._saving = Saving(window)
         self._workspace.close_guards.append(self._saving.may_close)
         self._workspace.opened.connect(_add_to_recent)
@@ -132,8 +132,7 @@ class Files(QObject):
         except StudioError as error:
             await dialogs.tell(self._window, f"{out.name} was not exported", "Nothing was written.", str(error))
         else:
-            launcher = self._window.findChild(Launcher)
-            controller = launcher.controllers.get(session) if launcher else None
+            controller = self._launcher.controllers.get(session)
             inputs = controller.inputs if controller else None
             given = {**dict.fromkeys(inputs.fields(), "…"), **inputs.values()} if inputs else {}
             if command := command_for(to, out, given):

@@ -9,10 +9,10 @@ from itertools import chain, islice
 from studio.base.problems import Place
 from studio.base.values import strings_in
 from studio.editor.kit import theme
+from studio.editor.kit.picker import MOST_ROWS, Choice, Picker
+from studio.editor.kit.rows import Row
 from studio.editor.sessions.builds import icon_of, names_below
 from studio.editor.sessions.session import Session
-from studio.editor.shell.picker import MOST_ROWS, Choice, Picker
-from studio.editor.shell.rows import Row
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 from studio.sdk.plan import PlannedNode

@@ -9,8 +9,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QDialogButtonBox
 
 from studio.editor.kit import dialogs
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import column
-from studio.editor.shell.rows import Row, RowList
 from studio.editor.window.actions import Action
 from studio.editor.window.window import APP_NAME, Window
 from studio.user.settings import APP_NAME as DISTRIBUTION, home

@@ -13,11 +13,11 @@ from PySide6.QtGui import QHelpEvent, QIcon
 from PySide6.QtWidgets import QAbstractItemView, QStyleOptionViewItem, QToolTip, QTreeWidget, QTreeWidgetItem
 
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowDelegate
 from studio.editor.kit.widgets import Index, plain_tooltip, row
 from studio.editor.sessions.builds import SEPARATOR, Location, icon_of, names_below
 from studio.editor.sessions.frames import SMALL_GRAPH
 from studio.editor.sessions.session import Session
-from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.window.actions import Action
 from studio.editor.window.panel import SessionPanel
 from studio.editor.window.window import Window

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QListView, QPlainTextEdit, QToolButton
 
 from studio.base.problems import Problem, counted
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowDelegate
 from studio.editor.kit.widgets import Index, column, label, plain_tooltip
 from studio.editor.kit.wording import below_root
 from studio.editor.sessions.session import Session
-from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.window.actions import Action
 from studio.editor.window.panel import SessionPanel
 from studio.editor.window.window import Window

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFrame, QLabel, QListWidgetItem, QPushButton, QWid
 
 from studio.base.shipped import shipped
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import ENTER_KEYS, column, holding, label, plain_tooltip, row
 from studio.editor.shell.files import Files, example_rows, recent_rows
-from studio.editor.shell.rows import Row, RowList
 from studio.editor.window.window import APP_NAME, Window
 
 _PATH = Qt.ItemDataRole.UserRole + 1

@@ -14,19 +14,16 @@ from studio.document.document import Document
 from studio.editor.forms.schema import Setting
 from studio.editor.kit import dialogs
 from studio.editor.kit.wording import listing
-from studio.editor.runs.controller import RunController
-from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.window import Window
 from studio.materialize.config_schema import Schema
-from studio.materialize.field_use import field_names, field_use
+from studio.materialize.field_use import field_names
 from studio.materialize.flow import input_fields
-from studio.materialize.mentions import as_whole, expression_fields, mentions_by, naming_role, respelled
+from studio.materialize.mentions import as_whole, mentions_by, naming_role
 from studio.sdk.plan import TEXT_SOURCE, Plan
 
 _WRITING = ("writes", "changes")
-_EXPRESSION = {"x-editor": "expression"}
 
 
 def waiting_for_names(setting: Setting) -> Setting:
@@ -85,38 +82,6 @@ def _plan_of(session: Session) -> Plan:
     return session.shown_plan if is_unused else session.plan
 
 
-def _tell_debugger(workspace: Workspace, session: Session, result: edits.FieldRenamed, old: str, new: str) -> None:
-    """Hands on the typed input, and renames the field in conditions and watches."""
-    launcher = (workspace.parent() or workspace).findChild(Launcher)
-    if launcher is None or (controller := launcher.controllers.get(session)) is None:
-        return
-    if old in controller.inputs.typed and new in input_fields(session.plan):
-        controller.inputs.typed.setdefault(new, controller.inputs.typed[old])
-    texts = [(f"the breakpoint on {mark.title}", mark.condition) for mark in controller.breakpoints.marks]
-    texts += [(f"the watch {text}", str(text)) for text in controller.memory.get("watches", [])]
-    readers = [(name, text) for name, text in texts if any(each.field == old for each in expression_fields(text))]
-    if field_use(session.plan, old).writers or old in (session.plan.inputs or ()):
-        result.missed += [f"{name} may mean the '{old}' that is still there" for name, _ in readers]
-    elif readers and session.undo_stack.done:
-        pairs = [
-            (text, respelled(_EXPRESSION, text, lambda e: new if e.field == old else e.field)) for _, text in readers
-        ]
-        session.undo_stack.done[-1].followers.append(follow := partial(_respell_debugger, controller, pairs))
-        follow(True)
-        result.followed += [name for name, _ in readers]
-
-
-def _respell_debugger(controller: RunController, pairs: list[tuple[str, str]], forwards: bool) -> None:
-    """An expression that the user has changed since is left alone."""
-    texts = dict(pair if forwards else pair[::-1] for pair in pairs)
-    controller.memory.keep(watches=[texts.get(str(text), text) for text in controller.memory.get("watches", [])])
-    marks = controller.breakpoints.marks
-    controller.breakpoints.replace_all(
-        [mark.model_copy(update={"condition": texts.get(mark.condition, mark.condition)}) for mark in marks]
-    )
-    controller.changed.emit()
-
-
 def _is_readable(name: str) -> bool:
     return is_name(name) and bool(placeholders(f"{{{name}}}"))
 
@@ -134,7 +99,7 @@ def _conclude(
 ) -> None:
     session.apply(f"Rename {old} to {new}", *result.documents.values())
     session.planner.settle()
-    _tell_debugger(workspace, session, result, old, new)
+    session.field_renamed.emit(result, old, new)
     if session.field == old:
         session.select_field(new)
     lines = [f"Renamed '{old}' to '{new}' in {listing(result.followed)}."] if result.followed else []

@@ -8,12 +8,12 @@ from studio.base.problems import Place, StudioError
 from studio.document.document import Document
 from studio.document.tree import declared
 from studio.editor.kit import dialogs, theme
+from studio.editor.kit.picker import Choice, Picker
+from studio.editor.kit.rows import Row
 from studio.editor.kit.wording import below_root, spaced
 from studio.editor.sessions.builds import icon_of, located_templates
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
-from studio.editor.shell.picker import Choice, Picker
-from studio.editor.shell.rows import Row
 from studio.editor.templates.catalog import shown_document
 from studio.editor.templates.consequences import apply_and_tell
 from studio.editor.templates.subjects import TemplateRef, resolve, shown_scope

@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QLineEdit
 from studio.base.problems import Place
 from studio.document.tree import Tree
 from studio.editor.forms.widgets import Menu
+from studio.editor.kit.rows import Row
 from studio.editor.kit.widgets import ENTER_KEYS, column, label, row, tool_button
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
-from studio.editor.shell.rows import Row
 from studio.editor.templates import catalog, files, linking, renaming
 from studio.editor.templates.catalog import LIBRARY, NODE_TYPES, THIS_FILE, Entry, families
 from studio.editor.templates.library import LibraryFile, library_files, own_folders

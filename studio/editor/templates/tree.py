@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QAbstractItemView, QStyle, QStyleOptionViewItem, Q
 
 from studio import edits
 from studio.editor.kit import theme
+from studio.editor.kit.rows import Row, RowDelegate
 from studio.editor.kit.widgets import ENTER_KEYS, Index, plain_tooltip
-from studio.editor.shell.rows import Row, RowDelegate
 from studio.editor.templates.catalog import MIME_TYPE, Entry, families, sections
 from studio.editor.templates.library import LibraryFile
 

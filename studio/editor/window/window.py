@@ -18,15 +18,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from studio.editor.kit.picker import Picker
 from studio.editor.kit.widgets import ICON_SIZE, column, holding, row
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
-from studio.editor.shell.breadcrumb import Breadcrumb
-from studio.editor.shell.notice import Notice
-from studio.editor.shell.picker import Picker
-from studio.editor.shell.tabs import FileTabs
 from studio.editor.window.actions import MENUS, Action, ActionTable
+from studio.editor.window.breadcrumb import Breadcrumb
 from studio.editor.window.docks import Docks, Side, focus_inside
+from studio.editor.window.notice import Notice
+from studio.editor.window.tabs import FileTabs
 
 APP_NAME = "Agent Graph Studio"
 

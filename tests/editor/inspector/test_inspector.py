@@ -1,7 +1,7 @@
 import pytest
 
 from studio.editor.sessions.builds import Location
-from studio.editor.shell.breadcrumb import describe_scope
+from studio.editor.window.breadcrumb import describe_scope
 from tests.support.editor import press, pump, settle, texts, type_text, write_graph
 from tests.support.inspector import (
     agent,

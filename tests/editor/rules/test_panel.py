@@ -1,7 +1,7 @@
 from PySide6.QtCore import QPoint
 
 from studio.base.problems import Place
-from studio.editor.shell.picker import Picker
+from studio.editor.kit.picker import Picker
 from tests.support.editor import click, click_row, press, pump, type_text, wait_until
 from tests.support.inspector import (
     boxes,

@@ -3,9 +3,9 @@ import threading
 from PySide6.QtWidgets import QApplication
 
 from studio.document.tree import with_root
-from studio.editor.debugger.install import show_run
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
+from studio.editor.runs.archive import Archive
 from tests.support.command import Command
 from tests.support.editor import (
     answer,
@@ -72,7 +72,7 @@ def test_a_run_is_shown_and_resumed_on_its_own_documents_when_the_files_are_gone
     window.workspace.discard(first)
     path.unlink()
     module.unlink()
-    copy = finish(window, show_run(window, failed.id)) or window.workspace.current
+    copy = finish(window, window.findChild(Archive).show(failed.id)).session
     assert copy.path != path
     assert list(copy.plan.nodes) == ["demo>part", "demo>part>writer", "demo>part>critic"]
     assert statuses(copy) == {"part": "failed", "part>writer": "done", "part>critic": "failed"}

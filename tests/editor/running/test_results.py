@@ -6,10 +6,10 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QAbstractButton
 
 from studio import edits
-from studio.editor.debugger.install import show_run
 from studio.editor.history.comparison import Comparison
 from studio.editor.kit.markdown import MarkdownView, insert_markdown
 from studio.editor.runs import figures
+from studio.editor.runs.archive import Archive
 from studio.editor.steps.page import Page
 from tests.support.editor import fill, find, finish, press, pump, wait_until
 from tests.support.graphs import calc, put
@@ -124,7 +124,7 @@ def test_text_that_was_streamed_before_a_stop_is_there_when_the_run_is_opened_ag
     wait_until(lambda: (record := recording.progress.current("demo>writer")) and "reply" in record.text)
     press("Shift+F5")
     until(window, "stopped")
-    finish(window, show_run(window, recording.id))
+    finish(window, window.findChild(Archive).show(recording.id))
     assert tab(window).recording is not recording
     tab(window).focus("demo>writer", "demo>writer")
     assert "Half of a reply." in part(panel(window, "run").step, "Output")

@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from studio.document.storage import dump_document
-from studio.editor.shell.picker import Picker
+from studio.editor.kit.picker import Picker
 from tests.support.editor import press, pump, write_graph
 from tests.support.shell import chain, group, module, step
 

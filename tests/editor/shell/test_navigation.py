@@ -5,9 +5,9 @@ from PySide6.QtWidgets import QToolButton
 
 from studio.document.tree import with_root
 from studio.editor.kit import theme
+from studio.editor.kit.picker import Picker
 from studio.editor.sessions.builds import Location
 from studio.editor.sessions.run_marks import NodeView
-from studio.editor.shell.picker import Picker
 from tests.support.editor import click, click_row, find, press, type_text, write_graph
 from tests.support.shell import chain, group, module, step
 

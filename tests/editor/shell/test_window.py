@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, 
 
 from studio.base.problems import StudioError
 from studio.editor.kit import theme
-from studio.editor.shell.rows import RowList
+from studio.editor.kit.rows import RowList
 from studio.editor.shell.start import StartPage
 from studio.editor.window.actions import Action
 from studio.user.settings import settings_file

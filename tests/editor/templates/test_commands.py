@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from studio import edits
 from studio.document.storage import load_document
-from studio.editor.shell.breadcrumb import describe_scope
+from studio.editor.window.breadcrumb import describe_scope
 from tests.support.canvas import assert_agrees, body
 from tests.support.documents import box, calc, ends, in_a_row, line, result_of
 from tests.support.editor import (

@@ -24,16 +24,14 @@ _TAKERS = ("knowledge", "memories")
 """The settings of a node that can take documents."""
 
 
-def install(window: Window) -> None:
-    window.windowHandle().installEventFilter(DocumentDrops(window))
+def install(window: Window, canvas: Canvas) -> None:
+    window.windowHandle().installEventFilter(DocumentDrops(window, canvas))
 
 
 class DocumentDrops(QObject):
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, canvas: Canvas) -> None:
         super().__init__(window)
         self._window, self._workspace = window, window.workspace
-        canvas = window.findChild(Canvas)
-        assert canvas is not None
         self._canvas = canvas
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

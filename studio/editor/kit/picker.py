@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QApplication, QFrame, QGraphicsDropShadowEffect, QWidget
 from shiboken6 import isValid
 
+from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import ENTER_KEYS, column, label, line_edit
-from studio.editor.shell.rows import Row, RowList
 
 MOST_ROWS = 100
 _WIDTH, _NEAR_WIDTH, _TOP, _MARGIN, _VISIBLE_ROWS = 640, 420, 44, 8, 14
