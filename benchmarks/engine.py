@@ -92,15 +92,20 @@ def results(folder):
     yield faster("CPU of studio run", ours, "importing LangGraph", theirs, 2)
 
 
-def main():
+def report(rows):
+    """Prints each, and gives the exit status."""
     all_met = True
+    for description, ratio, target, met in rows:
+        print(f"{'ok   ' if met else 'SHORT'} {ratio:6.2f}× ({target})  {description}", flush=True)
+        all_met &= met
+    return 0 if all_met else 1
+
+
+def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a checkout would be compiled anew at every start.
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"STUDIO_HOME": folder, "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
-        for description, ratio, target, met in results(Path(folder)):
-            print(f"{'ok   ' if met else 'SHORT'} {ratio:6.2f}× ({target})  {description}", flush=True)
-            all_met &= met
-    return 0 if all_met else 1
+        return report(results(Path(folder)))
 
 
 if __name__ == "__main__":

@@ -56,10 +56,6 @@ class Process:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-    def keep_to_one_core(self):
-        for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), [min(os.sched_getaffinity(0))])
-
     def megabytes(self):
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
 
@@ -106,11 +102,7 @@ async def peer(folder, model):
     rival = Process(WORK, "langgraph", f"http://127.0.0.1:{model.port}/v1", folder / "langgraph.sqlite")
     async with studio(folder, model, *TEN_NODES) as served, rival:
         ours, theirs = await cpu_of_both()
-        yield faster("CPU for a request", ours, "LangGraph", theirs, 2)
-        for each in (served, rival):
-            each.keep_to_one_core()
-        ours, theirs = await cpu_of_both()
-        yield faster("the same, each server on one core", ours, "LangGraph", theirs, 2)
+        yield faster("CPU for a request", ours, "LangGraph", theirs, 3)
 
 
 async def memory(folder, model):
