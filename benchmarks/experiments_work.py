@@ -10,8 +10,8 @@ from pathlib import Path
 from studio import load
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.page import write_page
+from studio.rows.runner import Options
 from studio.user.settings import settings_file
 
 

@@ -22,9 +22,13 @@ async def model(port):
     calls = Counter()
 
     async def complete(request):
-        prompt = (await request.json())["messages"][-1]["content"]
+        body = await request.json()
+        prompt = body["messages"][-1]["content"]
         words, seconds = prompt.split()[:2]
         calls[prompt] += 1
+        if not body.get("stream"):
+            message = {"role": "assistant", "content": "".join(f"w{number} " for number in range(int(words)))}
+            return JSONResponse({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
 
         async def pieces():
             for number in range(int(words)):

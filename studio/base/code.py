@@ -11,9 +11,9 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from studio.base.code_files import file_digest, files_behind, load_file
+from studio.base.code_files import file_digest, load_file, watching_call
 from studio.base.problems import StudioError, suggestion
-from studio.base.reads import merged, reading
+from studio.base.reads import reading
 from studio.base.threads import in_thread as in_thread
 
 _QUICK_SECONDS = 0.0003
@@ -113,9 +113,7 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Await an async function, or run a plain one on a thread so that it blocks no other node."""
     if reads := reading.get():
-        loaded, named = files_behind(function)
-        reads.stamps = merged([reads.stamps, loaded])
-        with reads.watching(named):
+        with watching_call(function, reads):
             return await _called(function, args, kwargs)
     return await _called(function, args, kwargs)
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import hashlib
 import importlib.util
 import os
 import re
 import sys
 import threading
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,7 +46,7 @@ class _Loaded:
     digest: str = ""
     is_inline: bool = False
     reads: Stamps = field(default_factory=dict)
-    """The files that it opened while it was loaded."""
+    """The files that it opened while it was loaded, or may have kept from a call."""
     named: list[str] = field(default_factory=list)
     """The files whose names it holds."""
 
@@ -108,10 +110,17 @@ def file_digest(file: Path) -> str:
     return loaded.digest if loaded else hashlib.sha256(_read(file)).hexdigest()
 
 
-def files_behind(function: object) -> tuple[Stamps, list[str]]:
-    """What its module read when it was loaded, and the files that it names."""
-    loaded = getattr(function, "__globals__", {}).get("__loaded__")
-    return (loaded.reads, loaded.named) if loaded else ({}, [])
+@contextlib.contextmanager
+def watching_call(function: object, reads: Reads) -> Iterator[None]:
+    """What its module read earlier counts too. A file that it names and has opened may since be kept in memory."""
+    loaded: _Loaded | None = getattr(function, "__globals__", {}).get("__loaded__")
+    reads.stamps = merged([reads.stamps, loaded.reads]) if loaded and loaded.reads else reads.stamps
+    with reads.watching(loaded.named if loaded else ()):
+        yield
+    if loaded and loaded.named:
+        loaded.reads = merged(
+            [loaded.reads, {path: reads.stamps[path] for path in loaded.named if path in reads.opened}]
+        )
 
 
 def _load(file: Path, root: Path) -> _Loaded:

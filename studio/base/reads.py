@@ -31,6 +31,7 @@ _watched: ContextVar["Reads | None"] = ContextVar("watched", default=None)
 class Reads:
     def __init__(self) -> None:
         self.stamps: dict[str, str | None] = {}
+        self.opened: set[str] = set()
         self._suspects: set[str] = set()
 
     def read(self, path: str) -> None:
@@ -55,6 +56,7 @@ class Reads:
         target = arguments[_WRITES.get(event, 0)]
         if isinstance(target, int) or not _matters(path := os.path.abspath(os.fsdecode(target or "."))):  # noqa: PTH100
             return
+        self.opened.add(path)
         if event in _WRITES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             self.stamps |= dict.fromkeys((path, str(Path(path).parent)))
         elif event == "sqlite3.connect":

@@ -4,10 +4,11 @@ import argparse
 import asyncio
 import contextlib
 import functools
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from studio.base.problems import StudioError
@@ -16,9 +17,9 @@ from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say
 from studio.cli.driver import stopping_on_interrupt
 from studio.engine.execution.scope import Budget
-from studio.rows.batch.results import twin
-from studio.rows.batch.runner import RowRunner
-from studio.rows.batch.running import Batch
+from studio.rows.batch import Batch
+from studio.rows.results import twin
+from studio.rows.runner import Options, RowRunner
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -66,12 +67,39 @@ def add_limits(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def runner_for(args: argparse.Namespace) -> Callable[..., RowRunner]:
+def read_options(args: argparse.Namespace, is_experiment: bool = False) -> Options:
+    recorder, replay = arguments.open_recording(args)
+    options = Options(
+        vars=dict(args.var),
+        model=args.model,
+        dry_run=args.dry_run,
+        live=not arguments.is_trial(args, unless_live=is_experiment),
+        answers=arguments.read_answers(args.answers),
+        budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
+        concurrency=args.concurrency,
+        recorder=recorder,
+        replay=replay,
+    )
     if not (sender := arguments.open_sender(args)):
-        return RowRunner
+        return options
     from studio.cluster.rows import RemoteRowRunner
 
-    return functools.partial(RemoteRowRunner, sender)
+    return replace(options, make_runner=functools.partial(RemoteRowRunner, sender))
+
+
+def ending(runner: RowRunner, is_complete: bool) -> int:
+    """Says why it did not get through. Gives the exit status, so far as the results do not decide it."""
+    onward = f"the same command{' without --fresh' * (runner.options.fresh and not runner.options.replay)}"
+    if runner.refusal:
+        say(f"error: {runner.refusal}")
+    elif runner.over_budget:
+        say(f"{runner.over_budget}; {onward}{' with another budget' * (not runner.compares)} goes on from here")
+    elif not is_complete:
+        say(f"stopped; {onward} goes on from here")
+        return INTERRUPTED
+    elif arguments.is_replayed_whole(runner.options.replay):
+        return DONE
+    return RUN_FAILED
 
 
 def say_withheld(columns: list[str]) -> None:
@@ -87,32 +115,13 @@ def main(args: argparse.Namespace) -> int:
         raise StudioError(f"the spreadsheet would overwrite {sheet}: choose another file")
     if args.min_pass is not None and not args.check:
         raise StudioError("--min-pass needs --check, which says what it is for a row to pass")
-    document, plan = arguments.open_plan(args)
-    recorder, replay = arguments.open_recording(args)
-    batch = Batch(
-        document,
-        args.rows,
-        out,
-        plan=plan,
-        vars=dict(args.var),
-        dry_run=args.dry_run,
-        trial=arguments.is_trial(args),
-        again=args.again,
-        model=args.model,
-        answers=arguments.read_answers(args.answers),
-        check=args.check,
-        expect=args.expect,
-        budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
-        concurrency=args.concurrency,
-        recorder=recorder,
-        replay=replay,
-        make_runner=runner_for(args),
-    )
+    options = replace(read_options(args), again=args.again)
+    batch = Batch(arguments.open_graph(args.file), args.rows, out, options, args.check, args.expect)
     if batch.results.path != out:
         sheet = sheet and twin(sheet, batch.mode)
         say(f"{out} holds real results, so this {batch.mode} writes {batch.results.path}")
-    say_withheld(batch.withheld)
-    with stopping_on_interrupt(batch.stop), output_guarded(), progress_bar(batch.totals.rows) as advance:
+    say_withheld(batch.table.withheld)
+    with stopping_on_interrupt(batch.runner.stop), output_guarded(), progress_bar(batch.totals.rows) as advance:
 
         def report(line: dict[str, Json]) -> None:
             advance(str(batch.usage))
@@ -124,19 +133,10 @@ def main(args: argparse.Namespace) -> int:
         say(f"warning: {notice}")
     if sheet:
         batch.results.write_csv(sheet)
-    say(str(totals) if batch.mode == "live" else f"{batch.mode}: {totals}")
+    say(f"{batch.mode}: " * (batch.mode != "live") + "; ".join(filter(None, (str(totals), batch.runner.kept_words))))
     print_json(asdict(totals))
-    if batch.runner.refusal:
-        say(f"error: {batch.runner.refusal}")
-        return RUN_FAILED
-    if batch.over_budget:
-        say(f"{batch.over_budget}; the same command with another budget goes on from here")
-        return RUN_FAILED
-    if totals.done + totals.failed < totals.rows:
-        say("stopped; the same command goes on from here")
-        return INTERRUPTED
-    if not arguments.is_replayed_whole(replay):
-        return RUN_FAILED
+    if status := ending(batch.runner, totals.done + totals.failed == totals.rows):
+        return status
     if totals.meets(args.min_pass):
         return DONE
     if args.min_pass is not None:
@@ -147,18 +147,24 @@ def main(args: argparse.Namespace) -> int:
 @contextlib.contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[str], None]]:
     """Gives a function that counts one more, with a text to show. Without a terminal, that is a line now and then."""
+    gc.freeze()  # The plans and modules last as long as the process, and would be searched for garbage again and again.
+    done, said = 0, time.monotonic()
+
+    def say_now_and_then(text: str) -> None:
+        nonlocal done, said
+        done += 1
+        if time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+            say(f"{done:,} of {total:,}; {text}")
+            said = time.monotonic()
+
+    if not sys.stderr.isatty():
+        yield say_now_and_then
+        return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task, said = bar.add_task("", total=total), time.monotonic()
-
-        def advance(text: str) -> None:
-            nonlocal said
-            bar.update(task, advance=1, description=text)
-            if bar.disable and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
-                say(f"{bar.tasks[0].completed:,.0f} of {total:,}; {text}")
-                said = time.monotonic()
-
-        yield advance
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda text: bar.update(task, advance=1, description=text)

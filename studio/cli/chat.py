@@ -5,6 +5,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TextIO
 
 from studio.cli import arguments
@@ -19,6 +20,7 @@ from studio.runs.replies import ReplyStream
 from studio.runs.runner import Runner
 from studio.runs.spec import RunSpec
 from studio.store.store import new_run_id
+from studio.user.imports import keep_code
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     setup, runner = arguments.open_setup(args, args.trial), Runner()
+    setup = replace(setup, kept_code=keep_code(setup.plan))
     plan, thread, status = setup.plan, args.thread or new_run_id(), DONE
     if sys.stdin.isatty():
         say(f"Talking to {plan.root.name} in the thread {thread}. Ctrl+C stops a reply, and Ctrl+D leaves.")

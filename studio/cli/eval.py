@@ -2,22 +2,20 @@
 
 import argparse
 import asyncio
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.cli import arguments
-from studio.cli.batch import add_limits, progress_bar, runner_for, say_withheld
-from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, print_table, say
+from studio.cli.batch import add_limits, ending, progress_bar, read_options, say_withheld
+from studio.cli.console import DONE, RUN_FAILED, output_guarded, print_json, print_table, say
 from studio.cli.driver import stopping_on_interrupt
-from studio.engine.execution.scope import Budget
-from studio.rows.batch.results import Line
 from studio.rows.experiments import reports
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.page import write_page
+from studio.rows.results import Line
 
 _MOST_FAILURES_SHOWN = 20
 
@@ -41,40 +39,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     file = ExperimentFile.load(args.file)
     _check_targets(args, file)
-    recorder, replay = arguments.open_recording(args)
-    options = Options(
-        vars=dict(args.var),
-        model=args.model,
-        dry_run=args.dry_run,
-        live=not arguments.is_trial(args, unless_live=True),
-        fresh=args.fresh,
-        answers=arguments.read_answers(args.answers),
-        budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
-        concurrency=args.concurrency,
-        recorder=recorder,
-        replay=replay,
-        make_runner=runner_for(args),
-    )
-    experiment = Experiment(file, options)
+    experiment = Experiment(file, replace(read_options(args, is_experiment=True), fresh=args.fresh))
     say_withheld(experiment.table.withheld)
     for warning in experiment.warnings:
         say(f"warning: {warning}")
     _execute(experiment)
     _report(experiment, args)
-    runner, summary = experiment.runner, experiment.summary
-    onward = f"the same command{' without --fresh' * args.fresh} goes on from here"
-    if runner.refusal:
-        say(f"error: {runner.refusal}")
-        return RUN_FAILED
-    if runner.over_budget:
-        say(f"{runner.over_budget}; {onward}")
-        return RUN_FAILED
-    if not summary.is_complete:
-        say(f"stopped; {onward}")
-        return INTERRUPTED
-    for fault in (faults := list(summary.faults())):
+    status = ending(experiment.runner, experiment.summary.is_complete)
+    for fault in (faults := list(experiment.summary.faults()) if experiment.summary.is_complete else []):
         say(fault)
-    return DONE if arguments.is_replayed_whole(replay) and not faults else RUN_FAILED
+    return status or (RUN_FAILED if faults else DONE)
 
 
 def _check_targets(args: argparse.Namespace, file: ExperimentFile) -> None:
@@ -104,7 +78,7 @@ def _execute(experiment: Experiment) -> None:
 
 def _report(experiment: Experiment, args: argparse.Namespace) -> None:
     summary, cells, paid = experiment.summary, experiment.cells, experiment.runner.paid
-    say(f"{reports.headline(summary)}; {reports.paid_words(paid)}")
+    say("; ".join(filter(None, (reports.headline(summary), reports.paid_words(paid), experiment.runner.kept_words))))
     if args.json:
         parts = ("variant", "row", "repeat", "run", "error")
         failures = [{part: cell.get(part) for part in parts} for cell in cells.lines() if "error" in cell]

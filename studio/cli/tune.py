@@ -10,9 +10,9 @@ from studio.cli.console import DONE, INTERRUPTED, output_guarded, print_json, pr
 from studio.cli.driver import stopping_on_interrupt
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.reports import paid_words
 from studio.rows.experiments.tuning import Tuning
+from studio.rows.runner import Options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,8 +16,7 @@ from studio.engine.execution.failures import Suspended
 from studio.engine.execution.scope import Ask, Budget, Responder
 from studio.engine.log.events import RunEvent
 from studio.engine.run import HANDED_ON, Run
-from studio.rows.batch.earlier import Earlier
-from studio.rows.batch.recipe import Recipe
+from studio.rows.earlier import Earlier
 from studio.runs.answers import UNATTENDED_SECONDS, assume_answer, make_responder
 from studio.runs.calls import ModelCalls
 from studio.runs.origin import resuming
@@ -144,9 +143,10 @@ class Drive:
         else:
             raise StudioError(f"the run {self._id} has been deleted")
         if row := details.get("row"):
-            fork = Earlier.of(
-                row["earlier"], Recipe(row["recipe"], dict(setup.code or {})), setup.dry_run, row["is_variant"]
-            )
+            # A ticket of format 1 names only the earlier tries.
+            reusable, liable = (row.get(name, row.get("earlier")) for name in ("reusable", "liable"))
+            first = [*reusable, *liable][:1]
+            fork = Earlier(*first, setup=setup, reusable=reusable, liable=liable) if first else None
             spec, calls = replace(spec, fork=fork, again=row.get("again", False)), ModelCalls(fork)
         elif details.get("logs_calls"):
             calls = ModelCalls()

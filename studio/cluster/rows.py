@@ -11,43 +11,38 @@ from studio.base.problems import StudioError
 from studio.cluster.sender import STOP_SECONDS, Sender, without_secrets
 from studio.cluster.terms import senders_host
 from studio.cluster.tickets import Ticket
-from studio.engine.execution.scope import Budget
 from studio.engine.log.trace import Trace
-from studio.rows.batch.answerers import Answerers
-from studio.rows.batch.runner import Job, RowRunner, Tried, Try
+from studio.rows.observed import Observed
+from studio.rows.results import Line, Results
+from studio.rows.runner import HaltedError, Options, RowRunner, Task
 from studio.runs.calls import ModelCalls
 from studio.runs.inputs import converted
 from studio.runs.outcomes import outcome_of
-from studio.runs.recordings import Recorder, Replay
 from studio.runs.spec import Setup
 from studio.sdk.resource import Host
-from studio.store.store import Store
 
 _POLL_SECONDS = 0.2
 _AWAITED_AT_ONCE = 1000
 _LEAST_PARTS, _LARGEST_PART = 100, 50
-_Key = tuple[str, int, str]
 
 
 class RemoteRowRunner(RowRunner):
-    def __init__(
-        self, sender: Sender, store: Store, budget: Budget | None, recorder: Recorder | None, replay: Replay | None
-    ) -> None:
-        super().__init__(store, budget, recorder, replay)
+    def __init__(self, sender: Sender, options: Options, results: Results, compares: bool) -> None:
+        super().__init__(options, results, compares)
         self._sender, self._tickets = sender, sender.tickets
-        self._terms: dict[str, tuple[str, Host]] = {}
-        self._sent: dict[_Key, str] = {}
+        self._terms: dict[str, str] = {}
+        self._sent: dict[tuple[str, str], str] = {}
         self._awaited: dict[str, asyncio.Future[None]] = {}
         self._has_begun = False
 
-    def host_for(self, setup: Setup) -> Host:
-        return senders_host(setup, self.budget)
+    def _check(self, setup: Setup) -> Host:
+        return senders_host(setup, self.options.budget)
 
-    def at_once(self, concurrency: int) -> int:
+    def _at_once(self) -> int:
         return _AWAITED_AT_ONCE
 
     @contextlib.asynccontextmanager
-    async def working(self, label: str) -> AsyncIterator[None]:
+    async def _working(self, label: str) -> AsyncIterator[None]:
         self._label = label
         await self._sender.connected()
         await self._wind_up(patience=float("inf"))  # A sender that was killed may have left rows in flight.
@@ -60,54 +55,53 @@ class RemoteRowRunner(RowRunner):
             await self._wind_up(patience=0 if self.stopping else STOP_SECONDS)
             await asyncio.to_thread(self._tickets.count_spending, label, None)
 
-    async def send_ahead(self, rows: Iterable[Sequence[Try]], count: int) -> None:
-        await asyncio.to_thread(self._tickets.count_spending, self._label, self.spent_before if self.budget else None)
-        await self._sender.send(self._label, self._parts(filter(None, rows), count))
+    async def send_ahead(self, rows: Iterable[Sequence[Task]], count: int) -> None:
+        spent = self.spent_before if self.options.budget else None
+        await asyncio.to_thread(self._tickets.count_spending, self._label, spent)
+        needed = ([task for task in row if not (self.kept(task) or self._unrepeatable(task))] for row in rows)
+        await self._sender.send(self._label, self._parts(filter(None, needed), count))
 
-    async def run(self, wanted: Try) -> Tried | None:
-        if _key(wanted) not in self._sent:
-            await self._sender.send(self._label, self._parts(iter([[wanted]]), 1))
-        if (run_id := self._sent.pop(_key(wanted), None)) is None:
-            return None
+    async def _run(self, task: Task) -> Line:
+        if (task.key, task.job.recipe) not in self._sent:
+            await self._sender.send(self._label, self._parts(iter([[task]]), 1))
+        if (run_id := self._sent.pop((task.key, task.job.recipe), None)) is None:
+            raise HaltedError
         ended = self._awaited[run_id] = asyncio.get_running_loop().create_future()
         await asyncio.wait([ended, self._watching], return_when="FIRST_COMPLETED")
         if not ended.done():
-            return self._watching.result()
+            self._watching.result()
+            raise HaltedError
         # Not on a thread: a thousand logs would be held at once.
         trace = self._trace(run_id)
         if trace.status == "running":
             if self.is_halted:
-                return None
+                raise HaltedError
             raise StudioError(f"the run {run_id} was taken back from the workers by another command")
-        calls, answerers = ModelCalls(), Answerers()
+        calls, observed = ModelCalls(), Observed()
         for event in trace.events:
             calls.take(event)
-            answerers.take(event)
+            observed.take(event)
         self.paid += trace.usage
-        return self.result(wanted, run_id, outcome_of(trace), calls, answerers, _seconds_alone(trace, calls))
+        return self._line(task, run_id, outcome_of(trace), calls, observed, _seconds_alone(trace, calls))
 
     def _trace(self, run_id: str) -> Trace:
         return Trace(self.store.reader(run_id).new_events()) if self.store.has(run_id) else Trace()
 
-    def _parts(self, rows: Iterator[Sequence[Try]], count: int) -> Iterator[list[Ticket]]:
+    def _parts(self, rows: Iterator[Sequence[Task]], count: int) -> Iterator[list[Ticket]]:
         """Large ones spare Temporal. They shrink towards the end, so that all workers finish together."""
         while not self.is_halted and (some := list(islice(rows, min(max(count // _LEAST_PARTS, 1), _LARGEST_PART)))):
             count -= len(some)
-            yield [self._ticket(wanted) for row in some for wanted in row]
+            yield [self._ticket(task) for row in some for task in row if (task.key, task.job.recipe) not in self._sent]
 
-    def _ticket(self, wanted: Try) -> Ticket:
-        terms, host = self._terms_of(wanted.job)
-        row = {"recipe": wanted.job.recipe.digest, "earlier": self.reusable(wanted), "is_variant": wanted.is_variant}
-        row |= {"again": wanted.job.again, "assumes": wanted.job.assumes}
-        self._sent[_key(wanted)] = wanted.run_id
-        fields = without_secrets(host, converted(wanted.job.plan, wanted.fields))
-        return Ticket(wanted.run_id, terms, {"input": fields, "row": row})
-
-    def _terms_of(self, job: Job) -> tuple[str, Host]:
-        if job.recipe.digest not in self._terms:
-            host = self.host_for(job.setup)
-            self._terms[job.recipe.digest] = self._sender.terms(job.setup, host, job.answers, self.budget), host
-        return self._terms[job.recipe.digest]
+    def _ticket(self, task: Task) -> Ticket:
+        job, options = task.job, self.options
+        if job.recipe not in self._terms:
+            self._terms[job.recipe] = self._sender.terms(job.setup, job.host, options.answers, options.budget)
+        run_id, reusable, liable = self._next_try(task)
+        row = {"reusable": reusable, "liable": liable, "again": options.again, "assumes": self.assumes}
+        self._sent[task.key, job.recipe] = run_id
+        fields = without_secrets(job.host, converted(job.plan, task.fields))
+        return Ticket(run_id, self._terms[job.recipe], {"input": fields, "row": row})
 
     async def _watch(self) -> None:
         """Ends only with an error, or when a stop has had its time."""
@@ -139,10 +133,6 @@ class RemoteRowRunner(RowRunner):
                 return
             await self._sender.tend(self._label, may_give_up=False)
             await asyncio.sleep(_POLL_SECONDS)
-
-
-def _key(wanted: Try) -> _Key:
-    return wanted.case.row, wanted.case.repeat, wanted.job.recipe.digest
 
 
 def _seconds_alone(trace: Trace, calls: ModelCalls) -> float:

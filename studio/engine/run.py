@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from studio.base.code_files import kept_code
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.control import Gate
@@ -214,6 +215,7 @@ class Run:
     async def _run_root(self, runtime: Runtime) -> Fields:
         root = self.plan.root
         running_on.set(self.host)
+        kept_code.set(self.options.kept_code)
         scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)
         if self.options.only:
             return await self._run_only(scope, self.options.only)

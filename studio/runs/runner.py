@@ -26,7 +26,7 @@ from studio.runs.prices import require_prices
 from studio.runs.spec import RunSpec, Setup
 from studio.runs.stores import run_store
 from studio.runs.workplaces import require_same_place
-from studio.sdk.plan import Plan, PlannedNode
+from studio.sdk.plan import Plan, PlannedNode, ResourceRef
 from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
 from studio.store.store import Store, new_run_id
@@ -44,6 +44,8 @@ class _Checked:
 
     secrets: Secrets
     origin: Mapping[str, Json] | None
+    model: ResourceRef | None
+    """Rows keep the default model that they began with."""
     digests: dict[PlannedNode, str] = field(default_factory=dict)
     is_priced: bool = False
 
@@ -68,17 +70,19 @@ class Runner:
         plan = setup.plan
         if errors := plan.errors:
             raise GraphError(*errors)
-        host = make_host(plan.root.place.file, dry_run=setup.dry_run, model=setup.model)
+        known = _checked.get(setup)
+        host = make_host(plan.root.place.file, dry_run=setup.dry_run, model=(known and known.model) or setup.model)
+        model = host.default_model if setup.code is not None else None
         host.trial |= setup.trial
         if calls:
             calls.attach(host, plan, setup.model)
-        if known := _checked.get(setup):
+        if known:
             host.secrets.include(known.secrets)
         else:
             if errors := [problem for problem in host_problems(plan, host) if problem.severity == "error"]:
                 raise GraphError(*errors)
             secret_vars(setup.vars, host.secrets)
-            known = _checked[setup] = _Checked(Secrets(), setup.origin)
+            known = _checked[setup] = _Checked(Secrets(), setup.origin, model)
             known.secrets.include(host.secrets)
         if budget and budget.cost is not None and not known.is_priced:
             require_prices(plan, host, budget)
@@ -99,6 +103,7 @@ class Runner:
         options = RunOptions(make_responder(spec.answers, person), debugger, pins=spec.pins, only=spec.only)
         options.guards = [spec.budget.guard] if spec.budget else []
         options.again, options.digests, options.place = spec.again, _checked[setup].digests, self._place
+        options.kept_code = setup.kept_code
         # If the original of a fork that resumes is gone, there is only nothing to reuse.
         with contextlib.suppress(*[StoreError] * spec.resumes):
             options.fork = spec.fork.load(self.store, host.secrets) if spec.fork else None

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from studio.base.code_files import KeptCode
 from studio.base.masking import Secrets, holds_mask
 from studio.base.values import Json
 from studio.document.document import Document
@@ -35,6 +36,8 @@ class Setup:
     """What its runs store of it, if that was worked out on another machine."""
     known_as: Identity | None = None
     """Likewise, or if the document is a stored copy."""
+    kept_code: KeptCode | None = None
+    """Without it, each run takes the user's Python files as they are then."""
 
     @cached_property
     def identity(self) -> Identity:

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from studio.base.code_files import KeptCode, kept_code, load_file
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
+from studio.engine.execution.failures import describe
 from studio.materialize.flow import input_fields
 from studio.runs.inputs import input_schema
 from studio.runs.runner import Runner
@@ -16,6 +18,7 @@ from studio.runs.spec import Setup
 from studio.sdk.plan import Plan
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
+from studio.user.imports import keep_code
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of
 
@@ -27,7 +30,6 @@ log = logging.getLogger("studio.server")
 class Served:
     file: Path
     setup: Setup
-    used_files: Sequence[Path]
 
     @property
     def plan(self) -> Plan:
@@ -47,9 +49,6 @@ class Served:
         read = {name: {"description": text} if text else {} for name, text in input_fields(self.plan).items()}
         return {"properties": read, **input_schema(self.plan)}
 
-    def stamp(self) -> list[object]:
-        return [file.exists() and file.stat().st_mtime_ns for file in self.used_files]
-
 
 class Graphs:
     def __init__(
@@ -57,6 +56,8 @@ class Graphs:
     ) -> None:
         self._open, self._options, self._runner = open_graph, options, runner
         self.by_name: dict[str, Served] = {}
+        self._stamps: dict[Path, dict[Path, object] | None] = {}
+        """A graph's file → those that it last used, with their times. None if it did not check, and so may lack one."""
         for served in map(self._load, dict.fromkeys(files)):
             if rival := self.by_name.get(served.name):
                 raise StudioError(f"{rival.file} and {served.file} are both named '{served.name}'; rename one")
@@ -73,32 +74,42 @@ class Graphs:
         return [key for served in self.by_name.values() for key in served.setup.identity.keys]
 
     async def follow_changes(self) -> None:
-        stamps = {name: served.stamp() for name, served in self.by_name.items()}
+        faults: dict[str, str] = {}
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             for name, served in self.by_name.items():
                 try:
-                    if (stamp := served.stamp()) != stamps[name]:
-                        stamps[name] = stamp
-                        self.by_name[name] = await asyncio.to_thread(self._reloaded, served)
+                    if (stamps := self._stamps[served.file]) is None or stamps != _stamped(stamps):
+                        self.by_name[name], faults[name] = await asyncio.to_thread(self._reloaded, served), ""
                         log.info("reloaded %s", served.file)
-                except (StudioError, OSError) as error:
-                    log.warning("%s is still served as it was: %s", name, error)
+                except Exception as error:  # The user's code may raise anything.
+                    if faults.get(name) != (fault := describe(error)):
+                        log.warning("%s is still served as it was: %s", name, fault)
+                    faults[name] = fault
 
     def _reloaded(self, old: Served) -> Served:
         new = self._load(old.file)
         if new.name != old.name:
             raise StudioError(f"its name is now '{new.name}', which takes a restart")
+        kept_code.set(new.setup.kept_code)
+        for need in needs_of(new.plan):
+            if need.kind == "code" and need.file and ":" in need.name:
+                load_file(need.file)
         return new
 
     def _load(self, file: Path) -> Served:
+        self._stamps[file], options, began = None, self._options, _stamped([file])
         document = self._open(file)
-        plan = plan_of(document, vars=self._options.vars)
-        options = self._options
-        setup = Setup(document, plan, options.vars, options.model, options.dry_run, options.trial)
+        plan = plan_of(document, vars=options.vars)
+        setup = Setup(document, plan, options.vars, options.model, options.dry_run, options.trial, kept_code=KeptCode())
         self._runner.check(setup, options.budget)
         for problem in plan.problems:
             log.warning("%s", problem)
-        sources = filter(Path.is_absolute, map(Path, plan.sources))
+        sources, code = filter(Path.is_absolute, map(Path, plan.sources)), keep_code(plan, setup.kept_code).sources
         needed = (need.file for need in needs_of(plan) if need.file)
-        return Served(file, setup, [file, *sources, *plan.text_files, *needed])
+        self._stamps[file] = _stamped([*sources, *plan.text_files, *needed, *code]) | began
+        return Served(file, setup)
+
+
+def _stamped(files: Iterable[Path]) -> dict[Path, object]:
+    return {file: file.exists() and file.stat().st_mtime_ns for file in files}

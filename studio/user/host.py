@@ -28,7 +28,9 @@ class DefaultModel(NamedTuple):
     """It, and those that it may name."""
 
 
-def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | DefaultModel | None = None) -> Host:
+def make_host(
+    graph_file: Path | None, *, dry_run: bool = False, model: str | DefaultModel | ResourceRef | None = None
+) -> Host:
     @functools.cache
     def environment(folder: Path) -> Mapping[str, str]:
         beside = read_env(folder / ".env")
@@ -43,7 +45,9 @@ def make_host(graph_file: Path | None, *, dry_run: bool = False, model: str | De
         environment(own_folder)
     for secret in resource_types()[IMPLIED_MODEL_TYPE].secrets({}, os.environ):
         host.secrets.add(secret)
-    if chosen := model if isinstance(model, DefaultModel) else default_model(graph_file, model, host):
+    if isinstance(model, ResourceRef):
+        host.default_model = model
+    elif chosen := model if isinstance(model, DefaultModel) else default_model(graph_file, model, host):
         host.default_model = planned_model(*chosen, graph_file if chosen.name == MODEL_VARIABLE else settings_file())
     return host
 

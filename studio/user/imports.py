@@ -1,13 +1,18 @@
 """What a Python file imports, found without running it."""
 
 import ast
+import contextlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.base.code_files import KeptCode
 from studio.base.encoding import file_error
 from studio.base.files import read_bytes
+from studio.base.problems import StudioError
+from studio.sdk.plan import Plan
+from studio.user.needs import needs_of
 
 
 @dataclass
@@ -49,6 +54,17 @@ class Imports:
                 yield from found
                 if not found and not is_relative:
                     self.packages.add(top)
+
+
+def keep_code(plan: Plan, kept: KeptCode | None = None) -> KeptCode:
+    """Reads the plan's Python files, and those that they import from beside them, as they are now."""
+    kept, imports = kept or KeptCode(), Imports()
+    for file in (own := [need.file for need in needs_of(plan) if need.file and need.file.suffix == ".py"]):
+        with contextlib.suppress(StudioError):  # It is reported if it is ever imported.
+            imports.follow(file, file.parent)
+    for file in filter(Path.is_file, (*own, *imports.neighbours)):
+        kept.sources.setdefault(file.resolve(), read_bytes(file))
+    return kept
 
 
 def module_files(root: Path, name: str) -> list[Path]:

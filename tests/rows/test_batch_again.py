@@ -11,7 +11,8 @@ from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.engine.execution.scope import Budget
 from studio.engine.log.reuse import digest
-from studio.rows.batch.running import Batch
+from studio.rows.batch import Batch
+from studio.rows.runner import Options
 from studio.runs.stores import run_store
 from studio.store.summary import RunSummary
 from tests.support.graphs import calc, graph, new_run, node
@@ -31,8 +32,8 @@ class Desk:
     def rows(self, *lines, header="n"):
         (self.folder / "rows.csv").write_text("\n".join([header, *lines]))
 
-    def batch(self, **options):
-        return Batch(self.document, self.folder / "rows.csv", self.out, **options)
+    def batch(self, check="", expect=(), **options):
+        return Batch(self.document, self.folder / "rows.csv", self.out, Options(**options), check, expect)
 
     def run(self, **options):
         self.last = self.batch(**options)
@@ -112,7 +113,7 @@ def test_a_budget_holds_over_rows_and_commands(desk, server):
     for _ in range(2):
         totals = desk.run(budget=Budget(tokens=25), concurrency=1)
         assert (totals.done, totals.usage.calls, len(server.requests)) == (1, 3, 3)
-        assert "token budget of 25" in desk.last.over_budget
+        assert "token budget of 25" in desk.last.runner.over_budget
     assert (desk.run().usage.calls, len(server.requests)) == (4, 4)
 
 
@@ -146,7 +147,7 @@ def test_results_of_version_1_are_taken_up_and_a_newer_version_is_left_alone(des
     desk.out.write_text("".join(json.dumps(line) + "\n" for line in old))
     assert (desk.run().done, len(server.requests)) == (4, 3)
     assert desk.lines()[3] == {**old[1], "row": 4} and "unknown graph" in desk.last.notices[0]
-    desk.out.write_text(newer := '{"row": 1, "status": "done", "version": 3}\n')
+    desk.out.write_text(newer := '{"row": 1, "status": "done", "version": 4}\n')
     with pytest.raises(StudioError, match="newer"):
         desk.run()
     assert desk.out.read_text() == newer
@@ -170,3 +171,59 @@ def test_an_edited_row_reuses_the_calls_that_its_edit_does_not_reach(desk, serve
     desk.run()
     desk.rows("3,y", "2,y", "1,y", header="n,note")
     assert (desk.run().kept, len(server.requests)) == (0, 3)
+
+
+def test_only_the_rows_whose_files_have_changed_run_again(desk):
+    code = "import pathlib\ndef run(state):\n    return {'v': (pathlib.Path(__file__).parent / state['n']).read_text()}"
+    desk.use([node("f", "function", code=code)])
+    for second, kept in (("a", 0), ("a", 2), ("b", 1)):
+        (desk.folder / "1").write_text("a")
+        (desk.folder / "2").write_text(second)
+        assert (desk.run().kept, [line["output"]["v"] for line in desk.lines()]) == (kept, ["a", second])
+    assert desk.last.runner.kept_words.startswith("kept 1 result, the oldest from 20")
+
+
+def test_a_file_that_the_code_keeps_in_memory_counts_for_every_row(desk):
+    source = "import functools, os\n@functools.cache\ndef rate():\n"
+    source += "    return open(os.path.join(os.path.dirname(__file__), 'r.txt')).read()\n"
+    (desk.folder / "f.py").write_text(source + "def f(state):\n    return {'v': rate()}")
+    desk.use([node("f", "function", call="f.py:f")])
+    for rate in "12":
+        (desk.folder / "r.txt").write_text(rate)
+        desk.run(concurrency=1)
+        assert [line["output"]["v"] for line in desk.lines()] == [rate, rate]
+
+
+def test_what_the_rows_themselves_write_changes_nothing(desk):
+    code = "import os\ndef f(state):\n    os.listdir(out := os.path.dirname(__file__) + '/o')\n"
+    (desk.folder / "f.py").write_text(code + "    if state['n'] == '2':\n        open(out + '/x', 'w')")
+    (desk.folder / "o").mkdir()
+    desk.use([node("f", "function", call="f.py:f")])
+    assert [desk.run(concurrency=1).kept for _ in range(2)] == [0, 2]
+
+
+def test_other_answers_are_taken_up_without_paying(desk, server):
+    desk.use([ASK, node("ok", "barrier")])
+    for answer in ("no", "yes"):
+        desk.run(answers={"ok": [answer]})
+        assert [line["output"]["answer"] for line in desk.lines()] == [answer] * 2
+    assert (desk.run().kept, len(server.requests)) == (2, 2)
+
+
+def test_a_batch_keeps_the_code_that_it_began_with(desk):
+    (file := desk.folder / "f.py").write_text("def f(state):\n    return {'v': 1}")
+    desk.use([node("f", "function", call="f.py:f")])
+    batch = desk.batch()
+    file.write_text("def f(state):\n    return {'v': 2}")
+    asyncio.run(batch.execute())
+    assert [line["output"]["v"] for line in desk.lines()] == [1, 1]
+    assert (desk.run().kept, desk.lines()[0]["output"]["v"]) == (0, 2)
+
+
+def test_a_row_that_has_acted_is_asked_about_even_when_its_run_is_gone(desk):
+    pay = node("pay", "function", code="def run(state):\n    pass", side_effects=True)
+    desk.use([pay])
+    desk.run()
+    run_store().prune()
+    desk.use([pay, calc("last", v="1")])
+    assert [desk.run().failed, desk.run().failed, desk.run(again=True).failed] == [2, 2, 0]

@@ -8,8 +8,8 @@ import pytest
 from studio.base.expressions import parse_expression
 from studio.base.problems import StudioError
 from studio.document.document import Document
-from studio.rows.batch.table import Table
-from studio.rows.batch.withholding import Reading, reading_of_check
+from studio.rows.table import Table
+from studio.rows.withholding import Reading, reading_of_check
 from studio.runs.inputs import converted
 from studio.user.plans import plan_of
 from tests.support.command import FILE, Command

@@ -1,10 +1,16 @@
 """A result is reused only while all that it read is the same."""
 
+import asyncio
+import json
 import sqlite3
 
 import pytest
 
-from studio.runs.spec import ForkPoint
+from studio.document.storage import load_document
+from studio.runs.runner import Runner
+from studio.runs.spec import ForkPoint, RunSpec
+from studio.server.graphs import Graphs
+from studio.server.options import ServeOptions
 from tests.support.graphs import graph, node, stored
 from tests.support.model_server import calls
 
@@ -77,3 +83,28 @@ def test_a_side_effect_whose_file_has_changed_is_asked_about(tmp_path):
     first, _ = stored(document := graph([node("f", "function", code=code, side_effects=True)]))
     (tmp_path / "letter").write_text("b")
     assert forked(document, first)[1].status == "waiting" and (tmp_path / "sent").read_text() == "a"
+
+
+def test_a_server_keeps_its_code_and_takes_up_only_a_version_that_loads(tmp_path):
+    (code := tmp_path / "f.py").write_text(working := "def f(state):\n    import v\n    return {'v': v.V}\n")
+    (tmp_path / "v.py").write_text("V = 1")
+    (file := tmp_path / "g.graph.json").write_text(json.dumps(graph([node("f", "function", call="f.py:f")])))
+    graphs = Graphs([file], load_document, ServeOptions(), Runner())
+
+    async def value():
+        return (await Runner().start(RunSpec(graphs["g"].setup)).result())["v"]
+
+    async def watch():
+        (tmp_path / "v.py").write_text("V = 2")
+        assert await value() == 1
+        code.write_text(f"{working}open('tried', 'w')\n1 / 0")
+        following = asyncio.create_task(graphs.follow_changes())
+        while not (tmp_path / "tried").exists():
+            await asyncio.sleep(0.02)
+        assert await value() == 1
+        code.write_text(working)
+        while await value() != 2:
+            await asyncio.sleep(0.02)
+        following.cancel()
+
+    asyncio.run(asyncio.wait_for(watch(), 60))

@@ -5,7 +5,7 @@ import json
 
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import Options
+from studio.rows.runner import Options
 from tests.support.graphs import graph, node
 from tests.support.model_server import said
 

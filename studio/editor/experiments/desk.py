@@ -22,7 +22,7 @@ from studio.editor.window.window import Window
 from studio.edits.paths import relative_path
 from studio.materialize.flow import input_fields
 from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import Options
+from studio.rows.runner import Options
 
 _POLL_MS = 200
 _CHOSEN = "experiments"

@@ -17,11 +17,11 @@ from studio.editor.kit.dialogs import ask_save_path
 from studio.editor.kit.widgets import line_edit
 from studio.editor.shell.saving import working_folder
 from studio.engine.execution.scope import Budget
-from studio.rows.batch.results import Results
 from studio.rows.experiments.file import MOST_REPEATS
-from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.page import write_page
 from studio.rows.experiments.reports import junit
+from studio.rows.results import Results
+from studio.rows.runner import Options
 
 EXPORTS = {".html": "Report", ".csv": "Spreadsheet", ".xml": "JUnit XML", ".jsonl": "JSON Lines"}
 

@@ -16,8 +16,8 @@ from studio.editor.runs.trust import ask_to_allow, is_trusted
 from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
 from studio.rows.experiments.experiment import Experiment
-from studio.rows.experiments.ledger import Options
 from studio.rows.experiments.reports import paid_words
+from studio.rows.runner import Options
 from studio.runs.recordings import Recorder
 from studio.sdk.resource import Need
 from studio.user.needs import is_allowed, needs_of
@@ -51,12 +51,16 @@ class Running(QObject):
             runner = experiment.runner
             runner.recorder = Recorder(experiment.file.recording) if record else None
             await on_own_loop(experiment.execute)
-            self.outcome = paid_words(runner.paid) if mode in ("real", "live") else ""
+            self.outcome = (
+                "; ".join(filter(None, (paid_words(runner.paid), runner.kept_words)))
+                if mode in ("real", "live")
+                else ""
+            )
             if runner.refusal:
                 raise StudioError(runner.refusal)
             if runner.over_budget:
                 raise StudioError(f"Stopped: {runner.over_budget}. Run it again to go on.")
-            if runner.replay and runner.replay.missed:
+            if (replay := runner.options.replay) and replay.missed:
                 raise StudioError("The recording lacks some requests. Connect a model, and run or record it again.")
 
         self.start(work)

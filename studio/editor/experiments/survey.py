@@ -14,8 +14,8 @@ from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.document.document import Document
 from studio.rows.experiments.experiment import Experiment, id_of_row
-from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import Options, results_of
+from studio.rows.experiments.file import ExperimentFile, results_of
+from studio.rows.runner import Options
 from studio.runs.recordings import Replay
 
 Mode = Literal["real", "live", "dry", "replay"]

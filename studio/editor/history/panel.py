@@ -43,6 +43,8 @@ class HistoryPanel(RunningPanel):
         self._archive = archive
         self.runs: list[RunSummary] = []
         self._most, self._is_reading, self._is_due, self._shown_id = _PAGE, False, False, ""
+        self._group: str | None = None
+        """The batch or experiment whose rows are listed."""
         self._held_as = ""
         """The store does not know that the run shown is paused, or waits in this window."""
         self.list = table("Runs", _COLUMNS)
@@ -53,7 +55,9 @@ class HistoryPanel(RunningPanel):
         self._more, self._pruning = Link("Show more", self._show_more), Link("Prune…", self._offer_pruning)
         self._link_row = row(*self._links.values(), spacing=12)
         options = (FollowBox(self.workspace, following), self._every_file, self._pruning)
-        top = row(self._link_row, None, self._count, self._more, *options, margin=(8, 3, 8, 3), spacing=12)
+        self._back = Link("‹ All runs", partial(self._enter, None))
+        self._back.hide()
+        top = row(self._back, self._link_row, None, self._count, self._more, *options, margin=(8, 3, 8, 3), spacing=12)
         self.setLayout(column(top, self.list, spacing=0))
         self._more.hide()
         self._poll = QTimer(self, singleShot=True, interval=_POLL_MS)
@@ -94,7 +98,10 @@ class HistoryPanel(RunningPanel):
         shown_id = controller.recording.id if controller.recording else ""
         is_of_all = self._every_file.isChecked() or controller.session.is_draft
         try:
-            store, wanted = self.workspace.store, Filter(() if is_of_all else controller.identity.keys)
+            store, wanted = (
+                self.workspace.store,
+                Filter(() if is_of_all or self._group else controller.identity.keys, group=self._group),
+            )
             runs = await in_thread(lambda: list(islice(store.find(wanted), self._most + 1)))
             runs, has_more = runs[: self._most], len(runs) > self._most
             others = not runs and await in_thread(lambda: any(store.find()))
@@ -131,13 +138,15 @@ class HistoryPanel(RunningPanel):
         readable = [run for run in runs if run.status != "damaged" and run.rows is None]
         one = readable[0] if len(runs) == len(readable) == 1 else None
         pair = [run.id for run in readable] if len(readable) == 2 else [one.id, one.forked_from] if one else []
-        commands = {
+        commands: dict[str, Callable[[], object] | None] = {
             "Open": (lambda: spawn(self._open(one.id))) if one else None,
             "Resume": (lambda: spawn(self._archive.resume(one.id))) if one and one.resumable else None,
             "Fork": (lambda: spawn(self._fork(one))) if one and not one.partial else None,
             "Compare": (lambda: spawn(compare_runs(self.launcher.window, *pair[::-1]))) if pair and all(pair) else None,
             "Delete": (lambda: spawn(self._delete(runs))) if runs else None,
         }
+        if len(runs) == 1 and runs[0].rows is not None:
+            commands["Open"] = partial(self._enter, runs[0].id)
         for name, offered in self._offered.items():
             ids = [run.id for run in readable]
             commands[name] = partial(lambda each, ids: spawn(each(ids)), offered, ids) if ids else None
@@ -147,6 +156,11 @@ class HistoryPanel(RunningPanel):
         self._links["Fork"].setToolTip(
             "Run its input on the graph as it is now, reusing what your changes leave alone."
         )
+
+    def _enter(self, group: str | None) -> None:
+        self._group, self._most = group, _PAGE
+        self._back.setVisible(bool(group))
+        self.refresh()
 
     async def _open(self, run_id: str) -> None:
         controller = await self._archive.show(run_id)
@@ -193,6 +207,7 @@ class HistoryPanel(RunningPanel):
 
 def _item(run: RunSummary, status: str, *, is_shown: bool) -> QTreeWidgetItem:
     notes = words.joined(
+        run.rows is not None and counted(run.rows, "run"),
         run.served and "served",
         "dry run" if run.dry_run else run.trial and "trial",
         run.forked_from and "fork",

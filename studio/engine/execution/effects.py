@@ -1,7 +1,7 @@
 """Keeps track of the calls that have had side effects, or may have. None is repeated unasked."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from studio.base.spans import is_inside, stack_of
@@ -79,22 +79,24 @@ class Effect:
         return [self.span, self.step, self.call, self.result]
 
 
-def effects_in(log: Iterable[RunEvent]) -> Iterator[Effect]:
-    """Those that the run was told of, and its own."""
+def effects_in(log: Iterable[RunEvent]) -> list[Effect]:
+    """Those that the run was told of, and its own. The log may be that of several runs, each a fork of the last."""
+    found: list[Effect] = []
     started: dict[tuple[str, str], str] = {}
     for event in log:
         if event.event == "run_started":
-            yield from (Effect(*each) for each in event.data.get("finished_effects", ()))
+            found = [Effect(*each) for each in event.data.get("finished_effects", ())] or found
         elif event.event == "step_started":
             started[event.span, event.data["name"]] = event.data.get("call", "")
         elif event.event == "step_finished" and (event.span, name := event.data["name"]) in started:
             call = started.pop((event.span, name))
             if "value" in event.data:
-                yield Effect(event.span, name, call, thaw(event.data["value"]), event.span)
+                found.append(Effect(event.span, name, call, thaw(event.data["value"]), event.span))
         elif event.event == "node_finished" and (event.span, WHOLE_NODE) in started:
             end = {key: value for key, value in event.data.items() if key in ("next", "ends", "memo")}
             end["deltas"] = [[op, key, thaw(value)] for op, key, value in event.data["deltas"]]
-            yield Effect(event.span, WHOLE_NODE, started.pop((event.span, WHOLE_NODE)), end, event.span)
+            found.append(Effect(event.span, WHOLE_NODE, started.pop((event.span, WHOLE_NODE)), end, event.span))
+    return found
 
 
 class FinishedEffects:

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
+from studio.base.code_files import KeptCode
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, freeze
 from studio.engine.control import Gate, RunControl
@@ -106,6 +107,7 @@ class RunOptions:
     """What memories start with, outside a thread."""
     digests: dict[PlannedNode, str] = field(default_factory=dict)
     """Of the nodes' configs. Runs may share them if their plan holds no live object, whose state could change."""
+    kept_code: KeptCode | None = None
     again: bool = False
     """The user has agreed beforehand that finished side effects are repeated."""
 
@@ -127,7 +129,7 @@ class Runtime:
         self.past = options.past.spans if options.past else {}
         earlier = options.past or (options.fork.original if options.fork else None)
         self.unknown_effects = UnknownEffects(earlier.events if earlier else ())
-        effects = list(effects_in(earlier.events)) if earlier else []
+        effects = effects_in(earlier.events) if earlier else []
         self.inherited_effects = [] if options.past else [effect.listed() for effect in effects]
         effects = effects if options.past else [Effect(*each) for each in self.inherited_effects]
         self.finished_effects = FinishedEffects(effects, host.plan.nodes if effects and host.plan else ())

@@ -1,29 +1,26 @@
 """Runs each variant on each row, and scores the results."""
 
-import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TypeVar
 
-from studio.base.problems import GraphError, StudioError, counted, missing_name
+from studio.base.problems import GraphError, StudioError, counted, missing_name, writing
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
 from studio.engine.log.reuse import digest
 from studio.materialize.field_use import fields_written
 from studio.materialize.flow import input_fields
-from studio.rows.batch.results import VERSION, Line
-from studio.rows.batch.runner import Job
-from studio.rows.batch.table import Row, Table
-from studio.rows.batch.withholding import WHOLES
-from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import HaltedError, Ledger, Options, results_of
+from studio.rows.experiments.file import ExperimentFile, results_of
 from studio.rows.experiments.scores import Score, make_score
 from studio.rows.experiments.summary import Summary
 from studio.rows.experiments.variants import planned
+from studio.rows.results import VERSION, Line
+from studio.rows.runner import HaltedError, Job, Options, RowRunner, Task
+from studio.rows.table import Row, Table
+from studio.rows.withholding import WHOLES
 from studio.runs.calls import Case
 from studio.runs.trials import assumed_answers, ready_trial
 from studio.sdk.output import Usage
@@ -31,8 +28,6 @@ from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of
-
-T = TypeVar("T")
 
 
 class Experiment:
@@ -50,8 +45,10 @@ class Experiment:
         self.file, spec = file, file.spec
         if spec.answers and not callable(options.answers):
             options = replace(options, answers={**spec.answers, **(options.answers or {})})
-        self.ledger = Ledger(file.path, options)
-        self.runner = self.ledger.runner
+        # A replay is a check of the graph against the recording as they are today.
+        options = replace(options, fresh=options.fresh or bool(options.replay))
+        mode = "dry" if options.dry_run else "replay" if options.replay else "live" if options.live else "real"
+        self.runner = (options.make_runner or RowRunner)(options, results_of(file.path, mode), True)
         self.cells = results_of(file.path, "cells")
         """A line for each variant, row and repeat of the last execution."""
         self.warnings: list[str] = []
@@ -60,25 +57,25 @@ class Experiment:
         self.jobs = {name: self.job(name, variant) for name, variant in file.variants.items()}
         twins: dict[str, str] = {}
         for name, job in self.jobs.items():
-            if (first := twins.setdefault(job.recipe.digest, name)) != name:
+            if (first := twins.setdefault(job.recipe, name)) != name:
                 self.warnings.append(f"the variant {name} runs exactly as {first} does")
         self.scores: dict[str, Score] = {}
         for name, score in spec.scores.items():
             with self._blaming(f"scores.{name}"):
-                self.scores[name] = make_score(score, file, self.graph, self.ledger)
+                self.scores[name] = make_score(score, file, self.graph, self.runner)
         plans = [job.plan for job in self.jobs.values()]
         self.table = Table(file.beside(spec.rows), plans, spec.expect, [each.reading for each in self.scores.values()])
         for name, job in self.jobs.items():
             self._check_columns(job.plan, f" in the variant {name}" if len(plans) > 1 else "")
             scored = {field for score in self.scores.values() for field in score.reading.fields}
-            ready_trial(job.plan, self.ledger.hosts[job.plan], self.table.columns, scored)
+            ready_trial(job.plan, job.host, self.table.columns, scored)
         self._warn_of_blanks()
         self._assumed = (
             {} if options.live else {k: v for plan in plans for k, v in assumed_answers(plan, options.answers)}
         )
         self.summary = Summary(list(self.jobs), list(self.scores), self.table.count, spec.repeats, spec.require)
         scoring = [(name, score.digest) for name, score in self.scores.items()]
-        self.setups = {name: digest([job.recipe.digest, scoring, self.table.expect]) for name, job in self.jobs.items()}
+        self.setups = {name: digest([job.recipe, scoring, self.table.expect]) for name, job in self.jobs.items()}
         """A variant → a digest of all that decides its cells, besides their rows."""
 
     def needs(self) -> list[Need]:
@@ -88,10 +85,10 @@ class Experiment:
         return sorted({(need, need.file): need for need in needs}.values())
 
     def job(self, name: str, variant: Mapping[str, Json]) -> Job:
-        given = self.ledger.options.vars
+        given = self.runner.options.vars
         try:
             document, plan, warnings = planned(self.graph, variant, given, self._modules)
-            job = self.ledger.job(document, plan, {**given, **variant.get("vars", {})})
+            job = self.runner.job(document, plan, {**given, **variant.get("vars", {})})
         except StudioError as error:
             own_vars = {**given, **variant.get("vars", {})}
             if errors := plan_of(self.graph, vars=own_vars, open_documents=self._modules).errors:
@@ -110,18 +107,18 @@ class Experiment:
                 cell = await self.cell(name, job, row, repeat, self.scores)
                 cell |= {"row_id": row_id, "setup": self.setups[name]}
                 self.summary.add(cell)
-                on_cell(cell, self.cells.append(self.ledger.secrets.dumps(cell)))
+                on_cell(cell, self.cells.append(self.runner.secrets.dumps(cell)))
 
         await self.load_scores()
-        async with self.ledger.opened():
+        async with self.opened():
             self.cells.replace(())
             repeats = range(1, self.file.spec.repeats + 1)
-            cases = ((row.fields, Case(row.key, repeat)) for row in self.table for repeat in repeats)
-            ahead = (self.ledger.next_tries(self.jobs.values(), *each) for each in cases)
+            cases = ((row, repeat) for row in self.table for repeat in repeats)
+            ahead = ([_task(*variant, *case) for variant in self.jobs.items()] for case in cases)
             await self.runner.send_ahead(ahead, self.table.count * len(repeats))
             seen: Counter[str] = Counter()
             rows = ((id_of_row(row.cells, seen), row) for row in self.table)
-            await self.for_each(((*row, repeat) for row in rows for repeat in repeats), run_row)
+            await self.runner.for_each(((*row, repeat) for row in rows for repeat in repeats), run_row)
         return self.summary
 
     async def load_scores(self) -> None:
@@ -129,35 +126,26 @@ class Experiment:
             with self._blaming(f"scores.{name}"):
                 await score.load()
 
-    async def for_each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
-        pending = iter(items)
-        failures: list[Exception] = []
-
-        async def worker() -> None:
-            try:
-                for item in pending:
-                    await work(item)
-                    await asyncio.sleep(0)  # Kept results await nothing.
-            except HaltedError:
-                return
-            except Exception as error:  # The store cannot be written, so nothing more could be kept.
-                failures.append(error)
-                self.runner.stop()
-
-        await asyncio.gather(*(worker() for _ in range(self.runner.at_once(self.ledger.options.concurrency))))
-        if failures:
-            raise failures[0]
+    @contextlib.asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        with writing(self.cells.path):
+            self.cells.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        name, first = self.file.path.name, next(iter(self.jobs.values()))
+        with self.cells.locked(f"{name} is already running in another process or window"):
+            async with self.runner.opened(first, f"experiment {name}", lambda line: line["key"]):
+                yield
 
     async def cell(self, variant: str, job: Job, row: Row, repeat: int, scores: Mapping[str, Score]) -> Line:
-        case = Case(row.key, repeat, variant)
-        line = await self.ledger.result(job, row.fields, case)
+        if self.runner.is_halted:
+            raise HaltedError
+        line = await self.runner.result(task := _task(variant, job, row, repeat))
         cell = {"row": row.number, "variant": variant, "repeat": repeat, "status": line["status"], "input": row.cells}
         cell |= {key: line[key] for key in ("output", "run", "usage", "seconds") if key in line}
         marks, faults, judging = dict.fromkeys(scores, 0.0), [line.get("error")], Usage()
         reasons: dict[str, str] = {}
         for name, score in scores.items() if line["status"] == "done" else ():
             try:
-                marks[name], reason, usage = await score.mark(self._values(row, line["output"], score), case)
+                marks[name], reason, usage = await score.mark(self._values(row, line["output"], score), task.case)
                 reasons |= {name: reason} if reason else {}
                 judging += usage
             except StudioError as error:
@@ -165,10 +153,10 @@ class Experiment:
         cell |= {"scores": marks, "reasons": reasons, "judging": asdict(judging), "version": VERSION}
         if fault := "\n".join(filter(None, faults)):
             cell |= {"status": "failed", "error": fault}
-        cell |= {"dry_run": True} if self.ledger.options.dry_run else {}
-        cell |= {"live": True} if self.ledger.options.live else {"assumed": self._assumed} if self._assumed else {}
-        cell |= {"replayed": True} if self.ledger.options.replay else {}
-        return self.ledger.secrets.scrub_value(cell)  # type: ignore[no-any-return]
+        cell |= {"dry_run": True} if self.runner.options.dry_run else {}
+        cell |= {"live": True} if self.runner.options.live else {"assumed": self._assumed} if self._assumed else {}
+        cell |= {"replayed": True} if self.runner.options.replay else {}
+        return self.runner.secrets.scrub_value(cell)  # type: ignore[no-any-return]
 
     def _values(self, row: Row, output: Mapping[str, Json], score: Score) -> dict[str, Json]:
         for name in self.file.spec.expect:
@@ -205,6 +193,10 @@ class Experiment:
             yield
         except StudioError as error:
             raise self.file.fault(key, error) from None
+
+
+def _task(variant: str, job: Job, row: Row, repeat: int) -> Task:
+    return Task(job, row.fields, Case(row.key, repeat, variant))
 
 
 def id_of_row(cells: Mapping[str, Json], seen: Counter[str]) -> str:

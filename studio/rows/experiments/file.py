@@ -13,6 +13,9 @@ from studio.base.values import Json, kind_of
 from studio.document.formatting import format_tree
 from studio.document.spec import RuleSpec, Spec, read_spec
 from studio.document.storage import absolute
+from studio.engine.log.reuse import digest
+from studio.rows.results import Results
+from studio.user.settings import home
 
 FORMAT = 1
 SUFFIX = ".eval.json"
@@ -133,3 +136,8 @@ class ExperimentFile:
 
     def save(self) -> None:
         write_atomically(self.path, format_tree(self.data).encode(errors="replace"))
+
+
+def results_of(path: Path, part: str) -> Results:
+    """What the user's data folder keeps of the experiment at `path`."""
+    return Results(home() / "experiments" / f"{digest(str(path.resolve()))}.{part}.jsonl")

@@ -8,10 +8,10 @@ from pathlib import Path
 from studio.base.problems import writing
 from studio.base.values import Json
 from studio.base.variables import as_text
-from studio.rows.batch.results import Line, Results
 from studio.rows.experiments.plot import plot_of
 from studio.rows.experiments.reports import cost_table, fit_for_markup, headline, score_table
 from studio.rows.experiments.summary import Summary
+from studio.rows.results import Line, Results
 
 _LONGEST_TEXT = 4000
 _STYLE = """

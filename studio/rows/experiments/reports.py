@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from studio.base.problems import counted
 from studio.base.variables import as_text
-from studio.rows.batch.results import Line, Results
 from studio.rows.experiments.summary import Summary
+from studio.rows.results import Line, Results
 from studio.sdk.output import Usage
 
 _NOT_IN_MARKUP = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

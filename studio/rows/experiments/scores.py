@@ -14,11 +14,10 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.failures import describe
 from studio.engine.log.reuse import digest
-from studio.rows.batch.results import usage_of
-from studio.rows.batch.runner import Job
-from studio.rows.batch.withholding import Reading, quoted_in, reading_of, reading_of_check
 from studio.rows.experiments.file import ExperimentFile, ScoreSpec
-from studio.rows.experiments.ledger import Ledger
+from studio.rows.results import usage_of
+from studio.rows.runner import Job, RowRunner, Task
+from studio.rows.withholding import Reading, quoted_in, reading_of, reading_of_check
 from studio.runs.calls import Case
 from studio.sdk.output import Usage
 from studio.sdk.resource import Need
@@ -102,12 +101,12 @@ class Function(Score):
 
 
 class Judge(Score):
-    def __init__(self, question: str, job: Job, ledger: Ledger) -> None:
-        self.job, self._question, self._ledger = job, question, ledger
+    def __init__(self, question: str, job: Job, runner: RowRunner) -> None:
+        self.job, self._question, self._runner = job, question, runner
         self.reads = {each.field for each in placeholders(question) if not each.optional}
         self.reading = reading_of(question, [each.field for each in placeholders(question)])
         check_question(question)
-        self.digest = digest([question, job.recipe.digest])
+        self.digest = digest([question, job.recipe])
 
     def needs(self) -> list[Need]:
         return needs_of(self.job.plan)
@@ -115,7 +114,7 @@ class Judge(Score):
     async def mark(self, values: Mapping[str, Json], case: Case) -> Mark:
         question = render(self._question, values)
         case = case._replace(row=digest([case.row, question]))
-        line = await self._ledger.result(self.job, {"message": question}, case)
+        line = await self._runner.result(Task(self.job, {"message": question}, case))
         if line["status"] != "done":
             raise StudioError(line["error"])
         return Mark(float(line["output"]["pass"]), line["output"]["reason"], usage_of(line))
@@ -126,16 +125,16 @@ def check_question(question: str) -> None:
         raise StudioError("the judge would see nothing of the row: name a field in the question, as in {answer}")
 
 
-def make_score(spec: ScoreSpec, file: ExperimentFile, graph: Document, ledger: Ledger) -> Score:
+def make_score(spec: ScoreSpec, file: ExperimentFile, graph: Document, runner: RowRunner) -> Score:
     if spec.check:
         return Check(spec.check)
     if spec.call:
         return Function(Code(spec.call, file.path.parent))
     config = {"instructions": _JUDGE, "outputs": {"reason": {"type": "string"}, "pass": {"type": "boolean"}}}
-    return Judge(spec.judge or "", lone_agent("judge", config, spec.model, file, graph, ledger), ledger)
+    return Judge(spec.judge or "", lone_agent("judge", config, spec.model, file, graph, runner), runner)
 
 
-def lone_agent(name: str, config: Json, model: Json, file: ExperimentFile, graph: Document, ledger: Ledger) -> Job:
+def lone_agent(name: str, config: Json, model: Json, file: ExperimentFile, graph: Document, runner: RowRunner) -> Job:
     """A graph of one agent. `model` is a resource of the experiment or the graph, a saved model, or a config."""
     resources, saved = {**graph.resources(), **file.spec.resources}, None
     if isinstance(model, str):
@@ -145,8 +144,8 @@ def lone_agent(name: str, config: Json, model: Json, file: ExperimentFile, graph
     node = {"name": name, "type": "agent", "config": {**config, **({"model": model} if model else {})}}
     edges = [{"from": "ENTRY", "to": name}, {"from": name, "to": "EXIT"}]
     data = {"format": 1, "name": name, "vars": graph.vars(), "resources": resources, "nodes": [node], "edges": edges}
-    document, given = Document(data, graph.path), ledger.options.vars
-    return ledger.job(document, plan_of(document, vars=given), given, saved)
+    document, given = Document(data, graph.path), runner.options.vars
+    return runner.job(document, plan_of(document, vars=given), given, saved)
 
 
 def _in_range(value: object) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
 from studio.base.values import Json
-from studio.rows.batch.results import Line, usage_of
 from studio.rows.experiments.statistics import Difference, Estimate, corrected, difference, estimate
+from studio.rows.results import Line, usage_of
 from studio.sdk.output import Usage
 
 

@@ -14,18 +14,17 @@ from studio.base.spans import stack_of
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
 from studio.materialize.selectors import select_paths
-from studio.rows.batch.earlier import logged_calls
-from studio.rows.batch.results import Line, usage_of
-from studio.rows.batch.runner import Job
-from studio.rows.batch.table import Row
+from studio.rows.earlier import logged_calls
 from studio.rows.experiments import proposals
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
-from studio.rows.experiments.ledger import HaltedError
 from studio.rows.experiments.page import written_fields
 from studio.rows.experiments.scores import Judge, lone_agent
 from studio.rows.experiments.statistics import Difference, Estimate, difference, estimate
 from studio.rows.experiments.variants import agents_of, instructing, written_instructions
+from studio.rows.results import Line, usage_of
+from studio.rows.runner import HaltedError, Job, Task
+from studio.rows.table import Row
 from studio.runs.calls import Case
 from studio.sdk.plan import PlannedNode
 
@@ -117,7 +116,7 @@ class Tuning:
         """`tell` is given a line of progress, from any thread."""
         runner, self._loop, self._tell = self._runner, asyncio.get_running_loop(), tell
         await self.experiment.load_scores()
-        async with self.experiment.ledger.opened():
+        async with self.experiment.opened():
             runner.call_limit = self.max_calls
             tell(f"scoring the present instructions on {counted(len(self._held), 'row')} that are kept for the test")
             before = await self._cells(self._seed, self._held)
@@ -185,7 +184,9 @@ class Tuning:
             self._asked += 1
             asked = {"message": proposals.question(old, reflective_dataset[path])}
             try:
-                line = self._wait(self.experiment.ledger.result(self.teacher, asked, Case(digest(asked), self._asked)))
+                line = self._wait(
+                    self._runner.result(Task(self.teacher, asked, Case(digest(asked), self._asked, "teacher")))
+                )
             except HaltedError:
                 break
             if line["status"] != "done":
@@ -220,7 +221,7 @@ class Tuning:
         async def run(row: Row) -> None:
             cells[row.key] = await self.experiment.cell("tuned", self._jobs[key], row, 1, scores)
 
-        await self.experiment.for_each({row.key: row for row in rows}.values(), run)
+        await self._runner.for_each({row.key: row for row in rows}.values(), run)
         return cells
 
     def _variant(self, texts: Texts) -> dict[str, Json]:
@@ -240,13 +241,11 @@ class Tuning:
     def _teacher_job(self, name: str, agent: PlannedNode) -> Job:
         file, graph = self.experiment.file, self.experiment.jobs[self._start].setup.document
         try:
-            return lone_agent("teacher", {"outputs": ["reply"]}, name or None, file, graph, self.experiment.ledger)
+            return lone_agent("teacher", {"outputs": ["reply"]}, name or None, file, graph, self._runner)
         except StudioError:
             if name or not agent.config.get("model"):
                 raise
-            return lone_agent(
-                "teacher", {"outputs": ["reply"]}, agent.config["model"], file, graph, self.experiment.ledger
-            )
+            return lone_agent("teacher", {"outputs": ["reply"]}, agent.config["model"], file, graph, self._runner)
 
     def _split(self, calls_a_row: int) -> tuple[list[Row], list[Row]]:
         """By the rows' digests, so that the order of the table does not matter, and twins fall on no two sides."""

@@ -15,7 +15,7 @@ from studio.editor.shell.files import Files
 from studio.editor.steps.page import Page
 from studio.editor.steps.pages import write_calls
 from studio.editor.steps.report import Report
-from studio.rows.experiments.ledger import Options
+from studio.rows.runner import Options
 from studio.runs.stores import run_store
 from studio.user.settings import update_settings
 from tests.support.editor import (

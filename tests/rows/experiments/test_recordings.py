@@ -5,7 +5,8 @@ import pytest
 
 from studio.base.problems import StudioError
 from studio.document.storage import load_document
-from studio.rows.batch.running import Batch
+from studio.rows.batch import Batch
+from studio.rows.runner import Options
 from studio.runs.recordings import Recorder, Replay
 from studio.user.settings import update_settings
 from tests.support.experiments import BOTH, RIGHT, executed, means, triage_graph, write_triage
@@ -27,7 +28,7 @@ def elsewhere(monkeypatch, tmp_path_factory):
 
 
 def batch(folder, out, **options):
-    made = Batch(load_document(folder / "g.graph.json"), folder / "rows.csv", folder / out, **options)
+    made = Batch(load_document(folder / "g.graph.json"), folder / "rows.csv", folder / out, Options(**options))
     asyncio.run(made.execute())
     return list(made.results.lines())
 

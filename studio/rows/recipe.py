@@ -1,13 +1,13 @@
-"""All that decides a row's result, besides the row: the graph, its vars, its models and its code."""
+"""All that decides a row's result, besides the row: the graph, its vars, its models, code and documents."""
 
 import contextlib
 import hashlib
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
+from studio.base.code_files import KeptCode
 from studio.base.files import read_bytes
 from studio.base.problems import StudioError
 from studio.base.values import Json
@@ -22,16 +22,12 @@ from studio.user.needs import needs_of
 _ONLY_FOR_PEOPLE = ("layout", "notes", "description")
 
 
-@dataclass(frozen=True)
-class Recipe:
-    digest: str
-    code: Mapping[str, str]
-    """A node's path → a digest of the files that it uses, and of all that they import from beside them."""
+def recipe_of(plan: Plan, host: Host, kept: KeptCode) -> tuple[str, dict[str, str]]:
+    """Its digest, and for each node's path one of the files that it uses, with all that they import from beside them.
 
-
-def recipe_of(plan: Plan, host: Host) -> Recipe:
-    """Runs none of the graph's code. Moving a node on the canvas, or changing a key, leaves it the same."""
-    files = cache(_files_digest)
+    Runs none of the graph's code. Moving a node on the canvas, or changing a key, leaves it the same.
+    """
+    files = cache(partial(_files_digest, kept))
 
     def of_needs(needs: Iterable[Need], folder: Path) -> list[str]:
         return sorted(files(need.name, need.file, folder) for need in needs if need.file or need.kind == "code")
@@ -52,7 +48,9 @@ def recipe_of(plan: Plan, host: Host) -> Recipe:
         *([plan.inputs] if plan.inputs else []),
         of_needs(needs_of(plan), plan.root.folder_of("call")),
     ]
-    return Recipe(digest(parts), code)
+    bundled = (files for each in plan.resources if each.kind for files in each.kind.bundled(each).values())
+    documents = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for files in bundled for file in files]
+    return digest([*parts, *documents]), code
 
 
 def _described(node: PlannedNode) -> Json:
@@ -84,11 +82,11 @@ def _is_secret(name: str, value: Json) -> bool:
     return isinstance(value, str) and names_a_secret(name)
 
 
-def _files_digest(reference: str, file: Path | None, folder: Path) -> str:
+def _files_digest(kept: KeptCode, reference: str, file: Path | None, folder: Path) -> str:
     hashed = hashlib.sha256()
     with contextlib.suppress(StudioError):  # The run reports a file that is missing or is no Python.
         for each in _files(reference.rpartition(":")[0].strip(), file, folder):
-            hashed.update(hashlib.sha256(read_bytes(each)).digest())
+            hashed.update(hashlib.sha256(kept.sources.get(each.resolve()) or read_bytes(each)).digest())
     return hashed.hexdigest()
 
 

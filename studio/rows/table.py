@@ -14,9 +14,9 @@ from studio.base.values import Json
 from studio.base.workbooks import NumberText
 from studio.engine.log.reuse import digest
 from studio.materialize.flow import input_fields
-from studio.rows.batch.cells import comparable
-from studio.rows.batch.results import Line
-from studio.rows.batch.withholding import WHOLES, Reading, withheld, written_by
+from studio.rows.cells import comparable
+from studio.rows.results import Line
+from studio.rows.withholding import WHOLES, Reading, withheld, written_by
 from studio.runs.inputs import InputError, checked, converted
 from studio.sdk.plan import Plan
 

@@ -1,4 +1,4 @@
-"""A batch's results file, its totals, and its form as a spreadsheet."""
+"""A file of results, a batch's totals, and their form as a spreadsheet."""
 
 import contextlib
 import csv
@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TextIO
 
 from filelock import FileLock, Timeout
 
@@ -20,7 +19,7 @@ from studio.engine.log.trace import Mode, mode_of
 from studio.sdk.output import Usage
 
 Line = dict[str, Json]
-VERSION = 2
+VERSION = 3
 """Of a line. One that names none is of version 1, and has no `key` or `recipe`."""
 _PLAIN_COLUMNS = ("row", "variant", "repeat", "status", "passed", "dry_run", "trial", "error", "check_error")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
@@ -37,10 +36,6 @@ class Totals:
     passed: int = 0
     usage: Usage = field(default_factory=Usage)
 
-    def add(self, line: Line) -> None:
-        self.count(line)
-        self.usage += usage_of(line)
-
     def count(self, line: Line) -> None:
         self.done += line["status"] == "done"
         self.failed += line["status"] != "done"
@@ -54,7 +49,7 @@ class Totals:
         return self.passed / self.rows >= min_pass - 1e-12
 
     def __str__(self) -> str:
-        parts = [f"{self.done} of {self.rows} done" + (f" ({self.kept} from before)" if self.kept else "")]
+        parts = [f"{self.done} of {self.rows} done"]
         parts += [f"{self.failed} failed"] if self.failed else []
         parts += [f"{self.passed} of {self.checked} passed ({self.passed / self.checked:.0%})"] if self.checked else []
         return ", ".join(parts + ([str(self.usage)] if self.usage.calls else []))
@@ -132,8 +127,8 @@ class Results:
         temporary = self._beside("tmp")
         with writing(self.path):
             try:
-                with _open_lines(temporary, "w") as file:
-                    file.writelines(f"{text}\n" for text in texts)
+                with temporary.open("wb") as file:
+                    file.writelines(map(_encoded, texts))
                     file.flush()
                     os.fsync(file.fileno())
                 if self.path.exists():
@@ -142,10 +137,16 @@ class Results:
             finally:
                 temporary.unlink(missing_ok=True)
 
-    def sort(self) -> None:
-        places = [(line["row"], offset) for offset, line in self.located()]
-        if places != (ordered := sorted(places)):
-            self.replace(json.dumps(self.line_at(offset), ensure_ascii=False) for _, offset in ordered)
+    def keep_only(self, offsets: Iterable[int]) -> None:
+        """The lines at these places, in this order."""
+
+        def texts() -> Iterator[str]:
+            with self.path.open("rb") as file:
+                for offset in offsets:
+                    file.seek(offset)
+                    yield file.readline().decode().rstrip("\n")
+
+        self.replace(texts())
 
     def _beside(self, suffix: str) -> Path:
         target = self.path.resolve()  # A file can be renamed only within its own file system.
@@ -153,9 +154,9 @@ class Results:
 
     def append(self, text: str) -> int:
         """Gives the line's offset."""
-        with writing(self.path), _open_lines(self.path, "a") as file:
+        with writing(self.path), self.path.open("ab") as file:
             offset = file.tell()
-            file.write(text + "\n")
+            file.write(_encoded(text))
         return offset
 
     def write_csv(self, target: Path) -> None:
@@ -174,8 +175,8 @@ class Results:
                 writer.writerow(_inert(cells.get(name)) for name in names)
 
 
-def _open_lines(path: Path, mode: Literal["w", "a"]) -> TextIO:
-    return path.open(mode, encoding="utf-8", errors="backslashreplace", newline="\n")
+def _encoded(line: str) -> bytes:
+    return f"{line}\n".encode(errors="backslashreplace")
 
 
 def _cells(line: Line) -> Line:

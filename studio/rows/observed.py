@@ -1,0 +1,37 @@
+"""What a row's result rests on, gathered from the events of its run."""
+
+from studio.base.reads import Stamps, merged
+from studio.base.values import Json
+from studio.engine.log.calls import READS, TRIAL_STOP
+from studio.engine.log.events import RunEvent
+
+
+class Observed:
+    def __init__(self) -> None:
+        self.trial_stop = ""
+        self.was_asked = self.has_acted = False
+        self._reads: list[Stamps] = []
+        self._models: dict[str, tuple[str, str]] = {}
+        """Span → its path, and the model that gave its last reply. With a fallback, the graph alone does not tell."""
+
+    def take(self, event: RunEvent) -> None:
+        if event.event == "note":
+            kind = event.data["kind"]
+            if kind == "reply" and "answered_by" in event.data["details"]:
+                self._models[event.span] = event.path, event.data["details"]["answered_by"]
+            elif kind == READS:
+                self._reads.append(event.data["details"]["files"])
+            elif kind == TRIAL_STOP:
+                self.trial_stop = event.data["details"]["message"]
+        elif event.event == "node_answered":
+            self.was_asked = True
+        elif event.event == "step_started" or (event.event == "run_started" and "finished_effects" in event.data):
+            self.has_acted = True
+
+    def entries(self, is_dry: bool) -> dict[str, Json]:
+        """For the row's line of the results."""
+        models: dict[str, list[str]] = {}
+        for path, model in () if is_dry else sorted(set(self._models.values())):
+            models.setdefault(path, []).append(model)
+        parts = {"answered_by": models, "files": merged(self._reads), "acted": self.has_acted}
+        return {key: part for key, part in parts.items() if part}
