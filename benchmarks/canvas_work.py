@@ -339,6 +339,36 @@ async def frames_and_edits(count):
     return figures
 
 
+async def small_edits(count):
+    """The time from an edit to the frame that shows it. It uses only what the last release has too."""
+    from studio import edits
+
+    window, grid = await editor(), Grid(count)
+    session, canvas, figures = window.workspace.open(written(grid.for_studio())), window.canvas, {}
+    x, y = grid.positions[grid.held]
+    index = next(at for at, edge in enumerate(session.document.edges("")) if edge["from"] == grid.held)
+    changes = {
+        "moving a node": lambda n: edits.move_nodes(session.document, {grid.held: (x + 10 * (1 + n % 2), y)}),
+        "changing an edge": lambda n: edits.update_edge(
+            session.document, "", index, {"keys": (n % 2 and ["draft"]) or []}
+        ),
+    }
+    await settled(session)
+    for view, aim in (("all in view", canvas.fit), ("at 100%", lambda: close_up(canvas, grid))):
+        aim()
+        await settled(session)
+        for name, change in changes.items():
+            times = []
+            for number in range(8):
+                before = session.document
+                times.append(timed(lambda: session.apply("Edit", change(number))))  # noqa: B023
+                assert session.document is not before and session.plan_is_current
+                await asyncio.sleep(0.1)
+            figures[f"{name}, {view}"] = statistics.median(times)
+    await window.quit(ask=False)
+    return figures
+
+
 async def opening(count):
     """The longest that the window goes without handling an event, from File › Open until all has caught up."""
     from studio.editor.shell.files import Files
@@ -494,7 +524,9 @@ def main(kind, count, clock_name):
     clock = time.thread_time if clock_name == "cpu" else time.perf_counter
     application = QApplication([])
     application.setQuitOnLastWindowClosed(False)
-    work = {each.__name__: each for each in (peer, studio, nested, frames_and_edits, opening, scale, streaming)}[kind]
+    work = {
+        each.__name__: each for each in (peer, studio, nested, frames_and_edits, small_edits, opening, scale, streaming)
+    }[kind]
     with asyncio.Runner(loop_factory=qasync.QEventLoop) as runner:
         print(json.dumps(runner.run(work(int(count)))))
 

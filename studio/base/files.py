@@ -7,7 +7,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
@@ -241,3 +241,14 @@ def free_path(folder: Path, stem: str, suffix: str, is_open: Callable[[Path], ob
 def file_uri(path: PurePath) -> str:
     """`as_uri` would make the server of a UNC path the URI's host, and SQLite allows none."""
     return f"file:{quote(bytes(path), safe='')}"
+
+
+def add_to_env(file: Path, values: Mapping[str, str]) -> None:
+    import dotenv
+
+    try:
+        file.touch(0o600)
+        for name, value in values.items():
+            dotenv.set_key(file, name, value)
+    except (OSError, UnicodeError) as error:
+        raise StudioError(f"cannot add to {file}: {error}") from error

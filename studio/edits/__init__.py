@@ -20,6 +20,14 @@ from studio.edits.moving import move_into, move_out
 from studio.edits.nodes import remove_nodes, rename_node
 from studio.edits.paths import relative_path, relocate
 from studio.edits.places import add_note, move_nodes, remove_notes, update_note
+from studio.edits.resources import (
+    conversation_memory,
+    ensure_resource,
+    give_resource,
+    kind_for_files,
+    resource_of_files,
+    setting_for,
+)
 from studio.edits.rewiring import Restructured
 from studio.edits.rules import add_rule, move_rule, remove_rule, set_only_here, update_rule
 from studio.edits.settings import remove_resource, rename_resource, set_config, set_field, set_resource, set_var

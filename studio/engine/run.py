@@ -209,6 +209,7 @@ class Run:
             await runtime.saved()
             if turn and not runtime.broken:
                 done = self._done(runtime, fields)
+                await memories.add_turn(began["input"], done.reply, runtime.pool.get)
                 await turn.finish(self.id, began, done.output or {}, done.reply, memories.gained())
             return fields
 

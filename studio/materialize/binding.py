@@ -9,6 +9,7 @@ from studio.base.names import FILE
 from studio.base.variables import substitute
 from studio.materialize.live import for_one_node, is_code, is_scalar
 from studio.materialize.scopes import Scope, Unit, lifecycle_of
+from studio.sdk.memory import holds_conversation
 from studio.sdk.plan import PlannedResource, ResourceRef
 
 
@@ -47,7 +48,7 @@ class Binder:
             is_known = isinstance(name, str) and name in scope.resources_for(unit)
             resource = (scope if is_known else resources).resource(name, unit)
             if lifecycle == "$shared" and resource.kind and resource.kind.role == "memory":
-                self.shared_memories.append(resource)
+                self.shared_memories += [] if holds_conversation(resource) else [resource]  # No node writes to that.
             return ResourceRef("shared" if lifecycle == "$shared" else "factory", resource)
 
         return shown, self._resolved(value, shown, reference)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from studio.engine.log.events import RunEvent
 from studio.engine.reply import MESSAGE
 from studio.engine.run import Run
-from studio.plugins.agent import Agent
 from studio.sdk.plan import PlannedNode
 
 
@@ -18,8 +17,8 @@ def last_speakers(container: PlannedNode) -> Iterator[tuple[PlannedNode, str]]:
         if not edges or not ends_there or node.settings.retries:
             continue
         found = list(last_speakers(node)) if node.type_name == "graph" else []
-        if node.kind and issubclass(node.kind, Agent):
-            found = [(node, node.kind.streamed_field(node))]
+        if node.kind and (streamed := node.kind.streamed_field(node)):
+            found = [(node, streamed)]
         for speaker, field in found:
             if field and field not in container.body.reducers and all(field in (e.keys or [field]) for e in edges):
                 yield speaker, field
@@ -37,7 +36,7 @@ class ReplyStream:
         self._speakers = {
             node.path: field
             for node, field in last_speakers(run.plan.root)
-            if take_back or not (node.settings.tools or node.delegates)
+            if take_back or (node.kind and node.kind.known_tools(node) is None)
         }
         self._has_message = False
         """A node wrote `message`, which then is the reply, and no agent's other field."""

@@ -51,7 +51,7 @@ class Telemetry:
             self._nodes[event.span] = self._start(event, "invoke_workflow", event.path, details)
         elif event.event == "node_started":
             node = self._run.plan.nodes[event.path]
-            is_agent = hasattr(node.settings, "model")
+            is_agent = node.is_agent
             details = {"studio.span": event.span, "gen_ai.agent.name": node.name if is_agent else None}
             self._nodes[event.span] = self._start(event, "invoke_agent" if is_agent else "", node.name, details)
         elif event.event in ("node_finished", "node_failed", "node_cancelled", "run_finished"):

@@ -14,7 +14,7 @@ from studio.sdk.node import Badge, Choices, Node, OutsideCall, Sink
 from studio.sdk.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question, Usage
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import register, register_subgraph_source
-from studio.sdk.resource import Host, Need, Resource
+from studio.sdk.resource import NO_MODEL, Host, Need, Resource
 from studio.sdk.settings import (
     ANY_CASE,
     CodeText,
@@ -31,3 +31,4 @@ from studio.sdk.source import SubgraphSource
 from studio.sdk.state import State
 from studio.sdk.store import Change, Entry, Owner, Query, RunStore, StoreError
 from studio.sdk.tool import Tool, ToolContext, ToolError, ToolNames, ToolSource, ToolSourceConfig, with_approval
+from studio.sdk.window import FileReport, Found, Paste, Pasted, Probe, Probed, TakesFiles

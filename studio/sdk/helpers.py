@@ -7,7 +7,7 @@ from studio.base.code import Code, call_function, in_thread, python_program
 from studio.base.code_files import load_source
 from studio.base.encoding import decode, encoding_of, well_formed
 from studio.base.expressions import parse_expression
-from studio.base.files import read_env, read_text, write_atomically
+from studio.base.files import parse_json, read_env, read_text, write_atomically
 from studio.base.names import as_name, endpoint, unique_name
 from studio.base.patterns import compile_pattern, search
 from studio.base.placeholders import escape, placeholders, render, render_value, required_fields
@@ -16,6 +16,13 @@ from studio.base.processes import child_process
 from studio.base.reads import note_read
 from studio.base.schemas import as_schema, schema_errors, schema_fault, schema_problem
 from studio.base.spans import stack_of
-from studio.base.values import freeze, kind_of, map_strings
+from studio.base.values import freeze, kind_of, map_strings, strings_in
 from studio.base.variables import as_text, variable_names
-from studio.document.secrets import header_secrets, names_a_secret, resource_without_secrets, url_secrets
+from studio.document.secrets import (
+    header_secrets,
+    looks_like_a_secret,
+    names_a_secret,
+    resource_without_secrets,
+    url_secrets,
+)
+from studio.sdk.memory import holds_conversation

@@ -1,11 +1,16 @@
 """What an agent consults before it asks its model."""
 
+import contextlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
+from studio.base.problems import StudioError
 from studio.base.values import Json
+from studio.base.variables import substitute
 from studio.sdk.model import Message
 from studio.sdk.node import Sink
+from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
 
 
@@ -13,6 +18,8 @@ class Memory(Resource):
     """Subclass this and write `recall`. `reader` is the `role_name` of the agent that asks."""
 
     role = "memory"
+    conversation_config: ClassVar[Mapping[str, Json] | None] = None
+    """With these settings it holds the conversation: the run gives `remember` each turn, and no agent does."""
 
     async def recall(self, query: str, reader: str, sink: Sink) -> Sequence[Message]:
         """The messages to put before the prompt, which is `query`. The debugger also calls it, to show a request."""
@@ -28,3 +35,17 @@ class Memory(Resource):
     async def fingerprint(self, reader: str) -> Sequence[Json]:
         """All that decides `recall`, beside its config and the query. Unless this is known, a fork reuses nothing."""
         return [uuid.uuid4().hex]
+
+
+def holds_conversation(resource: PlannedResource) -> bool:
+    wanted = getattr(resource.kind, "conversation_config", None)
+    if wanted is None:
+        return False
+    with contextlib.suppress(StudioError):  # A var that is missing is reported elsewhere.
+        return all(substitute(resource.config.get(key), resource.vars) == value for key, value in wanted.items())
+    return False
+
+
+def is_carried(resource: PlannedResource) -> bool:
+    """Whether a thread takes what it holds into the next turn."""
+    return getattr(resource.kind, "carried", Memory.carried) is not Memory.carried

@@ -11,6 +11,7 @@ from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.resource import Host, Need
 from studio.sdk.settings import NodeConfig
 from studio.sdk.state import State
+from studio.sdk.window import Paste, Probe
 
 
 class OutsideCall(NamedTuple):
@@ -111,6 +112,15 @@ class Node:
     """What holds for every node of this kind, below the output's metadata and the hint."""
     keeps_time: ClassVar[bool] = False
     """True if the node applies `timeout` itself."""
+    model_setting: ClassVar[str] = ""
+    """Makes it an agent: the setting that takes its model. While that is None, it asks the user's default model."""
+    instructions_setting: ClassVar[str] = ""
+    """Of an agent: the setting whose text an experiment varies and tunes."""
+    memories_setting: ClassVar[str] = ""
+    """Of an agent: the list of memories, to which Chat adds the conversation."""
+    paste: ClassVar[Paste | None] = None
+    probe: ClassVar[Probe | None] = None
+    """Each adds a link above its form."""
 
     def __init__(self, planned: PlannedNode) -> None:
         self.planned = planned
@@ -196,6 +206,21 @@ class Node:
     def fires_one_edge(cls, node: PlannedNode) -> bool:
         """Whether its branches exclude each other."""
         return False
+
+    @classmethod
+    def streamed_field(cls, node: PlannedNode) -> str:
+        """The field that is exactly the text which it gives to `sink.text`, so that a reply can be sent as it comes."""
+        return ""
+
+    @classmethod
+    def known_tools(cls, node: PlannedNode) -> Mapping[str, str] | None:
+        """If it may call tools: those that are known without starting anything, each with where it is from."""
+        return None
+
+    @classmethod
+    def sends_all_fields(cls, node: PlannedNode) -> bool:
+        """Whether a model is shown fields beyond those that it `reads`."""
+        return bool(cls.model_setting)
 
     @classmethod
     def badges(cls, node: PlannedNode) -> Iterable[Badge]:

@@ -148,7 +148,16 @@ class PlannedNode:
 
     @property
     def takes_default_model(self) -> bool:
-        return getattr(self.settings, "model", False) is None
+        return self.is_agent and self.settings is not None and self.model is None
+
+    @property
+    def is_agent(self) -> bool:
+        return bool(self.kind and self.kind.model_setting)
+
+    @property
+    def model(self) -> ResourceRef | None:
+        """An agent's own."""
+        return getattr(self.settings, self.kind.model_setting, None) if self.kind else None
 
     def place_of(self, key: str) -> Place:
         """Where the winning value of `key` is written; the node itself if nothing gave one."""

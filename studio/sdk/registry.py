@@ -4,7 +4,7 @@ Plugins load one by one, and only until the type that is asked for is there. Lis
 """
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from functools import cached_property
 from importlib import metadata
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from studio.sdk.container import Container
 from studio.sdk.importer import Importer
 from studio.sdk.node import Node
+from studio.sdk.plan import PlannedNode
 from studio.sdk.resource import Resource
 from studio.sdk.source import SubgraphSource
 from studio.sdk.store import RunStore
@@ -176,3 +177,10 @@ def plain_container() -> type[Container]:
 def type_names(kind: type[Node]) -> frozenset[str]:
     """The names by which a selector matches `kind`: its own and those of its bases."""
     return frozenset(vars(base)["type_name"] for base in kind.__mro__ if "type_name" in vars(base))
+
+
+def agent_types(nodes: Iterable[PlannedNode] = ()) -> list[str]:
+    """The types by which selectors reach all the agents among `nodes`; if there are none, all agents."""
+    kinds = dict.fromkeys(node.kind for node in nodes if node.kind and node.is_agent) or node_types().values()
+    firsts = (next((each for each in kind.__mro__[::-1] if getattr(each, "model_setting", "")), None) for kind in kinds)
+    return list(dict.fromkeys(first.type_name for first in firsts if first))  # type: ignore[attr-defined]

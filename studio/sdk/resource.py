@@ -10,6 +10,13 @@ from studio.base.problems import Problem, StudioError
 from studio.base.values import Json
 from studio.sdk.plan import Plan, PlannedResource, ResourceRef
 from studio.sdk.settings import Settings
+from studio.sdk.window import Found, Paste, TakesFiles
+
+NO_MODEL = (
+    "this agent has no model. Choose “Connect a model” in the editor, or set STUDIO_MODEL (with OPENAI_BASE_URL and "
+    "OPENAI_API_KEY), or give it a resource as its `model`. A dry run (--dry-run) needs none"
+)
+"""The problem for which the window offers to connect one."""
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -77,7 +84,12 @@ class Resource:
     type_name: ClassVar[str] = ""
     role: ClassVar[str] = ""
     """Which settings can take it: `model`, `memory`, `tool` and so on. It also serves in the roles of its bases."""
+    label: ClassVar[str] = ""
+    """Its name for people, if `type_name` does not read as words. A subclass does not inherit it."""
     summary: ClassVar[str] = ""
+    paste: ClassVar[Paste | None] = None
+    """Adds an entry to each menu that offers this type."""
+    takes_files: ClassVar[TakesFiles | None] = None
     packages: ClassVar[tuple[str, ...]] = ()
     """The optional libraries that it imports, which a bundle lists among its requirements."""
     Config: ClassVar[type[Settings]] = Settings
@@ -95,6 +107,14 @@ class Resource:
 
     async def close(self) -> None:
         """Release what `open` took."""
+
+    async def try_query(self, query: str, progress: Callable[[str, int, int], None]) -> Found:
+        """Write this to have its files and a box for a query beside its form. The query may be empty.
+
+        `progress` takes what is being done, how many are done, and of how many. The host's is a dry run, until the
+        user lets it use the resources that it names.
+        """
+        raise NotImplementedError
 
     def missing_prices(self, environment: Mapping[str, str], role: str) -> Sequence[str]:
         """The settings without which it could not say what its calls cost in this role. It need not be open."""

@@ -79,14 +79,21 @@ def planned_model(name: str, models: Mapping[str, Json], file: Path | None) -> R
 
 
 @contextlib.asynccontextmanager
-async def opened(resource: PlannedResource, host: Host) -> AsyncIterator[Any]:
-    """One resource outside any run, with those that it names."""
+async def lending(host: Host) -> AsyncIterator[None]:
+    """Lets `host.resource` open resources outside any run."""
     pool = Pool(host)
     host.resource = lambda ref: pool.get(ref.resource, ref.resource)
     try:
-        yield await pool.get(resource, resource)
+        yield
     finally:
         await pool.close()
+
+
+@contextlib.asynccontextmanager
+async def opened(resource: PlannedResource, host: Host) -> AsyncIterator[Any]:
+    """One resource outside any run, with those that it names."""
+    async with lending(host):
+        yield await host.resource(ResourceRef("shared", resource))
 
 
 def _refuse(problem: Problem) -> None:

@@ -252,3 +252,32 @@ async def test_a_subclass_of_agent_streams(server, monkeypatch):
     ReplyStream(run, sent.append)
     await run.execute()
     assert sent == ["fin", "al"]
+
+
+def desk(lifecycle="$shared", **config):
+    """Only `sales` remembers, and its prompt is not what the caller said."""
+    nodes = [
+        node("route", "switch", routes=[{"to": "sales", "when": "'buy' in message"}], default="help"),
+        node("sales", "agent", memories=[{lifecycle: "chat"}], prompt_template="Sell: {message}"),
+        node("help", "agent"),
+    ]
+    pairs = [("ENTRY", "route"), ("route", "sales"), ("route", "help"), ("sales", "EXIT"), ("help", "EXIT")]
+    resources = {"chat": {"type": "history_memory", "of": "conversation", **config}}
+    return graph(nodes, edges=[{"from": a, "to": b} for a, b in pairs], resources=resources)
+
+
+@pytest.mark.parametrize("lifecycle", ["$shared", "$factory"])
+def test_the_conversation_is_what_the_caller_said_and_was_answered_whoever_took_part(server, lifecycle):
+    server.script = ["A", "B", "C", "D"]
+    for text in ("hello", "buy one", "buy two", "buy three"):
+        say(text, desk(lifecycle, top_k=4))
+    assert heard(server, 1) == ["hello", "A", "Sell: buy one"]
+    assert heard(server) == ["buy one", "B", "buy two", "C", "Sell: buy three"]
+
+
+def test_the_conversation_starts_from_a_clients_history_and_no_agent_adds_to_it(server):
+    both = [node(name, "agent", memories=[{"$shared": "chat"}]) for name in ("first", "second")]
+    history = [{"role": "user", "content": "hello"}, {"role": "assistant", "content": "A"}]
+    server.script = ["draft", "final"]
+    play(graph(both, resources=desk()["resources"]), {"message": "more"}, history=history)
+    assert heard(server) == ["hello", "A", "draft"]

@@ -10,7 +10,7 @@ from studio.editor.canvas.items import NodeItem
 from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.builds import icon_of
 from studio.sdk.container import Container
-from studio.sdk.plan import PlannedNode, ResourceRef
+from studio.sdk.plan import PlannedNode
 from studio.sdk.registry import node_types
 
 TEXT_SHOWN = 160
@@ -68,7 +68,6 @@ def as_written(node: NodeItem) -> Look:
 
 
 def resolved(node: PlannedNode) -> Look:
-    takes_model = node.kind is not None and "model" in node.kind.Config.model_fields
     parts = (
         node.name if node.title and as_name(node.title) != node.name else "",
         kind_title(node.kind) if node.kind else node.type_name,
@@ -80,12 +79,12 @@ def resolved(node: PlannedNode) -> Look:
         " ".join(node.title.split()) or node.name,
         tint=node.kind.colour if node.kind else "grey",
         subtitle=" · ".join(filter(None, parts)),
-        facts=tuple(_facts(node, takes_model)),
+        facts=tuple(_facts(node)),
         stacked=node.body is not None,
     )
 
 
-def _facts(node: PlannedNode, takes_model: bool) -> Iterable[Badge]:
+def _facts(node: PlannedNode) -> Iterable[Badge]:
     if node.body and (file := node.body.nodes_place.file) and file != node.place.file:
         yield Badge("file-link-outline", "text", f"module {file.name}")
     if node.body:
@@ -94,12 +93,11 @@ def _facts(node: PlannedNode, takes_model: bool) -> Iterable[Badge]:
         yield Badge(
             "file-tree", "muted", f"{counted(len(node.body.nodes), what)}: {', '.join(names)}" if names else "empty"
         )
-    if takes_model:
-        model = getattr(node.settings, "model", None)
-        yield Badge("chip", "muted", model.resource.name if isinstance(model, ResourceRef) else "default model")
+    if node.model or (node.is_agent and not (node.sound_kind and any(node.sound_kind.badges(node)))):
+        yield Badge("chip", "muted", node.model.resource.name if node.model else "default model")
     if not (kind := node.sound_kind):
         return
-    for icon, text in islice(kind.badges(node), 1):
+    for icon, text in islice(kind.badges(node), 2 if node.is_agent else 1):
         yield Badge(icon, "muted", " ".join(text[:TEXT_SHOWN].split()))
     if fields := ", ".join(kind.writes(node) or ()):
         yield Badge("arrow-right-thin", "text", fields)

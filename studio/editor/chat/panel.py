@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton
 
 from studio.editor.chat.composer import Composer
 from studio.editor.chat.conversation import Conversation
-from studio.editor.chat.remembering import forgetful_agent, give_history, remembers
+from studio.editor.chat.remembering import forgetful_agents, remember, remembers
 from studio.editor.chat.thread_list import ThreadList
 from studio.editor.chat.transcript import Transcript
 from studio.editor.chat.turn_view import Standing, TurnView
@@ -130,10 +130,9 @@ class ChatPanel(RunningPanel):
             self.workspace.spawn(conversation.read_findings(unread[::-1]))
         hint = "" if turns else _hint(controller.session.plan, self.workspace.mode)
         self.transcript.hint.say(conversation.problem or hint, "error" if conversation.problem else "muted")
-        if agent := None if turns else forgetful_agent(controller.session.plan):
-            command = partial(self.workspace.attempt, partial(give_history, controller.session))
-            self.transcript.offer.point(f"Give {agent.name} a history", command, icon="history")
-        self.transcript.offer.setVisible(agent is not None)
+        command = partial(self.workspace.attempt, partial(remember, controller.session))
+        self.transcript.offer.point("Remember the conversation", command, icon="checkbox-blank-outline")
+        self.transcript.offer.setVisible(bool(forgetful_agents(controller.session.plan)))
         self.notice.show_notice(controller.notice)
         self.threads.show_names(conversation.names, conversation.name)
         self.threads.setEnabled(not conversation.current)
@@ -307,7 +306,7 @@ class ChatPanel(RunningPanel):
 def _hint(plan: Plan, mode: str) -> str:
     lines = [
         f"Talk to {plan.root.name}. Each message is a run, which the canvas shows as it goes.",
-        "" if remembers(plan) else "No agent has a history among its memories, so each message starts afresh.",
+        "" if remembers(plan) else "No agent remembers the conversation, so each message starts afresh.",
         "This is a dry run: a stand-in makes up the replies." if mode == "dry run" else "",
         "This is a trial: nothing outside the conversation is changed." if mode == "trial" else "",
     ]

@@ -31,6 +31,8 @@ class Editor(QWidget):
         self.setting, self.context = setting, context
         self.tools: Sequence[QWidget] = ()
         """Small buttons for the line that holds its title."""
+        self.above: Sequence[QWidget] = ()
+        """In a form, the parts that go over its title."""
         self.below: Sequence[QWidget] = ()
         """In a row of a table, the parts that go under it at its full width."""
         self.column = column(spacing=3)

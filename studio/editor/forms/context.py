@@ -64,6 +64,9 @@ class FormContext:
         """Menu text → a function that adds a resource of this role, and calls back with its name to have it used."""
         return {}
 
+    def add_memory(self, paths: Sequence[Path], use: Callable[[str], None]) -> None:
+        """Find or make the memory of these documents, or without any that of the conversation, and have it used."""
+
     def tool_names(self) -> Mapping[str, str]:
         """The tools that are known without starting or contacting anything, with their descriptions."""
         return {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from studio.editor.forms import code, inputs, paths, pickers, prompt, python, scalars, tables
+from studio.editor.forms import code, fields, paths, pickers, prompt, python, scalars, tables
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, kind_of
@@ -31,9 +31,10 @@ _NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]]
     "table": tables.TableEditor,
     "object": tables.ObjectEditor,
     "keys": tables.KeysEditor,
-    "inputs": inputs.InputsEditor,
-    "outputs": tables.OutputsEditor,
+    "inputs": fields.FieldsEditor,
+    "outputs": fields.OutputsEditor,
     "paths": paths.PathsEditor,
+    "memories": pickers.MemoriesEditor,
     "tools": pickers.ToolsEditor,
     "tool-names": pickers.ToolNamesEditor,
     "source": pickers.SourceEditor,

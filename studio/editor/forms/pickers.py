@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from PySide6.QtWidgets import QCheckBox
 from shiboken6 import isValid
 
 from studio.base.problems import StudioError
@@ -13,14 +14,16 @@ from studio.editor.forms.base import MIXED, Editor
 from studio.editor.forms.code import CodeEditor, add_function_items
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import same, summary
+from studio.editor.forms.paths import add_browse_items
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import UNSET, Setting, source_schema
 from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
 from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, TickMenu
-from studio.editor.kit.widgets import discard, plain_tooltip, row
+from studio.editor.kit.widgets import column, discard, holding, plain_tooltip, row
 from studio.materialize.sources import source_types
+from studio.sdk.memory import holds_conversation, is_carried
 
-_LIFECYCLES = {"$shared": "shared", "$factory": "one per node"}
+_LIFECYCLES = {"$shared": "one for all", "$factory": "one per node"}
 
 
 def resource_names(context: FormContext, role: str) -> list[str]:
@@ -37,10 +40,9 @@ class ResourceEditor(Editor):
         self.names.activated.connect(self._chosen)
         self.lifecycle = Combo(f"Sharing of {setting.title}", list(_LIFECYCLES.values()))
         self.lifecycle.setFixedWidth(self.fontMetrics().horizontalAdvance(_LIFECYCLES["$factory"]) + 32)
-        self.lifecycle.setCurrentIndex(self.role == "memory")
         self.lifecycle.activated.connect(self.choose)
         self.lifecycle.setToolTip(plain_tooltip("All nodes use the same instance, or each node gets a new one."))
-        self.open_button = IconButton("pencil-outline", f"Edit the resource of {setting.title}", self._open)
+        self.open_button = IconButton("pencil-outline", f"Edit {setting.title}", self._open)
         line = row((self.names, 1), self.lifecycle, self.open_button, spacing=3)
         self.column.addLayout(line)
         self.setFocusProxy(self.names)
@@ -73,7 +75,9 @@ class ResourceEditor(Editor):
             self.names.addItems(texts)
         self.names.setPlaceholderText(MIXED)
         self.names.setCurrentIndex(-1 if self._mixed else self._choices.index(self._name))
-        self.lifecycle.setVisible(self._name is not None)
+        resource = self.context.resources().get(self._name or "")
+        is_only_read = resource and resource.kind and resource.kind.takes_files
+        self.lifecycle.setVisible(self._name is not None and not is_only_read)
         self.open_button.setVisible(self._name in names)
 
     def _chosen(self, index: int) -> None:
@@ -92,7 +96,75 @@ class ResourceEditor(Editor):
             self.context.open_resource(self._name)
 
 
-class ToolsEditor(ListEditor):
+class _PickedList(ListEditor):
+    def set_value(self, value: Json) -> None:
+        self.show_rows([])  # A row's widget and place depend on its value.
+        super().set_value(value)
+
+    def offer_resources(self, menu: Menu, role: str) -> None:
+        menu.addSeparator()
+        for name in resource_names(self.context, role):
+            menu.item(name, partial(self._add_resource, name))
+        menu.addSeparator()
+        for text, create in self.context.new_resources(role).items():
+            menu.item(text, partial(create, self._add_resource))
+        menu.show_below(self.add_button)
+
+    def _add_resource(self, name: str) -> None:
+        self._add({"$shared": name})
+
+    def _add(self, item: Json) -> None:
+        if not any(same(item, each) for each in self.value()):
+            added = self.add_row(item)
+            self.changed.emit()  # Before the focus moves, which would otherwise bring the old value back.
+            added.editors[0].setFocus()
+            self.finished.emit()
+
+
+class MemoriesEditor(_PickedList):
+    """One setting in two parts: a tick for the memories that a thread carries, over the list of all others."""
+
+    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
+        super().__init__(setting, context, make)
+        self.tick = QCheckBox("Remember the conversation")
+        self.tick.clicked.connect(self._ticked)
+        self._edit = IconButton("pencil-outline", "How much it remembers", self._open)
+        self._carried: dict[int, str] = {}
+        """The rows that belong to the tick, each with its memory's name."""
+        self._upper = column(row(self.tick, None, self._edit), margin=(0, 3, 0, 3), spacing=3)
+        self.above = (holding(self._upper),)
+
+    def refresh(self) -> None:
+        super().refresh()
+        self._carried = {}
+        for index, each in enumerate(self.rows):
+            named = each.editors[0].value()
+            resource = None if named is UNSET else self.context.resources().get(*named.values())
+            if resource and is_carried(resource):
+                self._carried[index] = resource.name
+                self._upper.addWidget(each)
+                each.setVisible(not holds_conversation(resource))
+        self.tick.setChecked(bool(self._carried))
+        self._edit.setVisible(any(self.rows[index].isHidden() for index in self._carried))
+        self._empty.setVisible(len(self._carried) == len(self.rows))
+
+    def add_blank(self) -> None:
+        menu = Menu(self)
+        add_browse_items(menu, self, lambda paths: self.context.add_memory(paths, self._add_resource))
+        self.offer_resources(menu, "memory")
+
+    def _ticked(self, is_on: bool) -> None:
+        if is_on:
+            self.context.add_memory((), self._add_resource)
+        else:
+            self.set_value([each.editors[0].value() for at, each in enumerate(self.rows) if at not in self._carried])
+            self.choose()
+
+    def _open(self) -> None:
+        self.context.open_resource(next(name for at, name in self._carried.items() if self.rows[at].isHidden()))
+
+
+class ToolsEditor(_PickedList):
     """Python functions and tool resources, picked from one menu."""
 
     def new_editors(self, *values: Json) -> Sequence[Editor]:
@@ -100,30 +172,11 @@ class ToolsEditor(ListEditor):
             return [CodeEditor(self.part({}, "function"), self.context)]
         return [ResourceEditor(self.part({"x-editor": "resource:tool"}, "resource"), self.context)]
 
-    def set_value(self, value: Json) -> None:
-        self.show_rows([])  # A row's widget depends on its value.
-        super().set_value(value)
-
     def add_blank(self) -> None:
         menu = Menu(self)
         add_function_items(menu, self.add_button, self.context.folder(), self._add)
         menu.item("Type module:function", lambda: self._add(""))
-        menu.addSeparator()
-        for name in resource_names(self.context, "tool"):
-            menu.item(name, partial(self._add_resource, name))
-        for text, create in self.context.new_resources("tool").items():
-            menu.item(text, partial(create, self._add_resource))
-        menu.show_below(self.add_button)
-
-    def _add_resource(self, name: str) -> None:
-        self._add({"$shared": name})
-
-    def _add(self, tool: Json) -> None:
-        if not any(same(tool, each) for each in self.value()):
-            added = self.add_row(tool)
-            self.changed.emit()  # Before the focus moves, which would otherwise bring the old value back.
-            added.editors[0].setFocus()
-            self.finished.emit()
+        self.offer_resources(menu, "tool")
 
 
 class ToolNamesEditor(ListEditor):

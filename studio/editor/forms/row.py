@@ -238,7 +238,7 @@ class SettingRow(QWidget):
             self._install(self.editor)
             if holds_focus(old):
                 self.editor.setFocus()
-            for widget in (old, *old.tools):
+            for widget in (old, *old.tools, *old.above):
                 discard(widget)
         self.editor.set_value(value)
 
@@ -252,7 +252,9 @@ class SettingRow(QWidget):
         elif isinstance(editor, FlagEditor):
             self._header.insertWidget(0, editor)
         else:
-            self._column.insertWidget(1, editor)
+            self._column.insertWidget(self._column.indexOf(self.refusal), editor)
+        for part in editor.above:
+            self._column.insertWidget(0, part)
         if self.setting.inline or isinstance(editor, PromptEditor):
             self.more_button.hide()
         for tool in editor.tools:

@@ -31,7 +31,7 @@ MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _FILE_KEYS = ("path", "database", "script")
 _TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "python", "target", "field", "file")
-_OTHER_KINDS = ("resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "paths")
+_OTHER_KINDS = ("resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "paths", "memories")
 _JSON_KINDS = ("json", "prompt-json")
 _HINTS = (*_TEXT_KINDS, *_JSON_KINDS, *_OTHER_KINDS)
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
@@ -39,20 +39,6 @@ _CONTAINER_SCHEMAS: dict[str, Schema] = {
     "source": {"x-editor": "source"},
     "max_rounds": {"default": DEFAULT_MAX_ROUNDS},
     "reducers": {"additionalProperties": {"type": "string", "examples": list(REDUCERS)}},
-}
-_MODEL_SETTINGS: dict[str, Schema] = {
-    "temperature": {"type": "number", "description": "Higher values give more varied replies."},
-    "max_tokens": {"type": "integer", "description": "The longest reply, in tokens."},
-    "top_p": {"type": "number", "description": "Sample only from this share of the likeliest tokens."},
-    "seed": {"type": "integer", "description": "Asks the server for repeatable sampling."},
-    "stop": {"type": "array", "items": {"type": "string"}, "description": "Texts that end the reply."},
-    "frequency_penalty": {"type": "number", "description": "Discourages tokens by how often they were used."},
-    "presence_penalty": {"type": "number", "description": "Discourages tokens that were used at all."},
-    "reasoning_effort": {
-        "type": "string",
-        "description": "How long a reasoning model thinks.",
-        "examples": ["low", "medium", "high"],
-    },
 }
 
 
@@ -150,12 +136,12 @@ def with_given(settings: Iterable[Setting], given: Iterable[str]) -> list[Settin
     result = []
     for setting in settings:
         result.append(replace(setting, tier="optional") if setting.by_entry else setting)
-        entries = dict(_MODEL_SETTINGS) if setting.key == "model_settings" else {}
+        entries = dict(setting.schema.get("x-entries", {}))
         for key in unclaimed:
             if key.startswith(f"{setting.key}."):
                 entries.setdefault(key.partition(".")[2], _entry_schema(setting.schema))
         for name, schema in entries.items():
-            tier = setting.tier if name == "temperature" else "optional"
+            tier = setting.tier if schema.get("x-shown") else "optional"
             result.append(Setting(f"{setting.key}.{name}", schema, tier))
     covered = {setting.key for setting in result}
     return result + [Setting(key, {}, "optional") for key in unclaimed if key not in covered]
@@ -210,11 +196,11 @@ def fits(schema: Schema, value: Json) -> bool:
             return all(isinstance(item, str) or is_reference(item) for item in value)
         case ("outputs" | "keys" | "tool-names" | "paths", list()):
             return all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
-        case ("outputs" | "keys", dict()):
-            return kind == "outputs" or all(isinstance(item, str) for item in value.values())
-        case ("inputs", dict()):
+        case ("keys", dict()):
+            return all(isinstance(item, str) for item in value.values())
+        case ("inputs" | "outputs", dict()):
             return all(isinstance(item, str | dict) for item in value.values())
-        case ("list", list()):
+        case ("list" | "memories", list()):
             return all(fits(item_schema(schema), item) for item in value)
         case ("table", dict()):
             return all(fits(item_schema(schema), item) for item in value.values())

@@ -11,13 +11,14 @@ from studio.base.values import Json
 from studio.editor.forms.base import MIXED, Editor, is_blank
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import same, summary
-from studio.editor.forms.scalars import FieldEditor, JsonEditor, TextEditor
+from studio.editor.forms.scalars import FieldEditor, TextEditor
 from studio.editor.forms.schema import UNSET, Setting, item_schema, kind_of, properties_of
-from studio.editor.forms.widgets import Combo, IconButton, Link
+from studio.editor.forms.widgets import IconButton, Link
 from studio.editor.kit.widgets import column, discard, label, plain_tooltip, row as side_by_side
 from studio.materialize.config_schema import Schema
 
 MakeEditor = Callable[[Setting, FormContext], Editor]
+TEXT_OUTPUT = {"type": "string"}
 _TOP = Qt.AlignmentFlag.AlignTop
 
 
@@ -170,7 +171,7 @@ class TableEditor(Rows):
             self._say_empty(self.setting.schema["x-unset"])
 
 
-class _NamesOrTable(TableEditor):
+class NamesOrTable(TableEditor):
     """Written as a list of names for as long as no name has more to it than `plain`."""
 
     plain: Json
@@ -185,7 +186,7 @@ class _NamesOrTable(TableEditor):
         super().set_value(dict.fromkeys(value, self.plain) if isinstance(value, list) else value)
 
 
-class KeysEditor(_NamesOrTable):
+class KeysEditor(NamesOrTable):
     """The fields that an edge carries, each with an optional description."""
 
     plain = ""
@@ -195,62 +196,6 @@ class KeysEditor(_NamesOrTable):
             FieldEditor(self.part({"x-placeholder": "field"}, "name"), self.context),
             TextEditor(self.part({"x-placeholder": "description"}, "description"), self.context),
         ]
-
-
-TEXT_OUTPUT = {"type": "string"}
-FIELD_TYPES: dict[str, Json] = {
-    "text": TEXT_OUTPUT,
-    "number": {"type": "number"},
-    "whole number": {"type": "integer"},
-    "yes or no": {"type": "boolean"},
-    "list of text": {"type": "array", "items": TEXT_OUTPUT},
-    "object": {"type": "object"},
-}
-
-
-class _OutputType(Editor):
-    """One of the usual types, or any JSON Schema."""
-
-    def __init__(self, setting: Setting, context: FormContext) -> None:
-        super().__init__(setting, context)
-        self.box = Combo(setting.title, [*FIELD_TYPES, "custom…"])
-        self.box.activated.connect(self._chosen)
-        self.custom = JsonEditor(replace(setting, schema={}, label=f"{setting.title} schema"), context)
-        self.forward(self.custom)
-        self.column.addWidget(self.box)
-        self.below = (self.custom,)
-
-    def value(self) -> Json:
-        return self.custom.value()
-
-    def set_value(self, value: Json) -> None:
-        value = TEXT_OUTPUT if value is UNSET else value
-        usual = list(FIELD_TYPES.values())
-        meant = {"type": value} if isinstance(value, str) else value
-        self.box.setCurrentIndex(usual.index(meant) if meant in usual else len(usual))
-        self.custom.set_value(value)
-        self.custom.setVisible(meant not in usual)
-
-    def _chosen(self) -> None:
-        if self.box.currentText() in FIELD_TYPES:
-            self.set_value(FIELD_TYPES[self.box.currentText()])
-            self.choose()
-        else:
-            self.custom.show()
-            self.custom.setFocus()
-
-
-class OutputsEditor(_NamesOrTable):
-    """The fields that an agent writes, each with a type."""
-
-    plain = TEXT_OUTPUT
-
-    def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
-        super().__init__(replace(setting, schema={"x-empty": "Taken from its edges", **setting.schema}), context, make)
-
-    def new_editors(self, *values: Json) -> Sequence[Editor]:
-        name = TextEditor(self.part({"x-placeholder": "field"}, "name"), self.context)
-        return [name, _OutputType(self.part({}, "type"), self.context)]
 
 
 class OptionalEditor(Rows):

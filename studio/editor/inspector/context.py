@@ -1,18 +1,27 @@
 """Answers a form's questions from a tab's plan, and adds and opens resources for it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
+from PySide6.QtWidgets import QApplication
+
+from studio import edits
+from studio.base.files import add_to_env
 from studio.base.names import as_name, unique_name
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.editor.forms.context import FormContext
+from studio.editor.inspector.prompt_files import may_make_file
 from studio.editor.inspector.resource_dialog import open_resource, write_resource
+from studio.editor.kit import dialogs
+from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
-from studio.sdk.plan import PlannedNode, PlannedResource, ResourceRef
+from studio.sdk.plan import PlannedNode, PlannedResource
 from studio.sdk.registry import resource_types
+from studio.sdk.window import Paste, Pasted
+from studio.user.host import make_host
 from studio.user.settings import IMPLIED_MODEL_TYPE, load_settings
 
 Use = Callable[[str], None]
@@ -57,8 +66,53 @@ class GraphContext(FormContext):
         for name, kind in resource_types().items():
             if not role or kind.serves(role):
                 wanted = role if role == "embedding" else kind.role if kind.role in ("model", "memory") else name
-                found[f"New {name} resource…"] = partial(self._create, owner, wanted, {"type": name})
+                if kind.paste:
+                    found[kind.paste.label] = partial(self._paste_resources, kind.paste, owner)
+                found[f"{kind_title(kind)}…"] = partial(self._create, owner, wanted, {"type": name})
         return found
+
+    def add_memory(self, paths: Sequence[Path], use: Use) -> None:
+        def add() -> None:
+            self.session.commit_pending()
+            document = self.session.document_of(Place(self.place().file))
+            wanted = edits.resource_of_files(document, paths) if paths else edits.conversation_memory()
+            document, name = edits.ensure_resource(document, wanted)
+            with self.session.undo_stack.one_step(f"Add {name}"):
+                self.session.apply(f"Add {name}", document)
+                self.session.fresh_plan()
+                use(name)
+
+        self.window.workspace.attempt(add)
+
+    def paste(self, paste: Paste, use: Callable[[Pasted], object], owner: Place | None = None) -> None:
+        self.window.workspace.attempt(partial(self._paste, paste, use, owner or Place(self.place().file)))
+
+    def _paste_resources(self, paste: Paste, owner: Place | None, use: Use) -> None:
+        self.paste(paste, lambda pasted: list(map(use, pasted.resources)), owner)
+
+    async def _paste(self, paste: Paste, use: Callable[[Pasted], object], owner: Place) -> None:
+        session, file, notify = self.session, owner.file, self.window.workspace.notify
+        session.commit_pending()
+        known = make_host(file).environment(self.folder())
+        taken = {
+            name: PlannedResource(name, None, {}) for name in session.document_of(owner).resources(owner.declaration)
+        }
+        pasted = paste.read(QApplication.clipboard().text(), {**taken, **self.resources()}, known)
+        with session.undo_stack.one_step(paste.label):
+            for name, written in pasted.resources.items():
+                write_resource(session, Place(file, owner.declaration, resource=name), written, "")
+            use(pasted)
+        if pasted.warning:
+            notify(pasted.warning, error=True)
+        lacking = {name: value for name, value in pasted.secrets.items() if name not in known}
+        given = {name: value for name, value in lacking.items() if value}
+        if given and file and may_make_file(session, Place(file)):
+            text = f"A graph holds no secret. The file .env beside {file.name} can. Keep that out of version control."
+            if await dialogs.confirm(self.window, f"Keep {', '.join(given)} in .env?", text, "Write to .env"):
+                add_to_env(file.parent / ".env", given)
+                lacking = {name: value for name, value in lacking.items() if not value}
+        if lacking:
+            notify(f"A graph holds no secret. Set {', '.join(lacking)} in the environment, or in .env beside it.")
 
     def open_resource(self, name: str) -> None:
         if resource := self.resources().get(name):
@@ -90,14 +144,3 @@ class GraphContext(FormContext):
             use(place.resource)
         if written.keys() == {"type"}:
             self.edit_resource(place)
-
-
-def known_tools(node: PlannedNode) -> dict[str, str]:
-    """The names of an agent's functions, and of the tools that its resources list."""
-    names = {"*": "all tools"}
-    for tool in getattr(node.settings, "tools", ()):
-        if isinstance(tool, str):
-            names[tool.rpartition(":")[2]] = tool.rpartition(":")[0]
-        elif isinstance(tool, ResourceRef) and isinstance(only := tool.resource.config.get("only"), list):
-            names |= {f"{tool.resource.config.get('prefix', '')}{name}": tool.resource.name for name in only}
-    return names

@@ -10,7 +10,7 @@ from studio.base.names import split_key
 from studio.base.problems import Place
 from studio.base.values import Json
 from studio.editor.forms.row import Remarks
-from studio.editor.forms.schema import Setting
+from studio.editor.forms.schema import UNSET, Setting
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Link, Segments
 from studio.editor.inspector.delegate_list import DelegateList
@@ -19,8 +19,8 @@ from studio.editor.inspector.fields import FieldChips
 from studio.editor.inspector.filed_subject import FiledSubject
 from studio.editor.inspector.graph_page import GraphSubject
 from studio.editor.inspector.pages import Page
+from studio.editor.inspector.probing import open_probe
 from studio.editor.inspector.resource_list import ResourceList
-from studio.editor.inspector.web_request import RequestTools
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, label, plain_tooltip, row
 from studio.editor.kit.wording import kind_title
@@ -32,9 +32,10 @@ from studio.editor.templates.renaming import rename
 from studio.editor.templates.subjects import resolve
 from studio.editor.window.window import Window
 from studio.materialize.field_use import fields_read, fields_written
-from studio.plugins.web import Http
-from studio.sdk.node import takes_delegates
+from studio.sdk.node import Node, takes_delegates
 from studio.sdk.plan import PlannedNode
+from studio.sdk.registry import agent_types
+from studio.sdk.window import Pasted
 
 
 def node_identity(session: Session) -> tuple[object, ...]:
@@ -83,8 +84,8 @@ class NodePage(Page):
         self.column.addWidget(self.where)
         self.column.addWidget(self.notices)
         is_alone = len(self.subject.nodes) == 1
-        if is_alone and first.kind is Http:
-            self.column.addWidget(RequestTools(self.subject))
+        if is_alone and first.kind:
+            self._add_links(first.kind)
         self.form = self.add_form(self.subject)
         self.delegates = DelegateList(self.subject) if is_alone and first.kind and takes_delegates(first.kind) else None
         if self.delegates:
@@ -92,6 +93,20 @@ class NodePage(Page):
         self.resources: list[ResourceList] = []
         if first.is_container and is_alone:
             self._add_insides(first)
+
+    def _add_links(self, kind: type[Node]) -> None:
+        attempt, subject, links = self.editor_window.workspace.attempt, self.subject, []
+        if paste := kind.paste:
+            links.append(Link(paste.label, partial(subject.paste, paste, self._fill), icon="content-paste"))
+            links[-1].setToolTip(plain_tooltip(paste.hint))
+        if probe := kind.probe:
+            links.append(Link(probe.label, lambda: attempt(partial(open_probe, subject, probe)), icon="send-outline"))
+        if links:
+            self.column.addLayout(row(*links, None, spacing=12))
+
+    def _fill(self, pasted: Pasted) -> None:
+        for key, value in pasted.settings.items():
+            self.subject.write(key, UNSET if value is None else value, "")
 
     def _add_insides(self, container: PlannedNode) -> None:
         assert container.body
@@ -109,7 +124,11 @@ class NodePage(Page):
         self.commit()
         spot = self.subject.view.only_here(self.subject.nodes[0])
         inside = {"path": f"{spot.path}>**", "exact": True} if spot.path else {}
-        rule = {"mode": "override", "select": {"type": "agent", **inside}, "set": {}}
+        rule = {
+            "mode": "override",
+            "select": {"type": agent_types(self.subject.nodes[0].walk())[0], **inside},
+            "set": {},
+        }
         document = edits.add_rule(self.session.document_of(spot.place), spot.place.declaration, rule, 0)
         self.session.apply("Add a rule", document)
         self.session.reveal(replace(spot.place, rule=0))

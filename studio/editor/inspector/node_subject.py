@@ -18,7 +18,7 @@ from studio.editor.forms.notation import same, summary
 from studio.editor.forms.schema import UNSET, Setting, settings_of, with_given
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.inspector.arriving import arriving_for
-from studio.editor.inspector.context import GraphContext, known_tools
+from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, read_setting, write_to_rule
 from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
 from studio.editor.kit.wording import capitalized
@@ -189,7 +189,8 @@ class NodeSubject(Subject, GraphContext):
         return [edge.target for edge in self.nodes[0].outgoing]
 
     def tool_names(self) -> Mapping[str, str]:
-        return known_tools(self.nodes[0])
+        kind = self.nodes[0].sound_kind
+        return {"*": "all tools", **((kind.known_tools(self.nodes[0]) if kind else None) or {})}
 
     def arriving(self, key: str) -> Arriving:
         return arriving_for(self.view, self.nodes, key, self.last_values(self.nodes[0].path))
@@ -234,8 +235,10 @@ class NodeSubject(Subject, GraphContext):
         words = {self._words(*pair) for pair in pairs}
         if len(words) != 1 or len(pairs) != len(stacks):
             return None
-        winner, node = pairs[0]
-        text = "← " + re.sub(r"^(template|module) ", "", re.sub(r"^this \w+$", "here", words.pop()))
+        (winner, node), origin = pairs[0], words.pop()
+        if origin in ("this node", "this template"):
+            return None
+        text = "← " + re.sub(r"^(template|module) ", "", origin)
         jump = self._jump(winner, node, text, "accent" if winner.place.rule is None else "highlight")
         if len({origin.place for origin, _ in pairs}) > 1:
             return Jump(jump.text, tone="muted")

@@ -1,6 +1,5 @@
 """The form of one resource. It edits the document as it is typed, like the inspector."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPushButton
 
 from studio import edits
-from studio.base.code import in_thread
 from studio.base.problems import Place, Problem, StudioError
 from studio.base.values import Json
 from studio.document.secrets import resource_without_secrets
@@ -18,17 +16,21 @@ from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, browsable, settings_of, with_given
 from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Message
+from studio.editor.inspector.browser import QueryBrowser, lacks_files
 from studio.editor.inspector.destinations import changes_for, read_setting
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.kit.widgets import column, row, split
-from studio.editor.knowledge.browser import KnowledgeBrowser
+from studio.editor.kit.wording import kind_title
+from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.edits.references import visible
 from studio.materialize.scopes import plan_resources
 from studio.sdk.plan import PlannedResource
+from studio.sdk.resource import Resource
+from studio.user.host import make_host
 
 NAME = "@name"
 
@@ -109,13 +111,12 @@ class ResourceSubject(Subject, FormContext):
             self.session.apply(f"Rename resource {old.resource}", document)
 
     async def _list_tools(self) -> Mapping[str, str]:
-        from studio.user.host import make_host
         from studio.user.tools import list_tools
 
         self.session.commit_pending()
         resource = self.planned
         # On a loop of its own: importing the MCP client alone would stall the window for a second.
-        return dict(await in_thread(lambda: asyncio.run(list_tools(resource, make_host(resource.place.file)))))
+        return dict(await on_own_loop(lambda: list_tools(resource, make_host(resource.place.file))))
 
 
 def open_resource(window: Window, session: Session, place: Place) -> None:
@@ -129,7 +130,7 @@ class ResourceDialog(QDialog):
         self.subject = subject
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         kind = subject.planned.kind
-        self.setWindowTitle(f"{kind.type_name} resource" if kind else "Resource")
+        self.setWindowTitle(kind_title(kind) if kind else "Resource")
         page = Page()
         page.column.addWidget(Message(kind.summary if kind else "", "muted"))
         page.column.addWidget(problem := Message())
@@ -139,8 +140,8 @@ class ResourceDialog(QDialog):
         self.frame.show_page(place, lambda: page)
         done = QPushButton("Done", autoDefault=False)
         done.clicked.connect(self.accept)
-        has_documents = kind is not None and kind.serves("knowledge")
-        self.browser = KnowledgeBrowser(parent, session, lambda: subject.planned) if has_documents else None
+        has_documents = kind is not None and kind.try_query is not Resource.try_query
+        self.browser = QueryBrowser(parent, session, lambda: subject.planned) if has_documents else None
         body = split((self.frame, 2), (self.browser, 3)) if self.browser else self.frame
         self.setLayout(column(body, row(None, done, margin=10), spacing=0))
         self.resize(min(980, parent.width() - 60) if self.browser else 460, min(600, parent.height() - 60))
@@ -149,7 +150,7 @@ class ResourceDialog(QDialog):
         self._refresh()
         rows = list(self.form.rows.values())
         rows[min(1, len(rows) - 1)].editor.setFocus()
-        if self.browser and subject.written.get("paths"):
+        if self.browser and not lacks_files(subject.planned):
             self.browser.query.setFocus()
 
     def done(self, result: int) -> None:

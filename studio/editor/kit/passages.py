@@ -1,6 +1,7 @@
 """Lists the passages that a search found, and opens their sources."""
 
 import html
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,9 +13,9 @@ from studio.base.values import Json
 from studio.editor.kit import theme
 from studio.editor.kit.markdown import MarkdownView
 from studio.editor.kit.widgets import plain_tooltip
-from studio.plugins.knowledge import SUFFIXES
 
 _EXCERPT = 320
+_SAFE_TO_OPEN = re.compile(r"\.(mdx?|markdown|x?html?|pdf|docx|te?xt|rst|adoc|[ct]sv)", re.I)
 
 
 def source_name(passage: Mapping[str, Json]) -> str:
@@ -37,7 +38,7 @@ def source_address(folder: Path | str, passage: Mapping[str, Json]) -> str:
 def open_source(address: QUrl, near: QWidget) -> None:
     """Open a document in the user's own program. For any other file its folder opens, since it might be run."""
     file = Path(address.toLocalFile())
-    if file.suffix.lower() not in SUFFIXES:
+    if not _SAFE_TO_OPEN.fullmatch(file.suffix):
         address = QUrl.fromLocalFile(str(file.parent))
     if not file.exists():
         QToolTip.showText(near.cursor().pos(), plain_tooltip(f"{file} is no longer there."), near)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from studio.sdk.node import Node
+from studio.sdk.resource import Resource
 
 
 def capitalized(text: str) -> str:
@@ -36,5 +37,5 @@ def in_words(key: str) -> str:
 _INITIALS = ("api", "url", "id", "mcp", "json")
 
 
-def kind_title(kind: type[Node]) -> str:
-    return str(vars(kind).get("label") or in_words(kind.type_name))
+def kind_title(kind: type[Node | Resource]) -> str:
+    return capitalized(vars(kind).get("label") or in_words(kind.type_name))

@@ -30,6 +30,7 @@ from studio.runs.inputs import InputError
 from studio.runs.origin import resuming
 from studio.runs.runner import Runner
 from studio.runs.spec import ForkPoint, RunSpec, Setup
+from studio.sdk import NO_MODEL
 from studio.store.store import new_run_id
 from studio.user.plans import plan_of
 
@@ -221,8 +222,6 @@ class Launcher(QObject):
         controller.attention.emit("end" if recording.status == "done" else "run")
 
     def _refusal(self, session: Session, error: StudioError, launch: Launch | None) -> Notice:
-        from studio.plugins.agent import NO_MODEL
-
         if not isinstance(error, GraphError):
             return Notice(str(error))
         first, *others = error.problems

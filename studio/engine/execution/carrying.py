@@ -1,19 +1,23 @@
 """Carries what memories hold from one run into another."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeAlias
 
 from studio.base.values import Json
+from studio.base.variables import as_text
 from studio.engine.log.events import Carried
 from studio.engine.log.reuse import digest
-from studio.sdk.memory import Memory
+from studio.engine.reply import MESSAGE
+from studio.sdk.memory import Memory, holds_conversation
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan, PlannedNode, PlannedResource
 
 EVERY_MEMORY = "*"
 """In place of a memory's key: messages for each one that a thread would carry."""
+CONVERSATION = "conversation"
+"""The one key of all the memories that hold the conversation, so that no edit of the graph loses it."""
 
 Gained: TypeAlias = Mapping[str, tuple[Sequence[Message], int]]
 """A memory's key → the messages that a run added to it, and how many it holds in all."""
@@ -38,21 +42,40 @@ class CarriedMemories:
 
     def __init__(self, plan: Plan, messages: Mapping[str, Sequence[Message]]) -> None:
         self._messages = moved(messages, moves(messages, {}, holders_in(plan))) if messages else messages
-        self._opened: dict[str, tuple[Memory, Sequence[Message]]] = {}
+        self._opened: list[tuple[str, Memory, Sequence[Message]]] = []
+        self._plan = plan
         self._declared_in = _declarers(plan)
 
     async def fill(self, memory: object, resource: PlannedResource, owner: PlannedNode | None) -> None:
         if isinstance(memory, Memory) and memory.carried() is not None:
             key = _key(resource, owner, self._declared_in)
             await memory.remember(self._messages.get(key) or self._messages.get(EVERY_MEMORY, ()))
-            self._opened[key] = memory, list(memory.carried() or ())
+            self._opened.append((key, memory, list(memory.carried() or ())))
+
+    async def add_turn(
+        self, given: Mapping[str, Json], reply: str, open_: Callable[[object, PlannedResource], Awaitable[Memory]]
+    ) -> None:
+        """Give the turn to each memory of the conversation, whether or not one of its agents took part."""
+        said = {name: value for name, value in given.items() if name not in self._plan.keep and not _is_inline(value)}
+        asked = as_text(given.get(MESSAGE) or (next(iter(said.values())) if len(said) == 1 else said))
+        # Servers refuse a message without text.
+        turn = [{"role": "user", "content": asked or "…"}, {"role": "assistant", "content": reply or "…"}]
+        for resource in filter(holds_conversation, self._plan.resources):
+            await (await open_(resource, resource)).remember(turn)
 
     def gained(self) -> Gained:
-        gains = {}
-        for key, (memory, earlier) in self._opened.items():
+        gains: dict[str, tuple[Sequence[Message], int]] = {}
+        for key, memory, earlier in self._opened:
             known, held = set(map(id, earlier)), memory.carried() or ()
-            gains[key] = [message for message in held if id(message) not in known], len(held)
+            gain = [message for message in held if id(message) not in known], len(held)
+            # Several may hold the conversation. The longest of those that were given the turn counts.
+            gains[key] = max(gains.get(key, gain), gain, key=lambda each: (bool(each[0]), each[1]))
         return gains
+
+
+def _is_inline(value: Json) -> bool:
+    """An image or a file, which would be sent again as text with every later turn."""
+    return isinstance(value, str) and value.startswith("data:")
 
 
 def holders_in(plan: Plan) -> dict[str, str]:
@@ -63,7 +86,8 @@ def holders_in(plan: Plan) -> dict[str, str]:
         for ref in node.resource_refs():
             if ref.resource.kind is None or ref.resource.kind.serves("memory"):
                 key = _key(ref.resource, None if ref.lifecycle == "shared" else node, declared_in)
-                holders.setdefault(key, digest({k: v for k, v in node.config.items() if k != "memories"}))
+                own = node.kind.memories_setting if node.kind else ""
+                holders.setdefault(key, digest({k: v for k, v in node.config.items() if k != own}))
     return holders
 
 
@@ -109,6 +133,8 @@ def _grouped(keys: Iterable[str], likeness: Callable[[str, str, str, str], objec
 
 
 def _key(resource: PlannedResource, owner: PlannedNode | None, declared_in: Mapping[PlannedResource, str]) -> str:
+    if holds_conversation(resource):
+        return CONVERSATION
     return f"{owner.path} owns {resource.name}" if owner else f"{declared_in.get(resource)} shares {resource.name}"
 
 

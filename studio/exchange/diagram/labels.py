@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from studio.base.names import RESERVED_NAMES
-from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode, ResourceRef
+from studio.sdk.plan import PlannedBody, PlannedEdge, PlannedNode
 
 
 def plain(text: object) -> str:
@@ -19,9 +19,9 @@ def title_of(node: PlannedNode) -> str:
 
 def details_of(node: PlannedNode) -> str:
     """Its type or template, and the one setting that tells most."""
-    settings, parts = node.settings, [node.templates[0] if node.templates else node.type_name]
-    if isinstance(model := getattr(settings, "model", None), ResourceRef):
-        parts.append(model.resource.name)
+    parts = [node.templates[0] if node.templates else node.type_name]
+    if node.model:
+        parts.append(node.model.resource.name)
     if node.body and node.sound_kind:
         parts += [badge.text for badge in node.sound_kind.badges(node)]
     return plain(" · ".join(parts))
@@ -29,7 +29,7 @@ def details_of(node: PlannedNode) -> str:
 
 def text_of(node: PlannedNode) -> str:
     """What it is told to do."""
-    keys = ("instructions", "prompt_template", "prompt", "content", "call")
+    keys = (node.kind.instructions_setting if node.kind else "", "prompt_template", "prompt", "content", "call")
     given = next((value for key in keys if isinstance(value := node.config.get(key), str) and value), "")
     written = [
         name

@@ -4,7 +4,7 @@ from studio import sdk
 from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.dry_run import made_up_value
 from studio.plugins.agent.history import HistoryMemory
-from studio.plugins.agent.node import NO_MODEL, Agent
+from studio.plugins.agent.node import Agent
 from studio.plugins.agent.outputs import ReplyFormat
 from studio.plugins.agent.prompt import system_messages
 from studio.plugins.agent.switch import AgentSwitch

@@ -13,6 +13,20 @@ _RESERVED_SETTINGS = {
     "stream": "set it on the model resource",
     "model": "set model_name on the model resource",
 }
+_MODEL_SETTINGS: Any = {
+    "temperature": {"type": "number", "description": "Higher values give more varied replies.", "x-shown": True},
+    "max_tokens": {"type": "integer", "description": "The longest reply, in tokens."},
+    "top_p": {"type": "number", "description": "Sample only from this share of the likeliest tokens."},
+    "seed": {"type": "integer", "description": "Asks the server for repeatable sampling."},
+    "stop": {"type": "array", "items": {"type": "string"}, "description": "Texts that end the reply."},
+    "frequency_penalty": {"type": "number", "description": "Discourages tokens by how often they were used."},
+    "presence_penalty": {"type": "number", "description": "Discourages tokens that were used at all."},
+    "reasoning_effort": {
+        "type": "string",
+        "description": "How long a reasoning model thinks.",
+        "examples": ["low", "medium", "high"],
+    },
+}
 
 
 def _checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -45,10 +59,13 @@ class ModelCallConfig(NodeConfig):
     model_settings: Annotated[dict[str, Any], AfterValidator(_checked_settings)] = Field(
         {},
         description="Sent with each request, such as temperature or max_tokens.",
-        json_schema_extra={"x-editor": "entries"},
+        json_schema_extra={"x-editor": "entries", "x-entries": _MODEL_SETTINGS},
     )
-    memories: list[Annotated[ResourceRef, resource_of("memory")]] = folded(
-        [], description="Memories that it reads before asking, and writes afterwards."
+    memories: list[Annotated[ResourceRef, resource_of("memory")]] = Field(
+        [],
+        title="Documents",
+        description="What it consults before asking: the conversation, documents and other memories.",
+        json_schema_extra={"x-editor": "memories"},
     )
     images: list[PromptText] = folded([], description="Images to send: files, URLs, or {field} for one in a field.")
     image_folder: str = folded("", description="The only folder whose images a field may name.")
@@ -56,13 +73,15 @@ class ModelCallConfig(NodeConfig):
 
 
 class AgentConfig(ModelCallConfig):
+    tools: list[ToolEntry] = Field(
+        [],
+        description="Python functions (file.py:name), MCP servers and others.",
+        json_schema_extra={"x-editor": "tools"},
+    )
     outputs: Annotated[list[str] | dict[str, dict[str, Any] | str] | None, WrapValidator(_checked_outputs)] = Field(
         None,
         description="The fields that it writes: a list, or name → JSON Schema. By default, what its edges ask for.",
-        json_schema_extra={"x-editor": "outputs"},
-    )
-    tools: list[ToolEntry] = Field(
-        [], description="Python functions (file.py:name) and tool resources.", json_schema_extra={"x-editor": "tools"}
+        json_schema_extra={"x-editor": "outputs", "x-empty": "Taken from its edges"},
     )
     delegates: list[Any] = Field([], description="Nodes that it may hand a task to. Each is offered as a tool.")
     approve_tools: ToolNames = folded(

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any, Self
+from types import MappingProxyType
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -12,15 +13,24 @@ from studio.sdk import Host, Memory, Message, Settings, Sink
 
 
 class HistoryConfig(Settings):
-    top_k: int = Field(10, ge=0, description="How many of the latest messages are sent. An exchange is two.")
-    memory_size: int = Field(1000, ge=1, description="How many messages are kept.")
+    of: Literal["agents", "conversation"] = Field(
+        "agents",
+        title="Holds the messages of",
+        description="The prompts and replies of the agents that have it; or what the caller said and was answered.",
+    )
+    top_k: int = Field(
+        10, ge=0, title="Messages to send", description="How many of the latest messages are sent. An exchange is two."
+    )
+    memory_size: int = Field(1000, ge=1, title="Messages to keep", description="How many messages are kept.")
 
 
 class HistoryMemory(Memory):
-    """The latest prompts and replies of the agents that hold it."""
+    """The latest messages of the agents that hold it, or of the conversation."""
 
     type_name = "history_memory"
-    summary = "The latest prompts and replies of the agents that hold it"
+    label = "history"
+    summary = "The latest messages of the conversation, or of the agents that hold it"
+    conversation_config = MappingProxyType({"of": "conversation"})
     Config = HistoryConfig
     config: HistoryConfig
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -23,12 +23,8 @@ from studio.plugins.agent.prompt import (
 from studio.plugins.agent.stand_in import StandIn
 from studio.plugins.agent.tools import Toolbox, load_tool, may_act, tool_digest, tools_of
 from studio.plugins.agent.turns import Conversation, Exchange
-from studio.sdk.helpers import Code, required_fields, schema_problem
-
-NO_MODEL = (
-    "this agent has no model. Choose “Connect a model” in the editor, or set STUDIO_MODEL (with OPENAI_BASE_URL and "
-    "OPENAI_API_KEY), or give it a resource as its `model`. A dry run (--dry-run) needs none"
-)
+from studio.sdk import NO_MODEL
+from studio.sdk.helpers import Code, holds_conversation, required_fields, schema_problem
 
 
 class Agent(sdk.Node):
@@ -40,6 +36,7 @@ class Agent(sdk.Node):
     colour = "violet"
     Config: ClassVar[type[sdk.NodeConfig]] = AgentConfig
     kind_metadata = sdk.NodeMetadata(token_cost=1)
+    model_setting, instructions_setting, memories_setting = "model", "instructions", "memories"
 
     def __init__(self, planned: sdk.PlannedNode) -> None:
         super().__init__(planned)
@@ -81,8 +78,12 @@ class Agent(sdk.Node):
         return [each for memory in await self._memories(sink) for each in await memory.recall(query, reader, sink)]
 
     async def commit(self, memo: sdk.Json, sink: sdk.Sink) -> None:
-        for memory in await self._memories(sink):
-            await memory.remember(memo or ())
+        for reference in dict.fromkeys(self.written_memories()):
+            if not holds_conversation(reference.resource):
+                await (await sink.resource(reference)).remember(memo or ())
+
+    def written_memories(self) -> Iterable[sdk.ResourceRef]:
+        return list(self.config.memories)
 
     async def preview(self, state: sdk.State, sink: sdk.Sink) -> sdk.Json:
         return (await self.conversation(sink)).request(await self.messages(state, sink))
@@ -179,6 +180,20 @@ class Agent(sdk.Node):
         return key if reply_format(schemas).schemas is None else ""
 
     @classmethod
+    def known_tools(cls, node: sdk.PlannedNode) -> Mapping[str, str] | None:
+        names = dict.fromkeys(node.delegates, "a delegate")
+        for tool in _tool_entries(node):
+            if isinstance(tool, str):
+                names[tool.rpartition(":")[2]] = tool.rpartition(":")[0]
+            elif isinstance(tool, sdk.ResourceRef) and isinstance(only := tool.resource.config.get("only"), list):
+                names |= {f"{tool.resource.config.get('prefix', '')}{name}": tool.resource.name for name in only}
+        return names if names or _tool_entries(node) else None
+
+    @classmethod
+    def sends_all_fields(cls, node: sdk.PlannedNode) -> bool:
+        return not (node.settings.prompt_template and node.settings.hide_unused_fields)
+
+    @classmethod
     def acts(cls, node: sdk.PlannedNode) -> bool:
         if any(each.sound_kind and each.sound_kind.acts(each) for each in node.walk()):
             return True
@@ -202,9 +217,12 @@ class Agent(sdk.Node):
 
     @classmethod
     def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
-        resources = dict.fromkeys(ref.resource for ref in node.resource_refs())
-        if names := [each.name for each in resources if each.kind and each.kind.serves("knowledge")]:
-            yield sdk.Badge("book-open-variant", ", ".join(names))
+        if memories := [ref.resource for ref in node.settings.memories]:
+            names = dict.fromkeys("conversation" if holds_conversation(each) else each.name for each in memories)
+            has_documents = all(each.kind and each.kind.serves("knowledge") for each in memories)
+            yield sdk.Badge("book-open-variant" if has_documents else "history", ", ".join(names))
+        if tools := _tool_entries(node):
+            yield sdk.Badge("wrench-outline", ", ".join(map(_tool_name, tools)))
 
     @classmethod
     def initial_config(cls, name: str) -> dict[str, sdk.Json]:
@@ -225,3 +243,9 @@ def _text_used_as_number(node: sdk.PlannedNode) -> Iterator[sdk.Problem]:
 
 def _tool_entries(node: sdk.PlannedNode) -> list[Any]:
     return getattr(node.settings, "tools", [])
+
+
+def _tool_name(entry: Any) -> str:
+    if isinstance(entry, sdk.ResourceRef):
+        return entry.resource.name
+    return entry.rpartition(":")[2] if isinstance(entry, str) else str(getattr(entry, "__name__", "tool"))

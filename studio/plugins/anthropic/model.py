@@ -61,6 +61,7 @@ class AnthropicModel(ServerModel):
     """A chat model through Anthropic's Messages API: `AnthropicModel(model_name=…)`."""
 
     type_name = "anthropic"
+    label = "Anthropic model"
     summary = "Claude, or any server that speaks Anthropic's Messages API"
     presets: ClassVar[Mapping[str, Mapping[str, Json]]] = {
         "Anthropic": {"base_url": _URL, "api_key_env": "ANTHROPIC_API_KEY"},

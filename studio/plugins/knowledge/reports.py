@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
-from studio.sdk import Usage
+from studio.sdk import FileReport as FileReport, Usage
 
 
 class Passage(TypedDict):
@@ -12,13 +12,6 @@ class Passage(TypedDict):
     source: str
     page: int | None
     score: float
-
-
-class FileReport(NamedTuple):
-    source: str
-    passages: int
-    problem: str
-    """Why all or part of it was left out."""
 
 
 def _ignore(*_: object) -> None:

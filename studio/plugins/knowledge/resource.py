@@ -6,7 +6,7 @@ import functools
 import importlib
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field
 from studio import sdk
 from studio.plugins.knowledge.extra import missing_packages
 from studio.plugins.knowledge.reports import FileReport, Passage, Reporter
-from studio.plugins.knowledge.scanning import Scan, located, path_problem
+from studio.plugins.knowledge.scanning import SUFFIXES, Scan, located, path_problem
 from studio.plugins.knowledge.watching import Look, Watch, short_digest
 from studio.sdk.helpers import as_text, in_thread
 
@@ -67,6 +67,7 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
     packages = ("tantivy", "filelock", "semantic_text_splitter", "pypdfium2", "docx", "markdownify", "numpy")
     Config = KnowledgeConfig
     config: KnowledgeConfig
+    takes_files = sdk.TakesFiles("paths", SUFFIXES)
 
     async def open(self, host: sdk.Host, folder: Path) -> Self:
         if missing := missing_packages(self.packages):
@@ -87,6 +88,10 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
 
     async def search(self, query: str, reporter: Reporter) -> list[Passage]:
         return await (await self._ready(reporter)).search(query, self.config.top_k, reporter)
+
+    async def try_query(self, query: str, progress: Callable[[str, int, int], None]) -> sdk.Found:
+        reporter = Reporter(progress)
+        return sdk.Found(await self.files(reporter), await self.search(query, reporter) if query else [])
 
     async def logged_search(self, query: str, line: sdk.Sink | sdk.ToolContext) -> list[Passage]:
         search = functools.partial(self.search, query, _reporter_to(line))

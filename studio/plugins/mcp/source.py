@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 from weakref import WeakValueDictionary
 
 from studio.plugins.mcp.config import McpConfig
+from studio.plugins.mcp.pasting import PASTE_JSON
 from studio.sdk import Host, Need, PlannedResource, Tool, ToolSource
 from studio.sdk.helpers import in_thread, names_a_secret, public_url, url_secrets
 
@@ -36,6 +37,8 @@ class McpServer(ToolSource):
     """The tools of an MCP server. It is started or contacted when they are first needed."""
 
     type_name = "mcp"
+    label = "MCP server"
+    paste = PASTE_JSON
     summary = "The tools of an MCP server, over stdio or streamable HTTP"
     Config = McpConfig
     config: McpConfig

@@ -33,6 +33,7 @@ class OpenAIModel(ServerModel, EmbeddingModel):
     """A chat model on OpenAI or any compatible server: `OpenAIModel(model_name=…, base_url=…)`."""
 
     type_name = "openai"
+    label = "OpenAI-compatible model"
     summary = "A chat or embedding model on OpenAI or any compatible server"
     presets = PRESETS
     default_url, key_variable, url_variable = OPENAI_URL, "OPENAI_API_KEY", "OPENAI_BASE_URL"

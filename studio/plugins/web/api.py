@@ -34,6 +34,7 @@ class WebApiConfig(Settings):
 class WebApi(Resource):
     type_name = "web_api"
     role = "api"
+    label = "web API"
     summary = "A web API's address and headers, for http nodes"
     Config = WebApiConfig
     config: WebApiConfig

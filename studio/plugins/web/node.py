@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from studio.plugins.web.form import PASTE_CURL, TEST_REQUEST
 from studio.plugins.web.messages import SAFE_METHODS, Request, checked_headers, filled_path, filled_query
 from studio.sdk import (
     Badge,
@@ -103,6 +104,7 @@ class Http(Node):
     colour = "green"
     Config = HttpConfig
     config: HttpConfig
+    paste, probe = PASTE_CURL, TEST_REQUEST
 
     async def execute_stream(self, state: State, sink: Sink, span_id: str) -> Continue:
         config, request = self.config, self._request(state, sink)

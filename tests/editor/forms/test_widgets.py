@@ -240,7 +240,7 @@ def test_model_settings_are_edited_entry_by_entry(inspect):
 
 def test_a_model_is_created_in_place_and_made_one_per_node(inspect):
     session, form = inspect("agent")
-    choose(row(form, "model").editor.names, "New openai resource…")
+    choose(row(form, "model").editor.names, "OpenAI-compatible model…")
     assert len(session.undo_stack.done) == 1
     type_text("tiny")
     enter(row(dialog(), "api_key"), "sk-0123456789abcdef")

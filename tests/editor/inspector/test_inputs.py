@@ -27,7 +27,7 @@ def test_inputs_and_keep_are_written_on_the_entry_card(window, open_graph):
     press("Tab")
     type_text("1,234\n")
     assert "could mean 1234 or 1.234" in said(page(window))
-    enter(find(page(window), TextBox, "input default"), "3")
+    enter(find(page(window), TextBox, "field default"), "3")
     press_button(page(window), "Add to kept between turns")
     type_text("out")
     session.commit_pending()

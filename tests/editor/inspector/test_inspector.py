@@ -231,7 +231,7 @@ def test_with_nothing_selected_the_graphs_vars_and_resources_are_edited(window, 
     type_text("3\n")
     press_button(form, "Remove resource smart")
     press_button(form, "Add to Resources")
-    menu_item("New history_memory")
+    menu_item("History")
     press("Escape")
     enter(row(form, "name"), "shop")
     assert session.document.vars() == {"ROUNDS": 3}

@@ -295,7 +295,7 @@ def test_an_agent_without_a_history_is_given_one_by_a_click(server, open_graph, 
     server.script = ["one", "two"]
     open_graph(**bot(memories=[], outputs=["bot"]))
     press("Ctrl+L")
-    push(chat, "Give bot a history")
+    push(chat, "Remember the conversation")
     talk(chat, "a", "b")
     assert (replies(chat), history_of(server)) == (["one", "two"], ["a", "one", "b"])
 

@@ -59,10 +59,8 @@ class ChatAgent(ChatNode, Agent):  # type: ignore[misc]  # Agent never pauses; t
         memories = [await sink.resource(ref) for ref in dict.fromkeys(config.memories) if ref not in config.not_read]
         return [each for memory in memories for each in await memory.recall(query, config.role_name, sink)]
 
-    async def commit(self, memo: Json, sink: Sink) -> None:
-        for ref in dict.fromkeys(self.config.memories):
-            if ref not in self.config.not_written:
-                await (await sink.resource(ref)).remember(memo or ())
+    def written_memories(self) -> Iterable[ResourceRef]:
+        return [ref for ref in self.config.memories if ref not in self.config.not_written]
 
     def reply_format(self) -> ReplyFormat:
         return ReplyFormat()

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from studio.base.problems import StudioError
-from studio.editor.inspector.curl import read_curl
+from studio.plugins.web.curl import read_curl
 
 URL = "https://api.shop.example/v1/orders"
 

@@ -1,4 +1,4 @@
-"""Reads a curl command, as an API's manual or a browser writes it, into an http node and its API. Uses no Qt."""
+"""Reads a curl command, as an API's manual or a browser writes it, into an http node and its API."""
 
 import argparse
 import base64
@@ -9,11 +9,8 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from studio.base.files import parse_json
-from studio.base.names import unique_name
-from studio.base.problems import StudioError
-from studio.base.values import Json, strings_in
-from studio.document.secrets import header_secrets, looks_like_a_secret, names_a_secret
+from studio.sdk import Json, StudioError
+from studio.sdk.helpers import header_secrets, looks_like_a_secret, names_a_secret, parse_json, strings_in, unique_name
 
 _SWITCHES = "-s --silent -S --show-error -L --location -i --include -v --verbose -f --fail -g --globoff -N --no-buffer"
 _SWITCHES += " --compressed --fail-with-body"

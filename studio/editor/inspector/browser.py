@@ -1,4 +1,4 @@
-"""Beside a knowledge resource's form: its files, the indexing's progress, and a box to try a query."""
+"""Beside the form of a resource that can `try_query`: its files, the indexing's progress, and a box to try a query."""
 
 import asyncio
 import contextlib
@@ -19,8 +19,8 @@ from studio.editor.runs.trust import is_trusted
 from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
-from studio.plugins.knowledge import FileReport, Reporter
 from studio.sdk.plan import PlannedResource
+from studio.sdk.window import FileReport, Found
 from studio.user.host import make_host, opened
 
 _TYPING_PAUSE = 250
@@ -59,7 +59,7 @@ class FileTable(QAbstractTableModel):
         return None
 
 
-class KnowledgeBrowser(QWidget):
+class QueryBrowser(QWidget):
     """By itself it searches by words, which costs nothing and sends nothing. The embedding model waits to be asked."""
 
     _progressed = Signal(object, str, int, int)
@@ -147,18 +147,16 @@ class KnowledgeBrowser(QWidget):
             with contextlib.suppress(RuntimeError):  # The dialog is gone.
                 self._progressed.emit(task, what, done, total)
 
-        async def work() -> tuple[list[FileReport], Any]:
-            reporter = Reporter(progress)
-            async with opened(resource, make_host(resource.place.file, dry_run=not embeds)) as knowledge:
-                return await knowledge.files(reporter), await knowledge.search(query, reporter) if query else []
+        async def work() -> Found:
+            async with opened(resource, make_host(resource.place.file, dry_run=not embeds)) as searched:
+                return await searched.try_query(query, progress)  # type: ignore[no-any-return]
 
-        files: list[FileReport] = []
-        passages: Any = []
+        files, passages = Found([], [])
         fault = ""
         if self.embeds.isChecked() and not await is_trusted(self._window, self._session):
             self.embeds.setChecked(False)
         embeds = self.embeds.isChecked()
-        if resource.config.get("paths"):
+        if not lacks_files(resource):
             if not self.table.files:
                 self._show_progress(task, "Looking for files", 0, 0)
             try:
@@ -186,9 +184,14 @@ class KnowledgeBrowser(QWidget):
         open_source(QUrl.fromLocalFile(str(self._folder / self.table.files[index.row()].source)), self)
 
 
+def lacks_files(resource: PlannedResource) -> bool:
+    takes = resource.kind.takes_files if resource.kind else None
+    return bool(takes and not resource.config.get(takes.setting))
+
+
 def _summary(files: Sequence[FileReport]) -> str:
     if not files:
-        return "None yet. Markdown, text, HTML, PDF and Word files are read."
+        return "None yet."
     read, passages = sum(bool(file.passages) for file in files), sum(file.passages for file in files)
     skipped = f", {len(files) - read:,} skipped" if read < len(files) else ""
     return f"{counted(read, 'file')} in {counted(passages, 'passage')}{skipped}"

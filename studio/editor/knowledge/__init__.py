@@ -1,1 +1,0 @@
-"""Knowledge in the window: dropping documents on the canvas, and looking into their index."""
