@@ -116,7 +116,7 @@ def break_and_fork(window):
     click_node(window, ">polishing>critic")
     press("F9")
     assert stop_after(window, "Ctrl+F5") == "polishing#1>critic"
-    step = panel(window, "state").step
+    step = panel(window, "run").step
     wait_until(lambda: "long words" in part(step, "Model"))
     press("F9", "F5")
     steps = until(window, "done").trace.by_path
@@ -139,7 +139,7 @@ def run_an_example(window):
     press("F9")
     click_node(window, ">analysis>instructor")
     panel(window, "inspector")
-    panel(window, "timeline")
+    panel(window, "run")
     press("F5")
 
     def is_streaming():
@@ -152,7 +152,7 @@ def run_an_example(window):
     shoot(window, "run")
     wait_until(lambda: tab(window).status == "paused", MODEL_SECONDS)
     say("Ctrl+K", "Dark")
-    step = panel(window, "state").step
+    step = panel(window, "run").step
     wait_until(lambda: "About to send" in part(step, "Model"))
     shoot(window, "debugger")
 

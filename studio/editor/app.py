@@ -12,10 +12,11 @@ from PySide6.QtWidgets import QApplication
 
 from studio.editor import changes, chat, connect, inspector, rules, serving, templates
 from studio.editor.canvas import menu as canvas
-from studio.editor.debugger import install as debugger
 from studio.editor.experiments.panel import ExperimentsPanel
 from studio.editor.history.panel import HistoryPanel
 from studio.editor.inspector import dropping
+from studio.editor.kit import preferences
+from studio.editor.run_panel import install as running
 from studio.editor.runs import trust
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.following import Following
@@ -34,6 +35,7 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
     """A window, not yet shown, that opens recovered work and then `paths` once the loop runs."""
     view.restore_theme()
     window = Window()
+    window.finished.connect(preferences.settle)
     launcher = Launcher(window)
     archive, files, recovery = Archive(launcher), Files(window, launcher), Recovery(window)
     following = Following(launcher, archive)
@@ -41,13 +43,15 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
     for part in (view, command_palette, find, outline, problems, help, faults):
         part.install(window)
     dropping.install(window, canvas.install(window))
-    for part in (templates, inspector, connect, changes, trust):
+    for part in (templates, inspector, changes, trust):
         part.install(window)
-    history = HistoryPanel(launcher, archive, following)
-    debugger.install(launcher, archive, history)
-    chat.install(launcher, archive)
+    history = HistoryPanel(launcher, archive)
+    window.add_dock("runs", "Runs", history, "bottom", 30).visibilityChanged.connect(history.set_in_front)
+    running.install(launcher, archive)
+    history.thread_chosen.connect(chat.install(launcher, archive).visit)
     ExperimentsPanel(window, archive, rules.install(window)).install(history)
     serving.install(launcher, following)
+    connect.install(window)
     window.set_start_page(StartPage(window, files))
     window.arrange_commands()
     view.restore_layout(window)

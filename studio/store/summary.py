@@ -42,6 +42,8 @@ class RunSummary:
     reply: str = ""
     """The start of each, on one line. A group's `input` says what it ran on."""
     error: str = ""
+    failed_in: Sequence[str] = field(default=(), hash=False)
+    """If it failed: the path of the node, and the model that this last asked."""
     usage: Usage = field(default_factory=Usage)
     spending: Sequence[Sequence[Json]] = field(default=(), hash=False)
     """Once it has ended: a node's path, a model's name and the parts of their `Usage`, for each such pair."""

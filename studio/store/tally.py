@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple, replace
 
 from studio.base.masking import Secrets
+from studio.base.spans import stack_of
 from studio.base.values import Json
 from studio.engine.log.events import RunEvent
 from studio.engine.reply import reply_text
@@ -25,6 +26,7 @@ class Tally:
         self._ending: tuple[float, Mapping[str, Json]] | None = None
         self._working: set[str] = set()
         self._held: set[str] = set()
+        self._asked: dict[str, str] = {}
         self._deadlines: dict[tuple[str, str], float] = {}
         for event in past:
             self.add(event)
@@ -44,6 +46,9 @@ class Tally:
             self._usage += (usage := event.data["usage"])
             key = event.path, event.data.get("model", "")
             self.spending[key] = self.spending.get(key, Usage()) + usage
+        elif event.event == "note" and event.data.get("kind") == "request":
+            body = event.data["details"].get("body")
+            self._asked[event.path] = str(body.get("model", "")) if isinstance(body, Mapping) else ""
         elif event.event == "run_started":
             self._input = event.data["input"] if self._input is None else self._input
             self._ending, self._working, self._held = None, set(), set()
@@ -64,6 +69,7 @@ class Tally:
         output = ending.get("output")
         reply = reply_text(None if output is None else dict(output), ending.get("reply_fields"))
         given, reply, error = map(secrets.scrub, (text_of(self._input), reply, ending.get("error", "")))
+        failed = ending["status"] == "failed" and ending.get("failed_span") and stack_of(ending["failed_span"])[-1].path
         summary = replace(
             self._summary,
             status=ending["status"],
@@ -72,6 +78,7 @@ class Tally:
             input=preview(given),
             reply=preview(reply),
             error=error,
+            failed_in=[failed, self._asked.get(failed, "")] if failed else (),
             usage=self._usage,
             spending=[[*key, *astuple(usage)] for key, usage in self.spending.items()] if ended else (),
         )

@@ -30,6 +30,8 @@ class Settings(BaseModel):
     models: dict[str, dict[str, Any]] = {}
     """Name → a model resource, as a graph file would declare it. Never holds a key."""
     default_model: str | None = None
+    currency: str = "$"
+    """The sign or code that costs are shown with. It converts nothing."""
     library_folders: list[str] = []
     trusted: dict[str, str] = {}
     """Graph file → a digest of what the user allowed it to use, or `always`."""
@@ -65,7 +67,8 @@ def update_settings(change: Callable[[Settings], object]) -> Settings:
     with locked(settings_file()):
         settings = load_settings()
         change(settings)
-        write_atomically(settings_file(), (json.dumps(settings.model_dump(), indent=2) + "\n").encode())
+        kept = settings.model_dump(exclude={"currency"} - settings.model_fields_set)
+        write_atomically(settings_file(), (json.dumps(kept, indent=2) + "\n").encode())
     return settings
 
 

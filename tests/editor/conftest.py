@@ -90,7 +90,7 @@ def make_window(qtbot, window_loop, crashes):
 
 
 def _is_leak(thread):
-    return not thread.daemon and not thread.name.startswith(("asyncio", "run-store"))
+    return not thread.daemon and not thread.name.startswith(("asyncio", "run-store", "preferences"))
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ def test_a_graph_begun_on_an_empty_canvas_is_the_users_own(session, tmp_path):
     press("Ctrl+S")
     choose_file(tmp_path / "mine.graph.json")
     wait_until(lambda: session.path)
-    assert untrusted_needs(session.fresh_plan()) == []
+    wait_until(lambda: untrusted_needs(session.fresh_plan()) == [])
 
 
 def test_nothing_is_asked_about_a_tab_that_was_closed_during_the_check(window, open_graph):

@@ -76,6 +76,7 @@ def test_the_windows_state_moves_out_of_the_settings(released):
     for _ in range(2):
         assert (preferences.recall("theme"), preferences.recall("recent_files")) == ("dark", written["recent_files"])
         preferences.remember(snap=False)
+        preferences.settle()
     left = {key: value for key, value in written.items() if key not in ("editor", "recent_files")}
     assert json.loads(settings_file().read_text(encoding="utf-8")) == left
 

@@ -1,11 +1,12 @@
 """Small graphs to run in the window, and ways to see what the run panels show."""
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QAbstractButton
+from PySide6.QtWidgets import QAbstractButton, QApplication
 
+from studio.editor.history.log import COLUMNS
 from studio.editor.runs.launcher import Launcher
 from tests.support.canvas import body, chain, find as find_item
-from tests.support.editor import click, click_row, find, press, pump, wait_until
+from tests.support.editor import click, click_row, find, pick, press, pump, wait_until
 from tests.support.inspector import panel
 
 
@@ -104,3 +105,34 @@ def choose_field(input_view, name):
 def rows(listed):
     shown = (listed.item(index).data(Qt.ItemDataRole.UserRole) for index in range(listed.count()))
     return [" ".join(filter(None, (each.text, each.detail, each.mark))) for each in shown]
+
+
+def breakpoints(window):
+    shown = panel(window, "run")
+    pump(10)
+    if not shown.breakpoints_button.isChecked():
+        click(shown.breakpoints_button)
+    return shown.breakpoints
+
+
+def log(window, count=None):
+    """The Runs tab, once it lists that many."""
+    shown = panel(window, "runs")
+    wait_until(lambda: count in (None, len(shown.log.runs)))
+    return shown
+
+
+def cells(shown, title):
+    column = list(COLUMNS).index(title)
+    return [shown.log.index(row, column).data() for row in range(shown.log.rowCount())]
+
+
+def choose_run(shown, index, **how):
+    click_row(shown.list, shown.log.index(index, 0), **how)
+
+
+def pick_from(shown, button, *items):
+    push(shown, button)
+    for item in items:
+        pick(wait_until(QApplication.activePopupWidget), item)
+        pump(10)

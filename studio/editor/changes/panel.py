@@ -1,17 +1,17 @@
-"""The Changes panel: what differs, and for one node or edge how."""
+"""The list beside a canvas that shows changes: what differs, and for one node or edge how."""
 
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QPushButton
+from PySide6.QtWidgets import QApplication
 
 from studio.editor.changes.marks import word_for
-from studio.editor.changes.watch import HEAD, OTHER, SAVED, can_compare, watch_of
-from studio.editor.forms.widgets import Link, Message
+from studio.editor.changes.watch import HEAD, OTHER, SAVED, watch_of
+from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.rows import Row, RowList
-from studio.editor.kit.widgets import ElidedLabel, column, label, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, row
 from studio.editor.kit.wording import capitalized, spaced
 from studio.editor.sessions.change_marks import CHANGE_COLORS
 from studio.editor.sessions.session import Session
@@ -23,7 +23,7 @@ from studio.editor.window.window import Window
 from studio.exchange.diff.changes import NOT_SET, Change
 from studio.exchange.diff.lines import in_short, line_by_line, tally
 
-NAME = "changes"
+KINDS = {"saved": SAVED, "head": HEAD, "other": OTHER}
 _ICONS = {"added": "plus", "removed": "minus", "changed": "pencil-outline", "changed by a rule": "tune-variant"}
 _MOST_LISTED = 1000
 
@@ -33,19 +33,16 @@ class ChangesPanel(SessionPanel):
         super().__init__(window.workspace)
         self._window = window
         self._listed: list[Change] = []
-        self._buttons = {kind: QPushButton(kind) for kind in (SAVED, HEAD, OTHER)}
-        for kind, button in self._buttons.items():
-            button.setCheckable(True)
-            button.clicked.connect(partial(self._choose, kind))
         self.summary, self._fault = ElidedLabel(role="muted"), Message()
-        self._stop = Link("Stop comparing", partial(window.commands.trigger, "file.compare_stop"))
+        self._base = Link()
+        stop = IconButton("close", "Stop comparing", partial(window.commands.trigger, "file.compare_stop"))
         self.list, self.report = RowList("Changes"), Report("How it changed")
         self.list.currentRowChanged.connect(self._show_change)
         self.list.itemClicked.connect(self._reveal)
         self.list.itemActivated.connect(self._reveal)
-        self._fault.setContentsMargins(8, 0, 8, 4)
-        header = row(label("Compare with"), *self._buttons.values(), self.summary, None, self._stop, margin=6)
-        self.setLayout(column(header, self._fault, (split((self.list, 2), (self.report, 3)), 1), spacing=0))
+        header = column(row(self._base, None, stop), self.summary, self._fault, margin=(8, 2, 2, 4), spacing=2)
+        self.setLayout(column(header, (self.list, 1), (self.report, 1), spacing=0))
+        self.setMinimumWidth(260)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.applicationStateChanged.connect(self._come_back)
@@ -58,7 +55,6 @@ class ChangesPanel(SessionPanel):
         if other or kind != OTHER:
             session.commit_pending()
             watch_of(session).start(kind, other)
-            self._window.show_dock(NAME)
 
     def stop(self, session: Session) -> None:
         watch_of(session).stop()
@@ -67,7 +63,6 @@ class ChangesPanel(SessionPanel):
         watch = watch_of(session)
         self.listen(watch.changed, self.refresh)
         self.listen(watch.due, lambda: self.workspace.spawn(watch.update()))
-        self.listen(session.file_changed, self._show_buttons)
         self.listen(session.selection_changed, self._follow_selection)
         watch.read_again()
 
@@ -75,14 +70,12 @@ class ChangesPanel(SessionPanel):
         watch = watch_of(self.session) if self.session else None
         changes = (watch and watch.changes) or []
         if watch and watch.changes is not None:
-            counts = f"From {watch.title}: {tally(changes)}"
-            self.summary.setText(counts if changes else f"It would run as {watch.title} does.")
+            self.summary.setText(tally(changes) if changes else f"It would run as {watch.title} does.")
         else:
             self.summary.setText(f"Reading {watch.title}…" if watch and watch.title and not watch.fault else "")
         self._fault.say(watch.fault if watch else "")
-        self._stop.setVisible(bool(watch and watch.title))
-        self.setWindowTitle(f"Changes ({len(changes):,})" if changes else "Changes")
-        self._show_buttons()
+        self._base.point(f"Changes from {watch and watch.title} ▾", self._offer_others)
+        self.setVisible(bool(watch and watch.title))
         self._window.commands.refresh()
         current = self._current()
         self._listed = changes[:_MOST_LISTED]
@@ -98,15 +91,10 @@ class ChangesPanel(SessionPanel):
         self.list.setCurrentRow(next(same, 0))
         self._show_change()
 
-    def _choose(self, kind: str) -> None:
-        self._show_buttons()
-        if self.session:
-            self.workspace.spawn(self.compare(kind, self.session))
-
-    def _show_buttons(self) -> None:
-        for kind, button in self._buttons.items():
-            button.setEnabled(self.session is not None and can_compare(kind, self.session))
-            button.setChecked(self.session is not None and watch_of(self.session).kind == kind)
+    def _offer_others(self) -> None:
+        menu = Menu(self)
+        menu.addActions([self._window.commands[f"file.compare_{name}"] for name in KINDS])
+        menu.show_below(self._base)
 
     def _come_back(self, state: Qt.ApplicationState) -> None:
         if state == Qt.ApplicationState.ApplicationActive and self.session:

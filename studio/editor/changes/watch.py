@@ -36,7 +36,7 @@ class Watch(QObject):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.kind = self.title = ""
+        self.title = ""
         """Empty while nothing is compared."""
         self.changes: list[Change] | None = None
         self.fault = ""
@@ -55,14 +55,14 @@ class Watch(QObject):
 
     def start(self, kind: str, other: Path | None = None) -> None:
         self.stop()
-        self.kind, self.title = kind, other.name if other else {SAVED: "the saved file", HEAD: "git’s HEAD"}[kind]
+        self.title = other.name if other else {SAVED: "the saved file", HEAD: "git’s HEAD"}[kind]
         self._read = partial(self._read_version, kind, other)
         self.changed.emit()
         self.due.emit()
 
     def stop(self) -> None:
         self._pause.stop()
-        self.kind = self.title = self.fault = ""
+        self.title = self.fault = ""
         self._read = self._version = self.changes = None
         self._session.mark_changes(ChangeMarks())
         self.changed.emit()

@@ -1,5 +1,7 @@
 """The Chat panel: a conversation with the open graph, each turn of which is a run on the canvas."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 
 from studio.editor.chat.panel import ChatPanel
@@ -8,21 +10,11 @@ from studio.editor.runs.launcher import Launcher
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 
-_LEAST_SHARE = 0.42
-"""Of the window's height. A conversation needs more than the other panels."""
 
-
-def install(launcher: Launcher, archive: Archive) -> None:
+def install(launcher: Launcher, archive: Archive) -> ChatPanel:
     window = launcher.window
     panel = ChatPanel(launcher, archive)
-    dock = window.add_dock("chat", "Chat", panel, "bottom", 15)
-    dock.visibilityChanged.connect(panel.set_in_front)
-
-    def chat(_: object) -> None:
-        window.show_dock("chat", focus=True)
-        if dock.height() < (height := int(window.height() * _LEAST_SHARE)):
-            window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
-
-    window.commands.add(
-        Action("run.chat", "Chat with This Graph", chat, "Run", "7 chat", "Ctrl+L", "chat-outline", toolbar=True)
-    )
+    window.add_dock("chat", "Chat", panel, "bottom", 20).visibilityChanged.connect(panel.set_in_front)
+    row = partial(Action, menu="Run", group="7 chat", shortcut="Ctrl+L", icon="chat-outline", toolbar=True)
+    window.commands.add(row("run.chat", "Chat with This Graph", lambda _: window.show_dock("chat", focus=True)))
+    return panel

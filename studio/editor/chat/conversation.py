@@ -13,7 +13,7 @@ from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.base.variables import as_text
-from studio.editor.chat.turns import Findings, Turn, stored_findings
+from studio.editor.chat.turns import Findings, Turn, callers_unfinished_turns, stored_findings
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launch, Launcher
 from studio.editor.runs.live import LiveRun
@@ -49,6 +49,10 @@ class Conversation(QObject):
         """The turn that is under way."""
         self.replacing: Turn | None = None
         """The next message takes this turn's place, in a branch."""
+        self.is_callers = False
+        """The open thread is that of a server's caller. Nothing is added to it from here."""
+        self._mode: Mode | None = None
+        """That of the open thread, if it was opened from the log and is not the toolbar's."""
         self._stored: list[Turn] = []
         self._kept: Mapping[str, Json] = {}
         self._attempts: dict[str, list[Turn]] = defaultdict(list)
@@ -82,7 +86,8 @@ class Conversation(QObject):
 
     # Threads
 
-    def open(self, name: str) -> None:
+    def open(self, name: str, mode: Mode | None = None) -> None:
+        self.is_callers, self._mode = False, None if mode == self._workspace.mode else mode
         self.name, self.problem, self.replacing, self._stored, self._kept = name, "", None, [], {}
         self._remember()
         self.reload()
@@ -107,13 +112,15 @@ class Conversation(QObject):
 
     def _thread(self, name: str) -> Thread:
         graph, (_, mode) = self.controller.identity, self._kind or self._kind_now()
-        return Thread(self._workspace.store, graph, name, mode == "dry run", mode == "trial")
+        return Thread(
+            self._workspace.store, graph, name, (self._mode or mode) == "dry run", (self._mode or mode) == "trial"
+        )
 
     def _kind_now(self) -> tuple[str, Mode]:
         return self.controller.identity.key, self._workspace.mode
 
     def _remember(self) -> None:
-        if self.name or self.controller.memory.get(self._memory_key(), ""):
+        if not self._mode and (self.name or self.controller.memory.get(self._memory_key(), "")):
             self.controller.memory.keep(**{self._memory_key(): self.name})
 
     def _memory_key(self) -> str:
@@ -127,11 +134,13 @@ class Conversation(QObject):
             return [thread.name for thread in islice(threads, _MOST_LISTED)]
 
         names, past, kept, problem = self.names, [], self._kept, ""
+        unfinished: list[Turn] | None = None
         try:
             names = await in_thread(list_names)
             if self.name in names or (self.name and not self.current):  # A first turn may be making it just now.
                 thread = self._thread(self.name)
                 kept, past = (await in_thread(thread.state)).fields, await in_thread(thread.turns)
+                unfinished = await in_thread(partial(callers_unfinished_turns, thread))
         except StudioError as error:
             problem = str(error)
         if reading != self._readings or self.controller.is_closed:
@@ -140,7 +149,9 @@ class Conversation(QObject):
         past = [each for each in past if not (self.current and each.run == self.current.run)]
         if not problem:
             known = {turn.run: turn for turn in self._stored}
-            self._kept = kept
+            self._kept, self.is_callers = kept, unfinished is not None
+            if unfinished is not None:
+                self._attempts[self.name] = unfinished
             self._stored = [known.get(each.run) or Turn(each.input, each.time, each.run) for each in past]
             for turn, each in zip(self._stored, past, strict=True):
                 turn.time, turn.reply, turn.input = each.time, each.reply, each.input
@@ -169,8 +180,14 @@ class Conversation(QObject):
         self._is_sending = True
         try:
             self.look()
+            if self._mode:
+                raise StudioError(
+                    f"This conversation's mode is {self._mode}. Choose that in the toolbar to go on with it."
+                )
+            self._readings += 1
+            await self._read(self._readings)  # A caller may have come to the thread since.
             self._retried = replaced
-            if replaced:
+            if replaced or self.is_callers:
                 await self._go_back_to(replaced)
             self._kept = (await in_thread(self._thread(self.name).state)).fields if self.name else {}
             form = self.controller.inputs.values(without=[self.field, *self._kept, *values])
@@ -188,18 +205,17 @@ class Conversation(QObject):
         finally:
             self._is_sending = False
 
-    def would_branch(self, turn: Turn) -> bool:
-        return not turn.recording or [turn] != self.turns[-1:]
+    def would_branch(self, turn: Turn | None) -> bool:
+        return self.is_callers or not (turn and turn.recording) or [turn] != self.turns[-1:]
 
-    async def _go_back_to(self, turn: Turn) -> None:
+    async def _go_back_to(self, turn: Turn | None) -> None:
         """A turn that is in the thread stays there. The conversation goes on in a branch without it."""
-        turns = self.turns
-        earlier = [each for each in turns[: turns.index(turn)] if not each.recording]
+        earlier = [each for each in self.turns if not each.recording and (not turn or each.time < turn.time)]
         if self.would_branch(turn):
             name = await self._free_name(self.name)
             await in_thread(partial(self._thread(self.name).branch, name, len(earlier), await in_thread(self._secrets)))
             self._readings += 1
-            self.name, self.names, self._stored = name, [name, *self.names], earlier
+            self.name, self.names, self._stored, self.is_callers = name, [name, *self.names], earlier, False
             self._remember()
         self.replacing = None
         self.changed.emit()
@@ -227,10 +243,10 @@ class Conversation(QObject):
         if self._live and self._live is not self.controller.live:
             self._conclude(self._live)
         if not self.current and self._kind != self._kind_now():
-            self._kind = self._kind_now()
+            self._kind, visited = self._kind_now(), self._mode == self._workspace.mode and self.name
             self._attempts.clear()
             self.names = []
-            self.open(self.controller.memory.get(self._memory_key(), ""))
+            self.open(visited or self.controller.memory.get(self._memory_key(), ""))
         if (live := self.controller.live) and live is not self._live and live.recording.thread:
             self._adopt(live)
         if self.current and live:

@@ -27,7 +27,9 @@ from studio.editor.runs.live import LiveRun
 from studio.editor.sessions.session import Session
 from studio.editor.steps.panel import RunningPanel
 from studio.engine.execution.scope import Ask
+from studio.engine.log.trace import mode_of
 from studio.sdk.plan import Plan
+from studio.store.summary import RunSummary
 
 _STREAM_MS = 50
 _REST_FOR_EACH_DRAWING = 4
@@ -93,12 +95,21 @@ class ChatPanel(RunningPanel):
         if self._typing_in:
             self._drafts[self._typing_in] = self.composer.text()
         self._typing_in = self.conversation
+        self.transcript.show_turns([])  # A large graph's own are drawn only once it is planned.
+        self.composer.setPlaceholderText("")
         self.composer.set_text(self._drafts.pop(self.conversation, ""))
 
     def set_in_front(self, is_in_front: bool) -> None:
         super().set_in_front(is_in_front)
         if is_in_front and self.controller and self._drawn[0] is self.conversation:
             self.conversation.reload()
+
+    def visit(self, turn: RunSummary) -> None:
+        """Open the thread that a stored run was a turn of."""
+        self.launcher.window.show_dock("chat")
+        if not self.conversation.current:
+            self.conversation.look()
+            self.conversation.open(turn.thread, mode_of(turn.dry_run, turn.trial))
 
     def _open_tab(self, session: Session) -> None:
         conversation = self._conversations[session] = Conversation(self.launcher, self.launcher[session])
@@ -122,7 +133,10 @@ class ChatPanel(RunningPanel):
             self.transcript.begin()
         turns, replaced = conversation.turns, conversation.replacing
         self.transcript.show_turns(turns[: turns.index(replaced)] if replaced in turns and replaced else turns)
-        for view in self.transcript.views.values():
+        said: set[str] = set()
+        for turn, view in self.transcript.views.items():
+            view.said_before = frozenset(said)
+            said.update(turn.findings.warnings if turn.findings else ())
             self._draw_turn(view)
         if unread := [turn for turn in self.transcript.views if turn.findings is None]:
             for turn in unread:
@@ -178,7 +192,7 @@ class ChatPanel(RunningPanel):
                 choices = {
                     "Continue": partial(trigger, "run.start"),
                     "Step over": partial(trigger, "run.step_over"),
-                    "Show the state": partial(self.launcher.window.show_dock, "state"),
+                    "Show the state": partial(self.launcher.window.show_dock, "run"),
                 }
                 return Standing("paused", f"Paused at {words.step_name(live.chosen.span)}", choices)
             if live.questions:
@@ -189,6 +203,8 @@ class ChatPanel(RunningPanel):
             "Try again": partial(self._try_again, turn),
             "Resume": partial(self.workspace.attempt, resume),
         }
+        if self.conversation.is_callers:  # Resuming would add to the caller's thread.
+            del again["Resume"]
         error = "" if recording.status == "stopped" else recording.secrets.scrub(recording.trace.error)
         text = error or f"{words.status_words(recording.status)}. The graph will not remember this turn."
         return Standing(words.status_look(recording.status), text, {} if live else again)
@@ -197,14 +213,18 @@ class ChatPanel(RunningPanel):
         conversation = self.conversation
         name, field = conversation.controller.session.plan.root.name, conversation.field
         self.composer.setPlaceholderText(f"Message {name}" if field == "message" else f"The {field} for {name}")
+        self.composer.viewport().update()  # Qt does not repaint for a new placeholder.
         others = conversation.other_fields()
         if conversation.replacing:
             where = ", in a new branch" if conversation.would_branch(conversation.replacing) else ""
             self._aside.point(f"Editing your message{where}. Cancel (Esc)", self._escape, icon="pencil-outline")
+        elif conversation.is_callers:
+            text = "A caller's thread, which is read-only. Typing here makes a branch."
+            self._aside.point(text, self.composer.setFocus, tone="muted", icon="lock-outline")
         elif others:
             show_form = partial(self.launcher.window.show_dock, "run")
             self._aside.point(f"Sent with {listing(others)} from the Run panel", show_form, tone="muted")
-        self._aside.setVisible(bool(conversation.replacing or others))
+        self._aside.setVisible(bool(conversation.replacing or conversation.is_callers or others))
         self._draw_button()
 
     def _draw_button(self) -> None:
@@ -279,7 +299,7 @@ class ChatPanel(RunningPanel):
         self.conversation.controller.focus(ask.span, ask.path)
 
     async def _delete(self, conversation: Conversation, name: str) -> None:
-        text = "The graph forgets it. Its runs stay in History."
+        text = "The graph forgets it. Its runs stay in Runs."
         if await dialogs.confirm(self, f"Delete the conversation “{name}”?", text, "Delete"):
             await conversation.delete(name)
 

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from PySide6.QtCore import QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
@@ -58,7 +59,9 @@ class TurnView(QWidget):
         super().__init__()
         self.turn = turn
         self._is_shown, self._message, self._reply = False, "", ""
-        self._found: tuple[Findings, int] | None = None
+        self._found: object = None
+        self.said_before = frozenset[str]()
+        """The warnings of the turns above, which are not said again."""
         self._bubble, self.reply = _Bubble(), FittedText("Reply")
         self._edit = IconButton("pencil-outline", "Edit this message, in a branch", self.edited.emit)
         self._glyph, self._status = Glyph(), Message(tone="muted")
@@ -129,7 +132,7 @@ class TurnView(QWidget):
                     link.point(*choices[index])
 
     def _show_findings(self, findings: Findings) -> None:
-        if self._found == (found := (findings, findings.read)):
+        if self._found == (found := (findings, findings.read, self.said_before, self._reply)):
             return
         self._found = found
         links = [
@@ -139,16 +142,15 @@ class TurnView(QWidget):
         used = {"Sources": links, "Tools": [html.escape(name) for name in findings.tools]}
         lines = (f"{title}: {listing(names, ' · ', _MOST_SOURCES)}" for title, names in used.items() if names)
         self.sources.setText("&emsp;".join(lines))
-        self._warnings.point(
-            counted(len(findings.warnings), "warning"), self._toggle_warnings, tone="warning", icon="alert-outline"
-        )
-        self._warnings.setVisible(bool(findings.warnings))
+        warnings = [each for each in findings.warnings if each not in self.said_before]
+        show = partial(self._toggle, listing(warnings, "\n", _MOST_WARNINGS), "warning")
+        self._warnings.point(counted(len(warnings), "warning"), show, tone="warning", icon="alert-outline")
+        self._warnings.setVisible(bool(warnings))
         self._figures.point(findings.figures, self.chosen.emit, tone="muted")
         self._figures.setVisible(bool(findings.figures))
 
-    def _toggle_warnings(self) -> None:
-        warnings = list(self.turn.findings.warnings) if self.turn.findings and self._all_warnings.isHidden() else []
-        self._all_warnings.say(listing(warnings, "\n", _MOST_WARNINGS), "warning")
+    def _toggle(self, text: str, tone: str) -> None:
+        self._all_warnings.say("" if text == self._all_warnings.text() else text, tone)
 
     def _tell_of_source(self, address: str) -> None:
         source = self.turn.findings.sources.get(address) if self.turn.findings else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import PurePosixPath
 
 from studio.base.masking import Secrets
@@ -12,8 +13,12 @@ from studio.editor.kit.wording import listing
 from studio.editor.runs import figures as words
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
-from studio.engine.log.trace import SpanRecord
-from studio.store.store import Store
+from studio.editor.runs.stored import StoredRun
+from studio.engine.log.trace import SpanRecord, mode_of
+from studio.runs.threads import Thread
+from studio.store.store import Filter, Store
+
+_TURNS_LOOKED_AT = 200
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,18 @@ class Turn:
     """None until its run has been read."""
     recording: Recording | None = None
     """Only a turn that is not in the thread has one: it is under way, or did not reach its end."""
+
+
+def callers_unfinished_turns(thread: Thread) -> list[Turn] | None:
+    """It blocks. None if no server's caller has had a part in the thread's latest turns."""
+    found = islice(thread.store.find(Filter(thread.graph.keys, thread=thread.name)), _TURNS_LOOKED_AT)
+    runs = [run for run in found if mode_of(run.dry_run, run.trial) == thread.mode]
+    if not any(run.served for run in runs):
+        return None
+    stored = (StoredRun.load(thread.store, run.id) for run in runs if run.status not in ("done", "damaged"))
+    return [
+        Turn(run.recording.trace.input, run.summary.started, run.summary.id, recording=run.recording) for run in stored
+    ]
 
 
 def activity(recording: Recording) -> str:

@@ -1,1 +1,1 @@
-"""The State and Breakpoints panels."""
+"""The parts of the Run tab that are for debugging: breakpoints, the stack and watches."""

@@ -116,7 +116,7 @@ class Desk(QObject):
         self.is_live = False
         self._held.pop(self.tab, None)
         self._load(path)
-        preferences.remember(**{_CHOSEN: (preferences.recall(_CHOSEN) or {}) | {str(self.tab.path): str(path)}})
+        preferences.remember_entry(_CHOSEN, str(self.tab.path), str(path))
 
     def begin(self, name: str) -> None:
         """Another experiment on the same rows, with the same scores."""

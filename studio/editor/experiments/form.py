@@ -1,5 +1,6 @@
 """The dialog in which a part of an experiment is filled in."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping
 
 from PySide6.QtCore import QEvent, QObject, Qt
@@ -26,6 +27,7 @@ class Form(QDialog):
         self.fields.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self._objection = Message()
         self._commit: Callable[[], object] = lambda: None
+        self._trying: asyncio.Future[None] | None = None
         buttons = self._buttons = QDialogButtonBox()
         buttons.addButton(leave, QDialogButtonBox.ButtonRole.RejectRole).setAutoDefault(False)
         self._action = buttons.addButton(action, QDialogButtonBox.ButtonRole.AcceptRole)
@@ -52,20 +54,30 @@ class Form(QDialog):
         return False
 
     async def ask(self, commit: Callable[[], object]) -> bool:
-        """`commit` objects by raising `StudioError`. Then the dialog stays, with all that was typed."""
+        """`commit` may be async, and objects by raising `StudioError`. Then the dialog stays as it is."""
         self._commit = commit
         self._column.addWidget(self._buttons)  # Only now, so that Tab comes to them last.
         self._action.setDefault(True)
         with owning(self):
-            return await show(self)
+            try:
+                return await show(self)
+            finally:
+                if self._trying:
+                    self._trying.cancel()
 
     def _try(self) -> None:
+        if self._action.isEnabled():
+            self._action.setEnabled(False)
+            self._trying = asyncio.ensure_future(self._conclude())
+
+    async def _conclude(self) -> None:
         try:
-            self._commit()
+            if asyncio.iscoroutine(pending := self._commit()):
+                await pending
+            self.accept()
         except StudioError as error:
             self._objection.say(capitalized(str(error)))
-        else:
-            self.accept()
+        self._action.setEnabled(True)
 
 
 class TickList(QListWidget):

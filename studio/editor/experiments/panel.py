@@ -34,7 +34,6 @@ _INTRODUCTION = (
     "and it tells you whether a change made the graph better."
 )
 _CAPTIONS = {"real": "Run", "live": "Run Live", "dry": "Dry Run", "replay": "Replay"}
-_LEAST_SHARE_OF_HEIGHT = 0.38
 
 
 class ExperimentsPanel(QWidget):
@@ -74,11 +73,7 @@ class ExperimentsPanel(QWidget):
         )
 
     def reveal(self) -> None:
-        """A grid needs more height than the panels beside it do."""
         self._window.show_dock(NAME, focus=True)
-        dock, least = self._window.docks[NAME], int(self._window.height() * _LEAST_SHARE_OF_HEIGHT)
-        if not dock.isFloating() and dock.height() < least:
-            self._window.resizeDocks([dock], [least], Qt.Orientation.Vertical)
 
     def refresh(self) -> None:
         if self.desk.session:

@@ -183,5 +183,5 @@ class Parts(QTreeWidget):
             desk.workspace.notify(f"No program opens {path}.", error=True)
 
     def _point_to_history(self, desk: Desk) -> None:
-        desk.window.show_dock("history", focus=True)
+        desk.window.show_dock("runs", focus=True)
         desk.workspace.notify("Select runs, then press “Add as rows”.")

@@ -44,10 +44,10 @@ async def tune(desk: Desk, running: Running) -> None:
     for field in (path, score, start, teacher, calls):
         form.add(field.accessibleName(), field)
 
-    def commit() -> None:
+    async def commit() -> None:
         wanted = path.currentText().strip(), score.currentText(), calls.value(), start.currentText()
-        model = teacher.currentData() or ""
-        Tuning(desk.subject().experiment(desk.mode), *wanted, model)
+        model, subject, mode = teacher.currentData() or "", desk.subject(), desk.mode
+        await in_thread(lambda: Tuning(subject.experiment(mode), *wanted, model))  # To hear its objections here.
         running.start(lambda: _search(desk, running, *wanted, model))
 
     await form.ask(commit)

@@ -1,1 +1,1 @@
-"""The History panel, and the comparison of two runs."""
+"""The Runs tab, and the comparison of two runs."""

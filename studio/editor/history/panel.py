@@ -1,33 +1,35 @@
-"""The stored runs, of this window and of the command line alike."""
+"""The Runs tab: every stored run, whether this window, a command or a server's caller started it."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from functools import partial
-from itertools import islice
 from typing import Any
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QCheckBox, QTreeWidgetItem
+from PySide6.QtWidgets import QHeaderView, QScrollArea, QTableView
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError, counted
-from studio.editor.forms.widgets import Link, Menu
+from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Segments
 from studio.editor.history.comparison import compare_runs
-from studio.editor.history.follow_box import FollowBox
-from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import ElidedLabel, column, plain_tooltip, row, table
+from studio.editor.history.log import COLUMNS, RunLog
+from studio.editor.history.plot import Bars, spent
+from studio.editor.kit import dialogs
+from studio.editor.kit.widgets import ElidedLabel, column, holding, line_edit, row, split
 from studio.editor.runs import figures as words
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.controller import RunController
-from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
+from studio.editor.sessions.session import Session
 from studio.editor.steps.panel import RunningPanel
-from studio.store.store import Filter
+from studio.store.store import STATUSES, Filter
 from studio.store.summary import RunSummary
 
-_COLUMNS = ("Started", "Graph", "Status", "Took", "Used", "Input", "Notes")
-_POLL_MS = 1000
-_PAGE = 200
+_TYPING_MS = 150
+_PERIODS = {"Today": 0, "Last 7 days": 6, "Last 30 days": 29}
 _PRUNINGS: dict[str, tuple[int, int]] = {
     "Older than 30 days": (30, 0),
     "Older than 7 days": (7, 0),
@@ -38,55 +40,113 @@ _PRUNINGS: dict[str, tuple[int, int]] = {
 
 
 class HistoryPanel(RunningPanel):
-    def __init__(self, launcher: Launcher, archive: Archive, following: Following) -> None:
+    thread_chosen = Signal(object)
+    """The summary of a turn, whose graph's tab is now in front."""
+
+    def __init__(self, launcher: Launcher, archive: Archive) -> None:
         super().__init__(launcher)
-        self._archive = archive
-        self.runs: list[RunSummary] = []
-        self._most, self._is_reading, self._is_due, self._shown_id = _PAGE, False, False, ""
-        self._group: str | None = None
-        """The batch or experiment whose rows are listed."""
-        self._held_as = ""
-        """The store does not know that the run shown is paused, or waits in this window."""
-        self.list = table("Runs", _COLUMNS)
-        self.list.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
-        self._every_file, self._count = QCheckBox("All files"), ElidedLabel(role="muted")
-        self._links = {name: Link() for name in ("Open", "Resume", "Fork", "Compare", "Delete")}
+        self._archive, self.log, self.list, self.plot = archive, RunLog(), QTableView(showGrid=False), Bars()
+        self._narrowing: dict[str, tuple[str, Any]] = {}
+        """A field of the filter → what it is called, and its value."""
+        self._reading: tuple[object, asyncio.Task[None]] | None = None
+        self.search, self.status = line_edit("Search", "Search the runs"), Combo("Status", ["Any status"])
+        for status in STATUSES:
+            self.status.addItem(words.status_words(status), status)
+        self._filters, self._back, self.totals = Link("Filter"), Link("All runs"), ElidedLabel(role="muted")
+        self._links = {name: Link(name) for name in ("Open", "Open thread", "Resume", "Fork", "Compare", "Delete")}
+        self._link_row = row(*self._links.values(), spacing=10)
         self._offered: dict[str, Callable[[list[str]], Coroutine[Any, Any, None]]] = {}
-        self._more, self._pruning = Link("Show more", self._show_more), Link("Prune…", self._offer_pruning)
-        self._link_row = row(*self._links.values(), spacing=12)
-        options = (FollowBox(self.workspace, following), self._every_file, self._pruning)
-        self._back = Link("‹ All runs", partial(self._enter, None))
-        self._back.hide()
-        top = row(self._back, self._link_row, None, self._count, self._more, *options, margin=(8, 3, 8, 3), spacing=12)
-        self.setLayout(column(top, self.list, spacing=0))
-        self._more.hide()
-        self._poll = QTimer(self, singleShot=True, interval=_POLL_MS)
-        self._poll.timeout.connect(self.refresh)
-        self._every_file.toggled.connect(self.refresh)
-        self.list.itemSelectionChanged.connect(self._offer_links)
-        self.list.itemActivated.connect(lambda: self._links["Open"].click())
-        theme.changed.connect(self._fill)
-        self._offer_links()
+        self._by, self._ways = "day", Segments("Plot by")
+        self._lay_out()
+        typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self.search.textChanged.connect(lambda: typing.start())
+        for signal in (typing.timeout, self.status.activated, self.list.horizontalHeader().sortIndicatorChanged):
+            signal.connect(self.refresh)
+        self.list.selectionModel().selectionChanged.connect(self._offer_links)
+        self.list.activated.connect(lambda: self._links["Open"].click())
+        self.log.changed.connect(self._show_totals)
+        self.log.rowsInserted.connect(self._keep_place)
+        self._ways.chosen.connect(self._plot_by)
         self.follow_workspace()
+
+    def _lay_out(self) -> None:
+        self.list.setAccessibleName("Runs")
+        self.list.setModel(self.log)
+        self.list.setWordWrap(False)
+        self.list.setTabKeyNavigation(False)
+        self.list.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.list.setSortingEnabled(True)
+        self.list.verticalHeader().hide()
+        self.list.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        header = self.list.horizontalHeader()
+        header.setSortIndicator(0, Qt.SortOrder.DescendingOrder)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        header.setHighlightSections(False)
+        header.setMinimumSectionSize(50)
+        for number, (width, *_) in enumerate(COLUMNS.values()):
+            header.resizeSection(number, width)
+            header.setSectionResizeMode(number, QHeaderView.ResizeMode["Interactive" if width else "Stretch"])
+        self.search.setClearButtonEnabled(True)
+        self.search.setFixedWidth(160)
+        self.status.setFixedWidth(110)
+        scrolled = QScrollArea(widgetResizable=True)
+        scrolled.setAccessibleName("Plot")
+        scrolled.setWidget(self.plot)
+        side = holding(column(self._ways, scrolled, margin=(4, 2, 4, 0), spacing=3))
+        side.hide()
+        plotting = IconButton("chart-bar", "Plot cost and failures")
+        plotting.setCheckable(True)
+        plotting.toggled.connect(side.setVisible)
+        plotting.toggled.connect(self.refresh)
+        self._more = IconButton("dots-horizontal", "More for the runs", self._offer_more)
+        finding = (self.search, self.status, self._filters, self._back)
+        top = row(*finding, (self.totals, 1), self._link_row, plotting, self._more, margin=(6, 2, 2, 2), spacing=8)
+        self.setLayout(column(top, (split((self.list, 2), (side, 1)), 1), spacing=0))
 
     @property
     def selected(self) -> list[RunSummary]:
-        return [self.runs[index] for index in sorted(map(self.list.indexOfTopLevelItem, self.list.selectedItems()))]
+        return [self.log.runs[n] for n in sorted(each.row() for each in self.list.selectionModel().selectedRows())]
 
     def offer(self, name: str, command: Callable[[list[str]], Coroutine[Any, Any, None]]) -> None:
         """Add a link that is given the ids of the selected runs."""
-        self._offered[name], self._links[name] = command, Link()
-        self._link_row.addWidget(self._links[name])
-        self._offer_links()
+        self._offered[name], self._links[name] = command, Link(name)
+        self._link_row.insertWidget(self._link_row.count() - 1, self._links[name])
+
+    def attach(self, session: Session) -> None:
+        super().attach(session)
+        self._narrowing.pop("group", None)
+
+    def refresh(self) -> None:
+        if not (self._is_in_front and self.session):
+            self._stop_reading()
+        super().refresh()
 
     def draw(self, controller: RunController) -> None:
-        self._is_due = self._is_reading
-        if not self._is_reading:
-            self._is_reading = True
-            self.workspace.spawn(self._read(controller))
+        narrowing, header = self._narrowing, self.list.horizontalHeader()
+        keys = () if controller.session.is_draft else controller.identity.keys
+        wanted = Filter(
+            () if "group" in narrowing else keys, self.status.currentData() or "", search=self.search.text()
+        )
+        wanted = replace(wanted, **{field: value for field, (_, value) in narrowing.items()})
+        order = header.sortIndicatorSection(), header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+        if not self._reading or self._reading[0] != (wanted, order):
+            self._stop_reading()
+            self._reading = (wanted, order), self.workspace.spawn(self.log.follow(self.workspace.store, wanted, *order))
+        held_as = controller.status if controller.status in ("paused", "waiting") else ""
+        self.log.shown = (controller.recording.id if controller.recording else "", held_as)
+        for number, title in enumerate(COLUMNS):
+            is_spare = title in ("Rating", "Took", "Tokens") and self.plot.isVisible()
+            self.list.setColumnHidden(
+                number, is_spare or (title == "Graph" and "graphs" not in narrowing and bool(keys))
+            )
+        names = [name for field, (name, _) in narrowing.items() if field != "group"]
+        self._filters.point(words.joined(*names) or "Filter", self._offer_filters, icon="filter-variant")
+        self._back.point("All runs", partial(self._narrow, "group", "", None), icon="arrow-left")
+        self._back.setVisible("group" in narrowing)
+        self._show_totals()
 
     def draw_progress(self, controller: RunController) -> None:
-        """The list has a slower pace of its own."""
+        """The log follows the store."""
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Delete:
@@ -94,73 +154,94 @@ class HistoryPanel(RunningPanel):
         else:
             super().keyPressEvent(event)
 
-    async def _read(self, controller: RunController) -> None:
-        shown_id = controller.recording.id if controller.recording else ""
-        is_of_all = self._every_file.isChecked() or controller.session.is_draft
-        try:
-            store, wanted = (
-                self.workspace.store,
-                Filter(() if is_of_all or self._group else controller.identity.keys, group=self._group),
-            )
-            runs = await in_thread(lambda: list(islice(store.find(wanted), self._most + 1)))
-            runs, has_more = runs[: self._most], len(runs) > self._most
-            others = not runs and await in_thread(lambda: any(store.find()))
-        except StudioError as error:  # A store on another machine may be back soon.
-            self._count.setText(str(error))
-            self._poll.start(_POLL_MS)
-            return
-        finally:
-            self._is_reading = False
-        held_as = controller.status if controller.status in ("paused", "waiting") else ""
-        if (runs, shown_id, held_as) != (self.runs, self._shown_id, self._held_as):
-            self._shown_id, self._held_as = shown_id, held_as
-            self._fill(runs)
-        none = "No runs of this file, but some of others" if others else "No runs yet"
-        self._count.setText(counted(len(runs), "run") if runs else none)
-        self._more.setVisible(has_more)
-        self._poll.start(0 if self._is_due else _POLL_MS)
+    def _stop_reading(self) -> None:
+        if self._reading:
+            self._reading[1].cancel()
+        self._reading = None
 
-    def _fill(self, runs: list[RunSummary] | None = None) -> None:
-        selected, position = {run.id for run in self.selected}, self.list.verticalScrollBar().value()
-        self.list.clear()
-        self.runs = self.runs if runs is None else runs
-        for run in self.runs:
-            is_shown = run.id == self._shown_id
-            status = self._held_as if is_shown and self._held_as else run.status
-            self.list.addTopLevelItem(item := _item(run, status, is_shown=is_shown))
-            if run.id in selected:
-                self.list.setCurrentItem(item, 0, self.list.selectionModel().SelectionFlag.NoUpdate)
-                item.setSelected(True)
-        self.list.verticalScrollBar().setValue(position)
+    def _keep_place(self, _: object, first: int, last: int) -> None:
+        if not first and (bar := self.list.verticalScrollBar()).value():
+            bar.setValue(bar.value() + last + 1)
+
+    def _show_totals(self) -> None:
+        log, text = self.log, "Adding up…"
+        if log.is_read and not log.runs:
+            text = (
+                "No run fits" if self._narrowing or self.search.text() or self.status.currentData() else "No runs yet"
+            )
+        elif total := log.totals and log.totals.all:
+            text = words.joined(
+                counted(total.runs, "run"), total.failures and f"{total.failures:,} failed", spent(total)
+            )
+        self.totals.setText(log.fault or text)
+        self._plot_by(self._by)
+        self._offer_links()
+        self.list.viewport().update()
+
+    def _plot_by(self, by: str) -> None:
+        self._by = by.removeprefix("By ")
+        self._ways.offer(dict.fromkeys(("By day", "By agent", "By model"), ""), f"By {self._by}")
+        self.plot.show_sums(self.log.totals.by[self._by] if self.log.totals else {}, self._by)
+
+    def _narrow(self, field: str, name: str, value: object) -> None:
+        """Choosing the same again takes it back."""
+        if self._narrowing.pop(field, ("",))[0] != name and name:
+            self._narrowing[field] = name, value
+        self.refresh()
+
+    def _offer_filters(self) -> None:
+        menu, midnight = Menu(self), datetime.combine(date.today(), time())
+        threads = [run.thread for run in self.selected[:1]] + [self._narrowing.get("thread", ("", ""))[1]]
+        choices: dict[str, dict[str, object]] = {
+            "since": {name: (midnight - timedelta(days)).timestamp() for name, days in _PERIODS.items()},
+            "rating": {"Rated up": "up", "Rated down": "down"},
+            "thread": {f"Thread {name}": name for name in threads if name},
+            "graphs": {"All files": ()},
+        }
+        for field, values in choices.items():
+            menu.addSeparator()
+            for name, value in values.items():
+                is_on = self._narrowing.get(field, ("",))[0] == name
+                menu.item(name, partial(self._narrow, field, name, value), checked=is_on)
+        menu.show_below(self._filters)
+
+    def _offer_more(self) -> None:
+        menu = Menu(self)
+        menu.addAction(self.launcher.window.commands["run.follow"])
+        pruning = menu.submenu("Prune")
+        for caption in _PRUNINGS:
+            pruning.item(caption, partial(self.workspace.attempt, partial(self._prune, caption)))
+        menu.show_below(self._more)
 
     def _offer_links(self) -> None:
-        runs, spawn = self.selected, self.workspace.spawn
+        runs, window = self.selected, self.launcher.window
         readable = [run for run in runs if run.status != "damaged" and run.rows is None]
-        one = readable[0] if len(runs) == len(readable) == 1 else None
-        pair = [run.id for run in readable] if len(readable) == 2 else [one.id, one.forked_from] if one else []
-        commands: dict[str, Callable[[], object] | None] = {
-            "Open": (lambda: spawn(self._open(one.id))) if one else None,
-            "Resume": (lambda: spawn(self._archive.resume(one.id))) if one and one.resumable else None,
-            "Fork": (lambda: spawn(self._fork(one))) if one and not one.partial else None,
-            "Compare": (lambda: spawn(compare_runs(self.launcher.window, *pair[::-1]))) if pair and all(pair) else None,
-            "Delete": (lambda: spawn(self._delete(runs))) if runs else None,
+        ids, one = [run.id for run in readable], readable[0] if len(runs) == len(readable) == 1 else None
+        pair = ids if len(ids) == 2 else [one.id, one.forked_from] if one else []
+        is_group = len(runs) == 1 and runs[0].rows is not None
+        commands = {
+            "Open": partial(self._narrow, "group", "Rows", runs[0].id)
+            if is_group
+            else one and partial(self._open, one.id),
+            "Open thread": one and one.thread and partial(self._open_thread, one),
+            "Resume": one and one.resumable and partial(self._archive.resume, one.id),
+            "Fork": one and not one.partial and partial(self._fork, one),
+            "Compare": pair and all(pair) and partial(compare_runs, window, *pair[::-1]),
+            "Delete": runs and partial(self._delete, runs),
+            **{name: ids and partial(offered, ids) for name, offered in self._offered.items()},
         }
-        if len(runs) == 1 and runs[0].rows is not None:
-            commands["Open"] = partial(self._enter, runs[0].id)
-        for name, offered in self._offered.items():
-            ids = [run.id for run in readable]
-            commands[name] = partial(lambda each, ids: spawn(each(ids)), offered, ids) if ids else None
         for name, command in commands.items():
-            self._links[name].point(name, command, tone="accent" if command else "disabled")
-        self._links["Compare"].setToolTip("Select two runs, or one fork.")
-        self._links["Fork"].setToolTip(
-            "Run its input on the graph as it is now, reusing what your changes leave alone."
-        )
+            self._links[name].point(name, partial(self.workspace.attempt, command) if callable(command) else None)
+            self._links[name].setVisible(bool(command))
 
-    def _enter(self, group: str | None) -> None:
-        self._group, self._most = group, _PAGE
-        self._back.setVisible(bool(group))
-        self.refresh()
+    async def _tab_for(self, run: RunSummary) -> RunController:
+        """The current one if it has the run's graph, even if that has changed since."""
+        controller = self.controller
+        return controller if controller and run.graph in controller.identity.keys else await self._archive.show(run.id)
+
+    async def _open_thread(self, run: RunSummary) -> None:
+        await self._archive.show_on(await self._tab_for(run), run.id)
+        self.thread_chosen.emit(run)
 
     async def _open(self, run_id: str) -> None:
         controller = await self._archive.show(run_id)
@@ -169,71 +250,27 @@ class HistoryPanel(RunningPanel):
         controller.attention.emit("run")
 
     async def _fork(self, run: RunSummary) -> None:
-        controller = self.controller
-        if controller is None or run.graph not in controller.identity.keys:
-            controller = await self._archive.show(run.id)
+        controller = await self._tab_for(run)
         if controller.live:
             raise StudioError("This tab has a run under way. Stop it, or let it end.")
         if await self._archive.show_on(controller, run.id):
             self.launcher.fork(controller.session)
 
-    def _show_more(self) -> None:
-        self._most += _PAGE
-        self.refresh()
-
     async def _delete(self, runs: list[RunSummary]) -> None:
         def delete() -> None:
             for run in runs:
-                self.launcher.workspace.store.delete(run.id)
+                self.workspace.store.delete(run.id)
 
         if await dialogs.confirm(self, f"Delete {counted(len(runs), 'run')}?", "This cannot be undone.", "Delete"):
             await in_thread(delete)
+            self._stop_reading()
             self.refresh()
-
-    def _offer_pruning(self) -> None:
-        menu = Menu(self)
-        for caption in _PRUNINGS:
-            menu.item(caption, partial(lambda chosen: self.workspace.spawn(self._prune(chosen)), caption))
-        menu.show_below(self._pruning)
 
     async def _prune(self, caption: str) -> None:
         days, keep = _PRUNINGS[caption]
         text = f"{caption}, of every file, batch and experiment, except those that are running. This cannot be undone."
         if await dialogs.confirm(self, "Delete stored runs?", text, "Delete"):
-            count = await in_thread(partial(self.launcher.workspace.store.prune, older_than_days=days, keep=keep))
+            count = await in_thread(partial(self.workspace.store.prune, older_than_days=days, keep=keep))
             self.workspace.notify(f"Deleted {counted(count, 'run')}.")
+            self._stop_reading()
             self.refresh()
-
-
-def _item(run: RunSummary, status: str, *, is_shown: bool) -> QTreeWidgetItem:
-    notes = words.joined(
-        run.rows is not None and counted(run.rows, "run"),
-        run.served and "served",
-        "dry run" if run.dry_run else run.trial and "trial",
-        run.forked_from and "fork",
-        run.partial and "with pins, or one node alone",
-        run.status != "stopped" and " ".join(run.error[:300].split()),
-    )
-    item = QTreeWidgetItem(
-        [
-            words.clock_time(run.started) if run.started else run.id,
-            run.name,
-            words.status_words(status),
-            words.duration(run.seconds) if run.ended else "",
-            words.joined(words.tokens(run.usage), words.cost(run.usage)),
-            run.input,
-            notes,
-        ]
-    )
-    item.setIcon(2, theme.status_icon(words.status_look(status)))
-    item.setForeground(6, theme.color("muted"))
-    item.setToolTip(0, plain_tooltip(run.id))
-    item.setToolTip(1, plain_tooltip(run.file))
-    item.setToolTip(3, "Without the time spent paused or waiting for an answer")
-    item.setToolTip(6, plain_tooltip(notes))
-    if is_shown:
-        font = item.font(0)
-        font.setBold(True)
-        item.setFont(0, font)
-        item.setFont(1, font)
-    return item

@@ -1,6 +1,8 @@
 """What the editor remembers between starts. A damaged or read-only file must not keep anyone from working."""
 
 import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,24 +11,59 @@ from studio.base.files import read_json, write_atomically
 from studio.base.problems import StudioError
 from studio.user.settings import Settings, home, load_settings, locked, update_settings
 
-MAX_RECENT = 12
+MAX_RECENT, _MOST_ENTRIES = 12, 50
 VERSION = 1
 _RECENT = "recent_files"
 _IN_SETTINGS = ("editor", _RECENT)
 """The keys under which releases before 0.3 kept all this in the settings."""
 
 
+State = dict[str, Any]
+_states: dict[Path, State] = {}
+_writer = ThreadPoolExecutor(1, thread_name_prefix="preferences")
+
+
 def recall(key: str) -> Any:
-    return _state().get(key)
+    return _known().get(key)
 
 
 def remember(**values: Any) -> None:
-    with suppress(StudioError):
-        with locked(_file()):
-            state = {"version": VERSION, **_state(), **values}
-            write_atomically(_file(), (json.dumps(state, indent=2) + "\n").encode())
-        if _left_in(load_settings()):
-            update_settings(_take_out)
+    _change(lambda state: state.update(values))
+
+
+def remember_entry(key: str, name: str, value: Any) -> None:
+    """Set one entry of a table, which keeps the latest ones. Those that other windows have set stay."""
+
+    def put(state: State) -> None:
+        others = [each for each in state[key].items() if each[0] != name] if isinstance(state.get(key), dict) else []
+        state[key] = dict([*others[1 - _MOST_ENTRIES :], (name, value)])
+
+    _change(put)
+
+
+def settle() -> None:
+    """Wait until all is written. The next `recall` reads the file anew."""
+    _writer.submit(bool).result()
+    _states.clear()
+
+
+def _known() -> State:
+    return _states[file] if (file := _file()) in _states else _states.setdefault(file, _read(file))
+
+
+def _change(change: Callable[[State], None]) -> None:
+    """The window's copy changes at once, and the file on a thread."""
+
+    def write(file: Path) -> None:
+        with suppress(StudioError):
+            with locked(file):
+                change(state := {"version": VERSION, **_read(file)})
+                write_atomically(file, (json.dumps(state, indent=2) + "\n").encode())
+            if _left_in(load_settings()):
+                update_settings(_take_out)
+
+    change(_known())
+    _writer.submit(write, _file())
 
 
 def recent_files() -> list[Path]:
@@ -46,9 +83,9 @@ def _file() -> Path:
     return home() / "window.json"
 
 
-def _state() -> dict[str, Any]:
+def _read(file: Path) -> State:
     with suppress(StudioError):
-        if isinstance(state := read_json(_file()), dict):
+        if isinstance(state := read_json(file), dict):
             return state
     with suppress(StudioError):  # Damaged settings are reported once, at the start.
         left = _left_in(load_settings())

@@ -88,7 +88,7 @@ QTreeView::branch:selected { background: $selection; }
 QTreeView::branch:has-children:closed { image: url("$icons/arrow-right.svg"); padding: 2px; }
 QTreeView::branch:has-children:open { image: url("$icons/arrow-down.svg"); padding: 2px; }
 QListView[role="bare"] { background: transparent; }
-QTableView { gridline-color: $border; }
+QTableView { gridline-color: $border; selection-background-color: $selection; selection-color: $text; }
 QTableCornerButton::section { background: $panel; border: none; border-bottom: 1px solid $border; }
 QHeaderView { background: $panel; }
 QHeaderView::section {

@@ -11,6 +11,7 @@ from studio.editor.inspector.pages import Page
 from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, label, line_edit, row
 from studio.editor.run_panel.input_fields import field_for
 from studio.editor.runs.inputs import Inputs
+from studio.user.money import currency
 
 
 class InputForm(QScrollArea):
@@ -29,7 +30,10 @@ class InputForm(QScrollArea):
         self._list = column(spacing=6)
         self._nothing = label("This graph asks for no input.", "muted", wrap=True)
         self._new_name = _narrow_field("Name of the new field", "Name of the field, then Enter")
-        self._limits = {"tokens": _narrow_field("Token budget", "tokens"), "cost": _narrow_field("Cost budget", "cost")}
+        self._limits = {
+            "tokens": _narrow_field("Token budget", "tokens"),
+            "cost": _narrow_field("Cost budget", f"cost in {currency()}"),
+        }
         self._budget = holding(row(label("Stop at", "muted"), *self._limits.values()))
         self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
         self._budget_link = Link("Set a budget", self._ask_for_budget, icon="wallet-outline")

@@ -45,7 +45,7 @@ class NoticeBar(QFrame):
         self._icon.show_icon(icon)
         self._message.say(clipped(notice.text, _LONGEST), "")
         for caption, command in notice.choices.items():
-            button = QPushButton(caption)
+            button = QPushButton(caption, autoDefault=False)
             theme.set_role(button, "" if self._buttons else "primary")
             button.clicked.connect(lambda _=False, command=command: command())
             self._buttons.append(button)

@@ -1,11 +1,14 @@
-"""The input on the left; on the right an open question, else the clicked node, else the result."""
+"""The whole debugger: the input or the stack, the timeline, a question or a step or the result, and the watches."""
 
 from functools import partial
 
-from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QStackedWidget, QToolButton, QWidget
 
 from studio.base.problems import counted
 from studio.base.values import Json
+from studio.editor.debugger.breakpoints import BreakpointsPanel
+from studio.editor.debugger.stack import StackView
+from studio.editor.debugger.watches import Watches
 from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.kit.widgets import column, holding, row, split
 from studio.editor.run_panel.input_form import InputForm
@@ -15,6 +18,7 @@ from studio.editor.run_panel.status import StatusLine
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
+from studio.editor.runs.live import LiveRun
 from studio.editor.runs.progress import streamed
 from studio.editor.runs.recording import Recording
 from studio.editor.sessions.session import Session
@@ -23,7 +27,8 @@ from studio.editor.steps.page import Page
 from studio.editor.steps.pages import write_fields
 from studio.editor.steps.panel import RunningPanel
 from studio.editor.steps.report import Report
-from studio.editor.steps.step_view import OUTPUT, StepView
+from studio.editor.steps.step_view import StepView
+from studio.editor.timeline.waterfall import Waterfall
 from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import Trace
 
@@ -36,8 +41,13 @@ class RunPanel(RunningPanel):
     def __init__(self, launcher: Launcher) -> None:
         super().__init__(launcher)
         self.form, self.notice, self.status = InputForm(), NoticeBar(), StatusLine()
-        self.questions, self.step, self.result = Questions(), StepView(launcher, OUTPUT), Report("Result")
-        self._links = [Link() for _ in range(5)]
+        self.questions, self.step, self.result = Questions(), StepView(launcher), Report("Result")
+        self.stack, self.watches, self.breakpoints = StackView(), Watches(), BreakpointsPanel(launcher)
+        self.timeline = Waterfall([launcher.window.commands[f"run.{name}"] for name in ("back", "forward", "present")])
+        self.breakpoints_button = QToolButton()
+        self.breakpoints_button.setCheckable(True)
+        self.breakpoints_button.setAccessibleName("Breakpoints")
+        self._links = [Link() for _ in range(6)]
         self._copy = IconButton("content-copy", "Copy the result as JSON", self._copy_result)
         self.tree, self._as_tree = (
             InputView(),
@@ -48,14 +58,18 @@ class RunPanel(RunningPanel):
         self._written: object = None
         self._front: QWidget | None = None
         self._pages = QStackedWidget()
-        for page in (self.result, self.tree, self.step, self.questions):
+        for page in (self.result, self.tree, self.step, self.questions, self.breakpoints):
             self._pages.addWidget(page)
-        header = holding(
-            row(self.status, None, *self._links, self._as_tree, self._copy, margin=(8, 3, 2, 3), spacing=10)
-        )
-        header.setFixedHeight(28)
-        right = holding(column(header, self._pages, spacing=0))
-        self.setLayout(column(self.notice, (split((self.form, 3), (right, 7)), 1), spacing=0))
+        tools = (self._as_tree, self._copy, self.breakpoints_button)
+        header = holding(row(self.status, None, *self._links, *tools, margin=(8, 1, 2, 1), spacing=10))
+        header.setFixedHeight(26)
+        self._left = QStackedWidget()
+        self._left.addWidget(self.form)
+        self._left.addWidget(self.stack)
+        right = holding(column(header, split((self.timeline, 7), (self._pages, 13), (self.watches, 4)), spacing=0))
+        self.setLayout(column(self.notice, (split((self._left, 2), (right, 8)), 1), spacing=0))
+        self.breakpoints_button.toggled.connect(self.breakpoints.set_in_front)
+        self.breakpoints_button.toggled.connect(lambda: self.draw(self.controller) if self.controller else None)
         for link in self._links:
             link.hide()
         self.notice.dismissed.connect(self._dismiss)
@@ -74,16 +88,20 @@ class RunPanel(RunningPanel):
             self.form.show_inputs(controller.inputs)
         self.form.setEnabled(self.form.inputs is controller.inputs)
         self.notice.show_notice(controller.notice)
+        count = len(controller.breakpoints.marks)
+        self.breakpoints_button.setText(f"Breakpoints ({count})" if count else "Breakpoints")
         self._front = None
         self.draw_progress(controller)
 
     def draw_progress(self, controller: RunController) -> None:
-        recording, questions = controller.recording, controller.questions
+        recording, questions, step = controller.recording, controller.questions, controller.focused
         self.status.show_run(controller, next_mode=self.workspace.mode)
         self.questions.show_questions(questions, controller.secrets)
-        shows_step = controller.focused is not None and not controller.prefers_result
-        asks = questions and (controller.live or not shows_step)
+        shows_step = step is not None and not controller.prefers_result
+        asks = questions and (not shows_step or any(each.ask.span == step.span for each in questions if step))
         page: QWidget = self.questions if asks else self.step if shows_step else self.result
+        page = self.breakpoints if self.breakpoints_button.isChecked() else page
+        self._draw_sides(controller, page)
         has_output = page is self.result and recording is not None and recording.trace.output is not None
         if has_output and recording and self._as_tree.isChecked():
             page = self.tree
@@ -99,6 +117,15 @@ class RunPanel(RunningPanel):
         elif page is self.result:
             self._draw_result(recording)
 
+    def _draw_sides(self, controller: RunController, page: QWidget) -> None:
+        is_paused = bool(controller.live and controller.live.stops)
+        self._left.setCurrentWidget(self.stack if is_paused else self.form)
+        self.timeline.setVisible(controller.recording is not None and page is not self.breakpoints)
+        self.watches.setVisible(page is self.step and (is_paused or bool(controller.memory.get("watches", []))))
+        for part in (self.stack, self.timeline, self.watches):
+            if part.isVisibleTo(self):
+                part.draw(controller)
+
     def _draw_result(self, recording: Recording | None) -> None:
         is_alive = recording is not None and recording.alive
         subject = (recording, is_alive, 0 if recording is None or is_alive else len(recording.trace.events))
@@ -110,8 +137,11 @@ class RunPanel(RunningPanel):
         recording, commands = controller.recording, self.launcher.window.commands
         step = (recording and recording.trace.spans.get(recording.failed_span)) or controller.focused
         links: list[tuple[str, Command]] = []
+        if controller.live and controller.live.chosen and controller.live.chosen.reason == "failure":
+            links.append(("Try again", partial(self.workspace.attempt, partial(controller.drive, _try_again))))
         if self._pages.currentWidget() is self.step:
-            links.append(("Show the result", partial(controller.show_result, True)))
+            back = "Show the question" if controller.questions else "Show the result"
+            links.append((back, partial(controller.show_result, True)))
         elif step and self._pages.currentWidget() is self.result:
             links.append((f"Go to {words.round_name(step.span)}", partial(controller.focus, step.span, step.path)))
         if commands["run.resume"].isEnabled():
@@ -146,10 +176,18 @@ class RunPanel(RunningPanel):
 
 
 _TIPS = {
+    "Try again": "Run the failed node again, and go on. Continue lets the failure stand.",
     "Resume": "Go on where it stopped, with the graph as it was then.",
     "Fork": "Run the graph as it is now, reusing every result that your changes leave alone.",
     "Compare": "Compare this fork with its original, node by node.",
 }
+
+
+def _try_again(live: LiveRun) -> None:
+    live.set_draft()
+    if live.chosen:
+        live.chosen.retry = True
+        live.debugger.resume()
 
 
 def _result_page(recording: Recording | None) -> Page:

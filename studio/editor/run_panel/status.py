@@ -1,4 +1,4 @@
-"""The run's state in one line: in the Run panel, and in the status bar."""
+"""The run's state in one line."""
 
 from PySide6.QtWidgets import QWidget
 
@@ -6,9 +6,7 @@ from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, label, row
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
-from studio.editor.runs.launcher import Launcher
 from studio.editor.steps.glyph import Glyph
-from studio.editor.steps.panel import RunningPanel
 from studio.engine.log.trace import Mode
 
 _TIPS = {
@@ -65,19 +63,3 @@ def _facts(controller: RunController) -> str:
         words.cost(usage),
         recording.forked_from and f"fork, {reused:,} reused",
     )
-
-
-class StatusBarItem(RunningPanel):
-    def __init__(self, launcher: Launcher) -> None:
-        super().__init__(launcher)
-        self._line = StatusLine()
-        self.setLayout(row(self._line, None, margin=(8, 0, 8, 0)))
-        self.follow_workspace()
-        self.set_in_front(True)
-
-    def refresh(self) -> None:
-        self._line.setVisible(self.controller is not None and self.controller.recording is not None)
-        super().refresh()
-
-    def draw(self, controller: RunController) -> None:
-        self._line.show_run(controller, next_mode="live")

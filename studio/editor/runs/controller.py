@@ -31,6 +31,7 @@ from studio.runs.outcomes import open_questions
 from studio.sdk.output import Answer
 from studio.sdk.plan import Plan
 
+NOTICE_MS = 30_000
 _BATCH_MS = 40
 _BATCH_SECONDS = 0.008
 """However many events wait, the window spends no longer than this on them at a time."""
@@ -38,7 +39,7 @@ _BATCH_SECONDS = 0.008
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the Run panel says until it is dismissed or a run starts."""
+    """Something that the Run panel says until it is dismissed or a run starts. One without choices goes by itself."""
 
     text: str
     tone: str = "error"
@@ -50,7 +51,7 @@ class RunController(QObject):
     """Anything but the mere progress of a run."""
     progressed = Signal()
     attention = Signal(str)
-    """The name of the panel that the user now needs."""
+    """Why the user should look: `start`, `stop`, `breakpoints`, or `run` for a question, a notice or the end."""
     answered = Signal(object)
     """The `Given` with which the stored run that is shown should go on."""
 
@@ -95,6 +96,8 @@ class RunController(QObject):
         self.changed.emit()
         if notice:
             self.attention.emit("run")
+        if notice and not notice.choices:
+            QTimer.singleShot(NOTICE_MS, self, lambda: self.say(None) if self.notice is notice else None)
 
     def close(self) -> None:
         self.is_closed = True
@@ -214,8 +217,9 @@ class RunController(QObject):
             return
         if live.chosen and live.chosen is not chosen:
             self.choose(live.chosen)
-            self.attention.emit("state")
+            self.attention.emit("stop")
         if not asked.issuperset(live.questions):
+            self.prefers_result = True
             self.attention.emit("run")
         self.changed.emit()
 

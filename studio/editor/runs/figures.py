@@ -4,6 +4,7 @@ from datetime import datetime
 
 from studio.base.spans import Frame, stack_of
 from studio.sdk.output import Usage
+from studio.user.money import money
 
 _RUN_STATUSES = {
     "running": ("Running", "running"),
@@ -42,8 +43,7 @@ def tokens(usage: Usage) -> str:
 
 
 def cost(usage: Usage) -> str:
-    """Prices are in whatever currency the user gave them."""
-    return f"cost {usage.cost:.6f}".rstrip("0").rstrip(".") if usage.cost else ""
+    return money(usage.cost) if usage.cost else ""
 
 
 def joined(*parts: object) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
@@ -19,14 +19,11 @@ _POLL_SECONDS = 0.2
 
 
 class Following(QObject):
-    changed = Signal()
-
     def __init__(self, launcher: Launcher, archive: Archive) -> None:
         super().__init__(launcher.window)
         self._launcher, self._archive, self._workspace = launcher, archive, launcher.workspace
         self._tasks: dict[Session, asyncio.Task[None]] = {}
         self._workspace.closed.connect(lambda session: self.turn(session, False))
-        self.changed.connect(launcher.window.commands.refresh)
         launcher.window.commands.add(
             Action(
                 "run.follow",
@@ -46,7 +43,7 @@ class Following(QObject):
             self._tasks[session] = self._workspace.spawn(self._follow(self._launcher[session]))
         elif not on and session in self:
             self._tasks.pop(session).cancel()
-        self.changed.emit()
+        self._launcher.window.commands.refresh()
 
     async def _follow(self, controller: RunController) -> None:
         seen, waiting = None, ""

@@ -219,7 +219,7 @@ class Launcher(QObject):
             again = {"Fork with it": partial(self.fork, controller.session, "", edits)} if edits else {}
             if text:
                 controller.say(Notice(text, "warning", again))
-        controller.attention.emit("end" if recording.status == "done" else "run")
+        controller.attention.emit("run")
 
     def _refusal(self, session: Session, error: StudioError, launch: Launch | None) -> Notice:
         if not isinstance(error, GraphError):
@@ -287,7 +287,7 @@ class Launcher(QObject):
         live = self[session].live
         if live is None or live.recording.progress.is_idle:
             return True
-        text = "Finished steps are kept, and you can resume the run from History."
+        text = "Finished steps are kept, and you can resume the run from Runs."
         return await dialogs.confirm(self.window, f"Stop the run of {session.title}?", text, "Stop and Close")
 
     async def _shut_down(self) -> None:

@@ -1,12 +1,12 @@
 """What the settings keep about one file. None of it is ever written to the graph."""
 
+from copy import deepcopy
 from typing import Any
 
 from studio.editor.kit import preferences
 from studio.editor.sessions.session import Session
 
 UNFILED_KEY = "unfiled_key"
-_MOST_FILES = 50
 
 
 class FileMemory:
@@ -15,8 +15,8 @@ class FileMemory:
     def __init__(self, session: Session, subject: str = "runs") -> None:
         self._session, self._subject = session, subject
         self._path = session.path
-        kept = _all_files(self._subject).get(str(session.path))
-        self._values: dict[str, Any] = kept if isinstance(kept, dict) else {}
+        kept = files.get(str(session.path)) if isinstance(files := preferences.recall(subject), dict) else None
+        self._values: dict[str, Any] = deepcopy(kept) if isinstance(kept, dict) else {}
         session.file_changed.connect(self._follow_file)
 
     def get(self, key: str, like: Any) -> Any:
@@ -38,10 +38,4 @@ class FileMemory:
 
     def _store(self) -> None:
         if self._path and self._values and not self._session.is_draft:
-            others = [each for each in _all_files(self._subject).items() if each[0] != str(self._path)]
-            preferences.remember(**{self._subject: dict([*others[1 - _MOST_FILES :], (str(self._path), self._values)])})
-
-
-def _all_files(subject: str) -> dict[str, Any]:
-    kept = preferences.recall(subject)
-    return kept if isinstance(kept, dict) else {}
+            preferences.remember_entry(self._subject, str(self._path), deepcopy(self._values))

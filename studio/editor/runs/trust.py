@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.kit.dialogs import CANCEL, choose
 from studio.editor.sessions.session import Session
+from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.window import Window
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
@@ -27,10 +29,15 @@ _ALLOWED = "allowed_needs"
 
 
 def install(window: Window) -> None:
-    window.workspace.opened.connect(_note_if_own)
+    window.workspace.opened.connect(partial(_note_if_own, window.workspace))
 
 
-def _note_if_own(session: Session) -> None:
+async def _note(trust: Callable[[], object]) -> None:
+    with suppress(StudioError):  # Settings that cannot be written only mean being asked again.
+        await in_thread(trust)
+
+
+def _note_if_own(workspace: Workspace, session: Session) -> None:
     """A graph that was begun on an empty canvas is the user's own, under whatever name it is saved."""
     if session.path or session.document.data.get("nodes"):
         return
@@ -40,8 +47,7 @@ def _note_if_own(session: Session) -> None:
     def saved() -> None:
         if session.path and session.path not in known:
             known.add(session.path)
-            with suppress(StudioError):  # Then the user is only asked once more.
-                trust_always(session.path)
+            workspace.spawn(_note(partial(trust_always, session.path)))
 
     session.file_changed.connect(saved)
 
@@ -83,11 +89,8 @@ async def ask_to_allow(window: Window, file: Path | None, needs: list[Need], tit
         (ALLOW, ALLOW_ALWAYS, CANCEL) if file else (ALLOW, CANCEL),
         describe(needs),
     )
-    with suppress(StudioError):  # Settings that cannot be written only mean being asked again.
-        if choice == ALLOW_ALWAYS and file:
-            trust_always(file)
-        elif choice and file:
-            allow(file, needs)
+    if choice and file:
+        await _note(partial(trust_always, file) if choice == ALLOW_ALWAYS else partial(allow, file, needs))
     return choice is not None
 
 

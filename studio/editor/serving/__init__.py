@@ -1,4 +1,4 @@
-"""The Serve panel: `studio serve` for the open graph, in a process of its own."""
+"""Share: `studio serve` for the open graph, in a process of its own."""
 
 from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
@@ -12,12 +12,11 @@ from studio.editor.window.window import Window
 def install(launcher: Launcher, following: Following) -> None:
     window = launcher.window
     servers = Servers(launcher, following)
-    panel = ServePanel(launcher, servers, following)
-    window.add_dock("serve", "Serve", panel, "bottom", 90).visibilityChanged.connect(panel.set_in_front)
-    window.statusBar().addPermanentWidget(panel.badge)
+    panel = ServePanel(launcher, servers)
+    window.add_toolbar_widget(panel.button)
 
     async def serve(session: Session) -> None:
-        window.show_dock("serve")
+        panel.open()
         if not servers[session].is_alive:
             await servers.start(session)
 

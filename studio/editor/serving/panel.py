@@ -1,20 +1,18 @@
-"""The server's switch and address, snippets that call it, and its log."""
+"""Share: the server's switch and address, snippets that call it, and its log."""
 
 import os
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QPlainTextEdit, QPushButton, QTabBar, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QTabBar, QToolButton, QWidget
 
 from studio.base.values import Json
 from studio.document.secrets import names_a_secret
 from studio.editor.forms.widgets import Link
-from studio.editor.history.follow_box import FollowBox
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, row, split
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.runs.controller import Notice, RunController
-from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
 from studio.editor.serving.servers import USUAL_PORT, Servers
 from studio.editor.serving.snippets import TOKEN_VARIABLE, Snippets
@@ -26,20 +24,26 @@ _BEHIND = "The graph or its settings have changed. Callers still get the version
 
 
 class ServePanel(RunningPanel):
-    def __init__(self, launcher: Launcher, servers: Servers, following: Following) -> None:
+    def __init__(self, launcher: Launcher, servers: Servers) -> None:
         super().__init__(launcher)
         self._servers = servers
         self._snippets: dict[str, str] = {}
         self._dismissed = ""
         self._shown_notice: Notice | None = None
-        self.badge = Link()
-        """For the status bar, since a server is easy to forget."""
-        self._switch_button, self._port = QPushButton("Serve"), line_edit("Port", "any")
+        self.button = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        """For the toolbar. It says when a server is running, since one is easy to forget."""
+        self.dialog = QDialog(launcher.window)
+        self.dialog.setWindowTitle("Share")
+        self.dialog.setLayout(row(self))
+        self.dialog.resize(860, 320)
+        self.dialog.finished.connect(lambda: self.set_in_front(False))
+        self.button.clicked.connect(self.open)
+        self._switch_button, self._port = QPushButton("Serve", autoDefault=False), line_edit("Port", "any")
         self._glyph, self._status, self._notice = Glyph(), ElidedLabel(), NoticeBar()
         self.kinds, self.snippet, self.log = QTabBar(expanding=False), _code_view("Snippet"), _code_view("Server log")
         self.kinds.setAccessibleName("Ways to call it")
         self._copy = Link("Copy")
-        self._lay_out(following)
+        self._lay_out()
         self._switch_button.clicked.connect(self._start_or_stop)
         self._port.textEdited.connect(self._set_port)
         self._port.returnPressed.connect(self._start)
@@ -47,15 +51,17 @@ class ServePanel(RunningPanel):
         self.kinds.currentChanged.connect(self._show_snippet)
         for signal in (servers.changed, self.workspace.mode_changed, self.workspace.settings_changed):
             signal.connect(self.refresh)
+        servers.failed.connect(self._report)
         self.follow_workspace()
 
-    def _lay_out(self, following: Following) -> None:
+    def _lay_out(self) -> None:
         self._switch_button.setMinimumWidth(80)
         self._port.setFixedWidth(60)
         self._port.setToolTip(f"Left empty, it is the first free one from {USUAL_PORT}.")
         self.log.setPlaceholderText("A line for each request will stand here.")
         self.log.setLineWrapMode(QPlainTextEdit.LineWrapMode.WidgetWidth)
-        history = Link("Requests in History", partial(self.launcher.window.show_dock, "history"))
+        history = Link("Requests in Runs", partial(self.launcher.window.show_dock, "runs"))
+        history.clicked.connect(self.dialog.close)
         top = row(
             self._switch_button,
             self._glyph,
@@ -68,12 +74,21 @@ class ServePanel(RunningPanel):
         )
         left, right, heads = QWidget(), QWidget(), (QWidget(), QWidget())
         heads[0].setLayout(row(self.kinds, None, self._copy))
-        heads[1].setLayout(row(history, None, FollowBox(self.workspace, following)))
+        heads[1].setLayout(row(history, None))
         for side, head, view in zip((left, right), heads, (self.snippet, self.log), strict=True):
             head.setFixedHeight(30)
             head.setContentsMargins(8 * (side is right), 0, 8, 0)
             side.setLayout(column(head, view, spacing=0))
         self.setLayout(column(self._notice, top, (split((left, 3), (right, 2)), 1), spacing=0))
+
+    def open(self) -> None:
+        self.set_in_front(True)
+        self.dialog.show()
+        self.dialog.activateWindow()
+
+    def _report(self, problem: str) -> None:
+        if not self.isVisible():
+            self.workspace.notify(problem, error=True)
 
     def attach(self, session: Session) -> None:
         super().attach(session)
@@ -84,9 +99,11 @@ class ServePanel(RunningPanel):
 
     def refresh(self) -> None:
         url = self._servers[self.session].url if self.session and self.session in self._servers else ""
-        show = partial(self.launcher.window.show_dock, "serve")
-        self.badge.point(f"Serving at {url.removeprefix('http://')}", show, tone="success", icon="server-network")
-        self.badge.setVisible(bool(url))
+        self.button.setText(f"Serving at {url.removeprefix('http://')}" if url else "Share")
+        self.button.setIcon(theme.icon("server-network", "success") if url else theme.icon("share-variant-outline"))
+        self.button.setEnabled(self.session is not None)
+        if self.session is None:
+            self.dialog.close()
         super().refresh()
 
     def draw(self, controller: RunController) -> None:

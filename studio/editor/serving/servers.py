@@ -38,6 +38,7 @@ class Servers(QObject):
     """A server never reloads, since a changed file would then run without the question of trust."""
 
     changed = Signal()
+    failed = Signal(str)
 
     def __init__(self, launcher: Launcher, following: Following) -> None:
         super().__init__(launcher.window)
@@ -133,8 +134,8 @@ class Servers(QObject):
         server = self._processes[session] = ServerProcess(self)
 
         def report() -> None:
-            if server.problem and self._window.docks["serve"].visibleRegion().isEmpty():
-                self._workspace.notify(server.problem, error=True)
+            if server.problem:
+                self.failed.emit(server.problem)
             self.changed.emit()
 
         server.changed.connect(report)

@@ -1,14 +1,13 @@
 """The list of what is wrong with the current file, and its count in the status bar."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, Qt
-from PySide6.QtWidgets import QListView, QPlainTextEdit, QToolButton
+from PySide6.QtWidgets import QListView, QPlainTextEdit
 
-from studio.base.problems import Problem, counted
+from studio.base.problems import Problem
 from studio.editor.kit import theme
 from studio.editor.kit.rows import Row, RowDelegate
 from studio.editor.kit.widgets import Index, column, label, plain_tooltip
@@ -19,16 +18,12 @@ from studio.editor.window.panel import SessionPanel
 from studio.editor.window.window import Window
 
 _ROOT = QModelIndex()
-_PAGE = 100
 
 
 def install(window: Window) -> None:
     panel = Problems(window)
     dock = window.add_dock("problems", "Problems", panel, "bottom", order=90)
     panel.windowTitleChanged.connect(dock.setWindowTitle)
-    window.statusBar().addWidget(panel.summary)
-    panel.summary.hide()
-    panel.summary.clicked.connect(lambda: window.show_dock("problems", focus=True))
     window.commands.add(
         Action(
             "view.next_problem",
@@ -43,30 +38,16 @@ def install(window: Window) -> None:
 
 
 class _Model(QAbstractListModel):
-    """Hands out rows a page at a time, so that thousands of problems cost no more than a hundred."""
-
     problems: Sequence[Problem] = ()
     _session: Session | None = None
-    _shown = 0
 
     def show(self, session: Session | None) -> None:
         self.beginResetModel()
         self._session, self.problems = session, session.problems if session else ()
-        self._shown = min(len(self.problems), _PAGE)
         self.endResetModel()
 
     def rowCount(self, parent: Index = _ROOT) -> int:
-        return 0 if parent.isValid() else self._shown
-
-    def canFetchMore(self, parent: Index) -> bool:
-        return not parent.isValid() and self._shown < len(self.problems)
-
-    def fetchMore(self, parent: Index) -> None:
-        wanted = min(len(self.problems), self._shown + _PAGE)
-        if wanted > self._shown:
-            self.beginInsertRows(_ROOT, self._shown, wanted - 1)
-            self._shown = wanted
-            self.endInsertRows()
+        return 0 if parent.isValid() else len(self.problems)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         problem = self.problems[index.row()]
@@ -90,7 +71,7 @@ class Problems(SessionPanel):
     def __init__(self, window: Window) -> None:
         super().__init__(window.workspace)
         self._model = _Model(self)
-        self.list = QListView(uniformItemSizes=True)
+        self.list = QListView(uniformItemSizes=True, layoutMode=QListView.LayoutMode.Batched)
         self.list.setAccessibleName("Problems")
         self.list.setModel(self._model)
         self.list.setItemDelegate(RowDelegate(self))
@@ -98,8 +79,6 @@ class Problems(SessionPanel):
         self.list.activated.connect(self._jump)
         self._all_clear = label("No problems in this file.", "muted")
         self._all_clear.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.summary = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.summary.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.whole_text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.whole_text.setAccessibleName("The whole message")
         self.whole_text.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 14)
@@ -113,22 +92,13 @@ class Problems(SessionPanel):
     def refresh(self) -> None:
         self._model.show(self.session)
         problems = self._model.problems
-        errors = bisect_left(problems, True, key=lambda problem: problem.severity != "error")
-        counts = {"error": errors, "warning": len(problems) - errors}
-        worst = problems[0].severity if problems else None
         self.list.setVisible(bool(problems))
         self.whole_text.hide()
         self._all_clear.setVisible(not problems)
         self.setWindowTitle(f"Problems ({len(problems):,})" if problems else "Problems")
-        self.summary.setText(", ".join(counted(n, kind) for kind, n in counts.items() if n) or "No problems")
-        self.summary.setIcon(theme.icon(theme.SEVERITY_ICONS[worst], worst) if worst else theme.icon("check"))
-        if self.summary.parent():
-            self.summary.setVisible(self.session is not None)
 
     def go_to_next(self) -> None:
         position = (self.list.currentIndex().row() + 1) % len(self._model.problems)
-        if position >= self._model.rowCount():
-            self._model.fetchMore(_ROOT)
         self.list.setCurrentIndex(index := self._model.index(position))
         if not self.list.isVisible() or self.list.visibleRegion().isEmpty():
             self.workspace.notify(str(self._model.problems[position]))

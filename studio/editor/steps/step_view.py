@@ -11,7 +11,7 @@ from studio.base.spans import is_inside
 from studio.base.values import Json
 from studio.editor.forms.widgets import Combo, IconButton, Menu
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import ElidedLabel, column, holding, label, plain_tooltip, row
+from studio.editor.kit.widgets import ElidedLabel, column, plain_tooltip, row
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
@@ -35,7 +35,7 @@ _MOST_ROUNDS = 200
 
 
 class StepView(QWidget):
-    def __init__(self, launcher: Launcher, first_tab: str) -> None:
+    def __init__(self, launcher: Launcher) -> None:
         super().__init__()
         self._launcher = launcher
         self.rounds, self.tabs = Combo("Round"), QTabBar(expanding=False, usesScrollButtons=False)
@@ -44,14 +44,14 @@ class StepView(QWidget):
         self.raw.setCheckable(True)
         self._more = IconButton("dots-horizontal", "More for this step", self._show_menu)
         self._facts = ElidedLabel(role="muted")
-        self._empty = label(role="muted", wrap=True)
-        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._listed: list[tuple[SpanRecord, str]] = []
         self._drawn: tuple[object, ...] = ()
         self._previewed: tuple[Stop, dict[str, Json]] | None = None
         self._preview: Json | StudioError = None
         self._lay_out()
-        self.tabs.setCurrentIndex(list(_TABS).index(first_tab))
+        self._is_at_stop, self._other_tab = False, list(_TABS).index(INPUT)
+        """A step that is paused and one that has run each keep the tab that was last chosen for them."""
+        self.tabs.setCurrentIndex(list(_TABS).index(OUTPUT))
         self.tabs.currentChanged.connect(self.draw)
         self.rounds.activated.connect(self._choose_round)
         self.input.edited.connect(self._edit)
@@ -66,17 +66,14 @@ class StepView(QWidget):
         for name, about in _TABS.items():
             self.tabs.setTabToolTip(self.tabs.addTab(name), about)
         self.rounds.setMaximumWidth(260)
-        self._pages, self._stack = QStackedWidget(), QStackedWidget()
+        self._pages = QStackedWidget()
         self._pages.addWidget(self.input)
         self._pages.addWidget(self.report)
         header = row(self.rounds, self.tabs, (self._facts, 1), self.raw, self._more, margin=(4, 2, 2, 2), spacing=4)
         header.setStretch(0, 20)  # Where room is short, the round matters more than its time.
         self._facts.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._facts.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self._content = holding(column(header, self._pages, spacing=0))
-        self._stack.addWidget(self._empty)
-        self._stack.addWidget(self._content)
-        self.setLayout(row(self._stack))
+        self.setLayout(column(header, self._pages, spacing=0))
 
     @property
     def _tab(self) -> str:
@@ -85,11 +82,12 @@ class StepView(QWidget):
     def draw(self) -> None:
         controller = self._launcher.current
         record = controller.focused if controller else None
-        self._stack.setCurrentWidget(self._content if record else self._empty)
         if controller is None or controller.recording is None or record is None:
-            self._empty.setText(_hint(controller))
             return
         secrets, stop = controller.recording.secrets, controller.focused_stop
+        if self._is_at_stop != (stop is not None):
+            self._is_at_stop, wanted, self._other_tab = stop is not None, self._other_tab, self.tabs.currentIndex()
+            self.tabs.setCurrentIndex(wanted)
         self._list_rounds(controller.shown.trace.by_path[record.path], record)
         took = words.duration(controller.shown.seconds(record)) if record.ended and not record.reused else ""
         self._facts.setText(words.joined(took, words.tokens(record.usage), words.cost(record.usage)))
@@ -243,12 +241,3 @@ def _step_before(controller: RunController, record: SpanRecord) -> SpanRecord | 
     spans = [event.span for event in earlier if event.event == "node_finished"]
     span = next((each for each in reversed(spans) if is_inside(each, body)), spans[-1] if spans else "")
     return trace.spans.get(span)
-
-
-def _hint(controller: RunController | None) -> str:
-    if controller is None or controller.recording is None:
-        return "Run the graph (F5), or step into it (F11)."
-    nodes = controller.session.selected_nodes
-    if len(nodes) == 1:
-        return f"{nodes[0].name} has not run{' yet' if controller.recording.alive or controller.cursor else ''}."
-    return "Click a node to see its input and output."

@@ -1,13 +1,14 @@
 """The waterfall's scrolling, mouse and keys."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QPointF, Qt, QTimer
-from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
+from PySide6.QtGui import QAction, QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolButton, QToolTip, QWidget
 
-from studio.editor.kit import theme
-from studio.editor.kit.widgets import plain_tooltip
+from studio.editor.kit import theme, widgets
+from studio.editor.kit.widgets import ICON_SIZE, plain_tooltip
 from studio.editor.runs import figures as words
 from studio.editor.runs.controller import RunController
 from studio.editor.timeline.painting import ARROW, INDENT, ROW, RULER, Drawing, facts_of
@@ -20,11 +21,14 @@ _KEY = Qt.Key
 
 
 class Waterfall(QAbstractScrollArea):
-    def __init__(self) -> None:
+    def __init__(self, rewinding: Sequence[QAction]) -> None:
         super().__init__()
+        buttons = QWidget(self)  # They stand in the ruler, over the column of names.
+        buttons.setLayout(widgets.row(*map(_button, rewinding), spacing=0))
+        buttons.setGeometry(4, 0, RULER * len(rewinding), RULER)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setAccessibleName("Timeline")
-        self.setMinimumWidth(240)
+        self.setMinimumWidth(200)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.viewport().setMouseTracking(True)
         self.scale, self.spans = Scale(), SpanRows()
@@ -58,8 +62,6 @@ class Waterfall(QAbstractScrollArea):
         with QPainter(self.viewport()) as painter:
             painter.fillRect(area, theme.color("panel"))
             if not (controller and controller.recording and controller.recording.trace is self.spans.trace):
-                painter.setPen(theme.color("muted"))
-                painter.drawText(area, Qt.AlignmentFlag.AlignCenter, "A run's steps appear here, side by side in time.")
                 return
             drawing = Drawing(painter, area, self.scale, controller.recording, controller.cursor)
             drawing.grid()
@@ -182,3 +184,12 @@ class Waterfall(QAbstractScrollArea):
         if controller and controller.recording and second is not None:
             times = controller.recording.progress.times
             controller.seek(None if second >= self.scale.total else bisect_right(times, second))
+
+
+def _button(action: QAction) -> QToolButton:
+    button = QToolButton()
+    button.setIconSize(ICON_SIZE)
+    button.setAutoRepeat(True)
+    button.setDefaultAction(action)
+    button.setAccessibleName(action.text())
+    return button

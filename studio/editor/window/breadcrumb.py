@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, discard_all, label, plain_caption, plain_tooltip, row
@@ -55,12 +55,9 @@ class Breadcrumb(SessionPanel):
         self.note = ElidedLabel(role="warning")
         self._trail = row(spacing=0)
         self._parts: list[QWidget] = []
-        bar = QFrame()
-        bar.setProperty("role", "bar")
-        bar.setFixedHeight(self.fontMetrics().height() + 13)
-        bar.setLayout(row(self._trail, self.note, None, margin=(6, 0, 8, 0), spacing=10))
-        self.setLayout(row(bar))
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setLayout(row(self._trail, self.note, None, margin=(14, 0, 8, 0), spacing=10))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.setMinimumWidth(_CRUMBS_WIDTH // 2)
         self.setAccessibleName("Breadcrumb")
         self.follow_workspace()
 

@@ -1,6 +1,6 @@
 """The panels around the canvas: where they start, and how to get to them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -15,13 +15,15 @@ from studio.editor.window.tab_drag import TabDrag
 
 Side = Literal["left", "right", "bottom"]
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION, _TEN_TABS_VERSION = 2, 1
 _AREAS = {
     "left": Qt.DockWidgetArea.LeftDockWidgetArea,
     "right": Qt.DockWidgetArea.RightDockWidgetArea,
     "bottom": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
-_LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH, _BOTTOM_SHARE = 170, 230, 330, 0.28
+_LEAST_LEFT_WIDTH, _LEFT_WIDTH, _RIGHT_WIDTH = 170, 230, 330
+_LEAST_BOTTOM_HEIGHT, _SPARE_HEIGHT_FROM, _BOTTOM_SHARE = 150, 410, 0.6
+"""The bottom panels start with that share of the window's spare height."""
 _SMALL_WINDOW = QSize(1400, 800)
 """In one that is narrower, the side panels start at their least width; in one that is lower, the bottom ones folded."""
 _LEAST_BOTTOM_WIDTH = 480
@@ -90,15 +92,14 @@ class Docks(QObject):
         self._window.addDockWidget(_AREAS[side], dock)
         return dock
 
-    def reset(self) -> None:
-        """Put every panel where it starts: stacked on the left, tabbed elsewhere."""
-        for dock in self:
-            dock.setFloating(False)
-            self._window.removeDockWidget(dock)
-        for side, area in _AREAS.items():
+    def reset(self, sides: Collection[str] = tuple(_AREAS)) -> None:
+        """Put the panels where they start: stacked on the left, tabbed elsewhere."""
+        for side in sides:
             docks = [home.dock for home in self._on(side)]
             for dock in docks:
-                self._window.addDockWidget(area, dock)
+                dock.setFloating(False)
+                self._window.removeDockWidget(dock)
+                self._window.addDockWidget(_AREAS[side], dock)
             for first, second in pairwise(docks if side != "left" else ()):
                 self._window.tabifyDockWidget(first, second)
             for dock in docks:  # Only now, or their widths would add up and stretch the window.
@@ -108,14 +109,18 @@ class Docks(QObject):
         is_narrow = self._window.width() < _SMALL_WINDOW.width()
         self.is_folded = False
         self._tidy()
-        self._resize("left", _LEAST_LEFT_WIDTH if is_narrow else _LEFT_WIDTH, Qt.Orientation.Horizontal)
-        left = [home.dock for home in self._on("left")]
-        self._window.resizeDocks(left, [300, *[200] * len(left)][: len(left)], Qt.Orientation.Vertical)
-        self._resize("right", 1 if is_narrow else _RIGHT_WIDTH, Qt.Orientation.Horizontal)
-        self._resize("bottom", int(self._window.height() * _BOTTOM_SHARE), Qt.Orientation.Vertical)
+        if "left" in sides:
+            self._resize("left", _LEAST_LEFT_WIDTH if is_narrow else _LEFT_WIDTH, Qt.Orientation.Horizontal)
+            left = [home.dock for home in self._on("left")]
+            self._window.resizeDocks(left, [300, *[200] * len(left)][: len(left)], Qt.Orientation.Vertical)
+            self._resize("right", 1 if is_narrow else _RIGHT_WIDTH, Qt.Orientation.Horizontal)
+        self._resize("bottom", self._usual_height(), Qt.Orientation.Vertical)
         self._unfolded_height = 0
         self.is_folded = self._window.height() < _SMALL_WINDOW.height()
         self._tidy()
+
+    def _usual_height(self) -> int:
+        return max(_LEAST_BOTTOM_HEIGHT, int((self._window.height() - _SPARE_HEIGHT_FROM) * _BOTTOM_SHARE))
 
     def fold(self, is_folded: bool) -> None:
         """Leave only the tabs of the bottom panels, or bring the panels back."""
@@ -128,7 +133,7 @@ class Docks(QObject):
         self._tidy()
         if not is_folded:
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # Until then they may not grow.
-            height = self._unfolded_height or int(self._window.height() * _BOTTOM_SHARE)
+            height = self._unfolded_height or self._usual_height()
             self._window.resizeDocks(docks, [height] * len(docks), Qt.Orientation.Vertical)
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
@@ -162,6 +167,8 @@ class Docks(QObject):
         state, self._put_away = self._put_away, None
         if state is not None:
             self.reset()  # Panels that the state does not know still get a place.
+            if self._window.restoreState(state, _TEN_TABS_VERSION):
+                self.reset(["bottom"])  # Its tabs are gone, and the side panels stay as they were left.
             self._window.restoreState(state, LAYOUT_VERSION)
             self._tidy()
 

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from studio.editor.kit.picker import Picker
-from studio.editor.kit.widgets import ICON_SIZE, column, holding, row
+from studio.editor.kit.widgets import ICON_SIZE, column, holding, row, split
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.actions import MENUS, Action, ActionTable
@@ -49,19 +49,19 @@ class Window(QMainWindow):
         self.breadcrumb = Breadcrumb(self.workspace)
         self._tail = row()
         self._header = QFrame()
-        self._stage = column(self.tabs, self.breadcrumb, spacing=0)
+        self._stage = split()
         self._pages = QStackedWidget()
-        self._pages.addWidget(holding(self._stage))
+        self._pages.addWidget(
+            holding(column(row(self.tabs, (self.breadcrumb, 1), spacing=0), (self._stage, 1), spacing=0))
+        )
         self.setCentralWidget(self._pages)
-        self.notice = Notice(self._pages)
+        self.notice = Notice(self._pages, self.workspace)
         self._phase: Literal["open", "asking", "closing", "closed"] = "open"
         self._arranging = QTimer(self, singleShot=True, interval=0)
         self._arranging.timeout.connect(self.arrange_commands)
         self._build_header()
-        self.statusBar().setSizeGripEnabled(False)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.commands.added.connect(lambda _: self._arranging.start())
-        self.workspace.notified.connect(self.notice.show_text)
         self.workspace.opened.connect(lambda session: session.file_changed.connect(self._show_title))
         self.workspace.current_changed.connect(self._show_session)
         self._show_title()
@@ -69,7 +69,12 @@ class Window(QMainWindow):
     def set_canvas(self, canvas: QWidget) -> None:
         """Put the widget that draws the current tab under the breadcrumb."""
         self.canvas = canvas
-        self._stage.addWidget(canvas, 1)
+        self._stage.insertWidget(0, canvas)
+        self._stage.setStretchFactor(0, 1)
+
+    def add_beside_canvas(self, widget: QWidget) -> None:
+        """For the list that goes with a mode of the canvas. It shows and hides itself."""
+        self._stage.addWidget(widget)
 
     def set_start_page(self, page: QWidget) -> None:
         self._pages.addWidget(page)

@@ -190,7 +190,7 @@ def test_a_breakpoint_holds_a_turn(server, window, open_graph, chat):
     press("F9")
     send("a")
     until(window, "paused")
-    wait_until(lambda: in_front(window, "state"))
+    wait_until(lambda: in_front(window, "run"))
     press("Ctrl+L")
     wait_until(lambda: "Paused at bot" in texts(chat))
     assert not server.requests

@@ -29,6 +29,7 @@ from tests.support.inspector import choose, enter, page, panel, press_button, ro
 from tests.support.model_server import Stream, error, said
 from tests.support.running import (
     agent,
+    breakpoints,
     choose_field,
     click_node,
     line,
@@ -63,7 +64,7 @@ def test_break_in_round_three_step_correct_fork_and_compare(server, window, open
     press("Ctrl+F9")
     type_text("iteration == 3")
     assert stop_after(window, "F5") == "code#3>review"
-    state = panel(window, "state")
+    state = panel(window, "run")
     assert rows(state.stack.frames) == ["review breakpoint", "code pass 3", "demo"]
     assert look(window.canvas, "review").status == "paused"
     assert session.overlay.nodes["demo>code"].detail == "pass 3/3"
@@ -127,7 +128,7 @@ def test_a_breakpoint_on_every_instance_stops_in_each_and_is_remembered(server, 
 
 def test_a_selector_breakpoint_is_added_switched_off_and_removed_in_the_list(server, window, open_graph):
     session = open_graph(**phases())
-    listing = panel(window, "breakpoints")
+    listing = breakpoints(window)
     push(listing, "Add by selector")
     type_text("code > ** > judge")
     press("Tab", "Tab")
@@ -138,7 +139,7 @@ def test_a_selector_breakpoint_is_added_switched_off_and_removed_in_the_list(ser
     assert not session.overlay.breakpoints
     fill(find(listing, TextBox, "Condition"), "round == 2")
     assert stop_after(window, "F5") == "code#2>review>judge"
-    listing = panel(window, "breakpoints")
+    listing = breakpoints(window)
     click(listing.list, QPoint(10, 10))
     wait_until(lambda: not session.overlay.breakpoints)
     press("Delete")
@@ -148,7 +149,7 @@ def test_a_selector_breakpoint_is_added_switched_off_and_removed_in_the_list(ser
 @pytest.mark.parametrize(("field", "text"), [("Name", "judge"), ("Name regex", "j.d"), ("Where", "name == 'judge'")])
 def test_a_breakpoint_selects_by_name(window, open_graph, field, text):
     session = open_graph(**phases())
-    listing = panel(window, "breakpoints")
+    listing = breakpoints(window)
     push(listing, "Add by selector")
     fill(find(listing, TextBox, field), text)
     session.commit_pending()
@@ -168,7 +169,7 @@ def test_a_breakpoint_follows_a_rename(window, open_graph):
 def test_a_step_runs_only_the_chosen_branch(server, window, open_graph):
     session = open_graph(**side_by_side(agent("left"), agent("right")))
     stop_after(window, "F11")
-    stops = panel(window, "state").stack.stops
+    stops = panel(window, "run").stack.stops
     wait_until(lambda: rows(stops) == ["left held", "right held"])
     click_row(stops, stops.model().index(1, 0))
     assert session.selection.nodes == ("right",)
@@ -180,10 +181,10 @@ def test_a_step_runs_only_the_chosen_branch(server, window, open_graph):
 def test_a_failure_holds_the_node_and_it_can_be_tried_again(server, window, open_graph):
     server.script = [error(400, "bad day")]
     open_graph(**line(agent("writer")))
-    push(panel(window, "breakpoints"), "Break on any failure")
+    push(breakpoints(window), "Break on any failure")
     assert stop_after(window, "F5") == "writer"
-    assert "bad day" in texts(panel(window, "state"))
-    push(panel(window, "state"), "Try again")
+    assert "bad day" in texts(panel(window, "run"))
+    push(panel(window, "run"), "Try again")
     until(window, "done")
     assert len(server.requests) == 2
 
@@ -192,7 +193,7 @@ def test_a_missing_field_is_added_at_the_failure_and_the_node_runs_again(server,
     open_graph(**line(agent("writer", "{topic} in {style}")))
     window.commands.trigger("run.break_on_failure")
     stop_after(window, "F5")
-    view = panel(window, "state").step.input
+    view = panel(window, "run").step.input
     push(view, "Add a field to the state")
     dialog()
     type_text("style\n")
@@ -208,7 +209,7 @@ def test_run_to_a_node_and_watch_an_expression(server, window, open_graph):
     open_graph(**line(agent("writer"), agent("critic")))
     click_node(window, "critic")
     assert stop_after(window, "Ctrl+F10") == "critic"
-    state = panel(window, "state")
+    state = panel(window, "run")
     fill(state.watches.entry.box, "len(writer) + 1\n")
     fill(state.watches.entry.box, "nothing_here\n")
     good, bad = rows(state.watches.list)
@@ -221,7 +222,7 @@ def test_the_state_tree_is_lazy_and_searchable_and_edits_a_nested_value(window, 
     people = [{"name": f"p{number}", "age": number} for number in range(5000)]
     open_graph(**line(node("copy", "set", values={"x": 1}), **{"x-example-input": {"people": people}}))
     stop_after(window, "F11")
-    view = panel(window, "state").step.input
+    view = panel(window, "run").step.input
     assert view.tree.topLevelItem(0).childCount() == 0
     fill(view.search, "p4321")
     choose_field(view, "people[4321].name")
@@ -256,9 +257,9 @@ def test_the_timeline_rewinds_canvas_and_state(server, window, open_graph):
     server.script = [Stream(["one"], delay=0.2), Stream(["two"], delay=0.2)]
     session = open_graph(**line(agent("writer"), agent("critic")))
     recording = run(window)
-    timeline = panel(window, "timeline")
+    timeline = panel(window, "run")
     pump(10)
-    waterfall, progress = timeline.waterfall, recording.progress
+    waterfall, progress = timeline.timeline, recording.progress
     middle = sum(progress.times[index] for index in progress.extents["demo>writer"]) / 2
     drag(waterfall, QPoint(waterfall.viewport().width() - 12, 10), QPoint(int(waterfall.scale.x(middle)), 10))
     pump(10)
@@ -316,7 +317,7 @@ def test_every_control_of_the_run_panels_has_a_name(server, window, open_graph):
     click_node(window, "writer")
     press("F9")
     stop_after(window, "F5")
-    for name in ("run", "timeline", "state", "breakpoints", "history"):
+    for name in ("run", "chat", "runs"):
         shown = panel(window, name)
         pump(20)
         for widget in shown.findChildren(QWidget):

@@ -13,12 +13,12 @@ from studio.editor.runs.archive import Archive
 from studio.editor.runs.live import Given
 from studio.runs.stores import run_store
 from studio.sdk import registry
-from tests.support.editor import click_row, finish, pump, texts, wait_until, write_graph
+from tests.support.editor import finish, pump, texts, wait_until, write_graph
 from tests.support.graphs import new_run, node, resume_run
 from tests.support.inspector import panel
 from tests.support.memory_store import MemoryStore
 from tests.support.model_server import Stream
-from tests.support.running import agent, line, push, result, statuses, tab, until
+from tests.support.running import agent, choose_run, line, log, pick_from, push, result, statuses, tab, until
 
 
 def gate(name):
@@ -52,7 +52,7 @@ def elsewhere(tmp_path):
 
 
 def follow(window):
-    push(panel(window, "history"), "Follow new runs")
+    pick_from(log(window), "More for the runs", "Follow New Runs")
     pump(50)
 
 
@@ -70,9 +70,9 @@ def test_a_run_of_another_machine_is_listed_followed_answered_and_forked(server,
     until(window, "waiting")
     push(panel(window, "run"), "yes")
     assert until(window, "done").id == started.result()
-    history = panel(window, "history")
-    wait_until(lambda: [run.status for run in history.runs] == ["done"])
-    click_row(history.list, history.list.model().index(0, 0))
+    history = log(window)
+    wait_until(lambda: [run.status for run in history.log.runs] == ["done"])
+    choose_run(history, 0)
     push(history, "Fork")
     wait_until(lambda: tab(window).recording.forked_from)
     assert "fine" in (until(window, "done") and result(window))
@@ -108,6 +108,6 @@ def test_history_and_following_outlast_a_store_that_is_out_of_reach(window, open
     follow(window)
     with monkeypatch.context() as broken:
         broken.setattr(type(run_store().backend), "find", refuse)
-        wait_until(lambda: "the database is away" in texts(panel(window, "history")))
+        wait_until(lambda: "the database is away" in texts(log(window)))
     assert elsewhere(graph).result() == until(window, "done").id
-    wait_until(lambda: panel(window, "history").runs)
+    wait_until(lambda: log(window).log.runs)

@@ -1,38 +1,31 @@
 import threading
 
-from PySide6.QtWidgets import QApplication
-
 from studio.document.tree import with_root
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
 from studio.editor.runs.archive import Archive
 from tests.support.command import Command
-from tests.support.editor import (
-    answer,
-    choose_file,
-    click_row,
-    find,
-    finish,
-    pick,
-    press,
-    texts,
-    wait_until,
-    write_graph,
-)
+from tests.support.editor import answer, choose_file, find, finish, press, texts, wait_until, write_graph
 from tests.support.graphs import node, stored_ids
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, error
-from tests.support.running import agent, click_node, line, next_run, push, result, rows, run, statuses, until
-
-
-def history(window, count):
-    shown = panel(window, "history")
-    wait_until(lambda: len(shown.runs) == count)
-    return shown
-
-
-def choose(shown, index, **how):
-    click_row(shown.list, shown.list.model().index(index, 0), **how)
+from tests.support.running import (
+    agent,
+    cells,
+    choose_run,
+    click_node,
+    line,
+    log,
+    next_run,
+    pick_from,
+    push,
+    result,
+    rows,
+    run,
+    statuses,
+    tab,
+    until,
+)
 
 
 def test_a_run_in_another_process_is_followed_live(server, window, open_graph, tmp_path):
@@ -41,9 +34,9 @@ def test_a_run_in_another_process_is_followed_live(server, window, open_graph, t
     session = open_graph(**line(agent("writer"), agent("critic")))
     with Command(tmp_path).start("run", "demo.graph.json", "--set", "topic=tea") as process:
         try:
-            choose(history(window, 1), 0, double=True)
+            choose_run(log(window, 1), 0, double=True)
             wait_until(lambda: statuses(session) == {"writer": "done", "critic": "running"})
-            wait_until(lambda: "another process" in texts(window.statusBar()))
+            wait_until(lambda: "another process" in texts(panel(window, "run")))
         finally:
             hold.set()
         until(window, "done")
@@ -57,10 +50,10 @@ def test_a_paused_run_is_listed_as_paused(window, open_graph):
     click_node(window, "a")
     press("F9")
     run(window, "paused")
-    shown = history(window, 1)
-    wait_until(lambda: shown.list.topLevelItem(0).text(2) == "Paused")
+    shown = log(window, 1)
+    wait_until(lambda: cells(shown, "Status") == ["Paused"])
     press("F5")
-    wait_until(lambda: shown.list.topLevelItem(0).text(2) == "Done")
+    wait_until(lambda: cells(log(window), "Status") == ["Done"] and not tab(window).live)
 
 
 def test_a_run_is_shown_and_resumed_on_its_own_documents_when_the_files_are_gone(server, window, open_graph, tmp_path):
@@ -76,9 +69,9 @@ def test_a_run_is_shown_and_resumed_on_its_own_documents_when_the_files_are_gone
     assert copy.path != path
     assert list(copy.plan.nodes) == ["demo>part", "demo>part>writer", "demo>part>critic"]
     assert statuses(copy) == {"part": "failed", "part>writer": "done", "part>critic": "failed"}
-    shown = history(window, 1)
+    shown = log(window, 1)
     before = until(window, "failed")
-    choose(shown, 0)
+    choose_run(shown, 0)
     push(shown, "Resume")
     next_run(window, before)
     assert "draft" in result(window)
@@ -91,7 +84,7 @@ def test_a_run_of_a_file_that_has_changed_opens_in_a_tab_of_its_own(server, wind
     session.select(["writer"])
     window.focus_canvas()
     press("Delete")
-    choose(history(window, 1), 0, double=True)
+    choose_run(log(window, 1), 0, double=True)
     copy = wait_until(lambda: window.workspace.current is not session and window.workspace.current)
     assert (list(copy.plan.nodes), list(session.plan.nodes)) == (["demo>writer"], [])
 
@@ -102,8 +95,8 @@ def test_a_stored_run_of_one_node_is_not_resumed_as_the_whole_graph(server, wind
     run(window)
     session.select(["critic"])
     run(window, "failed", key="Ctrl+Shift+F5")
-    shown = history(window, 2)
-    choose(shown, 0)
+    shown = log(window, 2)
+    choose_run(shown, 0)
     push(shown, "Resume")
     wait_until(lambda: "one node alone" in texts(window.notice))
     assert len(server.requests) == 3
@@ -112,15 +105,14 @@ def test_a_stored_run_of_one_node_is_not_resumed_as_the_whole_graph(server, wind
 def test_runs_are_deleted_and_pruned_after_a_question(window, open_graph):
     open_graph(**line(node("one", "set", values={"x": 1})))
     ids = [run(window).id for _ in range(3)]
-    shown = history(window, 3)
-    choose(shown, 1)
+    shown = log(window, 3)
+    choose_run(shown, 1)
     press("Delete")
     answer("Delete")
-    assert [each.id for each in history(window, 2).runs] == [ids[2], ids[0]]
-    push(shown, "Prune…")
-    pick(wait_until(QApplication.activePopupWidget), "All runs")
+    assert [each.id for each in log(window, 2).log.runs] == [ids[2], ids[0]]
+    pick_from(shown, "More for the runs", "Prune", "All runs")
     answer("Delete")
-    history(window, 0)
+    log(window, 0)
     assert not stored_ids()
 
 
@@ -131,7 +123,7 @@ def test_a_run_outlasts_the_first_save_of_its_graph(server, window, session, tmp
     choose_file(tmp_path / "late.graph.json")
     wait_until(lambda: not session.modified)
     assert set(session.plan.nodes) <= set(session.overlay.nodes)
-    history(window, 1)
+    log(window, 1)
     run(window, key="Ctrl+F5")
     assert len(server.requests) == 1
 
@@ -139,7 +131,7 @@ def test_a_run_outlasts_the_first_save_of_its_graph(server, window, session, tmp
 def test_an_opened_run_puts_its_input_in_the_form(server, window, open_graph, tmp_path):
     open_graph(**line(agent("writer")))
     Command(tmp_path)("run", "demo.graph.json", "--set", "topic=fog")
-    choose(history(window, 1), 0, double=True)
+    choose_run(log(window, 1), 0, double=True)
     until(window, "done")
     assert find(panel(window, "run"), TextBox, "topic").toPlainText() == "fog"
 
@@ -157,7 +149,7 @@ def test_two_chosen_runs_are_compared_and_a_pin_from_before_a_restart_is_no_chan
     session = window.workspace.open(path)
     wait_until(lambda: session.overlay.pins)
     run(window)
-    choose(shown := history(window, 2), 0)
+    choose_run(shown := log(window, 2), 0)
     press("Shift+Down")
     push(shown, "Compare")
     comparison = wait_until(lambda: window.findChild(Comparison))

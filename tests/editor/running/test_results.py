@@ -15,11 +15,25 @@ from tests.support.editor import fill, find, finish, press, pump, wait_until
 from tests.support.graphs import calc, put
 from tests.support.inspector import boxes, panel
 from tests.support.model_server import Stream
-from tests.support.running import agent, choose_field, line, next_run, part, push, result, run, stop_after, tab, until
+from tests.support.running import (
+    agent,
+    cells,
+    choose_field,
+    line,
+    log,
+    next_run,
+    part,
+    push,
+    result,
+    run,
+    stop_after,
+    tab,
+    until,
+)
 
 
 def type_value(window, field, text):
-    view = panel(window, "state").step.input
+    view = panel(window, "run").step.input
     choose_field(view, field)
     fill(view.box, text)
     return view
@@ -70,8 +84,8 @@ def test_history_counts_time_as_the_run_panel_does(window, open_graph):
     stop_after(window, "F11")
     pump(400)
     press("F5")
-    recording, listed = until(window, "done"), panel(window, "history").list
-    took = wait_until(lambda: listed.topLevelItemCount() and listed.topLevelItem(0).text(3))
+    recording, listed = until(window, "done"), log(window, 1)
+    took = wait_until(lambda: cells(listed, "Took")[0])
     assert abs(float(took.removesuffix(" ms")) - float(figures.duration(recording.seconds).removesuffix(" ms"))) <= 1
 
 

@@ -99,7 +99,6 @@ def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_gra
     push(panel(window, "run").notice, "Dry run")
     assert next_run(window, None).trace.dry_run
     assert "Dry run" in texts(panel(window, "run").status)
-    assert "Dry run" in texts(window.statusBar())
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

@@ -11,6 +11,7 @@ import pytest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from studio.document.tree import with_config, with_root
+from studio.editor.serving.panel import ServePanel
 from studio.editor.serving.servers import Servers
 from studio.editor.serving.snippets import Snippets
 from tests.support.command import Command
@@ -30,7 +31,7 @@ from tests.support.editor import (
 from tests.support.graphs import node
 from tests.support.inspector import panel
 from tests.support.model_server import Stream
-from tests.support.running import agent, line, next_run, push, result, statuses, tab, until
+from tests.support.running import agent, cells, line, log, next_run, push, result, statuses, tab, until
 
 ECHO = line(node("echo", "set", values={"message": "re {message}"}), **{"x-example-input": {"message": "it's $HOME"}})
 
@@ -39,8 +40,14 @@ def process(window):
     return window.findChild(Servers)[window.workspace.current]
 
 
+def share(window):
+    shown = window.findChild(ServePanel)
+    click(shown.button)
+    return shown
+
+
 def ask_to_serve(window, port="0"):
-    shown = panel(window, "serve")
+    shown = share(window)
     pump(10)
     fill(find(shown, QLineEdit, "Port"), port)
     push(shown, "Serve")
@@ -62,7 +69,7 @@ def is_listening(url):
 
 
 def copied(window, kind):
-    shown = panel(window, "serve")
+    shown = share(window)
     pump(10)
     tabs = shown.kinds
     click(tabs, tabs.tabRect([tabs.tabText(index) for index in range(tabs.count())].index(kind)).center())
@@ -84,8 +91,8 @@ def test_a_request_lights_up_the_canvas_and_is_forked_after_a_change(server, win
     assert until(window, "done").id == reply.result()["id"]
     assert tab(window).inputs.values() == {"topic": "tea"}
     session.apply("Edit", with_config(session.document, "critic", {"instructions": "Shout."}))
-    history = panel(window, "history")
-    wait_until(lambda: history.runs and [history.list.topLevelItem(0).text(n) for n in (5, 6)] == ["fog", "served"])
+    history = log(window, 1)
+    wait_until(lambda: cells(history, "Input") + cells(history, "Kind") == ["fog", "served"])
     click_row(history.list, history.list.model().index(0, 0))
     push(history, "Fork")
     wait_until(lambda: tab(window).recording.forked_from and "FINE" in result(window))
@@ -126,7 +133,7 @@ def test_a_callers_question_is_answered_by_the_caller_or_in_the_window(window, o
 
 def test_a_change_is_served_only_when_asked_and_trusted(window, open_graph):
     session = open_graph(**ECHO)
-    url, shown = serve(window), panel(window, "serve")
+    url, shown = serve(window), share(window)
     code = "def run(state):\n    return {'message': 'new'}\n"
     session.apply("Edit", with_root(session.document, {"nodes": [node("echo", "function", code=code)]}))
     push(shown, "Serve the changes")
@@ -150,7 +157,10 @@ def test_an_unsaved_graph_is_saved_first_and_its_server_ends_with_the_tab(window
     choose_file(tmp_path / "-late.graph.json")
     url = wait_until(lambda: process(window).url)
     assert "dry run" in str(post(f"{url}/graphs/{session.document.name}/runs", input={"topic": "a"})["output"])
-    assert find(window.statusBar(), type(panel(window, "serve").badge), f"Serving at {url[7:]}")
+    assert share(window).button.text() == f"Serving at {url[7:]}"
+    press("Escape")
+    window.activateWindow()
+    wait_until(window.isActiveWindow)
     press("Ctrl+W")
     answer("Stop and Close")
     wait_until(lambda: not is_listening(url))

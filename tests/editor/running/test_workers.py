@@ -1,9 +1,8 @@
 import pytest
 
 from tests.support.editor import press, pump, wait_until
-from tests.support.inspector import panel
 from tests.support.model_server import endless
-from tests.support.running import agent, line, push, statuses, until
+from tests.support.running import agent, line, statuses, until
 
 pytestmark = pytest.mark.services
 
@@ -11,7 +10,7 @@ pytestmark = pytest.mark.services
 def test_the_window_follows_and_stops_a_run_on_a_worker(cluster, server, window, open_graph):
     server.script = [endless("never")]
     session = open_graph(**line(agent("writer")))
-    push(panel(window, "history"), "Follow new runs")
+    window.commands.trigger("run.follow")
     cluster.worker()
     sender = cluster.start("run", str(session.path), "--set", "topic=fog")
     wait_until(lambda: statuses(session) == {"writer": "running"})
