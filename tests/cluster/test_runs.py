@@ -179,3 +179,17 @@ async def test_calling_the_workflow_off_in_temporal_stops_the_run(cluster, serve
     await getattr((await connect(temporal.address)).get_workflow_handle(workflow), how)()
     assert sender.wait(60) != 0
     assert (newest().status, len(server.requests)) == ("stopped", 1)
+
+
+def test_a_worker_that_lacks_the_runs_workspace_fails_it_and_says_why(cluster, server):
+    server.script = [calls(("write_file", {"path": "n.txt", "content": "draft"})), endless("tw")]
+    first, kit = cluster.worker("--grace", "0.1"), [{"$shared": "kit"}]
+    cluster.write(FILE, graph([node("a", "agent", tools=kit)], resources={"kit": {"type": "files"}}))
+    sender = cluster.start("run", FILE, "--set", "message=hi")
+    until(lambda: len(server.requests) == 2)
+    first.terminate()
+    first.wait(60)
+    cluster.worker()
+    assert sender.wait(90) == 2 and len(server.requests) == 2
+    (run,) = run_store().find()
+    assert run.status == "failed" and "g>a wrote to its workspace on another machine" in run.error

@@ -1,3 +1,5 @@
+import os
+import resource
 import threading
 import time
 
@@ -8,6 +10,7 @@ from tests.support.graphs import graph, node, put, stored, stored_ids
 from tests.support.model_server import Stream, endless
 
 TWO = graph([node("a", "agent", instructions="First"), node("b", "agent", instructions="Second")])
+BOT = graph([node("a", "agent", memories=[{"$shared": "h"}])], resources={"h": {"type": "history_memory"}})
 HI = {"message": "hi"}
 
 
@@ -39,6 +42,66 @@ def test_sigterm_lets_the_call_finish_and_starts_no_other(serve, server):
     assert (served.process.wait(30), asked(server)) == (0, ["First"])
     served.start()
     assert (served.ended(run)["status"], asked(server)) == ("done", ["First", "Second"])
+
+
+def test_a_server_that_is_already_up_goes_on_with_a_thread_in_its_order(serve, server):
+    server.script = [endless("tw")]
+    old, new = serve(BOT), serve(BOT)
+    runs = [old.run(input={"message": f"m{n}"}, thread="t", wait=False).json() for n in range(12)]
+    runs.append(new.run(input={"message": "late"}, thread="t", wait=False).json())
+    old.until(lambda: server.requests)
+    old.kill()
+    assert {new.ended(run)["status"] for run in runs} == {"done"}
+    assert [request["messages"][-1]["content"] for request in server.requests[1:]] == [
+        *(f"m{n}" for n in range(12)),
+        "late",
+    ]
+
+
+def test_a_busy_thread_is_refused_alone(serve, server):
+    server.script = [endless("tw")]
+    served = serve(BOT, "--max-runs", "2")
+    busy = [served.run(input=HI, thread="busy", wait=False).status_code for _ in range(6)]
+    served.until(lambda: server.requests)
+    assert (busy, served.run(input=HI, thread="other").status_code) == ([202] * 2 + [429] * 4, 200)
+
+
+def test_a_full_disk_refuses_new_runs_and_an_accepted_one_goes_on_afterwards(serve, server):
+    hold = threading.Event()
+    server.script = [Stream([os.urandom(100_000).hex()], hold=hold)]
+    served = serve(TWO)
+    run = served.run(input=HI, wait=False).json()
+    served.until(lambda: server.requests)
+    resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    hold.set()
+    served.until(lambda: f"{run['id']}: failed" in "".join(served.log))
+    assert (served.run(input=HI).status_code, served.show(run)["status"]) == (503, "running")
+    resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert (served.ended(run)["status"], asked(server)) == ("done", ["First", "First", "Second"])
+
+
+def test_a_run_that_no_server_can_go_on_with_fails_and_says_why(serve, server, tmp_path):
+    (tmp_path / "f.py").write_text("def step(state):\n    pass\n")
+    server.script = [endless("tw")]
+    old = serve(graph([node("a", "agent"), node("f", "function", call="f.py:step")]))
+    run = old.run(input=HI, wait=False).json()
+    old.until(lambda: server.requests)
+    old.kill()
+    (tmp_path / "f.py").unlink()
+    ended = serve(TWO).ended(run)
+    assert ended["status"] == "failed" and "f.py" in ended["error"]
+
+
+def test_a_dry_server_leaves_live_runs_and_their_keys_alone(serve, server):
+    server.script = [endless("tw")]
+    live, key = serve(TWO), {"Idempotency-Key": "k"}
+    run = live.run(key, input=HI, wait=False).json()
+    live.until(lambda: server.requests)
+    live.kill()
+    dry = serve(TWO, "--dry-run")
+    assert dry.run(key, input=HI).json()["id"] != run["id"]
+    time.sleep(1.2)
+    assert (dry.show(run)["status"], len(server.requests)) == ("running", 1)
 
 
 def test_a_timeout_fires_also_after_a_restart(serve):

@@ -1,7 +1,12 @@
 import asyncio
 import os
+import random
 import sqlite3
+import subprocess
+import sys
+import time
 from contextlib import closing
+from unittest.mock import ANY
 
 import pytest
 
@@ -117,3 +122,34 @@ def test_a_costly_result_is_on_disk_before_its_successor_starts(side_effects, on
 
     _, trace = stored(graph([call("first", lambda state: {}, side_effects=side_effects), call("look", look)]))
     assert trace.output == {"on_disk": on_disk}
+
+
+WRITING = """import asyncio, sys
+from studio import NodeTemplate, RootGraph
+step = NodeTemplate("function", forward=lambda state: {"n": state["n"] + 1}, side_effects=True)
+graph = RootGraph("g", [("a", step), ("b", step)], [("ENTRY", "a"), ("a", "b"), ("b", "EXIT")])
+async def work(name):
+    for number in range(10**6):
+        await graph.ainvoke({"n": 0, "word": name}, journal=f"{name}-{number}")
+        print(f"{name}-{number}", flush=True)
+async def main():
+    await asyncio.gather(*(work(f"{sys.argv[1]}x{each}") for each in range(4)))
+asyncio.run(main())
+"""
+
+
+def test_processes_that_write_at_once_and_are_killed_anywhere_leave_every_run_whole(studio_home):
+    dice, told = random.Random(3), set()
+    for round in range(2):
+        commands = [[sys.executable, "-c", WRITING, f"p{round}{each}"] for each in range(3)]
+        processes = [subprocess.Popen(each, stdout=subprocess.PIPE, text=True) for each in commands]
+        for process in processes:
+            told.add(process.stdout.readline().strip())
+            time.sleep(dice.uniform(0, 0.1))
+            process.kill()
+            told.update(process.communicate()[0].split("\n")[:-1])
+    runs = {run.id: run.status for run in run_store().find()}
+    assert {runs[run_id] for run_id in told} == {"done"} and set(runs.values()) == {"done", "interrupted"}
+    for run_id, status in runs.items():
+        assert run_store().reader(run_id).trace().output == ({"n": 2, "word": ANY} if status == "done" else None)
+    assert sql(studio_home, "PRAGMA integrity_check") == [("ok",)]
