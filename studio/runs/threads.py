@@ -157,6 +157,10 @@ class Thread:
         """Raises `TakenError` while a turn is under way."""
         if (stored := self._stored()) and stored is not self:
             stored.move_to(self.graph, secrets)
+        if earlier := self.graph.keys[1:]:  # The graph has been given an id, and its file may move next.
+            for other in threads_in(self.store, Identity(*self.graph[:2], earlier)):
+                with contextlib.suppress(StudioError):  # It moves with its own next turn.
+                    other.move_to(self.graph, secrets)
         return self.store.own(self._entry(time.time()), to_bytes("{}"))
 
     def move_to(self, graph: Identity, secrets: Secrets) -> None:
@@ -190,8 +194,8 @@ def threads_in(store: Store, graph: Identity | None = None) -> Iterator[Thread]:
         about = from_bytes(entry.about, entry.id)
         if about["format"] > THREAD_FORMAT:
             raise StoreError(f"a newer Agent Graph Studio wrote the thread '{about['name']}'")
-        its_graph = graph or Identity(about["graph"][0], about["graph"][1], (entry.graph,))
-        yield Thread(store, its_graph, about["name"], about["dry_run"], about["trial"])
+        own = Identity(about["graph"][0], about["graph"][1], (entry.graph,))
+        yield Thread(store, own, about["name"], about["dry_run"], about["trial"])
 
 
 class NextTurn:

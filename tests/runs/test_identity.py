@@ -38,11 +38,13 @@ def test_namesakes_share_nothing_and_a_link_to_a_file_is_that_file(studio, tmp_p
 
 def test_a_conversation_outlasts_a_new_name_an_added_id_and_then_a_move(studio, tmp_path):
     say(studio, f"clinic/{FILE}", "one")
+    studio("run", f"clinic/{FILE}", "--thread", "quiet", "--set", "message=once")
     studio.write(f"clinic/{FILE}", {**SEEN, "name": "renamed", "id": "desk"})
     say(studio, f"clinic/{FILE}", "two")
-    assert len(studio("runs", "--graph", f"clinic/{FILE}", "--json").json) == 2
+    assert len(studio("runs", "--graph", f"clinic/{FILE}", "--json").json) == 3
     (tmp_path / "clinic" / FILE).rename(tmp_path / "moved.json")
     assert say(studio, "moved.json", "three") == ["one", "two", "three"]
+    assert studio("run", "moved.json", "--thread", "quiet", "--set", "message=more").json["seen"] == ["once", "more"]
     studio.write(f"clinic/{FILE}", SEEN)
     assert say(studio, f"clinic/{FILE}", "stranger") == ["stranger"]
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from studio.document.document import Document
+from studio.document.tree import with_root
 from studio.editor.sessions.buffers import Buffer
 from studio.editor.sessions.builds import Location, moved_to, titled
 
@@ -38,6 +39,8 @@ class Change:
         now = self.buffer.document
         if now.path is None or document.path == now.path:
             return document
+        if document.path and document.data.get("id"):  # It was saved as a copy, which has another.
+            document = with_root(document, {"id": now.data.get("id")})
         return moved_to(document if document.path else titled(document, now.name), now.path)
 
 

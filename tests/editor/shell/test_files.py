@@ -105,9 +105,9 @@ def test_tabs_switch_by_click_and_key_and_close_by_middle_click(window, open_gra
     assert window.tabs.tabText(0) == "b.graph.json"
 
 
-def test_save_as_keeps_relative_paths_right_even_after_an_undo(open_graph, tmp_path):
+def test_save_as_gives_a_new_id_and_keeps_relative_paths_right_even_after_an_undo(open_graph, tmp_path):
     write_graph(tmp_path / "parts/part.graph.json", **chain(step("a")))
-    session = open_graph(**chain(step("first"), module("sub", "parts/part.graph.json")))
+    session = open_graph(**chain(step("first"), module("sub", "parts/part.graph.json")), id="original")
     set_text(session, "first", "new")
     (tmp_path / "elsewhere").mkdir()
     press("Ctrl+Shift+S")
@@ -116,6 +116,7 @@ def test_save_as_keeps_relative_paths_right_even_after_an_undo(open_graph, tmp_p
     assert "../parts/part.graph.json" in copy.read_text()
     session.undo()
     assert (session.path, session.plan.errors, session.modified) == (copy, [], True)
+    assert session.document.data["id"] == json.loads(copy.read_text())["id"] != "original"
     session.redo()
     assert not session.modified
 
