@@ -79,6 +79,8 @@ def _execute(experiment: Experiment) -> None:
 def _report(experiment: Experiment, args: argparse.Namespace) -> None:
     summary, cells, paid = experiment.summary, experiment.cells, experiment.runner.paid
     say("; ".join(filter(None, (reports.headline(summary), reports.paid_words(paid), experiment.runner.kept_words))))
+    if summary.assumed:
+        say(reports.assumption(summary))
     if args.json:
         parts = ("variant", "row", "repeat", "run", "error")
         failures = [{part: cell.get(part) for part in parts} for cell in cells.lines() if "error" in cell]

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -82,7 +81,7 @@ class RemoteRowRunner(RowRunner):
             calls.take(event)
             observed.take(event)
         self.paid += trace.usage
-        return self._line(task, run_id, outcome_of(trace), calls, observed, _seconds_alone(trace, calls))
+        return self._line(task, run_id, outcome_of(trace), calls, observed)
 
     def _trace(self, run_id: str) -> Trace:
         return Trace(self.store.reader(run_id).new_events()) if self.store.has(run_id) else Trace()
@@ -133,13 +132,3 @@ class RemoteRowRunner(RowRunner):
                 return
             await self._sender.tend(self._label, may_give_up=False)
             await asyncio.sleep(_POLL_SECONDS)
-
-
-def _seconds_alone(trace: Trace, calls: ModelCalls) -> float:
-    """A node that took less time than its calls once did has reused them."""
-    of_calls: Counter[str] = Counter()
-    for call in calls.made.values():
-        of_calls[call["span"]] += call["seconds"]
-    records = (trace.spans[span] for span in of_calls if span in trace.spans)
-    spared = sum(max(of_calls[each.span] - ((each.ended or each.started) - each.started), 0) for each in records)
-    return trace.events[-1].time - trace.events[0].time + spared

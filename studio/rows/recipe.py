@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from studio.base.code_files import KeptCode
 from studio.base.files import read_bytes
 from studio.base.problems import StudioError
 from studio.base.values import Json
+from studio.base.variables import substitute
 from studio.document.secrets import names_a_secret
 from studio.engine.execution.pool import configure
 from studio.engine.log.reuse import digest
@@ -48,9 +50,14 @@ def recipe_of(plan: Plan, host: Host, kept: KeptCode) -> tuple[str, dict[str, st
         *([plan.inputs] if plan.inputs else []),
         of_needs(needs_of(plan), plan.root.folder_of("call")),
     ]
-    bundled = (files for each in plan.resources if each.kind for files in each.kind.bundled(each).values())
-    documents = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for files in bundled for file in files]
-    return digest([*parts, *documents]), code
+    return digest([*parts, *(stamp for each in plan.resources for stamp in _documents(each, host))]), code
+
+
+def _documents(resource: PlannedResource, host: Host) -> Iterator[Json]:
+    with contextlib.suppress(StudioError, OSError):  # The run reports what is missing.
+        config = substitute(dict(resource.config), {**host.environment(resource.folder), **resource.vars})
+        for files in resource.kind.bundled(replace(resource, config=config)).values() if resource.kind else ():
+            yield from ((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
 
 
 def _described(node: PlannedNode) -> Json:

@@ -37,7 +37,6 @@ from studio.runs.recordings import Recorder, Replay
 from studio.runs.runner import Runner
 from studio.runs.spec import RunSpec, Setup
 from studio.runs.stores import run_store
-from studio.runs.trials import has_side_effects
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
@@ -266,7 +265,9 @@ class RowRunner:
         """Without its stored run, a row that has acted cannot know whether it would do the same."""
         line = {} if self.compares or self.options.again or task.job.host.trial else self.last_line(task.key)
         is_old = line.get("version", 1) < VERSION and line.get("status") == "done"
-        has_acted = line.get("acted") or (is_old and any(map(has_side_effects, task.job.plan.nodes.values())))
+        has_acted = line.get("acted") or (
+            is_old and any(each.kind and each.kind.acts(each) for each in task.job.plan.nodes.values())
+        )
         if not has_acted or self.store.has(line.get("run") or ""):
             return None
         error = "it has already had its side effects, and its run has been deleted. Run it again?" + _CONSENT
@@ -312,7 +313,6 @@ class RowRunner:
         run.subscribe(observed.take)
         run.subscribe(self._count_usage)
         self._running.add(run)
-        began = time.monotonic()
         try:
             if self.stopping:
                 run.stop()
@@ -320,12 +320,9 @@ class RowRunner:
         finally:
             self._running.discard(run)
         self.secrets.include(run.host.secrets)
-        spared = sum(call["seconds"] for call in calls.made.values()) - calls.waited
-        return self._line(task, run_id, outcome, calls, observed, time.monotonic() - began + spared)
+        return self._line(task, run_id, outcome, calls, observed)
 
-    def _line(
-        self, task: Task, run_id: str, outcome: Outcome, calls: ModelCalls, observed: Observed, seconds: float
-    ) -> Line:
+    def _line(self, task: Task, run_id: str, outcome: Outcome, calls: ModelCalls, observed: Observed) -> Line:
         if self.recorder:
             self.recorder.keep(calls.made.values(), task.case)
         self.over_budget = outcome.error if outcome.status == "over_budget" else self.over_budget
@@ -339,7 +336,7 @@ class RowRunner:
             )
         # A plugin's node may spend without going through an agent.
         usage = max(calls.usage, outcome.usage, key=lambda each: each.calls) if self.compares else outcome.usage
-        line |= {"run": run_id, "usage": asdict(usage), "seconds": round(seconds, 3)}
+        line |= {"run": run_id, "usage": asdict(usage), "seconds": observed.seconds_alone(calls.made.values())}
         line |= {ANSWERS: (task.job.setup.code or {}).get(ANSWERS, "")} if observed.was_asked else {}
         return line | observed.entries(self.options.dry_run)
 

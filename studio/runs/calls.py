@@ -51,8 +51,6 @@ class ModelCalls:
     ) -> None:
         self.made: dict[tuple[str, str, int], Call] = {}
         """All that the run rests on, those of reused nodes too."""
-        self.waited = 0.0
-        """The seconds of the calls that went to a model."""
         self._source, self._case, self._before_paying = source, case or Case(), before_paying
         self._replies: Counter[tuple[str, str]] = Counter()
         self._nodes: Mapping[str, PlannedNode] = {}
@@ -95,7 +93,7 @@ class ModelCalls:
         began = time.monotonic()
 
         def log(usage: Usage, **result: Json) -> None:
-            self.waited += (seconds := round(time.monotonic() - began, 3))
+            seconds = round(time.monotonic() - began, 3)
             sink.note(MODEL_CALL, **call, **result, usage=asdict(usage), seconds=seconds)
 
         try:

@@ -59,7 +59,7 @@ def test_every_row_gets_one_result_and_nothing_logged_or_effectful_is_repeated(
         traces = [journal.reader(run.id).trace() for run in journal.find(Filter(ungrouped=True))]
 
     assert [line["row"] for line in lines] == list(range(1, ROWS + 1))
-    posted = Counter(json.loads(request.body)["text"] for request in web.seen)
+    posted = Counter(json.loads(request.body)["text"] for request in web.seen if request.body)  # Not if killed midway.
     assert set(posted.values()) == {1}
     in_doubt = [line for line in lines if line["status"] != "done"]
     assert len(in_doubt) <= 5 * 4 + 12 and all("may already have had its effects" in line["error"] for line in in_doubt)

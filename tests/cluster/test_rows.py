@@ -8,6 +8,7 @@ from tests.support.cluster import until
 from tests.support.command import FILE
 from tests.support.graphs import graph, node
 from tests.support.model_server import default_answer, endless, said
+from tests.support.web_server import WebServer
 
 pytestmark = pytest.mark.services
 BATCH = ("batch", FILE, "rows.csv", "-o", "out.jsonl")
@@ -73,3 +74,21 @@ def test_an_experiment_shares_calls_and_reports_as_at_home(cluster, server):
     here = cluster.command("eval", "e.eval.json", "--json", "--fresh").json
     assert there["paid"] == here["paid"]
     assert all(there["variants"][name]["scores"] == here["variants"][name]["scores"] for name in variants)
+
+
+def test_workers_keep_to_a_trial_and_repeat_no_side_effect_unasked(cluster):
+    cluster.worker()
+    cluster.rows(1)
+    with WebServer() as web:
+
+        def write(text):
+            book = node("book", "http", api={"$shared": "web"}, json=text)
+            cluster.write(FILE, graph([book], resources={"web": {"type": "web_api", "base_url": web.url}}))
+
+        write("first")
+        cluster.send("run", FILE, "--trial")
+        assert cluster.send(*BATCH, "--trial").json["done"] == 1 and web.seen == []
+        cluster.send(*BATCH)
+        write("second")
+        assert "--again" in cluster.send(*BATCH, status=1).stderr and len(web.seen) == 1
+        assert cluster.send(*BATCH, "--again").json["done"] == 1 and len(web.seen) == 2

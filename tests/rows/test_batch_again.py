@@ -227,3 +227,12 @@ def test_a_row_that_has_acted_is_asked_about_even_when_its_run_is_gone(desk):
     run_store().prune()
     desk.use([pay, calc("last", v="1")])
     assert [desk.run().failed, desk.run().failed, desk.run(again=True).failed] == [2, 2, 0]
+
+
+def test_documents_count_also_where_a_var_names_them(desk):
+    docs = {"type": "knowledge", "paths": ["${DOCS}"]}
+    find = node("find", "retrieve", knowledge={"$shared": "docs"}, query="warranty")
+    desk.use([find], resources={"docs": docs}, vars={"DOCS": "terms.md"})
+    for years in ("two", "five"):
+        (desk.folder / "terms.md").write_text(f"The warranty lasts {years} years.")
+        assert [desk.run().kept for _ in range(2)] == [0, 2] and years in str(desk.lines()[0]["output"])

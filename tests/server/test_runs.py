@@ -121,3 +121,8 @@ def test_an_open_port_needs_a_token(tmp_path):
     studio = Command(tmp_path)
     studio.write(FILE, DOUBLE)
     assert "STUDIO_TOKEN" in studio("serve", FILE, "--host", "0.0.0.0", status=2).stderr
+
+
+def test_a_server_that_is_a_trial_acts_on_nothing(serve):
+    pay = node("pay", "function", code="def run(state):\n    1 / 0", side_effects=True, stand_in={"receipt": 0})
+    assert serve(graph([pay]), "--trial").run(input={}).json()["output"] == {"receipt": 0}

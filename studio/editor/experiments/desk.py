@@ -86,7 +86,7 @@ class Desk(QObject):
     def mode(self) -> Mode:
         """With no model to ask, a recording is of more use than made-up replies."""
         if not self.workspace.dry_run:
-            return "live" if self.is_live else "real"
+            return "live" if self.is_live and self.workspace.mode == "live" else "real"
         return "replay" if self.file.recording.is_dir() else "dry"
 
     def set_watched(self, is_watched: bool) -> None:

@@ -26,7 +26,7 @@ from studio.editor.runs.archive import Archive
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 from studio.rows.experiments.file import SUFFIX, ExperimentFile
-from studio.rows.experiments.reports import headline
+from studio.rows.experiments.reports import assumption, headline
 
 NAME = "experiments"
 _INTRODUCTION = (
@@ -145,7 +145,7 @@ class ExperimentsPanel(QWidget):
         self._start.setText("Stop" if desk.is_busy else "Run the Rest" if goes_on else _CAPTIONS[desk.mode])
         self._start.setEnabled(desk.is_busy or self._may_start())
         self._live.setChecked(desk.mode == "live")
-        self._live.setEnabled(not (desk.is_busy or desk.workspace.dry_run))
+        self._live.setEnabled(not desk.is_busy and desk.workspace.mode == "live")
         self._bar.setVisible(desk.is_busy)
         if desk.is_busy:
             done, total, text = running.progress(running.experiment) if running.experiment else (0, 0, "Preparing…")
@@ -182,7 +182,7 @@ class ExperimentsPanel(QWidget):
         if desk.has_unsaved_edits:
             save = partial(self._window.commands.trigger, "file.save")
             return "This experiment is kept only once the graph is saved in a folder of yours.", "muted", "Save…", save
-        return "", "", "", None
+        return assumption(desk.sheet.summary), "muted", "", None
 
     def _may_start(self, *_: object) -> bool:
         return "rows" in self.desk.file.data and not self.desk.is_busy

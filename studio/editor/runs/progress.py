@@ -188,6 +188,7 @@ class Progress:
             detail = words.joined(inside, many)
         elif status == "done":
             spent = "pinned" if record.pinned else "" if record.reused else words.duration(tally.seconds)
+            spent = "not run" if record.end.get("stand_in") else spent
             detail = words.joined(inside, spent, words.tokens(tally.usage), times)
         else:
             held = sum(each.status == status for each in tally.under_way.values())

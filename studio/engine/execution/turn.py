@@ -172,7 +172,7 @@ class Execution(NodeSink):
                 return replace(self._leave(left), halts=True)
         acts = bool(_first("side_effects", node.metadata_hint(), node.kind_metadata))
         if runtime.host.trial and (stand_in := await self._stand_in(acts)):
-            return await self._accept(stand_in)
+            return await self._accept(stand_in, {"stand_in": True})
         if acts or runtime.listeners or runtime.options.fork or runtime.gate:
             return await self._perform_logged(attempt, acts)
         return await self._accept(await self._execute())

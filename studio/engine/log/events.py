@@ -83,6 +83,7 @@ class NodeEnded(TypedDict, total=False):
     memo: Json
     fingerprint: str
     reused: bool
+    stand_in: bool
     pinned: bool
     stale: bool
     reason: str

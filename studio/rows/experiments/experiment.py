@@ -75,7 +75,10 @@ class Experiment:
         )
         self.summary = Summary(list(self.jobs), list(self.scores), self.table.count, spec.repeats, spec.require)
         scoring = [(name, score.digest) for name, score in self.scores.items()]
-        self.setups = {name: digest([job.recipe, scoring, self.table.expect]) for name, job in self.jobs.items()}
+        self.setups = {
+            name: digest([job.recipe, scoring, self.table.expect, *spec.answers.items()])
+            for name, job in self.jobs.items()
+        }
         """A variant → a digest of all that decides its cells, besides their rows."""
 
     def needs(self) -> list[Need]:

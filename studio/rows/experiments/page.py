@@ -9,7 +9,7 @@ from studio.base.problems import writing
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.rows.experiments.plot import plot_of
-from studio.rows.experiments.reports import cost_table, fit_for_markup, headline, score_table
+from studio.rows.experiments.reports import assumption, cost_table, fit_for_markup, headline, score_table
 from studio.rows.experiments.summary import Summary
 from studio.rows.results import Line, Results
 
@@ -39,6 +39,7 @@ def _parts(name: str, summary: Summary, cells: Results) -> Iterator[str]:
     yield '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
     yield """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
     yield f"<title>{_text(name)}</title><style>{_STYLE}</style><h1>{_text(name)}</h1><p>{_text(headline(summary))}</p>"
+    yield f"<p>{_text(assumption(summary))}</p>" * bool(summary.assumed)
     yield from (f'<p class="fault">{_text(fault)}</p>' for fault in summary.faults())
     for header, *rows in filter(None, (score_table(summary), cost_table(summary))):
         yield f"<table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>"

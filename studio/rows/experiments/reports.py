@@ -18,14 +18,18 @@ def headline(summary: Summary) -> str:
     parts = [counted(summary.rows, "row"), counted(len(summary.variants), "variant")]
     text = " × ".join(parts + ([counted(summary.repeats, "repeat")] if summary.repeats > 1 else []))
     text += "" if summary.is_complete else f", unfinished: {summary.ended:,} of {summary.total:,} cells"
-    for path, answer in summary.assumed.items():
-        text += f"; {path.partition('>')[2]} took the answer '{as_text(answer)}' unasked"
     return (
         "Live: " * summary.live
         + "Dry run, with made-up replies: " * summary.dry_run
         + "Replayed: " * summary.replayed
         + text
     )
+
+
+def assumption(summary: Summary) -> str:
+    """What its barriers took for want of a person, if anything."""
+    taken = ", ".join(f"{path.partition('>')[2]} took '{as_text(answer)}'" for path, answer in summary.assumed.items())
+    return taken and f"Nobody was asked: {taken}. It was a trial, so nothing outside it was changed."
 
 
 def score_table(summary: Summary) -> list[list[str]]:
