@@ -14,6 +14,7 @@ from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.plugins.knowledge import extra, indexing, library, reading, splitting
 from studio.plugins.knowledge.scanning import Scan
+from studio.runs.citations import cited_sources
 from studio.runs.spec import ForkPoint
 from studio.user.needs import needs_of
 from tests.support.command import Command
@@ -232,9 +233,26 @@ def test_a_model_that_cannot_be_had_is_a_clear_error(kb, tmp_path, server):
 def test_an_agent_gets_passages_as_a_memory_and_as_a_tool(kb, default_model, server):
     server.script = [calls(("search_knowledge", {"query": "parcel"})), "Done."]
     trace = play(searching([node("a", "agent", memories=[DOCS], tools=[DOCS])]), {"message": "refund?"})
-    assert "[kb/refunds.md]\nWe refund" in server.requests[0]["messages"][0]["content"]
-    assert server.said(1, "tool") == "[kb/post.txt]\nParcels leave on Mondays."
+    assert "[1] kb/refunds.md\nWe refund" in server.requests[0]["messages"][0]["content"]
+    assert server.said(1, "tool").startswith("[2] kb/post.txt\nParcels leave on Mondays.")
     assert [each["query"] for each in notes(trace, "passages")] == ["refund?", "parcel"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cited"),
+    [
+        ("On Mondays [2].", [(2, "kb/post.txt")]),
+        ("Both【2】[1][7]", [(1, "kb/refunds.md"), (2, "kb/post.txt")]),
+        ("Both [1-2]", [(1, "kb/refunds.md"), (2, "kb/post.txt")]),
+        ("The documents do not say. Try `parcels[1]`.", []),
+        ("See Post.txt.", [(None, "kb/post.txt")]),
+    ],
+)
+def test_a_reply_has_as_sources_only_what_it_cites(kb, default_model, server, reply, cited):
+    server.script = [calls(("search_knowledge", {"query": "parcel"}), ("search_knowledge", {"query": "refund"})), reply]
+    trace = play(searching([node("a", "agent", memories=[DOCS], tools=[DOCS])]), {"message": "refund?"})
+    assert "[1] kb/refunds.md" in server.said(1, "tool")
+    assert [(each.number, each.passage["source"]) for each in cited_sources(trace)] == cited
 
 
 @pytest.mark.parametrize("config", [{"knowledge": DOCS}, {"memories": [DOCS]}, {"tools": [DOCS]}])

@@ -31,6 +31,7 @@ from studio.engine.log.trace import mode_of
 from studio.sdk.plan import Plan
 from studio.store.summary import RunSummary
 
+_READ_ONLY = "This is a caller's thread, which is read-only. Typing here makes a branch."
 _STREAM_MS = 50
 _REST_FOR_EACH_DRAWING = 4
 """A long reply takes longer to lay out, and is then drawn less often."""
@@ -110,6 +111,7 @@ class ChatPanel(RunningPanel):
         if not self.conversation.current:
             self.conversation.look()
             self.conversation.open(turn.thread, mode_of(turn.dry_run, turn.trial))
+            self.transcript.wanted = turn.id
 
     def _open_tab(self, session: Session) -> None:
         conversation = self._conversations[session] = Conversation(self.launcher, self.launcher[session])
@@ -212,19 +214,17 @@ class ChatPanel(RunningPanel):
     def _draw_foot(self) -> None:
         conversation = self.conversation
         name, field = conversation.controller.session.plan.root.name, conversation.field
-        self.composer.setPlaceholderText(f"Message {name}" if field == "message" else f"The {field} for {name}")
+        invitation = f"Message {name}" if field == "message" else f"The {field} for {name}"
+        self.composer.setPlaceholderText(_READ_ONLY if conversation.is_callers else invitation)
         self.composer.viewport().update()  # Qt does not repaint for a new placeholder.
         others = conversation.other_fields()
         if conversation.replacing:
             where = ", in a new branch" if conversation.would_branch(conversation.replacing) else ""
             self._aside.point(f"Editing your message{where}. Cancel (Esc)", self._escape, icon="pencil-outline")
-        elif conversation.is_callers:
-            text = "A caller's thread, which is read-only. Typing here makes a branch."
-            self._aside.point(text, self.composer.setFocus, tone="muted", icon="lock-outline")
         elif others:
             show_form = partial(self.launcher.window.show_dock, "run")
             self._aside.point(f"Sent with {listing(others)} from the Run panel", show_form, tone="muted")
-        self._aside.setVisible(bool(conversation.replacing or conversation.is_callers or others))
+        self._aside.setVisible(bool(conversation.replacing or others))
         self._draw_button()
 
     def _draw_button(self) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
@@ -56,6 +57,9 @@ class Transcript(QScrollArea):
         self.setWidget(page)
         self._most, self._follows = _PAGE, True
         self._from_end: int | None = None
+        self.wanted = ""
+        """The run whose turn is to be brought into view, once it is there."""
+        self._anchor: Turn | None = None
         self._open: list[OpenQuestion] = []
         self.verticalScrollBar().rangeChanged.connect(self._keep_place)
         self.verticalScrollBar().actionTriggered.connect(self._note_place)
@@ -66,10 +70,12 @@ class Transcript(QScrollArea):
         self.go_to_end()
 
     def go_to_end(self) -> None:
-        self._follows, self._from_end = True, None
+        self._follows, self._from_end, self._anchor = True, None, None
         self._keep_place()
 
     def show_turns(self, turns: Sequence[Turn]) -> None:
+        if wanted := next((turn for turn in turns if turn.run == self.wanted != ""), None):
+            self._most, self.wanted, self._anchor = max(self._most, len(turns) - turns.index(wanted)), "", wanted
         shown = turns[-self._most :]
         self._earlier.setVisible(len(shown) < len(turns))
         if list(self.views) == shown:
@@ -79,6 +85,7 @@ class Transcript(QScrollArea):
         for index, turn in enumerate(shown):
             if turn not in self.views:
                 self.views[turn] = TurnView(turn)
+                self.views[turn].grown.connect(partial(self._reveal, self.views[turn]))
                 self.made.emit(self.views[turn])
             if self._turns.indexOf(self.views[turn]) != index:
                 self._turns.insertWidget(index, self.views[turn])
@@ -106,6 +113,10 @@ class Transcript(QScrollArea):
             if box.accessibleName() == "Answer" and box.isVisible():
                 box.setFocus()
 
+    def _reveal(self, view: TurnView) -> None:
+        self._follows, self._from_end, self._anchor = False, None, None
+        self.verticalScrollBar().setValue(view.sources.mapTo(self.widget() or self, QPoint()).y() - self.height() // 4)
+
     def _show_earlier(self) -> None:
         bar = self.verticalScrollBar()
         self._most, self._follows, self._from_end = self._most + _PAGE, False, bar.maximum() - bar.value()
@@ -113,9 +124,11 @@ class Transcript(QScrollArea):
 
     def _note_place(self) -> None:
         bar = self.verticalScrollBar()
-        self._follows, self._from_end = bar.sliderPosition() >= bar.maximum(), None
+        self._follows, self._from_end, self._anchor = bar.sliderPosition() >= bar.maximum(), None, None
 
     def _keep_place(self) -> None:
         bar = self.verticalScrollBar()
-        if self._follows or self._from_end is not None:
+        if self._anchor and self._anchor in self.views:
+            bar.setValue(self.views[self._anchor].y())
+        elif self._follows or self._from_end is not None:
             bar.setValue(bar.maximum() - (self._from_end or 0))

@@ -5,20 +5,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QRectF, Qt, QUrl, Signal
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QLabel, QToolTip, QWidget
+from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from studio.base.problems import counted
 from studio.editor.chat.fitted import FittedText
 from studio.editor.chat.turns import Findings, Turn
 from studio.editor.forms.widgets import Command, IconButton, Link, Message
 from studio.editor.kit import theme
-from studio.editor.kit.passages import open_source
-from studio.editor.kit.widgets import column, holding, plain_tooltip, row
+from studio.editor.kit.passages import source_address, source_name
+from studio.editor.kit.widgets import column, holding, row
 from studio.editor.kit.wording import listing
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.page import LONGEST_SHOWN, Page, Piece, clipped
+from studio.runs.citations import Source
 
 _MOST_SOURCES, _MOST_WARNINGS, _MOST_CHOICES = 8, 20, 3
 _LONGEST_MESSAGE, _LONGEST_ERROR = 3000, 600
@@ -54,12 +55,14 @@ class TurnView(QWidget):
     chosen = Signal()
     tried_again = Signal()
     edited = Signal()
+    grown = Signal()
 
     def __init__(self, turn: Turn) -> None:
         super().__init__()
         self.turn = turn
         self._is_shown, self._message, self._reply = False, "", ""
         self._found: object = None
+        self._detailed: object = None
         self.said_before = frozenset[str]()
         """The warnings of the turns above, which are not said again."""
         self._bubble, self.reply = _Bubble(), FittedText("Reply")
@@ -74,7 +77,7 @@ class TurnView(QWidget):
         )
         self.sources.setMinimumWidth(1)
         self.sources.setProperty("role", "muted")
-        self._warnings, self._all_warnings = Link(), Message(tone="warning")
+        self._warnings, self.details = Link(), FittedText("Details")
         self._figures, self._again = Link(), Link()
         self._again.setToolTip("Send this message again, to the graph as it is now. That makes a new branch.")
         self._figures.setToolTip("Show this turn's run on the canvas")
@@ -84,13 +87,13 @@ class TurnView(QWidget):
         said = row(None, self._edit, self._bubble, spacing=4)
         said.setAlignment(self._edit, Qt.AlignmentFlag.AlignTop)
         self.setLayout(
-            column(said, self.reply, self._standing, self._footer, self._all_warnings, margin=(12, 5, 8, 3), spacing=3)
+            column(said, self.reply, self._standing, self._footer, self.details, margin=(12, 5, 8, 3), spacing=3)
         )
         self.reply.hide()
+        self.details.hide()
         for text in (self.reply, self._bubble.text):
             text.clicked.connect(self.chosen)
-        self.sources.linkActivated.connect(lambda address: open_source(QUrl(address), self))
-        self.sources.linkHovered.connect(self._tell_of_source)
+        self.sources.linkActivated.connect(self._show_passage)
 
     def show_turn(self, message: str, standing: Standing | None, *, is_shown: bool, is_busy: bool) -> None:
         if message != self._message:
@@ -132,29 +135,37 @@ class TurnView(QWidget):
                     link.point(*choices[index])
 
     def _show_findings(self, findings: Findings) -> None:
-        if self._found == (found := (findings, findings.read, self.said_before, self._reply)):
+        if self._found == (found := (findings, findings.read, self.said_before)):
             return
         self._found = found
         links = [
-            f'<a href="{html.escape(address)}" style="text-decoration: none">{html.escape(source.title)}</a>'
-            for address, source in findings.sources.items()
+            f'<a href="{place}" style="text-decoration: none">{html.escape(_title(source))}</a>'
+            for place, source in enumerate(findings.sources)
         ]
         used = {"Sources": links, "Tools": [html.escape(name) for name in findings.tools]}
         lines = (f"{title}: {listing(names, ' · ', _MOST_SOURCES)}" for title, names in used.items() if names)
         self.sources.setText("&emsp;".join(lines))
         warnings = [each for each in findings.warnings if each not in self.said_before]
-        show = partial(self._toggle, listing(warnings, "\n", _MOST_WARNINGS), "warning")
+        (page := Page()).say(listing(warnings, "\n", _MOST_WARNINGS), "warning")
+        show = partial(self._toggle, "warnings", page)
         self._warnings.point(counted(len(warnings), "warning"), show, tone="warning", icon="alert-outline")
         self._warnings.setVisible(bool(warnings))
         self._figures.point(findings.figures, self.chosen.emit, tone="muted")
         self._figures.setVisible(bool(findings.figures))
 
-    def _toggle(self, text: str, tone: str) -> None:
-        self._all_warnings.say("" if text == self._all_warnings.text() else text, tone)
+    def _toggle(self, subject: object, page: Page) -> None:
+        """Show more under the reply, or take it away again."""
+        self._detailed = None if subject == self._detailed else subject
+        self.details.show_page(page)
+        self.details.setVisible(self._detailed is not None)
+        QTimer.singleShot(0, self, self.grown.emit)
 
-    def _tell_of_source(self, address: str) -> None:
-        source = self.turn.findings.sources.get(address) if self.turn.findings else None
-        QToolTip.showText(self.cursor().pos(), plain_tooltip(source.about if source else ""), self.sources)
+    def _show_passage(self, place: str) -> None:
+        assert self.turn.findings
+        page, (_, passage, folder) = Page(), self.turn.findings.sources[int(place)]
+        page.link(source_name(passage), source_address(folder, passage), "")
+        page.say(str(passage["text"]), "aside")
+        self._toggle(place, page)
 
     def _fit_bubble(self) -> None:
         lines = self._message[:_LONGEST_MESSAGE].expandtabs().splitlines()
@@ -177,3 +188,7 @@ class TurnView(QWidget):
                 painter.setBrush(theme.color("accent"))
                 top = self._bubble.geometry().bottom() + 4
                 painter.drawRoundedRect(QRectF(2, top, 3, self.height() - top - 5), 1.5, 1.5)
+
+
+def _title(source: Source) -> str:
+    return f"{f'[{source.number}] ' if source.number else ''}{source_name(source.passage).rpartition('/')[2]}"

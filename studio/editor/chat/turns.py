@@ -3,35 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import PurePosixPath
 
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.editor.kit.passages import excerpt, source_address, source_name
 from studio.editor.kit.wording import listing
 from studio.editor.runs import figures as words
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
 from studio.engine.log.trace import SpanRecord, mode_of
+from studio.runs.citations import Source, cited_sources
 from studio.runs.threads import Thread
 from studio.store.store import Filter, Store
 
 _TURNS_LOOKED_AT = 200
 
 
-@dataclass(frozen=True)
-class Source:
-    title: str
-    about: str
-    """Its whole name, and the start of its best passage."""
-
-
 @dataclass(eq=False)
 class Findings:
-    sources: dict[str, Source] = field(default_factory=dict)
-    """By the address that opens each."""
+    sources: list[Source] = field(default_factory=list)
     tools: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     figures: str = ""
@@ -43,15 +34,14 @@ class Findings:
         events, usage = progress.trace.events, progress.trace.usage
         for event in events[self.read :]:
             match event.event == "note" and event.data:
-                case {"kind": "passages", "details": {"passages": [*passages], "folder": folder}}:
-                    for passage in passages:
-                        name = source_name(passage)
-                        source = Source(PurePosixPath(name).name, secrets.scrub(f"{name}\n\n{excerpt(passage)}"))
-                        self.sources.setdefault(source_address(folder, passage), source)
                 case {"kind": "tool_result", "details": {"name": name} as details}:
                     self.tools[f"{name} (failed or rejected)" if details.get("failed") else str(name)] = None
                 case {"kind": "log", "details": {"level": "warning", "message": message}}:
                     self.warnings[secrets.scrub(str(message))] = None
+        if self.read < len(events) and progress.trace.output is not None:
+            self.sources = [
+                each._replace(passage=secrets.scrub_value(each.passage)) for each in cited_sources(progress.trace)
+            ]
         self.read = len(events)
         self.figures = words.joined(words.duration(progress.clock()), words.tokens(usage), words.cost(usage))
 

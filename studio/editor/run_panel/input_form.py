@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QLineEdit, QScrollArea, QWidget
+from PySide6.QtWidgets import QLineEdit, QScrollArea, QSizePolicy, QWidget
 
 from studio.editor.forms.base import Editor
 from studio.editor.forms.widgets import IconButton, Link
@@ -67,7 +67,8 @@ class InputForm(QScrollArea):
 
     def _add_row(self, inputs: Inputs, name: str, about: str) -> Editor:
         editor = field_for(inputs, name, about)
-        title = row(self._title(name), ElidedLabel(about, "muted"), None)
+        title = row(self._title(name), (described := ElidedLabel(about, "muted"), 1))
+        described.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         if name in inputs.added and inputs.schemas is None:
             title.addWidget(IconButton("close", f"Remove the field {name}", partial(self._remove_field, name)))
         holder = holding(column(title, editor, spacing=2))

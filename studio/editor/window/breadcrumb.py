@@ -55,7 +55,7 @@ class Breadcrumb(SessionPanel):
         self.note = ElidedLabel(role="warning")
         self._trail = row(spacing=0)
         self._parts: list[QWidget] = []
-        self.setLayout(row(self._trail, self.note, None, margin=(14, 0, 8, 0), spacing=10))
+        self.setLayout(row(self._trail, self.note, None, margin=(6, 0, 8, 0), spacing=10))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setMinimumWidth(_CRUMBS_WIDTH // 2)
         self.setAccessibleName("Breadcrumb")
@@ -73,8 +73,7 @@ class Breadcrumb(SessionPanel):
         self.crumbs = crumbs
         discard_all(self._parts)
         for index, (text, location) in enumerate(crumbs):
-            if index:
-                self._parts.append(label("›", "muted"))
+            self._parts.append(label("›", "muted"))
             self._parts.append(self._button(text, location, is_last=index == len(crumbs) - 1))
         for part in self._parts:
             self._trail.addWidget(part)

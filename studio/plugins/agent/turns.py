@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from studio.plugins.agent.cut_prompts import is_counted_short, is_cut
+from studio.plugins.agent.numbering import numbered
 from studio.plugins.agent.outputs import MisfitError, ReplyFormat
 from studio.plugins.agent.tools import Toolbox, sendable, without_tool_images
 from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink, StudioError
@@ -49,20 +50,23 @@ class Conversation:
     async def run(self, asked: Sequence[Message], name: str = "turn") -> Exchange:
         """Ask until the model answers without calling a tool. Two runs in one span need different `name`s."""
         added: list[Message] = []
-        rounds = 0
+        keys: list[str] = []
+        asked, rounds = numbered(asked, keys), 0
         while True:
             step = f"{name} {rounds + 1}"
             turn = await self.sink.step(step, partial(self._turn, [*asked, *added], rounds))
             message = turn["message"]
             if not message.get("tool_calls"):
+                if keys:
+                    self.sink.note("numbered", keys=keys)
                 return Exchange(asked, [*added, message], turn["values"])
             added += [*turn.get("correction", ()), sendable(message)]  # Its thinking is signed with what it followed.
-            added += await self.toolbox.answers(message["tool_calls"], step, self.sink)
+            added += numbered(await self.toolbox.answers(message["tool_calls"], step, self.sink), keys)
             rounds += 1
 
     def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:
         """The exact body for `messages`, after `rounds` rounds of tool calls."""
-        return self.model.request(self._prompt(messages, rounds))
+        return self.model.request(self._prompt(numbered(messages, []), rounds))
 
     def _prompt(self, messages: Sequence[Message], rounds: int) -> Prompt:
         tools = self.toolbox.definitions()

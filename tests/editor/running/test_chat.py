@@ -9,11 +9,11 @@ from studio.document.tree import with_config
 from studio.runs.stores import run_store
 from studio.runs.threads import threads_in
 from tests.support.command import Command
-from tests.support.editor import answer, click, click_row, fill, find, press, pump, texts, type_text, wait_until
-from tests.support.graphs import node
+from tests.support.editor import answer, click, click_row, fill, find, finish, press, pump, texts, type_text, wait_until
+from tests.support.graphs import new_run, node
 from tests.support.inspector import panel
 from tests.support.model_server import Stream, calls, endless, error
-from tests.support.running import line, push, run, statuses, tab, until
+from tests.support.running import choose_run, line, log, push, run, statuses, tab, until
 
 HISTORY = {"history": {"type": "history_memory"}}
 
@@ -102,6 +102,7 @@ def test_sources_and_warnings_stand_under_the_reply_also_after_a_restart(
     (tmp_path / "kb" / "torn.pdf").write_text("no PDF")
     docs = {"docs": {"type": "knowledge", "paths": ["kb"]}}
     path = open_graph(**bot(resources=docs, memories=[{"$shared": "docs"}])).path
+    server.script = ["Two years [1].", "I cannot say."]
     send("warranty")
     answer("Allow and run")
     wait_until(lambda: views(chat) and not chat.conversation.is_busy)
@@ -113,10 +114,18 @@ def test_sources_and_warnings_stand_under_the_reply_also_after_a_restart(
     chat = panel(window, "chat")
     sources = wait_until(lambda: views(chat) and views(chat)[0].sources.text() and views(chat)[0].sources)
     pump(10)
-    click(sources, QPoint(sources.fontMetrics().horizontalAdvance("Sources: Q&"), sources.height() // 2))
-    push_in(chat, 0, "1 warning")
+    click(sources, QPoint(sources.fontMetrics().horizontalAdvance("Sources: [1] Q&"), sources.height() // 2))
+    details = views(chat)[0].details
+    assert "The warranty lasts two years." in details.toPlainText()
+    pump(10)
+    click(details, QPoint(12, 10))
     assert opened == [str(tmp_path / "kb" / "Q&A 1.md")]
-    assert "kb/torn.pdf was skipped" in texts(chat)
+    push_in(chat, 0, "1 warning")
+    assert "kb/torn.pdf was skipped" in details.toPlainText()
+    send("warranty on the moon")
+    reads(chat, "Two years [1].", "I cannot say.")
+    shown = [each.accessibleName() for each in views(chat)[1].findChildren(QAbstractButton) if each.isVisible()]
+    assert not views(chat)[1].sources.text() and "1 warning" not in shown
 
 
 def test_an_earlier_reply_shows_its_run_and_branches_after_a_change(server, window, open_graph, chat):
@@ -323,3 +332,27 @@ def test_a_long_reply_can_be_read_to_its_end(server, open_graph, chat):
     open_graph(**bot())
     talk(chat, "go")
     wait_until(lambda: replies(chat)[0].endswith("The end."))
+
+
+def test_chat_follows_the_tab(server, window, open_graph, chat):
+    first = open_graph(**bot())
+    talk(chat, "a")
+    open_graph("other.graph.json", **bot(), name="other")
+    wait_until(lambda: chat.composer.placeholderText() == "Message other" and not views(chat))
+    window.workspace.activate(first)
+    wait_until(lambda: chat.composer.placeholderText() == "Message demo" and views(chat))
+
+
+def test_a_callers_thread_opens_with_its_failed_turn_and_typing_makes_a_branch(server, window, open_graph, chat):
+    server.script = ["one", error(400, "refused"), "three", "mine"]
+    document = open_graph(**bot()).document
+    for message in "abc":
+        finish(window, new_run(document, {"message": message}, journal=True, thread="ann", served=True).execute())
+    choose_run(shown := log(window, 3), 1)
+    push(shown, "Open thread")
+    wait_until(lambda: replies(chat) == ["one", "", "three"] and "refused" in texts(chat))
+    assert "read-only" in chat.composer.placeholderText()
+    wait_until(lambda: not views(chat)[1].visibleRegion().isEmpty())
+    send("d")
+    reads(chat, "one", "three", "mine")
+    assert stored() == {"ann": ["one", "three"], "ann (2)": ["one", "three", "mine"]}
