@@ -10,11 +10,11 @@ from typing import Any
 import qasync
 from PySide6.QtWidgets import QApplication
 
-from studio.editor import changes, chat, connect, inspector, rules, serving, templates
+from studio.editor import changes, chat, connect, rules, serving, templates
 from studio.editor.canvas import menu as canvas
 from studio.editor.experiments.panel import ExperimentsPanel
 from studio.editor.history.panel import HistoryPanel
-from studio.editor.inspector import dropping
+from studio.editor.inspector import dropping, panel as inspector
 from studio.editor.kit import preferences
 from studio.editor.run_panel import install as running
 from studio.editor.runs import trust

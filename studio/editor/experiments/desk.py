@@ -12,7 +12,6 @@ from studio.base.code import in_thread
 from studio.base.problems import StudioError
 from studio.editor.experiments import finding
 from studio.editor.experiments.sheet import Sheet
-from studio.editor.experiments.survey import Mode, Subject, Survey, survey
 from studio.editor.kit import preferences
 from studio.editor.kit.dialogs import confirm
 from studio.editor.sessions.buffers import stamp_of
@@ -22,6 +21,7 @@ from studio.editor.window.window import Window
 from studio.edits.paths import relative_path
 from studio.materialize.flow import input_fields
 from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.survey import Mode, Subject, Survey, survey
 from studio.rows.runner import Options
 
 _POLL_MS = 200

@@ -9,11 +9,11 @@ from PySide6.QtGui import QFont, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from studio.editor.experiments.sheet import EVERY_ROW, Figure, Sheet, Spot
-from studio.editor.experiments.survey import one_line
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import Index, plain_tooltip, write_line
 from studio.rows.experiments.page import written_fields
 from studio.rows.experiments.reports import usage_words
+from studio.rows.experiments.survey import one_line
 
 _TOP = QModelIndex()
 _ROLE = Qt.ItemDataRole

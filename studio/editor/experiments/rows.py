@@ -19,7 +19,6 @@ from studio.base.values import Json, thaw
 from studio.base.workbooks import WORKBOOK_SUFFIXES
 from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.form import Form
-from studio.editor.experiments.survey import one_line
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.notation import read_loose, to_json
 from studio.editor.forms.scalars import TextEditor
@@ -28,6 +27,7 @@ from studio.editor.kit import theme
 from studio.editor.kit.dialogs import ask_open_path, ask_text, confirm
 from studio.editor.shell.saving import is_original, working_folder
 from studio.edits.paths import relative_path
+from studio.rows.experiments.survey import one_line
 from studio.user.settings import home
 
 Row = dict[str, Json]

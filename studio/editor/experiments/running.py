@@ -7,16 +7,16 @@ from dataclasses import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from studio.base.code import in_thread
+from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError
 from studio.editor.experiments.desk import Desk
-from studio.editor.experiments.survey import Mode
 from studio.editor.kit.dialogs import confirm
 from studio.editor.kit.wording import capitalized
 from studio.editor.runs.trust import ask_to_allow, is_trusted
-from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.reports import paid_words
+from studio.rows.experiments.survey import Mode
 from studio.rows.runner import Options
 from studio.runs.recordings import Recorder
 from studio.sdk.resource import Need

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from studio.base.problems import StudioError
-from studio.editor.experiments.survey import Survey
 from studio.rows.experiments.file import ExperimentFile, results_of
 from studio.rows.experiments.plot import Plot, plot_of
 from studio.rows.experiments.statistics import Difference, Estimate
 from studio.rows.experiments.summary import Summary, change
+from studio.rows.experiments.survey import Survey
 from studio.rows.results import Line, Results
 
 EVERY_ROW, WORSE, BETTER, SHORT, FAILED = FILTERS = (

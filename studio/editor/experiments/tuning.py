@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QComboBox, QSpinBox
 
 from studio.base.code import in_thread
+from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError
 from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.form import Form
@@ -11,7 +12,6 @@ from studio.editor.experiments.scores import model_combo
 from studio.editor.forms.widgets import Combo, Message
 from studio.editor.kit.dialogs import tell
 from studio.editor.kit.wording import below_root
-from studio.editor.runs.worker import on_own_loop
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report
 from studio.rows.experiments.reports import paid_words

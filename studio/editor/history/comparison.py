@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QSizePolicy, QWid
 
 from studio.base.code import in_thread
 from studio.base.values import Json
-from studio.editor.history.changed_settings import Changed, changed_settings
 from studio.editor.kit import theme
 from studio.editor.kit.rows import Row, RowList
 from studio.editor.kit.widgets import ElidedLabel, column, holding, label, row, split
+from studio.editor.kit.wording import capitalized, spaced
 from studio.editor.runs import figures as words
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
@@ -21,6 +21,7 @@ from studio.editor.steps.pages import requests_of, write_output
 from studio.editor.steps.report import Report
 from studio.editor.window.window import Window
 from studio.engine.log.trace import Difference, SpanRecord, compare
+from studio.exchange.diff.runs import Changed, changed_settings
 
 _LOOKS = {
     "same": ("equal", "muted"),
@@ -97,7 +98,8 @@ class Comparison(QDialog):
         page = Page()
         if index == 0:
             for change in self._settings:
-                _write_differences(page, change.where, change.first, change.second, "not set")
+                where = spaced(change.where) if change.is_path else capitalized(change.where)
+                _write_differences(page, where, change.first, change.second, "not set")
             first, second = (run.trace for run in self._runs)
             _write_differences(page, "Input", first.input, second.input)
             _write_differences(

@@ -66,14 +66,15 @@ class RunLog(QAbstractTableModel):
         super().__init__()
         self.runs: list[RunSummary] = []
         self.totals: Totals | None = None
-        self.fault, self.is_read = "", False
+        self.is_read = False
+        self.faults: dict[object, str] = {}
         self.shown = ("", "")
         """The run on the canvas, and its status if only this window knows it, as when it is paused."""
         self._has_more, self._wakeup = False, asyncio.Event()
 
     async def follow(self, store: Store, wanted: Filter, column: int, descending: bool) -> None:
         """Show these runs, and keep up with the store until cancelled."""
-        self.totals, self.is_read, self._has_more = None, False, False
+        self.totals, self.is_read, self._has_more, self.faults = None, False, False, {}
         self._wakeup.clear()
         newest: list[RunSummary] | None = None
         rest: Iterator[RunSummary] = iter(())
@@ -113,12 +114,13 @@ class RunLog(QAbstractTableModel):
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], wakeup: asyncio.Event) -> None:
         while True:
-            began, self.fault = time.monotonic(), ""
+            began, before = time.monotonic(), (self.runs, self.totals, self.faults.pop(step, ""))
             try:
                 await step()
             except StudioError as error:  # A store on another machine may be back soon.
-                self.fault = str(error)
-            self.changed.emit()
+                self.faults[step] = str(error)
+            if not self.runs or before != (self.runs, self.totals, self.faults.get(step, "")):
+                self.changed.emit()
             rest = max(_POLL_SECONDS, _REST_FOR_EACH_READING * (time.monotonic() - began))
             with suppress(TimeoutError):
                 await asyncio.wait_for(wakeup.wait(), rest)

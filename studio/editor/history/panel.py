@@ -173,7 +173,7 @@ class HistoryPanel(RunningPanel):
             text = words.joined(
                 counted(total.runs, "run"), total.failures and f"{total.failures:,} failed", spent(total)
             )
-        self.totals.setText(log.fault or text)
+        self.totals.setText(next(iter(log.faults.values()), text))
         self._plot_by(self._by)
         self._offer_links()
         self.list.viewport().update()

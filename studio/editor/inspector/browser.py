@@ -10,13 +10,13 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer, QUrl, S
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTreeView, QWidget
 
+from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError, counted
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import theme
 from studio.editor.kit.passages import PassageList, open_source
 from studio.editor.kit.widgets import ENTER_KEYS, ElidedLabel, Index, column, line_edit, plain_tooltip, row
 from studio.editor.runs.trust import is_trusted
-from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.sdk.plan import PlannedResource

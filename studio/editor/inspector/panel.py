@@ -58,3 +58,8 @@ def _fixed_edges() -> Page:
     page = Page()
     page.column.addWidget(Message("These edges belong to a module that is not a file, so they are fixed.", "muted"))
     return page
+
+
+def install(window: Window) -> None:
+    panel = Inspector(window)
+    window.add_dock(NAME, "Inspector", panel, "right", 10).visibilityChanged.connect(panel.set_in_view)

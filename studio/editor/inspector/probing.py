@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtWidgets import QDialog, QFormLayout, QPlainTextEdit, QPushButton
 
+from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.editor.forms.notation import read_loose, write_loose
@@ -13,7 +14,6 @@ from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import column, label, line_edit, row
 from studio.editor.runs.trust import is_trusted
-from studio.editor.runs.worker import on_own_loop
 from studio.sdk.plan import PlannedNode
 from studio.sdk.window import Probe, Probed
 from studio.user.host import lending, make_host

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPushButton
 
 from studio import edits
+from studio.base.own_loop import on_own_loop
 from studio.base.problems import Place, Problem, StudioError
 from studio.base.values import Json
 from studio.document.secrets import resource_without_secrets
@@ -22,7 +23,6 @@ from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.kit.widgets import column, row, split
 from studio.editor.kit.wording import kind_title
-from studio.editor.runs.worker import on_own_loop
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window

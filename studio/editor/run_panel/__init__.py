@@ -1,1 +1,1 @@
-"""The Run panel: input, questions and result."""
+"""The Run tab, and the commands for running and debugging."""

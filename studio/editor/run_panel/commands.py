@@ -107,14 +107,10 @@ class RunCommands:
         else:
             self._launcher.start(tab.session, Launch(paused=True))
 
-    async def _stop_worker(self, run_id: str) -> None:
-        await in_thread(partial(Tickets(self._launcher.workspace.store).stop, run_id))
-
-    def _stop(self, tab: RunController) -> None:
+    def _stop(self, tab: RunController) -> object:
         if tab.live or not tab.recording:
-            tab.drive(LiveRun.stop)
-        else:
-            self._launcher.workspace.spawn(self._stop_worker(tab.recording.id))
+            return _drive(LiveRun.stop)(tab)
+        return in_thread(partial(Tickets(self._launcher.workspace.store).stop, tab.recording.id))
 
     def _run_to(self, tab: RunController) -> None:
         path = _placed(tab)[0].path

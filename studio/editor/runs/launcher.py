@@ -19,7 +19,7 @@ from studio.editor.runs.notices import Edits, lost_corrections, say_while
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording, stored_trace
 from studio.editor.runs.renaming import follow_renaming
-from studio.editor.runs.trust import confirm_trust
+from studio.editor.runs.trust import is_trusted
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.engine.execution.scope import Responder
@@ -129,7 +129,11 @@ class Launcher(QObject):
     def _when_allowed(self, session: Session, begin: Callable[[], None]) -> None:
         controller = self[session]
 
-        def begin_if_free() -> None:
+        async def begin_if_allowed() -> None:
+            while not controller.is_closed and session.planner.busy:
+                await asyncio.sleep(0.02)
+            if controller.is_closed or not await is_trusted(self.window, session):
+                return
             try:
                 if not controller.is_closed and not controller.live:
                     begin()
@@ -138,15 +142,9 @@ class Launcher(QObject):
                 holds = controller.inputs.budget_problem if is_budget else self._cause_of(session, error)
                 say_while(self.workspace, controller, Notice(str(error)), holds)
 
-        async def wait_for_plan() -> None:
-            while not controller.is_closed and session.planner.busy:
-                await asyncio.sleep(0.02)
-            if not controller.is_closed:
-                confirm_trust(self.window, session, begin_if_free)
-
         session.commit_pending()
         controller.inputs.keep()
-        self.workspace.spawn(wait_for_plan())
+        self.workspace.spawn(begin_if_allowed())
 
     def _start(self, controller: RunController, launch: Launch) -> None:
         session, only = controller.session, launch.only

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from studio.base.own_loop import on_own_loop
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
-from studio.editor.runs.worker import on_own_loop
 from studio.engine.control import Stop
 from studio.engine.execution.scope import Ask, Responder
 from studio.engine.run import Outcome, Run

@@ -52,16 +52,6 @@ def _note_if_own(workspace: Workspace, session: Session) -> None:
     session.file_changed.connect(saved)
 
 
-def confirm_trust(window: Window, session: Session, then: Callable[[], object]) -> None:
-    """Call `then` once the user has allowed what the tab's plan would use."""
-
-    async def ask() -> None:
-        if await is_trusted(window, session):
-            then()
-
-    window.workspace.spawn(ask())
-
-
 async def is_trusted(window: Window, session: Session, plan: Plan | None = None) -> bool:
     if plan is None and session.property(_OWN):
         return True

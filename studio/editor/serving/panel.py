@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QTabBar, QToolButton, QWidget
 
 from studio.base.values import Json
-from studio.document.secrets import names_a_secret
 from studio.editor.forms.widgets import Link
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, row, split
@@ -15,10 +14,10 @@ from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.serving.servers import USUAL_PORT, Servers
-from studio.editor.serving.snippets import TOKEN_VARIABLE, Snippets
 from studio.editor.sessions.session import Session
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
+from studio.exchange.snippets import TOKEN_VARIABLE, Snippets, without_secret_values
 
 _BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
 
@@ -210,5 +209,4 @@ def _example_input(controller: RunController) -> dict[str, Json]:
     """What the Run panel's form holds, so that a pasted snippet works at once."""
     inputs, declared = controller.inputs, controller.session.plan.inputs or {}
     given: dict[str, Json] = {name: "…" for name in inputs.fields() if "default" not in declared.get(name, {})}
-    given |= inputs.usable_values()
-    return {name: "…" if names_a_secret(name) else value for name, value in given.items()}
+    return without_secret_values(given | inputs.usable_values())

@@ -19,11 +19,11 @@ from studio.editor.kit.rows import Row
 from studio.editor.kit.widgets import short_path
 from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
-from studio.editor.shell.export_command import command_for
 from studio.editor.shell.saving import Saving, is_original, working_folder
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 from studio.exchange.importing import import_file, importer_for
+from studio.exchange.snippets import command_for
 from studio.sdk.registry import importers
 
 _OPENABLE = (".json", ".zip")

@@ -1,4 +1,4 @@
-"""The list of what is wrong with the current file, and its count in the status bar."""
+"""The list of what is wrong with the current file."""
 
 from collections.abc import Sequence
 from dataclasses import replace

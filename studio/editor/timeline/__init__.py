@@ -1,1 +1,1 @@
-"""The Timeline panel."""
+"""The timeline in the Run tab."""

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 from studio.document.tree import with_config, with_root
 from studio.editor.serving.panel import ServePanel
 from studio.editor.serving.servers import Servers
-from studio.editor.serving.snippets import Snippets
+from studio.exchange.snippets import Snippets
 from tests.support.command import Command
 from tests.support.editor import (
     answer,

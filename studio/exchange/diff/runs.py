@@ -1,11 +1,10 @@
-"""Which settings differ between the graphs of two stored runs. Uses no Qt."""
+"""Which settings differ between the graphs of two stored runs."""
 
 from contextlib import suppress
 from typing import NamedTuple
 
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.editor.kit.wording import capitalized, spaced
 from studio.exchange.diff.changes import NOT_SET, Change, changes_between
 from studio.exchange.diff.facts import facts_of
 from studio.runs.origin import Origin
@@ -13,6 +12,7 @@ from studio.runs.origin import Origin
 
 class Changed(NamedTuple):
     where: str
+    is_path: bool
     first: dict[str, Json]
     second: dict[str, Json]
 
@@ -22,7 +22,7 @@ def changed_settings(first: Origin, second: Origin) -> list[Changed]:
         {"model": each.model or "the default", **{f"${{{name}}}": item for name, item in each.vars.items()}}
         for each in (first, second)
     )
-    changes = [Changed("The run", one, other)] if one != other else []
+    changes = [Changed("the run", False, one, other)] if one != other else []
     with suppress(StudioError):  # Its graph held Python objects.
         found = changes_between(facts_of(first.plan()), facts_of(second.plan()))
         changes += (_sides(each) for each in found if each.verb == "changed" or each.edge)
@@ -34,4 +34,4 @@ def _sides(change: Change) -> Changed:
     second = {each.key: each.after for each in change.differences if each.after is not NOT_SET}
     if change.verb != "changed":
         (first if change.verb == "removed" else second)["edge"] = "there"
-    return Changed(spaced(change.title) if change.path or change.edge else capitalized(change.title), first, second)
+    return Changed(change.title, bool(change.path or change.edge), first, second)

@@ -1,4 +1,4 @@
-"""Runs the engine away from the window's thread."""
+"""Runs async work, such as the engine, away from the caller's thread."""
 
 import asyncio
 import contextlib

@@ -1,16 +1,29 @@
-"""Ways to call a served graph, ready to paste. Uses no Qt."""
+"""Ways to call a served or exported graph, ready to paste."""
 
 import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from pprint import pformat
 from urllib.parse import quote
 
 from studio.base.values import Json
+from studio.document.secrets import names_a_secret
 from studio.engine.reply import MESSAGE
 
 TOKEN_VARIABLE = "STUDIO_TOKEN"
+
+
+def without_secret_values(input: Mapping[str, Json]) -> dict[str, Json]:
+    return {name: "…" if names_a_secret(name) else value for name, value in input.items()}
+
+
+def command_for(to: str, out: Path, input: Mapping[str, Json]) -> str:
+    """The command that runs an export. Empty for a picture."""
+    program = {"python": ["python"], "bundle": ["studio", "run"]}.get(to)
+    options = ["--input", json.dumps(without_secret_values(input), ensure_ascii=False)] if input else []
+    return shlex.join([*program, str(out), *options]) if program else ""
 
 
 @dataclass(frozen=True)
