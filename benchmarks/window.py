@@ -41,7 +41,7 @@ def results(folder, release):
     for count in (100_000, 100):
         os.environ["STUDIO_HOME"] = str(folder / str(count))
         fill(run_store(), count, [Identity.of(load_document(GRAPH)).key])
-    turns = [[work("log", HERE.parent, folder / count) for count in ("100000", "100")] for _ in range(2)]
+    turns = [[work("log", HERE.parent, folder / count) for count in ("100000", "100")] for _ in range(5)]
     large, small = ({key: min(each[key] for each in runs) for key in runs[0]} for runs in zip(*turns, strict=True))
     for key in ("a frame while scrolling", "the slowest frame in twenty", "from a key to the search's result"):
         yield within(f"{key}, 100,000 runs", large[key], "100 runs", small[key], 1.5)

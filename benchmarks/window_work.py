@@ -1,13 +1,19 @@
 """One measurement for window.py, in a process of its own: `window_work.py KIND GRAPH TIME_OF_LAUNCH`. Prints JSON."""
 
 import asyncio
+import gc
 import json
 import os
+import runpy
 import statistics
 import sys
 import time
 
-from studio.editor import app
+gc.disable()  # As the command does before it imports the editor.
+
+from studio.editor import app  # noqa: E402
+
+KIND, GRAPH, LAUNCHED = sys.argv[1:]
 
 
 async def until(condition):
@@ -19,7 +25,7 @@ async def until(condition):
 
 async def start(window):
     window.repaint()
-    return time.time() - float(sys.argv[3])
+    return time.time() - float(LAUNCHED)
 
 
 async def log(window):
@@ -48,7 +54,7 @@ async def log(window):
 
 async def measure(window):
     await until(lambda: window.workspace.current and window.canvas.isVisible())
-    print(json.dumps(await {"start": start, "log": log}[sys.argv[1]](window)), flush=True)
+    print(json.dumps(await {"start": start, "log": log}[KIND](window)), flush=True)
     os._exit(0)
 
 
@@ -60,4 +66,5 @@ def build_window(paths, build=app.build_window):
 
 
 app.build_window = build_window
-app.main([sys.argv[2]])
+sys.argv[1:] = [GRAPH]
+runpy.run_module("studio", run_name="__main__")

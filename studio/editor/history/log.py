@@ -23,7 +23,7 @@ from studio.store.summary import RunSummary
 
 _ROOT, _ROLE = QModelIndex(), Qt.ItemDataRole
 _PAGE, _SORTED_PAGE = 100, 2000
-_POLL_SECONDS, _REST_FOR_EACH_READING = 1, 4
+_POLL_SECONDS, _SCROLLING_SECONDS, _REST_FOR_EACH_READING = 1, 0.1, 4
 
 
 def _kind(run: RunSummary) -> str:
@@ -70,7 +70,7 @@ class RunLog(QAbstractTableModel):
         self.faults: dict[object, str] = {}
         self.shown = ("", "")
         """The run on the canvas, and its status if only this window knows it, as when it is paused."""
-        self._has_more, self._wakeup = False, asyncio.Event()
+        self._has_more, self._wakeup, self._rest_until = False, asyncio.Event(), 0.0
 
     async def follow(self, store: Store, wanted: Filter, column: int, descending: bool) -> None:
         """Show these runs, and keep up with the store until cancelled."""
@@ -107,10 +107,15 @@ class RunLog(QAbstractTableModel):
             if (head := newest) != summed:
                 totals, found = Totals(), await in_thread(lambda: store.find(replace(wanted, ungrouped=True)))
                 while await in_thread(lambda: totals.add(store, islice(found, _PAGE))):
-                    pass
+                    while time.monotonic() < self._rest_until:
+                        await asyncio.sleep(_SCROLLING_SECONDS)
                 self.totals, summed = totals, head
 
         await asyncio.gather(self._repeat(read, self._wakeup), self._repeat(add_up, asyncio.Event()))
+
+    def give_way(self) -> None:
+        """The list is being scrolled, and the totals must not take turns with its painting."""
+        self._rest_until = time.monotonic() + _SCROLLING_SECONDS
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], wakeup: asyncio.Event) -> None:
         while True:

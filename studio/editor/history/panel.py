@@ -65,6 +65,7 @@ class HistoryPanel(RunningPanel):
         self.list.selectionModel().selectionChanged.connect(self._offer_links)
         self.list.activated.connect(lambda: self._links["Open"].click())
         self.log.changed.connect(self._show_totals)
+        self.list.verticalScrollBar().valueChanged.connect(self.log.give_way)
         self.log.rowsInserted.connect(self._keep_place)
         self._ways.chosen.connect(self._plot_by)
         self.follow_workspace()

@@ -14,7 +14,6 @@ def favour_the_window(owner: QObject) -> None:
     # Many Qt calls let go of the GIL, and by default each then waits 5 ms to get it back from a busy thread.
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Left alone, the collector runs on whichever thread allocates, and a Qt object must not die on another's.
-    gc.collect()
     gc.freeze()
     gc.disable()
     timer = QTimer(owner, interval=_COLLECT_MS)
