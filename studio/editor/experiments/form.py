@@ -77,7 +77,8 @@ class Form(QDialog):
             self.accept()
         except StudioError as error:
             self._objection.say(capitalized(str(error)))
-        self._action.setEnabled(True)
+        finally:
+            self._action.setEnabled(True)
 
 
 class TickList(QListWidget):

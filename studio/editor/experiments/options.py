@@ -22,6 +22,7 @@ from studio.rows.experiments.page import write_page
 from studio.rows.experiments.reports import junit
 from studio.rows.results import Results
 from studio.rows.runner import Options
+from studio.user.money import currency
 
 EXPORTS = {".html": "Report", ".csv": "Spreadsheet", ".xml": "JUnit XML", ".jsonl": "JSON Lines"}
 
@@ -34,7 +35,7 @@ async def edit_options(desk: Desk, running: Running) -> None:
     at_once = QSpinBox(minimum=1, maximum=256, value=running.limits.concurrency)
     repeats.setAccessibleName("Repeats")
     at_once.setAccessibleName("Rows at once")
-    tokens, cost = line_edit("Most tokens", "no limit"), line_edit("Most cost", "no limit")
+    tokens, cost = line_edit("Most tokens", "no limit"), line_edit("Most cost", f"no limit, in {currency()}")
     tokens.setText(str(budget.tokens or ""))
     cost.setText(str(budget.cost or ""))
     for field in (repeats, at_once, tokens, cost):

@@ -66,17 +66,24 @@ def _change(change: Callable[[State], None]) -> None:
     _writer.submit(write, _file())
 
 
-def recent_files() -> list[Path]:
-    names = recall(_RECENT)
+def recent_files(state: State | None = None) -> list[Path]:
+    names = (_known() if state is None else state).get(_RECENT)
     return [Path(name) for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 
 def add_recent_file(path: Path) -> None:
-    set_recent_files([path, *recent_files()])
+    _change_recent(lambda paths: [path, *paths])
 
 
-def set_recent_files(paths: list[Path]) -> None:
-    remember(**{_RECENT: list(dict.fromkeys(map(str, paths)))[:MAX_RECENT]})
+def forget_recent_file(path: Path) -> None:
+    _change_recent(lambda paths: [each for each in paths if each != path])
+
+
+def _change_recent(change: Callable[[list[Path]], list[Path]]) -> None:
+    def put(state: State) -> None:
+        state[_RECENT] = list(dict.fromkeys(map(str, change(recent_files(state)))))[:MAX_RECENT]
+
+    _change(put)
 
 
 def _file() -> Path:

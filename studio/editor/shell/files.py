@@ -56,7 +56,7 @@ class Files(QObject):
                 await self._open(absolute(path))
             except StudioError as error:
                 if not path.exists():
-                    preferences.set_recent_files([each for each in preferences.recent_files() if each != path])
+                    preferences.forget_recent_file(path)
                 await dialogs.tell(self._window, f"{path.name} could not be opened", str(error))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from studio.rows.experiments.statistics import Estimate
 from studio.rows.experiments.summary import Summary
+from studio.user.money import money
 
 
 class Point(NamedTuple):
@@ -44,4 +45,5 @@ def plot_of(summary: Summary, score: str) -> Plot:
     found = [(name, amount / end, summary.estimate(name, score)) for name, amount in zip(tallies, amounts, strict=True)]
     points = [Point(name, across, each) for name, across, each in found if each]
     floor = min(math.floor(min((point.score.low for point in points), default=0) * 5) / 5, 0.8)
-    return Plot(points, unit, [(share, f"{share * end:,g}") for share in (0, 0.5, 1)], floor)
+    written = money if unit == "cost of a row" else "{:,g}".format
+    return Plot(points, unit, [(share, written(share * end)) for share in (0, 0.5, 1)], floor)

@@ -9,6 +9,7 @@ from studio.base.variables import as_text
 from studio.rows.experiments.summary import Summary
 from studio.rows.results import Line, Results
 from studio.sdk.output import Usage
+from studio.user.money import money
 
 _NOT_IN_MARKUP = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MOST_LISTED = 200
@@ -56,11 +57,7 @@ def cost_table(summary: Summary) -> list[list[str]]:
 
 def usage_words(usage: Usage) -> list[str]:
     tokens = "unknown" if usage.tokens is None else f"{usage.tokens:,}"
-    return [
-        f"{usage.calls:,}",
-        tokens,
-        "unknown" if usage.cost is None else f"{usage.cost:.6f}".rstrip("0").rstrip("."),
-    ]
+    return [f"{usage.calls:,}", tokens, "unknown" if usage.cost is None else money(usage.cost)]
 
 
 def paid_words(paid: Usage) -> str:

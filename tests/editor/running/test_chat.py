@@ -6,6 +6,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLineEdit
 
 from studio.document.tree import with_config
+from studio.editor.runs import controller
 from studio.runs.stores import run_store
 from studio.runs.threads import threads_in
 from tests.support.command import Command
@@ -356,3 +357,20 @@ def test_a_callers_thread_opens_with_its_failed_turn_and_typing_makes_a_branch(s
     send("d")
     reads(chat, "one", "three", "mine")
     assert stored() == {"ann": ["one", "three"], "ann (2)": ["one", "three", "mine"]}
+
+
+def test_a_dry_thread_is_read_in_any_mode_but_goes_on_only_in_its_own(server, window, open_graph, chat, monkeypatch):
+    monkeypatch.setattr(controller, "NOTICE_MS", 500)
+    document = open_graph(**bot()).document
+    finish(window, new_run(document, {"message": "a"}, journal=True, thread="ann", dry_run=True).execute())
+    choose_run(shown := log(window, 1), 0)
+    push(shown, "Open thread")
+    wait_until(lambda: views(chat))
+    send("b")
+    assert "dry run" in wait_until(lambda: tab(window).notice).text
+    wait_until(lambda: not tab(window).notice)
+    window.workspace.dry_run = True
+    pump(50)
+    press("Return")
+    wait_until(lambda: len(stored()["ann"]) == 2)
+    assert not server.requests
