@@ -27,9 +27,10 @@ AGAINST_PEER = (
 )
 
 
-def measure(kind, count, clock):
+def measure(kind, count, clock, checkout=None):
     with tempfile.TemporaryDirectory() as folder:
         environment = {"QT_QPA_PLATFORM": "offscreen", **os.environ, "STUDIO_HOME": folder, "TMPDIR": folder}
+        environment |= {"PYTHONPATH": checkout} if checkout else {}
         command = [sys.executable, str(WORK), kind, str(count), clock]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
     if done.returncode:
@@ -69,6 +70,16 @@ def waits(clock):
             yield seconds / limit, "at most 1", seconds <= limit, f"over {shown(key, limit)}, {count:,} nodes: {key}"
 
 
+def against_release(checkout, clock):
+    rounds = [[measure("small_edits", SMALL, clock, each) for each in (None, checkout)] for _ in range(2)]
+    ours, theirs = ({key: min(each[key] for each in runs) for key in runs[0]} for runs in zip(*rounds, strict=True))
+    for key in ours:
+        print(f"{key}, {SMALL} nodes: {shown(key, ours[key])}, the release {shown(key, theirs[key])}", flush=True)
+        if "catching up" not in key:
+            ratio = ours[key] / theirs[key]
+            yield ratio, "at most 0.5", ratio <= 0.5, f"ours over the release's, {SMALL} nodes: {key}"
+
+
 def growth(clock):
     small, large = measure("scale", SMALL, clock), measure("scale", LARGE, clock)
     for key in small:
@@ -88,10 +99,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only the comparison with NodeGraphQt, on 500 nodes")
     parser.add_argument("--cpu", action="store_true", help="count the window's CPU time, for a busy machine")
+    parser.add_argument("--release", metavar="CHECKOUT", help="only small edits, against a checkout of release 0.2")
     options = parser.parse_args()
     clock = "cpu" if options.cpu else "wall"
-    rows = list(against_peer(QUICK, clock, QUICK_SECONDS) if options.quick else against_peer(FULL, clock, math.inf))
-    if not options.quick:
+    if options.release:
+        rows = list(against_release(options.release, clock))
+    elif options.quick:
+        rows = list(against_peer(QUICK, clock, QUICK_SECONDS))
+    else:
+        rows = list(against_peer(FULL, clock, math.inf))
         rows += [*waits(clock), *growth(clock), *streaming()]
     print()
     for ratio, target, met, title in rows:

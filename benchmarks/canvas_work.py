@@ -358,13 +358,8 @@ async def small_edits(count):
         aim()
         await settled(session)
         for name, change in changes.items():
-            times = []
-            for number in range(8):
-                before = session.document
-                times.append(timed(lambda: session.apply("Edit", change(number))))  # noqa: B023
-                assert session.document is not before and session.plan_is_current
-                await asyncio.sleep(0.1)
-            figures[f"{name}, {view}"] = statistics.median(times)
+            steps = [lambda n=n, change=change: session.apply("Edit", change(n)) for n in range(6)]
+            figures |= await each_in_turn(f"{name}, {view}", session, steps)
     await window.quit(ask=False)
     return figures
 

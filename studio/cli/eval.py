@@ -81,6 +81,8 @@ def _report(experiment: Experiment, args: argparse.Namespace) -> None:
     say("; ".join(filter(None, (reports.headline(summary), reports.paid_words(paid), experiment.runner.kept_words))))
     if summary.assumed:
         say(reports.assumption(summary))
+    for note in summary.never_held():
+        say(note)
     if args.json:
         parts = ("variant", "row", "repeat", "run", "error")
         failures = [{part: cell.get(part) for part in parts} for cell in cells.lines() if "error" in cell]

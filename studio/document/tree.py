@@ -105,3 +105,13 @@ def map_document(document: Document, change: Callable[[str, Tree], Tree]) -> Doc
     if any(item is not document.templates[name] for name, item in templates.items()):
         data = {**data, "templates": templates}
     return document if data is document.data else document.edited(data)
+
+
+def differ_only_in_edges(old: Any, new: Any) -> bool:
+    """Of two versions of a document's data. It goes by identity, as an edit shares all that it leaves alone."""
+    if old is new:
+        return True
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        return all(key == "edges" or differ_only_in_edges(old[key], new[key]) for key in old)
+    is_alike = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
+    return is_alike and all(map(differ_only_in_edges, old, new))

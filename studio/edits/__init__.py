@@ -5,6 +5,7 @@
 
 from studio.edits.bodies import takes_delegates
 from studio.edits.edges import add_edge, connection_problem, insert_on_edge, remove_edges, update_edge
+from studio.edits.exits import ERROR, Exit, exit_taken, exits_of, kinds_with_exits, lead_exit
 from studio.edits.fields import FieldRenamed, follow_input, follow_output, rename_field
 from studio.edits.fragments import (
     adopt,
@@ -14,6 +15,7 @@ from studio.edits.fragments import (
     paste_fragment,
     template_fragment,
 )
+from studio.edits.fresh import is_empty_container, ready_for_use
 from studio.edits.grouping import group, ungroup
 from studio.edits.modules import extract_module, inline_module
 from studio.edits.moving import move_into, move_out

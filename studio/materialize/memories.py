@@ -1,5 +1,6 @@
 """Warns of a shared memory that parallel nodes use, since timing then decides what each of them remembers."""
 
+import ast
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,9 +8,10 @@ from studio.base.problems import Problem
 from studio.materialize.order import running_order, start_of
 from studio.materialize.resolution import Resolved
 from studio.sdk.container import Container
-from studio.sdk.plan import Plan, PlannedBody, PlannedNode, PlannedResource
+from studio.sdk.plan import Plan, PlannedBody, PlannedEdge, PlannedNode, PlannedResource
 
 _PAIRS_EXAMINED = 100
+_OPPOSITES = {(ast.Eq, ast.NotEq), (ast.In, ast.NotIn), (ast.Lt, ast.GtE), (ast.Gt, ast.LtE), (ast.Lt, ast.Gt)}
 
 
 def memory_warnings(plan: Plan, uses: Mapping[Resolved, Sequence[PlannedNode]]) -> Iterator[Problem]:
@@ -79,17 +81,50 @@ def _ancestors(body: PlannedBody, rank: Mapping[str, int], name: str, lowest: in
 
 
 def _forks(body: PlannedBody, rank: Mapping[str, int], first: str, second: str) -> bool:
-    """Whether some node can start both branches. A switch that takes one route cannot, nor can a failure."""
+    """Whether some node can start both branches."""
     left, right = _ancestors(body, rank, first), _ancestors(body, rank, second)
-    sides = [
-        {(edge.source, edge.on_error) for name in own - other for edge in body.nodes[name].incoming if edge.trigger}
+    ours, theirs = (
+        [edge for name in own - other for edge in body.nodes[name].incoming if edge.trigger]
         for own, other in ((left, right), (right, left))
-    ]
-    forks = sides[0] & sides[1]
-    if not forks:
-        return {source for source, _ in sides[0]}.isdisjoint(source for source, _ in sides[1])
-    return not all(_takes_one_route(body.nodes.get(source)) for source, _ in forks)
+    )
+    sources: dict[str, list[PlannedEdge]] = {}
+    for edge in theirs:
+        sources.setdefault(edge.source, []).append(edge)
+    pairs = [(one, other) for one in ours for other in sources.get(one.source, ())]
+    return not pairs or not all(_exclude_each_other(body.nodes.get(one.source), one, other) for one, other in pairs)
 
 
-def _takes_one_route(node: PlannedNode | None) -> bool:
-    return bool(node and node.sound_kind and node.sound_kind.fires_one_edge(node))
+def _exclude_each_other(source: PlannedNode | None, one: PlannedEdge, other: PlannedEdge) -> bool:
+    if one.on_error != other.on_error or (one.choice and other.choice and one.choice != other.choice):
+        return True
+    if one.when and other.when and _contradict(one.when.text, other.when.text):
+        return True
+    if source is None or source.kind is None or one.on_error:
+        return False
+    if source.settings is None:  # A switch that is half filled in has its own error.
+        return bool(source.kind.names_nodes)
+    if source.kind.fires_one_edge(source):
+        return True
+    routes = list(source.kind.routes(source))
+    ours, theirs = ([when for target, when in routes if target == edge.target] for edge in (one, other))
+    return bool(ours and theirs) and all(
+        "otherwise" in pair or _contradict(*pair) for pair in itertools.product(ours, theirs)
+    )
+
+
+def _contradict(first: str, second: str) -> bool:
+    """Whether two conditions plainly cannot both hold, as `x == 1` and `x == 2`, or `x > 1` and `x <= 1`."""
+    try:
+        one, other = (ast.parse(text.strip(), mode="eval").body for text in (first, second))
+    except (SyntaxError, ValueError):  # A route in plain words.
+        return False
+    for a, b in ((one, other), (other, one)):
+        match a, b:
+            case ast.UnaryOp(ast.Not(), negated), _ if ast.dump(negated) == ast.dump(b):
+                return True
+            case ast.Compare(x, [op], [p]), ast.Compare(y, [other_op], [q]) if ast.dump(x) == ast.dump(y):
+                if ast.dump(p) == ast.dump(q) and (type(op), type(other_op)) in _OPPOSITES:
+                    return True
+                if isinstance(p, ast.Constant) and isinstance(q, ast.Constant) and type(op) is type(other_op) is ast.Eq:
+                    return p.value != q.value
+    return False

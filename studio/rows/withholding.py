@@ -98,8 +98,7 @@ def _named(plan: Plan, written: Collection[str]) -> Iterator[str]:
 def _senders(plan: Plan, column: str) -> Iterator[PlannedNode]:
     """The nodes that would put the column into a prompt without naming it."""
     for node in plan.nodes.values():
-        settings = node.settings
-        if hasattr(settings, "prompt_template") and not (settings.prompt_template and settings.hide_unused_fields):
+        if node.sound_kind and node.sound_kind.sends_all_fields(node):
             reach = fields_reaching(plan, node.path)
             if reach.open or column in reach.fields:
                 yield node

@@ -10,7 +10,7 @@ from studio.sdk.functions import function_tool
 from studio.sdk.importer import Importer
 from studio.sdk.memory import Memory
 from studio.sdk.model import ChatModel, Ending, Message, ModelError, Prompt, Reply, Watcher
-from studio.sdk.node import Badge, Choices, Node, OutsideCall, Sink
+from studio.sdk.node import Badge, Choices, Limit, Node, OutsideCall, Sink
 from studio.sdk.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question, Usage
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import register, register_subgraph_source

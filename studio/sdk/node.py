@@ -79,6 +79,13 @@ class Badge(NamedTuple):
     text: str
 
 
+class Limit(NamedTuple):
+    text: str
+    """Such as `at most 3×`."""
+    cycle: str = ""
+    """A name for the cycle that it limits."""
+
+
 class Choices(NamedTuple):
     field: str
     """It takes the answer."""
@@ -190,6 +197,11 @@ class Node:
     def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:
         """If it chooses among its edges: each target, and in words when it is chosen."""
         return ()
+
+    @classmethod
+    def limit(cls, node: PlannedNode) -> Limit | None:
+        """If it counts the rounds of a cycle, and its edges fire only at a limit."""
+        return None
 
     @classmethod
     def choices(cls, node: PlannedNode) -> Choices | None:

@@ -115,6 +115,26 @@ def test_a_shared_memory_is_warned_of_only_where_nodes_can_run_at_once(nodes, wi
     assert ("parallel" in said(sound(graph(nodes, edges=wiring, resources=MEMORY)), "warning")) is warns
 
 
+@pytest.mark.parametrize(
+    ("source", "first", "second", "warns"),
+    [
+        (node("s", "switch", routes=[{"to": "a", "when": "x"}], default="b", mode="all"), {}, {}, False),
+        (node("s", "switch", routes=[{"to": "a", "when": "x"}, {"to": "b", "when": "y"}], mode="all"), {}, {}, True),
+        (node("s", "switch", routes=[{"to": "a", "when": ""}]), {}, {}, False),
+        (node("s", "barrier", choices=["yes", "no"]), {"choice": "yes"}, {"choice": "no"}, False),
+        (node("s"), {"when": "x == 'a'"}, {"when": "x == 'b'"}, False),
+        (node("s"), {"when": "x"}, {"when": "not x"}, False),
+        (node("s"), {"when": "x <= 1"}, {"when": "x > 1"}, False),
+        (node("s"), {"when": "x <= 1"}, {"when": "x >= 1"}, True),
+        (node("s"), {"when": "x == 'a'"}, {"when": "y == 'b'"}, True),
+    ],
+)
+def test_branches_of_which_only_one_runs_may_share_a_memory(source, first, second, warns):
+    wiring = [*edges("ENTRY s"), {"from": "s", "to": "a", **first}, {"from": "s", "to": "b", **second}]
+    data = graph([source, remembering("a"), remembering("b")], edges=wiring, resources=MEMORY)
+    assert any("parallel" in problem.message for problem in materialize(Document(data)).problems) is warns
+
+
 def tower(levels, width, **config):
     templates = {"T0": {"type": "set"}}
     for level in range(1, levels + 1):

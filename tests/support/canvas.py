@@ -104,9 +104,9 @@ def assert_level_agrees(session, level):
     ports, ends = set(scene.contents.ports), set()
     for edge in scene.edges:
         assert (edge.source, edge.target) == (scene.nodes[edge.spec["from"]], scene.nodes[edge.spec["to"]])
-        assert edge in scene.edge_index.within((*edge.source.outlet, *edge.source.outlet))
+        assert edge in scene.edge_index.within((*edge.start, *edge.start))
         assert (scene.lines[edge].p1().toTuple(), scene.lines[edge].p2().toTuple()) == (
-            edge.source.outlet,
+            edge.start,
             edge.target.inlet,
         )
         ends |= {edge.source.name, edge.target.name}

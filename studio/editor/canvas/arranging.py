@@ -78,10 +78,10 @@ def _write(stage: Stage, label: str, moves: Mapping[Placed, Point], merge: str =
         elif isinstance(item, NodeItem) and item.role == "missing":
             stage.scene.implied[item.name] = point
             stage.scene.put_back([item.name])
+            stage.changed.emit()
         elif isinstance(item, NodeItem):
             positions[stage.contents.key(item.name)] = point
     stage.session.apply(label, with_ports_clear(stage.scene, edits.move_nodes(document, positions)), merge=merge)
-    stage.changed.emit()
 
 
 def _stored(stage: Stage, item: Placed) -> Point:

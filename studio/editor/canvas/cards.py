@@ -1,5 +1,7 @@
 """Paints one node, port, note or edge label, in its own coordinates."""
 
+import re
+
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPen
 
@@ -7,11 +9,13 @@ from studio.base.problems import counted
 from studio.editor.canvas.faces import Badge, Look
 from studio.editor.canvas.frames import buttons
 from studio.editor.canvas.geometry import SOCKET_RADIUS, memory_badge, rect_of
-from studio.editor.canvas.items import NodeItem
+from studio.editor.canvas.items import NodeItem, exit_height
 from studio.editor.canvas.looks import Label
-from studio.editor.canvas.pens import CENTRE, font, ink, metrics, pill, stamp, tinted, wrapped, write
+from studio.editor.canvas.pens import CENTRE, RIGHT, font, ink, metrics, pill, stamp, tinted, wrapped, write
 from studio.editor.kit import theme
 from studio.editor.sessions.change_marks import CHANGE_COLORS
+from studio.edits import ERROR
+from studio.exchange.layout import NODE_SIZE, Point
 
 MARGIN = 13
 """How far sockets, rings and badges reach beyond a card."""
@@ -49,6 +53,7 @@ def paint_card(painter: QPainter, look: Look, size: QSizeF, selected: bool, brie
         painter.drawRoundedRect(button, 6, 6)
         stamp(painter, "arrow-expand", "text", button.x() + 4, button.y() + 4, 14)
     _paint_sockets(painter, look, rect)
+    _paint_exits(painter, look, rect, brief)
     paint_tags(painter, look, rect, brief)
 
 
@@ -124,12 +129,12 @@ def _paint_brief(painter: QPainter, look: Look, rect: QRectF) -> None:
         icon = (look.badges[0].icon, "error")
     width = rect.width() - 56
     # In a run the lower half tells what is going on, since a small window shows most graphs this way.
-    news = _news(look, rect.width() - 24)
-    middle = 29 if news else rect.height() / 2
-    size, left, lines = 23, 47, wrapped(look.title, width, 1 if news else 2, size=23, bold=True)
-    if not news and (lines[-1].endswith("…") or " ".join(lines) != look.title):
-        size, left = 21, 12  # Long titles tend to differ at their ends.
-        lines = wrapped(look.title, rect.width() - left - 4, 3, size=size, bold=True)
+    news = "" if look.exits else _news(look, rect.width() - 24)
+    middle = 21 if look.exits else 29 if news else rect.height() / 2
+    size, left, lines = 23, 47, _shortened(look.title, width, 1 if news or look.exits else 2, 23)
+    if not (news or look.exits) and " ".join(lines) != look.title:
+        size, left = 21, 12
+        lines = _shortened(look.title, rect.width() - left - 4, 3, size)
         painter.fillRect(QRectF(1, 12, 4, rect.height() - 24), theme.color(icon[1]))
     else:
         stamp(painter, *icon, 10, middle - 15, 30)
@@ -142,6 +147,21 @@ def _paint_brief(painter: QPainter, look: Look, rect: QRectF) -> None:
         news,
         "error" if look.status == "failed" else "muted",
         18,
+    )
+
+
+def _shortened(title: str, width: float, most: int, size: int) -> list[str]:
+    """Long titles tend to differ at their ends, so the words before the last one go first."""
+    words = re.split(r"[ _]", title)[-12:]
+    for text in (title, *(f"{' '.join(words[:kept])}… {words[-1]}" for kept in range(len(words) - 2, 0, -1))):
+        if not (lines := wrapped(text, width, most, size=size, bold=True))[-1].endswith("…"):
+            return lines
+    return wrapped(
+        metrics(size, True).elidedText(title, Qt.TextElideMode.ElideMiddle, width * most * 0.9),
+        width,
+        most,
+        size=size,
+        bold=True,
     )
 
 
@@ -183,13 +203,18 @@ def _paint_header(painter: QPainter, look: Look, rect: QRectF) -> None:
 
 
 def _paint_lines(painter: QPainter, look: Look, rect: QRectF) -> None:
-    lines = _lines(look, rect.width() - 2 * _PADDING)
+    taken = min(max((metrics(11).horizontalAdvance(way.label) + 10 for way in look.exits), default=0), 170)
+    lines = _lines(look, rect.width() - 2 * _PADDING - taken) if taken < 130 else []
     top = 42 if len(lines) > 2 else 48
     for row, (icon, color, text) in enumerate(lines):
         left, y = _PADDING + (_ICON + 5 if icon else 0), top + row * (_LINE - 1 if len(lines) > 2 else _LINE + 1)
         if icon:
             stamp(painter, icon, "muted", _PADDING, y + 1, _ICON + 1)
-        right = rect.width() - (32 if look.stacked and y > 50 else _PADDING - 2)
+        right = (
+            rect.width()
+            - (32 if look.stacked and y > 50 else _PADDING - 2)
+            - max(taken, 34 * (look.catches and y > 60))
+        )
         write(painter, QRectF(left, y, right - left, _LINE), text, color, 11)
 
 
@@ -210,10 +235,24 @@ def _lines(look: Look, width: float) -> list[Badge]:
 
 
 def _paint_sockets(painter: QPainter, look: Look, rect: QRectF) -> None:
-    ink(painter, "node", "edge", 1.3)
-    for x, shown in ((0, look.takes), (rect.width(), look.gives)):
-        if shown:
-            painter.drawEllipse(QPointF(x, rect.height() / 2), SOCKET_RADIUS - 0.5, SOCKET_RADIUS - 0.5)
+    middle = min(rect.height(), NODE_SIZE[1]) / 2
+    outlet = rect.width(), exit_height(look.exits, None) if look.exits else middle
+    paint_sockets(painter, [(0.0, middle)] * look.takes + [outlet] * look.gives)
+
+
+def paint_sockets(painter: QPainter, points: list[Point], color: str = "edge") -> None:
+    ink(painter, "node", color, 1.3)
+    for point in points:
+        painter.drawEllipse(QPointF(*point), SOCKET_RADIUS - 0.5, SOCKET_RADIUS - 0.5)
+
+
+def _paint_exits(painter: QPainter, look: Look, rect: QRectF, brief: bool) -> None:
+    for way in (*look.exits, *[ERROR] * look.catches):
+        y, color = exit_height(look.exits, way), {"error": "error", "default": "muted"}.get(way.kind, "teal")
+        paint_sockets(painter, [(rect.width(), y)], color)
+        if look.exits or not brief:
+            row = QRectF(_PADDING, y - 9, rect.width() - 2 * _PADDING - 24 * (look.stacked and y > 50), 18)
+            write(painter, row, way.label, color, 15 if brief else 11, align=RIGHT)
 
 
 def paint_tags(painter: QPainter, look: Look, rect: QRectF, brief: bool) -> None:
@@ -224,18 +263,26 @@ def paint_tags(painter: QPainter, look: Look, rect: QRectF, brief: bool) -> None
     elif look.breakpoint_inside:
         painter.setPen(QPen(theme.color("error"), 2))
         painter.drawEllipse(QPointF(2, 2), 5, 5)
-    if look.memory:
+    if look.memory and not brief:
         pill(painter, rect_of(memory_badge(_ORIGIN)), "↻ memory", "muted", "window", "node_border")
     right, size = rect.width() - 8, 15 if brief else 10
     inside = look.changes_inside * (look.change != "added")
     tags = (
         (look.change, CHANGE_COLORS.get(look.change, "")),
         (f"{counted(inside, 'change')} inside" if inside else "", "warning"),
-        (look.field, "teal"),
+        (look.field or look.limit * brief, "teal"),
         (f"{look.matches} inside" if look.matches else "", "highlight"),
     )
     for text, color in (*tags, (look.caveat.text if look.caveat else "", "warning")):
         width = min(metrics(size, True).horizontalAdvance(text) + 14, right)
         if text and width > 30:
-            pill(painter, QRectF(right - width, -4 - size / 2, width, size + 6), text, "on_accent", color, color, size)
+            pill(
+                painter,
+                QRectF(right - width, -4 - size / 2, width, size + 6),
+                text,
+                "on_accent",
+                color,
+                color,
+                size,
+            )
             right -= width + 4

@@ -17,8 +17,6 @@ from studio.editor.canvas.stage import Stage
 from studio.editor.templates import pasting
 from studio.exchange.layout import COLUMN_GAP, NODE_SIZE, ROW_GAP, Point, Size, size_of, snapped
 from studio.exchange.layout.measures import COLUMN_STEP, PORT_SIZE
-from studio.sdk.container import Container
-from studio.sdk.registry import node_types
 
 _LEAST_GAP = 30
 
@@ -28,6 +26,7 @@ class Attachment(NamedTuple):
 
     name: str
     forward: bool
+    way: edits.Exit | None = None
 
 
 def editable(stage: Stage) -> Document:
@@ -74,7 +73,7 @@ def place(
     corner = FIRST_PLACE[:2] if is_first else scene.room.stored(corner)
     document, names = edits.paste_fragment(document, scope, fragment, corner)
     for name in names:
-        document = _ready_for_use(document, stage.contents.key(name), name)
+        document = edits.ready_for_use(document, stage.contents.key(name), name)
     if not scene.contents.nodes and len(names) == len(scene.edges) == 1:
         edge, attachment = scene.edges[0], None
     elif is_first and len(names) == 1 and scene.contents.ports and not scene.edges:
@@ -82,12 +81,16 @@ def place(
         attachment = Attachment(scene.contents.start, forward=True)
     if attachment and names:
         ends = (attachment.name, names[0]) if attachment.forward else (names[-1], attachment.name)
-        document = edits.add_edge(document, scope, *ends)
+        document = edits.lead_exit(document, scope, *ends, attachment.way)
     if edge and len(names) == 1:
         document = _inserted(stage, document, names[0], edge, corner)
     document = with_ports_clear(scene, document)
     stage.session.frames.chosen.update(
-        {stage.level.location.inside(name): True for name in names if _is_empty(document, stage.contents.key(name))}
+        {
+            stage.level.location.inside(name): True
+            for name in names
+            if edits.is_empty_container(document, stage.contents.key(name))
+        }
     )
     stage.session.apply(f"Add {subject(names)}", document)
     stage.select(names)
@@ -111,7 +114,7 @@ def add_delegate(stage: Stage, agent: str, fragment: Tree) -> None:
         return
     document, names = edits.paste_fragment(pinned(stage), key, fragment, FIRST_PLACE[:2])
     for name in names:
-        document = _ready_for_use(document, child_key(key, name), name)
+        document = edits.ready_for_use(document, child_key(key, name), name)
     session.apply(f"Add {subject(names)} to {agent}", document)
     session.fresh_plan()
     session.go(stage.level.location.inside(agent))
@@ -170,37 +173,29 @@ def delete(stage: Stage, label: str = "Delete") -> None:
     stage.select()
 
 
-def _ready_for_use(document: Document, key: str, name: str) -> Document:
-    """A new node gets its first settings, and a new container an edge from end to end into which to drop a node."""
-    kind = node_types().get(str((document.declaration(key) or {}).get("type")))
-    for setting, value in (kind.initial_config(name) if kind else {}).items():
-        document = edits.set_config(document, key, setting, value)
-    if kind and issubclass(kind, Container) and _is_empty(document, key) and not document.edges(key):
-        document = edits.set_config(document, key, "edges", [{"from": kind.start, "to": kind.ends[0]}])
-    return document
-
-
-def _is_empty(document: Document, key: str) -> bool:
-    kind = node_types().get(str((document.declaration(key) or {}).get("type")))
-    return bool(kind and issubclass(kind, Container)) and not (
-        document.nodes(key) or document.config(key).get("source")
-    )
-
-
 # Edges
 
 
-def connection_problem(stage: Stage, source: str, target: str, replacing: EdgeItem | None = None) -> str | None:
-    contents = stage.contents
-    ignore = replacing.index if replacing else None
-    return contents.locked or edits.connection_problem(contents.document, contents.owner, source, target, ignore=ignore)
+def connection_problem(
+    stage: Stage, source: str, target: str, replacing: EdgeItem | None, way: edits.Exit | None
+) -> str | None:
+    document, scope = stage.contents.document, stage.contents.owner
+    if replacing or stage.contents.locked:
+        return stage.contents.locked or edits.connection_problem(
+            document, scope, source, target, ignore=replacing.index if replacing else None
+        )
+    try:
+        edits.lead_exit(document, scope, source, target, way)
+    except StudioError as error:
+        return str(error)
+    return None
 
 
-def connect(stage: Stage, *names: str) -> None:
+def connect(stage: Stage, *names: str, way: edits.Exit | None = None) -> None:
     """An edge from each of `names` to the next."""
     document = editable(stage)
     for source, target in pairwise(names):
-        document = edits.add_edge(document, stage.contents.owner, source, target)
+        document = edits.lead_exit(document, stage.contents.owner, source, target, way)
     stage.session.apply(f"Connect {' → '.join(names) if len(names) == 2 else subject(names)}", document)
 
 

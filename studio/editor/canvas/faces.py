@@ -9,6 +9,7 @@ from studio.base.problems import counted
 from studio.editor.canvas.items import NodeItem
 from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.builds import icon_of
+from studio.edits import Exit
 from studio.sdk.container import Container
 from studio.sdk.plan import PlannedNode
 from studio.sdk.registry import node_types
@@ -57,6 +58,10 @@ class Look(NamedTuple):
     change: str = ""
     """How it differs from the version that the tab is compared with."""
     changes_inside: int = 0
+    exits: tuple[Exit, ...] = ()
+    catches: bool = False
+    """An edge leaves from its error."""
+    limit: str = ""
 
 
 def as_written(node: NodeItem) -> Look:
@@ -80,6 +85,7 @@ def resolved(node: PlannedNode) -> Look:
         tint=node.kind.colour if node.kind else "grey",
         subtitle=" · ".join(filter(None, parts)),
         facts=tuple(_facts(node)),
+        limit=limit.text if node.sound_kind and (limit := node.sound_kind.limit(node)) else "",
         stacked=node.body is not None,
     )
 
@@ -101,5 +107,3 @@ def _facts(node: PlannedNode) -> Iterable[Badge]:
         yield Badge(icon, "muted", " ".join(text[:TEXT_SHOWN].split()))
     if fields := ", ".join(kind.writes(node) or ()):
         yield Badge("arrow-right-thin", "text", fields)
-    elif kind.names_nodes and node.outgoing:
-        yield Badge("source-branch", "muted", " or ".join(dict.fromkeys(edge.target for edge in node.outgoing)))

@@ -6,7 +6,7 @@ from PySide6.QtGui import QPainter, QPen
 from studio.editor.canvas.cards import LOUD, paint_tags
 from studio.editor.canvas.faces import Look
 from studio.editor.canvas.frames import FIRST_PLACE, HEADER, buttons
-from studio.editor.canvas.geometry import SOCKET_RADIUS, rect_of
+from studio.editor.canvas.geometry import rect_of
 from studio.editor.canvas.items import NodeItem
 from studio.editor.canvas.pens import CENTRE, ink, metrics, pill, stamp, tinted, write
 from studio.editor.canvas.scene import Scene
@@ -30,13 +30,6 @@ def paint_sheet(painter: QPainter, node: NodeItem, look: Look, *, selected: bool
     painter.drawRoundedRect(rect, _RADIUS, _RADIUS)
     painter.setPen(QPen(tinted(look.tint, 0.25), thin))
     painter.drawLine(QPointF(rect.left(), rect.top() + HEADER), QPointF(rect.right(), rect.top() + HEADER))
-
-
-def paint_sockets(painter: QPainter, node: NodeItem) -> None:
-    ink(painter, "node", "edge", 1.3)
-    for socket, shown in ((node.inlet, node.takes), (node.outlet, node.gives)):
-        if shown:
-            painter.drawEllipse(QPointF(*socket), SOCKET_RADIUS - 0.5, SOCKET_RADIUS - 0.5)
 
 
 def paint_header(painter: QPainter, look: Look, size: QSizeF, brief: bool) -> None:

@@ -67,7 +67,7 @@ def distance_to(route: Route, point: Point) -> float:
 
 
 def _find_route(edge: EdgeItem, nodes: SpatialIndex[NodeItem]) -> Route:
-    start, (x, y), upward = edge.source.outlet, edge.target.inlet, comes_from_below(edge)
+    start, (x, y), upward = edge.start, edge.target.inlet, comes_from_below(edge)
     short = SOCKET_RADIUS + ARROW_LENGTH - 1
     end = (x, y + short) if upward else (x - short, y)
     span = x - start[0]
@@ -112,7 +112,7 @@ def _curved(start: Point, end: Point, sag: float, long: bool) -> Route:
 def _earlier_twins(edge: EdgeItem) -> int:
     fewer = min(edge.source.edges, edge.target.edges, key=len)
     twins = (other for other in fewer if other.source is edge.source and other.target is edge.target)
-    return sum(other.index < edge.index and not other.is_memory for other in twins)
+    return sum(other.index < edge.index and not other.is_memory and other.way == edge.way for other in twins)
 
 
 def _curve_to(path: QPainterPath, start: Point, end: Point) -> None:

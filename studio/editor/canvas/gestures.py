@@ -8,7 +8,7 @@ from PySide6.QtGui import QPainter, QPen
 from studio.editor.canvas import commands
 from studio.editor.canvas.contents import SMALLEST_NOTE
 from studio.editor.canvas.geometry import curve, rect_of
-from studio.editor.canvas.hits import SOCKET_PIXELS
+from studio.editor.canvas.hits import SOCKET_PIXELS, way_at
 from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem, Placed
 from studio.editor.canvas.pens import ink, tinted
 from studio.editor.canvas.pickers import offer_nodes
@@ -17,6 +17,7 @@ from studio.editor.canvas.spatial import grown, holds, spanning
 from studio.editor.canvas.viewport import Viewport
 from studio.editor.kit import theme
 from studio.editor.kit.wording import capitalized
+from studio.edits import Exit
 from studio.exchange.layout import Point, snapped
 
 Keys = Qt.KeyboardModifier
@@ -119,10 +120,17 @@ class Wire(Gesture):
     cursor = Qt.CursorShape.CrossCursor
 
     def __init__(
-        self, view: Viewport, start: Point, fixed: NodeItem, forward: bool, replacing: EdgeItem | None = None
+        self,
+        view: Viewport,
+        start: Point,
+        fixed: NodeItem,
+        forward: bool,
+        replacing: EdgeItem | None = None,
+        way: Exit | None = None,
     ) -> None:
         super().__init__(view, start)
         self._fixed, self._forward, self.hidden = fixed, forward, replacing
+        self._way = way
         self._over: NodeItem | None = None
         self._has_left = False
 
@@ -132,8 +140,11 @@ class Wire(Gesture):
         # A slip of the hand on a socket is not a wish for an edge from the node to itself.
         self._has_left |= over is not self._fixed
         over = over if self._has_left else None
-        if over is not self._over or over is None:
+        if not (self._forward or self.hidden):
+            self._way = way_at(over, point) if over and point[0] > over.box[2] - 2 * SOCKET_PIXELS else None
+        if over is not self._over or over is None or not self._forward:
             self._over, self.hint = over, self._judge(over)
+            self.target = None if self._forward else over
 
     def finish(self) -> None:
         if self.hint and self.hint.refused:
@@ -141,9 +152,9 @@ class Wire(Gesture):
         if self._over is not None and self.hidden is not None:
             commands.replug(self.stage, self.hidden, *self._ends(self._over))
         elif self._over is not None:
-            commands.connect(self.stage, *self._ends(self._over))
+            commands.connect(self.stage, *self._ends(self._over), way=self._way)
         elif self.hidden is None and self._has_left:
-            offer_nodes(self.view, self.point, commands.Attachment(self._fixed.name, self._forward))
+            offer_nodes(self.view, self.point, commands.Attachment(self._fixed.name, self._forward, self._way))
 
     def paint(self, painter: QPainter) -> None:
         refused = bool(self.hint and self.hint.refused)
@@ -151,8 +162,8 @@ class Wire(Gesture):
         if self._over is not None:
             outline(painter, self._over, color)
             if not refused:
-                loose = self._over.inlet if self._forward else self._over.outlet
-        start, end = (self._fixed.outlet, loose) if self._forward else (loose, self._fixed.inlet)
+                loose = self._over.inlet if self._forward else self._over.socket(self._way)
+        start, end = (self._fixed.socket(self._way), loose) if self._forward else (loose, self._fixed.inlet)
         dashes = Qt.PenStyle.SolidLine if self._over and not refused else Qt.PenStyle.DashLine
         painter.strokePath(curve(start, (end[0] - 12, end[1])), QPen(theme.color(color), 2, dashes))
         paint_arrows(painter, [end], color)
@@ -172,9 +183,9 @@ class Wire(Gesture):
         if over is None:
             return Hint("Let go here to add a node") if self.hidden is None and self._has_left else None
         source, target = self._ends(over)
-        problem = commands.connection_problem(self.stage, source, target, self.hidden)
+        problem = commands.connection_problem(self.stage, source, target, self.hidden, self._way)
         if not problem:
-            return Hint(f"{source} → {target}")
+            return Hint(f"{source}: {self._way.label} → {target}" if self._way else f"{source} → {target}")
         return Hint(problem if problem.startswith(f"{source} ") else capitalized(problem), refused=True)
 
 

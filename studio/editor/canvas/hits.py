@@ -10,6 +10,7 @@ from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem
 from studio.editor.canvas.levels import Level
 from studio.editor.canvas.renderer import Renderer
 from studio.editor.canvas.sight import Detail, Sight
+from studio.edits import Exit
 from studio.exchange.layout import Point
 
 SOCKET_PIXELS = 14
@@ -22,6 +23,7 @@ class Hit(NamedTuple):
     level: Level
     item: NodeItem | EdgeItem | NoteItem | None = None
     part: Literal["body", "inlet", "outlet", "corner"] | Button = "body"
+    way: Exit | None = None
 
 
 def hit_at(position: QPointF, top: Sight, renderer: Renderer) -> Hit:
@@ -39,8 +41,8 @@ def hit_at(position: QPointF, top: Sight, renderer: Renderer) -> Hit:
         return Hit(level, node, button)
     if (near := node or scene.node_at(point, 24)) and near.role != "missing":
         reach = min(max(SOCKET_PIXELS - 2, 9 / zoom), 12 if near.docked else 24)
-        if near.gives and dist(point, near.outlet) <= reach:
-            return Hit(level, near, "outlet")
+        if near.gives and dist(point, near.socket(way := way_at(near, point))) <= reach:
+            return Hit(level, near, "outlet", way)
         if near.takes and dist(point, near.inlet) <= reach:
             return Hit(level, near, "inlet")
     label = renderer.label_at(scene, point) if sight.detail is Detail.FULL else None
@@ -48,6 +50,10 @@ def hit_at(position: QPointF, top: Sight, renderer: Renderer) -> Hit:
     if item := item or scene.edge_at(point, _EDGE_PIXELS / zoom, sight.shows):
         return Hit(level, item)
     return _on_note(level, point)
+
+
+def way_at(node: NodeItem, point: Point) -> Exit | None:
+    return min(node.ways_out, key=lambda way: dist(point, node.socket(way)))
 
 
 def _on_note(level: Level, point: Point) -> Hit:

@@ -9,10 +9,18 @@ from typing import Any, Literal, NamedTuple
 from PySide6.QtGui import QPainterPath
 
 from studio.editor.canvas.spatial import Box
-from studio.exchange.layout import Point
+from studio.edits import ERROR, Exit, exit_taken
+from studio.exchange.layout import NODE_SIZE, Point
 
 Role = Literal["node", "port", "missing"]
 """`missing` stands in for a name that only an edge mentions, so that the edge can be seen and mended."""
+
+
+def exit_height(exits: tuple[Exit, ...], way: Exit | None) -> float:
+    """Below a card's top. Named exits are rows, with the error last, and they push the plain one up."""
+    if way is None:
+        return 21 if exits else NODE_SIZE[1] / 2
+    return NODE_SIZE[1] / 2 + 16 * (max(len(exits), 2) if way == ERROR else exits.index(way))
 
 
 class Extent(NamedTuple):
@@ -52,16 +60,30 @@ class NodeItem(Placed):
     """Set while it is open in place."""
     docked: bool = False
     """A port that sits on the side of its frame."""
+    exits: tuple[Exit, ...] = ()
 
     @property
     def inlet(self) -> Point:
         if self.docked and self.gives:  # Its left is the frame's side, so a loop's edges come back from below.
             return self.x + self.width / 2, self.y + self.height
-        return self.x, self.y + (self.frame.inlet if self.frame else self.height / 2)
+        return self.x, self.y + (self.frame.inlet if self.frame else min(self.height, NODE_SIZE[1]) / 2)
 
     @property
     def outlet(self) -> Point:
-        return self.x + self.width, self.y + (self.frame.outlet if self.frame else self.height / 2)
+        return self.socket(None)
+
+    @property
+    def ways_out(self) -> tuple[Exit | None, ...]:
+        return (None, *self.exits, ERROR) if self.role == "node" and not self.frame else (None,)
+
+    def socket(self, way: Exit | None) -> Point:
+        plain = self.frame.outlet if self.frame else self.height / 2
+        return self.x + self.width, self.y + (
+            plain if self.frame or self.role != "node" else exit_height(self.exits, way)
+        )
+
+    def fit_size(self) -> None:
+        self.width, self.height = self.frame[:2] if self.frame else (NODE_SIZE[0], exit_height(self.exits, ERROR) + 13)
 
 
 @dataclass(eq=False, slots=True)
@@ -74,8 +96,16 @@ class EdgeItem:
     """Worked out when first drawn, and dropped when something near it moves."""
 
     @property
+    def way(self) -> Exit | None:
+        return exit_taken(self.source.exits, self.spec) if self.source.exits or "on" in self.spec else None
+
+    @property
+    def start(self) -> Point:
+        return self.source.socket(self.way)
+
+    @property
     def on_error(self) -> bool:
-        return str(self.spec.get("on")).strip().lower() == "error"
+        return self.way is ERROR
 
     @property
     def triggers(self) -> bool:

@@ -14,10 +14,12 @@ from studio.editor.canvas.items import Extent, NodeItem
 from studio.editor.canvas.looks import Looks
 from studio.editor.canvas.marks import Marks
 from studio.editor.canvas.scene import Scene
-from studio.editor.canvas.spatial import Box, grown, holds
+from studio.editor.canvas.spatial import Box, grown, holds, union
 from studio.editor.sessions.builds import Location
 from studio.editor.sessions.session import Session
+from studio.edits import exits_of, kinds_with_exits
 from studio.exchange.layout import Point
+from studio.materialize.cycles import Cycle, cycles_in
 from studio.sdk.plan import PlannedNode
 
 Implied = dict[tuple[Path | None, str], dict[str, Point]]
@@ -48,7 +50,8 @@ class Level:
         self.looks = Looks(update.marks, container)
         self.inner: dict[str, Level] = {}
         self.extent: Extent | None = None
-        self._containers = _containers_in(container)
+        self._read_plan()
+        self.scene.show_exits(self._exits)
         self._follow_frames(update, changed=True)
 
     @property
@@ -67,6 +70,12 @@ class Level:
     def ghosts(self) -> dict[str, Box]:
         """Where the nodes are drawn that only the version it is compared with has."""
         return ghost_boxes(self.scene, self.looks.changes.gone_nodes.get(self.container.path, {}))
+
+    def groups(self) -> list[tuple[Cycle, Box]]:
+        """Each cycle, with the box around its nodes."""
+        nodes = self.scene.nodes
+        boxes = ((each, union(nodes[name].box for name in each.members if name in nodes)) for each in self._cycles)
+        return [(each, grown(box, 30 - 9 * each.depth, 22 - 6 * each.depth)) for each, box in boxes if box]
 
     def lens(self, camera: Camera) -> Camera:
         return camera.from_origin(self.origin)
@@ -109,7 +118,8 @@ class Level:
 
     def follow(self, update: Update, container: PlannedNode) -> None:
         if container is not self.container:
-            self.container, self._containers = container, _containers_in(container)
+            self.container = container
+            self._read_plan()
         contents, shown = contents_of(update.session, container), self.scene.contents
         scene, revision = self.scene, self.scene.revision
         if (contents.place, contents.ports) != (shown.place, shown.ports):
@@ -119,6 +129,7 @@ class Level:
             update.before_change()
             touched = self.scene.follow(contents, update.moves.between(shown, contents))
             self.looks.forget(touched)
+        self.scene.show_exits(self._exits)
         if update.marks is not self.looks.marks:
             self.looks = Looks(update.marks, container)
         self._follow_frames(update, changed=self.scene is not scene or self.scene.revision != revision)
@@ -141,6 +152,8 @@ class Level:
         if changed and self.parent:
             self.extent = self.scene.wrap()
 
-
-def _containers_in(container: PlannedNode) -> dict[str, PlannedNode]:
-    return {name: node for name, node in container.body.nodes.items() if node.body} if container.body else {}
+    def _read_plan(self) -> None:
+        nodes, kinds = self.container.body.nodes if self.container.body else {}, kinds_with_exits()
+        self._containers = {name: node for name, node in nodes.items() if node.body}
+        self._exits = {name: exits_of(node) for name, node in nodes.items() if node.kind in kinds}
+        self._cycles: list[Cycle] = cycles_in(self.container.body) if self.container.body else []

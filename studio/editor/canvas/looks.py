@@ -28,6 +28,7 @@ _PORTS = {
     TERMINATE: ("stop-circle-outline", "ends the loop"),
 }
 _MARKUP = re.compile(r"\*\*|`+|^#{1,6} ", re.MULTILINE)
+_LONGEST_EXIT = 22
 _URGENCY = ("paused", "running", "failed")
 
 
@@ -72,7 +73,7 @@ class Looks:
         if look is None:
             broken = any(problem.severity == "error" for problem in self.problems_of(edge))
             color = "error" if broken or edge.on_error else "warning" if edge.breaks else "edge"
-            label = self.label(edge)
+            label = self.label(edge, whole=edge.source.frame is not None)
             if change := self.changes.edges.get((self._container.path, edge.index), ""):
                 color = CHANGE_COLORS[change]
                 label = label._replace(kind=" · ".join(filter(None, (label.kind, change))))
@@ -119,13 +120,15 @@ class Looks:
     def has_fired(self, edge: EdgeItem) -> bool:
         return (self._container.path, edge.index) in self._session.overlay.fired
 
-    def label(self, edge: EdgeItem) -> Label:
-        kinds = (("on error", edge.on_error), ("break", edge.breaks))
+    def label(self, edge: EdgeItem, *, whole: bool = True) -> Label:
+        """Unless `whole`, without what the exit on its card already says."""
+        way = edge.way
+        kinds = (("on error", edge.on_error and whole), ("break", edge.breaks))
         keys = edge.spec.get("keys")
         names = (", ".join(map(str, keys)) or "no fields") if isinstance(keys, list | dict) else ""
-        conditions = filter(
-            None, (self._route(edge), *(str(edge.spec.get(key) or "").strip() for key in ("choice", "when")))
-        )
+        named = "" if edge.on_error else way.label if way else str(edge.spec.get("choice") or "")
+        is_on_card = way and not whole and len(named) <= _LONGEST_EXIT
+        conditions = filter(None, ("" if is_on_card else named, str(edge.spec.get("when") or "").strip()))
         return Label(" · ".join(kind for kind, holds in kinds if holds), " and ".join(conditions), names)
 
     @cached_property
@@ -164,14 +167,6 @@ class Looks:
             return "paused"
         return view.status if view else ""
 
-    def _route(self, edge: EdgeItem) -> str:
-        """The condition under which a switch, or any node with `routes`, takes this edge."""
-        source = self.planned(edge.source.name)
-        kind = source.sound_kind if source and not edge.on_error else None
-        return (
-            " or ".join(when for to, when in kind.routes(source) if to == edge.target.name) if source and kind else ""
-        )
-
     def _look(self, node: NodeItem) -> Look:
         if node.role == "port":
             return self._port(node)
@@ -201,6 +196,8 @@ class Looks:
             picked=path in overlay.picks,
             change=self.changes.nodes.get(path, ""),
             changes_inside=self.changes.inside[path],
+            exits=node.exits,
+            catches=any(edge.source is node and edge.on_error for edge in node.edges),
             takes=node.takes,
             gives=node.gives,
         )

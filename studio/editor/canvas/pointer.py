@@ -118,20 +118,24 @@ class Pointer(QObject):
             stage.select(nodes, edges, notes)
 
     def _drag_for(self, hit: Hit, point: Point) -> Callable[[], Gesture] | None:
-        view, (_, item, part) = self._view, hit
+        view, (_, item, part, way) = self._view, hit
         if item is None:
             return partial(Band, view, point)
         if isinstance(item, EdgeItem):
-            forward = dist(point, item.target.inlet) <= dist(point, item.source.outlet)
+            forward = dist(point, item.target.inlet) <= dist(point, item.start)
             fixed = item.source if forward else item.target
-            return None if item.is_memory else partial(Wire, view, point, fixed, forward, item)
+            return (
+                None
+                if item.is_memory
+                else partial(Wire, view, point, fixed, forward, item, item.way if forward else None)
+            )
         if part == "body" and isinstance(item, NodeItem) and item.docked:
             return partial(Wire, view, point, item, item.gives)
         if part == "body":
             return partial(Move, view, point, item)
         if isinstance(item, NoteItem):
             return partial(ResizeNote, view, point, item)
-        return partial(Wire, view, point, item, part == "outlet")
+        return partial(Wire, view, point, item, part == "outlet", None, way)
 
     def _hover(self, hit: Hit) -> None:
         shapes = {"body": Gesture.cursor, "corner": ResizeNote.cursor} | dict.fromkeys(

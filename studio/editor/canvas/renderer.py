@@ -1,16 +1,16 @@
 """Paints the canvas. Its cost depends on what is in view and how near it is, not on the size of the graph."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from math import floor, inf
 from time import perf_counter
 from typing import TypeVar
 
 from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt
-from PySide6.QtGui import QPainter, QPen, QPolygonF
+from PySide6.QtGui import QPainter, QPainterPath, QPen, QPolygonF
 
-from studio.editor.canvas import cards, frame_art
+from studio.editor.canvas import cards, frame_art, groups
 from studio.editor.canvas.afar import paint_blocks
 from studio.editor.canvas.camera import Camera
 from studio.editor.canvas.faces import Look
@@ -28,14 +28,17 @@ from studio.editor.canvas.ghosts import paint_ghosts
 from studio.editor.canvas.items import EdgeItem, NodeItem, Route
 from studio.editor.canvas.levels import Level
 from studio.editor.canvas.looks import EdgeLook, Label
+from studio.editor.canvas.pens import RIGHT, ink, tinted, write
 from studio.editor.canvas.pictures import Picture, Pictures
 from studio.editor.canvas.scene import Scene, stacking
 from studio.editor.canvas.sight import Detail, Sight
 from studio.editor.canvas.spatial import Box, grown, holds, touches
 from studio.editor.kit import theme
+from studio.edits import ERROR
 from studio.exchange.layout import Point
 
 Made = TypeVar("Made")
+Drawn = tuple[Box, Look | EdgeLook, QPainterPath | None]
 
 _MANY_DRAGGED = 30
 _SKETCHY_SECONDS = 0.002
@@ -72,8 +75,8 @@ class Renderer:
         self.pictures = Pictures()
         self.rough = False
         """True if something was drawn roughly since this was last reset."""
-        self.painted: dict[NodeItem | EdgeItem, tuple[Level, Look | EdgeLook]] = {}
-        """How each item looked when it was last painted. Clear it before all is painted anew."""
+        self.painted: dict[NodeItem | EdgeItem, tuple[Level, Drawn]] = {}
+        """How each item was last painted. Clear it before all is painted anew."""
         self._seconds_left = 0.0
 
     def paint(self, painter: QPainter, area: QRectF, sight: Sight) -> None:
@@ -91,6 +94,19 @@ class Renderer:
             self._allow_time(sight)
             self._paint_near(painter, area, sight)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def outdated(self, sight: Sight, *, restyled: bool) -> Iterator[QRectF]:
+        """Where an item has come, gone, moved or changed since it was painted. If `restyled`, any may have."""
+        items = {item: level for item, (level, _) in self.painted.items()} if restyled else {}
+        for level in sight.level.walk():
+            items |= dict.fromkeys(level.scene.stirred, level)
+            level.scene.stirred.clear()
+        for item, level in items.items():
+            was, now, scene = self.painted.pop(item, None), None, level.scene
+            if item in scene.lines if isinstance(item, EdgeItem) else scene.nodes.get(item.name) is item:
+                now = self.painted[item] = level, _drawn(item, level)
+            if was != now:
+                yield from (_area(each[0], each[1], sight) for each in (was, now) if each)
 
     def label_at(self, scene: Scene, point: Point) -> EdgeItem | None:
         for edge in scene.edge_index.within((*point, *point)):
@@ -127,12 +143,19 @@ class Renderer:
         for node in nodes[: len(inner)]:
             selected, active = node.name in sight.nodes, sight.level.inner[node.name] is sight.active
             frame_art.paint_sheet(painter, node, sight.looks.of(node), selected=selected, active=active, zoom=zoom)
+        shaded = [(cycle, box) for cycle, box in sight.level.groups() if touches(grown(box, 90, 110), near)]
+        for _, around in shaded:
+            groups.paint_shade(painter, around)
+        routed = self._routed(painter, edges, sight)
+        self.painted.update({edge: (sight.level, _drawn(edge, sight.level)) for edge in routed})
         routes = {
             edge: route
-            for edge, route in self._routed(painter, edges, sight).items()
+            for edge, route in routed.items()
             if touches(route.box, near) and (not route.long or route.trace.intersects(rect_of(near)))
         }
         self._paint_edges(painter, routes, near, sight)
+        for cycle, around in shaded:
+            groups.paint_caption(painter, around, cycle, zoom)
         if (marks := sight.looks.changes).inside[path := sight.level.container.path]:
             paint_ghosts(painter, scene, sight.level.ghosts(), marks.gone_edges.get(path, ()))
         if scene.framed and not scene.contents.ports:
@@ -148,7 +171,7 @@ class Renderer:
         self._paint_cards(painter, box, nodes, edges, sight)
         painter.setTransform(sight.camera.transform)
         for node in nodes[: len(inner)]:
-            frame_art.paint_sockets(painter, node)
+            cards.paint_sockets(painter, [node.inlet] * node.takes + [node.outlet] * node.gives)
         _paint_handles(painter, sight)
         for level in carrying:
             self._paint_near(painter, area, sight.of(level))
@@ -160,7 +183,7 @@ class Renderer:
             if sight.hurried and not node.frame and not self.pictures.get(node) and self._out_of_time():
                 painter.fillRect(sight.camera.rect_of(node.box), theme.color("border"))
                 continue
-            self.painted[node] = sight.level, sight.looks.of(node)
+            self.painted[node] = sight.level, _drawn(node, sight.level)
             (self._paint_header if node.frame else self._paint_node)(painter, node, sight)
         near = grown(box, 120, 50)
         for edge in edges if sight.detail is Detail.FULL else ():
@@ -215,8 +238,7 @@ class Renderer:
         self.rough |= sight.sketchy or (thin and full and not sight.dragging)
         styles: dict[tuple[str, bool, Qt.PenStyle, bool], list[EdgeItem]] = defaultdict(list)
         for edge, route in routes.items():
-            self.painted[edge] = sight.level, (look := sight.looks.of_edge(edge))
-            color, dashes = _edge_color(edge, sight), look.dashes
+            color, dashes = _edge_color(edge, sight), sight.looks.of_edge(edge).dashes
             bold = color in ("accent", "success", "teal") or sight.stresses(edge)
             styles[color, bold, dashes, thin or sight.sketchy or route.long].append(edge)
         for style in sorted(styles, key=lambda style: (style[1], _LAYERS.index(style[0]))):
@@ -268,6 +290,21 @@ class Renderer:
         return picture if may_wait and self._out_of_time() else self._spend(partial(draw, content))
 
 
+def _drawn(item: NodeItem | EdgeItem, level: Level) -> Drawn:
+    if isinstance(item, NodeItem):
+        return item.box, level.looks.of(item), None
+    route = item.route or route_of(item, level.scene.node_index)
+    return route.box, level.looks.of_edge(item), route.path
+
+
+def _area(level: Level, drawn: Drawn, sight: Sight) -> QRectF:
+    """With the arrow, label, ring or tags that reach beyond the item's own box."""
+    box, look, _ = drawn
+    has_label = isinstance(look, EdgeLook) and look.label and sight.detail is Detail.FULL
+    reach = grown(box, 115, 45) if has_label else grown(box, cards.MARGIN + 2, cards.MARGIN + 2)
+    return sight.of(level).camera.rect_of(reach).adjusted(-4, -4, 4, 4)
+
+
 def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camera) -> None:
     # Not `round`, which takes halves to even numbers and so would shift a card by a pixel after a pan.
     left = floor((x - cards.MARGIN) * camera.zoom + camera.x + 0.5)
@@ -309,20 +346,29 @@ def _multiples(low: float, high: float) -> Iterable[int]:
 def _paint_handles(painter: QPainter, sight: Sight) -> None:
     """Shows what can be dragged: the sockets of the node under the pointer, and the ends of a selected edge."""
     spots: list[Point] = []
-    painter.setPen(QPen(theme.color("accent"), 1.5))
     if (
         isinstance(node := sight.hovered, NodeItem)
         and sight.scene.nodes.get(node.name) is node
         and node.role != "missing"
     ):
-        spots += [spot for spot, shown in ((node.inlet, node.takes), (node.outlet, node.gives)) if shown]
+        spots += [node.inlet] * node.takes + [*map(node.socket, node.ways_out)] * node.gives
+        if node.gives and ERROR in node.ways_out and not sight.looks.of(node).catches:
+            x, y = node.socket(ERROR)
+            write(
+                painter,
+                QRectF(x - 61 - 24 * sight.looks.of(node).stacked, y - 9, 50, 18),
+                ERROR.label,
+                "error",
+                11,
+                align=RIGHT,
+            )
     if len(sight.edges) == 1:
         for edge in sight.scene.edges[min(sight.edges) :][:1]:
             if edge.is_memory:
-                painter.setBrush(Qt.BrushStyle.NoBrush)
+                ink(painter, tinted("accent", 0), "accent", 1.5)
                 painter.drawRoundedRect(rect_of(memory_badge(edge.source)), 8, 8)
             elif edge is not sight.hidden:
                 spots += handles_of(route_of(edge, sight.scene.node_index))
-    painter.setBrush(theme.color("accent"))
+    ink(painter, "accent", "accent", 1.5)
     for spot in spots:
         painter.drawEllipse(QPointF(*spot), SOCKET_RADIUS, SOCKET_RADIUS)

@@ -17,6 +17,7 @@ from studio.editor.canvas.frames import DOCK, box_around, docks
 from studio.editor.canvas.geometry import distance_to, memory_badge, reach_of, rect_of, route_of
 from studio.editor.canvas.items import EdgeItem, Extent, NodeItem, NoteItem, Placed, Role
 from studio.editor.canvas.spatial import Box, SpatialIndex, grown, holds
+from studio.edits import Exit
 from studio.exchange.layout import NODE_SIZE, Point, edge_ends, flow_pairs, place_missing, size_of
 from studio.exchange.layout.stretching import Growth, Room
 
@@ -44,6 +45,9 @@ class Scene:
         self.blocks: dict[str, QRectF] = {}
         self.lines: dict[EdgeItem, QLineF] = {}
         """With `blocks`, the whole graph as it looks from afar, ready to be drawn in two calls."""
+        self.stirred: set[NodeItem | EdgeItem] = set()
+        """What may have come, gone, moved or changed since the view last emptied this."""
+        self._with_exits: list[str] = []
         self._disturbed: list[Box] = []
         for port in contents.ports:
             self._add_node(port, "port")
@@ -60,8 +64,9 @@ class Scene:
             self.node_index.put(node, node.box)
             self.blocks[name] = QRectF(x, y, node.width, node.height)
             edges.update(node.edges)
+        self.stirred.update(shifts, edges)
         for edge in edges:
-            ends = (*edge.source.outlet, *edge.target.inlet)
+            ends = (*edge.start, *edge.target.inlet)
             self.edge_index.put(edge, reach_of(edge, ends))
             self.lines[edge] = QLineF(*ends)
             if edge.route and (shift := shifts.get(edge.source)) and shift == shifts.get(edge.target):
@@ -86,16 +91,30 @@ class Scene:
         if growth == self._growth and not resized:
             return False
         for node in resized:
-            self._disturbed.append(node.box)
-            del self.blocks[node.name]
             node.frame = extents.get(node.name)
-            node.width, node.height = node.frame[:2] if node.frame else NODE_SIZE
+            self._resize(node)
         self.room, self._growth = Room(growth.values()), growth
         places = ((node, self._shown(node, self.stored(name))) for name, node in self.nodes.items() if not node.docked)
         self._show({node.name: at for node, at in places})
         self._reroute()
         self._place_notes()
         return True
+
+    def show_exits(self, exits: Mapping[str, tuple[Exit, ...]]) -> None:
+        nodes = filter(None, map(self.nodes.get, {*exits, *self._with_exits}))
+        self._with_exits = list(exits)
+        for node in [node for node in nodes if node.role == "node" and node.exits != exits.get(node.name, ())]:
+            node.exits = exits.get(node.name, ())
+            self._resize(node)
+            self._show({node.name: (node.x, node.y)})
+            for edge in node.edges:
+                edge.route = None
+        self._reroute()
+
+    def _resize(self, node: NodeItem) -> None:
+        self._disturbed.append(node.box)
+        del self.blocks[node.name]
+        node.fit_size()
 
     def wrap(self) -> Extent:
         """Fit the frame around what it holds, and dock the ports."""
@@ -175,6 +194,7 @@ class Scene:
         touched = self._follow_nodes(before.nodes, contents.nodes).union(moved)
         touched |= self._follow_edges(before.edges, contents.edges)
         self.revision += before.edges is not contents.edges and before.edges != contents.edges
+        self.stirred.update(filter(None, map(self.nodes.get, touched)))
         self._drop_unused(touched)
         self._place([name for name in touched if name in self.nodes])
         self._reroute()
@@ -246,6 +266,7 @@ class Scene:
         self._disturbed.append(edge.source.box)
         self.edge_index.remove(edge)
         del self.lines[edge]
+        self.stirred.add(edge)
 
     def _drop_unused(self, names: Iterable[str]) -> None:
         for name in names:
@@ -296,6 +317,7 @@ class Scene:
         nearby = (edge for box in boxes for edge in self.edge_index.within(box))
         for edge in self.edges if len(boxes) > _REROUTE_ALL_FROM else nearby:
             edge.route = None
+            self.stirred.add(edge)
 
 
 def stacking(node: NodeItem) -> tuple[bool, float, float]:

@@ -33,8 +33,8 @@ class Stage(QObject):
     changing = Signal()
     """The scene is about to follow an edit or be replaced, so a drag in it must end."""
     changed = Signal()
-    restyled = Signal()
-    """Nothing has moved, but any card or edge may look different."""
+    restyled = Signal(bool)
+    """Cards and edges may have come, gone, moved or changed, but nothing else has. True if all looks are new."""
     refocused = Signal()
     """Another container fills the canvas."""
     picked_changed = Signal()
@@ -169,18 +169,22 @@ class Stage(QObject):
         self.changed.emit()
 
     def _follow_edit(self) -> None:
-        shape = self._shape()
+        shape, looks = self._shape(), self.top.looks
         self._catch_up()
         is_plain = not (self.session.field or self.session.change_marks.inside)
-        (self.restyled if is_plain and shape == self._shape() else self.changed).emit()
+        if is_plain and shape == self._shape():
+            self.restyled.emit(self.top.looks is not looks)
+        else:
+            self.changed.emit()
 
     def _shape(self) -> list[object]:
-        """All that is drawn and is no part of a look."""
-        scenes = (level.scene for level in self.top.walk())
-        return [
-            self.level,
-            *((each, each.revision, each.contents.locked, each.contents.document.layout) for each in scenes),
-        ]
+        """All that is drawn and is no card or edge."""
+        shape: list[object] = [self.level, len(self.scene.edges) if self.session.overlay.fired else None]
+        for level in self.top.walk():
+            scene, contents = level.scene, level.scene.contents
+            shape += scene, scene.box, level.origin, contents.locked, [(n.box, n.text) for n in scene.notes.values()]
+            shape += [level.groups()] if contents.ports and contents.nodes else [scene.revision]
+        return shape
 
     def _catch_up(self) -> None:
         """A large file's plan arrives late, and interrupts a drag only if it changes what is shown."""

@@ -7,7 +7,7 @@ from studio.editor.canvas.looks import rules_in_effect
 from studio.editor.canvas.stage import Stage
 
 _MOST_PROBLEMS = 5
-_FACTS = {"chip": "Model: ", "arrow-right-thin": "Writes: ", "code-braces": "Calls: "}
+_FACTS = {"chip": "Model: ", "arrow-right-thin": "Writes: ", "code-braces": "Calls: ", "wrench-outline": "Tools: "}
 _CAVEATS = {
     "changed since": "Its settings have changed since this result",
     "cut off": "The reply was cut off at the limit on tokens",
@@ -23,6 +23,8 @@ _BUTTONS = {
 
 
 def describe_hit(hit: Hit) -> str:
+    if hit.way:
+        return f"{hit.way.label}\nDrag from here to the node that comes next in this case"
     return _BUTTONS.get(hit.part) or describe(hit.level, hit.item)
 
 

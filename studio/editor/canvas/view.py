@@ -1,6 +1,7 @@
 """The canvas widget. It paints the current tab's stage and hands each input event to the part that deals with it."""
 
 from collections.abc import Collection, Iterable
+from functools import reduce
 from time import perf_counter
 from typing import cast
 
@@ -13,7 +14,7 @@ from studio.editor.canvas import captions, commands, keyboard, pickers, tooltips
 from studio.editor.canvas.cards import MARGIN
 from studio.editor.canvas.drops import Drops
 from studio.editor.canvas.hits import BUTTONS
-from studio.editor.canvas.items import EdgeItem, NodeItem, NoteItem
+from studio.editor.canvas.items import NoteItem
 from studio.editor.canvas.minimap import Minimap
 from studio.editor.canvas.moving import Move
 from studio.editor.canvas.note_editor import NoteEditor
@@ -35,7 +36,7 @@ ZOOM_STEP = 1.2
 
 _NOTCH = 120
 _MOST_PATCHES = 12
-_MOST_COMPARED = 400
+_MOST_COMPARED = 1000
 
 
 class Canvas(Viewport):
@@ -174,21 +175,23 @@ class Canvas(Viewport):
         self.zoom_bar.follow_view()
         self.update()
 
-    def _repaint_restyled(self) -> None:
-        """Most edits change one card, and comparing looks takes a fraction of the time of painting them."""
-        painted, cards = self.renderer.painted, []
-        if len(painted) > _MOST_COMPARED:
+    def _repaint_restyled(self, all_looks: bool) -> None:
+        """Most edits change a few items, and comparing takes a fraction of the time of painting them."""
+        stirred = sum(len(level.scene.stirred) for level in self.stage.top.walk())
+        if stirred + all_looks * len(self.renderer.painted) > _MOST_COMPARED or self.detail is Detail.BLOCKS:
             self._repaint_all()
             return
-        for item, (level, look) in painted.items():
-            if isinstance(item, NodeItem) and level.looks.of(item) != look:
-                cards.append((level, item.name))
-            elif isinstance(item, EdgeItem) and level.looks.of_edge(item) != look:
-                self._repaint_all()
-                return
-        self._repaint_nodes(cards)
+        self.minimap.invalidate()
+        view = QRectF(self.rect())
+        areas = [
+            area & view for area in self.renderer.outdated(self.sight(), restyled=all_looks) if area.intersects(view)
+        ]
+        if areas:  # As one patch, since each takes a pass over the edges near it.
+            self.update(reduce(QRectF.united, areas).toAlignedRect())
 
     def _repaint_all(self) -> None:
+        for level in self.stage.top.walk():
+            level.scene.stirred.clear()
         self.renderer.painted.clear()
         self._streamed.clear()
         self.minimap.invalidate()

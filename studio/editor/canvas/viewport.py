@@ -101,7 +101,8 @@ class Viewport(SessionPanel):
     def fit(self, box: Box | None = None) -> None:
         """Show `box`, by default the whole graph."""
         top = self.stage.top
-        if box := box or union(filter(None, [top.scene.bounds(), *top.ghosts().values()])):
+        captioned = (grown(around, 0, 50) for _, around in top.groups())
+        if box := box or union(filter(None, [top.scene.bounds(), *top.ghosts().values(), *captioned])):
             self.stage.camera.fit(grown(box, 20, 10), self.clear_size)
             self._camera_moved(hurried=False)
 

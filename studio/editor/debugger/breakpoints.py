@@ -26,6 +26,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.steps.panel import RunningPanel
 from studio.materialize.field_use import fields_reaching
 from studio.sdk.plan import Plan, PlannedNode
+from studio.sdk.registry import agent_types
 
 
 class _NameField(TextEditor):
@@ -173,7 +174,8 @@ class BreakpointsPanel(RunningPanel):
 
     def _add(self) -> None:
         if controller := self.controller:
-            controller.breakpoints.replace_all([*controller.breakpoints.marks, Mark(select={"type": "agent"})])
+            kind = agent_types(controller.session.plan.nodes.values())[0]
+            controller.breakpoints.replace_all([*controller.breakpoints.marks, Mark(select={"type": kind})])
             self._open(len(controller.breakpoints.marks) - 1, self._selectors["path"])
 
     def _open(self, index: int, field: TextEditor) -> None:

@@ -86,7 +86,7 @@ class Parts(QTreeWidget):
 
     def can_adopt(self, name: str) -> bool:
         variant = self._desk.file.variants.get(name, {})
-        return variants.is_a_change(variant) and not variants.is_adopted(self._desk.tab.document, variant)
+        return variants.is_a_change(variant) and not variants.is_adopted(self._desk.tab, variant)
 
     async def variant_from_rules(self) -> None:
         place = self._rules.current
@@ -122,7 +122,7 @@ class Parts(QTreeWidget):
                 ("expect", "Expected", ", ".join([*spec.expect, *self._desk.survey.withheld]) or "no column")
             )
         for name, variant in file.variants.items():
-            state = "adopted: " * variants.is_adopted(desk.tab.document, variant)
+            state = "adopted: " * variants.is_adopted(desk.tab, variant)
             entries[VARIANTS].append((name, name, state + (variant.get("description") or variants.describe(variant))))
         for name, score in file.data.get("scores", {}).items():
             required = f"≥ {spec.require[name] * 100:g}%  " if name in spec.require else ""

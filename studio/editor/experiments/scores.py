@@ -98,7 +98,7 @@ async def edit_score(desk: Desk, old_name: str = "", kind: str = "") -> None:
         file = desk.file.with_entry("scores", old_name, new_name, entry)
         if isinstance(chosen, str) and chosen not in {*spec.resources, *desk.tab.document.resources()}:
             # Declared in the file, so that the judge is the same on a machine without these settings.
-            declared = model_variant(chosen, load_settings().models).get("resources", {})
+            declared = model_variant(chosen, load_settings().models, desk.tab.plan).get("resources", {})
             file = file.with_entry("scores", new_name, new_name, entry | {"model": as_name(chosen)})
             file = file.with_keys(resources={**declared, **spec.resources} or None)
         desk.edit(file.with_entry("require", old_name, new_name, required))

@@ -155,4 +155,4 @@ class Sheet:
         }
         plots = {score: plot_of(summary, score) for score in self.scores}
         filtered = {name: sorted(rows) for name, rows in self._filtered.items()}
-        return Figures(by_score, plots, filtered, frozenset(self._outdated), list(summary.faults()))
+        return Figures(by_score, plots, filtered, frozenset(self._outdated), [*summary.faults(), *summary.never_held()])

@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from studio import edits
 from studio.base.problems import StudioError, counted
 from studio.base.values import Json, thaw
-from studio.document.document import Document
 from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.form import Form, TickList, checked_name
 from studio.editor.forms.context import FormContext
@@ -17,21 +16,15 @@ from studio.editor.forms.notation import summary
 from studio.editor.forms.scalars import LooseEditor, MultilineEditor, TextEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Link, Menu
+from studio.editor.inspector.prompt_files import may_change
 from studio.editor.kit.dialogs import confirm
 from studio.editor.kit.widgets import ElidedLabel, column, discard, holding, line_edit, row
 from studio.editor.kit.wording import below_root, in_words
 from studio.editor.rules.report import describe_selector, describe_settings
-from studio.materialize.explain import explain
-from studio.rows.experiments.variants import (
-    agents_of,
-    applied,
-    instructing,
-    model_variant,
-    planned,
-    written_instructions,
-)
+from studio.editor.sessions.session import Session
+from studio.rows.experiments import adoption
+from studio.rows.experiments.variants import agents_of, instructing, model_variant, planned, written_instructions
 from studio.user.host import MODEL_VARIABLE, make_host
-from studio.user.plans import plan_of
 from studio.user.settings import load_settings
 
 _MOST_AGENTS_LISTED = 60
@@ -44,12 +37,8 @@ def describe(variant: Mapping[str, Json]) -> str:
     return "; ".join(parts) or "the graph as it is"
 
 
-def is_adopted(graph: Document, variant: Mapping[str, Json]) -> bool:
-    """Whether the graph has all that the variant would add, which an empty one does not count as."""
-    rules, own = list(variant.get("rules", ())), list(graph.rules())
-    entries = [(graph.vars(), variant.get("vars", {})), (graph.resources(), variant.get("resources", {}))]
-    has_entries = all(has.get(name) == value for has, wanted in entries for name, value in wanted.items())
-    return is_a_change(variant) and has_entries and own[len(own) - len(rules) :] == rules
+def is_adopted(session: Session, variant: Mapping[str, Json]) -> bool:
+    return is_a_change(variant) and adoption.is_adopted(session.document, session.plan, variant, session.open_documents)
 
 
 def is_a_change(variant: Mapping[str, Json]) -> bool:
@@ -60,16 +49,9 @@ def adopt(desk: Desk, name: str) -> None:
     """The variant stays in the experiment, so that undoing this loses nothing."""
     session, variant = desk.tab, desk.file.variants[name]
     session.commit_pending()
-    tried = planned(session.document, variant, {}, session.open_documents)[1]
-    adopted = applied(session.document, variant)
-    configs = [
-        {path: node["config"] for path, node in explain(plan).items()}
-        for plan in (tried, plan_of(adopted, open_documents=session.open_documents))
-    ]
-    if configs[0] != configs[1]:
-        raise StudioError(f"{name} sets a var of a module, which the graph's own vars do not reach. Set it there.")
+    adopted = adoption.adopted(session.document, variant, session.open_documents, partial(may_change, session))
     desk.workspace.activate(session)
-    session.apply(f"Adopt {name}", adopted)
+    session.apply(f"Adopt {name}", *adopted)
     desk.workspace.notify(f"The changes of {name} are now in the graph. Undo takes them back.")
 
 
@@ -135,7 +117,7 @@ async def from_models(desk: Desk) -> None:
             raise StudioError("Tick or name at least one model.")
         file = desk.file
         for name in chosen:
-            planned(session.document, variant := model_variant(name, models), {}, session.open_documents)
+            planned(session.document, variant := model_variant(name, models, session.plan), {}, session.open_documents)
             file = file.with_variant(name, variant)[0]
         desk.edit(file)
 
@@ -205,7 +187,7 @@ class _Changes(QScrollArea):
 
     def add_instructions(self, path: str) -> None:
         text = written_instructions(self._session.plan.nodes[path], self._session.document.vars())
-        self._variant["rules"].append(rule := instructing(path, text))
+        self._variant["rules"].append(rule := instructing(self._session.plan.nodes[path], text))
         self._add_rule(rule)
 
     def _add_var(self, name: str) -> None:

@@ -50,7 +50,11 @@ class _FieldType(Editor):
 
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor, has_default: bool) -> None:
         super().__init__(setting, context)
-        self.box, self.is_list = Combo(setting.title, [*_TYPES, _CHOICE, _OBJECT, _CUSTOM]), QCheckBox("List")
+        self.box, self.is_list = (
+            Combo(setting.title, [*_TYPES, _CHOICE, _OBJECT, _CUSTOM]),
+            QCheckBox("List"),
+        )
+        self.is_list.setMinimumHeight(26)
         self.box.activated.connect(self._chosen)
         self.is_list.clicked.connect(self.choose)
         self.column.addWidget(self.box)
@@ -61,8 +65,6 @@ class _FieldType(Editor):
         self.fields = FieldsEditor(replace(setting, schema={"x-empty": "Any fields"}, label="field"), context, make)
         self.forward(self.fields)
         inner = holding(column(self.fields, Link("Add a field", self.fields.add_blank, icon="plus"), spacing=2))
-        self.fields.add_button.setParent(inner)
-        self.fields.add_button.hide()
         self._only_for = {_CHOICE: self._choices, _CUSTOM: self._custom, _OBJECT: inner}
         self._default.setHidden(not has_default)
         lines = row(column(self._about, self._default, spacing=3), self.is_list)

@@ -37,6 +37,7 @@ class ResourceEditor(Editor):
         self._name: str | None = None
         self._mixed = False
         self.names = Combo(setting.title)
+        self.names.setMinimumWidth(40)
         self.names.activated.connect(self._chosen)
         self.lifecycle = Combo(f"Sharing of {setting.title}", list(_LIFECYCLES.values()))
         self.lifecycle.setFixedWidth(self.fontMetrics().horizontalAdvance(_LIFECYCLES["$factory"]) + 32)
@@ -104,7 +105,7 @@ class _PickedList(ListEditor):
     def offer_resources(self, menu: Menu, role: str) -> None:
         menu.addSeparator()
         for name in resource_names(self.context, role):
-            menu.item(name, partial(self._add_resource, name))
+            menu.item(name, None if {"$shared": name} in self.value() else partial(self._add_resource, name))
         menu.addSeparator()
         for text, create in self.context.new_resources(role).items():
             menu.item(text, partial(create, self._add_resource))
@@ -127,6 +128,7 @@ class MemoriesEditor(_PickedList):
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
         super().__init__(setting, context, make)
         self.tick = QCheckBox("Remember the conversation")
+        self.tick.setMinimumHeight(22)
         self.tick.clicked.connect(self._ticked)
         self._edit = IconButton("pencil-outline", "How much it remembers", self._open)
         self._carried: dict[int, str] = {}

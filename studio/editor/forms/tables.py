@@ -28,6 +28,7 @@ class _Row(QWidget):
         self.editors, self._buttons = editors, buttons
         line = side_by_side(spacing=3)
         for editor, stretch in zip(editors, (2, 3), strict=False):
+            editor.setMinimumWidth(40)
             line.addWidget(editor, stretch, _TOP)
         for button in buttons:
             line.addWidget(button, 0, _TOP)

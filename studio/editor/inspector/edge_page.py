@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from studio import edits
-from studio.base.problems import Place, Problem, StudioError
+from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.spec import EdgeSpec
 from studio.editor.forms.context import Arriving
@@ -20,6 +20,7 @@ from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.materialize.config_schema import schema_of
+from studio.materialize.flow import flow_of
 from studio.sdk.plan import PlannedNode
 
 # key: (label, what its widget needs to know)
@@ -103,20 +104,11 @@ class EdgeSubject(Subject, GraphContext):
         source = container.body.nodes.get(edge["from"]) if container.body else None
         ends = [f"{source.path}>{end}" for end in getattr(source.kind, "ends", ())[:1]] if source else []
         arriving = arriving_at(self.session.shown_plan, f"{container.path}>{edge['from']}", *ends)
-        written = {"error": "the failure"} if edge.get("on") else _writes(source) if source else {}
+        names = flow_of(self.session.shown_plan).uses_of(source)[1] if source and not source.body else ()
+        written = {"error": "the failure"} if edge.get("on") else dict.fromkeys(names or (), str(edge["from"]))
         # A key on the edge can itself make its source write that field.
-        is_open = arriving.open or written is None or (key == "keys" and source is not None)
-        return Arriving({**arriving.sources, **(written or {})}, is_open)
-
-
-def _writes(node: PlannedNode) -> dict[str, str] | None:
-    if node.kind is None or node.settings is None:
-        return None
-    try:
-        names = () if node.body else node.kind.writes(node)
-    except StudioError:
-        return None
-    return None if names is None else dict.fromkeys(names, node.name)
+        is_open = arriving.open or (names is None and not edge.get("on")) or (key == "keys" and source is not None)
+        return Arriving({**arriving.sources, **written}, is_open)
 
 
 class EdgePage(Page):

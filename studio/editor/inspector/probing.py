@@ -1,12 +1,10 @@
 """The window in which a node whose type has a `probe` is tried by itself."""
 
-from collections.abc import Mapping
-
 from PySide6.QtWidgets import QDialog, QFormLayout, QPlainTextEdit, QPushButton
 
 from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError
-from studio.base.values import Json, thaw
+from studio.base.values import thaw
 from studio.editor.forms.notation import read_loose, write_loose
 from studio.editor.forms.schema import UNSET
 from studio.editor.forms.widgets import Message
@@ -15,8 +13,8 @@ from studio.editor.kit import dialogs, theme
 from studio.editor.kit.widgets import column, label, line_edit, row
 from studio.editor.runs.trust import is_trusted
 from studio.sdk.plan import PlannedNode
-from studio.sdk.window import Probe, Probed
-from studio.user.host import lending, make_host
+from studio.sdk.window import Probe
+from studio.user.probes import send_probe
 
 _LONGEST_SHOWN = 50_000
 
@@ -69,7 +67,7 @@ class ProbeDialog(QDialog):
     async def _show_reply(self) -> None:
         fields = {name: read_loose(field.text()) for name, field in self._fields.items() if field.text()}
         try:
-            status, text, failed = await on_own_loop(lambda: _send(self._probe, self._node, fields))
+            status, text, failed = await on_own_loop(lambda: send_probe(self._probe, self._node, fields))
         except StudioError as error:
             self._status.say(str(error))
         else:
@@ -77,13 +75,3 @@ class ProbeDialog(QDialog):
             self._reply.setPlainText(text[:_LONGEST_SHOWN] + "…" * (len(text) > _LONGEST_SHOWN))
         self._send.setEnabled(True)
         self._send.setFocus()
-
-
-async def _send(probe: Probe, node: PlannedNode, fields: Mapping[str, Json]) -> Probed:
-    host = make_host(node.place.file)
-    try:
-        async with lending(host):
-            result = await probe.send(node, fields, host)
-    except StudioError as error:
-        raise StudioError(host.secrets.scrub(str(error))) from None
-    return result._replace(text=host.secrets.scrub(result.text))

@@ -31,6 +31,7 @@ from studio.materialize.scopes import plan_resources
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
 from studio.user.host import make_host
+from studio.user.tools import list_tools
 
 NAME = "@name"
 
@@ -111,8 +112,6 @@ class ResourceSubject(Subject, FormContext):
             self.session.apply(f"Rename resource {old.resource}", document)
 
     async def _list_tools(self) -> Mapping[str, str]:
-        from studio.user.tools import list_tools
-
         self.session.commit_pending()
         resource = self.planned
         # On a loop of its own: importing the MCP client alone would stall the window for a second.

@@ -39,10 +39,11 @@ class Planner(QObject):
         """True until both the plan and its problems are those of the present documents."""
         return self.stale or self._job is not None or self._pause.isActive()
 
-    def invalidate(self) -> None:
+    def invalidate(self, *, only_edges: bool = False) -> None:
+        """The canvas draws edges from the document, so a change to them need not wait for the plan."""
         self._revision += 1
         self.stale = True
-        if self._is_small(AT_ONCE_NODES):
+        if self._is_small(CHECKED_AT_ONCE_NODES if only_edges else AT_ONCE_NODES):
             self.settle()
         else:
             self._pause.start()

@@ -15,6 +15,7 @@ from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import SUFFIX, Document
 from studio.document.text_files import load_text
+from studio.document.tree import differ_only_in_edges
 from studio.editor.sessions.buffers import Buffer, differs_in_meaning, module_buffer
 from studio.editor.sessions.builds import (
     SEPARATOR,
@@ -194,9 +195,10 @@ class Session(QObject):
 
     def adopt(self, documents: Iterable[tuple[Buffer, Document]]) -> None:
         """Make documents current outside the undo history. For saving and reloading; else use `apply`."""
-        edges_before, replan = self._edge_count(), False
+        edges_before, replan, only_edges = self._edge_count(), False, True
         for buffer, document in documents:
-            replan |= differs_in_meaning(buffer.document, document)
+            if differs_in_meaning(buffer.document, document):
+                replan, only_edges = True, only_edges and differ_only_in_edges(buffer.document.data, document.data)
             buffer.document = document
         if self.selection.edges and self._edge_count() != edges_before:
             self.select(self.selection.nodes)  # The indexes may now mean other edges.
@@ -204,7 +206,7 @@ class Session(QObject):
         try:
             self.document_changed.emit()
             if replan:
-                self.planner.invalidate()
+                self.planner.invalidate(only_edges=only_edges)
         finally:  # Even after a fault in planning, the edit is backed up and Undo is on offer.
             self.is_adopting = was
             self.file_changed.emit()

@@ -32,7 +32,7 @@ class Region:
         inner = [e for e in edges if e.source in self.members and e.target in self.members and e.target != head]
         self.units: list[Unit] = []
         unit_of: dict[str, Unit] = {}
-        cycle_of = _cycles(members, inner)
+        cycle_of = cycles_among(members, inner)
         for name in members:
             if name not in unit_of:
                 unit = Unit(len(self.units), cycle_of.get(name, (name,)), name in cycle_of)
@@ -70,7 +70,7 @@ def topology_of(body: PlannedBody, start: str) -> Topology:
     return body.topology  # type: ignore[no-any-return]
 
 
-def _cycles(members: Sequence[str], edges: Sequence[PlannedEdge]) -> dict[str, tuple[str, ...]]:
+def cycles_among(members: Sequence[str], edges: Sequence[PlannedEdge]) -> dict[str, tuple[str, ...]]:
     """For each node on a cycle, all the members of that cycle in declared order."""
     found: dict[str, tuple[str, ...]] = {edge.source: (edge.source,) for edge in edges if edge.source == edge.target}
     links = [(edge.source, edge.target) for edge in edges if edge.source != edge.target]

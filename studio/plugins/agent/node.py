@@ -122,7 +122,9 @@ class Agent(sdk.Node):
         return MadeUpReply(sink.span, uses, list(self.writes(self.planned) or ())).text(self.reply_format())
 
     async def _memories(self, sink: sdk.Sink) -> list[sdk.Memory]:
-        return [await sink.resource(reference) for reference in dict.fromkeys(self.config.memories)]
+        """The conversation comes first, so that what the others recall stands next to the question."""
+        references = sorted(dict.fromkeys(self.config.memories), key=lambda each: not holds_conversation(each.resource))
+        return [await sink.resource(reference) for reference in references]
 
     async def _tools(self, sink: sdk.Sink) -> list[sdk.Tool]:
         tools: list[sdk.Tool] = [*map(delegate, self.planned.delegates.values())]

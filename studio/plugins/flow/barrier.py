@@ -77,3 +77,7 @@ class Barrier(sdk.Node):
     @classmethod
     def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
         return [sdk.Badge("comment-question-outline", node.config["prompt"])] if node.config.get("prompt") else []
+
+    @classmethod
+    def initial_config(cls, name: str) -> dict[str, sdk.Json]:
+        return {"choices": ["approve", "reject"]}

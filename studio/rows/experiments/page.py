@@ -40,7 +40,7 @@ def _parts(name: str, summary: Summary, cells: Results) -> Iterator[str]:
     yield """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
     yield f"<title>{_text(name)}</title><style>{_STYLE}</style><h1>{_text(name)}</h1><p>{_text(headline(summary))}</p>"
     yield f"<p>{_text(assumption(summary))}</p>" * bool(summary.assumed)
-    yield from (f'<p class="fault">{_text(fault)}</p>' for fault in summary.faults())
+    yield from (f'<p class="fault">{_text(fault)}</p>' for fault in (*summary.faults(), *summary.never_held()))
     for header, *rows in filter(None, (score_table(summary), cost_table(summary))):
         yield f"<table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>"
     yield from (_picture(summary, score) for score in summary.scores)

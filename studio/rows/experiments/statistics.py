@@ -28,6 +28,8 @@ class Difference(Estimate):
     better: int
     worse: int
     """Counts of rows."""
+    never_held: bool = False
+    """The score was 0 on every row, in both variants."""
 
     @property
     def significant(self) -> bool:
@@ -37,6 +39,8 @@ class Difference(Estimate):
     def verdict(self) -> str:
         if self.significant:
             return "better" if self.mean > 0 else "worse"
+        if self.never_held:
+            return "never held"
         return "may be only noise" if self.better or self.worse else "no row changed"
 
     def __str__(self) -> str:
@@ -70,7 +74,7 @@ def difference(first: Sequence[float], second: Sequence[float]) -> Difference:
         # A few rows that move alike have almost no spread, which proves no more than their signs do.
         p = max(p, _sign_test(better + worse, 0))
     low, high = max(min(centre - half, mean), -1.0), min(max(centre + half, mean), 1.0)
-    return _with_p(Difference(mean, low, high, p, better, worse), p)
+    return _with_p(Difference(mean, low, high, p, better, worse, not any(first) and not any(second)), p)
 
 
 def corrected(steps: Mapping[str, Difference], tried: int) -> dict[str, Difference]:

@@ -1,4 +1,4 @@
-"""An experiment's figures. It keeps a few numbers for each row, and no text."""
+"""An experiment's figures. It keeps a few numbers for each row, and one reason for each score."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,6 +52,8 @@ class Summary:
         self.dry_run = self.replayed = self.live = False
         self.assumed: dict[str, Json] = {}
         """A barrier's path → the answer that it took for want of a person."""
+        self._misses: dict[str, str] = {}
+        """A score → why one row got none of it."""
         self._differences: dict[str, dict[str, Difference]] = {}
 
     @property
@@ -74,6 +76,8 @@ class Summary:
         self.live, self.assumed = bool(cell.get("live")), cell.get("assumed", {})
         for score, value in cell["scores"].items():
             tally.sums[score][row] = tally.sums[score].get(row, 0.0) + value
+            if not value and score not in self._misses and (reason := cell.get("reasons", {}).get(score)):
+                self._misses[score] = f" In row {row}, {reason}"
         self._differences = {}
 
     def estimate(self, variant: str, score: str) -> Estimate | None:
@@ -108,6 +112,13 @@ class Summary:
         if found is None or least is None or found.mean >= least - 1e-12:
             return ""
         return f"{variant} misses the requirement on {score}: its mean is {found.mean:.4g}, and {least:g} is required"
+
+    def never_held(self) -> Iterator[str]:
+        """Such a score tells the variants apart no better than none, and is most often written wrongly."""
+        for score in self.scores if self.is_complete else ():
+            sums = [tally.sums[score] for tally in self.variants.values()]
+            if any(sums) and not any(any(each.values()) for each in sums):
+                yield f"The score {score} never held, on any row.{self._misses.get(score, '')}"
 
     def faults(self) -> Iterator[str]:
         """Why the experiment fails."""

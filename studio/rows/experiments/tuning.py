@@ -21,7 +21,7 @@ from studio.rows.experiments.file import ExperimentFile
 from studio.rows.experiments.page import written_fields
 from studio.rows.experiments.scores import Judge, lone_agent
 from studio.rows.experiments.statistics import Difference, Estimate, difference, estimate
-from studio.rows.experiments.variants import agents_of, instructing, written_instructions
+from studio.rows.experiments.variants import agents_of, instructing, instructions_key, written_instructions
 from studio.rows.results import Line, usage_of
 from studio.rows.runner import HaltedError, Job, Task
 from studio.rows.table import Row
@@ -73,6 +73,7 @@ class Tuned:
         meaning = {
             "better": "That gain is more than noise.",
             "worse": "It is worse there: do not adopt it.",
+            "never held": "It never held there, before or after: look at the score itself.",
             "no row changed": "No row changed, so it shows no gain.",
         }.get(self.gain.verdict, "That may be only noise: it is no evidence that the proposal is better.")
         return (
@@ -226,7 +227,8 @@ class Tuning:
 
     def _variant(self, texts: Texts) -> dict[str, Json]:
         start = self.experiment.file.variants[self._start]
-        rules = [instructing(path, text) for path, text in texts.items() if text != self._seed[path]]
+        nodes = self.experiment.jobs[self._start].plan.nodes
+        rules = [instructing(nodes[path], text) for path, text in texts.items() if text != self._seed[path]]
         kept = {key: value for key, value in start.items() if key != "description"}
         return {**kept, "rules": [*start.get("rules", ()), *rules]}
 
@@ -234,8 +236,9 @@ class Tuning:
         probe = "Any other instructions."
         plan = self.experiment.job("tuned", self._variant(dict.fromkeys(self._seed, probe))).plan
         for path in self._seed:
-            if (node := plan.nodes[path]).settings.instructions != probe:
-                cause = node.origins["instructions"][0].label if "instructions" in node.origins else "a seal"
+            key = instructions_key(node := plan.nodes[path])
+            if getattr(node.settings, key) != probe:
+                cause = node.origins[key][0].label if key in node.origins else "a seal"
                 raise StudioError(f"no variant can change the instructions of {path}, because of {cause}")
 
     def _teacher_job(self, name: str, agent: PlannedNode) -> Job:
@@ -243,9 +246,9 @@ class Tuning:
         try:
             return lone_agent("teacher", {"outputs": ["reply"]}, name or None, file, graph, self._runner)
         except StudioError:
-            if name or not agent.config.get("model"):
+            if name or not agent.kind or not (own := agent.config.get(agent.kind.model_setting)):
                 raise
-            return lone_agent("teacher", {"outputs": ["reply"]}, agent.config["model"], file, graph, self._runner)
+            return lone_agent("teacher", {"outputs": ["reply"]}, own, file, graph, self._runner)
 
     def _split(self, calls_a_row: int) -> tuple[list[Row], list[Row]]:
         """By the rows' digests, so that the order of the table does not matter, and twins fall on no two sides."""

@@ -11,6 +11,7 @@ from studio.base.values import Json
 from studio.base.variables import variable_names
 from studio.document.document import Document
 from studio.sdk.plan import Plan, PlannedNode
+from studio.sdk.registry import agent_types, node_types
 from studio.user.plans import plan_of
 from studio.user.settings import IMPLIED_MODEL_TYPE
 
@@ -63,7 +64,7 @@ def _unused_resources(variant: Mapping[str, Json], plan: Plan) -> Iterator[Probl
             yield Problem(f"nothing uses the resource '{name}': add a rule that sets it")
 
 
-def model_variant(name: str, models: Mapping[str, Json]) -> dict[str, Json]:
+def model_variant(name: str, models: Mapping[str, Json], plan: Plan) -> dict[str, Json]:
     """Has every agent ask the model `name`. If it is among the saved `models`, the variant declares it."""
     resources: dict[str, Json] = {}
     pending = [name]
@@ -73,32 +74,43 @@ def model_variant(name: str, models: Mapping[str, Json]) -> dict[str, Json]:
             renamed = {key: {"$shared": as_name(target)} for key, target in links.items()}
             resources[as_name(each)] = {"type": IMPLIED_MODEL_TYPE, **models[each], **renamed}
             pending += links.values()
-    rules = [{"mode": "override", "set": {"model": {"$shared": as_name(name)}}}]
+    rules = [
+        {
+            "mode": "override",
+            "select": {"type": kind},
+            "set": {node_types()[kind].model_setting: {"$shared": as_name(name)}},
+        }
+        for kind in agent_types(plan.nodes.values())
+    ]
     return {"resources": resources, "rules": rules} if resources else {"rules": rules}
 
 
-def instructing(path: str, text: str) -> dict[str, Json]:
-    """A rule that gives the one agent at `path` these instructions."""
+def instructing(agent: PlannedNode, text: str) -> dict[str, Json]:
+    """A rule that gives this one agent these instructions."""
     return {
         "mode": "override",
-        "select": {"path": path.partition(">")[2], "exact": True},
-        "set": {"instructions": text},
+        "select": {"path": agent.path.partition(">")[2], "exact": True},
+        "set": {instructions_key(agent): text},
     }
 
 
 def agents_of(plan: Plan) -> dict[str, PlannedNode]:
-    return {path: node for path, node in plan.nodes.items() if hasattr(node.settings, "instructions")}
+    return {path: node for path, node in plan.nodes.items() if instructions_key(node)}
+
+
+def instructions_key(node: PlannedNode) -> str:
+    return node.sound_kind.instructions_setting if node.sound_kind else ""
 
 
 def written_instructions(node: PlannedNode, known_vars: Collection[str]) -> str:
     """With its vars still in it, if a rule of the root can name them."""
-    origins = node.origins.get("instructions")
+    origins = node.origins.get(key := instructions_key(node))
     text = origins[0].value if origins else ""
     if isinstance(text, dict) and "$file" in text and "${" not in text["$file"]:
-        text = read_text(node.folder_of("instructions") / text["$file"]).strip()
+        text = read_text(node.folder_of(key) / text["$file"]).strip()
     if isinstance(text, str) and all(name in known_vars for name in variable_names(text)):
         return text
-    return str(node.settings.instructions).replace("${", "$${")
+    return str(getattr(node.settings, key)).replace("${", "$${")
 
 
 def _is_reference(value: Json) -> bool:

@@ -166,11 +166,11 @@ def test_rules_move_to_a_variant_and_are_adopted_in_one_undo_step(open_triage, w
     run(panel)
     click(panel.results.grid, cell(panel, 2, "with-rules"))
     push(panel, "Adopt")
-    assert list(session.document.rules()) == CAREFUL["rules"]
+    assert session.document.config("sorter")["instructions"] == "Careful." and not session.document.rules()
     says(panel, "has changed since these results")
     assert not find(panel, QAbstractButton, "Adopt").isEnabled()
     session.undo()
-    assert list(session.document.rules()) == []
+    assert session.document.config("sorter")["instructions"] != "Careful."
     wait_until(lambda: "has changed" not in texts(panel))
 
 

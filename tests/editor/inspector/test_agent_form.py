@@ -79,3 +79,14 @@ def test_the_builder_gives_back_any_schema_unharmed(window, open_graph):
     }
     session = open_graph(**line(agent("bot", outputs=outputs)))
     assert row(select(window, session, "bot"), "outputs").editor.value() == outputs
+
+
+def test_nested_fields_do_not_widen_the_form(window, open_graph):
+    schema = {"type": "string"}
+    for _ in range(3):
+        schema = {"type": "object", "properties": {"inner": schema}}
+    session = open_graph(**line(agent("bot", outputs={"items": schema})))
+    window.resize(1280, 720)
+    shown = select(window, session, "bot")
+    pump(5)
+    assert shown.minimumSizeHint().width() <= 275

@@ -1,5 +1,6 @@
 """Chat nodes that stay silent until a cycle has gone on long enough."""
 
+import re
 import time
 from collections.abc import Iterable
 from typing import Literal
@@ -10,7 +11,7 @@ from studio.plugins.chatdev.nodes.base import ChatNode
 from studio.plugins.chatdev.nodes.messages import Message
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import Turn
-from studio.sdk import Badge, PlannedNode, Sink
+from studio.sdk import Badge, Limit, PlannedNode, Sink
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600}
 
@@ -42,6 +43,10 @@ class ChatCounter(ChatNode):
     def badges(cls, node: PlannedNode) -> Iterable[Badge]:
         yield Badge("repeat", f"at most {node.settings.max_iterations}×")
 
+    @classmethod
+    def limit(cls, node: PlannedNode) -> Limit:
+        return Limit(f"at most {node.settings.max_iterations}×", _phase_of(node))
+
 
 class TimerConfig(GateConfig):
     max_duration: float = Field(60.0, gt=0, description="Measured from its first turn.")
@@ -66,3 +71,12 @@ class ChatTimer(ChatNode):
             notes["started"] = now
         notes["emitted"] = True
         return [turn.say(config.message or f"Time limit reached ({config.max_duration} {config.duration_unit})")]
+
+    @classmethod
+    def limit(cls, node: PlannedNode) -> Limit:
+        return Limit(f"for {node.settings.max_duration:g} {node.settings.duration_unit}", _phase_of(node))
+
+
+def _phase_of(gate: PlannedNode) -> str:
+    """`Test Phase` for `Test Phase Loop Counter`."""
+    return re.sub(r"(?i)\s*\b(loop\s*)?(counter|timer|gate|guard)$", "", gate.title or gate.name.replace("_", " "))
