@@ -14,7 +14,7 @@ from .materialize.live import Factory as Factory, Shared as Shared
 from .materialize.selectors import SelectionTarget as SelectionTarget
 from .plugins.agent import Agent as Agent, AgentSwitch as AgentSwitch, HistoryMemory as HistoryMemory
 from .plugins.anthropic import AnthropicModel as AnthropicModel
-from .plugins.files import FileTools as FileTools
+from .plugins.files import FileTools as FileTools, ListFiles as ListFiles, ReadFile as ReadFile, WriteFile as WriteFile
 from .plugins.flow import (
     Barrier as Barrier,
     CustomNode as CustomNode,
@@ -30,6 +30,7 @@ from .plugins.openai import OpenAIModel as OpenAIModel
 from .plugins.shell import Shell as Shell
 from .plugins.web import Http as Http, WebApi as WebApi
 from .runs.debugger import Debugger as Debugger
+from .runs.files import file_bytes as file_bytes, new_file as new_file
 from .sdk.node import Node as Node
 from .sdk.output import NodeOutput as NodeOutput
 from .sdk.registry import register_subgraph_source as register_subgraph_source

@@ -1,7 +1,7 @@
 """`{field}`, `{field.sub}` and `{field?}` in prompts."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from studio.base.limits import MAX_VALUE_SIZE
@@ -38,12 +38,12 @@ def required_fields(value: Json) -> list[str]:
     return [found.field for text in strings_in(value) for found in placeholders(text) if not found.optional]
 
 
-def render(text: str, fields: Mapping[str, Json]) -> str:
+def render(text: str, fields: Mapping[str, Json], show: Callable[[Json], str] = as_text) -> str:
     """Replace each placeholder once. Other braces stay as typed."""
     parts: list[str] = []
     done = size = 0
     for placeholder, escaped in _scan(text):
-        parts += text[done : placeholder.start], str(placeholder) if escaped else as_text(_value(placeholder, fields))
+        parts += text[done : placeholder.start], str(placeholder) if escaped else show(_value(placeholder, fields))
         done, size = placeholder.end, size + len(parts[-1])
         if size > MAX_VALUE_SIZE:
             raise PlaceholderError(

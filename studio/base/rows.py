@@ -44,7 +44,7 @@ def read_rows(path: Path, fields: Collection[str] = ()) -> Iterator[dict[str, Js
     """
     folded = {_folded(name): name for name in fields}
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        yield from _rows_of(_sheet_records(path, folded), "", path, folded)
+        yield from _rows_of(_sheet_records(path, folded)[1], "", path, folded)
         return
     with closing(read_lines(path)) as lines:
         sample = list(itertools.islice(lines, _SAMPLE_LINES))
@@ -64,6 +64,40 @@ def layout_of(path: Path, fields: Collection[str] = ()) -> str:
         sample = list(itertools.islice(lines, _SAMPLE_LINES))
     folded = {_folded(name): name for name in fields}
     return "json" if _start_of_json(sample, path) else _delimiter(sample, path, folded)
+
+
+class Header(NamedTuple):
+    names: list[str]
+    line: int
+    layout: str
+    """The character between the cells, or the name of the sheet."""
+    last: int
+    """Of a sheet: the number of its last row that holds anything."""
+
+
+def header_of(path: Path, fields: Collection[str]) -> Header | None:
+    """None if the table is empty. `fields` are as for `read_rows`."""
+    folded = {_folded(name): name for name in fields}
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        layout, found = _sheet_records(path, folded)
+        records = list(found)
+    else:
+        with closing(read_lines(path)) as lines:
+            sample = list(itertools.islice(lines, _SAMPLE_LINES))
+        layout, records = _delimiter(sample, path, folded), []
+        sample[:1] = ["\n"] if sample and _DECLARED_DELIMITER.fullmatch(sample[0]) else sample[:1]
+        with suppress(GraphError):  # The sample may end inside quotes.
+            records.extend(_records(sample, layout, path))
+    if not records:
+        return None
+    header = records[_header_index(records[:_MOST_TITLE_ROWS], folded)]
+    names = _column_names(header, path, folded)
+    width = (
+        len(names)
+        if len(layout) == 1 and path.suffix.lower() not in WORKBOOK_SUFFIXES
+        else max(i for i, n in enumerate(names, 1) if n)
+    )
+    return Header(names[:width], header.line, layout, records[-1].line)
 
 
 def _start_of_json(sample: list[str], path: Path) -> str:
@@ -108,8 +142,8 @@ def _table_rows(
     return _rows_of(_records(lines, delimiter, path), delimiter, path, fields)
 
 
-def _sheet_records(path: Path, fields: dict[str, str]) -> Iterator[_Record]:
-    """Those of the first sheet, unless another has more of the expected columns, or the first is a cover."""
+def _sheet_records(path: Path, fields: dict[str, str]) -> tuple[str, Iterator[_Record]]:
+    """The first sheet's name and records, unless it is a cover, or another has more of the expected columns."""
 
     def records(rows: Iterable[list[object]]) -> Iterator[_Record]:
         for number, row in enumerate(rows, 1):
@@ -123,7 +157,8 @@ def _sheet_records(path: Path, fields: dict[str, str]) -> Iterator[_Record]:
         top = list(itertools.islice(records(rows), _MOST_TITLE_ROWS))
         return max((each.known(fields) for each in top), default=-1), any(each.filled > 1 for each in top)
 
-    return records(max(read_sheets(path).values(), key=fit, default=()))
+    name, rows = max(read_sheets(path).items(), key=lambda sheet: fit(sheet[1]), default=("", ()))
+    return name, records(rows)
 
 
 def _rows_of(

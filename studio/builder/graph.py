@@ -32,6 +32,7 @@ from studio.engine.log.events import Event
 from studio.engine.run import Run, RunError
 from studio.materialize.explain import explain
 from studio.materialize.live import Factory, snapshot
+from studio.runs.inputs import file_inputs
 from studio.runs.origin import Origin, resuming
 from studio.runs.runner import Runner
 from studio.runs.spec import RunSpec, Setup
@@ -178,9 +179,11 @@ class RootGraph(Body):
             warnings.warn(str(problem), stacklevel=2)
 
     async def _made_aside(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Run:
-        """A thread may have to be read, which the caller's loop should not wait for."""
+        """A thread or a file may have to be read, which the caller's loop should not wait for."""
+        declared = "inputs" in self._settings or "inputs" in self._base.data
+        has_files = declared and file_inputs(self._planned(arguments.get("vars"))[1])
         make = self._run_maker(input, arguments)
-        return await asyncio.to_thread(make) if "thread" in arguments else make()
+        return await asyncio.to_thread(make) if "thread" in arguments or has_files else make()
 
     def _run_maker(self, input: Mapping[str, Json] | None, arguments: RunArguments) -> Callable[[], Run]:
         if unknown := set(arguments).difference(RunArguments.__annotations__):

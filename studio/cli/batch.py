@@ -26,11 +26,9 @@ _SECONDS_BETWEEN_LINES = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_file(parser)
-    parser.add_argument(
-        "rows", type=Path, metavar="ROWS", help="a CSV, Excel, ODS or JSONL file; each row is one input"
-    )
+    parser.add_argument("rows", type=Path, metavar="ROWS", help="a CSV, Excel, ODS or JSONL file, or a folder of files")
     parser.add_argument("-o", "--out", type=Path, required=True, metavar="OUT.jsonl", help="rows done here are skipped")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write the results as a spreadsheet")
+    add_sheets(parser)
     parser.add_argument("--check", default="", metavar="EXPRESSION", help="what must hold for a row to pass")
     parser.add_argument(
         "--expect",
@@ -50,6 +48,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     arguments.add_live(parser, "a replay")
     arguments.add_answers(parser)
     arguments.add_workers(parser)
+
+
+def add_sheets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write the results as a CSV file")
+    parser.add_argument("--xlsx", type=Path, metavar="FILE", help="also write the results as an Excel workbook")
+
+
+def sheets_of(args: argparse.Namespace) -> dict[str, Path]:
+    return {suffix: path for suffix, path in ((".csv", args.csv), (".xlsx", args.xlsx)) if path}
 
 
 def add_limits(parser: argparse.ArgumentParser) -> None:
@@ -108,17 +115,21 @@ def say_withheld(columns: list[str]) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    out, sheet = args.out, args.csv
-    if out.suffix.lower() == ".csv":  # A batch can go on only from JSON Lines, so those are kept beside it.
-        out, sheet = out.with_suffix(".csv.jsonl"), sheet or out
-    if sheet and sheet.resolve() in (args.rows.resolve(), args.file.resolve(), out.resolve()):
-        raise StudioError(f"the spreadsheet would overwrite {sheet}: choose another file")
+    out, sheets = args.out, sheets_of(args)
+    if (suffix := out.suffix.lower()) in (".csv", ".xlsx"):  # A batch can go on only from JSON Lines.
+        out, sheets = out.with_suffix(f"{suffix}.jsonl"), {suffix: out, **sheets}
+    for sheet in sheets.values():
+        if sheet.resolve() in (args.rows.resolve(), args.file.resolve(), out.resolve()):
+            raise StudioError(f"the spreadsheet would overwrite {sheet}: choose another file")
+    for target in (out, *sheets.values()):
+        if target.resolve().parent == args.rows.resolve():
+            raise StudioError(f"{target} would be one of the files of the next batch: choose another folder")
     if args.min_pass is not None and not args.check:
         raise StudioError("--min-pass needs --check, which says what it is for a row to pass")
     options = replace(read_options(args), again=args.again)
     batch = Batch(arguments.open_graph(args.file), args.rows, out, options, args.check, args.expect)
     if batch.results.path != out:
-        sheet = sheet and twin(sheet, batch.mode)
+        sheets = {suffix: twin(sheet, batch.mode) for suffix, sheet in sheets.items()}
         say(f"{out} holds real results, so this {batch.mode} writes {batch.results.path}")
     say_withheld(batch.table.withheld)
     with stopping_on_interrupt(batch.runner.stop), output_guarded(), progress_bar(batch.totals.rows) as advance:
@@ -131,8 +142,8 @@ def main(args: argparse.Namespace) -> int:
         totals = asyncio.run(batch.execute(report))
     for notice in batch.notices:
         say(f"warning: {notice}")
-    if sheet:
-        batch.results.write_csv(sheet)
+    for suffix, sheet in sheets.items():
+        batch.results.write_sheet(sheet, suffix)
     say(f"{batch.mode}: " * (batch.mode != "live") + "; ".join(filter(None, (str(totals), batch.runner.kept_words))))
     print_json(asdict(totals))
     if status := ending(batch.runner, totals.done + totals.failed == totals.rows):

@@ -8,7 +8,7 @@ from pathlib import Path
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.cli import arguments
-from studio.cli.batch import add_limits, ending, progress_bar, read_options, say_withheld
+from studio.cli.batch import add_limits, add_sheets, ending, progress_bar, read_options, say_withheld, sheets_of
 from studio.cli.console import DONE, RUN_FAILED, output_guarded, print_json, print_table, say
 from studio.cli.driver import stopping_on_interrupt
 from studio.rows.experiments import reports
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, not tables")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with every row")
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every cell as a spreadsheet")
+    add_sheets(parser)
     parser.add_argument("--fresh", action="store_true", help="take nothing from earlier commands")
     add_limits(parser)
     arguments.add_vars(parser)
@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _check_targets(args: argparse.Namespace, file: ExperimentFile) -> None:
     taken = [path.resolve() for path in (file.path, file.beside(file.spec.graph), file.beside(file.spec.rows))]
-    for target in filter(None, (args.junit, args.html, args.csv)):
+    for target in filter(None, (args.junit, args.html, args.csv, args.xlsx)):
         if target.resolve() in taken:
             raise StudioError(f"the report would overwrite {target}: choose another file")
         if target.is_dir() or not target.resolve().parent.is_dir():
@@ -95,5 +95,5 @@ def _report(experiment: Experiment, args: argparse.Namespace) -> None:
         write_atomically(args.junit, reports.junit(experiment.file.name, summary, cells))
     if args.html:
         write_page(args.html, experiment.file.name, summary, cells)
-    if args.csv:
-        cells.write_csv(args.csv)
+    for suffix, sheet in sheets_of(args).items():
+        cells.write_sheet(sheet, suffix)

@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-runs", type=count, default=usual.max_runs, metavar="N", help="runs at once (default: %(default)s)")
     add("--max-queue", type=int, metavar="N", help="runs that may wait for their turn (default: as --max-runs)")
     add("--max-body", type=count, default=usual.max_body, metavar="BYTES", help="of a request (default: %(default)s)")
+    add("--max-upload", type=count, default=usual.max_upload, metavar="BYTES", help="of its files (%(default)s)")
     add("--max-tokens", type=count, metavar="N", help=f"for each run (default: {DEFAULT_MAX_TOKENS}, where known)")
     add("--max-cost", type=amount, metavar="AMOUNT", help="for each run")
     add("--keep-days", type=amount, metavar="DAYS", help="delete served runs that ended longer ago")

@@ -18,6 +18,7 @@ from studio.engine.log.trace import Trace
 from studio.engine.run import Outcome, Run
 from studio.runs.answers import make_responder
 from studio.runs.calls import ModelCalls
+from studio.runs.files import RunFiles, taken_in
 from studio.runs.following import follow
 from studio.runs.identity import Identity
 from studio.runs.inputs import checked
@@ -56,6 +57,8 @@ class RemoteRunner(Runner):
         thread = None if spec.thread is None else Thread.of(self.store, setup, spec.thread)
         details: dict[str, Json] = {"logs_calls": calls is not None}
         if not spec.resumes:
+            spec = taken_in(spec, lambda: self.store)
+            RunFiles(lambda: self.store, [spec.id, *[each.id for each in [thread] if each]]).admit(spec.files)
             NextTurn(thread, plan, spec.input, host.secrets).expected_input() if thread else checked(plan, spec.input)
             ready_trial(plan, host, [*spec.input, *plan.keep])
             details |= without_secrets(host, {name: getattr(spec, name) for name in OWN_DETAILS})

@@ -15,10 +15,12 @@ from studio.rows.observed import Observed
 from studio.rows.results import Line, Results
 from studio.rows.runner import HaltedError, Options, RowRunner, Task
 from studio.runs.calls import ModelCalls
+from studio.runs.files import taken_in
 from studio.runs.inputs import converted
 from studio.runs.outcomes import outcome_of
-from studio.runs.spec import Setup
+from studio.runs.spec import RunSpec, Setup
 from studio.sdk.resource import Host
+from studio.store.files import hold
 
 _POLL_SECONDS = 0.2
 _AWAITED_AT_ONCE = 1000
@@ -99,7 +101,9 @@ class RemoteRowRunner(RowRunner):
         run_id, reusable, liable = self._next_try(task)
         row = {"reusable": reusable, "liable": liable, "again": options.again, "assumes": self.assumes}
         self._sent[task.key, job.recipe] = run_id
-        fields = without_secrets(job.host, converted(job.plan, task.fields))
+        spec = taken_in(RunSpec(job.setup, converted(job.plan, task.fields)), lambda: self.store)
+        hold(self.store, run_id, *spec.files)
+        fields = without_secrets(job.host, spec.input)
         return Ticket(run_id, self._terms[job.recipe], {"input": fields, "row": row})
 
     async def _watch(self) -> None:

@@ -69,6 +69,14 @@ def senders_host(setup: Setup, budget: Budget | None) -> Host:
         raise GraphError(*errors)
     host = make_host(setup.plan.root.place.file, dry_run=setup.dry_run, model=setup.model)
     host.trial |= setup.trial
+    for node in (each for each in setup.plan.nodes.values() if each.kind):
+        folders = (need.name for need in node.kind.needs(node) if need.kind == "folder" and not need.file)  # type: ignore[union-attr]
+        if any(folders) and not Path(str(node.config.get("folder", ""))).is_absolute():
+            raise GraphError(
+                node.problem(
+                    "a worker would use a folder of its own: give an absolute path that they all share", "folder"
+                )
+            )
     host_problems(setup.plan, host)
     require_prices(setup.plan, host, budget)
     return host

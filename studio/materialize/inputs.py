@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from studio.base.file_values import FILE_SCHEMA
 from studio.base.problems import Place, Problem
 from studio.base.schemas import JSON_TYPES, as_schema, schema_fault, schema_problem
 from studio.base.values import Json
@@ -15,7 +16,7 @@ def declared_inputs(document: Document, report: Callable[[Problem], None]) -> di
         return None
     inputs = {}
     for name, given in (written if isinstance(written, dict) else dict.fromkeys(map(str, written), "")).items():
-        schema = as_schema(given) if isinstance(given, str | dict) else {}
+        schema = _with_files(as_schema(given) if given != "file" else given) if isinstance(given, str | dict) else {}
         if fault := _fault(name, schema):
             report(Problem(f"the input '{name}': {fault}", Place(document.path, key="inputs")))
         inputs[name] = {} if fault else schema
@@ -27,8 +28,21 @@ def kept_fields(document: Document) -> list[str]:
     return [name for name in written if isinstance(name, str)] if isinstance(written, list) else []
 
 
+def _with_files(schema: Json) -> Json:
+    """JSON Schema has no type `file`."""
+    schema = {"type": schema} if schema == "file" else schema
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("type") == "file":
+        return {key: value for key, value in schema.items() if key != "type"} | FILE_SCHEMA
+    inner = {"items": _with_files(schema["items"])} if "items" in schema else {}
+    if isinstance(schema.get("properties"), dict):
+        inner["properties"] = {name: _with_files(each) for name, each in schema["properties"].items()}
+    return schema | inner
+
+
 def _fault(name: str, schema: dict[str, Json]) -> str:
-    if schema.keys() <= {"type", "description"} and schema.get("type", "string") in JSON_TYPES:
+    if schema.keys() <= {"type", "description", *FILE_SCHEMA} and schema.get("type", "string") in JSON_TYPES:
         return ""
     if problem := schema_problem(schema):
         return f"its JSON Schema is not valid: {problem}"

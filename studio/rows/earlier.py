@@ -49,6 +49,10 @@ class Earlier(ForkPoint):
     """The variants of a row share one, so that each try is read once."""
     _usable: list[StoredTry] = field(default_factory=list)
 
+    @property
+    def sources(self) -> Sequence[str]:
+        return list(dict.fromkeys([*self.reusable, *self.liable]))
+
     def load(self, store: Store, secrets: Secrets) -> Fork:
         began, setup = Trace(), self.setup
         for run_id in dict.fromkeys([*self.reusable, *self.liable]):

@@ -1,10 +1,8 @@
 """A file of results, a batch's totals, and their form as a spreadsheet."""
 
 import contextlib
-import csv
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,9 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from studio.base.files import write_atomically
 from studio.base.problems import StudioError, writing
+from studio.base.sheets import sheet_bytes
 from studio.base.values import Json
-from studio.base.variables import as_text
 from studio.engine.log.trace import Mode, mode_of
 from studio.sdk.output import Usage
 
@@ -22,7 +21,6 @@ Line = dict[str, Json]
 VERSION = 3
 """Of a line. One that names none is of version 1, and has no `key` or `recipe`."""
 _PLAIN_COLUMNS = ("row", "variant", "repeat", "status", "passed", "dry_run", "trial", "error", "check_error")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
 @dataclass
@@ -159,20 +157,16 @@ class Results:
             file.write(_encoded(text))
         return offset
 
-    def write_csv(self, target: Path) -> None:
-        """In row order, with a byte-order mark for Excel, and with no cell that a spreadsheet would run."""
+    def write_sheet(self, target: Path, suffix: str) -> None:
+        """In row order, as `.csv` or `.xlsx`."""
         offsets: dict[tuple[int, int, str], int] = {}
         columns: dict[str, None] = {}
         for offset, line in self.located():
             offsets[line["row"], line.get("repeat", 1), line.get("variant", "")] = offset
             columns.update(dict.fromkeys(_cells(line)))
         names = sorted(columns, key=lambda name: 1 if name.startswith("input.") else 2 if "." in name else 0)
-        with writing(target), target.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_inert, names))
-            for row in sorted(offsets, key=lambda place: place[:2]):
-                cells = _cells(self.line_at(offsets[row]))
-                writer.writerow(_inert(cells.get(name)) for name in names)
+        rows = (_cells(self.line_at(offsets[row])) for row in sorted(offsets, key=lambda place: place[:2]))
+        write_atomically(target, sheet_bytes(suffix, names, rows))
 
 
 def _encoded(line: str) -> bytes:
@@ -184,9 +178,3 @@ def _cells(line: Line) -> Line:
     for part in ("input", "output", "scores", "reasons", "usage"):
         cells |= {f"{part}.{key}": value for key, value in (line.get(part) or {}).items()}
     return {**cells, "run": line.get("run")}
-
-
-def _inert(value: Json) -> str:
-    text = "" if value is None else as_text(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text

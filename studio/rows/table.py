@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from studio.base.expressions import Expression
+from studio.base.file_values import files_of, is_data_url
 from studio.base.problems import StudioError, missing_name
+from studio.base.reads import stamp_of
 from studio.base.rows import layout_of, read_rows
 from studio.base.typed_text import Spelling
 from studio.base.values import Json
@@ -17,7 +19,7 @@ from studio.materialize.flow import input_fields
 from studio.rows.cells import comparable
 from studio.rows.results import Line
 from studio.rows.withholding import WHOLES, Reading, withheld, written_by
-from studio.runs.inputs import InputError, checked, converted
+from studio.runs.inputs import InputError, checked, converted, file_inputs, takes_file, with_files
 from studio.sdk.plan import Plan
 
 _ERROR = re.compile(
@@ -54,7 +56,7 @@ class Table:
         self._spellings: dict[str, Spelling] = defaultdict(Spelling)
         self._survey()
         if not self.count:
-            raise StudioError(f"{path} has no rows")
+            raise StudioError(f"{path} has no {'files' if path.is_dir() else 'rows'}")
         for name in expect:
             if name not in self.columns:
                 raise StudioError(f"{path}: {missing_name('column', name, self.columns)}")
@@ -63,16 +65,19 @@ class Table:
         self.withheld = withheld(plans, [name for name in self.columns if name not in expect], readings)
         """The columns that are kept from the graph without being listed as expected."""
         self.expect = [*expect, *self.withheld]
-        for number, cells in enumerate(read_rows(path, self._known), 1) if self._plan.inputs else ():
+        for number, cells in enumerate(self._read(), 1) if self._plan.inputs else ():
             try:
                 checked(self._plan, converted(self._plan, self.fields(cells)))
             except InputError as error:
                 raise InputError(f"{path}, row {number}: {error}") from None
 
+    def _read(self) -> Iterator[dict[str, Json]]:
+        return table_rows(self.path, self._plan, self._known)
+
     def _survey(self) -> None:
         """Learns how each column is written, and refuses an error in one that is used."""
-        layout = layout_of(self.path, self._known)
-        for cells in read_rows(self.path, self._known):
+        layout = "json" if self.path.is_dir() else layout_of(self.path, self._known)
+        for cells in self._read():
             self.count += 1
             self.columns |= dict.fromkeys(cells)
             for name, cell in cells.items():
@@ -90,13 +95,24 @@ class Table:
 
     def __iter__(self) -> Iterator[Row]:
         seen: Counter[str] = Counter()
-        for number, read in enumerate(read_rows(self.path, self._known), 1):
+        for number, read in enumerate(self._read(), 1):
             yield Row(number, self.key(read, seen), read, self.fields(read))
 
     def fields(self, cells: Mapping[str, Json]) -> dict[str, Json]:
         if (inputs := self._plan.inputs) is None:
             return {name: _plain(value) for name, value in cells.items() if name not in self.expect}
-        return {name: self._settled(name, value, inputs[name]) for name, value in cells.items() if name in inputs}
+        fields = {name: self._settled(name, value, inputs[name]) for name, value in cells.items() if name in inputs}
+        if not (names := [name for name in file_inputs(self._plan) if name in fields]):
+            return fields
+        given = converted(self._plan, {name: fields.pop(name) for name in names})
+        return {**fields, **with_files(self._plan, given, self._beside)}
+
+    def _beside(self, given: Json, name: str, folder: Path) -> Json:
+        """A cell's path starts at the table. It may come from anywhere, so it cannot name a stored file."""
+        if not isinstance(given, str):
+            raise InputError(f"the input '{name}' takes the path of a file")
+        start = folder if folder.is_absolute() else self.path if self.path.is_dir() else self.path.parent
+        return given if is_data_url(given) else str((start / Path(given.strip()).expanduser()).absolute())
 
     def _settled(self, name: str, value: Json, schema: Json) -> Json:
         if type(value) is float and value.is_integer() and schema.get("type") == "integer":
@@ -107,7 +123,11 @@ class Table:
             raise InputError(f"the input '{name}': {error}") from None
 
     def key(self, cells: Mapping[str, Json], seen: Counter[str]) -> str:
-        seen[content := digest(self.fields(cells))] += 1
+        """A file counts by its name and content, wherever it lies."""
+        stamped = (
+            with_files(self._plan, self.fields(cells), _stamped) if file_inputs(self._plan) else self.fields(cells)
+        )
+        seen[content := digest(stamped)] += 1
         return f"{content}_{seen[content]}"
 
     def scored_values(self, cells: Mapping[str, Json], output: Mapping[str, Json]) -> dict[str, Json]:
@@ -129,6 +149,21 @@ class Table:
             return {**line, "passed": line["status"] == "done" and bool(check.evaluate(values))}
         except StudioError as error:
             return {**line, "passed": False, "check_error": str(error)}
+
+
+def table_rows(path: Path, plan: Plan, known: Collection[str]) -> Iterator[dict[str, Json]]:
+    """A folder is a table with a row for each file."""
+    if not path.is_dir():
+        return read_rows(path, known)
+    names = [name for name, schema in (plan.inputs or {}).items() if takes_file(schema)]
+    if len(names) != 1:
+        have = f"several: {', '.join(names)}" if names else 'none; declare one, as in "inputs": {"invoice": "file"}'
+        raise StudioError(f"the files of {path} go to the graph's only file input, and it has {have}")
+    return ({names[0]: file.name} for file in files_of(path))
+
+
+def _stamped(path: Json, *_: object) -> Json:
+    return path if is_data_url(path) else [Path(path).name, stamp_of(path)]
 
 
 def _plain(value: Json) -> Json:

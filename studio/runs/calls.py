@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import NamedTuple, Protocol
 
+from studio.base.file_values import BLOB, files_in
 from studio.base.problems import StudioError
 from studio.base.spans import stack_of
 from studio.base.values import Json, thaw
@@ -116,6 +117,7 @@ class ModelCalls:
             sink.note(OUTSIDE_CALL, **{**earlier, **call})
             if "error" in earlier:
                 raise StudioError(earlier["error"])
+            sink.host.files.admit(earlier.get("files", ()))
             return earlier["result"]
         call |= {"acts": acts, "usage": asdict(Usage()), "seconds": 0.0}
         try:
@@ -123,7 +125,8 @@ class ModelCalls:
         except Exception as error:
             sink.note(OUTSIDE_CALL, **call, error=describe(error))
             raise
-        sink.note(OUTSIDE_CALL, **call, result=result)
+        files = [file for file in files_in(result) if sink.host.files.find(file[BLOB])]
+        sink.note(OUTSIDE_CALL, **call, result=result, **({"files": files} if files else {}))
         return result
 
 

@@ -1,7 +1,9 @@
 """Holds a run's input to what the graph declares."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
+from studio.base.file_values import FILE_SCHEMA, Upload
 from studio.base.problems import StudioError, missing_name
 from studio.base.schemas import moved_to, pointer_to, schema_fault
 from studio.base.typed_text import from_text, types_of
@@ -19,12 +21,13 @@ def converted(plan: Plan, texts: Mapping[str, Json]) -> dict[str, Json]:
     for name, schema in (plan.inputs or {}).items():
         if not isinstance(text := fields.get(name), str):
             continue
-        may_be_empty = not {"string", "null"}.isdisjoint(types_of(schema) or ["string"])
+        may_be_empty = not (takes_file(schema) or {"string", "null"}.isdisjoint(types_of(schema) or ["string"]))
         if not text.strip() and ("default" in schema or not may_be_empty):
             del fields[name]
             continue
+        is_paths = takes_file(schema.get("items")) and not text.lstrip().startswith("[")
         try:
-            fields[name] = from_text(text, schema)
+            fields[name] = [line.strip() for line in text.strip().splitlines()] if is_paths else from_text(text, schema)
         except StudioError as error:
             raise InputError(f"the input '{name}': {error}") from None
     return fields
@@ -51,12 +54,66 @@ def checked(plan: Plan, fields: Mapping[str, Json], kept: Mapping[str, Json] = {
     return {**defaults, **kept, **fields}
 
 
+def takes_file(schema: Json) -> bool:
+    return isinstance(schema, Mapping) and FILE_SCHEMA.keys() <= schema.keys()
+
+
+def file_inputs(plan: Plan) -> list[str]:
+    """Those that take a file, or hold one at any depth."""
+    return [name for name, schema in (plan.inputs or {}).items() if _holds_file(schema)]
+
+
+def with_files(plan: Plan, fields: Mapping[str, Json], take: Callable[[Json, str, Path], Json]) -> Mapping[str, Json]:
+    """`take` is given what stands where a file is declared, the input's name, and the folder that a path starts from.
+
+    A `Path` from Python is a file wherever it stands among the fields, or in a list.
+    """
+
+    def walk(schema: Json, value: Json, name: str, folder: Path) -> Json:
+        if isinstance(value, Path | Upload) or (takes_file(schema) and not (value is None and "default" in schema)):
+            return take(value, name, folder)
+        if isinstance(value, list | tuple) and (_holds_file(schema) or (value and isinstance(value[0], Path | Upload))):
+            return [walk(schema.get("items", {}), item, name, folder) for item in value]
+        if isinstance(value, Mapping) and _holds_file(schema):
+            return {
+                key: walk(schema.get("properties", {}).get(key, {}), item, name, folder) for key, item in value.items()
+            }
+        return value
+
+    if not isinstance(fields, Mapping):
+        return fields
+    inputs, taken = plan.inputs or {}, {}
+    for name in file_inputs(plan):
+        if name not in fields and name not in plan.keep and inputs[name].get("default"):
+            taken[name] = walk(inputs[name], inputs[name]["default"], name, plan.root.folder_of(""))
+    return taken | {name: walk(inputs.get(name, {}), value, name, Path()) for name, value in fields.items()}
+
+
+def _holds_file(schema: Json) -> bool:
+    if not isinstance(schema, Mapping):
+        return False
+    return takes_file(schema) or any(map(_holds_file, [schema.get("items"), *schema.get("properties", {}).values()]))
+
+
+def _for_callers(schema: Json) -> Json:
+    if takes_file(schema):
+        about = f"{schema.get('description', 'A file')}, as data:TYPE;name=NAME;base64,DATA"
+        return {"type": "string", "format": "uri", "description": about}
+    if not _holds_file(schema):
+        return schema
+    inner = {"items": _for_callers(schema["items"])} if "items" in schema else {}
+    named = {name: _for_callers(each) for name, each in schema.get("properties", {}).items()}
+    return {**schema, **inner, **({"properties": named} if named else {})}
+
+
 def input_schema(plan: Plan) -> dict[str, Json]:
     """The JSON Schema of a whole input."""
     if plan.inputs is None:
         return {"type": "object"}
     required = [name for name, schema in plan.inputs.items() if "default" not in schema]
-    inputs = {name: moved_to(pointer_to("properties", name), schema) for name, schema in plan.inputs.items()}
+    inputs = {
+        name: moved_to(pointer_to("properties", name), _for_callers(schema)) for name, schema in plan.inputs.items()
+    }
     return {"type": "object", "properties": inputs, "required": required, "additionalProperties": False}
 
 
@@ -64,4 +121,4 @@ def _is_plain_match(schema: Mapping[str, Json], value: Json) -> bool:
     """Spares most runs the import of the validator."""
     kinds = {str: ("string",), int: ("integer", "number"), float: ("number",), bool: ("boolean",)}.get(type(value), ())
     is_plain = schema.keys() <= {"type", "default", "description", "title"}
-    return is_plain and ("type" not in schema or schema["type"] in kinds)
+    return takes_file(schema) or (is_plain and ("type" not in schema or schema["type"] in kinds))

@@ -11,24 +11,27 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from studio.base.faults import all_faults
-from studio.base.files import read_json, write_atomically
+from studio.base.file_values import BLOB, Upload, is_file
+from studio.base.files import make_folder, read_json, write_atomically
 from studio.base.problems import StudioError, writing
 from studio.base.spans import stack_of
 from studio.base.values import Json, thaw
 from studio.base.variables import variables_in
 from studio.engine.log.reuse import digest
 from studio.runs.calls import Call, Case
+from studio.runs.stores import run_store
 from studio.sdk.model import Ending
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
 from studio.sdk.resource import Host
+from studio.store.files import content_of, put
 from studio.user.host import MODEL_VARIABLE, planned_model
 
 Shape = TypeVar("Shape", bound=BaseModel)
 FORMAT = 2
 """Format 1 holds only calls to models."""
 _NAME = re.compile(r"(?P<node>.*)-(?P<key>[0-9a-f]{16})-(?P<repeat>\d+)-(?P<number>\d+)-(?P<place>[0-9a-f]{8})\.json")
-_INDEX = "recording.json"
+_INDEX, _FILES = "recording.json", "files"
 _MOST_COMPARED = 200
 _MOST_LINES = 24
 
@@ -49,6 +52,8 @@ class _Entry(BaseModel, defer_build=True):
     seconds: float
     reply: _Reply | None = None
     result: Any = None
+    files: list[dict[str, Json]] = []
+    """Those of the result. The folder `files` has their bytes."""
     error: str = "the recorded call has no reply"
 
 
@@ -88,7 +93,10 @@ class Recorder:
             name, own = _file_name(call, case, ""), _file_name(call, case, case.variant)
             if self._servers.setdefault(name, server := call.get("server", "")) != server:
                 name = own  # Two variants call different models by one name.
-            parts = ("span", "request", "reply", "result", "error", "usage", "seconds")
+            parts = ("span", "request", "reply", "result", "files", "error", "usage", "seconds")
+            for file in call.get("files", ()):
+                make_folder(self.folder / _FILES)
+                write_atomically(self.folder / _FILES / file[BLOB], content_of(run_store(), file))
             entry = {"format": FORMAT, **{part: thaw(call[part]) for part in parts if part in call}}
             text = json.dumps(entry, ensure_ascii=False, indent=1) + "\n"
             write_atomically(self.folder / name, text.encode(errors="backslashreplace"))
@@ -165,6 +173,9 @@ class Replay:
 
     def _read(self, name: str) -> Call:
         entry = _validated(_Entry, self.folder / name, "recorded call")
+        for file in filter(is_file, entry.files):
+            if put(run_store(), Upload(self.folder / _FILES / file[BLOB], file["name"]))[BLOB] != file[BLOB]:
+                raise StudioError(f"the recording {self.folder} has a damaged copy of {file['name']}")
         ending = "reply" if entry.reply else "result" if "result" in entry.model_fields_set else "error"
         return entry.model_dump(exclude={"format", "reply", "result", "error"} - {ending})
 

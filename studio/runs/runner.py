@@ -5,10 +5,11 @@ import os
 import time
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from studio.base.file_values import files_in
 from studio.base.masking import Secrets, holds_mask
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
@@ -19,6 +20,7 @@ from studio.engine.run import Run
 from studio.runs.answers import make_responder
 from studio.runs.calls import ModelCalls
 from studio.runs.copies import Copies
+from studio.runs.files import RunFiles, taken_in
 from studio.runs.identity import Identity
 from studio.runs.inputs import checked
 from studio.runs.origin import origin_of, secret_vars
@@ -29,13 +31,14 @@ from studio.runs.workplaces import require_same_place
 from studio.sdk.plan import Plan, PlannedNode, ResourceRef
 from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
+from studio.store.files import all_held
 from studio.store.store import Store, new_run_id
 from studio.store.summary import RunSummary
 from studio.store.writer import RunWriter
 from studio.user.host import host_problems, make_host
 
 if TYPE_CHECKING:
-    from studio.runs.threads import NextTurn
+    from studio.runs.threads import NextTurn, Thread
 
 
 @dataclass
@@ -100,6 +103,7 @@ class Runner:
         """A run that is ready to execute, or a `StudioError`. One that resumes reports only what is new as events."""
         setup = spec.setup
         host = self.check(setup, spec.budget, calls)
+        spec = taken_in(replace(spec, id=spec.id or (new_run_id() if spec.thread else "")), lambda: self.store)
         options = RunOptions(make_responder(spec.answers, person), debugger, pins=spec.pins, only=spec.only)
         options.guards = [spec.budget.guard] if spec.budget else []
         options.again, options.digests, options.place = spec.again, _checked[setup].digests, self._place
@@ -107,6 +111,7 @@ class Runner:
         # If the original of a fork that resumes is gone, there is only nothing to reuse.
         with contextlib.suppress(*[StoreError] * spec.resumes):
             options.fork = spec.fork.load(self.store, host.secrets) if spec.fork else None
+        host.files = self._files(spec)
         run = (self._resumed if spec.resumes else self._new)(spec, host, options)
         if host.trial and not host.dry_run:  # A dry run's agents have no tools.
             copies = Copies(host, outlasts=spec.resumes or (bool(run.id) and setup.code is None))
@@ -134,6 +139,20 @@ class Runner:
     async def tend(self, graph: Identity) -> None:
         """A server calls this often, to see to the runs that any server has sent."""
 
+    def _files(self, spec: RunSpec) -> RunFiles:
+        """A fork holds all that its sources did, so that it and its own forks outlast them."""
+        holders, lenders, entered = [spec.id or new_run_id()], [], list(spec.files)
+        if spec.thread:
+            holders.append(self._thread(spec.setup, spec.thread).id)
+            lenders += [self._thread(replace(spec.setup, trial=False), spec.thread).id] * spec.setup.trial
+        for source in spec.fork.sources if spec.fork and not spec.resumes else ():
+            entered += all_held(self.store, source)
+        if spec.fork and self.store.has(spec.fork.run_id) and (thread := self.store.summary(spec.fork.run_id).thread):
+            lenders.append(self._thread(spec.setup, thread).id)
+        chosen = [[pin.deltas for pin in spec.pins.values()], spec.input if spec.only else None]  # By the user.
+        (files := RunFiles(lambda: self.store, holders, lenders)).admit([*entered, *files_in(chosen)])
+        return files
+
     def _new(self, spec: RunSpec, host: Host, options: RunOptions) -> Run:
         setup, plan, input = spec.setup, spec.setup.plan, spec.input
         if options.fork:  # The window gives the input as it shows it.
@@ -158,7 +177,7 @@ class Runner:
         if host.trial and not spec.only:
             _ready_trial(plan, host, [*input, *plan.keep], skipped=spec.pins)
         run = Run(plan, input, host, options)
-        if spec.id or spec.thread:
+        if spec.id:
             known, fork, summary = _checked[setup], spec.fork, _summary(spec)
             known.origin = known.origin or origin_of(setup, host.secrets)
             point = fork and {"run": fork.run_id, "rerun": list(fork.rerun), "edits": dict(fork.edits)}
@@ -184,9 +203,14 @@ class Runner:
         return run
 
     def _turn(self, spec: RunSpec, input: Mapping[str, Json], host: Host) -> "NextTurn":
-        from studio.runs.threads import NextTurn, Thread
+        from studio.runs.threads import NextTurn
 
-        return NextTurn(Thread.of(self.store, spec.setup, str(spec.thread)), spec.setup.plan, input, host.secrets)
+        return NextTurn(self._thread(spec.setup, str(spec.thread)), spec.setup.plan, input, host.secrets)
+
+    def _thread(self, setup: Setup, name: str) -> "Thread":
+        from studio.runs.threads import Thread
+
+        return Thread.of(self.store, setup, name)
 
 
 def _ready_trial(plan: Plan, host: Host, given: Collection[str], skipped: Collection[str] = ()) -> None:
@@ -198,7 +222,7 @@ def _ready_trial(plan: Plan, host: Host, given: Collection[str], skipped: Collec
 def _summary(spec: RunSpec) -> RunSummary:
     setup, graph = spec.setup, spec.setup.identity
     return RunSummary(
-        spec.id or new_run_id(),
+        spec.id,
         graph.name,
         graph.file,
         graph.key,

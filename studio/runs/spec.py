@@ -54,6 +54,11 @@ class ForkPoint:
     edits: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
     """Span → values to change in its input."""
 
+    @property
+    def sources(self) -> Sequence[str]:
+        """The runs whose results, and so whose files, it may take over."""
+        return [self.run_id]
+
     def load(self, store: Store, secrets: Secrets) -> Fork:
         return Fork(reusable_trace(store, self.run_id, secrets), frozenset(self.rerun), self.edits)
 
@@ -69,6 +74,8 @@ class RunSpec:
     thread: str | None = None
     history: Sequence[Message] = ()
     """Outside a thread, this fills the memories that a thread would carry."""
+    files: Sequence[Mapping[str, Json]] = ()
+    """Stored files that enter it besides those of its input, such as a message's attachments."""
     served: bool = False
     answers: Answers | None = None
     budget: Budget | None = None

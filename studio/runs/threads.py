@@ -27,6 +27,7 @@ from studio.sdk.plan import Plan
 from studio.sdk.store import Entry, Query, StoreError
 from studio.store.blobs import from_bytes, to_bytes
 from studio.store.commits import Owned, TakenError, Update
+from studio.store.files import all_held, hold
 from studio.store.store import Store
 from studio.store.summary import position_at
 
@@ -137,6 +138,7 @@ class Thread:
         with secrets.required_by(f"the thread '{self.name}'"):
             first = self.turns(secrets)[:turns]
         other.add(first, secrets)
+        hold(self.store, other.id, *all_held(self.store, (self._stored() or self).id))
         return other
 
     def add(self, turns: Iterable[PastTurn], secrets: Secrets) -> None:
@@ -168,7 +170,8 @@ class Thread:
         try:
             with secrets.required_by(f"the thread '{self.name}'"):
                 turns = self.turns(secrets)
-            replace(self, graph=Identity(*graph[:2], (graph.key,))).add(turns, secrets)
+            (moved := replace(self, graph=Identity(*graph[:2], (graph.key,)))).add(turns, secrets)
+            hold(self.store, moved.id, *all_held(self.store, self.id))
         finally:
             owned.release().result()
         self.delete()

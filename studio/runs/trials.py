@@ -65,7 +65,7 @@ def assumed_answers(plan: Plan, answers: Answers | None) -> Iterator[tuple[str, 
 
 
 def has_side_effects(node: PlannedNode) -> bool:
-    if (kind := node.sound_kind) is None or node.is_container:
+    if (kind := node.sound_kind) is None or node.is_container or kind.works_on_copies:
         return False
     hinted = kind(node).metadata_hint().side_effects
     return bool(kind.kind_metadata.side_effects if hinted is None else hinted)

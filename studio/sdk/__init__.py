@@ -14,7 +14,7 @@ from studio.sdk.node import Badge, Choices, Limit, Node, OutsideCall, Sink
 from studio.sdk.output import Answer, Continue, Delta, Next, NodeMetadata, NodeOutput, Pause, Question, Usage
 from studio.sdk.plan import Plan, PlannedEdge, PlannedNode, PlannedResource, ResourceRef
 from studio.sdk.registry import register, register_subgraph_source
-from studio.sdk.resource import NO_MODEL, Host, Need, Resource
+from studio.sdk.resource import NO_MODEL, Files, Host, Need, Resource
 from studio.sdk.settings import (
     ANY_CASE,
     CodeText,

@@ -99,6 +99,11 @@ class ChatModel(Resource):
         """The size of its context, if that is known."""
         return None
 
+    @property
+    def takes_pdf(self) -> bool:
+        """Whether a message may hold a whole PDF, as a `file` part of Chat Completions."""
+        return getattr(getattr(self, "config", None), "pdf", "") == "native"
+
     @classmethod
     def key_address(cls, base_url: str) -> str:
         """The one spelling of a server, under which its key is stored. Raises `StudioError` if it is no address."""

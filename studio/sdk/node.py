@@ -119,6 +119,8 @@ class Node:
     """What holds for every node of this kind, below the output's metadata and the hint."""
     keeps_time: ClassVar[bool] = False
     """True if the node applies `timeout` itself."""
+    works_on_copies: ClassVar[bool] = False
+    """True if a trial executes it despite its side effects, since it keeps to `host.working_folder` itself."""
     model_setting: ClassVar[str] = ""
     """Makes it an agent: the setting that takes its model. While that is None, it asks the user's default model."""
     instructions_setting: ClassVar[str] = ""

@@ -37,6 +37,33 @@ def _no_data_folder() -> Path:
     raise StudioError("this run has no folder to keep data in")
 
 
+class Files:
+    """The files of one run. Its methods block."""
+
+    def __init__(self) -> None:
+        self.written: set[Path] = set()
+        """Those on disk that the run has made, and so may replace."""
+
+    def add(self, content: bytes | Path, name: str, media_type: str = "") -> dict[str, Json]:
+        """Let a file enter the run, and give its value."""
+        raise StudioError("files can be made only in a run")
+
+    def admit(self, files: Iterable[Mapping[str, Json]]) -> None:
+        """Let in files that are stored already. Never give it what a model or a caller wrote."""
+
+    def find(self, sha: str) -> Json:
+        """The value of the file with this digest, if it has entered the run."""
+        return None
+
+    def read(self, file: Mapping[str, Json]) -> bytes:
+        self.require(file)
+        raise NotImplementedError
+
+    def require(self, file: Mapping[str, Json]) -> None:
+        if not self.find(file["$blob"]):
+            raise StudioError(f"the file {file['name']} never entered this run, so it cannot be read")
+
+
 @dataclass(slots=True)
 class Host:
     """What the program that starts a run lends to its nodes."""
@@ -61,6 +88,7 @@ class Host:
     """Given a model, a `Prompt`, the request made of it and the sink, gives the `Reply`. It may be a recorded one."""
     data_folder: Callable[[], Path] = _no_data_folder
     """The user's own, for what outlives a run. Keep to a folder in it that is named for the plugin."""
+    files: Files = field(default_factory=Files)
     trial: bool = False
     """The run only tries the graph, and must change nothing outside itself. A dry run is a trial."""
     working_folder: Callable[[Path, bool], Path] = lambda folder, _writes: folder

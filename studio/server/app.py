@@ -15,6 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from studio.base.problems import StudioError
+from studio.runs.inputs import file_inputs
 from studio.server.chat import chat_routes
 from studio.server.errors import RequestError
 from studio.server.graphs import log
@@ -70,8 +71,12 @@ Stopper = Callable[[Callable[[], None]], contextlib.AbstractContextManager[None]
 
 
 async def serve_http(service: Service, listener: socket.socket, stopper: Stopper) -> None:
+    takes_files = any(file_inputs(each.plan) for each in service.graphs.by_name.values())
     sessions = StreamableHTTPSessionManager(
-        tool_server(service), json_response=True, stateless=True, max_request_body_size=service.options.max_body
+        tool_server(service),
+        json_response=True,
+        stateless=True,
+        max_request_body_size=service.options.max_body + service.options.max_upload * takes_files,
     )
     upkeep = Upkeep(service)
     server = _Server(make_app(service, sessions), upkeep)

@@ -1,8 +1,9 @@
 """Each graph as a model, in OpenAI's Chat Completions protocol."""
 
+import asyncio
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from studio.base.file_values import Upload, from_data_url, is_data_url, with_attached
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
 from studio.engine.reply import MESSAGE
 from studio.engine.run import Run
-from studio.runs.inputs import InputError, converted
+from studio.runs.inputs import converted
 from studio.runs.replies import ReplyStream
 from studio.sdk.model import Message
 from studio.server.caller import Caller
@@ -23,7 +25,8 @@ from studio.server.errors import RequestError
 from studio.server.job import Job
 from studio.server.service import Service
 from studio.server.views import RunView, reply_of
-from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body
+from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body, refusing_faults
+from studio.store.files import put
 
 
 class ChatMessage(BaseModel):
@@ -35,8 +38,16 @@ class ChatMessage(BaseModel):
             return self.content or ""
         return "\n".join(part["text"] for part in self.content if isinstance(part.get("text"), str))
 
-    def is_all_text(self) -> bool:
-        return not isinstance(self.content, list) or all(isinstance(part.get("text"), str) for part in self.content)
+    def uploads(self) -> Iterator[Upload]:
+        for part in self.content if isinstance(self.content, list) else ():
+            if isinstance(part.get("text"), str):
+                continue
+            about = part.get(str(part.get("type")))
+            about = about if isinstance(about, dict) else {"url": about}
+            url, name = about.get("url") or about.get("file_data"), str(about.get("filename") or "picture")
+            if part.get("type") not in ("image_url", "file") or not is_data_url(url):
+                raise RequestError(422, "a message can hold text, and pictures and files as data: URLs")
+            yield from_data_url(str(url), name)
 
 
 class Completion(BaseModel):
@@ -47,7 +58,7 @@ class Completion(BaseModel):
     stream: bool | None = None
     stream_options: dict[str, Any] | None = None
 
-    def conversation(self) -> tuple[list[Message], str]:
+    def conversation(self) -> tuple[list[Message], ChatMessage]:
         """Without system messages: a caller does not get to instruct the agents."""
         said = [each for each in self.messages if each.role in ("user", "assistant")]
         if not said or said[-1].role != "user":
@@ -56,9 +67,7 @@ class Completion(BaseModel):
             raise RequestError(
                 422, "this asks for a chat's title or tags, for which a graph must not run and act again"
             )
-        if not said[-1].is_all_text():  # A client sends that message again with each later one, which must pass.
-            raise RequestError(422, "a graph takes only text in a message, and no image, sound or file")
-        return [{"role": each.role, "content": each.text()} for each in said[:-1] if each.text()], said[-1].text()
+        return [{"role": each.role, "content": each.text()} for each in said[:-1] if each.text()], said[-1]
 
 
 def chat_routes(service: Service) -> list[Route]:
@@ -76,12 +85,12 @@ def chat_routes(service: Service) -> list[Route]:
         return json_reply(entry(request.path_params["name"]))
 
     async def complete(request: Request) -> Response:
-        body = await read_body(request, Completion, service.options.max_body)
+        body = await read_body(request, Completion, service.options)
         (history, message), plan = body.conversation(), service.graphs[body.model].plan
-        try:
-            fields = converted(plan, {MESSAGE: message})
-        except InputError as error:
-            raise RequestError(422, str(error)) from None
+        with refusing_faults():
+            uploads = list(message.uploads())
+            files = await asyncio.to_thread(lambda: [put(service.store, each) for each in uploads]) if uploads else []
+            fields = converted(plan, {MESSAGE: with_attached(message.text(), files)})
         chunks, key = _Chunks(body), request.headers.get("idempotency-key")
         caller = Caller()
 
@@ -90,7 +99,7 @@ def chat_routes(service: Service) -> list[Route]:
             if not key:  # With a key, the caller can come back for the result.
                 caller.waits_for(run)
 
-        start = partial(service.start, body.model, fields, history=history, key=key, prepare=prepare)
+        start = partial(service.start, body.model, fields, history=history, files=files, key=key, prepare=prepare)
         if body.stream:
             return event_stream(chunks.of(service, await start()), afterwards=caller.leave)
         async with caller.connected_by(request):

@@ -39,9 +39,8 @@ class Guard:
                 403, f"without {TOKEN_VARIABLE}, only programs on this machine may call, and no web page"
             )
         length = headers.get("content-length", "")
-        return (
-            too_large(self._options.max_body) if length.isdecimal() and int(length) > self._options.max_body else None
-        )
+        most = self._options.max_body + self._options.max_upload
+        return too_large(self._options) if length.isdecimal() and int(length) > most else None
 
 
 def _is_from_this_machine(headers: Headers) -> bool:

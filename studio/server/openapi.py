@@ -34,6 +34,7 @@ _OUTCOMES = {
 }
 _EVENTS = {"200": {"description": "Each event as JSON.", "content": {"text/event-stream": {}}}, **_REFUSED}
 _EVENTS["204"] = {"description": "The run has ended, and no event follows Last-Event-ID."}
+_FILE = {"200": {"description": "The content of the file whose $blob this is."}, **_REFUSED}
 _ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
 
 
@@ -45,6 +46,7 @@ def openapi_document(service: Service) -> Json:
         "/runs/{id}/events": {"get": _operation("followRun", [_ID, _header("Last-Event-ID")], _EVENTS)},
         "/runs/{id}/answers": {"post": _operation("answerRun", [_ID], _OUTCOMES, requestBody=answering)},
         "/runs/{id}/stop": {"post": _operation("stopRun", [_ID], _SHOWN)},
+        "/runs/{id}/files/{sha}": {"get": _operation("getFile", [_ID, {**_ID, "name": "sha"}], _FILE)},
         "/health": {"get": _operation("health", [], {"200": {"description": "The server is up."}}, security=[])},
     }
     return {

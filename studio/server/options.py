@@ -20,6 +20,8 @@ class ServeOptions:
     max_runs: int = 512
     max_queue: int = 512
     max_body: int = 1_000_000
+    max_upload: int = 30_000_000
+    """Bytes of files in a request, beside `max_body`."""
     max_tokens: int | None = None
     max_cost: float | None = None
     keep_days: float | None = None

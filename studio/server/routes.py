@@ -1,7 +1,9 @@
 """The routes that start, show, follow, answer and stop runs."""
 
+import asyncio
 import re
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import Request
@@ -14,7 +16,9 @@ from studio.server.errors import RequestError
 from studio.server.feed import follow
 from studio.server.job import Job
 from studio.server.service import Service
-from studio.server.wire import event_stream, json_reply, read_body
+from studio.server.uploads import read_form
+from studio.server.wire import event_stream, json_reply, read_body, refusing_faults
+from studio.store.files import content_of, held
 
 _HTTP_STATUS = {"done": 200, "stopped": 200, "running": 202, "waiting": 202, "failed": 500}
 _EVENT_ID = re.compile(r"(\d{1,12})(?:-(\d{1,12}))?")
@@ -44,15 +48,17 @@ class Answering(_Waiting):
 
 
 def run_routes(service: Service) -> list[Route]:
-    limit = service.options.max_body
-
     async def outcome(run: Job | str, wait: bool) -> Response:
         view = await service.view(run, wait)
         return json_reply(view, _HTTP_STATUS[view["status"]])
 
     async def start(request: Request) -> Response:
         graph, key = service.graphs[request.path_params["name"]].name, request.headers.get("idempotency-key")
-        body = await read_body(request, Start, limit)
+        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            with refusing_faults():
+                body = Start.model_validate(await read_form(request, service.graphs[graph].plan, service.options))
+        else:
+            body = await read_body(request, Start, service.options)
         return await outcome(await service.start(graph, body.input, thread=body.thread, key=key), body.wait)
 
     async def show(request: Request) -> Response:
@@ -70,14 +76,25 @@ def run_routes(service: Service) -> list[Route]:
         return event_stream(follow(service, run_id, (int(last[1]), int(last[2] or 0))))
 
     async def answer(request: Request) -> Response:
-        body = await read_body(request, Answering, limit)
+        body = await read_body(request, Answering, service.options)
         return await outcome(await service.answer(request.path_params["id"], body.span, body.value_for), body.wait)
 
     async def stop(request: Request) -> Response:
         await service.stop(request.path_params["id"])
         return await show(request)
 
+    async def download(request: Request) -> Response:
+        run_id, sha = request.path_params["id"], request.path_params["sha"]
+        await service.stored(run_id)
+        if not (file := await asyncio.to_thread(held, service.store, run_id, sha)):
+            raise RequestError(404, "the run has no such file")
+        # Never shown in place, as it may be a page with a script.
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file['name'], safe='')}"}
+        headers["X-Content-Type-Options"] = "nosniff"
+        return Response(await asyncio.to_thread(content_of, service.store, file), 200, headers, file["media_type"])
+
     return [
+        Route("/runs/{id}/files/{sha}", download),
         Route("/graphs/{name}/runs", start, methods=["POST"]),
         Route("/runs/{id}", show),
         Route("/runs/{id}/events", events),

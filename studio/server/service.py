@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
+from studio.base.file_values import Upload
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
 from studio.engine.execution.failures import Suspended
@@ -17,7 +18,9 @@ from studio.engine.log.reuse import digest
 from studio.engine.log.trace import Trace, mode_of
 from studio.engine.run import HANDED_ON, Run
 from studio.runs.answers import as_answer
+from studio.runs.files import taken_in
 from studio.runs.following import follow
+from studio.runs.inputs import file_inputs
 from studio.runs.keys import claimed
 from studio.runs.origin import resuming
 from studio.runs.outcomes import open_questions
@@ -30,6 +33,7 @@ from studio.server.errors import RequestError
 from studio.server.graphs import Graphs, log
 from studio.server.job import Job
 from studio.server.options import ServeOptions
+from studio.server.uploads import as_uploads
 from studio.server.views import RunView, ended_view, run_view, stored_view
 from studio.store.commits import TakenError
 from studio.store.reader import RunReader
@@ -64,13 +68,19 @@ class Service:
         thread: str | None = None,
         key: str | None = None,
         history: Sequence[Message] = (),
+        files: Sequence[Mapping[str, Json]] = (),
         prepare: Callable[[Run], object] = bool,
     ) -> Job | str:
         """Returns once the run is stored. Gives only an id if the `key` has a run that is not executing here."""
         setup, budget = self.graphs[graph].setup, self.options.budget
-        spec = RunSpec(setup, fields, new_run_id(), thread=thread, history=history, served=True, budget=budget)
+        spec = RunSpec(
+            setup, fields, new_run_id(), thread=thread, history=history, files=files, served=True, budget=budget
+        )
         async with self.exclusive((graph, key)) if key else contextlib.nullcontext():
             with _as_refusal():
+                if file_inputs(setup.plan) or any(isinstance(value, Upload) for value in fields.values()):
+                    self._admit(_thread_of(spec))
+                    spec = await asyncio.to_thread(self._with_files, spec)
                 if key:
                     await self._made(spec)  # A refused request must not use up its key.
                     spec = replace(spec, id=await asyncio.to_thread(self._run_of, key, spec))
@@ -176,9 +186,12 @@ class Service:
             yield
 
     async def _made(self, spec: RunSpec) -> Run:
-        if spec.resumes or spec.thread or type(self.runner) is not Runner:
+        if spec.resumes or spec.thread or spec.files or type(self.runner) is not Runner:
             return await asyncio.to_thread(self.runner.start, spec)
         return self.runner.start(spec)  # It reads nothing of the store, and a change of threads costs more.
+
+    def _with_files(self, spec: RunSpec) -> RunSpec:
+        return taken_in(replace(spec, input=as_uploads(spec.setup.plan, spec.input)), lambda: self.store)
 
     def _run_of(self, key: str, spec: RunSpec) -> str:
         request = digest([spec.input, spec.thread, spec.history])

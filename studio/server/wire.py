@@ -1,7 +1,9 @@
 """Reads requests and writes replies."""
 
+import contextlib
 import json
-from collections.abc import AsyncIterator, Callable
+import re
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -15,8 +17,10 @@ from studio.base.files import parse_json
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.server.errors import RequestError
+from studio.server.options import ServeOptions
 
 Body = TypeVar("Body", bound=BaseModel)
+_DATA_URL = re.compile(rb'"data:[^",]{0,300};base64,[^"]*"')
 PING = ": ping\n\n"
 PING_SECONDS = 15.0
 """Proxies drop a stream that stays quiet."""
@@ -36,8 +40,9 @@ def refusal(error: RequestError) -> Response:
     return json_reply(error.to_json(), error.status)
 
 
-def too_large(limit: int) -> RequestError:
-    return RequestError(413, f"the request is larger than {limit:,} bytes (the server's --max-body)")
+def too_large(options: ServeOptions) -> RequestError:
+    limits = f"{options.max_body:,} bytes (the server's --max-body), and {options.max_upload:,} of files (--max-upload)"
+    return RequestError(413, f"the request is larger than {limits}")
 
 
 def event_stream(pieces: AsyncIterator[str], afterwards: Callable[[], object] = bool) -> Response:
@@ -50,14 +55,29 @@ def event_stream(pieces: AsyncIterator[str], afterwards: Callable[[], object] = 
     return StreamingResponse(pieces, headers=headers, media_type="text/event-stream", background=BackgroundTask(ended))
 
 
-async def read_body(request: Request, shape: type[Body], limit: int) -> Body:
+async def read_body(request: Request, shape: type[Body], options: ServeOptions) -> Body:
+    data = await read_bytes(request, options)
+    if len(data) > options.max_body and len(_DATA_URL.sub(b"", data)) > options.max_body:
+        raise too_large(options)
+    with refusing_faults():
+        return shape.model_validate(parse_json(decode(data, "the request") or "{}", "the request"))
+
+
+async def read_bytes(request: Request, options: ServeOptions) -> bytes:
     data = bytearray()
     async for chunk in request.stream():
         data += chunk
-        if len(data) > limit:
-            raise too_large(limit)
+        if len(data) > options.max_body + options.max_upload:
+            raise too_large(options)
+    return bytes(data)
+
+
+@contextlib.contextmanager
+def refusing_faults() -> Iterator[None]:
     try:
-        return shape.model_validate(parse_json(decode(bytes(data), "the request") or "{}", "the request"))
+        yield
+    except RequestError:
+        raise
     except ValidationError as error:
         raise RequestError(422, f"the request: {all_faults(error)}") from None
     except StudioError as error:

@@ -36,6 +36,8 @@ RATINGS = ("up", "down")
 _ID = re.compile(r"[\w-]{1,200}(\.[\w-]{1,200})?")
 _FIRST_PAGE, _LARGEST_PAGE = 50, 2000
 _DELETED_AT_ONCE = 500
+FILE, USE = "file", "use"
+_USE_DUE_SECONDS, _HOLDER_DUE_SECONDS = 1, 86_400
 
 
 def new_run_id() -> str:
@@ -107,10 +109,13 @@ class Store:
         return from_bytes(self._ready().body(entry_id), entry_id)
 
     def batches(self, entry_id: str, after: int = 0) -> list[Json]:
-        batches = self._ready().batches(entry_id, after)
+        batches = self.pieces(entry_id, after)
         if batches and batches[-1][0] != after + len(batches):
             raise damaged(entry_id, "part of its log is missing")
         return [from_bytes(data, entry_id) for _, data in batches]
+
+    def pieces(self, entry_id: str, after: int = 0) -> Sequence[tuple[int, bytes]]:
+        return self._ready().batches(entry_id, after)
 
     def new(self, entry_id: str) -> Owned:
         """If the id is in use, its first write raises `TakenError`."""
@@ -231,9 +236,22 @@ class Store:
         while some := list(islice(remaining, _DELETED_AT_ONCE)):
             deleted += self._ready().delete(some)
             self.on_deleted(some)
-        if deleted and compact:
+        if compact and (self._delete_unused_files() or deleted):
             self._ready().compact()
         return deleted
+
+    def _delete_unused_files(self) -> bool:
+        """Those that no run or thread holds. A file is stored before its holder is, so a new use counts too."""
+        cutoff, unused = time.time() - _HOLDER_DUE_SECONDS, []
+        for file in self.entries(Query({"kind": FILE})):
+            uses = self.entries(Query({"kind": USE, "thread": file.id.removeprefix(f"{FILE}-")}))
+            if file.written < time.time() - _USE_DUE_SECONDS and not any(
+                u.written > cutoff or self.entry(u.parent) for u in uses
+            ):
+                unused.append(file.id)
+        for file_id in unused:
+            self._ready().delete([file_id])
+        return bool(unused)
 
     @contextlib.contextmanager
     def group(self, summary: RunSummary) -> Iterator[None]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
+from studio.base.file_values import by_name, is_file
 from studio.base.values import Json
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -31,7 +32,9 @@ def preview(text: str) -> str:
 
 
 def _leaves(value: Json) -> Iterator[str]:
-    if isinstance(value, Mapping | list | tuple):
+    if is_file(value) or isinstance(value, str):
+        yield from filter(None, [by_name(value)])
+    elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _leaves(item)
     elif value not in (None, ""):

@@ -92,3 +92,15 @@ def test_workers_keep_to_a_trial_and_repeat_no_side_effect_unasked(cluster):
         write("second")
         assert "--again" in cluster.send(*BATCH, status=1).stderr and len(web.seen) == 1
         assert cluster.send(*BATCH, "--again").json["done"] == 1 and len(web.seen) == 2
+
+
+def test_workers_read_the_files_of_a_run_and_of_a_folder(cluster):
+    cluster.worker()
+    cluster.write(FILE, graph([node("r", "read_file")], inputs={"doc": "file"}))
+    (cluster.command.folder / "in").mkdir()
+    cluster.write("in/a.txt", "77 euros")
+    assert cluster.send("run", FILE, "--set", "doc=in/a.txt").json["text"] == "77 euros"
+    cluster.send("batch", FILE, "in", "-o", "out.jsonl")
+    assert cluster.results()[0]["output"]["text"] == "77 euros"
+    cluster.write(FILE, graph([node("w", "write_file", path="a.txt", content="x")]))
+    assert "absolute path" in cluster.send("run", FILE, status=2).stderr

@@ -116,6 +116,6 @@ def test_a_reply_is_read_in_the_encoding_that_it_declares(api, text, encoding, k
 
 
 @pytest.mark.parametrize("kind", ["image/png", "application/octet-stream"])
-def test_a_reply_that_is_not_text_fails(api, kind):
+def test_a_reply_that_is_not_text_is_a_file(api, kind):
     api.script = [(200, b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe", {"Content-Type": kind})]
-    assert "cannot be read" in failure(web(api))
+    assert output(web(api))["response"]["size"] == 18

@@ -24,7 +24,13 @@ from studio.rows.results import Results
 from studio.rows.runner import Options
 from studio.user.money import currency
 
-EXPORTS = {".html": "Report", ".csv": "Spreadsheet", ".xml": "JUnit XML", ".jsonl": "JSON Lines"}
+EXPORTS = {
+    ".html": "Report",
+    ".xlsx": "Excel workbook",
+    ".csv": "Spreadsheet",
+    ".xml": "JUnit XML",
+    ".jsonl": "JSON Lines",
+}
 
 
 async def edit_options(desk: Desk, running: Running) -> None:
@@ -69,8 +75,8 @@ async def export(desk: Desk, suffix: str) -> None:
             sheet.write_to(cells := Results(target if suffix == ".jsonl" else Path(folder, "cells.jsonl")))
             if suffix == ".html":
                 write_page(target, file.name, sheet.summary, cells)
-            elif suffix == ".csv":
-                cells.write_csv(target)
+            elif suffix in (".csv", ".xlsx"):
+                cells.write_sheet(target, suffix)
             elif suffix == ".xml":
                 write_atomically(target, junit(file.name, sheet.summary, cells))
 

@@ -24,6 +24,7 @@ _PLAIN: dict[str, tables.MakeEditor] = {
     "python": python.PythonEditor,
     "code": code.CodeEditor,
     "file": code.FileEditor,
+    "folder": paths.FolderEditor,
     "resource": pickers.ResourceEditor,
 }
 _NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]] = {

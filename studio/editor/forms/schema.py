@@ -30,7 +30,19 @@ UNSET: Final = _Unset.UNSET
 MAX_ROWS = 40
 """A longer list or table is edited as JSON, which stays quick."""
 _FILE_KEYS = ("path", "database", "script")
-_TEXT_KINDS = ("text", "multiline", "prompt", "prompt-line", "expression", "code", "python", "target", "field", "file")
+_TEXT_KINDS = (
+    "text",
+    "multiline",
+    "prompt",
+    "prompt-line",
+    "expression",
+    "code",
+    "python",
+    "target",
+    "field",
+    "file",
+    "folder",
+)
 _OTHER_KINDS = ("resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "paths", "memories")
 _JSON_KINDS = ("json", "prompt-json")
 _HINTS = (*_TEXT_KINDS, *_JSON_KINDS, *_OTHER_KINDS)

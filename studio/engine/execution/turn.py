@@ -171,6 +171,7 @@ class Execution(NodeSink):
                 left = ContainerResult(FieldState(halted.fields), next=Next.NONE, reason="an answer had no edge")
                 return replace(self._leave(left), halts=True)
         acts = bool(_first("side_effects", node.metadata_hint(), node.kind_metadata))
+        acts = acts and not (runtime.host.trial and node.works_on_copies)
         if runtime.host.trial and (stand_in := await self._stand_in(acts)):
             return await self._accept(stand_in, {"stand_in": True})
         if acts or runtime.listeners or runtime.options.fork or runtime.gate:

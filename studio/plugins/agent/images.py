@@ -35,7 +35,14 @@ def read_image(file: Path) -> str:
         data = file.read_bytes()
     except OSError as error:
         raise StudioError(f"cannot read the image {file}: {error.strerror}") from error
-    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.S)), None)
-    if kind is None:
+    if not (url := as_image_url(data, str(file))):
         raise StudioError(f"{file} is not a PNG, JPEG, GIF or WebP image")
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return url
+
+
+def as_image_url(data: bytes, name: str) -> str:
+    """Empty if it is no image that models take."""
+    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.S)), None)
+    if kind and len(data) > MAX_IMAGE_BYTES:
+        raise StudioError(f"the image {name} is past the size limit of {MAX_IMAGE_BYTES:,} bytes")
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}" if kind else ""

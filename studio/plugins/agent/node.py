@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from studio import sdk
+from studio.plugins.agent.attachments import Attachments
 from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.delegates import delegate
 from studio.plugins.agent.dry_run import MadeUpReply
@@ -19,6 +20,7 @@ from studio.plugins.agent.prompt import (
     system_messages,
     text_of,
     user_message,
+    user_text,
 )
 from studio.plugins.agent.stand_in import StandIn
 from studio.plugins.agent.tools import Toolbox, load_tool, may_act, tool_digest, tools_of
@@ -44,8 +46,14 @@ class Agent(sdk.Node):
 
     async def messages(self, state: sdk.State, sink: sdk.Sink) -> list[sdk.Message]:
         """The messages of the first request. Must contact nothing."""
-        question = await user_message(self.planned, state, self.reply_format().demand(), sink.host.plan)
-        return [*system_messages(self.planned, state), *await self.recalled(text_of(question), sink), question]
+        node, attached = self.planned, Attachments(sink.host.files)
+        system = system_messages(node, state, attached.shown)
+        text, inline = user_text(node, state, sink.host.plan, attached)
+        takes_pdf = bool(attached.found or node.settings.images) and await _takes_pdf(await self._model(sink))
+        question = await user_message(
+            node, state, texts := [text, self.reply_format().demand()], inline, attached, takes_pdf
+        )
+        return [*system, *await self.recalled("\n\n".join(filter(None, texts)), sink), question]
 
     def reply_format(self) -> ReplyFormat:
         """What a reply must be. One that is not is asked for again."""
@@ -251,3 +259,8 @@ def _tool_name(entry: Any) -> str:
     if isinstance(entry, sdk.ResourceRef):
         return entry.resource.name
     return entry.rpartition(":")[2] if isinstance(entry, str) else str(getattr(entry, "__name__", "tool"))
+
+
+async def _takes_pdf(model: sdk.ChatModel | None) -> bool:
+    """Its fallbacks get the same messages."""
+    return model is None or (model.takes_pdf and await _takes_pdf(await model.fallback()))

@@ -1,14 +1,15 @@
 """Builds an agent's system and user messages from its config and state."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
+from studio.plugins.agent.attachments import Attachments
 from studio.plugins.agent.images import image_part, is_image_url, is_inline_image, read_image
 from studio.plugins.agent.outputs import DEFAULT_OUTPUT, named_keys
 from studio.sdk import Container, Json, Message, Plan, PlannedNode, State, StudioError
-from studio.sdk.helpers import as_text, in_thread, placeholders, render, render_value
+from studio.sdk.helpers import as_text, in_thread, is_file, placeholders, render, render_value
 
 ROLE_PLACEHOLDER = "role_name"
 
@@ -18,13 +19,13 @@ def prompt_texts(config: Any) -> list[str]:
     return [config.instructions, config.prompt_template or "", *config.images]
 
 
-def system_messages(node: PlannedNode, state: State) -> list[Message]:
-    text = render(node.settings.instructions, _values(node, state))
+def system_messages(node: PlannedNode, state: State, show: Callable[[Json], str] = as_text) -> list[Message]:
+    text = render(node.settings.instructions, _values(node, state), show)
     return [{"role": "system", "content": text}] if text else []
 
 
-async def user_message(node: PlannedNode, state: State, demand: str, plan: Plan | None) -> Message:
-    """The rendered template, the values that it did not use, and then `demand`."""
+def user_text(node: PlannedNode, state: State, plan: Plan | None, attached: Attachments) -> tuple[str, list[str]]:
+    """The rendered template and the values that it did not use; and those of them that are images."""
     config = node.settings
     unused = _unused_values(config, state)
     for path in _shared_out(node, state, plan):
@@ -32,16 +33,22 @@ async def user_message(node: PlannedNode, state: State, demand: str, plan: Plan 
     inline = {name: value for name, value in unused.items() if is_inline_image(value)}
     listed = {name: value for name, value in unused.items() if name not in inline}
     if not config.prompt_template and list(listed) == [DEFAULT_OUTPUT]:
-        parts = [as_text(listed[DEFAULT_OUTPUT])]
+        parts = [attached.shown(listed[DEFAULT_OUTPUT])]
     else:
         descriptions = named_keys(node.incoming)
-        parts = [render(config.prompt_template or "", _values(node, state))]
-        parts += [_labelled(name, descriptions.get(name, ""), value) for name, value in listed.items()]
-    text = "\n\n".join(filter(None, [*parts, demand]))
-    images = await in_thread(lambda: _image_urls(node, state)) if config.images else []
-    images += inline.values()
-    content = [{"type": "text", "text": text}, *map(image_part, images)] if images else text
-    return {"role": "user", "content": content}
+        parts = [render(config.prompt_template or "", _values(node, state), attached.shown)]
+        parts += [_labelled(name, descriptions.get(name, ""), attached.shown(value)) for name, value in listed.items()]
+    return "\n\n".join(filter(None, parts)), list(inline.values())
+
+
+async def user_message(
+    node: PlannedNode, state: State, texts: list[str], inline: list[str], attached: Attachments, takes_pdf: bool
+) -> Message:
+    """Documents come first, as a model follows a question best when it is near the end."""
+    urls = await in_thread(lambda: _image_urls(node, state, attached)) if node.settings.images else []
+    documents, others = await in_thread(lambda: attached.content(takes_pdf)) if attached.found else ([], [])
+    text, others = "\n\n".join(filter(None, [*documents, *texts])), [*map(image_part, urls + inline), *others]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *others] if others else text}
 
 
 def text_of(message: Message) -> str:
@@ -91,20 +98,21 @@ def _fields_in(texts: Iterable[str]) -> set[str]:
     return {placeholder.field for text in texts for placeholder in placeholders(text)}
 
 
-def _labelled(name: str, description: str, value: Json) -> str:
+def _labelled(name: str, description: str, text: str) -> str:
     label = f"{name} ({description})" if description and description != name else name
-    text = as_text(value)
     return f"{label}:\n{text}" if "\n" in text else f"{label}: {text}"
 
 
-def _image_urls(node: PlannedNode, state: State) -> list[str]:
+def _image_urls(node: PlannedNode, state: State, attached: Attachments) -> list[str]:
     urls = []
     for entry in node.settings.images:
         value = render_value(entry, state)
         for source in filter(None, value if isinstance(value, list) else [value]):
-            if not isinstance(source, str):
-                raise StudioError(f"the image {entry} is neither a URL nor a file name")
-            if is_image_url(source):
+            if is_file(source):
+                attached.shown(source)
+            elif not isinstance(source, str):
+                raise StudioError(f"the image {entry} is neither a URL nor a file")
+            elif is_image_url(source):
                 urls.append(source)
             else:
                 file = _file_named_by_field(node, source) if placeholders(entry) else node.folder_of("images") / source

@@ -50,6 +50,13 @@ def _content(content: Json) -> list[Json]:
     for part in parts:
         if part["type"] == "image_url":
             blocks.append({"type": "image", "source": _source(part["image_url"]["url"])})
+        elif part["type"] == "file":
+            source = {
+                "type": "base64",
+                "media_type": "application/pdf",
+                "data": part["file"]["file_data"].partition(",")[2],
+            }
+            blocks.append({"type": "document", "source": source, "title": part["file"]["filename"]})
         elif part["type"] == "text" and part["text"].strip():
             blocks.append({"type": "text", "text": part["text"]})
     return blocks

@@ -1,7 +1,7 @@
 """The settings of any model behind a server, and what a call costs by them."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
@@ -37,6 +37,7 @@ class ServerConfig(Settings):
     max_concurrent: int = folded(32, ge=1, description="The most calls to this model at once.")
     timeout: float = folded(600, gt=0, description="Seconds that one call may take in all.")
     context_tokens: int | None = folded(None, ge=1, description="The size of its context. Known models need none.")
+    pdf: Literal["text", "native"] = folded("text", title="PDF", description="Send a PDF as its text, or whole.")
     input_price: float | None = Field(None, ge=0, description="For a million input tokens. Known models need none.")
     output_price: float | None = Field(None, ge=0, description="For a million output tokens. Known models need none.")
     cached_input_price: float | None = folded(

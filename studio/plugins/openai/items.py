@@ -67,12 +67,17 @@ def _call_item(call: Json) -> Json:
 def _content(content: Json) -> Json:
     if isinstance(content, str):
         return content
-    return [
-        {"type": "input_image", "image_url": part["image_url"]["url"], "detail": "auto"}
-        if part["type"] == "image_url"
+    return list(map(_part, content))
+
+
+def _part(part: Json) -> Json:
+    if part["type"] == "image_url":
+        return {"type": "input_image", "image_url": part["image_url"]["url"], "detail": "auto"}
+    return (
+        {"type": "input_file", **part["file"]}
+        if part["type"] == "file"
         else {"type": "input_text", "text": part["text"]}
-        for part in content
-    ]
+    )
 
 
 class ItemReader(ResponseReader):

@@ -2,7 +2,7 @@
 
 import copy
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -57,8 +57,8 @@ class WebApi(Resource):
         opened._cookies = opened._client.new_cookies()
         return opened
 
-    async def send(self, request: Request) -> Response:
-        response: Response = await self._client.send(request, self._cookies)
+    async def send(self, request: Request, parts: Sequence[Any] = ()) -> Response:
+        response: Response = await self._client.send(request, self._cookies, parts)
         return response
 
     async def close(self) -> None:

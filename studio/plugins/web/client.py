@@ -6,7 +6,10 @@ import io
 import math
 import re
 import ssl
+from collections.abc import Sequence
+from email.message import EmailMessage
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 import httpx2
@@ -16,11 +19,13 @@ from studio.plugins.web.messages import SAFE_METHODS, Request, Response, checked
 from studio.sdk import StudioError, UnknownEffectError
 from studio.sdk.helpers import encoding_of, is_loopback, public_url, retry_after
 
-MAX_RESPONSE_BYTES = 16_000_000
+MAX_RESPONSE_BYTES, MAX_FILE_BYTES = 16_000_000, 100_000_000
 _CONNECT_SECONDS = 15.0
 _MOST_REDIRECTS = 5
 _DECLARED = re.compile(rb"""^\s*(?=<).*?<?(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w.:-]+)""", re.I | re.S)
-_NO_TEXT = re.compile(r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|gzip))", re.I)
+_NO_TEXT = re.compile(
+    r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|gzip|msword|epub|vnd\.(openxml|oasis|ms-)))", re.I
+)
 
 
 class Client:
@@ -40,7 +45,8 @@ class Client:
             timeout=httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, config.timeout / 2)),
         )
 
-    async def send(self, request: Request, cookies: httpx2.Cookies) -> Response:
+    async def send(self, request: Request, cookies: httpx2.Cookies, parts: Sequence[Any] = ()) -> Response:
+        """`parts` are those of a form with files."""
         path, _, written = request.path.partition("?")
         query = "&".join(filter(None, [self._base.query, written, urlencode(request.query, quote_via=quote)]))
         path = f"{self._base.path.rstrip('/')}/{path.lstrip('/')}" if path else self._base.path
@@ -49,7 +55,9 @@ class Client:
         try:
             async with asyncio.timeout(self._config.timeout):
                 return await self._follow(
-                    self._http.build_request(request.method, url, headers=request.headers, content=request.body),
+                    self._http.build_request(
+                        request.method, url, headers=request.headers, content=request.body, files=parts or None
+                    ),
                     cookies,
                 )
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.InvalidURL, httpx2.ProxyError) as error:
@@ -89,19 +97,30 @@ class Client:
 
     async def _read(self, response: httpx2.Response, request: httpx2.Request) -> Response:
         body, unusable = bytearray(), StudioError if request.method in SAFE_METHODS else UnknownEffectError
+        kind = response.headers.get("content-type", "")
         async for piece in response.aiter_bytes():
             body += piece
-            if len(body) > MAX_RESPONSE_BYTES:
-                raise unusable(f"{self._name} sent a reply past the size limit of {MAX_RESPONSE_BYTES:,} bytes")
-        kind, declared = response.headers.get("content-type", ""), _DECLARED.search(body[:1024])
+            if len(body) > (most := MAX_FILE_BYTES if _NO_TEXT.match(kind) else MAX_RESPONSE_BYTES):
+                raise unusable(f"{self._name} sent a reply past the size limit of {most:,} bytes")
+        if body and not response.is_error and _NO_TEXT.match(kind):
+            return _as_file(response, body)
+        declared = _DECLARED.search(body[:1024])
         encoding = encoding_of(
             io.BytesIO(body), response.charset_encoding or (declared[1].decode() if declared else None)
         )
         text = body.decode(encoding, "replace").removeprefix("\ufeff")
         is_damaged = "\ufffd" in text and "\ufffd" not in body.decode(encoding, "ignore")
-        if body and not response.is_error and (is_damaged or "\0" in text or _NO_TEXT.match(kind)):
-            raise unusable(f"{self._name} sent a reply ({kind or 'of no type'}) that cannot be read as text")
+        if body and not response.is_error and (is_damaged or "\0" in text):
+            if re.match(r"text/|.*(json|xml)", kind):
+                raise unusable(f"{self._name} sent a reply ({kind}) that cannot be read as text")
+            return _as_file(response, body)
         return Response(response.status_code, kind, text, retry_after(response.headers))
+
+
+def _as_file(response: httpx2.Response, body: bytearray) -> Response:
+    (about := EmailMessage())["Content-Disposition"] = response.headers.get("content-disposition", "")
+    name = about.get_filename() or response.url.path.rpartition("/")[2]
+    return Response(response.status_code, response.headers.get("content-type", ""), "", file=(bytes(body), name))
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from studio.sdk import Json, StudioError
-from studio.sdk.helpers import as_text, freeze, placeholders, render, render_value
+from studio.sdk.helpers import as_text, by_name, freeze, is_file, placeholders, render, render_value
 
 SAFE_METHODS = ("GET", "HEAD")
 _AS_WRITTEN = "/?&=%:@!$'()*+,;"
@@ -21,6 +21,8 @@ class Request:
     query: Sequence[tuple[str, str]]
     headers: Mapping[str, str]
     body: bytes | None
+    form: Sequence[tuple[str, Json]] = ()
+    """Texts and files."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Response:
     content_type: str
     text: str
     retry_after: float | None = None
+    file: tuple[bytes, str] | None = None
+    """The content and name of a reply that is not text."""
 
     def value(self) -> Json:
         """Parsed JSON, else text. A text such as `007` is parsed only if the server calls it JSON."""
@@ -53,14 +57,17 @@ def filled_path(path: str, fields: Mapping[str, Json]) -> str:
     return "".join(parts) + quote(path[done:], _AS_WRITTEN)
 
 
-def filled_query(query: Mapping[str, Json], fields: Mapping[str, Json]) -> list[tuple[str, str]]:
+def filled_query(
+    query: Mapping[str, Json], fields: Mapping[str, Json], keeps_files: bool = False
+) -> list[tuple[str, Json]]:
     """A list repeats its name. Null, and an optional field that is missing, leave it out."""
     pairs = []
     for name, written in query.items():
         value = render_value(written, fields)
         if value == "" and isinstance(written, str) and written.endswith("?}"):
             continue
-        pairs += [(name, as_text(each)) for each in (value if isinstance(value, list) else [value]) if each is not None]
+        items = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
+        pairs += [(name, each if keeps_files and is_file(each) else as_text(by_name(each))) for each in items]
     return pairs
 
 

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
 
 from pydantic import BeforeValidator, Field
 
@@ -30,7 +31,7 @@ from studio.sdk import (
     folded,
     resource_of,
 )
-from studio.sdk.helpers import as_text, render, render_value, required_fields
+from studio.sdk.helpers import as_text, in_thread, is_file, render, render_value, required_fields
 
 _GATEWAY_GAVE_UP = (502, 504, 524)
 _QUOTED = 500
@@ -63,11 +64,16 @@ class HttpConfig(NodeConfig):
         description="A lone {field} keeps its type.",
         json_schema_extra={**_FILLED, "x-editor": "prompt-json"},
     )
+    form: dict[str, Any] = folded(
+        {},
+        description="Name → text, or a {field} that holds a file. In place of a JSON body.",
+        json_schema_extra=_FILLED,
+    )
     headers: dict[str, PromptText] = folded({}, description="Beside the API's own. Secrets belong there.")
     output: str = Field(
         "response",
         min_length=1,
-        description="The field that takes the reply: parsed JSON, else text.",
+        description="The field that takes the reply: parsed JSON, else text, else a file.",
         json_schema_extra={"x-fields": "writes"},
     )
     side_effects: bool | None = folded(
@@ -83,17 +89,21 @@ class HttpConfig(NodeConfig):
 
     @property
     def verb(self) -> str:
-        return self.method or ("GET" if self.body is None else "POST")
+        return self.method or ("GET" if self.body is None and not self.form else "POST")
 
     def request(self, fields: Mapping[str, Json], idempotency_key: uuid.UUID) -> Request:
         headers = {name.title(): render(text, fields) for name, text in self.headers.items()}
         body = None if self.body is None else json.dumps(render_value(self.body, fields)).encode()
         if body:
             headers.setdefault("Content-Type", "application/json")
+        form = filled_query(self.form, fields, keeps_files=True)
+        if form and not any(is_file(value) for _, value in form):
+            body = urlencode(form).encode()
+            headers.setdefault("Content-Type", "application/x-www-form-urlencoded")
         if self.verb not in SAFE_METHODS:
             headers.setdefault("Idempotency-Key", str(idempotency_key))
         path, query = filled_path(self.path, fields), filled_query(self.query, fields)
-        return Request(self.verb, path, query, checked_headers(headers), body)
+        return Request(self.verb, path, query, checked_headers(headers), body, form)
 
 
 class Http(Node):
@@ -118,7 +128,8 @@ class Http(Node):
 
         async def send() -> Json:
             sink.note("tool_call", id=route, name=route, arguments={"path": request.path, **_shown(request)})
-            response = await api.send(request)
+            is_multipart = request.form and request.body is None
+            response = await api.send(request, await in_thread(lambda: _parts(request, sink)) if is_multipart else ())
             start = " ".join(sink.host.secrets.scrub(response.text[: 4 * _QUOTED]).split())[:_QUOTED]
             sink.note(
                 "tool_result", id=route, name=route, result=f"{response.status} {start}", failed=response.status >= 400
@@ -130,6 +141,8 @@ class Http(Node):
                     error = kind(f"{error}. It asks for a wait of {wait:.0f} s: resume the run then")
                 error.retry_after = _UNNAMED_WAIT if wait is None and response.status in (429, 503) else wait
                 raise error
+            if file := response.file:
+                return await in_thread(lambda: sink.host.files.add(file[0], file[1], response.content_type))
             return response.value()
 
         def show(reply: Json) -> None:
@@ -158,13 +171,15 @@ class Http(Node):
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
         if node.settings.api is None:
             yield node.problem("choose the web API to send it to", "api")
+        if node.settings.form and node.settings.body is not None:
+            yield node.problem("a request has one body: give either json or form", "form")
         if re.match(r"\s*\w+://", node.settings.path):
             yield node.problem("the server's address belongs in the API's base_url; write only what follows it", "path")
 
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
         config = node.settings
-        return required_fields([config.path, config.query, config.body, config.headers])
+        return required_fields([config.path, config.query, config.body, config.form, config.headers])
 
     @classmethod
     def writes(cls, node: PlannedNode) -> Iterable[str]:
@@ -175,8 +190,15 @@ class Http(Node):
         yield Badge("web", f"{node.settings.verb} {as_text(node.settings.path) or '/'}")
 
 
+def _parts(request: Request, sink: Sink) -> list[tuple[str, object]]:
+    return [
+        (name, (value["name"], sink.host.files.read(value), value["media_type"]) if is_file(value) else (None, value))
+        for name, value in request.form
+    ]
+
+
 def _shown(request: Request) -> dict[str, Json]:
-    parts = {"query": [f"{name}={value}" for name, value in request.query], "headers": dict(request.headers)}
-    return {key: part for key, part in parts.items() if part} | (
-        {"json": json.loads(request.body)} if request.body else {}
-    )
+    query, form = [f"{name}={value}" for name, value in request.query], [list(pair) for pair in request.form]
+    parts = {"query": query, "headers": dict(request.headers), "form": form}
+    body = {"json": json.loads(request.body)} if request.body and not request.form else {}
+    return {key: part for key, part in parts.items() if part} | body
