@@ -105,7 +105,7 @@ class EdgeItem:
 
     @property
     def on_error(self) -> bool:
-        return self.way is ERROR
+        return "on" in self.spec and self.way is ERROR
 
     @property
     def triggers(self) -> bool:

@@ -147,7 +147,8 @@ class Renderer:
         for _, around in shaded:
             groups.paint_shade(painter, around)
         routed = self._routed(painter, edges, sight)
-        self.painted.update({edge: (sight.level, _drawn(edge, sight.level)) for edge in routed})
+        if not sight.dragging:  # The end of a drag repaints everything.
+            self.painted.update({edge: (sight.level, _drawn(edge, sight.level)) for edge in routed})
         routes = {
             edge: route
             for edge, route in routed.items()
