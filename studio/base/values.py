@@ -155,7 +155,12 @@ def _freeze_mapping(value: Mapping[object, object], level: int) -> FrozenDict:
         if not isinstance(key, str):
             raise InvalidValueError(f"the key {key!r} is not text, as JSON requires")
         result.size += len(key)
-        dict.__setitem__(result, key, adopt(result, item, level))
+        if type(item) is str:  # The commonest by far.
+            result.size += len(item) + 2
+        else:
+            item = adopt(result, item, level)
+        dict.__setitem__(result, key, item)
+    _check_size(result.size)
     return result
 
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from studio.base.expressions import parse_expression
@@ -63,7 +63,7 @@ class Batch:
 
             def finish(line: Line, is_new: bool) -> Line:
                 line = {**line, "row": row.number, "input": row.cells}
-                line |= {"usage": asdict(before + usage_of(line))} if is_new else {}
+                line |= {"usage": (before + usage_of(line)).to_json()} if is_new else {}
                 line |= {} if self.mode == "live" else {self.mode.replace(" ", "_"): True}
                 return self.table.judged(line, self._check)
 

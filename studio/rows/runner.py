@@ -9,7 +9,7 @@ import contextlib
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
@@ -336,7 +336,7 @@ class RowRunner:
             )
         # A plugin's node may spend without going through an agent.
         usage = max(calls.usage, outcome.usage, key=lambda each: each.calls) if self.compares else outcome.usage
-        line |= {"run": run_id, "usage": asdict(usage), "seconds": observed.seconds_alone(calls.made.values())}
+        line |= {"run": run_id, "usage": usage.to_json(), "seconds": observed.seconds_alone(calls.made.values())}
         line |= {ANSWERS: (task.job.setup.code or {}).get(ANSWERS, "")} if observed.was_asked else {}
         return line | observed.entries(self.options.dry_run)
 

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import asdict
 from typing import NamedTuple, Protocol
 
 from studio.base.file_values import BLOB, files_in
@@ -77,7 +76,7 @@ class ModelCalls:
         # Not the body, which changes with streaming, and when a server refuses an optional part of it.
         parts = {"messages": prompt.messages, "settings": prompt.settings, "tools": prompt.tools}
         request = {"model": model.name, **parts, "schema": prompt.schema}
-        request = sink.host.secrets.scrub_value({key: thaw(value) for key, value in request.items() if value})
+        request = sink.host.secrets.scrub_value({key: value for key, value in request.items() if value})
         key = digest(request)
         call: Call = {"span": sink.span, "key": key, "number": self._replies[sink.span, key] + 1, "request": request}
         call["server"] = digest(model.identity())
@@ -95,7 +94,7 @@ class ModelCalls:
 
         def log(usage: Usage, **result: Json) -> None:
             seconds = round(time.monotonic() - began, 3)
-            sink.note(MODEL_CALL, **call, **result, usage=asdict(usage), seconds=seconds)
+            sink.note(MODEL_CALL, **call, **result, usage=usage.to_json(), seconds=seconds)
 
         try:
             reply = await model.complete(body, sink)
@@ -119,7 +118,7 @@ class ModelCalls:
                 raise StudioError(earlier["error"])
             sink.host.files.admit(earlier.get("files", ()))
             return earlier["result"]
-        call |= {"acts": acts, "usage": asdict(Usage()), "seconds": 0.0}
+        call |= {"acts": acts, "usage": Usage().to_json(), "seconds": 0.0}
         try:
             result = await work()
         except Exception as error:

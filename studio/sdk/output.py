@@ -71,6 +71,10 @@ class Usage:
     def tokens(self) -> int | None:
         return _plus(self.input_tokens, self.output_tokens)  # type: ignore[no-any-return]
 
+    def to_json(self) -> dict[str, Json]:
+        """Ten times as quick as `asdict`."""
+        return {name: getattr(self, name) for name in self.__slots__}
+
     def __str__(self) -> str:
         tokens = "tokens unknown" if self.tokens is None else f"{self.tokens:,} tokens"
         return f"{tokens}, cost {'unknown' if self.cost is None else format(self.cost, '.6f').rstrip('0').rstrip('.')}"

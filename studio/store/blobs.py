@@ -6,9 +6,12 @@ import zlib
 from studio.base.values import Json
 from studio.sdk.store import StoreError
 
+_SHORTEST_COMPRESSED = 1024
+"""A shorter text would shrink by little, and takes as long to compress as a much longer one."""
+
 
 def to_bytes(text: str) -> bytes:
-    return zlib.compress(text.encode("utf-8", "surrogatepass"), 1)
+    return zlib.compress(text.encode("utf-8", "surrogatepass"), int(len(text) >= _SHORTEST_COMPRESSED))
 
 
 def from_bytes(data: bytes | None, entry_id: str) -> Json:

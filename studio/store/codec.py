@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import astuple
 from typing import Any
 
 from studio.base.values import Json, freeze
@@ -36,7 +35,7 @@ def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
     if key == "arrivals":
         return [[each["source"], _pack_state(each.get("fields"), "input", packer)] for each in value]
     if key == "usage":
-        return astuple(value)
+        return [*value.to_json().values()]
     if key == "question":
         default = value.default and [value.default.value]
         editable = packer.pack(dict(value.editable), ">editable")

@@ -1,6 +1,7 @@
 """Group commit: all that a process has to write while the disk is busy goes into the next commit together."""
 
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ from studio.engine.execution.scope import Saving
 from studio.sdk.store import Change, Entry, Owner, RunStore, StoreError
 
 _MOST_CHANGES = 100
+_GATHERING_SECONDS = 0.002
 _RETRY_SECONDS = 1.0
 
 
@@ -33,7 +35,7 @@ class Commits:
         self._thread = ThreadPoolExecutor(1, "run-store")
         self._lock = threading.Lock()
         self._waiting: dict[Owned, Saving] = {}
-        self._is_working = False
+        self._is_working, self._last_size = False, 0
 
     def submit(self, owned: "Owned") -> Saving:
         with self._lock:
@@ -59,9 +61,11 @@ class Commits:
                 saving.set_result(owned.failure)
 
     def _next_group(self) -> dict["Owned", Saving]:
+        if self._waiting and self._last_size > 1:  # A commit costs far more than a change, and more are on their way.
+            time.sleep(_GATHERING_SECONDS)
         with self._lock:
             one_each = {owned.id: owned for owned in reversed(list(islice(self._waiting, _MOST_CHANGES)))}
-            self._is_working = bool(one_each)
+            self._is_working, self._last_size = bool(one_each), len(one_each) or self._last_size
             return {owned: self._waiting.pop(owned) for owned in reversed(one_each.values())}
 
 

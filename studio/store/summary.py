@@ -61,8 +61,7 @@ class RunSummary:
         return self.id.rpartition(".")[0]
 
     def to_json(self) -> dict[str, Json]:
-        usage = {name: getattr(self.usage, name) for name in Usage.__slots__}
-        return {**{name: getattr(self, name) for name in self.__slots__}, "usage": usage}
+        return {**{name: getattr(self, name) for name in self.__slots__}, "usage": self.usage.to_json()}
 
     def to_entry(self, about: bytes, due: float | None = None) -> Entry:
         kind, thread = RUN if self.rows is None else GROUP, self.thread and digest(self.thread)

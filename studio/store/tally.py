@@ -1,7 +1,7 @@
 """Folds a run's events into its summary, and into what it is found by."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from studio.base.masking import Secrets
 from studio.base.spans import stack_of
@@ -80,7 +80,7 @@ class Tally:
             error=error,
             failed_in=[failed, self._asked.get(failed, "")] if failed else (),
             usage=self._usage,
-            spending=[[*key, *astuple(usage)] for key, usage in self.spending.items()] if ended else (),
+            spending=[[*key, *usage.to_json().values()] for key, usage in self.spending.items()] if ended else (),
         )
         entry = summary.to_entry(to_bytes(secrets.dumps(summary.to_json())), self._due(summary))
         return Update(entry, words_in(f"{given} {_unescaped(reply)} {error}"))

@@ -1,6 +1,7 @@
 """Batches, experiments and recordings of earlier releases go on, and neither pay nor act again.
 
 In each set the third row failed at its last node. Nothing answers at the address of the sets' model.
+The paths of the machine that made them were taken out of the stored runs.
 """
 
 import json
