@@ -66,7 +66,7 @@ class RunPanel(RunningPanel):
         self._left = QStackedWidget()
         self._left.addWidget(self.form)
         self._left.addWidget(self.stack)
-        right = holding(column(header, split((self.timeline, 7), (self._pages, 13), (self.watches, 4)), spacing=0))
+        right = holding(column(header, split((self.timeline, 8), (self._pages, 12), (self.watches, 4)), spacing=0))
         self.setLayout(column(self.notice, (split((self._left, 2), (right, 8)), 1), spacing=0))
         self.breakpoints_button.toggled.connect(self.breakpoints.set_in_front)
         self.breakpoints_button.toggled.connect(lambda: self.draw(self.controller) if self.controller else None)

@@ -71,6 +71,9 @@ class Drawing:
         painter.setBrush(color)
         painter.drawRoundedRect(bar, 2, 2)
         facts = facts_of(record, recording)
+        room = max(self.area.right() - bar.right(), bar.left() - scale.left, bar.width() / 2)
+        if painter.fontMetrics().horizontalAdvance(facts) + 8 > room:  # The tooltip has the rest.
+            facts = facts.partition(" · ")[0]
         width = painter.fontMetrics().horizontalAdvance(facts) + 8
         if bar.right() + width <= self.area.right():
             write_line(painter, QRectF(bar.right() + 5, top, width, ROW), facts, "muted")
@@ -80,6 +83,7 @@ class Drawing:
             )
         else:
             plate = QRectF(min(bar.right(), self.area.right()) - width - 12, top + 3, width, ROW - 6)
+            plate.moveLeft(max(plate.left(), scale.left))  # Cut off at its start, 11 s would read as 1 s.
             painter.setBrush(theme.color("panel"))
             painter.drawRoundedRect(plate, 3, 3)
             write_line(painter, plate, facts, "muted", Qt.AlignmentFlag.AlignCenter)

@@ -15,7 +15,7 @@ from studio.editor.timeline.painting import ARROW, INDENT, ROW, RULER, Drawing, 
 from studio.editor.timeline.rows import SpanRow, SpanRows
 from studio.editor.timeline.scale import Scale
 
-_NAMES_SHARE, _NAMES_LEAST, _NAMES_MOST = 0.36, 110, 260
+_NAMES_SHARE, _NAMES_LEAST, _NAMES_MOST = 0.45, 110, 260
 _RIGHT_MARGIN, _GRIP = 10, 5
 _KEY = Qt.Key
 
