@@ -10,7 +10,7 @@ from typing import Any
 import qasync
 from PySide6.QtWidgets import QApplication
 
-from studio.editor import changes, chat, connect, rules, serving, templates
+from studio.editor import changes, chat, connect, rules, serving
 from studio.editor.canvas import menu as canvas
 from studio.editor.experiments.panel import ExperimentsPanel
 from studio.editor.history.panel import HistoryPanel
@@ -26,6 +26,7 @@ from studio.editor.shell.disk import DiskWatch
 from studio.editor.shell.files import Files
 from studio.editor.shell.recovery import Recovery
 from studio.editor.shell.start import StartPage, app_icon
+from studio.editor.templates import palette as templates
 from studio.editor.window.interpreter import favour_the_window
 from studio.editor.window.window import APP_NAME, Window
 from studio.user.settings import APP_NAME as DESKTOP_NAME, load_settings

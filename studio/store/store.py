@@ -186,6 +186,9 @@ class Store:
             raise _missing(run_id)
         return RunReader(run_id, self.batches, secrets)
 
+    def trace(self, run_id: str) -> Trace:
+        return self.reader(run_id).trace()
+
     def has(self, run_id: str) -> bool:
         return (entry := self.entry(run_id)) is not None and entry.kind == RUN
 

@@ -17,11 +17,13 @@ def install(window: Window) -> None:
     for name, kind in KINDS.items():
         compare, enabled = partial(panel.compare, kind), partial(can_compare, kind)
         window.commands.add(row(f"file.compare_{name}", f"Compare with {kind}", compare, enabled=enabled))
-    stop = row("file.compare_stop", "Stop Comparing", panel.stop, enabled=lambda session: watch_of(session).title)
+    stop = row(
+        "file.compare_stop", "Stop Comparing", lambda tab: watch_of(tab).stop(), enabled=lambda tab: watch_of(tab).title
+    )
 
     async def toggle(session: Session) -> None:
         if watch_of(session).title:
-            panel.stop(session)
+            watch_of(session).stop()
         else:
             await panel.compare(SAVED if can_compare(SAVED, session) else OTHER, session)
 

@@ -56,9 +56,6 @@ class ChangesPanel(SessionPanel):
             session.commit_pending()
             watch_of(session).start(kind, other)
 
-    def stop(self, session: Session) -> None:
-        watch_of(session).stop()
-
     def attach(self, session: Session) -> None:
         watch = watch_of(session)
         self.listen(watch.changed, self.refresh)

@@ -66,14 +66,16 @@ class ExperimentsPanel(QWidget):
         history.offer("Add as rows", partial(rows.add_runs, desk))
         action = partial(Action, menu="Run", group="8 experiments")
         window.commands.add(
-            action("run.experiments", "Experiments", lambda _: self.reveal(), icon="flask-outline"),
+            action(
+                "run.experiments",
+                "Experiments",
+                lambda _: self._window.show_dock(NAME, focus=True),
+                icon="flask-outline",
+            ),
             action("run.experiment", "Run the Experiment", self._shown(self._start_or_stop), enabled=self._may_start),
             action("run.variant", "Make a Variant from Rules…", self._shown(self.parts.variant_from_rules)),
             action("run.tune", "Tune Instructions…", self._shown(self._ask_to_tune)),
         )
-
-    def reveal(self) -> None:
-        self._window.show_dock(NAME, focus=True)
 
     def refresh(self) -> None:
         if self.desk.session:
@@ -189,7 +191,7 @@ class ExperimentsPanel(QWidget):
 
     def _shown(self, command: Callable[[], object]) -> Callable[..., object]:
         def run(*_: object) -> object:
-            self.reveal()
+            self._window.show_dock(NAME, focus=True)
             return command()
 
         return run
@@ -257,4 +259,4 @@ class ExperimentsPanel(QWidget):
         file = ExperimentFile.load(path)
         await self._window.workspace.open_in_background(file.beside(file.draft_spec.graph))
         self.desk.open(path)
-        self.reveal()
+        self._window.show_dock(NAME, focus=True)

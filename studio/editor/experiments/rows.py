@@ -110,7 +110,7 @@ async def add_runs(desk: Desk, run_ids: Sequence[str]) -> None:
     """Each run's input becomes a row."""
     desk.require_editable()
     store, declared = desk.workspace.store, desk.tab.plan.inputs
-    traces = await in_thread(lambda: [store.reader(run_id).trace() for run_id in run_ids])
+    traces = await in_thread(lambda: [store.trace(run_id) for run_id in run_ids])
     rows = [
         {name: thaw(value) for name, value in trace.input.items() if declared is None or name in declared}
         for trace in traces

@@ -26,9 +26,6 @@ QToolButton:hover { background: $hover; }
 QToolButton:pressed, QToolButton:checked { background: $selection; }
 QToolButton:focus { border-color: $accent; }
 QToolButton::menu-indicator { image: none; }
-QStatusBar { background: $window; border-top: 1px solid $border; color: $muted; }
-QStatusBar::item { border: none; }
-QStatusBar QToolButton { padding: 0 4px; color: $muted; }
 
 QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 QPushButton { background: $raised; border: 1px solid $border_strong; border-radius: 4px; padding: 4px 12px; }
@@ -43,11 +40,6 @@ QPushButton:disabled, QPushButton[role="primary"]:disabled {
 QPushButton[role="field"] { background: $hover; border-color: transparent; border-radius: 9px; padding: 0 8px; }
 QPushButton[role="field"]:hover { border-color: $teal; }
 QPushButton[role="field"]:checked { background: $teal; color: $on_accent; }
-QPushButton[role="link"], QToolButton[role="link"] {
-    background: transparent; border: 1px solid transparent; color: $accent; padding: 1px 3px; text-align: left;
-}
-QPushButton[role="link"]:hover, QToolButton[role="link"]:hover { background: $hover; }
-QPushButton[role="link"]:focus, QToolButton[role="link"]:focus { border-color: $accent; }
 
 QLineEdit, QPlainTextEdit, QTextEdit {
     background: $field; border: 1px solid $border_strong; border-radius: 4px; padding: 3px 4px;

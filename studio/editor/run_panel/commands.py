@@ -25,8 +25,6 @@ Step = Callable[[RunControl, Stop], None]
 class RunCommands:
     def __init__(self, launcher: Launcher, archive: Archive) -> None:
         self._launcher, self._archive = launcher, archive
-
-    def install(self) -> None:
         self._add_running()
         self._add_stepping()
         self._add_breakpoints()

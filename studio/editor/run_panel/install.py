@@ -14,7 +14,7 @@ _ICON_AND_PADDING = 42
 
 def install(launcher: Launcher, archive: Archive) -> None:
     window, workspace = launcher.window, launcher.workspace
-    RunCommands(launcher, archive).install()
+    RunCommands(launcher, archive)
     panel = RunPanel(launcher)
     window.add_dock("run", "Run", panel, "bottom", 10).visibilityChanged.connect(panel.set_in_front)
 

@@ -17,7 +17,7 @@ from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.live import Given, LiveRun
 from studio.editor.runs.notices import Edits, lost_corrections, say_while
 from studio.editor.runs.progress import Progress
-from studio.editor.runs.recording import Recording, stored_trace
+from studio.editor.runs.recording import Recording
 from studio.editor.runs.renaming import follow_renaming
 from studio.editor.runs.trust import is_trusted
 from studio.editor.sessions.session import Session
@@ -98,7 +98,7 @@ class Launcher(QObject):
         rounds = [controller.focused, controller.whole_run and controller.whole_run.progress.current(path)]
         record = next((each for each in rounds if each and each.path == path and each.start), None)
         if record is None and controller.previous_id:
-            earlier = await in_thread(partial(stored_trace, self.workspace.store, controller.previous_id))
+            earlier = await in_thread(partial(self.workspace.store.trace, controller.previous_id))
             record = next((each for each in reversed(earlier.by_path.get(path, [])) if each.start), None)
         if controller.is_closed:
             return

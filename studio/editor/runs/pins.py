@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
-from studio.editor.runs.recording import Recording, stored_trace
+from studio.editor.runs.recording import Recording
 from studio.editor.runs.remembered import FileMemory
 from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
@@ -63,7 +63,7 @@ class Pins(QObject):
         """A pin whose run has been deleted is gone."""
         for path, origin in self._memory.get("pins", {}).items():
             with suppress(StudioError, KeyError, TypeError):
-                trace = await in_thread(partial(stored_trace, self._workspace.store, origin["run"]))
+                trace = await in_thread(partial(self._workspace.store.trace, origin["run"]))
                 pin = Pin.of(trace.spans[origin["span"]])
                 self._held.setdefault(path, _Held(pin, origin["run"], origin["span"], trace.mode, origin["inside"]))
                 self._show()

@@ -12,7 +12,6 @@ from studio.editor.runs.progress import Progress
 from studio.engine.log.events import Event
 from studio.engine.log.trace import Trace
 from studio.sdk.plan import Plan
-from studio.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,3 @@ class Recording:
         while self.incoming and time.perf_counter() < deadline:
             self.progress.add(self.incoming.popleft())
         return had_any
-
-
-def stored_trace(store: Store, run_id: str) -> Trace:
-    return store.reader(run_id).trace()

@@ -41,8 +41,8 @@ class ServerProcess(QObject):
         self.problem, self.is_stopping = "", False
         self.log.clear()
         self._ended.clear()
-        program, *leading = studio_command()
-        self._process.start(program, [*leading, "serve", "--attached", *arguments])
+        leading = [] if getattr(sys, "frozen", False) else ["-P", "-m", "studio"]  # Whatever `PATH` holds.
+        self._process.start(sys.executable, [*leading, "serve", "--attached", *arguments])
         self.changed.emit()
 
     def stop(self) -> None:
@@ -85,8 +85,3 @@ class ServerProcess(QObject):
         self.url, self.is_stopping = "", False
         self._ended.set()
         self.changed.emit()
-
-
-def studio_command() -> list[str]:
-    """Starts this very installation, from any folder and whatever `PATH` holds."""
-    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "studio"]

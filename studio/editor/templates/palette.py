@@ -17,6 +17,8 @@ from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
 from studio.editor.templates import catalog, files, linking, renaming
 from studio.editor.templates.catalog import LIBRARY, NODE_TYPES, THIS_FILE, Entry, families
+from studio.editor.templates.commands import add_commands
+from studio.editor.templates.consequences import BrokenEdgeWatch
 from studio.editor.templates.library import LibraryFile, library_files, own_folders
 from studio.editor.templates.subjects import TemplateRef
 from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
@@ -198,3 +200,9 @@ class Palette(SessionPanel):
             else:
                 menu.item(command[0], partial(self.workspace.attempt, command[1]))
         menu.popup(at)
+
+
+def install(window: Window) -> None:
+    window.add_dock("templates", "Templates", Palette(window), "left")
+    window.workspace.opened.connect(lambda session: BrokenEdgeWatch(window.workspace, session))
+    add_commands(window)
