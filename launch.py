@@ -3,6 +3,7 @@
 
     python3 launch.py               open the editor on an example
     python3 launch.py test [ARGS]   run the tests on all cores; ARGS go to pytest
+    python3 launch.py ocr           install OCR now, and not when the first scan is read
     python3 launch.py ARGS          run `studio ARGS`, such as `run FILE`
 
 The first start makes .venv from the versions in packaging/pins/.
@@ -12,6 +13,7 @@ The first start makes .venv from the versions in packaging/pins/.
 import ctypes
 import hashlib
 import importlib.util
+import json
 import os
 import shlex
 import shutil
@@ -62,6 +64,7 @@ X11_LIBRARIES = {
 }
 FONT_FOLDERS = ["/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts"]
 FONT_PACKAGE = "fonts-dejavu-core"
+EXTRAS = {"test": "the test tools", "ocr": "OCR (240 MB), to read scans and photos"}
 
 
 class SetupError(Exception):
@@ -191,17 +194,18 @@ def make_environment() -> None:
     stamp("app").write_text(fingerprint())
 
 
-def prepare(system_packages: list[str], tests: bool = False) -> None:
+def prepare(system_packages: list[str], *extras: str) -> None:
     with only_launcher():
         missing = system_packages + missing_for_venv()
         if missing:
             install_system_packages(missing)
         if not (is_installed("app") and PYTHON.exists() and STUDIO.exists()):
             make_environment()
-        if tests and not is_installed("test"):
-            say("Installing the test tools.")
-            install_pins("test")
-            stamp("test").write_text(fingerprint())
+        for pins in extras:
+            if not is_installed(pins):
+                say(f"Installing {EXTRAS[pins]}.")
+                install_pins(pins)
+                stamp(pins).write_text(fingerprint())
 
 
 def hand_over(command: list[str]) -> NoReturn:
@@ -220,7 +224,7 @@ def opens_editor(arguments: list[str]) -> bool:
 
 
 def run_tests(arguments: list[str]) -> NoReturn:
-    prepare(missing_for_qt(x11=bool(shutil.which("Xvfb"))), tests=True)
+    prepare(missing_for_qt(x11=bool(shutil.which("Xvfb"))), "test", "ocr")
     os.chdir(ROOT)
     os.environ["PATH"] = os.pathsep.join([str(SCRIPTS), *os.get_exec_path()])
     # A later --numprocesses wins, and a debugger needs the tests in its own process.
@@ -238,6 +242,7 @@ def run_studio(arguments: list[str]) -> NoReturn:
             "The editor needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set.\n"
             f"Start it from a desktop or over `ssh -X`. Graphs also run without a window:\n\n    {dry_run}\n"
         )
+    os.environ["STUDIO_INSTALL_OCR"] = json.dumps([sys.executable, str(ROOT / "launch.py"), "ocr"])
     hand_over([str(STUDIO), *arguments])
 
 
@@ -245,6 +250,9 @@ def main(arguments: list[str]) -> int:
     try:
         if arguments[:1] == ["test"]:
             run_tests(arguments[1:])
+        if arguments == ["ocr"]:
+            prepare([], "ocr")
+            return 0
         run_studio(arguments or [str(EXAMPLE)])
     except SetupError as error:
         say(str(error))

@@ -9,9 +9,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
+EXTRAS = ("editor", "serve", "cluster", "knowledge")
 # Each file is resolved within the ones before it, so any of them can share an environment.
 PINS = {
-    "app": ["pyproject.toml", "--all-extras", "--group", "build"],
+    "app": ["pyproject.toml", *(f"--extra={name}" for name in EXTRAS), "--group", "build"],
+    "ocr": ["--group", "ocr"],
     "test": ["--group", "test"],
     "lint": ["--group", "lint"],
     "package": ["--group", "package"],

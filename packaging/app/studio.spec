@@ -14,7 +14,7 @@ ICON = str(HERE.parent.parent / "resources" / "icons" / "studio.png")
 # readline and gdbm are under the GPL; the others are large and of no use to a graph.
 LEFT_OUT = {
     "readline", "_gdbm", "tkinter", "_tkinter", "turtle", "turtledemo", "idlelib", "lib2to3", "distutils", "ensurepip",
-    "venv", "pydoc_data", "test", "antigravity", "this", "setuptools", "PIL",
+    "venv", "pydoc_data", "test", "antigravity", "this", "setuptools",
 }  # fmt: skip
 BY_NAME = ["psycopg_binary"]
 

@@ -140,7 +140,7 @@ def main(args: argparse.Namespace) -> int:
                 say(f"row {line['row']}: {fault}")
 
         totals = asyncio.run(batch.execute(report))
-    for notice in batch.notices:
+    for notice in (*batch.runner.warnings, *batch.notices):
         say(f"warning: {notice}")
     for suffix, sheet in sheets.items():
         batch.results.write_sheet(sheet, suffix)

@@ -44,6 +44,8 @@ def main(args: argparse.Namespace) -> int:
     for warning in experiment.warnings:
         say(f"warning: {warning}")
     _execute(experiment)
+    for warning in experiment.runner.warnings:
+        say(f"warning: {warning}")
     _report(experiment, args)
     status = ending(experiment.runner, experiment.summary.is_complete)
     for fault in (faults := list(experiment.summary.faults()) if experiment.summary.is_complete else []):

@@ -9,6 +9,8 @@ from studio.engine.log.calls import READS, TRIAL_STOP
 from studio.engine.log.events import RunEvent
 from studio.runs.calls import Call
 
+MOST_WARNINGS = 20
+
 
 class Observed:
     def __init__(self) -> None:
@@ -17,6 +19,7 @@ class Observed:
         self._times: dict[str, list[float]] = {}
         """Span → when its first and its last event came."""
         self._reads: list[Stamps] = []
+        self._warnings: dict[str, None] = {}
         self._models: dict[str, tuple[str, str]] = {}
         """Span → its path, and the model that gave its last reply. With a fallback, the graph alone does not tell."""
 
@@ -28,6 +31,8 @@ class Observed:
                 self._models[event.span] = event.path, event.data["details"]["answered_by"]
             elif kind == READS:
                 self._reads.append(event.data["details"]["files"])
+            elif kind == "log" and event.data["details"].get("level") == "warning":
+                self._warnings[str(event.data["details"].get("message"))] = None
             elif kind == TRIAL_STOP:
                 self.trial_stop = event.data["details"]["message"]
         elif event.event == "node_answered":
@@ -50,4 +55,5 @@ class Observed:
         for path, model in () if is_dry else sorted(set(self._models.values())):
             models.setdefault(path, []).append(model)
         parts = {"answered_by": models, "files": merged(self._reads), "acted": self.has_acted}
+        parts["warnings"] = [*self._warnings][:MOST_WARNINGS]
         return {key: part for key, part in parts.items() if part}

@@ -27,7 +27,7 @@ from studio.engine.log.events import RunEvent
 from studio.engine.log.reuse import digest
 from studio.engine.run import Outcome, Run
 from studio.rows.earlier import ANSWERS, Earlier, StoredTry, logged_calls
-from studio.rows.observed import Observed
+from studio.rows.observed import MOST_WARNINGS, Observed
 from studio.rows.recipe import recipe_of
 from studio.rows.results import VERSION, Line, Results, usage_of
 from studio.runs.answers import Answers, assume_answer
@@ -113,6 +113,8 @@ class RowRunner:
         self.over_budget = self.refusal = ""
         """Why no more tries start: a budget, or a tool that a trial must not call."""
         self.stopping = False
+        self.warnings: list[str] = []
+        """Of the results that were given, such as a document that was skipped."""
         self.kept_since: list[float] = []
         """When each result was made that has been taken from an earlier command."""
         self.tries: dict[str, list[str]] = defaultdict(list)
@@ -232,7 +234,7 @@ class RowRunner:
                 self.kept_since.append(ended)
             if (line := finish(kept, False)) == kept:
                 self._note(task.key, line, self.offsets[task.key][line.get("recipe", "")])
-                return line
+                return self._given(line)
         elif self.is_halted:
             raise HaltedError
         else:
@@ -240,6 +242,10 @@ class RowRunner:
             made |= {"version": VERSION, "key": task.key, "recipe": task.job.recipe, "ended": round(time.time(), 6)}
             line = self.secrets.scrub_value(finish({"row": 0, **made}, True))
         self._note(task.key, line, self.results.append(self.secrets.dumps(line)))
+        return self._given(line)
+
+    def _given(self, line: Line) -> Line:
+        self.warnings = [*dict.fromkeys([*self.warnings, *line.get("warnings", ())])][:MOST_WARNINGS]
         return line
 
     def spent(self, run_ids: Iterable[str]) -> Usage:

@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import random
+import re
 import shutil
 import unicodedata
 import zipfile
@@ -19,7 +20,17 @@ from studio.runs.spec import ForkPoint
 from studio.user.needs import needs_of
 from tests.support.command import Command
 from tests.support.graphs import failure, new_run, node, output, play, resume_run, stored, traced
-from tests.support.knowledge import DOCS, EmbeddingServer, local_model, locked_pdf, pdf, searching, word, write
+from tests.support.knowledge import (
+    DOCS,
+    EmbeddingServer,
+    local_model,
+    locked_pdf,
+    pdf,
+    searching,
+    word,
+    workbook,
+    write,
+)
 from tests.support.model_server import Raw, calls, error
 
 HANDBOOK = {"refunds.md": "We refund within 30 days.", "post.txt": "Parcels leave on Mondays."}
@@ -66,7 +77,12 @@ def notes(trace, kind):
             "Care\n\nA descaler & time",
             None,
         ),
-        ("a.docx", word("Care", "Monthly.", ["descaler", "2 g"]), "Care\n\nMonthly.\n\ndescaler | 2 g", None),
+        (
+            "a.docx",
+            word("Care", "Monthly.", ["descaler", "2 g"]),
+            "Care\n\nMonthly.\n\n|  |  |\n| --- | --- |\n| descaler | 2 g |",
+            None,
+        ),
         ("a.pdf", pdf("Unpack it.", "Use a descaler."), "Use a descaler.", 2),
         ("a.txt", "Détartrer: descaler\r\nà chaud".encode("utf-16"), "Détartrer: descaler\nà chaud", None),
     ],
@@ -99,18 +115,46 @@ def test_any_script_is_found_and_a_query_is_only_words(kb, text, query):
     assert sources(query) == ["kb/a.txt"]
 
 
+@pytest.mark.parametrize("above", ["", "Rates of 2026,,\n,,\n"])
+def test_each_passage_of_a_table_has_its_header_and_whole_rows(kb, above):
+    write(kb, {"a.csv": above + "Place,Postage,Days\n" + "".join(f"Town {n},{n},2\n" for n in range(400))})
+    texts = [each["text"] for each in found("town", top_k=100)]
+    assert len(texts) > 3 and all("| Place | Postage | Days |" in text for text in texts)
+    assert sorted(int(n) for text in texts for n in re.findall(r"Town \d+ \| (\d+) \| 2 \|", text)) == [*range(400)]
+
+
+def test_a_source_names_its_sheet(kb):
+    write(kb, {"a.xlsx": workbook({"Stock": [["item"], ["lid"]], "Old_prices": [["item"], ["samovar"]]})})
+    assert [(each["sheet"], each["text"][:10]) for each in found("samovar")] == [("Old_prices", "Old_prices")]
+
+
+@pytest.mark.parametrize("code", ["T-200", "KT-12-34", "4711/08", "VX70", "2.4.1"])
+@pytest.mark.parametrize("by_meaning", [False, True])
+def test_an_exact_code_comes_first(kb, embedder, code, by_meaning):
+    pieces = " ".join(reversed(re.findall(r"[A-Z]+|\d+", code)))
+    write(kb, {f"{n}.md": f"Pump seal price: {pieces}. " * 3 for n in range(15)})
+    write(kb, {"right.md": f"Money back for {code}. " + "Other things are said here. " * 30})
+    assert sources(f"pump seal price {code.lower()}?", **embedder.settings() if by_meaning else {})[0] == "kb/right.md"
+
+
+def test_feedback_only_reorders_passages_that_hold_a_word_of_the_query(kb):
+    write(kb, {f"{n}.md": "Kettle lid hinge spring" for n in range(15)} | {"other.md": "hinge spring"})
+    assert len(sources("kettle lid", top_k=50)) == 15
+
+
 def test_what_cannot_be_read_is_named_and_the_rest_is_served(kb, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr("studio.plugins.documents.reading.MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr("studio.plugins.documents.scans._engine", lambda: None)
     bad = {
         "cut.pdf": (b"%PDF-1.4\n", "damaged"),
         "locked.pdf": (locked_pdf(), "encrypted"),
         "scan.pdf": (pdf(None), "scan"),
-        "partly.pdf": (pdf("Text", None), "scans: 2"),
+        "partly.pdf": (pdf("Text", None), "page 2 is a scan"),
         "cut.docx": (word("a", "b", ["c"])[:900], "damaged"),
-        "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted"),
+        "locked.docx": (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
         "huge.txt": ("x " * 501, "size limit"),
-        "binary.txt": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not plain text"),
-        "old.doc": (b"x", "not read"),
+        "binary.txt": (b"\x7fELF\x02\0\0\0" + bytes(range(256)), "not plain text"),
+        "old.pages": (b"x", "not read"),
     }
     write(kb, {name: content for name, (content, _) in bad.items()})
     for _ in range(2):
@@ -118,6 +162,14 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_served(kb, monkeypatch):
         said = {each["message"].split()[0].strip(":"): each["message"] for each in notes(trace, "log")}
         assert [name for name, (_, cause) in bad.items() if cause not in said[f"kb/{name}"]] == []
         assert trace.output["passages"][0]["source"] == "kb/refunds.md"
+
+
+def test_batches_and_experiments_name_a_skipped_document_once_also_when_results_are_kept(kb):
+    write(kb.parent, {"kb/cut.pdf": "%PDF-1.4", "rows.csv": "message\nrefund\nparcel\n"})
+    (command := Command(kb.parent)).write("g.graph.json", searching())
+    command.write("t.eval.json", {"format": 1, "graph": "g.graph.json", "rows": "rows.csv"})
+    for words in [("batch", "g.graph.json", "rows.csv", "-o", "out.jsonl")] * 2 + [("eval", "t.eval.json")]:
+        assert command(*words).stderr.count("warning: kb/cut.pdf was skipped") == 1
 
 
 def test_hidden_files_are_never_indexed(kb):
@@ -271,13 +323,13 @@ def test_a_fork_searches_again_only_if_the_documents_changed(kb, default_model, 
 
 
 def test_a_bundle_carries_the_documents_wherever_they_lie(kb, tmp_path):
-    write(tmp_path, {"kb/.env": "A=1", "kb/photo.png": "x", "app/faq.md": "A refund is quick."})
+    write(tmp_path, {"kb/.env": "A=1", "kb/song.mp3": "x", "app/faq.md": "A refund is quick."})
     command = Command(tmp_path)
     command.write("app/g.graph.json", searching(paths=["../kb", "faq.md"]))
     command("export", "app/g.graph.json", "--to", "bundle", "--out", "b.zip")
     shutil.rmtree(kb)
     with zipfile.ZipFile(tmp_path / "b.zip") as bundle:
-        assert not [name for name in bundle.namelist() if name.endswith((".env", ".png"))]
+        assert not [name for name in bundle.namelist() if name.endswith((".env", ".mp3"))]
         assert b"tantivy==" in bundle.read("requirements.txt")
     passages = json.loads(command("run", "b.zip", "--set", "message=refund").stdout)["passages"]
     assert {each["source"] for each in passages} == {"faq.md", "external/1/kb/refunds.md"}

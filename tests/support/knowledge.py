@@ -5,6 +5,7 @@ import json
 import struct
 
 import docx
+import xlsxwriter
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from tests.support.graphs import graph, node
@@ -38,6 +39,15 @@ def word(heading, paragraph, cells):
     for cell, text in zip(document.add_table(1, len(cells)).rows[0].cells, cells, strict=True):
         cell.text = text
     document.save(saved)
+    return saved.getvalue()
+
+
+def workbook(sheets):
+    with xlsxwriter.Workbook(saved := io.BytesIO()) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
     return saved.getvalue()
 
 

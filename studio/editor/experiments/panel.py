@@ -179,8 +179,9 @@ class ExperimentsPanel(QWidget):
             return "Something has changed since these results. A run pays only for what has.", "warning", "", None
         if figures.faults and desk.sheet.summary.is_complete:
             return "; ".join(figures.faults), "error", "", None
-        if survey.warnings:
-            return capitalized("; ".join(survey.warnings)), "warning", "", None
+        if warnings := [*survey.warnings, *self.running.warnings]:
+            show = partial(tell, self._window, desk.file.path.name, "", "\n".join(warnings))
+            return capitalized("; ".join(warnings)), "warning", "Show all" * (len(warnings) > 1), show
         if desk.has_unsaved_edits:
             save = partial(self._window.commands.trigger, "file.save")
             return "This experiment is kept only once the graph is saved in a folder of yours.", "muted", "Save…", save

@@ -34,6 +34,7 @@ class Running(QObject):
         self.experiment: Experiment | None = None
         self.progress: Callable[[Experiment], tuple[int, int, str]] = _progress
         """Gives how much is done, of how much, and words for that."""
+        self.warnings: list[str] = []
         self.fault = self.outcome = ""
         """Of the last job."""
         self._task: asyncio.Task[None] | None = None
@@ -56,6 +57,7 @@ class Running(QObject):
                 if mode in ("real", "live")
                 else ""
             )
+            self.warnings = runner.warnings
             if runner.refusal:
                 raise StudioError(runner.refusal)
             if runner.over_budget:
@@ -115,7 +117,7 @@ class Running(QObject):
             self._desk.follow()
 
     def _forget(self) -> None:
-        self.fault = self.outcome = ""
+        self.fault, self.outcome, self.warnings = "", "", []
 
     async def _may_close(self, session: Session) -> bool:
         if session is not self._desk.session or self._task is None:

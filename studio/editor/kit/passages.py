@@ -19,7 +19,8 @@ _SAFE_TO_OPEN = re.compile(r"\.(mdx?|markdown|x?html?|pdf|docx|te?xt|rst|adoc|[c
 
 
 def source_name(passage: Mapping[str, Json]) -> str:
-    return f"{passage.get('source')}, page {passage['page']}" if passage.get("page") else str(passage.get("source"))
+    within = (f"{key} {passage[key]}" for key in ("page", "sheet") if passage.get(key))
+    return ", ".join([str(passage.get("source")), *within])
 
 
 def excerpt(passage: Mapping[str, Json]) -> str:

@@ -5,7 +5,6 @@ from studio.plugins.knowledge.local import LocalEmbedding
 from studio.plugins.knowledge.node import Retrieve
 from studio.plugins.knowledge.reports import FileReport, Reporter
 from studio.plugins.knowledge.resource import Knowledge
-from studio.plugins.knowledge.scanning import SUFFIXES
 
 
 def register() -> None:

@@ -16,14 +16,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from tantivy import Index, IndexWriter
 
-from studio.plugins.knowledge.reading import UnreadableError, read_sections
+from studio.plugins.documents import NO_OCR, UnreadableError, can_read_scans
+from studio.plugins.knowledge.reading import read_sections
 from studio.plugins.knowledge.scanning import Scan
 from studio.plugins.knowledge.splitting import passages_of
 from studio.plugins.knowledge.words import Entry, Stored, Words, as_document, key_of, open_index
 from studio.sdk import StudioError
-from studio.sdk.helpers import well_formed, write_atomically
+from studio.sdk.helpers import write_atomically
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 """Raise it with any change to how files are read, split or analyzed."""
 WAITING = "Waiting for another run that is indexing"
 _SAVE_SECONDS = 20
@@ -45,7 +46,7 @@ class Indexer:
                 index, files = self._open()
                 stamps = self._scan.stamps
                 pending = [source for source in files if source not in stamps]
-                pending += sorted(name for name in stamps if name not in files or files[name].stamp != stamps[name])
+                pending += sorted(name for name in stamps if not _is_current(files.get(name), stamps[name]))
                 done = 0
                 while done < len(pending):
                     done = self._take_in(index, files, pending, done)
@@ -103,15 +104,18 @@ class Indexer:
         try:
             sections, problem = read_sections(self._scan.folder / source)
         except UnreadableError as error:
-            return Entry(stamp, problem=str(error))
+            return Entry(stamp, problem=error.cause)
         except OSError as error:  # Without a stamp it is tried again, since another program may only be holding it.
             return Entry("", problem=f"it cannot be read ({error.strerror})")
         keys = []
-        whole = (section._replace(text=well_formed(section.text)) for section in sections)
-        for position, (text, page) in enumerate(passages_of(whole)):
+        for position, (text, section) in enumerate(passages_of(sections)):
             keys.append(key_of(text))
-            writer.add_document(as_document(Stored(source, position, page, text), keys[-1]))
+            writer.add_document(as_document(Stored(source, position, section.page, section.sheet, text), keys[-1]))
         return Entry(stamp, "".join(keys), problem if keys else "it has no text")
+
+
+def _is_current(entry: Entry | None, stamp: str) -> bool:
+    return entry is not None and entry.stamp == stamp and not (NO_OCR in entry.problem and can_read_scans())
 
 
 def _checksum(file: Path) -> int:

@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from studio.plugins.knowledge.indexing import INDEX_VERSION, Indexer
+from studio.plugins.knowledge.indexing import Indexer
 from studio.plugins.knowledge.local import LocalEmbedding
 from studio.plugins.knowledge.reports import FileReport, Passage, Reporter
 from studio.plugins.knowledge.scanning import Scan
+from studio.plugins.knowledge.terms import codes_in
 from studio.plugins.knowledge.words import KEY_LENGTH, Stored, Words, key_of
 from studio.sdk import EmbeddingModel, Json
 from studio.sdk.helpers import in_thread, well_formed
@@ -73,8 +74,8 @@ class Library:
         else:
             depth = max(limit, _FUSED_DEPTH)
             rankings = [[hit for hit, _ in words.search(query, depth)], await self._alike(query, depth, reporter)]
-            found = _fused(rankings)[:limit]
-        return [Passage(text=hit.text, source=hit.source, page=hit.page, score=round(score, 6)) for hit, score in found]
+            found = _fused(rankings, codes_in(query))[:limit]
+        return [_passage(hit, score) for hit, score in found]
 
     async def _alike(self, query: str, depth: int, reporter: Reporter) -> list[Stored]:
         from studio.plugins.knowledge.vectors import are_alike, embedded
@@ -130,7 +131,7 @@ class Library:
 
         reporter.progress("Loading the embedding model", 0, 0)
         await model.prepare()
-        file = self._home / f"vectors-{INDEX_VERSION}-{key_of(json.dumps(model.identity()))}.sqlite"
+        file = self._home / f"vectors-1-{key_of(json.dumps(model.identity()))}.sqlite"
         async with VectorFile(file).turn(reporter) as stored:
             if sample:
                 await stored.forget_unless(*sample)
@@ -148,9 +149,18 @@ def _parts(home: Path) -> list[tuple[str, int, int]]:
     return []
 
 
-def _fused(rankings: list[list[Stored]]) -> list[tuple[Stored, float]]:
+def _passage(hit: Stored, score: float) -> Passage:
+    passage = Passage(text=hit.text, source=hit.source, page=hit.page, score=round(score, 6))
+    if hit.sheet:
+        passage["sheet"] = hit.sheet
+    return passage
+
+
+def _fused(rankings: list[list[Stored]], codes: set[str]) -> list[tuple[Stored, float]]:
     scores: dict[Stored, float] = defaultdict(float)
     for ranking in rankings:
         for rank, hit in enumerate(ranking, 1):
             scores[hit] += 1 / (_RANK_OFFSET + rank)
+    for hit in scores if codes else ():  # An exact code outweighs any rank.
+        scores[hit] += len(codes & codes_in(hit.text, pieces=True))
     return sorted(scores.items(), key=lambda hit: (-hit[1], hit[0]))

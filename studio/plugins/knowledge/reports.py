@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from studio.sdk import FileReport as FileReport, Usage
 
@@ -12,6 +12,7 @@ class Passage(TypedDict):
     source: str
     page: int | None
     score: float
+    sheet: NotRequired[str]
 
 
 def _ignore(*_: object) -> None:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BeforeValidator, Field
 
 from studio import sdk
+from studio.plugins.documents import SUFFIXES
 from studio.plugins.knowledge.extra import missing_packages
 from studio.plugins.knowledge.reports import FileReport, Passage, Reporter
-from studio.plugins.knowledge.scanning import SUFFIXES, Scan, located, path_problem
+from studio.plugins.knowledge.scanning import Scan, located, path_problem
 from studio.plugins.knowledge.watching import Look, Watch, short_digest
 from studio.sdk.helpers import as_text, in_thread
 
@@ -66,7 +67,7 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
     type_name = "knowledge"
     role = "knowledge"
     summary = "Your documents, searched for the passages that answer a question"
-    packages = ("tantivy", "filelock", "semantic_text_splitter", "pypdfium2", "docx", "markdownify", "numpy")
+    packages = ("tantivy", "semantic_text_splitter", "numpy")
     Config = KnowledgeConfig
     config: KnowledgeConfig
     takes_files = sdk.TakesFiles("paths", SUFFIXES)
@@ -185,7 +186,10 @@ def _key(passage: Passage) -> str:
 
 
 def _quoted(passages: Sequence[Passage], cite: bool) -> str:
-    places = (each["source"] + (f", page {each['page']}" if each["page"] else "") for each in passages)
+    places = (
+        ", ".join([each["source"], *(f"{key} {each.get(key)}" for key in ("page", "sheet") if each.get(key))])
+        for each in passages
+    )
     # The agent puts a number in place of each key.
     quotes = [
         (f"[passage {_key(each)}] {place}" if cite else f"[{place}]") + f"\n{each['text']}"

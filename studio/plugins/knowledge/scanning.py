@@ -5,11 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.plugins.documents import SUFFIXES
 from studio.sdk import StudioError
 
-MARKDOWN, HTML = (".md", ".markdown", ".mdx"), (".html", ".htm", ".xhtml")
-SUFFIXES = (*MARKDOWN, *HTML, ".pdf", ".docx", ".txt", ".text", ".rst", ".adoc", ".csv", ".tsv")
-_OTHER_DOCUMENTS = (".doc", ".odt", ".rtf", ".pages", ".epub", ".ppt", ".pptx", ".odp", ".xls", ".xlsx", ".ods")
 _HIDDEN_STARTS = (".", "~$", "__MACOSX")
 """The second is Word's lock file, and the third what macOS adds to a zip."""
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
@@ -96,8 +94,6 @@ class Scan:
                 self.problems[source] = "it is a link that leads out of the paths; list it in `paths` to have it read"
         elif is_wanted and entry.is_file():
             self._take(source, entry.stat())
-        elif not self.suffixes and name.endswith(_OTHER_DOCUMENTS):
-            self.problems[source] = _UNKNOWN_KIND
         elif not self.suffixes and name not in _SYSTEM_FILES:
             self.passed_over.setdefault(Path(name).suffix, []).append(source)
 

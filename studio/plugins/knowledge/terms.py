@@ -11,6 +11,8 @@ _UNSPACED = re.compile(f"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u
 _IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
 _OPTIONAL_MARKS = re.compile("[\xad\u200c\u200d\u2060\u0307\u05b0-\u05bd\u0640\u064b-\u0652]")
 """Soft hyphens, joiners, the dot of a folded İ, and the vowel points of Hebrew and Arabic."""
+_JOINED, _DIGIT, _DASHES = re.compile(r"[^\W_]+(?:[-_./][^\W_]+)*"), re.compile(r"\d"), re.compile("[\u2010-\u2013]")
+_AMOUNT = re.compile(r"\d{1,3}(?:[-./]\d{1,3})?(?:-?[^\W\d]+)*|\d{4}|\d+\.\d+")
 
 ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.regex(r"[\p{L}\p{M}\p{N}]+"))
@@ -50,3 +52,15 @@ def query_terms(query: str) -> list[str]:
     text = searchable(query)
     telling = re.sub(r"[^\W_]+", lambda word: "" if word[0] in _FUNCTION_WORDS else word[0], text)
     return list(dict.fromkeys(ANALYZER.analyze(telling) or ANALYZER.analyze(text)))
+
+
+def codes_in(text: str, *, pieces: bool = False) -> set[str]:
+    """Such as t-200, vx70 and 4711-08, but not 2nd or 1.5. `pieces` adds vx70 to ktl-vx70."""
+    if not _DIGIT.search(text):
+        return set()
+    found = {word for word in _JOINED.findall(_DASHES.sub("-", searchable(text))) if not word.isalpha()}
+    found |= {piece for word in found for piece in re.split(r"[-_./]", word)} if pieces else set()
+    return {word for word in found if 2 < len(word) < 60 and _DIGIT.search(word) and not _AMOUNT.fullmatch(word)}
+
+
+FUNCTION_TERMS = frozenset(ANALYZER.analyze(" ".join(_FUNCTION_WORDS)))

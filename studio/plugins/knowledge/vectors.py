@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from studio.plugins.knowledge.indexing import WAITING
 from studio.plugins.knowledge.reports import Reporter
-from studio.plugins.knowledge.words import Words
+from studio.plugins.knowledge.words import FEEDBACK, Words
 from studio.sdk import EmbeddingModel, ModelError, StudioError
 from studio.sdk.helpers import in_thread
 
@@ -71,7 +71,11 @@ class Vectors:
         likeness = np.concatenate([block.astype(np.float32, copy=False) @ query for block in blocks])
         least = np.partition(likeness, -limit)[-limit] if limit < len(likeness) else 0
         rows = np.flatnonzero((likeness >= least) & (likeness > 0))
-        return [self._keys[row] for row in rows[np.argsort(-likeness[rows], kind="stable")[:limit]]]
+        rows = rows[np.argsort(-likeness[rows], kind="stable")[:limit]]
+        if len(rows) > FEEDBACK:  # Rocchio's feedback, with its usual weight: the query moves towards the best three.
+            found = self._matrix[rows].astype(np.float32)
+            rows = rows[np.argsort(-(found @ (query + 0.75 * found[:3].mean(axis=0))), kind="stable")]
+        return [self._keys[row] for row in rows]
 
 
 class VectorFile:
