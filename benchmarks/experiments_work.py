@@ -12,7 +12,7 @@ from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile
 from studio.rows.experiments.page import write_page
 from studio.rows.runner import Options
-from studio.user.settings import settings_file
+from studio.user.settings import home
 
 
 def peak_memory():
@@ -37,7 +37,7 @@ async def show_grid(path):
     from studio.editor.app import build_window
     from studio.editor.window.interpreter import favour_the_window
 
-    settings_file().unlink(missing_ok=True)  # The last layout had the grid in front, so it would load too early.
+    (home() / "window.json").unlink(missing_ok=True)  # The last layout had the grid in front, so it would load early.
     window = build_window()
     favour_the_window(window)
     window.resize(1600, 1000)
