@@ -73,11 +73,11 @@ class Library:
             found = words.search(query, limit)
         else:
             depth = max(limit, _FUSED_DEPTH)
-            rankings = [[hit for hit, _ in words.search(query, depth)], await self._alike(query, depth, reporter)]
-            found = _fused(rankings, codes_in(query))[:limit]
+            by_words = [hit for hit, _ in words.search(query, depth)]
+            found = _fused([by_words, await self._alike(query, depth, by_words, reporter)], codes_in(query))[:limit]
         return [_passage(hit, score) for hit, score in found]
 
-    async def _alike(self, query: str, depth: int, reporter: Reporter) -> list[Stored]:
+    async def _alike(self, query: str, depth: int, by_words: list[Stored], reporter: Reporter) -> list[Stored]:
         from studio.plugins.knowledge.vectors import are_alike, embedded
 
         assert self._model and self._vectors
@@ -93,8 +93,8 @@ class Library:
                 reporter.warn("another embedding model now has this name, so the passages are embedded anew")
                 await self._update_vectors(reporter, len(vector), (stored.oldest, as_passage))
         self._knows_model = True
-        vectors, words = self._vectors, self._loaded.words
-        return await in_thread(lambda: words.with_keys(vectors.nearest(vector, depth), copies=5))
+        vectors, words, keys = self._vectors, self._loaded.words, [key_of(hit.text) for hit in by_words]
+        return await in_thread(lambda: words.with_keys(vectors.nearest(vector, depth, keys), copies=5))
 
     async def _update_words(self, reporter: Reporter) -> _Loaded:
         loop, last = asyncio.get_running_loop(), 0.0

@@ -65,16 +65,18 @@ class Vectors:
         """All of them came from the model a moment ago."""
         self.width: int = matrix.shape[1]
 
-    def nearest(self, query: Matrix, limit: int) -> list[str]:
+    def nearest(self, query: Matrix, limit: int, by_words: Sequence[str] = ()) -> list[str]:
         """The keys of the passages that are most like it. One that is not like it at all is left out."""
         blocks = (self._matrix[start : start + _BLOCK] for start in range(0, len(self._keys), _BLOCK))
         likeness = np.concatenate([block.astype(np.float32, copy=False) @ query for block in blocks])
         least = np.partition(likeness, -limit)[-limit] if limit < len(likeness) else 0
         rows = np.flatnonzero((likeness >= least) & (likeness > 0))
         rows = rows[np.argsort(-likeness[rows], kind="stable")[:limit]]
-        if len(rows) > FEEDBACK:  # Rocchio's feedback, with its usual weight: the query moves towards the best three.
-            found = self._matrix[rows].astype(np.float32)
-            rows = rows[np.argsort(-(found @ (query + 0.75 * found[:3].mean(axis=0))), kind="stable")]
+        if len(rows) > FEEDBACK:  # Rocchio's feedback: the query moves towards the best three of both rankings.
+            found, ranks = self._matrix[rows].astype(np.float32), {key: rank for rank, key in enumerate(by_words)}
+            both = [rank + ranks.get(self._keys[row], limit) for rank, row in enumerate(rows)]
+            moved = query + 0.75 * found[np.argsort(both, kind="stable")[:3]].mean(axis=0)
+            rows = rows[np.argsort(-(found @ moved), kind="stable")]
         return [self._keys[row] for row in rows]
 
 
