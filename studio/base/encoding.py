@@ -1,6 +1,7 @@
 """Turns the bytes of a text file into text, however it was saved."""
 
 import io
+import locale
 import re
 from pathlib import Path
 from typing import BinaryIO
@@ -23,7 +24,9 @@ def encoding_of(file: BinaryIO, declared: str | None = None) -> str:
     while chunk := file.read(1 << 20):
         detector.feed(chunk, last=False)
     detector.feed(b"", last=True)
-    guess = detector.guess(tld=None, allow_utf8=True).replace("cp874", "windows-874")
+    # A country settles a close call, such as £30 or Ł30. People everywhere use en_US, so that tells nothing.
+    country = re.search(r"_(?!US)([A-Z]{2})$", locale.getlocale()[0] or "")
+    guess = detector.guess(tld=country and country[1].lower().encode(), allow_utf8=True).replace("cp874", "windows-874")
     file.seek(0)
     _, encoding = webencodings.decode(file.read(3), webencodings.lookup(declared or "") or guess)
     file.seek(0)

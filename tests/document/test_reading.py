@@ -31,6 +31,14 @@ def test_text_reads_the_same_however_it_was_saved(encoding, line_end):
     assert decode(TEXT.replace("\n", line_end).encode(encoding), "f") == TEXT
 
 
+@pytest.mark.parametrize(
+    ("place", "text", "encoding"), [("en_GB", "tea,£30", "cp1252"), ("en_US", "Łódź żółć", "cp1250")]
+)
+def test_the_locale_settles_a_close_call(monkeypatch, place, text, encoding):
+    monkeypatch.setattr("locale.getlocale", lambda: (place, "UTF-8"))
+    assert decode(text.encode(encoding), "f") == text
+
+
 @pytest.mark.parametrize("data, cause", [
     ("a\né".encode("utf-8-sig") + "é".encode("cp1252"), "line 2: .*mixed"),
     ("abc".encode("utf-16")[:-1], "UTF-16-LE is damaged"),
