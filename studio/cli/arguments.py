@@ -17,6 +17,7 @@ from studio.base.values import Json, kind_of
 from studio.cli.console import say, say_problems, typed_text
 from studio.document.document import Document
 from studio.document.storage import load_document
+from studio.engine.execution.scope import Budget
 from studio.materialize.given_vars import refuse_misspelt_vars
 from studio.runs.identity import Identity, key_of_file
 from studio.runs.runner import Runner
@@ -66,6 +67,16 @@ def is_trial(args: argparse.Namespace, unless_live: bool = False) -> bool:
             raise StudioError(f"--{asked.replace('_', '-')} changes nothing outside the run, so it cannot be --live")
         return True
     return bool(unless_live or given.get("replay")) and not given.get("live")
+
+
+def add_budget(parser: argparse.ArgumentParser, scope: str = "") -> None:
+    stop = "stop, resumably, at"
+    parser.add_argument("--max-tokens", type=positive_integer, metavar="N", help=f"{stop} N tokens{scope}")
+    parser.add_argument("--max-cost", type=positive_number, metavar="AMOUNT", help=f"{stop} this cost{scope}")
+
+
+def read_budget(args: argparse.Namespace) -> Budget | None:
+    return Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None
 
 
 def add_recording(parser: argparse.ArgumentParser) -> None:

@@ -16,7 +16,6 @@ from studio.base.values import Json
 from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, output_guarded, print_json, say
 from studio.cli.driver import stopping_on_interrupt
-from studio.engine.execution.scope import Budget
 from studio.rows.batch import Batch
 from studio.rows.results import twin
 from studio.rows.runner import Options, RowRunner
@@ -60,15 +59,7 @@ def sheets_of(args: argparse.Namespace) -> dict[str, Path]:
 
 
 def add_limits(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--max-tokens", type=arguments.positive_integer, metavar="N", help="stop, resumably, at N tokens over all rows"
-    )
-    parser.add_argument(
-        "--max-cost",
-        type=arguments.positive_number,
-        metavar="AMOUNT",
-        help="stop, resumably, at this cost over all rows",
-    )
+    arguments.add_budget(parser, " over all rows")
     parser.add_argument(
         "--concurrency", type=arguments.positive_integer, default=8, metavar="N", help="rows at once (8)"
     )
@@ -82,7 +73,7 @@ def read_options(args: argparse.Namespace, is_experiment: bool = False) -> Optio
         dry_run=args.dry_run,
         live=not arguments.is_trial(args, unless_live=is_experiment),
         answers=arguments.read_answers(args.answers),
-        budget=Budget(args.max_tokens, args.max_cost) if args.max_tokens or args.max_cost else None,
+        budget=arguments.read_budget(args),
         concurrency=args.concurrency,
         recorder=recorder,
         replay=replay,

@@ -17,7 +17,6 @@ from studio.cli import arguments
 from studio.cli.console import DONE, INTERRUPTED, RUN_FAILED, WAITING, output_guarded, print_json, say
 from studio.cli.progress import Progress
 from studio.cli.questions import Terminal
-from studio.engine.execution.scope import Budget
 from studio.engine.log.events import Event
 from studio.engine.log.lines import EventLines
 from studio.engine.run import Outcome, Run
@@ -32,12 +31,7 @@ STATUS["interrupted"] = INTERRUPTED
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     arguments.add_answers(parser)
     parser.add_argument("--events", type=Path, metavar="FILE", help="write every event as JSON Lines")
-    parser.add_argument(
-        "--max-tokens", type=arguments.positive_integer, metavar="N", help="stop, resumably, at N tokens"
-    )
-    parser.add_argument(
-        "--max-cost", type=arguments.positive_number, metavar="AMOUNT", help="stop, resumably, at this cost"
-    )
+    arguments.add_budget(parser)
     parser.add_argument("--quiet", action="store_true", help="show no progress")
 
 
@@ -66,8 +60,7 @@ class Driver:
         self._args = args
         self._progress = Progress(args.quiet)
         self._events: TextIO | None = None
-        limited = args.max_tokens is not None or args.max_cost is not None
-        self._budget = Budget(args.max_tokens, args.max_cost) if limited else None
+        self._budget = arguments.read_budget(args)
         self._answers = arguments.read_answers(args.answers)
         self._person = Terminal(self._progress.hidden).ask if sys.stdin and sys.stdin.isatty() else None
 

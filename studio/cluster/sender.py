@@ -116,7 +116,8 @@ class Sender:
             if await self._has_worker(client):
                 self._last_worker, self._trouble = began, ""
                 return
-            trouble = f"no worker is on the queue '{self._queue}'; start one with: {self._worker_command()}"
+            command = f"studio worker --temporal {self._address} --queue {self._queue}"
+            trouble = f"no worker is on the queue '{self._queue}'; start one with: {command}"
         except RPCError as error:
             trouble = f"Temporal at {self._address} does not answer: {error}"
         finally:
@@ -126,9 +127,6 @@ class Sender:
             await asyncio.to_thread(self.tickets.withdraw, label)
             raise NoWorkerError(f"nothing ran, because {trouble}")
         self._report(trouble)
-
-    def _worker_command(self) -> str:
-        return f"studio worker --temporal {self._address} --queue {self._queue}"
 
     def _report(self, trouble: str) -> None:
         if trouble != self._trouble:

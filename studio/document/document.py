@@ -119,9 +119,9 @@ class Document:
         base = self.declaration(chain[-1]) if chain else None
         return str((base or {}).get("type", "")).strip().casefold()
 
-    def walk(self, key: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
-        """A declaration and all inside it with their keys, owners first. By default the root and every template."""
-        starts = ["", *(f"@{name}" for name in self.templates)] if key is None else [key]
+    def walk(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The root, every template and all inside them with their keys, owners first."""
+        starts = ["", *(f"@{name}" for name in self.templates)]
         pending = [(start, found) for start in reversed(starts) if (found := self.declaration(start)) is not None]
         while pending:
             scope, declaration = pending.pop()

@@ -27,11 +27,11 @@ def move_nodes(document: Document, positions: Mapping[str, Point]) -> Document:
     return with_root(document, {"layout": {**layout, **moved}}) if moved else document
 
 
-def add_note(document: Document, scope: str, text: str, at: Point, size: Point | None = None) -> tuple[Document, str]:
+def add_note(document: Document, scope: str, text: str, at: Point) -> tuple[Document, str]:
     """Returns the new note's key too."""
     notes = section_of(document.data, "notes")
     key = unique_name(child_key(scope, "#1"), notes)  # No node's name holds a #.
-    note = {"text": text, "at": stored(at), **({"size": stored(size)} if size else {})}
+    note = {"text": text, "at": stored(at)}
     return with_root(document, {"notes": {**notes, key: note}}), key
 
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -27,8 +27,9 @@ from studio.runs.origin import origin_of, secret_vars
 from studio.runs.prices import require_prices
 from studio.runs.spec import RunSpec, Setup
 from studio.runs.stores import run_store
+from studio.runs.trials import ready_trial
 from studio.runs.workplaces import require_same_place
-from studio.sdk.plan import Plan, PlannedNode, ResourceRef
+from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.resource import Host
 from studio.sdk.store import StoreError
 from studio.store.files import all_held
@@ -175,7 +176,7 @@ class Runner:
         elif not spec.only:
             input = checked(plan, input)
         if host.trial and not spec.only:
-            _ready_trial(plan, host, [*input, *plan.keep], skipped=spec.pins)
+            ready_trial(plan, host, [*input, *plan.keep], skipped=spec.pins)
         run = Run(plan, input, host, options)
         if spec.id:
             known, fork, summary = _checked[setup], spec.fork, _summary(spec)
@@ -194,7 +195,7 @@ class Runner:
             options.past = past
             options.turn = self._turn(spec, past.events[0].data["input"], host) if spec.thread else None
             if host.dry_run:
-                _ready_trial(plan, host, past.input)
+                ready_trial(plan, host, past.input)
             run = Run(plan, dict(past.input), host, options)
         except BaseException:
             writer.close().result()
@@ -211,12 +212,6 @@ class Runner:
         from studio.runs.threads import Thread
 
         return Thread.of(self.store, setup, name)
-
-
-def _ready_trial(plan: Plan, host: Host, given: Collection[str], skipped: Collection[str] = ()) -> None:
-    from studio.runs.trials import ready_trial
-
-    ready_trial(plan, host, given, skipped=skipped)
 
 
 def _summary(spec: RunSpec) -> RunSummary:

@@ -84,8 +84,6 @@ class Thread:
     """A stand-in's replies are kept apart, so that no real model is ever told that it said them."""
     trial: bool = False
     """So are a trial's turns. Its first one starts from the live thread of that name."""
-    secrets: Secrets | None = field(default=None, compare=False)
-    """Fills the masks in what is read."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or len(self.name) > LONGEST_NAME:

@@ -1,7 +1,7 @@
 """What runs cost, summed by day, agent or model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal, get_args
@@ -19,15 +19,10 @@ def spending(store: Store, wanted: Filter, by: By) -> dict[str, Usage]:
     """A run counts on the day that it began, in local time. An agent's key is its path."""
     sums: dict[str, Usage] = defaultdict(Usage)
     for run in store.find(replace(wanted, ungrouped=True)):
-        for key, usage in shares(store, run, by):
-            sums[key] += usage
+        day = date.fromtimestamp(run.started).isoformat()
+        for (path, model), usage in _parts(store, run):
+            sums[{"day": day, "agent": path, "model": model or "unknown"}[by]] += usage
     return dict(sorted(sums.items()))
-
-
-def shares(store: Store, run: RunSummary, by: By) -> Iterator[tuple[str, Usage]]:
-    day = date.fromtimestamp(run.started).isoformat()
-    for (path, model), usage in _parts(store, run):
-        yield {"day": day, "agent": path, "model": model or "unknown"}[by], usage
 
 
 def _parts(store: Store, run: RunSummary) -> Iterable[tuple[tuple[str, str], Usage]]:

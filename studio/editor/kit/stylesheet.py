@@ -86,7 +86,7 @@ QHeaderView { background: $panel; }
 QHeaderView::section {
     background: $panel; color: $muted; border: none; border-bottom: 1px solid $border; padding: 3px 6px;
 }
-QScrollArea, QGraphicsView { border: none; }
+QScrollArea { border: none; }
 
 QProgressBar { background: $border; border: none; border-radius: 3px; }
 QProgressBar::chunk { background: $accent; border-radius: 3px; }

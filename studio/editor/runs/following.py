@@ -57,12 +57,9 @@ class Following(QObject):
                     waiting = ""
                 elif waiting and not _is_in_use(controller):
                     run_id, waiting = waiting, ""
-                    await self._show(controller, run_id)
+                    if await self._archive.show_on(controller, run_id):
+                        controller.home = "run"
             await asyncio.sleep(_POLL_SECONDS)
-
-    async def _show(self, controller: RunController, run_id: str) -> None:
-        if await self._archive.show_on(controller, run_id):
-            controller.home = "run"
 
 
 def _is_in_use(controller: RunController) -> bool:

@@ -11,7 +11,6 @@ from studio.editor.kit.dialogs import CANCEL, choose
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.window import Window
-from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
 from studio.user.needs import allow, needs_digest, trust_always, untrusted_needs
 
@@ -52,14 +51,14 @@ def _note_if_own(workspace: Workspace, session: Session) -> None:
     session.file_changed.connect(saved)
 
 
-async def is_trusted(window: Window, session: Session, plan: Plan | None = None) -> bool:
-    if plan is None and session.property(_OWN):
+async def is_trusted(window: Window, session: Session) -> bool:
+    if session.property(_OWN):
         return True
-    judged = plan or session.fresh_plan()
+    judged = session.fresh_plan()
     needs = await in_thread(lambda: untrusted_needs(judged))
     if session not in window.workspace.sessions:  # It was closed meanwhile.
         return False
-    if not needs or (session.property(_OWN) and judged.root.place.file in (None, session.path)):
+    if not needs:
         return True
     file = judged.root.place.file
     unfiled = "" if file else needs_digest(needs)

@@ -61,10 +61,6 @@ class RunOverlay(QObject):
         self.nodes, self.fired = dict(nodes), now_fired
         self._announce(paths)
 
-    def clear(self) -> None:
-        """Forget the run. Breakpoints and pins stay."""
-        self.replace({})
-
     def step_pick(self, path: str, step: int) -> None:
         """Show an earlier or a later pass or item. The first step shows the latest, and a step of 0 all again."""
         if view := self.nodes.get(path):

@@ -72,7 +72,7 @@ def test_a_run_lights_up_nodes_and_edges_and_streams_text(canvas, line):
     line.overlay.update({"demo>a": NodeView("done", detail="1.2 s", reused=True)}, [("demo", 1)])
     assert (look(canvas, "a").status, look(canvas, "a").detail) == ("done", "reused · 1.2 s")
     assert pixel(canvas, edge).hue() == pytest.approx(theme.color("success").hue(), abs=5)
-    line.overlay.clear()
+    line.overlay.replace({})
     assert pixel(canvas, edge) == before and not look(canvas, "a").status
 
 
