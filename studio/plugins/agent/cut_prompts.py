@@ -22,12 +22,17 @@ def is_counted_short(messages: Sequence[Message], counted: int) -> bool:
 def is_cut(messages: Sequence[Message], counted: int, context_tokens: int | None) -> bool:
     """A short count alone is no proof, since some servers leave out the tokens in their cache."""
     own = [context_tokens] if context_tokens else []
-    if any(size - 8 <= counted <= size + 2 for size in own or _USUAL_SIZES):
+    if fills_context(counted, context_tokens):
         letters = len(" ".join(re.findall(r"\w+", _text_of(messages))))
         return letters > counted * _MOST_CHARACTERS_A_TOKEN or is_counted_short(messages, counted)
     is_near = any(0.95 * size <= counted <= size + 8 for size in (*_USUAL_SIZES, *own))
     uncached = takewhile(lambda message: message["role"] != "assistant", reversed(messages))
     return is_near and is_counted_short(list(uncached), counted)
+
+
+def fills_context(tokens: int, context_tokens: int | None) -> bool:
+    """Whether a request and its reply came to just the size of a context."""
+    return any(size - 8 <= tokens <= size + 2 for size in ([context_tokens] if context_tokens else _USUAL_SIZES))
 
 
 def _text_of(messages: Sequence[Message]) -> str:

@@ -1,7 +1,9 @@
 """What agents remember within one run, or one thread."""
 
+import hashlib
+import json
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 from pathlib import Path
 from types import MappingProxyType
@@ -9,7 +11,32 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from studio.sdk import Host, Memory, Message, Settings, Sink
+from studio.sdk import Host, Json, Memory, Message, Settings, Sink
+
+
+class Earlier(dict[str, Json]):
+    """A message of an earlier turn, which a summary may replace."""
+
+    def __init__(self, message: Message, source: object) -> None:
+        super().__init__(message)
+        self.source = source
+
+
+def as_summary(text: str) -> list[Message]:
+    """A whole exchange, since some servers demand that the roles alternate."""
+    return [
+        {"role": "user", "content": f"A summary of our conversation so far:\n\n{text}"},
+        {"role": "assistant", "content": "Noted."},
+    ]
+
+
+def replacement(messages: Sequence[Message], summary: str) -> Message:
+    """What `HistoryMemory.condense` takes."""
+    return {"summary": summary, "count": len(messages), "digest": _digest(messages)}
+
+
+def _digest(messages: Sequence[Message]) -> str:
+    return hashlib.sha256(json.dumps([each["content"] for each in messages]).encode()).hexdigest()
 
 
 class HistoryConfig(Settings):
@@ -48,7 +75,16 @@ class HistoryMemory(Memory):
         return list(self._messages)
 
     async def recall(self, query: str, reader: str, sink: Sink) -> list[Message]:
-        return await self.fingerprint(reader)
+        return [Earlier(message, self) for message in await self.fingerprint(reader)]
+
+    async def condense(self, replaced: Message, reader: str) -> None:
+        """Put a summary in place of the oldest messages, if those are still the ones that it was made of."""
+        held, count = await self.fingerprint(reader), replaced["count"]
+        if _digest(held[:count]) == replaced["digest"]:
+            # Copies, since a thread stores the messages that are new, and drops the oldest of the others.
+            rest = [dict(each) for each in self._messages][len(self._messages) - len(held) + count :]
+            self._messages.clear()
+            self._messages.extend([*as_summary(replaced["summary"]), *rest])
 
     async def fingerprint(self, reader: str) -> list[Message]:
         """The latest messages, oldest first. Those of another speaker than `reader` start with its name."""

@@ -12,6 +12,7 @@ from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.delegates import delegate
 from studio.plugins.agent.dry_run import MadeUpReply
 from studio.plugins.agent.field_uses import uses_in, uses_on
+from studio.plugins.agent.history import HistoryMemory
 from studio.plugins.agent.outputs import ReplyFormat, output_schemas, reply_format
 from studio.plugins.agent.prompt import (
     ROLE_PLACEHOLDER,
@@ -69,7 +70,7 @@ class Agent(sdk.Node):
         output = self.output(state, exchange)
         if self.config.memories:
             reply = {"role": "assistant", "content": exchange.text, "speaker": self.config.role_name}
-            output.memo = [{"role": "user", "content": text_of(exchange.asked[-1])}, reply]
+            output.memo = [*exchange.summaries, {"role": "user", "content": text_of(exchange.asked[-1])}, reply]
         return sdk.Continue(output)
 
     async def conversation(self, sink: sdk.Sink) -> Conversation:
@@ -86,9 +87,14 @@ class Agent(sdk.Node):
         return [each for memory in await self._memories(sink) for each in await memory.recall(query, reader, sink)]
 
     async def commit(self, memo: sdk.Json, sink: sdk.Sink) -> None:
-        for reference in dict.fromkeys(self.written_memories()):
-            if not holds_conversation(reference.resource):
-                await (await sink.resource(reference)).remember(memo or ())
+        own = [each for each in dict.fromkeys(self.written_memories()) if not holds_conversation(each.resource)]
+        for summary in (each for each in memo or () if "summary" in each):
+            conversations = filter(holds_conversation, sink.host.plan.resources if sink.host.plan else ())
+            for reference in (*own, *(sdk.ResourceRef("shared", each) for each in conversations)):
+                if isinstance(memory := await sink.resource(reference), HistoryMemory):
+                    await memory.condense(summary, self.config.role_name)
+        for reference in own:
+            await (await sink.resource(reference)).remember([each for each in memo or () if "summary" not in each])
 
     def written_memories(self) -> Iterable[sdk.ResourceRef]:
         return list(self.config.memories)

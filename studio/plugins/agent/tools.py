@@ -109,7 +109,7 @@ class Toolbox:
                 return f"Error: {error}", True
 
         async def report(text: str, failed: bool) -> sdk.Json:
-            text = _shortened(sink.host.secrets.scrub(well_formed(remark + text)))
+            text = shortened(sink.host.secrets.scrub(well_formed(remark + text)), MAX_RESULT_CHARACTERS)
             sink.note("tool_result", id=call["id"], name=name, result=text, failed=failed)
             return [text, *context.images] if context.images else text
 
@@ -221,9 +221,10 @@ def _parsed_arguments(text: str) -> dict[str, sdk.Json] | None:
     return {} if arguments is None else arguments if isinstance(arguments, dict) else None
 
 
-def _shortened(text: str) -> str:
-    extra = len(text) - MAX_RESULT_CHARACTERS
-    return f"{text[:MAX_RESULT_CHARACTERS]}\n[{extra:,} more characters were left out]" if extra > 0 else text
+def shortened(text: str, length: int) -> str:
+    """Its start and its end, where a log has its verdict."""
+    extra, start = len(text) - length, length // 2
+    return f"{text[:start]}\n[{extra:,} more characters were left out]\n{text[start + extra :]}" if extra > 0 else text
 
 
 def may_act(entry: object, folder: Path) -> bool:

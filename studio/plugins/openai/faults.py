@@ -11,7 +11,9 @@ from studio.sdk.helpers import retry_after
 
 _PASSING_STATUSES = (408, 409, 425, 429)
 _FULL_CONTEXT = re.compile(
-    r"context_length_exceeded|exceed_context_size|context (length|size|window)|prompt is too long", re.I
+    r"context_length_exceeded|exceed_context_size|context (length|size|window|limit)|(prompt|input) is too long"
+    r"|maximum (prompt|model) length|input token count.*exceeds",
+    re.I,
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|insufficient (balance|credits)|credit.balance", re.I)
 _CAPPED = re.compile(r"spend(ing)?[_ ](limit|cap)|api usage limits|billing_(hard_limit|error)|usage_limit_", re.I)

@@ -1,0 +1,133 @@
+import json
+import random
+
+import pytest
+
+import studio
+from tests.support import protocols
+from tests.support.agents import agent
+from tests.support.graphs import graph
+from tests.support.model_server import Stream, calls, error
+
+FULL = error(400, "prompt is too long")
+TOOLS = """
+def log(n: int = 3000) -> str:
+    return "START\\n" + "test passed\\n" * n + "FAILED: refund"
+
+log.read_only = True
+"""
+TYPES = {
+    "chat/completions": {"type": "openai"},
+    "responses": {"type": "openai", "api": "responses"},
+    "messages": {"type": "anthropic"},
+}
+
+
+def is_summary(request):
+    return "<transcript>" in json.dumps(request)
+
+
+def small(answer, reply=str, size=8000):
+    """A model with a small context, whose summaries keep the word heron."""
+
+    def respond(request):
+        text = json.dumps(request)
+        if len(text) > size:
+            return FULL
+        return reply("SUMMARY heron" if "heron" in text else "SUMMARY") if is_summary(request) else answer(text)
+
+    return respond
+
+
+@pytest.fixture
+def chat(bench, server):
+    def make(of="conversation", lifecycle="$shared", **model):
+        resources = {
+            "m": {"type": "openai", "model_name": "mock", "base_url": server.url, **model},
+            "chat": {"type": "history_memory", "of": of, "top_k": 1000},
+        }
+        bot = agent(model={"$shared": "m"}, memories=[{lifecycle: "chat"}], instructions="Be kind.")
+        loaded = studio.load(bench.write("bot.graph.json", json.dumps(graph([bot], resources=resources))))
+
+        async def say(message):
+            return (await loaded.ainvoke({"message": message}, thread="t"))["message"]
+
+        return say
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("route", "of", "lifecycle"),
+    [
+        ("chat/completions", "conversation", "$shared"),
+        ("responses", "agents", "$factory"),
+        ("messages", "conversation", "$factory"),
+    ],
+)
+async def test_a_thread_goes_on_and_keeps_its_summary(chat, server, route, of, lifecycle):
+    server.route, reply = f"/{route}", getattr(protocols, route, str)
+    server.answer = small(lambda _: reply("word " * 120), reply)
+    say = chat(of, lifecycle, **TYPES[route])
+    for message in ["I saw a heron.", *(f"Question {n}." for n in range(24))]:
+        assert (await say(message)).startswith("word")
+    last = json.dumps(server.requests[-1])
+    assert all(each in last for each in ("SUMMARY heron", "Be kind.", "Question 22.", "Question 23."))
+    assert last.count("SUMMARY") == last.count("Question 22.") == 1
+    assert 1 < sum(map(is_summary, server.requests)) < 5
+
+
+async def test_a_known_size_is_never_passed(chat, server):
+    lengths = random.Random(1)
+    server.answer = small(lambda _: "word " * lengths.randint(1, 500), size=10**6)
+    say = chat(context_tokens=2000)
+    for message in ["I saw a heron.", *["More."] * 15]:
+        await say(message)
+    assert max(len(json.dumps(each["messages"])) for each in server.requests) < 8000
+    assert "SUMMARY heron" in server.said(-1, "user")
+
+
+@pytest.mark.parametrize("model", [{}, {"context_tokens": 2000}])
+async def test_a_message_that_cannot_fit_fails_and_the_thread_is_as_it_was(chat, server, model):
+    server.answer, say = small(lambda _: "word " * 200), chat(**model)
+    await say("I saw a heron.")
+    with pytest.raises(Exception, match="not fit the model's context"):
+        await say("long " * 5000)
+    await say("Hi.")
+    assert server.said(-1, "user") == "I saw a heron.\nHi."
+
+
+async def test_a_reply_that_ran_into_the_end_of_the_context_is_asked_for_with_more_room(chat, server):
+    cut = Stream(["Half"], finish="length", usage={"prompt_tokens": 4000, "completion_tokens": 96})
+    server.script, server.answer, say = ["word " * 500, cut], small(lambda _: "Whole."), chat()
+    await say("Hi.")
+    assert await say("More.") == "Whole." and "SUMMARY" in server.said(-1, "user")
+
+
+@pytest.mark.parametrize("n", [3000, 30_000])
+async def test_a_long_result_keeps_its_start_and_end(bench, server, n):
+    bench.write("t.py", TOOLS)
+    server.answer = small(lambda text: "done" if "FAILED" in text else calls(("log", {"n": n})))
+    result = await bench.ask(tools=["t.py:log"], max_retries=0)
+    sent = server.said(-1, "tool")
+    assert result.output == {"message": "done"} and not any(map(is_summary, server.requests))
+    assert sent.startswith("START") and sent.endswith("FAILED: refund") and len(sent) > 2000
+    assert "shortens the longest tool results" in result.notes("log")[0]["message"]
+
+
+async def test_a_long_tool_loop_is_summarised_unseen_and_resumed_as_it_was(bench, server):
+    bench.write("t.py", TOOLS)
+    bench.model["context_tokens"] = 1500
+    replies = [calls(("log", {"n": 60}))] * 16 + [error(400, "no"), "done"]
+    server.answer = small(lambda _: replies.pop(0), size=10**6)
+    plan = bench.plan(agent(tools=["t.py:log"]))
+    failed = await bench.run(plan, {"message": "Mend it."})
+    made = len(server.requests)
+    assert "SUMMARY" in json.dumps(server.requests[-1]) and server.said(-1, "user").startswith("Mend it.")
+    assert not any("SUMM" in event.data["text"] for event in failed.events if event.event == "text")
+    assert failed.outcome.usage.calls == made - 1 and failed.notes("reply")[0]["context_tokens"] == 1500
+    for request in server.requests:
+        called = [call["id"] for each in request["messages"] for call in each.get("tool_calls", ())]
+        assert called == [each["tool_call_id"] for each in request["messages"] if each["role"] == "tool"]
+    assert (await bench.run(plan, {"message": "Mend it."}, past=failed.trace)).output == {"message": "done"}
+    assert server.requests[made:] == [server.requests[made - 1]]
