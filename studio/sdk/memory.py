@@ -25,6 +25,10 @@ class Memory(Resource):
         """The messages to put before the prompt, which is `query`. The debugger also calls it, to show a request."""
         raise NotImplementedError
 
+    async def recall_after(self, before: str, query: str, reader: str, sink: Sink) -> Sequence[Message]:
+        """Called in place of `recall` when the agent has a history. `before` is its last prompt and reply."""
+        return await self.recall(query, reader, sink)
+
     async def remember(self, messages: Sequence[Message]) -> None:
         """Take in a prompt and its reply, which may have a `speaker`. A resume gives them again."""
 

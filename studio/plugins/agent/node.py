@@ -29,6 +29,9 @@ from studio.plugins.agent.turns import Conversation, Exchange
 from studio.sdk import NO_MODEL
 from studio.sdk.helpers import Code, holds_conversation, required_fields, schema_problem
 
+_LONGEST_TEXT_BEFORE = 500
+"""The start of a message names its subject. All of a long one would drown the question that follows it."""
+
 
 class Agent(sdk.Node):
     """Asks a model. A subclass may override `messages`, `reply_format` and `output`."""
@@ -83,8 +86,16 @@ class Agent(sdk.Node):
         )
 
     async def recalled(self, query: str, sink: sdk.Sink) -> list[sdk.Message]:
-        reader = self.config.role_name
-        return [each for memory in await self._memories(sink) for each in await memory.recall(query, reader, sink)]
+        reader, memories = self.config.role_name, await self._memories(sink)
+        histories = (memory.carried() for memory in memories if isinstance(memory, HistoryMemory))
+        before = "\n".join(text_of(each)[:_LONGEST_TEXT_BEFORE] for each in next(filter(None, histories), [])[-2:])
+        recalled: list[sdk.Message] = []
+        for memory in memories:
+            follows = before and isinstance(memory, sdk.Memory)
+            recalled += await (
+                memory.recall_after(before, query, reader, sink) if follows else memory.recall(query, reader, sink)
+            )
+        return recalled
 
     async def commit(self, memo: sdk.Json, sink: sdk.Sink) -> None:
         own = [each for each in dict.fromkeys(self.written_memories()) if not holds_conversation(each.resource)]

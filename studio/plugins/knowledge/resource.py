@@ -96,22 +96,35 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
         reporter = Reporter(progress)
         return sdk.Found(await self.files(reporter), await self.search(query, reporter) if query else [])
 
-    async def logged_search(self, query: str, line: sdk.Sink | sdk.ToolContext) -> list[Passage]:
+    async def logged_search(self, query: str, line: sdk.Sink | sdk.ToolContext, before: str = "") -> list[Passage]:
+        passages = await self._recorded_search(query, line)
+        if before:
+            passages = _merged(passages, await self._recorded_search(f"{query}\n{before}", line), self.config.top_k)
+        line.note("passages", query=query, passages=passages, folder=str(self.folder), keys=[*map(_key, passages)])
+        return passages
+
+    async def _recorded_search(self, query: str, line: sdk.Sink | sdk.ToolContext) -> list[Passage]:
         search = functools.partial(self.search, query, _reporter_to(line))
         kind = self.config.embedding and self.config.embedding.resource.kind
         if kind and kind.role == "model" and not isinstance(line, sdk.ToolContext):  # A replay spares its server.
             request = {"search": query, "top_k": self.config.top_k, "documents": (await self._looked()).digest_of_sizes}
             passages: list[Passage] = await line.host.call_out(request, search, line)
-        else:
-            passages = await search()
-        line.note("passages", query=query, passages=passages, folder=str(self.folder), keys=[*map(_key, passages)])
-        return passages
+            return passages
+        return await search()
 
     async def recall(self, query: str, reader: str, sink: sdk.Sink) -> list[sdk.Message]:
+        return await self._recall("", query, sink)
+
+    async def recall_after(self, before: str, query: str, reader: str, sink: sdk.Sink) -> Sequence[sdk.Message]:
+        if type(self).recall is not Knowledge.recall:  # A subclass has its own way.
+            return await self.recall(query, reader, sink)
+        return await self._recall(before, query, sink)
+
+    async def _recall(self, before: str, query: str, sink: sdk.Sink) -> list[sdk.Message]:
         # As a step, so that a resumed agent goes on with the passages that it has been reasoning from.
         settings = repr(self.config.model_dump(exclude={"embedding", "cite"}))
         step = f"passages {short_digest([str(self.folder), settings, query])}"
-        passages = await sink.step(step, lambda: self.logged_search(query, sink))
+        passages = await sink.step(step, lambda: self.logged_search(query, sink, before))
         return [{"role": "user", "content": f"{_LEAD}\n\n{_quoted(passages, self.config.cite)}"}] if passages else []
 
     async def fingerprint(self, reader: str) -> list[sdk.Json]:
@@ -183,6 +196,18 @@ def _paths(resource: sdk.PlannedResource, *, with_vars: bool = False) -> list[st
 
 def _key(passage: Passage) -> str:
     return short_digest([passage["source"], passage["page"], passage["text"]])
+
+
+def _merged(own: Sequence[Passage], following: Sequence[Passage], total: int) -> list[Passage]:
+    """Some places are kept for `following`, since even a question without a subject has weak hits of its own."""
+    kept = total - total * 2 // 5
+    keys = {_key(each) for each in own[:kept]}
+    for each in (*following, *own):
+        if len(keys) < total:
+            keys.add(_key(each))
+    ordered = {_key(each): each for each in own}
+    ordered |= {_key(each): each for each in following if _key(each) not in ordered}
+    return [each for key, each in ordered.items() if key in keys]
 
 
 def _quoted(passages: Sequence[Passage], cite: bool) -> str:
