@@ -106,6 +106,18 @@ def mentioned(text: str) -> list[str]:
     return [sha for _, sha in MENTION.findall(text)]
 
 
+def without_mentions(text: str) -> str:
+    return MENTION.sub("", text).strip()
+
+
+def files_shown(value: Json) -> list[Mapping[str, Json]]:
+    """Each once, with those that a text or a field's text mentions. Of these, only name and digest are known."""
+    texts = (each for each in (value.values() if isinstance(value, Mapping) else [value]) if isinstance(each, str))
+    mentions = (found for text in texts if "](file:" in text for found in MENTION.findall(text))
+    named = ({BLOB: sha, "name": name, "media_type": "", "size": 0} for name, sha in mentions)
+    return list({(file[BLOB], file["name"]): file for file in (*named, *files_in(value))}.values())
+
+
 def with_attached(text: str, files: Iterable[Mapping[str, Json]]) -> str:
     """It stays text, so that whatever reads a message still can."""
     links = (f"[{file['name'].translate(str.maketrans('[]', '()'))}](file:{file[BLOB]})" for file in files)

@@ -65,15 +65,25 @@ class _Rebaser:
                 result[key] = self._code(value)
             elif key == "source":
                 result[key] = self._settings(value)
-            elif key in ("image_folder", "workspace") and value and not self._goes_along(key, value):
+            elif key in ("image_folder", "workspace", "folder") and value and not self._goes_along(key, value):
                 result[key] = self._path(value)
             elif key == "images" and isinstance(value, list):
                 result[key] = [self._found(item) for item in value]
-            elif key == "source.path":
+            elif key == "inputs" and isinstance(value, dict):
+                result[key] = {each: self._input(schema) for each, schema in value.items()}
+            elif key in ("source.path", "file"):
                 result[key] = self._found(value)
             elif key == "resources" and isinstance(value, dict):
                 result[key] = {each: self._settings(resource) for each, resource in value.items()}
         return result
+
+    def _input(self, schema: Any) -> Any:
+        match schema:
+            case {"type": "file", "default": path}:
+                return {**schema, "default": self._found(path)}
+            case {"items": "file" | {"type": "file"}, "default": list(paths)}:
+                return {**schema, "default": list(map(self._found, paths))}
+        return schema
 
     def _text_file(self, name: str) -> Any:
         """From where the file is out of reach, its text is written out."""
@@ -106,7 +116,8 @@ class _Rebaser:
         return result
 
     def _goes_along(self, key: str, value: Any) -> bool:
-        if not self.takes_workspaces or key != "workspace" or not isinstance(value, str) or ".." in Path(value).parts:
+        is_workspace = self.takes_workspaces and key in ("workspace", "folder")
+        if not is_workspace or not isinstance(value, str) or ".." in Path(value).parts:
             return False
         try:
             return not any((self.old / value).iterdir())

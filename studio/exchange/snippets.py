@@ -2,13 +2,14 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pprint import pformat
 from urllib.parse import quote
 
 from studio.base.values import Json
+from studio.base.variables import as_text
 from studio.document.secrets import names_a_secret
 from studio.engine.reply import MESSAGE
 
@@ -33,10 +34,12 @@ class Snippets:
     input: Mapping[str, Json]
     needs_token: bool
     """A snippet names the token's variable, and never holds its value."""
+    files: Sequence[tuple[str, str]] = ()
+    """An input's name and a path. They are uploaded, as a server takes no path."""
 
     def by_title(self) -> dict[str, str]:
         """A chat client can give nothing but `message`."""
-        chat = {"OpenAI client": self._openai()} if self.input.keys() <= {MESSAGE} else {}
+        chat = {"OpenAI client": self._openai()} if self.input.keys() <= {MESSAGE} and not self.files else {}
         return {"curl": self._curl(), "Python": self._python(), **chat, "MCP client": self._mcp()}
 
     @property
@@ -46,20 +49,26 @@ class Snippets:
     def _curl(self) -> str:
         body = json.dumps({"input": self.input}, ensure_ascii=False)
         token = [f'-H "Authorization: Bearer ${TOKEN_VARIABLE}"'] * self.needs_token
-        parts = [
-            f"curl {shlex.quote(self._runs)}",
-            *token,
-            "-H 'Content-Type: application/json'",
-            f"-d {shlex.quote(body)}",
-        ]
-        return " \\\n  ".join(parts)
+        sent = ["-H 'Content-Type: application/json'", f"-d {shlex.quote(body)}"]
+        if self.files:
+            uploads = (f"{name}=@{json.dumps(path, ensure_ascii=False)}" for name, path in self.files)
+            sent = [f"-F {shlex.quote(each)}" for each in uploads]
+            sent += [f"--form-string {shlex.quote(f'{name}={text}')}" for name, text in self._texts().items()]
+        return " \\\n  ".join([f"curl {shlex.quote(self._runs)}", *token, *sent])
+
+    def _texts(self) -> dict[str, str]:
+        return {name: as_text(value) for name, value in self.input.items()}
 
     def _python(self) -> str:
         token = f"""    headers={{"Authorization": f"Bearer {{os.environ['{TOKEN_VARIABLE}']}}"}},\n"""
+        sent = f"json={pformat({'input': dict(self.input)}, width=100, sort_dicts=False)}"
+        if self.files:
+            opened = ", ".join(f"({name!r}, open({path!r}, 'rb'))" for name, path in self.files)
+            sent = f"files=[{opened}]" + f",\n    data={self._texts()!r}" * bool(self.input)
         return (
             ("import os\n" * self.needs_token)
             + "import requests\n\nrun = requests.post(\n"
-            + f"    {self._runs!r},\n    json={pformat({'input': dict(self.input)}, width=100, sort_dicts=False)},\n"
+            + f"    {self._runs!r},\n    {sent},\n"
             + (token * self.needs_token)
             + ").json()\nprint(run.get('output') or run)"
         )

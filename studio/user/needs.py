@@ -2,16 +2,20 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from studio.base.code import code_file
+from studio.base.file_values import FILE_SCHEMA, is_data_url
 from studio.base.files import read_env
 from studio.base.problems import StudioError
 from studio.base.shipped import shipped
+from studio.base.values import Json
 from studio.base.variables import substitute, variable_names, variables_in
 from studio.document.secrets import names_a_secret
+from studio.document.storage import absolute
 from studio.engine.state.reducers import BUILT_IN
 from studio.sdk.plan import Plan, PlannedResource
 from studio.sdk.resource import Need
@@ -32,8 +36,23 @@ def needs_of(plan: Plan) -> list[Need]:
                 needs.append(Need("code", Path(reducer).name, code_file(reducer, Path.cwd())))
     for resource in plan.resources:
         needs += _resource_needs(resource)
+    for schema in (plan.inputs or {}).values():
+        for written in map(os.path.expanduser, _paths(schema, schema.get("default"))):
+            needs.append(Need("folder", str(path := absolute(plan.root.folder_of("") / written)), path))
     needs += _redirected_default(plan)
     return sorted({(need, need.file): need for need in needs}.values())
+
+
+def _paths(schema: Json, default: Json) -> Iterator[str]:
+    """Those that a file input's default names. A run reads them unasked."""
+    if not isinstance(schema, Mapping):
+        return
+    if FILE_SCHEMA.keys() <= schema.keys():
+        yield from [default] if isinstance(default, str) and default and not is_data_url(default) else ()
+    elif isinstance(default, list | tuple):
+        yield from (path for item in default for path in _paths(schema.get("items"), item))
+    elif isinstance(default, Mapping):
+        yield from (path for key in default for path in _paths(schema.get("properties", {}).get(key), default[key]))
 
 
 def _redirected_default(plan: Plan) -> Iterator[Need]:

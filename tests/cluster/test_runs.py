@@ -114,7 +114,7 @@ def test_every_example_gives_what_it_gives_at_home_though_the_sender_has_no_mode
     cluster.worker()
     cluster.write("answers.json", {"*": ["reject"]})
     for file in shipped("examples").glob("*.graph.json"):
-        words = ("run", str(file), "--answers", "answers.json", *["--dry-run"] * ("LEDGER_URL" in file.read_text()))
+        words = ("run", str(file), "--answers", "answers.json")
         at_home = cluster.command(*words).json
         with monkeypatch.context() as patch:
             patch.delenv("STUDIO_MODEL")

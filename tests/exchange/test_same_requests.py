@@ -11,13 +11,12 @@ import pytest
 from studio.base.shipped import shipped
 from studio.cli import main
 from tests.support.model_server import ModelServer
-from tests.support.web_server import WebServer
 from tests.support.workflows import agent, edge, graph, included, node
 
 
 def observed(folder, *command):
     """The requests, in a fixed order, and the result."""
-    with ModelServer() as server, WebServer() as ledger:
+    with ModelServer() as server:
         done = subprocess.run(
             [sys.executable, *command, "--input", "@input.json", "--answers", "answers.json"],
             cwd=folder,
@@ -26,7 +25,7 @@ def observed(folder, *command):
                 **server.environment,
                 "BASE_URL": server.url,
                 "API_KEY": "none",
-                "LEDGER_URL": ledger.url,
+                **dict.fromkeys(("HOME", "USERPROFILE"), str(folder)),  # An example writes there.
             },
             stdin=subprocess.DEVNULL,
             capture_output=True,

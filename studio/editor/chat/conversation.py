@@ -2,13 +2,15 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import count, islice
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from studio.base.code import in_thread
+from studio.base.file_values import Upload, by_name, files_in, with_attached, without_mentions
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
@@ -20,8 +22,10 @@ from studio.editor.runs.live import LiveRun
 from studio.engine.log.trace import Mode
 from studio.engine.reply import MESSAGE
 from studio.runs.inputs import converted
+from studio.runs.previews import File
 from studio.runs.spec import ForkPoint
 from studio.runs.threads import LONGEST_NAME, Thread, threads_in
+from studio.store.files import put
 from studio.user.host import host_problems, make_host
 
 _MOST_LISTED = 100
@@ -49,6 +53,8 @@ class Conversation(QObject):
         """The turn that is under way."""
         self.replacing: Turn | None = None
         """The next message takes this turn's place, in a branch."""
+        self.attached: list[File] = []
+        """They go with the next message."""
         self.is_callers = False
         """The open thread is that of a server's caller. Nothing is added to it from here."""
         self._mode: Mode | None = None
@@ -59,6 +65,7 @@ class Conversation(QObject):
         self._kind: tuple[str, Mode] | None = None
         self._live: LiveRun | None = None
         self._sent: Mapping[str, Json] = {}
+        self._sent_files: list[File] = []
         self._retried: Turn | None = None
         self._is_sending = False
         self._readings = 0
@@ -79,10 +86,13 @@ class Conversation(QObject):
         """The input that a message goes into."""
         fields, plan = self.controller.inputs.fields(), self._session.plan
         texts = (name for name in fields if (plan.inputs or {}).get(name, {}).get("type", "string") == "string")
-        return MESSAGE if MESSAGE in fields else next((name for name in texts if name not in plan.keep), MESSAGE)
+        taken = {*plan.keep, *self.controller.inputs.file_fields()}
+        return MESSAGE if MESSAGE in fields else next((name for name in texts if name not in taken), MESSAGE)
 
     def message_of(self, turn: Turn) -> str:
-        return as_text(turn.input.get(self.field, turn.input.get(MESSAGE, turn.input)))
+        """With a mention of each file that it came with."""
+        others = {name: value for name, value in turn.input.items() if not any(files_in(value))}
+        return with_attached(as_text(others.get(self.field, others.get(MESSAGE, others or ""))), files_in(turn.input))
 
     # Threads
 
@@ -161,20 +171,28 @@ class Conversation(QObject):
 
     async def send(self, message: str) -> None:
         self._session.commit_pending()
-        await self._take(self.replacing, {}, {self.field: message})
+        await self._take(self.replacing, {}, message, list(self.attached))
 
     async def try_again(self, turn: Turn) -> None:
         self._session.commit_pending()
         declared = self._session.fresh_plan().inputs
         same = {name: thaw(value) for name, value in turn.input.items() if declared is None or name in declared}
-        await self._take(turn, same, {})
+        await self._take(turn, same)
 
     def other_fields(self) -> list[str]:
         """Those that the Run panel's form gives with each message. What the thread keeps is not given again."""
         inputs = self.controller.inputs
-        return [name for name in inputs.fields() if name != self.field and name not in self._kept and inputs.text(name)]
+        attached = len(self.attached) or self.field not in inputs.fields()  # Then only a file makes a message.
+        given = {self.field, *self._kept, *list(inputs.file_fields())[:attached]}
+        return [name for name in inputs.fields() if name not in given and inputs.text(name)]
 
-    async def _take(self, replaced: Turn | None, values: Mapping[str, Json], texts: Mapping[str, str]) -> None:
+    async def _take(
+        self,
+        replaced: Turn | None,
+        values: Mapping[str, Json],
+        message: str | None = None,
+        attached: Sequence[File] = (),
+    ) -> None:
         if self.is_busy:
             return
         self._is_sending = True
@@ -190,20 +208,39 @@ class Conversation(QObject):
             if replaced or self.is_callers:
                 await self._go_back_to(replaced)
             self._kept = (await in_thread(self._thread(self.name).state)).fields if self.name else {}
-            form = self.controller.inputs.values(without=[self.field, *self._kept, *values])
-            self._sent = {**form, **values, **converted(self._session.fresh_plan(), texts)}
-            words = as_text(self._sent.get(self.field, "")).split()[:_WORDS_IN_A_NAME]
+            files, self._sent_files = await in_thread(lambda: list(map(self._stored_file, attached))), list(attached)
+            values = values if message is None else self._input_of(message, files)
+            self._sent = {**self.controller.inputs.values(without=[self.field, *self._kept, *values]), **values}
+            words = by_name(with_attached(as_text(self._sent.get(self.field, "")), files_in(values))).split()[
+                :_WORDS_IN_A_NAME
+            ]
             name = self.name or await self._free_name(" ".join(w for w in words if len(w) <= _LONGEST_WORD) or "Chat")
             # Every node runs anew. As a fork, the turn knows which side effects the earlier one has had.
             is_stored = replaced is not None and await in_thread(partial(self._workspace.store.has, replaced.run))
             fork = ForkPoint(replaced.run, [self._session.plan.root.path]) if replaced and is_stored else None
             if not self.controller.is_closed:
-                self._launcher.start(self._session, Launch(input=self._sent, thread=name, fork=fork))
+                new = [file for file, given in zip(files, attached, strict=True) if file is not given]
+                self._launcher.start(self._session, Launch(input=self._sent, thread=name, fork=fork, files=new))
         except StudioError as error:
             self.controller.home = "chat"
             self.controller.say(Notice(str(error)))
         finally:
             self._is_sending = False
+
+    def _stored_file(self, file: File) -> Mapping[str, Json]:
+        return put(self._workspace.store, Upload(file, file.name)) if isinstance(file, Path) else file
+
+    def _input_of(self, message: str, files: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
+        """The graph's file inputs take the files, in their order. The message mentions the others."""
+        plan, left, given = self._session.fresh_plan(), list(files), dict[str, Json]()
+        for name, is_list in self.controller.inputs.file_fields().items():
+            if left:
+                given[name], left = (left, []) if is_list else (left[0], left[1:])
+        if plan.inputs is None or self.field in plan.inputs or not given:
+            return given | converted(plan, {self.field: with_attached(message, left)})
+        if message or left:
+            raise StudioError(f"This graph takes only {', '.join(given)}, so it would not see the rest.")
+        return given
 
     def would_branch(self, turn: Turn | None) -> bool:
         return self.is_callers or not (turn and turn.recording) or [turn] != self.turns[-1:]
@@ -271,7 +308,8 @@ class Conversation(QObject):
         self._live, self.current = live, Turn(recording.secrets.scrub_value(given), time.time(), recording=recording)
         attempts.append(self.current)
         if not live.is_resumed:
-            self.taken.emit(self.message_of(self.current))
+            self.attached = [file for file in self.attached if file not in self._sent_files]
+            self.taken.emit(without_mentions(self.message_of(self.current)))
         self.changed.emit()
 
     def _conclude(self, live: LiveRun) -> None:
@@ -283,7 +321,8 @@ class Conversation(QObject):
             self._attempts[self.name].remove(turn)
             self.name = self.name if self.name in self.names or self.turns else ""
             self._remember()
-            self.returned.emit(self.message_of(turn))
+            self.attached = [*self._sent_files, *self.attached]
+            self.returned.emit(without_mentions(self.message_of(turn)))
         elif recording.status == "done" and recording.trace.output is not None:
             turn.reply, turn.recording = recording.secrets.scrub(recording.trace.reply), None
             self._attempts[self.name].remove(turn)

@@ -2,11 +2,13 @@
 
 import time
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QPushButton
 
+from studio.base.file_values import files_of, files_shown, without_mentions
 from studio.editor.chat.composer import Composer
 from studio.editor.chat.conversation import Conversation
 from studio.editor.chat.remembering import forgetful_agents, remember, remembers
@@ -14,8 +16,9 @@ from studio.editor.chat.thread_list import ThreadList
 from studio.editor.chat.transcript import Transcript
 from studio.editor.chat.turn_view import Standing, TurnView
 from studio.editor.chat.turns import Findings, Turn, activity
-from studio.editor.forms.widgets import Command, Link
+from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.kit import dialogs, theme
+from studio.editor.kit.file_view import Chips, FileDrops
 from studio.editor.kit.widgets import column, holding, row, split
 from studio.editor.kit.wording import listing
 from studio.editor.run_panel.notice_bar import NoticeBar
@@ -25,9 +28,11 @@ from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.live import LiveRun
 from studio.editor.sessions.session import Session
+from studio.editor.shell.saving import working_folder
 from studio.editor.steps.panel import RunningPanel
 from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import mode_of
+from studio.runs.previews import File
 from studio.sdk.plan import Plan
 from studio.store.summary import RunSummary
 
@@ -47,6 +52,8 @@ class ChatPanel(RunningPanel):
         self._typing_in: Conversation | None = None
         self.notice, self.threads, self.transcript, self.composer = NoticeBar(), ThreadList(), Transcript(), Composer()
         self._new, self._aside, self._send = Link("New chat"), Link(), QPushButton("Send")
+        self._chips = Chips(self._detach, side_by_side=True)
+        self._attach = IconButton("paperclip", "Attach files", lambda: self.workspace.spawn(self._choose_files()))
         self._send.setMinimumWidth(70)
         self._aside.hide()
         self._streaming = QTimer(self, singleShot=True)
@@ -54,10 +61,19 @@ class ChatPanel(RunningPanel):
         self._connect()
         self.setFocusProxy(self.composer)
         self.follow_workspace()
+        FileDrops(launcher.window, self, lambda paths, _: self._attach_files(paths))
 
     def _lay_out(self) -> None:
         left = holding(column(row(self._new, None, margin=2), self.threads, margin=4, spacing=2))
-        foot = holding(column(row(self._aside, None), row(self.composer, self._send), margin=(10, 2, 10, 6), spacing=2))
+        foot = holding(
+            column(
+                row(self._aside, None),
+                self._chips,
+                row(self.composer, self._attach, self._send),
+                margin=(10, 2, 10, 6),
+                spacing=2,
+            )
+        )
         foot.setMaximumWidth(Transcript.WIDEST)
         right = holding(column(self.notice, (self.transcript, 1), row(foot), spacing=0))
         right.setBackgroundRole(QPalette.ColorRole.Base)
@@ -76,6 +92,7 @@ class ChatPanel(RunningPanel):
         self.transcript.made.connect(self._wire)
         self.transcript.extended.connect(self.refresh)
         self.transcript.questions.located.connect(self._locate)
+        self.transcript.questions.document_shown.connect(self.launcher.window.docks.make_room)
         self.transcript.asked.connect(self._turn_to_question)
         self.transcript.answered.connect(self.composer.setFocus)
         self.composer.submitted.connect(self._submit)
@@ -168,7 +185,7 @@ class ChatPanel(RunningPanel):
         began, conversation = time.perf_counter(), self.conversation
         conversation.look()
         controller, current = conversation.controller, conversation.current
-        self.transcript.show_questions(controller.questions if current else [], controller.secrets)
+        self.transcript.show_questions(controller.questions if current else [], controller)
         if current in self.transcript.views and current and not self.visibleRegion().isEmpty():
             self._draw_turn(self.transcript.views[current])
             self._streaming.start(max(_STREAM_MS, int(1000 * _REST_FOR_EACH_DRAWING * (time.perf_counter() - began))))
@@ -215,6 +232,10 @@ class ChatPanel(RunningPanel):
         conversation = self.conversation
         name, field = conversation.controller.session.plan.root.name, conversation.field
         invitation = f"Message {name}" if field == "message" else f"The {field} for {name}"
+        inputs = conversation.controller.inputs
+        if (files := list(inputs.file_fields())) and field not in inputs.fields():
+            invitation = f"Drop or attach the {listing(files)} for {name}"
+        self._chips.show_files(conversation.attached)
         self.composer.setPlaceholderText(_READ_ONLY if conversation.is_callers else invitation)
         self.composer.viewport().update()  # Qt does not repaint for a new placeholder.
         others = conversation.other_fields()
@@ -232,7 +253,8 @@ class ChatPanel(RunningPanel):
             is_stop = self.conversation.current is not None
             self._send.setText("Stop" if is_stop else "Send")
             self._send.setToolTip("Esc" if is_stop else "Enter. Shift+Enter starts a new line.")
-            self._send.setEnabled(is_stop or (not self.controller.live and bool(self.composer.text().strip())))
+            is_ready = bool(self.composer.text().strip() or self.conversation.attached)
+            self._send.setEnabled(is_stop or (not self.controller.live and is_ready))
             theme.set_role(self._send, "" if is_stop else "primary")
 
     # Commands
@@ -247,8 +269,22 @@ class ChatPanel(RunningPanel):
             self.workspace.notify("Answer the question above first, or stop this turn.")
         elif self.conversation.controller.live and not self.conversation.current:
             self.workspace.notify("This tab has a run under way. Stop it, or let it end.")
-        elif message := self.composer.text().strip():
+        elif (message := self.composer.text().strip()) or self.conversation.attached:
             self.workspace.spawn(self.conversation.send(message))
+
+    async def _choose_files(self) -> None:
+        self._attach_files(await dialogs.ask_open_paths(self, "Attach Files", working_folder(self.session)))
+
+    def _attach_files(self, paths: list[Path]) -> None:
+        if self.session:
+            found = (file for path in paths for file in (files_of(path) if path.is_dir() else [path]))
+            self.conversation.attached += [file for file in found if file not in self.conversation.attached]
+            self.composer.setFocus()
+            self.refresh()
+
+    def _detach(self, file: File) -> None:
+        self.conversation.attached.remove(file)
+        self.refresh()
 
     def _turn_to_question(self) -> None:
         if self.composer.hasFocus() and not self.composer.text():
@@ -266,7 +302,8 @@ class ChatPanel(RunningPanel):
             self.conversation.controller.drive(LiveRun.stop)
         elif turn := self.conversation.replacing:
             self.conversation.replacing = None
-            self._clear_draft(self.conversation, self.conversation.message_of(turn))
+            self.conversation.attached = [file for file in self.conversation.attached if isinstance(file, Path)]
+            self._clear_draft(self.conversation, without_mentions(self.conversation.message_of(turn)))
             self.refresh()
 
     def _begin(self) -> None:
@@ -277,7 +314,8 @@ class ChatPanel(RunningPanel):
         if not self.conversation.is_busy:
             self._escape()
             self.conversation.replacing = turn
-            self._restore_draft(self.conversation, self.conversation.message_of(turn))
+            self.conversation.attached += files_shown(turn.input)
+            self._restore_draft(self.conversation, without_mentions(self.conversation.message_of(turn)))
             self.composer.setFocus()
             self.transcript.go_to_end()
             self.refresh()

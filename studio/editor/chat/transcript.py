@@ -8,18 +8,19 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
-from studio.base.masking import Secrets
 from studio.editor.chat.turn_view import TurnView
 from studio.editor.chat.turns import Turn
 from studio.editor.forms.widgets import Link, Message
 from studio.editor.kit.widgets import column, discard, holding, row
 from studio.editor.run_panel.questions import Questions
+from studio.editor.runs.controller import RunController
 from studio.editor.runs.live import OpenQuestion
 from studio.editor.steps.value_box import ValueBox
 from studio.sdk.output import Answer
 
 _PAGE = 20
 _QUESTION_HEIGHTS = (120, 190)
+_BELOW_THE_CARD = 36
 
 
 class Transcript(QScrollArea):
@@ -91,14 +92,17 @@ class Transcript(QScrollArea):
                 self._turns.insertWidget(index, self.views[turn])
         self.views = {turn: self.views[turn] for turn in shown}
 
-    def show_questions(self, questions: list[OpenQuestion], secrets: Secrets) -> None:
+    def show_questions(self, questions: list[OpenQuestion], controller: RunController) -> None:
         new, self._open = [each for each in questions if each not in self._open], questions
         for question in new:
             question.reply.add_done_callback(self._note_answer)
-        self.questions.show_questions(questions, secrets)
+        self.questions.show_questions(questions, controller)
         self._card.setVisible(bool(questions))
         is_long = any(each.ask.question.editable or len(each.ask.question.prompt) > 200 for each in questions)
-        self._card.setFixedHeight(max(_QUESTION_HEIGHTS[is_long], self._card.minimumSizeHint().height()))
+        height = _QUESTION_HEIGHTS[is_long]
+        if self.questions.shows_document:  # As tall as can be seen at once.
+            height = max(height, self.viewport().height() - _BELOW_THE_CARD)
+        self._card.setFixedHeight(max(height, self._card.minimumSizeHint().height()))
         if new:
             self.go_to_end()
             self.asked.emit()

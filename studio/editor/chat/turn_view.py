@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
+from studio.base.file_values import by_name, files_shown, without_mentions
 from studio.base.problems import counted
 from studio.editor.chat.fitted import FittedText
 from studio.editor.chat.turns import Findings, Turn
@@ -98,7 +99,9 @@ class TurnView(QWidget):
     def show_turn(self, message: str, standing: Standing | None, *, is_shown: bool, is_busy: bool) -> None:
         if message != self._message:
             self._message, page = message, Page()
-            page.say(clipped(message, _LONGEST_MESSAGE), "text")
+            if words := without_mentions(message):
+                page.say(clipped(words, _LONGEST_MESSAGE), "text")
+            page.files(files_shown(message))
             self._bubble.text.show_page(page)
             self._fit_bubble()
         if (reply := clipped(self.turn.reply, LONGEST_SHOWN if standing else _LONGEST_REPLY)) != self._reply:
@@ -168,8 +171,9 @@ class TurnView(QWidget):
         self._toggle(place, page)
 
     def _fit_bubble(self) -> None:
-        lines = self._message[:_LONGEST_MESSAGE].expandtabs().splitlines()
+        lines = by_name(self._message)[:_LONGEST_MESSAGE].expandtabs().splitlines()
         widest = max(map(self.fontMetrics().horizontalAdvance, lines), default=0) + 2 * _BUBBLE_PADDING + 6
+        widest += 40 * bool(files_shown(self._message))  # For the icon.
         self._bubble.setFixedWidth(min(widest, int(self.width() * _BUBBLE_SHARE)))
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
 from studio.base.expressions import parse_expression
+from studio.base.file_values import by_name
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import Json
@@ -81,7 +82,7 @@ class Watches(QWidget):
             whole = secrets.scrub(str(error))
             shown = Row(text, whole, mark_icon=theme.icon("alert-outline", "warning"))
         else:
-            shown, whole = Row(text, one_line(value, secrets)), clipped(as_text(value, secrets), 1500)
+            shown, whole = Row(text, one_line(value, secrets)), clipped(as_text(by_name(value), secrets), 1500)
         self.list.add_row(shown).setToolTip(plain_tooltip(whole))
 
     def _add(self) -> None:

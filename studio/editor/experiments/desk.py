@@ -99,7 +99,7 @@ class Desk(QObject):
         session, plan = self.tab, self.tab.plan
         inputs = list(input_fields(plan) if plan.inputs is None else plan.inputs)
         options = options or Options(model=self.workspace.model, store=self.workspace.store)
-        return Subject(self.file, session.document, session.open_documents, inputs, options)
+        return Subject(self.file, session.document, session.open_documents, inputs, options, plan)
 
     def others(self) -> list[Path]:
         return finding.experiments_of(self.tab.path) if self.tab.path else []

@@ -127,7 +127,11 @@ class ExperimentsPanel(QWidget):
 
     def _first_page(self) -> QWidget:
         buttons = []
-        for caption, command in (("Choose a File of Rows…", rows.choose_file), ("Paste Rows…", rows.paste)):
+        for caption, command in (
+            ("Choose a File of Rows…", rows.choose_file),
+            ("Choose a Folder of Files…", rows.choose_folder),
+            ("Paste Rows…", rows.paste),
+        ):
             buttons.append(button := QPushButton(caption))
             button.clicked.connect(partial(lambda each, *_: self._attempt(partial(each, self.desk)), command))
         words = Message(_INTRODUCTION, "muted")

@@ -66,6 +66,7 @@ class Parts(QTreeWidget):
         add = partial(self._item, menu)
         if section == ROWS:
             add("Choose a File…", rows.choose_file)
+            add("Choose a Folder of Files…", rows.choose_folder)
             add("Paste Rows…", rows.paste)
             add("Type a Row…", rows.type_row)
             add("From Past Runs…", self._point_to_history)
@@ -155,6 +156,7 @@ class Parts(QTreeWidget):
             self.fill_expected_menu(menu)
         else:
             add("Choose Another File…", rows.choose_file)
+            add("Choose a Folder of Files…", rows.choose_folder)
             add("Open in Its Own Program", self._open_rows)
         menu.popup(at)
 
@@ -179,7 +181,8 @@ class Parts(QTreeWidget):
     def _open_rows(self, desk: Desk) -> None:
         path = desk.file.beside(desk.file.spec.rows)
         # The name comes from a file, and the desktop would run a program.
-        if path.suffix.lower() not in rows.SUFFIXES or not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
+        is_safe = path.suffix.lower() in rows.SUFFIXES or (path.is_dir() and not path.suffix)
+        if not is_safe or not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
             desk.workspace.notify(f"No program opens {path}.", error=True)
 
     def _point_to_history(self, desk: Desk) -> None:

@@ -12,6 +12,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QPlainTextEdit
 
 from studio.base.code import in_thread
+from studio.base.file_values import BLOB, is_data_url, map_files
 from studio.base.files import free_path, write_atomically
 from studio.base.problems import StudioError, counted, writing
 from studio.base.rows import read_rows
@@ -24,10 +25,13 @@ from studio.editor.forms.notation import read_loose, to_json
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.kit import theme
-from studio.editor.kit.dialogs import ask_open_path, ask_text, confirm
+from studio.editor.kit.dialogs import ask_folder, ask_open_path, ask_text, confirm
 from studio.editor.shell.saving import is_original, working_folder
 from studio.edits.paths import relative_path
 from studio.rows.experiments.survey import one_line
+from studio.rows.table import table_rows
+from studio.runs.inputs import takes_file
+from studio.runs.previews import bytes_of
 from studio.user.settings import home
 
 Row = dict[str, Json]
@@ -44,6 +48,13 @@ async def choose_file(desk: Desk) -> None:
         columns = await in_thread(lambda: {name: None for row in read_rows(path, known) for name in row})
         kept = [name for name in columns if name in expect or _looks_expected(desk, name)]
         desk.edit(desk.file.with_keys(rows=relative_path(path, desk.file.path.parent), expect=kept or None))
+
+
+async def choose_folder(desk: Desk) -> None:
+    desk.require_editable()
+    if path := await ask_folder(desk.window, "Choose a folder: each file is a row", working_folder(desk.tab)):
+        await in_thread(partial(table_rows, path, desk.tab.plan, ()))  # It refuses a graph that takes no file.
+        desk.edit(desk.file.with_keys(rows=relative_path(path, desk.file.path.parent), expect=None))
 
 
 def _looks_expected(desk: Desk, column: str) -> bool:
@@ -185,8 +196,26 @@ async def _rewrite(desk: Desk, change: Callable[[Iterable[Row]], Iterable[Row]])
     else:
         target = free_path(home() / "experiments" if desk.is_held else file.path.parent, file.name, _OWN_SUFFIX)
 
+    def moved(row: Row) -> Row:
+        """A file's path starts at the table, and this may be another."""
+        start = target.parent if source is None else source if source.is_dir() else source.parent
+        names = [name for name, schema in (subject.plan.inputs or {}).items() if takes_file(schema)]
+        paths = {name: row[name] for name in names if isinstance(row.get(name), str) and not is_data_url(row[name])}
+        return row | {
+            name: relative_path(start / Path(path).expanduser(), target.parent) for name, path in paths.items() if path
+        }
+
+    def saved(file: Mapping[str, Json]) -> str:
+        """A row that comes from a run gets a copy of its file, since the run may be deleted."""
+        path = target.with_suffix(".files") / file[BLOB][:12] / Path(file["name"]).name
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, bytes_of(file))
+        return relative_path(path, target.parent)
+
     def write() -> None:
-        text = "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in change(subject.rows()))
+        rows = (map_files(row if source == target else moved(row), saved) for row in change(subject.rows()))
+        text = "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
         with writing(target):
             target.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(target, text.encode(errors="backslashreplace"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from studio.editor.forms import code, fields, paths, pickers, prompt, python, scalars, tables
+from studio.editor.forms import code, content, fields, paths, pickers, prompt, python, scalars, tables
 from studio.editor.forms.base import Editor
 from studio.editor.forms.context import FormContext
 from studio.editor.forms.schema import Setting, kind_of
@@ -31,6 +31,7 @@ _NESTING: dict[str, Callable[[Setting, FormContext, tables.MakeEditor], Editor]]
     "list": tables.ListEditor,
     "table": tables.TableEditor,
     "object": tables.ObjectEditor,
+    "content": content.ContentEditor,
     "keys": tables.KeysEditor,
     "inputs": fields.FieldsEditor,
     "outputs": fields.OutputsEditor,

@@ -28,6 +28,7 @@ _TYPES: dict[str, Json] = {
     "date and time": {"type": "string", "format": "date-time"},
     "anything": {},
 }
+_INPUT_TYPES: dict[str, Json] = {**_TYPES, "file": {"type": "file"}}
 _CHOICE, _OBJECT, _CUSTOM = "one of…", "object…", "custom…"
 
 
@@ -50,8 +51,9 @@ class _FieldType(Editor):
 
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor, has_default: bool) -> None:
         super().__init__(setting, context)
+        self._types = _INPUT_TYPES if has_default else _TYPES
         self.box, self.is_list = (
-            Combo(setting.title, [*_TYPES, _CHOICE, _OBJECT, _CUSTOM]),
+            Combo(setting.title, [*self._types, _CHOICE, _OBJECT, _CUSTOM]),
             QCheckBox("List"),
         )
         self.is_list.setMinimumHeight(26)
@@ -77,7 +79,7 @@ class _FieldType(Editor):
         self._optional: set[str] = set()
 
     def value(self) -> Json:
-        schema, was = self._type(), as_schema(self._written)
+        schema, was = self._type(), self._schema()
         is_same_type = self._bare(was) == self._bare(schema)
         if about := self._about.text().strip():
             schema["description"] = about
@@ -92,7 +94,7 @@ class _FieldType(Editor):
 
     def set_value(self, value: Json) -> None:
         self._written = TEXT_OUTPUT if value is UNSET else value
-        bare = self._bare(schema := as_schema(self._written))
+        bare = self._bare(schema := self._schema())
         self._custom.set_value(bare)
         self._about.set_value(schema.get("description", UNSET))
         self._default.set_value(self._default_text(schema))
@@ -106,13 +108,19 @@ class _FieldType(Editor):
             self.box.setCurrentText(_CUSTOM)
         self._show_parts()
 
+    def _schema(self) -> dict[str, Json]:
+        """Among inputs, the word `file` is short for that type."""
+        file = self._types.get("file")
+        schema = dict(file) if file and self._written == "file" else as_schema(self._written)
+        return schema | {"items": file} if file and schema.get("items") == "file" else schema
+
     def _show_type(self, one: Json) -> None:
         fields = one.get("properties", {})
         self._optional = fields.keys() - one.get("required", ())
         self._choices.set_value(", ".join(one.get("enum", ())))
         self.fields.set_value(fields)
         other = _CHOICE if "enum" in one else _OBJECT
-        self.box.setCurrentText(next((name for name, each in _TYPES.items() if each == one), other))
+        self.box.setCurrentText(next((name for name, each in self._types.items() if each == one), other))
 
     def _type(self) -> dict[str, Json]:
         kind = self.box.currentText()
@@ -120,7 +128,7 @@ class _FieldType(Editor):
             if not isinstance(schema := self._custom.value(), dict):
                 raise StudioError('A custom type is a JSON Schema, such as {"type": "integer", "minimum": 1}')
             return dict(schema)
-        one = dict(_TYPES.get(kind, TEXT_OUTPUT))
+        one = dict(self._types.get(kind, TEXT_OUTPUT))
         if kind == _OBJECT:
             fields = self.fields.value()
             parts = {"properties": fields, "required": [name for name in fields if name not in self._optional]}

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
+from studio.base.file_values import by_name
 from studio.base.placeholders import placeholders, render
 from studio.base.problems import StudioError
 from studio.base.values import Json
@@ -43,7 +44,7 @@ def preview(text: str, arriving: Arriving, context: FormContext) -> str:
                 for name in parents:
                     holder = holder.setdefault(name, {})
                 holder.setdefault(last, f"‹{'.'.join(names)}{note}›")
-        return render(text, {**arriving.samples, **values})
+        return render(text, {**arriving.samples, **values}, lambda value: as_text(by_name(value)))
     except StudioError as error:
         return f"No preview: {error}"
 

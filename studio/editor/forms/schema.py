@@ -43,7 +43,18 @@ _TEXT_KINDS = (
     "file",
     "folder",
 )
-_OTHER_KINDS = ("resource", "tools", "tool-names", "inputs", "outputs", "keys", "source", "paths", "memories")
+_OTHER_KINDS = (
+    "resource",
+    "tools",
+    "tool-names",
+    "inputs",
+    "outputs",
+    "keys",
+    "source",
+    "paths",
+    "memories",
+    "content",
+)
 _JSON_KINDS = ("json", "prompt-json")
 _HINTS = (*_TEXT_KINDS, *_JSON_KINDS, *_OTHER_KINDS)
 _KINDS = {"string": "text", "integer": "number", "number": "number", "boolean": "flag", "array": "list"}
@@ -208,7 +219,9 @@ def fits(schema: Schema, value: Json) -> bool:
             return all(isinstance(item, str) or is_reference(item) for item in value)
         case ("outputs" | "keys" | "tool-names" | "paths", list()):
             return all(isinstance(item, str) for item in value) and len(set(value)) == len(value)
-        case ("keys", dict()):
+        case ("content", str()):
+            return True
+        case ("keys" | "content", dict()):
             return all(isinstance(item, str) for item in value.values())
         case ("inputs" | "outputs", dict()):
             return all(isinstance(item, str | dict) for item in value.values())
@@ -230,4 +243,6 @@ def is_reference(value: Json) -> bool:
 
 def _entry_schema(schema: Schema) -> Schema:
     entry = schema.get("additionalProperties")
+    if "x-cells" in schema:  # Any value is allowed, and this widget suits the usual ones.
+        return {"x-editor": schema["x-cells"]}
     return entry if isinstance(entry, Mapping) else {}

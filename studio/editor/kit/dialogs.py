@@ -147,6 +147,13 @@ async def ask_open_path(parent: QWidget, title: str, folder: Path, name_filter: 
     return await _chosen_path(dialog)
 
 
+async def ask_open_paths(parent: QWidget, title: str, folder: Path, *, several: bool = True) -> list[Path]:
+    with owning(QFileDialog(parent, title, str(folder))) as dialog:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles if several else QFileDialog.FileMode.ExistingFile)
+        theme_icons(dialog)
+        return list(map(Path, dialog.selectedFiles())) if await show(dialog) else []
+
+
 async def ask_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
     dialog = QFileDialog(parent, title, str(folder))
     dialog.setFileMode(QFileDialog.FileMode.Directory)

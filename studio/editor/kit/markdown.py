@@ -15,6 +15,8 @@ from studio.editor.kit.widgets import plain_tooltip
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+FILE_SCHEME = "studio-file"
+"""Of a link to a file in the run store."""
 _OPENED_SCHEMES = ("http", "https")
 
 
@@ -71,4 +73,6 @@ class MarkdownView(QTextBrowser):
             QDesktopServices.openUrl(address)
 
     def _show_address(self, address: QUrl) -> None:
-        QToolTip.showText(self.cursor().pos(), plain_tooltip(address.toString()), self)
+        QToolTip.showText(
+            self.cursor().pos(), plain_tooltip(address.toString() * (address.scheme() != FILE_SCHEME)), self
+        )

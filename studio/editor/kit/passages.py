@@ -39,7 +39,7 @@ def source_address(folder: Path | str, passage: Mapping[str, Json]) -> str:
 def open_source(address: QUrl, near: QWidget) -> None:
     """Open a document in the user's own program. For any other file its folder opens, since it might be run."""
     file = Path(address.toLocalFile())
-    if not _SAFE_TO_OPEN.fullmatch(file.suffix):
+    if not _SAFE_TO_OPEN.fullmatch(file.suffix) and (file.suffix or not file.is_dir()):
         address = QUrl.fromLocalFile(str(file.parent))
     if not file.exists():
         QToolTip.showText(near.cursor().pos(), plain_tooltip(f"{file} is no longer there."), near)

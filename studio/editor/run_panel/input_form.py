@@ -38,7 +38,7 @@ class InputForm(QScrollArea):
         self._budget.setToolTip("No further call starts once the run has used this much. It can be resumed.")
         self._budget_link = Link("Set a budget", self._ask_for_budget, icon="wallet-outline")
         self._add_link = Link("Add a field", self._ask_for_name, icon="plus")
-        links = row(self._add_link, self._budget_link, None, spacing=12)
+        links = column(self._add_link, self._budget_link, spacing=2)
         page = Page()
         page.column.addLayout(column(self._nothing, self._list, self._new_name, self._budget, links))
         self.setWidget(page)
@@ -58,6 +58,9 @@ class InputForm(QScrollArea):
             self._rebuild(inputs)
         for editor in self._editors.values():
             editor.refresh()
+
+    def field_of(self, part: QWidget | None) -> str:
+        return next((name for name, editor in self._editors.items() if part and editor.isAncestorOf(part)), "")
 
     def _rebuild(self, inputs: Inputs) -> None:
         discard_all(self._holders)

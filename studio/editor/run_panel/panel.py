@@ -1,6 +1,7 @@
 """The whole debugger: the input or the stack, the timeline, a question or a step or the result, and the watches."""
 
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QStackedWidget, QToolButton, QWidget
 
@@ -10,7 +11,9 @@ from studio.editor.debugger.breakpoints import BreakpointsPanel
 from studio.editor.debugger.stack import StackView
 from studio.editor.debugger.watches import Watches
 from studio.editor.forms.widgets import Command, IconButton, Link
+from studio.editor.kit.file_view import FileDrops
 from studio.editor.kit.widgets import column, holding, row, split
+from studio.editor.run_panel.dropping import take_dropped
 from studio.editor.run_panel.input_form import InputForm
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.run_panel.questions import Questions
@@ -35,6 +38,7 @@ from studio.engine.log.trace import Trace
 _MOST_STREAMS = 3
 _STREAM_TAIL = 12_000
 _SHARED_TAIL = 200
+_MOST_WRITTEN = 20
 
 
 class RunPanel(RunningPanel):
@@ -75,9 +79,11 @@ class RunPanel(RunningPanel):
         self.notice.dismissed.connect(self._dismiss)
         self.form.field_chosen.connect(self._light)
         self.tree.field_chosen.connect(self._light)
+        self.questions.document_shown.connect(launcher.window.docks.make_room)
         self.questions.located.connect(self._locate)
         self.workspace.mode_changed.connect(self.refresh)
         self.follow_workspace()
+        FileDrops(launcher.window, self, self._take_dropped)
 
     def attach(self, session: Session) -> None:
         super().attach(session)
@@ -96,7 +102,7 @@ class RunPanel(RunningPanel):
     def draw_progress(self, controller: RunController) -> None:
         recording, questions, step = controller.recording, controller.questions, controller.focused
         self.status.show_run(controller, next_mode=self.workspace.mode)
-        self.questions.show_questions(questions, controller.secrets)
+        self.questions.show_questions(questions, controller)
         shows_step = step is not None and not controller.prefers_result
         asks = questions and (not shows_step or any(each.ask.span == step.span for each in questions if step))
         page: QWidget = self.questions if asks else self.step if shows_step else self.result
@@ -120,7 +126,8 @@ class RunPanel(RunningPanel):
     def _draw_sides(self, controller: RunController, page: QWidget) -> None:
         is_paused = bool(controller.live and controller.live.stops)
         self._left.setCurrentWidget(self.stack if is_paused else self.form)
-        self.timeline.setVisible(controller.recording is not None and page is not self.breakpoints)
+        needs_room = page is self.breakpoints or (page is self.questions and self.questions.shows_document)
+        self.timeline.setVisible(controller.recording is not None and not needs_room)
         self.watches.setVisible(page is self.step and (is_paused or bool(controller.memory.get("watches", []))))
         for part in (self.stack, self.timeline, self.watches):
             if part.isVisibleTo(self):
@@ -157,6 +164,10 @@ class RunPanel(RunningPanel):
             link.setToolTip(_TIPS.get(caption, ""))
         for index, link in enumerate(self._links):
             link.setVisible(index < len(links))
+
+    def _take_dropped(self, paths: list[Path], under: QWidget | None) -> None:
+        if self.controller:
+            self.workspace.spawn(take_dropped(self, self.controller, paths, self.form.field_of(under)))
 
     def _light(self, field: str) -> None:
         if self.session:
@@ -197,6 +208,10 @@ def _result_page(recording: Recording | None) -> Page:
     elif recording.alive:
         _write_streams(page, recording)
     elif recording.trace.output is not None:
+        if written := _written_files(recording)[:_MOST_WRITTEN]:
+            page.heading("Written")
+        for path in written:
+            page.file_on_disk(path)
         write_fields(page, _latest_first(recording.trace))
         if not recording.trace.output:
             page.say("No field reached EXIT.")
@@ -205,6 +220,18 @@ def _result_page(recording: Recording | None) -> Page:
     else:
         page.say(recording.trace.error, "error" if recording.status == "failed" else "warning")
     return page
+
+
+def _written_files(recording: Recording) -> list[Path]:
+    """A node that writes a file names it in the note of its result, and needs its folder."""
+    paths: dict[Path, None] = {}
+    for node in recording.plan.nodes.values() if recording.plan and recording.trace.mode == "live" else ():
+        if (kind := node.sound_kind) and kind.works_on_copies:
+            notes = (note.data for record in recording.trace.by_path.get(node.path, ()) for note in record.notes)
+            names = [note["details"]["id"] for note in notes if note.get("kind") == "tool_result"]
+            folders = (Path(need.name).absolute() for need in kind.needs(node) if need.kind == "folder")
+            paths |= dict.fromkeys(folder / name for folder in folders for name in names)
+    return list(paths)
 
 
 def _latest_first(trace: Trace) -> dict[str, Json]:

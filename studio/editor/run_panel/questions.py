@@ -1,17 +1,20 @@
 """Barriers and approvals, answered in place while the rest of the window goes on working."""
 
 import time
+from collections.abc import Mapping
 from functools import partial
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QPushButton, QStackedWidget, QWidget
 
+from studio.base.file_values import files_shown, is_file
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.notation import summary
 from studio.editor.forms.widgets import Combo, Link, Message
 from studio.editor.kit import theme
+from studio.editor.kit.file_view import FileView
 from studio.editor.kit.widgets import (
     ElidedLabel,
     column,
@@ -24,6 +27,7 @@ from studio.editor.kit.widgets import (
     split,
 )
 from studio.editor.runs import figures as words
+from studio.editor.runs.controller import RunController
 from studio.editor.runs.live import OpenQuestion
 from studio.editor.steps.page import Page
 from studio.editor.steps.report import Report
@@ -36,7 +40,7 @@ _REJECT = "reject"
 
 
 class QuestionCard(QWidget):
-    def __init__(self, asked: OpenQuestion, secrets: Secrets) -> None:
+    def __init__(self, asked: OpenQuestion, secrets: Secrets, state: Mapping[str, Json]) -> None:
         super().__init__()
         self._asked, self._secrets, self._question = asked, secrets, asked.ask.question
         self._problem, self._countdown = Message(), ElidedLabel(role="warning")
@@ -52,14 +56,17 @@ class QuestionCard(QWidget):
             length = f" ({lines} lines)" * (lines > 1)
             title = ElidedLabel(f"{secrets.scrub(key)}{length}: {box.obstacle or 'you may edit this'}", "muted")
             parts.append(holding(column(title, box, margin=4, spacing=2)))
-        body = split(*((part, 1) for part in parts))
+        body, files = split(*((part, 1) for part in parts)), _documents(self._question.prompt, state)
+        if files:
+            body.setOrientation(Qt.Orientation.Vertical)
         controls = row(*self._controls(), self._countdown, margin=6)
         controls.setStretch(controls.count() - 1 if self._question.choices else 0, 1)
         layout = column(heading, (body, 1), self._problem, controls, spacing=0)
         if is_approval:
             self._reason.returnPressed.connect(self._reject)
             controls.insertWidget(controls.count() - 1, self._reason, 8)
-        self.setLayout(layout)
+        self.document = FileView(files) if files else None
+        self.setLayout(row(split((holding(layout), 2), (self.document, 3))) if self.document else layout)
         for message in (heading, self._problem):
             message.setContentsMargins(6, 2, 6, 0)
         self.tick()
@@ -138,11 +145,19 @@ class QuestionCard(QWidget):
             self.setEnabled(False)
 
 
+def _documents(prompt: str, state: Mapping[str, Json]) -> list[Mapping[str, Json]]:
+    """Those that the question names come first, and then those that are a field of their own, as a map's item is."""
+    alone = [value for value in state.values() if is_file(value)]
+    return sorted(files_shown(state), key=lambda file: (file["name"] not in prompt, file not in alone))
+
+
 class Questions(QWidget):
     """One question at a time. What is typed into one stays while another is looked at."""
 
     located = Signal(object)
     """The Ask whose node should be shown."""
+
+    document_shown = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -152,14 +167,18 @@ class Questions(QWidget):
         self._open: list[OpenQuestion] = []
         self._cards: dict[OpenQuestion, QuestionCard] = {}
         self._secrets = Secrets()
+        self._states: dict[str, Mapping[str, Json]] = {}
         header = row(self._list, self._count, self._place, None, margin=(8, 0, 8, 2))
         self.setLayout(column(header, self._stack, spacing=0))
         self._list.activated.connect(self._show_current)
 
-    def show_questions(self, questions: list[OpenQuestion], secrets: Secrets) -> None:
+    def show_questions(self, questions: list[OpenQuestion], controller: RunController) -> None:
+        spans = controller.recording.trace.spans if controller.recording else {}
+        questions = [each for each in questions if each.ask.span in spans]  # Its node's start is a moment behind.
         if questions != self._open:
+            self._states = {each.ask.span: spans[each.ask.span].input for each in questions}
             current = self._open[self._list.currentIndex()] if self._open else None
-            self._open, self._secrets = questions, secrets
+            self._open, self._secrets = questions, controller.secrets
             for gone in [asked for asked in self._cards if asked.reply.done()]:
                 discard(self._cards.pop(gone))
             self._list.clear()
@@ -172,13 +191,19 @@ class Questions(QWidget):
         if questions:
             self._cards[questions[self._list.currentIndex()]].tick()
 
+    @property
+    def shows_document(self) -> bool:
+        return isinstance(card := self._stack.currentWidget(), QuestionCard) and card.document is not None
+
     def _show_current(self) -> None:
         if not self._open:
             return
         asked = self._open[self._list.currentIndex()]
         if asked not in self._cards:
-            self._cards[asked] = QuestionCard(asked, self._secrets)
+            self._cards[asked] = QuestionCard(asked, self._secrets, self._states[asked.ask.span])
             self._stack.addWidget(self._cards[asked])
+            if self._cards[asked].document:
+                self.document_shown.emit()
         self._stack.setCurrentWidget(self._cards[asked])
         caption = "Show the node" if len(self._open) > 1 else f"{words.step_name(asked.ask.span)} asks"
         self._place.point(caption, partial(self.located.emit, asked.ask), icon="account-question-outline")

@@ -1,22 +1,26 @@
 """The input and the budget that one tab's next run gets."""
 
-from collections.abc import Collection, Mapping
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from studio.base.file_values import files_of, is_file
 from studio.base.problems import StudioError, objection
 from studio.base.schemas import schema_fault
 from studio.base.typed_text import from_text
 from studio.base.values import Json, thaw
 from studio.document.secrets import names_a_secret
-from studio.editor.forms.notation import read_loose, read_number, write_loose
+from studio.editor.forms.notation import read_loose, read_number, to_json, write_loose
 from studio.editor.forms.schema import UNSET
 from studio.editor.runs.remembered import FileMemory
 from studio.editor.sessions.builds import EXAMPLE_KEY
 from studio.editor.sessions.session import Session
 from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
-from studio.runs.inputs import converted
+from studio.runs.inputs import converted, takes_file
+from studio.runs.previews import File
 
 _LONGEST_KEPT = 100_000
 
@@ -54,9 +58,33 @@ class Inputs(QObject):
         default = (self.schemas or {}).get(name, {}).get("default")
         return self._written(self._example().get(name, UNSET if default is None else default))
 
+    def file_fields(self) -> dict[str, bool]:
+        """Those that take files → whether it is a list of them."""
+        declared = (self.schemas or {}).items()
+        return {name: not takes_file(s) for name, s in declared if takes_file(s) or takes_file(s.get("items"))}
+
+    def files(self, name: str) -> list[File]:
+        """Those that were chosen, or else the default, whose path starts at the graph file."""
+        given = read_loose(self.typed.get(name, "")) or (self.schemas or {})[name].get("default") or []
+        folder, every = self._session.plan.root.folder_of(""), given if isinstance(given, list | tuple) else [given]
+        return [each if is_file(each) else folder / os.path.expanduser(str(each)) for each in every]  # noqa: PTH111 (never raises)
+
+    def set_files(self, name: str, files: Sequence[File]) -> None:
+        self.type(name, to_json([_as_json(file) for file in files]) if files else "")
+
+    def add_files(self, name: str, paths: Sequence[Path]) -> None:
+        """A folder stands for its files."""
+        found = [file for path in paths for file in (files_of(path) if path.is_dir() else [path])]
+        if not found:
+            raise StudioError(f"{paths[0]} has no files.")
+        if not (is_list := self.file_fields()[name]) and len(found) > 1:
+            raise StudioError(f"{name} takes one file. For a run on each, choose their folder in Experiments.")
+        kept = self.files(name) if is_list and self.typed.get(name) else []
+        self.set_files(name, [*kept, *(file for file in found if file not in kept)])
+
     def problem(self, name: str) -> str:
         """Why what is typed for a declared field cannot be used."""
-        if not self.schemas or name not in self.schemas or not (text := self.text(name)):
+        if not self.schemas or name not in self.schemas or name in self.file_fields() or not (text := self.text(name)):
             return ""
         try:
             return schema_fault(name, self.schemas[name], from_text(text, self.schemas[name])).partition(": ")[2]
@@ -103,7 +131,12 @@ class Inputs(QObject):
         texts = {name: text for name in self.fields() if name not in without and (text := self.text(name))}
         if self.schemas is None:
             return {name: read_loose(text) for name, text in texts.items()}
-        return converted(self._session.plan, texts)
+        files: dict[str, Json] = {}
+        for name, is_list in self.file_fields().items():
+            texts.pop(name, None)
+            if name not in without and (chosen := [_as_json(file) for file in self.files(name)]):
+                files[name] = chosen if is_list else chosen[0]
+        return converted(self._session.plan, texts) | files
 
     def usable_values(self) -> dict[str, Json]:
         return self.values(without=[name for name in self.fields() if self.problem(name)])
@@ -132,6 +165,10 @@ class Inputs(QObject):
     def _example(self) -> dict[str, Json]:
         example = self._session.document.data.get(EXAMPLE_KEY)
         return example if isinstance(example, dict) else {}
+
+
+def _as_json(file: File) -> Json:
+    return str(file) if isinstance(file, Path) else thaw(file)
 
 
 def _texts(kept: dict[str, object]) -> dict[str, str]:

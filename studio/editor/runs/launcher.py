@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -54,6 +54,8 @@ class Launch:
     vars: Mapping[str, Json] = field(default_factory=dict)
     thread: str = ""
     """Makes it a turn of the thread of this name."""
+    files: Sequence[Mapping[str, Json]] = ()
+    """Those that its message mentions."""
 
 
 class Launcher(QObject):
@@ -160,7 +162,15 @@ class Launcher(QObject):
             planned = plan_of(document, vars=launch.vars) if launch.vars else plan
             setup, thread = Setup(document, planned, launch.vars, *choices, known_as=known_as), launch.thread or None
             return RunSpec(
-                setup, input, new_run_id(), thread=thread, budget=budget, fork=launch.fork, pins=pins, only=only
+                setup,
+                input,
+                new_run_id(),
+                thread=thread,
+                budget=budget,
+                fork=launch.fork,
+                pins=pins,
+                only=only,
+                files=launch.files,
             )
 
         original = launch.fork.run_id if launch.fork else ""

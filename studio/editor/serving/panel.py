@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QTabBar, QToolButton, QWidget
@@ -130,7 +131,9 @@ class ServePanel(RunningPanel):
         if not session.planner.busy:
             url = server.url or f"http://127.0.0.1:{self._servers.port(session) or USUAL_PORT}"
             has_token = bool(os.environ.get(TOKEN_VARIABLE, "").strip())
-            self._offer(Snippets(url, name, _example_input(controller), has_token).by_title())
+            self._offer(
+                Snippets(url, name, _example_input(controller), has_token, _example_files(controller)).by_title()
+            )
         self.draw_progress(controller)
 
     def draw_progress(self, controller: RunController) -> None:
@@ -209,4 +212,11 @@ def _example_input(controller: RunController) -> dict[str, Json]:
     """What the Run panel's form holds, so that a pasted snippet works at once."""
     inputs, declared = controller.inputs, controller.session.plan.inputs or {}
     given: dict[str, Json] = {name: "…" for name in inputs.fields() if "default" not in declared.get(name, {})}
-    return without_secret_values(given | inputs.usable_values())
+    given |= inputs.usable_values()
+    return without_secret_values({name: value for name, value in given.items() if name not in inputs.file_fields()})
+
+
+def _example_files(controller: RunController) -> list[tuple[str, str]]:
+    inputs = controller.inputs
+    chosen = ((name, file) for name in inputs.file_fields() for file in inputs.files(name) or [Path(f"{name}.pdf")])
+    return [(name, str(file) if isinstance(file, Path) else file["name"]) for name, file in chosen]

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
+from studio.base.file_values import is_file
 from studio.base.masking import Secrets
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.widgets import IconButton
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, holding, row, split
+from studio.editor.kit.file_view import FileView
+from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, row, split
 from studio.editor.runs.recording import Draft
 from studio.editor.steps.value_box import ValueBox
 from studio.editor.steps.value_tree import ValueTree, dotted, replaced
@@ -38,7 +40,8 @@ class InputView(QWidget):
         self._shown: tuple[object, ...] = ()
         listing = holding(column(row(self.search, self.add_button, margin=4, spacing=2), self.tree, spacing=0))
         self._editor = holding(column(self.box, row(self._hint, None, self._button), margin=4, spacing=4))
-        self.setLayout(row(split((listing, 1), (self._editor, 1))))
+        self._parts, self._previews = split((listing, 1), (self._editor, 1)), list[QWidget]()
+        self.setLayout(row(self._parts))
         self._editor.hide()
         self.search.textChanged.connect(self.tree.search)
         self.tree.itemSelectionChanged.connect(self._show_chosen)
@@ -66,13 +69,19 @@ class InputView(QWidget):
 
     def _show_chosen(self) -> None:
         item = self.tree.chosen
-        self._editor.setVisible(item is not None)
+        self._editor.setVisible(item is not None and not is_file(item.value))
         if item is None:
+            discard_all(self._previews)
             self._shown = ()
             return
         if (shown := (self._subject, item.keys, id(item.value))) != self._shown:
             was_changed, self._shown = self.box.is_changed, shown
             self.box.show_value(item.value, self.tree.secrets)
+            discard_all(self._previews)
+            if is_file(item.value):
+                self._previews.append(preview := FileView([item.value]))
+                self._parts.addWidget(preview)
+                self._parts.setSizes([1000] * self._parts.count())
             if was_changed:
                 self.leaving.emit()
         self.box.setReadOnly(bool(self.box.obstacle) or not self._button.text())

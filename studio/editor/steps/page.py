@@ -2,13 +2,17 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
+from studio.base.file_values import BLOB, by_name, files_shown, is_file, without_mentions
 from studio.base.masking import Secrets
 from studio.base.values import Json
 from studio.editor.forms.notation import read_loose
+from studio.editor.kit.file_view import file_address, file_size
+from studio.editor.kit.widgets import short_path
 from studio.editor.runs.progress import streamed
 
 LONGEST_SHOWN = 20_000
@@ -25,7 +29,7 @@ _WORDS = re.compile(r"\s+|\w+|\W")
 class Piece(NamedTuple):
     text: str
     look: str = "text"
-    """A colour of the theme, or `heading`, `code`, `aside`, `added`, `removed`, `markdown` or `indent`."""
+    """A colour of the theme, or `heading`, `code`, `aside`, `added`, `removed`, `markdown`, `file` or `indent`."""
     address: str = ""
     """What a click on it opens."""
 
@@ -36,6 +40,11 @@ DIVIDER = Piece("", "divider")
 
 def as_text(value: Json, secrets: Secrets) -> str:
     return secrets.scrub(value) if isinstance(value, str) else secrets.dumps(value, indent=2)
+
+
+def has_files(text: str) -> bool:
+    """Whether the value that `as_text` gave this for may hold any. It spares a walk through most values."""
+    return f'"{BLOB}"' in text or "](file:" in text
 
 
 def clipped(text: str, length: int = LONGEST_SHOWN) -> str:
@@ -57,9 +66,26 @@ class Page:
         self._add(Piece(clipped(self._secrets.scrub(text)), tone))
 
     def value(self, value: Json, look: str = "") -> None:
-        if self._room > 0:
-            text = clipped(as_text(value, self._secrets)) or '""'
-            self._add(Piece(text, look or ("text" if isinstance(value, str) and value else "code")))
+        if self._room <= 0:
+            return
+        files = files_shown(value) if has_files(text := as_text(value, self._secrets)) else []
+        if files:
+            text = as_text(without_mentions(value) if isinstance(value, str) else by_name(value), self._secrets)
+        if not files or (text and not is_file(value)):
+            self._add(Piece(clipped(text) or '""', look or ("text" if isinstance(value, str) and value else "code")))
+        self.files(files)
+
+    def files(self, files: Iterable[Mapping[str, Json]]) -> None:
+        for file in files:
+            self._add(*self._chip(file))
+
+    def file_on_disk(self, path: Path) -> None:
+        folder = Piece(short_path(path.parent), "muted", path.parent.as_uri())
+        self._add(Piece(self._secrets.scrub(path.name), "file", file_address(path)), Piece("  in ", "muted"), folder)
+
+    def _chip(self, file: Mapping[str, Json]) -> tuple[Piece, Piece]:
+        file = {**file, "name": self._secrets.scrub(file["name"])}
+        return Piece(file["name"], "file", file_address(file)), Piece(f"  {file_size(file)}", "muted")
 
     def link(self, text: str, address: str, detail: str = "") -> None:
         self._add(Piece(self._secrets.scrub(text), "accent", address), Piece(f"   {detail}", "muted"))
@@ -77,14 +103,15 @@ class Page:
             value = read_loose(value)
         if isinstance(value, str) and value.strip():
             self.value(value, "code" if "```" not in value and _CODE_BLOCK.search(value) else "markdown")
-        elif isinstance(value, Mapping | list | tuple) and value:
+        elif isinstance(value, Mapping | list | tuple) and value and not is_file(value):
             branches = _branches(value, 0)
             for depth, name, leaf in islice(branches, _MOST_BRANCHES):
                 text = "" if leaf is _BRANCH else clipped(as_text(leaf, self._secrets)) or '""'
                 title = Piece(f"{self._secrets.scrub(name)}  ", "muted")
-                self._add(
-                    Piece("\t" * depth, "indent"), title, Piece(text, "text" if isinstance(leaf, str) else "code")
+                shown = (
+                    self._chip(leaf) if is_file(leaf) else [Piece(text, "text" if isinstance(leaf, str) else "code")]
                 )
+                self._add(Piece("\t" * depth, "indent"), title, *shown)
             if next(branches, None):
                 self.say("There is more. Copy takes all of it.")
         else:
@@ -102,7 +129,7 @@ class Page:
         if changes := self._changes(first, second):
             left, right = ([each for each in changes if each.look != other] for other in ("added", "removed"))
         else:
-            left, right = ([Piece(clipped(as_text(each, self._secrets)))] for each in (first, second))
+            left, right = ([Piece(clipped(as_text(by_name(each), self._secrets)))] for each in (first, second))
         self._add(*left, DIVIDER, *right)
 
     def columns(self, first: str, second: str, tone: str = "muted") -> None:
@@ -112,7 +139,10 @@ class Page:
         """Word by word; none if the two have too little in common for that to be read."""
         if self._room <= 0:
             return []
-        old, new = (_WORDS.findall(clipped(as_text(each, self._secrets))) for each in (before, after))
+        texts = [clipped(as_text(each, self._secrets)) for each in (before, after)]
+        if any(map(has_files, texts)):
+            return []
+        old, new = map(_WORDS.findall, texts)
         matcher = difflib.SequenceMatcher(None, old, new) if len(old) + len(new) <= 2 * _MOST_WORDS_COMPARED else None
         return list(_changes(matcher, old, new)) if matcher and _likeness(matcher, old, new) >= _LEAST_ALIKE else []
 
@@ -130,7 +160,7 @@ _BRANCH = object()
 def _branches(value: Json, depth: int) -> Iterator[tuple[int, str, Json]]:
     named = value.items() if isinstance(value, Mapping) else ((f"{n}.", each) for n, each in enumerate(value, 1))
     for name, inner in named:
-        has_parts = isinstance(inner, Mapping | list | tuple) and bool(inner)
+        has_parts = isinstance(inner, Mapping | list | tuple) and bool(inner) and not is_file(inner)
         yield depth, str(name), _BRANCH if has_parts else inner
         if has_parts:
             yield from _branches(inner, depth + 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from studio.base.file_values import files_shown
 from studio.base.problems import counted
 from studio.base.values import Json
 from studio.base.variables import as_text
@@ -165,6 +166,9 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
             requests, messages = requests + 1, _messages_of(body) or []
             known = len(sent) if messages[: len(sent)] == sent else 0
             write_request(page, body, f"Request {requests}", raw=raw, known=known)
+            if requests == 1 and (files := files_shown(record.input)) and not raw:
+                said = str(messages)
+                page.files(file for file in files if file["name"] in said)
             sent = messages
         else:
             _write_note(page, kind, details, raw)

@@ -1,13 +1,24 @@
 """Draws a page."""
 
-from PySide6.QtGui import QFont, QTextBlockFormat, QTextCharFormat, QTextCursor, QTextLength, QTextTableFormat
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import (
+    QFont,
+    QTextBlockFormat,
+    QTextCharFormat,
+    QTextCursor,
+    QTextDocument,
+    QTextImageFormat,
+    QTextLength,
+    QTextTableFormat,
+)
 
 from studio.editor.kit import theme
+from studio.editor.kit.file_view import file_at, file_icon, open_preview
 from studio.editor.kit.markdown import insert_markdown
 from studio.editor.kit.passages import SourceView
 from studio.editor.steps.page import DIVIDER, Page, Piece
 
-_COLORS = {"heading": "teal", "aside": "muted", "code": "text", "added": "text", "removed": "text"}
+_COLORS = {"heading": "teal", "aside": "muted", "code": "text", "added": "text", "removed": "text", "file": "accent"}
 
 
 class Report(SourceView):
@@ -16,6 +27,12 @@ class Report(SourceView):
         self.setMinimumSize(60, 30)
         self._lines: list[list[Piece]] = []
         self._subject: object = None
+
+    def _open_source(self, address: QUrl) -> None:
+        if file := file_at(address):
+            open_preview(self, file)
+        else:
+            super()._open_source(address)
 
     def show_page(self, page: Page, subject: object = None, *, grows: bool = False) -> None:
         """The scroll position stays as long as the `subject` does. At the end of a page that `grows`, it follows."""
@@ -70,8 +87,22 @@ def _write_pieces(cursor: QTextCursor, pieces: list[Piece], *, strikes: bool = T
             if address:
                 made.setAnchor(True)
                 made.setAnchorHref(address)
-                made.setFontUnderline(True)
+                made.setFontUnderline(look != "file")
+            if look == "file":
+                _write_icon(cursor, text, made)
+                text = f"\N{NO-BREAK SPACE}{text}\N{NO-BREAK SPACE}"
             cursor.insertText(text, made)
+
+
+def _write_icon(cursor: QTextCursor, name: str, chip: QTextCharFormat) -> None:
+    icon, image = file_icon(name), QTextImageFormat()
+    image.merge(chip)
+    image.setName(f"icon{icon.cacheKey()}")
+    image.setWidth(16)
+    image.setHeight(16)
+    image.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignBottom)
+    cursor.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(image.name()), icon.pixmap(32))
+    cursor.insertImage(image)
 
 
 def _write_columns(cursor: QTextCursor, line: list[Piece]) -> None:
@@ -114,6 +145,8 @@ def _format(look: str) -> QTextCharFormat:
         made.setFontWeight(QFont.Weight.DemiBold)
     elif look == "code":
         made.setFont(theme.mono_font())
+    elif look == "file":
+        made.setBackground(theme.color("hover"))
     elif look in ("added", "removed"):
         tint = theme.color("success" if look == "added" else "error")
         tint.setAlpha(48)

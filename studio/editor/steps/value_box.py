@@ -4,13 +4,14 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
+from studio.base.file_values import by_name, files_in
 from studio.base.files import parse_json
 from studio.base.masking import MASK, Secrets
 from studio.base.values import Json
 from studio.editor.forms.notation import read_loose
 from studio.editor.kit import theme
 from studio.editor.kit.widgets import ENTER_KEYS, exact_text
-from studio.editor.steps.page import as_text, clipped
+from studio.editor.steps.page import as_text, clipped, has_files
 
 _LONGEST_EDITED = 100_000
 
@@ -40,6 +41,8 @@ class ValueBox(QPlainTextEdit):
         self.obstacle = (
             "It holds a secret." if MASK in text else "It is too long." if len(text) > _LONGEST_EDITED else ""
         )
+        if has_files(text) and any(files_in(value)):
+            text, self.obstacle = as_text(by_name(value), secrets), "It holds a file."
         self.setReadOnly(bool(self.obstacle))
         self.setFont(QApplication.font() if isinstance(value, str) else theme.mono_font())
         with QSignalBlocker(self):

@@ -7,10 +7,12 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from studio.base.file_values import by_name, is_file
 from studio.base.masking import Secrets
 from studio.base.problems import counted
 from studio.base.values import Json
 from studio.editor.kit import theme
+from studio.editor.kit.file_view import file_icon, file_size, open_preview
 from studio.editor.steps.page import as_text
 
 Keys = tuple[str | int, ...]
@@ -22,7 +24,7 @@ _LINE = 300
 
 def children_of(value: Json) -> Iterator[tuple[str | int, Json]]:
     if isinstance(value, Mapping):
-        return iter(value.items())
+        return iter(() if is_file(value) else value.items())
     return enumerate(value) if isinstance(value, list | tuple) else iter(())
 
 
@@ -39,12 +41,14 @@ def dotted(keys: Keys) -> str:
 
 
 def one_line(value: Json, secrets: Secrets) -> str:
+    if is_file(value):
+        return f"{secrets.scrub(value['name'])}  {file_size(value)}"
     if isinstance(value, Mapping):
         return secrets.scrub("{" + ", ".join(map(str, islice(value, 12))) + ("…}" if len(value) > 12 else "}"))
     if isinstance(value, list | tuple):
         return counted(len(value), "item")
     if isinstance(value, str):
-        return '"' + " ".join(secrets.scrub(value[: _LINE * 20])[:_LINE].split()) + '"'
+        return '"' + " ".join(secrets.scrub(by_name(value[: _LINE * 20]))[:_LINE].split()) + '"'
     return secrets.dumps(value)
 
 
@@ -76,6 +80,7 @@ class ValueTree(QTreeWidget):
         self.itemExpanded.connect(self._expand)
         self.itemCollapsed.connect(lambda item: self._open.discard(item.keys))
         self.currentItemChanged.connect(self._show_more)
+        self.itemActivated.connect(self._open_file)
         theme.changed.connect(self._rebuild)
 
     @property
@@ -102,6 +107,10 @@ class ValueTree(QTreeWidget):
             QApplication.clipboard().setText(as_text(self.chosen.value, self.secrets))
         else:
             super().keyPressEvent(event)
+
+    def _open_file(self, item: QTreeWidgetItem) -> None:
+        if isinstance(item, ValueItem) and is_file(item.value):
+            open_preview(self, item.value)
 
     def _rebuild(self) -> None:
         chosen = self.chosen.keys if self.chosen else None
@@ -132,7 +141,13 @@ class ValueTree(QTreeWidget):
 
     def _hits(self) -> Iterator[tuple[Keys, Json]]:
         for keys, value in islice(_walk((), self.values), _MOST_SEARCHED):
-            text = "" if isinstance(value, Mapping | list | tuple) else as_text(value, self.secrets)
+            text = (
+                value["name"]
+                if is_file(value)
+                else ""
+                if isinstance(value, Mapping | list | tuple)
+                else as_text(value, self.secrets)
+            )
             name = self.secrets.scrub(keys[-1]) if isinstance(keys[-1], str) else ""
             if self._query in name.casefold() or self._query in text.casefold():
                 yield keys, value
@@ -165,7 +180,10 @@ class ValueTree(QTreeWidget):
         item.setText(0, (name if len(name) <= 40 else f"…{name[-39:]}") + (f"  ({remark})" if remark else ""))
         item.setForeground(0, theme.color("warning" if remark == "edited" else "muted" if remark else "accent"))
         item.setText(1, one_line(value, self.secrets))
-        if next(children_of(value), None):
+        if is_file(value):
+            item.setIcon(1, file_icon(value["name"]))
+            item.setToolTip(1, "Double-click to open it")
+        elif next(children_of(value), None):
             item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
             item.setForeground(1, theme.color("muted"))
         return item

@@ -143,6 +143,16 @@ class Docks(QObject):
         if dock in self._tabbed_below():
             self.fold(False)
 
+    def make_room(self) -> None:
+        """The bottom panels get at least half of the window, for a document to be read in."""
+        docks, height = self._tabbed_below(), self._window.height() // 2
+        if (
+            docks
+            and not self.is_folded
+            and all(dock.height() < height for dock in docks if dock.geometry().right() > 0)
+        ):
+            self._window.resizeDocks(docks, [height] * len(docks), Qt.Orientation.Vertical)
+
     def _tabbed_below(self) -> list[QDockWidget]:
         below = (dock for dock in self if self._window.dockWidgetArea(dock) == _AREAS["bottom"])
         return [dock for dock in below if not dock.isFloating() and self._window.tabifiedDockWidgets(dock)]

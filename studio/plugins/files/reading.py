@@ -37,7 +37,7 @@ class ListFilesConfig(sdk.NodeConfig):
 class ListFiles(sdk.Node):
     type_name = "list_files"
     label = "List files"
-    summary = "Takes the files of a folder, in the order of their names."
+    summary = "Takes the files of a folder, such as PDFs, photos or Excel spreadsheets, in the order of their names."
     icon = "folder-open-outline"
     colour = "green"
     Config = ListFilesConfig
@@ -95,7 +95,7 @@ class ReadFileConfig(sdk.NodeConfig):
 class ReadFile(sdk.Node):
     type_name = "read_file"
     label = "Read a file"
-    summary = "Reads a PDF, a Word file, a spreadsheet, a scan or another document as Markdown text."
+    summary = "Reads a PDF, a Word file, an Excel spreadsheet, a scan or another document as Markdown text."
     icon = "file-document-outline"
     colour = "green"
     Config = ReadFileConfig

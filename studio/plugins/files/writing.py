@@ -45,8 +45,8 @@ class WriteFileConfig(sdk.NodeConfig):
     )
     content: Any = Field(
         "{message}",
-        description='Text, a {field}, or a row such as {"total": "{total}"}. A lone {field} keeps its type.',
-        json_schema_extra={"x-placeholders": True, "x-editor": "prompt-json"},
+        description="A row of named columns, a text or a {field}. A lone {field} keeps its type.",
+        json_schema_extra={"x-placeholders": True, "x-editor": "content"},
     )
     append: bool = Field(False, title="Add to its end", description="Keep what the file holds, and add to it.")
     overwrite: bool = sdk.folded(False, description="Replace a file that this run did not write.")
@@ -56,7 +56,9 @@ class WriteFileConfig(sdk.NodeConfig):
 class WriteFile(sdk.Node):
     type_name = "write_file"
     label = "Write a file"
-    summary = "Writes text, JSON or a file to a folder, or adds rows to a CSV file or an Excel spreadsheet."
+    summary = (
+        "Writes text, JSON or a file to a folder, or adds rows to a CSV file or an Excel spreadsheet (a workbook)."
+    )
     icon = "file-export-outline"
     colour = "green"
     Config = WriteFileConfig
@@ -119,6 +121,8 @@ class WriteFile(sdk.Node):
     def check(cls, node: sdk.PlannedNode) -> Iterable[sdk.Problem]:
         if Path(node.settings.path).is_absolute() or ".." in Path(node.settings.path).parts:
             yield node.problem("this leads out of the folder; put the place in 'folder', and only a name here", "path")
+        if node.settings.content == {} and node.settings.path.lower().endswith(SHEET_SUFFIXES):
+            yield node.problem("the row has no columns yet, so nothing would be written", "content")
 
     @classmethod
     def reads(cls, node: sdk.PlannedNode) -> Iterable[str]:
@@ -139,7 +143,7 @@ class WriteFile(sdk.Node):
 
     @classmethod
     def initial_config(cls, name: str) -> dict[str, sdk.Json]:
-        return {"path": "results.xlsx", "content": {"message": "{message}"}, "append": True}
+        return {"path": "results.xlsx", "content": {}, "append": True}
 
 
 def _filled(path: str, fields: Mapping[str, sdk.Json]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from studio import sdk
-from studio.sdk.helpers import render, required_fields
+from studio.sdk.helpers import as_text, by_name, render, required_fields
 
 
 class BarrierConfig(sdk.NodeConfig):
@@ -48,7 +48,7 @@ class Barrier(sdk.Node):
     async def execute_stream(self, state: sdk.State, sink: sdk.Sink, span_id: str) -> sdk.Pause:
         config = self.config
         question = sdk.Question(
-            render(config.prompt, state),
+            render(config.prompt, state, lambda value: as_text(by_name(value))),
             tuple(config.choices),
             {key: state[key] for key in config.edit},
             config.timeout,

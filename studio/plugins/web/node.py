@@ -67,7 +67,7 @@ class HttpConfig(NodeConfig):
     form: dict[str, Any] = folded(
         {},
         description="Name → text, or a {field} that holds a file. In place of a JSON body.",
-        json_schema_extra=_FILLED,
+        json_schema_extra={**_FILLED, "x-cells": "prompt-line"},
     )
     headers: dict[str, PromptText] = folded({}, description="Beside the API's own. Secrets belong there.")
     output: str = Field(

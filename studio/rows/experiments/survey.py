@@ -8,15 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from studio.base.file_values import by_name
 from studio.base.problems import StudioError
-from studio.base.rows import read_rows
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.document.document import Document
 from studio.rows.experiments.experiment import Experiment, id_of_row
 from studio.rows.experiments.file import ExperimentFile, results_of
 from studio.rows.runner import Options
+from studio.rows.table import table_rows
 from studio.runs.recordings import Replay
+from studio.sdk.plan import Plan
 
 Mode = Literal["real", "live", "dry", "replay"]
 _LONGEST_TEXT = 300
@@ -31,6 +33,7 @@ class Subject:
     modules: Mapping[Path, Document]
     inputs: Sequence[str]
     options: Options
+    plan: Plan
 
     def experiment(self, mode: Mode) -> Experiment:
         replay = Replay(self.file.recording) if mode == "replay" else None
@@ -40,7 +43,9 @@ class Subject:
 
     def rows(self) -> Iterator[dict[str, Json]]:
         if "rows" in self.file.data:
-            yield from read_rows(self.file.beside(self.file.spec.rows), [*self.file.spec.expect, *self.inputs])
+            yield from table_rows(
+                self.file.beside(self.file.spec.rows), self.plan, [*self.file.spec.expect, *self.inputs]
+            )
 
 
 class Preview(NamedTuple):
@@ -82,7 +87,9 @@ def survey(subject: Subject, mode: Mode) -> Survey:
 
 def one_line(fields: Mapping[str, Json]) -> str:
     """A lone field needs no name."""
-    texts = (f"{name}: " * (len(fields) > 1) + as_text(value)[:_LONGEST_TEXT] for name, value in fields.items())
+    texts = (
+        f"{name}: " * (len(fields) > 1) + as_text(by_name(value))[:_LONGEST_TEXT] for name, value in fields.items()
+    )
     return re.sub(r"\s+", " ", " · ".join(texts))[:_LONGEST_TEXT]
 
 

@@ -102,9 +102,10 @@ def test_without_a_model_nothing_runs_until_a_dry_run_is_chosen(window, open_gra
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
-def test_an_example_sends_the_same_requests_as_the_command_line(server, web, window, example, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # One of them writes a file.
-    monkeypatch.setenv("LEDGER_URL", web.url)
+def test_an_example_sends_the_same_requests_as_the_command_line(server, window, example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # One of them writes a file here, and one in the home folder.
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
     session = window.workspace.open(example)
     recording = _run_and_approve(window)
     from_window, server.requests = server.requests, []

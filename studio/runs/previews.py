@@ -1,0 +1,79 @@
+"""What a person is shown of a file: one page as a picture, or its text. Everything here blocks."""
+
+import io
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from studio.base.file_values import MAX_FILE_BYTES
+from studio.base.problems import StudioError
+from studio.base.values import Json
+from studio.runs.stores import run_store
+from studio.store.files import content_of
+
+File = Path | Mapping[str, Json]
+"""One that was chosen on this machine, or a file value."""
+_PICTURES = ("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP")
+"""For some other formats, Pillow would start a program."""
+
+
+class Preview(NamedTuple):
+    picture: bytes = b""
+    pages: int = 1
+    text: str = ""
+    is_plain: bool = False
+
+
+def name_of(file: File) -> str:
+    return file.name if isinstance(file, Path) else str(file["name"])
+
+
+def bytes_of(file: File) -> bytes:
+    if not isinstance(file, Path):
+        return content_of(run_store(), file)
+    try:
+        if not file.is_file():
+            raise StudioError(f"there is no file {file}")
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise StudioError(f"{file.name} is past the size limit of {MAX_FILE_BYTES // 10**6} MB for a file")
+        return file.read_bytes()
+    except OSError as error:
+        raise StudioError(f"cannot read {file}: {error.strerror}") from None
+
+
+def preview(file: File, page: int, side: int, *, or_text: bool = True) -> Preview:
+    """`page` counts from 0, and `side` is the picture's longer one, in pixels."""
+    from studio.plugins.documents import as_markdown, read_document
+
+    data = bytes_of(file)
+    try:
+        image, pages = (_pdf_page if data.startswith(b"%PDF-") else _picture)(data, page, side)
+        image.convert("RGBA").save(saved := io.BytesIO(), "PNG", compress_level=1)
+        return Preview(saved.getvalue(), pages)
+    except Exception:  # It is no picture, or is damaged, and then the reader says how.
+        if not or_text:
+            return Preview()
+    parts = read_document(data, name_of(file), media_type="" if isinstance(file, Path) else file["media_type"])
+    return Preview(text=as_markdown(parts), is_plain=any(part.is_plain for part in parts))
+
+
+def _pdf_page(data: bytes, number: int, side: int) -> tuple[Any, int]:
+    import pypdfium2
+
+    from studio.plugins.documents.pdf import _pdfium_turn
+
+    with _pdfium_turn, closing(pypdfium2.PdfDocument(data)) as document:
+        document.init_forms()
+        page = document[number]
+        return page.render(scale=side / max(page.get_size())).to_pil().copy(), len(document)
+
+
+def _picture(data: bytes, number: int, side: int) -> tuple[Any, int]:
+    from PIL import Image, ImageOps
+
+    image = Image.open(io.BytesIO(data), formats=_PICTURES)
+    pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+    image.seek(number)
+    image.thumbnail((side, side))
+    return ImageOps.exif_transpose(image), pages
