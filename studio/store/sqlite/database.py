@@ -34,10 +34,10 @@ class Database:
         with self._explained(), contextlib.ExitStack() as closing:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             closing.enter_context(self._processes.present())
-            self._writer = self._connect(closing)
-            if self._version() != VERSION:
-                with FileLock(folder / "making.lock"):
-                    self._make_tables()
+            # A connection made while another process makes the tables would go on seeing none.
+            with FileLock(folder / "making.lock", _PATIENCE_SECONDS):
+                self._writer = self._connect(closing)
+                self._make_tables()
             self._writer.executescript(CHANGES)
             self._reader = self._connect(closing)
             weakref.finalize(self, _close, closing.pop_all(), os.getpid())
