@@ -17,6 +17,7 @@ class Notice(QFrame):
         super().__init__(parent)
         self._host, self._workspace, self._tab = parent, workspace, workspace.current
         workspace.notified.connect(self.show_text)
+        workspace.closed.connect(self._forget_tab)
         workspace.current_changed.connect(self._follow_tab)
         self._icon, self.message = QLabel(), label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -66,6 +67,12 @@ class Notice(QFrame):
         if self._same_turn.isActive() or self._tab is None:
             self._tab = self._workspace.current
         self.setVisible(self._timer.isActive() and self._tab is self._workspace.current)
+
+    def _forget_tab(self, closed: object) -> None:
+        if closed is self._tab:
+            self._tab = self._workspace.current
+            if not self._same_turn.isActive():
+                self._dismiss()
 
     def _place(self) -> None:
         natural = self.message.fontMetrics().size(0, self.message.text()).width() + 84

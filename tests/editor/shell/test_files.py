@@ -66,7 +66,7 @@ def test_a_broken_file_is_refused_with_its_line_and_the_next_one_opens(window, t
 
 
 def test_other_kinds_of_file_are_not_taken(window, tmp_path):
-    drop_files(window, tmp_path / "photo.png")
+    drop_files(window, tmp_path / "song.mp3")
     assert window.workspace.sessions == []
 
 
