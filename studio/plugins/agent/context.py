@@ -66,20 +66,20 @@ class Context:
     async def shrink(self, room: int, summarise: Summarise, sink: Sink) -> None:
         """To well under `room` bytes if it can, so that the next turns need no cut."""
         fixed = size_of(self.present())
-        free, before = max(room - fixed, 0), self.cuts
+        free = max(room - fixed, 0)
         longest = max((len(each["content"]) for each in self.added if each["role"] == "tool"), default=0)
         for name in [*(f"history {number}" for number in range(len(self.histories))), "rounds"]:
             if self._size_with(max(free // 8, _SHORTEST_TEXT)) > room:
                 await self._summarise(name, free, summarise, sink)
-        lengths = range(_SHORTEST_TEXT, longest + 1, 50)
-        fitting = bisect.bisect(lengths, fixed + free * 3 // 4, key=self._size_with)
-        length = max(lengths[max(fitting - 1, 0)], min(free // 8, longest)) if lengths else longest
-        if self._size_with(length) > room:
-            length = lengths[max(bisect.bisect(lengths, room, key=self._size_with) - 1, 0)] if lengths else longest
-        if self._size_with(length) < self._size_with(longest):
+        if size_of(self.messages()) <= room:
+            return
+        lengths = range(_SHORTEST_TEXT, longest, 50)
+        roomy, tight = (bisect.bisect(lengths, each, key=self._size_with) for each in (fixed + free * 3 // 4, room))
+        # Room to spare is not worth results that say nothing.
+        fitting = min(max(roomy, bisect.bisect(lengths, free // 8)), tight)
+        if lengths and self._size_with(length := lengths[max(fitting - 1, 0)]) < size_of(self.messages()):
             self.cuts = {**self.cuts, "results": [length, len(self.added)]}
-            if self.cuts["results"] != before.get("results"):
-                _say(sink, f"shortens the longest tool results to {length:,} characters, keeping start and end")
+            _say(sink, f"shortens the longest tool results to {length:,} characters, keeping start and end")
 
     def leave_out_histories(self, sink: Sink) -> bool:
         """The last resort, for a request that leaves no room even for a summary. The memories keep what they hold."""
@@ -91,12 +91,17 @@ class Context:
 
     async def _summarise(self, name: str, free: int, summarise: Summarise, sink: Sink) -> None:
         whole, (done, earlier) = self._whole(name), self.cuts.get(name, (0, ""))
-        # A turn starts with a question, and a round with its calls. The latest results have not been read yet.
-        opener = "assistant" if name == "rounds" else "user"
-        starts = [at for at in range(done, len(whole)) if whole[at]["role"] == opener]
-        if name == "rounds":
-            starts = [at for at in starts if whole[at].get("tool_calls")]
-        last = starts[-1] if starts and (name == "rounds" or size_of(whole[starts[-1] :]) <= free // 2) else len(whole)
+        starts = [
+            at
+            for at in range(done, len(whole))
+            if (whole[at].get("tool_calls") if name == "rounds" else whole[at]["role"] == "user")
+        ]
+        latest = whole[starts[-1] :] if starts else []
+        if name == "rounds":  # The latest results have not been read yet, and can be shortened instead.
+            keeps_latest = size_of(each for each in latest if each["role"] != "tool") <= max(free, _SHORTEST_TEXT)
+        else:
+            keeps_latest = size_of(latest) <= free // 2
+        last = len(whole) - len(latest) * keeps_latest
         first_kept = bisect.bisect_left(starts, True, key=lambda at: size_of(whole[at:]) <= free // 4)
         count = starts[first_kept] if first_kept < len(starts) else last
         length = min(max(free // 4, _SHORTEST_TEXT), _LONGEST_SUMMARY)

@@ -123,7 +123,9 @@ class Conversation:
                     f"the instructions and the request alone do not fit the model's context of {limit:,} tokens "
                     "(context_tokens). Send less, or use a model with a larger context."
                 )
-            await context.shrink(room, partial(self._summary, room), self.sink)
+            # Past that, no cut helps if the size and the estimate are right, so the server is the judge.
+            if size_of(context.present()) <= (self.model.context_tokens or 0) * BYTES_A_TOKEN:
+                await context.shrink(room, partial(self._summary, room), self.sink)
         while True:
             try:
                 return await self._tried(messages := context.messages(), rounds)

@@ -131,3 +131,23 @@ async def test_a_long_tool_loop_is_summarised_unseen_and_resumed_as_it_was(bench
         assert called == [each["tool_call_id"] for each in request["messages"] if each["role"] == "tool"]
     assert (await bench.run(plan, {"message": "Mend it."}, past=failed.trace)).output == {"message": "done"}
     assert server.requests[made:] == [server.requests[made - 1]]
+
+
+async def test_a_call_whose_arguments_fill_the_context_is_summarised(bench, server):
+    bench.write("t.py", "def save(text: str) -> str:\n    return 'saved'\n\nsave.read_only = True\n")
+    server.answer = small(lambda text: "done" if "SUMMARY" in text else calls(("save", {"text": "line " * 4000})))
+    assert (await bench.ask(tools=["t.py:save"])).output == {"message": "done"}
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_any_loop_fits_any_context(bench, server, seed):
+    bench.write("t.py", TOOLS)
+    chance = random.Random(seed)
+    size = chance.randint(4000, 20_000)
+    bench.model |= {"context_tokens": size // 4} if seed % 2 else {}
+    logs = [[("log", {"n": chance.choice([0, 30, 300, 3000])}) for _ in range(chance.randint(1, 3))] for _ in range(12)]
+    replies = [*(calls(*each) for each in logs), "done"]
+    server.answer = small(lambda _: replies.pop(0), size=size)
+    result = await bench.ask({"message": "Mend it."}, tools=["t.py:log"], instructions="Be kind.")
+    assert result.output == {"message": "done"} and server.said(-1, "system") == "Be kind."
+    assert server.said(-1, "user").startswith("Mend it.") and server.said(-1, "tool").endswith("FAILED: refund")
