@@ -185,6 +185,8 @@ def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -
             if thinking:
                 page.thinking(thinking)
             usage = _usage({"prompt_tokens": sent, "completion_tokens": received})
+            if sent and (size := details.get("context_tokens")):
+                usage = words.joined(usage, f"context {sent / size:.0%} full")
             page.heading("Reply", words.joined(details.get("answered_by"), details.get("finish_reason"), usage))
             said = details.get("message", {})
             _write_message(

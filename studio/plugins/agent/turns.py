@@ -124,8 +124,8 @@ class Conversation:
                     "(context_tokens). Send less, or use a model with a larger context."
                 )
             # Past that, no cut helps if the size and the estimate are right, so the server is the judge.
-            if size_of(context.present()) <= (self.model.context_tokens or 0) * BYTES_A_TOKEN:
-                await context.shrink(room, partial(self._summary, room), self.sink)
+            if size_of(context.present()) <= (whole := (self.model.context_tokens or 0) * BYTES_A_TOKEN):
+                await context.shrink(room, partial(self._summary, whole), self.sink)
         while True:
             try:
                 return await self._tried(messages := context.messages(), rounds)
@@ -147,13 +147,13 @@ class Conversation:
         reply = min(limit, tokens // 2) or min(tokens // 5, _MOST_TOKENS_FOR_A_REPLY)
         return (tokens - reply) * BYTES_A_TOKEN - len(json.dumps(self.toolbox.definitions()))
 
-    async def _summary(self, room: int, transcript: str, length: int) -> str:
-        """A transcript that does not fit is read in pieces, each with the summary so far."""
+    async def _summary(self, whole: int, transcript: str, length: int) -> str:
+        """A transcript that nearly fills the `whole` context is read in pieces, each with the summary so far."""
         settings = {key: self.settings[key] for key in ("temperature", "seed") if key in self.settings}
         sink = cast("Sink", _Unstreamed(self.sink))
         writer = _Summariser(sink, self.model, ReplyFormat(), Toolbox(), settings, self.max_retries, 1)
         bytes_each = len(transcript.encode(errors="replace")) / len(transcript)
-        summary, piece = "", max(int(room * 0.9 / bytes_each), 2 * _SMALLEST_PIECE)
+        summary, piece = "", max(int(whole * 0.8 / bytes_each), 2 * _SMALLEST_PIECE)
         while transcript:
             lead = f"Summary of what came before: {summary}\n\n" if summary else ""
             text = f"<transcript>\n{lead}{transcript[:piece]}\n</transcript>\n\n{_SUMMARISE.format(words=length // 8)}"

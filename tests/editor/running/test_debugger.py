@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
 from studio.runs.stores import run_store
+from studio.user.needs import trust_always
 from tests.support.canvas import chain, look
 from tests.support.editor import (
     click,
@@ -251,6 +252,23 @@ def test_each_round_shows_its_own_request_retry_and_reply(server, window, open_g
     choose(step.rounds, "writer · pass 1")
     calls = part(step, "Model")
     assert [word for word in ("Try 1", "hiccup", "Request 2", "first", "7 tokens in") if word not in calls] == []
+
+
+def test_a_step_shows_how_full_the_context_was_and_what_was_summarised(server, window, open_graph):
+    usage = {"prompt_tokens": 1500, "completion_tokens": 1}
+    server.script, server.answer = ["word " * 1400], Stream(["the gist"], usage=usage)
+    resources = {
+        "m": {"type": "openai", "model_name": "mock", "base_url": server.url, "context_tokens": 2000},
+        "chat": {"type": "history_memory"},
+    }
+    config = {"model": {"$shared": "m"}, "memories": [{"$shared": "chat"}], "hide_unused_fields": True}
+    agents = [node(name, "agent", prompt_template="Go on.", **config) for name in ("first", "second")]
+    open_graph(**line(*agents), resources=resources)
+    trust_always(window.workspace.current.path)
+    run(window)
+    click_node(window, "second")
+    shown = part(panel(window, "run").step, "Model")
+    assert [each for each in ("context 75% full", "summarises the 2 oldest", "the gist") if each not in shown] == []
 
 
 def test_the_timeline_rewinds_canvas_and_state(server, window, open_graph):
