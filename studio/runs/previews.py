@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,10 +44,11 @@ def bytes_of(file: File) -> bytes:
 def preview(file: File, page: int, side: int, *, or_text: bool = True) -> Preview:
     """`page` counts from 0, and `side` is the picture's longer one, in pixels."""
     from studio.plugins.documents import as_markdown, read_document
+    from studio.plugins.documents.pdf import drawn_page
 
     data = bytes_of(file)
     try:
-        image, pages = (_pdf_page if data.startswith(b"%PDF-") else _picture)(data, page, side)
+        image, pages = (drawn_page if data.startswith(b"%PDF-") else _picture)(data, page, side)
         image.convert("RGBA").save(saved := io.BytesIO(), "PNG", compress_level=1)
         return Preview(saved.getvalue(), pages)
     except Exception:  # It is no picture, or is damaged, and then the reader says how.
@@ -56,17 +56,6 @@ def preview(file: File, page: int, side: int, *, or_text: bool = True) -> Previe
             return Preview()
     parts = read_document(data, name_of(file), media_type="" if isinstance(file, Path) else file["media_type"])
     return Preview(text=as_markdown(parts), is_plain=any(part.is_plain for part in parts))
-
-
-def _pdf_page(data: bytes, number: int, side: int) -> tuple[Any, int]:
-    import pypdfium2
-
-    from studio.plugins.documents.pdf import _pdfium_turn
-
-    with _pdfium_turn, closing(pypdfium2.PdfDocument(data)) as document:
-        document.init_forms()
-        page = document[number]
-        return page.render(scale=side / max(page.get_size())).to_pil().copy(), len(document)
 
 
 def _picture(data: bytes, number: int, side: int) -> tuple[Any, int]:

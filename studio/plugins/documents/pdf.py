@@ -42,7 +42,9 @@ def read_pdf(data: bytes, pictures: bool) -> Iterator[Part]:
             texts.append(_as_printed(lines))
     require_few(texts.count(None))
     for number, text in enumerate(texts):
-        yield scanned_page(_drawn(data, number), number + 1, pictures) if text is None else Part(text, number + 1)
+        yield (
+            scanned_page(drawn_page(data, number)[0], number + 1, pictures) if text is None else Part(text, number + 1)
+        )
 
 
 def _printed(page: Any) -> tuple[str, bool, bool]:
@@ -52,11 +54,12 @@ def _printed(page: Any) -> tuple[str, bool, bool]:
         return page.get_textpage().get_text_range(), picture is not None, next(page.get_objects(), None) is not None
 
 
-def _drawn(data: bytes, number: int) -> Any:
+def drawn_page(data: bytes, number: int, side: int = LONGEST_SIDE) -> tuple[Any, int]:
+    """As a Pillow image, and how many pages there are."""
     with _pdfium_turn, closing(pypdfium2.PdfDocument(data)) as document:
         document.init_forms()
         page = document[number]
-        return page.render(scale=LONGEST_SIDE / max(page.get_size())).to_pil().copy()
+        return page.render(scale=side / max(page.get_size())).to_pil().copy(), len(document)
 
 
 def _checked(markdown: str, printed: str) -> str:
