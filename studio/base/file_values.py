@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import functools
 import mimetypes
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,7 +20,7 @@ FILE_SCHEMA = {"x-file": True}
 _SHA = re.compile(r"[0-9a-f]{64}")
 MENTION = re.compile(r"\[([^\[\]\n]*)\]\(file:([0-9a-f]{64})\)")
 """A file within a text, such as a chat's message: its name and its digest."""
-_TYPES = mimetypes.MimeTypes()
+_types = functools.cache(mimetypes.MimeTypes)
 """Python's own table, which unlike the system's is the same on every machine."""
 _MORE_TYPES = {
     ".md": "text/markdown",
@@ -49,9 +50,9 @@ class Upload(NamedTuple):
         name, kind = name if name.strip(".") else "file", self.media_type.partition(";")[0].strip().lower()
         suffix = Path(name).suffix.lower()
         if kind == _UNKNOWN or not re.fullmatch(r"[\w.+-]+/[\w.+-]+", kind, re.A):
-            kind = _MORE_TYPES.get(suffix) or _TYPES.types_map[1].get(suffix, _UNKNOWN)
+            kind = _MORE_TYPES.get(suffix) or _types().types_map[1].get(suffix, _UNKNOWN)
         elif not suffix:
-            name += next((s for s, each in _MORE_TYPES.items() if each == kind), _TYPES.guess_extension(kind) or "")
+            name += next((s for s, each in _MORE_TYPES.items() if each == kind), _types().guess_extension(kind) or "")
         return {BLOB: sha, "name": name, "media_type": kind, "size": size}
 
 

@@ -6,8 +6,6 @@ import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.sax.saxutils import escape
 
 from studio.base.encoding import encoding_of
 from studio.base.file_values import by_name
@@ -21,6 +19,7 @@ SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _LONGEST_CELL, _MOST_ROWS = 32_767, 1_048_576
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_IN_XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 Row = Mapping[str, Json]
 
 
@@ -115,6 +114,8 @@ def _append_to_workbook(path: Path, header: Header, added: list[str], lines: lis
 
 
 def _part_of_sheet(book: zipfile.ZipFile, sheet: str) -> str:
+    from xml.etree import ElementTree
+
     sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).findall(".//{*}sheet")
     chosen = next((each for each in sheets if each.get("name") == sheet), sheets[0])
     link = next(value for key, value in chosen.items() if key.endswith("}id"))
@@ -147,7 +148,7 @@ def _with_rows(xml: str, header: Header, added: list[str], lines: list[list[Json
 
 def _cell_xml(place: str, value: str | float | bool) -> str:
     if isinstance(value, str):
-        text = escape(_NOT_IN_XML.sub(lambda sign: f"_x{ord(sign[0]):04X}_", value))
+        text = _NOT_IN_XML.sub(lambda sign: f"_x{ord(sign[0]):04X}_", value).translate(_IN_XML)
         return f'<c r="{place}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
     return (
         f'<c r="{place}" t="b"><v>{value:d}</v></c>'
