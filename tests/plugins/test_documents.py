@@ -143,6 +143,7 @@ def test_ocr_is_installed_by_the_launchers_command_when_first_needed(monkeypatch
     [
         ("a.pdf", locked_pdf(), "", "encrypted"),
         ("a.docx", b"plain words", "", "damaged"),
+        ("a.docx", word("", "", [""]), "", "no text"),
         ("a.jpg", b"plain words", "", "no picture"),
         ("a.zip", zipped({"a.txt": "a"}), "", "not read"),
         ("a.pdf", pdf("a", "b"), "pdf.MAX_PAGES", "limit of 1 pages"),

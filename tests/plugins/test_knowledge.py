@@ -15,6 +15,7 @@ from studio.document.document import Document
 from studio.materialize.build import materialize
 from studio.plugins.knowledge import extra, indexing, library, reading, splitting
 from studio.plugins.knowledge.scanning import Scan
+from studio.plugins.knowledge.terms import codes_in
 from studio.runs.citations import cited_sources
 from studio.runs.spec import ForkPoint
 from studio.user.needs import needs_of
@@ -135,6 +136,11 @@ def test_an_exact_code_comes_first(kb, embedder, code, by_meaning):
     write(kb, {f"{n}.md": f"Pump seal price: {pieces}. " * 3 for n in range(15)})
     write(kb, {"right.md": f"Money back for {code}. " + "Other things are said here. " * 30})
     assert sources(f"pump seal price {code.lower()}?", **embedder.settings() if by_meaning else {})[0] == "kb/right.md"
+
+
+def test_amounts_and_ordinals_are_no_codes():
+    long = f"3{'d' * 50}2"
+    assert codes_in(f"The 2nd 10-day-old 1.5 or 5kg in 2026: A1B, {long}") == {"a1b", long}
 
 
 def test_feedback_only_reorders_passages_that_hold_a_word_of_the_query(kb):

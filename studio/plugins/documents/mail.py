@@ -4,6 +4,8 @@ import email.policy
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from studio.sdk.helpers import decode
+
 _SHOWN = ("Subject", "From", "To", "Cc", "Date")
 
 
@@ -52,9 +54,7 @@ def _is_decoration(part: Any) -> bool:
 def _text_of(body: Any) -> str:
     if body is None:
         return ""
-    return str(
-        body.get_content() if body.get_content_charset() else body.get_payload(decode=True).decode(errors="replace")
-    )
+    return str(body.get_content()) if body.get_content_charset() else decode(body.get_payload(decode=True), "")
 
 
 def _head(fields: Mapping[str, object]) -> str:

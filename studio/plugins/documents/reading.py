@@ -27,6 +27,8 @@ def read_document(
         problem = next((part.problem for part in parts if part.problem), "")
         if problem and not (partly and any(part.text for part in parts)):
             raise UnreadableError(problem)
+        if data.strip() and not any(part.text.strip() or part.picture for part in parts):
+            raise UnreadableError("it has no text")
     except UnreadableError as error:
         raise UnreadableError(error.cause, name) from None
     return parts
@@ -41,9 +43,9 @@ def _read(data: bytes, name: str, media_type: str, pictures: bool, depth: int) -
             parts.append(part._replace(text=well_formed(part.text)))
     except GraphError as error:
         raise UnreadableError(error.problems[0].message) from None
-    except (UnreadableError, ImportError, MemoryError):
+    except (UnreadableError, ImportError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # Each library has errors of its own for a broken file.
+    except BaseException as error:  # Each library has its own errors for a broken file. Rust's panic is no Exception.
         cause = str(error).rstrip(".")[:200] or type(error).__name__
         if any(word in f"{error!r}".lower() for word in ("password", "encrypt")):
             raise UnreadableError("it is encrypted; save a copy without a password") from None

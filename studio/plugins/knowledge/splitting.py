@@ -14,7 +14,7 @@ _LONGEST_TRAIL = 300
 _PORTION = 20_000
 """The splitter's time grows with the square of a line's length, so it gets no more than this at once."""
 _splitter = TextSplitter(PASSAGE_CHARACTERS, overlap=_OVERLAP)
-_TABLE = re.compile(r"^([^\n|]*\|.*\n[ :|-]*\|[ :|-]*\n(?:[^\n|]*\|.*(?:\n|\Z))+)", re.M)
+_TABLE = re.compile(r"^([^\n|]*\|.*\n[ :-]*\|[ :|-]*\n(?:[^\n|]*\|.*(?:\n|\Z))+)", re.M)
 _MOST_ABOVE_HEADER = 6
 
 

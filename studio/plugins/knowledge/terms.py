@@ -12,7 +12,7 @@ _IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
 _OPTIONAL_MARKS = re.compile("[\xad\u200c\u200d\u2060\u0307\u05b0-\u05bd\u0640\u064b-\u0652]")
 """Soft hyphens, joiners, the dot of a folded İ, and the vowel points of Hebrew and Arabic."""
 _JOINED, _DIGIT, _DASHES = re.compile(r"[^\W_]+(?:[-_./][^\W_]+)*"), re.compile(r"\d"), re.compile("[\u2010-\u2013]")
-_AMOUNT = re.compile(r"\d{1,3}(?:[-./]\d{1,3})?(?:-?[^\W\d]+)*|\d{4}|\d+\.\d+")
+_AMOUNT = re.compile(r"\d{1,3}(?:[-./]\d{1,3})?[^\W\d]*(?:-[^\W\d]+)*|\d{4}|\d+\.\d+")
 
 ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.regex(r"[\p{L}\p{M}\p{N}]+"))
