@@ -101,14 +101,21 @@ def _append_to_csv(path: Path, header: Header, added: list[str], lines: list[lis
 
 
 def _append_to_workbook(path: Path, header: Header, added: list[str], lines: list[list[Json]]) -> None:
-    """Only the sheet's rows change. A library that loads the workbook would drop its drawings and computed values."""
+    """It edits the XML, as a library that loads the workbook would drop its drawings and computed values."""
     _require_room(header.last + len(lines))
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(result := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as new:
         target = _part_of_sheet(old, header.layout)
+        links = target.replace("/sheet", "/_rels/sheet") + ".rels"
+        tables = re.findall(r"tables/[\w.]+", old.read(links).decode()) if links in old.namelist() else []
         for name in dict.fromkeys(old.namelist()):
             content = old.read(name)
             if name == target:
                 content = _with_rows(content.decode(), header, added, lines, path).encode()
+            if name == target or (name.removeprefix("xl/") in tables and b"totalsRowCount" not in content):
+                ending = rb'(<(?:table|autoFilter)\b[^<>]* ref="[A-Z]+\d+:[A-Z]+)%d"' % header.last
+                content = re.sub(ending, rb'\g<1>%d"' % (header.last + len(lines)), content)
+            elif name == "xl/workbook.xml" and b"fullCalcOnLoad" not in content:  # Its totals are now out of date.
+                content = content.replace(b"<calcPr", b'<calcPr fullCalcOnLoad="1"')
             new.writestr(name, content, compresslevel=1)
     write_atomically(path, result.getvalue())
 

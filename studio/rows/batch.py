@@ -16,6 +16,7 @@ from studio.rows.runner import HaltedError, Options, RowRunner, Task
 from studio.rows.table import Row, Table
 from studio.rows.withholding import reading_of_check
 from studio.runs.calls import Case
+from studio.runs.inputs import file_inputs
 from studio.runs.trials import ready_trial
 from studio.sdk.output import Usage
 from studio.user.plans import plan_of
@@ -63,6 +64,7 @@ class Batch:
 
             def finish(line: Line, is_new: bool) -> Line:
                 line = {**line, "row": row.number, "input": row.cells}
+                line |= {"contents": contents} if (contents := self.table.contents(row)) else {}
                 line |= {"usage": (before + usage_of(line)).to_json()} if is_new else {}
                 line |= {} if self.mode == "live" else {self.mode.replace(" ", "_"): True}
                 return self.table.judged(line, self._check)
@@ -115,7 +117,7 @@ class Batch:
         keys = sorted(self.runner.offsets.keys() - (row.key for row in self.table)) if self.runner.offsets else []
         lines = sorted(map(self.runner.last_line, keys), key=lambda line: line["row"])
         for line in lines:
-            for cell in map(digest, (line.get("input") or {}).items()):
+            for cell in (*map(digest, (line.get("input") or {}).items()), *line.get("contents", ())):
                 self._dropped[cell] = "" if cell in self._dropped else line.get("run") or ""
         return lines
 
@@ -128,9 +130,10 @@ class Batch:
             self.notices.append(f"dropped {count} that no row of the table matches; see {aside.path.name}")
 
     def _task(self, row: Row, last: Line) -> Task:
-        """An edited row goes on from the dropped one that it most resembles."""
+        """An edited row, or a changed or renamed file, goes on from the dropped one that it most resembles."""
         related = [last["run"]] if last.get("run") not in (None, "", *self.runner.tries.get(row.key, ())) else []
         if self._dropped and not last:
-            cells = (digest(cell) for cell in row.fields.items() if cell[1] != "")
+            given = {**row.fields, **{name: row.cells.get(name, "") for name in file_inputs(self._job.plan)}}
+            cells = [*(digest(cell) for cell in given.items() if cell[1] != ""), *self.table.contents(row)]
             related = [run_id for run_id, _ in Counter(filter(None, map(self._dropped.get, cells))).most_common(1)]
         return Task(self._job, row.fields, Case(row.key), related)

@@ -48,6 +48,7 @@ from studio.user.imports import keep_code
 T = TypeVar("T")
 _MOST_FORKED = 32
 _CONSENT = " To agree, give --again; to act on nothing, --trial"
+_UNKNOWN = ' See whether it did. If not, give --answers a file with {"*": "yes"}'
 
 
 @dataclass(frozen=True)
@@ -337,9 +338,8 @@ class RowRunner:
             raise HaltedError
         line: Line = {"status": "done" if outcome.status == "done" else "failed", "output": outcome.output}
         if outcome.error:
-            line["error"] = outcome.error + _CONSENT * any(
-                ask.question.purpose == "again" for ask in outcome.unanswered
-            )
+            asked = {ask.question.purpose for ask in outcome.unanswered}
+            line["error"] = outcome.error + _CONSENT * ("again" in asked) + _UNKNOWN * ("repeat" in asked)
         # A plugin's node may spend without going through an agent.
         usage = max(calls.usage, outcome.usage, key=lambda each: each.calls) if self.compares else outcome.usage
         line |= {"run": run_id, "usage": usage.to_json(), "seconds": observed.seconds_alone(calls.made.values())}

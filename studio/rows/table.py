@@ -130,6 +130,13 @@ class Table:
         seen[content := digest(stamped)] += 1
         return f"{content}_{seen[content]}"
 
+    def contents(self, row: Row) -> list[str]:
+        """A digest of each of its files."""
+        paths: list[Json] = []
+        if file_inputs(self._plan):
+            with_files(self._plan, row.fields, lambda path, *_: paths.append(path))
+        return [stamp for path in paths if not is_data_url(path) and (stamp := stamp_of(path))]
+
     def scored_values(self, cells: Mapping[str, Json], output: Mapping[str, Json]) -> dict[str, Json]:
         """What a score can name. A cell that only passed through the graph is still a cell."""
         row = {

@@ -1,6 +1,6 @@
 """Holds a run's input to what the graph declares."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from studio.base.file_values import FILE_SCHEMA, Upload
@@ -61,6 +61,24 @@ def takes_file(schema: Json) -> bool:
 def file_inputs(plan: Plan) -> list[str]:
     """Those that take a file, or hold one at any depth."""
     return [name for name, schema in (plan.inputs or {}).items() if _holds_file(schema)]
+
+
+def shared_out(plan: Plan, attached: Sequence[Json]) -> tuple[dict[str, Json], list[Json]]:
+    """The graph's file inputs take what is attached to a message, in their order. Also gives the rest."""
+    given, left = dict[str, Json](), list(attached)
+    for name, schema in (plan.inputs or {}).items():
+        if left and (takes_file(schema) or takes_file(schema.get("items"))):
+            given[name], left = (left[0], left[1:]) if takes_file(schema) else (left, [])
+    return given, left
+
+
+def message_input(plan: Plan, field: str, message: str, given: Mapping[str, Json]) -> dict[str, Json]:
+    """A chat's message as an input, beside the files that are `given`."""
+    if plan.inputs is None or field in plan.inputs or not given:
+        return {**given, **converted(plan, {field: message})}
+    if message:
+        raise InputError(f"this graph takes only {', '.join(given)}, so it would not see the rest")
+    return dict(given)
 
 
 def with_files(plan: Plan, fields: Mapping[str, Json], take: Callable[[Json, str, Path], Json]) -> Mapping[str, Json]:

@@ -41,8 +41,8 @@ class Files:
     """The files of one run. Its methods block."""
 
     def __init__(self) -> None:
-        self.written: set[Path] = set()
-        """Those on disk that the run has made, and so may replace."""
+        self.written: dict[Path, str] = {}
+        """Those on disk that the run has made, and so may replace → the span that did."""
 
     def add(self, content: bytes | Path, name: str, media_type: str = "") -> dict[str, Json]:
         """Let a file enter the run, and give its value."""

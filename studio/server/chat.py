@@ -17,7 +17,7 @@ from studio.base.values import Json
 from studio.engine.log.reuse import digest
 from studio.engine.reply import MESSAGE
 from studio.engine.run import Run
-from studio.runs.inputs import converted
+from studio.runs.inputs import message_input, shared_out
 from studio.runs.replies import ReplyStream
 from studio.sdk.model import Message
 from studio.server.caller import Caller
@@ -88,9 +88,9 @@ def chat_routes(service: Service) -> list[Route]:
         body = await read_body(request, Completion, service.options)
         (history, message), plan = body.conversation(), service.graphs[body.model].plan
         with refusing_faults():
-            uploads = list(message.uploads())
+            given, uploads = shared_out(plan, list(message.uploads()))
             files = await asyncio.to_thread(lambda: [put(service.store, each) for each in uploads]) if uploads else []
-            fields = converted(plan, {MESSAGE: with_attached(message.text(), files)})
+            fields = message_input(plan, MESSAGE, with_attached(message.text(), files), given)
         chunks, key = _Chunks(body), request.headers.get("idempotency-key")
         caller = Caller()
 

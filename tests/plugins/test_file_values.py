@@ -164,3 +164,12 @@ def test_a_download_is_a_file_that_a_form_sends_on_and_a_recording_holds(tmp_pat
 
 
 SIZE = "import studio\ndef run(state):\n    return {'bytes': len(studio.file_bytes(state['scan']))}"
+
+
+def test_a_conversation_remembers_a_document_in_later_turns(bill, server):
+    history = {"h": {"type": "history_memory", "of": "conversation"}}
+    chat = graph([node("a", "agent", memories=[{"$shared": "h"}])], resources=history)
+    play(chat, {"message": "Look.", "doc": bill}, thread="t")
+    play(chat, {"message": "How much?"}, thread="t")
+    first, _, last = (each["content"] for each in server.requests[1]["messages"] if each["role"] != "system")
+    assert (first, last) == ('<file name="März.txt">\n77 euros\n</file>\n\nLook.\n\nMärz.txt', "How much?")

@@ -52,7 +52,7 @@ def test_a_link_does_not_lead_out(out):
 
 def test_only_the_run_that_wrote_a_file_replaces_it_unless_it_is_told_to(out):
     play(graph([box("l", "loop", [write("a.txt", "pass {iteration}")], max_iterations=2)]))
-    assert "this run did not write it" in failure(graph([write("a.txt")]), {"text": "other"})
+    assert "from another run" in failure(graph([write("a.txt")]), {"text": "other"})
     assert (out / "a.txt").read_text() == "pass 2"
     assert [
         play(graph([write("a.txt", "pass 2")])).status,
@@ -118,3 +118,34 @@ def test_a_csv_file_of_the_users_keeps_its_way_of_writing(out):
     append_rows(file, [{"händler": "水", "note": "a;b"}])
     table = list(csv.reader(file.read_text("utf-8-sig").splitlines(), delimiter=";"))
     assert (table[0], table[-1]) == (["Händler", "Summe", "note"], ["水", "", "a;b"])
+
+
+def test_one_item_of_a_map_does_not_replace_the_file_of_another(out):
+    each = box("m", "map", [write("same.txt", "{item}")], over="['a', 'b']", max_parallel=1)
+    assert "from another run or item" in failure(graph([each]))
+    assert (out / "same.txt").read_text() == "a"
+
+
+def test_a_table_grows_with_its_rows_and_totals_are_computed_on_opening(out):
+    with xlsxwriter.Workbook(out / "a.xlsx") as book:
+        book.calc_on_load = False
+        book.add_worksheet().add_table("A1:A2", {"data": [[5]], "columns": [{"header": "n"}]})
+    append_rows(out / "a.xlsx", [{"n": 6}, {"n": 7}])
+    with zipfile.ZipFile(out / "a.xlsx") as saved:
+        assert saved.read("xl/tables/table1.xml").count(b'ref="A1:A4"') == 2
+        assert b'fullCalcOnLoad="1"' in saved.read("xl/workbook.xml")
+
+
+def test_a_changed_or_renamed_file_is_not_booked_again_unasked(out, tmp_path):
+    (command := Command(tmp_path)).write(
+        FILE, graph([write("a.csv", {"file": "{bill}", "size": "{bill.size}"}, append=True)], inputs={"bill": "file"})
+    )
+    (tmp_path / "in").mkdir()
+    command.write("in/a.txt", "one")
+    command.write("in/b.txt", "two")
+    command("batch", FILE, "in", "-o", "out.jsonl")
+    command.write("in/a.txt", "corrected")
+    (tmp_path / "in/b.txt").rename(tmp_path / "in/c.txt")
+    command.write("in/new.txt", "three")
+    assert command("batch", FILE, "in", "-o", "out.jsonl", status=1).stderr.count("give --again") == 2
+    assert sorted(row["file"] for row in read_rows(out / "a.csv")) == ["a.txt", "b.txt", "new.txt"]

@@ -48,3 +48,10 @@ def test_a_chat_clients_pictures_and_files_reach_the_model(serve, server, inputs
     text, image = server.requests[0]["messages"][-1]["content"]
     assert (reply.status_code, image["image_url"]["url"]) == (200, url(PNG, "image/png"))
     assert "77 euros" in text["text"] and "file:" not in text["text"]
+
+
+def test_a_chat_clients_file_goes_to_the_file_input(serve):
+    content = [{"type": "file", "file": {"filename": "a.txt", "file_data": url(b"77 euros")}}]
+    request = {"model": "g", "messages": [{"role": "user", "content": content}]}
+    reply = serve(READING).http.post("/v1/chat/completions", json=request)
+    assert "77 euros" in reply.json()["choices"][0]["message"]["content"]

@@ -21,7 +21,7 @@ from studio.editor.runs.launcher import Launch, Launcher
 from studio.editor.runs.live import LiveRun
 from studio.engine.log.trace import Mode
 from studio.engine.reply import MESSAGE
-from studio.runs.inputs import converted
+from studio.runs.inputs import message_input, shared_out
 from studio.runs.previews import File
 from studio.runs.spec import ForkPoint
 from studio.runs.threads import LONGEST_NAME, Thread, threads_in
@@ -231,16 +231,8 @@ class Conversation(QObject):
         return put(self._workspace.store, Upload(file, file.name)) if isinstance(file, Path) else file
 
     def _input_of(self, message: str, files: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
-        """The graph's file inputs take the files, in their order. The message mentions the others."""
-        plan, left, given = self._session.fresh_plan(), list(files), dict[str, Json]()
-        for name, is_list in self.controller.inputs.file_fields().items():
-            if left:
-                given[name], left = (left, []) if is_list else (left[0], left[1:])
-        if plan.inputs is None or self.field in plan.inputs or not given:
-            return given | converted(plan, {self.field: with_attached(message, left)})
-        if message or left:
-            raise StudioError(f"This graph takes only {', '.join(given)}, so it would not see the rest.")
-        return given
+        given, left = shared_out(plan := self._session.fresh_plan(), files)
+        return message_input(plan, self.field, with_attached(message, left), given)
 
     def would_branch(self, turn: Turn | None) -> bool:
         return self.is_callers or not (turn and turn.recording) or [turn] != self.turns[-1:]

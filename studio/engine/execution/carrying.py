@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeAlias
 
+from studio.base.file_values import by_name, files_in, with_attached
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.engine.log.events import Carried
@@ -57,7 +58,8 @@ class CarriedMemories:
     ) -> None:
         """Give the turn to each memory of the conversation, whether or not one of its agents took part."""
         said = {name: value for name, value in given.items() if name not in self._plan.keep and not _is_inline(value)}
-        asked = as_text(given.get(MESSAGE) or (next(iter(said.values())) if len(said) == 1 else said))
+        asked = as_text(given.get(MESSAGE) or by_name(next(iter(said.values())) if len(said) == 1 else said))
+        asked = with_attached(asked, files_in(said))
         # Servers refuse a message without text.
         turn = [{"role": "user", "content": asked or "…"}, {"role": "assistant", "content": reply or "…"}]
         for resource in filter(holds_conversation, self._plan.resources):

@@ -1,9 +1,11 @@
 """What agents remember within one run, or one thread."""
 
+import contextlib
 import hashlib
 import json
 from collections import deque
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import dropwhile
 from pathlib import Path
 from types import MappingProxyType
@@ -11,7 +13,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from studio.sdk import Host, Json, Memory, Message, Settings, Sink
+from studio.plugins.agent.attachments import Attachments
+from studio.sdk import Files, Host, Json, Memory, Message, Settings, Sink, StudioError
+from studio.sdk.helpers import in_thread, mentioned
 
 
 class Earlier(dict[str, Json]):
@@ -64,12 +68,27 @@ class HistoryMemory(Memory):
     def __init__(self, **config: Any) -> None:
         super().__init__(**config)
         self._messages: deque[Message] = deque(maxlen=min(self.config.top_k, self.config.memory_size))
+        self._files = Files()
 
     async def open(self, host: Host, folder: Path) -> Self:
-        return type(self)(**self.config.model_dump(exclude_unset=True))  # Every run starts empty.
+        opened = type(self)(**self.config.model_dump(exclude_unset=True))  # Every run starts empty.
+        opened._files = host.files
+        return opened
 
     async def remember(self, messages: Iterable[Message]) -> None:
-        self._messages.extend(messages)
+        for message in messages:
+            has_files = (
+                self.config.of == "conversation" and message["role"] == "user" and mentioned(str(message["content"]))
+            )
+            self._messages.append(await in_thread(partial(self._with_documents, message)) if has_files else message)
+
+    def _with_documents(self, message: Message) -> Message:
+        """A later turn can then ask about them."""
+        text, documents = (attached := Attachments(self._files)).shown(message["content"]), []
+        for sha, file in attached.found.items():
+            with contextlib.suppress(StudioError):  # It was not meant for a model, or its node would have failed.
+                documents += Attachments(self._files, {sha: file}).content(takes_pdf=False)[0]
+        return {**message, "content": "\n\n".join([*documents, text])}
 
     def carried(self) -> list[Message]:
         return list(self._messages)

@@ -103,12 +103,13 @@ def _margins(members: Mapping[str, bytes]) -> list[str]:
 
 def _sheets(data: bytes, text: str) -> Iterator[Part]:
     """Only a workbook of several sheets has their names as headings."""
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     first, *named = re.split(r"(?m)^## (.*)$", text)
     if first.strip():
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        names = [name for name in book.sheet_names if len(book.sheet_names) == 1 or book.get_sheet_by_name(name).height]
+        shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        names = [name for name in shown if len(shown) == 1 or book.get_sheet_by_name(name).height]
         yield Part(first.strip(), sheet=names[0] if len(names) == 1 else "")
     for name, table in zip(named[::2], named[1::2], strict=True):
         yield Part(table.strip(), sheet=re.sub(r"\\(\W|_)", r"\1", name))

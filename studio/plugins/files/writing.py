@@ -23,6 +23,7 @@ from studio.sdk.helpers import (
     render_value,
     required_fields,
     sheet_bytes,
+    stack_of,
     write_atomically,
 )
 
@@ -72,7 +73,7 @@ class WriteFile(sdk.Node):
 
         async def write() -> sdk.Json:
             sink.note("tool_call", id=name, name="write_file", arguments=request)
-            file = await in_thread(lambda: self._write(name, content, host))
+            file = await in_thread(lambda: self._write(name, content, host, sink.span))
             done = "not written in a dry run" if host.dry_run else "written to a copy" if host.trial else "written"
             sink.note("tool_result", id=name, name="write_file", result=f"{name}: {done}", failed=False)
             return file
@@ -85,9 +86,9 @@ class WriteFile(sdk.Node):
         return {"path": _filled(self.config.path, state), "content": render_value(self.config.content, state)}
 
     async def commit(self, memo: sdk.Json, sink: sdk.Sink) -> None:
-        sink.host.files.written.add(folder_of(self.planned) / memo)
+        sink.host.files.written[folder_of(self.planned) / memo] = sink.span
 
-    def _write(self, name: str, content: sdk.Json, host: sdk.Host) -> sdk.Json:
+    def _write(self, name: str, content: sdk.Json, host: sdk.Host, span: str) -> sdk.Json:
         from filelock import FileLock
 
         config, original = self.config, folder_of(self.planned)
@@ -108,11 +109,11 @@ class WriteFile(sdk.Node):
                 elif config.append:
                     with path.open("ab") as file:
                         file.write(data if data.endswith(b"\n") else data + b"\n")
-                elif config.overwrite or original / name in host.files.written or not path.exists():
+                elif config.overwrite or _follows(host.files.written.get(original / name), span) or not path.exists():
                     write_atomically(path, data)
                 elif path.read_bytes() != data:
-                    ways = "put a {field} in its name, or turn on append or overwrite"
-                    raise sdk.StudioError(f"{original / name} is there already, and this run did not write it: {ways}")
+                    ways = "put a {field} that differs in its name, or turn on append or overwrite"
+                    raise sdk.StudioError(f"{original / name} is there already, from another run or item: {ways}")
                 return host.files.add(path, path.name) if config.output and path.exists() else None
         except OSError as error:
             raise sdk.StudioError(f"cannot write {original / name}: {error.strerror or error}") from None
@@ -144,6 +145,14 @@ class WriteFile(sdk.Node):
     @classmethod
     def initial_config(cls, name: str) -> dict[str, sdk.Json]:
         return {"path": "results.xlsx", "content": {}, "append": True}
+
+
+def _follows(earlier: str | None, span: str) -> bool:
+    """Another item of a map has a result of its own, which this one does not revise."""
+    frames = zip(stack_of(earlier or ""), stack_of(span), strict=False)
+    return earlier is not None and not any(
+        a.unit == "item" and a.span == b.span and a.item != b.item for a, b in frames
+    )
 
 
 def _filled(path: str, fields: Mapping[str, sdk.Json]) -> str:
