@@ -63,12 +63,18 @@ def file_inputs(plan: Plan) -> list[str]:
     return [name for name, schema in (plan.inputs or {}).items() if _holds_file(schema)]
 
 
+def file_fields(schemas: Mapping[str, Json] | None) -> dict[str, bool]:
+    """The inputs that take files → whether it is a list of them."""
+    declared = (schemas or {}).items()
+    return {name: not takes_file(s) for name, s in declared if takes_file(s) or takes_file(s.get("items"))}
+
+
 def shared_out(plan: Plan, attached: Sequence[Json]) -> tuple[dict[str, Json], list[Json]]:
     """The graph's file inputs take what is attached to a message, in their order. Also gives the rest."""
     given, left = dict[str, Json](), list(attached)
-    for name, schema in (plan.inputs or {}).items():
-        if left and (takes_file(schema) or takes_file(schema.get("items"))):
-            given[name], left = (left[0], left[1:]) if takes_file(schema) else (left, [])
+    for name, is_list in file_fields(plan.inputs).items():
+        if left:
+            given[name], left = (left, []) if is_list else (left[0], left[1:])
     return given, left
 
 

@@ -19,7 +19,7 @@ from studio.editor.sessions.builds import EXAMPLE_KEY
 from studio.editor.sessions.session import Session
 from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
-from studio.runs.inputs import converted, takes_file
+from studio.runs.inputs import converted, file_fields
 from studio.runs.previews import File
 
 _LONGEST_KEPT = 100_000
@@ -59,9 +59,7 @@ class Inputs(QObject):
         return self._written(self._example().get(name, UNSET if default is None else default))
 
     def file_fields(self) -> dict[str, bool]:
-        """Those that take files → whether it is a list of them."""
-        declared = (self.schemas or {}).items()
-        return {name: not takes_file(s) for name, s in declared if takes_file(s) or takes_file(s.get("items"))}
+        return file_fields(self.schemas)
 
     def files(self, name: str) -> list[File]:
         """Those that were chosen, or else the default, whose path starts at the graph file."""
