@@ -12,6 +12,8 @@ from chardetng_py import EncodingDetector
 from studio.base.problems import GraphError, Place, Problem
 
 NOT_TEXT = "it holds NUL bytes, so it is not plain text; save it as UTF-8 text"
+_POUNDS = re.compile(rb"\xa3(?<![A-Za-z\x80-\xff]\xa3)(?![A-Za-z\x80-\xff]{2})")
+"""That byte outside a word."""
 
 
 def file_error(name: str | Path, message: str, line: int | None = None) -> GraphError:
@@ -20,13 +22,14 @@ def file_error(name: str | Path, message: str, line: int | None = None) -> Graph
 
 def encoding_of(file: BinaryIO, declared: str | None = None) -> str:
     """As a browser finds it. The codec reads a byte order mark as a character. Leaves `file` at its start."""
-    detector = EncodingDetector()
+    # A country settles a close call, such as £30 or Ł30. People everywhere use en_US, so that tells nothing.
+    detector, country = EncodingDetector(), re.findall(r"_(?!US)([A-Z]{2})$", locale.getlocale()[0] or "")
     while chunk := file.read(1 << 20):
         detector.feed(chunk, last=False)
+        country = ["UK"] if _POUNDS.search(chunk) else country
     detector.feed(b"", last=True)
-    # A country settles a close call, such as £30 or Ł30. People everywhere use en_US, so that tells nothing.
-    country = re.search(r"_(?!US)([A-Z]{2})$", locale.getlocale()[0] or "")
-    guess = detector.guess(tld=country and country[1].lower().encode(), allow_utf8=True).replace("cp874", "windows-874")
+    domain = country[0].lower().encode() if country else None
+    guess = detector.guess(tld=domain, allow_utf8=True).replace("cp874", "windows-874")
     file.seek(0)
     _, encoding = webencodings.decode(file.read(3), webencodings.lookup(declared or "") or guess)
     file.seek(0)

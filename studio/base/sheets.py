@@ -20,6 +20,9 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _LONGEST_CELL, _MOST_ROWS = 32_767, 1_048_576
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _IN_XML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_FORMULA = re.compile(rb"<f\b([^<>]*?)(?:/>|>([^<]*)</f>)")
+_RESULT = re.compile(rb'(<c r="\w+"(?: s="\d+")?)(?: t="\w+")?>(%s)<v>[^<]*</v>' % _FORMULA.pattern)
+_NO_REFERENCE = re.compile(rb'"[^"]*"|(?!OFFSET|INDIRECT)\b[A-Z.\d]+\(|TRUE|FALSE|\w+\[\[#This Row\],\[[^]]*\]\]')
 Row = Mapping[str, Json]
 
 
@@ -111,6 +114,8 @@ def _append_to_workbook(path: Path, header: Header, added: list[str], lines: lis
             content = old.read(name)
             if name == target:
                 content = _with_rows(content.decode(), header, added, lines, path).encode()
+            if name.startswith("xl/worksheets/") and b"<f" in content:
+                content = _without_totals(content)
             if name == target or (name.removeprefix("xl/") in tables and b"totalsRowCount" not in content):
                 ending = rb'(<(?:table|autoFilter)\b[^<>]* ref="[A-Z]+\d+:[A-Z]+)%d"' % header.last
                 content = re.sub(ending, rb'\g<1>%d"' % (header.last + len(lines)), content)
@@ -118,6 +123,23 @@ def _append_to_workbook(path: Path, header: Header, added: list[str], lines: lis
                 content = content.replace(b"<calcPr", b'<calcPr fullCalcOnLoad="1"')
             new.writestr(name, content, compresslevel=1)
     write_atomically(path, result.getvalue())
+
+
+def _without_totals(sheet: bytes) -> bytes:
+    """New rows may change any formula that looks beyond its own row, so its last result must not be read as true."""
+    outdated: set[bytes] = set()
+
+    def cleared(row: re.Match[bytes]) -> bytes:
+        looks_beyond = False
+        for attributes, text in _FORMULA.findall(row[0]):
+            shared = re.findall(rb'si="\d+"', attributes)  # Only the first cell of a filled range has the text.
+            rest = re.sub(rb"\b[A-Z]{1,3}%s\b" % row[1], b"", _NO_REFERENCE.sub(b"", text))
+            if re.search(rb"[A-Za-z!\x80-\xff]|\d:", rest) or outdated.intersection(shared):
+                looks_beyond = True
+                outdated.update(shared)
+        return _RESULT.sub(rb"\1>\2", row[0]) if looks_beyond else row[0]
+
+    return re.sub(rb'(?s)<row [^<>]*?\br="(\d+)"[^<>]*(?<!/)>.*?</row>', cleared, sheet)
 
 
 def _part_of_sheet(book: zipfile.ZipFile, sheet: str) -> str:

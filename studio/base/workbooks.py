@@ -21,7 +21,7 @@ _ERROR_MARKS = [
     (re.compile(rb"""(<(?:\w+:)?c\b[^<>]*\st=["'])e(?=["'])"""), rb"\1str"),
     # A program that writes a formula leaves its result to the next spreadsheet that saves the file.
     (
-        re.compile(rb'(<c r="\w+"(?: s="\d+")?)><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'),
+        re.compile(rb'(<c r="\w+"(?: s="\d+")?)><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'),
         rb'\1 t="str"><v>#NOT_CALCULATED!</v></c>',
     ),
     (re.compile(rb'(?: office:string-value="")? calcext:value-type="error"'), b""),

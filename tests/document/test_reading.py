@@ -32,7 +32,15 @@ def test_text_reads_the_same_however_it_was_saved(encoding, line_end):
 
 
 @pytest.mark.parametrize(
-    ("place", "text", "encoding"), [("en_GB", "tea,£30", "cp1252"), ("en_US", "Łódź żółć", "cp1250")]
+    ("place", "text", "encoding"),
+    [
+        ("nb_NO", "Tromsø", "cp1252"),
+        ("en_US", "tea,£30", "cp1252"),
+        ("C", "item,price (£)\ncafé,3", "cp1252"),
+        ("en_US", "sales,£m", "cp1252"),
+        ("en_US", "Łódź żółć", "cp1250"),
+        ("en_US", "name\nŁukasz\nPAWEŁ", "cp1250"),
+    ],
 )
 def test_the_locale_settles_a_close_call(monkeypatch, place, text, encoding):
     monkeypatch.setattr("locale.getlocale", lambda: (place, "UTF-8"))

@@ -99,16 +99,21 @@ def test_a_workbook_of_the_users_keeps_its_chart_formulas_and_title(out):
     with xlsxwriter.Workbook(out / "a.xlsx") as book:
         book.add_worksheet("Cover").write_formula("A1", "=SUM(Ledger!B:B)", None, 5)
         sheet, chart = book.add_worksheet("Ledger"), book.add_chart({"type": "bar"})
-        for number, row in ((0, ["Ledger of 2026"]), (2, ["Vendor", "Net total"]), (3, ["Ash", 5])):
+        for number, row in ((0, ["Ledger of 2026"]), (2, ["Vendor", "Net total", "Note", "Twice"]), (3, ["Ash", 5])):
             sheet.write_row(number, 0, row)
+        sheet.write_formula("D4", "=ROUND(B4*2,1)", None, 10)
         sheet.write_blank(9, 0, None, book.add_format({"bold": True}))
         chart.add_series({"values": "=Ledger!$B$4:$B$9"})
         sheet.insert_chart("F1", chart)
     before = set(zipfile.ZipFile(out / "a.xlsx").namelist())
     append_rows(out / "a.xlsx", [{"net_total": 7.5, "vendor": "007", "paid": True}])
     sheets = read_sheets(out / "a.xlsx")
-    assert sheets["Ledger"][2:] == [["Vendor", "Net total", "paid"], ["Ash", 5, ""], ["007", 7.5, True]]
-    assert (sheets["Cover"], set(zipfile.ZipFile(out / "a.xlsx").namelist())) == ([[5]], before)
+    assert sheets["Ledger"][2:] == [
+        ["Vendor", "Net total", "Note", "Twice", "paid"],
+        ["Ash", 5, "", 10, ""],
+        ["007", 7.5, "", "", True],
+    ]
+    assert (sheets["Cover"], set(zipfile.ZipFile(out / "a.xlsx").namelist())) == ([["#NOT_CALCULATED!"]], before)
 
 
 def test_a_csv_file_of_the_users_keeps_its_way_of_writing(out):
