@@ -12,7 +12,13 @@ from .engine.execution.secret import secret as secret
 from .engine.run import RunError as RunError
 from .materialize.live import Factory as Factory, Shared as Shared
 from .materialize.selectors import SelectionTarget as SelectionTarget
-from .plugins.agent import Agent as Agent, AgentSwitch as AgentSwitch, HistoryMemory as HistoryMemory
+from .plugins.agent import (
+    Agent as Agent,
+    AgentSwitch as AgentSwitch,
+    FactMemory as FactMemory,
+    HistoryMemory as HistoryMemory,
+    Team as Team,
+)
 from .plugins.anthropic import AnthropicModel as AnthropicModel
 from .plugins.files import FileTools as FileTools, ListFiles as ListFiles, ReadFile as ReadFile, WriteFile as WriteFile
 from .plugins.flow import (

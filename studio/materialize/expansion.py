@@ -68,11 +68,14 @@ class Expansion:
         body.edges = wiring.edges
         active = [*self._own_rules(owner, inside, rule_lists), *active]
         self._trail.append(nodes)
+        hands_off = owner.hands_off
         for name, declaration in members.items():
-            body.nodes[name] = self._node(declaration, f"{owner.path}>{name}", inside, wiring, active)
+            body.nodes[name] = self._node(declaration, f"{owner.path}>{name}", inside, wiring, active, hands_off)
         self._trail.pop()
 
-    def _node(self, declared: Declaration, path: str, inside: Inside, wiring: Wiring, active: _Active) -> PlannedNode:
+    def _node(
+        self, declared: Declaration, path: str, inside: Inside, wiring: Wiring, active: _Active, is_member: bool
+    ) -> PlannedNode:
         name, layers, kind = declared.name, declared.layers, declared.layers.kind
         rules: tuple[Rule, ...] = ()
         stepped = [(rule_set, rule_set.matcher.paths.step(state, name)) for rule_set, state in active]
@@ -96,6 +99,7 @@ class Expansion:
             wiring.incoming[name],
             wiring.outgoing[name],
             declared.description,
+            is_member=is_member,
         )
         self.uses.setdefault(resolved, []).append(node)
         for problem in declared.problems:

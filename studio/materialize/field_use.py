@@ -122,6 +122,8 @@ class _Index:
         self.arriving[node.path] = arriving
         for delegate in node.delegates.values():
             self._through(delegate, self._flow.bit(TASK))
+        if node.body and node.body.nodes and node.hands_off:
+            return reduce(and_, [self._through(member, arriving) for member in node.body.nodes.values()])
         if node.body and node.is_container:
             return arriving | self._inside(node, node.body, arriving)
         return arriving | self._flow.named(self._flow.uses_of(node)[1] or ())

@@ -147,6 +147,8 @@ class Flow:
         return arriving
 
     def _inside(self, owner: PlannedNode, body: PlannedBody, entering: int, context: tuple[str, ...]) -> int:
+        if owner.hands_off:
+            return self._among_members(owner, body, entering, context)
         start, is_first = start_of(owner), self._first is self
         rank = running_order(body, start)
         returning = [edge for edge in body.edges if edge.target not in body.nodes]
@@ -175,6 +177,15 @@ class Flow:
                 self.arriving[port] = self.arriving.get(port, 0) | carried
                 result |= carried
         self.arriving.setdefault(f"{owner.path}>{start}", sent[start])
+        return result
+
+    def _among_members(self, owner: PlannedNode, body: PlannedBody, entering: int, context: tuple[str, ...]) -> int:
+        result = self.sent[f"{owner.path}>{start_of(owner)}"] = entering
+        for node in body.nodes.values():
+            result |= self._through(node, entering, context)
+            self.sent[node.path] = entering
+            for edge in node.outgoing:
+                self._across(owner, edge, entering, context)
         return result
 
     def _check_body(self, owner: PlannedNode, body: PlannedBody, leaving: int, context: tuple[str, ...]) -> None:

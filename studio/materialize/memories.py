@@ -50,7 +50,7 @@ def _parallel_users(
             return first, second.path
         if (kind := owner.sound_kind) and issubclass(kind, Container) and kind.runs_in_parallel(owner):
             return next(iter(children.values())), f"the other items of {path}"
-        if owner.body and len(children) > 1:
+        if owner.body and len(children) > 1 and not owner.hands_off:
             if owner.body not in orders:
                 orders[owner.body] = running_order(owner.body, start_of(owner))
             if pair := _parallel_pair(owner.body, orders[owner.body], list(children)):

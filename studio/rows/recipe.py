@@ -62,6 +62,8 @@ def _documents(resource: PlannedResource, host: Host) -> Iterator[Json]:
 
 def _described(node: PlannedNode) -> Json:
     config = {key: value for key, value in node.config.items() if key not in (*_ONLY_FOR_PEOPLE, "resources", "vars")}
+    if node.is_member:
+        config["description"] = node.description or node.title
     if node.body is None:
         return [node.path, node.type_name, config]
     if node.delegates:

@@ -7,6 +7,9 @@ from studio.engine.reply import MESSAGE
 from studio.engine.run import Run
 from studio.sdk.plan import PlannedNode
 
+_LONGEST_ASIDE = 160
+"""What a model says before a call, such as "One moment, please", is seldom longer."""
+
 
 def last_speakers(container: PlannedNode) -> Iterator[tuple[PlannedNode, str]]:
     """The agents whose text goes straight to EXIT, each with the field that takes it."""
@@ -14,9 +17,9 @@ def last_speakers(container: PlannedNode) -> Iterator[tuple[PlannedNode, str]]:
     for node in container.body.nodes.values():
         edges = node.outgoing
         ends_there = all(edge.target == "EXIT" and edge.trigger and not (edge.when or edge.on_error) for edge in edges)
-        if not edges or not ends_there or node.settings.retries:
+        if not (node.is_member or (edges and ends_there)) or node.settings.retries:
             continue
-        found = list(last_speakers(node)) if node.type_name == "graph" else []
+        found = list(last_speakers(node)) if node.type_name == "graph" or node.hands_off else []
         if node.kind and (streamed := node.kind.streamed_field(node)):
             found = [(node, streamed)]
         for speaker, field in found:
@@ -28,6 +31,7 @@ class ReplyStream:
     """Passes on the text of a run's reply, and never that of an inner agent or an earlier pass.
 
     What a model says before it calls a tool is no reply, so an agent with tools streams only if there is a `take_back`.
+    A team's member always does. If its words then turn out to precede a call, they stand as a paragraph of their own.
     """
 
     def __init__(self, run: Run, send: Callable[[str], object], take_back: Callable[[], object] | None = None) -> None:
@@ -36,8 +40,10 @@ class ReplyStream:
         self._speakers = {
             node.path: field
             for node, field in last_speakers(run.plan.root)
-            if take_back or (node.kind and node.kind.known_tools(node) is None)
+            if take_back or node.is_member or (node.kind and node.kind.known_tools(node) is None)
         }
+        self._cautious = {path for path in self._speakers if not take_back and _often_calls(run.plan.nodes[path])}
+        """Their text is sent only once it is longer than an aside."""
         self._has_message = False
         """A node wrote `message`, which then is the reply, and no agent's other field."""
         self._busy: set[str] = set()
@@ -66,10 +72,16 @@ class ReplyStream:
             if event.data.get("restart"):
                 self._begin()
             is_outranked = self._has_message and self._speakers[event.path] != MESSAGE
-            self._add(event.data["text"], self._busy == {event.span} and not (self._has_rival or is_outranked))
+            self._length += len(event.data["text"])
+            waits = self._has_rival or is_outranked or (event.path in self._cautious and self._length <= _LONGEST_ASIDE)
+            self._add(event.data["text"], self._busy == {event.span} and not waits)
+        elif event.event == "note" and event.data["kind"] == "tool_call" and self._sent and not self._take_back:
+            self._send("\n\n")
+            self._sent = []
 
     def _begin(self) -> None:
         self._pieces: list[str] = []
+        self._length = 0
         self._held = ""
         """Spaces that may end the text, and what could be the start of a secret."""
         self._is_level = False
@@ -111,3 +123,10 @@ class ReplyStream:
     def _pass_on(self, text: str) -> None:
         self._sent.append(text)
         self._send(text)
+
+
+def _often_calls(node: PlannedNode) -> bool:
+    """It has tools, or it starts a team and may hand off."""
+    has_tools = node.kind is not None and node.kind.known_tools(node) is not None
+    starts = node.is_member and any(edge.source == "ENTRY" for edge in node.incoming)
+    return has_tools or (starts and any(edge.target != "EXIT" for edge in node.outgoing))

@@ -20,6 +20,7 @@ from studio.engine.run import Run
 from studio.runs.answers import make_responder
 from studio.runs.calls import ModelCalls
 from studio.runs.copies import Copies
+from studio.runs.facts import StoredFacts, TrialFacts
 from studio.runs.files import RunFiles, taken_in
 from studio.runs.identity import Identity
 from studio.runs.inputs import checked
@@ -114,7 +115,12 @@ class Runner:
             options.fork = spec.fork.load(self.store, host.secrets) if spec.fork else None
         host.files = self._files(spec)
         run = (self._resumed if spec.resumes else self._new)(spec, host, options)
+        host.facts = StoredFacts(lambda: self.store, setup.identity)
         if host.trial and not host.dry_run:  # A dry run's agents have no tools.
+            facts = host.facts = TrialFacts(
+                lambda: self.store, setup.identity, options.past.events if options.past else ()
+            )
+            run.subscribe(facts.take)
             copies = Copies(host, outlasts=spec.resumes or (bool(run.id) and setup.code is None))
             host.working_folder = copies.working_folder
             run.subscribe(copies.take)

@@ -6,6 +6,7 @@ from studio.base.problems import GraphError, Place, Problem, StudioError
 from studio.base.values import Json
 from studio.sdk.container import Body, BodyResult, Container, ContainerConfig, ContainerResult
 from studio.sdk.embedding import EmbeddingModel
+from studio.sdk.facts import Facts, Subject
 from studio.sdk.functions import function_tool
 from studio.sdk.importer import Importer
 from studio.sdk.memory import Memory

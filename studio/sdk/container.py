@@ -10,7 +10,7 @@ from studio.base.names import ENTRY, EXIT
 from studio.base.values import Json
 from studio.sdk.node import Node
 from studio.sdk.output import Delta, Next
-from studio.sdk.plan import PlannedNode
+from studio.sdk.plan import PlannedNode, ResourceRef
 from studio.sdk.settings import ANY_CASE, NodeConfig, folded
 from studio.sdk.state import State
 
@@ -77,6 +77,12 @@ class Body(Protocol):
     ) -> Sequence[BodyResult]:
         """One separate run for each context. If one fails, the others finish before it is raised."""
 
+    async def run_member(self, name: str, state: State, *, round: int, context: Mapping[str, Json]) -> BodyResult:
+        """Run this node alone. It has `returned` unless it chose an edge to another node."""
+
+    async def resource(self, ref: ResourceRef) -> Any:
+        """As `Sink.resource`, for the container."""
+
     def changed(self, state: State, deltas: Sequence[Delta]) -> State:
         """`state` with other fields, to give to a pass."""
 
@@ -92,6 +98,9 @@ class Container(Node):
     """The reserved names that edges of its body may start from, and lead to."""
     runs_once: ClassVar[bool] = False
     """It only holds its nodes, so taking them out of it changes nothing."""
+    hands_off: ClassVar[bool] = False
+    """Its nodes are members, which it runs one at a time on its own input. An edge says who may follow whom,
+    and any member may give the result."""
 
     async def execute_body(self, state: State, body: Body) -> ContainerResult:
         raise NotImplementedError

@@ -3,7 +3,7 @@
 import contextlib
 import uuid
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from studio.base.problems import StudioError
 from studio.base.values import Json
@@ -12,6 +12,8 @@ from studio.sdk.model import Message
 from studio.sdk.node import Sink
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
+from studio.sdk.state import State
+from studio.sdk.tool import Tool
 
 
 class Memory(Resource):
@@ -20,6 +22,18 @@ class Memory(Resource):
     role = "memory"
     conversation_config: ClassVar[Mapping[str, Json] | None] = None
     """With these settings it holds the conversation: the run gives `remember` each turn, and no agent does."""
+    facts_config: ClassVar[Mapping[str, Json] | None] = None
+    """With these settings it keeps facts about the caller, in `Host.facts`. The window then lists those."""
+    tool_names: ClassVar[Sequence[str]] = ()
+    """Those of `own_tools`."""
+
+    def given(self, state: State) -> Self:
+        """What an agent with this input consults, if that depends on the `subject_fields`."""
+        return self
+
+    def own_tools(self) -> Sequence[Tool]:
+        """Those that an agent gets along with this memory."""
+        return ()
 
     async def recall(self, query: str, reader: str, sink: Sink) -> Sequence[Message]:
         """The messages to put before the prompt, which is `query`. The debugger also calls it, to show a request."""

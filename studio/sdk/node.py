@@ -127,6 +127,8 @@ class Node:
     """Of an agent: the setting whose text an experiment varies and tunes."""
     memories_setting: ClassVar[str] = ""
     """Of an agent: the list of memories, to which Chat adds the conversation."""
+    own_resources: ClassVar[tuple[ResourceRef, ...]] = ()
+    """Those that every node of this type uses, without a setting that names them."""
     paste: ClassVar[Paste | None] = None
     probe: ClassVar[Probe | None] = None
     """Each adds a link above its form."""

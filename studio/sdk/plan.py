@@ -131,6 +131,8 @@ class PlannedNode:
     description: str = ""
     holds_back: str = ""
     """Of a loop that waits for a person's answer: the path of a node after it that would act without that answer."""
+    is_member: bool = False
+    """It is in a container that `hands_off`."""
 
     @property
     def is_container(self) -> bool:
@@ -140,6 +142,11 @@ class PlannedNode:
     def delegates(self) -> Mapping[str, PlannedNode]:
         """The nodes that it may run. They are a body without edges."""
         return self.body.nodes if self.body and self.kind and DELEGATES in self.kind.Config.model_fields else {}
+
+    @property
+    def hands_off(self) -> bool:
+        """Whether it is a team: see `Container.hands_off`."""
+        return getattr(self.kind, "hands_off", False)
 
     @property
     def sound_kind(self) -> type[Node] | None:
@@ -173,10 +180,11 @@ class PlannedNode:
         return Problem(message, self.place_of(key) if key else self.place, self.path, severity)
 
     def resource_refs(self) -> list[ResourceRef]:
-        """The resources that its settings name."""
+        """The resources that its settings name, and those that come with its type."""
         settings = self.settings
         given = () if settings is None else settings.model_fields_set
-        return [ref for key in sorted(given) for ref in _refs_in(getattr(settings, key, None))]
+        named = [ref for key in sorted(given) for ref in _refs_in(getattr(settings, key, None))]
+        return [*named, *self.kind.own_resources] if self.kind and self.kind.own_resources else named
 
     def walk(self) -> Iterator[PlannedNode]:
         """Every node inside this one, each container before its contents."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from studio.base.masking import Secrets
 from studio.base.problems import Problem, StudioError
 from studio.base.values import Json
+from studio.sdk.facts import Facts
 from studio.sdk.plan import Plan, PlannedResource, ResourceRef
 from studio.sdk.settings import Settings
 from studio.sdk.window import Found, Paste, TakesFiles
@@ -89,6 +90,7 @@ class Host:
     data_folder: Callable[[], Path] = _no_data_folder
     """The user's own, for what outlives a run. Keep to a folder in it that is named for the plugin."""
     files: Files = field(default_factory=Files)
+    facts: Facts = field(default_factory=Facts)
     trial: bool = False
     """The run only tries the graph, and must change nothing outside itself. A dry run is a trial."""
     working_folder: Callable[[Path, bool], Path] = lambda folder, _writes: folder
@@ -165,6 +167,11 @@ class Resource:
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
         """Its hosts, commands and named variables. The engine adds those written as `${NAME}`."""
+        return ()
+
+    @classmethod
+    def subject_fields(cls, resource: PlannedResource) -> Iterable[str]:
+        """The fields that choose whose data it gives. Whoever can set one can reach everybody's."""
         return ()
 
     @classmethod

@@ -105,6 +105,10 @@ class Store:
         """Those that fit any query, newest first, read a page at a time."""
         return iter(heapq.merge(*map(self._pages, queries), key=attrgetter("position"), reverse=True))
 
+    def page(self, query: Query) -> Sequence[Entry]:
+        """The newest that fit, up to the query's limit."""
+        return self._ready().find(query)
+
     def body(self, entry_id: str) -> Json:
         return from_bytes(self._ready().body(entry_id), entry_id)
 
@@ -147,7 +151,7 @@ class Store:
     def _pages(self, query: Query) -> Iterator[Entry]:
         query = query._replace(limit=_FIRST_PAGE)
         while True:
-            yield from (page := self._ready().find(query))
+            yield from (page := self.page(query))
             if len(page) < query.limit:
                 return
             query = query._replace(below=page[-1].position, limit=min(query.limit * 4, _LARGEST_PAGE))

@@ -159,7 +159,11 @@ def _write_message(page: Page, message: Mapping[str, Json]) -> None:
 def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
     """Every request, reply, tool call and retry, in order."""
     requests, sent = 0, list[Json]()
-    notes = [note for note in record.notes if note.data.get("kind") not in (*WHOLE_CALLS, READS, "numbered")]
+    notes = [
+        note
+        for note in record.notes
+        if note.data.get("kind") not in (*WHOLE_CALLS, READS, "numbered", "speaker", "fact")
+    ]
     for note in notes:
         kind, details = note.data.get("kind", note.event), note.data.get("details", note.data)
         if kind == "request" and isinstance(body := details.get("body"), dict):

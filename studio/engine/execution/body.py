@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from studio.base.problems import StudioError
 from studio.base.spans import child_span
@@ -22,7 +23,7 @@ from studio.engine.state.overlay import changed_from
 from studio.engine.state.views import FieldState, FieldValues, fields_of
 from studio.sdk.container import Container
 from studio.sdk.output import Delta, Next
-from studio.sdk.plan import PlannedNode
+from studio.sdk.plan import PlannedEdge, PlannedNode, ResourceRef
 from studio.sdk.state import State
 
 _BREATH_SECONDS = 0.01
@@ -122,6 +123,21 @@ class BodyRunner:
         if faults:
             raise _decisive([faults[number] for number in sorted(faults)], self._scope.guarded)
         return [results[number] for number, _ in items]
+
+    async def run_member(self, name: str, state: State, *, round: int, context: Mapping[str, Json]) -> PassResult:
+        scope, node = self._scope_for(fields_of(state), f"#{round}", context), self.body.nodes[name]
+        entering = [edge for edge in node.incoming if edge.source == self.kind.start and round == 1]
+        if not (self.owner.past and self.owner.past.settled):
+            self.owner.emit("body_started", BodyStarted(iteration=round, fired=[edge.index for edge in entering]))
+        if scope.runtime.broken:
+            raise scope.runtime.broken
+        span, messages = child_span(scope.span, name, ()), [(PlannedEdge(0, self.kind.start, name), scope.received)]
+        finished = await Execution(scope, node, span, scope.received, messages, node.outgoing, BodyRunner).run()
+        returned = not any(edge.target in self.body.nodes for edge, _ in finished.messages)
+        return PassResult(scope, finished.fields, returned, False, (), False)
+
+    async def resource(self, ref: ResourceRef) -> Any:
+        return await self.owner.resource(ref)
 
     def changed(self, state: State, deltas: Sequence[Delta]) -> State:
         frozen = [delta._replace(value=freeze(delta.value)) for delta in deltas]

@@ -90,7 +90,7 @@ class _Reader:
         if (key := (id(node.config), id(node.settings))) not in self._configs:
             self._configs[key] = self._config(node)
         own: Settings = {"type": node.type_name, "title": node.title}
-        own["description"] = node.description if parent.delegates else ""  # Only a delegate's is sent to a model.
+        own["description"] = node.description if parent.delegates or node.is_member else ""  # A model reads these.
         if body := node.body:
             rounds, reducers = (around.max_rounds, around.reducers) if around else (DEFAULT_MAX_ROUNDS, {})
             own["max_rounds"] = body.max_rounds if body.max_rounds != rounds else None

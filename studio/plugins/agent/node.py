@@ -12,8 +12,9 @@ from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.delegates import delegate
 from studio.plugins.agent.dry_run import MadeUpReply
 from studio.plugins.agent.field_uses import uses_in, uses_on
+from studio.plugins.agent.handoffs import Membership
 from studio.plugins.agent.history import HistoryMemory
-from studio.plugins.agent.outputs import ReplyFormat, output_schemas, reply_format
+from studio.plugins.agent.outputs import DEFAULT_OUTPUT, ReplyFormat, output_schemas, reply_format
 from studio.plugins.agent.prompt import (
     ROLE_PLACEHOLDER,
     image_files,
@@ -54,10 +55,10 @@ class Agent(sdk.Node):
         system = system_messages(node, state, attached.shown)
         text, inline = user_text(node, state, sink.host.plan, attached)
         takes_pdf = bool(attached.found or node.settings.images) and await _takes_pdf(await self._model(sink))
-        question = await user_message(
-            node, state, texts := [text, self.reply_format().demand()], inline, attached, takes_pdf
-        )
-        return [*system, *await self.recalled("\n\n".join(filter(None, texts)), sink), question]
+        member, demand = Membership.of(node, sink.host.plan, state), self.reply_format().demand()
+        texts = [text, member.briefing() if member else "", demand]
+        question = await user_message(node, state, texts, inline, attached, takes_pdf)
+        return [*system, *await self.recalled("\n\n".join(filter(None, [text, demand])), sink, state), question]
 
     def reply_format(self) -> ReplyFormat:
         """What a reply must be. One that is not is asked for again."""
@@ -68,25 +69,35 @@ class Agent(sdk.Node):
         return sdk.NodeOutput(exchange.values)
 
     async def execute_stream(self, state: sdk.State, sink: sdk.Sink, span_id: str) -> sdk.Continue:
+        if member := Membership.of(self.planned, sink.host.plan, state):
+            sink.note("speaker", name=self.planned.title or self.planned.name)
         messages = await self.messages(state, sink)
-        exchange = await (await self.conversation(sink)).run(messages)
+        exchange = await (await self.conversation(sink, state)).run(messages)
+        if member and exchange.final:
+            output = member.handed_on(exchange)
+            output.memo = list(exchange.summaries) or None
+            return sdk.Continue(output)
         output = self.output(state, exchange)
-        if self.config.memories:
+        if member:
+            output.next = sdk.Next.to(*(edge.target for edge in self.planned.outgoing if edge.target == sdk.EXIT))
+            if all(delta.key != DEFAULT_OUTPUT for delta in output.deltas):
+                output.deltas.append(sdk.Delta.put(DEFAULT_OUTPUT, exchange.text))
+        if self.config.memories or exchange.summaries:
             reply = {"role": "assistant", "content": exchange.text, "speaker": self.config.role_name}
             output.memo = [*exchange.summaries, {"role": "user", "content": text_of(exchange.asked[-1])}, reply]
         return sdk.Continue(output)
 
-    async def conversation(self, sink: sdk.Sink) -> Conversation:
-        config = self.config
-        model = await self._model(sink)
-        toolbox = Toolbox(await self._tools(sink))
+    async def conversation(self, sink: sdk.Sink, state: sdk.State | None = None) -> Conversation:
+        config, member = self.config, Membership.of(self.planned, sink.host.plan, state)
+        model, settings = await self._model(sink), config.model_settings
+        toolbox = Toolbox(await self._tools(sink, state, member.tools(sink.host.dry_run) if member else []))
+        if member and member.is_at_limit and toolbox.has_only_final:
+            settings = {**settings, "tool_choice": "none"}
         rounds = getattr(config, "max_tool_rounds", 1)
-        return Conversation(
-            sink, model, self.reply_format(), toolbox, config.model_settings, config.max_retries, rounds
-        )
+        return Conversation(sink, model, self.reply_format(), toolbox, settings, config.max_retries, rounds)
 
-    async def recalled(self, query: str, sink: sdk.Sink) -> list[sdk.Message]:
-        reader, memories = self.config.role_name, await self._memories(sink)
+    async def recalled(self, query: str, sink: sdk.Sink, state: sdk.State | None = None) -> list[sdk.Message]:
+        reader, memories = self.config.role_name, await self._memories(sink, state)
         histories = (memory.carried() for memory in memories if isinstance(memory, HistoryMemory))
         before = "\n".join(text_of(each)[:_LONGEST_TEXT_BEFORE] for each in next(filter(None, histories), [])[-2:])
         recalled: list[sdk.Message] = []
@@ -111,7 +122,7 @@ class Agent(sdk.Node):
         return list(self.config.memories)
 
     async def preview(self, state: sdk.State, sink: sdk.Sink) -> sdk.Json:
-        return (await self.conversation(sink)).request(await self.messages(state, sink))
+        return (await self.conversation(sink, state)).request(await self.messages(state, sink))
 
     async def fingerprint(self, sink: sdk.Sink) -> sdk.Json:
         code = []
@@ -129,6 +140,9 @@ class Agent(sdk.Node):
             if isinstance(entry, sdk.ResourceRef) and entry.resource.kind and entry.resource.kind.serves("memory"):
                 known += await (await sink.resource(entry)).fingerprint(reader)  # It can say what its tools will find.
         parts = [model, self.reply_format().schemas, known, code, images]
+        if member := Membership.of(self.planned, sink.host.plan, None):
+            conditions = [edge.when.text for edge in self.planned.outgoing if edge.when]
+            parts += [Toolbox(member.tools()).definitions(), conditions, member.team.settings.max_handoffs]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     async def _model(self, sink: sdk.Sink) -> sdk.ChatModel:
@@ -146,14 +160,23 @@ class Agent(sdk.Node):
         uses = uses_in(sink.host.plan) if sink.host.plan else {}
         return MadeUpReply(sink.span, uses, list(self.writes(self.planned) or ())).text(self.reply_format())
 
-    async def _memories(self, sink: sdk.Sink) -> list[sdk.Memory]:
+    async def _memories(self, sink: sdk.Sink, state: sdk.State | None = None) -> list[sdk.Memory]:
         """The conversation comes first, so that what the others recall stands next to the question."""
-        references = sorted(dict.fromkeys(self.config.memories), key=lambda each: not holds_conversation(each.resource))
-        return [await sink.resource(reference) for reference in references]
+        references = list(dict.fromkeys(self.config.memories))
+        member = Membership.of(self.planned, sink.host.plan, state)
+        if member and not any(holds_conversation(each.resource) for each in references):
+            references += [each for each in member.team.resource_refs() if holds_conversation(each.resource)]
+        references.sort(key=lambda each: not holds_conversation(each.resource))
+        memories = [await sink.resource(reference) for reference in references]
+        return [each.given(state) if state is not None and isinstance(each, sdk.Memory) else each for each in memories]
 
-    async def _tools(self, sink: sdk.Sink) -> list[sdk.Tool]:
-        tools: list[sdk.Tool] = [*map(delegate, self.planned.delegates.values())]
-        if sink.host.dry_run or not (tools or _tool_entries(self.planned)):
+    async def _tools(self, sink: sdk.Sink, state: sdk.State | None, handoffs: list[sdk.Tool]) -> list[sdk.Tool]:
+        tools: list[sdk.Tool] = [*map(delegate, self.planned.delegates.values()), *handoffs]
+        if sink.host.dry_run or not isinstance(self.config, AgentConfig):
+            return tools
+        for memory in await self._memories(sink, state):
+            tools += memory.own_tools() if isinstance(memory, sdk.Memory) else ()
+        if not (tools or self.config.tools):
             return tools
         for position, entry in enumerate(self.config.tools):
             if not isinstance(entry, sdk.ResourceRef):
@@ -192,11 +215,13 @@ class Agent(sdk.Node):
     @classmethod
     def reads(cls, node: sdk.PlannedNode) -> Iterable[str]:
         needed = required_fields(prompt_texts(node.settings))
+        for memory in (reference.resource for reference in node.settings.memories):
+            needed += memory.kind.subject_fields(memory) if memory.kind else ()
         return [name for name in dict.fromkeys(needed) if name != ROLE_PLACEHOLDER or not node.settings.role_name]
 
     @classmethod
     def writes(cls, node: sdk.PlannedNode) -> Iterable[str] | None:
-        return list(output_schemas(node))
+        return list(dict.fromkeys([*output_schemas(node), *[DEFAULT_OUTPUT] * node.is_member]))
 
     @classmethod
     def streamed_field(cls, node: sdk.PlannedNode) -> str:
@@ -204,11 +229,15 @@ class Agent(sdk.Node):
         if any(getattr(cls, name) is not getattr(Agent, name) for name in ("reply_format", "output")):
             return ""
         key, *_ = schemas = output_schemas(node)
+        key = DEFAULT_OUTPUT if node.is_member else key
         return key if reply_format(schemas).schemas is None else ""
 
     @classmethod
     def known_tools(cls, node: sdk.PlannedNode) -> Mapping[str, str] | None:
         names = dict.fromkeys(node.delegates, "a delegate")
+        for memory in (each.resource for each in node.settings.memories if isinstance(node.settings, AgentConfig)):
+            own = getattr(memory.kind, "tool_names", ())
+            names |= {f"{memory.config.get('prefix', '')}{name}": memory.name for name in own}
         for tool in _tool_entries(node):
             if isinstance(tool, str):
                 names[tool.rpartition(":")[2]] = tool.rpartition(":")[0]

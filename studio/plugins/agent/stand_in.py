@@ -1,4 +1,4 @@
-"""The model of a dry run. It contacts nothing. The only tools that it is offered are delegates."""
+"""The model of a dry run. It contacts nothing. The only tools that it is offered are delegates and hand-offs."""
 
 import asyncio
 import json
@@ -26,7 +26,7 @@ class StandIn(ChatModel):
 
     async def complete(self, request: dict[str, Json], watcher: Watcher) -> Reply:
         if request.get("tools") and request["messages"][-1]["role"] != "tool":
-            calls = [_call(tool["function"]["name"]) for tool in request["tools"]]
+            calls = [_call(tool["function"]) for tool in request["tools"]]
             message: Message = {"role": "assistant", "content": "", "tool_calls": calls}
             return Reply("", Usage(), message, raw={"model": "dry run", "message": message})
         text = self._make_up()
@@ -38,6 +38,7 @@ class StandIn(ChatModel):
         return Reply(text, Usage(), message, raw={"model": "dry run", "message": message, "finish_reason": "stop"})
 
 
-def _call(name: str) -> Json:
-    arguments = json.dumps({"task": f"{LABEL} A task for {name}."})
+def _call(function: Json) -> Json:
+    name = function["name"]
+    arguments = json.dumps({key: f"{LABEL} A {key} for {name}." for key in function["parameters"]["properties"]})
     return {"id": name, "type": "function", "function": {"name": name, "arguments": arguments}}

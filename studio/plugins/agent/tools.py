@@ -43,6 +43,10 @@ ToolEntry = Annotated[
 """`file.py:name`, a tool resource, or from Python a function."""
 
 
+class Final(sdk.Tool):
+    """A call of it that succeeds ends the agent's work."""
+
+
 class Toolbox:
     def __init__(self, tools: Iterable[sdk.Tool] = ()) -> None:
         self._tools = by_wire_name(tools)
@@ -51,6 +55,17 @@ class Toolbox:
 
     def definitions(self) -> list[sdk.Json]:
         return list(self._definitions)
+
+    @property
+    def has_only_final(self) -> bool:
+        return all(isinstance(tool, Final) for tool in self._tools.values())
+
+    def final_call(self, answered: Iterable[tuple[sdk.Json, str]]) -> tuple[str, dict[str, sdk.Json]] | None:
+        """Of called functions, each with its result: the name and the arguments of the first `Final` one."""
+        for function, result in answered:
+            if isinstance(tool := self._tools.get(function["name"]), Final) and not result.startswith("Error: "):
+                return tool.name, _parsed_arguments(function["arguments"]) or {}
+        return None
 
     async def answers(self, calls: Sequence[sdk.Json], step: str, sink: sdk.Sink) -> list[sdk.Message]:
         """The messages that answer one reply's calls. Delegates work at the same time, and other tools in turn."""

@@ -15,6 +15,7 @@ from studio.plugins.agent.context import BYTES_A_TOKEN, Context, histories_in, s
 from studio.plugins.agent.cut_prompts import fills_context, is_counted_short, is_cut
 from studio.plugins.agent.numbering import numbered
 from studio.plugins.agent.outputs import MisfitError, ReplyFormat
+from studio.plugins.agent.prompt import text_of
 from studio.plugins.agent.tools import Toolbox, sendable, shortened, without_tool_images
 from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink, StudioError
 
@@ -46,6 +47,10 @@ class Exchange:
     """What the reply format read from the final reply."""
     summaries: Sequence[Message] = ()
     """What replaced the oldest turns of its histories."""
+    rounds: Sequence[tuple[str, Sequence[tuple[Json, str]]]] = ()
+    """Of each round of tool calls: what the model said, and each function that it called with its result."""
+    final: tuple[str, Mapping[str, Json]] | None = None
+    """If a `Final` tool took the place of a reply: its name and arguments."""
 
     @property
     def text(self) -> str:
@@ -68,6 +73,7 @@ class Conversation:
         keys: list[str] = []
         context, rounds = Context(numbered(map(dict, asked), keys), histories_in(asked)), 0
         added = context.added
+        done: list[tuple[str, Sequence[tuple[Json, str]]]] = []
         while True:
             step = f"{name} {rounds + 1}"
             turn = await self.sink.step(step, partial(self._turn, context, rounds))
@@ -77,7 +83,12 @@ class Conversation:
                     self.sink.note("numbered", keys=keys)
                 return Exchange(context.asked, [*added, message], turn["values"], list(context.summaries()))
             added += [*turn.get("correction", ()), sendable(message)]  # Its thinking is signed with what it followed.
-            added += numbered(await self.toolbox.answers(message["tool_calls"], step, self.sink), keys)
+            answers = await self.toolbox.answers(calls := message["tool_calls"], step, self.sink)
+            added += numbered(answers, keys)
+            answered = [(call["function"], each["content"]) for call, each in zip(calls, answers, strict=False)]
+            done.append((text_of({"content": message.get("content")}).strip(), answered))
+            if final := self.toolbox.final_call(answered):
+                return Exchange(context.asked, added, {}, list(context.summaries()), done, final)
             rounds += 1
 
     def request(self, messages: Sequence[Message], rounds: int = 0) -> dict[str, Json]:

@@ -54,7 +54,7 @@ class ChatAgent(ChatNode, Agent):  # type: ignore[misc]  # Agent never pauses; t
         turn = Turn(self.planned, state)
         return await self._request(turn, first_queue(self.config.dynamic, turn.queue), sink)
 
-    async def recalled(self, query: str, sink: Sink) -> list[Json]:
+    async def recalled(self, query: str, sink: Sink, state: State | None = None) -> list[Json]:
         config = self.config
         memories = [await sink.resource(ref) for ref in dict.fromkeys(config.memories) if ref not in config.not_read]
         return [each for memory in memories for each in await memory.recall(query, config.role_name, sink)]
