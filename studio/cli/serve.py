@@ -17,7 +17,7 @@ from studio.cli import arguments
 from studio.cli.console import DONE, say
 from studio.cli.driver import stopping_on_interrupt
 from studio.server.graphs import Graphs, log
-from studio.server.options import DEFAULT_MAX_TOKENS, TOKEN_VARIABLE, ServeOptions
+from studio.server.options import DEFAULT_MAX_TOKENS, GUEST_TOKEN_VARIABLE, TOKEN_VARIABLE, ServeOptions
 from studio.server.service import Service
 
 _BACKLOG = 2048
@@ -39,6 +39,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-upload", type=count, default=usual.max_upload, metavar="BYTES", help="of its files (%(default)s)")
     add("--max-tokens", type=count, metavar="N", help=f"for each run (default: {DEFAULT_MAX_TOKENS}, where known)")
     add("--max-cost", type=amount, metavar="AMOUNT", help="for each run")
+    add("--guest-rate", type=count, default=usual.guest_rate, metavar="N", help="a guest's runs a minute (%(default)s)")
+    add("--guest-tokens", type=count, default=usual.guest_tokens, metavar="N", help="all guests' a day (%(default)s)")
+    add("--guest-cost", type=amount, metavar="AMOUNT", help="for all guests together, in a day")
     add("--keep-days", type=amount, metavar="DAYS", help="delete served runs that ended longer ago")
     add("--grace", type=amount, default=usual.grace, metavar="SECONDS", help="how long a shutdown waits for calls")
     arguments.add_workers(parser)
@@ -55,7 +58,8 @@ def main(args: argparse.Namespace) -> int:
     log.setLevel(logging.WARNING if args.quiet else logging.INFO)
     given = {each.name: getattr(args, each.name) for each in dataclasses.fields(ServeOptions) if each.name in args}
     given["max_queue"] = args.max_runs if args.max_queue is None else max(args.max_queue, 0)
-    options = ServeOptions(**given, vars=dict(args.var), token=os.environ.get(TOKEN_VARIABLE, "").strip())
+    token, guest_token = (os.environ.get(name, "").strip() for name in (TOKEN_VARIABLE, GUEST_TOKEN_VARIABLE))
+    options = ServeOptions(**given, vars=dict(args.var), token=token, guest_token=guest_token)
     runner = arguments.open_runner(args)
     service = Service(Graphs(args.files, arguments.open_graph, options, runner), runner, options)
     asyncio.run(runner.connect())
@@ -65,7 +69,10 @@ def main(args: argparse.Namespace) -> int:
         return DONE
     with _listener(args.host, args.port, options.token) as listener:
         host = f"[{args.host}]" if ":" in args.host else args.host
-        say(f"serving {', '.join(service.graphs.by_name)} at http://{host}:{listener.getsockname()[1]}")
+        url = f"http://{host}:{listener.getsockname()[1]}"
+        say(f"serving {', '.join(service.graphs.by_name)} at {url}")
+        if guest_token:
+            say(f"the link for guests is {url}/#token= followed by {GUEST_TOKEN_VARIABLE}")
         asyncio.run(serve_http(service, listener, stopping_on_interrupt))
     return DONE
 

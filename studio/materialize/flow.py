@@ -23,6 +23,11 @@ def input_fields(plan: Plan) -> dict[str, str]:
     return dict(flow_of(plan).inputs)
 
 
+def names_field(plan: Plan, name: str) -> bool:
+    flow = flow_of(plan)
+    return name in flow.inputs or name in flow.positions
+
+
 def flow_warnings(plan: Plan) -> list[Problem]:
     """Fields that are needed but cannot arrive, and loops that cannot do what they seem to."""
     faulty = {problem.path for problem in plan.errors}

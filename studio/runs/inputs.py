@@ -10,6 +10,9 @@ from studio.base.typed_text import from_text, types_of
 from studio.base.values import Json
 from studio.sdk.plan import Plan
 
+CALLER = "caller"
+"""The field in which a server says who asks. A graph need not declare it."""
+
 
 class InputError(StudioError):
     """The input does not fit the graph's `inputs`. Nothing ran."""
@@ -39,7 +42,7 @@ def checked(plan: Plan, fields: Mapping[str, Json], kept: Mapping[str, Json] = {
         return fields
     if plan.inputs is None:
         return {**kept, **fields}
-    faults = [missing_name("input", name, plan.inputs) for name in fields if name not in plan.inputs]
+    faults = [missing_name("input", name, plan.inputs) for name in fields if name not in (*plan.inputs, CALLER)]
     for name, schema in plan.inputs.items():
         if name in fields:
             if fault := not _is_plain_match(schema, fields[name]) and schema_fault(name, schema, fields[name]):

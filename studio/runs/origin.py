@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -107,7 +107,8 @@ def resuming(
     plan, document = plan or origin.plan(vars), origin.document or Document.new(summary.name)
     mode = {"dry_run": summary.dry_run, "trial": summary.trial}
     setup = Setup(document, plan, {**origin.vars, **vars}, origin.model, **mode, known_as=_identity_now(summary))  # type: ignore[arg-type]
-    return RunSpec(setup, id=run_id, resumes=True, thread=origin.thread, served=summary.served, fork=origin.fork)
+    spec = RunSpec(setup, id=run_id, resumes=True, thread=origin.thread, fork=origin.fork)
+    return replace(spec, served=summary.served, visitor=summary.visitor)
 
 
 def _identity_now(run: RunSummary) -> Identity:

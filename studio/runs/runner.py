@@ -233,6 +233,7 @@ def _summary(spec: RunSpec) -> RunSummary:
         forked_from=spec.fork.run_id if spec.fork else "",
         partial=bool(spec.only or spec.pins),
         served=spec.served,
+        visitor=spec.visitor,
         thread=spec.thread or "",
     )
 

@@ -77,6 +77,8 @@ class RunSpec:
     files: Sequence[Mapping[str, Json]] = ()
     """Stored files that enter it besides those of its input, such as a message's attachments."""
     served: bool = False
+    visitor: str = ""
+    """Who asked the server for it."""
     answers: Answers | None = None
     budget: Budget | None = None
     fork: ForkPoint | None = None

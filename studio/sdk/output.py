@@ -146,6 +146,8 @@ class Question:
     purpose: Literal["barrier", "approval", "repeat", "again"] = "barrier"
     """`approval` asks whether a tool may run; `repeat`, whether a call that may have had effects may run again;
     `again`, the same of one that surely had them."""
+    for_caller: bool = False
+    """A server puts it to the guest who started the run. Any other question is the owner's."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Puts the routes together, and runs them on a socket or on standard input and output."""
 
 import contextlib
+import os
 import socket
 from collections.abc import Callable
 
@@ -17,7 +18,7 @@ from starlette.types import ASGIApp
 from studio.base.problems import StudioError
 from studio.runs.inputs import file_inputs
 from studio.server.chat import chat_routes
-from studio.server.errors import RequestError
+from studio.server.errors import RequestError, as_told
 from studio.server.graphs import log
 from studio.server.guard import Guard
 from studio.server.openapi import openapi_document
@@ -25,6 +26,7 @@ from studio.server.routes import run_routes
 from studio.server.service import Service
 from studio.server.tools import NamedSessions, tool_server
 from studio.server.upkeep import Upkeep
+from studio.server.visitors import visitor_of
 from studio.server.wire import json_reply, refusal
 
 _LAST_REPLIES_SECONDS = 5
@@ -35,12 +37,12 @@ def make_app(service: Service, sessions: StreamableHTTPSessionManager) -> ASGIAp
         return json_reply({"status": "closing"}, 503) if service.is_closing else json_reply({"status": "ok"})
 
     async def openapi(request: Request) -> Response:
-        return json_reply(openapi_document(service))
+        return json_reply(openapi_document(service, visitor_of(request)))
 
     routes = [Route("/health", health), *run_routes(service), *chat_routes(service), Route("/openapi.json", openapi)]
     routes.append(Route("/mcp", NamedSessions(StreamableHTTPASGIApp(sessions))))
     handlers = dict.fromkeys((StudioError, HTTPException, Exception), _refuse)
-    return Guard(Starlette(routes=routes, exception_handlers=handlers), service.options)
+    return Guard(Starlette(routes=routes, exception_handlers=handlers), service.options, service.rates)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -49,12 +51,14 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if not isinstance(error, RequestError):
         log.error("%s %s: %s", request.method, request.url.path, error)
         error = RequestError(500, "the server failed; its log says why")
-    return refusal(error)
+    return refusal(as_told(error, visitor_of(request)))
 
 
 class _Server(uvicorn.Server):
     def __init__(self, app: ASGIApp, upkeep: Upkeep) -> None:
         settings = {"lifespan": "off", "ws": "none", "access_log": False, "log_config": None, "server_header": False}
+        # Whoever may say which address it forwards can get round the guests' limits, so nobody may unasked.
+        settings["proxy_headers"] = bool(os.environ.get("FORWARDED_ALLOW_IPS"))
         super().__init__(uvicorn.Config(app, timeout_graceful_shutdown=_LAST_REPLIES_SECONDS, **settings))  # type: ignore[arg-type]
         self._upkeep = upkeep
 

@@ -1,6 +1,5 @@
 """Each graph as a model, in OpenAI's Chat Completions protocol."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -12,21 +11,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from studio.base.file_values import Upload, from_data_url, is_data_url, with_attached
+from studio.base.file_values import Upload, from_data_url, is_data_url
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
-from studio.engine.reply import MESSAGE
 from studio.engine.run import Run
-from studio.runs.inputs import message_input, shared_out
 from studio.runs.replies import ReplyStream
 from studio.sdk.model import Message
 from studio.server.caller import Caller
-from studio.server.errors import RequestError
+from studio.server.errors import RequestError, as_told
 from studio.server.job import Job
 from studio.server.service import Service
+from studio.server.uploads import with_message
 from studio.server.views import RunView, reply_of
+from studio.server.visitors import visitor_of
 from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body, refusing_faults
-from studio.store.files import put
 
 
 class ChatMessage(BaseModel):
@@ -88,10 +86,9 @@ def chat_routes(service: Service) -> list[Route]:
         body = await read_body(request, Completion, service.options)
         (history, message), plan = body.conversation(), service.graphs[body.model].plan
         with refusing_faults():
-            given, uploads = shared_out(plan, list(message.uploads()))
-            files = await asyncio.to_thread(lambda: [put(service.store, each) for each in uploads]) if uploads else []
-            fields = message_input(plan, MESSAGE, with_attached(message.text(), files), given)
-        chunks, key = _Chunks(body), request.headers.get("idempotency-key")
+            uploads, visitor = list(message.uploads()), visitor_of(request)
+        fields, files = await with_message(service.store, plan, message.text(), uploads)
+        chunks, key = _Chunks(body, visitor), request.headers.get("idempotency-key")
         caller = Caller()
 
         def prepare(run: Run) -> None:
@@ -99,17 +96,19 @@ def chat_routes(service: Service) -> list[Route]:
             if not key:  # With a key, the caller can come back for the result.
                 caller.waits_for(run)
 
-        start = partial(service.start, body.model, fields, history=history, files=files, key=key, prepare=prepare)
+        start = partial(
+            service.start, body.model, fields, visitor=visitor, history=history, files=files, key=key, prepare=prepare
+        )
         if body.stream:
             return event_stream(chunks.of(service, await start()), afterwards=caller.leave)
         async with caller.connected_by(request):
             # OpenAI's clients try again after a timeout. What the first try has finished is not done twice.
             is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-            earlier = left.pop(digest(body.model_dump()), None) if is_retry else None
-            run = await (service.go_on(earlier, prepare) if earlier else start())
-            view = await service.view(run, wait=True)
+            earlier = left.pop(digest([visitor, body.model_dump()]), None) if is_retry else None
+            run = await (service.go_on(earlier, prepare, visitor) if earlier else start())
+            view = await service.view(run, True, visitor)
         if caller.has_left and caller.run:
-            left[digest(body.model_dump())] = view["id"]
+            left[digest([visitor, body.model_dump()])] = view["id"]
             if len(left) > service.options.max_runs:
                 del left[next(iter(left))]
         said = {"role": "assistant", "content": reply_of(view)}
@@ -124,8 +123,8 @@ def chat_routes(service: Service) -> list[Route]:
 
 
 class _Chunks:
-    def __init__(self, request: Completion) -> None:
-        self._request = request
+    def __init__(self, request: Completion, visitor: str) -> None:
+        self._request, self._visitor = request, visitor
         self._pieces: list[str] = []
         self._stream: ReplyStream | None = None
 
@@ -140,13 +139,13 @@ class _Chunks:
                 if self._pieces or not has_news:
                     yield self._text() if has_news else PING
         try:
-            reply = reply_of(view := await service.view(run))
+            reply = reply_of(view := await service.view(run, visitor=self._visitor))
             if self._stream is None:
                 self._pieces.append(reply)
             elif not self._stream.finish(reply):
                 raise RequestError(500, f"the reply broke off and was made anew; GET /runs/{view['id']} has it whole")
         except RequestError as error:
-            yield _frame(error.to_json())
+            yield _frame(as_told(error, self._visitor).to_json())
             return
         yield (self._text() if self._pieces else "") + self._delta({}, "stop")
         if (self._request.stream_options or {}).get("include_usage"):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +11,16 @@ from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.failures import describe
-from studio.materialize.flow import input_fields
-from studio.runs.inputs import input_schema
+from studio.engine.execution.scope import Budget
+from studio.engine.reply import MESSAGE
+from studio.materialize.flow import flow_of, input_fields, names_field
+from studio.runs.inputs import CALLER, input_schema
 from studio.runs.runner import Runner
 from studio.runs.spec import Setup
 from studio.sdk.plan import Plan
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
+from studio.server.visitors import OWNER, is_guest
 from studio.user.imports import keep_code
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of
@@ -43,11 +46,30 @@ class Served:
     def description(self) -> str:
         return str(self.setup.document.data.get("description") or "")
 
-    @property
-    def schema(self) -> dict[str, Json]:
-        """Without declared inputs, the fields that its nodes are seen to read are offered."""
+    def fields_for(self, visitor: str) -> dict[str, Json]:
+        """What it takes → a JSON Schema. Without declared inputs, the fields that its nodes are seen to read."""
         read = {name: {"description": text} if text else {} for name, text in input_fields(self.plan).items()}
-        return {"properties": read, **input_schema(self.plan)}
+        if not is_guest(visitor):
+            return {**read, **(self.plan.inputs or {})}
+        offered = self.plan.inputs or {name: each for name, each in read.items() if name not in self.plan.keep}
+        return {name: each for name, each in offered.items() if name != CALLER}
+
+    def schema_for(self, visitor: str) -> dict[str, Json]:
+        offered, whole = self.fields_for(visitor), input_schema(self.plan)
+        whole["properties"] = {name: whole.get("properties", offered)[name] for name in offered}
+        return whole | (
+            {"required": [each for each in whole["required"] if each != CALLER]} if self.plan.inputs else {}
+        )
+
+    def input_from(self, visitor: str, fields: Mapping[str, Json]) -> Mapping[str, Json]:
+        """Any other field of a guest's could stand in for a kept one, an attribute, or a person's answer."""
+        if is_guest(visitor):
+            offered = [*self.fields_for(visitor), *[MESSAGE] * (self.plan.inputs is None)]
+            if unknown := [name for name in fields if name not in (*offered, CALLER)]:
+                raise RequestError(422, missing_name("input", unknown[0], offered))
+            return {**fields, CALLER: visitor} if CALLER in fields or names_field(self.plan, CALLER) else fields
+        has_default = "default" in (self.plan.inputs or {}).get(CALLER, ())
+        return {CALLER: OWNER, **fields} if names_field(self.plan, CALLER) and not has_default else fields
 
 
 class Graphs:
@@ -102,13 +124,26 @@ class Graphs:
         document = self._open(file)
         plan = plan_of(document, vars=options.vars)
         setup = Setup(document, plan, options.vars, options.model, options.dry_run, options.trial, kept_code=KeptCode())
-        self._runner.check(setup, options.budget)
+        self._runner.check(setup, Budget(options.max_tokens, options.max_cost or options.guest_cost))
+        if options.guest_token:
+            _require_own_subjects(plan)
         for problem in plan.problems:
             log.warning("%s", problem)
         sources, code = filter(Path.is_absolute, map(Path, plan.sources)), keep_code(plan, setup.kept_code).sources
         needed = (need.file for need in needs_of(plan) if need.file)
         self._stamps[file] = _stamped([*sources, *plan.text_files, *needed, *code]) | began
         return Served(file, setup)
+
+
+def _require_own_subjects(plan: Plan) -> None:
+    """Whatever a node writes may come from the guest's words."""
+    chosen = {name for each in plan.resources if each.kind for name in each.kind.subject_fields(each)}
+    is_written = chosen and any(CALLER in (flow_of(plan).uses_of(node)[1] or ()) for node in plan.nodes.values())
+    if open_to_guests := sorted(chosen if is_written else chosen - {CALLER}):
+        raise StudioError(
+            f"{plan.root.name} cannot be served to guests, who could choose {{{open_to_guests[0]}}} and so reach "
+            f"another's facts: set the memory's 'about' to {{{CALLER}}}, and let no node write that field"
+        )
 
 
 def _stamped(files: Iterable[Path]) -> dict[Path, object]:

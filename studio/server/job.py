@@ -8,14 +8,19 @@ from collections.abc import AsyncIterator, Mapping
 from studio.engine.execution.scope import Ask
 from studio.engine.log.events import Event
 from studio.engine.run import Run
+from studio.runs.replies import ReplyStream
 from studio.sdk.output import Answer, Usage
 
 
 class Job:
     """A question ends it as `waiting`, so that nothing is held while a person thinks. An answer starts a new job."""
 
-    def __init__(self, run: Run, slots: asyncio.Semaphore, answers: Mapping[str, Answer], thread: object) -> None:
-        self.run, self.thread = run, thread
+    def __init__(
+        self, run: Run, slots: asyncio.Semaphore, answers: Mapping[str, Answer], thread: object, visitor: str
+    ) -> None:
+        self.run, self.thread, self.visitor = run, thread, visitor
+        self.reply = ReplyStream(run, send=bool, take_back=bool) if visitor else None
+        """For the page, which asks for all that there is so far."""
         self.events: list[Event] = list(run.options.past.events) if run.options.past else []
         """Each reader keeps its own place in these, so that none can hold the run up."""
         self.usage = run.options.past.usage if run.options.past else Usage()

@@ -8,9 +8,10 @@ from studio.base.schemas import moved_to, pointer_to
 from studio.base.values import Json
 from studio.server.errors import Refusal
 from studio.server.graphs import Served
-from studio.server.routes import Answering, Start
+from studio.server.routes import Answering, Rating, Start
 from studio.server.service import Service
 from studio.server.views import RunView
+from studio.server.visitors import is_guest
 
 
 def _content(schema: Json) -> Json:
@@ -35,20 +36,24 @@ _OUTCOMES = {
 _EVENTS = {"200": {"description": "Each event as JSON.", "content": {"text/event-stream": {}}}, **_REFUSED}
 _EVENTS["204"] = {"description": "The run has ended, and no event follows Last-Event-ID."}
 _FILE = {"200": {"description": "The content of the file whose $blob this is."}, **_REFUSED}
+_RATED = {"200": {"description": "The rating is stored."}, **_REFUSED}
 _ID = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
 
 
-def openapi_document(service: Service) -> Json:
-    paths = {f"/graphs/{each.name}/runs": {"post": _start(each)} for each in service.graphs.by_name.values()}
-    answering = _content(Answering.model_json_schema())
+def openapi_document(service: Service, visitor: str) -> Json:
+    paths = {f"/graphs/{each.name}/runs": {"post": _start(each, visitor)} for each in service.graphs.by_name.values()}
+    answering, rating = _content(Answering.model_json_schema()), _content(Rating.model_json_schema())
     paths |= {
         "/runs/{id}": {"get": _operation("getRun", [_ID], _SHOWN)},
         "/runs/{id}/events": {"get": _operation("followRun", [_ID, _header("Last-Event-ID")], _EVENTS)},
         "/runs/{id}/answers": {"post": _operation("answerRun", [_ID], _OUTCOMES, requestBody=answering)},
         "/runs/{id}/stop": {"post": _operation("stopRun", [_ID], _SHOWN)},
+        "/runs/{id}/rating": {"post": _operation("rateRun", [_ID], _RATED, requestBody=rating)},
         "/runs/{id}/files/{sha}": {"get": _operation("getFile", [_ID, {**_ID, "name": "sha"}], _FILE)},
         "/health": {"get": _operation("health", [], {"200": {"description": "The server is up."}}, security=[])},
     }
+    if is_guest(visitor):
+        del paths["/runs/{id}/events"]
     return {
         "openapi": "3.1.0",
         "info": {"title": ", ".join(service.graphs.by_name), "version": version("agent-graph-studio")},
@@ -61,10 +66,12 @@ def openapi_document(service: Service) -> Json:
     }
 
 
-def _start(served: Served) -> Json:
+def _start(served: Served, visitor: str) -> Json:
     body = Start.model_json_schema()
     place = ("paths", f"/graphs/{served.name}/runs", "post", "requestBody", "content", "application/json", "schema")
-    body["properties"]["input"] = schema = moved_to(pointer_to(*place, "properties", "input"), served.schema)
+    body["properties"]["input"] = schema = moved_to(
+        pointer_to(*place, "properties", "input"), served.schema_for(visitor)
+    )
     body["required"] = ["input"] if schema.get("required") else []
     details = {"description": served.description, "requestBody": _content(body)}
     return _operation(f"run_{served.name}", [_header("Idempotency-Key")], _OUTCOMES, **details)

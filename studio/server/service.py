@@ -29,12 +29,15 @@ from studio.runs.spec import RunSpec
 from studio.sdk.model import Message
 from studio.sdk.output import Answer
 from studio.sdk.store import Query, StoreError
-from studio.server.errors import RequestError
+from studio.server.allowance import Allowance
+from studio.server.errors import PrivateError, RequestError
 from studio.server.graphs import Graphs, log
 from studio.server.job import Job
-from studio.server.options import ServeOptions
+from studio.server.options import GUEST_TOKEN_VARIABLE, ServeOptions
+from studio.server.rates import GuestRates
 from studio.server.uploads import as_uploads
-from studio.server.views import RunView, ended_view, run_view, stored_view
+from studio.server.views import UNTOLD, RunView, ended_view, guests_view, run_view, stored_view
+from studio.server.visitors import is_guest, own_name
 from studio.store.commits import TakenError
 from studio.store.reader import RunReader
 from studio.store.store import new_run_id
@@ -48,6 +51,7 @@ class Service:
     def __init__(self, graphs: Graphs, runner: Runner, options: ServeOptions) -> None:
         self.graphs, self.runner, self.store, self.options = graphs, runner, runner.store, options
         self.jobs: dict[str, Job] = {}
+        self.rates, self.allowance = GuestRates(options), Allowance(self.store, options)
         self.is_closing = False
         self._slots = asyncio.Semaphore(options.max_runs)
         self._turns: Counter[object] = Counter()
@@ -65,6 +69,7 @@ class Service:
         graph: str,
         fields: Mapping[str, Json],
         *,
+        visitor: str = "",
         thread: str | None = None,
         key: str | None = None,
         history: Sequence[Message] = (),
@@ -72,14 +77,14 @@ class Service:
         prepare: Callable[[Run], object] = bool,
     ) -> Job | str:
         """Returns once the run is stored. Gives only an id if the `key` has a run that is not executing here."""
-        setup, budget = self.graphs[graph].setup, self.options.budget
-        spec = RunSpec(
-            setup, fields, new_run_id(), thread=thread, history=history, files=files, served=True, budget=budget
-        )
+        setup, fields = self.graphs[graph].setup, self.graphs[graph].input_from(visitor, fields)
+        thread, key = own_name(visitor, thread), own_name(visitor, key)
+        spec = RunSpec(setup, fields, new_run_id(), thread=thread, history=history, files=files, served=True)
+        spec = replace(spec, visitor=visitor, budget=self.options.budget)
         async with self.exclusive((graph, key)) if key else contextlib.nullcontext():
             with _as_refusal():
                 if file_inputs(setup.plan) or any(isinstance(value, Upload) for value in fields.values()):
-                    self._admit(_thread_of(spec))
+                    self._admit(visitor, _thread_of(spec))
                     spec = await asyncio.to_thread(self._with_files, spec)
                 if key:
                     await self._made(spec)  # A refused request must not use up its key.
@@ -87,28 +92,37 @@ class Service:
                     if spec.id in self.jobs or await asyncio.to_thread(self._exists, spec.id):
                         return self.jobs.get(spec.id, spec.id)
                 run = await self._made(spec)
-                self._admit(_thread_of(spec))
+                self._admit(visitor, _thread_of(spec))
                 prepare(run)
                 try:
                     return await self._launch(run, spec)
                 except TakenError:  # Another server has the same key's request.
                     return spec.id
 
-    async def view(self, run: Job | str, wait: bool = False) -> RunView:
+    async def view(self, run: Job | str, wait: bool = False, visitor: str = "") -> RunView:
         job = run if isinstance(run, Job) else self.jobs.get(run)
-        if job is None:
-            summary, trace = await self.stored(str(run))
-            if wait and summary.status in _UNDER_WAY:
-                async for _ in self.follow(summary.id):
-                    pass
-                summary, trace = await self.stored(summary.id)
-            return stored_view(summary, trace)
-        if wait:
+        if job and wait:
             await job.ended()
         # What the store could not keep is taken up again, so a caller must not take it for a failure.
-        return (
-            ended_view(job.run) if job.run.outcome and job.run.is_kept else run_view(job.run.id, "running", job.usage)
-        )
+        if job and not (job.run.outcome and job.run.is_kept):
+            return run_view(job.run.id, "running", UNTOLD if is_guest(visitor) else job.usage)
+        if job and not is_guest(visitor):
+            return ended_view(job.run)
+        summary, trace = await self.stored(job.run.id if job else str(run))
+        if wait and not job and summary.status in _UNDER_WAY:
+            async for _ in self.follow(summary.id):
+                pass
+            summary, trace = await self.stored(summary.id)
+        return (guests_view if is_guest(visitor) else stored_view)(summary, trace)
+
+    async def require_own(self, run_id: str, visitor: str) -> None:
+        """To a guest, another's run is one that does not exist."""
+        if is_guest(visitor):
+            job = self.jobs.get(run_id)
+            entry = None if job else await asyncio.to_thread(self.store.entry, run_id)
+            started = job or (RunSummary.of(entry) if entry and entry.kind == RUN else None)
+            if not started or started.visitor != visitor:
+                raise RequestError(404, f"there is no run '{run_id}'")
 
     async def stored(self, run_id: str) -> tuple[RunSummary, Trace]:
         """Runs that were not served, such as those of the window, are not a caller's to see."""
@@ -131,17 +145,19 @@ class Service:
             if self.is_closing or (status or (await self.stored(run_id))[0].status) not in _UNDER_WAY:
                 return
 
-    async def answer(self, run_id: str, span: str | None, value: Callable[[Ask], Json]) -> Job:
+    async def answer(self, run_id: str, span: str | None, value: Callable[[Ask], Json], visitor: str = "") -> Job:
         async with self._idle(run_id):
             summary, trace = await self.stored(run_id)
-            asks = {ask.span: ask for ask in open_questions(trace)}
+            asks = {ask.span: ask for ask in open_questions(trace) if ask.question.for_caller or not is_guest(visitor)}
             if summary.status != "waiting":
                 raise RequestError(409, f"the run is {summary.status}, so it waits for no answer")
+            if not asks:
+                raise RequestError(403, "the run waits for its owner's answer")
             if (ask := asks.get(span or (next(iter(asks)) if len(asks) == 1 else ""))) is None:
                 raise RequestError(422, f"'span' must be that of an open question: {', '.join(asks)}")
             with _as_refusal():
                 answer = as_answer(value(ask), ask.question)
-            self._admit()
+            self._admit(visitor)
             with _as_refusal(409):
                 return await self.resume(run_id, {ask.span: answer})
 
@@ -158,12 +174,12 @@ class Service:
                 with _as_refusal(409):
                     await (await self.resume(run_id, prepare=lambda run: run.stop())).ended()
 
-    async def go_on(self, run_id: str, prepare: Callable[[Run], object]) -> Job | str:
+    async def go_on(self, run_id: str, prepare: Callable[[Run], object], visitor: str) -> Job | str:
         """Resumes the run if it was stopped."""
         async with self._idle(run_id):
             if (await self.stored(run_id))[0].status != "stopped":
                 return run_id
-            self._admit()
+            self._admit(visitor)
             with _as_refusal(409):
                 return await self.resume(run_id, prepare=prepare)
 
@@ -206,10 +222,12 @@ class Service:
     def _exists(self, run_id: str) -> bool:
         return bool(self.runner.unbegun(run_id)) or self.store.has(run_id)
 
-    def _admit(self, thread: object = None) -> None:
+    def _admit(self, visitor: str, thread: object = None) -> None:
         """Turns that wait for their thread have a queue of their own, so that they take nobody else's place."""
         if self.is_closing:
             raise RequestError(503, "the server is shutting down")
+        if is_guest(visitor):
+            self.allowance.require()
         most = self.options.max_queue
         if self._turns[thread] and (self._behind >= most or 2 * self._turns[thread] > most + 1):
             raise RequestError(429, "this thread has as many turns waiting as it may; try again shortly")
@@ -218,12 +236,17 @@ class Service:
 
     async def _launch(self, run: Run, spec: RunSpec, answers: Mapping[str, Answer] = {}) -> Job:
         run.host.secrets.add(self.options.token)
+        run.host.secrets.add(self.options.guest_token, GUEST_TOKEN_VARIABLE)
         run.options.guards.insert(0, self._hand_on_if_closing)
+        if is_guest(spec.visitor):
+            run.subscribe(partial(self.allowance.hear, spec.setup.identity.key))
+            if not spec.resumes:  # What the owner has approved is not cut short.
+                run.options.guards.append(self.allowance.guard)
         if thread := _thread_of(spec):
             run.options.queue = partial(self._wait_for_earlier_turns, run.id)
             self._behind += bool(self._turns[thread])
             self._turns[thread] += 1
-        job = self.jobs[run.id] = Job(run, self._slots, answers, thread)
+        job = self.jobs[run.id] = Job(run, self._slots, answers, thread, spec.visitor)
         job.task.add_done_callback(lambda _: self._settle(job))
         await job.accepted()
         return job
@@ -265,4 +288,5 @@ def _as_refusal(status: int = 422) -> Iterator[None]:
         raise
     except StudioError as error:
         is_ours = isinstance(error, StoreError | GraphError) and status == 422
-        raise RequestError(503 if is_ours else status, str(error)) from None
+        kind = PrivateError if is_ours or status != 422 else RequestError
+        raise kind(503 if is_ours else status, str(error)) from None

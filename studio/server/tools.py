@@ -17,9 +17,10 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from studio.server.caller import Caller
-from studio.server.errors import RequestError
+from studio.server.errors import RequestError, as_told
 from studio.server.service import Service
 from studio.server.views import output_of
+from studio.server.visitors import is_guest, visitor_of
 
 _SESSION = "mcp-session-id"
 
@@ -34,22 +35,28 @@ def tool_server(service: Service) -> Server[Any]:
     graph_of = {tool_name(name): name for name in service.graphs.by_name}
     callers: WeakValueDictionary[object, Caller] = WeakValueDictionary()
 
-    async def list_tools(*_: object) -> types.ListToolsResult:
+    async def list_tools(context: ServerRequestContext, _: object) -> types.ListToolsResult:
+        visitor = visitor_of(context.request)
         tools = [
-            types.Tool(name=tool_name(name), title=name, description=each.description, input_schema=each.schema)
+            types.Tool(
+                name=tool_name(name), title=name, description=each.description, input_schema=each.schema_for(visitor)
+            )
             for name, each in service.graphs.by_name.items()
         ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: ServerRequestContext, call: types.CallToolRequestParams) -> types.CallToolResult:
         caller = callers[_session_of(context), context.request_id] = Caller()
-        starting = service.start(graph_of.get(call.name, call.name), call.arguments or {}, prepare=caller.waits_for)
+        graph, visitor = graph_of.get(call.name, call.name), visitor_of(context.request)
         try:
+            if context.request and is_guest(visitor):
+                service.rates.take_run(context.request)
             async with caller.connected_by(context.request):
+                starting = service.start(graph, call.arguments or {}, visitor=visitor, prepare=caller.waits_for)
                 # A run that was half made would stay locked.
-                output = output_of(await service.view(await asyncio.shield(starting), wait=True))
+                output = output_of(await service.view(await asyncio.shield(starting), True, visitor))
         except RequestError as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+            return types.CallToolResult(content=[types.TextContent(text=str(as_told(error, visitor)))], is_error=True)
         text = json.dumps(output, ensure_ascii=False)
         return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=output)
 

@@ -15,7 +15,7 @@ from studio.store.commits import TakenError
 from studio.store.store import Filter, Store
 from studio.store.summary import RunSummary
 
-_TAKE_UP_SECONDS, _UPGRADE_SECONDS, _PRUNE_SECONDS = 0.5, 10, 3600
+_TAKE_UP_SECONDS, _UPGRADE_SECONDS, _PRUNE_SECONDS, _SPENDING_SECONDS = 0.5, 10, 3600, 2
 _REFUSED_SECONDS = 5
 """For so long, another server may still take a run that this one cannot."""
 
@@ -31,6 +31,9 @@ class Upkeep:
         await asyncio.to_thread(self._left_behind)  # A store that cannot be used ends the server at once.
         chores = [_every(_TAKE_UP_SECONDS, self._take_up_all), _every(_UPGRADE_SECONDS, self._upgrade)]
         chores += [service.graphs.follow_changes()] if options.reload else []
+        if options.guest_token:
+            await self._read_spending()
+            chores.append(_every(_SPENDING_SECONDS, self._read_spending))
         chores += [_every(_PRUNE_SECONDS, self._prune)] if options.keep_days else []
         async with sharing():
             tasks = list(map(asyncio.create_task, chores))
@@ -59,6 +62,9 @@ class Upkeep:
     async def _upgrade(self) -> None:
         """The server that this one replaces may be of an earlier release."""
         await asyncio.to_thread(take_in_earlier, self._service.store.backend)
+
+    async def _read_spending(self) -> None:
+        await asyncio.to_thread(self._service.allowance.read, self._service.graphs.stored_as)
 
     async def _prune(self) -> None:
         service = self._service

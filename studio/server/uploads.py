@@ -1,20 +1,24 @@
 """Files from callers. A caller sends a file's content, and never a path or the value of a stored file."""
 
-from collections.abc import AsyncGenerator, Mapping
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from studio.base.file_values import Upload, from_data_url, is_data_url
+from studio.base.file_values import Upload, from_data_url, is_data_url, with_attached
 from studio.base.files import parse_json
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.runs.inputs import InputError, converted, file_inputs, takes_file, with_files
+from studio.engine.reply import MESSAGE
+from studio.runs.inputs import InputError, converted, file_inputs, message_input, shared_out, takes_file, with_files
 from studio.sdk.plan import Plan
 from studio.server.options import ServeOptions
-from studio.server.wire import read_bytes, too_large
+from studio.server.wire import read_bytes, refusing_faults, too_large
+from studio.store.files import put
+from studio.store.store import Store
 
 _OWN = ("input", "thread", "wait")
 
@@ -33,6 +37,16 @@ def as_uploads(plan: Plan, fields: Mapping[str, Json]) -> Mapping[str, Json]:
             raise InputError(f"the input '{name}': {error}") from None
 
     return with_files(plan, fields, take) if file_inputs(plan) else fields
+
+
+async def with_message(
+    store: Store, plan: Plan, text: str, uploads: Sequence[Upload]
+) -> tuple[dict[str, Json], list[Json]]:
+    """A chat's message and its files as an input. Also gives the files that no input takes, which are then stored."""
+    with refusing_faults():
+        given, rest = shared_out(plan, uploads)
+        files = await asyncio.to_thread(lambda: [put(store, each) for each in rest]) if rest else []
+        return message_input(plan, MESSAGE, with_attached(text, files), given), files
 
 
 async def read_form(request: Request, plan: Plan, options: ServeOptions) -> dict[str, Json]:

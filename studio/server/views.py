@@ -16,6 +16,7 @@ from studio.server.errors import RequestError
 from studio.store.summary import RunSummary
 
 _PUBLIC_STATUS = {"over_budget": "failed", "damaged": "failed", "interrupted": "running"}
+UNTOLD = Usage(None, None, None)
 
 
 class Used(TypedDict):
@@ -79,6 +80,25 @@ def stored_view(run: RunSummary, trace: Trace) -> RunView:
     return run_view(run.id, run.status, trace.usage, output, run.error, open_questions(trace), trace.reply)
 
 
+def guests_view(run: RunSummary, trace: Trace) -> RunView:
+    """Without what the run used, why it failed, or the owner's questions."""
+    output = None if trace.output is None else written(trace)
+    error = "the run was stopped" if run.status == "stopped" else "the run failed; its owner can see why"
+    asks = (ask for ask in open_questions(trace) if ask.question.for_caller)
+    return run_view(run.id, run.status, UNTOLD, output, error, asks, trace.reply)
+
+
+def written(trace: Trace) -> dict[str, Json]:
+    """The output, without the fields that are as they came in."""
+    output, given, reply = trace.output or {}, trace.input, trace.reply_fields or ()
+    return {name: thaw(v) for name, v in output.items() if name in reply or name not in given or given[name] != v}
+
+
+def sent(trace: Trace) -> dict[str, Json]:
+    """The input, without what a thread carried into it."""
+    return thaw(dict(trace.events[0].data["input"])) if trace.events else {}
+
+
 def _question(ask: Ask) -> OpenQuestion:
     question = ask.question
     editable = thaw(dict(question.editable))
@@ -93,6 +113,8 @@ def reply_of(view: RunView) -> str:
 def output_of(view: RunView) -> dict[str, Json]:
     """For protocols that know only a result or an error."""
     run_id = view["id"]
+    if view["status"] == "waiting" and not view["questions"]:
+        raise RequestError(409, f"the run waits for its owner's answer; GET /runs/{run_id} will have its result")
     if view["status"] == "waiting":
         asked = " ".join(f"{each['prompt']} {each['choices'] or ''}".strip() for each in view["questions"])
         where = f"Answer with POST /runs/{run_id}/answers, in the editor, or with: studio resume {run_id}"

@@ -16,7 +16,8 @@ from studio.base.faults import all_faults
 from studio.base.files import parse_json
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.server.errors import RequestError
+from studio.sdk.store import StoreError
+from studio.server.errors import PrivateError, RequestError
 from studio.server.options import ServeOptions
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -37,7 +38,10 @@ def json_reply(value: Json, status: int = 200) -> Response:
 
 
 def refusal(error: RequestError) -> Response:
-    return json_reply(error.to_json(), error.status)
+    reply = json_reply(error.to_json(), error.status)
+    if error.retry_after:
+        reply.headers["Retry-After"] = str(error.retry_after)
+    return reply
 
 
 def too_large(options: ServeOptions) -> RequestError:
@@ -80,5 +84,7 @@ def refusing_faults() -> Iterator[None]:
         raise
     except ValidationError as error:
         raise RequestError(422, f"the request: {all_faults(error)}") from None
+    except StoreError as error:
+        raise PrivateError(503, str(error)) from None
     except StudioError as error:
         raise RequestError(422, str(error)) from None

@@ -39,7 +39,7 @@ def _encode_detail(key: str, value: Any, packer: Packer) -> Json:
     if key == "question":
         default = value.default and [value.default.value]
         editable = packer.pack(dict(value.editable), ">editable")
-        return [value.prompt, list(value.choices), editable, value.timeout, default, value.purpose]
+        return [value.prompt, list(value.choices), editable, value.timeout, default, value.purpose, value.for_caller]
     return value
 
 
@@ -96,6 +96,6 @@ def _decode_detail(key: str, value: Json, unpacker: Unpacker) -> Any:
     if key == "usage":
         return Usage(*value)
     if key == "question":
-        prompt, choices, editable, timeout, default, purpose = value
-        return Question(prompt, tuple(choices), unpack(editable), timeout, default and Answer(default[0]), purpose)
+        prompt, choices, editable, timeout, default, *rest = value
+        return Question(prompt, tuple(choices), unpack(editable), timeout, default and Answer(default[0]), *rest)
     return value

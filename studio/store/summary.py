@@ -37,6 +37,8 @@ class RunSummary:
     """It ran one node alone, or used pinned outputs. Only the editor goes on with such a run."""
     served: bool = False
     """A server's caller started it."""
+    visitor: str = ""
+    """Which guest that was, or which of the owner's browsers."""
     thread: str = ""
     input: str = ""
     reply: str = ""

@@ -68,7 +68,8 @@ class Tally:
         ended, ending = self._ending or (None, {"status": "running"})
         output = ending.get("output")
         reply = reply_text(None if output is None else dict(output), ending.get("reply_fields"))
-        given, reply, error = map(secrets.scrub, (text_of(self._input), reply, ending.get("error", "")))
+        said = [value for value in (self._input or {}).values() if value != self._summary.visitor]
+        given, reply, error = map(secrets.scrub, (text_of(said), reply, ending.get("error", "")))
         failed = ending["status"] == "failed" and ending.get("failed_span") and stack_of(ending["failed_span"])[-1].path
         summary = replace(
             self._summary,
@@ -83,7 +84,7 @@ class Tally:
             spending=[[*key, *usage.to_json().values()] for key, usage in self.spending.items()] if ended else (),
         )
         entry = summary.to_entry(to_bytes(secrets.dumps(summary.to_json())), self._due(summary))
-        return Update(entry, words_in(f"{given} {_unescaped(reply)} {error}"))
+        return Update(entry, words_in(f"{given} {_unescaped(reply)} {error} {summary.visitor.partition('-')[2]}"))
 
     def _due(self, summary: RunSummary) -> float | None:
         """A server goes on with what a process has left, and with a question whose time is up."""

@@ -1,7 +1,7 @@
 """Waits for a person."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -32,6 +32,11 @@ class BarrierConfig(sdk.NodeConfig):
         title="Answer if time runs out",
         description="The answer when the timeout passes. Without one, the node fails then.",
     )
+    ask: Literal["owner", "caller"] = Field(
+        "owner",
+        title="Who is asked",
+        description="When the graph is shared: you, or the guest who started the run. Keep approvals for the owner.",
+    )
 
 
 class Barrier(sdk.Node):
@@ -53,6 +58,7 @@ class Barrier(sdk.Node):
             {key: state[key] for key in config.edit},
             config.timeout,
             sdk.Answer(config.default) if "default" in config.model_fields_set else None,
+            for_caller=config.ask == "caller",
         )
         return sdk.Pause(question, lambda answer: sdk.NodeOutput({**answer.edits, config.output: answer.value}))
 

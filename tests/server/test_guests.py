@@ -1,0 +1,215 @@
+import base64
+import hashlib
+import json
+import socket
+
+import httpx2
+import pytest
+
+from tests.support.command import FILE, Command
+from tests.support.graphs import graph, node
+from tests.support.model_server import Stream, calls, error
+
+TOKENS = {"STUDIO_TOKEN": "owner-0123456789", "STUDIO_GUEST_TOKEN": "guest-9876543210"}
+OWNER, GUEST = ({"Authorization": f"Bearer {token}"} for token in TOKENS.values())
+BOT = graph(
+    [node("a", "agent", instructions="Secret rules.", memories=[{"$shared": "chat"}])],
+    resources={"chat": {"type": "history_memory"}},
+)
+HELLO = {"input": {"message": "Hello"}}
+CHAT = {"model": "g", "messages": [{"role": "user", "content": "Hello"}]}
+
+
+@pytest.fixture
+def share(serve):
+    clients = []
+
+    def start(document, *words):
+        served = serve(document, *words, **TOKENS)
+
+        def client(headers=GUEST):
+            clients.append(httpx2.Client(base_url=served.url, headers=headers, timeout=60, trust_env=False))
+            return clients[-1]
+
+        served.guest, served.owner = client, client(OWNER)
+        return served
+
+    yield start
+    for each in clients:
+        each.close()
+
+
+def run(client, headers=None, **body):
+    return client.post("/graphs/g/runs", json=body or HELLO, headers=headers)
+
+
+def remembering(about, *before):
+    facts = {"facts": {"type": "fact_memory", "about": about}}
+    return graph([*before, node("a", "agent", memories=[{"$shared": "facts"}])], resources=facts)
+
+
+def mcp(client, method, **params):
+    call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return client.post("/mcp", json=call, headers={"Accept": "application/json, text/event-stream"}).json()["result"]
+
+
+def test_a_guest_reaches_no_run_but_their_own(share):
+    served = share(graph([node("r", "read_file", file="{paper}")], inputs={"paper": "file"}))
+    ann, bob, given = (
+        served.guest(),
+        served.guest(),
+        {"paper": f"data:text/plain;base64,{base64.b64encode(b'x').decode()}"},
+    )
+    file = f"/files/{hashlib.sha256(b'x').hexdigest()}"
+    hers, owners = (run(client, input=given).json()["id"] for client in (ann, served.owner))
+    assert [ann.get(f"/runs/{hers}{tail}").status_code for tail in ("", file, "/events")] == [200, 200, 403]
+    for other, client in ((hers, bob), (owners, ann)):
+        tried = [client.get(f"/runs/{other}{tail}") for tail in ("", file)]
+        tried += [client.post(f"/runs/{other}/{tail}", json={}) for tail in ("stop", "answers", "rating")]
+        assert {each.status_code for each in tried} == {404}
+    assert served.owner.get(f"/runs/{hers}").json()["output"]["paper"]["size"] == 1
+
+
+def test_threads_and_keys_of_the_same_name_are_each_guests_own(share, server):
+    served = share(BOT)
+    ann, bob, key = served.guest(), served.guest(), {"Idempotency-Key": "k"}
+    first = [run(each, key, input={"message": "I have gout."}, thread="t").json()["id"] for each in (ann, ann, bob)]
+    assert first[0] == first[1] != first[2]
+    run(served.guest(), **HELLO, thread="t")
+    run(served.owner, **HELLO, thread="t")
+    run(ann, **HELLO, thread="t")
+    assert ["gout" in json.dumps(request) for request in server.requests[2:]] == [False, False, True]
+    assert (
+        len(
+            {
+                each.post("/v1/chat/completions", json=CHAT, headers=key | {"Idempotency-Key": "c"}).json()["id"]
+                for each in (ann, bob)
+            }
+        )
+        == 2
+    )
+
+
+def test_a_guest_sees_only_what_was_written_by_any_protocol(share, server):
+    inputs = {"message": "string", "limit": {"type": "integer", "default": 4711}}
+    guest, server.answer = share(graph([node("a", "agent")], inputs=inputs)).guest(), "Hi"
+    shown = run(guest).json()
+    assert (shown["output"], shown["usage"]["input_tokens"]) == ({"message": "Hi"}, None)
+    assert mcp(guest, "tools/call", name="g", arguments=HELLO["input"])["structuredContent"] == {"message": "Hi"}
+    assert "usage" not in guest.post("/v1/chat/completions", json=CHAT).json()
+    assert "events" not in guest.get("/openapi.json").text
+
+
+def test_why_a_run_failed_is_the_owners_to_read(share, server):
+    served, server.answer = share(BOT), error(400, "the secret cause")
+    guest = served.guest()
+    failed = run(guest)
+    told = [failed.text, json.dumps(mcp(guest, "tools/call", name="g", arguments=HELLO["input"]))]
+    told += [guest.post("/v1/chat/completions", json={**CHAT, "stream": stream}).text for stream in (False, True)]
+    assert all("the run failed" in each and "secret" not in each for each in told)
+    assert "secret cause" in served.owner.get(f"/runs/{failed.json()['id']}").text
+
+
+def test_a_guest_sets_no_field_that_the_graph_does_not_ask_for(share):
+    counting = node("n", "set", compute={"credit": "credit + amount"})
+    guest = share(graph([counting], keep=["credit"])).guest()
+    for body in ({"input": {"amount": 1, "credit": 900}}, {"input": {"answer": "approve"}}, {"vars": {"a": 1}}):
+        assert run(guest, **body).status_code == 422
+
+
+@pytest.mark.parametrize(
+    "inputs", [{}, {"inputs": {"message": "string", "caller": "string"}}, {"inputs": {"message": "string"}}]
+)
+def test_the_server_says_who_the_caller_is(share, server, inputs):
+    served = share(graph([node("a", "agent", prompt_template="{caller}", hide_unused_fields=True)], **inputs))
+    ann = served.guest()
+    run(ann), run(ann, input={"message": "Hi", "caller": "owner"}), run(served.guest()), run(served.owner)
+    first, again, other, owner = (server.said(index, "user") for index in range(4))
+    assert first == again != other and first.startswith("guest-") and owner == "owner"
+    assert ann.cookies["studio_visitor"] not in first
+    assert "caller" not in mcp(ann, "tools/list")["tools"][0]["inputSchema"]["properties"]
+
+
+def test_only_a_question_for_the_caller_is_put_to_a_guest(share):
+    size = node("size", "barrier", prompt="Which size?", choices=["S", "L"], ask="caller", output="size")
+    served = share(graph([size, node("ok", "barrier", prompt="Margin is 80%. Agree?", choices=["yes", "no"])]))
+    guest = served.guest()
+    asked = run(guest).json()
+    answers = f"/runs/{asked['id']}/answers"
+    assert [each["prompt"] for each in asked["questions"]] == ["Which size?"]
+    waiting = guest.post(answers, json={"answer": "L"}).json()
+    assert (waiting["status"], waiting["questions"]) == ("waiting", [])
+    assert guest.post(answers, json={"answer": "yes"}).status_code == 403
+    served.owner.post(answers, json={"answer": "no"})
+    assert guest.get(f"/runs/{asked['id']}").json()["output"] == {"size": "L", "answer": "no"}
+
+
+def test_the_rate_limit_is_not_escaped_by_dropping_the_cookie(share):
+    served = share(graph([node("n", "set", compute={"n": "1"})]), "--guest-rate", "2")
+    guest = served.guest()
+    replies = [run(guest), guest.post("/v1/chat/completions", json=CHAT), run(guest)]
+    assert [each.status_code for each in replies] == [200, 200, 429] and int(replies[2].headers["retry-after"]) > 1
+    assert "too many" in mcp(guest, "tools/call", name="g")["content"][0]["text"]
+    staying = served.guest()
+    assert run(staying).status_code == 200
+    statuses = []
+    for number in range(40):
+        guest.cookies.clear()
+        statuses.append(run(guest, {"X-Forwarded-For": f"192.0.2.{number}"}).status_code)
+    assert 22 <= statuses.count(200) <= 26 and set(statuses) == {200, 429}
+    assert [run(each).status_code for each in (staying, served.owner)] == [200, 200]
+
+
+def test_the_daily_budget_holds_for_all_guests_over_a_restart(share, server):
+    server.answer = Stream(["Hi"], usage={"prompt_tokens": 400, "completion_tokens": 100})
+    served = share(BOT, "--guest-tokens", "1000")
+    assert [run(served.guest()).status_code for _ in range(3)] == [200, 200, 429]
+    served.kill()
+    served.command("runs", "prune", "--older-than", "0")
+    served.start()
+    assert "used up" in run(served.guest()).text and run(served.guest(OWNER)).status_code == 200
+
+
+def test_a_large_upload_is_refused_before_it_is_sent(share):
+    served = share(BOT)
+    with socket.create_connection(("127.0.0.1", httpx2.URL(served.url).port), timeout=30) as link:
+        head = f"Authorization: {GUEST['Authorization']}\r\nContent-Length: 40000000"
+        link.sendall(f"POST /graphs/g/runs HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n".encode())
+        assert link.recv(12).endswith(b"413")
+
+
+def test_a_rating_is_found_with_its_comment_and_can_be_taken_back(share):
+    served = share(BOT)
+    guest = served.guest()
+    rating = f"/runs/{run(guest).json()['id']}/rating"
+    for bad in ({"rating": "meh"}, {"comment": "x"}, {"rating": "up", "comment": "x" * 5000}):
+        assert guest.post(rating, json=bad).status_code == 422
+    assert guest.post(rating, json={"rating": "down", "comment": "Wrong price."}).status_code == 200
+    assert [each["comment"] for each in served.command("runs", "--json", "--rating", "down").json] == ["Wrong price."]
+    guest.post(rating, json={"rating": None})
+    assert served.command("runs", "--json", "--rating", "down").json == []
+
+
+@pytest.mark.parametrize("token", ["", TOKENS["STUDIO_GUEST_TOKEN"]])
+def test_a_guest_token_needs_a_different_one_for_the_owner(tmp_path, default_model, token):
+    command = Command(tmp_path, **TOKENS | {"STUDIO_TOKEN": token})
+    command.write(FILE, BOT)
+    assert "needs a different STUDIO_TOKEN" in command("serve", FILE, "--port", "0", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("about", "before"), [("{customer}", []), ("{caller}", [node("s", "set", compute={"caller": "message"})])]
+)
+def test_no_guest_is_served_a_graph_in_which_they_could_choose_whose_facts_they_get(
+    tmp_path, default_model, about, before
+):
+    command = Command(tmp_path, **TOKENS)
+    command.write(FILE, remembering(about, *before))
+    assert f"could choose {about}" in command("serve", FILE, "--port", "0", status=2).stderr
+
+
+def test_each_guest_has_facts_of_their_own(share, server):
+    served = share(remembering("{caller}"))
+    ann, server.script = served.guest(), [calls(("remember", {"fact": "Has gout."}))]
+    assert [run(each).status_code for each in (ann, ann, served.guest())] == [200] * 3
+    assert ["gout" in json.dumps(request) for request in server.requests[2:]] == [True, False]
