@@ -28,6 +28,7 @@ COMMANDS = {
     "runs": "list, show, delete or prune stored runs",
     "models": "list, add, test or remove saved models",
     "threads": "list, show or delete conversations",
+    "facts": "list or delete what a graph's agents have remembered",
     "export": "write a graph as Python, a bundle or a picture",
     "import": "turn a ChatDev workflow into a graph file",
     "schema": "print the JSON Schema of graph files",

@@ -25,6 +25,7 @@ from studio.edits.places import add_note, move_nodes, remove_notes, update_note
 from studio.edits.resources import (
     conversation_memory,
     ensure_resource,
+    fact_memory,
     give_resource,
     kind_for_files,
     resource_of_files,
@@ -33,6 +34,7 @@ from studio.edits.resources import (
 from studio.edits.rewiring import Restructured
 from studio.edits.rules import add_rule, move_rule, remove_rule, set_only_here, update_rule
 from studio.edits.settings import remove_resource, rename_resource, set_config, set_field, set_resource, set_var
+from studio.edits.teams import welcome
 from studio.edits.templates import (
     derive_template,
     detach,

@@ -11,7 +11,13 @@ def ready_for_use(document: Document, key: str, name: str) -> Document:
     kind = node_types().get(str((document.declaration(key) or {}).get("type")))
     for setting, value in (kind.initial_config(name) if kind else {}).items():
         document = set_config(document, key, setting, value)
-    if kind and issubclass(kind, Container) and is_empty_container(document, key) and not document.edges(key):
+    if (
+        kind
+        and issubclass(kind, Container)
+        and not kind.hands_off
+        and is_empty_container(document, key)
+        and not document.edges(key)
+    ):
         document = set_config(document, key, "edges", [{"from": kind.start, "to": kind.ends[0]}])
     return document
 

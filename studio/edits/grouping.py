@@ -38,6 +38,7 @@ from studio.edits.rewiring import (
     split_outgoing,
     unique,
 )
+from studio.edits.teams import is_team, welcome, without_handoffs
 from studio.edits.templates import detach
 from studio.sdk.container import Container
 from studio.sdk.node import Node
@@ -77,6 +78,8 @@ def group(document: Document, scope: str, names: Iterable[str], type_name: str =
     at = corner(document.layout.get(child_key(holder, member)) for member in members)
     document = carry_places(with_body(document, scope, nodes, outer), holder, members, child_key(holder, box), None)
     document = move_nodes(document, {child_key(holder, box): at} if at else {})
+    if kind.hands_off:
+        return Restructured(welcome(document, child_key(holder, box), members), [box], [])
     warnings = way_in.warnings + way_out.warnings
     filtered_outside = {edge["from"] for edge in way_in.outer if _has_keys(edge)}
     filters = within + outgoing + [edge for edge in incoming if edge["from"] not in filtered_outside]
@@ -95,6 +98,7 @@ def ungroup(document: Document, key: str) -> Restructured:
         document = detach(document, key)
     if any(edge["from"] == edge["to"] == box for edge in document.edges(edge_scope(document, scope))):
         raise StudioError(f"'{box}' has an edge to itself; remove that first")
+    document = without_handoffs(document, key, document.node_indexes(key))
     document, names = make_room(
         document, key, list(document.node_indexes(key)), document.node_indexes(scope).keys() - {box}
     )
@@ -161,6 +165,8 @@ def _spliced(
 
 def _lost_settings(document: Document, key: str) -> list[str]:
     box, kind = split_key(key)[1], kind_at(document, key)
+    if is_team(document, key):
+        return [f"the hand-offs of '{box}' went with it, so only the member that started is still wired"]
     if issubclass(kind, Container) and not kind.runs_once:
         return [f"the nodes of the {kind.type_name} '{box}' now run once"]
     lost = [name for name in document.config(key) if name not in ("nodes", "edges", "attributes", *_HANDED_UP)]

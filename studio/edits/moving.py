@@ -6,7 +6,7 @@ from studio.base.names import child_key, is_template_key, split_key
 from studio.base.problems import StudioError
 from studio.base.variables import variable_names
 from studio.document.document import Document
-from studio.document.tree import Tree
+from studio.document.tree import Tree, with_config
 from studio.edits.bodies import chosen, edge_scope, is_container, node_scope, ports_of, with_body
 from studio.edits.crossing import (
     carry_places,
@@ -30,6 +30,7 @@ from studio.edits.rewiring import (
     unique,
 )
 from studio.edits.settings import check_not_recursive, set_resource, set_var
+from studio.edits.teams import is_team, welcome, without_handoffs
 
 _ROW = 140
 """How far from its new neighbours a moved node lands."""
@@ -76,6 +77,11 @@ def move_into(
     document = with_body(document, scope, nodes, unique(kept + way_in.outer + way_out.outer))
     document = carry_places(document, holder, members, inside, position or _below_all(document, inside))
     warnings = flow_changes(flows(edges, inner, container, ports), _flows_at(document, scope, container))
+    if is_team(document, key):  # Whoever started still does.
+        document = with_config(
+            document, edge_scope(document, key), {"edges": inner + _between(edges, members, members)}
+        )
+        document, warnings = welcome(document, key, members), []
     if inside != key:
         warnings.append(f"the nodes are now in every use of the template '{inside[1:]}'")
     return Restructured(document, members, warnings)
@@ -88,6 +94,7 @@ def move_out(document: Document, scope: str, names: Iterable[str], position: Poi
     around, box = split_key(scope)
     inside, ports = node_scope(document, scope), ports_of(document, scope)
     members = [node["name"] for node in chosen(document, inside, names)]
+    document = without_handoffs(document, scope, members)
     document, members = make_room(document, inside, members, document.node_indexes(around))
     edges, inner = document.edges(edge_scope(document, around)), document.edges(edge_scope(document, scope))
     rest = _ends(inner) - {*members, ports.start, *ports.ends}

@@ -19,10 +19,18 @@ Wanted = tuple[str, dict[str, Json]]
 
 
 def conversation_memory() -> Wanted:
+    return _memory_of("conversation")
+
+
+def fact_memory() -> Wanted:
+    return _memory_of("facts")
+
+
+def _memory_of(what: str) -> Wanted:
     for name, kind in resource_types().items():
-        if (config := getattr(kind, "conversation_config", None)) is not None:
-            return "conversation", {"type": name, **config}
-    raise StudioError("no installed type of memory can hold the conversation")
+        if (config := getattr(kind, f"{what}_config", None)) is not None:
+            return what, {"type": name, **config}
+    raise StudioError(f"no installed type of memory can hold the {what}")
 
 
 def kind_for_files(paths: Sequence[Path]) -> type[Resource] | None:

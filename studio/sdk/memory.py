@@ -67,3 +67,7 @@ def holds_conversation(resource: PlannedResource) -> bool:
 def is_carried(resource: PlannedResource) -> bool:
     """Whether a thread takes what it holds into the next turn."""
     return getattr(resource.kind, "carried", Memory.carried) is not Memory.carried
+
+
+def holds_facts(resource: PlannedResource) -> bool:
+    return getattr(resource.kind, "facts_config", None) is not None

@@ -18,6 +18,11 @@ def example(name):
     return materialize(load_document(shipped("examples", f"{name}.graph.json")))
 
 
+def caller_for(plan):
+    """It has no default, under which strangers would share their facts."""
+    return {"caller": "ada"} if "caller" in (plan.inputs or ()) else {}
+
+
 @each_example
 def test_an_example_is_described_laid_out_and_without_problems(file):
     document = load_document(file)
@@ -37,7 +42,10 @@ def test_an_example_is_described_laid_out_and_without_problems(file):
 @pytest.mark.parametrize("dry_run", [True, False])
 async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
     result = await bench.run(
-        plan := materialize(load_document(file)), checked(plan, {}), dry_run, responder=answering("reject")
+        plan := materialize(load_document(file)),
+        checked(plan, caller_for(plan)),
+        dry_run,
+        responder=answering("reject"),
     )
     assert ("[dry run]" in json.dumps(result.output)) is dry_run
     assert bool(server.requests) is not dry_run
@@ -47,7 +55,7 @@ async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
 async def test_a_dry_run_of_an_example_writes_no_file(bench, file, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(folder := tmp_path_factory.mktemp("working"))
     result = await bench.run(
-        plan := materialize(load_document(file)), checked(plan, {}), True, responder=answering("approve")
+        plan := materialize(load_document(file)), checked(plan, caller_for(plan)), True, responder=answering("approve")
     )
     assert result.output and list(folder.iterdir()) == []
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 
@@ -51,3 +52,11 @@ async def test_the_instructor_ends_the_work_when_content(bench, server):
     server.script = [orders[0], "half", orders[1], "whole", orders[2]]
     assert (await run(bench, "InstructorAndAssistant"))["work"] == "whole"
     assert len(server.requests) == 5
+
+
+@pytest.mark.parametrize("name", ["GroupChat", "HubAndSpokes", "Brainstorm"])
+async def test_a_dry_run_of_a_team_makes_each_hand_off_once(bench, name):
+    plan = bench.plan({"name": "it", "template": f"{TEMPLATES[name][0]}#{name}"})
+    spoke = [each["name"] for each in (await bench.run(plan, INPUT, dry_run=True)).notes("speaker")]
+    edges = plan.nodes["g>it"].body.edges
+    assert sorted(itertools.pairwise(["ENTRY", *spoke])) == sorted((edge.source, edge.target) for edge in edges)

@@ -12,6 +12,9 @@ from studio.materialize.build import materialize
 from studio.plugins.agent import turns
 from studio.plugins.openai import pacing
 from studio.plugins.openai.model import OpenAIModel
+from studio.runs.facts import StoredFacts
+from studio.runs.identity import Identity
+from studio.runs.stores import run_store
 from studio.sdk.output import Answer
 from studio.sdk.plan import PlannedResource, ResourceRef
 from studio.sdk.resource import Host
@@ -92,7 +95,8 @@ class Bench:
 
     def host(self, dry_run=False):
         default = self.model and ResourceRef("shared", PlannedResource("default", self.kind, self.model))
-        return Host(dry_run, default, lambda _folder: self.environment, self.stored_keys.get, data_folder=home)
+        lent = {"data_folder": home, "facts": StoredFacts(run_store, Identity("g", "", ("g",)))}
+        return Host(dry_run, default, lambda _folder: self.environment, self.stored_keys.get, **lent)
 
     def prepare(self, plan, input=None, dry_run=False, **options):
         assert not plan.errors, list(map(str, plan.errors))

@@ -26,7 +26,9 @@ def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) ->
 
 
 def paint_advice(painter: QPainter, contents: Contents, view: QRectF) -> None:
-    if contents.ports:
+    if contents.ports and not contents.ends:
+        heading, advice = "Drag agents here from Templates, or press Tab", "The first starts. Edges are hand-offs."
+    elif contents.ports:
         heading = "Drag a node here from Templates, or press Tab"
         end = "and back" if contents.start in contents.ends else f"to {contents.ends[0]}"
         advice = f"Then drag from dot to dot, to lead from {contents.start} through your nodes {end}."

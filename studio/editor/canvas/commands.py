@@ -62,7 +62,7 @@ def place(
     corner: Point = (snapped(at[0] - across), snapped(at[1] - NODE_SIZE[1] / 2))
     scene, scope = stage.scene, stage.contents.owner
     document, in_the_way = pinned(stage), _nodes_under(stage, corner, NODE_SIZE)
-    is_first = scene.framed and not scene.contents.nodes
+    is_first, is_team = scene.framed and not scene.contents.nodes, stage.level.container.hands_off
     if attachment and not edge and all(node.role == "port" and not node.gives for node in in_the_way):
         # A chain that grows towards EXIT pushes it along.
         aside = corner[0] + NODE_SIZE[0] + COLUMN_GAP
@@ -76,7 +76,7 @@ def place(
         document = edits.ready_for_use(document, stage.contents.key(name), name)
     if not scene.contents.nodes and len(names) == len(scene.edges) == 1:
         edge, attachment = scene.edges[0], None
-    elif is_first and len(names) == 1 and scene.contents.ports and not scene.edges:
+    elif is_first and len(names) == 1 and scene.contents.ends and not scene.edges:
         document = edits.add_edge(document, scope, names[0], scene.contents.ends[0])
         attachment = Attachment(scene.contents.start, forward=True)
     if attachment and names:
@@ -84,7 +84,7 @@ def place(
         document = edits.lead_exit(document, scope, *ends, attachment.way)
     if edge and len(names) == 1:
         document = _inserted(stage, document, names[0], edge, corner)
-    document = with_ports_clear(scene, document)
+    document = with_ports_clear(scene, edits.welcome(document, scope, names) if is_team else document)
     stage.session.frames.chosen.update(
         {
             stage.level.location.inside(name): True
@@ -101,6 +101,8 @@ def append(stage: Stage, fragment: Tree) -> None:
     scene = stage.scene
     closing = [edge for edge in scene.edges if edge.target.name in scene.contents.ends[:1] and edge.triggers]
     last = max((node for node in scene.nodes.values() if node.role == "node"), key=lambda node: node.x, default=None)
+    if stage.level.container.hands_off and len(scene.contents.nodes) > 1:  # The others stand in one column.
+        last = min((node for node in scene.nodes.values() if node.role == "node"), key=lambda node: node.x)
     x, y = last.outlet if last else FIRST_PLACE[:2]
     gap = COLUMN_GAP if scene.contents.ports else _LEAST_GAP
     place(stage, fragment, (x + gap + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)

@@ -91,6 +91,8 @@ def contents_of(session: Session, container: PlannedNode) -> Contents:
     if body is None or kind is None:
         return Contents(place, Document.new(), locked="This template is a single node, so it holds no others.")
     start, ends = (kind.start, kind.ends) if issubclass(kind, Container) else ("", ())
+    if container.hands_off:  # Any member may answer, so no edge has to lead out.
+        ends = tuple(end for end in ends if any(edge.target == end for edge in body.edges))
     try:
         document = _document_of(session, place)
         edges = _document_of(session, body.edges_place).edges(body.edges_place.declaration)

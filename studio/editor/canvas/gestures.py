@@ -178,6 +178,8 @@ class Wire(Gesture):
             and scene.contents.ports
             and not holds(grown(scene.box, 20, 20), self.point)
         ):
+            if self._forward and not scene.contents.ends:
+                return Hint("A hand-off stays inside its team. Any member's answer is sent on.", refused=True)
             port = scene.contents.ends[0] if self._forward else scene.contents.start
             return Hint(f"An edge stays inside its container. Join it to {port}, on the frame's side.", refused=True)
         if over is None:

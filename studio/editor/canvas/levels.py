@@ -156,4 +156,5 @@ class Level:
         nodes, kinds = self.container.body.nodes if self.container.body else {}, kinds_with_exits()
         self._containers = {name: node for name, node in nodes.items() if node.body}
         self._exits = {name: exits_of(node) for name, node in nodes.items() if node.kind in kinds}
-        self._cycles: list[Cycle] = cycles_in(self.container.body) if self.container.body else []
+        body = None if self.container.hands_off else self.container.body  # Hand-offs repeat nothing.
+        self._cycles: list[Cycle] = cycles_in(body) if body else []

@@ -22,7 +22,7 @@ from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.page import LONGEST_SHOWN, Page, Piece, clipped
 from studio.runs.citations import Source
 
-_MOST_SOURCES, _MOST_WARNINGS, _MOST_CHOICES = 8, 20, 3
+_MOST_SOURCES, _MOST_WARNINGS, _MOST_CHOICES, _MOST_SPEAKERS = 8, 20, 3, 5
 _LONGEST_MESSAGE, _LONGEST_ERROR = 3000, 600
 _LONGEST_REPLY = 100_000
 """Once it has ended. Until then it is laid out again and again, so less is shown."""
@@ -67,6 +67,10 @@ class TurnView(QWidget):
         self.said_before = frozenset[str]()
         """The warnings of the turns above, which are not said again."""
         self._bubble, self.reply = _Bubble(), FittedText("Reply")
+        self.speaker = QLabel(textFormat=Qt.TextFormat.RichText, indent=4)
+        self.speaker.setAccessibleName("Speaker")
+        self.speaker.setMinimumWidth(1)
+        self.speaker.setProperty("role", "muted")
         self._edit = IconButton("pencil-outline", "Edit this message, in a branch", self.edited.emit)
         self._glyph, self._status = Glyph(), Message(tone="muted")
         self._status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -88,7 +92,16 @@ class TurnView(QWidget):
         said = row(None, self._edit, self._bubble, spacing=4)
         said.setAlignment(self._edit, Qt.AlignmentFlag.AlignTop)
         self.setLayout(
-            column(said, self.reply, self._standing, self._footer, self.details, margin=(12, 5, 8, 3), spacing=3)
+            column(
+                said,
+                self.speaker,
+                self.reply,
+                self._standing,
+                self._footer,
+                self.details,
+                margin=(12, 5, 8, 3),
+                spacing=3,
+            )
         )
         self.reply.hide()
         self.details.hide()
@@ -141,6 +154,10 @@ class TurnView(QWidget):
         if self._found == (found := (findings, findings.read, self.said_before)):
             return
         self._found = found
+        *earlier, last = [html.escape(name) for name in findings.speakers.values()] or [""]
+        earlier = ["…", *earlier[-_MOST_SPEAKERS:]] if len(earlier) > _MOST_SPEAKERS else earlier
+        self.speaker.setText(" → ".join([*earlier, f"<b>{last}</b>"]))
+        self.speaker.setVisible(bool(last))
         links = [
             f'<a href="{place}" style="text-decoration: none">{html.escape(_title(source))}</a>'
             for place, source in enumerate(findings.sources)

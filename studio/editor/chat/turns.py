@@ -13,6 +13,7 @@ from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
 from studio.engine.log.trace import SpanRecord, mode_of
+from studio.engine.reply import MESSAGE
 from studio.runs.citations import Source, cited_sources
 from studio.runs.threads import Thread
 from studio.store.store import Filter, Store
@@ -25,6 +26,8 @@ class Findings:
     sources: list[Source] = field(default_factory=list)
     tools: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
+    speakers: dict[str, str] = field(default_factory=dict)
+    """The spans of a team's members → their names, in the order in which they had the word."""
     figures: str = ""
     read: int = 0
     """How many of the run's events have been taken in."""
@@ -34,11 +37,20 @@ class Findings:
         events, usage = progress.trace.events, progress.trace.usage
         for event in events[self.read :]:
             match event.event == "note" and event.data:
+                case {"kind": "speaker", "details": {"name": name}}:
+                    self.speakers[event.span] = str(name)
+                case {"kind": "tool_result", "details": {"name": name, "failed": False}} if name.startswith(
+                    "transfer_to_"
+                ):
+                    pass  # The speakers show it.
                 case {"kind": "tool_result", "details": {"name": name} as details}:
                     self.tools[f"{name} (failed or rejected)" if details.get("failed") else str(name)] = None
                 case {"kind": "log", "details": {"level": "warning", "message": message}}:
                     self.warnings[secrets.scrub(str(message))] = None
-        if self.read < len(events) and progress.trace.output is not None:
+        if self.read < len(events) and (output := progress.trace.output) is not None:
+            last = progress.trace.spans[next(reversed(self.speakers))].deltas if self.speakers else ()
+            if not any(delta.key == MESSAGE and delta.value == output.get(MESSAGE) for delta in last):
+                self.speakers = {}  # A node after the team gave the reply.
             self.sources = [
                 each._replace(passage=secrets.scrub_value(each.passage)) for each in cited_sources(progress.trace)
             ]

@@ -67,6 +67,13 @@ class FormContext:
     def add_memory(self, paths: Sequence[Path], use: Callable[[str], None]) -> None:
         """Find or make the memory of these documents, or without any that of the conversation, and have it used."""
 
+    def add_facts(self, use: Callable[[str], None]) -> None:
+        """Find or make a memory of facts, and have it used."""
+
+    def has_conversation(self) -> bool:
+        """Whether the agent is given the conversation whatever its settings say, as in a team."""
+        return False
+
     def tool_names(self) -> Mapping[str, str]:
         """The tools that are known without starting or contacting anything, with their descriptions."""
         return {}

@@ -1,7 +1,7 @@
 """Widgets that pick a resource, an agent's tools, or the source of a container's body."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +21,8 @@ from studio.editor.forms.tables import ListEditor, MakeEditor, ObjectEditor
 from studio.editor.forms.widgets import Combo, IconButton, Link, Menu, Message, TickMenu
 from studio.editor.kit.widgets import column, discard, holding, plain_tooltip, row
 from studio.materialize.sources import source_types
-from studio.sdk.memory import holds_conversation, is_carried
+from studio.sdk.memory import holds_conversation, holds_facts, is_carried
+from studio.sdk.plan import PlannedResource
 
 _LIFECYCLES = {"$shared": "one for all", "$factory": "one per node"}
 
@@ -122,48 +123,63 @@ class _PickedList(ListEditor):
             self.finished.emit()
 
 
+class _MemoryTick(QCheckBox):
+    """Stands for those of an agent's memories that `fit`."""
+
+    def __init__(self, text: str, fit: Callable[[PlannedResource], bool], pencil: str, context: FormContext) -> None:
+        super().__init__(text)
+        self.setMinimumHeight(22)
+        self.fit = fit
+        self.held: dict[int, str] = {}
+        """The rows that belong to it, each with its memory's name."""
+        self.hidden: list[str] = []
+        """The memories that have no row in sight, and are opened by the pencil."""
+        self.pencil = IconButton("pencil-outline", pencil, lambda: context.open_resource(self.hidden[0]))
+        self.part = column(row(self, None, self.pencil), spacing=3)
+
+
 class MemoriesEditor(_PickedList):
-    """One setting in two parts: a tick for the memories that a thread carries, over the list of all others."""
+    """One setting in three parts: ticks for what a thread carries and for facts, over the list of all others."""
 
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
         super().__init__(setting, context, make)
-        self.tick = QCheckBox("Remember the conversation")
-        self.tick.setMinimumHeight(22)
-        self.tick.clicked.connect(self._ticked)
-        self._edit = IconButton("pencil-outline", "How much it remembers", self._open)
-        self._carried: dict[int, str] = {}
-        """The rows that belong to the tick, each with its memory's name."""
-        self._upper = column(row(self.tick, None, self._edit), margin=(0, 3, 0, 3), spacing=3)
-        self.above = (holding(self._upper),)
+        self.tick = _MemoryTick("Remember the conversation", is_carried, "How much it remembers", context)
+        self.facts = _MemoryTick("Remember facts about the user", holds_facts, "See and change the facts", context)
+        self.facts.setToolTip("It notes what is worth keeping, and knows that in later conversations")
+        self.tick.clicked.connect(
+            lambda on: context.add_memory((), self._add_resource) if on else self._drop(self.tick)
+        )
+        self.facts.clicked.connect(lambda on: context.add_facts(self._add_resource) if on else self._drop(self.facts))
+        self.above = (holding(column(self.tick.part, self.facts.part, margin=(0, 3, 0, 3), spacing=0)),)
 
     def refresh(self) -> None:
         super().refresh()
-        self._carried = {}
-        for index, each in enumerate(self.rows):
-            named = each.editors[0].value()
-            resource = None if named is UNSET else self.context.resources().get(*named.values())
-            if resource and is_carried(resource):
-                self._carried[index] = resource.name
-                self._upper.addWidget(each)
-                each.setVisible(not holds_conversation(resource))
-        self.tick.setChecked(bool(self._carried))
-        self._edit.setVisible(any(self.rows[index].isHidden() for index in self._carried))
-        self._empty.setVisible(len(self._carried) == len(self.rows))
+        named = (each.editors[0].value() for each in self.rows)
+        resources = [None if each is UNSET else self.context.resources().get(*each.values()) for each in named]
+        for tick in (self.tick, self.facts):
+            held = {index: each for index, each in enumerate(resources) if each and tick.fit(each)}
+            tick.held, tick.hidden = {index: each.name for index, each in held.items()}, []
+            for index, resource in held.items():
+                is_plain = holds_conversation(resource) or (tick is self.facts and len(held) == 1)
+                tick.part.addWidget(self.rows[index])
+                self.rows[index].setVisible(not is_plain)
+                tick.hidden += [resource.name] * is_plain
+            tick.setChecked(bool(held))
+            tick.pencil.setVisible(bool(tick.hidden))
+        is_given = self.context.has_conversation() and not self.tick.held
+        self.tick.setChecked(is_given or self.tick.isChecked())
+        self.tick.setEnabled(not is_given)
+        self.tick.setToolTip("The members of a team share the conversation" * is_given)
+        self._empty.setVisible(len(self.tick.held) + len(self.facts.held) == len(self.rows))
 
     def add_blank(self) -> None:
         menu = Menu(self)
         add_browse_items(menu, self, lambda paths: self.context.add_memory(paths, self._add_resource))
         self.offer_resources(menu, "memory")
 
-    def _ticked(self, is_on: bool) -> None:
-        if is_on:
-            self.context.add_memory((), self._add_resource)
-        else:
-            self.set_value([each.editors[0].value() for at, each in enumerate(self.rows) if at not in self._carried])
-            self.choose()
-
-    def _open(self) -> None:
-        self.context.open_resource(next(name for at, name in self._carried.items() if self.rows[at].isHidden()))
+    def _drop(self, tick: _MemoryTick) -> None:
+        self.set_value([each.editors[0].value() for at, each in enumerate(self.rows) if at not in tick.held])
+        self.choose()
 
 
 class ToolsEditor(_PickedList):

@@ -18,6 +18,7 @@ from studio.editor.kit import dialogs
 from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
+from studio.sdk.memory import holds_facts
 from studio.sdk.plan import PlannedNode, PlannedResource
 from studio.sdk.registry import resource_types
 from studio.sdk.window import Paste, Pasted
@@ -84,6 +85,13 @@ class GraphContext(FormContext):
 
         self.window.workspace.attempt(add)
 
+    def add_facts(self, use: Use) -> None:
+        """Agents share the one that is there. A new one is opened, to say whose facts they are."""
+        if known := next((name for name, each in self.resources().items() if holds_facts(each)), None):
+            use(known)
+        else:
+            self.window.workspace.attempt(lambda: self.edit_resource(self._add(None, *edits.fact_memory(), use)))
+
     def paste(self, paste: Paste, use: Callable[[Pasted], object], owner: Place | None = None) -> None:
         self.window.workspace.attempt(partial(self._paste, paste, use, owner or Place(self.place().file)))
 
@@ -135,6 +143,11 @@ class GraphContext(FormContext):
             return {}
 
     def _create(self, owner: Place | None, wanted: str, written: Json, use: Use) -> None:
+        place = self._add(owner, wanted, written, use)
+        if written.keys() == {"type"}:
+            self.edit_resource(place)
+
+    def _add(self, owner: Place | None, wanted: str, written: Json, use: Use) -> Place:
         session, owner = self.session, owner or Place(self.place().file)
         taken = {*self.resources(), *session.document_of(owner).resources(owner.declaration)}
         place = Place(owner.file, owner.declaration, resource=unique_name(as_name(wanted), taken))
@@ -142,5 +155,4 @@ class GraphContext(FormContext):
         with session.undo_stack.one_step(f"Add resource {place.resource}"):
             write_resource(session, place, written, "")
             use(place.resource)
-        if written.keys() == {"type"}:
-            self.edit_resource(place)
+        return place

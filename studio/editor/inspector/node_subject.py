@@ -37,7 +37,7 @@ _FIELDS = (
 )
 _PURPOSE = Setting(
     "@description",
-    {"x-editor": "multiline", "x-placeholder": "Tell its agent what it is good for"},
+    {"x-editor": "multiline", "x-placeholder": "Tell the other agents what it is good for"},
     label="description",
 )
 _MOST_BEATEN = 4
@@ -101,9 +101,12 @@ class NodeSubject(Subject, GraphContext):
         own = [each for each in with_given(map(waiting_for_names, shared), given) if each.key != DELEGATES]
         if not is_editable(self.nodes[0].place):
             return own
-        if self.view.parent(self.nodes[0]).delegates:
+        if self.view.parent(self.nodes[0]).delegates or self.nodes[0].is_member:
             return [_PURPOSE, *own, *(each for each in _FIELDS if each.key != _PURPOSE.key)]
         return [*own, *_FIELDS]
+
+    def has_conversation(self) -> bool:
+        return all(node.is_member for node in self.nodes)
 
     def shown(self, key: str) -> Shown:
         if key.startswith("@"):

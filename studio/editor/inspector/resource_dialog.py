@@ -19,6 +19,7 @@ from studio.editor.forms.subject import Notice, Shown, Subject
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.browser import QueryBrowser, lacks_files
 from studio.editor.inspector.destinations import changes_for, read_setting
+from studio.editor.inspector.fact_list import FactList
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.kit.widgets import column, row, split
@@ -28,6 +29,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.edits.references import visible
 from studio.materialize.scopes import plan_resources
+from studio.sdk.memory import holds_facts
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
 from studio.user.host import make_host
@@ -141,9 +143,11 @@ class ResourceDialog(QDialog):
         done.clicked.connect(self.accept)
         has_documents = kind is not None and kind.try_query is not Resource.try_query
         self.browser = QueryBrowser(parent, session, lambda: subject.planned) if has_documents else None
-        body = split((self.frame, 2), (self.browser, 3)) if self.browser else self.frame
+        self.facts = FactList(parent, session) if holds_facts(subject.planned) else None
+        beside = self.browser or self.facts
+        body = split((self.frame, 2), (beside, 3)) if beside else self.frame
         self.setLayout(column(body, row(None, done, margin=10), spacing=0))
-        self.resize(min(980, parent.width() - 60) if self.browser else 460, min(600, parent.height() - 60))
+        self.resize(min(980, parent.width() - 60) if beside else 460, min(600, parent.height() - 60))
         session.document_changed.connect(self._refresh)
         session.committing.connect(self.form.commit)
         self._refresh()

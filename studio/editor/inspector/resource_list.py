@@ -17,8 +17,14 @@ from studio.editor.sessions.buffers import is_editable
 from studio.edits.bodies import holder
 from studio.sdk.registry import resource_types
 
-_ICONS = {"model": "brain", "memory": "history", "tool": "wrench-outline", "knowledge": "book-open-variant"}
-_TELLING_KEYS = ("model_name", "command", "script", "workspace", "paths")
+_ICONS = {
+    "model": "brain",
+    "memory": "history",
+    "facts": "card-account-details-outline",
+    "tool": "wrench-outline",
+    "knowledge": "book-open-variant",
+}
+_TELLING_KEYS = ("model_name", "command", "script", "workspace", "paths", "about")
 
 
 class ResourceList(QWidget):

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from PySide6.QtCore import QObject, Signal, SignalInstance
 
 from studio.base.values import Json
+from studio.runs.identity import Identity
 
 Status = Literal["waiting", "running", "paused", "done", "skipped", "failed", "cancelled"]
 FiredEdge = tuple[str, int]
@@ -88,6 +89,9 @@ class TabRuns(Protocol):
 
     @property
     def attention(self) -> SignalInstance: ...
+
+    @property
+    def identity(self) -> Identity: ...
 
     def last_values(self, path: str) -> Mapping[str, Json]: ...
 

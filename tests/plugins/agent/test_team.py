@@ -1,0 +1,183 @@
+import asyncio
+import json
+import random
+
+import pytest
+
+import studio
+from studio.document.document import Document
+from studio.materialize.flow import flow_warnings
+from studio.runs.replies import ReplyStream
+from studio.runs.spec import ForkPoint
+from studio.user.plans import plan_of
+from tests.support.agents import agent, answering
+from tests.support.graphs import box, edge, failure, graph, new_run, output, play, put, resume_run, stored, wires
+from tests.support.model_server import Stream, calls, error, said
+
+pytestmark = pytest.mark.usefixtures("default_model")
+ASK = {"message": "I was charged twice."}
+EDGES = "ENTRY triage billing triage repairs"
+
+
+def member(name, **config):
+    return {**agent(name, instructions=name.title(), **config), "description": f"Knows about {name}."}
+
+
+def desk(edges=EDGES, members=(), root=None, **config):
+    members = {name: member(name) for name in ("triage", "billing", "repairs")} | {
+        each["name"]: each for each in members
+    }
+    return graph([box("desk", "team", list(members.values()), edges, **config)], **root or {})
+
+
+def to(name, **arguments):
+    return calls((f"transfer_to_{name}", arguments))
+
+
+def speakers(server):
+    return [said(each, "system") for each in server.requests]
+
+
+def offered(request):
+    return {each["function"]["name"]: each["function"]["description"] for each in request.get("tools", ())}
+
+
+def test_edges_are_offered_as_tools_and_fire(server):
+    server.script = [to("billing"), "Two charges."]
+    trace = play(desk(), ASK)
+    assert trace.output == {"message": "Two charges."}
+    assert offered(server.requests[0]) == {f"transfer_to_{n}": f"Knows about {n}." for n in ("billing", "repairs")}
+    assert [list(each.data["fired"]) for each in trace.events if "fired" in each.data] == [[0], [0], [1], [], [], [1]]
+    assert server.said(0, "user") == ASK["message"]
+
+
+def test_the_next_member_learns_what_was_said_and_found(server, tmp_path):
+    def order():
+        return "order 4711"
+
+    server.script = [calls(("order", {})), Stream(["Hm.", *to("billing", note="Refund one.").pieces]), "Done."]
+    members = [("triage", studio.NodeTemplate(studio.Agent, tools=[order])), ("billing", studio.Agent)]
+    team = studio.NodeTemplate(studio.Team, nodes=members, edges=[("ENTRY", "triage"), ("triage", "billing")])
+    assert (
+        studio.RootGraph("g", [("desk", team)], [("ENTRY", "desk"), ("desk", "EXIT")]).invoke(ASK)["message"] == "Done."
+    )
+    assert all(each in server.said(2, "user") for each in ("charged twice", "order 4711", "Hm.", "Refund one."))
+
+
+def test_the_speaker_keeps_its_thread_until_it_hands_off_or_is_gone(server):
+    server.script = [to("billing"), "one", error(400, "no"), to("triage"), to("repairs"), "two", "new", "three"]
+    assert output(desk(), ASK, thread="t") == {"message": "one"}
+    failure(desk(), {"message": "lost"}, thread="t")
+    output(desk(), {"message": "It leaks."}, thread="t")
+    output(desk(), ASK, thread="other")
+    output(graph([box("desk", "team", [member("triage")], "ENTRY triage")]), {"message": "Well?"}, thread="t")
+    assert speakers(server) == ["Triage", "Billing", "Billing", "Billing", "Triage", "Repairs", "Triage", "Triage"]
+    assert [each["content"] for each in server.requests[-1]["messages"][1:]] == [
+        *ASK.values(),
+        "one",
+        "It leaks.",
+        "two",
+        "Well?",
+    ]
+
+
+def test_a_member_with_its_own_conversation_is_not_sent_it_twice(server):
+    resources = {"chat": {"type": "history_memory", "of": "conversation"}}
+    data = desk(members=[member("triage", memories=[{"$shared": "chat"}])], root={"resources": resources})
+    for _ in range(2):
+        output(data, ASK, thread="t")
+    assert len(server.requests[1]["messages"]) == 4
+
+
+def test_any_answer_is_the_message_even_with_an_edge_to_exit(server):
+    server.script = [to("billing"), "Paid."]
+    data = desk(EDGES + ", billing EXIT", [member("billing", outputs=["billing"])])
+    assert output(data, ASK) == {"message": "Paid.", "billing": "Paid."}
+
+
+def test_at_the_limit_a_member_must_answer(server):
+    def answer(request):
+        return "Enough." if request.get("tool_choice") == "none" else calls((next(iter(offered(request))), {}))
+
+    server.answer = answer
+    assert output(desk(max_handoffs=3), ASK) == {"message": "Enough."} and len(server.requests) == 4
+    server.answer = lambda request: calls((next(iter(offered(request))), {}))
+    assert "after 10 hand-offs (max_handoffs)" in failure(desk(), ASK) and len(server.requests) == 4 + 11
+
+
+def test_the_first_hand_off_that_is_offered_and_approved_counts(server):
+    edges = [*wires("ENTRY triage billing"), edge("triage", "repairs", when="is_owner")]
+    both = calls(("transfer_to_billing", {}), ("transfer_to_repairs", {}))
+    server.script = [to("repairs"), both, "one", both, "two"]
+    output(desk(edges), {**ASK, "is_owner": False})
+    assert "there is no tool" in server.said(1, "tool")
+    careful = desk(edges, [member("triage", approve_tools=["transfer_to_billing"])])
+    output(careful, {**ASK, "is_owner": True}, person=answering("reject"))
+    assert speakers(server) == ["Triage", "Triage", "Billing", "Triage", "Repairs"]
+
+
+def test_a_resume_and_a_fork_repeat_no_call(server):
+    server.script = [to("billing", note="Twice."), error(400, "no"), "Paid."]
+    run_id, _ = stored(desk(), ASK, thread="t")
+    assert asyncio.run(resume_run(run_id).result()) == {"message": "Paid."}
+    assert server.requests[2] == server.requests[1]
+    assert output(desk(), ASK, fork=ForkPoint(run_id)) == {"message": "Paid."} and len(server.requests) == 3
+    output(desk(members=[{**member("repairs"), "description": "Mends."}]), ASK, fork=ForkPoint(run_id))
+    output(desk(), ASK, thread="t")
+    assert speakers(server)[3:] == ["Triage", "Billing"]
+
+
+def test_rules_reach_members_and_each_item_of_a_map_has_its_own_team(server):
+    server.answer = lambda request: (
+        to("billing") if "Triage" in said(request, "system") else str(request["temperature"])
+    )
+    rule = {"mode": "override", "select": {"name": "billing"}, "set": {"model_settings.temperature": 0.5}}
+    data = graph([box("each", "map", desk()["nodes"], over="asks")], rules=[rule])
+    assert output(data, {"asks": ["a", "b"]})["message"] == ["0.5", "0.5"]
+
+
+@pytest.mark.parametrize(
+    ("data", "fault"),
+    [
+        (desk(members=[put("billing", a=1)]), "a team holds only agents, and this is a set"),
+        (desk(members=[agent("billing", "agent_switch", routes=[{"to": "triage", "when": "always"}])]), "only agents"),
+        (desk("triage billing"), "nobody starts"),
+        (desk(EDGES + ", ENTRY billing"), "lead to triage and billing"),
+        (desk(EDGES + ", repairs repairs"), "to itself"),
+        (desk([*wires(EDGES), edge("repairs", "triage", on="error")]), "no option but a condition"),
+    ],
+)
+def test_check_says_what_is_wrong(data, fault):
+    assert fault in " ".join(map(str, plan_of(Document(data)).errors))
+
+
+def test_a_member_cannot_count_on_what_another_writes():
+    members = [member("triage", outputs=["topic"]), member("billing", prompt_template="{topic}")]
+    plan = plan_of(Document(desk(members=members, root={"inputs": {"message": "string"}})))
+    assert ["'topic', which cannot arrive" in each.message for each in flow_warnings(plan)] == [True]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_dry_run_of_any_team_ends_with_a_reply(seed):
+    rng, names = random.Random(seed), ["triage", "billing", "repairs"]
+    edges = [edge("ENTRY", "triage"), *(edge(a, b) for a in names for b in names if a != b and rng.random() < 0.7)]
+    assert "[dry run]" in output(desk(edges, max_handoffs=rng.randint(0, 6)), ASK, dry_run=True)["message"]
+
+
+@pytest.mark.parametrize(("aside", "sent"), [("One moment.", []), ("So " * 60, [("So " * 60).strip(), "\n\n"])])
+async def test_the_reply_streams_where_nothing_can_be_taken_back(server, aside, sent):
+    server.script = [Stream([aside, *to("billing").pieces]), Stream(["Two", " charges."])]
+    pieces = []
+    stream = ReplyStream(run := new_run(Document(desk()), ASK), pieces.append)
+    assert stream.finish((await run.execute()).reply) and pieces == [*sent, "Two", " charges."]
+
+
+def test_a_long_conversation_of_a_team_is_summarised_and_the_summary_kept(server):
+    def answer(request):
+        text = json.dumps(request)
+        return error(400, "prompt is too long") if len(text) > 8000 else "SUM" if "<transcript>" in text else "w " * 400
+
+    server.answer = answer
+    for _ in range(14):
+        output(desk(), ASK, thread="t")
+    assert "SUM" in server.said(-1, "user") and len(server.requests) < 22
