@@ -7,6 +7,7 @@ Qt's system libraries. The git install takes the last commit, not the working tr
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from pathlib import Path
 from build_app import build_app
 from environments import EXTRAS, PINS, ROOT, new_environment, run
 
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, calls
 from tests.support.services import free_port
 
 EXAMPLE = "review-phases"
@@ -76,6 +77,7 @@ def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None
     # The second run loads the real model client, which a dry run never imports.
     for options in (["--dry-run"], []):
         require(json.loads(output_of(studio, "run", example, *options).stdout), f"{example} gave no output")
+    check_confinement(studio, example.with_name("supervisor-and-coder.graph.json"))
     # These read data files and metadata of other packages, which freezing easily loses.
     require(output_of(studio, "completion", "bash").stdout, "no completion script")
     with tempfile.TemporaryDirectory() as folder:
@@ -91,6 +93,17 @@ def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None
         require(said.startswith("serving"), f"{studio} does not serve: {said}")
         with urllib.request.urlopen(f"{said.split()[-1]}/v1/models", timeout=60) as models:
             require(json.load(models)["data"], "the server offers no model")
+
+
+def check_confinement(studio: Path, example: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
+        graph = shutil.copy(example, folder)
+        command = "python3 -c 'print(6 * 7)' && git init -q && git commit --allow-empty -m first; touch ../outside"
+        model.script = [calls(("coder", {"task": "Try."})), calls(("run_command", {"command": command})), ".", "."]
+        output_of("env", *map("=".join, model.environment.items()), studio, "run", graph, "--answers", "answers.json")
+        said = model.requests[2]["messages"][-1]["content"]
+        require("42" in said and "root-commit" in said, f"a confined command says: {said}")
+        require(not Path(folder, "outside").exists(), "a command is not confined")
 
 
 def find_window(editor: subprocess.Popen[str]) -> str:

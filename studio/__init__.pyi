@@ -34,7 +34,8 @@ from .plugins.knowledge import Knowledge as Knowledge, LocalEmbedding as LocalEm
 from .plugins.mcp import McpServer as McpServer
 from .plugins.openai import OpenAIModel as OpenAIModel
 from .plugins.shell import Shell as Shell
-from .plugins.web import Http as Http, WebApi as WebApi
+from .plugins.skills import Skills as Skills
+from .plugins.web import Http as Http, WebApi as WebApi, WebTools as WebTools
 from .runs.debugger import Debugger as Debugger
 from .runs.files import file_bytes as file_bytes, new_file as new_file
 from .sdk.node import Node as Node

@@ -13,6 +13,7 @@ from tests.support.cluster import cluster  # noqa: F401
 from tests.support.model_server import ModelServer
 from tests.support.plugins import example_plugin, own_types  # noqa: F401
 from tests.support.services import Postgres, Temporal
+from tests.support.web_server import WebServer
 
 LOOPBACK = "127.0.0.1,localhost,::1"
 
@@ -77,6 +78,12 @@ def memory_keyring():
 @pytest.fixture
 def server():
     with ModelServer() as made:
+        yield made
+
+
+@pytest.fixture
+def web():
+    with WebServer() as made:
         yield made
 
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "diff": "compare what two graphs would run, or a graph with its version in git",
     "runs": "list, show, delete or prune stored runs",
     "models": "list, add, test or remove saved models",
+    "login": "sign in to a graph's MCP server",
     "threads": "list, show or delete conversations",
     "facts": "list or delete what a graph's agents have remembered",
     "export": "write a graph as Python, a bundle or a picture",

@@ -33,24 +33,26 @@ def _memory_of(what: str) -> Wanted:
     raise StudioError(f"no installed type of memory can hold the {what}")
 
 
-def kind_for_files(paths: Sequence[Path]) -> type[Resource] | None:
-    """The type that takes all of them."""
-    for kind in resource_types().values():
-        if (takes := kind.takes_files) and all(
-            each.is_dir() or each.suffix.lower() in takes.suffixes for each in paths
+def kind_for_files(paths: Sequence[Path], role: str = "") -> type[Resource] | None:
+    """The type that takes all of them, among those that serve in `role`."""
+    kinds = [(kind, kind.takes_files) for kind in resource_types().values() if not role or kind.serves(role)]
+    for kind, takes in sorted(kinds, key=lambda each: not (each[1] and each[1].claims)):
+        if takes and all(
+            takes.claims(each) if takes.claims else each.is_dir() or each.suffix.lower() in takes.suffixes
+            for each in paths
         ):
             return kind
     return None
 
 
-def resource_of_files(document: Document, paths: Sequence[Path]) -> Wanted:
-    kind = kind_for_files(paths)
+def resource_of_files(document: Document, paths: Sequence[Path], role: str = "") -> Wanted:
+    kind = kind_for_files(paths, role)
     if kind is None or kind.takes_files is None:
-        unread = [each.name for each in paths if not kind_for_files([each])] or ["these files together"]
+        unread = [each.name for each in paths if not kind_for_files([each], role)] or ["these files together"]
         raise StudioError(f"no installed type reads {', '.join(unread)}")
     # A graph without a file has no folder to be relative to.
     written = [relative_path(path, document.folder) if document.path else path.as_posix() for path in paths]
-    return paths[0].stem if len(paths) == 1 else "documents", {
+    return paths[0].stem if len(paths) == 1 else kind.type_name if kind.takes_files.claims else "documents", {
         "type": kind.type_name,
         kind.takes_files.setting: written,
     }
@@ -70,7 +72,7 @@ def setting_for(node: PlannedNode, kind: type[Resource]) -> str:
     """The first of the node's settings that takes a resource of this type."""
     for key, schema in schema_of(node.kind.Config)["properties"].items() if node.kind else ():
         editor, _, role = str(schema.get("items", schema).get("x-editor")).partition(":")
-        if editor == "resource" and kind.serves(role):
+        if (editor == "resource" and kind.serves(role)) or (schema.get("x-editor"), kind.role) == ("tools", "tool"):
             return str(key)
     return ""
 

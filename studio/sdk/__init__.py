@@ -21,6 +21,7 @@ from studio.sdk.settings import (
     CodeText,
     ExpressionText,
     NodeConfig,
+    Paths,
     PromptText,
     Settings,
     SourceText,

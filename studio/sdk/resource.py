@@ -38,6 +38,10 @@ def _no_data_folder() -> Path:
     raise StudioError("this run has no folder to keep data in")
 
 
+def _no_keyring(_name: str, _secret: str) -> None:
+    raise StudioError("this run has no keyring")
+
+
 class Files:
     """The files of one run. Its methods block."""
 
@@ -103,6 +107,8 @@ class Host:
     """If a recording answers `call_out`: the paths of the nodes whose side effects it holds."""
     made_up: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
     """The path of a node with side effects and no stand-in → what a dry run writes for it."""
+    store_key: Callable[[str, str], None] = _no_keyring
+    """Keeps a secret in the system's keyring, for `stored_key`. An empty one removes it."""
 
     def __post_init__(self) -> None:
         self.trial |= self.dry_run
@@ -145,6 +151,21 @@ class Resource:
         user lets it use the resources that it names.
         """
         raise NotImplementedError
+
+    @classmethod
+    def signs_in(cls, resource: PlannedResource) -> bool:
+        """If so, its form and `studio login` use the next three methods."""
+        return False
+
+    async def sign_in(self, show: Callable[[str], None]) -> None:
+        """Give `show` an address for the user's browser, and wait until they are done there."""
+        raise NotImplementedError
+
+    async def sign_out(self) -> None:
+        raise NotImplementedError
+
+    async def is_signed_in(self) -> bool:
+        return False
 
     def missing_prices(self, environment: Mapping[str, str], role: str) -> Sequence[str]:
         """The settings without which it could not say what its calls cost in this role. It need not be open."""

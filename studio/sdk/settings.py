@@ -1,5 +1,6 @@
 """The base of every node type's config, and field types from which the inspector picks its widgets."""
 
+import os
 from typing import Annotated, Any
 
 from pydantic import (
@@ -70,6 +71,14 @@ def _keeping_text(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
     return value if isinstance(value, str) else validate(value)
 
 
+def _as_paths(value: Any) -> Any:
+    paths = [value] if isinstance(value, str | os.PathLike) else value
+    is_list = isinstance(paths, list | tuple)
+    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in paths] if is_list else paths
+
+
+Paths = Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_paths), editor_hint("paths")]
+"""Folders and files. One may be given without a list."""
 PromptText = Annotated[str, WrapValidator(_keeping_text), WithJsonSchema({"type": "string", "x-editor": "prompt"})]
 """Text with `{field}` placeholders."""
 ExpressionText = Annotated[

@@ -1,6 +1,7 @@
 """What a type adds to the window. These are plain data and functions: the editor makes the widgets."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from studio.base.values import Json
@@ -53,6 +54,8 @@ class TakesFiles(NamedTuple):
     setting: str
     """It takes the list of paths."""
     suffixes: Sequence[str]
+    claims: Callable[[Path], bool] | None = None
+    """If given, it takes only the paths that this accepts, and before any type without one."""
 
 
 class FileReport(NamedTuple):

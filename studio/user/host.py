@@ -17,7 +17,7 @@ from studio.materialize.scopes import plan_resources
 from studio.sdk.plan import Plan, PlannedResource, ResourceRef
 from studio.sdk.registry import resource_types
 from studio.sdk.resource import Host
-from studio.user.settings import IMPLIED_MODEL_TYPE, home, load_settings, settings_file, stored_key
+from studio.user.settings import IMPLIED_MODEL_TYPE, home, load_settings, settings_file, store_key, stored_key
 
 MODEL_VARIABLE = "STUDIO_MODEL"
 
@@ -40,7 +40,7 @@ def make_host(
 
     own_folder = graph_file.parent if graph_file else Path.cwd()
     secrets = Secrets(lambda name: environment(own_folder).get(name))
-    host = Host(dry_run, None, environment, stored_key, secrets, data_folder=home)
+    host = Host(dry_run, None, environment, stored_key, secrets, data_folder=home, store_key=store_key)
     if graph_file:
         environment(own_folder)
     for secret in resource_types()[IMPLIED_MODEL_TYPE].secrets({}, os.environ):

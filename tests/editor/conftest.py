@@ -15,13 +15,6 @@ from PySide6.QtWidgets import QApplication
 from studio.editor.app import build_window
 from studio.editor.forms import row
 from tests.support.editor import pump, wait_until, write_graph
-from tests.support.web_server import WebServer
-
-
-@pytest.fixture
-def web():
-    with WebServer() as made:
-        yield made
 
 
 @pytest.fixture

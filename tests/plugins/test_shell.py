@@ -1,11 +1,15 @@
 import os
+import socket
+import sys
 import time
 
 import pytest
 
 from studio.engine.log.calls import calls_of
+from studio.plugins.shell import confinement, mounts
 from studio.sdk import Answer
 from tests.support.agents import agent, answering
+from tests.support.graphs import graph, play
 from tests.support.model_server import calls
 
 
@@ -84,3 +88,87 @@ async def test_git_keeps_the_settings_in_its_variables_but_for_secret_ones(comma
         monkeypatch.setenv(f"GIT_CONFIG_VALUE_{n}", value)
     said = await command("git config user.name && env")
     assert said.startswith("exit status 0\nRobot") and "hush" not in said
+
+
+confined = pytest.mark.skipif(not confinement.can_confine(), reason="this system cannot confine")
+hiding = pytest.mark.skipif(not (confinement.can_confine() and mounts.can_mount()), reason="no mount namespaces")
+
+
+@confined
+@pytest.mark.parametrize("confine", [True, False])
+async def test_a_command_reaches_the_files_around_its_workspace_only_if_it_is_let(command, bench, confine):
+    bench.write("letter.txt", "Dear Sam")
+    said = await command("touch in ../out; ln -s ../letter.txt link; cat ../letter.txt link", confine=confine)
+    assert (bench.folder / "workspace/in").exists()
+    assert ("Dear Sam" in said, (bench.folder / "out").exists(), "confined" not in said) == (not confine,) * 3
+
+
+@confined
+async def test_a_graph_among_the_programs_stays_private(command, bench, monkeypatch):
+    bench.write("letter.txt", "Dear Sam")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{bench.folder}:{bench.folder.parent}")
+    assert "Permission denied" in await command("cat ../letter.txt")
+
+
+@hiding
+async def test_no_env_file_can_be_opened_and_nothing_outside_changes_its_mode(command, bench):
+    letter = bench.write("letter.txt", "")
+    files = [bench.write(f"workspace/{name}", "COLOUR=teal") for name in (".env", "app/.env.local")]
+    bench.write("workspace/.env.example", "COLOUR=any")
+    said = await command("mv app b; cat .env .env.example b/.env.local; echo > .env; mv .env x; chmod 0 ../letter.txt")
+    assert "teal" not in said + await command("cat b/.env.local x") and "COLOUR=any" in said
+    assert files[0].read_text() == "COLOUR=teal" and letter.stat().st_mode & 0o400
+
+
+@confined
+async def test_where_an_env_file_cannot_be_hidden_nothing_runs(command, bench, monkeypatch):
+    monkeypatch.setattr(confinement, "can_mount", lambda: False)
+    assert await command("echo hi") == "exit status 0\nhi\n"
+    bench.write("workspace/.env", "COLOUR=teal")
+    assert "cannot hide" in await command("cat .env")
+
+
+@confined
+@pytest.mark.parametrize("network", [False, True])
+async def test_the_network_is_there_only_if_it_is_asked_for(command, web, network):
+    code = f"import urllib.request; urllib.request.urlopen('{web.url}')"
+    said = await command({"code": code}, tool="execute_code", kind="chat_code", network=network)
+    assert len(web.seen) == network and ('"network": true' in said) is not network
+
+
+@confined
+async def test_a_local_service_is_out_of_reach_even_with_the_network(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with socket.socket(socket.AF_UNIX) as service:
+        service.bind("service")
+        service.listen()
+        code = "import socket; socket.socket(socket.AF_UNIX).connect('../service')"
+        assert "PermissionError" in await command({"code": code}, tool="execute_code", kind="chat_code", network=True)
+
+
+@confined
+async def test_a_coder_has_python_pytest_and_git(command, bench):
+    bench.write("workspace/test_it.py", "import asyncio\ndef test_it(tmp_path): asyncio.run(asyncio.sleep(0))")
+    tests = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+    said = await command(f"python3 -V && {tests} && git init -q && git add . && git commit -qm first && git log")
+    assert said.startswith("exit status 0") and "1 passed" in said and "first" in said
+
+
+async def test_where_the_system_cannot_confine_every_command_is_approved(bench, server, monkeypatch):
+    monkeypatch.setattr(confinement, "can_confine", lambda: False)
+    for config, questions in (({}, 1), ({"confine": False}, 0)):
+        server.script, person = [calls(("run_command", {"command": "true"})), "done"], answering("approve")
+        resources = {"sh": {"type": "shell", "approve": [], **config}}
+        await bench.run(bench.plan(agent(tools=[{"$shared": "sh"}]), resources=resources), responder=person)
+        assert len(person.asked) == questions
+
+
+@confined
+def test_a_trial_runs_confined_commands_on_a_copy(server, default_model, tmp_path):
+    (note := tmp_path / "note").write_text("first")
+    server.script = [calls(("run_command", {"command": "echo ' again' >> note"}), ("read_file", {"path": "note"})), "."]
+    space = {"workspace": str(tmp_path), "approve": []}
+    resources = {"sh": {"type": "shell", **space}, "files": {"type": "files", "read_only": True, **space}}
+    document = graph([agent(tools=[{"$shared": name} for name in resources])], resources=resources)
+    assert play(document, {"message": "hi"}, trial=True).status == "done"
+    assert server.requests[-1]["messages"][-1]["content"] == "first again\n" and note.read_text() == "first"

@@ -91,7 +91,7 @@ def test_a_trial_stops_at_a_tool_that_may_act_and_no_error_edge_hides_that(serve
 
 
 def test_a_resource_names_the_tools_that_a_trial_may_call(server, tmp_path):
-    shell = {"type": "shell", "workspace": str(tmp_path), "approve": []}
+    shell = {"type": "shell", "workspace": str(tmp_path), "approve": [], "network": True}
     for safe, status in (([], "failed"), (["run_command"], "done")):
         server.script = [calls(("run_command", {"command": "echo hi"})), "done"]
         resources = {"sh": {**shell, "read_only_tools": safe}}

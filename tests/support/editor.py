@@ -106,10 +106,10 @@ def drop(widget, mime, point=None):
     return event.isAccepted()
 
 
-def drop_files(widget, *paths):
+def drop_files(widget, *paths, point=None):
     mime = QMimeData()
     mime.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
-    return drop(widget, mime)
+    return drop(widget, mime, point)
 
 
 def context_menu(widget, point=None):

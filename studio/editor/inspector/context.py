@@ -76,7 +76,7 @@ class GraphContext(FormContext):
         def add() -> None:
             self.session.commit_pending()
             document = self.session.document_of(Place(self.place().file))
-            wanted = edits.resource_of_files(document, paths) if paths else edits.conversation_memory()
+            wanted = edits.resource_of_files(document, paths, "memory") if paths else edits.conversation_memory()
             document, name = edits.ensure_resource(document, wanted)
             with self.session.undo_stack.one_step(f"Add {name}"):
                 self.session.apply(f"Add {name}", document)

@@ -55,8 +55,9 @@ class DocumentDrops(QObject):
             key = self._canvas.stage.contents.key(node.name)
             document = edits.give_resource(document, key, node, edits.setting_for(node, kind), name)
         session.apply(f"Add resource {name}", document)
-        hint = f"Added {name}. Choose it in a node's form, such as under an agent's Documents."
-        self._workspace.notify(f"{node.name} searches {name}." if node else hint)
+        verb, setting = ("searches", "Documents") if kind.serves("memory") else ("can use", "Tools")
+        hint = f"Added {name}. Choose it in a node's form, such as under an agent's {setting}."
+        self._workspace.notify(f"{node.name} {verb} {name}." if node else hint)
         open_resource(self._window, session, Place(document.path, resource=name))
 
     def _node_at(self, point: QPoint, kind: type[Resource]) -> PlannedNode | None:

@@ -22,6 +22,7 @@ from studio.editor.inspector.destinations import changes_for, read_setting
 from studio.editor.inspector.fact_list import FactList
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
+from studio.editor.inspector.signing_in import SignInRow
 from studio.editor.kit.widgets import column, row, split
 from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.buffers import is_editable
@@ -146,7 +147,9 @@ class ResourceDialog(QDialog):
         self.facts = FactList(parent, session) if holds_facts(subject.planned) else None
         beside = self.browser or self.facts
         body = split((self.frame, 2), (beside, 3)) if beside else self.frame
-        self.setLayout(column(body, row(None, done, margin=10), spacing=0))
+        self.sign_in = SignInRow(parent, lambda: subject.planned)
+        self.finished.connect(self.sign_in.stop)
+        self.setLayout(column(body, self.sign_in, row(None, done, margin=10), spacing=0))
         self.resize(min(980, parent.width() - 60) if beside else 460, min(600, parent.height() - 60))
         session.document_changed.connect(self._refresh)
         session.committing.connect(self.form.commit)
@@ -168,5 +171,7 @@ class ResourceDialog(QDialog):
         self.form.refresh()
         if self.browser and self.subject.written:
             self.browser.refresh()
+        if self.subject.written:
+            self.sign_in.refresh()
         problem = self.subject.problem("")
         self._problem.say(problem.text if problem else "")

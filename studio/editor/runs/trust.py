@@ -73,7 +73,8 @@ async def ask_to_allow(window: Window, file: Path | None, needs: list[Need], tit
     choice = await choose(
         window,
         f"Run {file.name if file else title}?",
-        "It will act with your rights. Allow it only if you trust where it came from. "
+        "It acts with your rights, but for commands that are listed as confined. "
+        "Allow it only if you trust where it came from. "
         "You are asked again when this list, or the code, changes.",
         (ALLOW, ALLOW_ALWAYS, CANCEL) if file else (ALLOW, CANCEL),
         describe(needs),

@@ -1,11 +1,11 @@
 """ChatDev's tools for running Python, under the names that its prompts use. They need no uv."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from studio.plugins.shell import Shell, run_program
-from studio.sdk import Tool, ToolError, function_tool
+from studio.sdk import ToolError
 from studio.sdk.helpers import python_program
 
 _ENVIRONMENT = ".venv"
@@ -21,9 +21,8 @@ class CodeTools(Shell):
     type_name = "chat_code"
     summary = "ChatDev's tools that run Python and install packages in a folder"
 
-    async def all_tools(self) -> Sequence[Tool]:
-        tools = (self.init_python_env, self.install_python_packages, self.uv_run, self.execute_code)
-        return [function_tool(each) for each in tools]
+    def functions(self) -> Sequence[Callable[..., object]]:
+        return [self.init_python_env, self.install_python_packages, self.uv_run, self.execute_code]
 
     async def init_python_env(self) -> str:
         """Give the workspace a Python environment of its own."""
@@ -37,12 +36,16 @@ class CodeTools(Shell):
         """
         if not packages or any(each.lstrip().startswith("-") for each in packages):
             raise ToolError("give the names of packages, and no options")
-        if python_in(self.workspace) == python_program():
+        if self.config.stays_inside:
+            raise ToolError('no package can be installed without the network, which the user allows by "network": true')
+        if python_in(await self.workspace()) == python_program():
             made = await self.init_python_env()
-            if python_in(self.workspace) == python_program():
+            if python_in(await self.workspace()) == python_program():
                 return made
         options = ["--upgrade"] if upgrade else []
-        return await self._python([python_in(self.workspace), "-m", "pip", "install", "-q", *options, *packages])
+        return await self._python(
+            [python_in(await self.workspace()), "-m", "pip", "install", "-q", *options, *packages]
+        )
 
     async def uv_run(
         self,
@@ -60,13 +63,14 @@ class CodeTools(Shell):
         if bool(script) == bool(module):
             raise ToolError("give either a script or a module")
         target = ["-m", module] if module else ["--", script or ""]
-        return await self._python([python_in(self.workspace), *target, *args], timeout_seconds, env)
+        return await self._python([python_in(await self.workspace()), *target, *args], timeout_seconds, env)
 
     async def execute_code(self, code: str, time_out: float | None = None) -> str:
         """Run Python code in the workspace. Gives its exit status and what it printed."""
-        return await self._python([python_in(self.workspace), "-c", code], time_out)
+        return await self._python([python_in(await self.workspace()), "-c", code], time_out)
 
     async def _python(self, command: list[str], seconds: float | None = None, more: Mapping[str, str] = {}) -> str:
         timeout = min(seconds or self.config.timeout, self.config.timeout)
         variables = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", **more}
-        return (await run_program(command, self.workspace, timeout, self.host, variables=variables)).report()
+        folder = await self.workspace()
+        return (await run_program(command, folder, timeout, self.host, self.config, variables=variables)).report()

@@ -1,7 +1,7 @@
 """The one reader of documents, for nodes, prompts and knowledge. Its libraries are imported when first needed."""
 
 from studio.plugins.documents.parts import Part, UnreadableError, as_markdown, refuse_past
-from studio.plugins.documents.reading import SUFFIXES, read_document
+from studio.plugins.documents.reading import SUFFIXES, from_html, read_document
 from studio.plugins.documents.scans import NO_OCR, can_read_scans
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "UnreadableError",
     "as_markdown",
     "can_read_scans",
+    "from_html",
     "read_document",
     "refuse_past",
 ]

@@ -58,7 +58,7 @@ def _parts(data: bytes, suffix: str, pictures: bool, depth: int) -> Iterator[Par
 
     if suffix in (".eml", ".msg"):
         message = mail.read_eml(data) if suffix == ".eml" else mail.read_msg(data)
-        yield Part(f"{message.head}\n\n{_from_html(message.body) if message.is_html else message.body}".strip())
+        yield Part(f"{message.head}\n\n{from_html(message.body) if message.is_html else message.body}".strip())
         for name, content in message.attachments:
             yield from _attachment(name, content, pictures, depth + 1)
     elif data.startswith(_PICTURE_STARTS) or suffix in _PICTURES:
@@ -73,7 +73,7 @@ def _parts(data: bytes, suffix: str, pictures: bool, depth: int) -> Iterator[Par
         if suffix in _OFFICE and not text.lstrip().startswith("<"):  # Many programs export a web page as .xls or .doc.
             raise UnreadableError(f"it is damaged, or is no {suffix} file")
         if suffix in (*_HTML, *_OFFICE):
-            yield Part(_from_html(text))
+            yield Part(from_html(text))
         else:
             yield Part(office.as_table(text)) if suffix in _TABLES else Part(text, is_plain=suffix not in _MARKDOWN)
 
@@ -91,14 +91,16 @@ def _attachment(name: str, content: bytes, pictures: bool, depth: int) -> Iterat
         yield Part("", problem=f"its attachment {name}: {error.cause}")
 
 
-def _from_html(html: str) -> str:
+def from_html(html: str, address: str = "") -> str:
+    """Links are kept only in a page that has an `address`, from which they can be followed."""
     from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
     options = ConversionOptions(
         compact_tables=True,
         extract_metadata=False,
         skip_images=True,
-        strip_tags=["a"],
+        strip_tags=[] if address else ["a"],
+        base_url=address or None,
         exclude_selectors=["nav"],
         hidden_content="drop",
         preprocessing=PreprocessingOptions(enabled=False),  # It would drop forms, and some sites are one form.

@@ -46,7 +46,7 @@ class FileTools(ToolSource):
             *(replace(function_tool(each), read_only=True) for each in reading),
             *(replace(function_tool(each), confined=True) for each in writing),
         ]
-        others = [each for each in host.plan.resources if each.kind is type(self)] if host.plan else []
+        others = [each for each in host.plan.resources if _has_workspace(each)] if host.plan else []
         if host.trial and (writing or any(not each.config.get("read_only") for each in others)):
             opened._copy_owner = host.run_id
         return opened
@@ -61,3 +61,7 @@ class FileTools(ToolSource):
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
         yield Need("folder", str(resource.folder / str(resource.config.get("workspace", DEFAULT_WORKSPACE))))
+
+
+def _has_workspace(resource: PlannedResource) -> bool:
+    return resource.kind is not None and "workspace" in resource.kind.Config.model_fields

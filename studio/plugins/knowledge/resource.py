@@ -31,22 +31,13 @@ _NOTHING = "No passage in the documents matches."
 _QUERY = {"type": "string", "description": "Plain words that the passage is likely to hold."}
 
 
-def _as_paths(value: Any) -> Any:
-    paths = [value] if isinstance(value, str | os.PathLike) else value
-    is_list = isinstance(paths, list | tuple)
-    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in paths] if is_list else paths
-
-
 def _as_suffix(value: Any) -> Any:
     return "." + value.strip().lower().lstrip("*.") if isinstance(value, str) else value
 
 
 class KnowledgeConfig(sdk.Settings):
-    paths: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_as_paths)] = Field(
-        min_length=1,
-        title="Folders and files",
-        description="The documents, relative to this file.",
-        json_schema_extra={"x-editor": "paths"},
+    paths: sdk.Paths = Field(
+        min_length=1, title="Folders and files", description="The documents, relative to this file."
     )
     top_k: int = Field(5, ge=1, title="Passages", description="How many passages a search gives.")
     embedding: Annotated[sdk.ResourceRef, sdk.resource_of("embedding")] | None = Field(
@@ -189,8 +180,9 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
 
 
 def _paths(resource: sdk.PlannedResource, *, with_vars: bool = False) -> list[str]:
-    paths = _as_paths(resource.config.get("paths"))
-    written = [path for path in paths if isinstance(path, str)] if isinstance(paths, list) else []
+    paths = resource.config.get("paths")
+    listed = paths if isinstance(paths, list | tuple) else [paths]
+    written = [os.fspath(path) for path in listed if isinstance(path, str | os.PathLike)]
     return [path for path in written if with_vars or "${" not in path]
 
 

@@ -45,14 +45,14 @@ for _name in ("mcp", "client"):
 class Connection:
     """The SDK's client must be entered and left in one task, `owner`. Any task may call it."""
 
-    def __init__(self, config: McpConfig, folder: Path) -> None:
+    def __init__(self, config: McpConfig, folder: Path, auth: httpx2.Auth | None) -> None:
         self.listed: list[mcp_types.Tool] = []
         self.error: BaseException | None = None
         self.statuses: list[int] = []
         """Those of the HTTP requests that opened it."""
         self.settled = asyncio.Event()
         """Set when it has opened, or never will."""
-        self._config = config
+        self._config, self._auth = config, auth
         self._client: Client | None = None
         self._calls = 0
         self._retired = False
@@ -130,7 +130,7 @@ class Connection:
             self._patience.cancel()
 
     async def _serve(self, folder: Path, errors: TextIO) -> None:
-        transport = _over_http(self._config) if self._config.url else self._over_stdio(folder, errors)
+        transport = _over_http(self._config, self._auth) if self._config.url else self._over_stdio(folder, errors)
         async with Client(transport, cache=None) as client:
             cursor = None
             for _ in range(_MOST_PAGES):
@@ -196,10 +196,11 @@ async def _speak(process: Process, to_say: Any) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _over_http(config: McpConfig) -> AsyncIterator[Any]:
+async def _over_http(config: McpConfig, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
     url = config.url or ""
     http = httpx2.AsyncClient(
         headers=config.headers,
+        auth=auth,
         timeout=httpx2.Timeout(None, connect=15),
         limits=httpx2.Limits(
             max_connections=None

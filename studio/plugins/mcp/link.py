@@ -13,6 +13,7 @@ from mcp import MCPError
 
 from studio.plugins.mcp.config import McpConfig
 from studio.plugins.mcp.connection import GRACE_SECONDS, Connection
+from studio.plugins.mcp.signing_in import auth_for, sign_in_fault
 from studio.sdk import Host, Json, StudioError, Tool, ToolContext, ToolError, UnknownEffectError
 from studio.sdk.helpers import causes, public_url
 
@@ -35,7 +36,9 @@ class Link:
     def __init__(self, config: McpConfig, folder: Path, host: Host) -> None:
         self._config = config
         self._folder = folder
-        self._secrets = host.secrets
+        self._host = host
+        has_own_key = "authorization" in map(str.lower, config.headers)
+        self._auth = auth_for(config.url, host) if config.url and not has_own_key else None
         self._connections: list[Connection] = []
         self._name = f"the MCP server {config.script or config.command or public_url(config.url or '')}"
 
@@ -78,6 +81,8 @@ class Link:
 
     def _fault(self, name: str, error: Exception, statuses: list[int], connection: Connection) -> StudioError:
         """The kind of error says whether the call was refused, or may have been carried out."""
+        if refusal := self._refusal(error):
+            return refusal
         status, reason = statuses[-1] if statuses else 0, _reason(error, statuses)
         failed = f"{self._name} failed in a call of {name}: {reason}"
         if status == 404 or (status == 400 and "session" in reason.lower()):
@@ -105,18 +110,25 @@ class Link:
             self._connections = [each for each in self._connections if not each.owner.done()]
             for each in self._connections:
                 each.retire()
-            self._connections.append(Connection(self._config, self._folder))
+            self._connections.append(Connection(self._config, self._folder, self._auth))
         connection = self._connections[-1]
         await connection.settled.wait()
         if connection.has_opened:
             return connection
+        if connection.error and (refusal := self._refusal(connection.error)):
+            raise refusal
         reason = _reason(connection.error or StudioError("it was closed"), connection.statuses)
         what = f"could not be {'reached' if self._config.url else 'started'}"
         raise StudioError(self._story(what, reason, connection)) from connection.error
 
+    def _refusal(self, error: BaseException) -> StudioError | None:
+        fault = sign_in_fault(error, str(self._config.url), self._host)
+        advice = ". Or check the key in its headers" if self._config.headers else ""
+        return StudioError(self._host.secrets.scrub(f"{self._name} {fault}{advice}")) if fault else None
+
     def _story(self, what: str, reason: str, connection: Connection) -> str:
         said = connection.last_words()
-        return self._secrets.scrub(f"{self._name} {what}: {reason}" + (f". It said:\n{said}" if said else ""))
+        return self._host.secrets.scrub(f"{self._name} {what}: {reason}" + (f". It said:\n{said}" if said else ""))
 
 
 def _reason(error: BaseException, statuses: list[int]) -> str:

@@ -6,7 +6,7 @@ import copy
 import importlib
 import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from weakref import WeakValueDictionary
@@ -94,6 +94,25 @@ class McpServer(ToolSource):
     async def close(self) -> None:
         if self._own:
             await self._own.close()
+
+    @classmethod
+    def signs_in(cls, resource: PlannedResource) -> bool:
+        return bool(resource.config.get("url"))
+
+    async def sign_in(self, show: Callable[[str], None]) -> None:
+        from studio.plugins.mcp.signing_in import sign_in
+
+        await sign_in(str(self.config.url), self._host, show)
+
+    async def sign_out(self) -> None:
+        from studio.plugins.mcp.signing_in import sign_out
+
+        await sign_out(str(self.config.url), self._host)
+
+    async def is_signed_in(self) -> bool:
+        from studio.plugins.mcp.signing_in import is_signed_in
+
+        return await is_signed_in(str(self.config.url), self._host)
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:

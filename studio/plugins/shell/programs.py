@@ -1,21 +1,24 @@
-"""Runs a program that a model chose: without secrets, and within limits on its time and output."""
+"""Runs a program that a model chose: confined, without secrets, and within limits on its time and output."""
 
 import asyncio
 import contextlib
 import os
 import re
+import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from studio.plugins.shell.confinement import Confinement, confined_variables, confining
 from studio.sdk import Host, ToolError
-from studio.sdk.helpers import child_process, header_secrets, url_secrets
+from studio.sdk.helpers import child_process, header_secrets, in_thread, url_secrets
 
 MAX_OUTPUT_BYTES = 10_000_000
 _KEPT_BYTES = 40_000
 _WATCH_SECONDS = 0.02
+_REFUSED = re.compile("Permission denied|Operation not permitted|Read-only file|name resolution|resolve host")
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,13 @@ class Finished:
     """Empty unless the two streams were kept apart."""
     stopped: str = ""
     """Why it was stopped."""
+    remark: str = ""
 
     def report(self) -> str:
         """For a model. Raises `ToolError` if the program did not end by itself."""
         if self.stopped:
             raise ToolError(f"{self.stopped}, and was stopped. Its output until then:\n{self.output}{self.errors}")
-        return f"exit status {self.status}\n{self.output}{self.errors}"
+        return f"exit status {self.status}\n{self.output}{self.errors}{self.remark}"
 
 
 async def run_program(
@@ -40,6 +44,7 @@ async def run_program(
     folder: Path,
     timeout: float,
     host: Host,
+    limits: Confinement,
     *,
     variables: Mapping[str, str] = {},
     errors_apart: bool = False,
@@ -48,20 +53,36 @@ async def run_program(
 ) -> Finished:
     """When it returns, nothing that the program started is still running."""
     # Files, since a child left in the background would hold a pipe open.
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        streams: dict[str, Any] = {
-            "stdin": asyncio.subprocess.DEVNULL,
-            "stdout": output,
-            "stderr": errors if errors_apart else output,
-        }
-        try:
+    with (
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
+
+        def prepared() -> dict[str, Any]:
             folder.mkdir(parents=True, exist_ok=True)
-            async with child_process(*command, cwd=folder, env={**_harmless(host), **variables}, **streams) as process:
+            if not limits.is_confined:
+                return {"env": {**_harmless(host), **variables}}
+            return {
+                "env": {**confined_variables(_harmless(host), Path(scratch)), **variables},
+                "preexec_fn": confining(folder.resolve(), Path(scratch).resolve(), limits.network, host),
+            }
+
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors if errors_apart else output}
+        try:
+            options: dict[str, Any] = await in_thread(prepared) | streams
+            async with child_process(*command, cwd=folder, **options) as process:
                 stopped = await _watch(process, timeout, (output, errors))
+        except subprocess.SubprocessError:
+            raise ToolError(f"cannot run {command[0]}: the system refused to confine it to {folder}") from None
         except (OSError, ValueError) as error:
-            raise ToolError(f"cannot run {command[0]}: {getattr(error, 'strerror', None) or error}") from None
-        texts = (_ends_of(file, kept_bytes).decode(encoding, "replace") for file in (output, errors))
-        return Finished(None if stopped else process.returncode, next(texts), next(texts), stopped)
+            raise ToolError(f"cannot run {command[0]}: {error}") from None
+        said, complaints = (_ends_of(file, kept_bytes).decode(encoding, "replace") for file in (output, errors))
+    remark = ""
+    if limits.is_confined and _REFUSED.search(said + complaints):
+        remark = "\n[Commands are confined to the workspace and $TMPDIR, and cannot open a .env file."
+        remark += "]" if limits.network else ' They have no network, unless the user sets "network": true.]'
+    return Finished(None if stopped else process.returncode, said, complaints, stopped, remark)
 
 
 def _harmless(host: Host) -> dict[str, str]:

@@ -5,15 +5,18 @@ import copy
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import Field
 
+from studio.plugins.shell.confinement import Confinement
 from studio.plugins.shell.programs import run_program
 from studio.sdk import (
     Host,
+    Json,
     Need,
     PlannedResource,
     Settings,
@@ -24,35 +27,52 @@ from studio.sdk import (
     ToolSourceConfig,
     function_tool,
 )
+from studio.sdk.helpers import in_thread
 
 _WORKSPACE = "workspace"
 
 
-class ShellConfig(ToolSourceConfig):
+class ShellConfig(Confinement, ToolSourceConfig):
     approve: ToolNames = Field(["*"], description="The tools that wait for a person's approval; * is all.")
-    workspace: str = Field(_WORKSPACE, min_length=1, description="Where commands start. They can leave it.")
+    workspace: str = Field(
+        _WORKSPACE, min_length=1, description="The folder in which commands work, relative to this file."
+    )
     timeout: float = Field(120, gt=0, description="Seconds after which a command is stopped.")
 
 
 class Shell(ToolSource):
-    """Offers `run_command`. It is no sandbox: a command has the user's rights."""
+    """Offers `run_command`. A command is confined to its workspace, unless `confine` is false."""
 
     type_name = "shell"
-    summary = "Run commands in a folder, each after a person has approved it"
+    summary = "Run commands that are confined to a folder, each after a person has approved it"
     Config: ClassVar[type[Settings]] = ShellConfig
 
     async def open(self, host: Host, folder: Path) -> Self:
         opened = copy.copy(self)
-        opened.host, opened.workspace = host, folder / Path(self.config.workspace).expanduser()
+        opened.host, opened._folder = host, (folder / Path(self.config.workspace).expanduser()).resolve()
         with contextlib.suppress(StudioError):  # A command can read a faulty `.env` too, and so mend it.
-            host.environment(opened.workspace)  # The host then knows its secrets.
+            host.environment(opened._folder)  # The host then knows its secrets.
         return opened
 
     host: Host
-    workspace: Path
+    _folder: Path
+
+    async def workspace(self) -> Path:
+        """In a trial, the run's copy."""
+        return await in_thread(lambda: self.host.working_folder(self._folder, True))
+
+    def version(self) -> Json:
+        """What an agent did in one trial's copy is not there in another's."""
+        return self.host.run_id if self.host.trial else None
+
+    def functions(self) -> Sequence[Callable[..., object]]:
+        return [self.run_command]
 
     async def all_tools(self) -> Sequence[Tool]:
-        return [function_tool(self.run_command)]
+        must_ask, stays_inside = await in_thread(lambda: (self.config.must_ask, self.config.stays_inside))
+        return [
+            replace(function_tool(each), needs_approval=must_ask, confined=stays_inside) for each in self.functions()
+        ]
 
     async def run_command(self, command: str) -> str:
         """Run a shell command in the workspace. Gives its exit status and output. Nothing it starts keeps running.
@@ -65,10 +85,13 @@ class Shell(ToolSource):
             if sys.platform == "win32"
             else [shutil.which("bash") or "sh", "-c"]
         )
-        return (await run_program([*shell, command], self.workspace, self.config.timeout, self.host)).report()
+        folder = await self.workspace()
+        return (await run_program([*shell, command], folder, self.config.timeout, self.host, self.config)).report()
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
-        asks = "after asking" if "*" in resource.config.get("approve", "*") else "without always asking"
-        yield Need("command", f"any command that a model writes, {asks}")
+        # A `${NAME}` may turn out either way, so it counts as the wider one.
+        config = resource.config
+        limits = Confinement(confine=config.get("confine", True) is True, network=bool(config.get("network")))
+        yield Need("command", f"any command that a model writes, {limits.reach('*' in config.get('approve', '*'))}")
         yield Need("folder", str(resource.folder / str(resource.config.get("workspace", _WORKSPACE))))

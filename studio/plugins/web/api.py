@@ -21,12 +21,13 @@ def _checked_url(text: str) -> str:
     return text
 
 
+WebAddress = Annotated[str, AfterValidator(_checked_url)]
+
+
 class WebApiConfig(Settings):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    base_url: Annotated[str, AfterValidator(_checked_url)] = Field(
-        title="Address", description="Every path starts here."
-    )
+    base_url: WebAddress = Field(title="Address", description="Every path starts here.")
     headers: dict[str, str] = Field({}, repr=False, description="Sent with each request. Write a secret as ${NAME}.")
     timeout: float = folded(60, gt=0, description="Seconds that one request may take in all.")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import io
 import math
 import re
 import ssl
@@ -15,14 +14,13 @@ from urllib.parse import quote, urlencode, urlsplit
 import httpx2
 
 from studio.plugins.web.api import WebApiConfig
-from studio.plugins.web.messages import SAFE_METHODS, Request, Response, checked_headers
+from studio.plugins.web.messages import SAFE_METHODS, Request, Response, checked_headers, text_encoding
 from studio.sdk import StudioError, UnknownEffectError
-from studio.sdk.helpers import encoding_of, is_loopback, public_url, retry_after
+from studio.sdk.helpers import is_loopback, public_url, retry_after
 
 MAX_RESPONSE_BYTES, MAX_FILE_BYTES = 16_000_000, 100_000_000
 _CONNECT_SECONDS = 15.0
 _MOST_REDIRECTS = 5
-_DECLARED = re.compile(rb"""^\s*(?=<).*?<?(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w.:-]+)""", re.I | re.S)
 _NO_TEXT = re.compile(
     r"(image/(?!svg)|audio/|video/|font/|application/(pdf|zip|gzip|msword|epub|vnd\.(openxml|oasis|ms-)))", re.I
 )
@@ -104,10 +102,7 @@ class Client:
                 raise unusable(f"{self._name} sent a reply past the size limit of {most:,} bytes")
         if body and not response.is_error and _NO_TEXT.match(kind):
             return _as_file(response, body)
-        declared = _DECLARED.search(body[:1024])
-        encoding = encoding_of(
-            io.BytesIO(body), response.charset_encoding or (declared[1].decode() if declared else None)
-        )
+        encoding = text_encoding(body, response.charset_encoding)
         text = body.decode(encoding, "replace").removeprefix("\ufeff")
         is_damaged = "\ufffd" in text and "\ufffd" not in body.decode(encoding, "ignore")
         if body and not response.is_error and (is_damaged or "\0" in text):

@@ -1,5 +1,6 @@
 """A request and its response, apart from any HTTP library."""
 
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -7,9 +8,10 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from studio.sdk import Json, StudioError
-from studio.sdk.helpers import as_text, by_name, freeze, is_file, placeholders, render, render_value
+from studio.sdk.helpers import as_text, by_name, encoding_of, freeze, is_file, placeholders, render, render_value
 
 SAFE_METHODS = ("GET", "HEAD")
+_DECLARED = re.compile(rb"""^\s*(?=<).*?<?(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w.:-]+)""", re.I | re.S)
 _AS_WRITTEN = "/?&=%:@!$'()*+,;"
 
 
@@ -41,6 +43,12 @@ class Response:
             return freeze(json.loads(self.text)) if is_json or self.text.lstrip().startswith(("{", "[")) else self.text
         except (ValueError, RecursionError):
             return self.text
+
+
+def text_encoding(body: bytes | bytearray, charset: str | None) -> str:
+    """`charset` is that of the header. Without it, an XML declaration or a `meta` tag counts."""
+    declared = _DECLARED.search(body[:1024])
+    return encoding_of(io.BytesIO(body), charset or (declared[1].decode() if declared else None))
 
 
 def filled_path(path: str, fields: Mapping[str, Json]) -> str:

@@ -6,7 +6,7 @@ from studio.plugins.chatdev.conversion.leftovers import Tree, leftover
 from studio.plugins.chatdev.conversion.resources import Resources
 from studio.plugins.chatdev.conversion.section import Section
 from studio.plugins.chatdev.conversion.stores import read_stores
-from studio.plugins.chatdev.conversion.tooling import read_tools
+from studio.plugins.chatdev.conversion.tooling import read_skills, read_tools
 from studio.plugins.chatdev.conversion.variables import REFERENCE
 from studio.sdk.helpers import resource_without_secrets
 
@@ -23,7 +23,7 @@ _RETRY_FILTERS = ("retry_on_status_codes", "retry_on_exception_types", "retry_on
 
 def read_agent(config: Section, stores: Mapping[str, Section], resources: Resources) -> Tree:
     leftovers = [leftover(warning) for warning in config.misspellings(_KEYS)]
-    tools = read_tools(config, resources, leftovers)
+    tools = read_tools(config, resources, leftovers) + read_skills(config, resources, leftovers)
     settings = {
         "model": _model(config, resources, leftovers),
         "role_name": config.text("agent_name"),
@@ -35,8 +35,6 @@ def read_agent(config: Section, stores: Mapping[str, Section], resources: Resour
         "max_tool_rounds": tools and config.section("params").integer("tool_loop_limit", 50, 1),
         **read_stores(config, stores, resources, lambda model: _embedding(model, resources, leftovers), leftovers),
     }
-    if config.section("skills").flag("enabled"):
-        leftovers.append(leftover("skills are not available: the agent runs without", _written(config, "skills")))
     settings = {key: value for key, value in settings.items() if value} | _retries(config, leftovers)
     return settings | ({"not_imported": leftovers} if leftovers else {})
 

@@ -53,7 +53,7 @@ def _documents(name: str, settings: Section, top_k: int, resources: Resources, r
     paths: dict[tuple[tuple[str, ...], bool], list[str]] = {}
     for source in settings.sections("file_sources") or settings.fail("a file store needs 'file_sources'"):
         choice = (tuple(source.texts("file_types")), source.flag("recursive", True))
-        paths.setdefault(choice, []).append(_found(source))
+        paths.setdefault(choice, []).append(found_path(source, source.text("path") or source.fail("'path' is missing")))
     model = read_model(settings.section("embedding")) if settings.written("embedding") else None
     references = []
     for (types, subfolders), listed in paths.items():
@@ -65,9 +65,8 @@ def _documents(name: str, settings: Section, top_k: int, resources: Resources, r
     return references
 
 
-def _found(source: Section) -> str:
+def found_path(source: Section, written: str) -> str:
     """ChatDev starts a path from its own folder, which holds `yaml_instance`. One that is nowhere stays as written."""
-    written = source.text("path") or source.fail("'path' is missing")
     own = [folder.parent for folder in source.file.parents if folder.name == "yaml_instance"]
     places = (folder / written for folder in (*own, source.file.parent, Path.cwd()))
     return next((place.as_posix() for place in places if os.path.exists(place)), written)  # noqa: PTH110 (never raises)

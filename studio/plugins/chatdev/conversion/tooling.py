@@ -1,12 +1,17 @@
-"""Reads an agent's tooling: MCP servers, and the functions that the built-in tools can stand for."""
+"""Reads an agent's tooling: skills, MCP servers, and the functions that the built-in tools can stand for."""
+
+from pathlib import Path
 
 from studio.plugins.chatdev.conversion.leftovers import Tree, leftover
 from studio.plugins.chatdev.conversion.resources import Resources
 from studio.plugins.chatdev.conversion.section import Section
+from studio.plugins.chatdev.conversion.stores import found_path
 from studio.sdk.helpers import resource_without_secrets
 
 _ALL_FILE_TOOLS = ("read_file", "list_files", "search_files", "write_file", "edit_file", "delete_file")
-_UV_TOOLS = ("init_python_env", "install_python_packages", "uv_run")
+_SKILLS = ".agents/skills"
+_INSTALL = "install_python_packages"
+_UV_TOOLS = ("init_python_env", _INSTALL, "uv_run")
 _SOURCES = {"files": _ALL_FILE_TOOLS, "chat_code": (*_UV_TOOLS, "execute_code")}
 _STAND_INS = {
     "uv_related:All": _UV_TOOLS,
@@ -42,7 +47,7 @@ def read_tools(config: Section, resources: Resources, leftovers: list[Tree]) -> 
     for prefix, wanted in functions.items():
         for kind, offered in _SOURCES.items():
             if only := [tool for tool in offered if tool in wanted]:
-                sources.append({"type": kind, "only": only, "prefix": prefix})
+                sources.append({"type": kind, "only": only, "prefix": prefix, "network": _INSTALL in only})
     references = []
     for settings in sources:
         clean, warnings = resource_without_secrets({key: value for key, value in settings.items() if value})
@@ -51,11 +56,26 @@ def read_tools(config: Section, resources: Resources, leftovers: list[Tree]) -> 
     return references
 
 
-def _functions(entry: Section, leftovers: list[Tree]) -> list[str]:
-    config = entry.section("config")
-    listed = config.written("tools")
+def read_skills(config: Section, resources: Resources, leftovers: list[Tree]) -> list[Tree]:
+    skills = config.section("skills")
+    if not skills.flag("enabled"):
+        return []
+    paths = {name: found_path(config, f"{_SKILLS}/{name}") for name in _names(skills, "allow") or [""]}
+    if lacking := [f"{_SKILLS}/{name}" for name, path in paths.items() if not Path(path).is_absolute()]:
+        warning = f"these skills were not found, and the agent runs without: {', '.join(lacking)}"
+        leftovers.append(leftover(warning, {"skills": config.written("skills")}))
+    found = [path for path in paths.values() if Path(path).is_absolute()]
+    return [resources.reference("skills", {"type": "skills", "paths": found}, config.variables)] if found else []
+
+
+def _names(config: Section, key: str) -> list[str]:
+    listed = config.written(key)
     is_bare = isinstance(listed, list) and all(isinstance(item, str) for item in listed)
-    names = config.texts("tools") if is_bare else [tool.required("name") for tool in config.sections("tools")]
+    return config.texts(key) if is_bare else [each.required("name") for each in config.sections(key)]
+
+
+def _functions(entry: Section, leftovers: list[Tree]) -> list[str]:
+    names = _names(entry.section("config"), "tools")
     if lacking := [name for name in names if name not in _STAND_INS]:
         warning = f"these ChatDev tools are not available, and the agent runs without: {', '.join(lacking)}"
         leftovers.append(leftover(warning, {"tooling": entry.table}))

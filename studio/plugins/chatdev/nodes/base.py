@@ -9,6 +9,7 @@ from studio.plugins.chatdev.nodes.messages import Message
 from studio.plugins.chatdev.nodes.save_and_run import WORKSPACE, saved_and_run
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import MESSAGE, TRANSCRIPT, Turn
+from studio.plugins.shell import Confinement
 from studio.sdk import ENTRY, Container, Continue, Need, Node, NodeConfig, Pause, PlannedNode, Problem, Sink, State
 from studio.sdk.helpers import suggestion
 
@@ -58,7 +59,8 @@ class ChatNode(Node):
         for route in (route for route in self.config.routes if route.save_and_run):
             for delivery in (each for each in sent.get(route.to, ()) if "message" in each):
                 step = f"message {delivery['message'] + 1} to {route.to}: script"
-                delivery["text"] = await saved_and_run(self.planned, messages[delivery["message"]].text, sink, step)
+                text, limits = messages[delivery["message"]].text, Confinement(confine=route.confine)
+                delivery["text"] = await saved_and_run(self.planned, text, limits, sink, step)
         return Continue(turn.output(messages, self.pace * max(runs, 1), sent))
 
     @classmethod
@@ -77,8 +79,8 @@ class ChatNode(Node):
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:
         yield from super().needs(node)
-        if any(route.save_and_run for route in node.settings.routes):
-            yield Need("command", f"python on the code that {node.name} sends, after asking")
+        for limits in (Confinement(confine=route.confine) for route in node.settings.routes if route.save_and_run):
+            yield Need("command", f"python on the code that {node.name} sends, {limits.reach(asks=True)}")
             yield Need("folder", WORKSPACE)
 
     @classmethod

@@ -15,16 +15,17 @@ from studio.plugins.chatdev.nodes.base import ChatNode
 from studio.plugins.chatdev.nodes.messages import Message
 from studio.plugins.chatdev.nodes.settings import ChatConfig
 from studio.plugins.chatdev.nodes.turn import Turn
-from studio.plugins.shell import run_program
+from studio.plugins.shell import Confinement, run_program
 from studio.sdk import Answer, Host, Need, PlannedNode, Question, Sink, StudioError
+from studio.sdk.helpers import in_thread
 
 FAILURE_LINE = "==CODE EXECUTION FAILED=="
 MAX_OUTPUT_BYTES = 1_000_000
 _FENCE = re.compile(r"```[\w+-]*[^\S\n]*\n(.*?)```", re.DOTALL)
 
 
-class PythonConfig(ChatConfig):
-    approval: bool = Field(True, description="Show the code and ask before each run. It runs with your rights.")
+class PythonConfig(Confinement, ChatConfig):
+    approval: bool = Field(True, description="Show the code and ask before each run.")
     workspace: str = Field("workspace", description="The folder in which it runs, relative to the graph.")
     interpreter: str = Field("", description="The Python to use; by default, the one that runs the graph.")
     args: list[str] = Field([], description="Arguments for the interpreter, before the script.")
@@ -56,10 +57,12 @@ class ChatPython(ChatNode):
             return [turn.say("[dry run] The code was not run.")]
         if not code:
             return [turn.say(f"{FAILURE_LINE}\nNo executable code segment found")]
-        if self.config.approval and (answer := await self._ask(code, sink, step)).value != APPROVE:
+        must_ask = await in_thread(lambda: self.config.must_ask)
+        if (self.config.approval or must_ask) and (answer := await self._ask(code, sink, step)).value != APPROVE:
             reason = f". They said: {answer.reason}" if answer.reason else ""
             return [turn.say(f"{FAILURE_LINE}\nThe user did not allow this code to run{reason}")]
-        return [turn.say(await sink.step(f"{step} script", lambda: self._run(code, sink.host), side_effects=True))]
+        acts = not (sink.host.trial and self.config.stays_inside)
+        return [turn.say(await sink.step(f"{step} script", lambda: self._run(code, sink.host), side_effects=acts))]
 
     async def _ask(self, code: str, sink: Sink, step: str) -> Answer:
         prompt = f"Run this Python code on your computer, in {self._workspace}?\n\n{code}"
@@ -70,20 +73,21 @@ class ChatPython(ChatNode):
         return (self.planned.folder_of("workspace") / str(self.config.workspace)).resolve()
 
     async def _run(self, code: str, host: Host) -> str:
-        config = self.config
+        config, workspace = self.config, await in_thread(lambda: host.working_folder(self._workspace, True))
         try:
-            self._workspace.mkdir(parents=True, exist_ok=True)
+            workspace.mkdir(parents=True, exist_ok=True)
             # In the workspace, so that it can import its neighbours; named apart, so that parallel runs do not clash.
-            handle, name = tempfile.mkstemp(".py", f"{self.planned.name}_", self._workspace)
+            handle, name = tempfile.mkstemp(".py", f"{self.planned.name}_", workspace)
             with os.fdopen(handle, "w", encoding="utf-8") as script:
                 script.write(code + "\n")
         except OSError as error:
             raise StudioError(f"cannot run the code: {error.strerror}: {error.filename}") from error
         ended = await run_program(
-            [config.interpreter or python_in(self._workspace), *config.args, name],
-            self._workspace,
+            [config.interpreter or python_in(workspace), *config.args, name],
+            workspace,
             config.timeout_seconds,
             host,
+            config,
             variables={"PYTHONIOENCODING": config.encoding},
             errors_apart=True,
             encoding=config.encoding,
@@ -98,13 +102,12 @@ class ChatPython(ChatNode):
                 if "limit" in ended.stopped
                 else f"Script did not finish within {config.timeout_seconds:g}s"
             )
-        return f"{FAILURE_LINE}\n{reason}" + (f"\nstderr:\n{ended.errors}" if ended.errors else "")
+        return f"{FAILURE_LINE}\n{reason}" + (f"\nstderr:\n{ended.errors}{ended.remark}" if ended.errors else "")
 
     @classmethod
     def needs(cls, node: PlannedNode) -> Iterable[Need]:
         yield from super().needs(node)
         config = node.settings
         command = " ".join([config.interpreter or "python", *config.args])
-        asks = "after asking" if config.approval else "without asking"
-        yield Need("command", f"{command} on the code that reaches {node.name}, {asks}")
+        yield Need("command", f"{command} on the code that reaches {node.name}, {config.reach(config.approval)}")
         yield Need("folder", config.workspace)

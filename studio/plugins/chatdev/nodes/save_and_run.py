@@ -6,8 +6,9 @@ from pathlib import Path
 
 from studio.plugins.agent import APPROVE, REJECT
 from studio.plugins.chatdev.code_tools import python_in
-from studio.plugins.shell import run_program
+from studio.plugins.shell import Confinement, run_program
 from studio.sdk import Host, PlannedNode, Question, Sink, StudioError
+from studio.sdk.helpers import in_thread
 
 WORKSPACE = "workspace"
 _FILE = re.compile(r"^([^\n]+)\n```(?:python)?\n(.*?)\n```", re.DOTALL | re.MULTILINE)
@@ -16,7 +17,7 @@ _SUCCESS = "The software run successfully without errors."
 """Word for word, since workflows test for it."""
 
 
-async def saved_and_run(node: PlannedNode, text: str, sink: Sink, step: str) -> str:
+async def saved_and_run(node: PlannedNode, text: str, limits: Confinement, sink: Sink, step: str) -> str:
     files = {name.strip(): code for name, code in _FILE.findall(text)}
     if not files or sink.host.dry_run:
         return text
@@ -29,11 +30,13 @@ async def saved_and_run(node: PlannedNode, text: str, sink: Sink, step: str) -> 
     if answer.value != APPROVE:
         reason = f" They said: {answer.reason}" if answer.reason else ""
         return f"{listing}\n\nThe user did not allow this code to run.{reason}"
-    outcome = await sink.step(step, functools.partial(_try, files, workspace, sink.host), side_effects=True)
+    acts = not (sink.host.trial and limits.stays_inside)
+    outcome = await sink.step(step, functools.partial(_try, files, workspace, limits, sink.host), side_effects=acts)
     return f"{listing}\n\n{outcome}"
 
 
-async def _try(files: dict[str, str], workspace: Path, host: Host) -> str:
+async def _try(files: dict[str, str], original: Path, limits: Confinement, host: Host) -> str:
+    workspace = await in_thread(lambda: host.working_folder(original, True))
     for name, code in files.items():
         try:
             (workspace / name).parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +44,7 @@ async def _try(files: dict[str, str], workspace: Path, host: Host) -> str:
         except (OSError, ValueError) as error:
             raise StudioError(f"cannot save '{name}' in {workspace}: {error}") from error
     command = [python_in(workspace), "-u", "-X", "utf8", "main.py"]
-    ended = await run_program(command, workspace, _TRIAL_SECONDS, host, errors_apart=True)
+    ended = await run_program(command, workspace, _TRIAL_SECONDS, host, limits, errors_apart=True)
     # A game or a server that is still running has not failed.
     if ended.status == 0 or (ended.status is None and not ended.errors.strip()):
         return "\n\n".join(filter(None, [ended.output.strip(), _SUCCESS]))

@@ -21,6 +21,7 @@ class Route(Settings):
     extract: Extract | None = Field(None, description="Send only what a pattern finds.")
     uppercase: bool = False
     save_and_run: bool = Field(False, description="After asking, save its files and add what main.py does.")
+    confine: bool = Field(True, description="Keep that main.py to the workspace, and off the network and the screen.")
     split: bool = Field(False, description="The target's `dynamic` setting splits the message into units.")
     via: TargetName | None = Field(None, description="Send it by the edge to this node, which starts each round.")
     abandons: list[TargetName] = Field([], description="Members of the cycle that skip this round if the edge fires.")
