@@ -78,8 +78,9 @@ def group(document: Document, scope: str, names: Iterable[str], type_name: str =
     at = corner(document.layout.get(child_key(holder, member)) for member in members)
     document = carry_places(with_body(document, scope, nodes, outer), holder, members, child_key(holder, box), None)
     document = move_nodes(document, {child_key(holder, box): at} if at else {})
-    if kind.hands_off:
-        return Restructured(welcome(document, child_key(holder, box), members), [box], [])
+    if kind.hands_off:  # Its edges are new, so its members are laid out anew.
+        document = move_keys(document, key := child_key(holder, box), dict.fromkeys(members))
+        return Restructured(welcome(document, key, members), [box], [])
     warnings = way_in.warnings + way_out.warnings
     filtered_outside = {edge["from"] for edge in way_in.outer if _has_keys(edge)}
     filters = within + outgoing + [edge for edge in incoming if edge["from"] not in filtered_outside]

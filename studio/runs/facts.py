@@ -102,11 +102,13 @@ class StoredFacts(Facts):
         store, label = self._store, self._label(subject)
         found = {each.id: each for each in store.page(Query({"kind": FACT, "thread": label}, limit=most + 1))}
         scores = defaultdict[str, float](float)
-        for term in sorted(_terms(query), key=len, reverse=True)[:_MOST_TERMS] if len(found) > most else ():
-            hits = store.page(Query(words=[label + term], limit=most))
+        terms = sorted(_terms(query), key=len, reverse=True)[:_MOST_TERMS] if len(found) > most else []
+        for term in terms:
+            # No word can claim much more than its share of the places, and one that would is too common to tell much.
+            hits = store.page(Query(words=[label + term], limit=(limit := most // len(terms) + 2)))
             for entry in hits:
                 found[entry.id] = entry
-                scores[entry.id] += math.log((most + 1) / len(hits))  # A rare word tells more.
+                scores[entry.id] += math.log((limit + 1) / len(hits))
         best = sorted(found.values(), key=lambda entry: (scores[entry.id], entry.position))[-most:]
         return [Fact.of(entry).text for entry in sorted(best, key=lambda entry: entry.position)]
 

@@ -12,6 +12,8 @@ from studio.sdk.plan import Plan
 
 CALLER = "caller"
 """The field in which a server says who asks. A graph need not declare it."""
+OWNER = "owner"
+"""Who asks, unless a guest does or the field is given."""
 
 
 class InputError(StudioError):

@@ -14,13 +14,13 @@ from studio.engine.execution.failures import describe
 from studio.engine.execution.scope import Budget
 from studio.engine.reply import MESSAGE
 from studio.materialize.flow import flow_of, input_fields, names_field
-from studio.runs.inputs import CALLER, input_schema
+from studio.runs.inputs import CALLER, OWNER, input_schema
 from studio.runs.runner import Runner
 from studio.runs.spec import Setup
 from studio.sdk.plan import Plan
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
-from studio.server.visitors import OWNER, is_guest
+from studio.server.visitors import is_guest
 from studio.user.imports import keep_code
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of

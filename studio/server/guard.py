@@ -9,10 +9,11 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from studio.runs.inputs import OWNER
 from studio.server.errors import RequestError
 from studio.server.options import TOKEN_VARIABLE, ServeOptions
 from studio.server.rates import GuestRates
-from studio.server.visitors import COOKIE, GUEST, OWNER, named, new_cookie
+from studio.server.visitors import COOKIE, GUEST, named, new_cookie
 from studio.server.wire import refusal, too_large
 
 _OPEN = ("/", "/health")

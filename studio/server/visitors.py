@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from starlette.requests import HTTPConnection
 
 COOKIE = "studio_visitor"
-GUEST, OWNER = "guest", "owner"
+GUEST = "guest"
 _COOKIE_SECONDS = 400 * 86_400
 
 

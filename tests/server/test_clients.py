@@ -174,3 +174,10 @@ def test_a_stream_is_masked_wherever_its_pieces_end(serve, server, seed):
     assert "".join(each.choices[0].delta.content or "" for each in chunks) == " use [secret]  or sk-ab, yes \n"
     events = events_of(served, served.run(input={"message": "hi"}, wait=False).json())
     assert "".join(each["text"] for each in events if each["event"] == "text") == " use [secret]  or sk-ab, yes \n"
+
+
+def test_the_speaker_of_a_team_streams_and_what_triage_said_does_not(serve, server):
+    server.script = [Stream(["Wait.", *calls(("transfer_to_b", {})).pieces]), Stream(["fi", "nal"], delay=0.1)]
+    desk = graph([box("desk", "team", [node("a", "agent"), node("b", "agent")], "ENTRY a b a")])
+    chunks = completions(serve(desk)).create(model="g", messages=HI, stream=True)
+    assert [text for each in chunks if (text := each.choices[0].delta.content)] == ["fi", "nal"]

@@ -26,7 +26,7 @@ def paint_hint(painter: QPainter, hint: Hint, pointer: QPointF, view: QRectF) ->
 
 
 def paint_advice(painter: QPainter, contents: Contents, view: QRectF) -> None:
-    if contents.ports and not contents.ends:
+    if contents.hands_off:
         heading, advice = "Drag agents here from Templates, or press Tab", "The first starts. Edges are hand-offs."
     elif contents.ports:
         heading = "Drag a node here from Templates, or press Tab"

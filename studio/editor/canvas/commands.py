@@ -61,8 +61,11 @@ def place(
     across = NODE_SIZE[0] / 2 if attachment is None else 0 if attachment.forward else NODE_SIZE[0]
     corner: Point = (snapped(at[0] - across), snapped(at[1] - NODE_SIZE[1] / 2))
     scene, scope = stage.scene, stage.contents.owner
+    if starter := _starter(scene):  # A frame leaves no room to drop it where its hand-offs can be read.
+        corner = max(corner[0], starter.outlet[0] + COLUMN_GAP), corner[1]
+        corner = corner if len(scene.contents.nodes) > 1 or not scene.framed else (corner[0], starter.y)
     document, in_the_way = pinned(stage), _nodes_under(stage, corner, NODE_SIZE)
-    is_first, is_team = scene.framed and not scene.contents.nodes, stage.level.container.hands_off
+    is_first = scene.framed and not scene.contents.nodes
     if attachment and not edge and all(node.role == "port" and not node.gives for node in in_the_way):
         # A chain that grows towards EXIT pushes it along.
         aside = corner[0] + NODE_SIZE[0] + COLUMN_GAP
@@ -84,7 +87,7 @@ def place(
         document = edits.lead_exit(document, scope, *ends, attachment.way)
     if edge and len(names) == 1:
         document = _inserted(stage, document, names[0], edge, corner)
-    document = with_ports_clear(scene, edits.welcome(document, scope, names) if is_team else document)
+    document = with_ports_clear(scene, edits.welcome(document, scope, names))
     stage.session.frames.chosen.update(
         {
             stage.level.location.inside(name): True
@@ -101,11 +104,16 @@ def append(stage: Stage, fragment: Tree) -> None:
     scene = stage.scene
     closing = [edge for edge in scene.edges if edge.target.name in scene.contents.ends[:1] and edge.triggers]
     last = max((node for node in scene.nodes.values() if node.role == "node"), key=lambda node: node.x, default=None)
-    if stage.level.container.hands_off and len(scene.contents.nodes) > 1:  # The others stand in one column.
-        last = min((node for node in scene.nodes.values() if node.role == "node"), key=lambda node: node.x)
+    last = _starter(scene) or last
     x, y = last.outlet if last else FIRST_PLACE[:2]
     gap = COLUMN_GAP if scene.contents.ports else _LEAST_GAP
     place(stage, fragment, (x + gap + NODE_SIZE[0] / 2, y), edge=closing[0] if len(closing) == 1 else None)
+
+
+def _starter(scene: Scene) -> NodeItem | None:
+    """Of a team."""
+    edges = scene.nodes[scene.contents.start].edges if scene.contents.hands_off else ()
+    return next((edge.target for edge in edges), None)
 
 
 def add_delegate(stage: Stage, agent: str, fragment: Tree) -> None:

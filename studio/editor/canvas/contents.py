@@ -35,6 +35,7 @@ class Contents:
     """Why nothing here can be edited, if so."""
     owner: str = ""
     """The scope to name in edits: the holder of the nodes or of the edges, whichever inherits from the other."""
+    hands_off: bool = False
 
     @property
     def scope(self) -> str:
@@ -101,7 +102,7 @@ def contents_of(session: Session, container: PlannedNode) -> Contents:
     nodes, wiring = document.nodes(place.declaration), body.edges_place.declaration
     owner = wiring if place.declaration in document.template_chain(wiring) else place.declaration
     locked = "" if body.edges_place.file == place.file else _TWO_FILES
-    return Contents(place, document, nodes, edges, start, ends, locked, owner)
+    return Contents(place, document, nodes, edges, start, ends, locked, owner, container.hands_off)
 
 
 def file_of(session: Session, place: Place) -> Path | None:

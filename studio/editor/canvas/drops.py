@@ -32,7 +32,7 @@ class Arrival(Gesture):
         self._delegates = bool(under and edits.takes_delegates(contents.document, contents.key(under.name)))
         self._destination = Destination(self.level, card := under if self._delegates else card)
         inserts = view.detail is not Detail.BLOCKS and not keys & Keys.AltModifier and not card
-        inserts &= not self.level.container.hands_off
+        inserts &= not contents.hands_off
         self.target = edge = (
             scene.edge_at(self.point, _EDGE_REACH, view.sight().of(self.level).shows) if inserts else None
         )

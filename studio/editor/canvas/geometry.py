@@ -67,9 +67,16 @@ def distance_to(route: Route, point: Point) -> float:
 
 
 def _find_route(edge: EdgeItem, nodes: SpatialIndex[NodeItem]) -> Route:
-    start, (x, y), upward = edge.start, edge.target.inlet, comes_from_below(edge)
-    short = SOCKET_RADIUS + ARROW_LENGTH - 1
-    end = (x, y + short) if upward else (x - short, y)
+    (x, y), short = edge.tip, SOCKET_RADIUS + ARROW_LENGTH - 1
+    if not edge.runs_left:
+        return _route_between(edge, edge.start, (x, y + short) if comes_from_below(edge) else (x - short, y), nodes)
+    route = _route_between(edge, (x + short, y), edge.start, nodes)
+    route.path = route.path.toReversed()
+    return route
+
+
+def _route_between(edge: EdgeItem, start: Point, end: Point, nodes: SpatialIndex[NodeItem]) -> Route:
+    (x, y), upward = edge.start if edge.runs_left else edge.tip, comes_from_below(edge)
     span = x - start[0]
     long = abs(span) + abs(y - start[1]) > _LONG and len(nodes) > _LARGE_GRAPH
     if span >= _STUB and not upward:

@@ -15,12 +15,18 @@ from studio.exchange.layout import NODE_SIZE, Point
 Role = Literal["node", "port", "missing"]
 """`missing` stands in for a name that only an edge mentions, so that the edge can be seen and mended."""
 
+_LEAST_SPAN = 44
+
 
 def exit_height(exits: tuple[Exit, ...], way: Exit | None) -> float:
     """Below a card's top. Named exits are rows, with the error last, and they push the plain one up."""
     if way is None:
         return 21 if exits else NODE_SIZE[1] / 2
     return NODE_SIZE[1] / 2 + 16 * (max(len(exits), 2) if way == ERROR else exits.index(way))
+
+
+def _below(socket: Point) -> Point:
+    return socket[0], socket[1] + 16
 
 
 class Extent(NamedTuple):
@@ -92,6 +98,7 @@ class EdgeItem:
     index: int
     source: NodeItem
     target: NodeItem
+    hands_off: bool = False
     route: Route | None = None
     """Worked out when first drawn, and dropped when something near it moves."""
 
@@ -101,7 +108,17 @@ class EdgeItem:
 
     @property
     def start(self) -> Point:
-        return self.source.socket(self.way)
+        return _below(self.source.inlet) if self.runs_left else self.source.socket(self.way)
+
+    @property
+    def runs_left(self) -> bool:
+        """A hand-off back joins the sides that face each other, just below the edge that it answers."""
+        return self.hands_off and self.target.x + self.target.width + _LEAST_SPAN <= self.source.x
+
+    @property
+    def tip(self) -> Point:
+        """Where its arrow points."""
+        return _below(self.target.outlet) if self.runs_left else self.target.inlet
 
     @property
     def on_error(self) -> bool:

@@ -122,7 +122,7 @@ class Pointer(QObject):
         if item is None:
             return partial(Band, view, point)
         if isinstance(item, EdgeItem):
-            forward = dist(point, item.target.inlet) <= dist(point, item.start)
+            forward = dist(point, item.tip) <= dist(point, item.start)
             fixed = item.source if forward else item.target
             return (
                 None

@@ -48,16 +48,20 @@ _LAYERS = ("edge", "warning", "error", "success", "teal", "accent")
 _DOT_SPACING = 40
 _STRIP_PIXELS = 120
 _ARROW = QPolygonF([QPointF(-SOCKET_RADIUS, 0), *(QPointF(-SOCKET_RADIUS - ARROW_LENGTH, y) for y in (-4.2, 4.2))])
-_ARROW_UP = QPolygonF([QPointF(point.y(), -point.x()) for point in _ARROW.toList()])
+_ARROWS = {
+    "right": _ARROW,
+    "up": QPolygonF([QPointF(point.y(), -point.x()) for point in _ARROW.toList()]),
+    "left": QPolygonF([QPointF(-point.x(), point.y()) for point in _ARROW.toList()]),
+}
 
 
 def paint_arrows(
-    painter: QPainter, sockets: Iterable[Point], color: str, *, hollow: bool = False, up: bool = False
+    painter: QPainter, sockets: Iterable[Point], color: str, *, hollow: bool = False, heading: str = "right"
 ) -> None:
     painter.setPen(QPen(theme.color(color), 1) if hollow else Qt.PenStyle.NoPen)
     painter.setBrush(theme.color("canvas" if hollow else color))
     for socket in sockets:
-        painter.drawConvexPolygon((_ARROW_UP if up else _ARROW).translated(*socket))
+        painter.drawConvexPolygon(_ARROWS[heading].translated(*socket))
 
 
 def is_strip(area: QRect | QRectF) -> bool:
@@ -162,7 +166,8 @@ class Renderer:
         if scene.framed and not scene.contents.ports:
             frame_art.paint_hangers(painter, scene)
         if scene.framed and not scene.contents.nodes:
-            frame_art.paint_invitation(painter, "Empty" if scene.contents.locked else "Drop a node here")
+            invitation = "Drop agents here" if scene.contents.hands_off else "Drop a node here"
+            frame_art.paint_invitation(painter, "Empty" if scene.contents.locked else invitation)
         # What is dragged out of a frame stays in view, and in front.
         carrying = [level for level in sight.active.outward() if level.parent is sight.level] if sight.dragging else []
         for level in inner:
@@ -248,10 +253,10 @@ class Renderer:
             pen = QPen(theme.color(color), 0 if hairline else width, dashes, Qt.PenCapStyle.FlatCap)
             for edge in group:
                 painter.strokePath(routes[edge].path, pen)
-            for up in {comes_from_below(edge) for edge in group} if full or not crowded else ():
-                ends = (edge.target.inlet for edge in group if comes_from_below(edge) == up)
+            for heading in set(map(_heading, group)) if full or not crowded else ():
+                ends = (edge.tip for edge in group if _heading(edge) == heading)
                 sockets = {socket for socket in ends if holds(box, socket)}
-                paint_arrows(painter, sockets, color, hollow=dashes is Qt.PenStyle.DotLine, up=up)
+                paint_arrows(painter, sockets, color, hollow=dashes is Qt.PenStyle.DotLine, heading=heading)
 
     def _paint_node(self, painter: QPainter, node: NodeItem, sight: Sight) -> None:
         selected, brief = node.name in sight.nodes, sight.detail is Detail.BRIEF
@@ -315,6 +320,10 @@ def _blit(painter: QPainter, picture: Picture, x: float, y: float, camera: Camer
     else:
         size = picture.pixmap.deviceIndependentSize() * (camera.zoom / picture.zoom)
         painter.drawPixmap(left, top, round(size.width()), round(size.height()), picture.pixmap)
+
+
+def _heading(edge: EdgeItem) -> str:
+    return "left" if edge.runs_left else "up" if comes_from_below(edge) else "right"
 
 
 def _edge_color(edge: EdgeItem, sight: Sight) -> str:

@@ -66,7 +66,7 @@ class Scene:
             edges.update(node.edges)
         self.stirred.update(shifts, edges)
         for edge in edges:
-            ends = (*edge.start, *edge.target.inlet)
+            ends = (*edge.start, *edge.tip)
             self.edge_index.put(edge, reach_of(edge, ends))
             self.lines[edge] = QLineF(*ends)
             if edge.route and (shift := shifts.get(edge.source)) and shift == shifts.get(edge.target):
@@ -252,7 +252,7 @@ class Scene:
     def _add_edge(self, spec: Mapping[str, Any], touched: set[str]) -> EdgeItem:
         ends = edge_ends(spec)
         source, target = (self.nodes.get(name) or self._add_node(name, "missing") for name in ends)
-        edge = EdgeItem(spec, -1, source, target)
+        edge = EdgeItem(spec, -1, source, target, self.contents.hands_off)
         source.edges.append(edge)
         if target is not source:
             target.edges.append(edge)

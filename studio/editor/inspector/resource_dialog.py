@@ -158,6 +158,8 @@ class ResourceDialog(QDialog):
         rows[min(1, len(rows) - 1)].editor.setFocus()
         if self.browser and not lacks_files(subject.planned):
             self.browser.query.setFocus()
+        elif self.facts and subject.written.keys() != {"type"}:
+            self.facts.query.setFocus()
 
     def done(self, result: int) -> None:
         self.form.commit()

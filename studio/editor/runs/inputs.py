@@ -19,7 +19,7 @@ from studio.editor.sessions.builds import EXAMPLE_KEY
 from studio.editor.sessions.session import Session
 from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
-from studio.runs.inputs import converted, file_fields
+from studio.runs.inputs import CALLER, OWNER, converted, file_fields
 from studio.runs.previews import File
 
 _LONGEST_KEPT = 100_000
@@ -55,7 +55,7 @@ class Inputs(QObject):
     def text(self, name: str) -> str:
         if name in self.typed:
             return self.typed[name]
-        default = (self.schemas or {}).get(name, {}).get("default")
+        default = (self.schemas or {}).get(name, {}).get("default", OWNER if name == CALLER else None)
         return self._written(self._example().get(name, UNSET if default is None else default))
 
     def file_fields(self) -> dict[str, bool]:

@@ -1,6 +1,6 @@
 """What there is to say about one step: its changes, and its talk with a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from studio.base.file_values import files_shown
 from studio.base.problems import counted
@@ -60,6 +60,7 @@ def write_output(page: Page, record: SpanRecord, *, as_difference: bool = False)
         page.difference(record.edited_from.get(key), value)
 
 
+_FULL_ENOUGH = 0.5
 _WITHOUT_OUTPUT = {"skipped": "Skipped: no edge into it fired.", "cancelled": "Stopped before it had an output."}
 
 
@@ -164,6 +165,8 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
         for note in record.notes
         if note.data.get("kind") not in (*WHOLE_CALLS, READS, "numbered", "speaker", "fact")
     ]
+    if not raw:
+        _write_context(page, [note.data.get("details") or {} for note in notes])
     for note in notes:
         kind, details = note.data.get("kind", note.event), note.data.get("details", note.data)
         if kind == "request" and isinstance(body := details.get("body"), dict):
@@ -181,6 +184,18 @@ def write_calls(page: Page, record: SpanRecord, *, raw: bool) -> None:
     if record.text and (record.status == "running" or (notes and notes[-1].data.get("kind") == "request")):
         page.heading("Reply", "streaming" if record.status == "running" else "unfinished")
         page.stream(record.text)
+
+
+def _write_context(page: Page, notes: Sequence[Mapping[str, Json]]) -> None:
+    """Above the requests, since one that fills a context is too long to scroll through."""
+    shares = [
+        each["tokens"][0] / each["context_tokens"] for each in notes if each.get("context_tokens") and each["tokens"][0]
+    ]
+    cuts = [str(each["message"]) for each in notes if each.get("makes_room")]
+    if cuts or max(shares, default=0) >= _FULL_ENOUGH:
+        page.heading("Context", f"up to {max(shares):.0%} full" if shares else "")
+        for cut in dict.fromkeys(cuts):
+            page.say(cut, "muted")
 
 
 def _write_note(page: Page, kind: str, details: Mapping[str, Json], raw: bool) -> None:

@@ -15,6 +15,7 @@ from studio.document.tree import Tree
 from studio.editor.kit.wording import kind_title
 from studio.editor.templates.library import LibraryFile, library_files
 from studio.sdk.container import Container
+from studio.sdk.node import Node
 from studio.sdk.registry import node_types, plain_container
 
 if TYPE_CHECKING:
@@ -85,10 +86,15 @@ def sections() -> list[str]:
     return [THIS_FILE, NODE_TYPES, LIBRARY, *families()]
 
 
+def _rank(kind: type[Node]) -> tuple[bool, bool]:
+    """Agents and their teams come first, and the other containers last."""
+    if issubclass(kind, Container):
+        return not kind.hands_off, not kind.hands_off
+    return False, not kind.kind_metadata.token_cost
+
+
 def type_entries() -> list[Entry]:
-    kinds = sorted(
-        node_types().items(), key=lambda item: (issubclass(item[1], Container), not item[1].kind_metadata.token_cost)
-    )
+    kinds = sorted(node_types().items(), key=lambda item: _rank(item[1]))
     return [
         Entry(
             kind_title(kind),

@@ -86,7 +86,8 @@ class Context:
         if self.cuts.get("bare") or not self.histories:
             return False
         self.cuts = {**self.cuts, "bare": True}
-        sink.note("log", level="warning", message="this request fills the context, so it is sent without earlier turns")
+        message = "this request fills the context, so it is sent without earlier turns"
+        sink.note("log", level="warning", message=message, makes_room=True)
         return True
 
     async def _summarise(self, name: str, free: int, summarise: Summarise, sink: Sink) -> None:
@@ -156,4 +157,4 @@ def _line(message: Message, longest_result: int) -> str:
 
 
 def _say(sink: Sink, what: str) -> None:
-    sink.note("log", level="info", message=f"the context is full, so the agent {what}")
+    sink.note("log", level="info", message=f"the context is full, so the agent {what}", makes_room=True)

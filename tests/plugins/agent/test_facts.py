@@ -6,7 +6,7 @@ import pytest
 
 import studio
 from studio.document.document import Document
-from studio.materialize.flow import flow_warnings
+from studio.materialize.flow import flow_warnings, input_fields
 from studio.runs.facts import Fact, StoredFacts
 from studio.runs.identity import Identity
 from studio.runs.spec import ForkPoint
@@ -141,3 +141,7 @@ def test_python_declares_it(server):
     shop = studio.RootGraph("g", [("a", clerk)], [("ENTRY", "a"), ("a", "EXIT")], id="shop")
     shop.invoke(ASK)
     assert texts() == [NUTS]
+
+
+def test_the_subject_is_asked_for_beside_the_message():
+    assert input_fields(plan_of(Document(bot()))).keys() == {"customer", "message"}

@@ -1,13 +1,17 @@
+import hashlib
 import json
 import random
 
 import pytest
 
 import studio
+from studio.editor.steps.page import Page
+from studio.editor.steps.pages import write_calls
+from studio.plugins.anthropic import AnthropicModel
 from tests.support import protocols
 from tests.support.agents import agent
 from tests.support.graphs import graph
-from tests.support.model_server import Stream, calls, error
+from tests.support.model_server import Raw, Stream, calls, error
 
 FULL = error(400, "prompt is too long")
 TOOLS = """
@@ -151,3 +155,67 @@ async def test_any_loop_fits_any_context(bench, server, seed):
     result = await bench.ask({"message": "Mend it."}, tools=["t.py:log"], instructions="Be kind.")
     assert result.output == {"message": "done"} and server.said(-1, "system") == "Be kind."
     assert server.said(-1, "user").startswith("Mend it.") and server.said(-1, "tool").endswith("FAILED: refund")
+
+
+def signature(turns):
+    """Of all that came before, but for thinking and marks for the cache."""
+    said = [{**block, "cache_control": None} for turn in turns for block in turn["content"] if "signature" not in block]
+    return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
+
+
+def on_messages(request, **reply):
+    turns = request["messages"]
+    for at, turn in enumerate(turns):
+        used = [block["id"] for block in turn["content"] if block["type"] == "tool_use"]
+        assert used == [block["tool_use_id"] for block in turns[at + 1]["content"]] if used else True
+        if any(block.get("signature", signature(turns[:at])) != signature(turns[:at]) for block in turn["content"]):
+            return error(400, f"messages.{at}.content.0: Invalid `signature` in `thinking` block")
+    return Raw(protocols.messages(**reply, whole=True).body.replace("sealed", signature(turns)))
+
+
+def on_responses(request, **reply):
+    kinds = " ".join(each.get("type", "message") for each in request["input"])
+    assert kinds.count("reasoning function_call function_call_output") * 2 == kinds.count("function_call")
+    assert all(each["encrypted_content"] == "sealed" for each in request["input"] if each.get("type") == "reasoning")
+    return protocols.responses(**reply, whole=True)
+
+
+@pytest.mark.parametrize("lines", [60, 3000])
+@pytest.mark.parametrize("size", [{}, {"context_tokens": 1500}])
+@pytest.mark.parametrize("route", ["responses", "messages"])
+async def test_a_loop_with_signed_thinking_outgrows_the_context_and_resumes(bench, server, route, size, lines):
+    bench.write("t.py", TOOLS)
+    server.route, speak = f"/{route}", on_messages if route == "messages" else on_responses
+    bench.kind = AnthropicModel if route == "messages" else bench.kind
+    bench.model |= {"stream": False, **size, **({"thinking": True} if route == "messages" else {"api": route})}
+    answered, outages = [], [error(400, "not now")]
+
+    def answer(request):
+        if len(json.dumps(request)) > 9000:
+            return FULL
+        if is_summary(request):
+            return speak(request, text="SUMMARY")
+        step = {"calls": [("log", {"n": lines})]} if len(answered) < 16 else {"text": "done"}
+        if (reply := speak(request, thinking="Hm.", **step)).status != 200:
+            return reply
+        if len(answered) == 14 and outages:
+            return outages.pop()
+        answered.append(request)
+        return reply
+
+    server.answer, plan = answer, bench.plan(agent(tools=["t.py:log"]))
+    failed = await bench.run(plan, {"message": "Mend it."})
+    assert "not now" in failed.error and any(each.get("makes_room") for each in failed.notes("log"))
+    refused = server.requests[-1]
+    done = await bench.run(plan, {"message": "Mend it."}, past=failed.trace)
+    assert done.output == {"message": "done"} and answered[14] == refused and len(done.notes("tool_call")) == 2
+    assert all("Mend it." in json.dumps(each) and "FAILED: refund" in json.dumps(each) for each in answered[1:])
+
+
+async def test_the_debugger_says_first_how_full_it_was_and_what_was_cut(bench, server):
+    bench.write("t.py", TOOLS)
+    bench.model["context_tokens"] = 2000
+    server.script = [calls(("log", {})), Stream(["done"], usage={"prompt_tokens": 1300, "completion_tokens": 1})]
+    write_calls(page := Page(), (await bench.ask(tools=["t.py:log"])).trace.spans["g>a"], raw=False)
+    first, second = ("".join(piece.text for piece in line) for line in page.lines[:2])
+    assert "up to 65% full" in first and "shortens the longest tool results" in second
