@@ -115,7 +115,6 @@ def test_every_example_gives_what_it_gives_at_home_though_the_sender_has_no_mode
     cluster.write("answers.json", {"*": ["reject"]})
     for file in shipped("examples").glob("*.graph.json"):
         words = ("run", str(file), "--answers", "answers.json")
-        words += ("--set", "caller=ada") * ("{caller}" in file.read_text(encoding="utf-8"))
         if "write_file" in file.read_text(encoding="utf-8"):
             assert "a worker would use a folder of its own" in cluster.send(*words, status=2).stderr
             continue

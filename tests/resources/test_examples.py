@@ -18,11 +18,6 @@ def example(name):
     return materialize(load_document(shipped("examples", f"{name}.graph.json")))
 
 
-def caller_for(plan):
-    """It has no default, under which strangers would share their facts."""
-    return {"caller": "ada"} if "caller" in (plan.inputs or ()) else {}
-
-
 @each_example
 def test_an_example_is_described_laid_out_and_without_problems(file):
     document = load_document(file)
@@ -43,7 +38,7 @@ def test_an_example_is_described_laid_out_and_without_problems(file):
 async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
     result = await bench.run(
         plan := materialize(load_document(file)),
-        checked(plan, caller_for(plan)),
+        checked(plan, {}),
         dry_run,
         responder=answering("reject"),
     )
@@ -55,7 +50,7 @@ async def test_an_example_runs_without_any_input(bench, server, file, dry_run):
 async def test_a_dry_run_of_an_example_writes_no_file(bench, file, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(folder := tmp_path_factory.mktemp("working"))
     result = await bench.run(
-        plan := materialize(load_document(file)), checked(plan, caller_for(plan)), True, responder=answering("approve")
+        plan := materialize(load_document(file)), checked(plan, {}), True, responder=answering("approve")
     )
     assert result.output and list(folder.iterdir()) == []
 
