@@ -107,7 +107,7 @@ def assert_level_agrees(session, level):
         assert edge in scene.edge_index.within((*edge.start, *edge.start))
         assert (scene.lines[edge].p1().toTuple(), scene.lines[edge].p2().toTuple()) == (
             edge.start,
-            edge.target.inlet,
+            edge.tip,
         )
         ends |= {edge.source.name, edge.target.name}
     assert set(scene.nodes) == {*written, *ports, *ends} == set(scene.blocks)

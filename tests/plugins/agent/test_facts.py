@@ -145,3 +145,13 @@ def test_python_declares_it(server):
 
 def test_the_subject_is_asked_for_beside_the_message():
     assert input_fields(plan_of(Document(bot()))).keys() == {"customer", "message"}
+
+
+def test_a_replay_has_the_facts_of_its_recording_and_changes_none(server, tmp_path):
+    server.script = [remember(NUTS), "Noted."]
+    (command := Command(tmp_path)).write(FILE, bot())
+    facts().add(Fact(ADA, "Likes tea.", 1))
+    recorded = command("run", FILE, "--set", "customer=ada", "--record", "calls").json
+    facts().delete(*facts().listed())
+    assert command("run", FILE, "--set", "customer=ada", "--replay", "calls").json == recorded
+    assert texts() == [] and len(server.requests) == 2
