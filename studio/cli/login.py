@@ -19,7 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     _, plan = arguments.open_plan(args)
-    servers = {each.name: each for each in plan.resources if each.kind and each.kind.signs_in(each)}
+    declared = plan.root.body.resources.values() if plan.root.body else ()
+    servers = {each.name: each for each in (*plan.resources, *declared) if each.kind and each.kind.signs_in(each)}
     if args.resource not in servers:
         raise StudioError(missing_name("server with an address", args.resource, list(servers)))
 

@@ -26,5 +26,6 @@ from studio.document.secrets import (
     names_a_secret,
     resource_without_secrets,
     url_secrets,
+    variable_secrets,
 )
 from studio.sdk.memory import holds_conversation

@@ -12,7 +12,7 @@ from studio.base.problems import StudioError, suggestion
 from studio.base.values import Json
 from studio.sdk.node import Sink
 from studio.sdk.output import Answer, Question, Usage
-from studio.sdk.plan import PlannedNode
+from studio.sdk.plan import PlannedNode, PlannedResource
 from studio.sdk.resource import Resource
 from studio.sdk.settings import Settings, editor_hint, folded
 
@@ -81,6 +81,8 @@ class ToolSource(Resource):
 
     role = "tool"
     Config: ClassVar[type[Settings]] = ToolSourceConfig
+    only_reads: ClassVar[bool] = False
+    """All its tools are read-only, whatever its config."""
     __node_template_scope__ = "shared"
 
     async def all_tools(self) -> Sequence[Tool]:
@@ -98,6 +100,11 @@ class ToolSource(Resource):
             for tool in tools
             if tool.name in chosen
         ]
+
+    @classmethod
+    def overview(cls, resource: PlannedResource) -> str:
+        """What its form shows below the settings, such as what it found. May block, and raise `StudioError`."""
+        return ""
 
     def version(self) -> Json:
         """An agent's earlier result is reused only while this is the same."""

@@ -26,10 +26,10 @@ def command(bench, server):
 
 
 async def test_a_command_gives_its_status_and_output_and_gets_no_secret(command, monkeypatch):
-    secrets = {"MY_TOKEN": "t0ps3cret", "DB": "postgresql://me:pa55word@db/x", "ODD": "sk-abc123def456"}
+    secrets = {"MY_TOKEN": "t0ps3cret", "DB": "postgresql://me:pa55word@db/x", "ODD": "sk-abc123def456", "DB_PW": "fig"}
     for name, value in {**secrets, "COLOUR": "teal"}.items():
         monkeypatch.setenv(name, value)
-    said = await command("env; echo oops >&2; exit 7")
+    said = await command("env; echo oops > /dev/stderr; exit 7")
     assert said.startswith("exit status 7") and "COLOUR=teal" in said and "oops" in said
     assert not [name for name in secrets if f"\n{name}=" in said]
 
@@ -50,6 +50,12 @@ async def test_nothing_that_it_started_lives_on(command, tmp_path, rest, words):
         while time.monotonic() < deadline:
             os.kill(pid, 0)
             time.sleep(0.02)
+
+
+async def test_a_daemon_that_keeps_the_output_open_is_not_waited_for(command):
+    assert (
+        await command("setsid sh -c 'touch up; sleep 3; echo late' & until [ -e up ]; do :; done") == "exit status 0\n"
+    )
 
 
 async def test_a_flood_is_stopped(command):
@@ -117,6 +123,8 @@ async def test_no_env_file_can_be_opened_and_nothing_outside_changes_its_mode(co
     bench.write("workspace/.env.example", "COLOUR=any")
     said = await command("mv app b; cat .env .env.example b/.env.local; echo > .env; mv .env x; chmod 0 ../letter.txt")
     assert "teal" not in said + await command("cat b/.env.local x") and "COLOUR=any" in said
+    added = await command("git init -q && git add . && git ls-files > /dev/stderr")
+    assert added == "exit status 0\n.env.example\n"
     assert files[0].read_text() == "COLOUR=teal" and letter.stat().st_mode & 0o400
 
 

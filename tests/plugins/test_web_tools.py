@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from studio import WebTools
 from studio.plugins.web.pages import MAX_PAGE_BYTES, is_public
 from tests.support.agents import agent
 from tests.support.command import FILE, Command
@@ -114,3 +115,10 @@ def test_a_replay_needs_neither_the_web_nor_the_key(tmp_path, server, default_mo
     server.script = [calls(("read_page", {"url": web.url}), ("search_web", {"query": "tea"})), "done"]
     Command(tmp_path, TAVILY_API_KEY=KEY)(*run, "--record", "calls")
     assert studio(*run, "--replay", "calls").json["message"] == "done" and len(web.seen) == 2
+
+
+def test_allow_takes_hosts_and_says_what_is_none():
+    WebTools(allow=["Wiki.Internal", " localhost:80 ", "http://10.0.0.2/", "::1", "[::1]:80"])
+    for entry in ("", "*.internal", "10.0.0.0/8", "a:port"):
+        with pytest.raises(ValueError, match=r"no host|Port"):
+            WebTools(allow=[entry])

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPushButton
+from shiboken6 import isValid
 
 from studio import edits
+from studio.base.code import in_thread
 from studio.base.own_loop import on_own_loop
 from studio.base.problems import Place, Problem, StudioError
 from studio.base.values import Json
@@ -33,6 +35,7 @@ from studio.materialize.scopes import plan_resources
 from studio.sdk.memory import holds_facts
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
+from studio.sdk.tool import ToolSource
 from studio.user.host import make_host
 from studio.user.tools import list_tools
 
@@ -138,6 +141,8 @@ class ResourceDialog(QDialog):
         page.column.addWidget(problem := Message())
         self._problem, self._warned = problem, False
         self.form = page.add_form(subject)
+        self._overview, self._workspace = Message(), parent.workspace
+        page.column.addWidget(self._overview)
         self.frame = PageFrame()
         self.frame.show_page(place, lambda: page)
         done = QPushButton("Done", autoDefault=False)
@@ -169,11 +174,22 @@ class ResourceDialog(QDialog):
         else:
             super().done(result)
 
+    async def _show_overview(self, resource: PlannedResource) -> None:
+        if not ((kind := resource.kind) and issubclass(kind, ToolSource)):
+            return
+        try:
+            text, tone = await in_thread(lambda: kind.overview(resource)), "muted"
+        except StudioError as error:
+            text, tone = str(error), "error"
+        if isValid(self) and self.subject.written and resource.config == self.subject.planned.config:
+            self._overview.say(text, tone)
+
     def _refresh(self) -> None:
         self.form.refresh()
         if self.browser and self.subject.written:
             self.browser.refresh()
         if self.subject.written:
             self.sign_in.refresh()
+            self._workspace.spawn(self._show_overview(self.subject.planned))
         problem = self.subject.problem("")
         self._problem.say(problem.text if problem else "")

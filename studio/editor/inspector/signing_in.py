@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from PySide6.QtCore import QUrl, Signal
+from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QPushButton, QWidget
 
@@ -27,6 +27,7 @@ class SignInRow(QWidget):
         self._config: object = None
         self._task: asyncio.Future[Any] | None = None
         self.status, self.button = Message(), QPushButton("Sign in", autoDefault=False)
+        self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.button.clicked.connect(self._clicked)
         self._address_known.connect(self._open_browser)
         self.setLayout(row((self.status, 1), self.button, margin=(10, 10, 10, 0)))
@@ -53,8 +54,8 @@ class SignInRow(QWidget):
             self._start(None if self.button.text() == "Cancel" else lambda server: server.sign_out())
 
     def _open_browser(self, address: str) -> None:
-        is_open = QDesktopServices.openUrl(QUrl(address))
-        self.status.say("Go on in your browser…" if is_open else f"Open this in your browser: {address}", "muted")
+        self.status.say(f"Go on in your browser. If none opens, go to {address}", "muted")
+        QDesktopServices.openUrl(QUrl(address))
 
     def _start(self, change: Callable[[Resource], Awaitable[None]] | None) -> None:
         self.stop()

@@ -248,7 +248,7 @@ def may_act(entry: object, folder: Path) -> bool:
         kind, config = entry.resource.kind, entry.resource.config
         safe = config.get("read_only_tools") or ()
         is_listed = all(any(fnmatchcase(name, each) for each in safe) for name in config.get("only") or "*")
-        return not (is_listed or config.get("read_only") is True or (kind and kind.serves("knowledge")))
+        return not (is_listed or config.get("read_only") is True or getattr(kind, "only_reads", False))
     if isinstance(entry, str):
         file, name = Code(entry, folder).file, re.escape(entry.rpartition(":")[2].strip())
         return not (file and file.is_file() and re.search(rf"\b{name}\.read_only *= *True", read_text(file)))

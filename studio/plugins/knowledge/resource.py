@@ -61,6 +61,7 @@ class Knowledge(sdk.Memory, sdk.ToolSource):
     packages = ("tantivy", "semantic_text_splitter", "numpy")
     Config = KnowledgeConfig
     config: KnowledgeConfig
+    only_reads = True
     takes_files = sdk.TakesFiles("paths", SUFFIXES)
 
     async def open(self, host: sdk.Host, folder: Path) -> Self:

@@ -123,8 +123,7 @@ class Link:
 
     def _refusal(self, error: BaseException) -> StudioError | None:
         fault = sign_in_fault(error, str(self._config.url), self._host)
-        advice = ". Or check the key in its headers" if self._config.headers else ""
-        return StudioError(self._host.secrets.scrub(f"{self._name} {fault}{advice}")) if fault else None
+        return StudioError(self._host.secrets.scrub(f"{self._name} {fault}")) if fault else None
 
     def _story(self, what: str, reason: str, connection: Connection) -> str:
         said = connection.last_words()

@@ -108,7 +108,8 @@ def sign_in_fault(error: BaseException, url: str, host: Host) -> str:
     name = written.get(url) or (with_vars[0] if len(with_vars) == 1 else "RESOURCE")
     command = shlex.join(["studio", "login", str((host.plan and host.plan.root.place.file) or "FILE"), name])
     cause = "HTTP 401 Unauthorized" if fault.error_code != "insufficient_scope" else "it needs more rights"
-    return f"wants you to sign in ({cause}). Choose “Sign in” in its form, or run `{command}`"
+    how = f"Choose “Sign in” in its form, or run `{command}`"
+    return f"wants you to sign in ({cause}). {how}. If it takes a key instead, check its headers"
 
 
 @contextlib.contextmanager

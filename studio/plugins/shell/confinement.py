@@ -25,7 +25,8 @@ _SYSTEM = (
 _SYSTEMS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/environment", "/etc/ssh", "/etc/ssl/private")
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/shm")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
-_ENV_FILE = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?")
+_NO_SECRETS = ("example", "sample", "template")
+_ENV_FILE = re.compile(rf"\.env(\.(?!({'|'.join(_NO_SECRETS)})$).+)?")
 _NO_SCREEN = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "QT_QPA_PLATFORM": "offscreen"}
 _SETTLED_NANOSECONDS = 2e9
 """Within a tick of the file system's clock, a folder can change and keep its time."""
@@ -104,7 +105,9 @@ def confining(workspace: Path, scratch: Path, network: bool, host: Host) -> Call
 
 def confined_variables(variables: dict[str, str], scratch: Path) -> dict[str, str]:
     """Blocks. Programs get `scratch` for what they would keep in the user's folders, and draw on no screen."""
-    (scratch / ".gitconfig").write_text(_git_author(), encoding="utf-8")
+    (scratch / ".gitconfig").write_text(f"{_git_author()}[core]\nexcludesFile = ~/.gitignore\n", encoding="utf-8")
+    # `git add .` would fail at a file that it cannot open.
+    (scratch / ".gitignore").write_text(".env\n.env.*\n" + "".join(f"!.env.{each}\n" for each in _NO_SECRETS))
     kept = {name: value for name, value in variables.items() if not name.startswith(("XDG_", "DISPLAY", "WAYLAND_"))}
     return kept | _NO_SCREEN | {"HOME": str(scratch), "TMPDIR": str(scratch), "PYTHONUSERBASE": site.getuserbase()}
 

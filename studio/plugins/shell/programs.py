@@ -4,20 +4,22 @@ import asyncio
 import contextlib
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, SubprocessError
 from typing import IO, Any
 
 from studio.plugins.shell.confinement import Confinement, confined_variables, confining
 from studio.sdk import Host, ToolError
-from studio.sdk.helpers import child_process, header_secrets, in_thread, url_secrets
+from studio.sdk.helpers import child_process, in_thread, variable_secrets
 
 MAX_OUTPUT_BYTES = 10_000_000
 _KEPT_BYTES = 40_000
 _WATCH_SECONDS = 0.02
+_DRAIN_SECONDS = 0.5
+"""A daemon that has left the process group may hold a pipe open."""
 _REFUSED = re.compile("Permission denied|Operation not permitted|Read-only file|name resolution|resolve host")
 
 
@@ -52,11 +54,10 @@ async def run_program(
     kept_bytes: int = _KEPT_BYTES,
 ) -> Finished:
     """When it returns, nothing that the program started is still running."""
-    # Files, since a child left in the background would hold a pipe open.
     with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as errors,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
     ):
 
         def prepared() -> dict[str, Any]:
@@ -68,15 +69,22 @@ async def run_program(
                 "preexec_fn": confining(folder.resolve(), Path(scratch).resolve(), limits.network, host),
             }
 
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors if errors_apart else output}
+        # Pipes, since `> /dev/stderr` would empty a file.
+        streams = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE if errors_apart else STDOUT}
+        copying: list[asyncio.Task[None]] = []
         try:
             options: dict[str, Any] = await in_thread(prepared) | streams
             async with child_process(*command, cwd=folder, **options) as process:
+                copying += map(asyncio.create_task, [_copy(process.stdout, output), _copy(process.stderr, errors)])
                 stopped = await _watch(process, timeout, (output, errors))
-        except subprocess.SubprocessError:
+            await asyncio.wait(copying, timeout=_DRAIN_SECONDS)
+        except SubprocessError:
             raise ToolError(f"cannot run {command[0]}: the system refused to confine it to {folder}") from None
         except (OSError, ValueError) as error:
             raise ToolError(f"cannot run {command[0]}: {error}") from None
+        finally:
+            for task in copying:
+                task.cancel()
         said, complaints = (_ends_of(file, kept_bytes).decode(encoding, "replace") for file in (output, errors))
     remark = ""
     if limits.is_confined and _REFUSED.search(said + complaints):
@@ -87,7 +95,7 @@ async def run_program(
 
 def _harmless(host: Host) -> dict[str, str]:
     def is_secret(name: str, value: str) -> bool:
-        return any(header_secrets({name: value})) or any(url_secrets(value)) or host.secrets.scrub(value) != value
+        return any(variable_secrets({name: value})) or host.secrets.scrub(value) != value
 
     kept = {name: value for name, value in os.environ.items() if name in ("PATH", "HOME") or not is_secret(name, value)}
     # Git refuses to run if one of these numbered pairs is missing. Its KEY is the name of a setting.
@@ -99,11 +107,16 @@ def _harmless(host: Host) -> dict[str, str]:
     return kept
 
 
+async def _copy(stream: asyncio.StreamReader | None, file: IO[bytes]) -> None:
+    while stream and (piece := await stream.read(1 << 16)):
+        file.write(piece)
+
+
 async def _watch(process: asyncio.subprocess.Process, timeout: float, files: Sequence[IO[bytes]]) -> str:
     clock = asyncio.get_running_loop().time
     deadline = clock() + timeout
     while process.returncode is None:
-        if sum(os.fstat(file.fileno()).st_size for file in files) > MAX_OUTPUT_BYTES:
+        if sum(file.tell() for file in files) > MAX_OUTPUT_BYTES:
             return f"the command's output passed the limit of {MAX_OUTPUT_BYTES:,} bytes"
         if clock() > deadline:
             return f"the command timed out: it did not finish within {timeout:g} s (the timeout)"

@@ -5,7 +5,7 @@ import copy
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Self
@@ -89,9 +89,16 @@ class Shell(ToolSource):
         return (await run_program([*shell, command], folder, self.config.timeout, self.host, self.config)).report()
 
     @classmethod
+    def overview(cls, resource: PlannedResource) -> str:
+        return f"On this computer, a command runs {_reach(resource.config)}."
+
+    @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
-        # A `${NAME}` may turn out either way, so it counts as the wider one.
-        config = resource.config
-        limits = Confinement(confine=config.get("confine", True) is True, network=bool(config.get("network")))
-        yield Need("command", f"any command that a model writes, {limits.reach('*' in config.get('approve', '*'))}")
+        yield Need("command", f"any command that a model writes, {_reach(resource.config)}")
         yield Need("folder", str(resource.folder / str(resource.config.get("workspace", _WORKSPACE))))
+
+
+def _reach(config: Mapping[str, Json]) -> str:
+    """A `${NAME}` may turn out either way, so it counts as the wider one."""
+    limits = Confinement(confine=config.get("confine", True) is True, network=bool(config.get("network")))
+    return limits.reach(asks="*" in config.get("approve", "*"))

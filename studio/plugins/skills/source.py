@@ -37,6 +37,7 @@ class Skills(sdk.ToolSource):
     summary = "Instructions in SKILL.md files, which an agent reads when a task calls for them"
     Config = SkillsConfig
     config: SkillsConfig
+    only_reads = True
     takes_files = sdk.TakesFiles("paths", (), _is_of_skills)
     _skills: Mapping[str, Skill] = {}
     _version: sdk.Json = None
@@ -57,8 +58,9 @@ class Skills(sdk.ToolSource):
     async def all_tools(self) -> Sequence[sdk.Tool]:
         tool = sdk.function_tool(self.read_skill)
         # Here, since some servers cut or refuse a long description of the tool itself.
-        listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in self._skills.values())
-        tool.parameters["properties"]["skill"]["description"] = f"The name of one of these skills:{listed}"
+        tool.parameters["properties"]["skill"]["description"] = (
+            f"The name of one of these skills:{_listed(self._skills)}"
+        )
         return [replace(tool, read_only=True)]
 
     def read_skill(self, skill: str, file: str | None = None) -> str:
@@ -81,6 +83,11 @@ class Skills(sdk.ToolSource):
             raise sdk.ToolError(str(error)) from None
 
     @classmethod
+    def overview(cls, resource: sdk.PlannedResource) -> str:
+        listed = _listed(skills_at(_known(resource)))
+        return listed and f"The agent is told of these skills:{listed}"
+
+    @classmethod
     def check_host(cls, resource: sdk.PlannedResource, host: sdk.Host) -> Iterable[sdk.Problem]:
         try:
             skills_at(_known(resource))
@@ -95,6 +102,10 @@ class Skills(sdk.ToolSource):
     def bundled(cls, resource: sdk.PlannedResource) -> Mapping[Path, Sequence[Path]]:
         skills = {path: skills_at([path]).values() for path in _known(resource)}
         return {path: [file for skill in skills[path] for file in skill.files.values()] for path in skills}
+
+
+def _listed(skills: Mapping[str, Skill]) -> str:
+    return "".join(f"\n- {skill.name}: {skill.description}" for skill in skills.values())
 
 
 def _located(folder: Path, paths: sdk.Json) -> list[Path]:

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import aiohttp
@@ -14,6 +14,8 @@ from studio.plugins.web.messages import text_encoding
 from studio.sdk import ToolError
 from studio.sdk.helpers import in_thread
 
+Allowed = Collection[tuple[str, int | None]]
+"""Hosts, each with its one port, or None for all."""
 MAX_PAGE_BYTES = 16_000_000
 _MOST_REDIRECTS = 5
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; AgentGraphStudio)", "Accept": "text/html, text/*, */*;q=0.5"}
@@ -38,17 +40,7 @@ def is_public(text: str) -> bool:
     return address.is_global and address in _INTERNET
 
 
-def is_allowed(url: URL, allow: Sequence[str]) -> bool:
-    """An entry with a port allows only that port."""
-    for entry in map(str.strip, allow):
-        host = f"[{entry}]" if entry.count(":") > 1 and "[" not in entry and "/" not in entry else entry
-        listed = URL(host if "://" in host else f"//{host}")
-        if listed.raw_host == url.raw_host and listed.explicit_port in (None, url.port):
-            return True
-    return False
-
-
-async def read_page(address: str, allow: Sequence[str]) -> str:
+async def read_page(address: str, allow: Allowed) -> str:
     """As Markdown. No proxy is used, since only the one who connects can know to what."""
     try:
         url = URL(address if re.match(r"[a-z][\w+.-]*:(?!\d)", address, re.I) else f"https://{address}")
@@ -64,13 +56,13 @@ async def read_page(address: str, allow: Sequence[str]) -> str:
     raise ToolError(f"{address} redirected more than {_MOST_REDIRECTS} times")
 
 
-def _session(url: URL, allow: Sequence[str], cookies: aiohttp.CookieJar) -> aiohttp.ClientSession:
+def _session(url: URL, allow: Allowed, cookies: aiohttp.CookieJar) -> aiohttp.ClientSession:
     if url.scheme not in ("http", "https"):
         raise ToolError(f"{url} was refused: only http and https addresses are read")
 
     def checked_socket(found: Any) -> socket.socket:
         """It is given the very address that is then connected to, however that was spelled or looked up."""
-        if not (is_public(found[4][0]) or is_allowed(url, allow)):
+        if not (is_public(found[4][0]) or (url.host, None) in allow or (url.host, url.port) in allow):
             raise ToolError(f"{url} was refused: its address is not public, and `allow` does not list {url.host}")
         return socket.socket(*found[:3])
 

@@ -3,12 +3,14 @@
 import asyncio
 import copy
 import importlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from studio import sdk
 from studio.plugins.web.api import WebAddress, WebApi
@@ -16,7 +18,21 @@ from studio.plugins.web.search import SERVICES, search_request, search_results
 from studio.sdk.helpers import in_thread, public_url
 
 _PART_CHARACTERS = 20_000
-_Host = Annotated[str, Field(pattern=r"^\s*(https?://)?([\w.-]+(:\d{1,5})?|\[?[\da-fA-F:.]+\]?(:\d{1,5})?)/?\s*$")]
+
+
+def _host_and_port(entry: str) -> tuple[str, int | None]:
+    """People also write a whole address, or an IPv6 one without brackets."""
+    text = re.sub(r"^([\da-f]*:[\da-f]*:[\da-f:.]*)$", r"[\1]", entry.strip().lower())
+    parts = urlsplit(text if "://" in text else f"//{text}")
+    if not re.fullmatch(r"[\w.:-]+", parts.hostname or "") or parts.path.strip("/"):
+        raise ValueError(f"'{entry}' is no host: write one such as wiki.internal or localhost:8080")
+    return str(parts.hostname), parts.port
+
+
+def _checked_host(entry: str) -> str:
+    if "${" not in entry:
+        _host_and_port(entry)
+    return entry
 
 
 class WebToolsConfig(sdk.ToolSourceConfig):
@@ -24,7 +40,9 @@ class WebToolsConfig(sdk.ToolSourceConfig):
         None, description="The service for search_web. Brave reads BRAVE_API_KEY, and Tavily TAVILY_API_KEY."
     )
     search_url: WebAddress | None = Field(None, title="Search address", description="Where your SearXNG is.")
-    allow: list[_Host] = Field([], description="Hosts to read though they are not public, such as localhost:8080.")
+    allow: list[Annotated[str, AfterValidator(_checked_host)]] = Field(
+        [], description="Hosts to read though they are not public, such as localhost:8080."
+    )
     api_key_env: str = sdk.folded("", title="Key variable", description="Another variable for the service's key.")
     timeout: float = sdk.folded(30, gt=0, description="Seconds that one page or search may take.")
 
@@ -51,6 +69,7 @@ class WebTools(sdk.ToolSource):
     summary = "Read public web pages as Markdown, and search the web"
     Config = WebToolsConfig
     config: WebToolsConfig
+    only_reads = True
 
     async def open(self, host: sdk.Host, folder: Path) -> Self:
         opened = copy.copy(self)
@@ -78,7 +97,7 @@ class WebTools(sdk.ToolSource):
         pages = await in_thread(lambda: importlib.import_module("studio.plugins.web.pages"))
         try:
             async with asyncio.timeout(self.config.timeout):
-                text: str = await pages.read_page(url.strip(), self.config.allow)
+                text: str = await pages.read_page(url.strip(), set(map(_host_and_port, self.config.allow)))
         except TimeoutError:
             raise sdk.ToolError(f"{url} timed out: it was not read within {self.config.timeout:g} s") from None
         parts = -(-len(text) // _PART_CHARACTERS)

@@ -21,6 +21,7 @@ def test_a_skill_that_is_dropped_on_an_agent_becomes_its_tool(window, open_graph
     assert drop_files(canvas, folder.parent, point=body(canvas, "cook"))
     assert session.document.data["resources"] == {"skills": {"type": "skills", "paths": ["skills"]}}
     assert session.document.data["nodes"][0]["config"]["tools"] == [{"$shared": "skills"}]
+    wait_until(lambda: "menus: Plans menus." in said(dialog()))
     assert kind_for_files([folder], "memory").type_name == "knowledge"
 
 

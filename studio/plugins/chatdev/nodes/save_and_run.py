@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from studio.plugins.agent import APPROVE, REJECT
@@ -23,8 +24,8 @@ async def saved_and_run(node: PlannedNode, text: str, limits: Confinement, sink:
         return text
     workspace = (node.folder_of("routes") / WORKSPACE).resolve()
     listing = "\n".join(f"{name}\n```python\n{code}\n```" for name, code in files.items())
-    if outside := [name for name in files if workspace not in (workspace / name.replace("\0", "")).resolve().parents]:
-        return f"{listing}\n\nError: '{outside[0]}' is no file name inside the workspace"
+    if fault := _outside(files, workspace):
+        return f"{listing}\n\n{fault}"
     prompt = f"Save these files in {workspace}, and run main.py on your computer?\n\n{listing}"
     answer = await sink.ask(f"{step} approval", Question(prompt, (APPROVE, REJECT), purpose="approval"))
     if answer.value != APPROVE:
@@ -35,8 +36,15 @@ async def saved_and_run(node: PlannedNode, text: str, limits: Confinement, sink:
     return f"{listing}\n\n{outcome}"
 
 
+def _outside(names: Iterable[str], workspace: Path) -> str:
+    outside = [name for name in names if workspace not in (workspace / name.replace("\0", "")).resolve().parents]
+    return f"Error: '{outside[0]}' is no file name inside the workspace" if outside else ""
+
+
 async def _try(files: dict[str, str], original: Path, limits: Confinement, host: Host) -> str:
     workspace = await in_thread(lambda: host.working_folder(original, True))
+    if fault := _outside(files, workspace):  # Earlier code may have left a link in a trial's copy.
+        return fault
     for name, code in files.items():
         try:
             (workspace / name).parent.mkdir(parents=True, exist_ok=True)
