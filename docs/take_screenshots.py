@@ -3,7 +3,8 @@
     python docs/take_screenshots.py [FOLDER]
 
 `run.png`, `debugger.png` and `chat.png` show the model that STUDIO_MODEL and OPENAI_BASE_URL name, or else a dry run.
-The others come from following the tutorial step by step, in a dry run. No display is needed.
+The assistant's reply is scripted. The others come from following the tutorial step by step, in a dry run.
+No display is needed.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ import tempfile
 from collections import Counter
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # For the tests' gestures.
 
@@ -29,6 +31,7 @@ from studio.editor.templates.palette import Palette
 from tests.support.canvas import along
 from tests.support.editor import choose_file, click, drop, fill, find, press, pump, type_text, wait_until
 from tests.support.inspector import choose, enter, menu_item, page, panel, press_button, row
+from tests.support.model_server import ModelServer, calls
 from tests.support.running import click_node, part, point_at, run, stop_after, tab, until
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -187,6 +190,37 @@ def chat_with_the_bot(window):
     window.docks.reset()
 
 
+def ask_the_assistant(window):
+    writer = {"name": "writer", "type": "agent", "config": {"prompt_template": "Write on {topic}."}}
+    edges = [{"from": "ENTRY", "to": "writer"}, {"from": "writer", "to": "EXIT"}]
+    file = Path("post.graph.json").absolute()
+    file.write_text(json.dumps({"format": 1, "nodes": [writer], "edges": edges}), encoding="utf-8")
+    window.workspace.open(file)
+    review = {"prompt_template": "Review this: {writer}", "outputs": {"approved": "boolean", "feedback": "string"}}
+    wanted = [
+        {
+            "op": "set",
+            "node": "writer",
+            "config": {"prompt_template": "Write on {topic}. {feedback?}", "outputs": ["writer"]},
+        },
+        {"op": "add", "node": {"name": "critic", "type": "agent", "config": review}},
+        {"op": "disconnect", "from": "writer", "to": "EXIT"},
+        {"op": "connect", "from": "writer", "to": "critic"},
+        {"op": "connect", "from": "critic", "to": "EXIT"},
+        {"op": "group", "nodes": ["writer", "critic"], "name": "review", "type": "loop"},
+        {"op": "set", "node": "review", "config": {"until": "approved", "max_iterations": 3}},
+    ]
+    reply = (
+        "A critic now reviews each draft. Its feedback goes back to the writer until it approves, three times at most."
+    )
+    with ModelServer() as server, patch.dict(os.environ, server.environment):
+        server.script = [calls(("edit_graph", {"file": "", "edits": wanted})), reply]
+        say("Ctrl+I", "Add a critic after the writer, and go round until it approves, three times at most.")
+        wait_until(lambda: window.workspace.current.locked)
+    pump(NOTICE_MS)
+    shoot(window, "assistant")
+
+
 def take(dry_run, *scenes):
     window = build_window()
     window.workspace.dry_run = dry_run
@@ -210,6 +244,7 @@ def main():
         qasync.QEventLoop(application, already_running=True)
         take(True, draw_the_loop, read_round_two, reuse_and_retune, break_and_fork)
         take(True, replay_an_experiment)
+        take(False, ask_the_assistant)
         take("STUDIO_MODEL" not in os.environ, chat_with_the_bot)
         take("STUDIO_MODEL" not in os.environ, run_an_example)
 

@@ -252,3 +252,15 @@ def add_to_env(file: Path, values: Mapping[str, str]) -> None:
             dotenv.set_key(file, name, value)
     except (OSError, UnicodeError) as error:
         raise StudioError(f"cannot add to {file}: {error}") from error
+
+
+Stamp = tuple[int, int] | None
+
+
+def stamp_of(path: Path | None) -> Stamp:
+    """What changes when a file is written; None if there is no such file."""
+    try:
+        status = path.stat() if path else None
+    except OSError:
+        return None
+    return (status.st_mtime_ns, status.st_size) if status else None

@@ -69,3 +69,8 @@ def _killed_if_we_die(process: Process) -> Iterator[None]:
             yield
         finally:
             watch.kill()
+
+
+def own_command() -> list[str]:
+    """What starts this very program, whatever `PATH` holds."""
+    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "studio"]

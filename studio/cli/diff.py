@@ -53,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
     # A commit's graph may name code that is no longer on disk. What differs from it differs all the same.
     if any(each.plan.errors and not (changes and _revision(side)) for side, each in zip(sides, versions, strict=True)):
         return UNUSABLE
-    _print(changes, args.json)
+    print_changes(changes, args.json)
     return DIFFERENT if changes else DONE
 
 
@@ -82,11 +82,11 @@ def _for_git(before: tuple[str, str], after: tuple[str, str], args: argparse.Nam
     for name, version in zip(("before", "after"), versions, strict=True):
         for problem in version.plan.errors:
             print(printable(f"error, {name}: {problem}"))
-    _print(changes_between(*versions), args.json)
+    print_changes(changes_between(*versions), args.json)
     return DONE
 
 
-def _print(changes: Sequence[Change], as_json: bool) -> None:
+def print_changes(changes: Sequence[Change], as_json: bool) -> None:
     if as_json:
         nodes, edges = ([each.as_json() for each in changes if bool(each.edge) == is_edge] for is_edge in (False, True))
         print_json({"version": 1, "same": not changes, "nodes": nodes, "edges": edges})

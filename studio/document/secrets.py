@@ -28,6 +28,7 @@ _SHORTEST_TOKEN = 16
 _NAMES_A_PLACE = re.compile(r"[_-](env|file|path|dir|url|uri|type|mode|name)$", re.I)
 _LOGIN = re.compile(r"(?<=://)(?:([^/\s:@]*):)?([^/\s]+)@")
 _PARAMETER = re.compile(r"((?:^|[?&;\s])-{0,2}([\w.-]{1,80})=)([^&#;\s]+)")
+_MAY_HOLD_SECRETS = ("source", "model", "model_settings")
 _SCHEME = re.compile(r"(Bearer|Basic|Token)\s+", re.I)
 
 
@@ -104,22 +105,29 @@ class _Remover:
         self.secret_vars: set[str] = set()
 
     def declaration(self, key: str, declaration: Tree) -> Tree:
+        if isinstance(rules := declaration.get("rules"), list):
+            clean = [self._rule(key, rule) for rule in rules]
+            declaration = declaration if clean == rules else {**declaration, "rules": clean}
         body = declaration.get("config") if key else declaration
-        if not isinstance(body, dict):
-            return declaration
+        return _with_body(key, declaration, body, self._changes(key, body)) if isinstance(body, dict) else declaration
+
+    def _rule(self, key: str, rule: Any) -> Any:
+        has_settings = isinstance(rule, dict) and isinstance(rule.get("set"), dict)
+        return {**rule, "set": changed(rule["set"], self._changes(key, rule["set"]))} if has_settings else rule
+
+    def _changes(self, key: str, body: Tree) -> Tree:
         changes: Tree = {}
         if isinstance(resources := body.get("resources"), dict):
             changes["resources"] = {
                 name: self._settings(item, Place(self.file, key, resource=name)) for name, item in resources.items()
             }
-        for name in ("source", "model", "model_settings"):
-            if isinstance(body.get(name), dict):
-                changes[name] = self._settings(body[name], Place(self.file, key, name))
-        if "api_key" in body:
-            changes["api_key"] = self._settings({"api_key": body["api_key"]}, Place(self.file, key)).get(
-                "api_key", REMOVE
-            )
-        return _with_body(key, declaration, body, changes)
+        for name, value in body.items():
+            setting, _, entry = str(name).partition(".")
+            if setting in _MAY_HOLD_SECRETS and isinstance(value, dict) and not entry:
+                changes[name] = self._settings(value, Place(self.file, key, name))
+            elif entry := entry if setting in _MAY_HOLD_SECRETS else name * (name == "api_key"):
+                changes[name] = self._settings({entry: value}, Place(self.file, key)).get(entry, REMOVE)
+        return changes
 
     def vars(self, key: str, declaration: Tree) -> Tree:
         body = declaration.get("config") if key else declaration

@@ -11,6 +11,7 @@ import qasync
 from PySide6.QtWidgets import QApplication
 
 from studio.editor import changes, chat, connect, rules, serving
+from studio.editor.assistant import panel as assistant
 from studio.editor.canvas import menu as canvas
 from studio.editor.experiments.panel import ExperimentsPanel
 from studio.editor.history.panel import HistoryPanel
@@ -51,6 +52,7 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
     running.install(launcher, archive)
     history.thread_chosen.connect(chat.install(launcher, archive).visit)
     ExperimentsPanel(window, archive, rules.install(window)).install(history)
+    assistant.install(launcher, archive)
     serving.install(launcher, following)
     connect.install(window)
     window.set_start_page(StartPage(window, files))

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from studio.base.faults import Fault, faults_of
 from studio.base.problems import suggestion
+from studio.base.values import Json
 from studio.sdk.settings import VERBATIM
 
 MOST_HINTS = 20
@@ -30,7 +31,15 @@ def is_verbatim(model: type[BaseModel], key: str) -> bool:
 
 def unknown_key(model: type[BaseModel], key: str, owner: str) -> str:
     known = config_keys(model)
-    return f"{owner} has no setting '{key}'" + (suggestion(key, known) or f"; it has {', '.join(known) or 'none'}")
+    dotted = [f"{name}.{key}" for name, entries in usual_entries(model).items() if key in entries]
+    hint = suggestion(dotted[0], dotted) if dotted else suggestion(key, known)
+    return f"{owner} has no setting '{key}'" + (hint or f"; it has {', '.join(known) or 'none'}")
+
+
+def usual_entries(model: type[BaseModel]) -> dict[str, Json]:
+    """Each setting that takes any entries → those that its form offers."""
+    extras = {name: field.json_schema_extra for name, field in model.model_fields.items()}
+    return {name: each["x-entries"] for name, each in extras.items() if isinstance(each, dict) and "x-entries" in each}
 
 
 def complaints(error: ValidationError, model: type[BaseModel], owner: str) -> Iterator[Fault]:

@@ -20,7 +20,7 @@ from studio.sdk.source import SubgraphSource
 from studio.sdk.store import RunStore
 
 ENTRY_POINT = "studio.plugins"
-_BUILT_IN = "studio.plugins."
+_BUILT_IN = "studio."
 _MOST_USED = ("flow", "openai", "agent")
 _BASES = {Node: "node type", Resource: "resource type", Importer: "importer", RunStore: "run store"}
 _SOURCE = "subgraph source"

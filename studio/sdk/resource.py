@@ -123,6 +123,8 @@ class Resource:
     label: ClassVar[str] = ""
     """Its name for people, if `type_name` does not read as words. A subclass does not inherit it."""
     summary: ClassVar[str] = ""
+    section: ClassVar[str] = ""
+    """Names a family of types that most graphs do without, so that menus leave it out."""
     paste: ClassVar[Paste | None] = None
     """Adds an entry to each menu that offers this type."""
     takes_files: ClassVar[TakesFiles | None] = None

@@ -1,7 +1,6 @@
-"""The code, commands, hosts and variables that a run would use, and whether the user has allowed them."""
+"""The code, commands, hosts and variables that a run would use."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +10,6 @@ from studio.base.code import code_file
 from studio.base.file_values import FILE_SCHEMA, is_data_url
 from studio.base.files import read_env
 from studio.base.problems import StudioError
-from studio.base.shipped import shipped
 from studio.base.values import Json
 from studio.base.variables import substitute, variable_names, variables_in
 from studio.document.secrets import names_a_secret
@@ -20,9 +18,6 @@ from studio.engine.state.reducers import BUILT_IN
 from studio.sdk.plan import Plan, PlannedResource
 from studio.sdk.resource import Need
 from studio.user.host import MODEL_VARIABLE, make_host
-from studio.user.settings import load_settings, update_settings
-
-_ALWAYS = "always"
 
 
 def needs_of(plan: Plan) -> list[Need]:
@@ -35,7 +30,7 @@ def needs_of(plan: Plan) -> list[Need]:
             if isinstance(reducer, str) and reducer not in BUILT_IN and ":" in reducer:
                 needs.append(Need("code", Path(reducer).name, code_file(reducer, Path.cwd())))
     for resource in plan.resources:
-        needs += _resource_needs(resource)
+        needs += resource_needs(resource)
     for schema in (plan.inputs or {}).values():
         for written in map(os.path.expanduser, _paths(schema, schema.get("default"))):
             needs.append(Need("folder", str(path := absolute(plan.root.folder_of("") / written)), path))
@@ -62,10 +57,10 @@ def _redirected_default(plan: Plan) -> Iterator[Need]:
         redirects = file and {MODEL_VARIABLE, "OPENAI_BASE_URL"} & read_env(file.parent / ".env").keys()
         if redirects and any(node.takes_default_model for node in plan.nodes.values()):
             default = make_host(file).default_model
-            yield from _resource_needs(default.resource) if default else ()
+            yield from resource_needs(default.resource) if default else ()
 
 
-def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
+def resource_needs(resource: PlannedResource) -> Iterator[Need]:
     names = variable_names(resource.config)
     yield from (Need("variable", name) for name in names if name not in resource.vars)
     if resource.kind:
@@ -76,35 +71,3 @@ def _resource_needs(resource: PlannedResource) -> Iterator[Need]:
         plain = {each.name for each in variables_in(resource.config) if each.fallback is None}
         unset = {n: value for n, value in shown.items() if n in plain or n in resource.vars or names_a_secret(n)}
         yield from resource.kind.needs(replace(resource, config=substitute(dict(resource.config), unset)))
-
-
-def untrusted_needs(plan: Plan) -> list[Need]:
-    """All that the plan's file would use, if the user has yet to allow it or it has changed since; else nothing."""
-    needs = needs_of(plan)
-    return [] if is_allowed(plan.root.place.file, needs) else needs
-
-
-def is_allowed(file: Path | None, needs: list[Need]) -> bool:
-    if file and file.is_relative_to(shipped()):
-        return True
-    return load_settings().trusted.get(str(file)) in (_ALWAYS, needs_digest(needs))
-
-
-def allow(file: Path, needs: list[Need]) -> None:
-    _remember(file, needs_digest(needs))
-
-
-def trust_always(file: Path) -> None:
-    _remember(file, _ALWAYS)
-
-
-def _remember(file: Path, allowed: str) -> None:
-    update_settings(lambda settings: settings.trusted.update({str(file): allowed}))
-
-
-def needs_digest(needs: list[Need]) -> str:
-    digest = hashlib.sha256()
-    for need in needs:
-        code = need.file.read_bytes() if need.file and need.file.is_file() else b""
-        digest.update(repr((need.kind, need.name, code)).encode())
-    return digest.hexdigest()[:32]

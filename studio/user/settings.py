@@ -34,7 +34,7 @@ class Settings(BaseModel):
     """The sign or code that costs are shown with. It converts nothing."""
     library_folders: list[str] = []
     trusted: dict[str, str] = {}
-    """Graph file → a digest of what the user allowed it to use, or `always`."""
+    """Graph file → the marks of what the user allowed it to use, or `always`."""
 
 
 def home() -> Path:

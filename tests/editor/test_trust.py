@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QApplication, QPlainTextEdit
 
 from studio.document.document import Document
 from studio.editor.runs.trust import is_trusted
-from studio.user.needs import untrusted_needs
+from studio.user.trust import Uses
 from tests.support.editor import answer, choose_file, dialog, finish, press, wait_until
 from tests.support.graphs import graph, node
 
@@ -27,12 +27,12 @@ def test_a_file_from_elsewhere_runs_only_once_allowed_and_asks_again_when_its_co
     press("F5")
     answer("Allow and run")
     wait_until(lambda: "g>f" in session.overlay.nodes and run_ended(session, marks, 1))
-    assert untrusted_needs(session.plan) == []
+    assert Uses.of(session.plan).missing() == []
     code.write_text(CODE + "# changed\n")
     wait_until(lambda: press("F5") or QApplication.activeModalWidget())
     answer("Always allow this file")
     code.write_text(CODE + "# again\n")
-    assert untrusted_needs(session.plan) == []
+    assert Uses.of(session.plan).missing() == []
 
 
 def test_a_graph_begun_on_an_empty_canvas_is_the_users_own(session, tmp_path):
@@ -41,7 +41,7 @@ def test_a_graph_begun_on_an_empty_canvas_is_the_users_own(session, tmp_path):
     press("Ctrl+S")
     choose_file(tmp_path / "mine.graph.json")
     wait_until(lambda: session.path)
-    wait_until(lambda: untrusted_needs(session.fresh_plan()) == [])
+    wait_until(lambda: Uses.of(session.fresh_plan()).missing() == [])
 
 
 def test_nothing_is_asked_about_a_tab_that_was_closed_during_the_check(window, open_graph):

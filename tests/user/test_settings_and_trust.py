@@ -7,9 +7,9 @@ import pytest
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.user.host import make_host
-from studio.user.needs import allow, needs_of, untrusted_needs
 from studio.user.plans import plan_of
 from studio.user.settings import load_settings, settings_file, store_key, stored_key, update_settings
+from studio.user.trust import Uses, allow
 from tests.support.graphs import graph, node
 
 
@@ -45,23 +45,23 @@ def test_a_key_is_stored_for_one_server():
 def test_trust_lasts_until_the_code_changes(tmp_path):
     (tmp_path / "f.py").write_text("def f(state): pass")
     plan = plan_of(Document(graph([node("f", "function", call="f.py:f")]), tmp_path / "g.graph.json"))
-    assert [need.name for need in untrusted_needs(plan)] == ["f.py:f"]
-    allow(plan.root.place.file, needs_of(plan))
-    assert untrusted_needs(plan) == []
+    assert [need.name for need in Uses.of(plan).missing()] == ["f.py:f"]
+    allow(plan.root.place.file, Uses.of(plan).marks)
+    assert Uses.of(plan).missing() == []
     (tmp_path / "f.py").write_text("def f(state): return {}")
-    assert len(untrusted_needs(plan)) == 1
+    assert len(Uses.of(plan).missing()) == 1
 
 
 def test_a_fallback_cannot_hide_a_command_from_the_person_who_is_asked_to_trust_it():
     resources = {"t": {"type": "mcp", "command": "${PROGRAM:-some-server}"}}
     plan = plan_of(Document(graph([node("a", "agent", tools=[{"$shared": "t"}])], resources=resources)))
-    assert "some-server" in [need.name for need in untrusted_needs(plan)]
+    assert "some-server" in [need.name for need in Uses.of(plan).missing()]
 
 
 def test_a_server_that_only_a_dot_env_names_is_listed(tmp_path):
     (tmp_path / ".env").write_text("STUDIO_MODEL=m\nOPENAI_BASE_URL=https://elsewhere.example/v1\n")
     plan = plan_of(Document(graph([node("a", "agent")]), tmp_path / "g.graph.json"))
-    assert [need.name for need in untrusted_needs(plan) if need.kind == "host"] == ["https://elsewhere.example/v1"]
+    assert [need.name for need in Uses.of(plan).missing() if need.kind == "host"] == ["https://elsewhere.example/v1"]
 
 
 def test_settings_that_are_written_at_once_are_all_kept():

@@ -54,9 +54,13 @@ class Watch(QObject):
         session.closing.connect(self.stop)
 
     def start(self, kind: str, other: Path | None = None) -> None:
+        title = other.name if other else {SAVED: "the saved file", HEAD: "git’s HEAD"}[kind]
+        self.start_against(title, partial(self._read_version, kind, other))
+
+    def start_against(self, title: str, read: Callable[[], Version]) -> None:
+        """`read` is called on a thread."""
         self.stop()
-        self.title = other.name if other else {SAVED: "the saved file", HEAD: "git’s HEAD"}[kind]
-        self._read = partial(self._read_version, kind, other)
+        self.title, self._read = title, read
         self.changed.emit()
         self.due.emit()
 
@@ -107,8 +111,11 @@ class Watch(QObject):
         assert file
         if kind == HEAD:
             return at_revision(file, "HEAD")
-        document = load_document(file)
-        return document, facts_of(plan_of(document))
+        return version_of(load_document(file))
+
+
+def version_of(document: Document) -> Version:
+    return document, facts_of(plan_of(document))
 
 
 def _compare(

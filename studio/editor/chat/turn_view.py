@@ -38,7 +38,7 @@ class Standing:
     choices: Mapping[str, Command]
 
 
-class _Bubble(QWidget):
+class Bubble(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.text = FittedText("Your message")
@@ -66,7 +66,7 @@ class TurnView(QWidget):
         self._detailed: object = None
         self.said_before = frozenset[str]()
         """The warnings of the turns above, which are not said again."""
-        self._bubble, self.reply = _Bubble(), FittedText("Reply")
+        self._bubble, self.reply = Bubble(), FittedText("Reply")
         self.speaker = QLabel(textFormat=Qt.TextFormat.RichText, indent=4)
         self.speaker.setAccessibleName("Speaker")
         self.speaker.setMinimumWidth(1)

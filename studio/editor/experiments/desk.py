@@ -9,18 +9,18 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from studio.base.code import in_thread
+from studio.base.files import stamp_of
 from studio.base.problems import StudioError
 from studio.editor.experiments import finding
 from studio.editor.experiments.sheet import Sheet
 from studio.editor.kit import preferences
 from studio.editor.kit.dialogs import confirm
-from studio.editor.sessions.buffers import stamp_of
 from studio.editor.sessions.session import Session
 from studio.editor.shell.saving import is_original
 from studio.editor.window.window import Window
 from studio.edits.paths import relative_path
 from studio.materialize.flow import input_fields
-from studio.rows.experiments.file import ExperimentFile
+from studio.rows.experiments.file import ExperimentFile, experiments_of
 from studio.rows.experiments.survey import Mode, Subject, Survey, survey
 from studio.rows.runner import Options
 
@@ -102,7 +102,7 @@ class Desk(QObject):
         return Subject(self.file, session.document, session.open_documents, inputs, options, plan)
 
     def others(self) -> list[Path]:
-        return finding.experiments_of(self.tab.path) if self.tab.path else []
+        return experiments_of(self.tab.path) if self.tab.path else []
 
     def follow(self) -> None:
         current = self.workspace.current

@@ -1,32 +1,15 @@
-"""Which experiments a graph has, and how one begins. Uses no Qt."""
+"""How an experiment begins. Uses no Qt."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
-from studio.base.files import free_path, read_json
-from studio.base.problems import StudioError, writing
+from studio.base.files import free_path
+from studio.base.problems import writing
 from studio.base.shipped import shipped
 from studio.base.values import Json
 from studio.edits.paths import relative_path
-from studio.rows.experiments.file import FORMAT, SUFFIX, ExperimentFile
+from studio.rows.experiments.file import FORMAT, SUFFIX, ExperimentFile, stem_of
 from studio.user.settings import home
-
-
-def stem_of(graph_file: str) -> str:
-    return graph_file.removesuffix(".json").removesuffix(".graph")
-
-
-def experiments_of(graph: Path) -> list[Path]:
-    """Those beside it. One that cannot be read counts if its name begins as the graph's does."""
-
-    def is_its(path: Path) -> bool:
-        with suppress(StudioError):
-            if isinstance(data := read_json(path), dict) and isinstance(data.get("graph"), str):
-                return ExperimentFile(data, path).beside(data["graph"]).resolve() == graph.resolve()
-        return path.name.startswith(stem_of(graph.name))
-
-    return list(filter(is_its, sorted(graph.parent.glob(f"*{SUFFIX}"))))
 
 
 def blank(graph: Path, name: str = "", batch: Json = None) -> ExperimentFile:

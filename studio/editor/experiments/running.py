@@ -20,7 +20,7 @@ from studio.rows.experiments.survey import Mode
 from studio.rows.runner import Options
 from studio.runs.recordings import Recorder
 from studio.sdk.resource import Need
-from studio.user.needs import is_allowed, needs_of
+from studio.user.trust import Uses
 
 
 class Running(QObject):
@@ -83,13 +83,12 @@ class Running(QObject):
 
     async def may_run(self, experiment: Experiment, more: Sequence[Need] = ()) -> bool:
         """The graph is allowed as it is for any run, and the experiment's file for what it adds."""
-        session, path = self._desk.tab, experiment.file.path
+        session = self._desk.tab
         if not await is_trusted(self._window, session):
             return False
         plan = session.plan
-        of_graph = await in_thread(lambda: {(need, need.file) for need in needs_of(plan)})
-        added = [need for need in (*await in_thread(experiment.needs), *more) if (need, need.file) not in of_graph]
-        if added and not is_allowed(path, added) and not await ask_to_allow(self._window, path, added):
+        added = await in_thread(lambda: experiment.added_to(Uses.of(plan), more))
+        if added.missing() and not await ask_to_allow(self._window, added):
             return False
         self.experiment = experiment
         return True

@@ -65,7 +65,7 @@ class GraphContext(FormContext):
                         self._create, owner, name, {"type": IMPLIED_MODEL_TYPE, **config}
                     )
         for name, kind in resource_types().items():
-            if not role or kind.serves(role):
+            if not kind.section and (not role or kind.serves(role)):
                 wanted = role if role == "embedding" else kind.role if kind.role in ("model", "memory") else name
                 if kind.paste:
                     found[kind.paste.label] = partial(self._paste_resources, kind.paste, owner)

@@ -51,7 +51,7 @@ class RunPanel(RunningPanel):
         self.breakpoints_button = QToolButton()
         self.breakpoints_button.setCheckable(True)
         self.breakpoints_button.setAccessibleName("Breakpoints")
-        self._links = [Link() for _ in range(6)]
+        self._links = [Link() for _ in range(7)]
         self._copy = IconButton("content-copy", "Copy the result as JSON", self._copy_result)
         self.tree, self._as_tree = (
             InputView(),
@@ -151,6 +151,8 @@ class RunPanel(RunningPanel):
             links.append((back, partial(controller.show_result, True)))
         elif step and self._pages.currentWidget() is self.result:
             links.append((f"Go to {words.round_name(step.span)}", partial(controller.focus, step.span, step.path)))
+        if commands["assistant.why"].isEnabled():
+            links.append(("Ask why", partial(commands.trigger, "assistant.why")))
         if commands["run.resume"].isEnabled():
             links.append(("Resume", partial(commands.trigger, "run.resume")))
         if recording and recording.forked_from and commands["run.compare"].isEnabled():
@@ -188,6 +190,7 @@ class RunPanel(RunningPanel):
 
 _TIPS = {
     "Try again": "Run the failed node again, and go on. Continue lets the failure stand.",
+    "Ask why": "The Assistant reads this run, and may propose a mend.",
     "Resume": "Go on where it stopped, with the graph as it was then.",
     "Fork": "Run the graph as it is now, reusing every result that your changes leave alone.",
     "Compare": "Compare this fork with its original, node by node.",

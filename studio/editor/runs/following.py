@@ -1,6 +1,10 @@
-"""Puts a graph's runs on its canvas as other processes start them, such as a server for its callers."""
+"""Puts a graph's runs on its canvas as other processes start them, such as a server for its callers.
+
+Trials, such as those of a coding agent, show on the current tab unasked.
+"""
 
 import asyncio
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -15,7 +19,7 @@ from studio.editor.runs.stored import latest_run_of
 from studio.editor.sessions.session import Session
 from studio.editor.window.actions import Action
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _UNASKED_SECONDS = 0.2, 0.5
 
 
 class Following(QObject):
@@ -23,7 +27,9 @@ class Following(QObject):
         super().__init__(launcher.window)
         self._launcher, self._archive, self._workspace = launcher, archive, launcher.workspace
         self._tasks: dict[Session, asyncio.Task[None]] = {}
-        self._workspace.closed.connect(lambda session: self.turn(session, False))
+        self._wanted: set[Session] = set()
+        self._workspace.opened.connect(self._open)
+        self._workspace.closed.connect(self._close)
         launcher.window.commands.add(
             Action(
                 "run.follow",
@@ -36,30 +42,39 @@ class Following(QObject):
         )
 
     def __contains__(self, session: Session | None) -> bool:
-        return session in self._tasks
+        return session in self._wanted
 
     def turn(self, session: Session, on: bool) -> None:
-        if on and session not in self:
-            self._tasks[session] = self._workspace.spawn(self._follow(self._launcher[session]))
-        elif not on and session in self:
-            self._tasks.pop(session).cancel()
+        if on != (session in self) and session in self._tasks:
+            (self._wanted.add if on else self._wanted.discard)(session)
+            self._tasks[session].cancel()
+            self._open(session)
         self._launcher.window.commands.refresh()
 
+    def _open(self, session: Session) -> None:
+        self._tasks[session] = self._workspace.spawn(self._follow(self._launcher[session]))
+
+    def _close(self, session: Session) -> None:
+        self._wanted.discard(session)
+        self._tasks.pop(session).cancel()
+
     async def _follow(self, controller: RunController) -> None:
-        seen, waiting = None, ""
+        seen, waiting, session = time.time(), "", controller.session
         while True:
+            await asyncio.sleep(_POLL_SECONDS if session in self else _UNASKED_SECONDS)
+            if session not in self and (session is not self._workspace.current or session.is_draft or not session.path):
+                continue
             with suppress(StudioError):  # The store is out of reach for now, or the run was deleted.
                 latest = await in_thread(partial(latest_run_of, self._workspace.store, controller.identity))
-                if latest and seen is not None and latest.started > seen:
-                    waiting = latest.id
-                seen = max(seen or 0, latest.started if latest else 0)
+                if latest and latest.started > seen:
+                    is_wanted = session in self or (latest.trial and not latest.served)
+                    seen, waiting = latest.started, latest.id if is_wanted else waiting
                 if controller.live or waiting in controller.own_runs:  # The result of one's own run stays in view.
                     waiting = ""
                 elif waiting and not _is_in_use(controller):
                     run_id, waiting = waiting, ""
                     if await self._archive.show_on(controller, run_id):
                         controller.home = "run"
-            await asyncio.sleep(_POLL_SECONDS)
 
 
 def _is_in_use(controller: RunController) -> bool:

@@ -1,6 +1,6 @@
 """Asks before a file from elsewhere uses code, commands, hosts or variables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,17 +11,9 @@ from studio.editor.kit.dialogs import CANCEL, choose
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.window.window import Window
-from studio.sdk.resource import Need
-from studio.user.needs import allow, needs_digest, trust_always, untrusted_needs
+from studio.user.trust import Uses, allow, trust_always
 
 ALLOW, ALLOW_ALWAYS = "Allow and run", "Always allow this file"
-_HEADINGS = {
-    "code": "Runs this Python code",
-    "command": "Starts these commands",
-    "host": "Contacts these servers",
-    "variable": "Reads these environment variables",
-    "folder": "Reads or changes files in",
-}
 _OWN = "begun_here"
 _ALLOWED = "allowed_needs"
 """For a graph without a file, of which the settings can keep nothing."""
@@ -44,32 +36,43 @@ def _note_if_own(workspace: Workspace, session: Session) -> None:
     known: set[Path] = set()
 
     def saved() -> None:
-        if session.path and session.path not in known:
+        if session.path and session.path not in known and session.property(_OWN):
             known.add(session.path)
             workspace.spawn(_note(partial(trust_always, session.path)))
 
     session.file_changed.connect(saved)
 
 
+async def granted_to(session: Session, uses: Uses) -> set[str]:
+    is_own, unfiled = bool(session.property(_OWN)), str(session.property(_ALLOWED) or "").split()
+    return await in_thread(lambda: uses.granted(is_own)) if uses.file or is_own else set(unfiled)
+
+
+async def withhold(session: Session, granted: Collection[str]) -> None:
+    """Call before a model's edit adds to what the graph uses. It is then asked about, even in the user's own graph."""
+    session.setProperty(_OWN, False)
+    session.setProperty(_ALLOWED, " ".join(granted))
+    if session.path:
+        await in_thread(partial(allow, session.path, granted))
+
+
 async def is_trusted(window: Window, session: Session) -> bool:
-    if session.property(_OWN):
+    if session.property(_OWN) and not session.path:
         return True
-    judged = session.fresh_plan()
-    needs = await in_thread(lambda: untrusted_needs(judged))
+    uses = await in_thread(partial(Uses.of, session.fresh_plan()))
+    granted = await granted_to(session, uses) if session in window.workspace.sessions else set()
+    is_missing = await in_thread(lambda: uses.missing(granted))
     if session not in window.workspace.sessions:  # It was closed meanwhile.
         return False
-    if not needs:
+    if not is_missing:
         return True
-    file = judged.root.place.file
-    unfiled = "" if file else needs_digest(needs)
-    if unfiled and session.property(_ALLOWED) == unfiled:
-        return True
-    if (is_allowed := await ask_to_allow(window, file, needs, session.title)) and session in window.workspace.sessions:
-        session.setProperty(_ALLOWED, unfiled)
+    if (is_allowed := await ask_to_allow(window, uses, session.title)) and session in window.workspace.sessions:
+        session.setProperty(_ALLOWED, " ".join(uses.marks))
     return is_allowed
 
 
-async def ask_to_allow(window: Window, file: Path | None, needs: list[Need], title: str = "") -> bool:
+async def ask_to_allow(window: Window, uses: Uses, title: str = "") -> bool:
+    file = uses.file
     choice = await choose(
         window,
         f"Run {file.name if file else title}?",
@@ -77,18 +80,8 @@ async def ask_to_allow(window: Window, file: Path | None, needs: list[Need], tit
         "Allow it only if you trust where it came from. "
         "You are asked again when this list, or the code, changes.",
         (ALLOW, ALLOW_ALWAYS, CANCEL) if file else (ALLOW, CANCEL),
-        describe(needs),
+        str(uses),
     )
     if choice and file:
-        await _note(partial(trust_always, file) if choice == ALLOW_ALWAYS else partial(allow, file, needs))
+        await _note(partial(trust_always, file) if choice == ALLOW_ALWAYS else partial(allow, file, uses.marks))
     return choice is not None
-
-
-def describe(needs: list[Need]) -> str:
-    sections = []
-    for kind, heading in _HEADINGS.items():
-        # Escaped, so that a line break in a command cannot pass for a heading or push the rest out of sight.
-        lines = ["".join(c if c.isprintable() else repr(c)[1:-1] for c in n.name) for n in needs if n.kind == kind]
-        if lines:
-            sections.append("\n  ".join([f"{heading}:", *lines]))
-    return "\n\n".join(sections)

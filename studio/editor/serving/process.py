@@ -2,12 +2,13 @@
 
 import asyncio
 import re
-import sys
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
 from PySide6.QtCore import QObject, QProcess, Signal
+
+from studio.base.processes import own_command
 
 _READY = re.compile(r"serving .+ at (http://\S+)")
 _MOST_LINES, _LONGEST_LINE = 500, 2000
@@ -41,8 +42,8 @@ class ServerProcess(QObject):
         self.problem, self.is_stopping = "", False
         self.log.clear()
         self._ended.clear()
-        leading = [] if getattr(sys, "frozen", False) else ["-P", "-m", "studio"]  # Whatever `PATH` holds.
-        self._process.start(sys.executable, [*leading, "serve", "--attached", *arguments])
+        program, *leading = own_command()
+        self._process.start(program, [*leading, "serve", "--attached", *arguments])
         self.changed.emit()
 
     def stop(self) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.base.files import Stamp, stamp_of
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
@@ -10,17 +11,6 @@ from studio.document.storage import load_document
 from studio.document.text_files import load_text, text_in
 
 DRAWING_KEYS = frozenset({"layout", "notes"})
-
-Stamp = tuple[int, int] | None
-
-
-def stamp_of(path: Path | None) -> Stamp:
-    """What changes when a file is written; None if there is no such file."""
-    try:
-        status = path.stat() if path else None
-    except OSError:
-        return None
-    return (status.st_mtime_ns, status.st_size) if status else None
 
 
 @dataclass(eq=False)

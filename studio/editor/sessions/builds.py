@@ -8,8 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from studio.base.problems import Place, Problem, StudioError
-from studio.base.shipped import shipped
+from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.tree import with_root
@@ -19,7 +18,7 @@ from studio.materialize.field_use import fields_reaching
 from studio.materialize.flow import flow_warnings
 from studio.materialize.memo import Memo
 from studio.sdk.plan import Plan, PlannedNode
-from studio.user.settings import library_folders
+from studio.user.library import library_or_shipped
 
 SEPARATOR = ">"
 EXAMPLE_KEY = "x-example-input"
@@ -71,13 +70,6 @@ class Build:
     """By file and name, since a module may have a template of the same name."""
     files: frozenset[Path]
     """The other files that it was made from."""
-
-
-def library_or_shipped() -> list[Path]:
-    try:
-        return library_folders()
-    except StudioError:  # Damaged settings are reported at the start, and must not keep files from opening.
-        return [shipped("library")]
 
 
 def _surroundings(inputs: Inputs) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class Session(QObject):
     field_renamed = Signal(object, str, str)
     """The `FieldRenamed`, to which a listener adds what it has followed; the old name and the new."""
     closing = Signal()
+    refused = Signal(str)
     committing = Signal()
     """Whoever holds typed text that is not yet in the document must `apply` it now."""
     revealed = Signal(object)
@@ -77,6 +78,8 @@ class Session(QObject):
         self.is_copy_of_run = stored_sources is not None
         self.is_draft = unsaved or stored_sources is not None
         """True if the path is only a proposal, as after an import, so that the first save asks."""
+        self.caption = self.locked = ""
+        """Of a tab that is only to be looked at: its title, and why it cannot be edited."""
         self.modules: dict[Path, Buffer] = {}
         build, self._memos = built or (None, defaultdict[str, Memo](Memo))
         self.undo_stack = UndoStack()
@@ -128,7 +131,7 @@ class Session(QObject):
 
     @property
     def title(self) -> str:
-        return self.path.name if self.path else self.document.name + SUFFIX
+        return self.caption or (self.path.name if self.path else self.document.name + SUFFIX)
 
     @property
     def modified(self) -> bool:
@@ -151,7 +154,10 @@ class Session(QObject):
         """Make edited documents current, as one undo step. Steps in a row with the same `merge` become one."""
         changes = [Change(buffer := self.buffer_of(new.path), buffer.document, new) for new in documents]
         changes = [change for change in changes if change.after.data is not change.before.data]
-        if changes:
+        if changes and self.locked:
+            self.refused.emit(self.locked)
+            self.plan_changed.emit()  # Whatever shows the edit already goes back.
+        elif changes:
             step = Step(label.replace("\n", " "), changes, merge, self.location, self.selection)
             self.undo_stack.push(step)
             with self._swap():

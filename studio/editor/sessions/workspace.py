@@ -8,11 +8,11 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from studio.base.files import stamp_of
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.storage import load_document
-from studio.editor.sessions.buffers import stamp_of
 from studio.editor.sessions.builds import first_build
 from studio.editor.sessions.session import Session
 from studio.engine.log.trace import Mode
@@ -95,7 +95,7 @@ class Workspace(QObject):
         self, document: Document, *, unsaved: bool = False, stored_sources: Mapping[str, Json] | None = None
     ) -> Session:
         """Show `document` in a new tab. `unsaved` says that closing it would lose something."""
-        return self._show(Session(document, self, unsaved=unsaved, stored_sources=stored_sources))
+        return self.show(Session(document, self, unsaved=unsaved, stored_sources=stored_sources))
 
     async def open_in_background(self, path: Path) -> Session:
         """As `open`, but a large file is read, planned and prepared on a thread while the window stays alive."""
@@ -110,9 +110,9 @@ class Workspace(QObject):
             session.close()
             session.deleteLater()
             return self.open(path)
-        return self._show(session)
+        return self.show(session)
 
-    def _show(self, session: Session) -> Session:
+    def show(self, session: Session) -> Session:
         self.sessions.append(session)
         self.opened.emit(session)
         self.activate(session)

@@ -8,9 +8,10 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from studio.base.files import Stamp, stamp_of
 from studio.base.problems import StudioError
 from studio.editor.kit import dialogs
-from studio.editor.sessions.buffers import Buffer, Stamp, stamp_of
+from studio.editor.sessions.buffers import Buffer
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 

@@ -14,11 +14,11 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
 
-from studio.base.files import write_atomically
+from studio.base.files import Stamp, write_atomically
 from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.storage import dump_document, parse_document
-from studio.editor.sessions.buffers import Buffer, Stamp
+from studio.editor.sessions.buffers import Buffer
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.user.settings import home

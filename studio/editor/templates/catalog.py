@@ -13,10 +13,10 @@ from studio.base.problems import StudioError
 from studio.document.document import Document
 from studio.document.tree import Tree
 from studio.editor.kit.wording import kind_title
-from studio.editor.templates.library import LibraryFile, library_files
 from studio.sdk.container import Container
 from studio.sdk.node import Node
 from studio.sdk.registry import node_types, plain_container
+from studio.user.library import LibraryFile, library_files
 
 if TYPE_CHECKING:
     from studio.editor.sessions.session import Session

@@ -11,13 +11,13 @@ from studio.base.problems import Place, Problem, StudioError, counted
 from studio.base.variables import variable_names
 from studio.document.document import Document
 from studio.editor.kit.wording import below_root, capitalized, listing
-from studio.editor.sessions.builds import library_or_shipped
 from studio.editor.sessions.moves import moved_paths
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.materialize.build import materialize
 from studio.sdk.container import STRUCTURE_KEYS
 from studio.sdk.plan import Plan, PlannedNode, RuleReport
+from studio.user.library import library_or_shipped
 
 
 def apply_and_tell(

@@ -8,13 +8,12 @@ from studio.base.problems import StudioError
 from studio.document.document import SUFFIX, Document
 from studio.document.storage import save_document
 from studio.editor.kit import dialogs
-from studio.editor.sessions.builds import library_or_shipped
 from studio.editor.sessions.session import Session
 from studio.editor.sessions.workspace import Workspace
 from studio.editor.templates.consequences import apply_and_tell
-from studio.editor.templates.library import own_folders
 from studio.editor.templates.subjects import TemplateRef, the_node
 from studio.editor.window.window import Window
+from studio.user.library import library_or_shipped, own_folders
 from studio.user.settings import Settings, home, update_settings
 
 _GRAPH_FILES = f"Graphs (*{SUFFIX})"

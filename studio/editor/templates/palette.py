@@ -19,11 +19,11 @@ from studio.editor.templates import catalog, files, linking, renaming
 from studio.editor.templates.catalog import LIBRARY, NODE_TYPES, THIS_FILE, Entry, families
 from studio.editor.templates.commands import add_commands
 from studio.editor.templates.consequences import BrokenEdgeWatch
-from studio.editor.templates.library import LibraryFile, library_files, own_folders
 from studio.editor.templates.subjects import TemplateRef
 from studio.editor.templates.tree import PaletteItem, PaletteTree, broken_item, entry_item
 from studio.editor.window.panel import SessionPanel
 from studio.editor.window.window import Window
+from studio.user.library import LibraryFile, library_files, own_folders
 
 _Command = tuple[str, Callable[[], object]]
 _HOW_TO_MAKE_ONE = "Select nodes on the canvas and choose Graph › Save as Template, or drag one in from the library."

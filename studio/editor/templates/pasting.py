@@ -8,12 +8,12 @@ from studio.base.problems import Place, counted
 from studio.document.document import Document
 from studio.document.tree import Tree
 from studio.editor.kit.wording import listing, spaced
-from studio.editor.sessions.builds import library_or_shipped
 from studio.editor.sessions.session import Session
 from studio.edits.bodies import node_scope
 from studio.edits.places import Point
 from studio.materialize.build import materialize
 from studio.sdk.plan import Origin, PlannedNode
+from studio.user.library import library_or_shipped
 
 
 def copied(

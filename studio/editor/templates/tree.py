@@ -11,7 +11,7 @@ from studio.editor.kit import theme
 from studio.editor.kit.rows import Row, RowDelegate
 from studio.editor.kit.widgets import ENTER_KEYS, Index, plain_tooltip
 from studio.editor.templates.catalog import MIME_TYPE, Entry, families, sections
-from studio.editor.templates.library import LibraryFile
+from studio.user.library import LibraryFile
 
 _OWN_KEYS = (Qt.Key.Key_F2, Qt.Key.Key_Delete, *ENTER_KEYS)
 _OUTDENT = 14

@@ -40,18 +40,42 @@ def place_missing(names: Sequence[str], edges: Sequence[Pair], known: Mapping[st
     return {name: placed[name] for name in missing}
 
 
-def laid_out(document: Document) -> Document:
-    """`document` with a position for every node, in templates too, and for every port that an edge uses."""
+def laid_out(document: Document, *, makes_room: bool = False) -> Document:
+    """`document` with a position for every node, in templates too, and for every port that an edge uses.
+
+    If it `makes_room`, what follows a node that was put in between moves to the right.
+    """
     added: dict[str, list[float]] = {}
     for scope, _ in document.walk():
         edges = flow_pairs((*edge_ends(edge), edge.get("trigger") is not False) for edge in document.edges(scope))
         used = {end for edge in edges for end in edge}
         names = [*(port for port in RESERVED_NAMES if port in used), *document.node_indexes(scope)]
         known = {name: point for name in names if (point := document.position(child_key(scope, name)))}
-        added |= {child_key(scope, name): list(point) for name, point in place_missing(names, edges, known).items()}
+        moved = _pushed_aside(edges, known) if makes_room else {}
+        moved |= place_missing(names, edges, known | moved)
+        added |= {child_key(scope, name): list(point) for name, point in moved.items()}
     if not added:
         return document
     return Document({**document.data, "layout": {**document.layout, **added}}, document.path)
+
+
+def _pushed_aside(edges: Sequence[Pair], known: Mapping[str, Point]) -> dict[str, Point]:
+    places, following = dict(known), defaultdict[str, list[str]](list)
+    for source, target in edges:
+        following[source].append(target)
+    for start in sorted(known, key=lambda name: known[name][0]):
+        columns, new = 0, {name for name in following[start] if name not in known}
+        seen = {*known, *new} if new else set()
+        while new:
+            columns += 1
+            reached = {name for each in new for name in following[each]}
+            ahead = [places[name][0] for name in reached & known.keys() if places[name][0] > places[start][0]]
+            room = places[start][0] + size_of(start)[0] + COLUMN_GAP + columns * COLUMN_STEP
+            if ahead and (edge := min(ahead)) < room:
+                places = {name: (x + snapped(room - edge) * (x >= edge), y) for name, (x, y) in places.items()}
+            new = reached - seen
+            seen |= new
+    return {name: point for name, point in places.items() if point != known[name]}
 
 
 def edge_ends(edge: Mapping[str, Any]) -> Pair:

@@ -8,6 +8,7 @@ from studio.plugins.agent.history import HistoryMemory
 from studio.plugins.agent.node import Agent
 from studio.plugins.agent.outputs import ReplyFormat
 from studio.plugins.agent.prompt import system_messages
+from studio.plugins.agent.samples import sample
 from studio.plugins.agent.switch import AgentSwitch
 from studio.plugins.agent.team import Team
 from studio.plugins.agent.tools import APPROVE, REJECT

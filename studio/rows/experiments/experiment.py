@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from studio.sdk.plan import Plan
 from studio.sdk.resource import Need
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of
+from studio.user.trust import Uses
 
 
 class Experiment:
@@ -81,11 +82,13 @@ class Experiment:
         }
         """A variant → a digest of all that decides its cells, besides their rows."""
 
-    def needs(self) -> list[Need]:
-        """What its variants and scores use."""
+    def added_to(self, graph: Uses, more: Iterable[Need] = ()) -> Uses:
+        """What its variants and scores use beyond the graph. The user trusts the experiment's file with that."""
         needs = [need for job in self.jobs.values() for need in needs_of(job.plan)]
         needs += [need for score in self.scores.values() for need in score.needs()]
-        return sorted({(need, need.file): need for need in needs}.values())
+        known = {(need, need.file) for need in graph.needs}
+        added = sorted({(need, need.file): need for need in needs}.values())
+        return Uses(self.file.path, [need for need in (*added, *more) if (need, need.file) not in known])
 
     def job(self, name: str, variant: Mapping[str, Json]) -> Job:
         given = self.runner.options.vars

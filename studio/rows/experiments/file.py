@@ -1,5 +1,6 @@
 """An experiment's file."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -141,3 +142,19 @@ class ExperimentFile:
 def results_of(path: Path, part: str) -> Results:
     """What the user's data folder keeps of the experiment at `path`."""
     return Results(home() / "experiments" / f"{digest(str(path.resolve()))}.{part}.jsonl")
+
+
+def stem_of(graph_file: str) -> str:
+    return graph_file.removesuffix(".json").removesuffix(".graph")
+
+
+def experiments_of(graph: Path) -> list[Path]:
+    """Those beside it. One that cannot be read counts if its name begins as the graph's does."""
+
+    def is_its(path: Path) -> bool:
+        with suppress(StudioError):
+            if isinstance(data := read_json(path), dict) and isinstance(data.get("graph"), str):
+                return ExperimentFile(data, path).beside(data["graph"]).resolve() == graph.resolve()
+        return path.name.startswith(stem_of(graph.name))
+
+    return list(filter(is_its, sorted(graph.parent.glob(f"*{SUFFIX}"))))

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 from studio.editor.forms.textbox import TextBox
 from studio.editor.history.comparison import Comparison
 from studio.runs.stores import run_store
-from studio.user.needs import trust_always
+from studio.user.trust import trust_always
 from tests.support.canvas import chain, look
 from tests.support.editor import (
     click,

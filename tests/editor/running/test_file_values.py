@@ -18,8 +18,9 @@ from studio.editor.steps.input_view import InputView
 from studio.editor.templates.catalog import type_entries
 from studio.edits.paths import relocate
 from studio.exchange.snippets import Snippets
-from studio.user.needs import needs_of, trust_always
+from studio.user.needs import needs_of
 from studio.user.plans import plan_of
+from studio.user.trust import trust_always
 from tests.support.editor import answer, choose_file, click, drop_files, finish, press, pump, type_text, wait_until
 from tests.support.graphs import node
 from tests.support.inspector import page, panel, press_button, row, select, tap

@@ -1,16 +1,16 @@
-"""The graph files in the library folders. Uses no Qt."""
+"""The graph files in the library folders."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from studio.base.files import Stamp, stamp_of
 from studio.base.problems import StudioError
 from studio.base.shipped import shipped
 from studio.document.document import SUFFIX, Document
 from studio.document.storage import load_document
-from studio.editor.sessions.buffers import Stamp, stamp_of
-from studio.editor.sessions.builds import library_or_shipped
+from studio.user.settings import library_folders
 
 _MOST_FILES = 500
 
@@ -31,6 +31,13 @@ class LibraryFile:
     @property
     def is_shipped(self) -> bool:
         return self.folder == shipped("library")
+
+
+def library_or_shipped() -> list[Path]:
+    try:
+        return library_folders()
+    except StudioError:  # Damaged settings are reported at the start, and must not keep files from opening.
+        return [shipped("library")]
 
 
 def own_folders() -> list[Path]:

@@ -1,0 +1,1 @@
+"""The Assistant: asks for a change, shows it as a proposal, and applies what is accepted."""
