@@ -93,6 +93,8 @@ def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None
         require(said.startswith("serving"), f"{studio} does not serve: {said}")
         with urllib.request.urlopen(f"{said.split()[-1]}/v1/models", timeout=60) as models:
             require(json.load(models)["data"], "the server offers no model")
+        with urllib.request.urlopen(said.split()[-1], timeout=60) as page:
+            require(b"function chatView" in page.read(), "the page lacks its scripts")
 
 
 def check_confinement(studio: Path, example: Path) -> None:

@@ -22,6 +22,7 @@ from studio.server.errors import RequestError, as_told
 from studio.server.graphs import log
 from studio.server.guard import Guard
 from studio.server.openapi import openapi_document
+from studio.server.page import page_routes
 from studio.server.routes import run_routes
 from studio.server.service import Service
 from studio.server.tools import NamedSessions, tool_server
@@ -40,7 +41,7 @@ def make_app(service: Service, sessions: StreamableHTTPSessionManager) -> ASGIAp
         return json_reply(openapi_document(service, visitor_of(request)))
 
     routes = [Route("/health", health), *run_routes(service), *chat_routes(service), Route("/openapi.json", openapi)]
-    routes.append(Route("/mcp", NamedSessions(StreamableHTTPASGIApp(sessions))))
+    routes += [Route("/mcp", NamedSessions(StreamableHTTPASGIApp(sessions))), *page_routes(service)]
     handlers = dict.fromkeys((StudioError, HTTPException, Exception), _refuse)
     return Guard(Starlette(routes=routes, exception_handlers=handlers), service.options, service.rates)
 

@@ -1,6 +1,5 @@
 """Each graph as a model, in OpenAI's Chat Completions protocol."""
 
-import json
 import time
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
@@ -24,7 +23,7 @@ from studio.server.service import Service
 from studio.server.uploads import with_message
 from studio.server.views import RunView, reply_of
 from studio.server.visitors import visitor_of
-from studio.server.wire import PING, PING_SECONDS, event_stream, json_reply, read_body, refusing_faults
+from studio.server.wire import PING, PING_SECONDS, as_frame, event_stream, json_reply, read_body, refusing_faults
 
 
 class ChatMessage(BaseModel):
@@ -145,11 +144,11 @@ class _Chunks:
             elif not self._stream.finish(reply):
                 raise RequestError(500, f"the reply broke off and was made anew; GET /runs/{view['id']} has it whole")
         except RequestError as error:
-            yield _frame(as_told(error, self._visitor).to_json())
+            yield as_frame(as_told(error, self._visitor).to_json())
             return
         yield (self._text() if self._pieces else "") + self._delta({}, "stop")
         if (self._request.stream_options or {}).get("include_usage"):
-            yield _frame({**self._head, "choices": [], **_usage(view)})
+            yield as_frame({**self._head, "choices": [], **_usage(view)})
         yield "data: [DONE]\n\n"
 
     def _text(self) -> str:
@@ -158,7 +157,7 @@ class _Chunks:
         return self._delta({"content": text})
 
     def _delta(self, delta: Json, finish_reason: str | None = None) -> str:
-        return _frame({**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+        return as_frame({**self._head, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
 
 def _head(run_id: str, model: str, kind: str) -> dict[str, Json]:
@@ -170,7 +169,3 @@ def _usage(view: RunView) -> dict[str, Json]:
     if sent is None or received is None:
         return {}
     return {"usage": {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}}
-
-
-def _frame(value: Json) -> str:
-    return f"data: {json.dumps(value)}\n\n"

@@ -49,6 +49,10 @@ def too_large(options: ServeOptions) -> RequestError:
     return RequestError(413, f"the request is larger than {limits}")
 
 
+def as_frame(value: Json) -> str:
+    return f"data: {json.dumps(value)}\n\n"
+
+
 def event_stream(pieces: AsyncIterator[str], afterwards: Callable[[], object] = bool) -> Response:
     """`afterwards` is called when the stream has ended, or its reader has left."""
 

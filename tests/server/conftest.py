@@ -1,9 +1,10 @@
 import contextlib
 
+import httpx2
 import pytest
 
 from tests.support.command import FILE, Command
-from tests.support.served import Served
+from tests.support.served import GUEST, OWNER, TOKENS, Served
 
 
 @pytest.fixture
@@ -18,3 +19,22 @@ def serve(tmp_path, default_model):
             return served
 
         yield start
+
+
+@pytest.fixture
+def share(serve):
+    clients = []
+
+    def start(document, *words):
+        served = serve(document, *words, **TOKENS)
+
+        def client(headers=GUEST):
+            clients.append(httpx2.Client(base_url=served.url, headers=headers, timeout=60, trust_env=False))
+            return clients[-1]
+
+        served.guest, served.owner = client, client(OWNER)
+        return served
+
+    yield start
+    for each in clients:
+        each.close()

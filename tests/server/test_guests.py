@@ -9,34 +9,14 @@ import pytest
 from tests.support.command import FILE, Command
 from tests.support.graphs import graph, node
 from tests.support.model_server import Stream, calls, error
+from tests.support.served import GUEST, OWNER, TOKENS
 
-TOKENS = {"STUDIO_TOKEN": "owner-0123456789", "STUDIO_GUEST_TOKEN": "guest-9876543210"}
-OWNER, GUEST = ({"Authorization": f"Bearer {token}"} for token in TOKENS.values())
 BOT = graph(
     [node("a", "agent", instructions="Secret rules.", memories=[{"$shared": "chat"}])],
     resources={"chat": {"type": "history_memory"}},
 )
 HELLO = {"input": {"message": "Hello"}}
 CHAT = {"model": "g", "messages": [{"role": "user", "content": "Hello"}]}
-
-
-@pytest.fixture
-def share(serve):
-    clients = []
-
-    def start(document, *words):
-        served = serve(document, *words, **TOKENS)
-
-        def client(headers=GUEST):
-            clients.append(httpx2.Client(base_url=served.url, headers=headers, timeout=60, trust_env=False))
-            return clients[-1]
-
-        served.guest, served.owner = client, client(OWNER)
-        return served
-
-    yield start
-    for each in clients:
-        each.close()
 
 
 def run(client, headers=None, **body):
@@ -213,3 +193,29 @@ def test_each_guest_has_facts_of_their_own(share, server):
     ann, server.script = served.guest(), [calls(("remember", {"fact": "Has gout."}))]
     assert [run(each).status_code for each in (ann, ann, served.guest())] == [200] * 3
     assert ["gout" in json.dumps(request) for request in server.requests[2:]] == [True, False]
+
+
+def test_the_pages_routes_give_a_guest_nothing_of_anothers(share, server):
+    served, sha = share(BOT), hashlib.sha256(b"I have gout.").hexdigest()
+    ann, bob = served.guest(), served.guest()
+    hers = run(ann, **HELLO, thread="t", attachments=["data:text/plain;name=a.txt,I%20have%20gout."]).json()["id"]
+    stored_as = served.command("runs", "--json").json[0]["thread"]
+    listed = [each.get("/page/runs", params={"graph": "g", "thread": "t"}) for each in (ann, bob)]
+    assert [len(each.json()) for each in listed] == [1, 0] and "Secret" not in listed[0].text
+    assert [bob.get("/page/runs", params={"graph": "g", "thread": name}).json() for name in ("", stored_as)] == [[], []]
+    tried = (f"/page/runs/{hers}", f"/page/runs/{hers}/files/{sha}", "/page/inbox")
+    assert [bob.get(path).status_code for path in tried] == [404, 403, 403]
+
+    naming = f"Read [a.txt](file:{sha})"
+    his = run(bob, input={"message": naming}, thread=stored_as).json()["id"]
+    bob.post("/v1/chat/completions", json={**CHAT, "messages": [{"role": "user", "content": naming}]})
+    mcp(bob, "tools/call", name="g", arguments={"message": naming})
+    assert ["gout" in json.dumps(request) for request in server.requests] == [True, False, False, False]
+    assert bob.get(f"/runs/{his}/files/{sha}").status_code == 404
+
+
+def test_the_page_is_small_and_may_load_nothing(share):
+    page = share(BOT).guest({}).get("/")
+    assert len(page.content) < 100_000 and "Secret" not in page.text
+    policy = page.headers["content-security-policy"]
+    assert policy.startswith("default-src 'none'") and "unsafe" not in policy and "img-src data: blob:;" in policy

@@ -8,6 +8,9 @@ import httpx2
 
 from tests.support.command import FILE
 
+TOKENS = {"STUDIO_TOKEN": "owner-0123456789", "STUDIO_GUEST_TOKEN": "guest-9876543210"}
+OWNER, GUEST = ({"Authorization": f"Bearer {token}"} for token in TOKENS.values())
+
 
 class Served:
     """The real command, on a free port of loopback."""
@@ -16,8 +19,8 @@ class Served:
         self.command, self.words, self.file, self.log = command, words, file, []
         self.start()
 
-    def start(self):
-        self.process = self.command.start("serve", self.file, *self.words, "--port", "0")
+    def start(self, port="0"):
+        self.process = self.command.start("serve", self.file, *self.words, "--port", port)
         for line in self.process.stderr:
             self.log.append(line)
             if found := re.search(r"serving .* at (\S+)", line):
