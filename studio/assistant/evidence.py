@@ -71,7 +71,7 @@ class Evidence:
         if not self._file:
             count = len(self._runs)
             cost = _at_most(self._runs, count + len(self._outdated))
-            return f"Its {counted(count, 'latest run')} again, as trials: {cost}."
+            return f"Its {counted(count, 'latest run').removeprefix('1 ')} again, as trials: {cost}."
         cells = [usage_of(cell) for cell in results_of(self._file.path, "cells").lines()]
         count = self._sides[0].summary.total
         cost = _at_most(cells or self._runs, 2 * count)

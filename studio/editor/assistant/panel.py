@@ -100,12 +100,13 @@ class AssistantPanel(SessionPanel):
         self._clear.setVisible(bool(exchanges))
         self._activity.say(talk.activity, "muted")
         is_asked = bool(exchanges) and exchanges[-1].message == _WHY
-        self._suggestion.setVisible(self.has_failure(talk.session) and not is_asked and not talk.activity)
+        self._suggestion.setVisible(self.has_failure(talk.session) and not (is_asked or talk.activity or talk.pending))
         self._send.setIcon(theme.icon("stop" if talk.activity else "send"))
         self._send.setAccessibleName(name := "Stop" if talk.activity else "Send")
         self._send.setToolTip(name)
         wish = "Describe what to build" if not talk.session.document.nodes() else "Ask, or describe a change"
         self.composer.setPlaceholderText("Refine the proposal" if talk.pending else wish)
+        self.composer.viewport().update()  # Qt repaints no placeholder that it already shows.
 
     def showEvent(self, event: QEvent) -> None:
         self.refresh()

@@ -94,7 +94,12 @@ class Talk(QObject):
     async def accept(self, exchange: Exchange) -> None:
         review = exchange.review
         assert review
+        before = self.session.document
         await review.accept()
+        if self._workspace.current is self.session and self.session.document.data.get("layout") != before.data.get(
+            "layout"
+        ):
+            self._launcher.window.commands.trigger("view.fit")
         taken, offered = len(review.chosen), len(review.proposal.parts)
         exchange.verdict = "Accepted" if taken == offered else f"Accepted {taken} of {offered} parts"
         self.changed.emit()
