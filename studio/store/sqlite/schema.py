@@ -27,8 +27,8 @@ TABLES = [
     # The body has the number 0.
     "CREATE TABLE log (id TEXT NOT NULL, number INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (id, number))",
     """CREATE VIRTUAL TABLE words USING fts5(text, tokenize="ascii tokenchars '_'", detail=none, columnsize=0)""",
-    # Reading newest first decodes a whole page for each word, so its pages are small.
-    "INSERT INTO words (words, rank) VALUES ('pgsz', 500)",
+    # Reading newest first decodes a page of each segment for each word, so pages are small and segments few.
+    "INSERT INTO words (words, rank) VALUES ('pgsz', 500), ('automerge', 2)",
     "CREATE INDEX by_due ON entries (graph, due) WHERE due IS NOT NULL",
     *(
         f"CREATE INDEX by_{'_'.join(names)} ON entries ({', '.join(names)})"
