@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import sys
@@ -9,8 +10,9 @@ from studio.engine.log.calls import calls_of
 from studio.plugins.shell import confinement, mounts
 from studio.sdk import Answer
 from tests.support.agents import agent, answering
+from tests.support.experiments import executed, means
 from tests.support.graphs import graph, play
-from tests.support.model_server import calls
+from tests.support.model_server import calls, said
 
 
 @pytest.fixture
@@ -180,3 +182,24 @@ def test_a_trial_runs_confined_commands_on_a_copy(server, default_model, tmp_pat
     document = graph([agent(tools=[{"$shared": name} for name in resources])], resources=resources)
     assert play(document, {"message": "hi"}, trial=True).status == "done"
     assert server.requests[-1]["messages"][-1]["content"] == "first again\n" and note.read_text() == "first"
+
+
+@confined
+def test_an_experiment_runs_again_once_a_file_that_commands_could_read_has_changed(server, default_model, tmp_path):
+    (note := tmp_path / "workspace/deep/note").parent.mkdir(parents=True)
+    resources = {"sh": {"type": "shell", "approve": []}}
+    (tmp_path / "g.graph.json").write_text(json.dumps(graph([agent(tools=[{"$shared": "sh"}])], resources=resources)))
+    (tmp_path / "rows.csv").write_text("message\nhi\n")
+    scores = {"new": {"check": "'new' in message"}}
+    file = tmp_path / "g.eval.json"
+    file.write_text(json.dumps({"format": 1, "graph": "g.graph.json", "rows": "rows.csv", "scores": scores}))
+
+    def answer(request):
+        return said(request, "tool") or calls(("run_command", {"command": "cat deep/note"}))
+
+    server.answer, paid = answer, []
+    for text in ("old", None, "new"):
+        if text:
+            note.write_text(text)
+        paid.append((experiment := executed(file)).runner.paid.calls)
+    assert paid == [2, 0, 1] and list(means(experiment, "new").values()) == [1]
