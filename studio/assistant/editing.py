@@ -11,6 +11,7 @@ from studio.document.document import Document, is_node
 from studio.document.shape import usable_tree
 from studio.document.tree import REMOVE, changed, with_root
 from studio.edits.bodies import edge_scope, free_name, holder, node_scope, with_members
+from studio.runs.identity import with_needed_id
 
 Edit = Mapping[str, Json]
 _FIELDS = ("type", "template", "title", "description", "sealed")
@@ -190,7 +191,7 @@ def _root(document: Document, edit: Edit) -> Document:
         if name not in _ROOT_KEYS and not name.startswith("x-"):
             raise StudioError(f"root cannot set '{name}'{choices_hint(name, _ROOT_KEYS)}")
         document = edits.set_field(document, "", name, value)
-    return document
+    return with_needed_id(document)
 
 
 def _merged(old: Json, new: Json) -> Json:

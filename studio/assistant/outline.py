@@ -19,6 +19,7 @@ from studio.materialize.selectors import select_paths
 from studio.sdk.plan import Plan, PlannedNode
 from studio.sdk.resource import Host
 from studio.user.host import resource_problems
+from studio.user.triggers import trigger_problems
 
 _WHOLE_UP_TO, _NAMES_UP_TO = 6000, 1500
 """In characters: a graph whose settings take more is given by its names."""
@@ -84,7 +85,8 @@ def changes_of(before: Plan, after: Plan) -> list[Change]:
 
 
 def problems_of(plan: Plan) -> str:
-    found = [*plan.problems, *resource_problems(plan, Host()), *([] if plan.errors else flow_warnings(plan))]
+    found = [*plan.problems, *resource_problems(plan, Host()), *trigger_problems(plan)]
+    found += [] if plan.errors else flow_warnings(plan)
     return listed(sorted(found, key=lambda problem: problem.severity)) or "No problems."
 
 

@@ -80,6 +80,7 @@ class RootGraph(Body):
         description: str | None = None,
         inputs: Mapping[str, Json] | None = None,
         keep: Sequence[str] | None = None,
+        triggers: Sequence[Mapping[str, Json]] | None = None,
         vars: Mapping[str, Json] | None = None,
         attributes: Mapping[str, Any] | None = None,
         reducers: Mapping[str, Any] | None = None,
@@ -102,6 +103,8 @@ class RootGraph(Body):
             "description": description,
             "inputs": inputs,
             "keep": list(keep) if isinstance(keep, tuple) else keep,
+            "triggers": triggers
+            and [{k: str(v) if isinstance(v, Path) else v for k, v in t.items()} for t in triggers],
             "vars": vars,
             "attributes": attributes,
             "reducers": reducers,

@@ -9,6 +9,7 @@ from studio.materialize.flow import flow_warnings
 from studio.sdk.resource import Host
 from studio.user.host import resource_problems
 from studio.user.needs import needs_of
+from studio.user.triggers import trigger_problems
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     _, plan = arguments.open_plan(args)
-    problems = [*plan.problems, *resource_problems(plan, Host())]
+    problems = [*plan.problems, *resource_problems(plan, Host()), *trigger_problems(plan)]
     errors = [problem for problem in problems if problem.severity == "error"]
     warnings = [problem for problem in problems if problem.severity == "warning"]
     warnings += [] if errors else flow_warnings(plan)

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import itertools
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -38,13 +38,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     rate.add_argument("given", choices=(*RATINGS, "none"))
     rate.add_argument("--comment", type=typed_text, default="", metavar="TEXT")
     actions.add_parser("delete", help="delete runs").add_argument("runs", nargs="+", metavar="RUN")
+    retry = actions.add_parser("retry", help="have a server go on with served runs that failed")
+    retry.add_argument("runs", nargs="*", metavar="RUN", help="without any, all that a trigger started and that failed")
     prune = actions.add_parser("prune", help="delete old runs")
     days = arguments.number_from_zero
     prune.add_argument("--older-than", type=days, metavar="DAYS", help="only those last written before then")
     prune.add_argument("--keep", type=int, metavar="N", help="spare the newest N runs and the newest N batches")
     for each in (parser, listing, show, stats):
         each.add_argument("--json", action="store_true", help="print JSON, not a table", **unsaid)
-    for each in (parser, listing, stats, prune):
+    for each in (parser, listing, stats, prune, retry):
         each.add_argument("--graph", type=Path, metavar="FILE", help="only those of this graph", **unsaid)
     for each in (parser, listing, stats):
         each.add_argument("--status", type=str.lower, choices=STATUSES, **unsaid)
@@ -52,6 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument(
             "--since", type=_moment, metavar="DATE", help="such as 2026-03-01 or 2026-03-01T14:30", **unsaid
         )
+        each.add_argument("--triggered", action="store_true", help="only those that a trigger started", **unsaid)
         each.add_argument("--rating", type=str.lower, choices=RATINGS, **unsaid)
         each.add_argument("--search", type=typed_text, metavar="WORDS", help="in the input, reply or error", **unsaid)
     for each in (parser, listing):
@@ -62,7 +65,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     store, as_json = run_store(), "json" in args
-    given = {name: getattr(args, name) for name in ("status", "thread", "since", "rating", "search") if name in args}
+    filters = ("status", "thread", "since", "rating", "search", "triggered")
+    given = {name: getattr(args, name) for name in filters if name in args}
     if given and args.action not in (None, "list", "stats"):
         raise StudioError(f"--{next(iter(given))} does not go with {args.action}")
     wanted = Filter(arguments.identity_of(args.graph).keys if "graph" in args else (), **given)
@@ -76,6 +80,11 @@ def main(args: argparse.Namespace) -> int:
         for run_id in [store.whole_id(text) for text in args.runs]:
             store.delete(run_id)
             say(f"deleted {run_id}")
+    elif args.action == "retry":
+        failed = (run.id for run in store.find(replace(wanted, status="failed", triggered=True)))
+        for run_id in (ids := list(map(store.whole_id, args.runs) if args.runs else failed)):
+            store.retry(run_id)
+        say(f"studio serve will go on with {counted(len(ids), 'run')}" if ids else "no trigger's run has failed")
     elif args.action == "prune":
         if (args.older_than, args.keep) == (None, None) or (args.keep or 0) < 0:
             raise StudioError("say what to prune: --older-than DAYS, --keep N, or both")
@@ -109,7 +118,8 @@ def _list(summaries: list[RunSummary], as_json: bool, is_filtered: bool) -> None
 
 def _summary_row(run: RunSummary) -> tuple[str, ...]:
     started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}" if run.started else ""
-    status = run.status + (" (dry run)" if run.dry_run else " (trial)" if run.trial else "")
+    marks = ", ".join(filter(None, (run.trigger, "dry run" if run.dry_run else "trial" * run.trial)))
+    status = run.status + f" ({marks})" * bool(marks)
     result = run.reply or run.error if run.rows is None else counted(run.rows, "run") * bool(run.ended)
     texts = shortened(run.input, 30), shortened(f"[{run.rating}] {result}" if run.rating else result, 40)
     return run.id, run.name, status, started, str(run.usage) if run.usage.calls else "", *texts

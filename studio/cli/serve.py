@@ -19,6 +19,7 @@ from studio.cli.driver import stopping_on_interrupt
 from studio.server.graphs import Graphs, log
 from studio.server.options import DEFAULT_MAX_TOKENS, GUEST_TOKEN_VARIABLE, TOKEN_VARIABLE, ServeOptions
 from studio.server.service import Service
+from studio.server.triggers import listing
 
 _BACKLOG = 2048
 
@@ -64,7 +65,10 @@ def main(args: argparse.Namespace) -> int:
     service = Service(Graphs(args.files, arguments.open_graph, options, runner), runner, options)
     asyncio.run(runner.connect())
     _allow_many_files()
+    triggers = list(listing(service))
     if args.stdio:
+        for line in triggers:
+            say(line)
         asyncio.run(serve_stdio(service))
         return DONE
     with _listener(args.host, args.port, options.token) as listener:
@@ -73,6 +77,8 @@ def main(args: argparse.Namespace) -> int:
         say(f"serving {', '.join(service.graphs.by_name)} at {url}")
         if guest_token:
             say(f"the link for guests is {url}/#token= followed by {GUEST_TOKEN_VARIABLE}")
+        for line in triggers:
+            say(line)
         asyncio.run(serve_http(service, listener, stopping_on_interrupt))
     return DONE
 

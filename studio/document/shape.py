@@ -51,6 +51,7 @@ class _Checker:
         self._text(data, "name", place, required=True)
         self._part(data, "layout", dict, place)
         self._entries(data, "notes", dict, place)
+        self._entries(data, "triggers", list, place)
         self._rules(data, place)
         pending = self._body(data, place)
         pending += [

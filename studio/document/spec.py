@@ -129,6 +129,29 @@ class NoteSpec(Spec):
     color: str = ""
 
 
+class TriggerSpec(Spec):
+    """Starts runs while the graph is served. Give one of `schedule`, `every` and `folder`."""
+
+    schedule: Stripped = Field("", description="As in cron: minute, hour, day, month and weekday, such as 0 7 * * 1-5.")
+    timezone: Stripped = Field("", description="Of the schedule, such as Europe/Oslo. Without it, the server's.")
+    every: float | None = Field(None, ge=1, le=10**9, description="Seconds from one run to the next.")
+    folder: Stripped = Field("", description="Each new file in it starts a run. Relative to this file.")
+    pattern: Stripped = Field("*", description="Such as *.pdf, or **/* for subfolders too. Separate several by commas.")
+    into: Stripped = Field("", description="The input that takes the file. Without it, the only one that can.")
+    create: bool = Field(False, description="Make the folder if it is missing.")
+    input: dict[str, Any] = Field({}, description="The fields that each run is given.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        kinds = [key for key in ("schedule", "every", "folder") if getattr(self, key)]
+        if len(kinds) != 1:
+            raise ValueError("give one of 'schedule', 'every' and 'folder'" + f", not {len(kinds)}" * bool(kinds))
+        for key, kind in {"timezone": "schedule", "pattern": "folder", "into": "folder", "create": "folder"}.items():
+            if key in self.model_fields_set and kind not in kinds:
+                raise ValueError(f"'{key}' goes only with '{kind}'")
+        return self
+
+
 class GraphSpec(Spec):
     json_schema: str = Field("", alias="$schema", description="For text editors; not read.")
     format: int = Field(FORMAT, description="The version of the file format.")
@@ -139,6 +162,7 @@ class GraphSpec(Spec):
         None, description="The fields that a run takes: name → a type, a description or a JSON Schema."
     )
     keep: list[str] = Field([], description="The output fields that a thread carries into its next turn.")
+    triggers: list[TriggerSpec] = Field([], description="What starts runs while the graph is served.")
     vars: dict[str, Any] = Field({}, description="Values for ${NAME}.")
     attributes: dict[str, Any] = Field({}, description="Read-only context for every node.")
     reducers: dict[str, Any] = Field({}, description="Key → how rival writes to it are combined.")

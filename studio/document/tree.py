@@ -12,8 +12,8 @@ REMOVE: Final[Any] = object()
 """As a new value: take the key out."""
 
 _ROOT_ORDER = (
-    "format", "name", "id", "description", "inputs", "keep", "vars", "attributes", "reducers", "max_rounds",
-    "resources", "templates", "nodes", "edges", "rules", "notes", "layout",
+    "format", "name", "id", "description", "inputs", "keep", "triggers", "vars", "attributes", "reducers",
+    "max_rounds", "resources", "templates", "nodes", "edges", "rules", "notes", "layout",
 )  # fmt: skip
 _DECLARATION_ORDER = ("name", "type", "template", "title", "description", "sealed", "config", "rules")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from studio.base.names import ENTRY
 from studio.base.problems import Place, StudioError
+from studio.base.values import Json
 from studio.document.document import Document
 from studio.document.text_files import named_file, text_document, text_file, text_in
 from studio.document.tree import REMOVE, Tree, with_config, with_root
@@ -64,7 +65,7 @@ def rename_field(plan: Plan, document_at: DocumentAt, old: str, new: str) -> Fie
         writes = old in (flow_of(plan).uses_of(node)[1] or ())
         if writes and not is_stated and not any(old in (edge.keys or ()) for edge in node.outgoing):
             result.missed.append(f"{_title(node)} writes it without naming it")
-    _rename_at_root(result, plan, document_at, ("inputs", "keep", _EXAMPLE), old, new)
+    _rename_at_root(result, plan, document_at, ("inputs", "keep", "triggers", _EXAMPLE), old, new)
     result.missed += _unseen(plan, plan.nodes)
     return result
 
@@ -75,15 +76,27 @@ def _rename_at_root(
     document = result.documents.get(plan.root.place.file) or document_at(plan.root.place)
     for key in keys:
         given = document.data.get(key)
-        if isinstance(given, dict | list) and old in given:
+        if key == "triggers":
+            if isinstance(given, list) and given != (renamed := [_in_trigger(each, old, new) for each in given]):
+                result.documents[document.path] = document = with_root(document, {key: renamed})
+        elif isinstance(given, dict | list) and old in given:
             given = respelled({"x-fields": "names"}, given, lambda each: new if each.field == old else each.field)
             result.documents[document.path] = document = with_root(document, {key: given})
+
+
+def _in_trigger(trigger: Json, old: str, new: str) -> Json:
+    match trigger:
+        case {"into": into} if into == old:
+            return {**trigger, "into": new}
+        case {"input": dict(fields)}:
+            return {**trigger, "input": {new if name == old else name: value for name, value in fields.items()}}
+    return trigger
 
 
 def follow_input(before: Plan, after: Plan, document_at: DocumentAt, old: str, new: str) -> FieldRenamed:
     """The graph took `old` before and takes `new` after. Rename it where it came from the input alone."""
     result = _follow(before, after, document_at, old, new, {f"{before.root.path}>{ENTRY}"})
-    _rename_at_root(result, after, document_at, [_EXAMPLE], old, new)
+    _rename_at_root(result, after, document_at, ["triggers", _EXAMPLE], old, new)
     return result
 
 

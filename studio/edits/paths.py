@@ -71,10 +71,20 @@ class _Rebaser:
                 result[key] = [self._found(item) for item in value]
             elif key == "inputs" and isinstance(value, dict):
                 result[key] = {each: self._input(schema) for each, schema in value.items()}
+            elif key == "triggers" and isinstance(value, list):
+                result[key] = [self._trigger(each) if isinstance(each, dict) else each for each in value]
             elif key in ("source.path", "file"):
                 result[key] = self._found(value)
             elif key == "resources" and isinstance(value, dict):
                 result[key] = {each: self._settings(resource) for each, resource in value.items()}
+        return result
+
+    def _trigger(self, trigger: Tree) -> Tree:
+        result, given = dict(trigger), trigger.get("input")
+        if trigger.get("folder") and not (trigger.get("create") and self._goes_along("folder", trigger["folder"])):
+            result["folder"] = self._path(trigger["folder"])
+        if isinstance(given, dict):
+            result["input"] = {name: self._found(value) for name, value in given.items()}
         return result
 
     def _input(self, schema: Any) -> Any:

@@ -18,6 +18,7 @@ from studio.materialize.memo import Memo
 from studio.materialize.memories import memory_warnings
 from studio.materialize.rule_reports import RuleAudit
 from studio.materialize.sizing import Sizer
+from studio.materialize.triggers import planned_triggers
 from studio.materialize.unused import unused_template_warnings
 from studio.sdk.plan import Plan, PlannedNode
 from studio.sdk.registry import plain_container, plugin_faults
@@ -79,6 +80,7 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     audit = RuleAudit(expansion.rule_sets, expansion.uses)
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
     plan.inputs, plan.keep = declared_inputs(document, context.report), kept_fields(document)
+    plan.triggers = planned_triggers(document, plan, scope.vars, context.report)
     found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
     found += choice_problems(plan, "warning" if resumed else "error")
     if is_whole and expansion.complete:

@@ -17,6 +17,7 @@ from studio.materialize.validation import MOST_HINTS
 
 MAX_DERIVATIONS = 1000
 _CHECKED_APART = {
+    "triggers",
     "nodes",
     "edges",
     "rules",

@@ -25,6 +25,8 @@ def graph_schema() -> Schema:
     sources = _by_type({name: kind.config_cls for name, kind in source_types().items()}, "source", definitions)
     definitions["Source"] = {"type": ["object", "null"], "required": ["type"], "allOf": sources}
     schema["properties"]["resources"]["additionalProperties"] = _ref("Resource")
+    trigger = definitions["TriggerSpec"]["properties"]
+    trigger |= {key: _or_var(trigger[key]) for key in ("every", "create", "input")}
     configs = []
     for name, kind in node_types().items():
         config = definitions[f"node.{name}"] = _config_schema(kind.Config, f"node.{name}", definitions)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from studio.document.document import Document
+from studio.document.tree import with_root
 from studio.engine.log.reuse import digest
 
 
@@ -38,6 +39,16 @@ class Identity(NamedTuple):
 def id_for(document: Document) -> str:
     """An `id` under which the graph stays the one that it is."""
     return str(document.data.get("id") or (_id_of_file(document.path) if document.path else new_id()))
+
+
+def with_needed_id(document: Document) -> Document:
+    """A graph that watches a folder remembers its files by its `id`."""
+    return with_root(document, {"id": id_for(document)}) if watches_a_folder(document) else document
+
+
+def watches_a_folder(document: Document) -> bool:
+    triggers = document.data.get("triggers")
+    return isinstance(triggers, list) and any(isinstance(each, dict) and "folder" in each for each in triggers)
 
 
 def new_id() -> str:

@@ -108,7 +108,7 @@ def resuming(
     mode = {"dry_run": summary.dry_run, "trial": summary.trial}
     setup = Setup(document, plan, {**origin.vars, **vars}, origin.model, **mode, known_as=_identity_now(summary))  # type: ignore[arg-type]
     spec = RunSpec(setup, id=run_id, resumes=True, thread=origin.thread, fork=origin.fork)
-    return replace(spec, served=summary.served, visitor=summary.visitor)
+    return replace(spec, served=summary.served, visitor=summary.visitor, trigger=summary.trigger)
 
 
 def _identity_now(run: RunSummary) -> Identity:

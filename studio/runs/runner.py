@@ -234,6 +234,7 @@ def _summary(spec: RunSpec) -> RunSummary:
         partial=bool(spec.only or spec.pins),
         served=spec.served,
         visitor=spec.visitor,
+        trigger=spec.trigger,
         thread=spec.thread or "",
     )
 

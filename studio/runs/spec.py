@@ -79,6 +79,8 @@ class RunSpec:
     served: bool = False
     visitor: str = ""
     """Who asked the server for it."""
+    trigger: str = ""
+    """What started it, if nobody did."""
     answers: Answers | None = None
     budget: Budget | None = None
     fork: ForkPoint | None = None

@@ -16,6 +16,7 @@ from studio.base.values import Json
 
 if TYPE_CHECKING:
     from studio.base.expressions import Expression
+    from studio.base.triggers import Trigger
     from studio.sdk.node import Node
     from studio.sdk.resource import Resource
 
@@ -228,6 +229,8 @@ class Plan:
     """Field → JSON Schema, if the graph declares what a run takes."""
     keep: Sequence[str] = ()
     """The output fields that a thread carries into its next turn."""
+    triggers: Sequence[Trigger] = ()
+    """Those without a fault."""
 
     @property
     def text_files(self) -> list[Path]:

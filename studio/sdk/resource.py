@@ -24,10 +24,12 @@ NO_MODEL = (
 class Need:
     """Something outside the file that a run would use. Users are shown these before they trust a file."""
 
-    kind: Literal["code", "command", "host", "variable", "folder"]
+    kind: Literal["code", "command", "host", "variable", "folder", "trigger"]
     name: str
     file: Path | None = field(default=None, compare=False)
     """The file that holds the code, so that it can be bundled and changes to it noticed."""
+    writes: str = field(default="", compare=False)
+    """What a run may write in the folder: a path in which `*` is any text, or `**` for anything at any depth."""
 
 
 async def _outside_a_run(ref: ResourceRef) -> Any:

@@ -24,6 +24,7 @@ from studio.server.visitors import is_guest
 from studio.user.imports import keep_code
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of
+from studio.user.triggers import ready_triggers
 
 _POLL_SECONDS = 0.5
 log = logging.getLogger("studio.server")
@@ -125,6 +126,7 @@ class Graphs:
         plan = plan_of(document, vars=options.vars)
         setup = Setup(document, plan, options.vars, options.model, options.dry_run, options.trial, kept_code=KeptCode())
         self._runner.check(setup, Budget(options.max_tokens, options.max_cost or options.guest_cost))
+        ready_triggers(plan)
         if options.guest_token:
             _require_own_subjects(plan)
         for problem in plan.problems:

@@ -89,7 +89,7 @@ class Service:
                 if key:
                     await self._made(spec)  # A refused request must not use up its key.
                     spec = replace(spec, id=await asyncio.to_thread(self._run_of, key, spec))
-                    if spec.id in self.jobs or await asyncio.to_thread(self._exists, spec.id):
+                    if spec.id in self.jobs or await asyncio.to_thread(self.exists, spec.id):
                         return self.jobs.get(spec.id, spec.id)
                 run = await self._made(spec)
                 self._admit(visitor, _thread_of(spec))
@@ -98,6 +98,13 @@ class Service:
                     return await self._launch(run, spec)
                 except TakenError:  # Another server has the same key's request.
                     return spec.id
+
+    async def start_own(self, spec: RunSpec) -> Job:
+        """One that no caller asked for, so that its input may name files of this machine."""
+        spec = replace(spec, served=True, budget=self.options.budget)
+        run = await asyncio.to_thread(self.runner.start, spec)
+        self._admit("")
+        return await self._launch(run, spec)
 
     async def view(self, run: Job | str, wait: bool = False, visitor: str = "") -> RunView:
         job = run if isinstance(run, Job) else self.jobs.get(run)
@@ -219,7 +226,7 @@ class Service:
             raise RequestError(422, "this Idempotency-Key was already used with another input or thread")
         return run_id
 
-    def _exists(self, run_id: str) -> bool:
+    def exists(self, run_id: str) -> bool:
         return bool(self.runner.unbegun(run_id)) or self.store.has(run_id)
 
     def _admit(self, visitor: str, thread: object = None) -> None:

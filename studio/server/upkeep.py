@@ -11,9 +11,10 @@ from studio.runs.stores import take_in_earlier
 from studio.sdk.store import Query, StoreError
 from studio.server.graphs import log
 from studio.server.service import Service
+from studio.server.triggers import run_triggers
 from studio.store.commits import TakenError
 from studio.store.store import Filter, Store
-from studio.store.summary import RunSummary
+from studio.store.summary import RUN, RunSummary
 
 _TAKE_UP_SECONDS, _UPGRADE_SECONDS, _PRUNE_SECONDS, _SPENDING_SECONDS = 0.5, 10, 3600, 2
 _REFUSED_SECONDS = 5
@@ -30,6 +31,7 @@ class Upkeep:
         service, options = self._service, self._service.options
         await asyncio.to_thread(self._left_behind)  # A store that cannot be used ends the server at once.
         chores = [_every(_TAKE_UP_SECONDS, self._take_up_all), _every(_UPGRADE_SECONDS, self._upgrade)]
+        chores.append(run_triggers(service))
         chores += [service.graphs.follow_changes()] if options.reload else []
         if options.guest_token:
             await self._read_spending()
@@ -76,7 +78,8 @@ class Upkeep:
     def _left_behind(self) -> list[str]:
         """The runs that nobody is at, and those whose question has timed out. The oldest comes first."""
         service = self._service
-        due = service.store.entries(*(Query({"graph": key}, due_by=time.time()) for key in service.graphs.stored_as))
+        labels = ({"graph": key, "kind": RUN} for key in service.graphs.stored_as)
+        due = service.store.entries(*(Query(each, due_by=time.time()) for each in labels))
         left = [RunSummary.of(entry) for entry in due if not entry.is_owned]
         is_live = not (service.options.dry_run or service.options.trial)
         return [run.id for run in reversed(left) if is_live or run.trial]

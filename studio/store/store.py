@@ -28,7 +28,7 @@ from studio.store.packing import Packer
 from studio.store.reader import RunReader
 from studio.store.summary import GROUP, RUN, RunSummary, position_at
 from studio.store.tally import Tally
-from studio.store.words import words_in
+from studio.store.words import TRIGGERED, words_in
 from studio.store.writer import RunWriter
 
 STATUSES = ("running", "waiting", "done", "failed", "stopped", "over_budget", "interrupted", "damaged")
@@ -63,15 +63,20 @@ class Filter:
     """The rows of this one."""
     ungrouped: bool = False
     """Rows in place of their groups."""
+    triggered: bool = False
+    """Only those that a trigger started."""
 
     def queries(self) -> Iterator[Query]:
         labels = {"thread": self.thread and digest(self.thread), "rating": self.rating}
         labels = {name: value for name, value in labels.items() if value}
-        is_grouped = not (labels or self.status or self.search.strip() or self.ungrouped or self.group)
+        is_grouped = not (
+            labels or self.status or self.search.strip() or self.triggered or self.ungrouped or self.group
+        )
         if is_grouped or self.group:
             labels["parent"] = self.group or ""
         # Signs alone are no word, and so are found nowhere.
-        query = Query(words=words_in(self.search) or ["_"] * bool(self.search.strip()), lowest=position_at(self.since))
+        words = words_in(self.search) or ["_"] * bool(self.search.strip())
+        query = Query(words=words + [TRIGGERED] * self.triggered, lowest=position_at(self.since))
         query = query if self.until is None else query._replace(below=position_at(self.until))
         statuses = [self.status, "running"] if self.status == "interrupted" else [self.status]
         for kind, graph, status in product([RUN, GROUP] if is_grouped else [RUN], self.graphs or [""], statuses):
@@ -184,6 +189,20 @@ class Store:
             last = Tally(summary, events).update(Secrets())._replace(batch=batch)
         finally:
             owned.release(last).result()
+
+    def retry(self, run_id: str) -> None:
+        """Leaves a served run that has failed to a server of its graph, which goes on with it."""
+        if not self.summary(run_id).can_be_retried:
+            raise StoreError(f"{run_id} is no served run that has failed; to go on with it: studio resume {run_id}")
+        owned, last = self.take(run_id), None
+        try:
+            if (summary := self.summary(run_id)).can_be_retried:
+                again = replace(summary, status="interrupted", ended=None)
+                last = Update(again.to_entry(to_bytes(json.dumps(again.to_json())), due=0))
+        finally:
+            error = owned.release(last).result()
+        if error:
+            raise error
 
     def reader(self, run_id: str, secrets: Secrets | None = None) -> RunReader:
         if not self.has(run_id):

@@ -39,6 +39,8 @@ class RunSummary:
     """A server's caller started it."""
     visitor: str = ""
     """Which guest that was, or which of the owner's browsers."""
+    trigger: str = ""
+    """`schedule`, `timer` or `folder`, if one of those started it."""
     thread: str = ""
     input: str = ""
     reply: str = ""
@@ -57,6 +59,10 @@ class RunSummary:
     @property
     def resumable(self) -> bool:
         return self.rows is None and self.status not in ("done", "running", "damaged")
+
+    @property
+    def can_be_retried(self) -> bool:
+        return self.served and self.status in ("failed", "over_budget")
 
     @property
     def group(self) -> str:

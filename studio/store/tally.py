@@ -12,7 +12,7 @@ from studio.sdk.output import Usage
 from studio.store.blobs import to_bytes
 from studio.store.commits import Update
 from studio.store.summary import RunSummary
-from studio.store.words import preview, text_of, words_in
+from studio.store.words import TRIGGERED, preview, text_of, words_in
 
 _ENDINGS = frozenset(("node_finished", "node_failed", "node_skipped", "node_cancelled"))
 
@@ -84,7 +84,8 @@ class Tally:
             spending=[[*key, *usage.to_json().values()] for key, usage in self.spending.items()] if ended else (),
         )
         entry = summary.to_entry(to_bytes(secrets.dumps(summary.to_json())), self._due(summary))
-        return Update(entry, words_in(f"{given} {_unescaped(reply)} {error} {summary.visitor.partition('-')[2]}"))
+        words = words_in(f"{given} {_unescaped(reply)} {error} {summary.visitor.partition('-')[2]}")
+        return Update(entry, words + [TRIGGERED] * bool(summary.trigger))
 
     def _due(self, summary: RunSummary) -> float | None:
         """A server goes on with what a process has left, and with a question whose time is up."""

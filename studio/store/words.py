@@ -13,6 +13,8 @@ _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 _LONGEST_WORD = 48
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_PREVIEW = 200
+TRIGGERED = "by_trigger"
+"""Among the words of a run that a trigger started. No text has it, as a `_` parts words."""
 
 
 def words_in(text: str) -> list[str]:

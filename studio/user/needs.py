@@ -22,6 +22,11 @@ from studio.user.host import MODEL_VARIABLE, make_host
 
 def needs_of(plan: Plan) -> list[Need]:
     """Runs none of the file's code, contacts nothing, and gives no secret."""
+    return sorted({(need, need.file): need for need in every_need(plan)}.values())
+
+
+def every_need(plan: Plan) -> list[Need]:
+    """Once for each use."""
     needs: list[Need] = []
     for node in (plan.root, *plan.nodes.values()):
         if node.kind and node.settings is not None:
@@ -31,15 +36,21 @@ def needs_of(plan: Plan) -> list[Need]:
                 needs.append(Need("code", Path(reducer).name, code_file(reducer, Path.cwd())))
     for resource in plan.resources:
         needs += resource_needs(resource)
-    for schema in (plan.inputs or {}).values():
-        for written in map(os.path.expanduser, _paths(schema, schema.get("default"))):
-            needs.append(Need("folder", str(path := absolute(plan.root.folder_of("") / written)), path))
-    needs += _redirected_default(plan)
-    return sorted({(need, need.file): need for need in needs}.values())
+    for trigger in plan.triggers:
+        needs += [Need("trigger", str(trigger)), *(Need("folder", str(each)) for each in [trigger.folder] if each)]
+    defaults = {name: schema.get("default") for name, schema in (plan.inputs or {}).items()}
+    for fields in (defaults, *(trigger.input for trigger in plan.triggers)):
+        needs += (Need("folder", str(path), path) for path in paths_given(plan, fields))
+    return [*needs, *_redirected_default(plan)]
+
+
+def paths_given(plan: Plan, fields: Mapping[str, Json]) -> list[Path]:
+    """The files that these inputs name, where the graph's own file gives them. A run reads them unasked."""
+    written = (path for name, schema in (plan.inputs or {}).items() for path in _paths(schema, fields.get(name)))
+    return [absolute(plan.root.folder_of("") / path) for path in map(os.path.expanduser, written)]
 
 
 def _paths(schema: Json, default: Json) -> Iterator[str]:
-    """Those that a file input's default names. A run reads them unasked."""
     if not isinstance(schema, Mapping):
         return
     if FILE_SCHEMA.keys() <= schema.keys():

@@ -30,6 +30,7 @@ _HEADINGS = {
     "host": "Contacts these servers",
     "variable": "Reads these environment variables",
     "folder": "Reads or changes files in",
+    "trigger": "Starts runs by itself while it is served",
 }
 
 

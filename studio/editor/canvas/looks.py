@@ -1,6 +1,7 @@
 """What each card and edge label says, gathered from the plan, the problems and the run."""
 
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,6 +11,7 @@ from PySide6.QtCore import Qt
 
 from studio.base.names import CONTROLLER, ENTRY, EXIT, TERMINATE
 from studio.base.problems import Place, Problem
+from studio.base.schedules import moment_in_words
 from studio.editor.canvas.faces import TEXT_SHOWN, Badge, Look, as_written, resolved
 from studio.editor.canvas.items import EdgeItem, NodeItem
 from studio.editor.canvas.marks import Marks
@@ -220,8 +222,27 @@ class Looks:
             purpose = [purpose, *(badge.text for badge in kind.badges(self._container))][-1]
         elif node.name == ENTRY and self._container is self._session.plan.root:
             purpose = ", ".join(self._session.plan.inputs or ()) or purpose
-        takes, gives = node.takes, node.gives
-        return Look("dock" if node.docked else "port", icon, node.name, subtitle=purpose, takes=takes, gives=gives)
+        look = Look("dock" if node.docked else "port", icon, node.name, subtitle=purpose)
+        is_start = node.name == ENTRY and self._container is self._session.plan.root
+        return (self._with_triggers(look) if is_start else look)._replace(takes=node.takes, gives=node.gives)
+
+    def _with_triggers(self, look: Look) -> Look:
+        triggers, now = self._session.plan.triggers, time.time()
+        if faults := [each.message for each in self._session.problems if each.place.key == "triggers"]:
+            return look._replace(
+                icon="alert-outline", tint="warning", detail="check its trigger", text="\n".join(faults)
+            )
+        if not triggers:
+            return look
+        if times := [each.next_after(now) for each in triggers if each.schedule]:
+            icon, detail = "calendar-clock", f"next {moment_in_words(min(times), now, short=True)}"
+        elif folder := triggers[0].folder:
+            icon, detail = "folder-eye-outline", f"from {folder.name}"
+        else:
+            icon, detail = "timer-outline", str(triggers[0])
+        return look._replace(
+            icon=icon, detail=detail, text="\n".join(f"While served, runs {each}" for each in triggers)
+        )
 
     def _text(self, name: str, view: NodeView | None) -> str:
         if active := self._active.get(name):

@@ -1,6 +1,7 @@
 """One tab's canvas without its widget: the levels, the camera and the selection, all following the session."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -52,6 +53,9 @@ class Stage(QObject):
         self._streaming: dict[Card, None] = {}
         self._stream_timer = QTimer(self, singleShot=True, interval=_STREAM_MS)
         self._stream_timer.timeout.connect(self._show_streams)
+        self._clock = QTimer(self, interval=30_000)
+        self._clock.timeout.connect(self._follow_clock)
+        self._clock.start()
         self._selecting = self._is_behind = False
         self.picked: dict[str, None] = {}
         """The selected nodes in order, with ports and missing nodes, which the session does not know of."""
@@ -221,6 +225,12 @@ class Stage(QObject):
     def _follow_plan(self) -> None:
         self._marks = Marks(self.session)
         self._follow_edit()
+
+    def _follow_clock(self) -> None:
+        """The ENTRY card says when the next run comes."""
+        now = time.time()
+        if any(each.schedule and each.next_after(now - 60) <= now for each in self.session.plan.triggers):
+            self._renew_looks()
 
     def _renew_looks(self) -> None:
         self._marks = Marks(self.session)

@@ -30,7 +30,7 @@ def _kind(run: RunSummary) -> str:
     return words.joined(
         run.rows is not None and counted(run.rows, "row"),
         "dry run" if run.dry_run else run.trial and "trial",
-        run.served and "served",
+        run.served and (run.trigger or "served"),
         run.forked_from and "fork",
         run.partial and "with pins, or one node alone",
     )

@@ -53,7 +53,8 @@ class HistoryPanel(RunningPanel):
         for status in STATUSES:
             self.status.addItem(words.status_words(status), status)
         self._filters, self._back, self.totals = Link("Filter"), Link("All runs"), ElidedLabel(role="muted")
-        self._links = {name: Link(name) for name in ("Open", "Open thread", "Resume", "Fork", "Compare", "Delete")}
+        links = ("Open", "Open thread", "Resume", "Try again", "Fork", "Compare", "Delete")
+        self._links = {name: Link(name) for name in links}
         self._link_row = row(*self._links.values(), spacing=10)
         self._offered: dict[str, Callable[[list[str]], Coroutine[Any, Any, None]]] = {}
         self._by, self._ways = "day", Segments("Plot by")
@@ -196,6 +197,7 @@ class HistoryPanel(RunningPanel):
         choices: dict[str, dict[str, object]] = {
             "since": {name: (midnight - timedelta(days)).timestamp() for name, days in _PERIODS.items()},
             "rating": {"Rated up": "up", "Rated down": "down"},
+            "triggered": {"Started by a trigger": True},
             "thread": {f"Thread {name}": name for name in threads if name},
             "graphs": {"All files": ()},
         }
@@ -226,6 +228,7 @@ class HistoryPanel(RunningPanel):
             else one and partial(self._open, one.id),
             "Open thread": one and one.thread and partial(self._open_thread, one),
             "Resume": one and one.resumable and partial(self._archive.resume, one.id),
+            "Try again": runs and all(run.can_be_retried for run in runs) and partial(self._retry, ids),
             "Fork": one and not one.partial and partial(self._fork, one),
             "Compare": pair and all(pair) and partial(compare_runs, window, *pair[::-1]),
             "Delete": runs and partial(self._delete, runs),
@@ -256,6 +259,12 @@ class HistoryPanel(RunningPanel):
             raise StudioError("This tab has a run under way. Stop it, or let it end.")
         if await self._archive.show_on(controller, run.id):
             self.launcher.fork(controller.session)
+
+    async def _retry(self, ids: list[str]) -> None:
+        await in_thread(lambda: list(map(self.workspace.store.retry, ids)))
+        self.workspace.notify(f"The graph’s server goes on with {counted(len(ids), 'run')}, now or at its next start.")
+        self._stop_reading()
+        self.refresh()
 
     async def _delete(self, runs: list[RunSummary]) -> None:
         def delete() -> None:

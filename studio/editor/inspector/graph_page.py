@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from studio import edits
-from studio.base.names import EXIT
+from studio.base.names import EXIT, unique_name
 from studio.base.problems import Place
 from studio.base.values import Json
+from studio.editor.forms.base import Editor
 from studio.editor.forms.context import Arriving
 from studio.editor.forms.schema import UNSET, Setting, settings_of
 from studio.editor.forms.subject import Jump, Notice, Shown, Subject
@@ -17,11 +18,15 @@ from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.fields import FieldChips
 from studio.editor.inspector.pages import Page
 from studio.editor.inspector.resource_list import ResourceList
+from studio.editor.inspector.triggers import TriggersEditor
+from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.session import Session
 from studio.editor.templates.field_renaming import rename_output
 from studio.editor.window.window import Window
 from studio.materialize.field_use import field_names
 from studio.materialize.flow import input_fields
+from studio.materialize.triggers import file_takers
+from studio.runs.identity import watches_a_folder, with_needed_id
 from studio.sdk.container import ContainerConfig
 
 _NAME = Setting("name", {"type": "string", "description": "The start of every path."}, inline=True, live=False)
@@ -44,6 +49,15 @@ _KEEP = Setting(
         "description": "The output fields that a conversation carries into its next turn.",
     },
     label="kept between turns",
+)
+_TRIGGERS = Setting(
+    "triggers",
+    {
+        "type": "array",
+        "items": {"type": "object"},
+        "x-empty": "None. Add a schedule, a timer or a folder…",
+        "description": "What starts runs by itself, while the graph is served.",
+    },
 )
 
 
@@ -97,6 +111,37 @@ class _EntrySubject(GraphSubject):
         return [_INPUTS, _KEEP]
 
 
+class TriggerSubject(GraphSubject):
+    def settings(self) -> Sequence[Setting]:
+        return [_TRIGGERS]
+
+    def special_editor(self, setting: Setting) -> Editor:
+        return TriggersEditor(setting, self, lambda: self.session.plan)
+
+    def shown(self, key: str) -> Shown:
+        """Each trigger's own faults stand here together, with the remedies that take one click."""
+        plan, problems = self.session.plan, [each for each in self.session.problems if each.place.key == key]
+        notices = [Notice(capitalized(each.message), tone=each.severity) for each in problems]
+        written, watches = self.session.document.data.get(key, UNSET), watches_a_folder(self.session.document)
+        if watches and not self.session.document.data.get("id"):
+            notices.append(Notice("", [Jump("Give it an id", partial(self.write, key, written, ""))]))
+        if watches and not file_takers(plan):
+            notices.append(Notice("", [Jump("Add an input for the file", self._declare_file)]))
+        return replace(Shown.plain(written), notices=notices)
+
+    def write(self, key: str, value: Json, merge: str) -> None:
+        document = edits.set_field(self.session.document, "", key, None if value is UNSET else value)
+        self.session.apply(f"Set {key}", with_needed_id(document), merge=merge)
+
+    def _declare_file(self) -> None:
+        """If the nodes read one field that nothing gives, that is meant to be the file."""
+        written = self.session.document.data.get("inputs")
+        needed = list(input_fields(self.session.plan)) if written is None else []
+        inputs = dict(written) if isinstance(written, dict) else dict.fromkeys(written or needed, "string")
+        inputs[needed[0] if len(needed) == 1 else unique_name("file", inputs)] = "file"
+        self.session.apply("Set inputs", edits.set_field(self.session.document, "", "inputs", inputs))
+
+
 class EntryPage(Page):
     """Of the root's ENTRY card."""
 
@@ -104,6 +149,7 @@ class EntryPage(Page):
         super().__init__()
         self.add_heading("What a run takes")
         self.form = self.add_form(_EntrySubject(window, session))
+        self.triggers = self.add_form(TriggerSubject(window, session))
 
 
 class GraphPage(Page):
@@ -114,6 +160,7 @@ class GraphPage(Page):
         self.session, self.fields = session, FieldChips(session)
         self.column.addWidget(self.fields)
         self.form = self.add_form(subject)
+        self.triggers = self.add_form(TriggerSubject(window, session))
         self.resources = ResourceList("Resources", subject, subject.place)
         self.column.addWidget(self.resources)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from studio.materialize.flow import flow_warnings
 from studio.materialize.memo import Memo
 from studio.sdk.plan import Plan, PlannedNode
 from studio.user.library import library_or_shipped
+from studio.user.triggers import trigger_problems
 
 SEPARATOR = ">"
 EXAMPLE_KEY = "x-example-input"
@@ -134,7 +135,8 @@ def build_preview(document: Document, template: str, inputs: Inputs) -> Plan | N
 
 def all_problems(plan: Plan) -> list[Problem]:
     """The plan's problems and the fields that cannot arrive, errors first."""
-    problems = dict.fromkeys([*plan.problems, *flow_warnings(plan)])
+    unserved = (replace(each, severity="warning") for each in trigger_problems(plan))  # It can still be run here.
+    problems = dict.fromkeys([*plan.problems, *flow_warnings(plan), *unserved])
     return sorted(problems, key=lambda problem: problem.severity != "error")
 
 

@@ -131,6 +131,8 @@ class Saving:
             _repoint(session, before, target)
         if before and before.parent != target.parent and (kept := _folders_left_in(session, target.parent)):
             self._workspace.notify(f"It goes on working in {listing(kept)}, where it already has files.")
+        if before and target != before and any(each.folder for each in session.fresh_plan().triggers):
+            self._workspace.notify("The copy is a graph of its own: served, it runs every file in its folder anew.")
         if warnings := without_secrets(document)[1]:
             self._workspace.notify("\n".join(map(str, warnings)), error=True)
 

@@ -119,7 +119,8 @@ class Contents:
         if file in self._carried or (file in self._needed and not _is_private(file)):
             link = self._link(document, self._place(file))
             return value if link == posixpath.normpath(reference[1]) else link + (reference[2] or "")
-        return self._relative(document, place, value) if name in _PATH_SETTINGS else value
+        is_path = name in _PATH_SETTINGS or (place.key, name) == ("triggers", "folder")
+        return self._relative(document, place, value) if is_path else value
 
     def _source(self, document: Document, source: Tree) -> Tree:
         try:

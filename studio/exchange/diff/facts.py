@@ -12,10 +12,12 @@ from pydantic import BaseModel
 from studio.base.code import code_file
 from studio.base.files import read_text
 from studio.base.problems import StudioError
+from studio.base.triggers import Trigger
 from studio.base.values import Json
 from studio.base.variables import variable_names
 from studio.document.document import Document
 from studio.document.secrets import names_a_secret, resource_without_secrets, without_secrets
+from studio.edits.paths import relative_path
 from studio.materialize.validation import config_keys
 from studio.sdk.container import STRUCTURE_KEYS
 from studio.sdk.plan import DEFAULT_MAX_ROUNDS, Plan, PlannedEdge, PlannedNode, PlannedResource
@@ -47,9 +49,17 @@ def facts_of(plan: Plan, read_code: Callable[[Path], str] = read_text) -> Facts:
         facts.nodes[path] = reader.settings(node)
         for edge in node.body.edges if node.body else ():
             facts.edges.setdefault((path, edge.source, edge.target), []).append(edge_settings(edge))
-    root = {"inputs": plan.inputs and dict(plan.inputs), "keep": sorted(plan.keep) or None}
+    root: Settings = {"inputs": plan.inputs and dict(plan.inputs), "keep": sorted(plan.keep) or None}
+    root |= {"triggers": [_trigger_settings(each, plan.root.folder_of("")) for each in plan.triggers] or None}
     facts.nodes[""] |= {key: value for key, value in root.items() if value is not None}
     return facts
+
+
+def _trigger_settings(trigger: Trigger, home: Path) -> Settings:
+    given = {key: getattr(trigger, key) for key in ("schedule", "timezone", "every", "into", "create", "input")}
+    if trigger.folder:
+        given |= {"folder": relative_path(trigger.folder, home), "pattern": trigger.pattern}
+    return {key: value for key, value in given.items() if value}
 
 
 def edge_settings(edge: PlannedEdge) -> Settings:

@@ -35,7 +35,7 @@ from studio.sdk.registry import node_types
 _PUBLIC: dict[str, Any] = {name: kind for name in dir(studio) if isinstance(kind := getattr(studio, name), type)}
 NODE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if issubclass(kind, studio.Node)}
 RESOURCE_CLASSES = {kind.type_name: name for name, kind in _PUBLIC.items() if studio.Resource in kind.__mro__[1:]}
-_ROOT_KEYS = ("id", "description", "inputs", "keep", "vars", "attributes", "reducers", "max_rounds")
+_ROOT_KEYS = ("id", "description", "inputs", "keep", "triggers", "vars", "attributes", "reducers", "max_rounds")
 _EDGE_OPTIONS = {"choice": "choice", "when": "when", "on": "on", "trigger": "trigger", "break": "breaks"}
 
 

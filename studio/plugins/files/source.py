@@ -60,7 +60,8 @@ class FileTools(ToolSource):
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
-        yield Need("folder", str(resource.folder / str(resource.config.get("workspace", DEFAULT_WORKSPACE))))
+        folder = resource.folder / str(resource.config.get("workspace", DEFAULT_WORKSPACE))
+        yield Need("folder", str(folder), writes="" if resource.config.get("read_only") is True else "**")
 
 
 def _has_workspace(resource: PlannedResource) -> bool:

@@ -135,7 +135,10 @@ class WriteFile(sdk.Node):
 
     @classmethod
     def needs(cls, node: sdk.PlannedNode) -> Iterable[sdk.Need]:
-        yield sdk.Need("folder", str(folder_of(node)))
+        name = node.settings.path
+        for found in reversed(list(placeholders(name))):
+            name = f"{name[: found.start]}*{name[found.end :]}"
+        yield sdk.Need("folder", str(folder_of(node)), writes=re.sub(r"\*+", "*", name))
 
     @classmethod
     def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:

@@ -95,7 +95,7 @@ class Shell(ToolSource):
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
         yield Need("command", f"any command that a model writes, {_reach(resource.config)}")
-        yield Need("folder", str(resource.folder / str(resource.config.get("workspace", _WORKSPACE))))
+        yield Need("folder", str(resource.folder / str(resource.config.get("workspace", _WORKSPACE))), writes="**")
 
 
 def _reach(config: Mapping[str, Json]) -> str:

@@ -81,7 +81,7 @@ class ChatNode(Node):
         yield from super().needs(node)
         for limits in (Confinement(confine=route.confine) for route in node.settings.routes if route.save_and_run):
             yield Need("command", f"python on the code that {node.name} sends, {limits.reach(asks=True)}")
-            yield Need("folder", WORKSPACE)
+            yield Need("folder", WORKSPACE, writes="**")
 
     @classmethod
     def routes(cls, node: PlannedNode) -> Iterable[tuple[str, str]]:

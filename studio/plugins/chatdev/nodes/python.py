@@ -110,4 +110,4 @@ class ChatPython(ChatNode):
         config = node.settings
         command = " ".join([config.interpreter or "python", *config.args])
         yield Need("command", f"{command} on the code that reaches {node.name}, {config.reach(config.approval)}")
-        yield Need("folder", config.workspace)
+        yield Need("folder", config.workspace, writes="**")
