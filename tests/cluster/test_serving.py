@@ -56,3 +56,17 @@ def test_answers_and_stops_reach_the_worker(cluster, serve, server):
     for run in (second, third):
         assert served.http.post(f"/runs/{run['id']}/stop").json()["status"] == "stopped"
     assert server.client_left.wait(10) and len(server.requests) == 2
+
+
+def test_workers_run_a_watched_folders_file_once(cluster, serve, server):
+    (inbox := cluster.command.folder / "inbox").mkdir()
+    (inbox / "a.txt").write_text("Invoice A")
+    nodes, triggers = [node("a", "agent", prompt_template="Book {doc}")], [{"folder": "inbox"}]
+    cluster.worker()
+    served = serve(graph(nodes, id="x", inputs={"doc": "file"}, triggers=triggers))
+    until(lambda: cluster.command("runs", "--json", "--triggered", "--status", "done").json)
+    served.kill()
+    served.start()
+    (inbox / "b.txt").write_text("Invoice B")
+    until(lambda: "Invoice B" in str(server.requests))
+    assert len(server.requests) == 2

@@ -177,9 +177,9 @@ def _paint_port(painter: QPainter, look: Look, rect: QRectF) -> None:
     stamp(painter, look.icon, look.tint, 12, middle - 8, 16)
     if look.detail:
         middle -= 7
-        write(painter, QRectF(33, middle + 13, rect.width() - 38, 15), look.detail, "accent", 10)
+        write(painter, QRectF(33, middle + 13, rect.width() - 38, 15), look.detail, look.tint, 10)
     write(painter, QRectF(33, middle - 15, rect.width() - 40, 15), look.title, "text", 11, bold=True)
-    write(painter, QRectF(33, middle, rect.width() - 40, 15), look.subtitle, look.tint, 10)
+    write(painter, QRectF(33, middle, rect.width() - 40, 15), look.subtitle, "muted", 10)
 
 
 def _paint_dock(painter: QPainter, look: Look, rect: QRectF, selected: bool) -> None:

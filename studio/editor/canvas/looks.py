@@ -241,7 +241,7 @@ class Looks:
         else:
             icon, detail = "timer-outline", str(triggers[0])
         return look._replace(
-            icon=icon, detail=detail, text="\n".join(f"While served, runs {each}" for each in triggers)
+            icon=icon, tint="accent", detail=detail, text="\n".join(f"While served, runs {each}" for each in triggers)
         )
 
     def _text(self, name: str, view: NodeView | None) -> str:

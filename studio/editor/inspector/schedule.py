@@ -18,11 +18,11 @@ from studio.editor.kit.widgets import holding, row
 
 _DAILY, _WEEKDAYS, _WEEKLY, _MONTHLY, _HOURLY, _CRON = _REPEATS = (
     "Every day",
-    "Monday to Friday",
-    "On chosen days",
-    "Once a month",
+    "Mon to Fri",
+    "Chosen days",
+    "Monthly",
     "Every hour",
-    "Custom (cron)",
+    "As in cron",
 )
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTH_DAYS = {**{str(day): f"on day {day}" for day in range(1, 29)}, "L": "on its last day"}

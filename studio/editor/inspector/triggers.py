@@ -119,7 +119,7 @@ class TriggerEditor(Editor):
         self.title.setText(f"{number}. " * bool(number) + _TITLES[self._kind])
         text = f"Runs {trigger}, while the graph is served (see Share)." if trigger else ""
         if trigger and trigger.schedule:
-            text += f" Next: {moment_in_words(trigger.next_after(now := time.time()), now)}, your time."
+            text += f" The next comes {moment_in_words(trigger.next_after(now := time.time()), now)}, your time."
         elif trigger and trigger.folder:
             text += " Files that are there already count too, each once."
         self.words.say(text, "muted")
@@ -166,7 +166,7 @@ class TriggerEditor(Editor):
         editor = among[key] = kind(Setting(key, schema or {}, label=f"trigger {key}"), self.context)
         editor.changed.connect(partial(self._edited.add, editor))
         self.forward(editor)
-        self._form.addRow(label(summary(title, 14), "muted"), editor)
+        self._form.addRow(label(title and summary(title, 14), "muted"), editor)
         return editor
 
     def _merged(self, given: dict[str, Json], editors: dict[str, Editor]) -> dict[str, Json]:

@@ -24,7 +24,7 @@ def add(window, session, kind):
 def test_a_schedule_is_made_without_cron(window, open_graph):
     session = open_graph(**line(node("a", "agent")))
     add(window, session, "At set times")
-    choose(find(page(window), QComboBox, "Repeat"), "On chosen days")
+    choose(find(page(window), QComboBox, "Repeat"), "Chosen days")
     press_button(page(window), "Sunday")
     (time := find(page(window), QTimeEdit, "Time")).setFocus()
     time.setSelectedSection(QTimeEdit.Section.HourSection)
@@ -62,13 +62,13 @@ def test_an_edit_leaves_the_rest_of_a_trigger_as_it_was(window, open_graph):
     ("schedule", "repeat"),
     [
         ("0 7 * * *", "Every day"),
-        ("5 17 * * 1-5", "Monday to Friday"),
-        ("0 7 * * 2,6,0", "On chosen days"),
-        ("0 7 L * *", "Once a month"),
+        ("5 17 * * 1-5", "Mon to Fri"),
+        ("0 7 * * 2,6,0", "Chosen days"),
+        ("0 7 L * *", "Monthly"),
         ("15 * * * *", "Every hour"),
-        ("15 * * * 1-5", "Custom (cron)"),
-        ("0 7 31 * *", "Custom (cron)"),
-        ("${WHEN}", "Custom (cron)"),
+        ("15 * * * 1-5", "As in cron"),
+        ("0 7 31 * *", "As in cron"),
+        ("${WHEN}", "As in cron"),
     ],
 )
 def test_a_schedule_is_shown_in_the_plainest_way_that_keeps_it(qapp, schedule, repeat):
