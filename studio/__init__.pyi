@@ -15,6 +15,8 @@ from .materialize.selectors import SelectionTarget as SelectionTarget
 from .plugins.agent import (
     Agent as Agent,
     AgentSwitch as AgentSwitch,
+    CallTool as CallTool,
+    Clock as Clock,
     FactMemory as FactMemory,
     HistoryMemory as HistoryMemory,
     Team as Team,
@@ -29,6 +31,7 @@ from .plugins.flow import (
     Map as Map,
     Set as Set,
     Switch as Switch,
+    Template as Template,
 )
 from .plugins.knowledge import Knowledge as Knowledge, LocalEmbedding as LocalEmbedding, Retrieve as Retrieve
 from .plugins.mcp import McpServer as McpServer

@@ -4,6 +4,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+from pydantic_monty._binary import find_monty_binary
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
 
 NAME = "agent-graph-studio"
@@ -30,6 +31,7 @@ analysis = Analysis(
     [str(HERE / "entry.py")],
     # Node types, commands and the editor's features are imported by name, when first needed.
     hiddenimports=[*collect_submodules("studio", on_error="raise"), *standard_library(), *BY_NAME],
+    binaries=[(find_monty_binary(), ".")],  # The sandbox is a program of its own.
     datas=[
         *collect_data_files("studio", excludes=["resources"]),
         *collect_data_files("studio", subdir="resources", include_py_files=True, excludes=["**/__pycache__"]),

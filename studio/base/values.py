@@ -55,6 +55,13 @@ class FrozenDict(dict[str, Json]):
         return dict, (dict(self),)
 
 
+class YamlTable(dict[str, Json]):
+    """A mapping of a YAML file, which knows the lines on which it and its keys stand."""
+
+    line: int
+    lines: dict[str, int]
+
+
 def freeze(value: object, _level: int = 0) -> Json:
     """Check that `value` is JSON within the limits, and return it read-only. Frozen parts are reused."""
     if value is None or isinstance(value, (FrozenList, FrozenDict, bool)):

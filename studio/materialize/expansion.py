@@ -121,6 +121,8 @@ class Expansion:
     def _check(self, node: PlannedNode) -> None:
         if node.kind is None or node.settings is None:
             return
+        for each in node.settings.not_imported:
+            self._context.report(node.problem(each.warning, "not_imported", "error" if each.blocks else "warning"))
         try:
             for problem in node.kind.check(node):
                 self._context.report(problem)

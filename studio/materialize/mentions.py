@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from studio.base.expressions import parse_template
 from studio.base.expressions.functions import FIELD_FUNCTIONS
 from studio.base.placeholders import placeholders
+from studio.base.problems import StudioError
 from studio.base.values import Json, map_strings
 from studio.materialize.config_schema import Schema, schema_of
 from studio.sdk.node import Node
@@ -81,6 +83,8 @@ def respelled(schema: Schema, value: Json, respell: Respell) -> Json:
             return respell(Mention(value, role, "name"))
         if schema.get("x-editor") == "prompt":
             return _in_prompt(value, respell)
+        if schema.get("x-editor") == "jinja":
+            return _in_template(value, respell)
         return _in_expression(value, respell) if schema.get("x-editor") == "expression" else value
     if isinstance(value, list | tuple):
         items = {"x-fields": role} if role else schema.get("items")
@@ -100,6 +104,18 @@ def _in_prompt(text: str, respell: Respell) -> str:
         if (name := respell(Mention(each.field, "reads", "placeholder"))) != each.field:
             text = text[: each.start + 1] + name + text[each.start + 1 + len(each.field) :]
     return text
+
+
+def _in_template(text: str, respell: Respell) -> str:
+    try:
+        template = parse_template(text)
+    except StudioError:
+        return text
+    names = {old: new for old in template.names if (new := respell(Mention(old, "reads", "expression"))) != old}
+    if not names:
+        return text
+    # Where the template has a name of its own like the new one, the old name goes on standing for the field.
+    return template.renamed(names) or "".join(f"{{% set {old} = {new} %}}" for old, new in names.items()) + text
 
 
 def _in_expression(text: str, respell: Respell) -> str:

@@ -20,6 +20,7 @@ from studio.sdk.settings import (
     ANY_CASE,
     CodeText,
     ExpressionText,
+    JinjaText,
     NodeConfig,
     Paths,
     PromptText,

@@ -40,6 +40,8 @@ class BodyResult(Protocol):
     """A triggering edge reached the first of the container's `ends`."""
     ended: bool
     """An edge reached another of its ends, or a node ended the container."""
+    failed: bool
+    """It failed, and `run_each` was to `catch` that."""
 
     @property
     def state(self) -> State:
@@ -73,9 +75,9 @@ class Body(Protocol):
         """One pass. Give each of several its own `round`, from 1. Unread messages on edges stay for the next."""
 
     async def run_each(
-        self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int
+        self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int, *, catch: bool = False
     ) -> Sequence[BodyResult]:
-        """One separate run for each context. If one fails, the others finish before it is raised."""
+        """One separate run for each context. A failure that it is not to `catch` is raised once the others end."""
 
     async def run_member(self, name: str, state: State, *, round: int, context: Mapping[str, Json]) -> BodyResult:
         """Run this node alone. It has `returned` unless it chose an edge to another node."""

@@ -6,7 +6,7 @@ from studio.base.causes import causes
 from studio.base.code import Code, call_function, in_thread, python_program
 from studio.base.code_files import load_source
 from studio.base.encoding import decode, encoding_of, well_formed
-from studio.base.expressions import parse_expression
+from studio.base.expressions import parse_expression, parse_template
 from studio.base.file_values import by_name, files_in, files_of, is_file, mentioned
 from studio.base.files import parse_json, read_env, read_text, write_atomically
 from studio.base.names import as_name, endpoint, unique_name
@@ -18,7 +18,7 @@ from studio.base.reads import note_read
 from studio.base.schemas import as_schema, schema_errors, schema_fault, schema_problem
 from studio.base.sheets import SHEET_SUFFIXES, append_rows, sheet_bytes
 from studio.base.spans import stack_of
-from studio.base.values import freeze, kind_of, map_strings, strings_in
+from studio.base.values import YamlTable, freeze, kind_of, map_strings, strings_in, thaw
 from studio.base.variables import as_text, variable_names
 from studio.document.secrets import (
     header_secrets,
@@ -28,4 +28,5 @@ from studio.document.secrets import (
     url_secrets,
     variable_secrets,
 )
+from studio.sdk.importer import read_yaml
 from studio.sdk.memory import holds_conversation

@@ -18,3 +18,10 @@ class Importer:
     def convert(self, file: Path) -> dict[str, Json]:
         """The data of a graph file. The caller lays it out, takes out secrets and checks it. Raises `StudioError`."""
         raise NotImplementedError
+
+
+def read_yaml(file: Path) -> Json:
+    """Each of its mappings is a `YamlTable`."""
+    from studio.base.yaml_file import load_yaml
+
+    return load_yaml(file)

@@ -89,6 +89,8 @@ CodeText = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "code"})
 VERBATIM = object()
 SourceText = Annotated[str, VERBATIM, WithJsonSchema({"type": "string", "x-editor": "python"})]
 """Python code. Neither vars nor placeholders are put into it."""
+JinjaText = Annotated[str, VERBATIM, WithJsonSchema({"type": "string", "x-editor": "jinja"})]
+"""A Jinja template, which has its own way to name fields."""
 TargetName = Annotated[str, WithJsonSchema({"type": "string", "x-editor": "target"})]
 """The name of a node that an outgoing edge leads to."""
 
@@ -104,7 +106,21 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, arbitrary_types_allowed=True)
 
 
+class Leftover(Settings):
+    """What an import could not carry over. It is a problem of its node until the user deletes it."""
+
+    warning: str = Field(title="What")
+    settings: Any = Field(None, title="Original", description="The settings as they were written in the original.")
+    blocks: bool = Field(False, title="Stops a run", description="It is an error, and not only a warning.")
+
+
 class NodeConfig(Settings):
     attributes: dict[str, Any] = folded({}, description="Read-only context. It travels only if an edge names it.")
     timeout: float | None = folded(None, gt=0, title="Time limit", description="Seconds after which the node fails.")
     retries: int = folded(0, ge=0, description="How often to run the node again after it fails.")
+    retry_wait: float = folded(0, ge=0, title="Wait before a retry", description="Seconds, at least.")
+    not_imported: list[Leftover] = Field(
+        [],
+        description="What the import could not carry over. Delete each entry once you have dealt with it.",
+        json_schema_extra={"x-fold": "unless given"},
+    )

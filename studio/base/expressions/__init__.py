@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from studio.base.expressions.budget import LimitError
 from studio.base.expressions.evaluator import FAULTS, evaluate, try_out
@@ -14,7 +14,10 @@ from studio.base.expressions.syntax import check_syntax
 from studio.base.problems import StudioError
 from studio.base.values import Json
 
-__all__ = ["FUNCTIONS", "METHODS", "Expression", "ExpressionError", "parse_expression"]
+if TYPE_CHECKING:
+    from studio.base.expressions.jinja import Template
+
+__all__ = ["FUNCTIONS", "METHODS", "Expression", "ExpressionError", "parse_expression", "parse_template"]
 
 
 class ExpressionError(StudioError, ValueError):
@@ -69,3 +72,11 @@ def parse_expression(text: str) -> Expression:
     except LimitError as error:
         raise ExpressionError(text, error) from None
     return Expression(text, checked.names, checked.tree)
+
+
+@lru_cache(maxsize=8192)
+def parse_template(text: str, lenient: bool = False) -> "Template":
+    """A Jinja template. If it is `lenient`, what is missing reads as nothing."""
+    from studio.base.expressions.jinja import Template
+
+    return Template(text, lenient)

@@ -1,4 +1,4 @@
-"""A text box for Python: numbered lines that do not wrap, colours, and keys that keep the indentation."""
+"""A text box for code: numbered lines that do not wrap, colours, and keys that keep the indentation."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,7 @@ _COLORS = {
     "Builtin": "teal",
     "Function": "blue",
     "Class": "blue",
+    "Variable": "blue",
 }
 _GAP = 6
 
@@ -30,6 +31,7 @@ class CodeBox(TextBox):
         super().__init__(lines=lines, multiline=multiline)
         self.marked_line = 0
         """From 1; 0 if there is no fault."""
+        self.language = "python"
         self._drawn: object = None
         self._gutter = _Gutter(self)
         self.setFont(theme.mono_font())
@@ -69,7 +71,8 @@ class CodeBox(TextBox):
         before = cursor.selectedText()
         code = before.lstrip()
         if event.key() in ENTER_KEYS:
-            self.insertPlainText("\n" + before.removesuffix(code) + INDENT * code.rstrip().endswith(":"))
+            opens = self.language == "python" and code.rstrip().endswith(":")
+            self.insertPlainText("\n" + before.removesuffix(code) + INDENT * opens)
             self.ensureCursorVisible()
         elif event.key() == Qt.Key.Key_Tab and not code and cursor.blockNumber():
             self.insertPlainText(INDENT)
@@ -98,10 +101,10 @@ class CodeBox(TextBox):
     def _colours(self) -> Iterator[QTextEdit.ExtraSelection]:
         if not 0 < len(self.text()) <= _LONGEST_COLOURED:
             return
-        from pygments.lexers.python import PythonLexer
+        from pygments.lexers import get_lexer_by_name
 
         end = 0
-        for _, token, text in PythonLexer().get_tokens_unprocessed(self.text()):
+        for _, token, text in get_lexer_by_name(self.language).get_tokens_unprocessed(self.text()):
             start, end = end, end + qt_length(text)
             if color := next((_COLORS[part] for part in token if part in _COLORS), None):
                 cursor, look = QTextCursor(self.document()), QTextCharFormat()

@@ -22,6 +22,7 @@ _PLAIN: dict[str, tables.MakeEditor] = {
     "prompt-line": prompt.PromptLine,
     "prompt-json": prompt.JsonPrompt,
     "python": python.PythonEditor,
+    "jinja": python.JinjaEditor,
     "code": code.CodeEditor,
     "file": code.FileEditor,
     "folder": paths.FolderEditor,

@@ -1,4 +1,4 @@
-"""The widget for Python that is written in a setting. The code is parsed here, and never run."""
+"""The widgets for Python and Jinja that are written in a setting. The code is parsed here, and never run."""
 
 import ast
 import re
@@ -8,6 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QDialog, QPushButton, QSizePolicy
 
+from studio.base.expressions import parse_template
+from studio.base.problems import objection
 from studio.editor.forms import assist
 from studio.editor.forms.assist import Completion
 from studio.editor.forms.code_box import INDENT, CodeBox
@@ -57,18 +59,33 @@ class _PythonText(ReadsFields):
         self.box.mark(int(found[1]) if found else 0)
 
 
-class _LargeText(_PythonText):
-    lines = (3, 3)  # So that it has a scroll bar whenever it needs one, at any height.
+class _JinjaText(_PythonText):
+    placeholder = "Dear {{ name }},"
+
+    def __init__(self, setting: Setting, context: FormContext) -> None:
+        super().__init__(setting, context)
+        self.box.language = "jinja"
+
+    def problem(self) -> str:
+        text = self.text()
+        return text and (objection(parse_template, text) or self.context.last_failure(self.setting.key, text))
+
+    def complete(self, before: str, asked: bool) -> Completion | None:
+        started = re.search(r"(?:\{\{-?|\{%[^%]* (?:in|if|elif)) +(\w*)$", before)
+        return started and assist.completion(started[1], self.arriving.sources, "")
+
+
+class JinjaEditor(_JinjaText):
+    def __init__(self, setting: Setting, context: FormContext) -> None:
+        super().__init__(setting, context)
+        self.tools = (_pop_out_button(self, _JinjaText),)
 
 
 class PythonEditor(_PythonText):
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
         self._starter = Link("Write code", self._start, icon="code-braces")
-        self.tools = (
-            self._starter,
-            IconButton("arrow-expand", f"Edit {setting.title} in a large window", self._pop_out),
-        )
+        self.tools = (self._starter, _pop_out_button(self, _PythonText))
 
     def check(self) -> None:
         super().check()
@@ -80,20 +97,26 @@ class PythonEditor(_PythonText):
         self.box.moveCursor(QTextCursor.MoveOperation.End)
         self.box.moveCursor(QTextCursor.MoveOperation.Left)
 
-    def _pop_out(self) -> None:
-        """It writes through as the user types, so closing it in any way loses nothing."""
-        dialog, large = QDialog(self), _LargeText(self.setting, self.context)
-        dialog.setWindowTitle(self.setting.caption)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        large.box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        large.column.setStretch(0, 1)
-        large.set_value(self.text())
-        large.changed.connect(lambda: self.take_typing(large.text()))
-        done = QPushButton("Done", autoDefault=False)
-        done.clicked.connect(dialog.accept)
-        dialog.finished.connect(self.finished)
-        fields = ElidedLabel(f"In state: {', '.join(self.arriving.sources) or 'no known field'}", "muted")
-        dialog.setLayout(column(large, row(fields, None, done), margin=10))
-        dialog.resize(self.window().size() * 0.7)
-        dialog.open()
-        large.setFocus()
+
+def _pop_out_button(small: _PythonText, kind: type[_PythonText]) -> IconButton:
+    return IconButton("arrow-expand", f"Edit {small.setting.title} in a large window", lambda: _pop_out(small, kind))
+
+
+def _pop_out(small: _PythonText, kind: type[_PythonText]) -> None:
+    """It writes through as the user types, so closing it in any way loses nothing."""
+    dialog, large = QDialog(small), kind(small.setting, small.context)
+    dialog.setWindowTitle(small.setting.caption)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    large.box.lines = (3, 3)  # So that it has a scroll bar whenever it needs one, at any height.
+    large.box.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+    large.column.setStretch(0, 1)
+    large.set_value(small.text())
+    large.changed.connect(lambda: small.take_typing(large.text()))
+    done = QPushButton("Done", autoDefault=False)
+    done.clicked.connect(dialog.accept)
+    dialog.finished.connect(small.finished)
+    fields = ElidedLabel(f"In state: {', '.join(small.arriving.sources) or 'no known field'}", "muted")
+    dialog.setLayout(column(large, row(fields, None, done), margin=10))
+    dialog.resize(small.window().size() * 0.7)
+    dialog.open()
+    large.setFocus()

@@ -38,6 +38,7 @@ _TEXT_KINDS = (
     "expression",
     "code",
     "python",
+    "jinja",
     "target",
     "field",
     "file",
@@ -158,6 +159,8 @@ def with_given(settings: Iterable[Setting], given: Iterable[str]) -> list[Settin
     unclaimed = dict.fromkeys(given)
     result = []
     for setting in settings:
+        if setting.schema.get("x-fold") == "unless given" and setting.key not in unclaimed:
+            continue
         result.append(replace(setting, tier="optional") if setting.by_entry else setting)
         entries = dict(setting.schema.get("x-entries", {}))
         for key in unclaimed:

@@ -62,7 +62,7 @@ class TextBox(QTextEdit):
         self.offers_on_click = False
         self.shares_undo = False
         """Leave Ctrl+Z to the window, so that typing and other edits are one history."""
-        self._lines, self._multiline = lines, multiline
+        self.lines, self._multiline = lines, multiline
         self._known = ""
         self._offer = Completion("", [])
         self._completer: QCompleter | None = None
@@ -106,7 +106,7 @@ class TextBox(QTextEdit):
 
     def sizeHint(self) -> QSize:
         frame = self.contentsMargins()
-        least, most = (count * self.fontMetrics().lineSpacing() + 3 for count in self._lines)
+        least, most = (count * self.fontMetrics().lineSpacing() + 3 for count in self.lines)
         wanted = int(self.document().size().height()) if self._known else 0
         return QSize(80, max(least, min(most, wanted)) + frame.top() + frame.bottom())
 
@@ -181,7 +181,7 @@ class TextBox(QTextEdit):
             self.typed.emit()
 
     def _fit(self) -> None:
-        overflows = self.document().size().height() > self._lines[1] * self.fontMetrics().lineSpacing() + 3
+        overflows = self.document().size().height() > self.lines[1] * self.fontMetrics().lineSpacing() + 3
         policies = Qt.ScrollBarPolicy
         self.setVerticalScrollBarPolicy(policies.ScrollBarAsNeeded if overflows else policies.ScrollBarAlwaysOff)
         self.updateGeometry()

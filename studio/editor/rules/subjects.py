@@ -25,6 +25,7 @@ from studio.editor.rules.completion import PathCompleter
 from studio.editor.rules.path_field import PathEditor
 from studio.editor.rules.report import Rule, owners_of
 from studio.editor.sessions.session import Session
+from studio.editor.templates.catalog import offered_types
 from studio.editor.templates.field_renaming import rename_output, renamed_output, waiting_for_names
 from studio.editor.window.window import Window
 from studio.materialize.config_schema import schema_of
@@ -57,7 +58,7 @@ class Reach:
     def known(self) -> dict[str, dict[str, str]]:
         """For `type`, `name` and `template`: each word that selects something, and how many nodes."""
         nodes = [node for owner in self.owners for node in owner.walk()]
-        types = Counter(dict.fromkeys(node_types(), 0))
+        types = Counter(dict.fromkeys(offered_types(self.plan), 0))
         for kind, count in Counter(node.kind for node in nodes).items():
             types.update(dict.fromkeys(type_names(kind) - {"node"} if kind else (), count))
         counters = {

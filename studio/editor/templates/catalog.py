@@ -15,6 +15,7 @@ from studio.document.tree import Tree
 from studio.editor.kit.wording import kind_title
 from studio.sdk.container import Container
 from studio.sdk.node import Node
+from studio.sdk.plan import Plan
 from studio.sdk.registry import node_types, plain_container
 from studio.user.library import LibraryFile, library_files
 
@@ -48,7 +49,7 @@ class Entry:
 
 def entries(session: Session) -> list[Entry]:
     """In the order of `sections()`."""
-    found = [*file_entries(session), *type_entries(), *library_entries(library_files())]
+    found = [*file_entries(session), *type_entries(session), *library_entries(library_files())]
     return sorted(found, key=lambda entry: sections().index(entry.section))
 
 
@@ -93,8 +94,14 @@ def _rank(kind: type[Node]) -> tuple[bool, bool]:
     return False, not kind.kind_metadata.token_cost
 
 
-def type_entries() -> list[Entry]:
-    kinds = sorted(node_types().items(), key=lambda item: _rank(item[1]))
+def offered_types(plan: Plan | None) -> dict[str, type[Node]]:
+    """A family is offered only to a graph that uses one of its types."""
+    used = {node.kind.section for node in plan.nodes.values() if node.kind} if plan else set()
+    return {name: kind for name, kind in node_types().items() if not kind.section or kind.section in used}
+
+
+def type_entries(session: Session | None = None) -> list[Entry]:
+    kinds = sorted(offered_types(session.plan if session else None).items(), key=lambda item: _rank(item[1]))
     return [
         Entry(
             kind_title(kind),

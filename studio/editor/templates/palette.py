@@ -63,8 +63,6 @@ class Palette(SessionPanel):
         self.tree.itemDoubleClicked.connect(self._open)
         self.tree.key_pressed.connect(self._press)
         self.tree.customContextMenuRequested.connect(self._show_menu)
-        for section in (NODE_TYPES, *families()):
-            self.tree.fill(section, [entry_item(each) for each in catalog.type_entries() if each.section == section])
         self._show_library()
         self.follow_workspace()
 
@@ -73,6 +71,10 @@ class Palette(SessionPanel):
         self.listen(session.location_changed, self.refresh)
 
     def refresh(self) -> None:
+        types = catalog.type_entries(self.session)
+        for section in (NODE_TYPES, *families()):
+            if len(offered := [each for each in types if each.section == section]) != len(self.tree.items_of(section)):
+                self.tree.fill(section, list(map(entry_item, offered)))
         items = [entry_item(entry) for entry in catalog.file_entries(self.session)] if self.session else []
         file = self.session.scope.file if self.session and self.session.scope.file != self.session.path else None
         heading = Row(THIS_FILE, file.name if file and is_editable(Place(file)) else "")

@@ -17,7 +17,7 @@ from studio.engine.execution.turn import Execution
 from studio.engine.log.events import BodyStarted, NodeEnded
 from studio.engine.scheduling.routing import fire
 from studio.engine.scheduling.scheduler import Action, Message, Scheduler, Skip, Start
-from studio.engine.state.fields import Fields, apply_deltas, written
+from studio.engine.state.fields import NO_FIELDS, Fields, apply_deltas, written
 from studio.engine.state.joins import join, update
 from studio.engine.state.overlay import changed_from
 from studio.engine.state.views import FieldState, FieldValues, fields_of
@@ -42,6 +42,7 @@ class PassResult:
     """Where the flow stopped, for a message, if nothing came back."""
     halted: bool
     """An answer had no edge, so the run or the map's item is done."""
+    failed: bool = False
 
     @property
     def state(self) -> State:
@@ -81,6 +82,8 @@ class BodyRunner:
         )
         self._scheduler: Scheduler | None = None
         self._items = 0
+        self.keeps_failures = False
+        """It caught failures, and what followed it is in the log, so a resume must not try those nodes again."""
 
     async def run(
         self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None
@@ -93,11 +96,12 @@ class BodyRunner:
         return result
 
     async def run_each(
-        self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int
+        self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int, *, catch: bool = False
     ) -> list[PassResult]:
         items = list(enumerate(contexts, self._items + 1))
         self._items += len(items)
         pending = iter(items)
+        self.keeps_failures = bool(catch and self.owner.past and self.owner.past.settled)
         results: dict[int, PassResult] = {}
         faults: dict[int, StudioError | Suspended] = {}
         at_work: dict[int, asyncio.Event] = {}
@@ -106,13 +110,17 @@ class BodyRunner:
             for number, context in pending:
                 scope = self._scope_for(fields_of(state), f"[{number}]", context)
                 scope.pool = Pool(scope.runtime.host)
+                scope.guarded |= catch
                 scope.earlier_items = (*scope.earlier_items, *at_work.values())
                 at_work[number] = asyncio.Event()
                 try:
                     scheduler = Scheduler(self.body, self.kind.start)
                     results[number] = await _Pass(self, scope, scheduler).run({"item": number, "items": self._items})
                 except (StudioError, Suspended) as fault:
-                    faults[number] = fault
+                    if catch and isinstance(fault, NodeFailure) and not scope.runtime.broken:
+                        results[number] = PassResult(scope, NO_FIELDS, False, False, (), False, failed=True)
+                    else:
+                        faults[number] = fault
                 finally:
                     at_work.pop(number).set()
                     await scope.pool.close()
@@ -193,7 +201,15 @@ class _Pass:
             try:
                 if runtime.broken:
                     raise runtime.broken
-                finished = await self._execution(start).run()
+                execution = self._execution(start)
+                if (
+                    self._runner.keeps_failures
+                    and (past := execution.past)
+                    and past.status == "failed"
+                    and not past.settled
+                ):
+                    raise NodeFailure(start.node.path, execution.span, past.end.get("error", ""))
+                finished = await execution.run()
             except (NodeFailure, Suspended) as fault:
                 self._faults[name] = fault
                 # If the failure may be caught, all that can run does, so that timing decides nothing.

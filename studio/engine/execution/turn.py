@@ -139,7 +139,7 @@ class Execution(NodeSink):
             wait = failure.__cause__.retry_after or 0 if isinstance(failure.__cause__, StudioError) else 0
             if is_last or wait > StudioError.longest_wait:
                 raise _Attempted(failure)
-            attempt += 1
+            attempt, wait = attempt + 1, wait if self._quiet else max(wait, self.planned.settings.retry_wait)
             if not self._quiet:
                 self.emit("node_retrying", Setback(attempt=attempt, error=failure.reason))
 

@@ -29,11 +29,19 @@ def details_of(node: PlannedNode) -> str:
 
 def text_of(node: PlannedNode) -> str:
     """What it is told to do."""
-    keys = (node.kind.instructions_setting if node.kind else "", "prompt_template", "prompt", "content", "call")
+    keys = (
+        node.kind.instructions_setting if node.kind else "",
+        "prompt_template",
+        "prompt",
+        "content",
+        "call",
+        "template",
+        "tool",
+    )
     given = next((value for key in keys if isinstance(value := node.config.get(key), str) and value), "")
     written = [
         name
-        for key in ("values", "compute", "append")
+        for key in ("values", "compute", "append", "first_of")
         if isinstance(node.config.get(key), dict)
         for name in node.config[key]
     ]

@@ -15,9 +15,15 @@ class Attachments:
     files: Files
     found: dict[str, Mapping[str, Json]] = field(default_factory=dict)
     """By digest, so that each is sent once."""
+    is_exact: bool = False
 
     def shown(self, value: Json) -> str:
         """The value as text, with only a name for each file. Those are noted."""
+        if self.is_exact and (value is None or value == []):
+            return ""
+        is_mixed = isinstance(value, list) and not all(isinstance(each, str) for each in value)
+        if self.is_exact and (is_mixed or isinstance(value, bool)) and not any(files_in(value)):
+            return str(value)
         text = as_text(value)
         if '"$blob"' not in text and "](file:" not in text:
             return text

@@ -1,14 +1,14 @@
 """The settings of the nodes that ask a model."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from studio.plugins.agent.tools import ToolEntry
-from studio.sdk import NodeConfig, PromptText, ResourceRef, ToolNames, folded, resource_of
+from studio.sdk import ANY_CASE, NodeConfig, PromptText, ResourceRef, Settings, ToolNames, folded, resource_of
 
 _RESERVED_SETTINGS = {
-    "messages": "the agent builds them from instructions and prompt_template",
+    "messages": "the agent builds them from instructions, messages and prompt_template",
     "tools": "list them in the agent's own tools",
     "stream": "set it on the model resource",
     "model": "set model_name on the model resource",
@@ -44,6 +44,11 @@ def _checked_outputs(value: object, validate: ValidatorFunctionWrapHandler) -> o
         raise ValueError("expected a list of field names, or field name → JSON Schema") from None
 
 
+class WrittenMessage(Settings):
+    role: Annotated[Literal["user", "assistant", "system"], ANY_CASE] = "user"
+    content: PromptText = Field("", title="Text")
+
+
 class ModelCallConfig(NodeConfig):
     """What every node that asks a model takes."""
 
@@ -53,6 +58,14 @@ class ModelCallConfig(NodeConfig):
     instructions: PromptText = Field("", description="The system message.")
     prompt_template: PromptText | None = Field(
         None, title="Prompt", description="The user message. Without one, the fields are sent."
+    )
+    messages: list[WrittenMessage] = folded(
+        [], description="Sent after the instructions and before the prompt, such as examples of questions and answers."
+    )
+    exact_prompt: bool = folded(
+        False,
+        title="Send only what is written",
+        description="No other field is sent, nor an empty message. Null and [] read as nothing, and true as True.",
     )
     role_name: str = folded("", description="Its name in a shared memory, and the value of {role_name}.")
     hide_unused_fields: bool = folded(False, description="Send only the values that placeholders use.")
@@ -82,6 +95,12 @@ class AgentConfig(ModelCallConfig):
         None,
         description="The fields that it writes: a list, or name → JSON Schema. By default, what its edges ask for.",
         json_schema_extra={"x-editor": "outputs", "x-empty": "Taken from its edges"},
+    )
+    otherwise: dict[str, Any] | None = folded(
+        None,
+        title="If no reply fits",
+        description="The fields to write then, in place of failing.",
+        json_schema_extra={"x-fields": "writes", "x-unset": "Fail"},
     )
     delegates: list[Any] = Field([], description="Nodes that it may hand a task to. Each is offered as a tool.")
     approve_tools: ToolNames = folded(

@@ -23,6 +23,7 @@ from studio.plugins.agent.prompt import (
     text_of,
     user_message,
     user_text,
+    written_messages,
 )
 from studio.plugins.agent.stand_in import StandIn
 from studio.plugins.agent.tools import Toolbox, load_tool, may_act, tool_digest, tools_of
@@ -51,18 +52,25 @@ class Agent(sdk.Node):
 
     async def messages(self, state: sdk.State, sink: sdk.Sink) -> list[sdk.Message]:
         """The messages of the first request. Must contact nothing."""
-        node, attached = self.planned, Attachments(sink.host.files)
-        system = system_messages(node, state, attached.shown)
+        node, attached = self.planned, Attachments(sink.host.files, is_exact=self.config.exact_prompt)
+        opening = [*system_messages(node, state, attached.shown), *written_messages(node, state, attached.shown)]
         text, inline = user_text(node, state, sink.host.plan, attached)
         takes_pdf = bool(attached.found or node.settings.images) and await _takes_pdf(await self._model(sink))
         member, demand = Membership.of(node, sink.host.plan, state), self.reply_format().demand()
         texts = [text, member.briefing() if member else "", demand]
         question = await user_message(node, state, texts, inline, attached, takes_pdf)
-        return [*system, *await self.recalled("\n\n".join(filter(None, [text, demand])), sink, state), question]
+        opening += await self.recalled("\n\n".join(filter(None, [text, demand])), sink, state)
+        if question["content"] or not (node.settings.exact_prompt or node.settings.messages):
+            return [*opening, question]
+        if not opening:
+            raise sdk.StudioError("there is nothing to send: every message is empty")
+        return opening
 
     def reply_format(self) -> ReplyFormat:
         """What a reply must be. One that is not is asked for again."""
-        return reply_format(output_schemas(self.planned))
+        wanted = reply_format(output_schemas(self.planned))
+        wanted.otherwise = getattr(self.config, "otherwise", None)
+        return wanted
 
     def output(self, state: sdk.State, exchange: Exchange) -> sdk.NodeOutput:
         """The node's result. Its `memo` is filled in afterwards if the agent has memories."""
@@ -221,7 +229,15 @@ class Agent(sdk.Node):
 
     @classmethod
     def writes(cls, node: sdk.PlannedNode) -> Iterable[str] | None:
-        return list(dict.fromkeys([*output_schemas(node), *[DEFAULT_OUTPUT] * node.is_member]))
+        return list(
+            dict.fromkeys(
+                [
+                    *output_schemas(node),
+                    *(getattr(node.settings, "otherwise", None) or ()),
+                    *[DEFAULT_OUTPUT] * node.is_member,
+                ]
+            )
+        )
 
     @classmethod
     def streamed_field(cls, node: sdk.PlannedNode) -> str:
@@ -247,7 +263,7 @@ class Agent(sdk.Node):
 
     @classmethod
     def sends_all_fields(cls, node: sdk.PlannedNode) -> bool:
-        return not (node.settings.prompt_template and node.settings.hide_unused_fields)
+        return not (node.settings.exact_prompt or (node.settings.prompt_template and node.settings.hide_unused_fields))
 
     @classmethod
     def acts(cls, node: sdk.PlannedNode) -> bool:
@@ -258,7 +274,7 @@ class Agent(sdk.Node):
 
     @classmethod
     def usual_input(cls, node: sdk.PlannedNode) -> str:
-        return "" if node.settings.prompt_template else "message"
+        return "" if node.settings.prompt_template or node.settings.exact_prompt else "message"
 
     @classmethod
     def needs(cls, node: sdk.PlannedNode) -> Iterable[sdk.Need]:

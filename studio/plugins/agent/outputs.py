@@ -29,6 +29,8 @@ class ReplyFormat:
 
     schemas: dict[str, Json] | None = None
     """Key → JSON Schema, if the reply is a JSON object."""
+    otherwise: dict[str, Json] | None = None
+    """The values to take if no reply fits."""
 
     def demand(self) -> str:
         """What to add to the prompt."""
@@ -77,7 +79,10 @@ class ObjectFormat(ReplyFormat):
     def read(self, text: str) -> dict[str, Json]:
         """Of several objects that fit, the last counts: a model gives examples and drafts first."""
         faults = []
+        defaults = {key: schema["default"] for key, schema in self.schemas.items() if "default" in schema}
         for found in reversed(list(json_objects(text))):
+            if not found or found.keys() & self.schemas.keys():
+                found = found | {key: value for key, value in defaults.items() if found.get(key) is None}
             if (fault := self._fault(found)) and (decoded := self._decoded(found)) != found:
                 found, fault = decoded, self._fault(decoded)
             if not fault:
@@ -109,7 +114,11 @@ class ObjectFormat(ReplyFormat):
             json.dumps(found, ensure_ascii=False).encode()
         except ValueError as error:
             return str(error)
-        faults = (schema_fault(key, schema, found[key]) for key, schema in self.schemas.items() if is_typed(schema))
+        faults = (
+            schema_fault(key, schema, found[key])
+            for key, schema in self.schemas.items()
+            if is_typed(schema) and found[key] != schema.get("default", ...)
+        )
         return "; ".join(filter(None, faults))
 
 

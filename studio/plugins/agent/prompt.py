@@ -16,12 +16,17 @@ ROLE_PLACEHOLDER = "role_name"
 
 def prompt_texts(config: Any) -> list[str]:
     """Every setting in which placeholders are replaced."""
-    return [config.instructions, config.prompt_template or "", *config.images]
+    return [config.instructions, config.prompt_template or "", *(m.content for m in config.messages), *config.images]
 
 
 def system_messages(node: PlannedNode, state: State, show: Callable[[Json], str] = as_text) -> list[Message]:
     text = render(node.settings.instructions, _values(node, state), show)
     return [{"role": "system", "content": text}] if text else []
+
+
+def written_messages(node: PlannedNode, state: State, show: Callable[[Json], str]) -> list[Message]:
+    texts = ((each.role, render(each.content, _values(node, state), show)) for each in node.settings.messages)
+    return [{"role": role, "content": text} for role, text in texts if text]
 
 
 def user_text(node: PlannedNode, state: State, plan: Plan | None, attached: Attachments) -> tuple[str, list[str]]:
@@ -70,6 +75,8 @@ def _values(node: PlannedNode, state: State) -> Mapping[str, Json]:
 
 
 def _unused_values(config: Any, state: State) -> dict[str, Json]:
+    if config.exact_prompt:
+        return {}
     used = _fields_in(prompt_texts(config))
     always = () if config.prompt_template else state.fields.keys() - _fields_in(config.images)
     return {name: state[name] for name in state if name in always or not (config.hide_unused_fields or name in used)}

@@ -23,6 +23,7 @@ from studio.sdk import (
     Sink,
     State,
     TargetName,
+    folded,
 )
 from studio.sdk.helpers import endpoint
 
@@ -38,6 +39,7 @@ class AgentSwitchConfig(ModelCallConfig):
     mode: Annotated[Literal["first", "all"], ANY_CASE] = Field(
         "first", title="Routes to take", description="Take the first route that applies, or all that do."
     )
+    first_if_unclear: bool = folded(False, description="If no reply names a route, take the first and do not fail.")
 
 
 class RouteFormat(ReplyFormat):
@@ -48,6 +50,7 @@ class RouteFormat(ReplyFormat):
         self._many = config.mode == "all"
         self._key = "routes" if self._many else "route"
         self._names = list(dict.fromkeys(filter(None, [*(route.to for route in config.routes), config.default])))
+        self.otherwise = {"routes": self._names[:1]} if config.first_if_unclear else None
         choice = {"type": "string", "enum": self._names}
         self.schemas = {self._key: {"type": "array", "items": choice} if self._many else choice}
 

@@ -67,14 +67,19 @@ class Toolbox:
                 return tool.name, _parsed_arguments(function["arguments"]) or {}
         return None
 
-    async def answers(self, calls: Sequence[sdk.Json], step: str, sink: sdk.Sink) -> list[sdk.Message]:
-        """The messages that answer one reply's calls. Delegates work at the same time, and other tools in turn."""
+    async def answers(
+        self, calls: Sequence[sdk.Json], step: str, sink: sdk.Sink, *, fails: bool = False
+    ) -> list[sdk.Message]:
+        """The messages that answer one reply's calls. Delegates work at the same time, and other tools in turn.
+
+        With `fails`, a tool's fault is raised, as there is no model to hear of it.
+        """
         results: dict[int, sdk.Json] = {}
         first, self._calls = self._calls, self._calls + len(calls)
 
         async def in_turn(numbers: Iterable[int]) -> None:
             for n in numbers:
-                results[n] = await self._result(calls[n], f"{step}, tool {n + 1}", first + n + 1, sink)
+                results[n] = await self._result(calls[n], f"{step}, tool {n + 1}", first + n + 1, sink, fails)
 
         apart = [n for n, call in enumerate(calls) if isinstance(self._tools.get(call["function"]["name"]), Delegate)]
         lanes = [[n] for n in apart] + ([rest] if (rest := [n for n in range(len(calls)) if n not in apart]) else [])
@@ -93,7 +98,7 @@ class Toolbox:
         # A tool's own message can hold only text.
         return messages + ([{"role": "user", "content": [_IMAGES_LEAD, *images]}] if images else [])
 
-    async def _result(self, call: sdk.Json, step: str, number: int, sink: sdk.Sink) -> sdk.Json:
+    async def _result(self, call: sdk.Json, step: str, number: int, sink: sdk.Sink, fails: bool) -> sdk.Json:
         """Its text, or a list of that and its images. The call is made at most once, even across a resume."""
         name, written = call["function"]["name"], call["function"]["arguments"]
         tool, arguments = self._tools.get(name), _parsed_arguments(written)
@@ -124,8 +129,11 @@ class Toolbox:
                 return f"Error: {error}", True
 
         async def report(text: str, failed: bool) -> sdk.Json:
-            text = shortened(sink.host.secrets.scrub(well_formed(remark + text)), MAX_RESULT_CHARACTERS)
+            text = sink.host.secrets.scrub(well_formed(text if fails else remark + text))
+            text = text if fails else shortened(text, MAX_RESULT_CHARACTERS)
             sink.note("tool_result", id=call["id"], name=name, result=text, failed=failed)
+            if failed and fails:
+                raise sdk.StudioError(f"{name} failed: {text.removeprefix('Error: ')}")
             return [text, *context.images] if context.images else text
 
         async def work() -> sdk.Json:

@@ -205,6 +205,9 @@ class Conversation:
             except MisfitError as error:
                 failures += 1
                 reason, wait = f"the model's reply does not fit: {error}", 0.0
+                if failures > self.max_retries and (values := self.reply_format.otherwise) is not None:
+                    self.sink.note("log", level="warning", message=f"{reason}, so it goes on without")
+                    return {"message": {"role": "assistant", "content": reply.text}, "values": values}
                 if failures > self.max_retries or self.sink.host.dry_run:
                     raise self._unfit(error, reply, failures) from None
                 correction = self._correction(reply, error, rounds)

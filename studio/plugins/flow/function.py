@@ -11,8 +11,17 @@ from pydantic.json_schema import SkipJsonSchema
 
 from studio import sdk
 from studio.plugins.flow.inline_code import InlineCode
-from studio.sdk.helpers import Code, call_function, read_text
+from studio.plugins.flow.sandbox import run_in_sandbox, sandbox_problem
+from studio.sdk.helpers import Code, as_schema, call_function, in_thread, read_text, schema_fault, schema_problem
 
+_TYPES: dict[str, list[type]] = {
+    "string": [str],
+    "number": [int, float],
+    "integer": [int],
+    "boolean": [bool],
+    "array": [list],
+    "object": [dict],
+}
 _WITH_EFFECTS, _WITHOUT_EFFECTS = sdk.NodeMetadata(side_effects=True), sdk.NodeMetadata(side_effects=False)
 
 
@@ -21,6 +30,16 @@ class FunctionConfig(sdk.NodeConfig):
         "", title="Function", description="file.py:name beside the graph, or module:name. It takes the state."
     )
     code: sdk.SourceText = Field("", description="Or Python, written here, that defines run(state) and returns a dict.")
+    sandbox: bool = Field(
+        False,
+        title="Run in the sandbox",
+        description="The code then has no files, network or variables, has limits, and needs no trust.",
+    )
+    outputs: dict[str, dict[str, Any] | str] | list[str] = sdk.folded(
+        {},
+        description="If given, it must return exactly these fields, each of its type or null.",
+        json_schema_extra={"x-editor": "outputs", "x-empty": "Whatever it returns"},
+    )
     side_effects: bool = Field(
         False,
         title="Has side effects",
@@ -47,12 +66,28 @@ class CustomNode(sdk.Node):
     _function: Callable[..., Any] | None = None
     _digest: str | None = None
 
+    async def execute_stream(self, state: sdk.State, sink: sdk.Sink, span_id: str) -> sdk.Continue:
+        if not self.config.sandbox:
+            return sdk.Continue(await self.execute(state))
+        printed: list[str] = []
+        try:
+            result = await in_thread(lambda: run_in_sandbox(self.config.code, state, printed.append))
+        finally:
+            for text in printed:
+                sink.note("log", level="info", message=text.rstrip())
+        return sdk.Continue(self._output(result))
+
     async def execute(self, state: sdk.State) -> sdk.NodeOutput:
         if self.config.code:
             with InlineCode(self.planned).pointing_at_lines():
                 result = await call_function(await self._load(), state)
         else:
             result = await call_function(self.config.forward or await self._load(), state)
+        return self._output(result)
+
+    def _output(self, result: object) -> sdk.NodeOutput:
+        if self.config.outputs and not isinstance(result, sdk.NodeOutput):
+            _check_outputs(_schemas(self.config), result if isinstance(result, Mapping) else {})
         if isinstance(result, (dict, Mapping)):
             return sdk.NodeOutput(result)
         if isinstance(result, sdk.NodeOutput):
@@ -75,12 +110,18 @@ class CustomNode(sdk.Node):
         return None if self.config.stand_in is None else sdk.NodeOutput(self.config.stand_in)
 
     async def fingerprint(self, sink: sdk.Sink) -> sdk.Json:
-        if not self.config.forward:
+        if not (self.config.forward or self.config.sandbox):
             await self._load()
         return self._digest
 
     @classmethod
     def check(cls, node: sdk.PlannedNode) -> Iterable[sdk.Problem]:
+        for key, schema in _schemas(node.settings).items():
+            if fault := not _is_plain(schema) and schema_problem(schema):
+                yield node.problem(f"the JSON Schema of '{key}' is not valid: {fault}", "outputs")
+        if node.settings.sandbox and (node.settings.forward or node.settings.call):
+            yield node.problem("the sandbox runs only code that is written in the node", "sandbox")
+            return
         if node.settings.forward:
             return
         if node.settings.call and node.settings.code:
@@ -89,6 +130,12 @@ class CustomNode(sdk.Node):
             yield node.problem("say which function to call, as file.py:name or module:name, or write its code", "call")
         elif message := _code(node).problem():
             yield node.problem(message, "code" if node.settings.code else "call")
+        elif node.settings.sandbox and (message := sandbox_problem(node.settings.code)):
+            yield node.problem(message, "code")
+
+    @classmethod
+    def writes(cls, node: sdk.PlannedNode) -> Iterable[str] | None:
+        return list(node.settings.outputs) or None
 
     @classmethod
     def guessed_fields(cls, node: sdk.PlannedNode) -> tuple[Collection[str], Collection[str] | None]:
@@ -108,15 +155,50 @@ class CustomNode(sdk.Node):
     @classmethod
     def badges(cls, node: sdk.PlannedNode) -> Iterable[sdk.Badge]:
         text = node.settings.call or "".join(node.settings.code.strip().splitlines()[-1:])
+        if node.settings.sandbox:
+            return [sdk.Badge("shield-check-outline", "in the sandbox")]
         return [sdk.Badge("code-braces", text)] if text else []
 
     @classmethod
     def needs(cls, node: sdk.PlannedNode) -> Iterable[sdk.Need]:
+        if node.settings.sandbox:
+            return
         code = _code(node)
         if isinstance(code, InlineCode):
             yield from code.needs()
         elif node.settings.call and not node.settings.forward and not code.problem():
             yield sdk.Need("code", node.settings.call, code.file)
+
+
+def _schemas(config: FunctionConfig) -> dict[str, sdk.Json]:
+    given = config.outputs if isinstance(config.outputs, dict) else dict.fromkeys(config.outputs, "")
+    return {key: as_schema(each) for key, each in given.items()}
+
+
+def _is_plain(schema: sdk.Json) -> bool:
+    """Such a one is checked here, which spares most runs the import of the validator."""
+    is_known = isinstance(schema, dict) and schema.keys() <= {"type", "items", "description"}
+    return (
+        is_known
+        and str(schema.get("type", "string")) in _TYPES
+        and ("items" not in schema or _is_plain(schema["items"]))
+    )
+
+
+def _check_outputs(schemas: Mapping[str, sdk.Json], result: Mapping[str, Any]) -> None:
+    if result.keys() != schemas.keys():
+        given = ", ".join(map(str, result)) or "none"
+        raise sdk.StudioError(f"the function must return its outputs, {', '.join(schemas)}, but returned {given}")
+    for key, value in result.items():
+        value = [each for each in value if each is not None] if isinstance(value, list | tuple) else value
+        if fault := value is not None and not _fits(schemas[key], value) and schema_fault(key, schemas[key], value):
+            raise sdk.StudioError(f"the output {fault}")
+
+
+def _fits(schema: sdk.Json, value: object) -> bool:
+    if not _is_plain(schema) or type(value) not in _TYPES.get(schema.get("type"), ()):
+        return False
+    return not (isinstance(value, list) and "items" in schema) or all(_fits(schema["items"], each) for each in value)
 
 
 def _definition(node: sdk.PlannedNode) -> ast.AST | None:

@@ -14,6 +14,9 @@ class LoopConfig(sdk.ContainerConfig):
     until: sdk.ExpressionText | None = Field(
         None, title="Repeat until", description="Ends the loop when it holds after a pass."
     )
+    test_first: bool = sdk.folded(
+        False, title="Test before the first pass", description="Then there may be no pass at all."
+    )
 
 
 class Loop(sdk.Container):
@@ -27,6 +30,8 @@ class Loop(sdk.Container):
 
     async def execute_body(self, state: sdk.State, body: sdk.Body) -> sdk.ContainerResult:
         until = parse_expression(self.config.until) if self.config.until else None
+        if until and self.config.test_first and all(name in state for name in until.names) and until.evaluate(state):
+            return sdk.ContainerResult(state, reason="until held before the first pass")
         for iteration in range(1, self.config.max_iterations + 1):
             result = await body.run(state, round=iteration, context={"iteration": iteration})
             state = result.state

@@ -3,7 +3,7 @@
 import ast
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -22,6 +22,11 @@ class MapConfig(sdk.ContainerConfig):
         "item", alias="as", title="Name of the item", min_length=1, description="The attribute that holds the item."
     )
     max_parallel: int = Field(8, ge=1, title="Most at once", description="The most items at work at once.")
+    index: str = sdk.folded("", title="Name of its position", description="An attribute that counts items from 0.")
+    flatten: bool = sdk.folded(False, description="Where each item gives a list, join those into one.")
+    failed_items: Annotated[Literal["fail", "null", "skip"], sdk.ANY_CASE] = sdk.folded(
+        "fail", title="If an item fails", description="Fail; take null as its result; or leave it out of the lists."
+    )
 
 
 class Map(sdk.Container):
@@ -36,13 +41,23 @@ class Map(sdk.Container):
         items = self._items(state)
         if not items:
             return sdk.ContainerResult(state, [sdk.Delta.put(key, []) for key in self._expected_keys(state)])
-        contexts = ({self.config.item_name: item} for item in items)
+        config = self.config
+        contexts = (
+            {config.item_name: item, **({config.index: n} if config.index else {})} for n, item in enumerate(items)
+        )
+        results = await body.run_each(state, contexts, config.max_parallel, catch=config.failed_items != "fail")
+        results = [each for each in results if not (each.failed and config.failed_items == "skip")]
         columns: dict[str, list[sdk.Json]] = {}
-        for index, result in enumerate(await body.run_each(state, contexts, self.config.max_parallel)):
+        for index, result in enumerate(results):
             for key, value in result.written.items() if result.returned or result.ended else ():
                 if key not in columns:
-                    columns[key] = [None] * len(items)
+                    columns[key] = [None] * len(results)
                 columns[key][index] = value
+        if not columns:
+            columns = {key: [None] * len(results) for key in self._expected_keys(state) if key not in state}
+        for key, column in columns.items() if config.flatten else ():
+            if (given := [each for each in column if each is not None]) and all(isinstance(x, list) for x in given):
+                columns[key] = [item for each in given for item in each]
         return sdk.ContainerResult(state, [sdk.Delta.put(key, column) for key, column in columns.items()])
 
     def _items(self, state: sdk.State) -> list[sdk.Json]:
@@ -82,7 +97,7 @@ class Map(sdk.Container):
 
     @classmethod
     def context_names(cls, settings: Any) -> Sequence[str]:
-        return (settings.item_name if settings else "item",)
+        return tuple(filter(None, (settings.item_name, settings.index))) if settings else ("item",)
 
     @classmethod
     def shared_out(cls, node: sdk.PlannedNode, state: sdk.State) -> Iterable[tuple[str, ...]]:

@@ -109,13 +109,14 @@ class Client:
             if re.match(r"text/|.*(json|xml)", kind):
                 raise unusable(f"{self._name} sent a reply ({kind}) that cannot be read as text")
             return _as_file(response, body)
-        return Response(response.status_code, kind, text, retry_after(response.headers))
+        return Response(response.status_code, kind, text, retry_after(response.headers), None, dict(response.headers))
 
 
 def _as_file(response: httpx2.Response, body: bytearray) -> Response:
     (about := EmailMessage())["Content-Disposition"] = response.headers.get("content-disposition", "")
     name = about.get_filename() or response.url.path.rpartition("/")[2]
-    return Response(response.status_code, response.headers.get("content-type", ""), "", file=(bytes(body), name))
+    kind = response.headers.get("content-type", "")
+    return Response(response.status_code, kind, "", None, (bytes(body), name), dict(response.headers))
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from studio.sdk import Json, StudioError
@@ -25,6 +25,7 @@ class Request:
     body: bytes | None
     form: Sequence[tuple[str, Json]] = ()
     """Texts and files."""
+    is_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Response:
     retry_after: float | None = None
     file: tuple[bytes, str] | None = None
     """The content and name of a reply that is not text."""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def value(self) -> Json:
         """Parsed JSON, else text. A text such as `007` is parsed only if the server calls it JSON."""

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from pydantic import BeforeValidator, Field
 
 from studio.plugins.web.form import PASTE_CURL, TEST_REQUEST
-from studio.plugins.web.messages import SAFE_METHODS, Request, checked_headers, filled_path, filled_query
+from studio.plugins.web.messages import SAFE_METHODS, Request, Response, checked_headers, filled_path, filled_query
 from studio.sdk import (
     Badge,
     Continue,
@@ -69,6 +69,7 @@ class HttpConfig(NodeConfig):
         description="Name → text, or a {field} that holds a file. In place of a JSON body.",
         json_schema_extra={**_FILLED, "x-cells": "prompt-line"},
     )
+    text: PromptText = folded("", title="Text body", description="Such as XML. In place of a JSON body.")
     headers: dict[str, PromptText] = folded({}, description="Beside the API's own. Secrets belong there.")
     output: str = Field(
         "response",
@@ -76,6 +77,10 @@ class HttpConfig(NodeConfig):
         description="The field that takes the reply: parsed JSON, else text, else a file.",
         json_schema_extra={"x-fields": "writes"},
     )
+    whole_reply: bool = folded(
+        False, description="Write an object of status, headers, body (the text as it came) and files."
+    )
+    any_status: bool = folded(False, title="Accept any status", description="A status from 400 up is then no failure.")
     side_effects: bool | None = folded(
         None,
         title="Has side effects",
@@ -89,13 +94,16 @@ class HttpConfig(NodeConfig):
 
     @property
     def verb(self) -> str:
-        return self.method or ("GET" if self.body is None and not self.form else "POST")
+        return self.method or ("GET" if self.body is None and not (self.form or self.text) else "POST")
 
     def request(self, fields: Mapping[str, Json], idempotency_key: uuid.UUID) -> Request:
         headers = {name.title(): render(text, fields) for name, text in self.headers.items()}
         body = None if self.body is None else json.dumps(render_value(self.body, fields)).encode()
         if body:
             headers.setdefault("Content-Type", "application/json")
+        elif self.text:
+            body = render(self.text, fields).encode()
+            headers.setdefault("Content-Type", "text/plain; charset=utf-8")
         form = filled_query(self.form, fields, keeps_files=True)
         if form and not any(is_file(value) for _, value in form):
             body = urlencode(form).encode()
@@ -103,7 +111,7 @@ class HttpConfig(NodeConfig):
         if self.verb not in SAFE_METHODS:
             headers.setdefault("Idempotency-Key", str(idempotency_key))
         path, query = filled_path(self.path, fields), filled_query(self.query, fields)
-        return Request(self.verb, path, query, checked_headers(headers), body, form)
+        return Request(self.verb, path, query, checked_headers(headers), body, form, bool(self.text))
 
 
 class Http(Node):
@@ -123,7 +131,10 @@ class Http(Node):
         route = f"{request.method} {config.path or '/'}"  # Unfilled, since a trace names the call by it.
         if sink.host.dry_run:
             sink.note("log", level="info", message=f"not sent in a dry run: {name}")
-            return Continue(NodeOutput({config.output: f"[dry run] the reply to {name}"}))
+            text = f"[dry run] the reply to {name}"
+            return Continue(
+                NodeOutput({config.output: _whole(Response(200, "", text)) if config.whole_reply else text})
+            )
         api, acts = await sink.resource(config.api), config.acts
 
         async def send() -> Json:
@@ -134,7 +145,7 @@ class Http(Node):
             sink.note(
                 "tool_result", id=route, name=route, result=f"{response.status} {start}", failed=response.status >= 400
             )
-            if response.status >= 400:
+            if response.status >= 400 and not config.any_status:
                 kind = UnknownEffectError if acts and response.status in _GATEWAY_GAVE_UP else StudioError
                 error = kind(f"{name} was answered with status {response.status}: {start or 'no text'}")
                 if (wait := response.retry_after) and wait > error.longest_wait:
@@ -142,8 +153,9 @@ class Http(Node):
                 error.retry_after = _UNNAMED_WAIT if wait is None and response.status in (429, 503) else wait
                 raise error
             if file := response.file:
-                return await in_thread(lambda: sink.host.files.add(file[0], file[1], response.content_type))
-            return response.value()
+                kept = await in_thread(lambda: sink.host.files.add(file[0], file[1], response.content_type))
+                return _whole(response, kept) if config.whole_reply else kept
+            return _whole(response) if config.whole_reply else response.value()
 
         def show(reply: Json) -> None:
             sink.note("tool_call", id=route, name=route, arguments={"path": request.path, **_shown(request)})
@@ -171,15 +183,15 @@ class Http(Node):
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
         if node.settings.api is None:
             yield node.problem("choose the web API to send it to", "api")
-        if node.settings.form and node.settings.body is not None:
-            yield node.problem("a request has one body: give either json or form", "form")
+        if bool(node.settings.form) + bool(node.settings.text) + (node.settings.body is not None) > 1:
+            yield node.problem("a request has one body: give either json, form or text", "form")
         if re.match(r"\s*\w+://", node.settings.path):
             yield node.problem("the server's address belongs in the API's base_url; write only what follows it", "path")
 
     @classmethod
     def reads(cls, node: PlannedNode) -> Iterable[str]:
         config = node.settings
-        return required_fields([config.path, config.query, config.body, config.form, config.headers])
+        return required_fields([config.path, config.query, config.body, config.form, config.text, config.headers])
 
     @classmethod
     def writes(cls, node: PlannedNode) -> Iterable[str]:
@@ -188,6 +200,11 @@ class Http(Node):
     @classmethod
     def badges(cls, node: PlannedNode) -> Iterable[Badge]:
         yield Badge("web", f"{node.settings.verb} {as_text(node.settings.path) or '/'}")
+
+
+def _whole(response: Response, *files: Json) -> Json:
+    headers = {name: value for name, value in response.headers.items() if name != "set-cookie"}  # It would be stored.
+    return {"status": response.status, "headers": headers, "body": response.text, "files": list(files)}
 
 
 def _parts(request: Request, sink: Sink) -> list[tuple[str, object]]:
@@ -200,5 +217,7 @@ def _parts(request: Request, sink: Sink) -> list[tuple[str, object]]:
 def _shown(request: Request) -> dict[str, Json]:
     query, form = [f"{name}={value}" for name, value in request.query], [list(pair) for pair in request.form]
     parts = {"query": query, "headers": dict(request.headers), "form": form}
-    body = {"json": json.loads(request.body)} if request.body and not request.form else {}
+    body: dict[str, Json] = {}
+    if request.body and not request.form:
+        body = {"text": request.body.decode()} if request.is_text else {"json": json.loads(request.body)}
     return {key: part for key, part in parts.items() if part} | body

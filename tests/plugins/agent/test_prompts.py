@@ -148,3 +148,17 @@ async def test_a_field_cannot_name_just_any_file(bench, server, folder, name, wo
     (bench.folder / "photos/link.png").symlink_to(bench.write("private.png", PNG))
     assert words in (await bench.ask({"photo": name}, images=["{photo}"], image_folder=folder)).error
     assert server.requests == []
+
+
+async def test_messages_stand_between_the_instructions_and_the_prompt(bench, server):
+    examples = [{"content": "Say {word}."}, {"role": "Assistant", "content": "{word}"}, {"content": "{absent?}"}]
+    await bench.ask({"word": "tea"}, instructions="Obey.", messages=examples, prompt_template="Again.")
+    sent = [(each["role"], each["content"]) for each in server.requests[0]["messages"]]
+    assert sent == [("system", "Obey."), ("user", "Say tea."), ("assistant", "tea"), ("user", "Again.")]
+
+
+async def test_an_exact_prompt_sends_only_what_is_written(bench, server):
+    fields = {"a": None, "b": [], "c": True, "d": ["x"], "other": "unseen"}
+    await bench.ask(fields, instructions="<{a}{b}> {c} {d}", exact_prompt=True)
+    assert server.requests[0]["messages"] == [{"role": "system", "content": '<> True ["x"]'}]
+    assert "nothing to send" in (await bench.ask(fields, instructions="{a}", exact_prompt=True)).error

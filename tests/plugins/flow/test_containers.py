@@ -1,6 +1,8 @@
 import pytest
 
+from tests.support.agents import agent
 from tests.support.graphs import box, calc, edge, failure, graph, node, output, play, put, wires
+from tests.support.model_server import error
 
 
 @pytest.mark.parametrize(
@@ -57,3 +59,25 @@ def test_a_switch_takes_the_first_route_all_routes_or_its_default(mode, n, taken
 def test_text_from_a_var_is_not_scanned_for_placeholders():
     document = graph([put("p", v="${TEXT} {x}")], vars={"TEXT": "{x}"})
     assert output(document, {"x": 1})["v"] == "{x} 1"
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("null", [[0, 4], None, [2, 3]]), ("skip", [[0, 4], [2, 3]])])
+def test_a_map_can_go_on_past_an_item_that_fails(mode, expected):
+    def sharing(**config):
+        inner = [calc("share", part="[n, 12 // item]")]
+        return graph([box("each", "map", inner, over="items", index="n", failed_items=mode, **config)])
+
+    assert output(sharing(), {"items": [3, 0, 4]})["part"] == expected
+    assert output(sharing(flatten=True), {"items": [3, 0, 4]})["part"] == [0, 4, 2, 3]
+    assert output(sharing(), {"items": [0]})["part"] == expected[1:-1]
+
+
+async def test_a_resume_does_not_try_again_an_item_that_the_map_went_past(bench, server):
+    each = box(
+        "each", "map", [agent(outputs=["text"], max_retries=0)], over="[1, 2]", failed_items="null", max_parallel=1
+    )
+    plan = bench.plan(each, agent("last", max_retries=0))
+    server.script = [error(400, "no"), "two", error(400, "no"), "done"]
+    first = await bench.run(plan)
+    again = await bench.run(plan, past=first.trace)
+    assert (again.output["text"], again.output["message"], len(server.requests)) == ([None, "two"], "done", 4)

@@ -11,9 +11,8 @@ from typing import Any, NoReturn
 from pydantic import ValidationError
 
 from studio.plugins.chatdev.conversion.variables import REFERENCE, Variables
-from studio.plugins.chatdev.conversion.yaml_file import Table
 from studio.sdk import GraphError, Place, Problem, StudioError
-from studio.sdk.helpers import choices_hint, suggestion
+from studio.sdk.helpers import YamlTable, choices_hint, suggestion
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -21,7 +20,7 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no
 class Section:
     """Keys match in any letter case. A key whose value is null counts as not given."""
 
-    def __init__(self, table: Table, file: Path, variables: Variables, owner: str = "") -> None:
+    def __init__(self, table: YamlTable, file: Path, variables: Variables, owner: str = "") -> None:
         self.table = table
         self.file = file
         self.variables = variables
@@ -146,10 +145,10 @@ class Section:
     def child(self, value: Any, key: str) -> Section:
         if isinstance(value, str) and REFERENCE.fullmatch(value):
             value = self.variables.resolved(value)
-        if not isinstance(value, Table):
+        if not isinstance(value, YamlTable):
             if value is not None and not isinstance(value, dict):
                 self.fail(f"expected keys and values, not '{str(value)[:40]}'", key)
-            value = Table(value or {})
+            value = YamlTable(value or {})
             value.line, value.lines = self.place(key).line or 1, {}
         return Section(value, self.file, self.variables, self.owner)
 

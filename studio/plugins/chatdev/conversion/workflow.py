@@ -12,9 +12,8 @@ from studio.plugins.chatdev.conversion.section import Section, tidied
 from studio.plugins.chatdev.conversion.simple_nodes import SIMPLE_TYPES, preloaded
 from studio.plugins.chatdev.conversion.variables import Variables, escaped
 from studio.plugins.chatdev.conversion.wiring import ROUND_LIMIT, Wiring
-from studio.plugins.chatdev.conversion.yaml_file import Table, read_yaml
 from studio.sdk import GraphError, Place, Problem
-from studio.sdk.helpers import as_name, suggestion, unique_name, variable_names
+from studio.sdk.helpers import YamlTable, as_name, read_yaml, suggestion, unique_name, variable_names
 
 MAX_NODES = 250_000
 MAX_SUBGRAPH_DEPTH = 60
@@ -28,7 +27,7 @@ class Conversion:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._tables: dict[Path, Table] = {}
+        self._tables: dict[Path, YamlTable] = {}
         self._chain: list[Path] = [file]
         self._templates: dict[str, Tree] = {}
         self._included: dict[tuple[Path, str], str] = {}
@@ -71,7 +70,7 @@ class Conversion:
         """The graph of a workflow file or of a bare graph file."""
         if file not in self._tables:
             table = read_yaml(file)
-            if not isinstance(table, Table):
+            if not isinstance(table, YamlTable):
                 raise GraphError(Problem("this is not a ChatDev workflow: it has no 'graph'", Place(file)))
             self._tables[file] = table
         top = Section(self._tables[file], file, Variables({}))

@@ -92,10 +92,12 @@ class ChatAgent(ChatNode, Agent):  # type: ignore[misc]  # Agent never pauses; t
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
         yield from super().check(node)
-        for key in ("outputs", "images"):
+        for key in ("outputs", "images", "messages"):
             if getattr(node.settings, key):
                 yield node.problem(
-                    f"a chat agent exchanges only text messages, so '{key}' has no effect", key, "warning"
+                    f"a chat agent exchanges only the texts in its queue, so '{key}' has no effect",
+                    key,
+                    "warning",
                 )
 
     @classmethod

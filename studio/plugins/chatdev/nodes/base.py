@@ -66,8 +66,6 @@ class ChatNode(Node):
     @classmethod
     def check(cls, node: PlannedNode) -> Iterable[Problem]:
         yield from super().check(node)
-        for leftover in node.settings.not_imported:
-            yield node.problem(leftover.warning, "not_imported", "warning")
         targets = {edge.target for edge in node.outgoing}
         for route in node.settings.routes:
             if route.save_and_run and issubclass(cls, Container):

@@ -1,6 +1,6 @@
 """The settings that every chat node has."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -46,11 +46,6 @@ class Preloaded(Settings):
         return Message(self.text, self.role, kept=self.kept)
 
 
-class Leftover(Settings):
-    warning: str
-    settings: Any = Field(None, description="As they were written in the original.")
-
-
 class ChatConfig(NodeConfig):
     context_window: int = Field(
         0, ge=-1, description="How many messages stay in the queue after a turn, besides its own; -1 for all."
@@ -66,4 +61,3 @@ class ChatConfig(NodeConfig):
     round_limit: int | None = folded(
         None, ge=1, description="Quietly end the cycle that starts here after so many rounds."
     )
-    not_imported: list[Leftover] = folded([], description="What the import could not carry over. Each is a warning.")

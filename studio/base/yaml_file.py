@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import yaml
 
-from studio.sdk import GraphError, Place, Problem
-from studio.sdk.helpers import read_text
+from studio.base.files import read_text
+from studio.base.problems import GraphError, Place, Problem
+from studio.base.values import YamlTable
 
 MAX_DEPTH = 250
 """Levels of mappings and lists. One level of inline subgraphs takes four."""
@@ -29,16 +30,9 @@ _HINTS = (
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class Table(dict[str, Any]):
-    """A mapping that knows the lines on which it and its keys stand."""
-
-    line: int
-    lines: dict[str, int]
-
-
 class _Loader(_Base):  # type: ignore[misc]
-    def construct_table(self, node: yaml.MappingNode) -> Iterator[Table]:
-        table = Table()
+    def construct_table(self, node: yaml.MappingNode) -> Iterator[YamlTable]:
+        table = YamlTable()
         yield table
         self.flatten_mapping(node)
         table.line = node.start_mark.line + 1
@@ -68,7 +62,7 @@ for _name in ("set", "omap", "pairs"):
     _Loader.add_constructor(_TAG + _name, _Loader.construct_undefined)
 
 
-def read_yaml(path: Path) -> Any:
+def load_yaml(path: Path) -> Any:
     text = read_text(path)
     try:
         _Survey(path).run(yaml.parse(text, _Base))

@@ -1,0 +1,89 @@
+import pytest
+
+from studio.document.document import Document
+from studio.plugins.flow import sandbox
+from studio.user.plans import plan_of
+from tests.support.graphs import failure, graph, node, output
+
+
+def boxed(body, top="", **config):
+    return graph([node("f", "function", code=f"{top}\ndef run(state):\n    {body}", sandbox=True, **config)])
+
+
+def errors(data):
+    return [problem.message for problem in plan_of(Document(data)).errors]
+
+
+def test_it_works_on_a_copy_of_the_state_and_needs_no_trust():
+    data = boxed("del state['rows'][0]; return {'left': json.dumps(state['rows'])}", "import json, requests")
+    assert output(data, {"rows": [1, "é"]}) == {"rows": [1, "é"], "left": '["\\u00e9"]'}
+    planned = plan_of(Document(data)).nodes["g>f"]
+    assert list(planned.kind.needs(planned)) == []
+
+
+@pytest.mark.parametrize(
+    ("top", "expression", "value"),
+    [
+        ("import re", r"re.sub(r'\d+', lambda m: str(int(m.group(0)) * 2), 'a1 b22 c3', count=2)", "a2 b44 c3"),
+        ("import re\nPUT = r'<\\1>'", r"re.sub('(A)', PUT, 'ab', flags=re.I)", "<a>b"),
+        ("import uuid", "[len(str(uuid.uuid4())), len(uuid.uuid4().hex)]", [36, 32]),
+        ("import urllib.parse", "urllib.parse.quote('a é', safe='')", "a%20%C3%A9"),
+        ("from urllib.parse import urlencode\nimport string", "urlencode({'a': string.digits})", "a=0123456789"),
+        ("from datetime import datetime", "datetime.now().year > 2000", True),
+    ],
+)
+def test_it_has_what_such_code_commonly_uses(top, expression, value):
+    assert output(boxed(f"return {{'x': {expression}}}", top)) == {"x": value}
+
+
+def test_it_has_no_files_and_no_variables(tmp_path, monkeypatch):
+    (file := tmp_path / "own.txt").write_text("kept")
+    monkeypatch.setenv("OWN", "kept")
+    for body, top in (
+        (f"return {{'x': open({str(file)!r}).read()}}", ""),
+        (f"open({str(file)!r}, 'w').write('lost')", ""),
+        ("return {'x': os.getenv('OWN')}", "import os"),
+    ):
+        assert "line 3: " in (error := failure(boxed(body, top))) and "no files, network or variables" in error
+    assert file.read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("body", "top", "said"),
+    [
+        ("return requests.get(state['url'])", "import requests", "line 1: the sandbox has no requests."),
+        ("return socket.socket()", "import socket", "line 1: the sandbox has no socket."),
+        ("return uuid.uuid1()", "import uuid", "line 3: the sandbox has no uuid.uuid1."),
+        ("yield 1", "", "line 3: the sandbox lacks yield"),
+    ],
+)
+def test_what_it_lacks_is_an_error_before_the_run(body, top, said):
+    (message,) = errors(boxed(body, top))
+    assert said in message and 'turn "sandbox" off' in message
+
+
+def test_checking_runs_nothing_and_a_file_is_refused():
+    assert errors(boxed("pass", "while True: pass")) == []
+    assert "only code that is written" in errors(graph([node("f", "function", call="a.py:f", sandbox=True)]))[0]
+
+
+@pytest.mark.parametrize("body", ["while True: pass", "return {'x': 'x' * 10**10}"])
+def test_it_has_limits(body, monkeypatch):
+    output(boxed("pass"))
+    monkeypatch.setattr(sandbox, "SECONDS", 0.3)
+    assert "sandbox's limits" in failure(boxed(body))
+
+
+@pytest.mark.parametrize(
+    ("returned", "said"),
+    [
+        ("{'n': '1', 'tags': []}", "the output n"),
+        ("{'n': True, 'tags': []}", "the output n"),
+        ("{'n': 1, 'tags': [1]}", "the output tags"),
+        ("{'n': 1}", "must return its outputs, n, tags, but returned n"),
+    ],
+)
+def test_declared_outputs_are_held_to(returned, said):
+    outputs = {"n": "number", "tags": {"type": "array", "items": {"type": "string"}}}
+    assert said in failure(boxed(f"return {returned}", outputs=outputs)).replace('"', "")
+    assert output(boxed("return {'n': None, 'tags': ['a', None]}", outputs=outputs)) == {"n": None, "tags": ["a", None]}
