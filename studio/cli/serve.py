@@ -20,6 +20,7 @@ from studio.server.graphs import Graphs, log
 from studio.server.options import DEFAULT_MAX_TOKENS, GUEST_TOKEN_VARIABLE, TOKEN_VARIABLE, ServeOptions
 from studio.server.service import Service
 from studio.server.triggers import listing
+from studio.user.tokens import tokens_in
 
 _BACKLOG = 2048
 
@@ -29,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("files", type=Path, nargs="+", metavar="FILE", help="graph files or bundles; each is served under its name")
     add("--port", type=int, default=8000, help="0 takes any free one (default: %(default)s)")
     add("--host", default="127.0.0.1", help=f"any but loopback needs {TOKEN_VARIABLE} (default: %(default)s)")
+    add("--tokens", type=Path, metavar="FILE", help="the owner's and the guests' token; made if it is missing")
     add("--stdio", action="store_true", help="speak MCP on standard input and output, and open no port")
     add("--reload", action="store_true", help="take up a changed file, if it checks")
     arguments.add_vars(parser)
@@ -60,6 +62,8 @@ def main(args: argparse.Namespace) -> int:
     given = {each.name: getattr(args, each.name) for each in dataclasses.fields(ServeOptions) if each.name in args}
     given["max_queue"] = args.max_runs if args.max_queue is None else max(args.max_queue, 0)
     token, guest_token = (os.environ.get(name, "").strip() for name in (TOKEN_VARIABLE, GUEST_TOKEN_VARIABLE))
+    if args.tokens:
+        token, guest_token = tokens_in(args.tokens)
     options = ServeOptions(**given, vars=dict(args.var), token=token, guest_token=guest_token)
     runner = arguments.open_runner(args)
     service = Service(Graphs(args.files, arguments.open_graph, options, runner), runner, options)
@@ -76,7 +80,8 @@ def main(args: argparse.Namespace) -> int:
         url = f"http://{host}:{listener.getsockname()[1]}"
         say(f"serving {', '.join(service.graphs.by_name)} at {url}")
         if guest_token:
-            say(f"the link for guests is {url}/#token= followed by {GUEST_TOKEN_VARIABLE}")
+            place = f"the guest's token in {args.tokens}" if args.tokens else GUEST_TOKEN_VARIABLE
+            say(f"the link for guests is {url}/#token= followed by {place}")
         for line in triggers:
             say(line)
         asyncio.run(serve_http(service, listener, stopping_on_interrupt))
@@ -106,7 +111,7 @@ def _listener(host: str, port: int, token: str) -> socket.socket:
     from studio.server.guard import is_strictly_loopback
 
     if not (token or is_strictly_loopback(host)):
-        raise StudioError(f"on {host}, other machines could start runs: set {TOKEN_VARIABLE} to a long random text")
+        raise StudioError(f"on {host}, other machines could start runs: set {TOKEN_VARIABLE}, or give --tokens FILE")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)

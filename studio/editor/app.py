@@ -53,7 +53,7 @@ def build_window(paths: Sequence[Path] = ()) -> Window:
     history.thread_chosen.connect(chat.install(launcher, archive).visit)
     ExperimentsPanel(window, archive, rules.install(window)).install(history)
     assistant.install(launcher, archive)
-    serving.install(launcher, following)
+    serving.install(launcher, archive, following)
     connect.install(window)
     window.set_start_page(StartPage(window, files))
     window.arrange_commands()

@@ -225,7 +225,7 @@ class HistoryPanel(RunningPanel):
         commands = {
             "Open": partial(self._narrow, "group", "Rows", runs[0].id)
             if is_group
-            else one and partial(self._open, one.id),
+            else one and partial(self._archive.open, one.id),
             "Open thread": one and one.thread and partial(self._open_thread, one),
             "Resume": one and one.resumable and partial(self._archive.resume, one.id),
             "Try again": runs and all(run.can_be_retried for run in runs) and partial(self._retry, ids),
@@ -246,12 +246,6 @@ class HistoryPanel(RunningPanel):
     async def _open_thread(self, run: RunSummary) -> None:
         await self._archive.show_on(await self._tab_for(run), run.id)
         self.thread_chosen.emit(run)
-
-    async def _open(self, run_id: str) -> None:
-        controller = await self._archive.show(run_id)
-        if not controller.live:
-            controller.home = "run"
-        controller.attention.emit("run")
 
     async def _fork(self, run: RunSummary) -> None:
         controller = await self._tab_for(run)

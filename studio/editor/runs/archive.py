@@ -57,6 +57,13 @@ class Archive(QObject):
         self._put(controller, stored, session.plan)
         return controller
 
+    async def open(self, run_id: str) -> None:
+        """Show it, with the Run tab in front."""
+        controller = await self.show(run_id)
+        if not controller.live:
+            controller.home = "run"
+        controller.attention.emit("run")
+
     async def show_on(self, controller: RunController, run_id: str) -> bool:
         """Show a run on this tab's graph, even if that has changed since. False if the tab has become busy."""
         self._wanted[controller.session] = run_id

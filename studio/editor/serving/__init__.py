@@ -1,7 +1,9 @@
 """Share: `studio serve` for the open graph, in a process of its own."""
 
+from studio.editor.runs.archive import Archive
 from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
+from studio.editor.serving.inbox import InboxButton
 from studio.editor.serving.panel import ServePanel
 from studio.editor.serving.servers import Servers
 from studio.editor.sessions.session import Session
@@ -9,10 +11,11 @@ from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
 
 
-def install(launcher: Launcher, following: Following) -> None:
+def install(launcher: Launcher, archive: Archive, following: Following) -> None:
     window = launcher.window
     servers = Servers(launcher, following)
     panel = ServePanel(launcher, servers)
+    window.add_toolbar_widget(inbox := InboxButton(launcher, archive))
     window.add_toolbar_widget(panel.button)
 
     async def serve(session: Session) -> None:
@@ -26,6 +29,7 @@ def install(launcher: Launcher, following: Following) -> None:
     servers.changed.connect(window.commands.refresh)
     window.commands.add(
         Action("run.serve", "Serve This Graph", serve, "Run", "9 serve", icon="server-network"),
+        Action("run.inbox", "Inbox", lambda _: inbox.offer(), "Run", "9 serve"),
         Action(
             "run.stop_serving",
             "Stop Serving",

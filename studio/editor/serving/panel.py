@@ -1,26 +1,44 @@
-"""Share: the server's switch and address, snippets that call it, and its log."""
+"""Share: the server's switch and links, snippets that call it, its service file, and its log."""
 
-import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QPushButton, QTabBar, QToolButton, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QTabBar, QToolButton, QWidget
 
+from studio.base.code import in_thread
+from studio.base.files import make_folder, write_atomically
+from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.editor.forms.widgets import Link
-from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, row, split
+from studio.editor.forms.widgets import Link, Message, Segments
+from studio.editor.kit import dialogs, theme
+from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, row, short_path, split
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launcher
-from studio.editor.serving.servers import USUAL_PORT, Servers
+from studio.editor.serving.links import CopyLink, Links
+from studio.editor.serving.servers import ALONE, HERE, NETWORK, USUAL_PORT, Servers
 from studio.editor.sessions.session import Session
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
-from studio.exchange.snippets import TOKEN_VARIABLE, Snippets, without_secret_values
+from studio.exchange.snippets import Snippets, without_secret_values
 
 _BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
+_SERVICE = "Service"
+_REACHES = {
+    ALONE: ("Only me", "A page for you, and an API for your programs, on this computer. There are no guests."),
+    HERE: (
+        "Guests on this computer",
+        "To try it as a guest, or to put a proxy with TLS in front. Guests see only their own runs, and no prompts.",
+    ),
+    NETWORK: (
+        "Guests on the network",
+        "The link is not encrypted: without a proxy in front there is no TLS, so others on the network can read "
+        "the link and all that is sent. Whoever has the link can run the graph, at your cost.",
+    ),
+}
+"""→ its caption, and what it means."""
 
 
 class ServePanel(RunningPanel):
@@ -35,16 +53,19 @@ class ServePanel(RunningPanel):
         self.dialog = QDialog(launcher.window)
         self.dialog.setWindowTitle("Share")
         self.dialog.setLayout(row(self))
-        self.dialog.resize(860, 320)
+        self.dialog.resize(900, 480)
         self.dialog.finished.connect(lambda: self.set_in_front(False))
         self.button.clicked.connect(self.open)
         self._switch_button, self._port = QPushButton("Serve", autoDefault=False), line_edit("Port", "any")
         self._glyph, self._status, self._notice = Glyph(), ElidedLabel(), NoticeBar()
         self.kinds, self.snippet, self.log = QTabBar(expanding=False), _code_view("Snippet"), _code_view("Server log")
         self.kinds.setAccessibleName("Ways to call it")
-        self._copy = Link("Copy")
+        self._reach, self._meaning = Segments("Who can use it"), Message()
+        self.links = Links(partial(self._for_this_tab, servers.renew_tokens))
+        self._install = Link("Install…", partial(self._for_this_tab, self._install_service), icon="download")
         self._lay_out()
         self._switch_button.clicked.connect(self._start_or_stop)
+        self._reach.chosen.connect(self._set_reach)
         self._port.textEdited.connect(self._set_port)
         self._port.returnPressed.connect(self._start)
         self._notice.dismissed.connect(self._dismiss)
@@ -62,18 +83,17 @@ class ServePanel(RunningPanel):
         self.log.setLineWrapMode(QPlainTextEdit.LineWrapMode.WidgetWidth)
         history = Link("Requests in Runs", partial(self.launcher.window.show_dock, "runs"))
         history.clicked.connect(self.dialog.close)
-        top = row(
-            self._switch_button,
-            self._glyph,
-            self._status,
-            None,
-            label("Port", "muted"),
-            self._port,
-            margin=(8, 5, 8, 3),
-            spacing=8,
+        self._reach.setFixedWidth(540)
+        top = column(
+            row(label("Who can use it"), self._reach, None, label("Port", "muted"), self._port, spacing=10),
+            self._meaning,
+            row(self._switch_button, self._glyph, (self._status, 1), spacing=8),
+            self.links,
+            margin=(14, 14, 14, 12),
+            spacing=10,
         )
         left, right, heads = QWidget(), QWidget(), (QWidget(), QWidget())
-        heads[0].setLayout(row(self.kinds, None, self._copy))
+        heads[0].setLayout(row(self.kinds, None, self._install, CopyLink("Copy", self._current_snippet)))
         heads[1].setLayout(row(history, None))
         for side, head, view in zip((left, right), heads, (self.snippet, self.log), strict=True):
             head.setFixedHeight(30)
@@ -99,7 +119,9 @@ class ServePanel(RunningPanel):
 
     def refresh(self) -> None:
         url = self._servers[self.session].url if self.session and self.session in self._servers else ""
-        self.button.setText(f"Serving at {url.removeprefix('http://')}" if url else "Share")
+        is_open = url and self.session and self._servers.is_on_network(self.session)
+        where = "on the network" if is_open else f"at {url.removeprefix('http://')}"
+        self.button.setText(f"Serving {where}" if url else "Share")
         self.button.setIcon(theme.icon("server-network", "success") if url else theme.icon("share-variant-outline"))
         self.button.setEnabled(self.session is not None)
         if self.session is None:
@@ -112,28 +134,28 @@ class ServePanel(RunningPanel):
         self._switch_button.setText("Stop now" if server.is_stopping else "Stop" if server.is_alive else "Serve")
         theme.set_role(self._switch_button, "" if server.is_alive else "primary")
         self._port.setEnabled(not server.is_alive)
+        reach, tokens = self._servers.reach(session), self._servers.tokens(session)
+        self._reach.offer(dict(_REACHES.values()), _REACHES[reach][0])
+        self._meaning.say(_REACHES[reach][1], "warning" if reach == NETWORK else "muted")
+        url = "" if server.is_stopping else server.url
+        self.links.show_server(url, tokens, is_on_network=self._servers.is_on_network(session))
         if server.is_stopping:
             look, status = "paused", "Stopping, once the calls in flight have ended…"
         elif server.url:
-            look, status = (
-                "done",
-                " · ".join(filter(None, (f"Serving {name} at {server.url}", self._servers.mode(session)))),
-            )
+            look, status = "done", " · ".join(filter(None, (f"Serving {name}", self._servers.mode(session))))
         elif server.is_alive:
             look, status = "waiting", "Starting…"
         else:
-            look, status = "", f"Let programs on this computer call {name}: over HTTP, as a model, or as an MCP tool."
+            look, status = "", f"Start a server for {name}, and get its link."
         self._glyph.setVisible(bool(look))
         self._glyph.show_icon(theme.status_icon(look or "done"))
         self._status.setText(status)
         theme.set_role(self._status, "heading" if server.url else "muted")
         self._draw_notice(session)
         if not session.planner.busy:
-            url = server.url or f"http://127.0.0.1:{self._servers.port(session) or USUAL_PORT}"
-            has_token = bool(os.environ.get(TOKEN_VARIABLE, "").strip())
-            self._offer(
-                Snippets(url, name, _example_input(controller), has_token, _example_files(controller)).by_title()
-            )
+            url, has_token = f"http://127.0.0.1:{self._servers.likely_port(session)}", tokens.owner or reach != ALONE
+            snippets = Snippets(url, name, _example_input(controller), bool(has_token), _example_files(controller))
+            self._offer({**snippets.by_title(), _SERVICE: self._service_text(session)})
         self.draw_progress(controller)
 
     def draw_progress(self, controller: RunController) -> None:
@@ -171,14 +193,44 @@ class ServePanel(RunningPanel):
 
     def _show_snippet(self) -> None:
         self.snippet.setPlainText(self._current_snippet())
-        self._copy.point("Copy", self._copy_snippet, icon="content-copy")
+        self._install.setVisible(self.kinds.tabText(self.kinds.currentIndex()) == _SERVICE)
 
     def _current_snippet(self) -> str:
         return self._snippets.get(self.kinds.tabText(self.kinds.currentIndex()), "")
 
-    def _copy_snippet(self) -> None:
-        QApplication.clipboard().setText(self._current_snippet())
-        self._copy.point("Copied", self._copy_snippet, tone="success", icon="check")
+    def _service_text(self, session: Session) -> str:
+        try:
+            return self._servers.service(session).file().text
+        except StudioError as error:
+            return str(error)
+
+    async def _install_service(self, session: Session) -> None:
+        def save() -> None:
+            make_folder(file.path.parent)
+            write_atomically(file.path, file.text.encode())
+
+        if not await self._servers.is_allowed(session):
+            return
+        file = (service := self._servers.service(session)).file()
+        text = "It keeps the graph running when this window is closed, with the same links. "
+        text += f"It is saved as {short_path(file.path)}{', in place of the one there' * file.path.exists()}."
+        if await dialogs.confirm(self.dialog, "Save the service file?", text, "Save"):
+            await in_thread(save)
+            last = "Stop the server here, since it has the same port. Then start the service in a terminal:"
+            text = "\n\n".join([*service.to_do, last])
+            await dialogs.tell(self.dialog, "The service file is saved", text, file.commands)
+
+    def _for_this_tab(self, command: Callable[[Session], object]) -> None:
+        if self.session:
+            self.workspace.attempt(partial(command, self.session))
+
+    def _set_reach(self, caption: str) -> None:
+        """A running server ends at once, so that it is never open to more people than is shown."""
+        if (session := self.session) and _REACHES[self._servers.reach(session)][0] != caption:
+            self._servers.set_reach(session, next(each for each in _REACHES if _REACHES[each][0] == caption))
+            if self._servers[session].is_alive and not self._servers[session].is_stopping:
+                self._servers[session].stop()
+                self._start()
 
     def _set_port(self) -> None:
         if self.session:

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QProcess, Signal
 
 from studio.base.processes import own_command
 
+LOOPBACK, EVERY_ADDRESS = "127.0.0.1", "0.0.0.0"
 _READY = re.compile(r"serving .+ at (http://\S+)")
 _MOST_LINES, _LONGEST_LINE = 500, 2000
 
@@ -21,7 +22,7 @@ class ServerProcess(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.url = ""
-        """Empty unless it is listening."""
+        """As this computer reaches it. Empty unless it is listening."""
         self.problem = ""
         """Why it ended unasked."""
         self.is_stopping = False
@@ -69,7 +70,7 @@ class ServerProcess(QObject):
             line = bytes(self._process.readLine().data()).decode(errors="replace").rstrip()
             self.log.append(line[:_LONGEST_LINE])
             if not self.url and (ready := _READY.fullmatch(line)):
-                self.url = ready[1]
+                self.url = ready[1].replace(EVERY_ADDRESS, LOOPBACK)
                 self.changed.emit()
         self.logged.emit()
 

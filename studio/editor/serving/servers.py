@@ -1,26 +1,38 @@
 """Starts and ends each tab's server, behind the same questions as a run."""
 
 import asyncio
+import os
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from studio.base.problems import StudioError
+from studio.base.code import in_thread
+from studio.base.problems import StudioError, writing
+from studio.base.processes import own_command
 from studio.base.values import Json
 from studio.editor.kit import dialogs
 from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.trust import is_trusted
-from studio.editor.serving.process import ServerProcess
+from studio.editor.serving.process import EVERY_ADDRESS, LOOPBACK, ServerProcess
 from studio.editor.sessions.buffers import DRAWING_KEYS
 from studio.editor.sessions.session import Session
 from studio.editor.shell.saving import Saving
+from studio.engine.log.reuse import digest
+from studio.exchange.service_files import Service
+from studio.exchange.snippets import TOKEN_VARIABLE
+from studio.user.settings import home
+from studio.user.tokens import Tokens, tokens_in
 
 USUAL_PORT = 8000
+ALONE, HERE, NETWORK = REACHES = ("alone", "here", "network")
+"""Who can use a server: its owner alone, guests on this computer, or guests on the network."""
 _PORTS_TRIED = 20
 _QUIT_SECONDS = 3
+_ON_NETWORK = f"--host={EVERY_ADDRESS}"
 _FLAGS = {"dry run": "--dry-run", "trial": "--trial"}
 
 
@@ -46,6 +58,7 @@ class Servers(QObject):
         self._window, self._workspace = launcher.window, launcher.workspace
         self._processes: dict[Session, ServerProcess] = {}
         self._versions: dict[Session, _Version] = {}
+        self._tokens: dict[Session, Tokens] = {}
         self._starting: set[Session] = set()
         self._leaving: set[ServerProcess] = set()
         self._workspace.opened.connect(self._open)
@@ -74,22 +87,61 @@ class Servers(QObject):
         self._launcher[session].memory.keep(port=text.strip())
         self.changed.emit()
 
+    def likely_port(self, session: Session) -> str:
+        """Guests' links hold it, so the one that they were last given is kept if it can be."""
+        memory, typed = self._launcher[session].memory, self.port(session).lstrip("0")
+        return str(self[session].url.rpartition(":")[2] or typed or memory.get("last_port", str(USUAL_PORT)))
+
+    def reach(self, session: Session) -> str:
+        """A copy of a file is not put on the network because its original was."""
+        kept = self._launcher[session].memory.get("reach", {})
+        return str(kept["is"]) if kept.get("is") in REACHES and kept.get("of") in ("", str(session.path)) else ALONE
+
+    def set_reach(self, session: Session, reach: str) -> None:
+        file = "" if session.is_draft or not session.path else str(session.path)
+        self._launcher[session].memory.keep(reach={"is": reach, "of": file})
+        self.changed.emit()
+
+    def tokens(self, session: Session) -> Tokens:
+        """Those of its running server."""
+        alone = Tokens(os.environ.get(TOKEN_VARIABLE, "").strip())
+        return self._tokens.get(session, alone) if self[session].is_alive else alone
+
+    def is_on_network(self, session: Session) -> bool:
+        return self[session].is_alive and _ON_NETWORK in self._versions[session].options
+
+    def service(self, session: Session) -> Service:
+        """The same server, with the same links, for the system to keep running."""
+        if session.is_draft or session.path is None:
+            raise StudioError("Save the graph first.")
+        words = [*self._version(session).options, f"--port={self.likely_port(session)}", "--", str(session.path)]
+        return Service.of(session.plan, session.path, [*own_command(), "serve", *words])
+
+    async def renew_tokens(self, session: Session) -> None:
+        text = "Today's links stop working, but for a service that is running, until it is restarted. "
+        text += "Guests who get the new link find their conversations again."
+        if await dialogs.confirm(self._window, "Make new links?", text, "Make New Links"):
+            await self.start(session, renews=True)
+
     def is_behind(self, session: Session) -> bool:
         """Whether the tab says something else by now than its server was started with."""
         with suppress(StudioError):
             return self[session].is_alive and self._version(session) != self._versions[session]
         return True
 
-    async def start(self, session: Session) -> None:
+    async def start(self, session: Session, *, renews: bool = False) -> None:
         """A server that is running is replaced, on the same port."""
         if session in self._starting:
             return
         self._starting.add(session)
         try:
-            if not await self._is_allowed(session):
+            if not await self.is_allowed(session):
                 return
             server, version, file = self[session], self._version(session), session.path
-            port = server.url.rpartition(":")[2] or self.port(session) or _free_port()
+            reach, last = self.reach(session), self.likely_port(session)
+            self.set_reach(session, reach)  # By now the graph has its file.
+            port = server.url.rpartition(":")[2] or self.port(session) or _free_port(reach, last)
+            tokens = None if reach == ALONE else await in_thread(lambda: _tokens_of(session, renews))
             await server.end()
             if session not in self:
                 return
@@ -100,12 +152,16 @@ class Servers(QObject):
             ):
                 raise StudioError(f"{session.title} has changed meanwhile. Serve it again.")
             self._versions[session] = version
+            self._tokens.pop(session, None)
+            if tokens:
+                self._tokens[session] = tokens
+                self._launcher[session].memory.keep(last_port=port if int(port) else last)
             server.start([*version.options, f"--port={port}", "--", str(file)])
             self._following.turn(session, True)
         finally:
             self._starting.discard(session)
 
-    async def _is_allowed(self, session: Session) -> bool:
+    async def is_allowed(self, session: Session) -> bool:
         session.commit_pending()
         if errors := session.fresh_plan().errors:
             raise StudioError(f"The graph cannot be served. {errors[0].message}")
@@ -127,6 +183,8 @@ class Servers(QObject):
         }
         options = [f"--{name}={value}" for name, value in given.items() if value]
         options += [_FLAGS[self._workspace.mode]] if self._workspace.mode in _FLAGS else []
+        options += [f"--tokens={_tokens_file(session)}"] * (self.reach(session) != ALONE)
+        options += [_ON_NETWORK] * (self.reach(session) == NETWORK)
         graph = {key: value for key, value in session.document.data.items() if key not in DRAWING_KEYS}
         return _Version(plan.root.name, graph, dict(plan.sources), options)
 
@@ -147,6 +205,7 @@ class Servers(QObject):
             server.deleteLater()
 
         self._versions.pop(session, None)
+        self._tokens.pop(session, None)
         if (server := self._processes.pop(session)).is_alive:
             self._leaving.add(server)
             self._workspace.spawn(let_go(server))
@@ -156,7 +215,8 @@ class Servers(QObject):
     async def _may_close(self, session: Session) -> bool:
         if not self[session].is_alive or self[session].is_stopping:
             return True
-        text = "Callers will no longer reach it. Unfinished runs go on when it is served again."
+        text = "Nobody will reach it any more. Unfinished runs go on when it is served again."
+        text += " To keep it running without this window, see Service in Share."
         return await dialogs.confirm(self._window, f"Stop serving {session.title}?", text, "Stop and Close")
 
     async def _shut_down(self) -> None:
@@ -164,8 +224,21 @@ class Servers(QObject):
         await asyncio.gather(*(server.end(_QUIT_SECONDS) for server in servers))
 
 
-def _free_port() -> str:
-    for port in range(USUAL_PORT, USUAL_PORT + _PORTS_TRIED):
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return str(port)
+def _tokens_file(session: Session) -> Path:
+    return home() / "tokens" / f"{digest(str(session.path))}.json"
+
+
+def _tokens_of(session: Session, renews: bool) -> Tokens:
+    file = _tokens_file(session)
+    if renews:
+        with writing(file):
+            file.unlink(missing_ok=True)
+    return tokens_in(file)
+
+
+def _free_port(reach: str, last: str) -> str:
+    for port in (last, *map(str, range(USUAL_PORT, USUAL_PORT + _PORTS_TRIED))):
+        with suppress(OSError, ValueError, OverflowError):
+            socket.create_server((EVERY_ADDRESS if reach == NETWORK else LOOPBACK, int(port))).close()
+            return port
     return "0"
