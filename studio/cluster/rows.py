@@ -11,14 +11,14 @@ from studio.cluster.sender import STOP_SECONDS, Sender, without_secrets
 from studio.cluster.terms import senders_host
 from studio.cluster.tickets import Ticket
 from studio.engine.log.trace import Trace
+from studio.rows.conversations import spec_of_row
 from studio.rows.observed import Observed
 from studio.rows.results import Line, Results
 from studio.rows.runner import HaltedError, Options, RowRunner, Task
 from studio.runs.calls import ModelCalls
 from studio.runs.files import taken_in
-from studio.runs.inputs import converted
 from studio.runs.outcomes import outcome_of
-from studio.runs.spec import RunSpec, Setup
+from studio.runs.spec import Setup
 from studio.sdk.resource import Host
 from studio.store.files import hold
 
@@ -101,10 +101,11 @@ class RemoteRowRunner(RowRunner):
         run_id, reusable, liable = self._next_try(task)
         row = {"reusable": reusable, "liable": liable, "again": options.again, "assumes": self.assumes}
         self._sent[task.key, job.recipe] = run_id
-        spec = taken_in(RunSpec(job.setup, converted(job.plan, task.fields)), lambda: self.store)
+        spec = taken_in(spec_of_row(job.setup, task.fields, self.store), lambda: self.store)
         hold(self.store, run_id, *spec.files)
-        fields = without_secrets(job.host, spec.input)
-        return Ticket(run_id, self._terms[job.recipe], {"input": fields, "row": row})
+        before = {name: part for name, part in (("history", spec.history), ("kept", spec.kept)) if part}
+        details = without_secrets(job.host, {"input": spec.input, **before})
+        return Ticket(run_id, self._terms[job.recipe], {**details, "row": row})
 
     async def _watch(self) -> None:
         """Ends only with an error, or when a stop has had its time."""

@@ -41,7 +41,7 @@ _SCHEMA = Schema(
     """,
     ),
 )
-OWN_DETAILS = ("input", "thread", "history", "served", "visitor", "trigger")
+OWN_DETAILS = ("input", "thread", "history", "kept", "served", "visitor", "trigger")
 """The parts of a `RunSpec` that a ticket carries."""
 _UNUSED = "interval '30 days'"
 _ADD = """

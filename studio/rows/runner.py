@@ -26,16 +26,16 @@ from studio.engine.execution.sharing import sharing
 from studio.engine.log.events import RunEvent
 from studio.engine.log.reuse import digest
 from studio.engine.run import Outcome, Run
+from studio.rows.conversations import spec_of_row
 from studio.rows.earlier import ANSWERS, Earlier, StoredTry, logged_calls
 from studio.rows.observed import MOST_WARNINGS, Observed
 from studio.rows.recipe import recipe_of
 from studio.rows.results import VERSION, Line, Results, usage_of
 from studio.runs.answers import Answers, assume_answer
 from studio.runs.calls import Case, ModelCalls
-from studio.runs.inputs import converted
 from studio.runs.recordings import Recorder, Replay
 from studio.runs.runner import Runner
-from studio.runs.spec import RunSpec, Setup
+from studio.runs.spec import Setup
 from studio.runs.stores import run_store
 from studio.sdk.output import Usage
 from studio.sdk.plan import Plan
@@ -305,8 +305,8 @@ class RowRunner:
         calls, observed = ModelCalls(options.replay or fork, task.case, self._before_paying), Observed()
 
         def start() -> Run:
-            fields = converted(setup.plan, task.fields)
-            spec = RunSpec(setup, fields, run_id, answers=options.answers, fork=fork, again=options.again)
+            spec = spec_of_row(setup, task.fields, self.store)
+            spec = replace(spec, id=run_id, answers=options.answers, fork=fork, again=options.again)
             return self._runner.start(spec, person=assume_answer if self.assumes else None, calls=calls)
 
         try:

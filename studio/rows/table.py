@@ -17,6 +17,7 @@ from studio.base.workbooks import NumberText
 from studio.engine.log.reuse import digest
 from studio.materialize.flow import input_fields
 from studio.rows.cells import comparable
+from studio.rows.conversations import CONVERSATION, conversation_in
 from studio.rows.results import Line
 from studio.rows.withholding import WHOLES, Reading, withheld, written_by
 from studio.runs.inputs import InputError, checked, converted, file_inputs, takes_file, with_files
@@ -65,9 +66,10 @@ class Table:
         self.withheld = withheld(plans, [name for name in self.columns if name not in expect], readings)
         """The columns that are kept from the graph without being listed as expected."""
         self.expect = [*expect, *self.withheld]
-        for number, cells in enumerate(self._read(), 1) if self._plan.inputs else ():
+        for number, cells in enumerate(self._read(), 1) if self._plan.inputs or CONVERSATION in self.columns else ():
             try:
-                checked(self._plan, converted(self._plan, self.fields(cells)))
+                kept = (fields := self.fields(cells)).pop(CONVERSATION, {}).get("kept", {})
+                checked(self._plan, converted(self._plan, fields), kept)
             except InputError as error:
                 raise InputError(f"{path}, row {number}: {error}") from None
 
@@ -99,6 +101,12 @@ class Table:
             yield Row(number, self.key(read, seen), read, self.fields(read))
 
     def fields(self, cells: Mapping[str, Json]) -> dict[str, Json]:
+        if CONVERSATION in cells:
+            others = dict(cells)
+            said = (
+                conversation_in(cell, self.path.parent) if str(cell := others.pop(CONVERSATION) or "").strip() else {}
+            )
+            return self.fields(others) | ({CONVERSATION: said} if said else {})
         if (inputs := self._plan.inputs) is None:
             return {name: _plain(value) for name, value in cells.items() if name not in self.expect}
         fields = {name: self._settled(name, value, inputs[name]) for name, value in cells.items() if name in inputs}

@@ -180,7 +180,7 @@ class Runner:
             kept = {name: value for name, value in input.items() if name in plan.keep}
             input = checked(plan, {name: value for name, value in input.items() if name not in kept}, kept)
         elif not spec.only:
-            input = checked(plan, input)
+            input = checked(plan, input, {name: value for name, value in spec.kept.items() if name in plan.keep})
         if host.trial and not spec.only:
             ready_trial(plan, host, [*input, *plan.keep], skipped=spec.pins)
         run = Run(plan, input, host, options)

@@ -74,6 +74,8 @@ class RunSpec:
     thread: str | None = None
     history: Sequence[Message] = ()
     """Outside a thread, this fills the memories that a thread would carry."""
+    kept: Mapping[str, Json] = field(default_factory=dict)
+    """And this the fields that a thread would keep."""
     files: Sequence[Mapping[str, Json]] = ()
     """Stored files that enter it besides those of its input, such as a message's attachments."""
     served: bool = False

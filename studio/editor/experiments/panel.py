@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QFrame, QProgressBar, QPushButton, QSta
 
 from studio.base.names import name_problem
 from studio.base.problems import StudioError
-from studio.editor.experiments import options, rows
+from studio.editor.experiments import corrections, options, rows
 from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.parts import Parts
 from studio.editor.experiments.results import ResultsView
@@ -39,7 +39,7 @@ _CAPTIONS = {"real": "Run", "live": "Run Live", "dry": "Dry Run", "replay": "Rep
 class ExperimentsPanel(QWidget):
     def __init__(self, window: Window, archive: Archive, rules: RulesPanel) -> None:
         super().__init__()
-        self._window, self._attempt = window, window.workspace.attempt
+        self._window, self._archive, self._attempt = window, archive, window.workspace.attempt
         self.desk = desk = Desk(window)
         self.running, self.parts = Running(desk), Parts(desk, rules)
         self.results = ResultsView(desk, self.parts, archive)
@@ -63,7 +63,8 @@ class ExperimentsPanel(QWidget):
         window, desk = self._window, self.desk
         window.add_dock(NAME, "Experiments", self, "bottom", 60).visibilityChanged.connect(desk.set_watched)
         window.workspace.openers[SUFFIX] = self._open_file
-        history.offer("Add as rows", partial(rows.add_runs, desk))
+        history.offer("Add as rows", partial(corrections.add_runs, desk))
+        self._archive.correct = lambda run_id: corrections.add_runs(desk, [run_id])
         action = partial(Action, menu="Run", group="8 experiments")
         window.commands.add(
             action(

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from studio.base.code import in_thread
 from studio.base.file_values import BLOB, is_data_url, map_files
 from studio.base.files import free_path, write_atomically
 from studio.base.problems import StudioError, counted, writing
 from studio.base.rows import read_rows
-from studio.base.values import Json, thaw
+from studio.base.values import Json
 from studio.base.workbooks import WORKBOOK_SUFFIXES
 from studio.editor.experiments.desk import Desk
 from studio.editor.experiments.form import Form
@@ -28,7 +28,7 @@ from studio.editor.kit import theme
 from studio.editor.kit.dialogs import ask_folder, ask_open_path, ask_text, confirm
 from studio.editor.shell.saving import is_original, working_folder
 from studio.edits.paths import relative_path
-from studio.rows.experiments.survey import one_line
+from studio.rows.conversations import CONVERSATION
 from studio.rows.table import table_rows
 from studio.runs.inputs import takes_file
 from studio.runs.previews import bytes_of
@@ -92,7 +92,7 @@ async def paste(desk: Desk) -> None:
     added: list[Row] = []
     if await form.ask(lambda: added.extend(pasted(box.toPlainText(), inputs, desk.survey.columns))):
         new = [name for name in added[0] if name not in [*desk.survey.columns, *desk.file.draft_spec.expect]]
-        await _add(desk, added)
+        await add(desk, added)
         for name in filter(partial(_looks_expected, desk), new):
             toggle_expected(desk, name)
 
@@ -117,36 +117,20 @@ def _names(header: str, column: str) -> bool:
     return any(re.sub(r"[\s-]", "_", cell.strip(' "')) == column.casefold() for cell in cells)
 
 
-async def add_runs(desk: Desk, run_ids: Sequence[str]) -> None:
-    """Each run's input becomes a row."""
-    desk.require_editable()
-    store, declared = desk.workspace.store, desk.tab.plan.inputs
-    traces = await in_thread(lambda: [store.trace(run_id) for run_id in run_ids])
-    rows = [
-        {name: thaw(value) for name, value in trace.input.items() if declared is None or name in declared}
-        for trace in traces
-    ]
-    if not all(rows):
-        raise StudioError("That run had no input that this graph takes, so it gives no row.")
-    desk.window.show_dock("experiments")
-    if len(rows) == 1 and desk.file.draft_spec.expect:
-        gave = {name: value for name, value in (traces[0].output or {}).items() if name not in rows[0]}
-        about = f"Fill in what is expected. The run gave: {one_line(gave) or 'no result'}"
-        rows = [row] if (row := await _ask_row(desk, "Add the Run as a Row", about, rows[0])) else []
-    await _add(desk, rows)
-
-
 async def type_row(desk: Desk) -> None:
     desk.require_editable()
-    if row := await _ask_row(desk, "Add a Row", "One input for the graph.", {}):
-        await _add(desk, [row])
+    form = Form(desk.window, "Add a Row", "One input for the graph.", "Save")
+    names = [name for name in (*desk.survey.columns, *desk.subject().inputs) if name != CONVERSATION]
+    if row := await ask_row(form, dict.fromkeys(names or ["message"], ""), desk.file.draft_spec.expect):
+        await add(desk, [row])
 
 
 async def edit_row(desk: Desk, number: int) -> None:
     desk.require_editable()
     subject = desk.subject()
     old = await in_thread(lambda: next(itertools.islice(subject.rows(), number - 1, None), {}))
-    new = await _ask_row(desk, f"Row {number}", "Expected columns reach the scores, and never the graph.", old)
+    form = Form(desk.window, f"Row {number}", "Expected columns reach the scores, and never the graph.", "Save")
+    new = await ask_row(form, old or dict.fromkeys(desk.survey.columns or ["message"], ""), desk.file.draft_spec.expect)
     if new and new != old:
         await _rewrite(
             desk, lambda rows: (new if at == number and row == old else row for at, row in enumerate(rows, 1))
@@ -159,19 +143,30 @@ async def delete_rows(desk: Desk, numbers: set[int]) -> None:
         await _rewrite(desk, lambda rows: (row for at, row in enumerate(rows, 1) if at not in numbers))
 
 
-async def _ask_row(desk: Desk, title: str, about: str, row: Mapping[str, Json]) -> Row | None:
-    form, expect = Form(desk.window, title, about, "Save"), desk.file.draft_spec.expect
+async def ask_row(
+    form: Form,
+    row: Mapping[str, Json],
+    expect: Sequence[str],
+    below: QWidget | None = None,
+    *,
+    needs_answer: bool = False,
+) -> Row | None:
     editors: dict[str, TextEditor] = {}
-    for name in dict.fromkeys([*(row or [*desk.survey.columns, *desk.subject().inputs] or ["message"]), *expect]):
+    for name in dict.fromkeys([*row, *expect]):
         editors[name] = editor = _CellEditor(Setting(name, {}), FormContext())
         editor.set_value(value if isinstance(value := row.get(name, ""), str) else to_json(value))
         form.add(name, editor)
-    next((editors[name] for name in editors if not row.get(name)), editors[next(iter(editors))]).setFocus()
+    if below:
+        form.add("", below)
+    blank = [name for name in (expect if needs_answer else editors) if not row.get(name)]
+    editors[next(iter(blank or editors))].setFocus()
     typed: Row = {}
 
     def read() -> None:
         for name, editor in editors.items():
             typed[name] = editor.text() if isinstance(row.get(name, ""), str) else read_loose(editor.text())
+        if needs_answer and not any(editors[name].text().strip() for name in expect):
+            raise StudioError(f"Fill in '{expect[0]}'.")
 
     return typed if await form.ask(read) else None
 
@@ -181,7 +176,7 @@ class _CellEditor(TextEditor):
     multiline = True
 
 
-async def _add(desk: Desk, added: Sequence[Row]) -> None:
+async def add(desk: Desk, added: Sequence[Row]) -> None:
     if added:
         blanks = dict.fromkeys(desk.file.draft_spec.expect, "")
         await _rewrite(desk, lambda rows: itertools.chain(rows, (row | (blanks | row) for row in added)))

@@ -166,11 +166,13 @@ class RunLog(QAbstractTableModel):
         if run.id == self.shown[0] and self.shown[1]:
             run = replace(run, status=self.shown[1])
         if role == _ROLE.DisplayRole:
-            return COLUMNS[title][1](run)
+            return " ".join(run.comment[:400].split()) if title == "Rating" and run.comment else COLUMNS[title][1](run)
         if role == _ROLE.ToolTipRole:
             return plain_tooltip({"Started": run.id, "Graph": run.file}.get(title) or COLUMNS[title][1](run))
         if role == _ROLE.DecorationRole and title == "Status":
             return theme.status_icon(words.status_look(run.status))
+        if role == _ROLE.DecorationRole and title == "Rating" and run.rating:
+            return theme.icon(f"thumb-{run.rating}-outline", "error" if run.rating == "down" else "success")
         if role == _ROLE.DecorationRole and title == "Input" and run.rows is not None:
             return theme.icon("chevron-right")
         if role == _ROLE.ForegroundRole and title == "Reply" and run.status == "failed":

@@ -176,6 +176,10 @@ class HistoryPanel(RunningPanel):
                 counted(total.runs, "run"), total.failures and f"{total.failures:,} failed", spent(total)
             )
         self.totals.setText(next(iter(log.faults.values()), text))
+        way = QHeaderView.ResizeMode["Stretch" if any(run.comment for run in log.runs[:100]) else "Interactive"]
+        if (header := self.list.horizontalHeader()).sectionResizeMode(rating := list(COLUMNS).index("Rating")) != way:
+            header.setSectionResizeMode(rating, way)  # Comments need room, once there are any.
+            header.resizeSection(rating, COLUMNS["Rating"][0])
         self._plot_by(self._by)
         self._offer_links()
         self.list.viewport().update()

@@ -1,6 +1,7 @@
 """Brings stored runs onto the canvas: to look at, to follow while another process runs them, or to resume."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -38,6 +39,8 @@ class Archive(QObject):
         """The tabs that show a run's own documents."""
         self._wanted: dict[Session, str] = {}
         """The run last asked for, which one that is slower to load must not replace."""
+        self.correct: Callable[[str], object] = bool
+        """Makes an experiment's row of a run. The Experiments tab sets it."""
         self._workspace.opened.connect(self._open)
         self._workspace.closed.connect(self._close)
         self._workspace.spawn(self._bring_back_questions())
@@ -83,6 +86,11 @@ class Archive(QObject):
         recording.is_from_elsewhere = session not in self._copies and stored.summary.file not in ("", str(session.path))
         controller.show(recording)
         controller.show_result(True)
+        if (run := stored.summary).rating == "down":
+            correct = partial(self._workspace.attempt, partial(self.correct, run.id))
+            text = f"Rated down: {run.comment}" if run.comment else "Rated down, without a comment."
+            controller.notice = Notice(text, "warning", {"Correct it in an experiment…": correct})
+            controller.changed.emit()
         if stored.summary.status != "done":
             self._workspace.spawn(self._follow(controller, stored))
 

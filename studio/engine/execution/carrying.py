@@ -57,11 +57,7 @@ class CarriedMemories:
         self, given: Mapping[str, Json], reply: str, open_: Callable[[object, PlannedResource], Awaitable[Memory]]
     ) -> None:
         """Give the turn to each memory of the conversation, whether or not one of its agents took part."""
-        said = {name: value for name, value in given.items() if name not in self._plan.keep and not _is_inline(value)}
-        asked = as_text(given.get(MESSAGE) or by_name(next(iter(said.values())) if len(said) == 1 else said))
-        asked = with_attached(asked, files_in(said))
-        # Servers refuse a message without text.
-        turn = [{"role": "user", "content": asked or "…"}, {"role": "assistant", "content": reply or "…"}]
+        turn = as_exchange(given, reply, self._plan)
         for resource in filter(holds_conversation, self._plan.resources):
             await (await open_(resource, resource)).remember(turn)
 
@@ -73,6 +69,14 @@ class CarriedMemories:
             # Several may hold the conversation. The longest of those that were given the turn counts.
             gains[key] = max(gains.get(key, gain), gain, key=lambda each: (bool(each[0]), each[1]))
         return gains
+
+
+def as_exchange(given: Mapping[str, Json], reply: str, plan: Plan) -> list[Message]:
+    said = {name: value for name, value in given.items() if name not in plan.keep and not _is_inline(value)}
+    asked = as_text(given.get(MESSAGE) or by_name(next(iter(said.values())) if len(said) == 1 else said))
+    asked = with_attached(asked, files_in(said))
+    # Servers refuse a message without text.
+    return [{"role": "user", "content": asked or "…"}, {"role": "assistant", "content": reply or "…"}]
 
 
 def _is_inline(value: Json) -> bool:

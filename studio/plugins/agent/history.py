@@ -77,9 +77,7 @@ class HistoryMemory(Memory):
 
     async def remember(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            has_files = (
-                self.config.of == "conversation" and message["role"] == "user" and mentioned(str(message["content"]))
-            )
+            has_files = message["role"] == "user" and mentioned(str(message["content"]))
             self._messages.append(await in_thread(partial(self._with_documents, message)) if has_files else message)
 
     def _with_documents(self, message: Message) -> Message:

@@ -19,6 +19,7 @@ class _Speaker(sdk.Memory):
     """Carries the name of the member that answered into a thread's next turn."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.before = self.latest = ""
 
     async def remember(self, messages: Sequence[sdk.Message]) -> None:

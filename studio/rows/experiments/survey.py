@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from studio.base.file_values import by_name
-from studio.base.problems import StudioError
+from studio.base.problems import StudioError, counted
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.document.document import Document
+from studio.rows.conversations import CONVERSATION, messages_of
 from studio.rows.experiments.experiment import Experiment, id_of_row
 from studio.rows.experiments.file import ExperimentFile, results_of
 from studio.rows.runner import Options
@@ -98,8 +99,10 @@ def _of_rows(expect: Sequence[str], rows: Iterator[dict[str, Json]]) -> Survey:
     previews, numbers = [], {}
     columns: dict[str, None] = {}
     for number, cells in enumerate(rows, 1):
-        given = {name: value for name, value in cells.items() if name not in expect}
-        previews.append(Preview(one_line(given), one_line({name: cells[name] for name in expect if name in cells})))
+        given = {name: value for name, value in cells.items() if name not in (*expect, CONVERSATION)}
+        before = len(messages_of(cells.get(CONVERSATION)))
+        text = one_line(given) + f" · after {counted(before, 'message')}" * bool(before)
+        previews.append(Preview(text, one_line({name: cells[name] for name in expect if name in cells})))
         numbers[id_of_row(cells, seen)] = number
         columns |= dict.fromkeys(cells)
     return Survey(previews, numbers, list(columns))

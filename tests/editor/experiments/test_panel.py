@@ -235,7 +235,7 @@ def test_a_past_run_becomes_a_row(open_triage, window, tmp_path):
     wait_until(lambda: history.log.runs)
     click_row(history.list, history.list.model().index(0, 0))
     push(history, "Add as rows")
-    assert "label: even" in texts(dialog())
+    assert "even" in find(dialog(), Report, "The run").toPlainText()
     fill(find(dialog(), TextBox, "expected"), "odd")
     answer("Save")
     wait_until(lambda: column(panel, "Input") == ["0", "1", "=7"])

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QCheckBox
 from studio.base.rows import read_rows
 from studio.base.shipped import shipped
 from studio.document.storage import load_document
-from studio.editor.experiments.rows import add_runs
+from studio.editor.experiments.corrections import add_runs
 from studio.editor.forms.widgets import Combo
 from studio.editor.kit.file_view import FileView
 from studio.editor.steps.input_view import InputView

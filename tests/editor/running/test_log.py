@@ -65,7 +65,7 @@ def test_search_filters_and_sorting_reach_runs_that_were_not_loaded(window, show
     wait_until(lambda: cells(shown, "Cost")[:2] == ["$0.01", "$0.02"])
     run_store().rate("3", "down", "wrong")
     pick_from(shown, "Filter", "Rated down")
-    wait_until(lambda: cells(shown, "Rating") == ["down · wrong"])
+    wait_until(lambda: cells(shown, "Rating") == ["wrong"])
 
 
 def test_a_batch_is_one_line_that_opens_into_its_rows(window, open_graph):
