@@ -30,6 +30,9 @@ MOST_TOKENS = 300_000
 """For one request, its trials included."""
 NO_MODEL_TO_ASK = "the assistant needs a model that can call tools. Connect one in the window, or set STUDIO_MODEL"
 _MOST_SELECTED = 6
+_FULL = "The request does not fit the model's context"
+_MORE_ROOM = "The assistant needs a context of 8,000 tokens or more: choose another model, or give this one more."
+"""In place of the advice for an agent, whose settings are not the user's here."""
 
 
 def graph_file() -> Path:
@@ -87,7 +90,8 @@ class Request:
 
     def reply(self, outcome: Outcome) -> Reply:
         if (output := outcome.output) is None:
-            return Reply("", None, f"Nothing is proposed: {outcome.error.rpartition('>builder: ')[2]}", True)
+            said, is_full, _ = outcome.error.rpartition(">builder: ")[2].partition(_FULL)
+            return Reply("", None, f"Nothing is proposed: {said}{_MORE_ROOM * bool(is_full)}", True)
         text, proposal = self.draft.secrets.scrub(output["reply"]), Proposal(self.draft.base, output["edits"])
         if output["objection"]:
             return Reply(

@@ -37,6 +37,9 @@ def test_without_a_model_or_its_tools_it_says_so(studio, server, tmp_path):
     assert "needs a model that can call tools" in Command(tmp_path)("ask", FILE, "Do it.", status=2).stderr
     server.script = [error(400, "mock does not support tools")]
     assert "tools" in studio("ask", FILE, "Do it.", "--yes", status=1).stderr
+    server.script = [error(400, "the request exceeds the available context size")]
+    advice = studio("ask", FILE, "Do it.", "--yes", status=1).stderr.splitlines()[-1]
+    assert "needs a context of" in advice and "hide_unused_fields" not in advice
     server.script = ["I have changed it."]
     assert "called no tool" in studio("ask", FILE, "Do it.", "--yes", status=1).stderr
     assert json.loads(studio.read(FILE)) == PAIR
