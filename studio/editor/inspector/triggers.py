@@ -73,8 +73,9 @@ class TriggersEditor(Rows):
             cast(TriggerEditor, row.editors[0]).say(number if len(self.rows) > 1 else 0, planned.get(number))
 
     def _add(self, trigger: Json) -> None:
-        self.add_row(trigger).editors[0].setFocus()
-        self.choose()
+        row = self.add_row(trigger)
+        self.choose()  # First, as a field that loses the focus has the form show the document anew.
+        row.editors[0].setFocus()
 
 
 class TriggerEditor(Editor):

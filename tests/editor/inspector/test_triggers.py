@@ -75,3 +75,12 @@ def test_a_schedule_is_shown_in_the_plainest_way_that_keeps_it(qapp, schedule, r
     editor = ScheduleEditor(Setting("schedule", {}), FormContext())
     editor.set_value(schedule)
     assert (editor.repeat.currentText(), editor.value()) == (repeat, schedule)
+
+
+def test_a_second_is_added_while_the_first_has_the_focus(window, open_graph):
+    session = open_graph(**line(node("a", "agent")))
+    add(window, session, "For each new file in a folder")
+    press_button(page(window), "Add to triggers")
+    menu_item("At an interval")
+    settle(session)
+    assert session.document.data["triggers"][1:] == [{"every": 3600}]
