@@ -97,7 +97,7 @@ def review(run):
 def each(run):
     """For each text in the list `reviews`, a model gives a whole number of `stars`. The result has their `average`,
     worked out with no model and no Python. With no reviews it is 0."""
-    assert run({"reviews": '["a", "b", "c"]'}, stars=(1, 2, 6))["average"] == 3 and len(run.texts) == 3
+    assert run({"reviews": '["a", "b", "c"]'}, stars=(1, 4, 4))["average"] == 3 and len(run.texts) == 3
     assert run({"reviews": "[]"})["average"] == 0
 
 
@@ -172,6 +172,93 @@ def fallback(run):
     assert run({"message": "x"})["message"] == "text-2." and '"helper"' in Path(run.file).read_text()
 
 
+# The tools were mended after the jobs above, and are not fitted to those below.
+
+
+@job()
+def leads(run):
+    """A model gives each text in the list `leads` a whole `score` from 0 to 10. For those of 7 or more, and only for
+    those, an agent writes an `email`. The result has `emails`, a list of just these, and `skipped`, how many got
+    none."""
+    result = run({"leads": '["a", "b", "c"]'}, score=(9, 2, 7))
+    assert result["skipped"] == 1 and len(run.texts) == 5
+    assert [email[:5] for email in result["emails"]] == ["text-", "text-"]
+    assert run({"leads": '["a"]'}, score=0)["emails"] == []
+
+
+@job()
+def expenses(run):
+    """A model reads the number `amount` from the text `claim`. Up to 100, `status` is "paid" at once. Above that a
+    person chooses approve or reject, for "paid" or "refused". The limit can be set for a run, as the var LIMIT."""
+    assert run({"claim": "x"}, amount=100)["status"] == "paid"
+    run({"claim": "x"}, amount=101, status=3)
+    assert run({"claim": "x"}, run.answering("reject"), amount=101)["status"] == "refused"
+    assert run({"claim": "x"}, run.answering("approve"), amount=101)["status"] == "paid"
+    assert run({"claim": "x"}, "--var=LIMIT=500", amount=101)["status"] == "paid"
+
+
+@job()
+def tally(run):
+    """A chat bot that remembers the conversation, and counts its turns without a model. Each reply ends in " [turn N]",
+    from 1. After three turns it no longer asks the model, and replies only "That is all for today."."""
+    assert run({"message": "ZEBRA"}, "--thread=a")["message"] == "text-1. [turn 1]"
+    assert run({"message": "x"}, "--thread=a")["message"] == "text-1. [turn 2]" and "ZEBRA" in run.texts[0]
+    assert run({"message": "x"}, "--thread=a")["message"] == "text-1. [turn 3]"
+    assert run({"message": "x"}, "--thread=a")["message"] == "That is all for today." and not run.texts
+    assert run({"message": "x"}, "--thread=b")["message"] == "text-1. [turn 1]"
+
+
+@job(phases(5))
+def inserted(run):
+    """In every phase, put a proofreader between the inner loop's editor and its critic. Limit the replies of all the
+    agents of the inner loops to 200 tokens, but not in the last phase."""
+    run({"message": "x"})
+    limits = [request.get("max_tokens") or request.get("max_completion_tokens") for request in run.requests]
+    assert limits == [None, 200, 200, 200] * 4 + [None] * 4
+    assert all("proofread" in text.lower() for text in run.texts[2::4])
+    assert all(f"text-{number}." in run.texts[number] for number in range(1, 20))
+
+
+@job(
+    graph(
+        [
+            box(
+                "sections",
+                "map",
+                [agent("writer", "{heading}", outputs=["body"])],
+                over="headings",
+                **{"as": "heading"},
+            ),
+            calc("join", article="'\\n'.join(h + ': ' + body for h in headings)"),
+        ]
+    ),
+    {"headings": '["A", "B"]'},
+)
+def article(run):
+    """Its last run failed. Mend it: each line of `article` is a heading, a colon, a space and that heading's text."""
+    lines = run({"headings": '["ZEBRA", "YAK"]'})["article"].splitlines()
+    for heading, line in zip(("ZEBRA", "YAK"), lines, strict=True):
+        assert line.startswith(f"{heading}: text-") and len(run.texts) == 2
+
+
+@job(
+    graph(
+        [
+            agent("spanish", "{text}", outputs=["es"]),
+            agent("german", "{text}", outputs=["de"]),
+            agent("editor", "{es} {de}"),
+        ]
+    )
+)
+def faster(run):
+    """The two translators wait for each other for no reason. Let them work side by side, each seeing only `text`. If
+    the German one fails, the editor goes on with `de` as "(missing)"."""
+    assert run({"text": "ZEBRA"})["message"] == "text-3."
+    assert "text-" not in run.texts[0] + run.texts[1] and run.texts[2].count("text-") == 2
+    replies = [lambda request: error(400, "no") if "german" in said(request, "system") else "HOLA"] * 2
+    assert run({"text": "ZEBRA"}, first=replies) and "HOLA (missing)" in run.texts[2]
+
+
 def main(verb, folder, *names):
     failures = 0
     for name in names or JOBS:
@@ -188,7 +275,7 @@ def main(verb, folder, *names):
             try:
                 check(Trial(file, home))
                 print(f"{name}: right")
-            except (AssertionError, KeyError) as fault:
+            except (AssertionError, KeyError, TypeError, ValueError) as fault:
                 failures += 1
                 print(f"{name}: WRONG at line {fault.__traceback__.tb_next.tb_lineno} {fault}")
     return int(bool(failures))

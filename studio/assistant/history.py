@@ -26,11 +26,13 @@ def ending(run_id: str, trace: Trace) -> Iterator[str]:
     yield f"run {run_id}: {trace.status} ({trace.mode})" + f", {trace.usage}" * bool(trace.usage.calls)
     if trace.output is not None:
         yield f"output: {compact(trace.output, _IN_A_RESULT)}"
-    elif trace.error and trace.status != "stopped":
+    elif trace.error and trace.status not in ("stopped", "waiting"):
         yield f"error: {trace.error}"
     for record in trace.spans.values():
         if record.status == "waiting" and (question := record.question):
             yield f"{below_root(record.span)} asks: {compact(question.prompt, _IN_A_RESULT)} {list(question.choices)}"
+            if question.purpose == "barrier":
+                yield f"To go on, fork it with answers: {compact({record.path.rpartition('>')[2]: ['…']})}"
 
 
 def run_outline(run_id: str, trace: Trace) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from studio.assistant import experiments, guide, history, outline
-from studio.assistant.trying import Trials
+from studio.assistant.trying import Trials, pins_of
 from studio.base.code import in_thread
 from studio.base.problems import GraphError, StudioError, choices_hint
 from studio.base.values import Json
@@ -62,8 +62,8 @@ class Tools:
             reasons = outline.listed(error.problems) if isinstance(error, GraphError) else error
             raise StudioError(f"nothing was changed.\n{reasons}") from None
         changes = outline.changes_of(before, after)
-        # What was added is as the model wrote it.
-        told = [replace(each, differences=()) if each.verb == "added" else each for each in changes]
+        # An added node is as the model wrote it.
+        told = [replace(each, differences=()) if each.verb == "added" and not each.edge else each for each in changes]
         difference = _cut("\n".join(line for _, line in report(told)), _LONGEST_DIFFERENCE, "")
         unchanged = "Nothing that would run has changed. A rule may override it: see read_graph with nodes."
         lines = [tally(changes) or unchanged, difference, outline.problems_of(after)]
@@ -80,15 +80,18 @@ class Tools:
         dry_run: bool = False,
         answers: dict[str, Any] | None = None,
         thread: str = "",
+        pins: dict[str, dict[str, Any]] | None = None,
     ) -> str:
-        """Runs a graph as a trial, which changes nothing outside the run. break_at (a path filter) ends it before that
-        node, and gives the state and the request. fork (a run's id) takes that run's input, and pays only for what
-        has changed. dry_run makes up the models' replies, for free. answers: a barrier's name → its answers.
-        thread: a conversation's name."""
+        """Runs a graph as a trial, which changes nothing outside the run. break_at (a path filter or a span) ends it
+        before that node, and gives the state and the request. fork (a run's id) takes that run's input, and pays only
+        for what has changed. dry_run makes up the models' replies, for free. answers: a barrier's name → its answers.
+        thread: a conversation's name. pins, to try each branch: a node → the fields that it writes without running,
+        with "$to": the next node if it chooses one, or "$fail": an error."""
         spec = await in_thread(lambda: self.trials.spec(self.folder.load(file), input, fork, dry_run))
-        trace, said = await self.trials.run(replace(spec, thread=thread or None), answers, break_at)
+        spec = replace(spec, thread=thread or None, pins=pins_of(spec.setup.plan, pins or {}))
+        trace, said = await self.trials.run(spec, answers, break_at)
         ran = [
-            outline.below_root(each.span) + "(reused)" * each.reused
+            outline.below_root(each.span) + "(reused)" * each.reused + "(pinned)" * each.pinned
             for each in trace.spans.values()
             if each.has_result and not each.is_container
         ]

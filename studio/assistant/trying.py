@@ -11,9 +11,12 @@ from studio.assistant.outline import below_root, compact
 from studio.base.code import in_thread
 from studio.base.file_values import Upload, files_in, is_data_url, is_file
 from studio.base.problems import GraphError, StudioError, missing_name
+from studio.base.spans import stack_of
 from studio.base.values import Json
 from studio.document.document import Document
+from studio.engine.control import Stop
 from studio.engine.execution.scope import Ask, Budget
+from studio.engine.log.reuse import Pin, config_digest
 from studio.engine.log.trace import Trace
 from studio.materialize.selectors import select_paths
 from studio.runs.answers import make_responder
@@ -22,7 +25,8 @@ from studio.runs.inputs import with_files
 from studio.runs.origin import Origin
 from studio.runs.runner import Runner
 from studio.runs.spec import ForkPoint, RunSpec, Setup
-from studio.sdk.output import Answer, Usage
+from studio.sdk.output import Answer, Delta, Next, Usage
+from studio.sdk.plan import Plan, PlannedNode
 from studio.store.store import Store, new_run_id
 from studio.store.summary import RunSummary
 from studio.user.trust import Uses
@@ -84,16 +88,24 @@ class Trials:
             """Only the user approves a tool."""
             return await respond(ask) if ask.question.purpose == "barrier" else None
 
-        if break_at and not select_paths(plan, {"path": break_at}):
-            raise StudioError(missing_name("node at", break_at, map(below_root, plan.nodes)))
-        if break_at:
-            debugger.break_at(break_at)
+        def at_break() -> Stop | None:
+            """A span stands for one of the times that its node runs."""
+            stops = (each for each in debugger.stops if below_root(each.span) == break_at)
+            return debugger.current if break_at == path else next(stops, None)
+
+        async def reach_break() -> None:
+            while await debugger.wait() and not at_break():
+                debugger.resume()
+
+        if path := stack_of(break_at)[-1].path:
+            _nodes_at(plan, path)
+            debugger.break_at(path)
         run = await in_thread(lambda: Runner(self.store).start(spec, person=person, debugger=debugger))
         running, lines = asyncio.create_task(run.execute()), []
-        waiting = asyncio.create_task(debugger.wait())
+        waiting = asyncio.create_task(reach_break())
         try:
             await asyncio.wait([running, waiting], return_when=asyncio.FIRST_COMPLETED)
-            if stop := debugger.current:
+            if stop := at_break():
                 state = run.host.secrets.scrub_value(stop.values)
                 lines += [f"before {below_root(stop.span)}, the state is: {compact(state, _AT_A_BREAK)}"]
                 try:
@@ -101,6 +113,8 @@ class Trials:
                     lines += [f"it would send: {compact(request, _AT_A_BREAK)}"] * bool(request)
                 except Exception as error:  # As the node itself would have failed.
                     lines.append(f"it would fail: {error}")
+            elif break_at:
+                lines.append(f"It did not come to {break_at}.")
         finally:
             run.stop()
             waiting.cancel()
@@ -109,6 +123,27 @@ class Trials:
             self.folder.secrets.include(run.host.secrets)
         trace = await in_thread(partial(self.store.trace, run.id))  # As it is stored, it holds no secret.
         return trace, "\n".join([*ending(run.id, trace), *lines])
+
+
+def pins_of(plan: Plan, given: Mapping[str, Mapping[str, Json]]) -> dict[str, Pin]:
+    pins = {}
+    for where, written in given.items():
+        deltas = [Delta.put(name, value) for name, value in written.items() if name not in ("$to", "$fail")]
+        target, error = str(written.get("$to", "")), str(written.get("$fail", ""))
+        for node in _nodes_at(plan, where):
+            targets = [edge.target for edge in node.outgoing]
+            if target and target not in targets:
+                raise StudioError(missing_name("next node", target, targets))
+            if not (target or error) and node.sound_kind and node.sound_kind.fires_one_edge(node):
+                raise StudioError(f"{where} chooses its edge, so its pin needs $to: one of {', '.join(targets)}")
+            pins[node.path] = Pin(deltas, Next.to(target) if target else Next.FOLLOW, config_digest(node), "", error)
+    return pins
+
+
+def _nodes_at(plan: Plan, where: str) -> list[PlannedNode]:
+    if not (paths := select_paths(plan, {"path": where})):
+        raise StudioError(missing_name("node at", where, map(below_root, plan.nodes)))
+    return [plan.nodes[path] for path in paths]
 
 
 def _file(uses: Uses, folder: Path, earlier: Mapping[str, Json], given: Json, name: str, start: Path) -> Json:

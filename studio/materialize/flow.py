@@ -139,7 +139,9 @@ class Flow:
         reads, writes = self.uses_of(node)
         for name in reads:
             if not self._supplied(name, "", arriving, context):
-                self._warn(node.problem(f"it needs the field '{name}', which cannot arrive"), name, node.path)
+                narrow = (f", as it is not among the keys of {edge}" for edge in node.incoming if edge.keys is not None)
+                message = f"it needs the field '{name}', which cannot arrive{next(narrow, '')}"
+                self._warn(node.problem(message), name, node.path)
             elif name not in context and arriving & ~self._first.arriving[node.path] & self.bit(name):
                 self._read_early.append((node, name))
         if node.body and issubclass(node.kind, Container):

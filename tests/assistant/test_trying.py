@@ -12,7 +12,7 @@ from studio.user.plans import plan_of
 from studio.user.settings import update_settings
 from studio.user.trust import Uses, mark_of, trust_always
 from tests.support.command import FILE, Command
-from tests.support.graphs import calc, graph, node, stored
+from tests.support.graphs import box, calc, edge, graph, node, stored, wires
 from tests.support.model_server import calls
 
 PAIR = graph([node("writer", "agent", outputs=["draft"]), node("critic", "agent", prompt_template="{draft}")])
@@ -40,6 +40,28 @@ def test_a_failure_is_found_read_mended_and_forked_at_the_price_of_the_change(to
     tools.edit({"op": "set", "node": "size", "config": {"compute": {"size": "len(draft)"}}})
     assert "writer(reused), critic(reused), size." in tools("run_graph", fork=first) and len(server.requests) == 2
     assert "did you mean 'critic'" in tools.refusal("run_graph", fork=first, break_at="critik")
+
+
+def test_pins_reach_each_branch_without_a_model(tools, server):
+    nodes = [node("sort", "agent", outputs={"n": "integer"}), calc("low", way="'low'"), calc("sorry", way="error")]
+    nodes += [node("pick", "switch", routes=[{"to": "low", "when": "n < 5"}], default="EXIT")]
+    edges = [*wires("ENTRY sort pick low EXIT"), edge("pick", "EXIT"), edge("sorry", "EXIT")]
+    tools.write(graph(nodes, [*edges, edge("sort", "sorry", on="error")]))
+
+    def run(**pins):
+        return tools("run_graph", input={"message": "Go."}, pins=pins)
+
+    assert '"way":"low"' in (said := run(sort={"n": 1})) and "sort(pinned)" in said
+    assert '"way"' not in run(sort={"n": 9}) + run(sort={"n": 1}, pick={"$to": "EXIT"})
+    assert '"way":"It is down."' in run(sort={"$fail": "It is down."}) and not server.requests
+    assert "needs $to" in tools.refusal("run_graph", pins={"pick": {}})
+    assert "did you mean 'low'" in tools.refusal("run_graph", pins={"pick": {"$to": "lo"}})
+
+
+def test_a_span_stops_it_in_that_pass(tools):
+    tools.write(graph([box("count", "loop", [calc("add", n="n + 1")], max_iterations=3)]))
+    assert 'the state is: {"n":1,' in tools("run_graph", input={"n": 0}, break_at="count#2>add")
+    assert "did not come to count#4>add" in tools("run_graph", input={"n": 0}, break_at="count#4>add")
 
 
 def test_the_runs_of_other_graphs_are_out_of_reach(tools):

@@ -160,6 +160,8 @@ class Execution(NodeSink):
                 await self._commit_inner_memos(runtime.past)
             return await self._accept(self.past.result)
         if pin:
+            if pin.error:
+                raise StudioError(pin.error)
             stale = pin.is_stale(self.planned, state.fields)
             return await self._accept(NodeOutput(pin.deltas, pin.next), {"pinned": True, "stale": stale})
         if isinstance(node, Container):

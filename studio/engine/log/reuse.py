@@ -122,6 +122,8 @@ class Pin:
     config: str
     input: str
     """Digests of the config and the input that gave the output."""
+    error: str = ""
+    """The node fails with this, in place of an output."""
 
     @classmethod
     def of(cls, record: SpanRecord) -> Self:

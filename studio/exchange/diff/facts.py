@@ -66,7 +66,7 @@ def edge_settings(edge: PlannedEdge) -> Settings:
     given = {
         "choice": edge.choice,
         "when": edge.when and edge.when.text,
-        "keys": None if edge.keys is None else dict(edge.keys),
+        "keys": None if edge.keys is None else dict(edge.keys) if any(edge.keys.values()) else sorted(edge.keys),
         "on": "error" if edge.on_error else None,
         "trigger": None if edge.trigger else False,
         "break": edge.breaks or None,
