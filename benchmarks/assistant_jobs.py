@@ -230,7 +230,8 @@ def inserted(run):
                 **{"as": "heading"},
             ),
             calc("join", article="'\\n'.join(h + ': ' + body for h in headings)"),
-        ]
+        ],
+        inputs={"headings": "array"},
     ),
     {"headings": '["A", "B"]'},
 )
