@@ -9,6 +9,7 @@ from studio.assistant.folder import Draft
 from studio.assistant.proposal import Proposal
 from studio.assistant.trying import Trials
 from studio.assistant.types import GraphTools
+from studio.base.names import without_root
 from studio.base.problems import GraphError, StudioError
 from studio.base.shipped import shipped
 from studio.document.document import Document
@@ -110,7 +111,7 @@ class Request:
         plan, is_open = draft.plan(draft.document), " It is shown with your last proposal, which is still open."
         parts = [f"The file is {draft.name}.{is_open * bool(draft.edits)}", outline.outline(draft.document, plan)]
         if selected := [plan.nodes[path] for path in self.selected if path in plan.nodes]:
-            parts.append(f"The user has selected: {', '.join(outline.below_root(node.path) for node in selected)}")
+            parts.append(f"The user has selected: {', '.join(without_root(node.path) for node in selected)}")
             parts.append(outline.in_full(plan, [node.path for node in selected[:_MOST_SELECTED]]))
         if self.shown_run and self.store.has(self.shown_run):
             trace = self.store.trace(self.shown_run)

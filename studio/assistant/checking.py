@@ -5,9 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from studio.assistant.folder import Draft
-from studio.assistant.outline import below_root, listed
+from studio.assistant.outline import listed
 from studio.base.code import in_thread
 from studio.base.file_values import Upload
+from studio.base.names import without_root
 from studio.base.problems import Problem, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
@@ -74,7 +75,7 @@ async def _dry_run(draft: Draft, document: Document, plan: Plan, store: Store) -
         failure = str(error)
     except TimeoutError:
         failure = f"it has not ended after {_SECONDS} s"
-    return draft.secrets.scrub(failure), [below_root(path) for path in pins]
+    return draft.secrets.scrub(failure), [without_root(path) for path in pins]
 
 
 async def _answer(ask: Ask) -> Answer:

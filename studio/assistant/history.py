@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from studio.assistant.outline import below_root, compact
+from studio.assistant.outline import compact
+from studio.base.names import without_root
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.engine.log.calls import calls_of
@@ -30,7 +31,7 @@ def ending(run_id: str, trace: Trace) -> Iterator[str]:
         yield f"error: {trace.error}"
     for record in trace.spans.values():
         if record.status == "waiting" and (question := record.question):
-            yield f"{below_root(record.span)} asks: {compact(question.prompt, _IN_A_RESULT)} {list(question.choices)}"
+            yield f"{without_root(record.span)} asks: {compact(question.prompt, _IN_A_RESULT)} {list(question.choices)}"
             if question.purpose == "barrier":
                 yield f"To go on, fork it with answers: {compact({record.path.rpartition('>')[2]: ['…']})}"
 
@@ -47,8 +48,8 @@ def run_outline(run_id: str, trace: Trace) -> str:
 
 def step(trace: Trace, span: str) -> str:
     """A node's path stands for the last time that it ran."""
-    spans = {below_root(each): record for each, record in trace.spans.items()}
-    paths = {below_root(record.path): record for record in trace.spans.values()}
+    spans = {without_root(each): record for each, record in trace.spans.items()}
+    paths = {without_root(record.path): record for record in trace.spans.values()}
     names = {record.path.rpartition(">")[2]: record for record in trace.spans.values()}
     if not (record := trace.spans.get(span) or {**names, **paths, **spans}.get(span)):
         raise StudioError(missing_name("span", span, spans))
@@ -64,7 +65,7 @@ def step(trace: Trace, span: str) -> str:
         "log": [details.get("message") or details.get("reason") for kind, details in notes if kind in ("log", "retry")],
     }
     lines = (f"{name}: {compact(value, _IN_FULL)}" for name, value in parts.items() if value)
-    return "\n".join([f"{below_root(record.span)}: {record.status}", *lines])
+    return "\n".join([f"{without_root(record.span)}: {record.status}", *lines])
 
 
 def _written(record: SpanRecord) -> dict[str, Json]:
@@ -73,4 +74,4 @@ def _written(record: SpanRecord) -> dict[str, Json]:
 
 def _step_line(record: SpanRecord) -> str:
     said, status = record.error or _written(record), "reused" if record.reused else record.status
-    return f"- {below_root(record.span)} {status} {compact(said, _IN_A_STEP) if said else ''}"
+    return f"- {without_root(record.span)} {status} {compact(said, _IN_A_STEP) if said else ''}"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from studio.base.names import DELEGATES
+from studio.base.names import DELEGATES, without_root
 from studio.base.problems import Problem, counted
 from studio.base.values import Json, map_strings
 from studio.document.document import Document
@@ -34,10 +34,6 @@ def compact(value: Json, longest: int = 0) -> str:
         return f"{text[:longest]}… ({len(text) - longest:,} more)" if longest and len(text) > longest + 20 else text
 
     return json.dumps(map_strings(value, cut), ensure_ascii=False, default=repr, separators=(",", ":"))
-
-
-def below_root(path: str) -> str:
-    return path.partition(">")[2]
 
 
 def outline(document: Document, plan: Plan) -> str:
@@ -70,7 +66,7 @@ def chosen(document: Document, plan: Plan, nodes: str, search: str) -> str:
     ]
     lines = [in_full(plan, paths[:_MOST_IN_FULL])]
     if rest := paths[_MOST_IN_FULL:]:
-        lines.append(f"and {len(rest):,} more: {', '.join(map(below_root, rest))}"[:_NAMES_UP_TO])
+        lines.append(f"and {len(rest):,} more: {', '.join(map(without_root, rest))}"[:_NAMES_UP_TO])
     return "\n".join(lines) or "No node fits. Without nodes and search, it lists them."
 
 
@@ -138,8 +134,8 @@ def _flow(plan: Plan, node: PlannedNode) -> str:
 
 
 def _in_effect(plan: Plan, node: PlannedNode, explained: Json) -> Iterator[str]:
-    written_in = f", written in {node.place.declaration}" * (node.place.declaration != below_root(node.path))
-    yield f"{below_root(node.path)}: {node.type_name}{written_in} {_flow(plan, node)}".rstrip()
+    written_in = f", written in {node.place.declaration}" * (node.place.declaration != without_root(node.path))
+    yield f"{without_root(node.path)}: {node.type_name}{written_in} {_flow(plan, node)}".rstrip()
     for key, origin in explained["origins"].items():
         source = f" (from {origin['source']})" * (origin["kind"] != "node")
         file = f" (kept in {origin['value']['$file']})" if "$file" in str(origin["value"])[:9] else ""

@@ -9,6 +9,7 @@ from typing import Any
 from studio.assistant import experiments, guide, history, outline
 from studio.assistant.trying import Trials, pins_of
 from studio.base.code import in_thread
+from studio.base.names import without_root
 from studio.base.problems import GraphError, StudioError, choices_hint
 from studio.base.values import Json
 from studio.document.document import Document
@@ -91,7 +92,7 @@ class Tools:
         spec = replace(spec, thread=thread or None, pins=pins_of(spec.setup.plan, pins or {}))
         trace, said = await self.trials.run(spec, answers, break_at)
         ran = [
-            outline.below_root(each.span) + "(reused)" * each.reused + "(pinned)" * each.pinned
+            without_root(each.span) + "(reused)" * each.reused + "(pinned)" * each.pinned
             for each in trace.spans.values()
             if each.has_result and not each.is_container
         ]

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from studio.assistant.folder import Folder
 from studio.assistant.history import ending
-from studio.assistant.outline import below_root, compact
+from studio.assistant.outline import compact
 from studio.base.code import in_thread
 from studio.base.file_values import Upload, files_in, is_data_url, is_file
+from studio.base.names import without_root
 from studio.base.problems import GraphError, StudioError, missing_name
 from studio.base.spans import stack_of
 from studio.base.values import Json
@@ -90,7 +91,7 @@ class Trials:
 
         def at_break() -> Stop | None:
             """A span stands for one of the times that its node runs."""
-            stops = (each for each in debugger.stops if below_root(each.span) == break_at)
+            stops = (each for each in debugger.stops if without_root(each.span) == break_at)
             return debugger.current if break_at == path else next(stops, None)
 
         async def reach_break() -> None:
@@ -107,7 +108,7 @@ class Trials:
             await asyncio.wait([running, waiting], return_when=asyncio.FIRST_COMPLETED)
             if stop := at_break():
                 state = run.host.secrets.scrub_value(stop.values)
-                lines += [f"before {below_root(stop.span)}, the state is: {compact(state, _AT_A_BREAK)}"]
+                lines += [f"before {without_root(stop.span)}, the state is: {compact(state, _AT_A_BREAK)}"]
                 try:
                     request = await stop.preview()
                     lines += [f"it would send: {compact(request, _AT_A_BREAK)}"] * bool(request)
@@ -142,7 +143,7 @@ def pins_of(plan: Plan, given: Mapping[str, Mapping[str, Json]]) -> dict[str, Pi
 
 def _nodes_at(plan: Plan, where: str) -> list[PlannedNode]:
     if not (paths := select_paths(plan, {"path": where})):
-        raise StudioError(missing_name("node at", where, map(below_root, plan.nodes)))
+        raise StudioError(missing_name("node at", where, map(without_root, plan.nodes)))
     return [plan.nodes[path] for path in paths]
 
 

@@ -78,6 +78,11 @@ def split_key(key: str) -> tuple[str, str]:
     return scope, name
 
 
+def without_root(path: str) -> str:
+    """A node's path without the graph's name, which every path would repeat."""
+    return path.partition(">")[2]
+
+
 def is_template_key(key: str) -> bool:
     """Whether `key` names a template itself, and not a node."""
     return key.startswith("@") and ">" not in key

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from studio.base.file_values import MAX_FILE_BYTES
-from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.runs.stores import run_store
-from studio.store.files import content_of
+from studio.store.files import content_of, opened
 
 File = Path | Mapping[str, Json]
 """One that was chosen on this machine, or a file value."""
@@ -31,14 +29,8 @@ def name_of(file: File) -> str:
 def bytes_of(file: File) -> bytes:
     if not isinstance(file, Path):
         return content_of(run_store(), file)
-    try:
-        if not file.is_file():
-            raise StudioError(f"there is no file {file}")
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise StudioError(f"{file.name} is past the size limit of {MAX_FILE_BYTES // 10**6} MB for a file")
-        return file.read_bytes()
-    except OSError as error:
-        raise StudioError(f"cannot read {file}: {error.strerror}") from None
+    with opened(file) as content:
+        return content.read()
 
 
 def preview(file: File, page: int, side: int, *, or_text: bool = True) -> Preview:

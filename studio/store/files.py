@@ -25,12 +25,11 @@ _PIECE = 2_000_000
 
 def put(store: Store, upload: Upload) -> dict[str, Json]:
     """Gives its value. The entry's log is the content, a piece in each batch."""
-    with _opened(upload) as content:
+    with opened(upload.content) as content:
         sha, size = hashlib.sha256(), 0
         while piece := content.read(_PIECE):
             sha.update(piece)
-            if (size := size + len(piece)) > MAX_FILE_BYTES:
-                raise StudioError(f"{upload.name} is past the size limit of {MAX_FILE_BYTES // 10**6} MB for a file")
+            _require_small(size := size + len(piece), upload.name)
         while not _is_whole(store.entry(f"{FILE}-{sha.hexdigest()}")):
             try:
                 _write(store, sha.hexdigest(), content, upload.name)
@@ -74,6 +73,11 @@ def all_held(store: Store, holder: str) -> list[Json]:
     return [from_bytes(use.about, use.id) for use in store.entries(Query({"kind": USE, "parent": holder}))]
 
 
+def _require_small(size: int, name: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise StudioError(f"{name} is past the size limit of {MAX_FILE_BYTES // 10**6} MB for a file")
+
+
 def _use_id(holder: str, sha: str) -> str:
     return f"{USE}-{digest(holder)}-{sha}"
 
@@ -103,8 +107,7 @@ def _write(store: Store, sha: str, content: BinaryIO, name: str) -> None:
 
 
 @contextlib.contextmanager
-def _opened(upload: Upload) -> Iterator[BinaryIO]:
-    content = upload.content
+def opened(content: bytes | Path | BinaryIO) -> Iterator[BinaryIO]:
     if not isinstance(content, Path):
         yield io.BytesIO(content) if isinstance(content, bytes) else content
         return
@@ -113,6 +116,7 @@ def _opened(upload: Upload) -> Iterator[BinaryIO]:
             raise StudioError(
                 f"{content} is a folder, and not a file" if content.is_dir() else f"there is no file {content}"
             )
+        _require_small(content.stat().st_size, content.name)
         with content.open("rb") as file:
             yield file
     except (OSError, ValueError) as error:

@@ -101,6 +101,7 @@ def test_real_work_on_large_values_is_within_the_limits():
     ("votes[7]", ["votes has no item 7"]),
     ("score.lower()", ["a number has no method lower()"]),
     ("1 / 0", ["division by zero"]),
+    ("review + votes", ['(not "list")']),
     ("'%s' % score", ["% takes numbers"]),
 ])  # fmt: skip
 def test_a_failure_names_the_expression_and_the_cause(text, words):

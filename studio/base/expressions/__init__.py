@@ -42,7 +42,8 @@ class Expression:
         try:
             return evaluate(self._tree, fields)
         except FAULTS as error:
-            raise ExpressionError(self.text, f"{error}{self._cure(error, fields)}") from None
+            cause = str(error).replace("FrozenList", "list").replace("FrozenDict", "dict")
+            raise ExpressionError(self.text, f"{cause}{self._cure(error, fields)}") from None
 
     def _cure(self, error: Exception, fields: Mapping[str, Any]) -> str:
         """CSV cells, `--set` values and plain replies are text, even when they read as a number."""

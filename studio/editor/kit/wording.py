@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from studio.base.names import without_root
 from studio.sdk.node import Node
 from studio.sdk.resource import Resource
 
@@ -17,8 +18,7 @@ def spaced(path: str) -> str:
 
 
 def below_root(path: str) -> str:
-    """A node's path without the graph's name, which every path would repeat."""
-    return spaced(path.partition(">")[2])
+    return spaced(without_root(path))
 
 
 def listing(items: Sequence[str], separator: str = ", ", most: int = 4) -> str:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from studio.base.code import code_file
 from studio.base.files import read_text
+from studio.base.names import without_root
 from studio.base.problems import StudioError
 from studio.base.triggers import Trigger
 from studio.base.values import Json
@@ -45,7 +46,7 @@ class Facts:
 def facts_of(plan: Plan, read_code: Callable[[Path], str] = read_text) -> Facts:
     facts, reader = Facts(plan), _Reader(plan, read_code)
     for node in (plan.root, *plan.nodes.values()):
-        path = _below_root(node.path)
+        path = without_root(node.path)
         facts.nodes[path] = reader.settings(node)
         for edge in node.body.edges if node.body else ():
             facts.edges.setdefault((path, edge.source, edge.target), []).append(edge_settings(edge))
@@ -96,7 +97,7 @@ class _Reader:
         around = None if node is self._plan.root else parent.body
         if node.body and not (around and around.resources is node.body.resources):
             for resource in node.body.resources.values():
-                self._owners.setdefault(resource, _below_root(node.path))
+                self._owners.setdefault(resource, without_root(node.path))
         if (key := (id(node.config), id(node.settings))) not in self._configs:
             self._configs[key] = self._config(node)
         own: Settings = {"type": node.type_name, "title": node.title}
@@ -158,10 +159,6 @@ class _Reader:
             return self._read_code(file).replace("\r\n", "\n")
         except StudioError:
             return "(it cannot be read)"
-
-
-def _below_root(path: str) -> str:
-    return path.partition(">")[2]
 
 
 def _files(needs: Iterable[Need]) -> list[Path | None]:
