@@ -16,6 +16,7 @@ from studio.base.variables import substitute
 from studio.document.secrets import names_a_secret
 from studio.engine.execution.pool import configure
 from studio.engine.log.reuse import digest
+from studio.sdk.memory import holds_facts
 from studio.sdk.plan import Plan, PlannedNode, PlannedResource
 from studio.sdk.resource import Host, Need
 from studio.user.imports import Imports, module_files
@@ -51,6 +52,10 @@ def recipe_of(plan: Plan, host: Host, kept: KeptCode) -> tuple[str, dict[str, st
         of_needs(needs_of(plan), plan.root.folder_of("call")),
     ]
     return digest([*parts, *(stamp for each in plan.resources for stamp in _documents(each, host))]), code
+
+
+def fact_readers(plan: Plan) -> list[str]:
+    return [path for path, node in plan.nodes.items() if any(holds_facts(ref.resource) for ref in node.resource_refs())]
 
 
 def _documents(resource: PlannedResource, host: Host) -> Iterator[Json]:

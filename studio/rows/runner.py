@@ -29,10 +29,11 @@ from studio.engine.run import Outcome, Run
 from studio.rows.conversations import spec_of_row
 from studio.rows.earlier import ANSWERS, Earlier, StoredTry, logged_calls
 from studio.rows.observed import MOST_WARNINGS, Observed
-from studio.rows.recipe import recipe_of
+from studio.rows.recipe import fact_readers, recipe_of
 from studio.rows.results import VERSION, Line, Results, usage_of
 from studio.runs.answers import Answers, assume_answer
 from studio.runs.calls import Case, ModelCalls
+from studio.runs.facts import StoredFacts
 from studio.runs.recordings import Recorder, Replay
 from studio.runs.runner import Runner
 from studio.runs.spec import Setup
@@ -148,6 +149,9 @@ class RowRunner:
         setup = Setup(document, plan, vars, model or options.model, options.dry_run, not options.live)
         self.secrets.include((host := self._check(setup)).secrets)
         recipe, code = recipe_of(plan, host, keep_code(plan, self._code))
+        if setup.trial and (readers := fact_readers(plan)):  # A live row's own facts would have it run again.
+            facts = StoredFacts(lambda: self.store, setup.identity).version()
+            recipe, code = digest([recipe, facts]), code | {path: code.get(path, "") + facts for path in readers}
         code |= {ANSWERS: digest(options.answers or {})} if options.answers or self.assumes else {}
         return Job(replace(setup, code=code, kept_code=self._code), recipe, host)
 

@@ -67,6 +67,9 @@ class StoredFacts(Facts):
         """Newest first."""
         return map(Fact.of, self._store.entries(Query({"kind": FACT, "graph": self._graph.key})))
 
+    def version(self) -> str:
+        return _digest([entry.id for entry in self._store.entries(Query({"kind": FACT, "graph": self._graph.key}))])
+
     def add(self, *facts: Fact) -> int:
         """Gives how many were new."""
         store, savings = self._store, []

@@ -15,6 +15,7 @@ from studio.sdk import Subject
 from studio.user.plans import plan_of
 from tests.support.agents import agent
 from tests.support.command import FILE, Command
+from tests.support.experiments import executed, means
 from tests.support.graphs import failure, graph, output, resume_run, stored
 from tests.support.model_server import calls, error
 
@@ -155,3 +156,18 @@ def test_a_replay_has_the_facts_of_its_recording_and_changes_none(server, tmp_pa
     facts().delete(*facts().listed())
     assert command("run", FILE, "--set", "customer=ada", "--replay", "calls").json == recorded
     assert texts() == [] and len(server.requests) == 2
+
+
+def test_an_experiment_asks_again_for_the_rows_whose_facts_have_changed(server, tmp_path):
+    (command := Command(tmp_path)).write(FILE, bot())
+    (tmp_path / "rows.csv").write_text("customer,message,expected\nada,Hi,nuts\nbob,Hi,nuts\n")
+    scores = {"knows": {"check": "a == expected"}}
+    command.write("shop.eval.json", {"format": 1, "graph": FILE, "rows": "rows.csv", "scores": scores})
+    server.answer = lambda request: "nuts" if NUTS in json.dumps(request) else "none"
+
+    def score_and_calls():
+        return means(executed(tmp_path / "shop.eval.json"))["base"], len(server.requests)
+
+    assert score_and_calls() == score_and_calls() == (0, 2)
+    facts().add(Fact(ADA, NUTS, 1))
+    assert score_and_calls() == (0.5, 3)
