@@ -161,7 +161,7 @@ def test_a_replay_has_the_facts_of_its_recording_and_changes_none(server, tmp_pa
 def test_an_experiment_asks_again_for_the_rows_whose_facts_have_changed(server, tmp_path):
     (command := Command(tmp_path)).write(FILE, bot())
     (tmp_path / "rows.csv").write_text("customer,message,expected\nada,Hi,nuts\nbob,Hi,nuts\n")
-    scores = {"knows": {"check": "a == expected"}}
+    scores = {"right": {"check": "a == expected"}}
     command.write("shop.eval.json", {"format": 1, "graph": FILE, "rows": "rows.csv", "scores": scores})
     server.answer = lambda request: "nuts" if NUTS in json.dumps(request) else "none"
 
