@@ -42,14 +42,14 @@ async function approvalView(id, signal) {
     const others = Object.entries(question?.fields ?? {}).filter(([name, value]) => !isFile(value) && !(name in question.editable));
     const files = new Map(run.questions?.flatMap((each) => each.files).map((file) => [file.$blob, file]));
     const onward = !question && next && el("a.primary", { href: linkTo({ inbox: next.id }) }, "Next question");
-    const head = run.graph && el("header.introduction", el("h1", titled(run.graph)), el("p", when(run.started)));
+    const head = run.graph && el("header.introduction", el("h1", titled(run.graph)), el("p", [run.title, when(run.started)].filter(Boolean).join(" · ")));
     const side = el("div.decision", head, view.element, valueList(id, Object.fromEntries(others)), el("div.buttons", onward));
     const documents = [...files.values()].slice(0, 10).map((file) => documentView(id, file, signal));
     fill(element, el(documents.length ? "div.review" : "div.column", back, side, documents.length > 0 && el("div.documents", documents)));
     if (document.activeElement === document.body) (onward || $("view")).focus();
     announce(view);
   };
-  const view = new RunView({ signal, changed });
+  const view = new RunView({ signal, changed, isOwn: false }); // A rating here would replace the guest's.
   view.follow(id);
   return { element };
 }

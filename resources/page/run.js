@@ -30,7 +30,9 @@ function questionView(runId, question, answered) {
   const isSuggested = (index) => !index && ["barrier", "approval"].includes(question.purpose);
   const choices = question.choices.map((each, index) => button(isSuggested(index) ? ".primary" : ".plain", answer(each), titled(each)));
   const buttons = el("div.buttons", isFree ? button(".primary", answer(), "Answer") : choices);
-  const all = el("fieldset", el("p.asked", question.prompt), edits.element, said, problem, buttons);
+  // A tool's arguments follow the first line, and have fields of their own.
+  const hasAll = question.purpose === "approval" && editable.length === Object.keys(question.editable).length;
+  const all = el("fieldset", el("p.asked", hasAll ? question.prompt.split("\n")[0] : question.prompt), edits.element, said, problem, buttons);
   const form = el("form.card.question", { onsubmit: (event) => event.preventDefault() }, all);
   return form;
 }
@@ -80,8 +82,8 @@ function ratingView(run) {
 
 class RunView {
   // `changed` is called when its status changes, and `again` starts it anew.
-  constructor({ signal, isChat = false, changed = () => {}, again }) {
-    Object.assign(this, { signal, isChat, changed, again, element: el("div.run"), text: el("div.prose") });
+  constructor({ signal, isChat = false, isOwn = true, changed = () => {}, again }) {
+    Object.assign(this, { signal, isChat, isOwn, changed, again, element: el("div.run"), text: el("div.prose") });
     this.show({ status: "running" });
   }
 
@@ -96,7 +98,7 @@ class RunView {
 
   parts(run) {
     const stop = (label) => button(".quiet", () => this.stop(), label);
-    if (run.status === "done") return [resultView(run, this.isChat), ratingView(run)];
+    if (run.status === "done") return [resultView(run, this.isChat), this.isOwn && ratingView(run)];
     if (run.status === "running") {
       this.bar = el("progress", { "aria-label": "Progress" });
       this.step = el("span", "Working…");
@@ -113,7 +115,8 @@ class RunView {
     }
     const again = this.again && button(".quiet", this.again, "Try again");
     if (run.status === "stopped") return [this.text, el("p.note", "Stopped.", again)];
-    return el("div.card.failed", fault(server.is_owner || run.isGone ? run.error : "That did not work. The owner can see why."), again);
+    const why = run.error?.startsWith("the run failed;") ? "That did not work. The owner can see why." : run.error;
+    return el("div.card.failed", fault(why), again);
   }
 
   async stop() {
@@ -147,7 +150,7 @@ class RunView {
           else this.progress(frame, id);
         }
       } catch (error) {
-        if ([401, 404].includes(error.status)) this.show({ status: "failed", isGone: true, error: "This run is not here any more." });
+        if ([401, 404].includes(error.status)) this.show({ status: "failed", error: "This run is not here any more." });
       }
       if (isOver(this.run)) return;
       await sleep(this.run.status === "running" ? 1 : document.hidden ? 15 : 3);

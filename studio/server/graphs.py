@@ -22,7 +22,7 @@ from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
 from studio.server.visitors import is_guest
 from studio.user.imports import keep_code
-from studio.user.needs import needs_of
+from studio.user.needs import guests_warning, needs_of
 from studio.user.plans import plan_of
 from studio.user.triggers import ready_triggers
 
@@ -129,6 +129,8 @@ class Graphs:
         ready_triggers(plan)
         if options.guest_token:
             _require_own_subjects(plan)
+            if warning := guests_warning(plan):
+                log.warning("%s", warning)
         for problem in plan.problems:
             log.warning("%s", problem)
         sources, code = filter(Path.is_absolute, map(Path, plan.sources)), keep_code(plan, setup.kept_code).sources

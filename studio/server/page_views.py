@@ -69,7 +69,7 @@ def shown_run(run: RunSummary, trace: Trace, visitor: str) -> dict[str, Json]:
         "sources": [_source(*each[:2]) for each in cited_sources(trace)] if view["status"] == "done" else [],
         "questions": [{**each, **_around(trace, each["span"], visitor)} for each in view["questions"]],
         "rating": run.rating,
-        "comment": run.comment,
+        "comment": "" if is_guest(visitor) else run.comment,  # It may be the owner's by now.
     }
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 
 from typing_extensions import TypedDict
 
+from studio.base.file_values import files_shown
 from studio.base.values import Json, thaw
 from studio.engine.execution.scope import Ask
 from studio.engine.log.trace import Trace
@@ -83,9 +84,17 @@ def stored_view(run: RunSummary, trace: Trace) -> RunView:
 def guests_view(run: RunSummary, trace: Trace) -> RunView:
     """Without what the run used, why it failed, or the owner's questions."""
     output = None if trace.output is None else written(trace)
-    error = "the run was stopped" if run.status == "stopped" else "the run failed; its owner can see why"
+    error = "the run was stopped" if run.status == "stopped" else _guests_error(run, trace)
     asks = (ask for ask in open_questions(trace) if ask.question.for_caller)
     return run_view(run.id, run.status, UNTOLD, output, error, asks, trace.reply)
+
+
+def _guests_error(run: RunSummary, trace: Trace) -> str:
+    """Only the guest can send another file, so they are told that much."""
+    for file in files_shown(sent(trace)) if run.error else ():
+        if f": {file['name']} cannot be read: " in run.error:
+            return f"{file['name']} cannot be read: it may be damaged, locked, too large or of an unknown kind"
+    return "the run failed; its owner can see why"
 
 
 def written(trace: Trace) -> dict[str, Json]:

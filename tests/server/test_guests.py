@@ -90,6 +90,39 @@ def test_why_a_run_failed_is_the_owners_to_read(share, server):
     assert "secret cause" in served.owner.get(f"/runs/{failed.json()['id']}").text
 
 
+def test_a_guest_is_told_which_of_their_files_cannot_be_read(share):
+    failed = run(share(BOT).guest(), **HELLO, attachments=["data:application/pdf;name=scan.pdf,no%20PDF"]).json()
+    assert failed["error"].startswith("scan.pdf cannot be read") and "PDFium" not in failed["error"]
+
+
+def test_the_owners_comment_is_not_shown_to_the_guest(share):
+    served = share(BOT)
+    guest = served.guest()
+    rated = run(guest, **HELLO, thread="t").json()["id"]
+    served.command("runs", "rate", rated, "down", "--comment", "A rude customer.")
+    seen = [guest.get(path).text for path in (f"/page/runs/{rated}", "/page/runs?graph=g&thread=t")]
+    assert all(rated in each and "rude" not in each for each in seen)
+
+
+def with_files(**settings):
+    return graph([node("a", "agent", tools=[{"$shared": "f"}])], resources={"f": {"type": "files", **settings}})
+
+
+@pytest.mark.parametrize(
+    ("document", "is_shared"),
+    [
+        (with_files(workspace="desk"), True),
+        (with_files(workspace="desk", read_only=True), False),
+        (graph([node("w", "write_file", folder="desk", path="all.txt", append=True)]), False),
+        (graph([node("w", "write_file", folder="desk", path="all.txt", append=True, output="all")]), True),
+        (graph([node("w", "write_file", folder="desk", path="a.txt"), node("l", "list_files", folder=".")]), True),
+    ],
+)
+def test_the_owner_is_warned_of_a_folder_through_which_guests_can_reach_each_other(share, document, is_shared):
+    said = "".join(share(document).log)
+    assert ("All guests share" in said and "desk" in said) == is_shared
+
+
 def test_a_guest_sets_no_field_that_the_graph_does_not_ask_for(share):
     counting = node("n", "set", compute={"credit": "credit + amount"})
     guest = share(graph([counting], keep=["credit"])).guest()

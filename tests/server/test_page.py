@@ -8,7 +8,7 @@ import pytest
 from studio.base.shipped import shipped
 from tests.support.browser import CHROMIUM, DRIVER, ENTER, ESCAPE, TAB, Browser
 from tests.support.graphs import graph, node
-from tests.support.model_server import Stream, endless, error
+from tests.support.model_server import Stream, calls, endless, error
 from tests.support.served import TOKENS
 
 pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="it needs chromium and chromedriver")
@@ -125,7 +125,7 @@ def test_replies_file_names_and_comments_stay_text_and_nothing_else_is_loaded(sh
     page.type(".why input", MARKUP + ENTER)
     page.find(".comment", MARKUP)
     page.reload()
-    for place in (".said p", ".said .chip", ".result", ".comment", ".earlier a"):
+    for place in (".said p", ".said .chip", ".result", ".earlier a"):
         page.find(place, MARKUP)
     assert page.script("return document.querySelectorAll('img, #view b, #view script').length") == 0
     assert page.script("return [...document.querySelectorAll('#view a')].map((a) => a.href)") == [f"{web.url}/cat.png"]
@@ -195,6 +195,20 @@ def test_the_owner_approves_beside_the_document(share, page):
     page.find(".result", "116.5")
     page.open(f"{served.url}{GUEST}&{result}")
     page.find(".result", "116.5")
+
+
+def test_the_owner_sees_a_tools_arguments_once_and_can_change_them(share, server, page, tmp_path):
+    tools = {"f": {"type": "files", "approve": ["write_file"]}}
+    server.script = [calls(("write_file", {"path": "a.txt", "content": "Draft"})), "Written."]
+    served = share(graph([node("a", "agent", tools=[{"$shared": "f"}])], resources=tools))
+    served.guest().post("/graphs/g/runs", json={"input": {"message": "Write it"}})
+    page.open(f"{served.url}{OWNER}&inbox=")
+    page.click("Write it", "a.card")
+    page.type("[name=content]", " two")
+    assert page.text(".asked") == "Run the tool write_file?"
+    page.click("Approve")
+    page.find(".result", "Written.")
+    assert (tmp_path / "workspace/a.txt").read_text() == "Draft two" and not page.has("button", "Bad answer")
 
 
 def test_a_guest_answers_a_question_that_is_put_to_the_caller(share, page):

@@ -66,17 +66,16 @@ def _written(trace: Trace) -> Row:
 
 def _account(row: Row, run: RunSummary, trace: Trace) -> Report:
     report, page, before = Report("The run"), Page(None), messages_of(row.get(CONVERSATION))
+    if run.comment:
+        page.heading(f"Rated {run.rating}")
+        page.value(run.comment)
+    page.heading("The run gave")
+    written = _written(trace)
+    page.value((one_line(written) if len(written) > 1 else trace.reply) or trace.error or "no result")
     if before:
         page.heading("The conversation before it", "goes with the row")
     for message in before[-_MOST_MESSAGES:]:
         page.say(f"{'Asked' if message['role'] == 'user' else 'Replied'}: {by_name(message['content'])}")
-    page.heading("The run gave")
-    written = _written(trace)
-    page.value((one_line(written) if len(written) > 1 else trace.reply) or trace.error or "no result")
-    if run.comment:
-        page.heading(f"Rated {run.rating}")
-        page.value(run.comment)
     report.show_page(page)
     report.setMinimumHeight(260 if before else 130)
-    report.verticalScrollBar().rangeChanged.connect(lambda _, end: report.verticalScrollBar().setValue(end))
     return report

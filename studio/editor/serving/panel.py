@@ -23,6 +23,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
 from studio.exchange.snippets import Snippets, without_secret_values
+from studio.user.needs import guests_warning
 
 _BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
 _SERVICE = "Service"
@@ -60,7 +61,7 @@ class ServePanel(RunningPanel):
         self._glyph, self._status, self._notice = Glyph(), ElidedLabel(), NoticeBar()
         self.kinds, self.snippet, self.log = QTabBar(expanding=False), _code_view("Snippet"), _code_view("Server log")
         self.kinds.setAccessibleName("Ways to call it")
-        self._reach, self._meaning = Segments("Who can use it"), Message()
+        self._reach, self._meaning, self._caution = Segments("Who can use it"), Message(), Message()
         self.links = Links(partial(self._for_this_tab, servers.renew_tokens))
         self._install = Link("Install…", partial(self._for_this_tab, self._install_service), icon="download")
         self._lay_out()
@@ -87,6 +88,7 @@ class ServePanel(RunningPanel):
         top = column(
             row(label("Who can use it"), self._reach, None, label("Port", "muted"), self._port, spacing=10),
             self._meaning,
+            self._caution,
             row(self._switch_button, self._glyph, (self._status, 1), spacing=8),
             self.links,
             margin=(14, 14, 14, 12),
@@ -153,6 +155,7 @@ class ServePanel(RunningPanel):
         theme.set_role(self._status, "heading" if server.url else "muted")
         self._draw_notice(session)
         if not session.planner.busy:
+            self._caution.say("" if reach == ALONE else guests_warning(session.plan), "warning")
             url, has_token = f"http://127.0.0.1:{self._servers.likely_port(session)}", tokens.owner or reach != ALONE
             snippets = Snippets(url, name, _example_input(controller), bool(has_token), _example_files(controller))
             self._offer({**snippets.by_title(), _SERVICE: self._service_text(session)})

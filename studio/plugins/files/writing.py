@@ -138,6 +138,8 @@ class WriteFile(sdk.Node):
         name = node.settings.path
         for found in reversed(list(placeholders(name))):
             name = f"{name[: found.start]}*{name[found.end :]}"
+        if node.settings.append and node.settings.output:  # The run then gets all that others have added.
+            yield sdk.Need("folder", str(folder_of(node)))
         yield sdk.Need("folder", str(folder_of(node)), writes=re.sub(r"\*+", "*", name))
 
     @classmethod

@@ -98,6 +98,13 @@ def test_the_network_is_warned_of_and_left_as_soon_as_another_reach_is_chosen(wi
     assert httpx2.get(f"{process(window).url}/page/inbox", trust_env=False).json() == []
 
 
+def test_a_workspace_that_guests_would_share_is_named_before_it_is_served(window, open_graph):
+    open_graph(**line(node("a", "agent", tools=[{"$shared": "f"}]), resources={"f": {"type": "files"}}))
+    assert "All guests share" not in texts(share(window))
+    push(share(window), "Guests on this computer")
+    wait_until(lambda: "All guests share" in texts(share(window)))
+
+
 def test_the_service_file_is_saved_where_the_system_looks(window, open_graph, monkeypatch, tmp_path):
     monkeypatch.setattr(Path, "home", lambda: tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdef")
