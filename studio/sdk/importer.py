@@ -1,5 +1,6 @@
 """Turns another tool's files into graphs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,9 +15,14 @@ class Importer:
     """What one of its files is, such as `ChatDev workflow`."""
     suffixes: ClassVar[tuple[str, ...]] = ()
     """In lower case, with the dot."""
+    warnings: Sequence[str] = ()
+    """`convert` may set it to what the user should know, and no node's `not_imported` says."""
 
-    def convert(self, file: Path) -> dict[str, Json]:
-        """The data of a graph file. The caller lays it out, takes out secrets and checks it. Raises `StudioError`."""
+    def convert(self, file: Path) -> dict[str, Json] | None:
+        """The data of a graph file, or None if the file is of another kind. Raises `StudioError`.
+
+        The caller lays it out, takes out secrets and checks it. It lets the user map each node's `x-model`.
+        """
         raise NotImplementedError
 
 

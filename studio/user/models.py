@@ -59,7 +59,7 @@ def save_model(name: str, config: Mapping[str, Json], *, replaces: str = "", as_
             raise StudioError(f"there is already a model called {name}")
         settings.models = {
             name if each == replaces else each: {
-                key: {"$shared": name} if _named(value) == replaces else value for key, value in entry.items()
+                key: {"$shared": name} if named_model(value) == replaces else value for key, value in entry.items()
             }
             for each, entry in settings.models.items()
         }
@@ -84,7 +84,7 @@ def remove_model(name: str) -> Settings:
     def remove(settings: Settings) -> None:
         for other, config in settings.models.items():
             for key, value in config.items():
-                if _named(value) == name and other != name:
+                if named_model(value) == name and other != name:
                     raise StudioError(f"{name} is the {key} of {other}; change that first")
         settings.models.pop(name, None)
         if settings.default_model == name:
@@ -103,5 +103,5 @@ def opened_model(name: str, models: Mapping[str, Json]) -> contextlib.AbstractAs
     return opened(planned_model(name, models, settings_file()).resource, make_host(None))
 
 
-def _named(value: Json) -> str | None:
+def named_model(value: Json) -> str | None:
     return str(value[lifecycle]).strip() if (lifecycle := lifecycle_of(value)) else None

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from studio.sdk import Importer, Json
+from studio.sdk.helpers import read_yaml
 
 
 class ChatDevImporter(Importer):
@@ -10,7 +11,10 @@ class ChatDevImporter(Importer):
     title = "ChatDev workflow"
     suffixes = (".yaml", ".yml")
 
-    def convert(self, file: Path) -> dict[str, Json]:
+    def convert(self, file: Path) -> dict[str, Json] | None:
+        top = read_yaml(file)
+        if not (isinstance(top, dict) and top.keys() & {"graph", "nodes"}):
+            return None
         from studio.plugins.chatdev.conversion.workflow import Conversion
 
         return Conversion(file).tree()

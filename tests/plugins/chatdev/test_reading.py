@@ -59,7 +59,7 @@ def multiplying(line):
     ("text", "words"),
     [
         ("", ["empty"]),
-        ("- a list", ["not a ChatDev workflow"]),
+        ("- a list", ["neither a ChatDev workflow nor a Dify app"]),
         (TEXT + "      to: other\n", ["line 15", "'to' is repeated", "line 13"]),
         (TEXT.replace("  edges", "\tedges"), ["line 11", "tabs"]),
         (TEXT.replace("{}}", "{}"), ["not valid YAML", "line 10"]),

@@ -1,0 +1,214 @@
+"""The nodes that ask a model."""
+
+import re
+from dataclasses import replace
+
+from studio.plugins.dify.app import MESSAGE, App
+from studio.plugins.dify.data_nodes import arguments, jinja
+from studio.plugins.dify.outside_nodes import agent_tools, knowledge_base
+from studio.plugins.dify.source import Part, Step, Tree
+from studio.plugins.dify.values import Value, empty_of, leave, literal, plain, schema_of
+from studio.sdk import Json
+
+_SETTINGS = ("temperature", "top_p", "max_tokens", "stop", "seed", "presence_penalty", "frequency_penalty")
+_ALIASES = dict.fromkeys(("max_tokens_to_sample", "max_output_tokens", "max_new_tokens", "num_predict"), "max_tokens")
+_CONTEXT = "{{#context#}}"
+_BARE_NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_ALL_MESSAGES = 1000
+
+
+def llm(app: App, step: Step) -> None:
+    data, memory = step.data, _memory(app, step)
+    written = data.parts("prompt_template") if isinstance(data.get("prompt_template"), list) else None
+    entries = written if written is not None else [data.part("prompt_template")]  # A completion model has one text.
+    messages = [{"role": each.text("role") or "user", "content": _prompt(app, step, each)} for each in entries]
+    if memory and not (written is None and f"{{{MESSAGE}}}" in messages[0]["content"]):
+        query = data.part("memory").text("query_prompt_template")
+        query = query if app.takes_files else re.sub(r"\s*\{\{#sys\.files#\}\}", "", query)
+        messages.append({"role": "user", "content": app.text(step, query) or f"{{{MESSAGE}}}"})
+    messages, config = [each for each in messages if each["content"]], dict[str, Json]()
+    if messages and messages[0]["role"] == "system":
+        config["instructions"] = messages.pop(0)["content"]
+    last = {"prompt_template": messages.pop()["content"]} if messages and messages[-1]["role"] == "user" else {}
+    config |= ({"messages": messages} if messages else {}) | last
+    schema = data.part("structured_output").part("schema")
+    if (data.get("structured_output_enabled") or data.get("structured_output_switch_on")) and schema.get("properties"):
+        config["outputs"] = _structured(app, step, schema)
+    else:
+        config["outputs"] = [app.output(step, "text", "string")]
+    if tools := agent_tools(app, step, data.parts("tools")):
+        config["tools"] = tools
+    if rounds := tools and int(data.number("max_iteration")):
+        config["max_tool_rounds"] = rounds
+    if datasets := data.selector("dataset_ids"):
+        memory.append(knowledge_base(app, step, datasets, data.number("top_k", 4)))
+    step.outputs["reasoning_content"] = Value(formula='""', type="string")
+    step.outputs["files"] = Value(formula="[]", type="array[string]")
+    _add(app, step, "agent", config, memory)
+
+
+def agent(app: App, step: Step) -> None:
+    """Its strategy is a plugin. The usual ones call tools until the model answers, as any agent here does."""
+    given = step.data.part("agent_parameters")
+    values = Part({name: given.part(name).get("value") for name in given.table}, given.file, given.line)
+
+    def text(name: str) -> str:
+        is_selector = isinstance(values.get(name), list)
+        return f"{{{{#{'.'.join(values.selector(name))}#}}}}" if is_selector else values.text(name)
+
+    known = ("instruction", "query", "model", "tools", "maximum_iterations", "context")
+    strategy = step.data.text("agent_strategy_name")
+    if others := [name for name in values.table if name not in known and values.get(name)]:
+        way_on = "give the agent what they stand for, such as an MCP server under Tools, and delete this entry"
+        leave(step, f"the strategy '{strategy}' has settings of its own ({', '.join(others)}): {way_on}", blocks=True)
+    elif not re.search("function_?calling|react", strategy, re.I):
+        leave(step, f"the strategy '{strategy}' is a plugin; this agent calls its tools until it can answer")
+    context = values.get("context") if isinstance(values.get("context"), list) else None
+    system = {"role": "system", "text": text("instruction") + f"\n\n{_CONTEXT}" * bool(context)}
+    memory = step.data.part("memory")
+    as_llm = {
+        "model": {**values.part("model").table, "name": values.part("model").get("model")},
+        "prompt_template": [system, *([] if memory.table and app.is_chat else [{"text": text("query")}])],
+        "memory": memory.table and {**memory.table, "query_prompt_template": text("query")},
+        "context": {"enabled": bool(context), "variable_selector": context},
+        "tools": values.get("tools"),
+        "max_iteration": values.get("maximum_iterations"),
+    }
+    step.data = Part(step.data.table | as_llm, step.data.file, step.data.line)
+    llm(app, step)
+
+
+def classifier(app: App, step: Step) -> None:
+    data = step.data
+    classes = {each.text("id"): each.text("name").strip() or each.text("id") for each in data.parts("classes")}
+    if not classes:
+        data.fail(f"'{step.title}' has no classes", "classes")
+    config = _question(app, step, "Classify the text.", "query_variable_selector")
+    targets = [step.targets(id) for id in classes]
+    is_read = any(app.is_read(step, name) for name in ("class_name", "class_id", "class_label"))
+    is_simple = all(len(each) == 1 for each in targets) and len({each[0] for each in targets}) == len(targets)
+    has_references = any("{{#" in name for name in classes.values())
+    if is_simple and not (is_read or has_references):
+        step.conditions = plain(classes)
+        _add(app, step, "agent_switch", {**config, "first_if_unclear": True}, _memory(app, step))
+        return
+    field = app.wished.get((step.id, "class_name")) or app.new_field("category", f"{step.name}_category")
+    names = list(dict.fromkeys(classes.values()))
+    if has_references:
+        leave(step, "a class's name holds a variable, which is not filled in; name the field in the instructions")
+    step.outputs |= dict.fromkeys(("class_name", "class_label"), Value(field, "string"))
+    ids = literal({name: id for id, name in reversed(classes.items())})
+    step.outputs["class_id"] = Value(field, "string", formula=f"{ids}[{field}]")
+    step.conditions = {id: f"{field} == {literal(name)}" for id, name in classes.items()}
+    config["outputs"] = {field: {"type": "string", "enum": plain(names)}}
+    config["otherwise"] = {field: plain(names[0])}
+    _add(app, step, "agent", config, _memory(app, step))
+
+
+def extractor(app: App, step: Step) -> None:
+    config = _question(app, step, "Extract the values from the text.", "query")
+    is_checked = app.is_read(step, "__is_success") or app.is_read(step, "__reason")
+    outputs, otherwise = {}, {}
+    for each in step.data.parts("parameters"):
+        kind = {"bool": "boolean", "select": "string"}.get(each.text("type"), each.text("type"))
+        field = app.output(step, each.text("name"), kind, is_only=False)
+        outputs[field] = schema_of(kind) | plain({"description": each.text("description")})
+        outputs[field] |= {"enum": plain(options)} if (options := each.selector("options")) else {}
+        otherwise[field] = empty_of(kind)
+        is_needed = is_checked and each.get("required")
+        # Either key also makes a lone text be asked for as JSON, and not be the whole reply.
+        outputs[field] |= (
+            {"minLength": 1} if is_needed and kind == "string" else {} if is_needed else {"default": empty_of(kind)}
+        )
+    if is_checked:
+        otherwise[failure := app.new_field(f"{step.name}_failure")] = "The reply did not hold the values."
+        step.outputs["__is_success"] = Value(type="number", formula=f"int(not has({literal(failure)}))")
+        step.outputs["__reason"] = Value(type="string", nullable=True, formula=f"get({literal(failure)})")
+    _add(app, step, "agent", config | {"outputs": outputs, "otherwise": otherwise}, _memory(app, step))
+
+
+def _question(app: App, step: Step, task: str, key: str) -> Tree:
+    instructions = app.text(step, step.data.text("instruction").strip())
+    query = app.joined(step, [app.value(step, step.data.selector(key))])
+    return {"instructions": f"{task}\n\n{instructions}".strip(), "prompt_template": query}
+
+
+def _prompt(app: App, step: Step, message: Part) -> str:
+    if message.get("edition_type") == "jinja2":
+        text, variables = message.text("jinja2_text"), step.data.part("prompt_config").parts("jinja2_variables")
+        given, parts = arguments(app, step, variables), _BARE_NAME.split(text.removesuffix("\n"))
+        if all(each in given and given[each].is_text for each in parts[1::2]) and not re.search(
+            r"\{[{%#]", "".join(parts[::2])
+        ):
+            return app.joined(
+                step, [given[each] if n % 2 else each for n, each in enumerate(parts) if each], optional=True
+            )
+        field = app.new_field(f"{step.name}_prompt")
+        app.helper(step, "template", {**jinja(app, step, text, variables), "output": field})
+        return f"{{{field}}}"
+    pieces: list[str | Value] = []
+    for position, text in enumerate(message.text("text").replace("{{#histories#}}", "").split(_CONTEXT)):
+        pieces += [*(_context(app, step) if position else ()), *app.pieces(step, text, in_text=True)]
+    return app.joined(step, pieces)
+
+
+def _context(app: App, step: Step) -> list[Value]:
+    if not (context := step.data.enabled("context")) or not (selector := context.selector("variable_selector")):
+        return []
+    value = app.value(step, selector)
+    writer = app.steps.get(selector[0])
+    if writer and writer.kind == "knowledge-retrieval" and selector[1:] == ["result"]:
+        value = replace(value, formula=f'"\\n".join(each.text for each in {value.field})')
+    elif value.type.startswith("array"):
+        shown = "each" if value.type == "array[string]" else "each.content"
+        value = replace(value, formula=f'"\\n".join({shown} for each in {value.expression} or []).strip()')
+    elif value.type not in ("string", ""):
+        return []
+    return [app.computed(step, value, "context") if value.formula or not value.certain else value]
+
+
+def _structured(app: App, step: Step, schema: Part) -> Tree:
+    outputs, fields, properties = {}, {}, schema.part("properties")
+    for key in properties.table:
+        own, is_required = plain(properties.part(key).table), key in schema.items("required")
+        kind = {"integer": "number"}.get(kind := str(own.get("type")), kind)
+        kind += f"[{properties.part(key).part('items').get('type')}]" * (kind == "array")
+        fields[key] = app.new_field(key, f"{step.name}_{key}")
+        step.outputs[f"structured_output.{key}"] = Value(fields[key], kind, not is_required)
+        # A lone text would be taken to be the whole reply.
+        marks = {"minLength": 0} if len(properties.table) == 1 and kind == "string" else {}
+        outputs[fields[key]] = own | (marks if is_required else {"default": None})
+    whole = "{" + ", ".join(f"{literal(key)}: {field}" for key, field in fields.items()) + "}"
+    step.outputs["structured_output"] = Value(next(iter(outputs)), "object", formula=whole)
+    step.outputs["text"] = Value(next(iter(outputs)), "string", formula=f"to_json({whole})")
+    return outputs
+
+
+def _memory(app: App, step: Step) -> list[Tree]:
+    if not (app.is_chat and step.data.get("memory")):
+        return []
+    window = step.data.part("memory").enabled("window")
+    turns = int(window.number("size")) if window else 0
+    config = {"type": "history_memory", "of": "conversation", "top_k": 2 * turns or _ALL_MESSAGES}
+    return [app.resource(f"last_{turns}_turns" if turns else "conversation", config)]
+
+
+def _add(app: App, step: Step, type_name: str, config: Tree, memories: list[Tree]) -> None:
+    model = step.data.part("model")
+    if vision := step.data.enabled("vision"):
+        selector = vision.part("configs").selector("variable_selector") or ["sys", "files"]
+        if app.takes_files or selector != ["sys", "files"]:
+            config["images"] = [app.joined(step, [app.value(step, selector)], optional=True)]
+    config |= {"exact_prompt": True} | ({"memories": memories} if memories else {})
+    given = {_ALIASES.get(key, key): value for key, value in model.part("completion_params").table.items()}
+    given = {key: value for key, value in given.items() if value not in (None, "", [])}
+    settings = {key: given.pop(key) for key in (*_SETTINGS, "reasoning_effort") if key in given}
+    if str(given.get("response_format")).lower() in ("text", "json_object") and given.pop("response_format") != "text":
+        settings["response_format"] = {"type": "json_object"}
+    if given:
+        leave(step, f"not every model takes {', '.join(given)}; if yours does, add it to the model settings", given)
+    config |= {"model_settings": plain(settings)} if settings else {}
+    if step.data.get("error_strategy") or step.data.part("retry_config").get("retry_enabled"):
+        config["max_retries"] = 0  # The author has said what is to happen.
+    node = app.add(step, type_name, config)
+    node |= {"x-model": model.text("name")} if model.text("name") else {}

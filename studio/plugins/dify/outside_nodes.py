@@ -1,0 +1,231 @@
+"""The nodes that reach outside: web requests, tools and knowledge."""
+
+import json
+import re
+from dataclasses import replace
+from urllib.parse import unquote_plus
+
+from studio.plugins.dify.app import App
+from studio.plugins.dify.source import Part, Step, Tree
+from studio.plugins.dify.values import REFERENCE, Value, identifier, leave, without_named_secrets
+from studio.sdk import Json
+from studio.sdk.helpers import as_text, header_secrets, looks_like_a_secret, names_a_secret, unique_name
+
+_READERS = ("webscraper", "jina_reader", "scrape", "tavily_extract")
+_SEARCHES = re.compile(
+    r"(google|bing_web|ddgo|duckduckgo|tavily|brave|searxng|jina|serply|bocha_?web)_?search|serper", re.I
+)
+_STRING_OR_REFERENCE = re.compile(rf'"(?:[^"\\]|\\.)*"|{REFERENCE.pattern}', re.S)
+_ADDRESS = re.compile(r"(https?://[^/?#]+|\$\{\w+\}[^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#.*)?", re.I | re.S)
+
+
+def request(app: App, step: Step) -> None:
+    data = step.data
+    api: Tree = {"type": "web_api", "base_url": "https://example.invalid"}
+    config: Tree = {"method": data.text("method").upper() or "GET"}
+    secret_headers, secret_query = dict[str, str](), list[str]()
+    headers, query = _pairs(data.text("headers")) + _authorization(step), _pairs(data.text("params"))
+    url = _for_resource(app, step, data.text("url").strip())
+    hidden = REFERENCE.sub(lambda found: found[0].replace("#", "\0"), url)
+    if (address := _ADDRESS.fullmatch(hidden)) and "\0" not in address[1]:
+        api["base_url"], path, written = (each.replace("\0", "#") for each in address.groups(""))
+        if "${" in path:  # Only a resource reads a secret.
+            end = path.index("}", path.rindex("${")) + 1
+            api["base_url"], path = api["base_url"] + path[:end], path[end:]
+        config |= {"path": app.text(step, path, optional=True)} if path else {}
+        pairs = (each.partition("=") for each in written.split("&") if each)
+        query = [(unquote_plus(name), unquote_plus(value)) for name, _, value in pairs] + query
+    else:
+        way_on = "set the address of its web API, or read the page with a tool node; then delete this entry"
+        leave(step, f"its address is not fixed, and a field may not choose a host: {way_on}", blocks=True)
+        config["path"] = app.text(step, url, optional=True) if REFERENCE.match(url) else ""
+    for key, pairs_given in (("query", query), ("headers", headers)):
+        for name, text in pairs_given:
+            fixed = _without_secret(app, step, name, _for_resource(app, step, text), "in the environment or in .env")
+            if "${" in fixed and not REFERENCE.search(fixed) and key == "headers":
+                secret_headers[name] = fixed
+            elif "${" in fixed and not REFERENCE.search(fixed):
+                secret_query.append(f"{name}={fixed}")
+            else:
+                entries, value = config.setdefault(key, {}), app.text(step, text, optional=True)
+                earlier = entries.get(name) if key == "query" else None
+                entries[name] = (
+                    value if earlier is None else [*(earlier if isinstance(earlier, list) else [earlier]), value]
+                )
+    api["base_url"] += f"?{'&'.join(secret_query)}" if secret_query else ""
+    api |= {"headers": secret_headers} if secret_headers else {}
+    api |= {"timeout": seconds} if (seconds := data.part("timeout").number("read")) > 0 else {}
+    _add_body(app, step, config)
+    if data.get("ssl_verify") is False and api["base_url"].startswith("https"):
+        leave(step, "the server's certificate is checked, which Dify was told not to do")
+    field = app.new_field(step.name)
+    parts = {"body": "string", "status_code": "number", "headers": "object", "files": "array[file]"}
+    step.outputs |= {name: Value(field, kind, path=(name.removesuffix("_code"),)) for name, kind in parts.items()}
+    config |= {"output": field, "whole_reply": True}
+    if not (data.get("error_strategy") or data.part("retry_config").get("retry_enabled")):
+        config["any_status"] = True
+    host = re.sub(r"^\w+://(.*@)?(www\.)?|[:/?].*", "", api["base_url"])
+    app.add(step, "http", {"api": app.resource(host.lower(), api), **config})
+
+
+def _pairs(lines: str) -> list[tuple[str, str]]:
+    pairs = (line.partition(":") for line in lines.splitlines())
+    return [(name.strip(), value.strip()) for name, _, value in pairs if name.strip()]
+
+
+def _authorization(step: Step) -> list[tuple[str, str]]:
+    given = step.data.part("authorization")
+    if given.get("type") != "api-key":
+        return []
+    config = given.part("config")
+    scheme, key = {"bearer": "Bearer ", "basic": "Basic "}.get(config.text("type"), ""), config.text("api_key")
+    if scheme == "Basic ":
+        leave(step, "its login is sent as it is given, so give USER:PASSWORD in Base64")
+    # A key stands for a secret whatever it looks like, and whatever its header is called.
+    return [(config.text("header") or "Authorization", scheme + (key if REFERENCE.search(key) else "\1"))]
+
+
+def _for_resource(app: App, step: Step, text: str) -> str:
+    """With vars in place of Dify's environment variables."""
+
+    def as_var(found: re.Match[str]) -> str:
+        if not found[1].startswith("env."):
+            return found[0]
+        if app.is_secret(value := app.value(step, found[1].split("."), in_text=True)):
+            leave(step, f"the secret {value.field} is not copied; set it in the environment or in .env")
+        return f"${{{value.field}}}"
+
+    return REFERENCE.sub(as_var, text)
+
+
+def _without_secret(app: App, step: Step, name: str, text: str, where: str) -> str:
+    if "${" in text or REFERENCE.search(text) or not text or not ("\1" in text or any(header_secrets({name: text}))):
+        return text
+    known = app.secrets.get(text) if "\1" not in text else None
+    app.secrets[text] = variable = known or app.new_field(identifier(f"{step.name}_{name}").upper())
+    leave(step, f"its {name} is not copied; set {variable} {where}")
+    return f"{''.join(re.findall('^(?:Bearer|Basic|Token) ', text))}${{{variable}}}"
+
+
+def _filled(app: App, step: Step, value: Json, name: str = "") -> Json:
+    """With placeholders, and with a var for each secret."""
+    if isinstance(value, dict):
+        return {key: _filled(app, step, each, key) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_filled(app, step, each, name) for each in value]
+    if not isinstance(value, str):
+        return value
+    is_named = names_a_secret(name) and (name != "key" or looks_like_a_secret(value))
+    safe = _without_secret(app, step, name, value, "with --var") if is_named else value
+    return safe if safe != value else app.text(step, value, optional=True)
+
+
+def _add_body(app: App, step: Step, config: Tree) -> None:
+    body = step.data.part("body")
+    kind, written = body.text("type"), body.get("data")
+    if isinstance(written, str):  # As in old files.
+        pairs = _pairs(written) if "form" in kind else [("", written)]
+        body = Part({"data": [{"key": key, "value": value} for key, value in pairs]}, body.file, body.line)
+    entries = body.parts("data")
+    text = entries[0].text("value") if entries else ""
+    if "form" in kind:
+        config["form"] = {
+            each.text("key"): app.joined(step, [app.value(step, each.selector("file"))], optional=True)
+            if each.get("type") == "file"
+            else _filled(app, step, each.text("value"), each.text("key"))
+            for each in entries
+            if each.text("key")
+        }
+    elif kind == "binary":
+        leave(step, "a file cannot be the whole body: send it in a form, and delete this entry", blocks=True)
+    elif kind == "json" and (parsed := _parsed(app, step, text)) is not None:
+        config["json"] = _filled(app, step, parsed)
+    elif kind in ("json", "raw-text") and text:
+        config["text"] = app.text(step, without_named_secrets(step, text), optional=True)
+        if kind == "json" and "content-type" not in map(str.lower, config.setdefault("headers", {})):
+            config["headers"]["Content-Type"] = "application/json"
+
+
+def _parsed(app: App, step: Step, text: str) -> Json:
+    """None if the body is JSON only once its references are filled in."""
+
+    def quoted(found: re.Match[str]) -> str:
+        lone = found if found[1] else REFERENCE.fullmatch(found[0][1:-1])
+        kind = app.value(step, lone[1].split("."), in_text=True).type if lone else ""
+        if lone and kind and (kind == "string") == bool(found[1]):
+            raise ValueError
+        return f'"{found[0]}"' if found[1] else found[0]
+
+    try:
+        return json.loads(_STRING_OR_REFERENCE.sub(quoted, text), strict=False, parse_constant=str)
+    except (ValueError, RecursionError):
+        return None
+
+
+def tool(app: App, step: Step) -> None:
+    data, given = step.data, dict[str, Json]()
+    for name, value in (data.part("tool_configurations").table | data.part("tool_parameters").table).items():
+        is_wrapped = isinstance(value, dict) and "value" in value
+        is_selector = is_wrapped and value.get("type") == "variable" and isinstance(value["value"], list)
+        value = value["value"] if is_wrapped else value
+        if value not in (None, "", []):
+            given[name] = f"{{{{#{'.'.join(map(as_text, value))}#}}}}" if is_selector else value
+    config: Tree = {"tool": data.text("tool_name")}
+    others = [name for owner, name in app.readers if owner == step.id and name not in ("text", "error_message")]
+    if found := _counterpart(app, step, data):
+        config = {"tools": found[0], "tool": found[1]}
+        taken = {"current_time": ("format", "timezone"), "read_page": ("url",), "search_web": ("query", "q")}[found[1]]
+        given = {"query" if name == "q" else "url" if name == "urls" else name: each for name, each in given.items()}
+        given = {name: each for name, each in given.items() if name in taken}
+        given = {"format": "%Y-%m-%d %H:%M:%S", "timezone": "UTC"} | given if found[1] == "current_time" else given
+        if set(others) - {"files"}:
+            way_on = "have the nodes after it read its text, and delete this entry"
+            leave(step, f"{found[1]} gives only a text, and not Dify's {', '.join(others)}: {way_on}", blocks=True)
+    config |= {"arguments": _filled(app, step, given), "output": app.output(step, "text", "string")}
+    for name in others:
+        app.output(step, name, "", nullable=True, is_only=False)
+        step.outputs[name] = replace(step.outputs[name], certain=False)
+    app.add(step, "tool", config)
+
+
+def agent_tools(app: App, step: Step, tools: list[Part]) -> list[Tree]:
+    found = [_counterpart(app, step, each) for each in tools if each.get("enabled") is not False]
+    return list({each[0]["$shared"]: each[0] for each in found if each}.values())
+
+
+def _counterpart(app: App, step: Step, tool: Part) -> tuple[Tree, str] | None:
+    """Our resource for one of Dify's tools, and the tool's name in it."""
+    name, provider = tool.text("tool_name"), tool.text("provider_name") or tool.text("provider_id")
+    is_plugin = (tool.text("provider_type") or tool.text("type")) in ("builtin", "")
+    if is_plugin and name == "current_time":
+        return app.resource("clock", {"type": "clock"}), name
+    if is_plugin and name in _READERS:
+        return app.resource("pages", {"type": "web"}), "read_page"
+    if is_plugin and _SEARCHES.fullmatch(name):
+        service = "brave" if "brave" in name.lower() else "tavily"
+        way_on = f"set {service.upper()}_API_KEY in the environment or in .env, or choose another service"
+        leave(step, f"{name} now searches with {service.title()}: {way_on}")
+        return app.resource("search", {"type": "web", "search": service}), "search_web"
+    ways = "choose an MCP server that has such a tool, or use a web request or a function; then delete this entry"
+    leave(step, f"the tool '{name}' of '{provider}' is not in the file: {ways}", blocks=True)
+    return None
+
+
+def retrieval(app: App, step: Step) -> None:
+    data = step.data
+    top_k = data.part("multiple_retrieval_config").number("top_k", 4)
+    knowledge = knowledge_base(app, step, data.selector("dataset_ids"), top_k)
+    if data.text("metadata_filtering_mode") not in ("", "disabled"):
+        leave(step, "its filter by metadata is left out, so all the documents are searched")
+    query = app.joined(step, [app.value(step, data.selector("query_variable_selector"))])
+    field = app.new_field("passages", step.name)
+    shaped = '{"content": each.text, "title": each.source, "metadata": {"score": each.score}}'
+    step.outputs["result"] = Value(field, "array[object]", formula=f"[{shaped} for each in {field}]")
+    app.add(step, "retrieve", {"knowledge": knowledge, "query": query, "output": field})
+
+
+def knowledge_base(app: App, step: Step, datasets: list[str], top_k: float) -> Tree:
+    name = app.folders.setdefault(tuple(datasets), unique_name("documents", app.folders.values()))
+    way_on = f"put them in the folder '{name}' beside the graph, or choose others; then delete this entry"
+    leave(step, f"the documents of the knowledge base {', '.join(datasets)} are not in the file: {way_on}", blocks=True)
+    return app.resource(name, {"type": "knowledge", "paths": [name], "top_k": max(int(top_k), 1)})
