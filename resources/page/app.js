@@ -61,7 +61,7 @@ async function refreshEarlier() {
     entries.set(link, { ...(entries.get(link) ?? run), title: run.title });
   }
   const entry = ([href, run]) => {
-    const note = run.status === "waiting" ? el("small.pending", "Waiting") : el("small", when(run.started));
+    const note = ["waiting", "failed"].includes(run.status) ? el("small.pending", titled(run.status)) : el("small", when(run.started));
     return el("a.entry", { href, title: run.title, "aria-current": href === location.hash }, el("span", run.title || "Run"), note);
   };
   redraw(earlierList, [[...entries], location.hash], () => fill(earlierList, entries.size > 0 && el("h2", "Earlier"), [...entries].map(entry)));

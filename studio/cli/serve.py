@@ -79,7 +79,9 @@ def main(args: argparse.Namespace) -> int:
         host = f"[{args.host}]" if ":" in args.host else args.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         say(f"serving {', '.join(service.graphs.by_name)} at {url}")
-        if guest_token:
+        if guest_token and not args.attached:  # The window shows the link itself.
+            if args.host in ("", "0.0.0.0", "::"):
+                url = f"http://{socket.gethostname()}:{listener.getsockname()[1]}"
             place = f"the guest's token in {args.tokens}" if args.tokens else GUEST_TOKEN_VARIABLE
             say(f"the link for guests is {url}/#token= followed by {place}")
         for line in triggers:

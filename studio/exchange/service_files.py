@@ -17,6 +17,7 @@ from studio.user.settings import home, load_settings
 
 _PASSWORD = re.compile(r"(?<=://)([^/:@]*):[^/]*(?=@)|(?<=password=)[^&\s]+")
 _OURS = re.compile(r"(STUDIO|OPENAI|ANTHROPIC)_(?!(GUEST_)?TOKEN$)\w+|(?i:(https?|no)_proxy)|PATH|SSL_CERT_FILE")
+_OPTION = re.compile(r'--[\w-]+=[^"<]*')
 _STOP_SECONDS = 75
 """A little more than the server's grace."""
 
@@ -53,6 +54,13 @@ class Service:
 
     def file(self, system: str = sys.platform) -> ServiceFile:
         return {"darwin": self._for_launchd, "win32": self._for_windows}.get(system, self._for_systemd)()
+
+    def is_saved(self) -> bool:
+        """Whether the system has a file with this command. Its variables may have been edited since."""
+        file = self.file()
+        saved = file.path.read_text(encoding="utf-8") if file.path.exists() else ""
+        is_same_graph = (self.command[-1] in saved) == (self.command[-1] in file.text)
+        return bool(saved) and is_same_graph and _OPTION.findall(saved) == _OPTION.findall(file.text)
 
     def _for_systemd(self) -> ServiceFile:
         def quoted(word: str) -> str:

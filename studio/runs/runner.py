@@ -37,6 +37,7 @@ from studio.store.files import all_held
 from studio.store.store import Store, new_run_id
 from studio.store.summary import RunSummary
 from studio.store.writer import RunWriter
+from studio.user.guests import guests_folders, is_guest
 from studio.user.host import host_problems, make_host
 
 if TYPE_CHECKING:
@@ -124,6 +125,8 @@ class Runner:
             copies = Copies(host, outlasts=spec.resumes or (bool(run.id) and setup.code is None))
             host.working_folder = copies.working_folder
             run.subscribe(copies.take)
+        if is_guest(spec.visitor):
+            host.working_folder = guests_folders(setup.plan, spec.visitor, host.working_folder)
         if calls:
             run.subscribe(calls.take)
         _export_spans(run, spec.thread)

@@ -100,7 +100,7 @@ class Host:
     trial: bool = False
     """The run only tries the graph, and must change nothing outside itself. A dry run is a trial."""
     working_folder: Callable[[Path, bool], Path] = lambda folder, _writes: folder
-    """Given a folder and whether it is about to be written to, gives the one to use: in a trial, the run's copy."""
+    """Given a folder and whether it is about to be written to, gives the one to use, such as a trial's copy."""
     call_out: Callable[..., Awaitable[Json]] = lambda _request, work, _sink, _acts=False: work()
     """Given a request, the work that makes it and the sink, gives the result. It may be a recorded one."""
     is_replay: bool = False

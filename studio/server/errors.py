@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing_extensions import TypedDict
 
 from studio.base.problems import StudioError
-from studio.server.visitors import is_guest
+from studio.user.guests import is_guest
 
 
 class Fault(TypedDict):

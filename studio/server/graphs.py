@@ -20,9 +20,9 @@ from studio.runs.spec import Setup
 from studio.sdk.plan import Plan
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
-from studio.server.visitors import is_guest
+from studio.user.guests import guests_warning, is_guest
 from studio.user.imports import keep_code
-from studio.user.needs import guests_warning, needs_of
+from studio.user.needs import needs_of
 from studio.user.plans import plan_of
 from studio.user.triggers import ready_triggers
 

@@ -13,8 +13,9 @@ from studio.runs.inputs import OWNER
 from studio.server.errors import RequestError
 from studio.server.options import TOKEN_VARIABLE, ServeOptions
 from studio.server.rates import GuestRates
-from studio.server.visitors import COOKIE, GUEST, named, new_cookie
+from studio.server.visitors import COOKIE, named, new_cookie
 from studio.server.wire import refusal, too_large
+from studio.user.guests import GUEST
 
 _OPEN = ("/", "/health")
 _STARTS = re.compile(r"/graphs/[^/]+/runs|/runs/[^/]+/answers|/v1/chat/completions")

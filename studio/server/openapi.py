@@ -11,7 +11,7 @@ from studio.server.graphs import Served
 from studio.server.routes import Answering, Rating, Start
 from studio.server.service import Service
 from studio.server.views import RunView
-from studio.server.visitors import is_guest
+from studio.user.guests import is_guest
 
 
 def _content(schema: Json) -> Json:

@@ -22,10 +22,11 @@ from studio.server.job import Job
 from studio.server.page_views import as_html, listed_run, shown_graph, shown_run
 from studio.server.routes import own_file, own_run
 from studio.server.service import Service
-from studio.server.visitors import is_guest, own_name, visitor_of
+from studio.server.visitors import own_name, visitor_of
 from studio.server.wire import PING, PING_SECONDS, as_frame, event_stream, json_reply, refusing_faults
 from studio.store.store import Filter
 from studio.store.summary import RunSummary
+from studio.user.guests import is_guest
 
 _MOST_LISTED = 500
 _PREVIEW_PIXELS, _PREVIEW_CHARACTERS = 1600, 100_000

@@ -15,8 +15,8 @@ from studio.runs.citations import cited_sources
 from studio.runs.inputs import CALLER, file_inputs
 from studio.server.graphs import Served
 from studio.server.views import guests_view, sent, stored_view, written
-from studio.server.visitors import is_guest
 from studio.store.summary import RunSummary
+from studio.user.guests import is_guest
 
 _LINK = re.compile(r"https?://|mailto:|file:[0-9a-f]{64}$", re.I)
 _READ_AS_MARKDOWN = (".md", ".markdown", ".html", ".htm", ".docx", ".odt", ".epub", ".pptx", ".xlsx", ".ods")

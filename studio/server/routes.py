@@ -22,9 +22,10 @@ from studio.server.job import Job
 from studio.server.service import Service
 from studio.server.uploads import read_form, with_message
 from studio.server.views import guests_view, sent
-from studio.server.visitors import is_guest, visitor_of
+from studio.server.visitors import visitor_of
 from studio.server.wire import event_stream, json_reply, read_body, refusing_faults
 from studio.store.files import content_of, held
+from studio.user.guests import is_guest
 
 _HTTP_STATUS = {"done": 200, "stopped": 200, "running": 202, "waiting": 202, "failed": 500}
 _EVENT_ID = re.compile(r"(\d{1,12})(?:-(\d{1,12}))?")

@@ -37,11 +37,12 @@ from studio.server.options import GUEST_TOKEN_VARIABLE, ServeOptions
 from studio.server.rates import GuestRates
 from studio.server.uploads import as_uploads
 from studio.server.views import UNTOLD, RunView, ended_view, guests_view, run_view, stored_view
-from studio.server.visitors import is_guest, own_name
+from studio.server.visitors import own_name
 from studio.store.commits import TakenError
 from studio.store.reader import RunReader
 from studio.store.store import new_run_id
 from studio.store.summary import RUN, RunSummary
+from studio.user.guests import is_guest
 
 _UNDER_WAY = ("running", "interrupted")
 _POLL_SECONDS = 0.2

@@ -20,7 +20,8 @@ from studio.server.caller import Caller
 from studio.server.errors import RequestError, as_told
 from studio.server.service import Service
 from studio.server.views import output_of
-from studio.server.visitors import is_guest, visitor_of
+from studio.server.visitors import visitor_of
+from studio.user.guests import is_guest
 
 _SESSION = "mcp-session-id"
 

@@ -6,13 +6,10 @@ from collections.abc import Mapping
 
 from starlette.requests import HTTPConnection
 
+from studio.user.guests import is_guest
+
 COOKIE = "studio_visitor"
-GUEST = "guest"
 _COOKIE_SECONDS = 400 * 86_400
-
-
-def is_guest(visitor: str) -> bool:
-    return visitor.startswith(GUEST)
 
 
 def visitor_of(request: HTTPConnection | None) -> str:

@@ -44,16 +44,6 @@ def every_need(plan: Plan) -> list[Need]:
     return [*needs, *_redirected_default(plan)]
 
 
-def guests_warning(plan: Plan) -> str:
-    """Of folders that one run writes and another reads. All else that a guest leaves is kept from the others."""
-    needs = (each for each in every_need(plan) if each.kind == "folder" and not each.file)
-    folders = [(absolute(plan.root.folder_of("") / os.path.expanduser(each.name)), each.writes) for each in needs]  # noqa: PTH111
-    read = {folder for folder, writes in folders if writes in ("", "**")} - {each.folder for each in plan.triggers}
-    shared = {str(folder) for folder, writes in folders if writes and any(map(folder.is_relative_to, read))}
-    text = f"All guests share {' and '.join(sorted(shared))}: what one's run writes there, another's can read."
-    return text if shared else ""
-
-
 def paths_given(plan: Plan, fields: Mapping[str, Json]) -> list[Path]:
     """The files that these inputs name, where the graph's own file gives them. A run reads them unasked."""
     written = (path for name, schema in (plan.inputs or {}).items() for path in _paths(schema, fields.get(name)))

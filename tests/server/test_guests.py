@@ -111,7 +111,8 @@ def with_files(**settings):
 @pytest.mark.parametrize(
     ("document", "is_shared"),
     [
-        (with_files(workspace="desk"), True),
+        (with_files(workspace="desk"), False),
+        (with_files(workspace="desk", guests_share=True), True),
         (with_files(workspace="desk", read_only=True), False),
         (graph([node("w", "write_file", folder="desk", path="all.txt", append=True)]), False),
         (graph([node("w", "write_file", folder="desk", path="all.txt", append=True, output="all")]), True),
@@ -121,6 +122,31 @@ def with_files(**settings):
 def test_the_owner_is_warned_of_a_folder_through_which_guests_can_reach_each_other(share, document, is_shared):
     said = "".join(share(document).log)
     assert ("All guests share" in said and "desk" in said) == is_shared
+
+
+@pytest.mark.parametrize("flags", [(), ("--trial",)])
+@pytest.mark.parametrize("guests_share", [False, True])
+def test_each_guest_has_a_workspace_of_their_own(share, server, tmp_path, guests_share, flags):
+    def seen_by(client, *before):
+        server.script = [*before, calls(("search_files", {"pattern": "."})), "Done."]
+        assert run(client).json()["status"] == "done"
+        return server.requests[-1]["messages"][-1]["content"]
+
+    (tmp_path / "workspace").mkdir()
+    (tmp_path / "workspace/plan.txt").write_text("The owner's.")
+    served = share(with_files(guests_share=guests_share), *flags)
+    ann, bob = served.guest(), served.guest()
+    assert "gout" in seen_by(ann, calls(("write_file", {"path": "a.txt", "content": "gout"})))
+    assert ["gout" in seen_by(each) for each in (ann, served.owner)] == [not flags] * 2
+    assert ("gout" in (seen := seen_by(bob)), "owner's" in seen) == (guests_share and not flags, guests_share)
+
+
+def test_a_guests_approved_command_runs_in_their_own_folder(share, server, tmp_path):
+    served = share(graph([node("a", "agent", tools=[{"$shared": "sh"}])], resources={"sh": {"type": "shell"}}))
+    server.script = [calls(("run_command", {"command": "echo gout > a.txt"})), "Done."]
+    waiting = run(served.guest()).json()["id"]
+    assert served.owner.post(f"/runs/{waiting}/answers", json={"answer": "approve"}).json()["status"] == "done"
+    assert [each.parent.parent.name for each in (tmp_path / "workspace").rglob("a.txt")] == [".guests"]
 
 
 def test_a_guest_sets_no_field_that_the_graph_does_not_ask_for(share):

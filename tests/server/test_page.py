@@ -208,7 +208,8 @@ def test_the_owner_sees_a_tools_arguments_once_and_can_change_them(share, server
     assert page.text(".asked") == "Run the tool write_file?"
     page.click("Approve")
     page.find(".result", "Written.")
-    assert (tmp_path / "workspace/a.txt").read_text() == "Draft two" and not page.has("button", "Bad answer")
+    assert [each.read_text() for each in tmp_path.glob("workspace/.guests/*/a.txt")] == ["Draft two"]
+    assert not page.has("button", "Bad answer")
 
 
 def test_a_guest_answers_a_question_that_is_put_to_the_caller(share, page):

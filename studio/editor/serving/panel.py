@@ -23,7 +23,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
 from studio.exchange.snippets import Snippets, without_secret_values
-from studio.user.needs import guests_warning
+from studio.user.guests import guests_warning
 
 _BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
 _SERVICE = "Service"
@@ -139,14 +139,19 @@ class ServePanel(RunningPanel):
         reach, tokens = self._servers.reach(session), self._servers.tokens(session)
         self._reach.offer(dict(_REACHES.values()), _REACHES[reach][0])
         self._meaning.say(_REACHES[reach][1], "warning" if reach == NETWORK else "muted")
-        url = "" if server.is_stopping else server.url
-        self.links.show_server(url, tokens, is_on_network=self._servers.is_on_network(session))
+        if installed := None if server.is_alive or session.planner.busy else self._servers.installed(session):
+            self.links.show_server(*installed, is_on_network=reach == NETWORK)
+        else:
+            url = "" if server.is_stopping else server.url
+            self.links.show_server(url, tokens, is_on_network=self._servers.is_on_network(session))
         if server.is_stopping:
             look, status = "paused", "Stopping, once the calls in flight have ended…"
         elif server.url:
             look, status = "done", " · ".join(filter(None, (f"Serving {name}", self._servers.mode(session))))
         elif server.is_alive:
             look, status = "waiting", "Starting…"
+        elif installed:
+            look, status = "", f"{name} has a service file. These links work while that service runs."
         else:
             look, status = "", f"Start a server for {name}, and get its link."
         self._glyph.setVisible(bool(look))
@@ -214,12 +219,14 @@ class ServePanel(RunningPanel):
 
         if not await self._servers.is_allowed(session):
             return
-        file = (service := self._servers.service(session)).file()
+        file = (service := await self._servers.ready_service(session)).file()
         text = "It keeps the graph running when this window is closed, with the same links. "
         text += f"It is saved as {short_path(file.path)}{', in place of the one there' * file.path.exists()}."
         if await dialogs.confirm(self.dialog, "Save the service file?", text, "Save"):
             await in_thread(save)
-            last = "Stop the server here, since it has the same port. Then start the service in a terminal:"
+            self.refresh()
+            last = "Stop the server here, since it has the same port. " * self._servers[session].is_alive
+            last += "Start the service in a terminal:"
             text = "\n\n".join([*service.to_do, last])
             await dialogs.tell(self.dialog, "The service file is saved", text, file.commands)
 

@@ -117,11 +117,34 @@ class Servers(QObject):
         words = [*self._version(session).options, f"--port={self.likely_port(session)}", "--", str(session.path)]
         return Service.of(session.plan, session.path, [*own_command(), "serve", *words])
 
+    async def ready_service(self, session: Session) -> Service:
+        """One whose port and tokens are settled, even if the graph has never been served."""
+        memory, reach = self._launcher[session].memory, self.reach(session)
+        port = self.likely_port(session)
+        is_settled = self[session].url or self.port(session) or memory.get("last_port", "")
+        memory.keep(last_port=port if is_settled else _free_port(reach, port))
+        if reach != ALONE:
+            await in_thread(lambda: _tokens_of(session, False))
+        return self.service(session)
+
+    def installed(self, session: Session) -> tuple[str, Tokens] | None:
+        """The URL and tokens of its service, if the saved file starts the server that is chosen here."""
+        with suppress(StudioError, OSError, ValueError):
+            if self.service(session).is_saved():
+                tokens = Tokens("") if self.reach(session) == ALONE else tokens_in(_tokens_file(session))
+                return f"http://{LOOPBACK}:{self.likely_port(session)}", tokens
+        return None
+
     async def renew_tokens(self, session: Session) -> None:
         text = "Today's links stop working, but for a service that is running, until it is restarted. "
         text += "Guests who get the new link find their conversations again."
-        if await dialogs.confirm(self._window, "Make new links?", text, "Make New Links"):
+        if not await dialogs.confirm(self._window, "Make new links?", text, "Make New Links"):
+            return
+        if self[session].is_alive:
             await self.start(session, renews=True)
+        else:
+            await in_thread(lambda: _tokens_of(session, True))
+            self.changed.emit()
 
     def is_behind(self, session: Session) -> bool:
         """Whether the tab says something else by now than its server was started with."""
@@ -155,7 +178,8 @@ class Servers(QObject):
             self._tokens.pop(session, None)
             if tokens:
                 self._tokens[session] = tokens
-                self._launcher[session].memory.keep(last_port=port if int(port) else last)
+                is_new = int(port) and not self.installed(session)  # A service keeps its port.
+                self._launcher[session].memory.keep(last_port=port if is_new else last)
             server.start([*version.options, f"--port={port}", "--", str(file)])
             self._following.turn(session, True)
         finally:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,18 @@ from typing import Self
 from pydantic import Field
 
 from studio.plugins.files.workspace import Workspace
-from studio.sdk import Host, Json, Need, PlannedResource, StudioError, Tool, ToolSource, ToolSourceConfig, function_tool
+from studio.sdk import (
+    Host,
+    Json,
+    Need,
+    PlannedResource,
+    StudioError,
+    Tool,
+    ToolSource,
+    ToolSourceConfig,
+    folded,
+    function_tool,
+)
 
 DEFAULT_WORKSPACE = "workspace"
 
@@ -20,6 +32,9 @@ class FileToolsConfig(ToolSourceConfig):
         DEFAULT_WORKSPACE, min_length=1, description="The only folder that the tools can reach, relative to this file."
     )
     read_only: bool = Field(False, description="Offer only the tools that change nothing.")
+    guests_share: bool = folded(
+        False, description="Let all guests use the workspace itself. Otherwise each has a folder in .guests there."
+    )
 
 
 class FileTools(ToolSource):
@@ -60,7 +75,7 @@ class FileTools(ToolSource):
 
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
-        folder = resource.folder / str(resource.config.get("workspace", DEFAULT_WORKSPACE))
+        folder = resource.folder / os.path.expanduser(str(resource.config.get("workspace", DEFAULT_WORKSPACE)))  # noqa: PTH111
         yield Need("folder", str(folder), writes="" if resource.config.get("read_only") is True else "**")
 
 

@@ -25,6 +25,7 @@ from studio.sdk import (
     ToolNames,
     ToolSource,
     ToolSourceConfig,
+    folded,
     function_tool,
 )
 from studio.sdk.helpers import in_thread
@@ -38,6 +39,9 @@ class ShellConfig(Confinement, ToolSourceConfig):
         _WORKSPACE, min_length=1, description="The folder in which commands work, relative to this file."
     )
     timeout: float = Field(120, gt=0, description="Seconds after which a command is stopped.")
+    guests_share: bool = folded(
+        False, description="Let all guests use the workspace itself. Otherwise each has a folder in .guests there."
+    )
 
 
 class Shell(ToolSource):
@@ -58,7 +62,7 @@ class Shell(ToolSource):
     _folder: Path
 
     async def workspace(self) -> Path:
-        """In a trial, the run's copy."""
+        """In a trial, the run's copy, and for a guest their own folder."""
         return await in_thread(lambda: self.host.working_folder(self._folder, True))
 
     def version(self) -> Json:
@@ -95,7 +99,8 @@ class Shell(ToolSource):
     @classmethod
     def needs(cls, resource: PlannedResource) -> Iterable[Need]:
         yield Need("command", f"any command that a model writes, {_reach(resource.config)}")
-        yield Need("folder", str(resource.folder / str(resource.config.get("workspace", _WORKSPACE))), writes="**")
+        folder = resource.folder / os.path.expanduser(str(resource.config.get("workspace", _WORKSPACE)))  # noqa: PTH111
+        yield Need("folder", str(folder), writes="**")
 
 
 def _reach(config: Mapping[str, Json]) -> str:

@@ -1,7 +1,9 @@
 """Share's links and service file, the inbox, and what becomes of a thumbs-down."""
 
 import json
+import socket
 import stat
+import subprocess
 from pathlib import Path
 
 import httpx2
@@ -9,6 +11,7 @@ import pytest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from studio.editor.forms.textbox import TextBox
+from studio.editor.serving import servers as serving
 from studio.editor.serving.inbox import InboxButton
 from studio.editor.serving.servers import Servers
 from studio.editor.steps.report import Report
@@ -45,7 +48,8 @@ def visit(window):
 
     def open_link(text):
         headers = {"Authorization": f"Bearer {text.partition('#token=')[2]}"}
-        clients.append(httpx2.Client(base_url=process(window).url, headers=headers, trust_env=False, timeout=60))
+        url = process(window).url or text.partition("/#")[0]
+        clients.append(httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=60))
         return clients[-1]
 
     yield open_link
@@ -99,7 +103,9 @@ def test_the_network_is_warned_of_and_left_as_soon_as_another_reach_is_chosen(wi
 
 
 def test_a_workspace_that_guests_would_share_is_named_before_it_is_served(window, open_graph):
-    open_graph(**line(node("a", "agent", tools=[{"$shared": "f"}]), resources={"f": {"type": "files"}}))
+    open_graph(
+        **line(node("a", "agent", tools=[{"$shared": "f"}]), resources={"f": {"type": "files", "guests_share": True}})
+    )
     assert "All guests share" not in texts(share(window))
     push(share(window), "Guests on this computer")
     wait_until(lambda: "All guests share" in texts(share(window)))
@@ -110,14 +116,43 @@ def test_the_service_file_is_saved_where_the_system_looks(window, open_graph, mo
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdef")
     session = open_graph(**ECHO)
     push(share(window), "Guests on this computer")
-    text = copied(window, "Service")
+    copied(window, "Service")
     push(share(window), "Install…")
     answer("Save")
     wait_until(lambda: "is saved" in dialog().windowTitle() + texts(dialog()) and "OPENAI_API_KEY" in texts(dialog()))
     press("Escape")
-    service = window.findChild(Servers).service(session)
+    service, text = window.findChild(Servers).service(session), copied(window, "Service")
     assert service.file().path.is_relative_to(tmp_path) and service.file().path.read_text() == text
     assert "--tokens=" in text and "sk-0123" not in text
+
+
+def test_a_service_gets_a_free_port_and_its_links_are_shown(window, open_graph, monkeypatch, tmp_path, visit):
+    monkeypatch.setattr(Path, "home", lambda: tmp_path)
+    session = open_graph(**ECHO)
+    push(share(window), "Guests on this computer")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setattr(serving, "USUAL_PORT", port := taken.getsockname()[1])
+        copied(window, "Service")
+        push(share(window), "Install…")
+        answer("Save")
+        wait_until(lambda: "is saved" in dialog().windowTitle() + texts(dialog()))
+    press("Escape")
+    wait_until(lambda: "has a service file" in texts(share(window)))
+    given = share(window).links.link(is_for_guests=True)
+    assert f":{port}/" not in given
+    command = window.findChild(Servers).service(session).command
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as service:
+        try:
+            assert given.partition("/#")[0] in service.stderr.readline()
+            assert visit(given).get("/page/graphs").json()["is_owner"] is False
+            ask_to_serve(window)
+            assert link(window) != given
+            push(share(window), "Stop")
+            wait_until(lambda: share(window).links.link(is_for_guests=True) == given)
+        finally:
+            service.terminate()
+    push(share(window), "Only me")
+    wait_until(lambda: not share(window).links.isVisible())
 
 
 def test_the_inbox_lists_what_waits_for_the_owner_and_opens_it_beside_its_document(window, open_graph, visit):
