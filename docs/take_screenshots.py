@@ -3,7 +3,8 @@
     python docs/take_screenshots.py [FOLDER]
 
 `run.png`, `debugger.png` and `chat.png` show the model that STUDIO_MODEL and OPENAI_BASE_URL name, or else a dry run.
-The assistant's reply is scripted. The others come from following the tutorial step by step, in a dry run.
+The replies of the assistant and in `page.png` are scripted, and that one is left out without Chromium and its driver.
+The others come from following the tutorial step by step, in a dry run.
 No display is needed.
 """
 
@@ -13,7 +14,7 @@ import os
 import sys
 import tempfile
 from collections import Counter
-from contextlib import chdir
+from contextlib import chdir, closing
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,18 +22,21 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # For the tests
 
 import qasync
 from PySide6.QtCore import QSettings, Qt
-from PySide6.QtGui import QImage
+from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QApplication
 
 from studio.document.tree import with_config
 from studio.editor.app import build_window
 from studio.editor.forms.textbox import TextBox
 from studio.editor.templates.palette import Palette
+from tests.support.browser import CHROMIUM, DRIVER, ENTER, Browser
 from tests.support.canvas import along
+from tests.support.command import Command
 from tests.support.editor import choose_file, click, drop, fill, find, press, pump, type_text, wait_until
 from tests.support.inspector import choose, enter, menu_item, page, panel, press_button, row
 from tests.support.model_server import ModelServer, calls
 from tests.support.running import click_node, part, point_at, run, stop_after, tab, until
+from tests.support.served import TOKENS, Served
 
 ROOT = Path(__file__).resolve().parent.parent
 IMAGES = Path(sys.argv[1] if sys.argv[1:] else ROOT / "docs" / "images").absolute()
@@ -49,7 +53,11 @@ def palette_of(picture):
 
 
 def shoot(window, name):
-    picture = window.grab().toImage().convertToFormat(QImage.Format.Format_ARGB32)
+    save(window.grab().toImage(), name)
+
+
+def save(picture, name):
+    picture = picture.convertToFormat(QImage.Format.Format_ARGB32)
     picture = picture.convertToFormat(QImage.Format.Format_Indexed8, palette_of(picture))
     assert picture.save(str(IMAGES / f"{name}.png"), quality=0)  # For a PNG, that is the best compression.
 
@@ -221,6 +229,32 @@ def ask_the_assistant(window):
     shoot(window, "assistant")
 
 
+def visit_the_page():
+    talk = {
+        "Can I return a kettle that I have used?": "Yes, within **30 days** of delivery, used or not [1].",
+        "How long is the warranty?": "It lasts **two years** from delivery [1], and covers:\n"
+        "- the heating element\n- the switch\n- the lid",
+    }
+    picture, bot = QImage(2160, 1290, QImage.Format.Format_ARGB32), ROOT / "resources/examples/support-bot.graph.json"
+    picture.fill(QColor("#dfe3ea"))
+    with ModelServer(talk.values()) as model, closing(Browser(Path.cwd())) as browser, QPainter(picture) as painter:
+        served = Served(Command(Path.cwd(), **model.environment, **TOKENS), (), str(bot))
+        try:
+            browser.look_like(960, 800, scale=1.5)
+            browser.open(f"{served.url}/#token={TOKENS['STUDIO_GUEST_TOKEN']}")
+            for question, reply in talk.items():
+                browser.type("textarea", question + ENTER)
+                browser.find(".result", reply[:4])
+            painter.drawImage(45, 45, QImage.fromData(browser.picture()))
+            browser.look_like(390, 800, "dark", scale=1.5)
+            browser.click("kettle.md", ".sources .chip")
+            pump(600)
+            painter.drawImage(1530, 45, QImage.fromData(browser.picture()))
+        finally:
+            served.kill()
+    save(picture, "page")
+
+
 def take(dry_run, *scenes):
     window = build_window()
     window.workspace.dry_run = dry_run
@@ -247,6 +281,8 @@ def main():
         take(False, ask_the_assistant)
         take("STUDIO_MODEL" not in os.environ, chat_with_the_bot)
         take("STUDIO_MODEL" not in os.environ, run_an_example)
+        if CHROMIUM and DRIVER:
+            visit_the_page()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from tests.support import pages
+from tests.support.browser import CHROMIUM, DRIVER
 from tests.support.model_server import ModelServer
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -60,7 +61,7 @@ def test_the_tutorial_can_be_followed_and_every_picture_retaken(tmp_path):
     done = subprocess.run(script, capture_output=True, encoding="utf-8", timeout=170)
     assert done.returncode == 0, done.stderr[-6000:]
     taken, shown = ({file.name for file in (folder / "images").iterdir()} for folder in (tmp_path, ROOT / "docs"))
-    assert taken == shown
+    assert taken == (shown if CHROMIUM and DRIVER else shown - {"page.png"})
 
 
 def test_a_broken_page_is_noticed(tmp_path):

@@ -58,8 +58,8 @@ class Browser:
     def devtools(self, command, **params):
         return self._post("/goog/cdp/execute", cmd=command, params=params)
 
-    def look_like(self, width=1280, height=720, scheme="light"):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
+    def look_like(self, width=1280, height=720, scheme="light", scale=1):
+        size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": width < 600}
         self.devtools("Emulation.setDeviceMetricsOverride", **size)
         self.devtools("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 
