@@ -20,6 +20,7 @@ from pathlib import Path
 from build_app import build_app
 from environments import EXTRAS, PINS, ROOT, new_environment, run
 
+from tests.support import dify
 from tests.support.model_server import ModelServer, calls
 from tests.support.services import free_port
 
@@ -78,6 +79,7 @@ def check_headless(studio: Path, example: Path, has_extras: bool = True) -> None
     for options in (["--dry-run"], []):
         require(json.loads(output_of(studio, "run", example, *options).stdout), f"{example} gave no output")
     check_confinement(studio, example.with_name("supervisor-and-coder.graph.json"))
+    check_import(studio)
     # These read data files and metadata of other packages, which freezing easily loses.
     require(output_of(studio, "completion", "bash").stdout, "no completion script")
     with tempfile.TemporaryDirectory() as folder:
@@ -106,6 +108,17 @@ def check_confinement(studio: Path, example: Path) -> None:
         said = model.requests[2]["messages"][-1]["content"]
         require("42" in said and "root-commit" in said, f"a confined command says: {said}")
         require(not Path(folder, "outside").exists(), "a command is not confined")
+
+
+def check_import(studio: Path) -> None:
+    """The importer is a plugin, and the sandbox a program of its own."""
+    double = dify.code("c", "def main(n):\n    return {'m': 2 * n}", {"m": "number"}, {"n": "start.n"})
+    nodes = dify.start(n="number"), double, dify.template("t", "{{ m }}!", m="c.m"), dify.end(out="t.output")
+    with tempfile.TemporaryDirectory() as folder:
+        graph = Path(folder, "app.graph.json")
+        output_of(studio, "import", dify.write_app(Path(folder), dify.app(*nodes)), "-o", graph)
+        said = output_of(studio, "run", graph, "--set", "n=21").stdout
+        require(json.loads(said) == {"out": "42!"}, f"an imported app gives: {said}")
 
 
 def find_window(editor: subprocess.Popen[str]) -> str:

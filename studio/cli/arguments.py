@@ -169,7 +169,7 @@ def share(text: str) -> float:
 def open_graph(path: Path) -> Document:
     if path.suffix.lower() in (".yaml", ".yml"):
         raise StudioError(
-            f"{path} is YAML; if it is a ChatDev workflow, first: studio import {path} -o NAME.graph.json"
+            f"{path} is YAML; if it is Dify's or ChatDev's, first: studio import {path} -o NAME.graph.json"
         )
     if path.suffix.lower() == ".zip":
         from studio.exchange.bundle import open_bundle

@@ -34,7 +34,7 @@ COMMANDS = {
     "threads": "list, show or delete conversations",
     "facts": "list or delete what a graph's agents have remembered",
     "export": "write a graph as Python, a bundle or a picture",
-    "import": "turn a ChatDev workflow into a graph file",
+    "import": "turn a Dify app or a ChatDev workflow into a graph file",
     "schema": "print the JSON Schema of graph files",
     "completion": "print the script that makes a shell complete commands",
     "edit": "open files in the editor (the default)",

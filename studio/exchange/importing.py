@@ -1,7 +1,6 @@
 """Imports a file with the plugin that knows its kind."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from studio.base.names import as_name, unique_name
@@ -27,16 +26,17 @@ def importer_for(path: Path) -> type[Importer] | None:
 
 
 def import_file(path: Path, out: Path) -> tuple[Document, list[Problem]]:
-    """The file as a laid-out document that belongs at `out`, and what its user should know. Writes nothing."""
+    """The file as a laid-out document that belongs at `out`, and what its user should know. Writes nothing.
+
+    An error among those would stop a run, and can be mended in the new file.
+    """
     data, warnings = _converted(absolute(path).resolve())
     data = usable_tree({"format": FORMAT, **data}, absolute(out))
     _shorten_paths(data, absolute(out).parent)
     document, removed = without_secrets(Document(data, absolute(out)))
-    # What would stop a run, such as a var that the other tool took from the environment, can be mended in the new file.
     problems = {(problem.place, problem.message): problem for problem in reversed(plan_of(document).problems)}
-    found = (replace(each, severity="warning") for each in reversed(problems.values()))
     general = (Problem(each, severity="warning") for each in warnings)
-    return laid_out(document, makes_room=True), [*removed, *found, *general]
+    return laid_out(document, makes_room=True), [*removed, *reversed(problems.values()), *general]
 
 
 def _converted(path: Path) -> tuple[Tree, Sequence[str]]:

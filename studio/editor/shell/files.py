@@ -19,6 +19,7 @@ from studio.editor.kit.rows import Row
 from studio.editor.kit.widgets import short_path
 from studio.editor.runs.launcher import Launcher
 from studio.editor.sessions.session import Session
+from studio.editor.shell.imported import review_import
 from studio.editor.shell.saving import Saving, is_original, working_folder
 from studio.editor.window.actions import Action
 from studio.editor.window.window import Window
@@ -50,7 +51,7 @@ class Files(QObject):
         window.windowHandle().installEventFilter(self)
 
     async def open(self, paths: Sequence[Path]) -> None:
-        """Open graph files and bundles, and import ChatDev workflows. One that fails does not stop the rest."""
+        """Open graph files and bundles, and import other tools' files. One that fails does not stop the rest."""
         for path in paths:
             try:
                 await self._open(absolute(path))
@@ -86,7 +87,7 @@ class Files(QObject):
             ),
             saving("file.save_as", "Save As…", save_as, shortcut="Ctrl+Shift+S"),
             saving("file.revert", "Revert", self._saving.revert, enabled=_can_revert),
-            anytime("file.import", "Import ChatDev Workflow…", self._ask_and_import, group="2", icon="import"),
+            anytime("file.import", "Import from Dify or ChatDev…", self._ask_and_import, group="2", icon="import"),
             *(
                 Action(f"file.export_{to}", f"Export {title}…", partial(self._export, to), "File/Export", "2")
                 for to, title in _EXPORTS.items()
@@ -110,9 +111,9 @@ class Files(QObject):
 
     async def _import(self, path: Path) -> None:
         beside = free_path(path.parent, path.stem, SUFFIX, self._workspace.session_of)
-        document, warnings = await asyncio.to_thread(import_file, path, beside)
-        self._workspace.add(document, unsaved=True)
-        await self._conclude(f"Imported {path.name}", warnings)
+        document, problems = await asyncio.to_thread(import_file, path, beside)
+        session = self._workspace.add(document, unsaved=True)
+        await review_import(self._window, session, f"Imported {path.name}", problems)
 
     async def _export(self, to: str, session: Session) -> None:
         from studio.exchange.export import FORMATS, export
@@ -157,8 +158,8 @@ class Files(QObject):
         await self._ask("Open", f"Graphs, bundles and workflows ({' '.join(f'*{each}' for each in _OPENABLE)})")
 
     async def _ask_and_import(self) -> None:
-        kinds = importers().values()
-        await self._ask("Import", ";;".join(f"{kind.title}s (*{' *'.join(kind.suffixes)})" for kind in kinds))
+        suffixes = dict.fromkeys(suffix for kind in importers().values() for suffix in kind.suffixes)
+        await self._ask("Import", f"Apps and workflows (*{' *'.join(suffixes)})")
 
     async def _ask(self, title: str, name_filter: str) -> None:
         if path := await dialogs.ask_open_path(

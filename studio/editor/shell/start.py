@@ -42,7 +42,7 @@ class StartPage(QFrame):
             spacing=32,
         )
         self._none_yet.setSizePolicy(self.recent.sizePolicy())
-        footer = label("Drop a graph file, a bundle or a ChatDev workflow on this window to open it.", "muted")
+        footer = label("Drop a graph file, a bundle, a Dify app or a ChatDev workflow here to open it.", "muted")
         sheet = holding(column(self._masthead(), row(*buttons, None, spacing=8), lists, footer, margin=24, spacing=24))
         sheet.setMaximumSize(1000, 640)
         self.setLayout(row(None, (sheet, 100), None))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 from studio.plugins.dify import data_nodes, model_nodes, outside_nodes
@@ -10,7 +11,7 @@ from studio.plugins.dify.canvas import canvas
 from studio.plugins.dify.conditions import case_holds
 from studio.plugins.dify.plain_apps import as_workflow
 from studio.plugins.dify.source import NEXT, Part, Step, Tree, leading_to, read_graph
-from studio.plugins.dify.values import Value, is_identifier, leave, literal, typed
+from studio.plugins.dify.values import Value, is_identifier, leave, literal, typed, without_secrets
 from studio.plugins.dify.wiring import Target, Wiring
 from studio.sdk.helpers import as_name, escape, map_strings
 
@@ -72,8 +73,9 @@ def _convert(app: App, owner: Step) -> None:
         if not step.chain:
             continue
         node = step.chain[-1]
-        for each in step.chain if step.attributes else ():
-            each["config"]["attributes"] = step.attributes
+        for each in step.chain:
+            each["config"] = map_strings(each["config"], partial(without_secrets, step))
+            each["config"] |= {"attributes": step.attributes} if step.attributes else {}
         labels = {"title": step.title * (step.title != step.name), "description": step.data.text("desc").strip()}
         step.chain[-1] = {"name": node["name"], **{key: text for key, text in labels.items() if text}, **node}
         node["config"] |= {"not_imported": step.leftovers} if step.leftovers else {}

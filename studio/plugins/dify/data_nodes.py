@@ -7,17 +7,7 @@ from dataclasses import replace
 from studio.plugins.dify.app import App
 from studio.plugins.dify.conditions import case_holds, file_holds, holds, number
 from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import (
-    Value,
-    empty_of,
-    is_identifier,
-    leave,
-    literal,
-    plain,
-    schema_of,
-    typed,
-    without_named_secrets,
-)
+from studio.plugins.dify.values import Value, empty_of, is_identifier, leave, literal, plain, schema_of, typed
 from studio.plugins.flow import without_unused_imports
 from studio.sdk import StudioError
 from studio.sdk.helpers import parse_template, unique_name
@@ -70,7 +60,7 @@ def code(app: App, step: Step) -> None:
     declared = step.data.part("outputs")
     kinds = {name: declared.part(name).text("type") for name in declared.table}
     fields = {name: app.output(step, name, kinds[name], nullable=True, is_only=len(kinds) == 1) for name in kinds}
-    source = without_named_secrets(step, step.data.text("code").replace("\r\n", "\n")).strip("\n")
+    source = step.data.text("code").replace("\r\n", "\n").strip("\n")
     if (language := step.data.text("code_language") or "python3") != "python3":
         way_on = "write main in Python, in place of the comments, and delete this entry"
         leave(step, f"its code is {language.replace('javascript', 'JavaScript')}: {way_on}", blocks=True)
@@ -270,6 +260,6 @@ def unknown(app: App, step: Step) -> None:
     read = [name for owner, name in app.readers if owner == step.id]
     values = {app.output(step, name, "", nullable=True, is_only=len(read) == 1): None for name in read}
     where = f"line {step.data.line} of {step.data.file.name}"
-    way_on = "set its fields here and delete this entry, or put another node in its place"
+    way_on = "set its fields here and delete this entry, or put another node in its place. All its edges are taken"
     leave(step, f"Dify's node type '{step.kind}' ({where}) has no counterpart: {way_on}", blocks=True)
     app.add(step, "set", {"values": values})

@@ -9,6 +9,7 @@ from studio.plugins.dify.outside_nodes import agent_tools, knowledge_base
 from studio.plugins.dify.source import Part, Step, Tree
 from studio.plugins.dify.values import Value, empty_of, leave, literal, plain, schema_of
 from studio.sdk import Json
+from studio.sdk.helpers import names_a_secret
 
 _SETTINGS = ("temperature", "top_p", "max_tokens", "stop", "seed", "presence_penalty", "frequency_penalty")
 _ALIASES = dict.fromkeys(("max_tokens_to_sample", "max_output_tokens", "max_new_tokens", "num_predict"), "max_tokens")
@@ -206,7 +207,8 @@ def _add(app: App, step: Step, type_name: str, config: Tree, memories: list[Tree
     if str(given.get("response_format")).lower() in ("text", "json_object") and given.pop("response_format") != "text":
         settings["response_format"] = {"type": "json_object"}
     if given:
-        leave(step, f"not every model takes {', '.join(given)}; if yours does, add it to the model settings", given)
+        safe = {key: value for key, value in given.items() if not names_a_secret(key)}
+        leave(step, f"not every model takes {', '.join(given)}; if yours does, add it to the model settings", safe)
     config |= {"model_settings": plain(settings)} if settings else {}
     if step.data.get("error_strategy") or step.data.part("retry_config").get("retry_enabled"):
         config["max_retries"] = 0  # The author has said what is to happen.

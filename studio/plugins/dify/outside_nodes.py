@@ -7,7 +7,7 @@ from urllib.parse import unquote_plus
 
 from studio.plugins.dify.app import App
 from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import REFERENCE, Value, identifier, leave, without_named_secrets
+from studio.plugins.dify.values import REFERENCE, Value, identifier, leave
 from studio.sdk import Json
 from studio.sdk.helpers import as_text, header_secrets, looks_like_a_secret, names_a_secret, unique_name
 
@@ -36,9 +36,9 @@ def request(app: App, step: Step) -> None:
         pairs = (each.partition("=") for each in written.split("&") if each)
         query = [(unquote_plus(name), unquote_plus(value)) for name, _, value in pairs] + query
     else:
-        way_on = "set the address of its web API, or read the page with a tool node; then delete this entry"
+        way_on = "set the address and the query, or read the page with a tool node; then delete this entry"
         leave(step, f"its address is not fixed, and a field may not choose a host: {way_on}", blocks=True)
-        config["path"] = app.text(step, url, optional=True) if REFERENCE.match(url) else ""
+        config["path"] = app.text(step, url.partition("?")[0], optional=True) if REFERENCE.match(url) else ""
     for key, pairs_given in (("query", query), ("headers", headers)):
         for name, text in pairs_given:
             fixed = _without_secret(app, step, name, _for_resource(app, step, text), "in the environment or in .env")
@@ -141,7 +141,7 @@ def _add_body(app: App, step: Step, config: Tree) -> None:
     elif kind == "json" and (parsed := _parsed(app, step, text)) is not None:
         config["json"] = _filled(app, step, parsed)
     elif kind in ("json", "raw-text") and text:
-        config["text"] = app.text(step, without_named_secrets(step, text), optional=True)
+        config["text"] = app.text(step, text, optional=True)
         if kind == "json" and "content-type" not in map(str.lower, config.setdefault("headers", {})):
             config["headers"]["Content-Type"] = "application/json"
 

@@ -13,6 +13,7 @@ from studio.sdk.helpers import as_name, looks_like_a_secret, map_strings, names_
 
 REFERENCE = re.compile(r"\{\{#([a-zA-Z0-9_]{1,50}(?:\.[a-zA-Z_][a-zA-Z0-9_]{0,29}){1,10})#\}\}")
 _NAMED_TEXT = re.compile(r"""\b([\w-]{1,60})["']?(?: *: *\w+)? *[:=] *["']((?:Bearer )?[^"'\s]+)["']""")
+_KEY = re.compile(r"(?<![\w-])(?:sk|gsk|hf|xai|gh[pousr]|xox[a-z]|app|tvly)[_-](?:[a-z\d]+-){,3}[A-Za-z\d]{20}[\w-]*")
 _CONSTANTS = ("true", "false", "null", "none", "self", "loop")
 _EMPTY: dict[str, Json] = {"string": "", "number": 0, "integer": 0, "boolean": False, "object": {}, "array": []}
 _FILE_KEYS = {
@@ -134,11 +135,11 @@ def leave(step: Step, warning: str, settings: Json = None, *, blocks: bool = Fal
     step.leftovers += [entry] if entry not in step.leftovers else []
 
 
-def without_named_secrets(step: Step, text: str) -> str:
+def without_secrets(step: Step, text: str) -> str:
     """For code and other texts in which a var cannot take a secret's place."""
-    for name, secret in _NAMED_TEXT.findall(text):
-        if names_a_secret(name) and looks_like_a_secret(secret):
-            text = text.replace(secret, "")
-            way_on = 'give the node an attribute such as "${KEY}", read that, and delete this entry'
-            leave(step, f"the secret that it calls {name} is not copied: {way_on}", blocks=True)
+    named = (secret for name, secret in _NAMED_TEXT.findall(text) if names_a_secret(name))
+    for secret in filter(looks_like_a_secret, (*named, *_KEY.findall(text))):
+        text = text.replace(secret, "")
+        way_on = 'give the node an attribute such as "${KEY}", read that, and delete this entry'
+        leave(step, f"a secret that was written into it is not copied: {way_on}", blocks=True)
     return text

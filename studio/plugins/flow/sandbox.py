@@ -35,7 +35,7 @@ _LENT: dict[str, dict[str, Any]] = {
     },
 }
 """Parts of Python's library that Monty lacks, and that only turn one text into another."""
-_SUBSTITUTE = """
+_STAND_INS = r"""
 def _substituted(pattern, replacement, string, count=0, flags=0):
     import re
     pattern = re.compile(pattern, flags) if isinstance(pattern, str) else pattern
@@ -46,6 +46,16 @@ def _substituted(pattern, replacement, string, count=0, flags=0):
         parts += [string[done : match.start()], replacement(match)]
         done = match.end()
     return "".join(parts) + string[done:]
+def _next(items, *default):
+    return next(iter(items), *default)
+def _utcnow():
+    import datetime as _dates
+    return _dates.datetime.now(_dates.timezone.utc).replace(tzinfo=None)
+def _loads(text, strict=True):
+    import json
+    def escaped(found):
+        return "".join(json.dumps(each)[1:-1] if each < " " else each for each in found.group())
+    return json.loads(text if strict else _substituted(r'"(?:[^"\\]|\\.)*"', escaped, text))
 """
 
 
@@ -163,11 +173,17 @@ def _library_uses(tree: ast.Module) -> Iterable[tuple[int, str, str]]:
             yield from ((each.lineno, name.name, "") for name in each.names)
         elif isinstance(each, ast.ImportFrom) and id(each) not in tried:
             yield from ((each.lineno, each.module or ".", name.name) for name in each.names)
-    local = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-    local |= {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
+    local = _own_names(tree)
     for each in ast.walk(tree):
         if isinstance(each, ast.Attribute) and (owner := ast.unparse(each.value)) in modules.keys() - local:
             yield each.lineno, modules[owner], each.attr
+
+
+def _own_names(tree: ast.Module) -> set[str]:
+    names = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    imported = (name for each in ast.walk(tree) if isinstance(each, ast.ImportFrom) for name in each.names)
+    names |= {name.asname or name.name for name in imported}
+    return names | {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
 
 
 def _catches_imports(block: ast.Try) -> bool:
@@ -176,18 +192,28 @@ def _catches_imports(block: ast.Try) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _runnable(source: str) -> str:
-    """Spells out what is common and Monty lacks: `del items[key]`, a function for `re.sub`, and a UUID's `hex`."""
+    """Spells out what is common and Monty lacks, such as `del items[key]` or a function for `re.sub`."""
     source = without_unused_imports(source)
     edits: list[tuple[Any, str]] = []
-    for each in ast.walk(_parsed(source)):
+    for each in ast.walk(tree := _parsed(source)):
         match each:
             case ast.Delete([ast.Subscript(owner, key)]) if not isinstance(key, ast.Slice):
                 edits.append((each, f"({ast.unparse(owner)}).pop({ast.unparse(key)})"))
             case ast.Call(ast.Attribute(ast.Name("re"), "sub"), [_, put, *_]) if not isinstance(put, ast.Constant):
                 edits.append((each.func, "_substituted"))
+            case ast.Call(ast.Attribute(ast.Name(pattern), "sub"), [ast.Lambda(), _]):
+                edits.append((each.func, f"(lambda put, text: _substituted({pattern}, put, text))"))
+            case ast.Call(ast.Name("next"), [ast.GeneratorExp() | ast.Call(), *_]):
+                edits.append((each.func, "_next"))
+            case ast.Call(ast.Attribute(ast.Name("json"), "loads"), [_], [ast.keyword("strict")]):
+                edits.append((each.func, "_loads"))
+            case ast.Attribute(_, "utcnow"):
+                edits.append((each, "_utcnow"))
+            case ast.Attribute(ast.Name("str"), method) if method != "maketrans" and "str" not in _own_names(tree):
+                edits.append((each, f"(lambda text, *more: text.{method}(*more))"))
             case ast.Attribute(ast.Call() as call, "hex") if ast.unparse(call).endswith("uuid4()"):
                 edits.append((each, f"{ast.unparse(call)}.replace('-', '')"))
-    return _edited(source, edits) + _SUBSTITUTE
+    return _edited(source, edits) + _STAND_INS
 
 
 def _parsed(source: str) -> ast.Module:
@@ -196,8 +222,12 @@ def _parsed(source: str) -> ast.Module:
 
 
 def _edited(source: str, edits: list[tuple[Any, str]]) -> str:
-    lines = source.encode().splitlines(keepends=True)
-    for part, text in sorted(edits, key=lambda edit: (-edit[0].lineno, -edit[0].col_offset)):
+    lines, outermost, reached = source.encode().splitlines(keepends=True), [], (0, 0)
+    for part, text in sorted(edits, key=lambda edit: (edit[0].lineno, edit[0].col_offset)):
+        if (part.lineno, part.col_offset) >= reached:
+            outermost.append((part, text))
+            reached = part.end_lineno, part.end_col_offset
+    for part, text in reversed(outermost):
         first, last = part.lineno - 1, part.end_lineno - 1
         whole = lines[first][: part.col_offset] + text.encode() + lines[last][part.end_col_offset :]
         lines[first : last + 1] = [whole, *[b"\n"] * (last - first)]

@@ -3,12 +3,26 @@ import os
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QPlainTextEdit
+from PySide6.QtWidgets import QApplication, QComboBox, QPlainTextEdit, QPushButton
 
 from studio.base.shipped import shipped
 from studio.document.tree import with_root
 from studio.editor.kit import preferences
-from tests.support.editor import answer, choose_file, click, dialog, drop_files, press, pump, wait_until, write_graph
+from studio.user.models import save_model
+from tests.support import dify
+from tests.support.editor import (
+    answer,
+    choose_file,
+    click,
+    dialog,
+    drop_files,
+    find,
+    press,
+    pump,
+    texts,
+    wait_until,
+    write_graph,
+)
 from tests.support.shell import chain, module, set_text, step, text_of, text_on_disk
 
 WORKFLOW = """
@@ -180,6 +194,20 @@ def test_a_dropped_workflow_is_imported_and_nothing_is_written_unasked(window, t
     session = wait_until(lambda: window.workspace.current)
     assert ("greet>hello" in session.plan.nodes, session.modified) == (True, True)
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_dropped_app_lists_what_needs_attention_and_maps_its_models(window, tmp_path):
+    save_model("local", {"model_name": "small", "base_url": "http://localhost:1"})
+    tool = dify.node("paint", "tool", provider_id="maker", tool_name="draw")
+    drop_files(window, dify.write_app(tmp_path, dify.app(dify.start(), dify.llm("ask", ("user", "Hi")), tool)))
+    shown, session = dialog(), window.workspace.current
+    assert "paint: the tool 'draw' of 'maker' is not in the file" in str(texts(shown))
+    find(shown, QComboBox, "Model for gpt-4o").setFocus()
+    press("Down")
+    click(find(shown, QPushButton, "Show paint"))
+    wait_until(lambda: session.document.resources())
+    assert session.document.data["nodes"][0]["config"]["model"] == {"$shared": "local"}
+    assert [node.path for node in session.selected_nodes] == ["app>paint"]
 
 
 def test_an_exported_bundle_opens_when_dropped(window, edited, tmp_path):

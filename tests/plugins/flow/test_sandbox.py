@@ -26,10 +26,15 @@ def test_it_works_on_a_copy_of_the_state_and_needs_no_trust():
     [
         ("import re", r"re.sub(r'\d+', lambda m: str(int(m.group(0)) * 2), 'a1 b22 c3', count=2)", "a2 b44 c3"),
         ("import re\nPUT = r'<\\1>'", r"re.sub('(A)', PUT, 'ab', flags=re.I)", "<a>b"),
+        ("import re\nA = re.compile('a')", "A.sub(lambda m: m.group().upper(), 'ba')", "bA"),
+        ("", "[next((n for n in (1, 2) if n > 1), 0), next(filter(None, []), 0)]", [2, 0]),
+        ("", "list(map(str.strip, [' a ']))", ["a"]),
+        ("import json", r"""json.loads('[\n"a\n\\"b"]', strict=False)""", ['a\n"b']),
+        ("import datetime", "datetime.datetime.utcnow().tzinfo", None),
         ("import uuid", "[len(str(uuid.uuid4())), len(uuid.uuid4().hex)]", [36, 32]),
         ("import urllib.parse", "urllib.parse.quote('a é', safe='')", "a%20%C3%A9"),
         ("from urllib.parse import urlencode\nimport string", "urlencode({'a': string.digits})", "a=0123456789"),
-        ("from datetime import datetime", "datetime.now().year > 2000", True),
+        ("import datetime\nfrom datetime import datetime", "datetime.now().year > 2000", True),
     ],
 )
 def test_it_has_what_such_code_commonly_uses(top, expression, value):

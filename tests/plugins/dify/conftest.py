@@ -1,0 +1,3 @@
+from tests.support.dify import imported
+
+__all__ = ["imported"]

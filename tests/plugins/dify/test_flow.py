@@ -1,0 +1,124 @@
+"""Branches, containers, variables and code."""
+
+import random
+
+import pytest
+
+from studio.base.problems import StudioError
+from tests.support.dify import answer, app, chatflow, code, condition, end, if_else, node, start, template
+
+DIVIDE = "def main(n):\n    return {'result': 12 // n}"
+
+
+def assign(id, target, operation, value, inside=None):
+    kind = "variable" if isinstance(value, list) else "constant"
+    item = {"variable_selector": target.split("."), "operation": operation, "input_type": kind, "value": value}
+    return node(id, "assigner", inside, version="2", items=[item])
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_node_reads_any_result_and_a_join_runs_if_one_way_was_taken(imported, seed):
+    chance = random.Random(seed)
+    flags = {name: chance.choice("01") for name in "abc"}
+    nodes, edges, before = [start(**dict.fromkeys(flags, "text-input"))], [], {"start": set()}
+    handles, taken, texts = ["start"], {"start"}, {}
+    for id in (f"n{number}" for number in range(9)):
+        sources = chance.sample(handles, min(len(handles), chance.choice([1, 1, 2])))
+        edges += [f"{source} {id}" for source in sources]
+        before[id] = {each for source in sources for each in (source[:5].split(":")[0], *before[source.split(":")[0]])}
+        runs = bool(taken & set(sources))
+        if chance.random() < 0.35:
+            nodes.append(if_else(id, condition(f"start.{(flag := chance.choice('abc'))}", "is", "1")))
+            handles += [f"{id}:true", f"{id}:false"]
+            taken |= {f"{id}:{'true' if flags[flag] == '1' else 'false'}"} if runs else set()
+        else:
+            read = [each for each in sorted(before[id]) if each in handles[1:] and chance.random() < 0.6]
+            text = f"{id}({''.join(f'{{{{ {each} }}}}' for each in read)})"
+            nodes.append(template(id, text, **{each: f"{each}.output" for each in read}))
+            handles.append(id)
+            if runs:
+                taken.add(id)
+                texts[id] = f"{id}({''.join(str(texts.get(each)) for each in read)})"
+    written = [each for each in handles[1:] if ":" not in each]
+    edges += [f"{each} end" for each in ["start", *written]]
+    graph = imported(app(*nodes, end(**{each: f"{each}.output" for each in written}), edges=",".join(edges)))
+    assert graph.run(flags) == {each: texts.get(each) for each in written}
+
+
+@pytest.mark.parametrize(("n", "result"), [(4, "3"), (0, "failed")])
+def test_a_failure_takes_its_branch_and_an_old_aggregator_joins_both(imported, n, result):
+    graph = imported(
+        app(
+            start(n="number"),
+            code("divide", DIVIDE, {"result": "number"}, {"n": "start.n"}, error_strategy="fail-branch"),
+            template("good", "{{ r }}", r="divide.result"),
+            template("bad", "{{ 'failed' if 'zero' in why }}", why="divide.error_message"),
+            node("join", "variable-assigner", variables=[["good", "output"], ["bad", "output"]]),
+            end(out="join.output"),
+            edges="start divide good join end, divide:fail-branch bad join",
+        )
+    )
+    assert graph.run({"n": n}) == {"out": result}
+
+
+@pytest.mark.parametrize(("mode", "out"), [("continue-on-error", [4, None, 3]), ("remove-abnormal-output", [4, 3])])
+def test_an_old_iteration_goes_past_a_failed_item(imported, mode, out):
+    selectors = {"iterator_selector": ["all", "ns"], "output_selector": ["divide", "result"]}
+    graph = imported(
+        app(
+            start(),
+            code("all", "def main():\n    return {'ns': [3, 0, 4]}", {"ns": "array[number]"}),
+            node("each", "iteration", start_node_id="divide", error_handle_mode=mode, **selectors),
+            code("divide", DIVIDE, {"result": "number"}, {"n": "each.item"}, iteration_id="each"),
+            end(out="each.output"),
+            edges="start all each end",
+        )
+    )
+    assert (graph.run(), graph.types) == ({"out": out}, ["function", "map", "function"])
+
+
+@pytest.mark.parametrize(("n", "reply"), [(9, "9"), (5, "6,7,7"), (0, "1,2,3,3")])
+def test_a_loop_tests_first_stops_at_its_count_and_says_each_pass(imported, n, reply):
+    variables = [{"label": "n", "var_type": "number", "value_type": "variable", "value": ["start", "n"]}]
+    graph = imported(
+        chatflow(
+            start(n="number"),
+            node("up", "loop", loop_count=3, loop_variables=variables, break_conditions=[condition("up.n", "≥", "7")]),
+            node("first", "loop-start", "up"),
+            assign("add", "up.n", "+=", 1, "up"),
+            answer("{{#up.n#}},", "say", inside="up"),
+            answer("{{#up.n#}}"),
+            edges="start up answer, first add say",
+        )
+    )
+    assert graph.run({"message": "", "n": n})["message"] == reply
+
+
+def test_conversation_variables_last_across_turns(imported):
+    variables = [{"name": "heard", "value_type": "array[string]", "value": ["0"]}]
+    adding = assign("add", "conversation.heard", "append", ["sys", "query"])
+    reply = answer("{{#sys.dialogue_count#}}\n{{#conversation.heard#}}")
+    graph = imported(chatflow(start(), adding, reply, conversation_variables=variables))
+    assert [graph.say(text).strip() for text in "ab"] == ["1\n- 0\n- a", "2\n- 0\n- a\n- b"]
+
+
+def test_code_runs_in_the_sandbox_and_importing_runs_none(imported, tmp_path):
+    source = f"import requests\nopen({str(tmp_path / 'mark')!r}, 'w')\ndef main():\n    return {{}}"
+    graph = imported(app(start(), code("c", source, {}), end()))
+    assert graph.errors == ""
+    with pytest.raises(StudioError, match="the sandbox has no files"):
+        graph.run()
+    assert not (tmp_path / "mark").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "language", "words"),
+    [
+        ("function main() { return {a: 1} }", "javascript", "its code is JavaScript: write main in Python"),
+        ("import numpy\ndef main():\n    return {'a': numpy.pi}", "python3", "the sandbox has no numpy. Write it"),
+    ],
+)
+def test_code_that_cannot_run_is_named_with_the_way_on(imported, source, language, words):
+    graph = imported(app(start(), code("c", source, {"a": "number"}, code_language=language), end(a="c.a")))
+    assert words in graph.errors
+    assert source.splitlines()[0] in graph.saved
