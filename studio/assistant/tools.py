@@ -54,7 +54,8 @@ class Tools:
         return outline.chosen(document, plan, nodes, search) if nodes or search else outline.outline(document, plan)
 
     def edit_graph(self, file: str, edits: list[dict[str, Any]]) -> str:
-        """Applies all the edits or none, making NAME.graph.json if need be. Gives the difference and the problems."""
+        """Applies all the edits or none, making NAME.graph.json if need be. Gives the problems, and the difference in
+        what would run, with vars, templates and rules worked out."""
         if not 0 < len(edits) <= _MOST_EDITS:
             raise StudioError(f"give from 1 to {_MOST_EDITS} edits")
         try:

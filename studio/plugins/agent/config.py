@@ -99,7 +99,7 @@ class AgentConfig(ModelCallConfig):
     otherwise: dict[str, Any] | None = folded(
         None,
         title="If no reply fits",
-        description="The fields to write then, in place of failing.",
+        description="The fields to write, in place of failing, if no reply fits its outputs.",
         json_schema_extra={"x-fields": "writes", "x-unset": "Fail"},
     )
     delegates: list[Any] = Field([], description="Nodes that it may hand a task to. Each is offered as a tool.")
