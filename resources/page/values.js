@@ -33,8 +33,20 @@ function fileView(runId, file) {
   return el("figure", image, fileButton(runId, file));
 }
 
+// Those that are not in code, a link or a button.
+function plainTexts(element) {
+  const [walker, texts] = [document.createTreeWalker(element, NodeFilter.SHOW_TEXT), []];
+  while (walker.nextNode()) if (!walker.currentNode.parentElement.closest("code, a, button")) texts.push(walker.currentNode);
+  return texts;
+}
+
+// Without the punctuation around it.
+const BARE_LINK = /(https?:\/\/(?:[^\s<>"“”()[\]，。、（）【】]|\([^\s()]*\))+(?<![.,;:!?'’]))/;
+
 function prose(runId, html, element = el("div.prose")) {
   element.innerHTML = rendered.createHTML(html);
+  const linked = (part, index) => (index % 2 ? el("a", { href: part }, part) : part);
+  for (const text of plainTexts(element)) text.replaceWith(...text.data.split(BARE_LINK).map(linked));
   for (const link of element.querySelectorAll("a")) {
     if (link.protocol === "file:") link.replaceWith(fileButton(runId, { $blob: link.href.slice(-64), name: link.textContent }));
     else Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
@@ -54,13 +66,11 @@ function openPassage(source) {
   dialog.showModal();
 }
 
-// Turns [1] and [1, 3] into buttons, but not in code or links.
+// Turns [1] and [1, 3] into buttons.
 function linkCitations(element, sources) {
-  const [walker, texts] = [document.createTreeWalker(element, NodeFilter.SHOW_TEXT), []];
-  while (walker.nextNode()) if (!walker.currentNode.parentElement.closest("code, a, button")) texts.push(walker.currentNode);
   const cite = (source) =>
     el("button.cite", { type: "button", onclick: () => openPassage(source), title: source.name }, `${source.number}`);
-  for (const text of texts) {
+  for (const text of plainTexts(element)) {
     const parts = text.data.split(/([[【]\^?\d[\d,;\s–-]{0,60}[\]】])/).map((part, index) => {
       const ranges = index % 2 ? [...part.matchAll(/(\d+)(?:\s*[–-]\s*(\d+))?/g)] : [];
       const cited = sources.filter(({ number }) => number && ranges.some(([, from, to]) => number >= from && number <= (to ?? from)));

@@ -11,6 +11,7 @@ from studio.engine.execution.failures import Suspended
 from studio.engine.log.events import RunEvent
 from studio.sdk.store import Entry, Query
 from studio.server.errors import RequestError
+from studio.server.graphs import log
 from studio.server.options import ServeOptions
 from studio.store.blobs import from_bytes, to_bytes
 from studio.store.commits import Owned, Update
@@ -34,7 +35,7 @@ class _Record:
 class Allowance:
     def __init__(self, store: Store, options: ServeOptions) -> None:
         self._store, self._options = store, options
-        self._day = date.today().isoformat()
+        self._day, self._day_told = date.today().isoformat(), ""
         self._own: dict[str, _Record] = {}
         self._others: tuple[str, int, float] = self._day, 0, 0.0
 
@@ -47,6 +48,9 @@ class Allowance:
 
     def require(self) -> None:
         if self.is_used_up:
+            if self._day_told != self._day:  # A refusal leaves no run in which the owner could see it.
+                log.warning("guests are refused until tomorrow: they have used up --guest-tokens or --guest-cost")
+            self._day_told = self._day
             raise RequestError(429, _USED_UP, retry_after=3600)
 
     async def guard(self, _: object) -> None:

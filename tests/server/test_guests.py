@@ -207,6 +207,7 @@ def test_the_daily_budget_holds_for_all_guests_over_a_restart(share, server):
     served.command("runs", "prune", "--older-than", "0")
     served.start()
     assert "used up" in run(served.guest()).text and run(served.guest(OWNER)).status_code == 200
+    served.until(lambda: "guests are refused until tomorrow" in "".join(served.log))
 
 
 def test_a_large_upload_is_refused_before_it_is_sent(share):

@@ -135,6 +135,15 @@ def test_replies_file_names_and_comments_stay_text_and_nothing_else_is_loaded(sh
     assert served.command("runs", "--json", "--rating", "down").json[0]["comment"] == MARKUP
 
 
+def test_a_bare_address_is_a_link_without_its_punctuation(share, server, page):
+    server.answer = "See http://a.test/x?y=1. Or (https://b.test/Tide_(sea)), not `http://c.test` or javascript:d"
+    page.open(share(BOT).url + GUEST)
+    say(page, "Where?")
+    page.find(".result", "y=1. Or (https")
+    links = page.script("return [...document.querySelectorAll('.result a')].map((a) => [a.href, a.target])")
+    assert links == [["http://a.test/x?y=1", "_blank"], ["https://b.test/Tide_(sea)", "_blank"]]
+
+
 def test_a_form_is_made_from_the_inputs_and_its_file_is_downloaded(share, page, tmp_path):
     inputs = {
         "paper": "file",

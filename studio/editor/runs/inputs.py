@@ -21,6 +21,7 @@ from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
 from studio.runs.inputs import CALLER, OWNER, converted, file_fields
 from studio.runs.previews import File
+from studio.user.guests import is_guest
 
 _LONGEST_KEPT = 100_000
 
@@ -115,6 +116,8 @@ class Inputs(QObject):
 
     def take(self, values: Mapping[str, Json]) -> None:
         for name, value in values.items():
+            if name == CALLER and is_guest(str(value)):
+                continue  # Or whatever the owner tries next would read and change that guest's facts.
             if self.schemas is None:
                 self.add(name)
                 self.typed[name] = self._written(value) or '""'

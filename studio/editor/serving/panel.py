@@ -23,6 +23,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
 from studio.exchange.snippets import Snippets, without_secret_values
+from studio.runs.inputs import CALLER, OWNER
 from studio.user.guests import guests_warning
 
 _BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
@@ -275,6 +276,8 @@ def _example_input(controller: RunController) -> dict[str, Json]:
     inputs, declared = controller.inputs, controller.session.plan.inputs or {}
     given: dict[str, Json] = {name: "…" for name in inputs.fields() if "default" not in declared.get(name, {})}
     given |= inputs.usable_values()
+    if given.get(CALLER) == OWNER:  # The server fills that in, and without it a chat client can call the graph.
+        del given[CALLER]
     return without_secret_values({name: value for name, value in given.items() if name not in inputs.file_fields()})
 
 

@@ -19,6 +19,7 @@ from tests.editor.running.test_serving import ECHO, ask_to_serve, copied, proces
 from tests.support.editor import answer, click, dialog, fill, find, press, pump, texts, wait_until
 from tests.support.graphs import node
 from tests.support.inspector import menu_item, panel
+from tests.support.model_server import calls
 from tests.support.running import cells, choose_run, line, log, push, tab, until
 
 BOT = line(
@@ -27,6 +28,7 @@ BOT = line(
     inputs={"message": "string"},
     **{"x-example-input": {}},
 )
+CALLED = {"message": "string", "caller": {"type": "string", "default": "owner"}}
 
 
 def with_guests(window, reach="Guests on this computer"):
@@ -201,3 +203,19 @@ def test_a_thumbs_down_becomes_a_row_with_its_conversation_and_the_right_answer(
     wait_until(lambda: len(server.requests) == 5 and not desk.is_busy)
     assert server.requests[3]["messages"] == server.requests[1]["messages"]
     assert "Reply: For two years.\n\nRight answer: Two years." in server.said(4, "user")
+
+
+def test_the_owner_does_not_become_the_guest_whose_run_they_open(window, open_graph, visit, server):
+    facts = {"facts": {"type": "fact_memory", "about": "{caller}"}}
+    open_graph(**{**line(node("bot", "agent", memories=[{"$shared": "facts"}])), "resources": facts}, inputs=CALLED)
+    server.script, window.workspace.dry_run = [calls(("remember", {"fact": "Has gout."}))], False
+    guest = visit(with_guests(window))
+    assert "chat.completions" in copied(window, "OpenAI client")
+    leave_share(window)
+    start(guest, input={"message": "Hello"})
+    choose_run(history := log(window, 1), 0)
+    push(history, "Open")
+    wait_until(lambda: tab(window).inputs.text("message") == "Hello")
+    press("F5")
+    wait_until(lambda: len(server.requests) == 3)
+    assert "gout" not in json.dumps(server.requests[2])
