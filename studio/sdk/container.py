@@ -55,6 +55,10 @@ class BodyResult(Protocol):
     def written(self) -> Mapping[str, Json]:
         """Those of `fields` that the pass wrote."""
 
+    @property
+    def stopped_at(self) -> Sequence[str]:
+        """Unless it `returned`: the nodes at which the flow stopped, or those that a member chose."""
+
 
 @dataclass(frozen=True, slots=True)
 class ContainerResult:

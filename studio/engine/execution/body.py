@@ -141,8 +141,8 @@ class BodyRunner:
             raise scope.runtime.broken
         span, messages = child_span(scope.span, name, ()), [(PlannedEdge(0, self.kind.start, name), scope.received)]
         finished = await Execution(scope, node, span, scope.received, messages, node.outgoing, BodyRunner).run()
-        returned = not any(edge.target in self.body.nodes for edge, _ in finished.messages)
-        return PassResult(scope, finished.fields, returned, False, (), False)
+        chosen = [edge.target for edge, _ in finished.messages if edge.target in self.body.nodes]
+        return PassResult(scope, finished.fields, not chosen, False, chosen, False)
 
     async def resource(self, ref: ResourceRef) -> Any:
         return await self.owner.resource(ref)

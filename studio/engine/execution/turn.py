@@ -163,7 +163,10 @@ class Execution(NodeSink):
             if pin.error:
                 raise StudioError(pin.error)
             stale = pin.is_stale(self.planned, state.fields)
-            return await self._accept(NodeOutput(pin.deltas, pin.next), {"pinned": True, "stale": stale})
+            answers = self.planned.is_member and pin.next == Next.FOLLOW  # Its edges are choices, not its next steps.
+            return await self._accept(
+                NodeOutput(pin.deltas, Next.NONE if answers else pin.next), {"pinned": True, "stale": stale}
+            )
         if isinstance(node, Container):
             span = self.span if attempt == 1 else f"{self.span}~{attempt}"
             guarded = attempt <= self.planned.settings.retries or any(edge.on_error for edge in self._edges)

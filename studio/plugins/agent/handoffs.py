@@ -71,8 +71,12 @@ class Membership:
                 if not call["name"].startswith(_TOOL)
             ]
         note = as_text(arguments.get("note") or "").strip()
-        lines.append(f"{name} handed off to {target}{f': {note}' if note else '.'}")
-        return NodeOutput({HANDOFF: {"from": name, "to": target, "work": "\n".join(lines)}}, Next.to(target))
+        return NodeOutput({HANDOFF: handoff(name, target, note, lines)}, Next.to(target))
+
+
+def handoff(source: str, target: str, note: str = "", work: Sequence[str] = ()) -> dict[str, str]:
+    last = f"{source} handed off to {target}{f': {note}' if note else '.'}"
+    return {"from": source, "to": target, "work": "\n".join([*work, last])}
 
 
 def _tool(member: PlannedNode) -> Tool:

@@ -26,7 +26,7 @@ from studio.plugins.agent.prompt import (
     written_messages,
 )
 from studio.plugins.agent.stand_in import StandIn
-from studio.plugins.agent.tools import Toolbox, load_tool, may_act, tool_digest, tools_of
+from studio.plugins.agent.tools import Final, Toolbox, load_tool, may_act, tool_digest, tools_of
 from studio.plugins.agent.turns import Conversation, Exchange
 from studio.sdk import NO_MODEL
 from studio.sdk.helpers import Code, holds_conversation, required_fields, schema_problem
@@ -88,6 +88,7 @@ class Agent(sdk.Node):
         output = self.output(state, exchange)
         if member:
             output.next = sdk.Next.to(*(edge.target for edge in self.planned.outgoing if edge.target == sdk.EXIT))
+            output.deltas[:] = [each for each in output.deltas if (each.key, each.value) != (DEFAULT_OUTPUT, "")]
             if all(delta.key != DEFAULT_OUTPUT for delta in output.deltas):
                 output.deltas.append(sdk.Delta.put(DEFAULT_OUTPUT, exchange.text))
         if self.config.memories or exchange.summaries:
@@ -98,7 +99,10 @@ class Agent(sdk.Node):
     async def conversation(self, sink: sdk.Sink, state: sdk.State | None = None) -> Conversation:
         config, member = self.config, Membership.of(self.planned, sink.host.plan, state)
         model, settings = await self._model(sink), config.model_settings
-        toolbox = Toolbox(await self._tools(sink, state, member.tools(sink.host.dry_run) if member else []))
+        # `approve_tools` may name a hand-off that is not offered just now.
+        tools = await self._tools(sink, state, replace(member, state=None).tools() if member else [])
+        offered = [each.name for each in member.tools(sink.host.dry_run)] if member else []
+        toolbox = Toolbox(each for each in tools if each.name in offered or not isinstance(each, Final))
         if member and member.is_at_limit and toolbox.has_only_final:
             settings = {**settings, "tool_choice": "none"}
         rounds = getattr(config, "max_tool_rounds", 1)

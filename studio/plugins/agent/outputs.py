@@ -137,7 +137,10 @@ def output_schemas(node: PlannedNode) -> dict[str, Json]:
         received = named_keys(node.incoming)
         outputs = [key for key in sent if key not in received] or list(sent) or [DEFAULT_OUTPUT]
     given = outputs if isinstance(outputs, Mapping) else dict.fromkeys(outputs, "")
-    return {key: ({"description": sent[key]} if sent.get(key) else {}) | as_schema(given[key]) for key in given}
+    schemas = {key: ({"description": sent[key]} if sent.get(key) else {}) | as_schema(given[key]) for key in given}
+    if node.is_member and reply_format(schemas).schemas:  # Or the user would be answered in JSON.
+        schemas.setdefault(DEFAULT_OUTPUT, {"type": "string", "description": "your reply to the user", "default": ""})
+    return schemas
 
 
 def named_keys(edges: list[PlannedEdge]) -> dict[str, str]:

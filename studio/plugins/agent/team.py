@@ -8,7 +8,7 @@ from pydantic import Field
 
 from studio import sdk
 from studio.plugins.agent.config import AgentConfig
-from studio.plugins.agent.handoffs import HANDOFF, HANDOFFS
+from studio.plugins.agent.handoffs import HANDOFF, HANDOFFS, handoff
 from studio.plugins.agent.history import HistoryMemory
 from studio.plugins.agent.node import Agent
 
@@ -60,7 +60,8 @@ class Team(sdk.Container):
             if result.returned:
                 speaker.latest = name
                 return sdk.ContainerResult(result.state, reason=f"{name} answered")
-            handoffs = [*handoffs, result.written[HANDOFF]]
+            # A pin may choose a member and write nothing.
+            handoffs = [*handoffs, result.written.get(HANDOFF) or handoff(name, result.stopped_at[0])]
             name = handoffs[-1]["to"]
         way = " → ".join([*(each["from"] for each in handoffs[-5:]), name])
         raise sdk.StudioError(

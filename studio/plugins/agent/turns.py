@@ -27,6 +27,8 @@ _MORE_ROOM = "Give the model a larger context (in Ollama, OLLAMA_CONTEXT_LENGTH)
 _TOOL_SETTINGS = ("tool_choice", "parallel_tool_calls")
 _FULL = re.compile(r"does not fit the model's context|the model's context (is|was) full")
 """By its words, since a recording keeps nothing else of an error."""
+_ADVICE = re.compile(r" (The request does not fit|Send less|Give the model).*")
+"""Not for a user to follow while the agent can still make room."""
 _FULL_BEFORE_END = "the model's context was full before its reply ended. Send less, or use a larger model."
 _MOST_TOKENS_FOR_A_REPLY = 8192
 _SMALLEST_PIECE = 500
@@ -143,7 +145,7 @@ class Conversation:
             except ModelError as error:
                 if not _FULL.search(str(error)):
                     raise
-                size, reason = size_of(messages), str(error)
+                size, reason = size_of(messages), _ADVICE.sub("", str(error))
                 room = (size + size_of(context.present())) // 2
                 await context.shrink(room, partial(self._summary, size), self.sink)
                 if size_of(context.messages()) >= size and not context.leave_out_histories(self.sink):

@@ -6,9 +6,11 @@ import pytest
 
 import studio
 from studio.document.document import Document
+from studio.engine.log.reuse import Pin
 from studio.materialize.flow import flow_warnings
 from studio.runs.replies import ReplyStream
 from studio.runs.spec import ForkPoint
+from studio.sdk import Delta, Next
 from studio.user.plans import plan_of
 from tests.support.agents import agent, answering
 from tests.support.graphs import box, edge, failure, graph, new_run, output, play, put, resume_run, stored, wires
@@ -181,3 +183,34 @@ def test_a_long_conversation_of_a_team_is_summarised_and_the_summary_kept(server
     for _ in range(14):
         output(desk(), ASK, thread="t")
     assert "SUM" in server.said(-1, "user") and len(server.requests) < 22
+
+
+def test_a_hand_off_that_needs_approval_may_be_withheld(server):
+    edges = [*wires("ENTRY triage billing"), edge("triage", "repairs", when="is_owner")]
+    data = desk(edges, [member("triage", approve_tools=["transfer_to_repairs"])])
+    output(data, {**ASK, "is_owner": False})
+    assert list(offered(server.requests[0])) == ["transfer_to_billing"]
+
+
+def test_a_member_with_typed_outputs_answers_in_words_too(server):
+    data = desk(members=[member("triage", outputs={"amount": "number"})])
+    server.script = ['{"amount": 5, "message": "You get 5 back."}', '{"amount": 6}']
+    assert output(data, ASK) == {"amount": 5, "message": "You get 5 back."}
+    assert '"message": your reply to the user' in server.said(0, "user")
+    assert output(data, ASK) == {"amount": 6, "message": '{"amount": 6}'}
+
+
+def test_a_pin_written_by_hand_answers_or_hands_off(server):
+    def pinned(deltas, next):
+        return output(desk(), ASK, pins={"g>desk>triage": Pin(deltas, next, "", "")})["message"]
+
+    server.script = ["Paid."]
+    assert pinned([Delta.put("message", "Pinned.")], Next.FOLLOW) == "Pinned."
+    assert pinned([], Next.to("billing")) == "Paid." and speakers(server) == ["Billing"]
+
+
+def test_a_refusal_for_length_gives_no_advice_while_room_can_be_made(server):
+    server.script = ["w " * 2000, error(400, "prompt is too long")]
+    output(desk(), ASK, thread="t")
+    notes = [each.data for each in play(desk(), ASK, thread="t").events if each.data.get("kind") == "retry"]
+    assert notes[0]["details"]["reason"].endswith("prompt is too long. A shorter request is sent.")
