@@ -32,7 +32,7 @@ from studio.edits.rewiring import (
 from studio.edits.settings import check_not_recursive, set_resource, set_var
 from studio.edits.teams import is_team, welcome, without_handoffs
 
-_ROW = 140
+_ROW, _COLUMN = 140, 310
 """How far from its new neighbours a moved node lands."""
 
 
@@ -75,6 +75,8 @@ def move_into(
     kept = [edge for edge in edges if edge["from"] not in members and edge["to"] not in members]
     nodes = [node for node in document.nodes(holder) if node["name"] not in members]
     document = with_body(document, scope, nodes, unique(kept + way_in.outer + way_out.outer))
+    if is_team(document, key) and starts:
+        position = _beside(document, inside, starts[0]["to"]) or position
     document = carry_places(document, holder, members, inside, position or _below_all(document, inside))
     warnings = flow_changes(flows(edges, inner, container, ports), _flows_at(document, scope, container))
     if is_team(document, key):  # Whoever started still does.
@@ -157,6 +159,14 @@ def _below_all(document: Document, scope: str) -> Point | None:
     points = [point for key in keys if (point := document.position(key))]
     left = corner(points)
     return (left[0] + 2 * _ROW, max(y for _, y in points) + _ROW) if left else None
+
+
+def _beside(document: Document, scope: str, starter: str) -> Point | None:
+    """At the foot of the column after a team's starter, where hand-offs can be read."""
+    if not (first := document.position(child_key(scope, starter))):
+        return None
+    points = filter(None, (document.position(child_key(scope, name)) for name in document.node_indexes(scope)))
+    return first[0] + _COLUMN, max((y + _ROW for x, y in points if x > first[0]), default=first[1])
 
 
 def _take_along(document: Document, inside: str, around: str, names: list[str]) -> Document:

@@ -10,6 +10,7 @@ from studio.edits.bodies import chosen, free_name, node_scope, wirings, with_mem
 from studio.edits.places import move_keys
 from studio.edits.routes import reroute, routers
 from studio.edits.selectors import follow_rename
+from studio.edits.teams import with_tool_renamed
 
 
 def remove_nodes(document: Document, scope: str, names: Iterable[str]) -> Document:
@@ -39,6 +40,7 @@ def rename_node(document: Document, key: str, name: str) -> Document:
         return with_root(follow_rename(document, key, name), {"name": name})
     name = free_name(name, document.node_indexes(scope))
     document = reroute(follow_rename(document, key, name), scope, routers(document, scope), {old: name})
+    document = with_tool_renamed(document, scope, old, name)
     for wiring in wirings(document, scope):
         if edges := document.edges(wiring):
             document = with_config(document, wiring, {"edges": renamed_edges(edges, {old: name})})

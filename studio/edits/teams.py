@@ -1,8 +1,9 @@
 """Keeps the edges of a team what they must be: one from ENTRY, and hand-offs."""
 
 from collections.abc import Collection
+from string import digits
 
-from studio.base.names import ENTRY, EXIT, child_key
+from studio.base.names import ENTRY, EXIT, child_key, split_key
 from studio.document.document import Document
 from studio.document.tree import REMOVE, with_config
 from studio.edits.bodies import edge_scope, kind_at, node_scope
@@ -30,9 +31,10 @@ def welcome(document: Document, key: str, names: Collection[str]) -> Document:
             if all(edge[own] != name for edge in handoffs):
                 handoffs.append(dict(sorted({own: name, other: starter}.items())))
     for member in (child_key(node_scope(document, key), name) for name in names):
-        # A new agent writes a field of its own name, but in a team the reply is `message`.
-        if document.config(member).get("outputs") == [member.rpartition(">")[2]]:
-            document = with_config(document, member, {"outputs": REMOVE})
+        # A new agent writes a field of its own name, but in a team the reply is `message`. A clash renumbers it.
+        match document.config(member).get("outputs"):
+            case [str(field)] if field.rstrip(digits) == split_key(member)[1].rstrip(digits):
+                document = with_config(document, member, {"outputs": REMOVE})
     return with_config(document, wiring, {"edges": unique([{"from": ENTRY, "to": starter}, *handoffs])})
 
 
@@ -46,3 +48,16 @@ def without_handoffs(document: Document, key: str, names: Collection[str]) -> Do
         starters = (edge["to"] for edge in edges if edge["from"] == ENTRY)
         kept = [edge for name in starters for edge in ({"from": ENTRY, "to": name}, {"from": name, "to": EXIT})]
     return with_config(document, wiring, {"edges": kept})
+
+
+def with_tool_renamed(document: Document, scope: str, old: str, new: str) -> Document:
+    """A member or a delegate is a tool, and the agents that call it may name it among their approvals."""
+    if is_team(document, scope):
+        callers = [child_key(scope, name) for name in document.node_indexes(scope)]
+        old, new = f"transfer_to_{old}", f"transfer_to_{new}"
+    else:
+        callers = [scope] if scope else []
+    for key in callers:
+        if isinstance(names := document.config(key).get("approve_tools"), list) and old in names:
+            document = with_config(document, key, {"approve_tools": [new if each == old else each for each in names]})
+    return document

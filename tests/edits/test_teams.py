@@ -41,3 +41,15 @@ def test_members_that_leave_take_no_hand_off_along():
     moved = edits.move_out(document, "desk", ["b"]).document
     assert (wired(moved), wired(moved, "desk")) == (wired(document), ["ENTRY>a", "a>c", "c>a"])
     assert wired(edits.ungroup(document, "desk").document) == ["ENTRY>a", "a>after", "after>EXIT"]
+
+
+def test_a_new_agent_that_is_renumbered_on_its_way_in_writes_only_the_reply():
+    document = edits.move_into(Document(graph([AGENTS[0], DESK])), "", ["a"], "desk").document
+    assert document.config("desk>a2") == {}
+
+
+def test_approvals_follow_a_renamed_member_or_delegate():
+    boss = agent("a", approve_tools=["transfer_to_b", "b", "d"], delegates=[agent("d")])
+    document = Document(graph([box("desk", "team", [boss, agent("b")], "ENTRY a b")]))
+    document = edits.rename_node(edits.rename_node(document, "desk>b", "x"), "desk>a>d", "y")
+    assert document.config("desk>a")["approve_tools"] == ["transfer_to_x", "b", "y"]

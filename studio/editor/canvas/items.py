@@ -67,6 +67,8 @@ class NodeItem(Placed):
     docked: bool = False
     """A port that sits on the side of its frame."""
     exits: tuple[Exit, ...] = ()
+    is_member: bool = False
+    """Of a team, which has no edges for errors."""
 
     @property
     def inlet(self) -> Point:
@@ -80,7 +82,7 @@ class NodeItem(Placed):
 
     @property
     def ways_out(self) -> tuple[Exit | None, ...]:
-        return (None, *self.exits, ERROR) if self.role == "node" and not self.frame else (None,)
+        return (None, *self.exits, ERROR) if self.role == "node" and not (self.frame or self.is_member) else (None,)
 
     def socket(self, way: Exit | None) -> Point:
         plain = self.frame.outlet if self.frame else self.height / 2

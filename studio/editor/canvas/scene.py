@@ -239,7 +239,7 @@ class Scene:
         return touched
 
     def _add_node(self, name: str, role: Role) -> NodeItem:
-        node = self.nodes[name] = NodeItem(0, 0, *size_of(name), name, role)
+        node = self.nodes[name] = NodeItem(0, 0, *size_of(name), name, role, is_member=self.contents.hands_off)
         if not self.contents.ports:
             node.gives = node.takes = False
         elif role == "port":

@@ -42,6 +42,8 @@ def paste(
 ) -> list[str]:
     """Paste into the container at the path `container`, as one undo step. Gives the names of the new nodes."""
     pasted, names = edits.paste_fragment(document, scope, fragment, corner)
+    if not fragment.get("edges"):  # Hand-offs that come along keep their conditions.
+        pasted = edits.welcome(pasted, scope, names)
     label = f"{label} {names[0] if len(names) == 1 else counted(len(names), 'node') if names else 'note'}"
     renamed = dict(zip(Document(fragment).node_indexes(), names, strict=True))
     with session.undo_stack.one_step(label):
