@@ -15,7 +15,7 @@ from studio.cli.questions import next_line
 from studio.engine.log.events import Event
 from studio.engine.reply import MESSAGE
 from studio.engine.run import Outcome, Run
-from studio.runs.inputs import converted
+from studio.runs.inputs import as_owner, converted
 from studio.runs.replies import ReplyStream
 from studio.runs.runner import Runner
 from studio.runs.spec import RunSpec
@@ -41,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     with Driver(args) as driver, os.fdopen(os.dup(1), "w", encoding="utf-8", errors="backslashreplace") as replies:
         for line in _lines():
             fields = converted(plan, {**dict(args.set), MESSAGE: line})
-            run = driver.start(runner, RunSpec(setup, fields, thread=thread))
+            run = driver.start(runner, RunSpec(setup, as_owner(plan, fields), thread=thread))
             driver.log_events(run)
             outcome = _reply(run, replies, args.quiet)
             if outcome.output is None:

@@ -6,7 +6,7 @@ from studio.cli import arguments
 from studio.cli.console import DONE, RUN_FAILED
 from studio.cli.driver import Driver, add_run_options
 from studio.runs.calls import Case, ModelCalls, calls_in
-from studio.runs.inputs import converted
+from studio.runs.inputs import as_owner, converted
 from studio.runs.spec import RunSpec
 from studio.store.store import new_run_id
 
@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
     recorder, replay = arguments.open_recording(args)
     calls = ModelCalls(replay) if recorder or replay else None
     with Driver(args) as driver:
-        spec = RunSpec(setup, fields, new_run_id(), thread=args.thread)
+        spec = RunSpec(setup, as_owner(setup.plan, fields), new_run_id(), thread=args.thread)
         run = driver.start(arguments.open_runner(args), spec, calls)
         if recorder:
             run.subscribe(lambda event: recorder.keep(calls_in([event]), Case()))

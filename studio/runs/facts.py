@@ -52,7 +52,10 @@ class StoredFacts(Facts):
 
     @property
     def _store(self) -> Store:
-        """Facts follow a graph that has been given an id, since its file may move next."""
+        return self.gather()
+
+    def gather(self) -> Store:
+        """Facts follow a graph that has been given a file, or an id with which its file may move next."""
         store = self._open_store()
         for key in self._earlier_keys:
             if entries := list(store.entries(Query({"kind": FACT, "graph": key}))):

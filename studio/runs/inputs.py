@@ -38,6 +38,13 @@ def converted(plan: Plan, texts: Mapping[str, Json]) -> dict[str, Json]:
     return fields
 
 
+def as_owner(plan: Plan, fields: Mapping[str, Json]) -> Mapping[str, Json]:
+    """For a person at the terminal. A batch or a program may speak for many, who must not share their facts."""
+    subjects = [name for each in plan.resources if each.kind for name in each.kind.subject_fields(each)]
+    is_open = CALLER in subjects and CALLER not in (*(plan.inputs or ()), *plan.keep)
+    return {CALLER: OWNER, **fields} if is_open else fields
+
+
 def checked(plan: Plan, fields: Mapping[str, Json], kept: Mapping[str, Json] = {}) -> Mapping[str, Json]:
     """`fields`, over those that a thread has `kept`, over the defaults."""
     if not isinstance(fields, Mapping):

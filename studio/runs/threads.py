@@ -157,10 +157,7 @@ class Thread:
         """Raises `TakenError` while a turn is under way."""
         if (stored := self._stored()) and stored is not self:
             stored.move_to(self.graph, secrets)
-        if earlier := self.graph.keys[1:]:  # The graph has been given an id, and its file may move next.
-            for other in threads_in(self.store, Identity(*self.graph[:2], earlier)):
-                with contextlib.suppress(StudioError):  # It moves with its own next turn.
-                    other.move_to(self.graph, secrets)
+        gather_threads(self.store, self.graph, secrets)
         return self.store.own(self._entry(time.time()), to_bytes("{}"))
 
     def move_to(self, graph: Identity, secrets: Secrets) -> None:
@@ -197,6 +194,13 @@ def threads_in(store: Store, graph: Identity | None = None) -> Iterator[Thread]:
             raise StoreError(f"a newer Agent Graph Studio wrote the thread '{about['name']}'")
         own = Identity(about["graph"][0], about["graph"][1], (entry.graph,))
         yield Thread(store, own, about["name"], about["dry_run"], about["trial"])
+
+
+def gather_threads(store: Store, graph: Identity, secrets: Secrets) -> None:
+    """From the keys that the graph had before it got a file, or an id with which its file may move next."""
+    for thread in threads_in(store, Identity(*graph[:2], graph.keys[1:])) if graph.keys[1:] else ():
+        with contextlib.suppress(StudioError):  # It moves with its own next turn.
+            thread.move_to(graph, secrets)
 
 
 class NextTurn:

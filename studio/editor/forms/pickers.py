@@ -99,7 +99,14 @@ class ResourceEditor(Editor):
 
 
 class _PickedList(ListEditor):
+    _is_mixed = False
+
+    def set_mixed(self) -> None:
+        super().set_mixed()
+        self._is_mixed = True
+
     def set_value(self, value: Json) -> None:
+        self._is_mixed = False
         self.show_rows([])  # A row's widget and place depend on its value.
         super().set_value(value)
 
@@ -145,7 +152,6 @@ class MemoriesEditor(_PickedList):
         super().__init__(setting, context, make)
         self.tick = _MemoryTick("Remember the conversation", is_carried, "How much it remembers", context)
         self.facts = _MemoryTick("Remember facts about the user", holds_facts, "See and change the facts", context)
-        self.facts.setToolTip("It notes what is worth keeping, and knows that in later conversations")
         self.tick.clicked.connect(
             lambda on: context.add_memory((), self._add_resource) if on else self._drop(self.tick)
         )
@@ -168,8 +174,12 @@ class MemoriesEditor(_PickedList):
             tick.pencil.setVisible(bool(tick.hidden))
         is_given = self.context.has_conversation() and not self.tick.held
         self.tick.setChecked(is_given or self.tick.isChecked())
-        self.tick.setEnabled(not is_given)
-        self.tick.setToolTip("The members of a team share the conversation" * is_given)
+        # A tick writes the whole list, which would take from each agent what it alone has.
+        differ = "These agents' memories differ: select one at a time" * self._is_mixed
+        self.tick.setEnabled(not (is_given or differ))
+        self.tick.setToolTip("The members of a team share the conversation" * is_given or differ)
+        self.facts.setEnabled(not differ)
+        self.facts.setToolTip(differ or "It notes what is worth keeping, and knows that in later conversations")
         self._empty.setVisible(len(self.tick.held) + len(self.facts.held) == len(self.rows))
 
     def add_blank(self) -> None:

@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from studio.base.masking import Secrets
+from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.runs.breakpoints import Breakpoints
 from studio.editor.runs.edges import fired_now
@@ -26,8 +28,10 @@ from studio.editor.sessions.workspace import Workspace
 from studio.engine.control import Stop
 from studio.engine.log.reuse import config_digest
 from studio.engine.log.trace import SpanRecord
+from studio.runs.facts import StoredFacts
 from studio.runs.identity import Identity, new_id
 from studio.runs.outcomes import open_questions
+from studio.runs.threads import gather_threads
 from studio.sdk.output import Answer
 from studio.sdk.plan import Plan
 
@@ -90,6 +94,8 @@ class RunController(QObject):
         session.overlay.picked.connect(self._follow_pick)
         self.breakpoints.changed.connect(self._rearm)
         self.pins.changed.connect(self.changed)
+        self._has_file = session.path is not None
+        session.file_changed.connect(partial(self._follow_file, workspace))
 
     def say(self, notice: Notice | None) -> None:
         self.notice = notice
@@ -146,6 +152,14 @@ class RunController(QObject):
         if not unfiled:
             self.memory.keep(**{UNFILED_KEY: (unfiled := new_id())})
         return Identity(known.name, "", (unfiled,))
+
+    def _follow_file(self, workspace: Workspace) -> None:
+        """Only this window knows the key that the graph had before its first save, and a server needs its facts too."""
+        had_file, self._has_file = self._has_file, self.session.path is not None
+        if self._has_file and not had_file and (graph := self.identity).keys[1:]:
+            with suppress(StudioError):  # The next turn tries again.
+                StoredFacts(lambda: workspace.store, graph).gather()
+                gather_threads(workspace.store, graph, self.secrets)
 
     def show(self, recording: Recording | None) -> None:
         if recording is None or not recording.only:

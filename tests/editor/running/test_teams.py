@@ -3,10 +3,13 @@ import threading
 import pytest
 from PySide6.QtWidgets import QAbstractButton, QCheckBox
 
+from studio.document.tree import with_root
 from studio.editor.inspector.resource_dialog import ResourceDialog
 from studio.runs.facts import StoredFacts
+from studio.runs.identity import Identity
 from studio.runs.stores import run_store
-from tests.support.editor import answer, click, click_row, find, press, settle, type_text, wait_until
+from studio.runs.threads import threads_in
+from tests.support.editor import answer, choose_file, click, click_row, find, press, settle, type_text, wait_until
 from tests.support.graphs import box, node
 from tests.support.inspector import page, select
 from tests.support.model_server import Stream, calls
@@ -61,3 +64,31 @@ def test_facts_are_ticked_remembered_changed_and_deleted(window, open_graph, ser
     answer("Delete")
     wait_until(lambda: listed.table.rowCount() == 1)
     assert [(each.whose, each.text) for each in stored.listed()] == [("caller: owner", "Likes coffee.")]
+
+
+def test_the_first_save_takes_facts_and_threads_along_to_the_file(window, session, server, tmp_path):
+    data = line(node("bot", "agent", memories=[{"$shared": "facts"}])) | {"x-example-input": {}}
+    resources = {"facts": {"type": "fact_memory", "about": "{caller}"}}
+    session.apply("Draw", with_root(session.document, data | {"resources": resources}))
+    settle(session)
+    server.script = [calls(("remember", {"fact": "Likes tea."}))]
+    say(window, "Tea")
+    press("Ctrl+S")
+    choose_file(tmp_path / "late.graph.json")
+    wait_until(lambda: not session.modified)
+    graph = Identity.of(session.document)
+    assert [each.text for each in StoredFacts(run_store, graph).listed()] == ["Likes tea."]
+    assert [len(each.turns()) for each in threads_in(run_store(), graph)] == [1]
+    say(window, "More")
+    assert "Tea" in server.said(-1, "user")
+
+
+def test_a_tick_cannot_overwrite_memories_that_differ(window, open_graph):
+    agents = node("a", "agent", memories=[{"$shared": "own"}]), node("b", "agent")
+    session = open_graph(**line(*agents), resources={"own": {"type": "history_memory"}})
+    for names, is_enabled in (("ab", False), ("b", True)):
+        select(window, session, *names)
+        ticks = (
+            find(page(window), QCheckBox, f"Remember {each}") for each in ("facts about the user", "the conversation")
+        )
+        assert [each.isEnabled() for each in ticks] == [is_enabled] * 2

@@ -171,3 +171,14 @@ def test_an_experiment_asks_again_for_the_rows_whose_facts_have_changed(server, 
     assert score_and_calls() == score_and_calls() == (0, 2)
     facts().add(Fact(ADA, NUTS, 1))
     assert score_and_calls() == (0.5, 3)
+
+
+def test_at_the_terminal_the_caller_is_the_owner_but_no_row_of_a_batch_is(server, tmp_path):
+    server.script = [remember("One."), "Noted.", remember("Two."), "Noted.", remember("Three."), "Noted."]
+    (command := Command(tmp_path)).write(FILE, bot(about="{caller}"))
+    command.write("rows.csv", "message\nHello\n")
+    command("run", FILE)("run", FILE, "--set", "caller=ada")
+    with (tmp_path / "rows.csv").open() as lines:
+        command("chat", FILE, stdin=lines)
+    assert [fact.whose for fact in facts().listed()] == ["caller: owner", "caller: ada", "caller: owner"]
+    command("batch", FILE, "rows.csv", "-o", "out.jsonl", status=1)
