@@ -232,9 +232,9 @@ def _iteration(app: App, step: Step) -> None:
     config |= {"index": app.output(step, "index", "number")} if app.is_read(step, "index") else {}
     config["max_parallel"] = max(int(data.number("parallel_nums", 10)), 1) if data.get("is_parallel") else 1
     config |= {"failed_items": mode} if (mode := _FAILED_ITEMS.get(data.text("error_handle_mode"))) else {}
-    selector = data.selector("output_selector")
-    last = [each for each in step.members if any(not each.targets(handle) for handle in each.handles)]
-    if len(selector) == 2 and selector[0] == last[0].id and len(last) == 1 and (step.id, "output") in app.wished:
+    selector, last = data.selector("output_selector"), step.last_members
+    has_one_end = len(last) == 1 and not last[0].branches
+    if len(selector) == 2 and selector[0] == last[0].id and has_one_end and (step.id, "output") in app.wished:
         app.wished[selector[0], selector[1]] = app.wished.pop((step.id, "output"))
     _convert(app, step)
     result = app.value(last[0], selector) if selector else Value(formula="None")
@@ -250,12 +250,12 @@ def _iteration(app: App, step: Step) -> None:
     kind = result.type if "flatten" in config else f"array[{result.type}]"
     is_inside = bool(selector) and selector[0] in {each.id for each in step.members}
     said = [step.outputs["answer"].field] if "answer" in step.outputs else []
-    if len(last) == 1 and not last[0].branches and is_inside and result.is_field and result.certain and not said:
+    if has_one_end and is_inside and result.is_field and result.certain and not said:
         step.outputs["output"] = Value(result.field, kind or "array")
         body = Wiring(step, "ENTRY", {}, Target("EXIT", (result.field,))).body()
     else:
         field, gather = app.output(step, "output", kind or "array"), Target(app.new_name(f"{step.name}_result"))
-        compute = {field: replace(result, certain=result.certain and len(last) == 1).or_null}
+        compute = {field: replace(result, certain=result.certain and has_one_end).or_null}
         compute |= {each: f"get({literal(each)}, [])" for each in said}
         settings = {"compute": compute} | ({"attributes": last[0].attributes} if last[0].attributes else {})
         body = _gathered(
@@ -275,30 +275,34 @@ def _loop(app: App, step: Step) -> None:
     step.outputs["index"] = step.outputs.get("index") or Value("iteration", "number", formula="(iteration - 1)")
     step.outputs["loop_round"] = Value("iteration", "number", certain=False)
     _convert(app, step)
-    first |= (
-        {step.outputs["answer"].field: "[]"}
-        if "answer" in step.outputs and step.outputs["answer"].field not in first
-        else {}
-    )
+    if said := step.outputs.get("answer"):
+        first.setdefault(said.field, "[]")
     config: Tree = {"max_iterations": max(int(data.number("loop_count", 10)), 1)}
     if data.parts("break_conditions"):
         config |= {"until": case_holds(app, step, data, "break_conditions"), "test_first": True}
     if first:
         step.chain.append({"name": app.new_name(f"{step.name}_start"), "type": "set", "config": {"compute": first}})
-    # Only its variables come back, so that no pass reads what a member wrote in the one before.
-    inside = {each.id for each in step.walk()}
-    is_open = any(
-        owner in inside and reader.id not in inside for (owner, _), readers in app.readers.items() for reader in readers
-    )
-    keys = (
-        None
-        if is_open
-        else tuple(dict.fromkeys([*first, *step.assigned, *["iteration"] * app.is_read(step, "loop_round")]))
-    )
+    keys = _carried(app, step, [*first, *step.assigned, *["iteration"] * app.is_read(step, "loop_round")])
     ports = {each: Target("TERMINATE", keys) for each in step.members if each.kind == "loop-end"}
     body = Wiring(step, "CONTROLLER", ports, Target("CONTROLLER", keys)).body() | _reducers(step, {})
     step.assigned = {field: None for field in step.assigned if field not in first}
     app.add(step, "loop", config | body)
+
+
+def _carried(app: App, loop: Step, fields: list[str]) -> tuple[str, ...] | None:
+    """Only what is read outside comes back, so that no pass reads what a member wrote in the one before.
+
+    None if one of those may be missing, since an edge fails without a key that it names.
+    """
+    inside = {each.id: each for each in loop.walk()}
+    for (owner, name), readers in app.readers.items():
+        if (writer := inside.get(owner)) and any(reader.id not in inside for reader in readers):
+            value = writer.outputs.get(name, Value(certain=False))
+            is_written = writer.parent is loop and all(each.certain_of(writer) for each in loop.last_members)
+            if not (is_written and value.certain) or value.formula or name.startswith("error_"):
+                return None
+            fields.append(value.field)
+    return tuple(dict.fromkeys(fields))
 
 
 _KINDS: dict[str, Callable[[App, Step], None]] = {

@@ -126,6 +126,10 @@ class Step:
     def branches(self) -> bool:
         return self.handles != [NEXT]
 
+    @property
+    def last_members(self) -> list[Step]:
+        return [each for each in self.members if not all(map(each.targets, each.handles))]
+
     def targets(self, handle: str) -> list[Step]:
         return [link.target for link in self.outgoing if link.handle == handle]
 

@@ -18,6 +18,7 @@ class Wiring:
         """Unless it `closes`, a branch that leads nowhere gets no edge to `end`."""
         self._steps, self._start, self._ports, self._end, self._closes = owner.members, start, ports, end, closes
         self._edges: list[Tree] = []
+        self._brought: set[tuple[Step, Step]] = set()
 
     def body(self) -> Tree:
         nodes: list[Tree] = []
@@ -66,11 +67,17 @@ class Wiring:
         """In Dify any node reads any result. Here a branch that is not taken would keep one from arriving."""
         assigners = [each for each in self._steps if each.assigned and step.follows(each)]
         doubtful = [each for each in (*step.sources, *assigners) if each.chain and not step.gates & each.bit]
-        leading = leading_to([step]) if doubtful else set()
+        gates = [each for each in self._steps if each.chain and step.gates & each.bit] if doubtful else []
         for source in dict.fromkeys(doubtful):
-            if not (source in leading or step.excludes(source) or _leads_on(source, leading)):
+            # From the first step on every way to the reader, the fields travel with the flow.
+            target = next((each for each in gates if each.follows(source)), step)
+            if (source, target) in self._brought:
+                continue
+            self._brought.add((source, target))
+            leading = leading_to([target])
+            if not (source in leading or target.excludes(source) or _leads_on(source, leading)):
                 for node in filter(None, [source.chain[-1], source.fallback]):
-                    self._add(node["name"], Target(step.chain[0]["name"]), trigger=False)
+                    self._add(node["name"], Target(target.chain[0]["name"]), trigger=False)
 
 
 def _leads_on(source: Step, leading: set[Step]) -> bool:

@@ -61,20 +61,27 @@ def test_a_failure_takes_its_branch_and_an_old_aggregator_joins_both(imported, n
     assert graph.run({"n": n}) == {"out": result}
 
 
-@pytest.mark.parametrize(("mode", "out"), [("continue-on-error", [4, None, 3]), ("remove-abnormal-output", [4, 3])])
-def test_an_old_iteration_goes_past_a_failed_item(imported, mode, out):
+@pytest.mark.parametrize(
+    ("mode", "own", "out"),
+    [
+        ("continue-on-error", {}, [4, None, 3]),
+        ("remove-abnormal-output", {}, [4, 3]),
+        ("terminated", {"error_strategy": "fail-branch"}, [4, None, 3]),
+    ],
+)
+def test_an_old_iteration_goes_past_a_failed_item(imported, mode, own, out):
     selectors = {"iterator_selector": ["all", "ns"], "output_selector": ["divide", "result"]}
     graph = imported(
         app(
             start(),
             code("all", "def main():\n    return {'ns': [3, 0, 4]}", {"ns": "array[number]"}),
             node("each", "iteration", start_node_id="divide", error_handle_mode=mode, **selectors),
-            code("divide", DIVIDE, {"result": "number"}, {"n": "each.item"}, iteration_id="each"),
+            code("divide", DIVIDE, {"result": "number"}, {"n": "each.item"}, iteration_id="each", **own),
             end(out="each.output"),
             edges="start all each end",
         )
     )
-    assert (graph.run(), graph.types) == ({"out": out}, ["function", "map", "function"])
+    assert (graph.run(), graph.types[:3]) == ({"out": out}, ["function", "map", "function"])
 
 
 @pytest.mark.parametrize(("n", "reply"), [(9, "9"), (5, "6,7,7"), (0, "1,2,3,3")])
@@ -92,6 +99,25 @@ def test_a_loop_tests_first_stops_at_its_count_and_says_each_pass(imported, n, r
         )
     )
     assert graph.run({"message": "", "n": n})["message"] == reply
+
+
+def test_a_pass_does_not_see_the_results_of_the_one_before(imported):
+    variables = [{"label": "n", "var_type": "number", "value": 0}]
+    until = [condition("join.output", "is", "later")]
+    graph = imported(
+        app(
+            start(),
+            node("up", "loop", loop_count=5, loop_variables=variables, break_conditions=until),
+            node("first", "loop-start", "up"),
+            assign("add", "up.n", "+=", 1, "up"),
+            if_else("new", condition("up.n", "=", "1"), inside="up"),
+            *(template(each, each, "up") for each in ("early", "later")),
+            node("join", "variable-aggregator", "up", variables=[["early", "output"], ["later", "output"]]),
+            end(n="up.n"),
+            edges="start up end, first add new:true early join, new:false later join",
+        )
+    )
+    assert graph.run() == {"n": 2}
 
 
 def test_conversation_variables_last_across_turns(imported):
