@@ -7,7 +7,7 @@ from studio.sdk import Json
 
 _CARD = (230, 120)
 """The room that one of our nodes needs."""
-_DIFY_WIDTH = 244
+_PORT_INSET, _DIFY_WIDTH = 20, 244
 
 
 def path_of(step: Step) -> str:
@@ -29,7 +29,7 @@ def canvas(root: Step, graph: Part) -> Tree:
             name = step.chain[-1]["name"] if step.chain else "ENTRY" if step is root.members[0] else ""
             if name:
                 taken.append([x, y])
-                layout[path_of(owner) + name] = taken[-1]
+                layout[path_of(owner) + name] = [x, y + _PORT_INSET * (name == "ENTRY")]
     written = {
         f"#{number}": {
             "text": text,
