@@ -17,7 +17,7 @@ LEFT_OUT = {
     "readline", "_gdbm", "tkinter", "_tkinter", "turtle", "turtledemo", "idlelib", "lib2to3", "distutils", "ensurepip",
     "venv", "pydoc_data", "test", "antigravity", "this", "setuptools",
 }  # fmt: skip
-BY_NAME = ["psycopg_binary"]
+BY_NAME = ["psycopg_binary", *collect_submodules("pydantic_monty")]
 
 
 def standard_library():

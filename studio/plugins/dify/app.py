@@ -37,7 +37,7 @@ class App:
             for selector in _selectors_in(step.data.table):
                 self.readers[selector[0], selector[1]].append(step)
         upload = workflow.part("features").part("file_upload")
-        self.takes_files = bool(upload.get("enabled") or upload.enabled("image"))
+        self.takes_files = bool(upload.flag("enabled") or upload.enabled("image"))
         self._globals: dict[tuple[str, str], Value] = {("sys", "query"): Value(MESSAGE, "string")} if is_chat else {}
         self._environment: dict[str, bool] = {}
         """Name → whether it is a secret."""

@@ -83,7 +83,7 @@ def _convert(app: App, owner: Step) -> None:
 
 
 def _handle_errors(app: App, step: Step) -> None:
-    if (retry := step.data.part("retry_config")).get("retry_enabled") and step.chain:
+    if (retry := step.data.part("retry_config")).flag("retry_enabled") and step.chain:
         waits = {"retries": int(retry.number("max_retries")), "retry_wait": retry.number("retry_interval") / 1000}
         step.chain[-1]["config"] |= {key: value for key, value in waits.items() if value > 0}
     strategy = step.data.get("error_strategy")
@@ -230,7 +230,7 @@ def _iteration(app: App, step: Step) -> None:
     config: Tree = {"over": over.expression + " or []" * over.nullable}
     config["as"] = app.output(step, "item", kind, nullable=not kind)
     config |= {"index": app.output(step, "index", "number")} if app.is_read(step, "index") else {}
-    config["max_parallel"] = max(int(data.number("parallel_nums", 10)), 1) if data.get("is_parallel") else 1
+    config["max_parallel"] = max(int(data.number("parallel_nums", 10)), 1) if data.flag("is_parallel") else 1
     config |= {"failed_items": mode} if (mode := _FAILED_ITEMS.get(data.text("error_handle_mode"))) else {}
     selector, last = data.selector("output_selector"), step.last_members
     has_one_end = len(last) == 1 and not last[0].branches
@@ -246,7 +246,7 @@ def _iteration(app: App, step: Step) -> None:
         )
         step.assigned = {}
     is_list = "[" in result.type or not result.type
-    config |= {"flatten": True} if is_list and data.get("flatten_output") is not False else {}
+    config |= {"flatten": True} if is_list and data.flag("flatten_output", True) else {}
     kind = result.type if "flatten" in config else f"array[{result.type}]"
     is_inside = bool(selector) and selector[0] in {each.id for each in step.members}
     said = [step.outputs["answer"].field] if "answer" in step.outputs else []

@@ -33,12 +33,12 @@ def start(app: App, step: Step) -> None:
         schema: Tree = {"type": "array", "items": "file"} if kind == "array[file]" else schema_of(kind)
         schema = {"type": "file"} if kind == "file" else schema
         if options := each.get("type") == "select" and each.selector("options"):
-            schema["enum"] = options
+            schema = {"enum": options}
         if (label := each.text("label")) not in ("", name):
             schema["description"] = label
         if "file" not in kind and (default := each.get("default")) not in (None, ""):
             schema["default"] = each.text("default") if kind == "string" else typed(default, kind)
-        elif not each.get("required"):
+        elif not each.flag("required"):
             schema["default"] = empty_of(kind) if kind in ("string", "array[file]", "boolean") and not options else None
         app.fields.add(own)
         app.inputs[own] = schema["type"] if list(schema) == ["type"] else schema
@@ -152,7 +152,7 @@ def answer_text(app: App, step: Step, field: str) -> tuple[str, Tree]:
 
 def aggregator(app: App, step: Step) -> None:
     grouping = step.data.part("advanced_settings")
-    groups = grouping.parts("groups") if grouping.get("group_enabled") else [step.data]
+    groups = grouping.parts("groups") if grouping.flag("group_enabled") else [step.data]
     first_of = {}
     for group in groups:
         selectors = [
@@ -250,7 +250,7 @@ def list_operator(app: App, step: Step) -> None:
 
 def document_extractor(app: App, step: Step) -> None:
     given = app.value(step, step.data.selector("variable_selector"))
-    is_list = given.type == "array[file]" or (not given.type and step.data.get("is_array_file"))
+    is_list = given.type == "array[file]" or (not given.type and step.data.flag("is_array_file"))
     output = app.output(step, "text", "array[string]" if is_list else "string")
     app.add(step, "read_file", {"file": app.joined(step, [given]), "output": output})
 

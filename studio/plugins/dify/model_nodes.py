@@ -7,7 +7,7 @@ from studio.plugins.dify.app import MESSAGE, App
 from studio.plugins.dify.data_nodes import arguments, jinja
 from studio.plugins.dify.outside_nodes import agent_tools, knowledge_base
 from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import Value, empty_of, leave, literal, plain, schema_of
+from studio.plugins.dify.values import Value, empty_of, leave, literal, plain, schema_of, typed
 from studio.sdk import Json
 from studio.sdk.helpers import names_a_secret
 
@@ -33,7 +33,9 @@ def llm(app: App, step: Step) -> None:
     last = {"prompt_template": messages.pop()["content"]} if messages and messages[-1]["role"] == "user" else {}
     config |= ({"messages": messages} if messages else {}) | last
     schema = data.part("structured_output").part("schema")
-    if (data.get("structured_output_enabled") or data.get("structured_output_switch_on")) and schema.get("properties"):
+    if (data.flag("structured_output_enabled") or data.flag("structured_output_switch_on")) and schema.get(
+        "properties"
+    ):
         config["outputs"] = _structured(app, step, schema)
     else:
         config["outputs"] = [app.output(step, "text", "string")]
@@ -116,7 +118,7 @@ def extractor(app: App, step: Step) -> None:
         outputs[field] = schema_of(kind) | plain({"description": each.text("description")})
         outputs[field] |= {"enum": plain(options)} if (options := each.selector("options")) else {}
         otherwise[field] = empty_of(kind)
-        is_needed = is_checked and each.get("required")
+        is_needed = is_checked and each.flag("required")
         # Either key also makes a lone text be asked for as JSON, and not be the whole reply.
         outputs[field] |= (
             {"minLength": 1} if is_needed and kind == "string" else {} if is_needed else {"default": empty_of(kind)}
@@ -203,14 +205,14 @@ def _add(app: App, step: Step, type_name: str, config: Tree, memories: list[Tree
     config |= {"exact_prompt": True} | ({"memories": memories} if memories else {})
     given = {_ALIASES.get(key, key): value for key, value in model.part("completion_params").table.items()}
     given = {key: value for key, value in given.items() if value not in (None, "", [])}
-    settings = {key: given.pop(key) for key in (*_SETTINGS, "reasoning_effort") if key in given}
+    settings = {key: typed(given.pop(key), "number") for key in (*_SETTINGS, "reasoning_effort") if key in given}
     if str(given.get("response_format")).lower() in ("text", "json_object") and given.pop("response_format") != "text":
         settings["response_format"] = {"type": "json_object"}
     if given:
         safe = {key: value for key, value in given.items() if not names_a_secret(key)}
         leave(step, f"not every model takes {', '.join(given)}; if yours does, add it to the model settings", safe)
     config |= {"model_settings": plain(settings)} if settings else {}
-    if step.data.get("error_strategy") or step.data.part("retry_config").get("retry_enabled"):
+    if step.data.get("error_strategy") or step.data.part("retry_config").flag("retry_enabled"):
         config["max_retries"] = 0  # The author has said what is to happen.
     node = app.add(step, type_name, config)
     node |= {"x-model": model.text("name")} if model.text("name") else {}

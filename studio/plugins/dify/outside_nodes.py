@@ -62,7 +62,7 @@ def request(app: App, step: Step) -> None:
     parts = {"body": "string", "status_code": "number", "headers": "object", "files": "array[file]"}
     step.outputs |= {name: Value(field, kind, path=(name.removesuffix("_code"),)) for name, kind in parts.items()}
     config |= {"output": field, "whole_reply": True}
-    if not (data.get("error_strategy") or data.part("retry_config").get("retry_enabled")):
+    if not (data.get("error_strategy") or data.part("retry_config").flag("retry_enabled")):
         config["any_status"] = True
     host = re.sub(r"^\w+://(.*@)?(www\.)?|[:/?].*", "", api["base_url"])
     app.add(step, "http", {"api": app.resource(host.lower(), api), **config})
@@ -189,7 +189,7 @@ def tool(app: App, step: Step) -> None:
 
 
 def agent_tools(app: App, step: Step, tools: list[Part]) -> list[Tree]:
-    found = [_counterpart(app, step, each) for each in tools if each.get("enabled") is not False]
+    found = [_counterpart(app, step, each) for each in tools if each.flag("enabled", True)]
     return list({each[0]["$shared"]: each[0] for each in found if each}.values())
 
 

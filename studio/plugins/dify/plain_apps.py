@@ -22,7 +22,7 @@ def as_workflow(config: Part, is_chat: bool) -> Part:
         messages = config.part("chat_prompt_config").parts("prompt")
         messages = messages or [config.part("completion_prompt_config").part("prompt")]
     mode, knowledge = config.part("agent_mode"), config.part("dataset_configs")
-    tools = mode.parts("tools") if mode.get("enabled") else []
+    tools = mode.parts("tools") if mode.flag("enabled") else []
     datasets = [each.enabled("dataset") for each in (*knowledge.part("datasets").parts("datasets"), *tools)]
     model: Tree = {
         "type": "llm",

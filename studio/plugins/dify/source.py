@@ -49,6 +49,9 @@ class Part:
         except (ValueError, OverflowError):
             self.fail(f"'{key}' must be a number, but is '{self.get(key)}'", key)
 
+    def flag(self, key: str, default: bool = False) -> bool:
+        return default if self.get(key) is None else str(self.get(key)).lower() in ("true", "yes", "on", "1")
+
     def items(self, key: str) -> list[Json]:
         return list(self._typed(key, list, "a list", []))
 
@@ -62,7 +65,7 @@ class Part:
         return [Part({key: each}, self.file, self.line).part(key) for each in self.items(key)]
 
     def enabled(self, key: str) -> Part | None:
-        return part if (part := self.part(key)).get("enabled") else None
+        return part if (part := self.part(key)).flag("enabled") else None
 
 
 class Link(NamedTuple):

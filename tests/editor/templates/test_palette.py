@@ -57,6 +57,14 @@ def test_use_counts_follow_the_graph(palette, opened):
     assert (session.selection.nodes, rows(palette, "This file")["Spare"].row.mark) == (("spare",), "1×")
 
 
+def test_chat_types_are_listed_only_for_a_graph_that_uses_one(palette, opened):
+    (section,) = [each for each in catalog.sections() if "Chat" in each]
+    opened(GRAPH)
+    assert not rows(palette, section)
+    opened(in_a_row({"name": "a", "type": "chat_passthrough"}))
+    assert len(wait_until(lambda: rows(palette, section))) == 10
+
+
 def test_a_library_team_is_dropped_with_its_templates_in_one_undo_step(window, palette, session):
     before = session.document
     assert drop(

@@ -18,7 +18,7 @@ def sent(server, index=-1):
 
 def test_a_prompt_is_sent_as_written_and_reads_as_ours_do(imported, server):
     messages = [("system", 'Say {"a": 1} {x} ${HOME}'), ("user", "2"), ("assistant", "4"), ("user", "${{#start.n#}}")]
-    model = {**MODEL, "completion_params": {"temperature": 0.2}}
+    model = {**MODEL, "completion_params": {"temperature": "0.2"}}
     graph = imported(app(start(n="number", other="paragraph"), llm("Do", *messages, model=model), end(out="Do.text")))
     server.script = ["six"]
     assert graph.run({"n": 3, "other": "unsent"}) == {"out": "six"}

@@ -64,6 +64,12 @@ def test_a_damaged_file_is_imported_or_refused_and_never_crashes(imported, seed)
         assert json.loads(imported(content).saved)["name"] == "app"
 
 
+def test_a_choice_that_looks_like_a_number_stays_text(imported, tmp_path):
+    variables = [{"variable": "version", "type": "select", "options": ["1.29", "1.30"], "required": "false"}]
+    assert imported(app(node("start", "start", variables=variables), end(out="start.version"))).run() == {"out": None}
+    assert Command(tmp_path)("run", "app.graph.json", "--set", "version=1.30").json == {"out": "1.30"}
+
+
 def test_titles_places_and_notes_are_kept(imported):
     text = json.dumps({"root": {"children": [{"type": "paragraph", "children": [{"text": "Mind the gap"}]}]}})
     note = {"id": "n", "type": "custom-note", "data": {"text": text}, "position": {"x": 10, "y": 400}}
