@@ -144,6 +144,11 @@ class Node:
         """What the engine calls. Override it to stream, use resources or pause."""
         return Continue(await self.execute(state))
 
+    @property
+    def streams(self) -> bool:
+        """If so it logs its own steps. Else the engine calls `execute`, and guards that as one side effect."""
+        return type(self).execute_stream is not Node.execute_stream
+
     def metadata_hint(self) -> NodeMetadata:
         return _NO_HINT
 

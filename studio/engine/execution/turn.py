@@ -245,7 +245,7 @@ class Execution(NodeSink):
             for note in model_call_notes([original]):
                 self.emit(note.event, note.data)
             self.take_over(original)
-        began, is_whole = time.monotonic(), acts and type(node).execute_stream is Node.execute_stream
+        began, is_whole = time.monotonic(), acts and not node.streams
         self.reads = self.reads or Reads()
         token = reading.set(self.reads)
         try:
@@ -284,7 +284,7 @@ class Execution(NodeSink):
 
     async def _execute(self) -> NodeOutput:
         node = self.node
-        if type(node).execute_stream is Node.execute_stream:
+        if not node.streams:
             output = await node.execute(self.state)
         else:
             result = await node.execute_stream(self.state, self, self.span)

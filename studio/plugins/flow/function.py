@@ -66,6 +66,10 @@ class CustomNode(sdk.Node):
     _function: Callable[..., Any] | None = None
     _digest: str | None = None
 
+    @property
+    def streams(self) -> bool:
+        return self.config.sandbox or type(self).execute_stream is not CustomNode.execute_stream
+
     async def execute_stream(self, state: sdk.State, sink: sdk.Sink, span_id: str) -> sdk.Continue:
         if not self.config.sandbox:
             return sdk.Continue(await self.execute(state))
