@@ -106,7 +106,8 @@ class App:
         if owner == "sys" and (owner, name) not in self._globals:
             self._globals[owner, name] = self._system(name)
         if found := self._globals.get((owner, name)):
-            self._note_variable(step, found, in_text and not keys and found.type == "string")
+            if found.field in self._environment and not (in_text and not keys and found.type == "string"):
+                step.attributes[found.field] = self._var(found)
         elif (writer := self.steps.get(owner)) and (found := writer.outputs.get(name)):
             if keys and f"{name}.{keys[0]}" in writer.outputs:  # A part that has a field of its own.
                 found = writer.outputs[f"{name}.{keys.pop(0)}"]
@@ -131,14 +132,11 @@ class App:
             return (writer, "fail-branch") in reader.choices
         return reader.certain_of(writer)
 
-    def _note_variable(self, step: Step, value: Value, as_var: bool) -> None:
-        if value.field in self._environment and not as_var:
-            step.attributes[value.field] = f"${{{value.field}}}"
-        if self._environment.get(value.field) and not as_var:
-            self._ask_for(step, value.field)
-
-    def _ask_for(self, step: Step, secret: str) -> None:
-        leave(step, f"the secret {secret} is not copied; give it to each run, as in --var {secret}=…")
+    def _var(self, value: Value) -> str:
+        if self.is_secret(value):
+            way_on = f"give it to each run, as in --var {value.field}=…, or add it to the graph's vars"
+            self.warnings.append(f"the secret {value.field} is not copied: {way_on}")
+        return f"${{{value.field}}}"
 
     def is_secret(self, value: Value) -> bool:
         return self._environment.get(value.field, False)
@@ -179,9 +177,7 @@ class App:
 
     def _placeholder(self, step: Step, value: Value, optional: bool) -> str:
         if value.field in self._environment and value.field not in step.attributes:
-            if self.is_secret(value):
-                self._ask_for(step, value.field)
-            return f"${{{value.field}}}"
+            return self._var(value)
         value = self.computed(step, value) if value.formula else value
         return f"{{{'.'.join((value.field, *value.path))}{'?' * (optional and not value.certain)}}}"
 

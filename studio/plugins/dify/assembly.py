@@ -52,7 +52,7 @@ def converted(top: Part) -> tuple[Tree, list[str]]:
         **body,
         **drawn,
     }
-    return {key: value for key, value in graph.items() if value}, warnings
+    return {key: value for key, value in graph.items() if value}, list(dict.fromkeys(warnings))
 
 
 def _note_features(features: Part, drawn: Tree, warnings: list[str]) -> None:
@@ -238,12 +238,8 @@ def _iteration(app: App, step: Step) -> None:
         app.wished[selector[0], selector[1]] = app.wished.pop((step.id, "output"))
     _convert(app, step)
     result = app.value(last[0], selector) if selector else Value(formula="None")
-    if step.assigned:
-        way_on = "If later items or nodes need it, use a loop"
-        leave(
-            step,
-            f"what an item assigns to {', '.join(step.assigned)} stays with that item, as in today's Dify. {way_on}",
-        )
+    if fields := ", ".join(step.assigned):
+        leave(step, f"what an item assigns to {fields} stays with that item, as in today's Dify; a loop would keep it")
         step.assigned = {}
     is_list = "[" in result.type or not result.type
     config |= {"flatten": True} if is_list and data.flag("flatten_output", True) else {}

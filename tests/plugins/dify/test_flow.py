@@ -5,7 +5,7 @@ import random
 import pytest
 
 from studio.base.problems import StudioError
-from tests.support.dify import answer, app, chatflow, code, condition, end, if_else, node, start, template
+from tests.support.dify import answer, app, chatflow, code, condition, end, if_else, llm, node, start, template
 
 DIVIDE = "def main(n):\n    return {'result': 12 // n}"
 
@@ -126,6 +126,44 @@ def test_conversation_variables_last_across_turns(imported):
     reply = answer("{{#sys.dialogue_count#}}\n{{#conversation.heard#}}")
     graph = imported(chatflow(start(), adding, reply, conversation_variables=variables))
     assert [graph.say(text).strip() for text in "ab"] == ["1\n- 0\n- a", "2\n- 0\n- a\n- b"]
+
+
+@pytest.mark.parametrize(("message", "reply"), [("a", "set"), ("b", "first")])
+def test_an_assignment_in_a_branch_needs_no_more_edges(imported, message, reply):
+    graph = imported(
+        chatflow(
+            start(),
+            if_else("one", condition("sys.query", "is", "a")),
+            assign("set", "conversation.v", "set", "set"),
+            if_else("two", condition("sys.query", "empty")),
+            answer("empty", "early"),
+            answer("{{#conversation.v#}}"),
+            edges="start one:true set two:true early, one:false two:false answer",
+            conversation_variables=[{"name": "v", "value_type": "string", "value": "first"}],
+        )
+    )
+    assert (graph.say(message), "trigger" in graph.saved) == (reply, False)
+
+
+@pytest.mark.parametrize("edges", ["start ask answer add", "start ask answer, ask add", "start ask add answer"])
+@pytest.mark.parametrize("source", [["ask", "text"], ["sys", "query"]])
+def test_an_assignment_beside_or_after_the_answer_is_kept(imported, server, edges, source):
+    variables = [{"name": "log", "value_type": "array[string]", "value": []}]
+    nodes = llm("ask", ("user", "<{{#conversation.log#}}>")), answer("{{#ask.text#}}")
+    adding = assign("add", "conversation.log", "append", source)
+    graph = imported(chatflow(start(), *nodes, adding, edges=edges, conversation_variables=variables))
+    server.script = ["1", "2"]
+    assert [graph.say("a"), graph.say("b")] == ["1", "2"]
+    assert server.said(1, "user") == ('<["1"]>' if source[0] == "ask" else '<["a"]>')
+
+
+def test_a_branch_beside_the_answer_still_reads_the_query(imported, server):
+    nodes = llm("one", ("user", "1")), llm("two", ("user", "2")), answer("{{#one.text#}}")
+    late = llm("late", ("user", "{{#sys.query#}}"))
+    graph = imported(chatflow(start(), *nodes, late, edges="start one answer, start two late"))
+    server.answer = lambda request: "re " + request["messages"][0]["content"]
+    assert graph.say("q") == "re 1"
+    assert sorted(server.said(n, "user") for n in range(3)) == ["1", "2", "q"]
 
 
 def test_code_runs_in_the_sandbox_and_importing_runs_none(imported, tmp_path):

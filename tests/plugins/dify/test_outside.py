@@ -99,6 +99,14 @@ def test_no_secret_is_copied_or_shown(imported, holder):
     assert graph.warnings + graph.errors
 
 
+def test_a_secret_that_code_reads_is_given_to_the_run(imported):
+    reading = code("c", "def main(key):\n    return {'n': len(key)}", {"n": "number"}, {"key": "env.PASS"})
+    variables = [{"name": "PASS", "value_type": "secret", "value": "hunter2"}]
+    graph = imported(app(start(), reading, end(n="c.n"), environment_variables=variables))
+    assert ("--var PASS=" in graph.warnings, "hunter2" in graph.saved) == (True, False)
+    assert graph.run(vars={"PASS": "mine"}) == {"n": 4}
+
+
 def test_a_field_cannot_choose_the_host(imported):
     assert "a field may not choose a host" in imported(calling("{{#start.q#}}")).errors
 
