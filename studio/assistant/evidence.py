@@ -20,8 +20,10 @@ from studio.rows.experiments import reports
 from studio.rows.experiments.experiment import Experiment
 from studio.rows.experiments.file import ExperimentFile, experiments_of, results_of
 from studio.rows.experiments.summary import Summary, change
+from studio.rows.recipe import fact_readers
 from studio.rows.results import Line, usage_of
 from studio.runs.origin import Origin
+from studio.runs.spec import ForkPoint
 from studio.sdk.output import Usage
 from studio.store.store import Filter
 from studio.store.summary import RunSummary
@@ -63,7 +65,10 @@ class Evidence:
             raise StudioError("there is nothing to try it on: run the graph with a model once, or make an experiment")
         self._sides = [self._experiment(each) for each in (self.before, self.after)] if self._file else []
         self._specs = [] if self._file else [trials.spec(self.after, None, run.id) for run in self._runs]
-        self._outdated = {run.id for run in self._runs if self._specs and not self._is_current(run)}
+        self._fact_readers = fact_readers(trials.folder.plan(self.before))
+        self._outdated = {
+            run.id for run in self._runs if self._specs and (self._fact_readers or not self._is_current(run))
+        }
 
     @property
     def offer(self) -> str:
@@ -125,11 +130,14 @@ class Evidence:
         for run, spec in zip(self._runs, self._specs, strict=True):
             first = await in_thread(partial(self.trials.store.trace, run.id))
             answers = _answers_in(first)
-            if run.id in self._outdated:  # Or the proposal would get the credit for what was changed since.
-                first, _ = await self.trials.run(
-                    await in_thread(partial(self.trials.spec, self.before, None, run.id)), answers
-                )
             second, _ = await self.trials.run(replace(spec, budget=self.trials.budget()), answers)
+            if run.id in self._outdated:  # Or the proposal would get the credit for what was changed since.
+                now = await in_thread(partial(self.trials.spec, self.before, None, run.id))
+                # These have had today's facts with the proposal, and so must have them without it.
+                anew = [
+                    each.span for path in self._fact_readers for each in second.by_path.get(path, ()) if not each.reused
+                ]
+                first, _ = await self.trials.run(replace(now, fork=ForkPoint(run.id, anew)), answers)
             verdict = {("failed", "done"): "better", ("done", "failed"): "worse"}.get((first.status, second.status), "")
             pairs.append(_pair(first.input, _ending(first), _ending(second), verdict))
         return Findings(_tally(pairs), pairs)

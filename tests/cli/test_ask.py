@@ -64,7 +64,7 @@ def test_evidence_sets_the_latest_runs_beside_the_proposals_and_pays_only_for_th
     studio("run", FILE, "--set", "message=Tides.")
     server.script = [editing("critic", instructions="Be harsh."), "Harsher now."]
     studio("ask", FILE, "Be harsh.", "--evidence", status=3)
-    assert "1 latest run again, as trials: about 2 calls" in studio.stderr and "Paid for 1 call" in studio.stdout
+    assert "Its latest run again, as trials: about 2 calls" in studio.stderr and "Paid for 1 call" in studio.stdout
     assert ["Tides.", "Fine.", "Awful.", "changed"] in [line.split() for line in studio.stdout.splitlines()]
 
 
@@ -74,6 +74,16 @@ def test_evidence_does_not_credit_the_proposal_with_an_earlier_edit(studio, serv
     studio.write(FILE, studio.read(FILE).replace("Judge.", "Judge well."))
     server.script = [editing("critic", retries=1), "It tries again now."]
     assert "1 same" in studio("ask", FILE, "Retry.", "--evidence", status=3).stdout
+
+
+def test_evidence_does_not_credit_the_proposal_with_facts_that_were_learnt_since(studio, server):
+    critic = node("critic", "agent", memories=[{"$shared": "facts"}])
+    studio.write(FILE, graph([critic], resources={"facts": {"type": "fact_memory", "about": "all"}}))
+    server.answer = lambda request: "Known." if "Likes tea." in str(request) else "Unknown."
+    server.script = [calls(("remember", {"fact": "Likes tea."})), "Unknown."]
+    studio("run", FILE, "--set", "message=Tides.")
+    server.script = [editing("critic", instructions="Be harsh."), "Harsher now."]
+    assert "1 same" in studio("ask", FILE, "Be harsh.", "--evidence", status=3).stdout
 
 
 def test_evidence_prefers_the_experiment_and_leaves_its_results_alone(studio, server):

@@ -54,7 +54,7 @@ def test_a_node_that_only_a_rule_changed_since_the_commit_is_marked(window, open
 
 
 def test_each_tab_has_its_own_comparison_and_a_fault_is_named(window, open_graph, tmp_path):
-    other = write_graph(tmp_path / "other.graph.json", nodes=[agent("old")], edges=chain("old"))
+    other = write_graph(tmp_path / "other.graph.json", nodes=[agent("old", instructions="Other.")], edges=chain("old"))
     first = open_graph(nodes=[agent("new")], edges=chain("new"))
     changes = compare(window, "other")
     choose_file(other)

@@ -100,6 +100,18 @@ def test_a_rule_is_named_and_the_nodes_that_it_changed_alike_are_told_of_once():
     assert all(each.is_by_rule for each in changes(before, after))
 
 
+def test_a_renamed_node_keeps_its_edges_and_all_inside_it():
+    def named(outer, inner, n=1):
+        return graph([put("a"), box(outer, "loop", [put(inner, x=1), put("count", n=n)], max_iterations=2)])
+
+    assert text(named("old", "x"), named("new", "y", 2)).splitlines() == [
+        *("~ new", '    name: "old" → "new"', "~ new>y", '    name: "x" → "y"'),
+        *("~ new>count", "    values.n: 1 → 2"),
+    ]
+    twins = changes(graph([put("a"), put("b")]), graph([put("c"), put("d")]))
+    assert {each.verb for each in twins} == {"added", "removed"}
+
+
 def test_nodes_and_parallel_edges_come_and_go():
     ways = [edge("ENTRY", "a"), edge("a", "EXIT", when="x == 1"), edge("a", "EXIT", when="x == 2")]
     before = graph([put("a"), box("old", "graph", [put("inner")])], ways)

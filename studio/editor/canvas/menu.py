@@ -126,7 +126,7 @@ def _arranging(canvas: Canvas) -> Iterator[Action]:
     canvas.snaps = preferences.recall("snap") is not False
     row = partial(_row, canvas, menu="Graph", group="7 arrange")
     yield row("canvas.layout", "Lay Out", lay_out, shortcut="L", icon="auto-fix", context=("canvas",))
-    yield row("canvas.snap", "Snap to Grid", toggle_snap, checked=lambda: canvas.snaps)
+    yield row("canvas.snap", "Snap to Grid", toggle_snap, checked=lambda: canvas.snaps, menu="View", group="1 zoom")
     row = partial(row, menu="Graph/Align", context=("node",))
     for side, axis, share, icon in _ALIGNMENTS:
         align = partial(arranging.align, axis=axis, share=share)

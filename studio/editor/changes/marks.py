@@ -7,6 +7,7 @@ from studio.editor.canvas.marks import containers_around
 from studio.editor.sessions.change_marks import ChangeMarks
 from studio.exchange.diff.changes import Change
 from studio.exchange.diff.facts import Facts, edge_settings
+from studio.exchange.diff.renames import with_new_names
 from studio.exchange.layout import Point
 
 
@@ -16,7 +17,7 @@ def word_for(change: Change) -> str:
 
 def marks_for(changes: Sequence[Change], document: Document, before: Facts, after: Facts) -> ChangeMarks:
     """`document` is the one of `before`."""
-    marks, edges = ChangeMarks(), {}
+    marks, edges, before = ChangeMarks(), {}, with_new_names(before, after)
     for change in changes:
         holder_path, _, name = (change.path, "", "") if change.edge else change.path.rpartition(">")
         holder = after.node(holder_path)

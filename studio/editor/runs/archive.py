@@ -190,7 +190,8 @@ class Archive(QObject):
         latest = await in_thread(partial(latest_run_of, self._workspace.store, controller.identity))
         if latest and not (controller.is_closed or controller.live or controller.recording):
             controller.previous_id = latest.id
-            if latest.status in _UNFINISHED and controller.memory.get("dismissed", "") != latest.id:
+            is_over = latest.trial and latest.status == "stopped"  # As at each breakpoint of a coding agent.
+            if latest.status in _UNFINISHED and not is_over and controller.memory.get("dismissed", "") != latest.id:
                 self._offer(controller, latest)
         with suppress(RuntimeError):  # The tab was closed meanwhile.
             await controller.pins.restore()

@@ -7,6 +7,7 @@ from typing import Final, Literal
 
 from studio.base.values import Json
 from studio.exchange.diff.facts import Facts, Settings, canonical
+from studio.exchange.diff.renames import with_new_names
 from studio.sdk.plan import Origin, PlannedNode
 
 NOT_SET: Final[Json] = object()
@@ -54,11 +55,14 @@ class Change:
 
 def changes_between(before: Facts, after: Facts) -> list[Change]:
     """Nodes in the order of `after`, then those that are gone, then edges. What went with its container is left out."""
-    changes = []
+    changes, before = [], with_new_names(before, after)
     for path, settings in after.nodes.items():
         if (old := before.nodes.get(path)) is None:
             changes.append(Change("added", path, None, _explained({}, settings, None, after.node(path))))
-        elif found := _explained(old, settings, before.node(path), after.node(path)):
+            continue
+        was, now = before.node(path), after.node(path)
+        renamed = [Difference("name", was.name, now.name)] if path and was.name != now.name else []
+        if found := renamed + _explained(old, settings, was, now):
             changes.append(Change("changed", path, None, found))
     for path, settings in before.nodes.items():
         if path not in after.nodes and path.rpartition(">")[0] in after.nodes:

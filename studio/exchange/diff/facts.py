@@ -38,8 +38,11 @@ class Facts:
     nodes: dict[str, Settings] = field(default_factory=dict)
     edges: dict[tuple[str, str, str], list[Settings]] = field(default_factory=dict)
     """By container, source and target."""
+    own_paths: dict[str, str] = field(default_factory=dict)
+    """Of the nodes that are listed under a later name."""
 
     def node(self, path: str) -> PlannedNode:
+        path = self.own_paths.get(path, path)
         return self.plan.nodes[f"{self.plan.root.path}>{path}"] if path else self.plan.root
 
 
