@@ -15,7 +15,7 @@ from tests.support.browser import CHROMIUM, DRIVER
 from tests.support.model_server import ModelServer
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def run_page(page, folder):
