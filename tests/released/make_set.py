@@ -12,7 +12,10 @@ from unittest import mock
 
 from studio.document.document import Document
 from studio.runs import origin
+from studio.runs.facts import Fact, StoredFacts
+from studio.runs.identity import Identity
 from studio.runs.stores import run_store
+from studio.sdk import Subject
 from studio.user.settings import update_settings
 from tests.support.graphs import box, graph, new_run, node
 from tests.support.model_server import ModelServer
@@ -52,6 +55,8 @@ def main():
             print(name, asyncio.run(run.execute()).status)
         server.script = ["Noted"]
         asyncio.run(new_run(Document(CHAT), {"message": "It is ebb"}, journal="turn", thread="t").result())
+    run_store().rate("turn", "down", "It is flood")
+    StoredFacts(run_store, Identity.of(Document(CHAT))).add(Fact(Subject("{caller}", ("owner",)), "Sails", 1e9))
     update_settings(change_every_setting)
     run_store().backend.compact()
     for leftover in (*folder.rglob("*.lock"), *folder.rglob("runs.db-*")):

@@ -15,9 +15,12 @@ from studio import load
 from studio.document.storage import dump_document, load_document
 from studio.editor.kit import preferences
 from studio.materialize.schema import graph_schema
+from studio.runs.facts import StoredFacts
+from studio.runs.identity import Identity
 from studio.runs.origin import Origin
 from studio.runs.spec import ForkPoint
 from studio.runs.stores import run_store
+from studio.sdk import Subject
 from studio.user.plans import plan_of
 from studio.user.settings import load_settings, settings_file
 from tests.support.graphs import execute, new_run, resume_run
@@ -114,6 +117,14 @@ async def test_a_thread_goes_on(released, server, default_model):
         pytest.skip("it had no threads")
     await new_run(Origin.load(run_store(), "turn").document, {"message": "And now?"}, thread="t").result()
     assert [message["content"] for message in server.requests[0]["messages"]] == ["It is ebb", "Noted", "And now?"]
+
+
+def test_facts_and_ratings_are_kept(released):
+    if released.name in ("0.1.0", "0.2.0"):
+        pytest.skip("it had none")
+    turn, graph = run_store().summary("turn"), Identity.of(Origin.load(run_store(), "turn").document)
+    assert (turn.rating, turn.comment) == ("down", "It is flood")
+    assert StoredFacts(run_store, graph).recall(Subject("{caller}", ("owner",)), "", 5) == ["Sails"]
 
 
 def test_a_set_holds_no_absolute_path(released, studio_home):

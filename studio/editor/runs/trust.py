@@ -78,7 +78,7 @@ async def ask_to_allow(window: Window, uses: Uses, title: str = "") -> bool:
         f"Run {file.name if file else title}?",
         "It acts with your rights, but for commands that are listed as confined. "
         "Allow it only if you trust where it came from. "
-        "You are asked again when this list, or the code, changes.",
+        "Unless you always allow it, you are asked again when this list, or the code, changes.",
         (ALLOW, ALLOW_ALWAYS, CANCEL) if file else (ALLOW, CANCEL),
         str(uses),
     )
