@@ -93,10 +93,17 @@ class Rows(Editor):
             self.add_row(*parts)
         self._say_empty(self.setting.schema.get("x-empty", "None"))
         self._empty.setVisible(not self.rows)
+        self._allow_adding(True)
 
     def set_mixed(self) -> None:
+        """A new row would become the whole value, and take from each node what it had."""
         super().set_mixed()
-        self._say_empty(MIXED)
+        self._say_empty(f"{MIXED}: select one node to change them")
+        self._allow_adding(False)
+
+    def _allow_adding(self, is_allowed: bool) -> None:
+        self.add_button.setEnabled(is_allowed)
+        self._empty.setEnabled(is_allowed)
 
     def _say_empty(self, text: str) -> None:
         self._empty.point(text, self.add_button.click, tone="muted")

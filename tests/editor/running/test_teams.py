@@ -4,6 +4,7 @@ import pytest
 from PySide6.QtWidgets import QAbstractButton, QCheckBox
 
 from studio.document.tree import with_root
+from studio.editor.forms.pickers import MemoriesEditor
 from studio.editor.inspector.resource_dialog import ResourceDialog
 from studio.runs.facts import StoredFacts
 from studio.runs.identity import Identity
@@ -83,7 +84,7 @@ def test_the_first_save_takes_facts_and_threads_along_to_the_file(window, sessio
     assert "Tea" in server.said(-1, "user")
 
 
-def test_a_tick_cannot_overwrite_memories_that_differ(window, open_graph):
+def test_neither_a_tick_nor_a_new_row_overwrites_memories_that_differ(window, open_graph):
     agents = node("a", "agent", memories=[{"$shared": "own"}]), node("b", "agent")
     session = open_graph(**line(*agents), resources={"own": {"type": "history_memory"}})
     for names, is_enabled in (("ab", False), ("b", True)):
@@ -92,3 +93,4 @@ def test_a_tick_cannot_overwrite_memories_that_differ(window, open_graph):
             find(page(window), QCheckBox, f"Remember {each}") for each in ("facts about the user", "the conversation")
         )
         assert [each.isEnabled() for each in ticks] == [is_enabled] * 2
+        assert page(window).findChild(MemoriesEditor).add_button.isEnabled() == is_enabled
