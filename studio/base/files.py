@@ -7,7 +7,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
@@ -203,13 +203,13 @@ def read_env(path: Path) -> dict[str, str]:
     return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Replace the file in one step, so that it is whole whatever fails. A link is followed, and the mode kept."""
-    target = Path(os.path.realpath(path))
+    target, pieces = Path(os.path.realpath(path)), [data] if isinstance(data, bytes) else data
     temporary = target.with_name(f".{os.urandom(6).hex()}.tmp")
     with writing(path):
         if path.exists() and not path.is_file():  # A device or pipe must be written to, not replaced.
-            path.write_bytes(data)
+            path.write_bytes(b"".join(pieces))
             return
         if target.exists() and not os.access(target, os.W_OK):
             raise StudioError(f"cannot write {path}: the file is read-only")
@@ -217,7 +217,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             with temporary.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, temporary)
-                file.write(data)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
             temporary.replace(target)

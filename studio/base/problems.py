@@ -100,6 +100,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def cut(text: str, width: int) -> str:
+    """At most `width` characters, of which the last shows that there were more."""
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Words a failure to write `path` for the user."""

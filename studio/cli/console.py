@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from studio.base.encoding import encoding_of
-from studio.base.problems import Problem
+from studio.base.problems import Problem, cut
 from studio.base.values import Json
 
 DONE, RUN_FAILED, UNUSABLE, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
@@ -45,8 +45,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def shortened(text: str, width: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else f"{line[: width - 1]}…"
+    return cut(" ".join(text.split()), width)
 
 
 @contextlib.contextmanager

@@ -118,7 +118,7 @@ def _list(summaries: list[RunSummary], as_json: bool, is_filtered: bool) -> None
 
 def _summary_row(run: RunSummary) -> tuple[str, ...]:
     started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}" if run.started else ""
-    marks = ", ".join(filter(None, (run.trigger, "dry run" if run.dry_run else "trial" * run.trial)))
+    marks = ", ".join(filter(None, (run.trigger, "" if run.mode == "live" else run.mode)))
     status = run.status + f" ({marks})" * bool(marks)
     result = run.reply or run.error if run.rows is None else counted(run.rows, "run") * bool(run.ended)
     texts = shortened(run.input, 30), shortened(f"[{run.rating}] {result}" if run.rating else result, 40)
@@ -140,7 +140,7 @@ def _show(store: Store, summary: RunSummary, as_json: bool) -> None:
     if summary.rows is not None:
         _list(list(store.find(Filter(group=summary.id))), as_json, False)
         return
-    trace = store.reader(summary.id).trace()
+    trace = store.trace(summary.id)
     if as_json:
         spans = [
             {"span": r.span, "path": r.path, "status": r.status, "deltas": r.deltas, "error": r.error}

@@ -72,13 +72,7 @@ def _list(threads: list[Thread], as_json: bool) -> None:
 
 
 def _about(thread: Thread) -> dict[str, object]:
-    return {
-        "name": thread.name,
-        "graph": thread.graph.name,
-        "file": thread.graph.file,
-        "dry_run": thread.dry_run,
-        "trial": thread.trial,
-    }
+    return {"name": thread.name, "graph": thread.graph.name, "file": thread.graph.file, **thread.flags}
 
 
 def _mark(thread: Thread) -> str:

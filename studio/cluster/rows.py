@@ -73,7 +73,7 @@ class RemoteRowRunner(RowRunner):
             self._watching.result()
             raise HaltedError
         # Not on a thread: a thousand logs would be held at once.
-        trace = self._trace(run_id)
+        trace = self.store.trace(run_id) if self.store.has(run_id) else Trace()
         if trace.status == "running":
             if self.is_halted:
                 raise HaltedError
@@ -84,9 +84,6 @@ class RemoteRowRunner(RowRunner):
             observed.take(event)
         self.paid += trace.usage
         return self._line(task, run_id, outcome_of(trace), calls, observed)
-
-    def _trace(self, run_id: str) -> Trace:
-        return Trace(self.store.reader(run_id).new_events()) if self.store.has(run_id) else Trace()
 
     def _parts(self, rows: Iterator[Sequence[Task]], count: int) -> Iterator[list[Ticket]]:
         """Large ones spare Temporal. They shrink towards the end, so that all workers finish together."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 
 from studio.base.problems import StudioError
@@ -20,15 +21,13 @@ from temporalio.service import RPCError, RPCStatusCode
 _HEARTBEAT_SECONDS = 1.0
 
 
+@dataclass
 class Worker:
-    def __init__(self, shop: Workshop, address: str, queue: str, concurrency: int, grace: float) -> None:
-        self._shop, self._address, self._queue, self._concurrency, self._grace = (
-            shop,
-            address,
-            queue,
-            concurrency,
-            grace,
-        )
+    _shop: Workshop
+    _address: str
+    _queue: str
+    _concurrency: int
+    _grace: float
 
     async def work(self, on_ready: Callable[[], None]) -> None:
         """Returns once the workshop is closing and the calls in flight have ended."""

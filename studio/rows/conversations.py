@@ -67,7 +67,7 @@ def row_of_run(store: Store, run: RunSummary, trace: Trace, plan: Plan) -> dict[
     given = thaw(dict(trace.input))
     row = {name: value for name, value in given.items() if plan.inputs is None or name in plan.inputs}
     graph = Identity(run.name, run.file, (run.graph,))
-    thread = Thread(store, graph, run.thread, run.dry_run, run.trial and not run.dry_run) if run.thread else None
+    thread = Thread(store, graph, run.thread, run.mode) if run.thread else None
     messages = _said_before(trace, thread, plan)
     texts = [*(each["content"] for each in messages), *(each for each in row.values() if isinstance(each, str))]
     shas, holders = dict.fromkeys(mentioned("\n".join(texts))), [run.id, *([thread.id] if thread else [])]

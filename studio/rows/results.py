@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import os
-import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -106,7 +104,8 @@ class Results:
     @contextlib.contextmanager
     def locked(self, refusal: str = "") -> Iterator[None]:
         """The lock lies beside the file, so that it holds for every user, run store and spelling of the path."""
-        lock = FileLock(self._beside("lock"), thread_local=False)
+        target = self.path.resolve()
+        lock = FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
         with writing(self.path):
             self.path.parent.stat()  # Or the lock would make a folder that was mistyped.
             try:
@@ -122,18 +121,7 @@ class Results:
 
     def replace(self, texts: Iterable[str]) -> None:
         """Put these lines in place of all others, in one step."""
-        temporary = self._beside("tmp")
-        with writing(self.path):
-            try:
-                with temporary.open("wb") as file:
-                    file.writelines(map(_encoded, texts))
-                    file.flush()
-                    os.fsync(file.fileno())
-                if self.path.exists():
-                    shutil.copymode(self.path, temporary)
-                temporary.replace(self.path.resolve())
-            finally:
-                temporary.unlink(missing_ok=True)
+        write_atomically(self.path, map(_encoded, texts))
 
     def keep_only(self, offsets: Iterable[int]) -> None:
         """The lines at these places, in this order."""
@@ -145,10 +133,6 @@ class Results:
                     yield file.readline().decode().rstrip("\n")
 
         self.replace(texts())
-
-    def _beside(self, suffix: str) -> Path:
-        target = self.path.resolve()  # A file can be renamed only within its own file system.
-        return target.with_name(f".{target.name}.{suffix}")
 
     def append(self, text: str) -> int:
         """Gives the line's offset."""

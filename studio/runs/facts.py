@@ -15,7 +15,7 @@ from studio.runs.identity import Identity
 from studio.sdk.facts import Facts, Subject
 from studio.sdk.store import Entry, Query, StoreError
 from studio.store.blobs import from_bytes, to_bytes
-from studio.store.commits import TakenError, Update
+from studio.store.commits import Update
 from studio.store.store import Store
 from studio.store.summary import position_at
 from studio.store.words import words_in
@@ -75,16 +75,13 @@ class StoredFacts(Facts):
 
     def add(self, *facts: Fact) -> int:
         """Gives how many were new."""
-        store, savings = self._store, []
+        updates = []
         for subject, text, when in facts:
             label = self._label(subject)
             about = to_bytes(json.dumps({"format": FACT_FORMAT, **subject._asdict(), "text": text}))
             entry = Entry(self._id(subject, text), position_at(when), about, FACT, self._graph.key, thread=label)
-            savings.append(store.new(entry.id).release(Update(entry, [label + term for term in _terms(text)])))
-        errors = [error for saving in savings if (error := saving.result())]
-        if fault := next((error for error in errors if not isinstance(error, TakenError)), None):
-            raise fault
-        return len(facts) - len(errors)
+            updates.append(Update(entry, [label + term for term in _terms(text)]))
+        return self._store.add(*updates)
 
     def delete(self, *facts: Fact) -> None:
         self._store.delete_all((self._id(each.subject, each.text) for each in facts), compact=False)

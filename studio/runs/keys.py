@@ -7,7 +7,7 @@ import time
 from studio.runs.identity import Identity
 from studio.sdk.store import Entry
 from studio.store.blobs import from_bytes, to_bytes
-from studio.store.commits import TakenError, Update
+from studio.store.commits import Update
 from studio.store.store import Store
 from studio.store.summary import position_at
 
@@ -24,7 +24,5 @@ def claimed(store: Store, graph: Identity, key: str, run_id: str, request: str) 
     name = hashlib.sha256(json.dumps([graph.name, key]).encode()).hexdigest()[:40]
     entries = [key_entry(each, name, run_id, request) for each in graph.keys]
     while not (found := next(filter(None, (store.entry(each.id) for each in entries)), None)):
-        error = store.new(entries[0].id).release(Update(entries[0])).result()
-        if error and not isinstance(error, TakenError):
-            raise error
+        store.add(Update(entries[0]))
     return found.parent, from_bytes(found.about, found.id)["request"]

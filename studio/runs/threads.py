@@ -80,10 +80,11 @@ class Thread:
     store: Store
     graph: Identity
     name: str
-    dry_run: bool = False
-    """A stand-in's replies are kept apart, so that no real model is ever told that it said them."""
-    trial: bool = False
-    """So are a trial's turns. Its first one starts from the live thread of that name."""
+    mode: Mode = "live"
+    """A dry run's replies are kept apart, so that no real model is ever told that it said them.
+
+    So are a trial's turns. Its first one starts from the live thread of that name.
+    """
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or len(self.name) > LONGEST_NAME:
@@ -91,15 +92,17 @@ class Thread:
 
     @classmethod
     def of(cls, store: Store, setup: Setup, name: str) -> Thread:
-        return cls(store, setup.identity, name, setup.dry_run, setup.trial and not setup.dry_run)
+        return cls(store, setup.identity, name, mode_of(setup.dry_run, setup.trial))
 
     @property
-    def mode(self) -> Mode:
-        return mode_of(self.dry_run, self.trial)
+    def flags(self) -> dict[str, bool]:
+        """Its mode, as it is stored and listed."""
+        return {"dry_run": self.mode == "dry run", "trial": self.mode == "trial"}
 
     @cached_property
     def id(self) -> str:
-        return f"thread-{self.graph.key}-{digest([self.name, self.dry_run or (self.trial and 'trial')])}"
+        mark = {"live": False, "dry run": True, "trial": "trial"}[self.mode]
+        return f"thread-{self.graph.key}-{digest([self.name, mark])}"
 
     def exists(self) -> bool:
         return self._stored() is not None
@@ -118,7 +121,7 @@ class Thread:
             raise StoreError(
                 f"the thread '{self.name}' cannot be read ({error.__cause__ or error}); {remedy}"
             ) from None
-        return replace(self, trial=False).state(secrets) if self.trial and not state.turns else state
+        return replace(self, mode="live").state(secrets) if self.mode == "trial" and not state.turns else state
 
     def turns(self, secrets: Secrets | None = None) -> list[PastTurn]:
         """Oldest first."""
@@ -141,17 +144,13 @@ class Thread:
 
     def add(self, turns: Iterable[PastTurn], secrets: Secrets) -> None:
         """Those that it does not have yet."""
-        owned, last = self.take(secrets), None
-        try:
+        with self.take(secrets) as owned:
             known = {turn.run: turn for turn in self.turns(secrets)}
             for turn in (each for each in turns if each.run not in known):
                 owned.write(Update(batch=to_bytes(secrets.sealed(vars(known.setdefault(turn.run, turn))))))
             state = reduce(ThreadState.after, known.values(), ThreadState())
-            last = self.update(state, max((turn.time for turn in known.values()), default=time.time()), secrets)
-        finally:
-            error = owned.release(last).result()
-        if error:
-            raise error
+            used = max((turn.time for turn in known.values()), default=time.time())
+            owned.release(self.update(state, used, secrets))
 
     def take(self, secrets: Secrets) -> Owned:
         """Raises `TakenError` while a turn is under way."""
@@ -161,22 +160,18 @@ class Thread:
         return self.store.own(self._entry(time.time()), to_bytes("{}"))
 
     def move_to(self, graph: Identity, secrets: Secrets) -> None:
-        owned = self.store.take(self.id)
-        try:
+        with self.store.take(self.id):
             with secrets.required_by(f"the thread '{self.name}'"):
                 turns = self.turns(secrets)
             (moved := replace(self, graph=Identity(*graph[:2], (graph.key,)))).add(turns, secrets)
             hold(self.store, moved.id, *all_held(self.store, self.id))
-        finally:
-            owned.release().result()
         self.delete()
 
     def update(self, state: ThreadState, used: float, secrets: Secrets) -> Update:
         return Update(self._entry(used), body=to_bytes(secrets.sealed(vars(state))), durable=True)
 
     def _entry(self, used: float) -> Entry:
-        about = {"format": THREAD_FORMAT, "graph": self.graph[:2], "name": self.name}
-        about |= {"dry_run": self.dry_run, "trial": self.trial}
+        about = {"format": THREAD_FORMAT, "graph": self.graph[:2], "name": self.name, **self.flags}
         return Entry(self.id, position_at(used), to_bytes(json.dumps(about)), THREAD, self.graph.key)
 
     def _stored(self) -> Thread | None:
@@ -193,7 +188,7 @@ def threads_in(store: Store, graph: Identity | None = None) -> Iterator[Thread]:
         if about["format"] > THREAD_FORMAT:
             raise StoreError(f"a newer Agent Graph Studio wrote the thread '{about['name']}'")
         own = Identity(about["graph"][0], about["graph"][1], (entry.graph,))
-        yield Thread(store, own, about["name"], about["dry_run"], about["trial"])
+        yield Thread(store, own, about["name"], mode_of(about["dry_run"], about["trial"]))
 
 
 def gather_threads(store: Store, graph: Identity, secrets: Secrets) -> None:

@@ -14,6 +14,7 @@ from studio.base.masking import Secrets
 from studio.base.values import Json
 from studio.engine.execution.scope import Saving
 from studio.engine.log.events import Event
+from studio.engine.log.trace import mode_of
 from studio.runs.identity import Identity, key_of_file, key_of_name
 from studio.runs.keys import key_entry
 from studio.runs.threads import PastTurn, Thread
@@ -42,13 +43,11 @@ def upgrade(store: Store) -> None:
             if time.monotonic() > deadline:
                 raise StoreError("another process is still taking in the runs of an earlier release") from None
             time.sleep(0.1)
-    try:
+    with turn:
         old = [entry for entry in store.entries(Query({"kind": "old"})) if not entry.is_owned][::-1]
         _upgrade_runs(store, [entry for entry in old if not entry.parent.startswith("record-")])
         records = [entry for entry in old if entry.parent.startswith("record-")]
         store.delete_all(entry.id for entry in records if _upgrade_record(store, entry))
-    finally:
-        turn.release().result()
 
 
 def _upgrade_runs(store: Store, entries: list[Entry]) -> None:
@@ -136,4 +135,4 @@ def _upgrade_thread(store: Store, entry: Entry, about: Json) -> None:
         run = made_by.get(turn.run, run)
         shares[Identity(run.name, run.file, (run.graph,))].append(turn)
     for graph, own in shares.items():
-        Thread(store, graph, about["name"], about["dry_run"]).add(own, Secrets())
+        Thread(store, graph, about["name"], mode_of(about["dry_run"], False)).add(own, Secrets())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from studio.base.code_files import KeptCode, kept_code, load_file
+from studio.base.files import stamp_of
 from studio.base.problems import StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
@@ -151,4 +152,4 @@ def _require_own_subjects(plan: Plan) -> None:
 
 
 def _stamped(files: Iterable[Path]) -> dict[Path, object]:
-    return {file: file.exists() and file.stat().st_mtime_ns for file in files}
+    return {file: stamp_of(file) for file in files}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from studio.engine.execution.scope import Saving
 from studio.sdk.store import Change, Entry, Owner, RunStore, StoreError
@@ -97,6 +97,14 @@ class Owned:
         self._make = _once(last) if last else self._make
         self._is_releasing = True
         return self._commits.submit(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        """Lets go, and blocks until all is written."""
+        if (error := self.release().result()) and not failure:
+            raise error
 
     def next_change(self) -> Change | None:
         releases = self._is_releasing and not self._is_released  # Read first: all updates came before it.

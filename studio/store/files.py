@@ -55,12 +55,7 @@ def hold(store: Store, holder: str, *files: Mapping[str, Json]) -> None:
         Entry(_use_id(holder, file[BLOB]), position, to_bytes(json.dumps(dict(file))), USE, "", holder, file[BLOB])
         for file in files
     )
-    savings = [
-        store.new(use.id).release(Update(use._replace(position=position + (n << 10)))) for n, use in enumerate(uses)
-    ]
-    for saving in savings:
-        if (error := saving.result()) and not isinstance(error, TakenError):
-            raise error
+    store.add(*(Update(use._replace(position=position + (n << 10))) for n, use in enumerate(uses)))
 
 
 def held(store: Store, holder: str, sha: str) -> Json:
@@ -89,19 +84,16 @@ def _is_whole(entry: Entry | None) -> bool:
 def _write(store: Store, sha: str, content: BinaryIO, name: str) -> None:
     """It goes on where a process that was killed left off."""
     entry = Entry(f"{FILE}-{sha}", position_at(time.time()), to_bytes(json.dumps({"format": FILE_FORMAT})), FILE)
-    owned, again, last = store.own(entry._replace(status="partial")), hashlib.sha256(), None
-    try:
+    again = hashlib.sha256()
+    with store.own(entry._replace(status="partial")) as owned:
         content.seek(0)
         for number, piece in enumerate(iter(lambda: content.read(_PIECE), b"")):
             again.update(piece)
             if number >= (owned.batches or 0):
                 owned.write(Update(batch=piece))
-        last = Update(entry) if again.hexdigest() == sha else None
-    finally:
-        error = owned.release(last).result()
-    if error:
-        raise error
-    if last is None:
+        if again.hexdigest() == sha:
+            owned.release(Update(entry))
+    if again.hexdigest() != sha:
         store.delete(entry.id)
         raise StudioError(f"{name} changed while it was read")
 

@@ -132,6 +132,14 @@ class Store:
             raise StoreError(f"'{entry_id}' cannot be the id of a run: use letters, digits, _ and -")
         return Owned(self._commits, entry_id, self._attempt)
 
+    def add(self, *updates: Update) -> int:
+        """Makes each entry that is not there yet, and leaves it without an owner. Gives how many were new."""
+        savings = [self.new(update.entry.id).release(update) for update in updates if update.entry]
+        errors = [error for saving in savings if (error := saving.result())]
+        if fault := next((error for error in errors if not isinstance(error, TakenError)), None):
+            raise fault
+        return len(savings) - len(errors)
+
     def take(self, entry_id: str) -> Owned:
         owned = self.new(entry_id)
         owned.batches = self._ready().take(entry_id, owned.owner)
@@ -179,30 +187,21 @@ class Store:
 
     def fail(self, run_id: str, error: str) -> None:
         """Ends a run that cannot go on, so that nobody waits for it. It can still be resumed."""
-        reader, owned = self.reader(run_id), self.take(run_id)
-        last = None
-        try:
+        reader = self.reader(run_id)
+        with self.take(run_id) as owned:
             summary, events = self.summary(run_id), reader.new_events()
             details = {"status": "failed", "usage": Trace(events).usage, "error": error, "failed_span": ""}
             events.append(Event("run_finished", summary.name, summary.name, time.time(), details))
             batch = to_bytes(json.dumps([[], [encode(events[-1], Packer())]]))
-            last = Tally(summary, events).update(Secrets())._replace(batch=batch)
-        finally:
-            owned.release(last).result()
+            owned.release(Tally(summary, events).update(Secrets())._replace(batch=batch))
 
     def retry(self, run_id: str) -> None:
         """Leaves a served run that has failed to a server of its graph, which goes on with it."""
         if not self.summary(run_id).can_be_retried:
             raise StoreError(f"{run_id} is no served run that has failed; to go on with it: studio resume {run_id}")
-        owned, last = self.take(run_id), None
-        try:
+        with self.take(run_id) as owned:
             if (summary := self.summary(run_id)).can_be_retried:
-                again = replace(summary, status="interrupted", ended=None)
-                last = Update(again.to_entry(to_bytes(json.dumps(again.to_json())), due=0))
-        finally:
-            error = owned.release(last).result()
-        if error:
-            raise error
+                owned.release(Update(replace(summary, status="interrupted", ended=None).to_entry(due=0)))
 
     def reader(self, run_id: str, secrets: Secrets | None = None) -> RunReader:
         if not self.has(run_id):

@@ -1,12 +1,13 @@
 """What is known of a stored run without reading its log."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from studio.base.values import Json
 from studio.engine.log.reuse import digest
+from studio.engine.log.trace import Mode, mode_of
 from studio.sdk.output import Usage
 from studio.sdk.store import Entry, StoreError
 from studio.store.blobs import from_bytes, to_bytes
@@ -65,13 +66,18 @@ class RunSummary:
         return self.served and self.status in ("failed", "over_budget")
 
     @property
+    def mode(self) -> Mode:
+        return mode_of(self.dry_run, self.trial)
+
+    @property
     def group(self) -> str:
         return self.id.rpartition(".")[0]
 
     def to_json(self) -> dict[str, Json]:
         return {**{name: getattr(self, name) for name in self.__slots__}, "usage": self.usage.to_json()}
 
-    def to_entry(self, about: bytes, due: float | None = None) -> Entry:
+    def to_entry(self, due: float | None = None, dumps: Callable[[Json], str] = json.dumps) -> Entry:
+        about = to_bytes(dumps(self.to_json()))
         kind, thread = RUN if self.rows is None else GROUP, self.thread and digest(self.thread)
         return Entry(self.id, position_at(self.started), about, kind, self.graph, self.group, thread, self.status, due)
 
@@ -79,8 +85,7 @@ class RunSummary:
         count, usage, seconds = 0, Usage(), 0.0
         for row in rows:
             count, usage, seconds = count + 1, usage + row.usage, seconds + row.seconds
-        line = replace(self, rows=count, usage=usage, seconds=round(seconds, 3))
-        return line.to_entry(to_bytes(json.dumps(line.to_json())))
+        return replace(self, rows=count, usage=usage, seconds=round(seconds, 3)).to_entry()
 
     @classmethod
     def of(cls, entry: Entry) -> Self:

@@ -9,7 +9,6 @@ from studio.base.values import Json
 from studio.engine.log.events import RunEvent
 from studio.engine.reply import reply_text
 from studio.sdk.output import Usage
-from studio.store.blobs import to_bytes
 from studio.store.commits import Update
 from studio.store.summary import RunSummary
 from studio.store.words import TRIGGERED, preview, text_of, words_in
@@ -83,7 +82,7 @@ class Tally:
             usage=self._usage,
             spending=[[*key, *usage.to_json().values()] for key, usage in self.spending.items()] if ended else (),
         )
-        entry = summary.to_entry(to_bytes(secrets.dumps(summary.to_json())), self._due(summary))
+        entry = summary.to_entry(self._due(summary), secrets.dumps)
         words = words_in(f"{given} {_unescaped(reply)} {error} {summary.visitor.partition('-')[2]}")
         return Update(entry, words + [TRIGGERED] * bool(summary.trigger))
 

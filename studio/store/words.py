@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 
 from studio.base.file_values import by_name, is_file
+from studio.base.problems import cut
 from studio.base.values import Json
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -29,8 +30,7 @@ def text_of(value: Json) -> str:
 
 
 def preview(text: str) -> str:
-    text = " ".join(text[: 4 * _LONGEST_PREVIEW].split())
-    return text if len(text) <= _LONGEST_PREVIEW else text[: _LONGEST_PREVIEW - 1] + "…"
+    return cut(" ".join(text[: 4 * _LONGEST_PREVIEW].split()), _LONGEST_PREVIEW)
 
 
 def _leaves(value: Json) -> Iterator[str]:

@@ -96,6 +96,12 @@ async def opened(resource: PlannedResource, host: Host) -> AsyncIterator[Any]:
         yield await host.resource(ResourceRef("shared", resource))
 
 
+async def list_tools(resource: PlannedResource, host: Host) -> list[tuple[str, str]]:
+    """The name and description of every tool of a resource, whatever its `only`. Starts or contacts its server."""
+    async with opened(resource, host) as source:
+        return [(tool.name, tool.description) for tool in await source.all_tools()]
+
+
 def _refuse(problem: Problem) -> None:
     raise StudioError(f"the saved model '{problem.place.resource}': {problem.message}")
 

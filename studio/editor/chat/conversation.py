@@ -122,9 +122,7 @@ class Conversation(QObject):
 
     def _thread(self, name: str) -> Thread:
         graph, (_, mode) = self.controller.identity, self._kind or self._kind_now()
-        return Thread(
-            self._workspace.store, graph, name, (self._mode or mode) == "dry run", (self._mode or mode) == "trial"
-        )
+        return Thread(self._workspace.store, graph, name, self._mode or mode)
 
     def _kind_now(self) -> tuple[str, Mode]:
         return self.controller.identity.key, self._workspace.mode

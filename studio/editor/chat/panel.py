@@ -31,7 +31,6 @@ from studio.editor.sessions.session import Session
 from studio.editor.shell.saving import working_folder
 from studio.editor.steps.panel import RunningPanel
 from studio.engine.execution.scope import Ask
-from studio.engine.log.trace import mode_of
 from studio.runs.previews import File
 from studio.sdk.plan import Plan
 from studio.store.summary import RunSummary
@@ -127,7 +126,7 @@ class ChatPanel(RunningPanel):
         self.launcher.window.show_dock("chat")
         if not self.conversation.current:
             self.conversation.look()
-            self.conversation.open(turn.thread, mode_of(turn.dry_run, turn.trial))
+            self.conversation.open(turn.thread, turn.mode)
             self.transcript.wanted = turn.id
 
     def _open_tab(self, session: Session) -> None:

@@ -12,7 +12,7 @@ from studio.editor.runs import figures as words
 from studio.editor.runs.progress import Progress
 from studio.editor.runs.recording import Recording
 from studio.editor.runs.stored import StoredRun
-from studio.engine.log.trace import SpanRecord, mode_of
+from studio.engine.log.trace import SpanRecord
 from studio.engine.reply import MESSAGE
 from studio.runs.citations import Source, cited_sources
 from studio.runs.threads import Thread
@@ -83,7 +83,7 @@ class Turn:
 def callers_unfinished_turns(thread: Thread) -> list[Turn] | None:
     """It blocks. None if no server's caller has had a part in the thread's latest turns."""
     found = islice(thread.store.find(Filter(thread.graph.keys, thread=thread.name)), _TURNS_LOOKED_AT)
-    runs = [run for run in found if mode_of(run.dry_run, run.trial) == thread.mode]
+    runs = [run for run in found if run.mode == thread.mode]
     if not any(run.served for run in runs):
         return None
     stored = (StoredRun.load(thread.store, run.id) for run in runs if run.status not in ("done", "damaged"))

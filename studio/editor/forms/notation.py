@@ -4,7 +4,7 @@ import json
 import re
 
 from studio.base.files import parse_json
-from studio.base.problems import objection
+from studio.base.problems import cut, objection
 from studio.base.values import Json
 from studio.editor.forms.schema import UNSET
 from studio.materialize.config_schema import Schema
@@ -35,7 +35,7 @@ def summary(value: Json, length: int = 60) -> str:
             text = ", ".join(summary(item, length) for item in value[:length])
         case _:
             text = "not set" if value is UNSET or value is None else to_json(value)
-    return text if len(text) <= length else text[: length - 1] + "…"
+    return cut(text, length)
 
 
 def read_number(text: str) -> Json:

@@ -143,7 +143,7 @@ def _title(letter: str, run: StoredRun, tone: str, name: str) -> QWidget:
         name or summary.name,
         words.clock_time(summary.started),
         words.status_words(summary.status),
-        "dry run" if summary.dry_run else summary.trial and "trial",
+        summary.mode != "live" and summary.mode,
         words.duration(recording.seconds),
         words.tokens(recording.trace.usage),
         words.cost(recording.trace.usage),

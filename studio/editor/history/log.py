@@ -29,7 +29,7 @@ _POLL_SECONDS, _SCROLLING_SECONDS, _REST_FOR_EACH_READING = 1, 0.1, 4
 def _kind(run: RunSummary) -> str:
     return words.joined(
         run.rows is not None and counted(run.rows, "row"),
-        "dry run" if run.dry_run else run.trial and "trial",
+        run.mode != "live" and run.mode,
         run.served and (run.trigger or "served"),
         run.forked_from and "fork",
         run.partial and "with pins, or one node alone",

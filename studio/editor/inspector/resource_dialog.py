@@ -36,8 +36,7 @@ from studio.sdk.memory import holds_facts
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
 from studio.sdk.tool import ToolSource
-from studio.user.host import make_host
-from studio.user.tools import list_tools
+from studio.user.host import list_tools, make_host
 
 NAME = "@name"
 

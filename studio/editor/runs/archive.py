@@ -201,7 +201,7 @@ class Archive(QObject):
             controller.memory.keep(dismissed=run.id)
             controller.say(None)
 
-        kind = "dry run" if run.dry_run else "trial" if run.trial else "run"
+        kind = "run" if run.mode == "live" else run.mode
         text = f"The {kind} of {words.clock_time(run.started)} {_UNFINISHED[run.status]}."
         resume = partial(self._workspace.attempt, partial(self.resume, run.id))
         controller.say(Notice(text, "warning", {"Resume": resume, "Leave it": decline}))

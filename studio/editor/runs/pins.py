@@ -23,7 +23,7 @@ class _Held:
     run_id: str
     span: str
     mode: Mode
-    """It came from a dry run."""
+    """That of the run that it came from."""
     inside: str
     """A digest of the nodes in it, if it is a container."""
     input_differs: bool = False

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
+from studio.base.problems import cut
 from studio.exchange.diagram.labels import details_of, drawn_edges, ports_of, title_of
 from studio.sdk.plan import Plan, PlannedBody
 
@@ -37,5 +38,5 @@ def _lines(body: PlannedBody, numbers: Iterator[int], indent: str) -> Iterator[s
 
 def _escaped(text: str) -> str:
     """Whatever Mermaid, its Markdown or HTML could act on becomes an entity code."""
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    text = cut(text, _LONGEST_LABEL)
     return "".join(c if c.isalnum() or not c.isascii() or c in " _-.,=?" else f"#{ord(c)};" for c in text)

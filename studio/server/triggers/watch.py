@@ -109,8 +109,7 @@ class Watch:
         served, graph, run_id = self.served, self.served.setup.identity.key, record.about.get("run", "")
         if record.entry.status != CLAIMED:
             key = key_entry(graph, run_id := new_run_id(), run_id, "")
-            if error := await asyncio.wrap_future(self.store.new(key.id).release(Update(key))):
-                raise error
+            await asyncio.to_thread(self.store.add, Update(key))
             await record.write(CLAIMED, due=record.entry.due, run=run_id)
         elif await asyncio.to_thread(self.service.exists, run_id) or not await asyncio.to_thread(
             self.store.entry, key_entry(graph, run_id, run_id, "").id

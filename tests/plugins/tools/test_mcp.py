@@ -12,7 +12,7 @@ import pytest
 from studio.engine.control import RunControl
 from studio.plugins.mcp.source import McpServer
 from studio.sdk.resource import Need
-from studio.user.tools import list_tools
+from studio.user.host import list_tools
 from tests.support.agents import agent
 from tests.support.model_server import ModelServer, calls
 
