@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QCheckBox, QFrame, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QFrame, QWidget
 
 from studio.editor.assistant.findings import show_findings
 from studio.editor.assistant.talk import Exchange, Talk
 from studio.editor.chat.fitted import FittedText
 from studio.editor.chat.turn_view import Bubble
 from studio.editor.forms.widgets import Link, Message
-from studio.editor.kit.widgets import column, holding, row
+from studio.editor.kit.widgets import column, holding, push_button, row
 from studio.editor.runs import figures
 from studio.editor.steps.page import Page
 from studio.editor.window.window import Window
@@ -77,14 +77,12 @@ class ProposalCard(QFrame):
             lines.append(line := row(box, (Message(part.title.replace(">", " › "), ""), 1), spacing=2))
             line.setAlignment(box, Qt.AlignmentFlag.AlignTop)
         self._obstacle, self._show = Message(), Link("Show it on the canvas", review.show)
-        self._accept, self._try, discard = QPushButton("Accept"), QPushButton("Try It…"), QPushButton("Discard")
-        self._accept.setProperty("role", "primary")
+        self._accept = push_button("Accept", lambda: self._workspace.spawn(talk.accept(exchange)), "primary")
+        self._try = push_button("Try It…", lambda: talk.gather_evidence(exchange))
         self._try.setToolTip(
             "Compare before and after, on the graph's experiment or its latest runs. The cost comes first."
         )
-        self._accept.clicked.connect(lambda: self._workspace.spawn(talk.accept(exchange)))
-        self._try.clicked.connect(lambda: talk.gather_evidence(exchange))
-        discard.clicked.connect(lambda: talk.discard(exchange))
+        discard = push_button("Discard", lambda: talk.discard(exchange))
         self._buttons = holding(row(self._accept, self._try, discard, spacing=4))
         self.setLayout(column(*lines, self._obstacle, self._show, self._buttons, margin=7, spacing=5))
 

@@ -58,12 +58,8 @@ class Sight:
         self.nodes, self.edges, self.notes = (
             (moment.nodes, moment.edges, moment.notes) if level is moment.active else ((), (), ())
         )
-        self.detail, self.active, self.hovered, self.hidden = (
-            moment.detail,
-            moment.active,
-            moment.hovered,
-            moment.hidden,
-        )
+        self.detail, self.active = moment.detail, moment.active
+        self.hovered, self.hidden = moment.hovered, moment.hidden
         self.crowded, self.dragging, self.hurried = moment.crowded, moment.dragging, moment.hurried
         self.sketchy = moment.sketchy
 

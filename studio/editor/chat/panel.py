@@ -6,7 +6,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QPushButton
 
 from studio.base.file_values import files_of, files_shown, without_mentions
 from studio.editor.chat.composer import Composer
@@ -18,8 +17,9 @@ from studio.editor.chat.turn_view import Standing, TurnView
 from studio.editor.chat.turns import Findings, Turn, activity
 from studio.editor.forms.widgets import Command, IconButton, Link
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.file_view import Chips, FileDrops
-from studio.editor.kit.widgets import column, holding, row, split
+from studio.editor.kit.drops import take_drops
+from studio.editor.kit.file_view import Chips
+from studio.editor.kit.widgets import column, holding, push_button, row, split
 from studio.editor.kit.wording import listing
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.runs import figures as words
@@ -50,7 +50,7 @@ class ChatPanel(RunningPanel):
         self._drawn: tuple[Conversation | None, str] = (None, "")
         self._typing_in: Conversation | None = None
         self.notice, self.threads, self.transcript, self.composer = NoticeBar(), ThreadList(), Transcript(), Composer()
-        self._new, self._aside, self._send = Link("New chat"), Link(), QPushButton("Send")
+        self._new, self._aside, self._send = Link("New chat"), Link(), push_button("Send", self._send_or_stop)
         self._chips = Chips(self._detach, side_by_side=True)
         self._attach = IconButton("paperclip", "Attach files", lambda: self.workspace.spawn(self._choose_files()))
         self._send.setMinimumWidth(70)
@@ -60,7 +60,7 @@ class ChatPanel(RunningPanel):
         self._connect()
         self.setFocusProxy(self.composer)
         self.follow_workspace()
-        FileDrops(launcher.window, self, lambda paths, _: self._attach_files(paths))
+        take_drops(launcher.window, self, lambda paths, _: self._attach_files(paths))
 
     def _lay_out(self) -> None:
         left = holding(column(row(self._new, None, margin=2), self.threads, margin=4, spacing=2))
@@ -84,7 +84,6 @@ class ChatPanel(RunningPanel):
         self.workspace.closed.connect(self._close_tab)
         self.workspace.mode_changed.connect(self.refresh)
         self._streaming.timeout.connect(self._draw_stream)
-        self._send.clicked.connect(self._send_or_stop)
         self.notice.dismissed.connect(lambda: self.conversation.controller.say(None))
         self.threads.opened.connect(lambda name: self.conversation.open(name))
         self.threads.deleted.connect(lambda name: self.workspace.spawn(self._delete(self.conversation, name)))
@@ -198,11 +197,8 @@ class ChatPanel(RunningPanel):
         )
 
     def _standing(self, turn: Turn) -> Standing | None:
-        recording, live, trigger = (
-            turn.recording,
-            self.conversation.controller.live,
-            self.launcher.window.commands.trigger,
-        )
+        recording, live = turn.recording, self.conversation.controller.live
+        trigger = self.launcher.window.commands.trigger
         if recording is None:
             return None
         if live and turn is self.conversation.current:

@@ -1,5 +1,7 @@
 """Connecting a model, and choosing which one runs use."""
 
+from functools import partial
+
 from studio.editor.connect.dialog import connect_model
 from studio.editor.connect.picker import ModelPicker
 from studio.editor.kit.widgets import label
@@ -20,32 +22,9 @@ def install(window: Window) -> None:
     def toggle_trial() -> None:
         workspace.mode = "live" if workspace.mode == "trial" else "trial"
 
+    row = partial(Action, menu="Run", group="9 model", needs_session=False)
     window.commands.add(
-        Action(
-            "model.connect",
-            "Connect a Model…",
-            lambda: connect_model(window, workspace),
-            "Run",
-            "9 model",
-            icon="power-plug-outline",
-            needs_session=False,
-        ),
-        Action(
-            "model.dry_run",
-            "Dry Run",
-            toggle_dry_run,
-            "Run",
-            "9 model",
-            checked=lambda: workspace.dry_run,
-            needs_session=False,
-        ),
-        Action(
-            "model.trial",
-            "Trial",
-            toggle_trial,
-            "Run",
-            "9 model",
-            checked=lambda: workspace.mode == "trial",
-            needs_session=False,
-        ),
+        row("model.connect", "Connect a Model…", lambda: connect_model(window, workspace), icon="power-plug-outline"),
+        row("model.dry_run", "Dry Run", toggle_dry_run, checked=lambda: workspace.dry_run),
+        row("model.trial", "Trial", toggle_trial, checked=lambda: workspace.mode == "trial"),
     )

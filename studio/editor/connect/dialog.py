@@ -11,7 +11,7 @@ from studio.base.names import as_name, unique_name
 from studio.base.problems import StudioError, counted
 from studio.editor.connect.form import FieldError, ModelForm, env_file
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import column, label, row
+from studio.editor.kit.widgets import column, label, push_button, row
 from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.workspace import Workspace
 from studio.edits import set_resource
@@ -49,10 +49,9 @@ class ConnectDialog(QDialog):
         self._form = ModelForm()
         self._status = label(role="muted", wrap=True)
         self._as_resource = QCheckBox("Also add it to the open file as a resource, for its agents to name")
-        self._remove, cancel, save = QPushButton("Remove"), QPushButton(dialogs.CANCEL), QPushButton("Save")
-        self._lay_out(row(self._remove, None, cancel, save))
-        for button in (self._remove, cancel):
-            button.setAutoDefault(False)
+        self._remove = push_button("Remove", lambda: self._start(self._remove_model))
+        save = QPushButton("Save")
+        self._lay_out(row(self._remove, None, push_button(dialogs.CANCEL, self.reject), save))
         save.setDefault(True)
         self._saved.activated.connect(self._show_saved)
         self._form.server_changed.connect(self._forget_test)
@@ -60,9 +59,7 @@ class ConnectDialog(QDialog):
         self._form.preset.activated.connect(self._fit)
         self._form.test.clicked.connect(lambda: self._start(self._test))
         self._form.forget.clicked.connect(lambda: self._start(self._forget_key))
-        self._remove.clicked.connect(lambda: self._start(self._remove_model))
         save.clicked.connect(lambda: self._start(self._save))
-        cancel.clicked.connect(self.reject)
         self._list_saved()
         self._form.preset.setFocus()
 

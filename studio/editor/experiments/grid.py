@@ -45,13 +45,8 @@ class GridModel(QAbstractTableModel):
             self.beginResetModel()
         elif has_grown := len(numbers) > count:
             self.beginInsertRows(_TOP, count, len(numbers) - 1)
-        self.sheet, self.score, self.numbers, self.titles, self.first_variant = (
-            sheet,
-            score,
-            numbers,
-            titles,
-            len(fixed),
-        )
+        self.sheet, self.score, self.numbers = sheet, score, numbers
+        self.titles, self.first_variant = titles, len(fixed)
         if not is_same:
             self.endResetModel()
         elif has_grown:

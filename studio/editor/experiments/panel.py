@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QFrame, QProgressBar, QPushButton, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QFrame, QProgressBar, QStackedWidget, QWidget
 
 from studio.base.names import name_problem
 from studio.base.problems import StudioError
@@ -19,7 +19,7 @@ from studio.editor.forms.widgets import IconButton, Link, Menu, Message
 from studio.editor.history.panel import HistoryPanel
 from studio.editor.kit import theme
 from studio.editor.kit.dialogs import ask_text, confirm, tell
-from studio.editor.kit.widgets import ElidedLabel, column, holding, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, holding, push_button, row, split
 from studio.editor.kit.wording import capitalized
 from studio.editor.rules.panel import RulesPanel
 from studio.editor.runs.archive import Archive
@@ -44,7 +44,7 @@ class ExperimentsPanel(QWidget):
         self.running, self.parts = Running(desk), Parts(desk, rules)
         self.results = ResultsView(desk, self.parts, archive)
         self._name = Link()
-        self._start = QPushButton()
+        self._start = push_button("", lambda: self._attempt(self._start_or_stop), "primary")
         self._ways = IconButton("chevron-down", "Other ways to run", self._offer_ways)
         self._live = QCheckBox("Live")
         self._live.setToolTip("Let side effects happen, for every row and variant. Off, nothing outside is changed.")
@@ -54,7 +54,6 @@ class ExperimentsPanel(QWidget):
         self._notice, self._cure, self._notice_bar = ElidedLabel(), Link(), QFrame()
         self._pages = QStackedWidget()
         self._arrange()
-        self._start.clicked.connect(lambda: self._attempt(self._start_or_stop))
         for signal in (desk.changed, desk.results_changed, theme.changed):
             signal.connect(self.refresh)
         self.running.changed.connect(self._show_state)
@@ -86,7 +85,6 @@ class ExperimentsPanel(QWidget):
             self._show_state()
 
     def _arrange(self) -> None:
-        theme.set_role(self._start, "primary")
         self._start.setMinimumWidth(76)
         self._bar.setFixedSize(90, 6)
         self._bar.setAccessibleName("Progress")
@@ -127,14 +125,11 @@ class ExperimentsPanel(QWidget):
         self.parts.setVisible(self.parts.isHidden())
 
     def _first_page(self) -> QWidget:
-        buttons = []
-        for caption, command in (
-            ("Choose a File of Rows…", rows.choose_file),
-            ("Choose a Folder of Files…", rows.choose_folder),
-            ("Paste Rows…", rows.paste),
-        ):
-            buttons.append(button := QPushButton(caption))
-            button.clicked.connect(partial(lambda each, *_: self._attempt(partial(each, self.desk)), command))
+        buttons = [
+            push_button("Choose a File of Rows…", lambda: self._attempt(partial(rows.choose_file, self.desk))),
+            push_button("Choose a Folder of Files…", lambda: self._attempt(partial(rows.choose_folder, self.desk))),
+            push_button("Paste Rows…", lambda: self._attempt(partial(rows.paste, self.desk))),
+        ]
         words = Message(_INTRODUCTION, "muted")
         words.setAlignment(Qt.AlignmentFlag.AlignCenter)
         return holding(column(None, words, row(None, *buttons, None), None, margin=16, spacing=12))

@@ -63,11 +63,8 @@ class Sheet:
     def __init__(self, file: ExperimentFile, survey: Survey) -> None:
         spec = file.draft_spec
         self.survey, self.results = survey, results_of(file.path, "cells")
-        self.variants, self.scores, self.expect = (
-            list(file.variants),
-            list(spec.scores),
-            [*spec.expect, *survey.withheld],
-        )
+        self.variants, self.scores = list(file.variants), list(spec.scores)
+        self.expect = [*spec.expect, *survey.withheld]
         self.summary = Summary(self.variants, self.scores, len(survey.rows), spec.repeats, spec.require)
         self.spots: dict[tuple[int, str], Spot] = {}
         self.figures = Figures()

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from studio.base.code import Code
 from studio.base.problems import StudioError, suggestion
@@ -18,7 +18,7 @@ from studio.editor.forms.notation import VARIABLE, summary
 from studio.editor.forms.scalars import TextEditor
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Menu
-from studio.editor.kit.dialogs import theme_icons
+from studio.editor.kit.dialogs import FILE, browse
 from studio.edits.paths import relative_path
 
 _MAX_FILES = 30
@@ -53,15 +53,6 @@ def python_files(folder: Path) -> list[Path]:
     return sorted(islice(folder.glob("*.py"), _MAX_FILES))
 
 
-def choose_file(parent: QWidget, folder: Path, name_filter: str, chosen: Callable[[Path], object]) -> None:
-    dialog = QFileDialog(parent, "Choose a file", str(folder), name_filter)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.fileSelected.connect(lambda name: chosen(Path(name)))
-    theme_icons(dialog)
-    dialog.open()
-
-
 def add_function_items(menu: Menu, button: QWidget, folder: Path, pick: Callable[[str], object]) -> None:
     """Offer the functions of the files in `folder`, and of any other file. `pick` gets `file.py:name`."""
 
@@ -84,7 +75,7 @@ def add_function_items(menu: Menu, button: QWidget, folder: Path, pick: Callable
 
     for file in python_files(folder):
         list_functions(menu.submenu(file.name), file)
-    menu.item("Function in another file…", lambda: choose_file(button, folder, "Python (*.py)", list_other))
+    menu.item("Function in another file…", lambda: browse(button, folder, FILE, list_other, "Python (*.py)"))
 
 
 class CodeEditor(TextEditor):
@@ -128,6 +119,8 @@ class CodeEditor(TextEditor):
 
 
 class FileEditor(TextEditor):
+    mode, name_filter = FILE, "All files (*)"
+
     def __init__(self, setting: Setting, context: FormContext) -> None:
         super().__init__(setting, context)
         self.browse_button = IconButton("folder-open-outline", f"Browse for {setting.title}", self._browse)
@@ -135,4 +128,4 @@ class FileEditor(TextEditor):
 
     def _browse(self) -> None:
         folder = self.context.folder()
-        choose_file(self, folder, "All files (*)", lambda file: self.replace_text(relative_path(file, folder)))
+        browse(self, folder, self.mode, lambda path: self.replace_text(relative_path(path, folder)), self.name_filter)

@@ -52,10 +52,8 @@ class _FieldType(Editor):
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor, has_default: bool) -> None:
         super().__init__(setting, context)
         self._types = _INPUT_TYPES if has_default else _TYPES
-        self.box, self.is_list = (
-            Combo(setting.title, [*self._types, _CHOICE, _OBJECT, _CUSTOM]),
-            QCheckBox("List"),
-        )
+        self.box = Combo(setting.title, [*self._types, _CHOICE, _OBJECT, _CUSTOM])
+        self.is_list = QCheckBox("List")
         self.is_list.setMinimumHeight(26)
         self.box.activated.connect(self._chosen)
         self.is_list.clicked.connect(self.choose)

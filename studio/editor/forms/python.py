@@ -6,7 +6,7 @@ import warnings
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
-from PySide6.QtWidgets import QDialog, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QDialog, QSizePolicy
 
 from studio.base.expressions import parse_template
 from studio.base.problems import objection
@@ -18,7 +18,7 @@ from studio.editor.forms.scalars import ReadsFields
 from studio.editor.forms.schema import Setting
 from studio.editor.forms.widgets import IconButton, Link
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ElidedLabel, column, row
+from studio.editor.kit.widgets import ElidedLabel, column, push_button, row
 
 _STARTER = f"def run(state):\n{INDENT}return {{}}"
 _AT_LINE = re.compile(r"line (\d+): ")
@@ -112,8 +112,7 @@ def _pop_out(small: _PythonText, kind: type[_PythonText]) -> None:
     large.column.setStretch(0, 1)
     large.set_value(small.text())
     large.changed.connect(lambda: small.take_typing(large.text()))
-    done = QPushButton("Done", autoDefault=False)
-    done.clicked.connect(dialog.accept)
+    done = push_button("Done", dialog.accept)
     dialog.finished.connect(small.finished)
     fields = ElidedLabel(f"In state: {', '.join(small.arriving.sources) or 'no known field'}", "muted")
     dialog.setLayout(column(large, row(fields, None, done), margin=10))

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLabel, QMenu, QPushButton, QSizePolicy, QToolButton, QWidget
 
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import ENTER_KEYS, discard, plain_caption, plain_tooltip, row, write_line
+from studio.editor.kit.widgets import ENTER_KEYS, discard, plain_caption, plain_tooltip, push_button, row, write_line
 
 Command = Callable[[], object]
 _WIDEST_POPUP = 420
@@ -187,10 +187,9 @@ class Segments(QWidget):
             button.setChecked(caption == current)
 
     def _button(self, caption: str) -> QPushButton:
-        button = QPushButton(plain_caption(caption), autoDefault=False)
+        button = push_button(plain_caption(caption), lambda: self.chosen.emit(caption))
         button.setCheckable(True)
         button.setAutoExclusive(True)
         button.setMinimumWidth(1)
-        button.clicked.connect(lambda: self.chosen.emit(caption))
         self._line.addWidget(button, 1)
         return button

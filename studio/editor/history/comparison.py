@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QSizePolicy, QWidget
 
 from studio.base.code import in_thread
 from studio.base.values import Json
 from studio.editor.kit import theme
 from studio.editor.kit.rows import Row, RowList
-from studio.editor.kit.widgets import ElidedLabel, column, holding, label, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, holding, label, push_button, row, split
 from studio.editor.kit.wording import capitalized, spaced
 from studio.editor.runs import figures as words
 from studio.editor.runs.recording import Recording
@@ -74,8 +74,7 @@ class Comparison(QDialog):
                 spacing=0,
             )
         )
-        close = QPushButton("Close", autoDefault=False)
-        close.clicked.connect(self.close)
+        close = push_button("Close", self.close)
         body = split((self.list, 1), (right, 3))
         self.setLayout(column((body, 1), row(tally, None, self._only_changed, close, margin=8, spacing=12), spacing=0))
         self.list.currentRowChanged.connect(self._show_step)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt
-from PySide6.QtGui import QDropEvent
+from PySide6.QtCore import QPoint, QPointF
 
 from studio import edits
 from studio.base.problems import Place
@@ -12,38 +11,28 @@ from studio.editor.canvas import commands
 from studio.editor.canvas.transfers import destination_at
 from studio.editor.canvas.view import Canvas
 from studio.editor.inspector.resource_dialog import open_resource
+from studio.editor.kit.drops import Drops
 from studio.editor.window.window import Window
 from studio.sdk.plan import PlannedNode
 from studio.sdk.resource import Resource
 
 
 def install(window: Window, canvas: Canvas) -> None:
-    window.windowHandle().installEventFilter(DocumentDrops(window, canvas))
+    DocumentDrops(window, canvas)
 
 
-class DocumentDrops(QObject):
+class DocumentDrops:
     def __init__(self, window: Window, canvas: Canvas) -> None:
-        super().__init__(window)
         self._window, self._workspace = window, window.workspace
         self._canvas = canvas
+        Drops(window, edits.kind_for_files, self._take, self._covers)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QDropEvent):
-            return False
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        if not paths or not (kind := edits.kind_for_files(paths)):
-            return False
-        point = self._canvas.mapFrom(self._window, event.position().toPoint())
-        if self._workspace.current and not self._canvas.rect().contains(point):
-            if event.type() != QEvent.Type.DragEnter:
-                return False
-            event.accept()  # A drag that is refused where it enters is not offered again over the canvas.
-            return False
-        event.setDropAction(Qt.DropAction.CopyAction)  # A move would make the file manager delete the files.
-        event.accept()
-        if event.type() == QEvent.Type.Drop:
-            self._workspace.attempt(lambda: self._add(paths, kind, point))
-        return True
+    def _covers(self, point: QPoint) -> bool:
+        return not self._workspace.current or self._canvas.rect().contains(self._canvas.mapFrom(self._window, point))
+
+    def _take(self, paths: list[Path], point: QPoint) -> None:
+        if kind := edits.kind_for_files(paths):
+            self._workspace.attempt(lambda: self._add(paths, kind, self._canvas.mapFrom(self._window, point)))
 
     def _add(self, paths: Sequence[Path], kind: type[Resource], point: QPoint) -> None:
         node = self._node_at(point, kind) if self._workspace.current else None

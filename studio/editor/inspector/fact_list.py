@@ -7,14 +7,14 @@ from itertools import islice
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QPushButton, QTableWidget, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 from shiboken6 import isValid
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError, counted
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import dialogs
-from studio.editor.kit.widgets import ENTER_KEYS, ElidedLabel, column, line_edit, plain_tooltip, row
+from studio.editor.kit.widgets import ENTER_KEYS, ElidedLabel, column, line_edit, plain_tooltip, push_button, row
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
 from studio.runs.facts import Fact, StoredFacts
@@ -46,7 +46,7 @@ class FactList(QWidget):
         header.setMaximumSectionSize(180)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         header.setSectionResizeMode(_TEXT, QHeaderView.ResizeMode.Stretch)
-        self.change, self.delete = (QPushButton(text, autoDefault=False) for text in ("Change", "Delete…"))
+        self.change, self.delete = push_button("Change", self._edit), push_button("Delete…", self._ask_to_delete)
         heading = row(
             ElidedLabel("Facts", "heading"), self.summary, None, IconButton("refresh", "Read anew", self.look)
         )
@@ -57,8 +57,6 @@ class FactList(QWidget):
         self.query.textEdited.connect(lambda: pause.start())
         self.table.itemChanged.connect(self._reworded)
         self.table.itemSelectionChanged.connect(self._selected)
-        self.change.clicked.connect(self._edit)
-        self.delete.clicked.connect(self._ask_to_delete)
         self.table.installEventFilter(self)
         self._selected()
         self.look()

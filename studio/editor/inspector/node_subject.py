@@ -20,7 +20,7 @@ from studio.editor.forms.subject import Jump, Notice, Shown, Subject
 from studio.editor.inspector.arriving import arriving_for
 from studio.editor.inspector.context import GraphContext
 from studio.editor.inspector.destinations import ONLY_HERE, Destination, Spot, View, read_setting, write_to_rule
-from studio.editor.inspector.provenance import concerns, describe, given_keys, offers, problem_for, resolved_value
+from studio.editor.inspector.provenance import concerns, describe, given_keys, offers
 from studio.editor.kit.wording import capitalized
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
@@ -165,7 +165,7 @@ class NodeSubject(Subject, GraphContext):
 
     def _renamed_output(self, key: str, value: Json) -> tuple[str, str] | None:
         node = self.nodes[0]
-        was = resolved_value(node, key)
+        was = read_setting(node.config, key)
         was = getattr(node.settings, key, None) if was is UNSET else was
         return renamed_output(setting_schema(node.kind, key), key, was, value) if node.kind else None
 
@@ -257,14 +257,13 @@ class NodeSubject(Subject, GraphContext):
     def _expansion(self, key: str, value: Json, mixed: bool) -> list[Notice]:
         if mixed or value is UNSET or len(self.nodes) > 1 or not variable_names(value) or len(str(value)) > _SHORT:
             return []
-        resolved = resolved_value(self.nodes[0], key)
+        resolved = read_setting(self.nodes[0].config, key)
         return (
             [] if resolved is UNSET or same(resolved, value) else [Notice(f"= {summary(resolved, 90)}", tone="muted")]
         )
 
     def _problem(self, key: str) -> Notice | None:
-        problem = problem_for(key, self.problems)
-        return Notice.of(problem) if problem else None
+        return next((Notice.of(each) for each in self.problems if each.place.key == key), None)
 
     def _overruling(self, key: str, stacks: Sequence[Sequence[Origin]], owns: Sequence[Json]) -> list[Notice]:
         """Says so if an edit that was just made has no effect on these nodes."""

@@ -10,7 +10,7 @@ from studio.editor.forms.schema import UNSET
 from studio.editor.forms.widgets import Message
 from studio.editor.inspector.node_subject import NodeSubject
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import column, label, line_edit, row
+from studio.editor.kit.widgets import column, label, line_edit, push_button, row
 from studio.editor.runs.trust import is_trusted
 from studio.sdk.plan import PlannedNode
 from studio.sdk.window import Probe
@@ -46,9 +46,8 @@ class ProbeDialog(QDialog):
         self._reply.setAccessibleName("Reply")
         self._reply.setPlaceholderText("The reply is shown here.")
         self._reply.setFont(theme.mono_font())
-        self._send, close = QPushButton("Send", default=True), QPushButton("Close", autoDefault=False)
+        self._send, close = QPushButton("Send", default=True), push_button("Close", self.reject)
         self._send.clicked.connect(self._start)
-        close.clicked.connect(self.reject)
         request = Message(probe.describe(node), "heading")
         caution = Message("It is really sent, even when runs are dry.", "muted")
         layout = column(request, caution, margin=14)

@@ -31,11 +31,6 @@ def given_keys(settings: Sequence[Setting], values: Mapping[str, Json]) -> Itera
             yield key
 
 
-def resolved_value(node: PlannedNode, key: str) -> Json:
-    """With its vars replaced."""
-    return read_setting(node.config, key)
-
-
 def describe(origin: Origin, home: Place) -> str:
     """A few words for where a value is written, as seen from the file or template `home`."""
     place = origin.place
@@ -58,7 +53,3 @@ def concerns(problem: Problem, node: PlannedNode, place: Place) -> bool:
     if problem.path == node.path or (at.rule is None and (at.file, at.declaration) == (place.file, place.declaration)):
         return True
     return bool(at.key) and at.key in node.origins and node.origins[at.key][0].place == at
-
-
-def problem_for(key: str, problems: Sequence[Problem]) -> Problem | None:
-    return next((problem for problem in problems if problem.place.key == key), None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QPushButton
+from PySide6.QtWidgets import QDialog
 from shiboken6 import isValid
 
 from studio import edits
@@ -25,7 +25,7 @@ from studio.editor.inspector.fact_list import FactList
 from studio.editor.inspector.pages import Page, PageFrame
 from studio.editor.inspector.provenance import given_keys
 from studio.editor.inspector.signing_in import SignInRow
-from studio.editor.kit.widgets import column, row, split
+from studio.editor.kit.widgets import column, push_button, row, split
 from studio.editor.kit.wording import kind_title
 from studio.editor.sessions.buffers import is_editable
 from studio.editor.sessions.session import Session
@@ -144,8 +144,7 @@ class ResourceDialog(QDialog):
         page.column.addWidget(self._overview)
         self.frame = PageFrame()
         self.frame.show_page(place, lambda: page)
-        done = QPushButton("Done", autoDefault=False)
-        done.clicked.connect(self.accept)
+        done = push_button("Done", self.accept)
         has_documents = kind is not None and kind.try_query is not Resource.try_query
         self.browser = QueryBrowser(parent, session, lambda: subject.planned) if has_documents else None
         self.facts = FactList(parent, session) if holds_facts(subject.planned) else None

@@ -6,12 +6,12 @@ from typing import Any
 
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError
 from studio.editor.forms.widgets import Message
-from studio.editor.kit.widgets import row
+from studio.editor.kit.widgets import push_button, row
 from studio.editor.window.window import Window
 from studio.sdk.plan import PlannedResource
 from studio.sdk.resource import Resource
@@ -26,9 +26,8 @@ class SignInRow(QWidget):
         self._workspace, self._planned = window.workspace, planned
         self._config: object = None
         self._task: asyncio.Future[Any] | None = None
-        self.status, self.button = Message(), QPushButton("Sign in", autoDefault=False)
+        self.status, self.button = Message(), push_button("Sign in", self._clicked)
         self.status.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.button.clicked.connect(self._clicked)
         self._address_known.connect(self._open_browser)
         self.setLayout(row((self.status, 1), self.button, margin=(10, 10, 10, 0)))
 

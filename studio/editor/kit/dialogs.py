@@ -34,6 +34,8 @@ _FILE_DIALOG_ICONS = {
     "detailModeButton": "view-list-outline",
 }
 
+FILE, FILES, FOLDER = (QFileDialog.FileMode[name] for name in ("ExistingFile", "ExistingFiles", "Directory"))
+
 AnyDialog = TypeVar("AnyDialog", bound=QDialog)
 
 
@@ -142,28 +144,33 @@ async def ask_text(
 
 async def ask_open_path(parent: QWidget, title: str, folder: Path, name_filter: str = "") -> Path | None:
     """`name_filter` is such as `Rows (*.csv *.jsonl)`."""
-    dialog = QFileDialog(parent, title, str(folder), _or_any(name_filter))
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    return await _chosen_path(dialog)
+    return await _chosen_path(_file_dialog(parent, title, folder, FILE, _or_any(name_filter)))
 
 
 async def ask_open_paths(parent: QWidget, title: str, folder: Path, *, several: bool = True) -> list[Path]:
-    with owning(QFileDialog(parent, title, str(folder))) as dialog:
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles if several else QFileDialog.FileMode.ExistingFile)
-        theme_icons(dialog)
+    with owning(_file_dialog(parent, title, folder, FILES if several else FILE)) as dialog:
         return list(map(Path, dialog.selectedFiles())) if await show(dialog) else []
 
 
 async def ask_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
-    dialog = QFileDialog(parent, title, str(folder))
-    dialog.setFileMode(QFileDialog.FileMode.Directory)
-    return await _chosen_path(dialog)
+    return await _chosen_path(_file_dialog(parent, title, folder, FOLDER))
+
+
+def browse(
+    parent: QWidget, folder: Path, mode: QFileDialog.FileMode, take: Callable[..., object], name_filter: str = ""
+) -> None:
+    """For a widget that awaits nothing. `take` is given each chosen path as an argument."""
+    title = {FILE: "Choose a file", FILES: "Choose files", FOLDER: "Choose a folder"}[mode]
+    dialog = _file_dialog(parent, title, folder, mode, name_filter)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.filesSelected.connect(lambda names: take(*map(Path, names)))
+    dialog.open()
 
 
 async def ask_save_path(parent: QWidget, title: str, proposal: Path, name_filter: str = "") -> Path | None:
     """A name typed without a suffix gets that of `proposal`. Replacing a file is confirmed."""
     suffix = "".join(proposal.suffixes[-2:]) if proposal.suffixes[-2:-1] == [".graph"] else proposal.suffix
-    dialog = QFileDialog(parent, title, str(proposal.parent), _or_any(name_filter))
+    dialog = _file_dialog(parent, title, proposal.parent, QFileDialog.FileMode.AnyFile, _or_any(name_filter))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # Qt's own question blocks, and misses the suffix.
     dialog.selectFile(proposal.name)
@@ -182,14 +189,16 @@ def _or_any(name_filter: str) -> str:
     return f"{name_filter};;All files (*)" if name_filter else "All files (*)"
 
 
-def theme_icons(dialog: QFileDialog) -> None:
-    """Where the system has no file dialog, Qt's own has black arrows, which a dark theme hides."""
+def _file_dialog(parent: QWidget, title: str, folder: Path, mode: QFileDialog.FileMode, names: str = "") -> QFileDialog:
+    dialog = QFileDialog(parent, title, str(folder), names)
+    dialog.setFileMode(mode)
+    # Where the system has no file dialog, Qt's own has black arrows, which a dark theme hides.
     for button in dialog.findChildren(QToolButton):
         if name := _FILE_DIALOG_ICONS.get(button.objectName()):
             button.setIcon(theme.icon(name))
+    return dialog
 
 
 async def _chosen_path(dialog: QFileDialog) -> Path | None:
-    theme_icons(dialog)
     with owning(dialog):
         return Path(dialog.selectedFiles()[0]) if await show(dialog) and dialog.selectedFiles() else None

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from PySide6.QtCore import QEvent, QLocale, QObject, QSize, Qt, QUrl
-from PySide6.QtGui import QDropEvent, QIcon, QImage, QPainter, QPaintEvent, QPixmap, QResizeEvent, QTextCursor
+from PySide6.QtCore import QLocale, QSize, Qt, QUrl
+from PySide6.QtGui import QIcon, QImage, QPainter, QPaintEvent, QPixmap, QResizeEvent, QTextCursor
 from PySide6.QtWidgets import QDialog, QScrollArea, QToolButton, QWidget
 
 from studio.base.code import in_thread
@@ -18,7 +18,6 @@ from studio.base.file_values import Upload, is_file
 from studio.base.files import write_atomically
 from studio.base.problems import StudioError
 from studio.base.values import Json
-from studio.document.document import SUFFIX
 from studio.editor.kit import dialogs, theme
 from studio.editor.kit.markdown import FILE_SCHEME, MarkdownView, insert_markdown
 from studio.editor.kit.widgets import (
@@ -123,8 +122,10 @@ class FileView(QWidget):
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)  # Or the width would flicker.
         self._scroll.setWidget(self.sheet)
-        self._back, self._next = tool_button("chevron-left", "Previous page"), tool_button("chevron-right", "Next page")
-        save, large = tool_button("download", "Save a copy…"), tool_button("arrow-expand", "Open in a large window")
+        self._back = tool_button("chevron-left", "Previous page", lambda: self._turn(-1))
+        self._next = tool_button("chevron-right", "Next page", lambda: self._turn(1))
+        save = tool_button("download", "Save a copy…", lambda: while_alive(self, self._save(files[self._index])))
+        large = tool_button("arrow-expand", "Open in a large window", lambda: open_preview(self, files[self._index]))
         if is_large:
             large.hide()
             save.setText("Save a Copy…")
@@ -133,10 +134,6 @@ class FileView(QWidget):
             part.setMinimumSize(60, 30)
         header = row((self.title, 1), self._back, self._next, save, large, margin=(6, 0, 2, 0), spacing=2)
         self.setLayout(column(header, (self._scroll, 1), (self.text, 1), spacing=2))
-        self._back.clicked.connect(lambda: self._turn(-1))
-        self._next.clicked.connect(lambda: self._turn(1))
-        save.clicked.connect(lambda: while_alive(self, self._save(self._files[self._index])))
-        large.clicked.connect(lambda: open_preview(self, self._files[self._index]))
         self._scroll.hide()
         self.text.setPlaceholderText("Reading…")
         self._turn(0)
@@ -213,7 +210,7 @@ class Chips(QWidget):
 
     def _chip(self, file: File, is_fixed: bool) -> QWidget:
         name = name_of(file)
-        chip, remove = QToolButton(), tool_button("close", f"Remove {name}")
+        chip, remove = QToolButton(), tool_button("close", f"Remove {name}", lambda: self._remove(file))
         chip.setText(" " + plain_caption(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 130)))
         chip.setAccessibleName(name)
         chip.setToolTip(plain_tooltip(str(file) if isinstance(file, Path) else name))
@@ -222,7 +219,6 @@ class Chips(QWidget):
         chip.setIconSize(QSize(_THUMBNAIL, _THUMBNAIL))
         chip.setMinimumWidth(_THUMBNAIL)
         chip.clicked.connect(lambda: open_preview(self, file))
-        remove.clicked.connect(lambda: self._remove(file))
         holder = holding(row(chip, *[remove] * (not is_fixed), None, spacing=0))
         while_alive(chip, _draw_thumbnail(chip, file))
         return holder
@@ -237,31 +233,3 @@ async def _draw_thumbnail(chip: QToolButton, file: File) -> None:
     else:
         if found.picture:
             chip.setIcon(QPixmap.fromImage(QImage.fromData(found.picture)))
-
-
-class FileDrops(QObject):
-    """Takes the files that are dropped on a panel, before a text box in it could. A graph is still opened."""
-
-    def __init__(self, window: QWidget, panel: QWidget, take: Callable[[list[Path], QWidget | None], object]) -> None:
-        """`take` is also given the widget under the mouse."""
-        super().__init__(panel)
-        self._window, self._panel, self._take = window, panel, take
-        window.winId()
-        window.windowHandle().installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QDropEvent):
-            return False
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        if not paths or any(path.name.endswith(SUFFIX) for path in paths):
-            return False
-        under = self._window.childAt(event.position().toPoint())
-        if under is None or not self._panel.isAncestorOf(under):
-            if event.type() == QEvent.Type.DragEnter:
-                event.accept()  # A drag that is refused where it enters is not offered again over the panel.
-            return False
-        event.setDropAction(Qt.DropAction.CopyAction)  # A move would make the file manager delete the files.
-        event.accept()
-        if event.type() == QEvent.Type.Drop:
-            self._take(paths, under)
-        return True

@@ -1,7 +1,7 @@
 """Small widgets that every panel needs. Text from a file or a model is always shown as it is, never as markup."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QHeaderView,
     QLabel,
     QLineEdit,
+    QPushButton,
     QSizePolicy,
     QSplitter,
     QToolButton,
@@ -75,8 +76,17 @@ def short_path(path: Path) -> str:
     return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
 
 
-def tool_button(icon: str, name: str) -> QToolButton:
+def push_button(text: str, command: Callable[[], object], role: str = "") -> QPushButton:
+    """In a dialog, it does not take Enter from the default button."""
+    button = QPushButton(text, autoDefault=False)
+    button.setProperty("role", role)
+    button.clicked.connect(lambda: command())
+    return button
+
+
+def tool_button(icon: str, name: str, command: Callable[[], object]) -> QToolButton:
     button = QToolButton()
+    button.clicked.connect(command)
     button.setIcon(theme.icon(icon))
     button.setIconSize(ICON_SIZE)
     button.setToolTip(name)

@@ -1,11 +1,11 @@
 """A line at the top of the Run panel that says why a run cannot start, or offers to resume one."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QPushButton, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from studio.editor.forms.widgets import IconButton, Message
 from studio.editor.kit import theme
-from studio.editor.kit.widgets import discard_all, row
+from studio.editor.kit.widgets import discard_all, push_button, row
 from studio.editor.runs.controller import Notice
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.page import clipped
@@ -45,8 +45,6 @@ class NoticeBar(QFrame):
         self._icon.show_icon(icon)
         self._message.say(clipped(notice.text, _LONGEST), "")
         for caption, command in notice.choices.items():
-            button = QPushButton(caption, autoDefault=False)
-            theme.set_role(button, "" if self._buttons else "primary")
-            button.clicked.connect(lambda _=False, command=command: command())
+            button = push_button(caption, command, "" if self._buttons else "primary")
             self._buttons.append(button)
             self._choices.addWidget(button)

@@ -11,7 +11,7 @@ from studio.editor.debugger.breakpoints import BreakpointsPanel
 from studio.editor.debugger.stack import StackView
 from studio.editor.debugger.watches import Watches
 from studio.editor.forms.widgets import Command, IconButton, Link
-from studio.editor.kit.file_view import FileDrops
+from studio.editor.kit.drops import take_drops
 from studio.editor.kit.widgets import column, holding, row, split
 from studio.editor.run_panel.dropping import take_dropped
 from studio.editor.run_panel.input_form import InputForm
@@ -53,10 +53,8 @@ class RunPanel(RunningPanel):
         self.breakpoints_button.setAccessibleName("Breakpoints")
         self._links = [Link() for _ in range(7)]
         self._copy = IconButton("content-copy", "Copy the result as JSON", self._copy_result)
-        self.tree, self._as_tree = (
-            InputView(),
-            IconButton("file-tree", "Show the result as a tree of plain values", self.refresh),
-        )
+        self.tree = InputView()
+        self._as_tree = IconButton("file-tree", "Show the result as a tree of plain values", self.refresh)
         self._as_tree.setCheckable(True)
         self.tree.add_button.hide()
         self._written: object = None
@@ -83,7 +81,7 @@ class RunPanel(RunningPanel):
         self.questions.located.connect(self._locate)
         self.workspace.mode_changed.connect(self.refresh)
         self.follow_workspace()
-        FileDrops(launcher.window, self, self._take_dropped)
+        take_drops(launcher.window, self, self._take_dropped)
 
     def attach(self, session: Session) -> None:
         super().attach(session)

@@ -23,6 +23,7 @@ from studio.editor.kit.widgets import (
     line_edit,
     plain_caption,
     plain_tooltip,
+    push_button,
     row,
     split,
 )
@@ -100,36 +101,30 @@ class QuestionCard(QWidget):
         if 0 < len(choices) <= _MOST_BUTTONS:
             buttons = [self._choice_button(choice, is_first=not index) for index, choice in enumerate(choices)]
             return [*buttons, *self._trial_button()]
-        send = QPushButton("Send")
-        theme.set_role(send, "primary")
         if choices:
             listed = Combo("Answer", [self._secrets.scrub(choice) for choice in choices])
             listed.setMinimumWidth(160)
-            send.clicked.connect(lambda: self._answer(choices[listed.currentIndex()]))
-            return [listed, send]
+            return [listed, push_button("Send", lambda: self._answer(choices[listed.currentIndex()]), "primary")]
         typed = ValueBox("Answer")
         typed.setPlaceholderText("Your answer (Ctrl+Enter sends it)")
         typed.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 16)
+        send = push_button("Send", lambda: self._answer(typed.value()), "primary")
         typed.submitted.connect(send.click)
-        send.clicked.connect(lambda: self._answer(typed.value()))
         return [typed, send]
 
     def _trial_button(self) -> list[QPushButton]:
         if self._question.purpose != "again" or not (as_trial := self._asked.as_trial):
             return []
-        button = QPushButton("Run as a Trial")
+        button = push_button("Run as a Trial", as_trial, "primary")
         button.setToolTip("Go on with the real models, and change nothing outside the run.")
-        theme.set_role(button, "primary")
-        button.clicked.connect(lambda: as_trial())
         button.clicked.connect(lambda: self.setEnabled(False))
         return [button]
 
     def _choice_button(self, choice: str, *, is_first: bool) -> QPushButton:
         text = self._secrets.scrub(choice)
-        button = QPushButton(plain_caption(summary(text, _CAPTION_LENGTH)))
+        button = push_button(plain_caption(summary(text, _CAPTION_LENGTH)), lambda: self._answer(choice))
         button.setAccessibleName(text)
         button.setToolTip(plain_tooltip(text if len(text) > _CAPTION_LENGTH else ""))
-        button.clicked.connect(lambda: self._answer(choice))
         if is_first and self._question.purpose == "barrier":  # Side effects are not the suggested answer.
             theme.set_role(button, "primary")
         return button

@@ -217,10 +217,8 @@ class Launcher(QObject):
         else:
             controller.show_result(True)
         if recording.status == "failed" and (name := controller.inputs.empty_field_in(recording.trace.error)):
-            notice, inputs = (
-                Notice(f"The input {name} is empty. Fill it in below, and run again.", "warning"),
-                controller.inputs,
-            )
+            inputs = controller.inputs
+            notice = Notice(f"The input {name} is empty. Fill it in below, and run again.", "warning")
             say_while(self.workspace, controller, notice, lambda: name in inputs.fields() and not inputs.text(name))
         elif original and recording.status == "done":
             text, edits = lost_corrections(original, recording.trace)

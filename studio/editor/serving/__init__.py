@@ -1,5 +1,7 @@
 """Share: `studio serve` for the open graph, in a process of its own."""
 
+from functools import partial
+
 from studio.editor.runs.archive import Archive
 from studio.editor.runs.following import Following
 from studio.editor.runs.launcher import Launcher
@@ -27,15 +29,9 @@ def install(launcher: Launcher, archive: Archive, following: Following) -> None:
         return session in servers and servers[session].is_alive
 
     servers.changed.connect(window.commands.refresh)
+    row = partial(Action, menu="Run", group="9 serve")
     window.commands.add(
-        Action("run.serve", "Serve This Graph", serve, "Run", "9 serve", icon="server-network"),
-        Action("run.inbox", "Inbox", lambda _: inbox.offer(), "Run", "9 serve"),
-        Action(
-            "run.stop_serving",
-            "Stop Serving",
-            lambda session: servers[session].stop(),
-            "Run",
-            "9 serve",
-            enabled=is_serving,
-        ),
+        row("run.serve", "Serve This Graph", serve, icon="server-network"),
+        row("run.inbox", "Inbox", lambda _: inbox.offer()),
+        row("run.stop_serving", "Stop Serving", lambda session: servers[session].stop(), enabled=is_serving),
     )

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QTabBar, QToolButton, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTabBar, QToolButton, QWidget
 
 from studio.base.code import in_thread
 from studio.base.files import make_folder, write_atomically
@@ -13,7 +13,7 @@ from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.forms.widgets import Link, Message, Segments
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, row, short_path, split
+from studio.editor.kit.widgets import ElidedLabel, column, label, line_edit, push_button, row, short_path, split
 from studio.editor.run_panel.notice_bar import NoticeBar
 from studio.editor.runs.controller import Notice, RunController
 from studio.editor.runs.launcher import Launcher
@@ -58,7 +58,7 @@ class ServePanel(RunningPanel):
         self.dialog.resize(900, 480)
         self.dialog.finished.connect(lambda: self.set_in_front(False))
         self.button.clicked.connect(self.open)
-        self._switch_button, self._port = QPushButton("Serve", autoDefault=False), line_edit("Port", "any")
+        self._switch_button, self._port = push_button("Serve", self._start_or_stop), line_edit("Port", "any")
         self._glyph, self._status, self._notice = Glyph(), ElidedLabel(), NoticeBar()
         self.kinds, self.snippet, self.log = QTabBar(expanding=False), _code_view("Snippet"), _code_view("Server log")
         self.kinds.setAccessibleName("Ways to call it")
@@ -66,7 +66,6 @@ class ServePanel(RunningPanel):
         self.links = Links(partial(self._for_this_tab, servers.renew_tokens))
         self._install = Link("Install…", partial(self._for_this_tab, self._install_service), icon="download")
         self._lay_out()
-        self._switch_button.clicked.connect(self._start_or_stop)
         self._reach.chosen.connect(self._set_reach)
         self._port.textEdited.connect(self._set_port)
         self._port.returnPressed.connect(self._start)

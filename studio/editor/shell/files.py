@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QDropEvent, QGuiApplication
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QGuiApplication
 
 from studio.base.files import free_path
 from studio.base.problems import Problem, StudioError, counted
@@ -14,6 +14,7 @@ from studio.base.shipped import shipped
 from studio.document.document import SUFFIX
 from studio.document.storage import absolute, load_document
 from studio.editor.kit import dialogs, preferences, theme
+from studio.editor.kit.drops import Drops
 from studio.editor.kit.picker import Choice, Picker
 from studio.editor.kit.rows import Row
 from studio.editor.kit.widgets import short_path
@@ -46,9 +47,8 @@ class Files(QObject):
         self._workspace.close_guards.append(self._saving.may_close)
         self._workspace.opened.connect(_add_to_recent)
         self._add_commands()
-        window.winId()  # Makes the native window, which sees a drop before any text field can take it.
         window.setAcceptDrops(True)
-        window.windowHandle().installEventFilter(self)
+        Drops(window, _openable, lambda paths, _: self._workspace.spawn(self.open(_openable(paths))))
 
     async def open(self, paths: Sequence[Path]) -> None:
         """Open graph files and bundles, and import other tools' files. One that fails does not stop the rest."""
@@ -59,19 +59,6 @@ class Files(QObject):
                 if not path.exists():
                     preferences.forget_recent_file(path)
                 await dialogs.tell(self._window, f"{path.name} could not be opened", str(error))
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QDropEvent):
-            return False
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        paths = [path for path in paths if path.suffix.lower() in _OPENABLE or importer_for(path)]
-        if not paths:
-            return False
-        event.setDropAction(Qt.DropAction.CopyAction)  # A move would make the file manager delete the file.
-        event.accept()
-        if event.type() == QEvent.Type.Drop:
-            self._workspace.spawn(self.open(paths))
-        return True
 
     def _add_commands(self) -> None:
         row = partial(Action, menu="File")
@@ -135,7 +122,7 @@ class Files(QObject):
         else:
             controller = self._launcher.controllers.get(session)
             inputs = controller.inputs if controller else None
-            given = {**dict.fromkeys(inputs.fields(), "…"), **inputs.values()} if inputs else {}
+            given = {**dict.fromkeys(inputs.fields(), "…"), **inputs.usable_values()} if inputs else {}
             if command := command_for(to, out, given):
                 await self._offer_command(f"Exported {out.name}", command, warnings)
             else:
@@ -182,6 +169,10 @@ class Files(QObject):
 
     def open_soon(self, path: Path) -> None:
         self._workspace.spawn(self.open([path]))
+
+
+def _openable(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if path.suffix.lower() in _OPENABLE or importer_for(path)]
 
 
 def recent_rows() -> list[tuple[Path, Row]]:

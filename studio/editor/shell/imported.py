@@ -9,7 +9,17 @@ from PySide6.QtWidgets import QBoxLayout, QComboBox, QDialog, QFrame, QPushButto
 
 from studio.base.problems import Problem, counted
 from studio.editor.kit import dialogs, theme
-from studio.editor.kit.widgets import ICON_SIZE, ElidedLabel, Part, column, holding, label, plain_tooltip, row
+from studio.editor.kit.widgets import (
+    ICON_SIZE,
+    ElidedLabel,
+    Part,
+    column,
+    holding,
+    label,
+    plain_tooltip,
+    push_button,
+    row,
+)
 from studio.editor.kit.wording import below_root
 from studio.editor.sessions.session import Session
 from studio.editor.window.window import Window
@@ -50,8 +60,8 @@ class ImportDialog(QDialog):
         view = QScrollArea(widgetResizable=True)
         view.setFrameShape(QFrame.Shape.NoFrame)
         view.setWidget(entries)
-        connect, done = QPushButton("Connect a Model…", autoDefault=False), QPushButton("Done", default=True)
-        connect.clicked.connect(lambda: window.commands.trigger("model.connect"))
+        connect = push_button("Connect a Model…", lambda: window.commands.trigger("model.connect"))
+        done = QPushButton("Done", default=True)
         done.clicked.connect(self.accept)
         text = "Nothing is written until you save the graph."
         text += " What concerns a node stays in the Problems list." * any(each.path for each in problems)
@@ -82,10 +92,9 @@ class ImportDialog(QDialog):
         message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         entry = row(icon, (message, 1), spacing=8)
         if names:
-            entry.addWidget(show := QPushButton("Show", autoDefault=False))
+            entry.addWidget(show := push_button("Show", partial(self._show, first)))
             show.setAccessibleName(f"Show {names[0]}")
             show.setToolTip(plain_tooltip("\n".join(names)))
-            show.clicked.connect(partial(self._show, first))
         return entry
 
     def _show(self, problem: Problem) -> None:

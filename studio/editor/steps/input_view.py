@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from studio.base.file_values import is_file
 from studio.base.masking import Secrets
@@ -12,7 +12,7 @@ from studio.base.values import InvalidValueError, Json, freeze
 from studio.editor.forms.widgets import IconButton
 from studio.editor.kit import theme
 from studio.editor.kit.file_view import FileView
-from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, row, split
+from studio.editor.kit.widgets import ElidedLabel, column, discard_all, holding, push_button, row, split
 from studio.editor.runs.recording import Draft
 from studio.editor.steps.value_box import ValueBox
 from studio.editor.steps.value_tree import ValueTree, dotted, replaced
@@ -34,7 +34,7 @@ class InputView(QWidget):
         self.search.setAccessibleName("Search the state")
         self.search.setMinimumWidth(60)
         self.add_button = IconButton("plus", "Add a field to the state")
-        self._hint, self._button = ElidedLabel(role="muted"), QPushButton()
+        self._hint, self._button = ElidedLabel(role="muted"), push_button("", self._submit)
         self._button.setToolTip("Ctrl+Enter")
         self._subject = ""
         self._shown: tuple[object, ...] = ()
@@ -49,7 +49,6 @@ class InputView(QWidget):
         self.box.textChanged.connect(self._typed)
         self.tree.itemClicked.connect(self._choose_field)
         self.box.submitted.connect(self._button.click)
-        self._button.clicked.connect(self._submit)
 
     def show_input(
         self, subject: str, values: Mapping[str, Json], remarks: Mapping[str, str], secrets: Secrets, verb: str

@@ -45,10 +45,11 @@ class Palette(SessionPanel):
         self._nothing = label("Nothing matches.", "muted")
         self._nothing.setContentsMargins(10, 4, 10, 4)
         self._nothing.hide()
-        folder_button = tool_button("folder-plus-outline", "Library folders")
-        folder_button.clicked.connect(
-            lambda: self._pop_up(self._folder_commands(), folder_button.mapToGlobal(folder_button.rect().bottomLeft()))
-        )
+
+        def offer_folders() -> None:
+            self._pop_up(self._folder_commands(), folder_button.mapToGlobal(folder_button.rect().bottomLeft()))
+
+        folder_button = tool_button("folder-plus-outline", "Library folders", offer_folders)
         self.setLayout(
             column(row(self.search, folder_button, margin=4, spacing=2), self._nothing, self.tree, spacing=0)
         )

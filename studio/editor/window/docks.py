@@ -245,9 +245,9 @@ class _TitleBar(QWidget):
 
     def __init__(self, dock: QDockWidget) -> None:
         super().__init__(dock)
-        title, close = label(dock.windowTitle(), "heading"), tool_button("close", f"Hide {dock.windowTitle()}")
+        title = label(dock.windowTitle(), "heading")
+        close = tool_button("close", f"Hide {dock.windowTitle()}", dock.close)
         close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        close.clicked.connect(dock.close)
         dock.windowTitleChanged.connect(title.setText)
         self._content = holding(row(title, None, close, margin=(10, 2, 2, 2)))
         self.setLayout(row(self._content))

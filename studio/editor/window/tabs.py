@@ -52,12 +52,11 @@ class FileTabs(QTabBar):
                 self.setCurrentIndex(sessions.index(current))
 
     def _close_button(self) -> QToolButton:
-        button = tool_button("close", "Close")
+        button = tool_button("close", "Close", lambda: self._close(self.tabAt(button.geometry().center())))
         button.setIconSize(QSize(13, 13))
         button.setProperty("role", "bare")
         button.setFixedSize(18, 18)
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        button.clicked.connect(lambda: self._close(self.tabAt(button.geometry().center())))
         return button
 
     def _describe(self, index: int, session: Session) -> None:

@@ -225,6 +225,17 @@ def test_an_exported_bundle_opens_when_dropped(window, edited, tmp_path):
     wait_until(copy.exists)
 
 
+def test_an_export_is_reported_though_a_typed_input_is_wrong(window, open_graph, tmp_path):
+    session = open_graph(**chain({"name": "a", "type": "agent"}), inputs={"count": "integer", "topic": "string"})
+    session.runs.inputs.type("count", "many")
+    session.runs.inputs.type("topic", "bees")
+    window.commands.trigger("file.export_bundle")
+    choose_file(tmp_path / "out")
+    wait_until(lambda: (shown := QApplication.activeModalWidget()) and shown.accessibleName() == "Exported out.zip")
+    answer("Copy the Command")
+    assert QApplication.clipboard().text().endswith("""--input '{"count": "…", "topic": "bees"}'""")
+
+
 def test_an_export_shows_its_warnings(window, open_graph, tmp_path):
     open_graph(**chain({"name": "a", "type": "agent"}))
     window.commands.trigger("file.export_python")
