@@ -71,10 +71,8 @@ class Batch:
 
             with contextlib.suppress(HaltedError):  # The later rows may still have results to keep.
                 self.totals.count(line := await runner.result(self._task(row, last), finish))
-                places[row.number], unproven = (
-                    [*runner.offsets[row.key].values()][-1],
-                    unproven + ("recipe" not in line),
-                )
+                places[row.number] = [*runner.offsets[row.key].values()][-1]
+                unproven += "recipe" not in line
                 on_line(line)
 
         with self.results.locked():
