@@ -38,6 +38,7 @@ def value(text, fields=FIELDS):
     ("isinstance(votes, list) and not isinstance(score, (str, dict))", True),
     (r"matches('(?i)^accept', review) and extract(r'(\w+)$', review)", "it"),
     (r"extract_all('[A-C]', review)", ["A", "C", "C"]),
+    ("[from_json('[1', 0), from_json('[1]', 0)]", [0, [1]]),
     ("from_json(to_json(votes))", ["a", "b", "a"]),
     ("next((v for v in votes if v == 'q'), 'none')", "none"),
     ("  score > 1\n  and score < 9  ", True),

@@ -11,6 +11,7 @@ from studio.base import patterns
 from studio.base.expressions.budget import check_bits, check_items, check_size
 from studio.base.files import parse_json
 from studio.base.limits import MAX_EXPRESSION_STEPS
+from studio.base.problems import StudioError
 from studio.base.values import Json, kind_of
 
 _LONGEST_SEPARATOR = 1000  # Searching from the right, and stripping, take the product of the two lengths.
@@ -55,6 +56,15 @@ def _sum(items: Iterable[float], start: float = 0) -> float:
 def _round(number: float, ndigits: int | None = None) -> float:
     check_bits(abs(ndigits or 0))
     return round(number, ndigits)
+
+
+def _from_json(text: str, *default: Json) -> Json:
+    try:
+        return parse_json(str.strip(text), "the text")
+    except StudioError:
+        if not default:
+            raise
+        return default[0]
 
 
 def _next(items: Iterable[Json], *default: Json) -> Json:
@@ -110,7 +120,7 @@ FUNCTIONS: dict[str, Callable[..., Json]] = {
     "round": _round,
     "next": _next,
     "to_json": lambda value: json.dumps(value, ensure_ascii=False),
-    "from_json": lambda text: parse_json(str.strip(text), "the text"),
+    "from_json": _from_json,
     **PATTERN_FUNCTIONS,
     **FIELD_FUNCTIONS,
 }

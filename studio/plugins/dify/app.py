@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import REFERENCE, Value, identifier, leave, literal, plain, typed
+from studio.plugins.dify.values import REFERENCE, Value, block, identifier, leave, literal, plain, typed
 from studio.sdk import Json
 from studio.sdk.helpers import escape, looks_like_a_secret, names_a_secret, unique_name, url_secrets
 
@@ -45,9 +45,8 @@ class App:
     def declare_variables(self, workflow: Part) -> None:
         for each in workflow.parts("environment_variables"):
             name, kind, text = each.text("name"), each.text("value_type"), str(each.get("value"))
-            is_secret = kind == "secret" or (
-                kind == "string" and (names_a_secret(name) or looks_like_a_secret(text) or bool(url_secrets(text)))
-            )
+            seems_secret = names_a_secret(name) or looks_like_a_secret(text) or bool(url_secrets(text))
+            is_secret = kind == "secret" or (kind == "string" and seems_secret)
             own = self.new_field(name)
             self._globals["env", name] = Value(own, "string" if is_secret else kind)
             self._environment[own] = is_secret
@@ -74,8 +73,11 @@ class App:
         step.outputs[name] = Value(field, kind, nullable)
         return field
 
-    def is_read(self, step: Step, output: str) -> bool:
-        return (step.id, output) in self.readers
+    def is_read(self, step: Step, *outputs: str) -> bool:
+        return any((step.id, each) in self.readers for each in outputs)
+
+    def read_of(self, step: Step) -> list[str]:
+        return [name for owner, name in self.readers if owner == step.id]
 
     def resource(self, name: str, config: Tree) -> Tree:
         same = next((key for key, each in self.resources.items() if each == config), None)
@@ -101,12 +103,13 @@ class App:
         return Value(own, value.type, value.nullable or not value.certain)
 
     def value(self, step: Step, selector: list[str], *, in_text: bool = False) -> Value:
-        """What a selector means where `step` reads it."""
+        """What a selector means where `step` reads it. `in_text`, a var that is a text needs no attribute."""
         owner, name, *keys = _normal(selector)
         if owner == "sys" and (owner, name) not in self._globals:
             self._globals[owner, name] = self._system(name)
         if found := self._globals.get((owner, name)):
-            if found.field in self._environment and not (in_text and not keys and found.type == "string"):
+            is_direct = self.is_secret(found) if step.kind == "code" else in_text and found.type == "string"
+            if found.field in self._environment and (keys or not is_direct):
                 step.attributes[found.field] = self._var(found)
         elif (writer := self.steps.get(owner)) and (found := writer.outputs.get(name)):
             if keys and f"{name}.{keys[0]}" in writer.outputs:  # A part that has a field of its own.
@@ -115,13 +118,12 @@ class App:
             if reader is None or (reader is not writer and not self._links(reader, writer, name)):
                 found = replace(found, certain=False)
         else:
-            writer = self.steps.get(owner)
             what = f"'{name}' of '{writer.title}'" if writer else f"'{'.'.join(selector)}'"
             leave(step, f"it reads {what}, which nothing before it gives" if selector else "a variable is not chosen")
             found = Value(identifier(f"missing_{name}"), nullable=True, certain=False)
         for key in keys:
             if found.type == "file" and key in ("url", "related_id"):
-                leave(step, f"it reads a file's {key}, which a file has only in Dify; use the file itself", blocks=True)
+                block(step, f"it reads a file's {key}, which a file has only in Dify", "use the file itself")
             found = found.at(key)
         return found
 
@@ -134,9 +136,14 @@ class App:
 
     def _var(self, value: Value) -> str:
         if self.is_secret(value):
-            way_on = f"give it to each run, as in --var {value.field}=…, or add it to the graph's vars"
-            self.warnings.append(f"the secret {value.field} is not copied: {way_on}")
+            self.warnings.append(f"the secret {value.field} is not copied: give each run --var {value.field}=…")
         return f"${{{value.field}}}"
+
+    def from_environment(self, step: Step, value: Value) -> str:
+        """For code and resources, which alone can read a secret there."""
+        if self.is_secret(value):
+            leave(step, f"the secret {value.field} is not copied; set it in the environment or in .env")
+        return value.field
 
     def is_secret(self, value: Value) -> bool:
         return self._environment.get(value.field, False)
@@ -159,9 +166,16 @@ class App:
         parts = enumerate(REFERENCE.split(text))
         return [self.value(step, each.split("."), in_text=in_text) if n % 2 else each for n, each in parts if each]
 
-    def text(self, step: Step, text: str, *, optional: bool = False) -> str:
-        """With placeholders. A missing value fails the node, unless it is `optional`."""
-        return self.joined(step, self.pieces(step, text, in_text=True), optional=optional)
+    def text(self, step: Step, text: str, *, optional: bool = False, spelled: tuple[str, ...] = ()) -> str:
+        """With placeholders. A missing value fails the node, unless it is `optional`.
+
+        Values of the types `spelled` are made into Dify's text first, for a node that would write them otherwise.
+        """
+        pieces = [
+            replace(each, formula=each.as_text) if isinstance(each, Value) and each.type.startswith(spelled) else each
+            for each in self.pieces(step, text, in_text=True)
+        ]
+        return self.joined(step, pieces, optional=optional)
 
     def joined(self, step: Step, pieces: list[str | Value], *, optional: bool = False) -> str:
         written = ""

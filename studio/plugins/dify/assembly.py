@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from studio.plugins.dify import data_nodes, model_nodes, outside_nodes
 from studio.plugins.dify.app import MESSAGE, App
@@ -11,7 +11,7 @@ from studio.plugins.dify.canvas import canvas
 from studio.plugins.dify.conditions import case_holds
 from studio.plugins.dify.plain_apps import as_workflow
 from studio.plugins.dify.source import NEXT, Part, Step, Tree, leading_to, read_graph
-from studio.plugins.dify.values import Value, is_identifier, leave, literal, typed, without_secrets
+from studio.plugins.dify.values import Value, block, is_identifier, leave, literal, typed, without_secrets
 from studio.plugins.dify.wiring import Target, Wiring
 from studio.sdk.helpers import as_name, escape, map_strings
 
@@ -68,7 +68,8 @@ def _note_features(features: Part, drawn: Tree, warnings: list[str]) -> None:
 
 def _convert(app: App, owner: Step) -> None:
     for step in owner.members[1:]:
-        _KINDS.get(step.kind, data_nodes.unknown)(app, step)
+        is_in_place = {"end": "root", "loop-end": "loop"}.get(step.kind, owner.kind) == owner.kind
+        _KINDS.get(step.kind * is_in_place, data_nodes.unknown)(app, step)
         _handle_errors(app, step)
         if not step.chain:
             continue
@@ -94,10 +95,8 @@ def _handle_errors(app: App, step: Step) -> None:
             if (output := step.outputs.get(each.text("key"))) and not output.formula:
                 value = map_strings(typed(each.get("value"), each.text("type") or output.type), escape)
                 values[output.field] = values.get(output.field, {}) | {output.path[0]: value} if output.path else value
-        step.outputs = {
-            name: each if each.field in values else replace(each, certain=False) for name, each in step.outputs.items()
-        }
-        if app.is_read(step, "error_message") or app.is_read(step, "error_type"):
+        step.outputs |= {name: replace(v, certain=False) for name, v in step.outputs.items() if v.field not in values}
+        if app.is_read(step, "error_message", "error_type"):
             message = Value(app.new_field(f"{step.name}_error"), "string")
             values[message.field] = "{error}"
         step.fallback = {"name": app.new_name(f"{step.name}_default"), "type": "set", "config": {"values": values}}
@@ -110,16 +109,14 @@ def _reducers(owner: Step, written: dict[str, list[Step]]) -> Tree:
     for step in owner.members:
         for field in step.assigned:
             written.setdefault(field, []).append(step)
-    rivalled = [
-        field
-        for field, steps in written.items()
-        if any(not (a.excludes(b) or a.follows(b) or b.follows(a)) for a, b in combinations(steps, 2))
-    ]
-    return {"reducers": dict.fromkeys(rivalled, "replace")} if rivalled else {}
+    pairs = ((field, *pair) for field, steps in written.items() for pair in combinations(steps, 2))
+    rivalled = {field: "replace" for field, a, b in pairs if not (a.excludes(b) or a.follows(b) or b.follows(a))}
+    return {"reducers": rivalled} if rivalled else {}
 
 
-def _gathered(body: Tree, name: str, config: Tree, end: Target) -> Tree:
-    """With a last node, which every way through the body leads to."""
+def _gathered(owner: Step, start: str, ports: dict[Step, Target], name: str, config: Tree, end: Target) -> Tree:
+    """A body with a last node, which every way through it leads to."""
+    body = Wiring(owner, start, ports, Target(name)).body()
     body["nodes"].append({"name": name, "type": "set", "config": config})
     body["edges"].append({"from": name, "to": end.name, "keys": list(end.keys or ())})
     return body
@@ -127,10 +124,8 @@ def _gathered(body: Tree, name: str, config: Tree, end: Target) -> Tree:
 
 def _start_turn(app: App) -> None:
     if app.kept:
-        node = {"name": app.new_name("conversation"), "type": "set", "config": {"compute": app.kept}}
-        app.root.members[0].chain.append(
-            {**node, "description": "The conversation's variables, and their first values."}
-        )
+        node = {"name": app.new_name("conversation"), "description": "Its variables, and their first values."}
+        app.root.members[0].chain.append({**node, "type": "set", "config": {"compute": app.kept}})
 
 
 def _workflow(app: App) -> Tree:
@@ -161,10 +156,8 @@ def _end(app: App, step: Step) -> None:
 
 def _can_be_an_edge(step: Step) -> bool:
     (source, _, _), *others = step.incoming
-    is_alone = len(source.outgoing) == 1 and source.handles == [NEXT]
-    return (
-        is_alone and not (others or step.outgoing or step.leftovers) and all(step.gates & s.bit for s in step.sources)
-    )
+    is_alone = len(source.outgoing) == 1 and source.handles == [NEXT] and not (others or step.outgoing)
+    return is_alone and not step.leftovers and all(step.gates & each.bit for each in step.sources)
 
 
 def _chat(app: App) -> Tree:
@@ -189,19 +182,15 @@ def _chat(app: App) -> Tree:
     if is_single:
         last = dict.fromkeys([*ends, *(each for each in answers if not each.outgoing)], end)
         return Wiring(root, "ENTRY", last, end).body() | _reducers(root, {})
-    parts = [
-        (step.kind, step.outputs["answer"].field)
-        for step in root.members
-        if "answer" in step.outputs and (step.kind == "answer" or step.members)
-    ]
+    speaking = [each for each in root.members if each.kind == "answer" or each.members]
+    parts = [(each.kind, each.outputs["answer"].field) for each in speaking if "answer" in each.outputs]
     config: Tree = {"values": {MESSAGE: "".join(f"{{{field}?}}" for _, field in parts)}}
     if any(kind != "answer" for kind, _ in parts):
         shapes = {"answer": 'get({}, "")', "loop": '"".join(get({}, []))'}
         for_items = '"".join("".join(each or []) for each in get({}, []))'
         config = {"compute": {MESSAGE: " + ".join(shapes.get(kind, for_items).format(literal(f)) for kind, f in parts)}}
-    reply = Target(app.new_name("reply"))
-    body = Wiring(root, "ENTRY", dict.fromkeys(ends, reply), reply).body()
-    return _gathered(body, reply.name, config, end) | _reducers(root, {})
+    reply = app.new_name("reply")
+    return _gathered(root, "ENTRY", dict.fromkeys(ends, Target(reply)), reply, config, end) | _reducers(root, {})
 
 
 def _answer(app: App, step: Step) -> None:
@@ -220,7 +209,7 @@ def _answer(app: App, step: Step) -> None:
             owner.outputs["answer"] = Value(app.new_field(f"{owner.name}_answers"), "array[string]")
         app.add(step, "set", {"append": {owner.outputs["answer"].field: field}})
     else:
-        leave(step, "an answer this deep in containers does not reach the reply; add its field there", blocks=True)
+        block(step, "an answer this deep in containers does not reach the reply", "add its field there")
         app.add(step, kind, config)
 
 
@@ -250,13 +239,11 @@ def _iteration(app: App, step: Step) -> None:
         step.outputs["output"] = Value(result.field, kind or "array")
         body = Wiring(step, "ENTRY", {}, Target("EXIT", (result.field,))).body()
     else:
-        field, gather = app.output(step, "output", kind or "array"), Target(app.new_name(f"{step.name}_result"))
+        field, gather = app.output(step, "output", kind or "array"), app.new_name(f"{step.name}_result")
         compute = {field: replace(result, certain=result.certain and has_one_end).or_null}
         compute |= {each: f"get({literal(each)}, [])" for each in said}
         settings = {"compute": compute} | ({"attributes": last[0].attributes} if last[0].attributes else {})
-        body = _gathered(
-            Wiring(step, "ENTRY", {}, gather).body(), gather.name, settings, Target("EXIT", (field, *said))
-        )
+        body = _gathered(step, "ENTRY", {}, gather, settings, Target("EXIT", (field, *said)))
     app.add(step, "map", config | body)
 
 
@@ -273,32 +260,26 @@ def _loop(app: App, step: Step) -> None:
     _convert(app, step)
     if said := step.outputs.get("answer"):
         first.setdefault(said.field, "[]")
+    keys = (*dict.fromkeys([*first, *step.assigned]), *["iteration"] * app.is_read(step, "loop_round"))
+    # Only these come back, so that no pass reads what a member wrote in the one before.
+    ports = {each: Target("TERMINATE", keys) for each in step.members if each.kind == "loop-end"}
+    inside, tests = {each.id for each in step.walk()}, data.parts("break_conditions")
+    early = list(takewhile(lambda test: inside.isdisjoint(test.selector("variable_selector")[:1]), tests))
+    until = case_holds(app, step, data, tests)
+    if early == tests:
+        body = Wiring(step, "CONTROLLER", ports, Target("CONTROLLER", keys)).body()
+    else:
+        first[done := app.new_field(f"{step.name}_done")], name = "False", app.new_name(f"{step.name}_test")
+        end = Target("CONTROLLER", (*keys, done))
+        body = _gathered(step, "CONTROLLER", ports, name, {"compute": {done: until}}, end)
+        may_hold_first = early and data.get("logical_operator") == "or"
+        until = f"{case_holds(app, step, data, early)} or {done}" if may_hold_first else done
     config: Tree = {"max_iterations": max(int(data.number("loop_count", 10)), 1)}
-    if data.parts("break_conditions"):
-        config |= {"until": case_holds(app, step, data, "break_conditions"), "test_first": True}
+    config |= {"until": until, "test_first": True} if tests else {}
     if first:
         step.chain.append({"name": app.new_name(f"{step.name}_start"), "type": "set", "config": {"compute": first}})
-    keys = _carried(app, step, [*first, *step.assigned, *["iteration"] * app.is_read(step, "loop_round")])
-    ports = {each: Target("TERMINATE", keys) for each in step.members if each.kind == "loop-end"}
-    body = Wiring(step, "CONTROLLER", ports, Target("CONTROLLER", keys)).body() | _reducers(step, {})
     step.assigned = {field: None for field in step.assigned if field not in first}
-    app.add(step, "loop", config | body)
-
-
-def _carried(app: App, loop: Step, fields: list[str]) -> tuple[str, ...] | None:
-    """Only what is read outside comes back, so that no pass reads what a member wrote in the one before.
-
-    None if one of those may be missing, since an edge fails without a key that it names.
-    """
-    inside = {each.id: each for each in loop.walk()}
-    for (owner, name), readers in app.readers.items():
-        if (writer := inside.get(owner)) and any(reader.id not in inside for reader in readers):
-            value = writer.outputs.get(name, Value(certain=False))
-            is_written = writer.parent is loop and all(each.certain_of(writer) for each in loop.last_members)
-            if not (is_written and value.certain) or value.formula or name.startswith("error_"):
-                return None
-            fields.append(value.field)
-    return tuple(dict.fromkeys(fields))
+    app.add(step, "loop", config | body | _reducers(step, {}))
 
 
 _KINDS: dict[str, Callable[[App, Step], None]] = {
@@ -315,6 +296,7 @@ _KINDS: dict[str, Callable[[App, Step], None]] = {
     "assigner": data_nodes.assigner,
     "list-operator": data_nodes.list_operator,
     "document-extractor": data_nodes.document_extractor,
+    "human-input": data_nodes.human_input,
     "llm": model_nodes.llm,
     "agent": model_nodes.agent,
     "question-classifier": model_nodes.classifier,

@@ -20,9 +20,8 @@ def canvas(root: Step, graph: Part) -> Tree:
     notes = [each for each in graph.parts("nodes") if each.get("type") == "custom-note"]
     for owner in (root, *(step for step in root.walk() if step.members)):
         taken: list[list[int]] = []
-        for step in sorted(
-            (each for each in owner.members if each.node.get("position")), key=lambda s: _at(s.node, owner)[1]
-        ):
+        placed = [each for each in owner.members if each.node.get("position")]
+        for step in sorted(placed, key=lambda each: _at(each.node, owner)[1]):
             x, y = _at(step.node, owner)
             for other in sorted(taken, key=lambda point: point[1]):  # Dify's cards can be lower than ours.
                 y = other[1] + _CARD[1] if abs(other[0] - x) < _CARD[0] and abs(other[1] - y) < _CARD[1] else y
@@ -30,15 +29,11 @@ def canvas(root: Step, graph: Part) -> Tree:
             if name:
                 taken.append([x, y])
                 layout[path_of(owner) + name] = [x, y + _PORT_INSET * (name == "ENTRY")]
-    written = {
-        f"#{number}": {
-            "text": text,
-            "at": _at(note, root),
-            "size": [note.number("width", 240), note.number("height", 90)],
-        }
-        for number, note in enumerate(notes, 1)
-        if (text := _note_text(note.part("data").text("text")))
-    }
+    written: Tree = {}
+    for note in notes:
+        if text := _note_text(note.part("data").text("text")):
+            size = [note.number("width", 240), note.number("height", 90)]
+            written[f"#{len(written) + 1}"] = {"text": text, "at": _at(note, root), "size": size}
     return {"layout": layout, "notes": written}
 
 

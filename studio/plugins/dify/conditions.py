@@ -2,7 +2,7 @@
 
 from studio.plugins.dify.app import App
 from studio.plugins.dify.source import Part, Step
-from studio.plugins.dify.values import Value, leave, literal, typed
+from studio.plugins.dify.values import Value, block, leave, literal, typed
 from studio.sdk.helpers import as_text
 
 _NUMERIC = {"=": "==", "≠": "!=", ">": ">", "<": "<", "≥": ">=", "≤": "<=", "!=": "!=", ">=": ">=", "<=": "<="}
@@ -14,8 +14,8 @@ _UNARY = {
 }
 
 
-def case_holds(app: App, step: Step, case: Part, key: str = "conditions") -> str:
-    tests = [holds(app, step, app.value(step, each.selector("variable_selector")), each) for each in case.parts(key)]
+def case_holds(app: App, step: Step, case: Part, conditions: list[Part]) -> str:
+    tests = [holds(app, step, app.value(step, each.selector("variable_selector")), each) for each in conditions]
     return _all_or_any(tests, case)
 
 
@@ -66,9 +66,9 @@ def file_holds(app: App, step: Step, name: str, condition: Part) -> str:
     """For the file that a comprehension calls `name`."""
     key, wanted = condition.text("key"), condition.get("value")
     if key in ("url", "related_id"):
-        leave(step, f"it tests a file's {key}, which a file has only in Dify; test its name", blocks=True)
+        block(step, f"it tests a file's {key}, which a file has only in Dify", "test its name")
     if key == "extension" and condition.get("comparison_operator") in ("is", "is not") and isinstance(wanted, str):
-        condition = Part({**condition.table, "value": f".{wanted.lstrip('.')}"}, condition.file, condition.line)
+        condition = condition.with_(value=f".{wanted.lstrip('.')}")
     return holds(app, step, Value(name, "file").at(key), condition)
 
 
@@ -80,9 +80,8 @@ def _compared(app: App, step: Step, value: Value, operator: str, condition: Part
     elif operator in ("==", "!=") and isinstance(typed(wanted, "number"), float):
         wanted = f'(int("{wanted}") if isinstance({own}, int) else {wanted})'  # Dify fails on a whole number.
     is_safe = not value.nullable or (operator == "==" and value.type != "string")
-    return (
-        f"{own} {operator} {wanted}" if is_safe else f"({value.expression} is not None and {own} {operator} {wanted})"
-    )
+    test = f"{own} {operator} {wanted}"
+    return test if is_safe else f"({value.expression} is not None and {test})"
 
 
 def number(app: App, step: Step, written: object) -> str:

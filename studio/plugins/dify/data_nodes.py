@@ -1,34 +1,28 @@
 """The nodes that need no model and reach nothing outside."""
 
-import json
 import re
 from dataclasses import replace
 
 from studio.plugins.dify.app import App
 from studio.plugins.dify.conditions import case_holds, file_holds, holds, number
-from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import Value, empty_of, is_identifier, leave, literal, plain, schema_of, typed
+from studio.plugins.dify.source import TIMED_OUT, Part, Step, Tree
+from studio.plugins.dify.values import Value, block, empty_of, is_identifier, leave, literal, plain, schema_of, typed
 from studio.plugins.flow import without_unused_imports
 from studio.sdk import StudioError
 from studio.sdk.helpers import parse_template, unique_name
 
-_INPUT_TYPES = {
-    "number": "number",
-    "checkbox": "boolean",
-    "json_object": "object",
-    "file": "file",
-    "file-list": "array[file]",
-}
+_FORM_FIELD = re.compile(r"\{\{#\$output\.(\w+)#\}\}")
+_INPUT_TYPES = {"checkbox": "boolean", "json_object": "object", "file-list": "array[file]", "any": ""}
+_INPUT_TYPES |= {"number": "number", "file": "file"}
 
 
 def start(app: App, step: Step) -> None:
     variables = step.data.parts("variables")
     if step.kind != "start":
         app.warnings.append(f"the trigger '{step.title}' is now ENTRY; add a trigger on that card, or serve the graph")
-        read = [name for owner, name in app.readers if owner == step.id]
-        variables = [Part({"variable": name, "required": True, "type": "any"}, step.data.file) for name in read]
+        variables = [Part({"variable": n, "required": True, "type": "any"}, step.data.file) for n in app.read_of(step)]
     for each in variables:
-        name, kind = each.text("variable"), _INPUT_TYPES.get(each.text("type"), "string" * (each.get("type") != "any"))
+        name, kind = each.text("variable"), _INPUT_TYPES.get(each.text("type"), "string")
         own = name if re.fullmatch(r"\w+", name) and not (app.is_chat and name in app.inputs) else app.new_field(name)
         schema: Tree = {"type": "array", "items": "file"} if kind == "array[file]" else schema_of(kind)
         schema = {"type": "file"} if kind == "file" else schema
@@ -46,51 +40,68 @@ def start(app: App, step: Step) -> None:
 
 
 def if_else(app: App, step: Step) -> None:
-    step.conditions = {case.text("case_id"): case_holds(app, step, case) for case in step.cases}
+    step.conditions = {c.text("case_id"): case_holds(app, step, c, c.parts("conditions")) for c in step.cases}
     app.add(step, "switch", {})
 
 
+def human_input(app: App, step: Step) -> None:
+    data, first = step.data, dict[str, str]()
+    for each in data.parts("inputs"):
+        field = app.output(step, each.text("output_variable_name"), "string", is_only=False)
+        selector = (given := each.part("default")).get("type") == "variable" and given.selector("selector")
+        first[field] = app.value(step, selector).or_null if selector else literal(given.text("value"))
+        if "file" in each.text("type"):
+            block(step, f"a person cannot upload {field} here", "make it an input of the graph")
+    if first:
+        app.helper(step, "set", {"compute": dict(first)})
+    form, field = data.text("form_content"), app.new_field(f"{step.name}_choice")
+    titles = {each.text("id"): each.text("title") or each.text("id") for each in data.parts("user_actions")}
+    config: Tree = {"prompt": app.text(step, _FORM_FIELD.sub(r"[\1]", form), optional=True), "output": field}
+    config |= {"choices": plain(list(titles.values())), "edit": list(first)}
+    if step.targets(TIMED_OUT):
+        hours = data.number("timeout", 36) * (24 if data.get("timeout_unit") == "day" else 1)
+        config |= {"timeout": hours * 3600, "default": "no answer", "choices": [*config["choices"], "no answer"]}
+    step.conditions = {id: f"{field} == {literal(titles.get(id, 'no answer'))}" for id in (*titles, TIMED_OUT)}
+    ids = literal({title: id for id, title in titles.items()})
+    step.outputs["__action_value"] = Value(field, "string")
+    step.outputs["__action_id"] = Value(field, "string", formula=f'{ids}.get({field}, "")')
+    app.add(step, "barrier", config)
+
+
 def arguments(app: App, step: Step, variables: list[Part]) -> dict[str, Value]:
-    return {each.text("variable"): app.value(step, each.selector("value_selector")) for each in variables}
+    given = {each.text("variable"): app.value(step, each.selector("value_selector")) for each in variables}
+    if step.kind != "end" and (files := [name for name, value in given.items() if "file" in value.type]):
+        leave(step, f"a file in {', '.join(files)} has name, size and media_type, and no filename, extension or url")
+    return given
 
 
 def code(app: App, step: Step) -> None:
     given = arguments(app, step, step.data.parts("variables"))
+    secrets = [app.from_environment(step, each) for each in given.values() if app.is_secret(each)]
     given = {name: app.computed(step, each, name) if each.formula else each for name, each in given.items()}
     declared = step.data.part("outputs")
     kinds = {name: declared.part(name).text("type") for name in declared.table}
     fields = {name: app.output(step, name, kinds[name], nullable=True, is_only=len(kinds) == 1) for name in kinds}
     source = step.data.text("code").replace("\r\n", "\n").strip("\n")
     if (language := step.data.text("code_language") or "python3") != "python3":
-        way_on = "write main in Python, in place of the comments, and delete this entry"
-        leave(step, f"its code is {language.replace('javascript', 'JavaScript')}: {way_on}", blocks=True)
+        block(step, f"its code is {language.replace('javascript', 'JavaScript')}", "write main in Python")
         comments = "".join(f"# {line}".rstrip() + "\n" for line in source.splitlines())
         source = f"{comments}\n\ndef main(**arguments):\n    raise NotImplementedError"
     if re.search(r"^def +run\b", source, re.M):
         source = re.sub(r"(?<![\w.\"'])run(?=\s*\()", unique_name("run_", re.findall(r"\w+", source)), source)
-    try:
-        source = without_unused_imports(source).strip("\n")
+    try:  # Dify's runner imports json for the code.
+        is_lent = not re.search(r"^import .*\bjson\b|__future__", source, re.M)
+        source = without_unused_imports("import json\n\n" * is_lent + source).strip("\n")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         source = source.rstrip()  # The node's own check says where.
     passed = [_keyword(name, each.looked_up("state.get")) for name, each in given.items()]
-    call = (
-        f"main({', '.join(passed)})"
-        if len(passed) < 3
-        else "main(\n" + "".join(f"        {each},\n" for each in passed) + "    )"
-    )
-    moved = [
-        f"{json.dumps(fields[name], ensure_ascii=False)}: result.pop({literal(name)})"
-        for name in fields
-        if fields[name] != name
-    ]
+    passed = passed if len(passed) < 3 else ["".join(f"\n        {each}," for each in passed) + "\n    "]
+    call = f"main({', '.join(passed)})"
+    moved = [f"{literal(field)}: result.pop({literal(name)})" for name, field in fields.items() if field != name]
     body = f"result = {call}\n    return {{{', '.join(moved)}, **result}}" if moved else f"return {call}"
-    outputs = {
-        fields[name]: schema_of(kind) if "[" in kind else schema_of(kind).get("type", "")
-        for name, kind in kinds.items()
-    }
-    app.add(
-        step, "function", {"code": f"{source}\n\n\ndef run(state):\n    {body}\n", "sandbox": True, "outputs": outputs}
-    )
+    outputs = {fields[n]: schema_of(k) if "[" in k else schema_of(k).get("type", "") for n, k in kinds.items()}
+    config = {"code": f"{source}\n\n\ndef run(state):\n    {body}\n", "sandbox": True, "outputs": outputs}
+    app.add(step, "function", config | ({"secrets": secrets} if secrets else {}))
 
 
 def _keyword(name: str, value: str) -> str:
@@ -155,19 +166,15 @@ def aggregator(app: App, step: Step) -> None:
     groups = grouping.parts("groups") if grouping.flag("group_enabled") else [step.data]
     first_of = {}
     for group in groups:
-        selectors = [
-            Part({"variables": each}, group.file, group.line).selector("variables") for each in group.items("variables")
-        ]
+        selectors = [group.with_(variables=each).selector("variables") for each in group.items("variables")]
         values = [app.value(step, each) for each in selectors]
         kinds, name = {each.type for each in values}, group.text("group_name")
         field = app.output(step, name or "output", "")
         first_of[field] = [each.expression for each in values]
         writers = [app.steps[each[0]] for each in selectors if len(each) == 2 and each[0] in app.steps]
+        writers = [each for each in writers if each.parent is step.parent]
         certain = any(each.certain for each in values) or all(
-            any(
-                each.parent is step.parent and (source.certain_of(each) or (each is source and handle == "source"))
-                for each in writers
-            )
+            any(source.certain_of(each) or (each is source and handle == "source") for each in writers)
             for source, handle, _ in step.incoming
         )
         kind = kinds.pop() if len(kinds) == 1 else ""
@@ -183,7 +190,7 @@ def assigner(app: App, step: Step) -> None:
     old = {"variable_selector": data.get("assigned_variable_selector"), "value": data.get("input_variable_selector")}
     old |= {"operation": data.get("write_mode"), "input_type": "variable"}
     config: Tree = {"values": {}, "compute": {}, "append": {}}
-    for item in data.parts("items") if "items" in data.table else [Part(old, data.file, data.line)]:
+    for item in data.parts("items") if "items" in data.table else [data.with_(**old)]:
         target, operation = app.value(step, item.selector("variable_selector")), item.text("operation")
         field, given = target.field, Value()
         now, constant = changed.get(field, field), empty_of(target.type)
@@ -257,9 +264,9 @@ def document_extractor(app: App, step: Step) -> None:
 
 def unknown(app: App, step: Step) -> None:
     """Its settings stay in the original, since any of them may be a secret."""
-    read = [name for owner, name in app.readers if owner == step.id]
+    read = app.read_of(step)
     values = {app.output(step, name, "", nullable=True, is_only=len(read) == 1): None for name in read}
     where = f"line {step.data.line} of {step.data.file.name}"
-    way_on = "set its fields here and delete this entry, or put another node in its place. All its edges are taken"
-    leave(step, f"Dify's node type '{step.kind}' ({where}) has no counterpart: {way_on}", blocks=True)
+    way_on = "put another node in its place, or set its fields here, and all its edges are taken"
+    block(step, f"Dify's node type '{step.kind}' ({where}) has no counterpart here", way_on)
     app.add(step, "set", {"values": values})

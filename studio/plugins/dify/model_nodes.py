@@ -7,7 +7,7 @@ from studio.plugins.dify.app import MESSAGE, App
 from studio.plugins.dify.data_nodes import arguments, jinja
 from studio.plugins.dify.outside_nodes import agent_tools, knowledge_base
 from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import Value, empty_of, leave, literal, plain, schema_of, typed
+from studio.plugins.dify.values import Value, block, empty_of, leave, literal, plain, schema_of, typed
 from studio.sdk import Json
 from studio.sdk.helpers import names_a_secret
 
@@ -33,9 +33,8 @@ def llm(app: App, step: Step) -> None:
     last = {"prompt_template": messages.pop()["content"]} if messages and messages[-1]["role"] == "user" else {}
     config |= ({"messages": messages} if messages else {}) | last
     schema = data.part("structured_output").part("schema")
-    if (data.flag("structured_output_enabled") or data.flag("structured_output_switch_on")) and schema.get(
-        "properties"
-    ):
+    is_structured = data.flag("structured_output_enabled") or data.flag("structured_output_switch_on")
+    if is_structured and schema.get("properties"):
         config["outputs"] = _structured(app, step, schema)
     else:
         config["outputs"] = [app.output(step, "text", "string")]
@@ -45,6 +44,10 @@ def llm(app: App, step: Step) -> None:
         config["max_tool_rounds"] = rounds
     if datasets := data.selector("dataset_ids"):
         memory.append(knowledge_base(app, step, datasets, data.number("top_k", 4)))
+    if app.is_read(step, "reasoning_content"):
+        leave(step, "the model's thinking is shown in the run, but is no field, so its reasoning_content is empty")
+    if memory and written is None:
+        leave(step, "the conversation is sent as messages before this prompt, and not inside it")
     step.outputs["reasoning_content"] = Value(formula='""', type="string")
     step.outputs["files"] = Value(formula="[]", type="array[string]")
     _add(app, step, "agent", config, memory)
@@ -62,22 +65,21 @@ def agent(app: App, step: Step) -> None:
     known = ("instruction", "query", "model", "tools", "maximum_iterations", "context")
     strategy = step.data.text("agent_strategy_name")
     if others := [name for name in values.table if name not in known and values.get(name)]:
-        way_on = "give the agent what they stand for, such as an MCP server under Tools, and delete this entry"
-        leave(step, f"the strategy '{strategy}' has settings of its own ({', '.join(others)}): {way_on}", blocks=True)
+        way_on = "give the agent what they stand for, such as an MCP server under Tools"
+        block(step, f"the strategy '{strategy}' has settings of its own ({', '.join(others)})", way_on)
     elif not re.search("function_?calling|react", strategy, re.I):
         leave(step, f"the strategy '{strategy}' is a plugin; this agent calls its tools until it can answer")
     context = values.get("context") if isinstance(values.get("context"), list) else None
     system = {"role": "system", "text": text("instruction") + f"\n\n{_CONTEXT}" * bool(context)}
     memory = step.data.part("memory")
-    as_llm = {
-        "model": {**values.part("model").table, "name": values.part("model").get("model")},
-        "prompt_template": [system, *([] if memory.table and app.is_chat else [{"text": text("query")}])],
-        "memory": memory.table and {**memory.table, "query_prompt_template": text("query")},
-        "context": {"enabled": bool(context), "variable_selector": context},
-        "tools": values.get("tools"),
-        "max_iteration": values.get("maximum_iterations"),
-    }
-    step.data = Part(step.data.table | as_llm, step.data.file, step.data.line)
+    step.data = step.data.with_(
+        model={**values.part("model").table, "name": values.part("model").get("model")},
+        prompt_template=[system, *([] if memory.table and app.is_chat else [{"text": text("query")}])],
+        memory=memory.table and {**memory.table, "query_prompt_template": text("query")},
+        context={"enabled": bool(context), "variable_selector": context},
+        tools=values.get("tools"),
+        max_iteration=values.get("maximum_iterations"),
+    )
     llm(app, step)
 
 
@@ -88,7 +90,7 @@ def classifier(app: App, step: Step) -> None:
         data.fail(f"'{step.title}' has no classes", "classes")
     config = _question(app, step, "Classify the text.", "query_variable_selector")
     targets = [step.targets(id) for id in classes]
-    is_read = any(app.is_read(step, name) for name in ("class_name", "class_id", "class_label"))
+    is_read = app.is_read(step, "class_name", "class_id", "class_label")
     is_simple = all(len(each) == 1 for each in targets) and len({each[0] for each in targets}) == len(targets)
     has_references = any("{{#" in name for name in classes.values())
     if is_simple and not (is_read or has_references):
@@ -99,9 +101,11 @@ def classifier(app: App, step: Step) -> None:
     names = list(dict.fromkeys(classes.values()))
     if has_references:
         leave(step, "a class's name holds a variable, which is not filled in; name the field in the instructions")
-    step.outputs |= dict.fromkeys(("class_name", "class_label"), Value(field, "string"))
-    ids = literal({name: id for id, name in reversed(classes.items())})
-    step.outputs["class_id"] = Value(field, "string", formula=f"{ids}[{field}]")
+    step.outputs["class_name"] = Value(field, "string")
+    labels = [each.text("label") or f"CLASS {n}" for n, each in enumerate(data.parts("classes"), 1)]
+    for output, values in (("class_id", list(classes)), ("class_label", labels)):
+        table = literal(dict(reversed(list(zip(classes.values(), values, strict=False)))))
+        step.outputs[output] = Value(field, "string", formula=f"{table}[{field}]")
     step.conditions = {id: f"{field} == {literal(name)}" for id, name in classes.items()}
     config["outputs"] = {field: {"type": "string", "enum": plain(names)}}
     config["otherwise"] = {field: plain(names[0])}
@@ -110,7 +114,7 @@ def classifier(app: App, step: Step) -> None:
 
 def extractor(app: App, step: Step) -> None:
     config = _question(app, step, "Extract the values from the text.", "query")
-    is_checked = app.is_read(step, "__is_success") or app.is_read(step, "__reason")
+    is_checked = app.is_read(step, "__is_success", "__reason")
     outputs, otherwise = {}, {}
     for each in step.data.parts("parameters"):
         kind = {"bool": "boolean", "select": "string"}.get(each.text("type"), each.text("type"))
@@ -120,9 +124,8 @@ def extractor(app: App, step: Step) -> None:
         otherwise[field] = empty_of(kind)
         is_needed = is_checked and each.flag("required")
         # Either key also makes a lone text be asked for as JSON, and not be the whole reply.
-        outputs[field] |= (
-            {"minLength": 1} if is_needed and kind == "string" else {} if is_needed else {"default": empty_of(kind)}
-        )
+        outputs[field] |= {"minLength": 1} if is_needed and kind == "string" else {}
+        outputs[field] |= {} if is_needed else {"default": empty_of(kind)}
     if is_checked:
         otherwise[failure := app.new_field(f"{step.name}_failure")] = "The reply did not hold the values."
         step.outputs["__is_success"] = Value(type="number", formula=f"int(not has({literal(failure)}))")
@@ -140,12 +143,9 @@ def _prompt(app: App, step: Step, message: Part) -> str:
     if message.get("edition_type") == "jinja2":
         text, variables = message.text("jinja2_text"), step.data.part("prompt_config").parts("jinja2_variables")
         given, parts = arguments(app, step, variables), _BARE_NAME.split(text.removesuffix("\n"))
-        if all(each in given and given[each].is_text for each in parts[1::2]) and not re.search(
-            r"\{[{%#]", "".join(parts[::2])
-        ):
-            return app.joined(
-                step, [given[each] if n % 2 else each for n, each in enumerate(parts) if each], optional=True
-            )
+        has_tags = re.search(r"\{[{%#]", "".join(parts[::2]))
+        if not has_tags and all(each in given and given[each].is_text for each in parts[1::2]):
+            return app.joined(step, [given[p] if n % 2 else p for n, p in enumerate(parts) if p], optional=True)
         field = app.new_field(f"{step.name}_prompt")
         app.helper(step, "template", {**jinja(app, step, text, variables), "output": field})
         return f"{{{field}}}"
@@ -206,11 +206,13 @@ def _add(app: App, step: Step, type_name: str, config: Tree, memories: list[Tree
     given = {_ALIASES.get(key, key): value for key, value in model.part("completion_params").table.items()}
     given = {key: value for key, value in given.items() if value not in (None, "", [])}
     settings = {key: typed(given.pop(key), "number") for key in (*_SETTINGS, "reasoning_effort") if key in given}
-    if str(given.get("response_format")).lower() in ("text", "json_object") and given.pop("response_format") != "text":
-        settings["response_format"] = {"type": "json_object"}
+    if (form := str(given.get("response_format")).lower()) in ("text", "json_object") and given.pop("response_format"):
+        settings |= {"response_format": {"type": form}} if form != "text" else {}
+    if varying := [key for key in list(settings) if "{{#" in str(settings[key]) and settings.pop(key)]:
+        leave(step, f"a model setting cannot come from a field, so give {', '.join(varying)} a value or a var")
     if given:
         safe = {key: value for key, value in given.items() if not names_a_secret(key)}
-        leave(step, f"not every model takes {', '.join(given)}; if yours does, add it to the model settings", safe)
+        leave(step, f"not every model takes {', '.join(given)}; if yours does, add it to its settings", settings=safe)
     config |= {"model_settings": plain(settings)} if settings else {}
     if step.data.get("error_strategy") or step.data.part("retry_config").flag("retry_enabled"):
         config["max_retries"] = 0  # The author has said what is to happen.

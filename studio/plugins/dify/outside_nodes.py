@@ -7,15 +7,15 @@ from urllib.parse import unquote_plus
 
 from studio.plugins.dify.app import App
 from studio.plugins.dify.source import Part, Step, Tree
-from studio.plugins.dify.values import REFERENCE, Value, identifier, leave
+from studio.plugins.dify.values import REFERENCE, Value, block, identifier, leave
 from studio.sdk import Json
 from studio.sdk.helpers import as_text, header_secrets, looks_like_a_secret, names_a_secret, unique_name
 
 _READERS = ("webscraper", "jina_reader", "scrape", "tavily_extract")
-_SEARCHES = re.compile(
-    r"(google|bing_web|ddgo|duckduckgo|tavily|brave|searxng|jina|serply|bocha_?web)_?search|serper", re.I
-)
-_STRING_OR_REFERENCE = re.compile(rf'"(?:[^"\\]|\\.)*"|{REFERENCE.pattern}', re.S)
+_SEARCHES = r"(?i)(google|bing_web|ddgo|duckduckgo|tavily|brave|searxng|jina|serply|bocha_?web)_?search|serper"
+_JSON_PART = re.compile(rf'"(?:[^"\\]|\\.)*"|{REFERENCE.pattern}|,(?=\s*[]}}])', re.S)
+_NOT_JSON = ("boolean", "array")
+"""The types that Dify does not write as a request's placeholder would."""
 _ADDRESS = re.compile(r"(https?://[^/?#]+|\$\{\w+\}[^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#.*)?", re.I | re.S)
 
 
@@ -36,9 +36,11 @@ def request(app: App, step: Step) -> None:
         pairs = (each.partition("=") for each in written.split("&") if each)
         query = [(unquote_plus(name), unquote_plus(value)) for name, _, value in pairs] + query
     else:
-        way_on = "set the address and the query, or read the page with a tool node; then delete this entry"
-        leave(step, f"its address is not fixed, and a field may not choose a host: {way_on}", blocks=True)
+        way_on = "set the address and the query, or read the page with a tool node"
+        block(step, "its address is not fixed, and a field may not choose a host", way_on)
         config["path"] = app.text(step, url.partition("?")[0], optional=True) if REFERENCE.match(url) else ""
+    if any("{{#" in name for name, _ in (*query, *headers)):
+        block(step, "a variable cannot name a header or a parameter", "write the name out")
     for key, pairs_given in (("query", query), ("headers", headers)):
         for name, text in pairs_given:
             fixed = _without_secret(app, step, name, _for_resource(app, step, text), "in the environment or in .env")
@@ -47,11 +49,10 @@ def request(app: App, step: Step) -> None:
             elif "${" in fixed and not REFERENCE.search(fixed):
                 secret_query.append(f"{name}={fixed}")
             else:
-                entries, value = config.setdefault(key, {}), app.text(step, text, optional=True)
-                earlier = entries.get(name) if key == "query" else None
-                entries[name] = (
-                    value if earlier is None else [*(earlier if isinstance(earlier, list) else [earlier]), value]
-                )
+                entries = config.setdefault(key, {})
+                value = app.text(step, text, optional=True, spelled=_NOT_JSON)
+                is_repeated = key == "query" and sum(name == other for other, _ in query) > 1
+                entries[name] = [*entries.get(name, ()), value] if is_repeated else value
     api["base_url"] += f"?{'&'.join(secret_query)}" if secret_query else ""
     api |= {"headers": secret_headers} if secret_headers else {}
     api |= {"timeout": seconds} if (seconds := data.part("timeout").number("read")) > 0 else {}
@@ -89,11 +90,8 @@ def _for_resource(app: App, step: Step, text: str) -> str:
     """With vars in place of Dify's environment variables."""
 
     def as_var(found: re.Match[str]) -> str:
-        if not found[1].startswith("env."):
-            return found[0]
-        if app.is_secret(value := app.value(step, found[1].split("."), in_text=True)):
-            leave(step, f"the secret {value.field} is not copied; set it in the environment or in .env")
-        return f"${{{value.field}}}"
+        is_var = found[1].startswith("env.") and (value := app.value(step, found[1].split("."), in_text=True))
+        return f"${{{app.from_environment(step, value)}}}" if is_var else found[0]
 
     return REFERENCE.sub(as_var, text)
 
@@ -113,11 +111,12 @@ def _filled(app: App, step: Step, value: Json, name: str = "") -> Json:
         return {key: _filled(app, step, each, key) for key, each in value.items()}
     if isinstance(value, list):
         return [_filled(app, step, each, name) for each in value]
-    if not isinstance(value, str):
-        return value
+    if not isinstance(value, str) or value.startswith("\2"):
+        return value[1:] if isinstance(value, str) else value
     is_named = names_a_secret(name) and (name != "key" or looks_like_a_secret(value))
     safe = _without_secret(app, step, name, value, "with --var") if is_named else value
-    return safe if safe != value else app.text(step, value, optional=True)
+    spelled = () if step.kind == "tool" else (*_NOT_JSON, *["number", "object"] * bool(REFERENCE.fullmatch(value)))
+    return safe if safe != value else app.text(step, value, optional=True, spelled=spelled)
 
 
 def _add_body(app: App, step: Step, config: Tree) -> None:
@@ -125,7 +124,7 @@ def _add_body(app: App, step: Step, config: Tree) -> None:
     kind, written = body.text("type"), body.get("data")
     if isinstance(written, str):  # As in old files.
         pairs = _pairs(written) if "form" in kind else [("", written)]
-        body = Part({"data": [{"key": key, "value": value} for key, value in pairs]}, body.file, body.line)
+        body = body.with_(data=[{"key": key, "value": value} for key, value in pairs])
     entries = body.parts("data")
     text = entries[0].text("value") if entries else ""
     if "form" in kind:
@@ -136,28 +135,33 @@ def _add_body(app: App, step: Step, config: Tree) -> None:
             for each in entries
             if each.text("key")
         }
+        if kind == "form-data":
+            config.setdefault("headers", {})["Content-Type"] = "multipart/form-data"
     elif kind == "binary":
-        leave(step, "a file cannot be the whole body: send it in a form, and delete this entry", blocks=True)
+        block(step, "a file cannot be the whole body", "send it in a form")
     elif kind == "json" and (parsed := _parsed(app, step, text)) is not None:
         config["json"] = _filled(app, step, parsed)
     elif kind in ("json", "raw-text") and text:
-        config["text"] = app.text(step, text, optional=True)
-        if kind == "json" and "content-type" not in map(str.lower, config.setdefault("headers", {})):
-            config["headers"]["Content-Type"] = "application/json"
+        config["text"] = app.text(step, text, optional=True, spelled=_NOT_JSON)
+        if kind == "json":
+            config["headers"] = {"Content-Type": "application/json", **config.get("headers", {})}
+            leave(step, "its body is sent as it is; Dify would mend it if it were not valid JSON")
 
 
 def _parsed(app: App, step: Step, text: str) -> Json:
-    """None if the body is JSON only once its references are filled in."""
+    """None if the body is JSON only once its references are filled in. A finished placeholder begins with \\2."""
 
-    def quoted(found: re.Match[str]) -> str:
-        lone = found if found[1] else REFERENCE.fullmatch(found[0][1:-1])
-        kind = app.value(step, lone[1].split("."), in_text=True).type if lone else ""
-        if lone and kind and (kind == "string") == bool(found[1]):
-            raise ValueError
-        return f'"{found[0]}"' if found[1] else found[0]
+    def mended(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0].removeprefix(",")
+        value = app.value(step, found[1].split("."))
+        if value.type == "string":  # Dify adds the quotes if it is no JSON.
+            value = replace(value, formula=f"from_json({value.as_text}, {value.as_text})")
+        return json.dumps("\2" + app.joined(step, [value], optional=True))
 
     try:
-        return json.loads(_STRING_OR_REFERENCE.sub(quoted, text), strict=False, parse_constant=str)
+        is_whole = REFERENCE.fullmatch(text.strip())
+        return None if is_whole else json.loads(_JSON_PART.sub(mended, text), strict=False, parse_constant=str)
     except (ValueError, RecursionError):
         return None
 
@@ -171,7 +175,7 @@ def tool(app: App, step: Step) -> None:
         if value not in (None, "", []):
             given[name] = f"{{{{#{'.'.join(map(as_text, value))}#}}}}" if is_selector else value
     config: Tree = {"tool": data.text("tool_name")}
-    others = [name for owner, name in app.readers if owner == step.id and name not in ("text", "error_message")]
+    others = [name for name in app.read_of(step) if name not in ("text", "error_message")]
     if found := _counterpart(app, step, data):
         config = {"tools": found[0], "tool": found[1]}
         taken = {"current_time": ("format", "timezone"), "read_page": ("url",), "search_web": ("query", "q")}[found[1]]
@@ -179,12 +183,10 @@ def tool(app: App, step: Step) -> None:
         given = {name: each for name, each in given.items() if name in taken}
         given = {"format": "%Y-%m-%d %H:%M:%S", "timezone": "UTC"} | given if found[1] == "current_time" else given
         if set(others) - {"files"}:
-            way_on = "have the nodes after it read its text, and delete this entry"
-            leave(step, f"{found[1]} gives only a text, and not Dify's {', '.join(others)}: {way_on}", blocks=True)
+            block(step, f"{found[1]} gives only a text, and not Dify's {', '.join(others)}", "read that text")
     config |= {"arguments": _filled(app, step, given), "output": app.output(step, "text", "string")}
     for name in others:
-        app.output(step, name, "", nullable=True, is_only=False)
-        step.outputs[name] = replace(step.outputs[name], certain=False)
+        step.outputs[name] = Value(app.new_field(name, f"{step.name}_{name}"), nullable=True, certain=False)
     app.add(step, "tool", config)
 
 
@@ -201,13 +203,13 @@ def _counterpart(app: App, step: Step, tool: Part) -> tuple[Tree, str] | None:
         return app.resource("clock", {"type": "clock"}), name
     if is_plugin and name in _READERS:
         return app.resource("pages", {"type": "web"}), "read_page"
-    if is_plugin and _SEARCHES.fullmatch(name):
+    if is_plugin and re.fullmatch(_SEARCHES, name):
         service = "brave" if "brave" in name.lower() else "tavily"
         way_on = f"set {service.upper()}_API_KEY in the environment or in .env, or choose another service"
         leave(step, f"{name} now searches with {service.title()}: {way_on}")
         return app.resource("search", {"type": "web", "search": service}), "search_web"
-    ways = "choose an MCP server that has such a tool, or use a web request or a function; then delete this entry"
-    leave(step, f"the tool '{name}' of '{provider}' is not in the file: {ways}", blocks=True)
+    ways = "choose an MCP server that has such a tool, or use a web request or a function"
+    block(step, f"the tool '{name}' of '{provider}' is not in the file", ways)
     return None
 
 
@@ -226,6 +228,6 @@ def retrieval(app: App, step: Step) -> None:
 
 def knowledge_base(app: App, step: Step, datasets: list[str], top_k: float) -> Tree:
     name = app.folders.setdefault(tuple(datasets), unique_name("documents", app.folders.values()))
-    way_on = f"put them in the folder '{name}' beside the graph, or choose others; then delete this entry"
-    leave(step, f"the documents of the knowledge base {', '.join(datasets)} are not in the file: {way_on}", blocks=True)
+    way_on = f"put them in the folder '{name}' beside the graph, or choose others"
+    block(step, f"the documents of the knowledge base {', '.join(datasets)} are not in the file", way_on)
     return app.resource(name, {"type": "knowledge", "paths": [name], "top_k": max(int(top_k), 1)})

@@ -6,16 +6,14 @@ from studio.plugins.dify.source import Part, Tree
 
 
 def as_workflow(config: Part, is_chat: bool) -> Part:
-    variables = [
-        {**entry.part(kind).table, "type": kind} for entry in config.parts("user_input_form") for kind in entry.table
-    ]
-    names = {str(each.get("variable")) for each in variables}
+    form = config.parts("user_input_form")
+    variables = [{**entry.part(kind).table, "type": kind} for entry in form for kind in entry.table]
+    selectors = {f"{{{{{each.get('variable')}}}}}": f"{{{{#start.{each.get('variable')}#}}}}" for each in variables}
+    selectors["{{#query#}}"] = "{{#sys.query#}}"
 
-    def with_references(text: str) -> str:
-        text = text.replace("{{#query#}}", "{{#sys.query#}}")
-        return re.sub(
-            r"\{\{(\w+)\}\}", lambda found: f"{{{{#start.{found[1]}#}}}}" if found[1] in names else found[0], text
-        )
+    def written(message: Part) -> Tree:
+        text = re.sub(r"\{\{#?\w+#?\}\}", lambda found: selectors.get(found[0], found[0]), message.text("text"))
+        return {"role": message.get("role"), "text": text}
 
     messages = [Part({"role": "system" if is_chat else "user", "text": config.get("pre_prompt")}, config.file)]
     if config.get("prompt_type") == "advanced":
@@ -28,9 +26,7 @@ def as_workflow(config: Part, is_chat: bool) -> Part:
         "type": "llm",
         "title": "assistant",
         "model": config.get("model"),
-        "prompt_template": [
-            {"role": each.get("role"), "text": with_references(each.text("text"))} for each in messages
-        ],
+        "prompt_template": list(map(written, messages)),
         "memory": {"window": {}},
         "tools": [each.table for each in tools if "dataset" not in each.table],
         "max_iteration": mode.get("max_iteration"),
@@ -40,8 +36,6 @@ def as_workflow(config: Part, is_chat: bool) -> Part:
     end: Tree = {"type": "end", "outputs": [{"variable": "text", "value_selector": ["llm", "text"]}]}
     nodes = {"start": {"type": "start", "variables": variables}, "llm": model}
     nodes["end"] = {"type": "answer", "answer": "{{#llm.text#}}"} if is_chat else end
-    graph = {
-        "nodes": [{"id": id, "data": data} for id, data in nodes.items()],
-        "edges": [{"source": "start", "target": "llm"}, {"source": "llm", "target": "end"}],
-    }
+    edges = [{"source": "start", "target": "llm"}, {"source": "llm", "target": "end"}]
+    graph = {"nodes": [{"id": id, "data": data} for id, data in nodes.items()], "edges": edges}
     return Part({"graph": graph, "features": config.table}, config.file, config.line)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Tree = dict[str, Json]
 MAX_NODES = 2000
-NEXT, FAILED, OTHERWISE = "source", "fail-branch", "false"
+NEXT, FAILED, OTHERWISE, TIMED_OUT = "source", "fail-branch", "false", "__timeout"
 CONTAINERS = ("iteration", "loop")
 
 
@@ -63,6 +63,9 @@ class Part:
 
     def parts(self, key: str) -> list[Part]:
         return [Part({key: each}, self.file, self.line).part(key) for each in self.items(key)]
+
+    def with_(self, **changes: Json) -> Part:
+        return Part({**self.table, **changes}, self.file, self.line)
 
     def enabled(self, key: str) -> Part | None:
         return part if (part := self.part(key)).flag("enabled") else None
@@ -114,7 +117,7 @@ class Step:
     @property
     def cases(self) -> list[Part]:
         """Old files have one case, written at the top."""
-        return self.data.parts("cases") or [Part({**self.data.table, "case_id": "true"}, self.data.file)]
+        return self.data.parts("cases") or [self.data.with_(case_id="true")]
 
     @property
     def handles(self) -> list[str]:
@@ -123,6 +126,8 @@ class Step:
             own = [*(case.text("case_id") for case in self.cases), OTHERWISE]
         elif self.kind == "question-classifier":
             own = [each.text("id") for each in self.data.parts("classes")]
+        elif self.kind == "human-input":
+            own = [*(each.text("id") for each in self.data.parts("user_actions")), TIMED_OUT]
         return own + [FAILED] * (self.data.get("error_strategy") == FAILED)
 
     @property
@@ -159,9 +164,8 @@ class Step:
         if self.gates & writer.bit or not self.ancestors & writer.bit:
             return bool(self.gates & writer.bit)
         leading = leading_to([writer])
-        return any(self.gates & step.bit for step in leading) or any(
-            target in leading for step, handle in self.choices for target in step.targets(handle)
-        )
+        chosen = (target for step, handle in self.choices for target in step.targets(handle))
+        return any(self.gates & step.bit for step in leading) or not leading.isdisjoint(chosen)
 
 
 def leading_to(goals: Collection[Step]) -> set[Step]:
@@ -192,7 +196,7 @@ def read_graph(graph: Part, warnings: list[str]) -> Step:
             warnings.append(f"the edge on line {edge.line} is left out: there is no node '{lacking[0]}'")
             continue
         source, target = (steps[end] for end in ends)
-        handle = edge.text("sourceHandle")
+        handle = edge.text("sourceHandle").replace(f"{TIMED_OUT}__", TIMED_OUT)
         link = Link(source, handle if handle in source.handles else NEXT, target)
         if link.handle not in source.handles or source.parent is not target.parent:
             warnings.append(f"the edge from '{source.title}' to '{target.title}' is left out, as Dify never takes it")

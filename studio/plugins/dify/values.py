@@ -48,15 +48,11 @@ class Value:
             formula = _FILE_KEYS[key].format(self.expression)
             return replace(self, formula=f"({formula} if {self.expression} else None)", type="string", nullable=True)
         if self.type == "file" and key in ("name", "size", "mime_type"):
-            key, kind = key.replace("mime", "media"), "number" if key == "size" else "string"
-            return replace(self, path=(*self.path, key), type=kind, nullable=False, certain=self.is_there)
+            path, kind = (*self.path, key.replace("mime", "media")), "number" if key == "size" else "string"
+            return replace(self, path=path, type=kind, nullable=False, certain=self.certain and not self.nullable)
         if self.formula:
             return replace(self, formula=f"{self.formula}.get({literal(key)})", type="", nullable=True)
         return replace(self, path=(*self.path, key), type="", nullable=True, certain=False)
-
-    @property
-    def is_there(self) -> bool:
-        return self.certain and not self.nullable
 
     @property
     def expression(self) -> str:
@@ -84,11 +80,8 @@ class Value:
         own = self.expression
         if self.type == "string":
             return f'({own} or "")' if self.nullable else own
-        if self.type in ("object", "array[string]"):
-            return f'(to_json({own}) if {own} not in (None, []) else "")'
-        return (
-            f'(str({own}) if {own} not in (None, []) else "")' if self.nullable or "[" in self.type else f"str({own})"
-        )
+        text = f"{'to_json' if self.type in ('object', 'array[string]') else 'str'}({own})"
+        return f'({text} if {own} not in (None, []) else "")' if self.nullable or "[" in self.type else text
 
 
 def is_identifier(name: str) -> bool:
@@ -128,18 +121,21 @@ def schema_of(kind: str) -> dict[str, Json]:
     return ({"type": outer} if outer in _EMPTY else {}) | ({"items": {"type": inner}} if inner in _EMPTY else {})
 
 
-def leave(step: Step, warning: str, settings: Json = None, *, blocks: bool = False) -> None:
+def leave(step: Step, warning: str, **more: Json) -> None:
     """Note on the step's node what could not be carried over."""
-    entry = plain({"warning": warning} | ({"settings": settings} if settings else {}))
-    entry |= {"blocks": True} if blocks else {}
+    entry = plain({"warning": warning} | {key: value for key, value in more.items() if value})
     step.leftovers += [entry] if entry not in step.leftovers else []
+
+
+def block(step: Step, fault: str, way_on: str) -> None:
+    leave(step, f"{fault}: {way_on}; then delete this entry", blocks=True)
 
 
 def without_secrets(step: Step, text: str) -> str:
     """For code and other texts in which a var cannot take a secret's place."""
     named = (secret for name, secret in _NAMED_TEXT.findall(text) if names_a_secret(name))
+    way_on = "name a variable under Secrets, and read it from the state" if step.kind == "code" else "use a var"
     for secret in filter(looks_like_a_secret, (*named, *_KEY.findall(text))):
         text = text.replace(secret, "")
-        way_on = 'give the node an attribute such as "${KEY}", read that, and delete this entry'
-        leave(step, f"a secret that was written into it is not copied: {way_on}", blocks=True)
+        block(step, "a secret that was written into it is not copied", way_on)
     return text

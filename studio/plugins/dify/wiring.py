@@ -51,15 +51,11 @@ class Wiring:
         for name in names:
             for target in failing:
                 self._add(name, target, on="error")
-        kind = step.chain[-1]["type"] if step.chain else ""
-        if kind.endswith("switch"):
+        if is_switch := step.chain and step.chain[-1]["type"].endswith("switch"):
             step.chain[-1]["config"] |= _routes(step, ways)
+        asked = {} if is_switch else step.conditions
         for target in dict.fromkeys(each for targets in ways.values() for each in targets):
-            tests = [
-                step.conditions[handle]
-                for handle in ways
-                if target in ways[handle] and kind == "agent" and handle != NEXT
-            ]
+            tests = [test for handle, test in asked.items() if target in ways[handle]]
             for source in (names[-1], *([step.fallback["name"]] if step.fallback else [])):
                 self._add(source, target, **({"when": " or ".join(tests)} if 0 < len(tests) < len(ways) else {}))
 
@@ -95,9 +91,7 @@ def _routes(step: Step, ways: dict[str, list[Target]]) -> Tree:
         return {"routes": routes} | ({"default": otherwise[0].name} if otherwise else {})
     routes, earlier = [], list[str]()
     for handle, targets in ways.items():
-        own = (
-            [f"({tests[handle]})" if earlier and " or " in tests[handle] else tests[handle]] if handle in tests else []
-        )
+        own = [f"({test})" if earlier and " or " in test else test] if (test := tests.get(handle)) else []
         routes += [{"to": target.name, "when": " and ".join([*earlier, *own]) or "True"} for target in targets]
-        earlier += [f"not ({tests[handle]})"] if handle in tests else []
+        earlier += [f"not ({test})"] if test else []
     return {"routes": routes, "mode": "all"}

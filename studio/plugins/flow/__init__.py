@@ -6,7 +6,7 @@ from studio.plugins.flow.function import CustomNode
 from studio.plugins.flow.graph import Graph
 from studio.plugins.flow.loop import Loop, LoopConfig
 from studio.plugins.flow.map import Map, MapConfig
-from studio.plugins.flow.sandbox import without_unused_imports
+from studio.plugins.flow.rewriting import without_unused_imports
 from studio.plugins.flow.set import Set, SetConfig
 from studio.plugins.flow.switch import Router, Switch, SwitchConfig
 from studio.plugins.flow.template import Template

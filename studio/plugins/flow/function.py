@@ -35,6 +35,10 @@ class FunctionConfig(sdk.NodeConfig):
         title="Run in the sandbox",
         description="The code then has no files, network or variables, has limits, and needs no trust.",
     )
+    secrets: list[str] = sdk.folded(
+        [],
+        description="Variables of the environment or .env that sandboxed code gets in its state. It then needs trust.",
+    )
     outputs: dict[str, dict[str, Any] | str] | list[str] = sdk.folded(
         {},
         description="If given, it must return exactly these fields, each of its type or null.",
@@ -74,12 +78,20 @@ class CustomNode(sdk.Node):
         if not self.config.sandbox:
             return sdk.Continue(await self.execute(state))
         printed: list[str] = []
+        given = {**state, **{name: self._secret(name, sink.host) for name in self.config.secrets}}
         try:
-            result = await in_thread(lambda: run_in_sandbox(self.config.code, state, printed.append))
+            result = await in_thread(lambda: run_in_sandbox(self.config.code, given, printed.append))
         finally:
             for text in printed:
                 sink.note("log", level="info", message=text.rstrip())
         return sdk.Continue(self._output(result))
+
+    def _secret(self, name: str, host: sdk.Host) -> str:
+        folder = self.planned.folder_of("secrets")
+        if not (value := host.environment(folder).get(name)):
+            raise sdk.StudioError(f"the secret {name} is not set: set it in the environment, or in {folder / '.env'}")
+        host.secrets.add(value, name)
+        return value
 
     async def execute(self, state: sdk.State) -> sdk.NodeOutput:
         if self.config.code:
@@ -126,6 +138,8 @@ class CustomNode(sdk.Node):
         if node.settings.sandbox and (node.settings.forward or node.settings.call):
             yield node.problem("the sandbox runs only code that is written in the node", "sandbox")
             return
+        if node.settings.secrets and not node.settings.sandbox:
+            yield node.problem("outside the sandbox, code reads a secret with studio.secret(NAME)", "secrets")
         if node.settings.forward:
             return
         if node.settings.call and node.settings.code:
@@ -166,6 +180,7 @@ class CustomNode(sdk.Node):
     @classmethod
     def needs(cls, node: sdk.PlannedNode) -> Iterable[sdk.Need]:
         if node.settings.sandbox:
+            yield from (sdk.Need("variable", name) for name in node.settings.secrets)
             return
         code = _code(node)
         if isinstance(code, InlineCode):

@@ -105,7 +105,9 @@ class HttpConfig(NodeConfig):
             body = render(self.text, fields).encode()
             headers.setdefault("Content-Type", "text/plain; charset=utf-8")
         form = filled_query(self.form, fields, keeps_files=True)
-        if form and not any(is_file(value) for _, value in form):
+        if form and headers.get("Content-Type", "").startswith("multipart/form-data"):
+            del headers["Content-Type"]  # The one that is sent also names the boundary.
+        elif form and not any(is_file(value) for _, value in form):
             body = urlencode(form).encode()
             headers.setdefault("Content-Type", "application/x-www-form-urlencoded")
         if self.verb not in SAFE_METHODS:

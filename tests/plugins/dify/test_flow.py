@@ -6,6 +6,7 @@ import pytest
 
 from studio.base.problems import StudioError
 from tests.support.dify import answer, app, chatflow, code, condition, end, if_else, llm, node, start, template
+from tests.support.graphs import output
 
 DIVIDE = "def main(n):\n    return {'result': 12 // n}"
 
@@ -118,6 +119,68 @@ def test_a_pass_does_not_see_the_results_of_the_one_before(imported):
         )
     )
     assert graph.run() == {"n": 2}
+
+
+@pytest.mark.parametrize(("first", "n"), [(0, 2), (7, 7)])
+def test_a_loop_whose_test_reads_a_node_that_may_be_skipped_sees_only_this_pass(imported, first, n):
+    variables = [{"label": "n", "var_type": "number", "value": first}]
+    until = [condition("up.n", "≥", "{{#env.MOST#}}"), condition("early.output", "is", "never")]
+    graph = imported(
+        app(
+            start(),
+            node("up", "loop", loop_count=5, loop_variables=variables, break_conditions=until, logical_operator="or"),
+            node("first", "loop-start", "up"),
+            assign("add", "up.n", "+=", 1, "up"),
+            if_else("new", condition("up.n", "=", "1"), inside="up"),
+            template("early", "early", "up"),
+            end(n="up.n"),
+            edges="start up end, first add new:true early",
+            environment_variables=[{"name": "MOST", "value_type": "number", "value": 2}],
+        )
+    )
+    assert graph.run() == {"n": n}
+    if not first:
+        with pytest.raises(StudioError, match="early"):  # As in Dify, where it is missing in the second pass.
+            graph.run(vars={"MOST": 3})
+
+
+@pytest.mark.parametrize("kind", ["loop-end", "end"])
+def test_an_end_in_the_wrong_place_is_named(imported, kind):
+    each = node("each", "iteration", iterator_selector=["sys", "files"], start_node_id="stop")
+    graph = imported(app(start(), each, node("stop", kind, "each"), end(), edges="start each end"))
+    assert f"'{kind}'" in graph.errors
+
+
+def test_code_has_json_without_an_import_and_returns_through_it(imported):
+    source = "def main():\n    return {'a': json.loads('[1]'), 'b': {1: (2,)}}"
+    graph = imported(app(start(), code("c", source, {"a": "array[number]", "b": "object"}), end(a="c.a", b="c.b")))
+    assert graph.run() == {"a": [1], "b": {"1": [2]}}
+
+
+@pytest.mark.parametrize(("choice", "out"), [("Send it", "ok: Dear Sir!"), ("Drop it", "no"), (None, "late")])
+def test_human_input_is_a_barrier(imported, choice, out):
+    form = {
+        "form_content": "To {{#start.to#}}: {{#$output.letter#}}",
+        "inputs": [{"output_variable_name": "letter", "default": {"type": "variable", "selector": ["start", "to"]}}],
+        "user_actions": [{"id": "ok", "title": "Send it"}, {"id": "no", "title": "Drop it"}],
+        "timeout": 0.00005,
+    }
+    graph = imported(
+        chatflow(
+            start(to="paragraph"),
+            node("ask", "human-input", **form),
+            answer("{{#ask.__action_id#}}: {{#ask.letter#}}", "sent"),
+            *(answer(each, each) for each in ("no", "late")),
+            edges="start ask:ok sent, ask:no no, ask:__timeout late",
+        )
+    )
+
+    def person(ask):
+        assert (ask.question.prompt, ask.question.editable) == ("To Sir: [letter]", {"letter": "Sir"})
+        return {"answer": choice, "edit": {"letter": "Dear Sir!"}}
+
+    result = output(graph.document.data, {"message": "", "to": "Sir"}, **({"answers": person} if choice else {}))
+    assert (graph.errors, result["message"]) == ("", out)
 
 
 def test_conversation_variables_last_across_turns(imported):

@@ -75,6 +75,9 @@ def test_a_classifier_is_a_switch_that_takes_the_first_class_if_in_doubt(importe
 def test_a_classifier_gives_the_name_of_its_class(imported, server, reply, field, name):
     graph, server.answer = imported(classified(name="kind.class_name")), lambda request: json.dumps({"name": reply})
     assert graph.run({"q": "x"}) == {field: "x", "name": name}
+    server.answer = lambda request: json.dumps({"category": reply})
+    label = imported(classified(name="kind.class_label")).run({"q": "x"})["name"]
+    assert label == {"billing": "CLASS 1", "faults": "CLASS 2"}[name]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Dify's web requests, tools and files."""
 
 import json
+from urllib.parse import parse_qs
 
 import pytest
 
@@ -37,7 +38,11 @@ def test_a_value_stays_text_in_every_part_of_a_request(imported, web):
         ({"type": "x-www-form-urlencoded", "data": [{"key": "q", "value": "{{#start.q#}}"}]}, b"q=x", "urlencoded"),
         ({"type": "x-www-form-urlencoded", "data": "q:{{#start.q#}}"}, b"q=x", "urlencoded"),
         ({"type": "raw-text", "data": "<{{#start.q#}}>"}, b"<x>", "text/plain"),
-        ({"type": "form-data", "data": [{"key": "q", "type": "text", "value": "{{#start.q#}}"}]}, b"x", "form"),
+        (
+            {"type": "form-data", "data": [{"key": "q", "type": "text", "value": "{{#start.q#}}"}]},
+            b"\r\nx\r\n",
+            "; boundary",
+        ),
     ],
 )
 def test_each_kind_of_body_is_sent(imported, web, body, sent, kind):
@@ -99,12 +104,48 @@ def test_no_secret_is_copied_or_shown(imported, holder):
     assert graph.warnings + graph.errors
 
 
-def test_a_secret_that_code_reads_is_given_to_the_run(imported):
+def test_code_reads_a_secret_from_the_environment_and_a_prompt_never_does(imported, tmp_path):
     reading = code("c", "def main(key):\n    return {'n': len(key)}", {"n": "number"}, {"key": "env.PASS"})
     variables = [{"name": "PASS", "value_type": "secret", "value": "hunter2"}]
     graph = imported(app(start(), reading, end(n="c.n"), environment_variables=variables))
-    assert ("--var PASS=" in graph.warnings, "hunter2" in graph.saved) == (True, False)
-    assert graph.run(vars={"PASS": "mine"}) == {"n": 4}
+    assert ("or in .env" in graph.warnings, "hunter2" in graph.saved, graph.errors) == (True, False, "")
+    (tmp_path / ".env").write_text("PASS=mine")
+    assert graph.run() == {"n": 4}
+    graph = imported(app(start(), llm("ask", ("user", "{{#env.PASS#}}")), end(), environment_variables=variables))
+    assert "--var PASS=" in graph.warnings
+
+
+@pytest.mark.parametrize(("q", "sent"), [('say "hi"\n', 'say "hi"\n'), ('{"a": 1}', {"a": 1}), ("", "")])
+def test_a_json_body_is_mended_as_dify_mends_it(imported, web, q, sent):
+    written = '{"q": {{#start.q#}}, "n": {{#start.n#}}, "as text": ["{{#start.n#}}", "a,]",],}'
+    graph = imported(
+        app(start(q="paragraph", n="number"), request(web.url, body={"type": "json", "data": written}), end())
+    )
+    graph.run({"q": q, "n": 2})
+    assert json.loads(web.seen[0].body) == {"q": sent, "n": 2, "as text": ["2", "a,]"]}
+
+
+def test_a_list_and_a_boolean_are_sent_as_dify_writes_them(imported, web):
+    making = code("c", "def main():\n    return {'all': ['a', 'b']}", {"all": "array[string]"})
+    asking = request(web.url, params="all:{{#c.all#}}\non:{{#start.on#}}")
+    imported(app(start(on="checkbox"), making, asking, end())).run({"on": True})
+    assert parse_qs(web.seen[0].path.partition("?")[2]) == {"all": ['["a", "b"]'], "on": ["True"]}
+
+
+@pytest.mark.parametrize(
+    ("holder", "said"),
+    [
+        (request("https://example.invalid", params="{{#start.q#}}:1"), "cannot name a header or a parameter"),
+        (request("https://example.invalid", body={"type": "json", "data": "{{#start.q#}}"}), "sent as it is"),
+        (code("c", "def main(f):\n    return {}", {}, {"f": "start.f"}), "no filename, extension or url"),
+        (llm("a", ("user", "x"), model={"completion_params": {"top_p": "{{#start.q#}}"}}), "give top_p a value"),
+        (node("a", "llm", prompt_template={"text": "{{#histories#}}"}, memory={"window": {}}), "sent as messages"),
+        (llm("a", ("user", "{{#a.reasoning_content#}}")), "reasoning_content is empty"),
+    ],
+)
+def test_what_differs_from_dify_is_named(imported, holder, said):
+    graph = imported(chatflow(start(q="paragraph", f="file"), holder, answer("")))
+    assert said in graph.warnings + graph.errors
 
 
 def test_a_field_cannot_choose_the_host(imported):
