@@ -74,9 +74,9 @@ class Body(Protocol):
     """A container's line to the scheduler. `context` holds attributes that hide fields of the same name."""
 
     async def run(
-        self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None
+        self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False
     ) -> BodyResult:
-        """One pass. Give each of several its own `round`, from 1. Unread messages on edges stay for the next."""
+        """One pass. Give each of several its own `round`, from 1. Unread messages on edges stay, until a `fresh` one."""
 
     async def run_each(
         self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int, *, catch: bool = False

@@ -86,9 +86,10 @@ class BodyRunner:
         """It caught failures, and what followed it is in the log, so a resume must not try those nodes again."""
 
     async def run(
-        self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None
+        self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False
     ) -> PassResult:
-        self._scheduler = self._scheduler or Scheduler(self.body, self.kind.start)
+        if fresh or not self._scheduler:
+            self._scheduler = Scheduler(self.body, self.kind.start)
         scope = self._scope_for(fields_of(state), "" if round is None else f"#{round}", context or {})
         result = await _Pass(self, scope, self._scheduler).run({"iteration": round} if round else {})
         if result.halted and isinstance(self.owner, Execution):

@@ -91,7 +91,9 @@ class App:
 
     def helper(self, step: Step, type_name: str, config: Tree) -> None:
         """A node that works out what the step's own node cannot."""
-        step.chain.append({"name": self.new_name(f"before_{step.name}"), "type": type_name, "config": config})
+        step.chain.append(
+            {"name": self.new_name(f"before_{step.name or 'start'}"), "type": type_name, "config": config}
+        )
 
     def computed(self, step: Step, value: Value, name: str = "") -> Value:
         """The value in a field of its own."""

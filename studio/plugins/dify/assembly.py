@@ -236,10 +236,10 @@ def _iteration(app: App, step: Step) -> None:
     is_inside = bool(selector) and selector[0] in {each.id for each in step.members}
     said = [step.outputs["answer"].field] if "answer" in step.outputs else []
     if has_one_end and is_inside and result.is_field and result.certain and not said:
-        step.outputs["output"] = Value(result.field, kind or "array")
+        step.outputs["output"] = Value(result.field, kind or "array[]")
         body = Wiring(step, "ENTRY", {}, Target("EXIT", (result.field,))).body()
     else:
-        field, gather = app.output(step, "output", kind or "array"), app.new_name(f"{step.name}_result")
+        field, gather = app.output(step, "output", kind or "array[]"), app.new_name(f"{step.name}_result")
         compute = {field: replace(result, certain=result.certain and has_one_end).or_null}
         compute |= {each: f"get({literal(each)}, [])" for each in said}
         settings = {"compute": compute} | ({"attributes": last[0].attributes} if last[0].attributes else {})
@@ -276,6 +276,7 @@ def _loop(app: App, step: Step) -> None:
         until = f"{case_holds(app, step, data, early)} or {done}" if may_hold_first else done
     config: Tree = {"max_iterations": max(int(data.number("loop_count", 10)), 1)}
     config |= {"until": until, "test_first": True} if tests else {}
+    config |= {"fresh_passes": True} if any("trigger" in edge for edge in body["edges"]) else {}
     if first:
         step.chain.append({"name": app.new_name(f"{step.name}_start"), "type": "set", "config": {"compute": first}})
     step.assigned = {field: None for field in step.assigned if field not in first}

@@ -1,5 +1,6 @@
 """The nodes that need no model and reach nothing outside."""
 
+import ast
 import re
 from dataclasses import replace
 
@@ -36,7 +37,8 @@ def start(app: App, step: Step) -> None:
             schema["default"] = empty_of(kind) if kind in ("string", "array[file]", "boolean") and not options else None
         app.fields.add(own)
         app.inputs[own] = schema["type"] if list(schema) == ["type"] else schema
-        step.outputs[name] = Value(own, kind, schema.get("default", "") is None)
+        value = Value(own, kind, schema.get("default", "") is None)
+        step.outputs[name] = app.computed(step, value) if own in ("error", "iteration") else value  # Nodes set these.
 
 
 def if_else(app: App, step: Step) -> None:
@@ -87,11 +89,9 @@ def code(app: App, step: Step) -> None:
         block(step, f"its code is {language.replace('javascript', 'JavaScript')}", "write main in Python")
         comments = "".join(f"# {line}".rstrip() + "\n" for line in source.splitlines())
         source = f"{comments}\n\ndef main(**arguments):\n    raise NotImplementedError"
-    if re.search(r"^def +run\b", source, re.M):
-        source = re.sub(r"(?<![\w.\"'])run(?=\s*\()", unique_name("run_", re.findall(r"\w+", source)), source)
     try:  # Dify's runner imports json for the code.
         is_lent = not re.search(r"^import .*\bjson\b|__future__", source, re.M)
-        source = without_unused_imports("import json\n\n" * is_lent + source).strip("\n")
+        source = without_unused_imports("import json\n\n" * is_lent + _without_run(source)).strip("\n")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         source = source.rstrip()  # The node's own check says where.
     passed = [_keyword(name, each.looked_up("state.get")) for name, each in given.items()]
@@ -102,6 +102,16 @@ def code(app: App, step: Step) -> None:
     outputs = {fields[n]: schema_of(k) if "[" in k else schema_of(k).get("type", "") for n, k in kinds.items()}
     config = {"code": f"{source}\n\n\ndef run(state):\n    {body}\n", "sandbox": True, "outputs": outputs}
     app.add(step, "function", config | ({"secrets": secrets} if secrets else {}))
+
+
+def _without_run(source: str) -> str:
+    """That name is needed for the node's own function."""
+    if not re.search(r"^(def +)?run *[(=]", source, re.M):
+        return source
+    tree, other = ast.parse(source), unique_name("run_", re.findall(r"\w+", source))
+    for each in ast.walk(tree):
+        vars(each).update({key: other for key in ("id", "name") if vars(each).get(key) == "run"})
+    return ast.unparse(tree)
 
 
 def _keyword(name: str, value: str) -> str:

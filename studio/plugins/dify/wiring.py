@@ -63,6 +63,7 @@ class Wiring:
         """In Dify any node reads any result. Here a branch that is not taken would keep one from arriving."""
         assigners = [each for each in self._steps if each.assigned and step.follows(each)]
         doubtful = [each for each in (*step.sources, *assigners) if each.chain and not step.gates & each.bit]
+        doubtful = [each for each in doubtful if not each.follows(step)]  # An item's result, which goes to its end.
         gates = [each for each in self._steps if each.chain and step.gates & each.bit] if doubtful else []
         for source in dict.fromkeys(doubtful):
             # From the first step on every way to the reader, the fields travel with the flow.

@@ -17,6 +17,9 @@ class LoopConfig(sdk.ContainerConfig):
     test_first: bool = sdk.folded(
         False, title="Test before the first pass", description="Then there may be no pass at all."
     )
+    fresh_passes: bool = sdk.folded(
+        False, title="Start each pass afresh", description="An edge then drops what its target did not read."
+    )
 
 
 class Loop(sdk.Container):
@@ -33,7 +36,8 @@ class Loop(sdk.Container):
         if until and self.config.test_first and all(name in state for name in until.names) and until.evaluate(state):
             return sdk.ContainerResult(state, reason="until held before the first pass")
         for iteration in range(1, self.config.max_iterations + 1):
-            result = await body.run(state, round=iteration, context={"iteration": iteration})
+            context = {"iteration": iteration}
+            result = await body.run(state, round=iteration, context=context, fresh=self.config.fresh_passes)
             state = result.state
             if result.ended:
                 return sdk.ContainerResult(state, reason=f"reached TERMINATE in pass {iteration}")

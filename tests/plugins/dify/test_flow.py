@@ -144,10 +144,59 @@ def test_a_loop_whose_test_reads_a_node_that_may_be_skipped_sees_only_this_pass(
             graph.run(vars={"MOST": 3})
 
 
+def test_a_result_that_one_pass_did_not_read_is_gone_in_the_next(imported):
+    variables = [{"label": "n", "var_type": "number", "value": 0}, {"label": "seen", "var_type": "string"}]
+    graph = imported(
+        app(
+            start(),
+            node("up", "loop", loop_count=2, loop_variables=variables),
+            node("first", "loop-start", "up"),
+            assign("add", "up.n", "+=", 1, "up"),
+            *(if_else(f"is{n}", condition("up.n", "=", str(n)), inside="up") for n in (1, 2, 3)),
+            template("early", "early", "up"),
+            template("read", "{{ x }}", "up", x="early.output"),
+            assign("keep", "up.seen", "over-write", ["read", "output"], "up"),
+            end(seen="up.seen"),
+            edges="start up end, first add is1:true early is3:true read keep, add is2:true read",
+        )
+    )
+    assert graph.run() == {"seen": "None"}
+
+
+def each(id, result, inside=None):
+    selectors = {"iterator_selector": ["all", "ns"], "output_selector": result.split(".")}
+    return node(id, "iteration", inside, **selectors), node(f"{id}0", "iteration-start", id)
+
+
+TWO = code("all", "def main():\n    return {'ns': [1, 2]}", {"ns": "array[number]"})
+
+
+def test_an_items_result_may_follow_a_branch_that_also_ends_the_item(imported):
+    members = if_else("one", condition("it.item", "=", "1"), inside="it"), template("say", "x", "it")
+    edges = "start all it end, it0 one:true say, it0 say"
+    graph = imported(app(start(), TWO, *each("it", "say.output"), *members, end(out="it.output"), edges=edges))
+    assert graph.run() == {"out": ["x", "x"]}
+
+
+def test_lists_of_an_unknown_type_are_flattened_too(imported):
+    join = node("join", "variable-aggregator", "inner", variables=[["inner", "item"], ["all", "ns"]])
+    nodes = *each("it", "inner.output"), *each("inner", "join.output", "it"), join
+    graph = imported(app(start(), TWO, *nodes, end(out="it.output"), edges="start all it end, it0 inner, inner0 join"))
+    assert graph.run() == {"out": [1, 2, 1, 2]}
+
+
+def test_names_that_mean_something_here_stay_the_authors(imported):
+    source = "def run(text):\n    return 'run(' + text\ndef main(e):\n    return {'a': list(map(run, [e]))[0]}"
+    failing = code("fail", "def main():\n    1 / 0", {}, error_strategy="fail-branch")
+    nodes = failing, code("c", source, {"a": "string"}, {"e": "start.error"}), end(a="c.a")
+    graph = imported(app(start(error="paragraph"), *nodes, edges="start fail:fail-branch c end"))
+    assert graph.run({"error": "mine"}) == {"a": "run(mine"}
+
+
 @pytest.mark.parametrize("kind", ["loop-end", "end"])
 def test_an_end_in_the_wrong_place_is_named(imported, kind):
-    each = node("each", "iteration", iterator_selector=["sys", "files"], start_node_id="stop")
-    graph = imported(app(start(), each, node("stop", kind, "each"), end(), edges="start each end"))
+    nodes = *each("it", "it.item"), node("stop", kind, "it")
+    graph = imported(app(start(), TWO, *nodes, end(), edges="start all it end, it0 stop"))
     assert f"'{kind}'" in graph.errors
 
 
