@@ -76,7 +76,7 @@ class Body(Protocol):
     async def run(
         self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False
     ) -> BodyResult:
-        """One pass. Give each of several its own `round`, from 1. Unread messages on edges stay, until a `fresh` one."""
+        """One pass. Give each of several its own `round`, from 1. Unread messages stay, until a `fresh` one."""
 
     async def run_each(
         self, state: State, contexts: Iterable[Mapping[str, Json]], max_parallel: int, *, catch: bool = False

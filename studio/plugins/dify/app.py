@@ -169,14 +169,9 @@ class App:
         return [self.value(step, each.split("."), in_text=in_text) if n % 2 else each for n, each in parts if each]
 
     def text(self, step: Step, text: str, *, optional: bool = False, spelled: tuple[str, ...] = ()) -> str:
-        """With placeholders. A missing value fails the node, unless it is `optional`.
-
-        Values of the types `spelled` are made into Dify's text first, for a node that would write them otherwise.
-        """
-        pieces = [
-            replace(each, formula=each.as_text) if isinstance(each, Value) and each.type.startswith(spelled) else each
-            for each in self.pieces(step, text, in_text=True)
-        ]
+        """With placeholders. A missing value fails the node, unless it is `optional`."""
+        pieces = self.pieces(step, text, in_text=True)
+        pieces = [each.spelled(spelled) if spelled and isinstance(each, Value) else each for each in pieces]
         return self.joined(step, pieces, optional=optional)
 
     def joined(self, step: Step, pieces: list[str | Value], *, optional: bool = False) -> str:

@@ -81,6 +81,9 @@ def _convert(app: App, owner: Step) -> None:
         step.chain[-1] = {"name": node["name"], **{key: text for key, text in labels.items() if text}, **node}
         node["config"] |= {"not_imported": step.leftovers} if step.leftovers else {}
         owner.assigned |= step.assigned
+    if owner is app.root and app.kept:
+        node = {"name": app.new_name("conversation"), "description": "Its variables, and their first values."}
+        owner.members[0].chain.append({**node, "type": "set", "config": {"compute": app.kept}})
 
 
 def _handle_errors(app: App, step: Step) -> None:
@@ -122,12 +125,6 @@ def _gathered(owner: Step, start: str, ports: dict[Step, Target], name: str, con
     return body
 
 
-def _start_turn(app: App) -> None:
-    if app.kept:
-        node = {"name": app.new_name("conversation"), "description": "Its variables, and their first values."}
-        app.root.members[0].chain.append({**node, "type": "set", "config": {"compute": app.kept}})
-
-
 def _workflow(app: App) -> Tree:
     ends = [step for step in app.root.members if step.kind == "end"]
     claims: dict[str, set[tuple[str, ...]]] = {}
@@ -138,7 +135,6 @@ def _workflow(app: App) -> Tree:
         if writer and writer.parent is app.root and not others and is_identifier(name) and name not in app.fields:
             app.wished.setdefault((selector[0], selector[1]), app.new_field(name))
     _convert(app, app.root)
-    _start_turn(app)
     keys = {end: tuple(dict.fromkeys(each.text("variable") for each in end.data.parts("outputs"))) for end in ends}
     ports = {end: Target("EXIT", names) for end, names in keys.items()}
     always_ends = app.root.members[0] in leading_to(ends)
@@ -177,7 +173,6 @@ def _chat(app: App) -> Tree:
         if is_whole and _can_be_an_edge(answer) and not source.data.get("structured_output"):
             app.wished[source.id, "text"] = MESSAGE  # So that it streams.
     _convert(app, root)
-    _start_turn(app)
     end, ends = Target("EXIT", (MESSAGE, *app.kept)), [each for each in root.members if each.kind == "end"]
     if is_single:
         last = dict.fromkeys([*ends, *(each for each in answers if not each.outgoing)], end)

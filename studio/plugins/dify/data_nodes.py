@@ -94,7 +94,8 @@ def code(app: App, step: Step) -> None:
         source = without_unused_imports("import json\n\n" * is_lent + _without_run(source)).strip("\n")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         source = source.rstrip()  # The node's own check says where.
-    passed = [_keyword(name, each.looked_up("state.get")) for name, each in given.items()]
+    read = {name: each.looked_up("state.get") for name, each in given.items()}
+    passed = [f"{n}={text}" if is_identifier(n) else f"**{{{literal(n)}: {text}}}" for n, text in read.items()]
     passed = passed if len(passed) < 3 else ["".join(f"\n        {each}," for each in passed) + "\n    "]
     call = f"main({', '.join(passed)})"
     moved = [f"{literal(field)}: result.pop({literal(name)})" for name, field in fields.items() if field != name]
@@ -112,10 +113,6 @@ def _without_run(source: str) -> str:
     for each in ast.walk(tree):
         vars(each).update({key: other for key in ("id", "name") if vars(each).get(key) == "run"})
     return ast.unparse(tree)
-
-
-def _keyword(name: str, value: str) -> str:
-    return f"{name}={value}" if is_identifier(name) else f"**{{{literal(name)}: {value}}}"
 
 
 def template(app: App, step: Step) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import replace
-from urllib.parse import unquote_plus
+from urllib.parse import parse_qsl
 
 from studio.plugins.dify.app import App
 from studio.plugins.dify.source import Part, Step, Tree
@@ -15,7 +15,6 @@ _READERS = ("webscraper", "jina_reader", "scrape", "tavily_extract")
 _SEARCHES = r"(?i)(google|bing_web|ddgo|duckduckgo|tavily|brave|searxng|jina|serply|bocha_?web)_?search|serper"
 _JSON_PART = re.compile(rf'"(?:[^"\\]|\\.)*"|{REFERENCE.pattern}|,(?=\s*[]}}])', re.S)
 _NOT_JSON = ("boolean", "array")
-"""The types that Dify does not write as a request's placeholder would."""
 _ADDRESS = re.compile(r"(https?://[^/?#]+|\$\{\w+\}[^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#.*)?", re.I | re.S)
 
 
@@ -33,8 +32,7 @@ def request(app: App, step: Step) -> None:
             end = path.index("}", path.rindex("${")) + 1
             api["base_url"], path = api["base_url"] + path[:end], path[end:]
         config |= {"path": app.text(step, path, optional=True)} if path else {}
-        pairs = (each.partition("=") for each in written.split("&") if each)
-        query = [(unquote_plus(name), unquote_plus(value)) for name, _, value in pairs] + query
+        query = parse_qsl(written, keep_blank_values=True) + query
     else:
         way_on = "set the address and the query, or read the page with a tool node"
         block(step, "its address is not fixed, and a field may not choose a host", way_on)
@@ -160,8 +158,9 @@ def _parsed(app: App, step: Step, text: str) -> Json:
         return json.dumps("\2" + app.joined(step, [value], optional=True))
 
     try:
-        is_whole = REFERENCE.fullmatch(text.strip())
-        return None if is_whole else json.loads(_JSON_PART.sub(mended, text), strict=False, parse_constant=str)
+        if (whole := REFERENCE.fullmatch(text.strip())) and app.value(step, whole[1].split(".")).type in ("string", ""):
+            return None
+        return json.loads(_JSON_PART.sub(mended, text), strict=False, parse_constant=str)
     except (ValueError, RecursionError):
         return None
 

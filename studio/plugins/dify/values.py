@@ -74,6 +74,12 @@ class Value:
             text = f"{text}[{literal(key)}]" if self.certain else f"({text} or {{}}).get({literal(key)})"
         return text
 
+    def spelled(self, types: tuple[str, ...]) -> "Value":
+        """As Dify's text if it is of one of these types or may be null, which a placeholder would write otherwise."""
+        if "file" in self.type or not (self.nullable or self.type.startswith(types)):
+            return self
+        return Value(self.field, "string", formula=replace(self, formula=self.or_null, nullable=True).as_text)
+
     @property
     def as_text(self) -> str:
         """An expression for it as Dify writes it into a text."""
@@ -81,6 +87,7 @@ class Value:
         if self.type == "string":
             return f'({own} or "")' if self.nullable else own
         text = f"{'to_json' if self.type in ('object', 'array[string]') else 'str'}({own})"
+        text = text if self.type else f"(to_json({own}) if isinstance({own}, dict) else {text})"
         return f'({text} if {own} not in (None, []) else "")' if self.nullable or "[" in self.type else text
 
 

@@ -125,9 +125,10 @@ def test_a_json_body_is_mended_as_dify_mends_it(imported, web, q, sent):
     assert json.loads(web.seen[0].body) == {"q": sent, "n": 2, "as text": ["2", "a,]"]}
 
 
-def test_a_list_and_a_boolean_are_sent_as_dify_writes_them(imported, web):
-    making = code("c", "def main():\n    return {'all': ['a', 'b']}", {"all": "array[string]"})
-    asking = request(web.url, params="all:{{#c.all#}}\non:{{#start.on#}}")
+def test_a_list_a_boolean_and_null_are_sent_as_dify_writes_them(imported, web):
+    kinds = {"all": "array[string]", "no": "string"}
+    making = code("c", "def main():\n    return {'all': ['a', 'b'], 'no': None}", kinds)
+    asking = request(web.url, params="all:{{#c.all#}}\non:{{#start.on#}}{{#c.no#}}")
     imported(app(start(on="checkbox"), making, asking, end())).run({"on": True})
     assert parse_qs(web.seen[0].path.partition("?")[2]) == {"all": ['["a", "b"]'], "on": ["True"]}
 
