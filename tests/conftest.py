@@ -7,6 +7,7 @@ import pytest
 from keyring.backend import KeyringBackend
 from keyring.errors import PasswordDeleteError
 
+from studio.base.processes import allow_many_files
 from studio.plugins.openai import remedies
 from tests.support.agents import bench  # noqa: F401
 from tests.support.cluster import cluster  # noqa: F401
@@ -19,6 +20,7 @@ LOOPBACK = "127.0.0.1,localhost,::1"
 
 # Qt reads this once, when the application is made, which may be before any fixture runs.
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+allow_many_files()  # Each test has a run store of its own, which stays open until it is collected.
 
 
 def pytest_runtest_setup(item):

@@ -74,3 +74,13 @@ def _killed_if_we_die(process: Process) -> Iterator[None]:
 def own_command() -> list[str]:
     """What starts this very program, whatever `PATH` holds."""
     return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "studio"]
+
+
+def allow_many_files() -> None:
+    """A run holds two connections, and the usual limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (65_536 if most == resource.RLIM_INFINITY else most, most))

@@ -8,11 +8,11 @@ import logging
 import os
 import signal
 import socket
-import sys
 import threading
 from pathlib import Path
 
 from studio.base.problems import StudioError
+from studio.base.processes import allow_many_files
 from studio.cli import arguments
 from studio.cli.console import DONE, say
 from studio.cli.driver import stopping_on_interrupt
@@ -68,7 +68,7 @@ def main(args: argparse.Namespace) -> int:
     runner = arguments.open_runner(args)
     service = Service(Graphs(args.files, arguments.open_graph, options, runner), runner, options)
     asyncio.run(runner.connect())
-    _allow_many_files()
+    allow_many_files()
     triggers = list(listing(service))
     if args.stdio:
         for line in triggers:
@@ -121,13 +121,3 @@ def _listener(host: str, port: int, token: str) -> socket.socket:
         raise StudioError(f"cannot listen on {host}:{port}: {error}; choose another --port") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _allow_many_files() -> None:
-    """A run holds two connections, and the usual limit is 1,024."""
-    if sys.platform != "win32":
-        import resource
-
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (65_536 if most == resource.RLIM_INFINITY else most, most))

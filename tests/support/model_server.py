@@ -11,7 +11,7 @@ request's `response_format`, or else a text that depends only on the messages.
 
 import hashlib
 import json
-import select
+import selectors
 import threading
 import time
 from collections.abc import Sequence
@@ -192,8 +192,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _pause(self, seconds):
         """A client sends nothing after its request, so a socket that can be read has been closed."""
-        if self.server._closing or (seconds and select.select([self.connection], [], [], seconds)[0]):
+        if self.server._closing:
             raise ConnectionError
+        if seconds:
+            with selectors.DefaultSelector() as watch:  # Plain select refuses descriptors past 1,023.
+                watch.register(self.connection, selectors.EVENT_READ)
+                if watch.select(seconds):
+                    raise ConnectionError
 
     def _event(self, request, **chunk):
         head = {"id": "chat", "object": "chat.completion.chunk", "created": 0, "model": request["model"]}

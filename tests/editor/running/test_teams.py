@@ -80,8 +80,10 @@ def test_the_first_save_takes_facts_and_threads_along_to_the_file(window, sessio
     graph = Identity.of(session.document)
     assert [each.text for each in StoredFacts(run_store, graph).listed()] == ["Likes tea."]
     assert [len(each.turns()) for each in threads_in(run_store(), graph)] == [1]
-    say(window, "More")
-    assert "Tea" in server.said(-1, "user")
+    press("Ctrl+L")
+    type_text("More\n")
+    wait_until(lambda: [len(each.turns()) for each in threads_in(run_store(), graph)] == [2])
+    assert "Likes tea." in server.said(-1, "user")
 
 
 def test_neither_a_tick_nor_a_new_row_overwrites_memories_that_differ(window, open_graph):
