@@ -17,7 +17,7 @@ _PATH = Qt.ItemDataRole.UserRole + 1
 _BUTTONS = {
     "file.new": ("New Graph", "file-plus-outline"),
     "file.open": ("Open…", "folder-open-outline"),
-    "file.import": ("Import from Dify or ChatDev…", "import"),
+    "file.import": ("Import…", "import"),
     "model.connect": ("Connect a Model…", "power-plug-outline"),
 }
 
