@@ -21,7 +21,7 @@ PLAIN_GRAPH = {
 
 
 def python(*words):
-    return subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True, text=True).stdout
+    return subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def workload(*words):

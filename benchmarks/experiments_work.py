@@ -45,7 +45,7 @@ async def show_grid(path):
     window.workspace.open(path.with_name("g.graph.json"))
     await asyncio.sleep(1)
     panel, turns = window.docks["experiments"].widget(), []
-    panel.reveal()
+    window.show_dock("experiments")
     while not (panel.desk.sheet.summary.ended and panel.desk.sheet.summary.is_complete):
         began = time.thread_time()
         await asyncio.sleep(0.001)
