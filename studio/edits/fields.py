@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
-from studio.base.names import ENTRY
+from studio.base.names import ENTRY, without_root
 from studio.base.problems import Place, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
@@ -144,7 +144,7 @@ def _unseen(plan: Plan, paths: Iterable[str]) -> list[str]:
 
 
 def _title(node: PlannedNode) -> str:
-    return node.path.partition(">")[2].replace(">", " › ") or "the graph"
+    return without_root(node.path).replace(">", " › ") or "the graph"
 
 
 def _sites(plan: Plan, name: str, roles: Collection[str]) -> dict[Place, _Site]:

@@ -80,11 +80,7 @@ class Flow:
             self.inputs |= {name: str(schema.get("description", "")) for name, schema in plan.inputs.items()}
         self._through(root, ANY_INPUT if plan.inputs is None else self.named([*plan.inputs, *plan.keep]), ())
         self._warn_of_first_passes()
-        subjects = (
-            {name for each in plan.resources if each.kind for name in each.kind.subject_fields(each)}
-            if self.inputs
-            else set()
-        )
+        subjects = plan.subject_fields if self.inputs else set()
         if plan.inputs is None and self.inputs.keys() <= subjects:  # Those say who asks, and not what.
             asked = (node.kind.usual_input(node) for node in _first_nodes(root) if node.kind and node.settings)
             self.inputs.update(dict.fromkeys(filter(None, asked), ""))

@@ -108,7 +108,7 @@ def _in_prompt(text: str, respell: Respell) -> str:
 
 def _in_template(text: str, respell: Respell) -> str:
     try:
-        template = parse_template(text)
+        template = parse_template(text, False)
     except StudioError:
         return text
     names = {old: new for old in template.names if (new := respell(Mention(old, "reads", "expression"))) != old}

@@ -40,8 +40,7 @@ def converted(plan: Plan, texts: Mapping[str, Json]) -> dict[str, Json]:
 
 def as_owner(plan: Plan, fields: Mapping[str, Json]) -> Mapping[str, Json]:
     """For a person at the terminal. A batch or a program may speak for many, who must not share their facts."""
-    subjects = [name for each in plan.resources if each.kind for name in each.kind.subject_fields(each)]
-    is_open = CALLER in subjects and CALLER not in (*(plan.inputs or ()), *plan.keep)
+    is_open = CALLER in plan.subject_fields and CALLER not in (*(plan.inputs or ()), *plan.keep)
     return {CALLER: OWNER, **fields} if is_open else fields
 
 

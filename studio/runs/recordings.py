@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from studio.base.faults import all_faults
 from studio.base.file_values import BLOB, Upload, is_file
 from studio.base.files import make_folder, read_json, write_atomically
+from studio.base.names import without_root
 from studio.base.problems import StudioError, writing
 from studio.base.spans import stack_of
 from studio.base.values import Json, thaw
@@ -108,7 +109,7 @@ class Recorder:
         defaults = self._index.default_models | (
             {path: call["request"].get("model", "")} if call.get("by_default") else {}
         )
-        acting = {*self._index.acting, *([path.partition(">")[2]] if call.get("acts") else ())}
+        acting = {*self._index.acting, *([without_root(path)] if call.get("acts") else ())}
         index = _Index(format=2, acting=sorted(acting), default_models=dict(sorted(defaults.items())))
         if index.model_dump() != self._index.model_dump():
             self._index = index

@@ -248,6 +248,11 @@ class Plan:
         named = dict.fromkeys(ref.resource for node in self.nodes.values() for ref in node.resource_refs())
         return list(dict.fromkeys(each for resource in named for each in resource.walk()))
 
+    @property
+    def subject_fields(self) -> set[str]:
+        """Those that say whose facts a memory holds."""
+        return {name for each in self.resources if each.kind for name in each.kind.subject_fields(each)}
+
     def around(self, node: PlannedNode) -> Iterator[PlannedNode]:
         """The containers that hold `node`, innermost first, without the root."""
         path = node.path

@@ -142,7 +142,7 @@ class Graphs:
 
 def _require_own_subjects(plan: Plan) -> None:
     """Whatever a node writes may come from the guest's words."""
-    chosen = {name for each in plan.resources if each.kind for name in each.kind.subject_fields(each)}
+    chosen = plan.subject_fields
     is_written = chosen and any(CALLER in (flow_of(plan).uses_of(node)[1] or ()) for node in plan.nodes.values())
     if open_to_guests := sorted(chosen if is_written else chosen - {CALLER}):
         raise StudioError(

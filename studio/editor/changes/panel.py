@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
+from studio.base.names import without_root
 from studio.editor.changes.marks import word_for
 from studio.editor.changes.watch import HEAD, OTHER, SAVED, watch_of
 from studio.editor.forms.widgets import IconButton, Link, Menu, Message
@@ -120,7 +121,7 @@ class ChangesPanel(SessionPanel):
 
     def _follow_selection(self) -> None:
         assert self.session
-        paths = [node.path.partition(">")[2] for node in self.session.selected_nodes[:1]]
+        paths = [without_root(node.path) for node in self.session.selected_nodes[:1]]
         for number, change in enumerate(self._listed):
             if [change.path] == paths and not change.edge and not self.list.hasFocus():
                 self.list.setCurrentRow(number)

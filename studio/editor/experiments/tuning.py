@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QComboBox, QSpinBox
 
 from studio.base.code import in_thread
+from studio.base.names import without_root
 from studio.base.own_loop import on_own_loop
 from studio.base.problems import StudioError
 from studio.editor.experiments.desk import Desk
@@ -35,7 +36,7 @@ async def tune(desk: Desk, running: Running) -> None:
     path = QComboBox(editable=True)
     path.setAccessibleName("Agents")
     path.setToolTip("An agent, or a path filter such as review>* for several.")
-    path.addItems([each.partition(">")[2] for each in agents])
+    path.addItems([without_root(each) for each in agents])
     path.setCurrentIndex(next((agents.index(n.path) for n in desk.tab.selected_nodes if n.path in agents), 0))
     score, start = Combo("Score", list(desk.file.draft_spec.scores)), Combo("Start from", list(desk.file.variants))
     teacher = model_combo(desk, "Proposed by")

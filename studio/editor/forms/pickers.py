@@ -99,14 +99,7 @@ class ResourceEditor(Editor):
 
 
 class _PickedList(ListEditor):
-    _is_mixed = False
-
-    def set_mixed(self) -> None:
-        super().set_mixed()
-        self._is_mixed = True
-
     def set_value(self, value: Json) -> None:
-        self._is_mixed = False
         self.show_rows([])  # A row's widget and place depend on its value.
         super().set_value(value)
 
@@ -175,7 +168,7 @@ class MemoriesEditor(_PickedList):
         is_given = self.context.has_conversation() and not self.tick.held
         self.tick.setChecked(is_given or self.tick.isChecked())
         # A tick writes the whole list, which would take from each agent what it alone has.
-        differ = "These agents' memories differ: select one at a time" * self._is_mixed
+        differ = "These agents' memories differ: select one at a time" * self.is_mixed
         self.tick.setEnabled(not (is_given or differ))
         self.tick.setToolTip("The members of a team share the conversation" * is_given or differ)
         self.facts.setEnabled(not differ)

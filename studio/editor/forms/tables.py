@@ -43,6 +43,7 @@ class Rows(Editor):
     """Rows that can be added and removed."""
 
     ordered = False
+    is_mixed = False
 
     def __init__(self, setting: Setting, context: FormContext, make: MakeEditor) -> None:
         super().__init__(setting, context)
@@ -93,17 +94,18 @@ class Rows(Editor):
             self.add_row(*parts)
         self._say_empty(self.setting.schema.get("x-empty", "None"))
         self._empty.setVisible(not self.rows)
-        self._allow_adding(True)
+        self._show_mixed(False)
 
     def set_mixed(self) -> None:
         """A new row would become the whole value, and take from each node what it had."""
         super().set_mixed()
         self._say_empty(f"{MIXED}: select one node to change them")
-        self._allow_adding(False)
+        self._show_mixed(True)
 
-    def _allow_adding(self, is_allowed: bool) -> None:
-        self.add_button.setEnabled(is_allowed)
-        self._empty.setEnabled(is_allowed)
+    def _show_mixed(self, is_mixed: bool) -> None:
+        self.is_mixed = is_mixed
+        self.add_button.setDisabled(is_mixed)
+        self._empty.setDisabled(is_mixed)
 
     def _say_empty(self, text: str) -> None:
         self._empty.point(text, self.add_button.click, tone="muted")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel, ValidationError
 from PySide6.QtCore import QObject, Signal
 
+from studio.base.names import without_root
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.kit.wording import below_root, listing, spaced
@@ -29,7 +30,7 @@ class Mark(BaseModel, frozen=True):
 
     @classmethod
     def at(cls, path: str) -> Mark:
-        return cls(select={"path": path.partition(">")[2], "exact": True})
+        return cls(select={"path": without_root(path), "exact": True})
 
     @classmethod
     def everywhere(cls, node: PlannedNode, session: Session) -> Mark:

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QGuiApplication
 
 from studio.base.files import free_path
+from studio.base.names import without_root
 from studio.base.problems import Problem, StudioError, counted
 from studio.base.shipped import shipped
 from studio.document.document import SUFFIX
@@ -192,7 +193,7 @@ def _by_message(problems: Sequence[Problem]) -> str:
     """Each message once, with the places that it concerns."""
     places: dict[str, list[str]] = {}
     for problem in problems:
-        places.setdefault(problem.message, []).append(problem.path.partition(">")[2] or problem.where)
+        places.setdefault(problem.message, []).append(without_root(problem.path) or problem.where)
     return "\n\n".join("\n  ".join([message, *filter(None, found)]) for message, found in places.items())
 
 

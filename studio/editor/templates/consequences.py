@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject
 
-from studio.base.names import is_within
+from studio.base.names import is_within, without_root
 from studio.base.problems import Place, Problem, StudioError, counted
 from studio.base.variables import variable_names
 from studio.document.document import Document
@@ -132,7 +132,7 @@ def _differences(before: Mapping[str, _Matches], after: Mapping[str, _Matches]) 
 
 def _only_in(one: _Matches, other: _Matches) -> list[str]:
     surplus = Counter(one.names.values()) - Counter(other.names.values())
-    return [path.partition(">")[2] for path, name in one.names.items() if name in surplus and path not in other.names]
+    return [without_root(path) for path, name in one.names.items() if name in surplus and path not in other.names]
 
 
 class BrokenEdgeWatch(QObject):

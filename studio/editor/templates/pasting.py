@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from studio import edits
-from studio.base.names import child_key, is_within
+from studio.base.names import child_key, is_within, without_root
 from studio.base.problems import Place, counted
 from studio.document.document import Document
 from studio.document.tree import Tree
@@ -91,7 +91,7 @@ def _ruled_values(
     document, piece = edits.adopt(document, scope, fragment)
     alone = Document({**piece, "name": piece.get("name", "piece"), "templates": document.templates}, document.path)
     for path, node in materialize(alone, library=library_or_shipped()).nodes.items():
-        top, separator, inner = path.partition(">")[2].partition(">")
+        top, separator, inner = without_root(path).partition(">")
         for origin in _from_rules(node):
             if (origin.place.file, origin.place.declaration) == (document.path, ""):
                 yield (renamed[top] + separator + inner, origin.place.key), origin.value

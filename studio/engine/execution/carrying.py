@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeAlias
 
 from studio.base.file_values import by_name, files_in, with_attached
+from studio.base.names import without_root
 from studio.base.values import Json
 from studio.base.variables import as_text
 from studio.engine.log.events import Carried
@@ -106,7 +107,7 @@ def moves(filled: Collection[str], before: Mapping[str, str], now: Mapping[str, 
     gone, new = [key for key in known if key not in now], [key for key in now if key not in known]
     marks = {**known, **now}
     likenesses: list[Callable[[str, str, str, str], object]] = [
-        lambda key, path, verb, name: (path.partition(">")[2], verb, name),
+        lambda key, path, verb, name: (without_root(path), verb, name),
         lambda key, path, verb, name: (path.rpartition(">")[2], verb, name, marks[key]),
         lambda key, path, verb, name: (verb, name, marks[key]),
         lambda key, path, verb, name: (path.rpartition(">")[2], verb, name),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from studio.base.files import read_text
-from studio.base.names import as_name
+from studio.base.names import as_name, without_root
 from studio.base.problems import GraphError, Problem
 from studio.base.values import Json
 from studio.base.variables import variable_names
@@ -89,7 +89,7 @@ def instructing(agent: PlannedNode, text: str) -> dict[str, Json]:
     """A rule that gives this one agent these instructions."""
     return {
         "mode": "override",
-        "select": {"path": agent.path.partition(">")[2], "exact": True},
+        "select": {"path": without_root(agent.path), "exact": True},
         "set": {instructions_key(agent): text},
     }
 
