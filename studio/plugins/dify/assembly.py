@@ -18,7 +18,6 @@ from studio.sdk.helpers import as_name, escape, map_strings
 _MODES = {"workflow": False, "advanced-chat": True, "completion": False, "chat": True, "agent-chat": True}
 """Whether each is a chat."""
 _FEATURES = {
-    "sensitive_word_avoidance": "content moderation",
     "annotation_reply": "annotated replies",
     "speech_to_text": "speech to text",
     "text_to_speech": "text to speech",
@@ -42,6 +41,8 @@ def converted(top: Part) -> tuple[Tree, list[str]]:
     app.declare_variables(workflow)
     for step in root.walk():
         step.name = "" if step is step.parent.members[0] else app.new_name(step.title)  # type: ignore[union-attr]
+    for first in root.members[1:2] if workflow.part("features").enabled("sensitive_word_avoidance") else ():
+        block(first, "the app's content moderation is left out", "add a check of your own if it needs one")
     body = _chat(app) if app.is_chat else _workflow(app)
     drawn = canvas(root, workflow.part("graph"))
     _note_features(workflow.part("features"), drawn, warnings)

@@ -10,7 +10,7 @@ import pytest
 from studio.base.problems import StudioError
 from studio.user.models import save_model
 from tests.support.command import FILE, Command
-from tests.support.dify import app, code, condition, end, if_else, llm, node, start, template, write_app
+from tests.support.dify import answer, app, code, condition, end, if_else, llm, node, start, template, write_app
 
 ASKING = app(start(q="paragraph"), llm("ask", ("user", "{{#start.q#}}")), end(out="ask.text"))
 
@@ -45,6 +45,13 @@ def test_whatever_dangles_or_is_left_out_is_named(imported):
     graph = imported(app(*nodes, edges="start a end, a nowhere", features={"text_to_speech": {"enabled": True}}))
     for words in ("reads 'gone.text'", "no node 'nowhere'", "nothing leads to them: stray", "text to speech"):
         assert words in graph.warnings
+
+
+@pytest.mark.parametrize(("mode", "last"), [("workflow", end()), ("advanced-chat", answer("Hi"))])
+@pytest.mark.parametrize("is_moderated", [True, False])
+def test_a_moderated_app_does_not_run_unmoderated_unasked(imported, mode, last, is_moderated):
+    graph = imported(app(start(), last, mode=mode, features={"sensitive_word_avoidance": {"enabled": is_moderated}}))
+    assert ("content moderation" in graph.errors) == bool(graph.errors) == is_moderated
 
 
 @pytest.mark.parametrize("seed", range(40))
