@@ -99,7 +99,7 @@ class Rows(Editor):
     def set_mixed(self) -> None:
         """A new row would become the whole value, and take from each node what it had."""
         super().set_mixed()
-        self._say_empty(f"{MIXED}: select one node to change them")
+        self._say_empty(f"{MIXED}: select one node")
         self._show_mixed(True)
 
     def _show_mixed(self, is_mixed: bool) -> None:
