@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
-from studio.editor.runs.archive import Archive
+from studio.editor.runs.archive import CORRECT, Archive
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.stored import latest_run_of
@@ -79,5 +79,7 @@ class Following(QObject):
 
 def _is_in_use(controller: RunController) -> bool:
     """A question must not be swapped for another under the hand that is about to answer it."""
+    if controller.notice and CORRECT in controller.notice.choices:
+        return True
     shown = controller.recording
     return bool(shown and (shown.alive or shown.draft or controller.cursor is not None or controller.questions))

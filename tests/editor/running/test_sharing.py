@@ -4,6 +4,7 @@ import json
 import socket
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import httpx2
@@ -189,6 +190,11 @@ def test_a_thumbs_down_becomes_a_row_with_its_conversation_and_the_right_answer(
     choose_run(history, 1)
     push(history, "Open")
     wait_until(lambda: "Rated down: <b>It is two." in texts(panel(window, "run")))
+    start(guest, input={"message": "Another guest is here."})
+    later = time.monotonic() + 1  # Long enough for a followed run to take the canvas.
+    wait_until(lambda: time.monotonic() > later)
+    assert tab(window).recording.id == runs[1]["id"]
+    server.requests.pop()
     push(panel(window, "run"), "Correct it in an experiment…")
     account = find(dialog(), Report, "The run").toPlainText()
     assert [each in account for each in ("Model 2", "One year.", "<b>It is two.", "Thanks")] == [1, 1, 1, 0]
