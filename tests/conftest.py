@@ -97,9 +97,16 @@ def default_model(server, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_server():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """A process keeps its connections to a database for life, and the tests' databases would use up the server's."""
+    yield postgres_server
+    postgres_server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname <> 'postgres'")
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from studio.plugins.postgresql import PostgresStore
+from studio.plugins.postgresql import PostgresStore, database
 from studio.sdk import Change, Entry, Owner, Query, StoreError
 from studio.store.commits import Update
 from studio.store.store import Store
@@ -32,6 +32,16 @@ def test_a_newer_schema_is_refused(postgres):
     postgres.sql("UPDATE studio_versions SET version = 99", url)
     with pytest.raises(StoreError, match="newer"):
         PostgresStore(f"{url}?application_name=later").find(Query())
+
+
+def test_a_server_that_gives_no_more_connections_is_quoted(postgres, monkeypatch):
+    monkeypatch.setattr(database, "PATIENCE_SECONDS", 1)
+    (store := PostgresStore(url := postgres.new_database())).find(Query())
+    name = url.rpartition("/")[2]
+    postgres.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    postgres.sql(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
+    with pytest.raises(StoreError, match="not currently accepting connections"):
+        store.find(Query())
 
 
 @pytest.mark.parametrize("password", ["hunter2", "hun@ter2", "hun/ter2", "hun%ter2", "hun ter2"])

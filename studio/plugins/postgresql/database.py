@@ -53,7 +53,7 @@ class Database:
         """Runs one statement as a whole transaction, so that a frozen process holds no row's lock."""
         try:
             import psycopg
-            import psycopg_pool  # noqa: F401
+            from psycopg_pool import PoolTimeout
         except ImportError as error:
             remedy = "pip install 'agent-graph-studio[cluster]'"
             raise StoreError(f"a PostgreSQL store needs the extra 'cluster' ({error}): {remedy}") from None
@@ -68,7 +68,8 @@ class Database:
                 is_lost = error.sqlstate is None and isinstance(error, psycopg.OperationalError)
                 is_away = self._pool and (is_lost or (error.sqlstate or "").startswith(_AWAY))
                 if not is_away or time.monotonic() > deadline:
-                    raise self._explained(error) from None
+                    refusal = self._refusal() if isinstance(error, PoolTimeout) else None
+                    raise self._explained(refusal or error) from None
                 time.sleep(0.2)
 
     def renew_presence(self) -> None:
@@ -113,6 +114,16 @@ class Database:
         connection.execute(_NEVER_IDLE)
         connection.execute("SELECT pg_advisory_lock(%s)", [self.presence])
         self._present = connection
+
+    def _refusal(self) -> Exception | None:
+        """Why the server gives no connection, which the pool only logs."""
+        import psycopg
+
+        try:
+            psycopg.connect(self._url, **self._options()).close()
+        except psycopg.Error as error:
+            return error
+        return None
 
     def _close(self) -> None:
         self._pool.close()
