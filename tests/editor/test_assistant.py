@@ -60,7 +60,9 @@ def test_a_proposal_is_drawn_part_accepted_and_undone_in_one_step(window, open_g
     assert window.workspace.current is session and "Accepted 1 of 2 parts" in said(panel)
     assert session.document.config("critic")["instructions"] == "Judge." and session.document.declaration("editor")
     window.commands.trigger("edit.undo")
-    assert session.document is before
+    assert session.document is before and "Undone." in said(panel) and "Accepted" not in said(panel)
+    window.commands.trigger("edit.redo")
+    assert "Accepted 1 of 2 parts" in said(panel)
 
 
 def test_it_merges_with_edits_made_meanwhile_or_says_that_it_cannot(window, open_graph, server):

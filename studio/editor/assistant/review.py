@@ -1,5 +1,6 @@
 """A proposal in a tab of its own, drawn as changes to the graph, until it is accepted or discarded."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -60,8 +61,8 @@ class Review(QObject):
             watch_of(tab).start_against("your graph", lambda: version_of(self.session.document))
         self._workspace.activate(self.tab)
 
-    async def accept(self) -> None:
-        """As one step of undo."""
+    async def accept(self, tell: Callable[[bool], None]) -> None:
+        """As one step of undo. `tell` learns whether it is in effect: at once, and after each undo and redo."""
         session = self.session
         before, merged, modules = Uses.of(session.fresh_plan()), self.merged, session.open_documents
         after = await in_thread(lambda: plan_of(merged, open_documents=modules))
@@ -75,7 +76,11 @@ class Review(QObject):
         if self.is_open:
             merged = self.merged  # The graph may have been edited while that was worked out.
             self.close()
+            earlier = session.document
             session.apply("Accept the Proposal", merged)
+            if session.document is not earlier:
+                session.undo_stack.done[-1].followers.append(tell)
+            tell(True)
 
     def close(self) -> None:
         self.is_open = False

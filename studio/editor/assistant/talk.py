@@ -94,15 +94,19 @@ class Talk(QObject):
     async def accept(self, exchange: Exchange) -> None:
         review = exchange.review
         assert review
+
+        def tell(is_in_effect: bool) -> None:
+            taken, offered = len(review.chosen), len(review.proposal.parts)
+            accepted = "Accepted" if taken == offered else f"Accepted {taken} of {offered} parts"
+            exchange.verdict = accepted if is_in_effect else "Undone"
+            self.changed.emit()
+
         before = self.session.document
-        await review.accept()
+        await review.accept(tell)
         if self._workspace.current is self.session and self.session.document.data.get("layout") != before.data.get(
             "layout"
         ):
             self._launcher.window.commands.trigger("view.fit")
-        taken, offered = len(review.chosen), len(review.proposal.parts)
-        exchange.verdict = "Accepted" if taken == offered else f"Accepted {taken} of {offered} parts"
-        self.changed.emit()
 
     def discard(self, exchange: Exchange, verdict: str = "Discarded") -> None:
         assert exchange.review
