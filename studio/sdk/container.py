@@ -73,6 +73,10 @@ class ContainerResult:
 class Body(Protocol):
     """A container's line to the scheduler. `context` holds attributes that hide fields of the same name."""
 
+    @property
+    def span(self) -> str:
+        """The container's own."""
+
     async def run(
         self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False
     ) -> BodyResult:

@@ -85,6 +85,10 @@ class BodyRunner:
         self.keeps_failures = False
         """It caught failures, and what followed it is in the log, so a resume must not try those nodes again."""
 
+    @property
+    def span(self) -> str:
+        return self.owner.span
+
     async def run(
         self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False
     ) -> PassResult:

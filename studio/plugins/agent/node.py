@@ -29,7 +29,7 @@ from studio.plugins.agent.stand_in import StandIn
 from studio.plugins.agent.tools import Final, Toolbox, load_tool, may_act, tool_digest, tools_of
 from studio.plugins.agent.turns import Conversation, Exchange
 from studio.sdk import NO_MODEL
-from studio.sdk.helpers import Code, holds_conversation, required_fields, schema_problem
+from studio.sdk.helpers import Code, holds_conversation, required_fields, schema_problem, stack_of
 
 _LONGEST_TEXT_BEFORE = 500
 """The start of a message names its subject. All of a long one would drown the question that follows it."""
@@ -176,7 +176,8 @@ class Agent(sdk.Node):
         """The conversation comes first, so that what the others recall stands next to the question."""
         references = list(dict.fromkeys(self.config.memories))
         member = Membership.of(self.planned, sink.host.plan, state)
-        if member and not any(holds_conversation(each.resource) for each in references):
+        is_delegated = member and any(frame.unit == "call" for frame in stack_of(sink.span))  # It gets only its task.
+        if member and not is_delegated and not any(holds_conversation(each.resource) for each in references):
             references += [each for each in member.team.resource_refs() if holds_conversation(each.resource)]
         references.sort(key=lambda each: not holds_conversation(each.resource))
         memories = [await sink.resource(reference) for reference in references]

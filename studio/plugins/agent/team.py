@@ -11,6 +11,7 @@ from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.handoffs import HANDOFF, HANDOFFS, handoff
 from studio.plugins.agent.history import HistoryMemory
 from studio.plugins.agent.node import Agent
+from studio.sdk.helpers import stack_of
 
 _CONVERSATION = {"of": "conversation", "top_k": 40}
 
@@ -52,7 +53,8 @@ class Team(sdk.Container):
 
     async def execute_body(self, state: sdk.State, body: sdk.Body) -> sdk.ContainerResult:
         assert self.planned.body
-        speaker: _Speaker = await body.resource(_SPEAKER)
+        is_own_task = any(frame.item for frame in stack_of(body.span))  # A map's item, or a delegate's call.
+        speaker: _Speaker = _Speaker() if is_own_task else await body.resource(_SPEAKER)
         name = speaker.before if speaker.before in self.planned.body.nodes else _starters(self.planned.body.edges)[0]
         handoffs: list[sdk.Json] = []
         for number in range(1, self.config.max_handoffs + 2):

@@ -83,6 +83,22 @@ def test_the_speaker_keeps_its_thread_until_it_hands_off_or_is_gone(server):
     ]
 
 
+def test_as_a_delegate_it_starts_each_task_afresh_and_sees_no_conversation(server):
+    data = graph([agent("boss", instructions="Boss", delegates=desk()["nodes"])])
+    server.script = [calls(("desk", {"task": "Refund it."})), to("billing"), "Refunded.", "Done."]
+    server.script += [calls(("desk", {"task": "Mend it."})), "Mended.", "Done."]
+    output(data, ASK, thread="t"), output(data, {"message": "It leaks."}, thread="t")
+    assert speakers(server)[4:] == ["Boss", "Triage", "Boss"]
+    assert [each["content"] for each in server.requests[5]["messages"][1:]] == ["Mend it."]
+
+
+def test_in_a_map_it_starts_each_item_of_each_turn_with_its_first_member(server):
+    data = graph([box("each", "map", desk()["nodes"], over="asks")])
+    server.script = [to("billing"), "one", "two"]
+    output(data, {"asks": ["a"]}, thread="t"), output(data, {"asks": ["b"]}, thread="t")
+    assert speakers(server) == ["Triage", "Billing", "Triage"]
+
+
 def test_a_member_with_its_own_conversation_is_not_sent_it_twice(server):
     resources = {"chat": {"type": "history_memory", "of": "conversation"}}
     data = desk(members=[member("triage", memories=[{"$shared": "chat"}])], root={"resources": resources})
