@@ -8,7 +8,7 @@ from pathlib import Path
 
 from studio.base.code_files import KeptCode, kept_code, load_file
 from studio.base.files import stamp_of
-from studio.base.problems import StudioError, missing_name
+from studio.base.problems import GraphError, StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.failures import describe
@@ -21,7 +21,7 @@ from studio.runs.spec import Setup
 from studio.sdk.plan import Plan
 from studio.server.errors import RequestError
 from studio.server.options import ServeOptions
-from studio.user.guests import guests_warning, is_guest
+from studio.user.guests import guests_warning, is_guest, leaks_between_guests
 from studio.user.imports import keep_code
 from studio.user.needs import needs_of
 from studio.user.plans import plan_of
@@ -130,6 +130,8 @@ class Graphs:
         ready_triggers(plan)
         if options.guest_token:
             _require_own_subjects(plan)
+            if leaks := list(leaks_between_guests(plan)):
+                raise GraphError(*leaks)
             if warning := guests_warning(plan):
                 log.warning("%s", warning)
         for problem in plan.problems:

@@ -1,11 +1,15 @@
-"""Keeps what one guest's run writes in a workspace from the others."""
+"""Keeps what one guest's run writes from the others."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 
-from studio.sdk.plan import Plan
+from studio.base.problems import Problem
+from studio.sdk.plan import Plan, PlannedResource
+from studio.sdk.resource import Need
 from studio.user.needs import every_need, resource_needs
 
 GUEST = "guest"
@@ -31,12 +35,9 @@ def guests_folders(plan: Plan, guest: str, usual: Callable[[Path, bool], Path]) 
 
 
 def guests_warning(plan: Plan) -> str:
-    """Of folders that one guest's run writes and another's reads, and of those that no guest finds as they are."""
-    folders, divided = _folders(plan), _divided(plan)
-    read = {folder for folder, writes in folders if writes in ("", "**")} - {each.folder for each in plan.triggers}
-    read = {folder for folder in read if not any(map(folder.is_relative_to, divided))}
-    shared = {str(folder) for folder, writes in folders if writes and any(map(folder.is_relative_to, read))}
-    lines = [f"All guests share {each}: what one's run writes there, another's can read." for each in sorted(shared)]
+    """Of the workspaces that all guests use, and of those that no guest finds as they are."""
+    shared = _outside(_shared(plan), divided := _divided(plan))
+    lines = [f"All guests share {each}: what one's run writes there, another's can read." for each in shared]
     lines += (
         f"In place of {each}, each guest has an empty folder of their own in {_GUESTS_FOLDER} there."
         for each in divided
@@ -44,19 +45,54 @@ def guests_warning(plan: Plan) -> str:
     return "\n".join(lines)
 
 
+def leaks_between_guests(plan: Plan) -> Iterator[Problem]:
+    """Where a guest's run could read what another's wrote, and the file does not say that it may."""
+    divided, shared = _divided(plan), _shared(plan)
+    needs = every_need(replace(plan, triggers=()))  # A trigger's runs are the owner's.
+    read = [_located(plan, need) for need in needs if need.kind == "folder" and not need.writes]
+    for node in plan.nodes.values():
+        if not node.sound_kind or getattr(node.settings, "guests_share", False):
+            continue
+        for need in (each for each in node.sound_kind.needs(node) if each.writes not in ("", "**")):
+            folder = _located(plan, need)
+            if _outside([folder], [*divided, *shared]) and any(_may_hold(each, folder / need.writes) for each in read):
+                yield node.problem(
+                    f"the graph reads what '{node.name}' writes in {folder}, so a guest could get another's. "
+                    "Write where nothing is read, or turn on that node's 'guests_share'",
+                    "folder",
+                )
+    for tools in (each for each in plan.resources if each.kind and each.kind.role == "tool"):
+        for folder in _outside(_folders(plan, [tools]), divided):  # Tools see hidden folders too.
+            for inner in (each for each in divided if each.is_relative_to(folder)):
+                yield Problem(
+                    f"'{tools.name}' reaches the folders of all guests in {inner}: move that workspace out of {folder}",
+                    plan.root.place,
+                )
+
+
+def _may_hold(read: Path, written: Path) -> bool:
+    """Whether a file with the pattern `written` may be `read`, or lie below it. Some systems ignore letter case."""
+    pairs = zip(read.parts, written.parts, strict=False)
+    fits = (fnmatchcase(part.casefold(), pattern.casefold().replace("[", "[[]")) for part, pattern in pairs)
+    return len(read.parts) <= len(written.parts) and all(fits)
+
+
 def _divided(plan: Plan) -> list[Path]:
     """The workspaces in which a model may write, the outermost first, but for those that guests are to share."""
-    needs = (
-        need for each in plan.resources if each.config.get("guests_share") is True for need in resource_needs(each)
-    )
-    shared = {_located(plan, need.name) for need in needs if need.kind == "folder"}
-    return sorted({folder for folder, writes in _folders(plan) if writes == "**"} - shared)
+    return sorted({_located(plan, each) for each in every_need(plan) if each.writes == "**"} - _shared(plan))
 
 
-def _folders(plan: Plan) -> list[tuple[Path, str]]:
-    needs = (each for each in every_need(plan) if each.kind == "folder" and not each.file)
-    return [(_located(plan, each.name), each.writes) for each in needs]
+def _shared(plan: Plan) -> set[Path]:
+    return _folders(plan, (each for each in plan.resources if each.config.get("guests_share") is True))
 
 
-def _located(plan: Plan, name: str) -> Path:
-    return (plan.root.folder_of("") / os.path.expanduser(name)).resolve()  # noqa: PTH111 - it never raises
+def _folders(plan: Plan, resources: Iterable[PlannedResource]) -> set[Path]:
+    return {_located(plan, need) for each in resources for need in resource_needs(each) if need.kind == "folder"}
+
+
+def _outside(folders: Iterable[Path], roots: list[Path]) -> list[Path]:
+    return sorted(folder for folder in folders if not any(map(folder.is_relative_to, roots)))
+
+
+def _located(plan: Plan, need: Need) -> Path:
+    return (plan.root.folder_of("") / os.path.expanduser(need.name)).resolve()  # noqa: PTH111 - it never raises

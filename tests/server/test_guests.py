@@ -15,6 +15,8 @@ BOT = graph(
     [node("a", "agent", instructions="Secret rules.", memories=[{"$shared": "chat"}])],
     resources={"chat": {"type": "history_memory"}},
 )
+WATCHING = {"id": "g", "inputs": {"paper": "file"}, "triggers": [{"folder": "desk", "pattern": "*.pdf"}]}
+KNOWLEDGE = {"type": "knowledge", "paths": ["desk"]}
 HELLO = {"input": {"message": "Hello"}}
 CHAT = {"model": "g", "messages": [{"role": "user", "content": "Hello"}]}
 
@@ -104,24 +106,64 @@ def test_the_owners_comment_is_not_shown_to_the_guest(share):
     assert all(rated in each and "rude" not in each for each in seen)
 
 
-def with_files(**settings):
-    return graph([node("a", "agent", tools=[{"$shared": "f"}])], resources={"f": {"type": "files", **settings}})
+def with_files(*nodes, **settings):
+    agent = node("a", "agent", tools=[{"$shared": "f"}])
+    return graph([*nodes, agent], resources={"f": {"type": "files", **settings}})
+
+
+def refusal(folder, document, **tokens):
+    (command := Command(folder, **TOKENS | tokens)).write(FILE, document)
+    return command("serve", FILE, "--port", "0", status=2).stderr
+
+
+def writing(path="a.txt", folder="desk", **settings):
+    return node("w", "write_file", folder=folder, path=path, **settings)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_the_owner_is_told_which_workspace_guests_share(share, is_shared):
+    said = "".join(share(with_files(workspace="desk", guests_share=is_shared)).log)
+    assert "desk" in said and ("All guests share" in said) == is_shared
 
 
 @pytest.mark.parametrize(
-    ("document", "is_shared"),
+    "document",
     [
-        (with_files(workspace="desk"), False),
-        (with_files(workspace="desk", guests_share=True), True),
-        (with_files(workspace="desk", read_only=True), False),
-        (graph([node("w", "write_file", folder="desk", path="all.txt", append=True)]), False),
-        (graph([node("w", "write_file", folder="desk", path="all.txt", append=True, output="all")]), True),
-        (graph([node("w", "write_file", folder="desk", path="a.txt"), node("l", "list_files", folder=".")]), True),
+        graph([writing(append=True, output="all")]),
+        graph([writing(), node("l", "list_files", folder=".")]),
+        graph([writing("notes/{message}.md"), node("l", "list_files", folder="desk/notes")]),
+        graph([writing("{message} [1].txt"), node("r", "read_file", file="desk/Ann [1].TXT")]),
+        graph([writing(), node("l", "list_files", folder="desk")], **WATCHING),
+        with_files(writing(), workspace="desk", read_only=True),
+        graph([writing(), node("r", "retrieve", knowledge={"$shared": "k"})], resources={"k": KNOWLEDGE}),
     ],
 )
-def test_the_owner_is_warned_of_a_folder_through_which_guests_can_reach_each_other(share, document, is_shared):
-    said = "".join(share(document).log)
-    assert ("All guests share" in said and "desk" in said) == is_shared
+def test_a_graph_that_reads_what_it_writes_is_served_to_guests_only_on_request(share, tmp_path, document):
+    (tmp_path / "desk").mkdir(exist_ok=True)
+    assert "desk, so a guest could get another's" in refusal(tmp_path, document)
+    document["nodes"][0]["config"]["guests_share"] = True
+    assert share(document).guest().get("/page/graphs").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        graph([writing(append=True)]),
+        graph([writing(output="file", content="Hi")], **WATCHING),
+        graph([writing(), node("l", "list_files", folder="desk/inbox"), node("r", "read_file", file="desk/b.txt")]),
+        with_files(writing(), node("l", "list_files", folder="desk"), workspace="desk"),
+        with_files(writing(), node("l", "list_files", folder="desk"), workspace="desk", guests_share=True),
+    ],
+)
+def test_writing_that_shows_no_guest_anothers_data_needs_no_setting(share, tmp_path, document):
+    (tmp_path / "desk").mkdir()
+    assert share(document).guest().get("/page/graphs").status_code == 200
+
+
+def test_tools_whose_folder_holds_those_of_the_guests_are_refused(tmp_path, default_model):
+    tools = {"own": {"type": "files"}, "all": {"type": "files", "workspace": ".", "read_only": True, "prefix": "all_"}}
+    document = graph([node("a", "agent", tools=[{"$shared": name} for name in tools])], resources=tools)
+    assert "'all' reaches the folders of all guests" in refusal(tmp_path, document)
 
 
 @pytest.mark.parametrize("flags", [(), ("--trial",)])
@@ -232,9 +274,7 @@ def test_a_rating_is_found_with_its_comment_and_can_be_taken_back(share):
 
 @pytest.mark.parametrize("token", ["", TOKENS["STUDIO_GUEST_TOKEN"]])
 def test_a_guest_token_needs_a_different_one_for_the_owner(tmp_path, default_model, token):
-    command = Command(tmp_path, **TOKENS | {"STUDIO_TOKEN": token})
-    command.write(FILE, BOT)
-    assert "needs a different STUDIO_TOKEN" in command("serve", FILE, "--port", "0", status=2).stderr
+    assert "needs a different STUDIO_TOKEN" in refusal(tmp_path, BOT, STUDIO_TOKEN=token)
 
 
 @pytest.mark.parametrize(
@@ -243,9 +283,7 @@ def test_a_guest_token_needs_a_different_one_for_the_owner(tmp_path, default_mod
 def test_no_guest_is_served_a_graph_in_which_they_could_choose_whose_facts_they_get(
     tmp_path, default_model, about, before
 ):
-    command = Command(tmp_path, **TOKENS)
-    command.write(FILE, remembering(about, *before))
-    assert f"could choose {about}" in command("serve", FILE, "--port", "0", status=2).stderr
+    assert f"could choose {about}" in refusal(tmp_path, remembering(about, *before))
 
 
 def test_each_guest_has_facts_of_their_own(share, server):

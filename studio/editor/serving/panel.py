@@ -24,7 +24,8 @@ from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
 from studio.exchange.snippets import Snippets, without_secret_values
 from studio.runs.inputs import CALLER, OWNER
-from studio.user.guests import guests_warning
+from studio.sdk.plan import Plan
+from studio.user.guests import guests_warning, leaks_between_guests
 
 _BEHIND = "The graph or its settings have changed. Callers still get the version that the server began with."
 _SERVICE = "Service"
@@ -160,7 +161,7 @@ class ServePanel(RunningPanel):
         theme.set_role(self._status, "heading" if server.url else "muted")
         self._draw_notice(session)
         if not session.planner.busy:
-            self._caution.say("" if reach == ALONE else guests_warning(session.plan), "warning")
+            self._caution.say(*(("", "warning") if reach == ALONE else _caution_for(session.plan)))
             url, has_token = f"http://127.0.0.1:{self._servers.likely_port(session)}", tokens.owner or reach != ALONE
             snippets = Snippets(url, name, _example_input(controller), bool(has_token), _example_files(controller))
             self._offer({**snippets.by_title(), _SERVICE: self._service_text(session)})
@@ -284,3 +285,8 @@ def _example_files(controller: RunController) -> list[tuple[str, str]]:
     inputs = controller.inputs
     chosen = ((name, file) for name in inputs.file_fields() for file in inputs.files(name) or [Path(f"{name}.pdf")])
     return [(name, str(file) if isinstance(file, Path) else file["name"]) for name, file in chosen]
+
+
+def _caution_for(plan: Plan) -> tuple[str, str]:
+    leaks = "\n".join(f"Not for guests: {each.message}." for each in leaks_between_guests(plan))
+    return (leaks, "error") if leaks else (guests_warning(plan), "warning")

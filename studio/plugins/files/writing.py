@@ -52,6 +52,9 @@ class WriteFileConfig(sdk.NodeConfig):
     append: bool = Field(False, title="Add to its end", description="Keep what the file holds, and add to it.")
     overwrite: bool = sdk.folded(False, description="Replace a file that this run did not write.")
     output: str = sdk.folded("", description="A field that takes the written file, to pass it on.")
+    guests_share: bool = sdk.folded(
+        False, description="Serve the graph to guests although one's run may read what another's wrote here."
+    )
 
 
 class WriteFile(sdk.Node):

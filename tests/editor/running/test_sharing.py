@@ -114,6 +114,14 @@ def test_a_workspace_that_guests_would_share_is_named_before_it_is_served(window
     wait_until(lambda: "All guests share" in texts(share(window)))
 
 
+def test_a_graph_that_would_show_guests_each_others_rows_says_so(window, open_graph):
+    open_graph(**line(node("book", "write_file", path="all.txt", append=True, output="all")))
+    push(share(window), "Guests on this computer")
+    wait_until(lambda: "Not for guests: the graph reads what 'book' writes" in texts(share(window)))
+    push(share(window), "Only me")
+    assert "Not for guests" not in texts(share(window))
+
+
 def test_the_service_file_is_saved_where_the_system_looks(window, open_graph, monkeypatch, tmp_path):
     monkeypatch.setattr(Path, "home", lambda: tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789abcdef")
