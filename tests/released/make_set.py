@@ -6,6 +6,7 @@ The graph file starts as a copy of the last set's. Add the new keys to it by han
 import asyncio
 import os
 import shutil
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
@@ -16,9 +17,12 @@ from studio.runs.facts import Fact, StoredFacts
 from studio.runs.identity import Identity
 from studio.runs.stores import run_store
 from studio.sdk import Subject
+from studio.store.store import Filter
 from studio.user.settings import update_settings
-from tests.support.graphs import box, graph, new_run, node
+from tests.support.command import FILE, Command
+from tests.support.graphs import box, graph, new_run, node, put
 from tests.support.model_server import ModelServer
+from tests.support.served import Served
 
 HERE = Path(__file__).parent
 WRITER = node("write", "agent", prompt_template="Pass {iteration}: {topic}", hide_unused_fields=True, outputs=["draft"])
@@ -30,6 +34,23 @@ REVIEW = graph(
     resources={"history": {"type": "history_memory"}},
 )
 CHAT = graph([node("bot", "agent", memories=[{"$shared": "history"}])], id="chat", resources=REVIEW["resources"])
+WATCHER = graph([put("a", seen=True)], id="watcher", inputs={"doc": "file"}, triggers=[{"folder": "inbox"}])
+
+
+def watch(folder, *names):
+    """Serves WATCHER until it has run one of these files. Gives the runs that its trigger has started."""
+    (folder / "inbox").mkdir()
+    (command := Command(folder)).write(FILE, WATCHER)
+    for name in names:
+        command.write(f"inbox/{name}", "Tides")
+    served = Served(command, ())
+    try:
+        served.until(lambda: list(run_store().find(Filter(status="done", triggered=True))))
+    finally:
+        served.process.terminate()
+        served.process.wait()
+        served.kill()
+    return [run.id for run in run_store().find(Filter(triggered=True))]
 
 
 def change_every_setting(settings):
@@ -55,6 +76,8 @@ def main():
             print(name, asyncio.run(run.execute()).status)
         server.script = ["Noted"]
         asyncio.run(new_run(Document(CHAT), {"message": "It is ebb"}, journal="turn", thread="t").result())
+    with tempfile.TemporaryDirectory() as scratch:
+        run_store().delete_all(watch(Path(scratch), "old.txt"))  # The run has paths; the trigger's record stays.
     run_store().rate("turn", "down", "It is flood")
     StoredFacts(run_store, Identity.of(Document(CHAT))).add(Fact(Subject("{caller}", ("owner",)), "Sails", 1e9))
     update_settings(change_every_setting)

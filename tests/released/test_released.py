@@ -23,11 +23,13 @@ from studio.runs.stores import run_store
 from studio.sdk import Subject
 from studio.user.plans import plan_of
 from studio.user.settings import load_settings, settings_file
+from tests.released.make_set import watch
 from tests.support.graphs import execute, new_run, resume_run
 
 HERE = Path(__file__).parent
 GRAPH = "graph/every-key.graph.json"
 _OLD_BLOBS = "SELECT batch FROM log UNION ALL SELECT value FROM facts"
+_BLOBS = "SELECT data FROM log WHERE id NOT LIKE 'file-%' UNION SELECT about FROM entries"
 SETS = sorted(path.parent.name for path in HERE.glob("*/graph"))
 
 
@@ -127,6 +129,13 @@ def test_facts_and_ratings_are_kept(released):
     assert StoredFacts(run_store, graph).recall(Subject("{caller}", ("owner",)), "", 5) == ["Sails"]
 
 
+def test_a_file_that_a_trigger_has_run_is_not_run_again(released, tmp_path):
+    if released.name in ("0.1.0", "0.2.0"):
+        pytest.skip("it had no triggers")
+    runs = watch(tmp_path, "old.txt", "recent.txt")
+    assert [run_store().trace(run).input["doc"]["name"] for run in runs] == ["recent.txt"]
+
+
 def test_a_set_holds_no_absolute_path(released, studio_home):
     texts = [file.read_text(encoding="utf-8") for file in released.rglob("*.json")]
     texts += [file.read_text(encoding="utf-8") for file in released.rglob("*.sql")]
@@ -134,6 +143,6 @@ def test_a_set_holds_no_absolute_path(released, studio_home):
     for file in (*studio_home.rglob("*.sqlite"), *studio_home.rglob("*.db")):
         with closing(sqlite3.connect(file)) as store:
             is_old = file.suffix == ".sqlite"
-            blobs = store.execute(_OLD_BLOBS if is_old else "SELECT data FROM log UNION SELECT about FROM entries")
+            blobs = store.execute(_OLD_BLOBS if is_old else _BLOBS)
             texts += [zlib.decompress(blob).decode() for (blob,) in blobs]
     assert re.findall(r"""["' ](?:/\w+/|[A-Z]:\\).{0,40}""", "".join(texts)) == []
