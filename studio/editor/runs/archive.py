@@ -22,7 +22,6 @@ from studio.editor.sessions.session import Session
 from studio.sdk.plan import Plan
 from studio.store.summary import RunSummary
 
-CORRECT = "Correct it in an experiment…"
 _CATCH_UP_SECONDS, _RETRY_SECONDS = 0.05, 0.5
 _UNFINISHED = {
     "waiting": "is waiting for an answer",
@@ -91,7 +90,7 @@ class Archive(QObject):
         if (run := stored.summary).rating == "down":
             correct = partial(self._workspace.attempt, partial(self.correct, run.id))
             text = f"Rated down: {run.comment}" if run.comment else "Rated down, without a comment."
-            controller.notice = Notice(text, "warning", {CORRECT: correct})
+            controller.notice = Notice(text, "warning", {"Correct it in an experiment…": correct})
             controller.changed.emit()
         if stored.summary.status != "done":
             self._workspace.spawn(self._follow(controller, stored))

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject
 
 from studio.base.code import in_thread
 from studio.base.problems import StudioError
-from studio.editor.runs.archive import CORRECT, Archive
+from studio.editor.runs.archive import Archive
 from studio.editor.runs.controller import RunController
 from studio.editor.runs.launcher import Launcher
 from studio.editor.runs.stored import latest_run_of
@@ -20,6 +20,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.window.actions import Action
 
 _POLL_SECONDS, _UNASKED_SECONDS = 0.2, 0.5
+_KEPT = "The run that you opened stays in view. To see new ones again, choose Run › Follow New Runs."
 
 
 class Following(QObject):
@@ -60,6 +61,7 @@ class Following(QObject):
 
     async def _follow(self, controller: RunController) -> None:
         seen, waiting, session = time.time(), "", controller.session
+        replaceable = controller.recording and controller.recording.id
         while True:
             await asyncio.sleep(_POLL_SECONDS if session in self else _UNASKED_SECONDS)
             if session not in self and (session is not self._workspace.current or session.is_draft or not session.path):
@@ -69,17 +71,19 @@ class Following(QObject):
                 if latest and latest.started > seen:
                     is_wanted = session in self or (latest.trial and not latest.served)
                     seen, waiting = latest.started, latest.id if is_wanted else waiting
+                shown = controller.recording and controller.recording.id
                 if controller.live or waiting in controller.own_runs:  # The result of one's own run stays in view.
                     waiting = ""
+                elif waiting and session in self and shown not in (None, replaceable, waiting, *controller.own_runs):
+                    self._workspace.notify(_KEPT)
+                    self.turn(session, False)
                 elif waiting and not _is_in_use(controller):
                     run_id, waiting = waiting, ""
                     if await self._archive.show_on(controller, run_id):
-                        controller.home = "run"
+                        controller.home, replaceable = "run", run_id
 
 
 def _is_in_use(controller: RunController) -> bool:
     """A question must not be swapped for another under the hand that is about to answer it."""
-    if controller.notice and CORRECT in controller.notice.choices:
-        return True
     shown = controller.recording
     return bool(shown and (shown.alive or shown.draft or controller.cursor is not None or controller.questions))

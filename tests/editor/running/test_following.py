@@ -91,6 +91,24 @@ def test_a_question_stays_in_view_while_newer_runs_come(window, open_graph, else
     wait_until(lambda: tab(window).recording.id == second)
 
 
+def test_following_ends_rather_than_replace_a_run_that_was_opened_by_hand(window, open_graph, elsewhere):
+    open_graph(**(graph := line(node("a", "set"), id="desk")))
+    said = []
+    window.workspace.notified.connect(lambda text, _: said.append(text))
+    follow(window)
+    first, second = (elsewhere(graph).result() for _ in range(2))
+    wait_until(lambda: tab(window).recording and tab(window).recording.id == second)
+    choose_run(history := log(window, 2), 1)
+    push(history, "Open")
+    wait_until(lambda: tab(window).recording.id == first)
+    elsewhere(graph).result()
+    wait_until(lambda: any("stays in view" in each for each in said))
+    assert tab(window).recording.id == first
+    follow(window)
+    newest = elsewhere(graph).result()
+    wait_until(lambda: tab(window).recording.id == newest)
+
+
 def test_an_answer_to_a_question_that_has_passed_is_not_given_to_the_next(window, open_graph, elsewhere):
     open_graph(**(graph := line(gate("send"), id="desk")))
     run_id = elsewhere(graph).result()
