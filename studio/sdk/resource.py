@@ -115,6 +115,13 @@ class Host:
     def __post_init__(self) -> None:
         self.trial |= self.dry_run
 
+    def secret(self, name: str, folder: Path) -> str:
+        """A variable that must be set, as `environment` has it. The run's log will not hold its value."""
+        if not (value := self.environment(folder).get(name)):
+            raise StudioError(f"the secret {name} is not set: set it in the environment, or in {folder / '.env'}")
+        self.secrets.add(value, name)
+        return value
+
 
 class Resource:
     """Subclass this to add a resource type. From Python, `Type(**config)` makes one directly."""

@@ -78,20 +78,14 @@ class CustomNode(sdk.Node):
         if not self.config.sandbox:
             return sdk.Continue(await self.execute(state))
         printed: list[str] = []
-        given = {**state, **{name: self._secret(name, sink.host) for name in self.config.secrets}}
+        secrets = {name: sink.host.secret(name, self.planned.folder_of("secrets")) for name in self.config.secrets}
+        given = {**state, **secrets}
         try:
             result = await in_thread(lambda: run_in_sandbox(self.config.code, given, printed.append))
         finally:
             for text in printed:
                 sink.note("log", level="info", message=text.rstrip())
         return sdk.Continue(self._output(result))
-
-    def _secret(self, name: str, host: sdk.Host) -> str:
-        folder = self.planned.folder_of("secrets")
-        if not (value := host.environment(folder).get(name)):
-            raise sdk.StudioError(f"the secret {name} is not set: set it in the environment, or in {folder / '.env'}")
-        host.secrets.add(value, name)
-        return value
 
     async def execute(self, state: sdk.State) -> sdk.NodeOutput:
         if self.config.code:
