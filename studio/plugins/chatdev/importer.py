@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from studio.sdk import Importer, Json
-from studio.sdk.helpers import read_yaml
+from studio.sdk.helpers import YamlTable, read_yaml
 
 
 class ChatDevImporter(Importer):
@@ -13,8 +13,8 @@ class ChatDevImporter(Importer):
 
     def convert(self, file: Path) -> dict[str, Json] | None:
         top = read_yaml(file)
-        if not (isinstance(top, dict) and top.keys() & {"graph", "nodes"}):
+        if not (isinstance(top, YamlTable) and top.keys() & {"graph", "nodes"}):
             return None
         from studio.plugins.chatdev.conversion.workflow import Conversion
 
-        return Conversion(file).tree()
+        return Conversion(file, top).tree()

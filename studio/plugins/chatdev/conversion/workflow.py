@@ -25,9 +25,9 @@ _TYPES = ("agent", "subgraph", *SIMPLE_TYPES)
 class Conversion:
     """One import. Each included file becomes one template, however often it is used."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, top: YamlTable) -> None:
         self._file = file
-        self._tables: dict[Path, YamlTable] = {}
+        self._tables = {file: top}
         self._chain: list[Path] = [file]
         self._templates: dict[str, Tree] = {}
         self._included: dict[tuple[Path, str], str] = {}
