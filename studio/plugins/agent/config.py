@@ -82,6 +82,9 @@ class ModelCallConfig(NodeConfig):
     )
     images: list[PromptText] = folded([], description="Images to send: files, URLs, or {field} for one in a field.")
     image_folder: str = folded("", description="The only folder whose images a field may name.")
+    first_if_unclear: bool = folded(
+        False, description="If the reply's JSON names none of the choices, take the first and do not ask again."
+    )
     max_retries: int = folded(3, ge=0, description="Further tries after a passing fault or a reply that does not fit.")
 
 
@@ -101,6 +104,18 @@ class AgentConfig(ModelCallConfig):
         title="If no reply fits",
         description="The fields to write, in place of failing, if no reply fits its outputs.",
         json_schema_extra={"x-fields": "writes", "x-unset": "Fail"},
+    )
+    misfit_output: str = folded(
+        "",
+        title="Field for what did not fit",
+        description="With one, the first reply counts: each value is converted, or else takes its fallback.",
+        json_schema_extra={"x-fields": "writes"},
+    )
+    thinking_output: str = folded(
+        "",
+        title="Field for the thinking",
+        description="If it is the reply's own field, the thinking comes first, in <think> tags.",
+        json_schema_extra={"x-fields": "writes"},
     )
     delegates: list[Any] = Field([], description="Nodes that it may hand a task to. Each is offered as a tool.")
     approve_tools: ToolNames = folded(

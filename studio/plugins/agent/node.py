@@ -14,7 +14,7 @@ from studio.plugins.agent.dry_run import MadeUpReply
 from studio.plugins.agent.field_uses import uses_in, uses_on
 from studio.plugins.agent.handoffs import Membership
 from studio.plugins.agent.history import HistoryMemory
-from studio.plugins.agent.outputs import DEFAULT_OUTPUT, ReplyFormat, output_schemas, reply_format
+from studio.plugins.agent.outputs import DEFAULT_OUTPUT, LenientFormat, ReplyFormat, output_schemas, reply_format
 from studio.plugins.agent.prompt import (
     ROLE_PLACEHOLDER,
     image_files,
@@ -68,8 +68,11 @@ class Agent(sdk.Node):
 
     def reply_format(self) -> ReplyFormat:
         """What a reply must be. One that is not is asked for again."""
-        wanted = reply_format(output_schemas(self.planned))
-        wanted.otherwise = getattr(self.config, "otherwise", None)
+        config, schemas = self.config, output_schemas(self.planned)
+        misfit = getattr(config, "misfit_output", "")
+        wanted = LenientFormat(schemas, misfit) if misfit else reply_format(schemas, config.first_if_unclear)
+        wanted.otherwise = getattr(config, "otherwise", None)
+        wanted.thinking_output = getattr(config, "thinking_output", "")
         return wanted
 
     def output(self, state: sdk.State, exchange: Exchange) -> sdk.NodeOutput:
@@ -239,6 +242,7 @@ class Agent(sdk.Node):
                 [
                     *output_schemas(node),
                     *(getattr(node.settings, "otherwise", None) or ()),
+                    *filter(None, (getattr(node.settings, key, "") for key in ("misfit_output", "thinking_output"))),
                     *[DEFAULT_OUTPUT] * node.is_member,
                 ]
             )
@@ -251,7 +255,8 @@ class Agent(sdk.Node):
             return ""
         key, *_ = schemas = output_schemas(node)
         key = DEFAULT_OUTPUT if node.is_member else key
-        return key if reply_format(schemas).schemas is None else ""
+        is_changed = getattr(node.settings, "misfit_output", "") or getattr(node.settings, "thinking_output", "") == key
+        return key if reply_format(schemas).schemas is None and not is_changed else ""
 
     @classmethod
     def known_tools(cls, node: sdk.PlannedNode) -> Mapping[str, str] | None:

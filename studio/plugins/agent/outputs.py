@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import json
+import math
 import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -31,6 +32,7 @@ class ReplyFormat:
     """Key → JSON Schema, if the reply is a JSON object."""
     otherwise: dict[str, Json] | None = None
     """The values to take if no reply fits."""
+    thinking_output = ""
 
     def demand(self) -> str:
         """What to add to the prompt."""
@@ -39,6 +41,13 @@ class ReplyFormat:
     def read(self, text: str) -> dict[str, Json]:
         """The values in a reply. Raises `MisfitError`."""
         return {DEFAULT_OUTPUT: text}
+
+    def with_thinking(self, values: dict[str, Json], thinking: str) -> dict[str, Json]:
+        if not (field := self.thinking_output):
+            return values
+        if not isinstance(text := values.get(field), str):
+            return {field: thinking} | values
+        return values | {field: f"<think>\n{thinking}\n</think>{text}" if thinking else text}
 
     def object_schema(self) -> Json:
         """For servers that can hold a model to a schema. References would lose their root inside it."""
@@ -62,8 +71,9 @@ class TextFormat(ReplyFormat):
 class ObjectFormat(ReplyFormat):
     schemas: dict[str, Json]
 
-    def __init__(self, schemas: dict[str, Json]) -> None:
+    def __init__(self, schemas: dict[str, Json], first_if_unclear: bool = False) -> None:
         self.schemas = schemas
+        self._choices = {key: each["enum"] for key, each in schemas.items() if first_if_unclear and each.get("enum")}
 
     def demand(self) -> str:
         lines = ["Reply with one JSON object and nothing else. It has these keys:"]
@@ -83,6 +93,7 @@ class ObjectFormat(ReplyFormat):
         for found in reversed(list(json_objects(text))):
             if not found or found.keys() & self.schemas.keys():
                 found = found | {key: value for key, value in defaults.items() if found.get(key) is None}
+            found |= {key: among[0] for key, among in self._choices.items() if found.get(key) not in among}
             if (fault := self._fault(found)) and (decoded := self._decoded(found)) != found:
                 found, fault = decoded, self._fault(decoded)
             if not fault:
@@ -122,11 +133,53 @@ class ObjectFormat(ReplyFormat):
         return "; ".join(filter(None, faults))
 
 
-def reply_format(schemas: dict[str, Json]) -> ReplyFormat:
+class LenientFormat(ObjectFormat):
+    """Makes the best of the first object in a reply, and writes what was wrong with it to a field."""
+
+    def __init__(self, schemas: dict[str, Json], misfit_output: str) -> None:
+        self._fields = {schema.get("title", field): field for field, schema in schemas.items()}
+        self._misfit_output = misfit_output
+        super().__init__({key: schemas[field] for key, field in self._fields.items()})
+
+    def read(self, text: str) -> dict[str, Json]:
+        found, values = next(json_objects(text), {}), {}
+        for key, field in self._fields.items():
+            value = _converted(found.get(key), self.schemas[key])
+            values[field] = (self.otherwise or {}).get(field) if value is None else value
+        fault = self._fault(found) if found else "it holds no values"
+        if not fault and (others := [key for key in found if key not in self.schemas]):
+            fault = f"it also has {', '.join(map(json.dumps, others))}"
+        return values | {self._misfit_output: f"The reply does not fit: {fault}." if fault else None}
+
+    def object_schema(self) -> Json:
+        """A model that is held to it can still say that it has no value, and need not make one up."""
+        if whole := super().object_schema():
+            whole["properties"] = {key: {"anyOf": [own, {"type": "null"}]} for key, own in whole["properties"].items()}
+        return whole
+
+
+def _converted(value: Json, schema: Json, is_item: bool = False) -> Json:
+    """As the schema's type, or None."""
+    match schema.get("type"), value:
+        case "number" | "integer" as kind, str() | int() | float():
+            with contextlib.suppress(ValueError, OverflowError):
+                number = float(value) if isinstance(value, float) or "." in str(value) else int(value)
+                return number if math.isfinite(number) and (kind == "number" or number == int(number)) else None
+        case "boolean", int() if isinstance(value, bool) or not is_item:
+            return bool(value)
+        case "array", list():
+            items = (_converted(each, schema.get("items") or {}, True) for each in value)
+            return [each for each in items if each is not None]
+        case ("string", str()) | ("object", dict()) | (None | list(), _):
+            return value
+    return None
+
+
+def reply_format(schemas: dict[str, Json], first_if_unclear: bool = False) -> ReplyFormat:
     """One text output is the reply itself; anything else is a JSON object."""
     (key, schema), *others = schemas.items()
     is_text = schema.get("type", "string") == "string" and not schema.keys() - _ANNOTATIONS - {"type"}
-    return TextFormat(key) if is_text and not others else ObjectFormat(schemas)
+    return TextFormat(key) if is_text and not others else ObjectFormat(schemas, first_if_unclear)
 
 
 def output_schemas(node: PlannedNode) -> dict[str, Json]:

@@ -23,7 +23,6 @@ from studio.sdk import (
     Sink,
     State,
     TargetName,
-    folded,
 )
 from studio.sdk.helpers import endpoint
 
@@ -39,7 +38,6 @@ class AgentSwitchConfig(ModelCallConfig):
     mode: Annotated[Literal["first", "all"], ANY_CASE] = Field(
         "first", title="Routes to take", description="Take the first route that applies, or all that do."
     )
-    first_if_unclear: bool = folded(False, description="If no reply names a route, take the first and do not fail.")
 
 
 class RouteFormat(ReplyFormat):
@@ -50,7 +48,6 @@ class RouteFormat(ReplyFormat):
         self._many = config.mode == "all"
         self._key = "routes" if self._many else "route"
         self._names = list(dict.fromkeys(filter(None, [*(route.to for route in config.routes), config.default])))
-        self.otherwise = {"routes": self._names[:1]} if config.first_if_unclear else None
         choice = {"type": "string", "enum": self._names}
         self.schemas = {self._key: {"type": "array", "items": choice} if self._many else choice}
 
@@ -63,6 +60,14 @@ class RouteFormat(ReplyFormat):
         return "\n".join([*lines, f"Reply with one JSON object and nothing else: {shape}"])
 
     def read(self, text: str) -> dict[str, Json]:
+        try:
+            return self._named(text)
+        except MisfitError:
+            if not (self._config.first_if_unclear and list(json_objects(text))):
+                raise
+            return {"routes": self._names[:1]}
+
+    def _named(self, text: str) -> dict[str, Json]:
         found = [each[key] for each in json_objects(text) for key in ("route", "routes") if key in each]
         said = found[-1] if found else re.findall(r"[\w-]+", text) or [text]
         if isinstance(said, str) and said.lstrip().startswith("["):  # The list as JSON text.

@@ -192,7 +192,8 @@ class Conversation:
                 reply = await self._call(prompt, request)
                 self._check_count(sent, reply.usage.input_tokens or 0)
                 reply = _held_to_settings(reply, prompt, request)
-                turn = {"message": reply.message, "values": self._values(reply, request, rounds)}
+                values = self.reply_format.with_thinking(self._values(reply, request, rounds), reply.thinking)
+                turn = {"message": reply.message, "values": values}
                 return turn | ({"correction": correction} if correction and reply.message.get("tool_calls") else {})
             except ModelError as error:
                 reason, wait = str(error), 0.0
@@ -207,7 +208,8 @@ class Conversation:
             except MisfitError as error:
                 failures += 1
                 reason, wait = f"the model's reply does not fit: {error}", 0.0
-                if failures > self.max_retries and (values := self.reply_format.otherwise) is not None:
+                if failures > self.max_retries and self.reply_format.otherwise is not None:
+                    values = self.reply_format.with_thinking(self.reply_format.otherwise, reply.thinking)
                     self.sink.note("log", level="warning", message=f"{reason}, so it goes on without")
                     return {"message": {"role": "assistant", "content": reply.text}, "values": values}
                 if failures > self.max_retries or self.sink.host.dry_run:

@@ -90,6 +90,10 @@ class ReadFileConfig(sdk.NodeConfig):
     output: str = Field(
         "text", min_length=1, description="The field that takes its text.", json_schema_extra={"x-fields": "writes"}
     )
+    plain: bool = sdk.folded(
+        False,
+        description="For code to read: HTML stays HTML, nothing is escaped, and JSON and YAML are formatted anew.",
+    )
 
 
 class ReadFile(sdk.Node):
@@ -102,7 +106,7 @@ class ReadFile(sdk.Node):
     config: ReadFileConfig
 
     async def execute_stream(self, state: sdk.State, sink: sdk.Sink, span_id: str) -> sdk.Continue:
-        from studio.plugins.documents import as_markdown, read_document
+        from studio.plugins.documents import as_markdown, plain_text, read_document
 
         def text_of(file: sdk.Json) -> sdk.Json:
             if isinstance(file, list | tuple):
@@ -111,7 +115,10 @@ class ReadFile(sdk.Node):
                 raise sdk.StudioError(
                     f"{self.config.file} is {kind_of(file)}, and not a file; declare that input as a file"
                 )
-            return as_markdown(read_document(sink.host.files.read(file), file["name"], media_type=file["media_type"]))
+            data = sink.host.files.read(file)
+            if self.config.plain and (text := plain_text(data, file["name"])) is not None:
+                return text
+            return as_markdown(read_document(data, file["name"], media_type=file["media_type"]))
 
         text = await in_thread(lambda: text_of(self._file(state, sink.host)))
         return sdk.Continue(sdk.NodeOutput({self.config.output: text}))
