@@ -11,6 +11,7 @@ from studio.sdk import Json
 from studio.sdk.helpers import escape, looks_like_a_secret, names_a_secret, unique_name, url_secrets
 
 MESSAGE = "message"
+_ASKING = ("llm", "agent", "question-classifier", "parameter-extractor")
 _VAGUE = ("text", "output", "result", "results", "res", "data", "out", "body")
 _FILES: Tree = {"type": "array", "items": "file", "default": []}
 
@@ -36,6 +37,8 @@ class App:
         for step in self.steps.values():
             for selector in _selectors_in(step.data.table):
                 self.readers[selector[0], selector[1]].append(step)
+        self.think_tags = set(re.findall(r"/think>(?:\\+n)?", str([each.data.table for each in self.steps.values()])))
+        """The closing tags that its nodes mention, with any line break after them."""
         upload = workflow.part("features").part("file_upload")
         self.takes_files = bool(upload.flag("enabled") or upload.enabled("image"))
         self._globals: dict[tuple[str, str], Value] = {("sys", "query"): Value(MESSAGE, "string")} if is_chat else {}
@@ -75,6 +78,11 @@ class App:
 
     def is_read(self, step: Step, *outputs: str) -> bool:
         return any((step.id, each) in self.readers for each in outputs)
+
+    def users_of_text(self, step: Step, *, models: bool = False) -> list[Step]:
+        """The steps that work with its text, and do not just show it."""
+        readers = dict.fromkeys(self.readers.get((step.id, "text"), ()))
+        return [each for each in readers if each.kind != "answer" and (models or each.kind not in _ASKING)]
 
     def read_of(self, step: Step) -> list[str]:
         return [name for owner, name in self.readers if owner == step.id]

@@ -8,6 +8,7 @@ from studio.plugins.dify.app import App
 from studio.plugins.dify.conditions import case_holds, file_holds, holds, number
 from studio.plugins.dify.source import TIMED_OUT, Part, Step, Tree
 from studio.plugins.dify.values import Value, block, empty_of, is_identifier, leave, literal, plain, schema_of, typed
+from studio.plugins.documents import NOT_TEXTS
 from studio.plugins.flow import without_unused_imports
 from studio.sdk import StudioError
 from studio.sdk.helpers import parse_template, unique_name
@@ -54,19 +55,23 @@ def human_input(app: App, step: Step) -> None:
         first[field] = app.value(step, selector).or_null if selector else literal(given.text("value"))
         if "file" in each.text("type"):
             block(step, f"a person cannot upload {field} here", "make it an input of the graph")
+        elif each.get("type") == "select":
+            leave(step, f"{field} takes any text, and its options are not shown; name them in the question")
     if first:
         app.helper(step, "set", {"compute": dict(first)})
     form, field = data.text("form_content"), app.new_field(f"{step.name}_choice")
     titles = {each.text("id"): each.text("title") or each.text("id") for each in data.parts("user_actions")}
+    ids = {"no answer": TIMED_OUT}
+    for id, title in titles.items():
+        ids[unique_name(title, ids)] = id
+    hours = data.number("timeout", 36) * (24 if data.get("timeout_unit") == "day" else 1)
     config: Tree = {"prompt": app.text(step, _FORM_FIELD.sub(r"[\1]", form), optional=True), "output": field}
-    config |= {"choices": plain(list(titles.values())), "edit": list(first)}
-    if step.targets(TIMED_OUT):
-        hours = data.number("timeout", 36) * (24 if data.get("timeout_unit") == "day" else 1)
-        config |= {"timeout": hours * 3600, "default": "no answer", "choices": [*config["choices"], "no answer"]}
-    step.conditions = {id: f"{field} == {literal(titles.get(id, 'no answer'))}" for id in (*titles, TIMED_OUT)}
-    ids = literal({title: id for id, title in titles.items()})
-    step.outputs["__action_value"] = Value(field, "string")
-    step.outputs["__action_id"] = Value(field, "string", formula=f'{ids}.get({field}, "")')
+    config |= {"choices": plain([*list(ids)[1:], "no answer"]), "edit": list(first)}
+    config |= {"timeout": hours * 3600, "default": "no answer"}
+    step.conditions = {id: f"{field} == {literal(choice)}" for choice, id in ids.items()}
+    for output, values in (("__action_id", titles), ("__action_value", titles.values())):
+        table = literal(dict(zip(ids, ["", *values], strict=True)))
+        step.outputs[output] = Value(field, "string", formula=f"{table}[{field}]")
     app.add(step, "barrier", config)
 
 
@@ -265,8 +270,16 @@ def list_operator(app: App, step: Step) -> None:
 def document_extractor(app: App, step: Step) -> None:
     given = app.value(step, step.data.selector("variable_selector"))
     is_list = given.type == "array[file]" or (not given.type and step.data.flag("is_array_file"))
-    output = app.output(step, "text", "array[string]" if is_list else "string")
-    app.add(step, "read_file", {"file": app.joined(step, [given]), "output": output})
+    output = app.output(step, "text", "array[string]" if is_list else "" if given.nullable else "string")
+    if given.nullable:  # For no file, Dify gives an empty list.
+        given = replace(given, formula=f"({given.expression} or [])")
+    uploads = {each.text("variable"): each for each in app.root.members[0].data.parts("variables")}
+    upload = uploads.get(given.field, step.data)
+    suffixes = {f".{each.lower().lstrip('.')}" for each in upload.selector("allowed_file_extensions")}
+    is_text = upload.selector("allowed_file_types") == ["custom"] and suffixes.isdisjoint(NOT_TEXTS)
+    if not is_text and (users := ", ".join(f"'{each.title}'" for each in app.users_of_text(step))):
+        leave(step, f"a PDF, an office file or a mail is laid out otherwise than in Dify; with those, check {users}")
+    app.add(step, "read_file", {"file": app.joined(step, [given]), "output": output, "plain": True})
 
 
 def unknown(app: App, step: Step) -> None:

@@ -16,6 +16,8 @@ _ALIASES = dict.fromkeys(("max_tokens_to_sample", "max_output_tokens", "max_new_
 _CONTEXT = "{{#context#}}"
 _BARE_NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ALL_MESSAGES = 1000
+_THINKERS = re.compile(r"r1\b|reason|think|qwq|qwen3|gpt-oss|glm-?(4\.[5-9]|5|z1)|minimax-m|magistral", re.I)
+_TIDIED = r'"\n\n".join(extract_all("(?s)(.+?)(?:\\n\\s*\\n|$)", {}.strip()))'
 
 
 def llm(app: App, step: Step) -> None:
@@ -44,13 +46,29 @@ def llm(app: App, step: Step) -> None:
         config["max_tool_rounds"] = rounds
     if datasets := data.selector("dataset_ids"):
         memory.append(knowledge_base(app, step, datasets, data.number("top_k", 4)))
-    if app.is_read(step, "reasoning_content"):
-        leave(step, "the model's thinking is shown in the run, but is no field, so its reasoning_content is empty")
     if memory and written is None:
         leave(step, "the conversation is sent as messages before this prompt, and not inside it")
-    step.outputs["reasoning_content"] = Value(formula='""', type="string")
     step.outputs["files"] = Value(formula="[]", type="array[string]")
-    _add(app, step, "agent", config, memory)
+    _add(app, step, "agent", config | _thinking(app, step), memory)
+
+
+def _thinking(app: App, step: Step) -> Tree:
+    """Dify leaves it in the text, unless it is `separated`. That would break an app that was not made for it."""
+    data, text = step.data, step.outputs["text"]
+    step.outputs["reasoning_content"] = Value(formula='""', type="string")
+    if tag := re.search(r"<thinking>|<thought>|\[THINK]", str(data.get("prompt_template"))):
+        leave(step, f"a {tag[0]} part at the start of a reply counts as thinking; ask for another tag to keep it")
+    if data.get("reasoning_format") == "separated":
+        if text.is_field and app.users_of_text(step) and data.get("error_strategy") != "default-value":
+            step.outputs["text"] = replace(text, formula=_TIDIED.format(text.field))
+        is_read = app.is_read(step, "reasoning_content")
+        return {"thinking_output": app.output(step, "reasoning_content", "string")} if is_read else {}
+    is_expected = app.think_tags or _THINKERS.search(data.part("model").text("name"))
+    if not (is_expected and text.is_field and app.users_of_text(step, models=True)):
+        return {}
+    if app.think_tags - {"/think>"}:
+        leave(step, "its answer follows </think> at once, but a node may expect a line break there")
+    return {"thinking_output": text.field}
 
 
 def agent(app: App, step: Step) -> None:
@@ -85,57 +103,52 @@ def agent(app: App, step: Step) -> None:
 
 def classifier(app: App, step: Step) -> None:
     data = step.data
-    classes = {each.text("id"): each.text("name").strip() or each.text("id") for each in data.parts("classes")}
+    classes = {each.text("id"): each.text("name") or each.text("id") for each in data.parts("classes")}
     if not classes:
         data.fail(f"'{step.title}' has no classes", "classes")
     config = _question(app, step, "Classify the text.", "query_variable_selector")
+    config["first_if_unclear"] = True
     targets = [step.targets(id) for id in classes]
     is_read = app.is_read(step, "class_name", "class_id", "class_label")
     is_simple = all(len(each) == 1 for each in targets) and len({each[0] for each in targets}) == len(targets)
     has_references = any("{{#" in name for name in classes.values())
     if is_simple and not (is_read or has_references):
-        step.conditions = plain(classes)
-        _add(app, step, "agent_switch", {**config, "first_if_unclear": True}, _memory(app, step))
+        step.conditions = plain({id: name.strip() or id for id, name in classes.items()})
+        _add(app, step, "agent_switch", config, _memory(app, step))
         return
-    field = app.wished.get((step.id, "class_name")) or app.new_field("category", f"{step.name}_category")
-    names = list(dict.fromkeys(classes.values()))
-    if has_references:
-        leave(step, "a class's name holds a variable, which is not filled in; name the field in the instructions")
-    step.outputs["class_name"] = Value(field, "string")
-    labels = [each.text("label") or f"CLASS {n}" for n, each in enumerate(data.parts("classes"), 1)]
-    for output, values in (("class_id", list(classes)), ("class_label", labels)):
-        table = literal(dict(reversed(list(zip(classes.values(), values, strict=False)))))
+    listed = "".join(f"\n- {id}: {name.strip()}" for id, name in classes.items())
+    config["instructions"] += app.text(step, f"\n\nThe classes, by id:{listed}", optional=True)
+    field = app.output(step, "class_id", "string")
+    names = "{" + ", ".join(f"{literal(id)}: {app.expression(step, name)}" for id, name in classes.items()) + "}"
+    if has_references and is_read:  # Their variables may not reach the reader.
+        names = app.computed(step, Value(formula=names), "classes").field
+    labels = {each.text("id"): each.text("label") or f"CLASS {n}" for n, each in enumerate(data.parts("classes"), 1)}
+    for output, table in (("class_name", names), ("class_label", literal(labels))):
         step.outputs[output] = Value(field, "string", formula=f"{table}[{field}]")
-    step.conditions = {id: f"{field} == {literal(name)}" for id, name in classes.items()}
-    config["outputs"] = {field: {"type": "string", "enum": plain(names)}}
-    config["otherwise"] = {field: plain(names[0])}
+    step.conditions = {id: f"{field} == {literal(id)}" for id in classes}
+    config["outputs"] = {field: {"type": "string", "enum": plain(list(classes))}}
     _add(app, step, "agent", config, _memory(app, step))
 
 
 def extractor(app: App, step: Step) -> None:
     config = _question(app, step, "Extract the values from the text.", "query")
-    is_checked = app.is_read(step, "__is_success", "__reason")
-    outputs, otherwise = {}, {}
+    config |= {"outputs": {}, "otherwise": {}}
     for each in step.data.parts("parameters"):
         kind = {"bool": "boolean", "select": "string"}.get(each.text("type"), each.text("type"))
-        field = app.output(step, each.text("name"), kind, is_only=False)
-        outputs[field] = schema_of(kind) | plain({"description": each.text("description")})
-        outputs[field] |= {"enum": plain(options)} if (options := each.selector("options")) else {}
-        otherwise[field] = empty_of(kind)
-        is_needed = is_checked and each.flag("required")
-        # Either key also makes a lone text be asked for as JSON, and not be the whole reply.
-        outputs[field] |= {"minLength": 1} if is_needed and kind == "string" else {}
-        outputs[field] |= {} if is_needed else {"default": empty_of(kind)}
-    if is_checked:
-        otherwise[failure := app.new_field(f"{step.name}_failure")] = "The reply did not hold the values."
-        step.outputs["__is_success"] = Value(type="number", formula=f"int(not has({literal(failure)}))")
-        step.outputs["__reason"] = Value(type="string", nullable=True, formula=f"get({literal(failure)})")
-    _add(app, step, "agent", config | {"outputs": outputs, "otherwise": otherwise}, _memory(app, step))
+        field = app.output(step, name := each.text("name"), kind, is_only=False)
+        lacking = "null" if each.flag("required") else literal(empty_of(kind))
+        own: Tree = {"title": name, "description": f"{each.text('description')} ({lacking} if there is none)".strip()}
+        own |= {"enum": options} if (options := each.selector("options")) else {}
+        config["outputs"][field], config["otherwise"][field] = schema_of(kind) | plain(own), empty_of(kind)
+    config["misfit_output"] = misfit = app.new_field(f"{step.name}_misfit")
+    step.outputs["__is_success"] = Value(misfit, "number", formula=f"int(not {misfit})")
+    step.outputs["__reason"] = Value(misfit, "string", nullable=True)
+    _add(app, step, "agent", config, _memory(app, step))
 
 
 def _question(app: App, step: Step, task: str, key: str) -> Tree:
-    instructions = app.text(step, step.data.text("instruction").strip())
-    query = app.joined(step, [app.value(step, step.data.selector(key))])
+    instructions = app.text(step, step.data.text("instruction").strip(), optional=True)
+    query = app.joined(step, [app.value(step, step.data.selector(key))], optional=True)
     return {"instructions": f"{task}\n\n{instructions}".strip(), "prompt_template": query}
 
 

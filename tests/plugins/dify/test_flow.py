@@ -232,6 +232,21 @@ def test_human_input_is_a_barrier(imported, choice, out):
     assert (graph.errors, result["message"]) == ("", out)
 
 
+@pytest.mark.parametrize(("choice", "out"), [("Go", "a Go"), ("Go2", "b Go"), (None, "")])
+def test_actions_of_one_title_stay_apart_and_a_form_expires_without_an_edge(imported, choice, out):
+    form = {"user_actions": [{"id": id, "title": "Go"} for id in "ab"], "timeout": 0.00005}
+    said = (answer("{{#ask.__action_id#}} {{#ask.__action_value#}}", each) for each in "ab")
+    graph = imported(chatflow(start(), node("ask", "human-input", **form), *said, edges="start ask:a a, ask:b b"))
+    answers = {"answers": lambda ask: {"answer": choice}} if choice else {}
+    assert output(graph.document.data, {"message": ""}, **answers)["message"] == out
+
+
+def test_a_forms_list_of_options_is_a_warning(imported):
+    form = {"inputs": [{"output_variable_name": "size", "type": "select"}], "user_actions": [{"id": "ok"}]}
+    content = app(start(), node("ask", "human-input", **form), end(size="ask.size"), edges="start ask:ok end")
+    assert "size takes any text" in imported(content).warnings
+
+
 def test_conversation_variables_last_across_turns(imported):
     variables = [{"name": "heard", "value_type": "array[string]", "value": ["0"]}]
     adding = assign("add", "conversation.heard", "append", ["sys", "query"])

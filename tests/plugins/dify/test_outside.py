@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from studio.base.problems import StudioError
-from tests.support.dify import answer, app, chatflow, code, end, llm, node, start
+from tests.support.dify import answer, app, chatflow, code, end, llm, node, start, template
 
 KEY = "sk-" + "a1B2c3D4" * 4
 AWKWARD = 'a "b" & c=d/é'
@@ -141,7 +141,6 @@ def test_a_list_a_boolean_and_null_are_sent_as_dify_writes_them(imported, web):
         (code("c", "def main(f):\n    return {}", {}, {"f": "start.f"}), "no filename, extension or url"),
         (llm("a", ("user", "x"), model={"completion_params": {"top_p": "{{#start.q#}}"}}), "give top_p a value"),
         (node("a", "llm", prompt_template={"text": "{{#histories#}}"}, memory={"window": {}}), "sent as messages"),
-        (llm("a", ("user", "{{#a.reasoning_content#}}")), "reasoning_content is empty"),
     ],
 )
 def test_what_differs_from_dify_is_named(imported, holder, said):
@@ -188,6 +187,56 @@ def test_files_are_filtered_and_read(imported, tmp_path):
     )
     result = graph.run({"papers": [str(tmp_path / name) for name in ("a.txt", "b.md", "c.txt")]})
     assert result == {"texts": ["in c.txt", "in a.txt"], "text": "in a.txt", "name": "c.txt"}
+
+
+def reading(last=None, **upload):
+    first = node("start", "start", variables=[{"variable": "paper", "type": "file", **upload}])
+    return app(
+        first, node("read", "document-extractor", variable_selector=["start", "paper"]), last or end(text="read.text")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("a.html", "<nav>m</nav><h1>T</h1>\n", "<nav>m</nav><h1>T</h1>\n"),
+        ("a.txt", " a\r\nb\r\n", " a\r\nb\r\n"),
+        ("a.json", '{"é":[1]}', '{\n  "é": [\n    1\n  ]\n}'),
+        ("a.yaml", "# c\nb:   [1, yes]\na: é\n---\nc: 1", "b:\n- 1\n- true\na: é\n---\nc: 1\n"),
+        ("a.csv", 'name,n\n"a|b *c*",007\n"x\ny",\n', "| name | n |\n| ---- | - |\n| a|b *c* | 007 |\n| x y |  |\n"),
+        ("empty.csv", "", ""),
+        ("a.properties", "# c\na=1\n b : 2\n", "# c\na: 1\nb: 2"),
+        ("a.rtf", r"{\rtf1 Hello}", "Hello"),
+    ],
+)
+def test_a_document_reads_as_in_dify(imported, tmp_path, name, content, text):
+    (paper := tmp_path / name).write_bytes(content.encode())
+    assert imported(reading(required=True)).run({"paper": str(paper)}) == {"text": text}
+
+
+DOUBLING = "a0: &a0 {k: v}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("a.json", "{", "damaged"), ("a.yml", "a: [", "damaged"), ("b.yml", DOUBLING, "limit")],
+)
+def test_data_that_cannot_be_parsed_fails_the_node(imported, tmp_path, name, content, cause):
+    (paper := tmp_path / name).write_text(content)
+    with pytest.raises(StudioError, match=f"{name} cannot be read: .*{cause}"):
+        imported(reading()).run({"paper": str(paper)})
+
+
+def test_a_file_that_is_not_given_reads_as_an_empty_list(imported):
+    assert imported(reading()).run() == {"text": []}
+
+
+def test_the_layout_of_a_document_is_a_warning_where_it_can_matter(imported):
+    cut = template("cut", "{{ all[:9] }}", all="read.text")
+    assert "with those, check 'cut'" in imported(reading(cut)).warnings
+    only = {"allowed_file_types": ["custom"], "allowed_file_extensions": [".JSON"]}
+    assert "laid out" not in imported(reading(cut, **only)).warnings
+    assert "laid out" not in imported(reading(llm("a", ("user", "{{#read.text#}}")))).warnings
 
 
 def test_a_chat_takes_files_with_a_message(imported, tmp_path):
