@@ -8,7 +8,7 @@ import re
 import warnings
 from typing import Any
 
-from studio.plugins.flow.stand_ins import SOURCE
+from studio.plugins.flow.stand_ins import GAP, LENT, SOURCE
 
 SAMPLES: dict[type, str] = {
     **{kind: f"{kind.__name__}()" for kind in (str, bytes, int, float, bool, list, tuple, dict, set)},
@@ -16,8 +16,15 @@ SAMPLES: dict[type, str] = {
     re.Match: "re.match('', '')",
 }
 """The types that code commonly meets, and how to get a value of each."""
-_STAND_INS = set(re.findall(r"(?:^def |^|= |, )(_\w+)(?=\(| =|, _)", SOURCE, re.M))
-_PRELUDE = f"{SOURCE}_NAMES = { ({kind.__name__: ' '.join(dir(kind)) for kind in SAMPLES})!r}\n"
+_KNOWN = f"_GAP = {GAP!r}\n_NAMES = { ({kind.__name__: ' '.join(dir(kind)) for kind in SAMPLES})!r}"
+_IMPORTS, *_DEFINITIONS = re.split(r"\n+(?=\S)", SOURCE.lstrip() + _KNOWN)
+_DEFINED = {each: set(re.findall(r"\b_\w+", re.split(r"[(:]| = (?!.* = )", each)[0])) for each in _DEFINITIONS}
+"""A statement of the stand-ins → the names that it defines."""
+_STAND_INS = set().union(*_DEFINED.values())
+_USES_ALL = {"list", "tuple", "set", "frozenset", "dict", "sorted", "sum", "min", "max", "collections.Counter"}
+_USES_ALL |= {".join", ".extend", ".update"}
+_IGNORES_ORDER = {"set", "frozenset", "sorted", "sum", "min", "max", "any", "all", ".update"}
+_SHOWS_ORDER = re.compile(r"map|filter|zip|enumerate|iter|str|repr|\.format|dict\.fromkeys|(itertools|collections)\..*")
 _LOOKED_UP = {*dir(str), *dir(list), *dir(dict), *dir(set), "msg", "lineno", "colno", "pos"}
 
 
@@ -65,16 +72,32 @@ class Rewritten(ast.NodeTransformer):
         self._methods = {
             getattr(each, "name", "") for owner in parts if isinstance(owner, ast.ClassDef) for each in owner.body
         }
+        self.refused: list[tuple[int, str]] = []
+        """What would go otherwise and is not mended, each with its line."""
+        self._parts, self._as_written = parts, set[ast.AST]()
+        self._has_sets, self._mixing = any(map(self._may_make_set, parts)), max(map(_mixing, parts))
+        self._calls_host = self._has_sets or any(name.startswith((*LENT, "urllib")) for name in self.imported.values())
         self.visit(tree)
         for each in _pruned_imports(tree):
             each.__class__ = type(each) if each.names else ast.Pass
         ast.fix_missing_locations(tree)
-        names = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and each.id.startswith("_")}
-        prelude, text = _PRELUDE * bool(names & _STAND_INS), ast.unparse(tree)
+        prelude = _prelude({each.id for each in ast.walk(tree) if isinstance(each, ast.Name)})
+        for each in tree.body:  # The stand-ins share its global names.
+            for name in [getattr(each, "name", ""), *map(ast.unparse, getattr(each, "targets", []))]:
+                if (name in _STAND_INS or hasattr(builtins, name)) and re.search(rf"(?<![\w.]){name}[(\[]", prelude):
+                    self.refused.append((each.lineno, f"room for a global named {name}"))
+        text = ast.unparse(tree)
         self.text, skipped = prelude + text, prelude.count("\n")
         new, old = ([each for each in ast.walk(root) if isinstance(each, ast.stmt)] for root in (parsed(text), tree))
         self.lines = {each.lineno + skipped: original.lineno for each, original in zip(new, old, strict=True)}
         """A line of `text` → that of the source."""
+
+    def place(self, line: int) -> str:
+        """Monty gives an error that has passed an `except` the line of that, and forgets where it came from."""
+        for each in reversed(self._parts):
+            if isinstance(each, ast.Try) and (each.body[-1].end_lineno or 0) < line <= (each.end_lineno or 0):
+                return f"lines {each.lineno} to {line}"
+        return f"line {line}"
 
     def library_name(self, node: ast.AST) -> str:
         """Empty for what is the code's own."""
@@ -88,6 +111,39 @@ class Rewritten(ast.NodeTransformer):
     def _stand_in(self, node: ast.AST, prefix: str = "_") -> ast.Name | None:
         name = prefix + self.library_name(node).replace(".", "__")
         return ast.copy_location(ast.Name(name, ast.Load()), node) if name in _STAND_INS - self.own else None
+
+    def _may_make_set(self, node: ast.AST) -> bool:
+        return _is_of_views(node) or type(node) in (ast.Set, ast.SetComp) or self.library_name(node).endswith("set")
+
+    def _ordered(self, node: ast.expr) -> ast.expr:
+        """Visits what may be a set whose order will show."""
+        if not self._has_sets or isinstance(node, ast.Constant | ast.Starred | ast.GeneratorExp | ast.List | ast.Tuple):
+            return self.visit(node)  # type: ignore[no-any-return]
+        is_new = isinstance(node, ast.SetComp) or self.library_name(getattr(node, "func", node)) == "set"
+        mixing = max(map(_mixing, ast.walk(node))) if is_new or type(node) in (ast.Set, ast.BinOp) else self._mixing
+        return _filled(f"_set_ordered(_, {mixing})", self.visit(node))
+
+    def _used_up(self, node: ast.expr, shows_order: bool = True) -> ast.expr:
+        """Visits what is read to its end at once, for which Monty's own lists are right, and faster."""
+        self._as_written.add(node)
+        node = self._ordered(node) if shows_order else self.visit(node)
+        return _filled("_drained(_)", node) if self._calls_host and not isinstance(node, ast.Starred) else node
+
+    def generic_visit(self, node: Any) -> Any:
+        match node:
+            case ast.For() | ast.comprehension() if node not in self._as_written:
+                field, visit = "iter", self._ordered
+            case ast.Starred(_, ast.Load()) | ast.Assign([ast.Tuple() | ast.List()]):
+                field, visit = "value", self._used_up
+            case ast.FormattedValue() | ast.AugAssign(_, ast.Add()):
+                field, visit = "value", self._ordered
+            case ast.BinOp(ast.Constant(str()), ast.Mod()):
+                field, visit = "right", self._ordered
+            case _:
+                return super().generic_visit(node)
+        part = visit(vars(node).pop(field))
+        setattr(super().generic_visit(node), field, part)
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return self._stand_in(node) or node
@@ -110,28 +166,74 @@ class Rewritten(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> Any:
-        function, name = node.func, self.library_name(node.func)
-        node.args, node.keywords = list(map(self.visit, node.args)), list(map(self.visit, node.keywords))
-        match node.args:
-            case [ast.GeneratorExp(result, [first, *others]) as items, *rest] if name in ("any", "all", "next"):
-                if not any(isinstance(each, ast.NamedExpr | ast.Await) for each in ast.walk(items)):
-                    source, first.iter = first.iter, _filled("[_item]")
-                    results = _filled("lambda _item: _", ast.ListComp(result, [first, *others]))
-                    return ast.Call(_filled(f"_lazy_{name}"), [source, results, *rest], [])
-            case [reason] if re.fullmatch("Exception|(Value|Type|Runtime)Error", name):  # They take only a text.
-                node.args = [_filled("str(_)", reason)]
+        function, name, is_lazy = node.func, self.library_name(node.func), node not in self._as_written
+        called = name or f".{getattr(function, 'attr', '')}"
+        has_key = any(each.arg == "key" for each in node.keywords)
+        shows_order = has_key or called not in _IGNORES_ORDER
+        match function, node.args:
+            case ast.Attribute(owner, "extend" | "update"), [
+                (ast.GeneratorExp() | ast.Call(ast.Name("filter"))) as items
+            ] if ast.dump(owner) in ast.dump(items):  # Each item has to be in before the next is tested.
+                return _filled(f"([_{called}([_item]) for _item in _], None)[1]", self.visit(owner), self.visit(items))
+            case _, [ast.GeneratorExp(_, loops) | ast.ListComp(_, loops)] if not shows_order:
+                self._as_written.update(loops)
+        if called in _USES_ALL and len(node.args) == 1:
+            node.args = [self._used_up(node.args[0], shows_order)]
+        else:
+            node.args = list(map(self._ordered if _SHOWS_ORDER.fullmatch(called) else self.visit, node.args))
+        node.keywords = list(map(self.visit, node.keywords))
+        if name == "map" and node.args:
+            node.args[0] = self._stand_in(node.args[0], "_new_") or node.args[0]
+        elif re.fullmatch(r"[\w.]*(Exception|Error)", name) and node.args:  # Monty's take only one text.
+            shows_value = any(getattr(each, "attr", "") == "args" for each in self._parts)
+            reason = node.args[0] if len(node.args) == 1 else ast.Tuple(node.args, ast.Load())
+            is_plain = re.fullmatch("Exception|(Value|Type|Runtime)Error", name) and not shows_value
+            node.args = [_filled("'%s' % (_,)" if is_plain else "_only_text(_)", reason)]
+        elif called in (".start", ".end", ".span") and node.args and type(getattr(node.args[0], "value", 0)) is str:
+            self.refused.append((node.lineno, f"{called} of a group's name"))
+        elif name in ("sorted", "min", "max") and has_key and self._calls_host:
+            return ast.Call(_filled("_by_key"), [function, *node.args], node.keywords)
+        elif name.startswith("re.") and node.args and re.match(r".\(\?[b-z]*a", ast.unparse(node.args[0])):
+            self.refused.append((node.lineno, "re.ASCII"))
+        is_needed = {".pop": self._has_sets, ".sort": self._calls_host}.get(called, not name)
         if not isinstance(function, ast.Attribute):
-            node.func = self._stand_in(function, "_new_") or self.visit(function)
-        elif f"_call_{function.attr}" in _STAND_INS and function.attr not in self._methods and not name:
+            lazy = self._stand_in(function, "_lazy_") if is_lazy else None
+            node.func = lazy or self._stand_in(function, "_new_") or self.visit(function)
+        elif f"_call_{function.attr}" in _STAND_INS and function.attr not in self._methods and is_needed:
             node.func, node.args = _filled(f"_call_{function.attr}"), [self.visit(function.value), *node.args]
         else:
             node.func = self._stand_in(function, "_new_") or self.visit_Attribute(function, is_called=True)
         return node
 
-    def visit_Assign(self, node: ast.Assign) -> ast.Assign:
+    def visit_keyword(self, node: ast.keyword) -> ast.keyword:
+        node.value = (node.arg == "key" and self._stand_in(node.value, "_new_")) or self.visit(node.value)
+        return node
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        inside = set(ast.walk(node))
         self.generic_visit(node)
-        if isinstance(node.value, ast.GeneratorExp):  # Monty's is a list, which is never used up.
-            node.value = _filled("iter(_)", node.value)
+        if node in self._as_written or any(isinstance(each, ast.Await) for each in inside):
+            return node
+        outside = {each.id for each in self._parts if isinstance(each, ast.Name) and each not in inside}
+        if any(isinstance(each, ast.NamedExpr) and each.target.id in outside for each in inside):
+            self.refused.append((node.lineno, ":= that reaches out of a generator"))
+        result = node.elt
+        for loop in reversed(node.generators):
+            items, loop.iter = loop.iter, _filled("[_item]")
+            step = "_" if result is node.elt else "_Generator(_, lambda _inner: _inner)"
+            result = _filled(f"_Generator(_, lambda _item: {step})", items, ast.ListComp(result, [loop]))
+        return result
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        self.generic_visit(node)
+        if node.conversion < 0 and getattr(node.format_spec, "values", None):
+            node.value = _filled("_fit_for_format(_)", node.value)
+        return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
+        self.generic_visit(node)
+        node.type, node.name = node.type or _filled("BaseException"), node.name or "_error"
+        node.body.insert(0, ast.If(_filled(f"_is_gap({node.name})"), [ast.Raise()], []))
         return node
 
     def visit_Delete(self, node: ast.Delete) -> list[ast.stmt]:
@@ -144,6 +246,32 @@ class Rewritten(ast.NodeTransformer):
             else:
                 statements.append(ast.Delete([target]))
         return [ast.copy_location(each, node) for each in statements]
+
+
+def _is_of_views(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and any(
+        ast.unparse(each).endswith((".keys()", ".items()"))
+        for each in (node.left, node.right)
+        if type(each) is ast.Call
+    )
+
+
+def _mixing(node: ast.AST) -> int:
+    """How far it may take a set from one that was filled item by item: 1 to another sequence, 2 to a larger table."""
+    if isinstance(node, ast.BinOp | ast.AugAssign) and ast.Constant in map(type, ast.iter_child_nodes(node)):
+        return 0
+    word = getattr(node, "attr", type(getattr(node, "op", node)).__name__)
+    if _is_of_views(node) or re.fullmatch(r"BitX?[oO]r|union|remove|discard|(\w+_)?update|symmetric_difference", word):
+        return 2
+    is_mixing = word in ("Set", "Sub", "BitAnd", "difference", "intersection", "copy")
+    return is_mixing * (2 if isinstance(node, ast.AugAssign) else 1)
+
+
+def _prelude(names: set[str]) -> str:
+    """Only the stand-ins that these names lead to, because Monty reads them anew for each call."""
+    text = "\n".join(each for each, defined in _DEFINED.items() if defined & names)
+    more = _STAND_INS.intersection(re.findall(r"\w+", text)) - names
+    return _prelude(names | more) if more else text and f"{_IMPORTS}\n{text}\n"
 
 
 def _filled(template: str, *parts: ast.expr) -> ast.expr:

@@ -10,13 +10,15 @@ import functools
 import json
 import re
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from studio.plugins.flow.rewriting import SAMPLES, Rewritten, rewritten
-from studio.plugins.flow.stand_ins import LENT
+from studio.plugins.flow.stand_ins import GAP, LENT
 from studio.sdk import Json, StudioError
 from studio.sdk.helpers import thaw
 
@@ -25,6 +27,7 @@ _WAY_ON = 'Write it another way, or read the code and turn "sandbox" off, which 
 _NO_FILES = "the sandbox has no files, network or variables"
 _HONOURED = re.compile(r"__(init|post_init|str|repr|eq|hash|iter|next|enter|exit|call|contains|[gs]etitem)__")
 """Monty passes over a class's other special methods, such as `__bool__`, without a word."""
+_call = threading.local()
 
 
 @functools.lru_cache(maxsize=256)
@@ -36,7 +39,7 @@ def sandbox_problem(source: str) -> str | None:
         code = rewritten(source)
     except (ValueError, RecursionError):
         return f"the sandbox cannot read code that is nested so deeply. {_WAY_ON}"
-    lacking = {name: line for line, name in sorted(_gaps(code), reverse=True)}
+    lacking = {name: line for line, name in sorted([*_gaps(code), *code.refused], reverse=True)}
     if lacking:
         return f"line {min(lacking.values())}: the sandbox has no {', '.join(reversed(lacking))}. {_WAY_ON}"
     try:
@@ -65,7 +68,10 @@ def run_in_sandbox(source: str, state: Mapping[str, Json], printed: Callable[[st
             reason = f"the code went past the sandbox's limits of {SECONDS} s, {MEGABYTES} MB and 1 MB of printing"
         elif isinstance(cause, PermissionError) or "not supported in this environment" in reason:
             reason += f"; {_NO_FILES}"
-        raise StudioError(f"line {lines[-1]}: {reason}" if lines else reason) from None
+        elif re.match(GAP, reason):
+            reason = re.sub("external function '(.*)' cannot suspend.*", r"\1 cannot be called from here", reason)
+            reason += ", perhaps only in the sandbox" * ("sandbox" not in reason) + f". {_WAY_ON}"
+        raise StudioError(f"{code.place(lines[-1])}: {reason}" if lines else reason) from None
     except pydantic_monty.MontyError as error:
         raise StudioError(f"the sandbox stopped the code, which has {SECONDS} s and {MEGABYTES} MB: {error}") from None
     finally:
@@ -83,7 +89,8 @@ def _run(code: str, inputs: dict[str, Json] | None = None, output: Any = None) -
         "max_memory": MEGABYTES * 10**6,
         "max_suspensions": 100_000,
     }
-    with _pool().checkout(limits=limits, external_modules=_modules()) as session:
+    with _pool().checkout(limits=limits, external_modules=_modules(), assert_message_annotations=False) as session:
+        _call.seconds_outside = 0
         return session.feed_run(code, inputs=inputs, print_callback=output)
 
 
@@ -101,9 +108,24 @@ def _pool() -> Any:
 def _modules() -> dict[str, Any]:
     from pydantic_monty import ExternalModule
 
-    modules = {name: ExternalModule(parts) for name, parts in LENT.items()}
+    modules = {name: ExternalModule({key: _timed(parts[key]) for key in parts}) for name, parts in LENT.items()}
     modules["urllib"] = ExternalModule({"parse": modules.pop("urllib.parse")})
     return modules
+
+
+def _timed(lent: Any) -> Any:
+    """Monty's clock stands still while a lent function runs."""
+
+    def call(*given: Any, **more: Any) -> Any:
+        if _call.seconds_outside > SECONDS:
+            raise TimeoutError
+        start = time.thread_time()
+        try:
+            return lent(*given, **more)
+        finally:
+            _call.seconds_outside += time.thread_time() - start
+
+    return call if callable(lent) else lent
 
 
 @functools.cache

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -43,7 +44,7 @@ def test_it_has_what_such_code_commonly_uses(top, expression, value):
     assert output(boxed(f"return {{'x': {expression}}}", top)) == {"x": value}
 
 
-LIBRARY = """import ast, csv, io, json, logging, re, urllib.parse
+LIBRARY = """import ast, csv, html, io, itertools, json, logging, re, urllib.parse
 from collections import OrderedDict
 from datetime import date, datetime, timedelta
 from re import sub
@@ -58,6 +59,10 @@ def fail(reason):
 def trimmed(items, table):
     del items[:1], table["a"]
     return items, table, next(iter(each for each in items))
+def twice(items):
+    return isinstance(items, list), bool(items), list(items), list(items)
+def check(holds):
+    assert holds == 1, "no"
 """
 
 
@@ -81,6 +86,24 @@ def trimmed(items, table):
         "caught(lambda: json.loads('[x'), lambda e: [e.msg, e.pos, e.lineno]), caught(lambda: fail({'a': 1}), str)",
         r"""list(csv.DictReader(io.StringIO('a\n"x\ny"\n'))), OrderedDict(a=1), logging.getLogger().info('%s', 1)""",
         "ast.literal_eval('{1: (None,)}'), caught(lambda: ast.literal_eval('1 + 2'))",
+        "[n for n in {3, 1, 2}], tuple({2, 1}), [*{2, 1}], ','.join(map(str, {2, 1})), f'{ {2, 1} }', '%s' % {2, 1}",
+        "list(set([1003, 16, 8, -1])), list({n / 2 for n in (5, 2, 1)}), list(set(zip([2, 1, 0], [1, 2, 3])))",
+        "max(set([3, 1]), key=[1, 3].count), list(set(range(11)) - set([0, 1, 2, 4, 5, 6, 7, 8, 10]))",
+        "sorted([[20, 1], [0, 50]], key=lambda row: list(set(row))), sorted({90, 1} | {40}), sum(n for n in {9} | {1})",
+        "[twice(g) for g in ((n for n in 'ab'), (n for n in ''), zip('a', 'b'), enumerate('a', 1), reversed([1, 2]))]",
+        "twice(map(str, [1])), twice(filter(None, [1])), twice((a, b) for a in 'ab' for b in (a, 'c') if b != 'b')",
+        "list(zip('a', (1 / n for n in (1, 0)))), next(at for at, n in enumerate(itertools.count(5)) if n > 6)",
+        "any(1 / n for row in [[1, 0]] for n in row), list(itertools.islice((1 / n for n in (1, 0)), 1))",
+        "list(map(html.unescape, ['&lt;'])), '/'.join(map(urllib.parse.quote, 'é ')), [*filter(html.escape, '<')]",
+        "sorted('b<a', key=html.escape, reverse=True), min('&', '<', key=html.escape), any(map(html.escape, 'a'))",
+        r"re.sub('x*', '-', 'axb'), re.findall('.*', 'a\nb'), re.split(r'(?<=。)|\n', 'a。\nb')",
+        "re.sub('|a', '-', 'a'), len(re.findall('a*', 'ab' * 9999))",
+        r"re.sub(r'[^\w\s]', '', 'm² ① Ⓜ'), re.findall(r'\w+', 'नमस्ते'), re.sub(r'\bAI\b', '', 'AI² ❤️AI')",
+        r"re.findall(r'(?m:a$)|b$', 'a\nb\n'), re.findall('(?x) a* # not [b', 'ab')",
+        r"""[caught(lambda: json.loads(t), str) for t in ('the end', '{"a": None}', '"a\nb"', '{"a"', '[01]')]""",
+        "caught(lambda: check(2), str), caught(lambda: f'{None:>5}', str), caught(lambda: re.sub('a', '', None), str)",
+        "list(map(int, ['\uff11'])), max(['\uff11', '0'], key=int), str(datetime.fromisoformat('20240305'))",
+        "caught(lambda: int('TimeoutError: ')), caught(lambda: None.strip()), str(ValueError('a', 1))",
     ],
 )
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -89,6 +112,76 @@ def test_it_gives_what_python_does(expression):
     assert output(boxed(f"return {{'x': json.dumps([{expression}])}}", LIBRARY)) == {
         "x": json.dumps(eval(f"[{expression}]", names))
     }
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a, b = {2, 1}; x = [a]; x += {4, 3}; x.extend({6, 5})",
+        "x = []; x.extend(each for each in 'abab' if each not in x)",
+        "x = {}; x.update((key, n) for key, n in zip('aa', (1, 2)) if key not in x)",
+        "x = []; unused = (x.append(n) for n in 'ab')",
+        "n = 1; later = (n * each for each in (1, 2)); n = 10; x = list(later)",
+        "x = ['a', '', '', 'b']\n    for at, each in enumerate(x): each or x.pop(at)",
+        "rest = iter('abc')\n    for at, each in enumerate(rest): break\n    x = list(rest)",
+        "back = reversed([1, 2, 3]); x = [next(back), next(back)]",
+        "import html; x = ['b', '<']; x.sort(key=html.escape)",
+    ],
+)
+def test_it_takes_the_steps_that_python_does(body):
+    data = boxed(f"{body}\n    return {{'x': x}}")
+    exec(f"def run():\n    {body}\n    return x", names := {})
+    assert output(data) == {"x": names["run"]()}
+
+
+SEARCHES = r"""import re
+def run(state):
+    return [
+        [[(m.span(), m.groups()) for m in re.finditer(p, t)], re.findall(p, t), re.split(p, t), re.sub(p, "-", t),
+         re.subn(p, r"<\g<0>>", t, count=2), bool(re.match(p, t)), bool(re.fullmatch(p, t))]
+        for p, t in state["cases"]
+    ]
+"""
+
+
+def test_random_patterns_match_as_in_python():
+    pick = random.Random(1)
+    letters = r"a b 中 . \w \W \s \S \d \n [ab] [^\w\s] [\W\d] [^\S\n] (a) (a|b) (?:ab)".split()  # noqa: SIM905
+    places = ["^", "$", r"\b", r"\Z", "(?=a)", "(?!b)", "(?<=ab)", r"(?<!\w)", "|"]
+    parts = [letter + times for letter in letters for times in ("", "*", "+", "?", "*?", "{,2}")] + places * 4
+    cases = [
+        [
+            pick.choice(["", "", "(?m)", "(?s)", "(?i)"]) + "".join(pick.choices(parts, k=pick.randint(1, 4))),
+            "".join(pick.choices("aaabbA中 \n\n1-²\ufe0f\x1c", k=pick.randint(0, 7))),
+        ]
+        for _ in range(200)
+    ]
+    exec(SEARCHES, names := {})
+    for case in cases:
+        state = {"cases": [case]}
+        assert sandbox.run_in_sandbox(SEARCHES, state, print) == json.loads(json.dumps(names["run"](state))), case
+
+
+@pytest.mark.parametrize(
+    ("expression", "said"),
+    [
+        ("list({30, 10, 100} | {5})", "use sorted()"),
+        ("list(set(dict.fromkeys([13, 0, 28, 10, 3])))", "use sorted()"),
+        ("{2, 1}.pop()", "use min()"),
+        ("re.findall('(?' + 'a)b', '')", "no re.ASCII"),
+        ("re.compile('a').search('ba', 1)", "perhaps only in the sandbox"),
+        ("re.compile('a').groups", "perhaps only in the sandbox"),
+        (r"re.match(r'\w{1,255}', 'a')", "perhaps only in the sandbox"),
+        ("re.sub(b'a', b'', b'a')", "perhaps only in the sandbox"),
+        ("list(itertools.starmap(html.escape, ['<']))", "html.escape cannot be called from here"),
+        ("KeyError(1)", "only one text"),
+        (r"""json.loads('"\\ud83d"')""", "the sandbox cannot read this"),
+    ],
+)
+def test_an_except_does_not_hide_what_the_sandbox_cannot_do(expression, said):
+    body = f"try:\n        {expression}\n    except:\n        return {{}}"
+    error = failure(boxed(body, "import html, itertools, json, re"))
+    assert "lines 3 to 6: " in error and said in error and 'turn "sandbox" off' in error
 
 
 def test_an_error_names_the_line_that_was_written():
@@ -126,6 +219,10 @@ def test_it_has_no_files_and_no_variables(tmp_path, monkeypatch):
         ("return ascii(1), re.match('', '', re.A).lastindex", "import re", "no .lastindex, ascii, re.ASCII."),
         ("pass", "class Own(Exception): pass", "line 1: the sandbox has no subclass of Exception."),
         ("pass", "class Own:\n    def __bool__(self): return False", "line 2: the sandbox has no __bool__."),
+        ("return re.findall(r'(?ia)b', '')", "import re", "line 3: the sandbox has no re.ASCII."),
+        ("return re.match('(?P<a>)', '').end('a')", "import re", "line 3: the sandbox has no .end of a group's name."),
+        ("return any((n := each) for each in 'ab') and n", "", "line 3: the sandbox has no := that reaches out"),
+        ("return zip('a', 'b')", "def map(): pass", "line 1: the sandbox has no room for a global named map."),
         ("yield 1", "", "line 3: the sandbox lacks yield"),
     ],
 )
@@ -139,7 +236,15 @@ def test_checking_runs_nothing_and_a_file_is_refused():
     assert "only code that is written" in errors(graph([node("f", "function", call="a.py:f", sandbox=True)]))[0]
 
 
-@pytest.mark.parametrize("body", ["while True: pass", "return {'x': 'x' * 10**10}"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "while True: pass",
+        "return {'x': 'x' * 10**10}",
+        "try: 'x' * 10**10\n    except Exception: return {}",
+        "import ast\n    while True:\n        try: ast.literal_eval('1,' * 10**4)\n        except Exception: pass",
+    ],
+)
 def test_it_has_limits(body, monkeypatch):
     output(boxed("pass"))
     monkeypatch.setattr(sandbox, "SECONDS", 0.3)
