@@ -120,5 +120,6 @@ function resultView(run, isChat) {
     files.length > 0 && valueView(run.id, files),
   );
   linkCitations(element, run.sources);
-  return [element.childElementCount ? element : el("p.note", icon("tick"), "Done."), sourceList(run.sources)];
+  const nothing = run.is_withheld ? el("p.note", run.reply) : el("p.note", icon("tick"), "Done.");
+  return [element.childElementCount ? element : nothing, sourceList(run.sources)];
 }

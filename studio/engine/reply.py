@@ -6,6 +6,7 @@ from studio.base.values import Json
 from studio.base.variables import as_text
 
 MESSAGE = "message"
+NO_REPLY = "It ended at a question, without a reply."
 
 
 def reply_fields(given: Mapping[str, Json], written: Mapping[str, Json], said: Sequence[str]) -> list[str]:
@@ -22,10 +23,12 @@ def reply_fields(given: Mapping[str, Json], written: Mapping[str, Json], said: S
     return [name for name, value in written.items() if name not in given or value != given[name]] or list(written)
 
 
-def reply_text(output: Mapping[str, Json] | None, names: Sequence[str] | None) -> str:
+def reply_text(output: Mapping[str, Json] | None, names: Sequence[str] | None, withheld: Sequence[str] = ()) -> str:
     """One field as it is, and several as JSON. The runs of earlier releases have no `names`."""
     if output is None:
         return ""
     if names is None:
         names = [MESSAGE] if MESSAGE in output else list(output)
+    if withheld and not names:
+        return NO_REPLY
     return as_text(output[names[0]] if len(names) == 1 else {name: output[name] for name in names})

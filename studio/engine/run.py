@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from studio.base.code_files import kept_code
+from studio.base.file_values import files_shown
 from studio.base.problems import StudioError
 from studio.base.values import InvalidValueError, Json, freeze, thaw
 from studio.engine.control import Gate
@@ -21,7 +22,7 @@ from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
 from studio.engine.log.events import Carried, Event, RunFinished, RunStarted
 from studio.engine.log.trace import SpanRecord
-from studio.engine.reply import reply_fields, reply_text
+from studio.engine.reply import MESSAGE, reply_fields, reply_text
 from studio.engine.state.fields import NO_FIELDS, Fields, fresh_fields
 from studio.engine.state.overlay import changed_from
 from studio.engine.state.views import FieldState, FieldValues
@@ -43,11 +44,13 @@ class Outcome:
     unanswered: Sequence[Ask] = ()
     cause: BaseException | None = None
     reply_fields: Sequence[str] | None = None
+    withheld: Sequence[str] = ()
+    """The output's fields that are not meant for whoever the run answers."""
 
     @property
     def reply(self) -> str:
         """What a chat shows of the output."""
-        return reply_text(self.output, self.reply_fields)
+        return reply_text(self.output, self.reply_fields, self.withheld)
 
 
 class RunError(StudioError):
@@ -81,6 +84,7 @@ class Run:
         self._closers: list[Callable[[], Saving | None]] = []
         self._task: asyncio.Task[Fields] | None = None
         self._reply_fields: list[str] | None = None
+        self._withheld: list[str] = []
         self._stopping = False
         self._is_handed_on = False
 
@@ -167,7 +171,8 @@ class Run:
             await runtime.pool.close()
 
     def _done(self, runtime: Runtime, fields: Fields) -> Outcome:
-        return Outcome("done", thaw(FieldValues(fields)), usage=runtime.usage, reply_fields=self._reply_fields)
+        output = thaw(FieldValues(fields))
+        return Outcome("done", output, usage=runtime.usage, reply_fields=self._reply_fields, withheld=self._withheld)
 
     def _stopped(self, usage: Usage) -> Outcome:
         if self._is_handed_on:
@@ -228,7 +233,13 @@ class Run:
             what = "only edges with trigger false" if result.came_back else "nothing"
             raise StudioError(f"{what} reached EXIT{f': the flow stopped at {where}' if where else ''}")
         written = FieldValues(changed_from(state.received, result.came_back))
-        self._reply_fields = reply_fields(self.input, written, runtime.said)
+        if result.halted:  # Such as a draft that a person has turned down.
+            passed = FieldValues(result.passed)
+            self._withheld = [name for name in written if name not in passed or passed[name] != written[name]]
+        sent = {name: written[name] for name in written if name not in self._withheld} if self._withheld else written
+        self._reply_fields = reply_fields(self.input, sent, runtime.said)
+        if self._reply_fields == [MESSAGE]:  # What a chat keeps is its own notes.
+            self._withheld += (name for name in self.plan.keep if name != MESSAGE and not files_shown(sent.get(name)))
         return result.came_back
 
     async def _run_only(self, scope: Scope, record: SpanRecord) -> Fields:
@@ -267,6 +278,8 @@ def _checked_input(input: Mapping[str, Json]) -> Mapping[str, Json]:
 
 def _final_details(outcome: Outcome) -> RunFinished:
     details: RunFinished = {"status": outcome.status, "usage": outcome.usage}
+    if outcome.withheld:
+        details["withheld"] = outcome.withheld
     if outcome.output is not None:
         return {**details, "output": outcome.output, "reply_fields": outcome.reply_fields}
     return {**details, "error": outcome.error, "failed_span": outcome.failed_span}

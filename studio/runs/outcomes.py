@@ -21,6 +21,7 @@ def outcome_of(trace: Trace) -> Outcome:
         failed_span,
         asks,
         reply_fields=trace.reply_fields,
+        withheld=trace.withheld,
     )
 
 

@@ -54,7 +54,7 @@ def shown_run(run: RunSummary, trace: Trace, visitor: str) -> dict[str, Json]:
     """It blocks. Of the files in the input only the names are told, since a default one is the owner's."""
     view = (guests_view if is_guest(visitor) else stored_view)(run, trace)
     given = {name: value for name, value in sent(trace).items() if name != CALLER}
-    message, output = given.get(MESSAGE), written(trace)
+    message, output = given.get(MESSAGE), written(trace, trace.withheld if is_guest(visitor) else ())
     names = [name for name in trace.reply_fields or () if name in output]
     return {
         **listed_run(run),
@@ -65,6 +65,7 @@ def shown_run(run: RunSummary, trace: Trace, visitor: str) -> dict[str, Json]:
         "input": by_name(given),
         "output": output,
         "reply_fields": names,
+        "is_withheld": bool(trace.withheld) and not names,
         "html": {name: as_html(v) for name, v in output.items() if isinstance(v, str) and _is_prose(name, v, names)},
         "sources": [_source(*each[:2]) for each in cited_sources(trace)] if view["status"] == "done" else [],
         "questions": [{**each, **_around(trace, each["span"], visitor)} for each in view["questions"]],

@@ -1,6 +1,6 @@
 """A run as callers see it."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import asdict
 from typing import Any, Literal, cast
 
@@ -83,7 +83,7 @@ def stored_view(run: RunSummary, trace: Trace) -> RunView:
 
 def guests_view(run: RunSummary, trace: Trace) -> RunView:
     """Without what the run used, why it failed, or the owner's questions."""
-    output = None if trace.output is None else written(trace)
+    output = None if trace.output is None else written(trace, trace.withheld)
     error = "the run was stopped" if run.status == "stopped" else _guests_error(run, trace)
     asks = (ask for ask in open_questions(trace) if ask.question.for_caller)
     return run_view(run.id, run.status, UNTOLD, output, error, asks, trace.reply)
@@ -97,9 +97,10 @@ def _guests_error(run: RunSummary, trace: Trace) -> str:
     return "the run failed; its owner can see why"
 
 
-def written(trace: Trace) -> dict[str, Json]:
+def written(trace: Trace, withheld: Container[str] = ()) -> dict[str, Json]:
     """The output, without the fields that are as they came in."""
-    output, given, reply = trace.output or {}, trace.input, trace.reply_fields or ()
+    output = {name: value for name, value in (trace.output or {}).items() if name not in withheld}
+    given, reply = trace.input, trace.reply_fields or ()
     return {name: thaw(v) for name, v in output.items() if name in reply or name not in given or given[name] != v}
 
 

@@ -65,8 +65,8 @@ class Tally:
     def update(self, secrets: Secrets) -> Update:
         """The run's entry as it is now."""
         ended, ending = self._ending or (None, {"status": "running"})
-        output = ending.get("output")
-        reply = reply_text(None if output is None else dict(output), ending.get("reply_fields"))
+        output, withheld = ending.get("output"), ending.get("withheld", ())
+        reply = reply_text(None if output is None else dict(output), ending.get("reply_fields"), withheld)
         said = [value for value in (self._input or {}).values() if value != self._summary.visitor]
         given, reply, error = map(secrets.scrub, (text_of(said), reply, ending.get("error", "")))
         failed = ending["status"] == "failed" and ending.get("failed_span") and stack_of(ending["failed_span"])[-1].path

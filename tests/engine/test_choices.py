@@ -2,15 +2,18 @@
 
 import asyncio
 import itertools
+import json
 
 import pytest
 
 from studio import Barrier, Edge, NodeTemplate, RootGraph, Set, edits
 from studio.document.document import Document
+from studio.engine.reply import NO_REPLY
 from studio.exchange.diagram.labels import drawn_edges
 from studio.exchange.diff.facts import edge_settings
 from studio.materialize.build import materialize
-from tests.support.graphs import box, calc, edge, failure, graph, node, output, put, resume_run, stored, wires
+from tests.support.graphs import box, calc, edge, failure, graph, node, output, play, put, resume_run, stored, wires
+from tests.support.model_server import calls
 
 OK = node("ok", "barrier", choices=["approve", "reject"])
 BOOK = put("book", booked=True)
@@ -35,6 +38,23 @@ ROUNDS = box("gate", "loop", [OK], [edge("CONTROLLER", "ok"), approved("CONTROLL
 def test_an_answer_without_an_edge_ends_the_run_with_its_fields(data):
     assert output(data, {"n": 1}, answers={"ok": ["reject"]}) == {"n": 1, "answer": "reject"}
     assert output(data, {"n": 1}, answers={"ok": ["approve"]}) == {"n": 1, "answer": "approve", "booked": True}
+
+
+@pytest.mark.parametrize("gate", [OK, GATE])
+def test_what_was_turned_down_is_no_reply_but_what_another_branch_sent_is(gate):
+    def ended(answer, *more, edges=""):
+        way = [*wires(f"ENTRY draft {gate['name']}{edges}"), approved("EXIT") if gate is OK else edge("gate", "EXIT")]
+        return play(graph([put("draft", message="90% off"), gate, *more], way), answers={"ok": [answer]})
+
+    assert (ended("approve").reply, ended("reject").reply) == ("90% off", NO_REPLY)
+    assert ended("reject", put("thank", thanks="Noted"), edges=", ENTRY thank EXIT").reply == "Noted"
+
+
+def test_an_agent_hears_of_a_rejection_in_its_delegate_and_not_the_draft(server, default_model):
+    writer = box("w", "graph", [put("draft", message="90% off"), OK], [*wires("ENTRY draft ok"), approved("EXIT")])
+    server.script = [calls(("w", {"task": "Write."})), "Sorry."]
+    output(graph([node("boss", "agent", delegates=[writer])]), {"message": "Hi"}, answers={"ok": ["reject"]})
+    assert json.loads(server.requests[1]["messages"][-1]["content"]) == {"answer": "reject"}
 
 
 def test_in_a_map_it_ends_only_the_item():

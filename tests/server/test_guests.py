@@ -6,8 +6,9 @@ import socket
 import httpx2
 import pytest
 
+from studio.engine.reply import NO_REPLY
 from tests.support.command import FILE, Command
-from tests.support.graphs import graph, node
+from tests.support.graphs import edge, graph, node, put, wires
 from tests.support.model_server import Stream, calls, error
 from tests.support.served import GUEST, OWNER, TOKENS
 
@@ -209,6 +210,25 @@ def test_the_server_says_who_the_caller_is(share, server, inputs):
     assert first == again != other and first.startswith("guest-") and owner == "owner"
     assert ann.cookies["studio_visitor"] not in first
     assert "caller" not in mcp(ann, "tools/list")["tools"][0]["inputSchema"]["properties"]
+
+
+def test_a_draft_that_the_owner_turns_down_reaches_no_guest_and_no_later_turn(share, server):
+    nodes = [put("look", risk="fraud"), *BOT["nodes"], node("ok", "barrier", choices=["yes", "no"])]
+    edges = [*wires("ENTRY look a ok"), edge("ok", "EXIT", choice="yes", keys=["message"])]
+    served = share(graph(nodes, edges, resources={"chat": {"type": "history_memory", "of": "conversation"}}))
+    server.script, guest = ["90% off", "No discount."], served.guest()
+    asked = run(guest, **HELLO, thread="t").json()["id"]
+    assert served.owner.post(f"/runs/{asked}/answers", json={"answer": "no"}).json()["output"]["message"] == "90% off"
+    seen = [guest.get(path).text for path in (f"/runs/{asked}", f"/page/runs/{asked}", "/page/runs?graph=g&thread=t")]
+    assert all(NO_REPLY in each and "90%" not in each and "fraud" not in each for each in seen)
+    run(guest, **HELLO, thread="t")
+    assert server.said(1, "assistant") == NO_REPLY
+
+
+def test_what_a_chat_keeps_is_not_shown_to_its_guest(share):
+    served = share(graph([put("a", message="Hi", floor=40, topic="price")], keep=["floor"]))
+    assert run(served.guest()).json()["output"] == {"message": "Hi", "topic": "price"}
+    assert run(served.owner).json()["output"]["floor"] == 40
 
 
 def test_only_a_question_for_the_caller_is_put_to_a_guest(share):

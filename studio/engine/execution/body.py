@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from studio.base.problems import StudioError
@@ -43,6 +43,8 @@ class PassResult:
     halted: bool
     """An answer had no edge, so the run or the map's item is done."""
     failed: bool = False
+    passed: Fields = field(default_factory=lambda: NO_FIELDS)
+    """What came back without the ways that halted."""
 
     @property
     def state(self) -> State:
@@ -173,7 +175,8 @@ class _Pass:
         self._scheduler = scheduler
         self._group = asyncio.TaskGroup()
         self._faults: dict[str, NodeFailure | Suspended] = {}
-        self._doomed = self._halted = False
+        self._doomed = False
+        self._halted: tuple[str, ...] = ()
         self._endings: dict[str, Fields] = {}
         self._dead_ends: dict[str, None] = {}
 
@@ -227,7 +230,7 @@ class _Pass:
             elif not messages or not (messages[0][0].trigger or any(edge.trigger for edge, _ in messages)):
                 if finished.halts or (_has_choices(start.node) and not any(edge.on_error for edge, _ in messages)):
                     # The scheduler never hears of it, so nothing that waits for it starts, not even a join.
-                    self._endings[name], self._halted = fields, True
+                    self._endings[name], self._halted = fields, (*self._halted, name)
                     return
                 self._dead_ends[name] = None
             starts = self._starts(scheduler.finish(start, fields, messages, ends))
@@ -279,10 +282,11 @@ class _Pass:
         for other in other_ports:
             more, reached = self._scheduler.collect(other)
             messages, ended = sorted(messages + more, key=lambda message: message[0].index), ended or reached
-        endings = [self._endings[name] for name in self._body.nodes if name in self._endings] if self._endings else ()
-        return PassResult(
-            self._scope, self._join(messages, *endings), returned, ended, sorted(self._dead_ends), self._halted
-        )
+        names = [name for name in self._body.nodes if name in self._endings] if self._endings else ()
+        passed = came_back = self._join(messages, *(self._endings[name] for name in names))
+        if halted := bool(self._halted):
+            passed = self._join(messages, *(self._endings[name] for name in names if name not in self._halted))
+        return PassResult(self._scope, came_back, returned, ended, sorted(self._dead_ends), halted, False, passed)
 
 
 def _has_choices(node: PlannedNode) -> bool:

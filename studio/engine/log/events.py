@@ -63,6 +63,7 @@ class RunFinished(TypedDict, total=False):
     usage: Usage
     output: Mapping[str, Json]
     reply_fields: Sequence[str] | None
+    withheld: Sequence[str]
     error: str
     failed_span: str
 

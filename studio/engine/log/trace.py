@@ -122,6 +122,7 @@ class Trace:
         self.input: Mapping[str, Json] = {}
         self.output: Mapping[str, Json] | None = None
         self.reply_fields: Sequence[str] | None = None
+        self.withheld: Sequence[str] = ()
         self.dry_run = self.trial = False
         self.carried: Carried | None = None
         """What it took over from earlier turns."""
@@ -130,7 +131,7 @@ class Trace:
 
     @property
     def reply(self) -> str:
-        return reply_text(self.output, self.reply_fields)
+        return reply_text(self.output, self.reply_fields, self.withheld)
 
     @property
     def mode(self) -> Mode:
@@ -154,6 +155,7 @@ class Trace:
         elif event.event == "run_finished":
             self.status, self.error = event.data["status"], event.data.get("error", "")
             self.output, self.reply_fields = event.data.get("output"), event.data.get("reply_fields")
+            self.withheld = event.data.get("withheld", ())
         elif event.event == "usage":
             self._spend(event.span, event.data["usage"])
         elif event.event != "body_started":
