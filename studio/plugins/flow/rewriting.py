@@ -75,7 +75,7 @@ class Rewritten(ast.NodeTransformer):
         self.refused: list[tuple[int, str]] = []
         """What would go otherwise and is not mended, each with its line."""
         self._parts, self._as_written = parts, set[ast.AST]()
-        self._has_sets, self._mixing = any(map(self._may_make_set, parts)), max(map(_mixing, parts))
+        self._has_sets = any(map(self._may_make_set, parts))
         self._calls_host = self._has_sets or any(name.startswith((*LENT, "urllib")) for name in self.imported.values())
         self.visit(tree)
         for each in _pruned_imports(tree):
@@ -119,9 +119,7 @@ class Rewritten(ast.NodeTransformer):
         """Visits what may be a set whose order will show."""
         if not self._has_sets or isinstance(node, ast.Constant | ast.Starred | ast.GeneratorExp | ast.List | ast.Tuple):
             return self.visit(node)  # type: ignore[no-any-return]
-        is_new = isinstance(node, ast.SetComp) or self.library_name(getattr(node, "func", node)) == "set"
-        mixing = max(map(_mixing, ast.walk(node))) if is_new or type(node) in (ast.Set, ast.BinOp) else self._mixing
-        return _filled(f"_set_ordered(_, {mixing})", self.visit(node))
+        return _filled("_set_ordered(_)", self.visit(node))
 
     def _used_up(self, node: ast.expr, shows_order: bool = True) -> ast.expr:
         """Visits what is read to its end at once, for which Monty's own lists are right, and faster."""
@@ -195,7 +193,7 @@ class Rewritten(ast.NodeTransformer):
             return ast.Call(_filled("_by_key"), [function, *node.args], node.keywords)
         elif name.startswith("re.") and node.args and re.match(r".\(\?[b-z]*a", ast.unparse(node.args[0])):
             self.refused.append((node.lineno, "re.ASCII"))
-        is_needed = {".pop": self._has_sets, ".sort": self._calls_host}.get(called, not name)
+        is_needed = self._calls_host if called == ".sort" else not name
         if not isinstance(function, ast.Attribute):
             lazy = self._stand_in(function, "_lazy_") if is_lazy else None
             node.func = lazy or self._stand_in(function, "_new_") or self.visit(function)
@@ -254,17 +252,6 @@ def _is_of_views(node: ast.AST) -> bool:
         for each in (node.left, node.right)
         if type(each) is ast.Call
     )
-
-
-def _mixing(node: ast.AST) -> int:
-    """How far it may take a set from one that was filled item by item: 1 to another sequence, 2 to a larger table."""
-    if isinstance(node, ast.BinOp | ast.AugAssign) and ast.Constant in map(type, ast.iter_child_nodes(node)):
-        return 0
-    word = getattr(node, "attr", type(getattr(node, "op", node)).__name__)
-    if _is_of_views(node) or re.fullmatch(r"BitX?[oO]r|union|remove|discard|(\w+_)?update|symmetric_difference", word):
-        return 2
-    is_mixing = word in ("Set", "Sub", "BitAnd", "difference", "intersection", "copy")
-    return is_mixing * (2 if isinstance(node, ast.AugAssign) else 1)
 
 
 def _prelude(names: set[str]) -> str:

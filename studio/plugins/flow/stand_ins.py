@@ -45,14 +45,11 @@ def _json_fault(text: str, strict: bool, otherwise: str) -> str:
     return ""
 
 
-def _in_order(items: list[Any], mixing: int) -> list[Any] | None:
-    """As a set gives them, or None if that depends on how the set was made."""
+def _in_order(items: list[Any]) -> list[Any]:
+    """As a set gives them that was filled in this order."""
     numbers = [number for each in items for number in (each if type(each) is tuple else [each])]
     is_small = len(numbers) <= 10_000 and all(isinstance(each, int | float) and abs(each) < 1e30 for each in numbers)
-    if mixing > 1 or not is_small:  # Clashing hashes would make it slow.
-        return None
-    order, backwards = list(made := set(items)), items[::-1]
-    return None if mixing and not order == list(set(backwards)) == list(made.copy()) else order
+    return list(set(items)) if is_small else items  # Clashing hashes would make it slow.
 
 
 LENT: dict[str, dict[str, Any]] = {
@@ -316,24 +313,14 @@ def _fit_for_format(value):
 
 def _has_fixed_hash(value):
     return all(map(_has_fixed_hash, value)) if type(value) is tuple else isinstance(value, (int, float))
-_copied = []
-def _new_set(items=()):
-    if isinstance(items, (dict, set, frozenset)) and all(map(_has_fixed_hash, items)):
-        _copied[:] = [1]  # Python sizes the table of such a copy otherwise.
-    return set(items)
-def _set_ordered(items, mixing):
+def _set_ordered(items):
     """Python gives a set of numbers in the order of a table, where Monty keeps that of insertion."""
     if not isinstance(items, (set, frozenset)) or len(items) < 2 or not all(map(_has_fixed_hash, items)):
         return items
     size = max(8, 2 ** (len(items) * 5 // 3 + 1).bit_length())  # The table has at least so many places.
     rises = all([isinstance(each, int) for each in items]) and 0 <= min(items) // size == max(items) // size
-    if not (order := sorted(items) if rises else _host.in_order(list(items), max([mixing, *_copied]))):
-        raise NotImplementedError("the sandbox cannot tell Python's order for this set of numbers, so use sorted()")
+    order = sorted(items) if rises else _asked(_host.in_order, list(items), list(items))
     return items if order == list(items) else type(items)(order)
-def _call_pop(items, *given):
-    if isinstance(items, set) and len(items) > 1 and all(map(_has_fixed_hash, items)):
-        raise NotImplementedError("the sandbox cannot tell which number Python pops from a set, so use min()")
-    return items.pop(*given)
 
 def _callable(value): return type(value).__name__ in ("function", "builtin_function_or_method", "method", "type")
 def _getattr(value, name, *default):

@@ -165,9 +165,6 @@ def test_random_patterns_match_as_in_python():
 @pytest.mark.parametrize(
     ("expression", "said"),
     [
-        ("list({30, 10, 100} | {5})", "use sorted()"),
-        ("list(set(dict.fromkeys([13, 0, 28, 10, 3])))", "use sorted()"),
-        ("{2, 1}.pop()", "use min()"),
         ("re.findall('(?' + 'a)b', '')", "no re.ASCII"),
         ("re.compile('a').search('ba', 1)", "perhaps only in the sandbox"),
         ("re.compile('a').groups", "perhaps only in the sandbox"),
@@ -264,3 +261,12 @@ def test_declared_outputs_are_held_to(returned, said):
     outputs = {"n": "number", "tags": {"type": "array", "items": {"type": "string"}}}
     assert said in failure(boxed(f"return {returned}", outputs=outputs)).replace('"', "")
     assert output(boxed("return {'n': None, 'tags': ['a', None]}", outputs=outputs)) == {"n": None, "tags": ["a", None]}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_way_of_making_a_set_of_numbers_stops_a_run(seed):
+    a, b = (random.Random(seed + n).sample(range(1000), 12) for n in (0, 100))
+    ways = ("set(a) | set(b)", "set(a) - set(b)", "set(dict.fromkeys(a))", "set(a + b) & set(b)", "{{a[0]}.pop(), 1}")
+    lists = ", ".join(f"list({way})" for way in (*ways, "{set(a).pop() in a}"))
+    found = output(boxed(f"return {{'x': [{lists}]}}", f"a, b = {a}, {b}"))["x"]
+    assert list(map(sorted, found)) == list(map(sorted, eval(f"[{lists}]", {"a": a, "b": b})))
