@@ -99,7 +99,8 @@ class Request:
                 text, None, f"Nothing is proposed, as the last try was still wrong: {output['objection']}", True
             )
         if len(proposal.edits) > self._given and proposal.parts:
-            return Reply(text, proposal, output["remark"])
+            detached = outline.detached(*map(self.draft.plan, (self.draft.base, self.draft.document)))
+            return Reply(text, proposal, f"{output['remark']} {detached}".strip())
         doubt = " The model called no tool; if you asked for a change, choose one that can." * (not self._has_called)
         return Reply(text, None, f"No change is proposed.{doubt}")
 

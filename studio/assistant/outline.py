@@ -143,3 +143,9 @@ def _in_effect(plan: Plan, node: PlannedNode, explained: Json) -> Iterator[str]:
     edges = [*node.incoming, *node.outgoing, *(node.body.edges if node.body else ())]
     yield f"  edges: {', '.join(f'{edge}' + (f' when {edge.when.text}' if edge.when else '') for edge in edges[:20])}"
     yield f"  may arrive: {', '.join(islice(fields_reaching(plan, node.path).fields, 20))}"
+
+
+def detached(before: Plan, after: Plan) -> str:
+    """The tools write no prompt file, and the difference in what would run does not show that one is cut off."""
+    names = ", ".join(file.name for file in before.text_files if file not in after.text_files)
+    return names and f"The graph no longer reads {names}, so editing that will change nothing."

@@ -68,7 +68,7 @@ class Tools:
         told = [replace(each, differences=()) if each.verb == "added" and not each.edge else each for each in changes]
         difference = _cut("\n".join(line for _, line in report(told)), _LONGEST_DIFFERENCE, "")
         unchanged = "Nothing that would run has changed. A rule may override it: see read_graph with nodes."
-        lines = [tally(changes) or unchanged, difference, outline.problems_of(after)]
+        lines = [tally(changes) or unchanged, difference, outline.detached(before, after), outline.problems_of(after)]
         if untrusted := self.folder.untrusted(Uses.of(after)):
             lines.append(f"It cannot be run until the user trusts: {'; '.join(untrusted)}")
         return "\n".join(filter(None, lines))

@@ -141,3 +141,10 @@ def test_no_edit_of_any_shape_breaks_the_file_or_the_tools(tools):
         except ToolError as error:
             assert str(error).startswith("nothing was changed"), error
     assert "error:" not in tools("read_graph")
+
+
+def test_an_edit_says_when_it_cuts_a_prompt_off_from_its_file(tools):
+    tools.write("Write.", "p.md")
+    tools.write(graph([node("a", "agent", instructions={"$file": "p.md"})]))
+    assert "p.md" not in tools.edit(setting("a", retries=1))
+    assert "no longer reads p.md" in tools.edit(setting("a", instructions="Be brief."))
