@@ -13,7 +13,9 @@ from studio.base.problems import StudioError
 from studio.document.storage import load_document
 from studio.exchange.bundle import open_bundle, opening
 from studio.exchange.export import FORMATS, export
+from studio.user.plans import plan_of
 from studio.user.settings import update_settings
+from studio.user.triggers import ready_triggers
 from tests.support.graphs import new_run
 
 KEY = "hunter2-0123456789"
@@ -193,3 +195,11 @@ def test_data_that_stays_behind_is_named(project):
     files = project.bundle(graph(agent, function("f", "f.py:f"), resources=resources))
     for name in ("kb", "rates"):
         assert f" {name}" in project.warnings and f"    {name}\n" in files["README.txt"]
+
+
+def test_a_watched_folder_is_made_where_the_bundle_is_unpacked(project):
+    project.write("src/inbox/private.txt", "Mine")
+    data = graph({"name": "a", "type": "set"}, id="x", inputs={"doc": "file"}, triggers=[{"folder": "inbox"}])
+    assert "Mine" not in project.bundle(data).values()
+    ready_triggers(plan_of(load_document(file := open_bundle(project.zip))))
+    assert list((file.parent / "inbox").iterdir()) == []

@@ -90,7 +90,10 @@ class Contents:
                     f"{self._link(document, self._add(self._modules.of_file(file, document.folder)))}#{name}"
                 )
         if not key:
-            return self._settings(document, key, result)
+            result = self._settings(document, key, result)
+            if isinstance(triggers := result.get("triggers"), list):  # A zip's empty folders are not unpacked.
+                result["triggers"] = [{**each, "create": True} if "folder" in each else each for each in triggers]
+            return result
         if isinstance(result.get("config"), dict):
             result["config"] = self._settings(document, key, result["config"])
         if "rules" in result:
