@@ -248,12 +248,16 @@ class Store:
     def prune(self, *, older_than_days: float = 0, keep: int = 0, graphs: Sequence[str] = ()) -> int:
         """Delete the runs last written before then, but for the newest `keep` and those under way. Gives the count.
 
-        A group stays or goes as a whole, and the newest `keep` groups stay too.
+        A served run that waits for an answer is under way. A group stays or goes as a whole,
+        and the newest `keep` groups stay too.
         """
         cutoff, queries = time.time() - older_than_days * 86_400, list(Filter(graphs).queries())
         kinds = ([each for each in queries if each.labels["kind"] == kind] for kind in (RUN, GROUP))
         old = (entry for some in kinds for entry in islice(self.entries(*some), keep, None))
-        return self.delete_all(entry.id for entry in old if entry.written <= cutoff and entry.due is None)
+        ended = (entry for entry in old if entry.written <= cutoff and entry.due is None)
+        return self.delete_all(
+            each.id for each in ended if not (each.status == "waiting" and RunSummary.of(each).served)
+        )
 
     def delete_all(self, ids: Iterable[str], *, compact: bool = True) -> int:
         """Those that have no owner, a few at a time, so that other processes can write meanwhile."""

@@ -138,3 +138,4 @@ def test_pruning_spares_waiting_runs_and_those_that_were_not_served():
     assert prune(run_store(), keys, 1) == 0
     time.sleep(0.01)
     assert (prune(run_store(), keys, 0), sorted(stored_ids())) == (1, spared)
+    assert (run_store().prune(), stored_ids()) == (2, [spared[1]])

@@ -276,7 +276,8 @@ class HistoryPanel(RunningPanel):
 
     async def _prune(self, caption: str) -> None:
         days, keep = _PRUNINGS[caption]
-        text = f"{caption}, of every file, batch and experiment, except those that are running. This cannot be undone."
+        spared = "except those that are running or in the inbox"
+        text = f"{caption}, of every file, batch and experiment, {spared}. This cannot be undone."
         if await dialogs.confirm(self, "Delete stored runs?", text, "Delete"):
             count = await in_thread(partial(self.workspace.store.prune, older_than_days=days, keep=keep))
             self.workspace.notify(f"Deleted {counted(count, 'run')}.")
