@@ -7,7 +7,7 @@ import pytest
 
 from studio.base.shipped import shipped
 from tests.support.browser import CHROMIUM, DRIVER, ENTER, ESCAPE, TAB, Browser
-from tests.support.graphs import graph, node
+from tests.support.graphs import edge, graph, node, wires
 from tests.support.model_server import Stream, calls, endless, error
 from tests.support.served import TOKENS
 
@@ -260,3 +260,14 @@ def test_a_server_without_tokens_has_the_page_too(serve, server, page):
     say(page, "Hello")
     page.find(".result", "Hi")
     assert httpx2.get(served.url, headers={"Host": "elsewhere.example"}, trust_env=False).status_code == 403
+
+
+def test_a_guest_is_told_that_a_turned_down_draft_left_no_reply(share, page):
+    steps = [node("n", "set", values={"message": "90% off"}), node("ok", "barrier", choices=["yes", "no"])]
+    served = share(graph(steps, [*wires("ENTRY n ok"), edge("ok", "EXIT", choice="yes")], inputs={"message": "string"}))
+    page.open(served.url + GUEST)
+    page.type("textarea", "A discount?\n")
+    page.find(".waiting")
+    served.owner.post(f"/runs/{served.owner.get('/page/inbox').json()[0]['id']}/answers", json={"answer": "no"})
+    page.find(".note", "without a reply")
+    assert "90%" not in page.script("return document.body.innerText")
