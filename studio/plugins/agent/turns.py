@@ -14,7 +14,7 @@ from typing import Any, cast
 from studio.plugins.agent.context import BYTES_A_TOKEN, Context, histories_in, size_of
 from studio.plugins.agent.cut_prompts import fills_context, is_counted_short, is_cut
 from studio.plugins.agent.numbering import numbered
-from studio.plugins.agent.outputs import MisfitError, ReplyFormat
+from studio.plugins.agent.outputs import MisfitError, ReplyFormat, TextFormat
 from studio.plugins.agent.prompt import text_of
 from studio.plugins.agent.tools import Toolbox, sendable, shortened, without_tool_images
 from studio.sdk import ChatModel, Json, Message, ModelError, Prompt, Reply, Sink, StudioError
@@ -164,7 +164,7 @@ class Conversation:
         """A transcript that nearly fills the `whole` context is read in pieces, each with the summary so far."""
         settings = {key: self.settings[key] for key in ("temperature", "seed") if key in self.settings}
         sink = cast("Sink", _Unstreamed(self.sink))
-        writer = _Summariser(sink, self.model, ReplyFormat(), Toolbox(), settings, self.max_retries, 1)
+        writer = _Summariser(sink, self.model, TextFormat("summary"), Toolbox(), settings, self.max_retries, 1, length)
         bytes_each = len(transcript.encode(errors="replace")) / len(transcript)
         summary, piece = "", max(int(whole * 0.8 / bytes_each), 2 * _SMALLEST_PIECE)
         while transcript:
@@ -176,6 +176,7 @@ class Conversation:
             except ModelError as error:
                 piece = min(piece, len(transcript)) // 2
                 if not _FULL.search(str(error)) or piece < _SMALLEST_PIECE:
+                    error.args = (f"no summary could be made to free the context: {error}",)
                     raise
             else:
                 summary, transcript = shortened(turn["message"]["content"].strip(), length), transcript[piece:]
@@ -327,10 +328,15 @@ class Conversation:
         return ModelError(f"the model's reply does not fit: {error}.{_tries(failures)}{quote}")
 
 
+@dataclass
 class _Summariser(Conversation):
+    length: int
+
     def _values(self, reply: Reply, request: Mapping[str, Json], rounds: int) -> Json:
-        """A summary that runs on is shortened anyway."""
-        return {} if reply.ending == "length" and reply.text.strip() else super()._values(reply, request, rounds)
+        """It replaces turns for good, so it must be whole. Only one that ran past its `length` may be cut off."""
+        if reply.ending != "length" or len(reply.text.strip()) < self.length:
+            super()._values(reply, request, rounds)
+        return self.reply_format.read(reply.text)  # Also of a reply that calls a tool.
 
 
 class _Unstreamed:

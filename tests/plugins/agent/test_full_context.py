@@ -108,6 +108,35 @@ async def test_a_reply_that_ran_into_the_end_of_the_context_is_asked_for_with_mo
     assert await say("More.") == "Whole." and "SUMMARY" in server.said(-1, "user")
 
 
+NO_SUMMARIES = ["", "<think>Let me think</think>", Stream(["The user saw a"], finish="length"), calls(("log", {}))]
+
+
+@pytest.mark.parametrize("bad", NO_SUMMARIES)
+async def test_a_summary_that_is_empty_or_cut_off_is_asked_for_again(chat, server, bad):
+    server.script, server.answer, say = ["word " * 500, FULL, bad], small(lambda _: "Fine."), chat()
+    for message in ("I saw a heron.", "More.", "And?"):
+        await say(message)
+    assert server.said(-1, "user") == "A summary of our conversation so far:\n\nSUMMARY heron\nMore.\nAnd?"
+
+
+@pytest.mark.parametrize("bad", [*NO_SUMMARIES, Stream(["The user"], finish="content_filter")])
+async def test_without_a_summary_the_turn_fails_and_no_turn_is_lost(chat, server, bad):
+    server.script, say = ["word " * 500, FULL], chat()
+    server.answer = lambda request: bad if is_summary(request) else "Fine."
+    await say("I saw a heron.")
+    with pytest.raises(studio.StudioError, match="no summary could be made"):
+        await say("More.")
+    await say("And?")
+    assert server.said(-1, "user") == "I saw a heron.\nAnd?"
+
+
+async def test_a_summary_that_runs_on_until_it_is_cut_off_is_shortened(chat, server):
+    server.script, say = ["word " * 500, FULL], chat()
+    server.answer = lambda request: Stream(["heron " * 500], finish="length") if is_summary(request) else "Fine."
+    await say("I saw a heron.")
+    assert await say("More.") == "Fine." and 0 < server.said(-1, "user").count("heron") < 100
+
+
 @pytest.mark.parametrize("n", [3000, 30_000])
 async def test_a_long_result_keeps_its_start_and_end(bench, server, n):
     bench.write("t.py", TOOLS)
