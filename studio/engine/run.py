@@ -215,7 +215,7 @@ class Run:
             if turn and not runtime.broken:
                 done = self._done(runtime, fields)
                 await memories.add_turn(began["input"], done.reply, runtime.pool.get)
-                await turn.finish(self.id, began, done.output or {}, done.reply, memories.gained())
+                await turn.finish(self.id, began, done.output or {}, done.reply, memories.gained(turn.is_late(began)))
             return fields
 
     async def _run_root(self, runtime: Runtime) -> Fields:

@@ -21,6 +21,7 @@ from studio.engine.log.reuse import digest
 from studio.engine.log.trace import Mode, mode_of
 from studio.runs.identity import Identity
 from studio.runs.inputs import checked
+from studio.runs.merging import MISSING, merged
 from studio.runs.spec import Setup
 from studio.sdk.model import Message
 from studio.sdk.plan import Plan
@@ -241,20 +242,24 @@ class NextTurn:
         memories = {key: held for key, held in self._state.memories_for(self._holders).items() if key in self._holders}
         return {"input": fields, "memories": memories, "turn": self._state.turns + 1}
 
+    def is_late(self, began: Carried) -> bool:
+        return began["turn"] != self._state.turns + 1
+
     async def finish(self, run_id: str, began: Carried, output: Mapping[str, Json], reply: str, gained: Gained) -> None:
-        # A turn that was resumed after later ones must not undo them, so only its own changes are taken in.
-        is_late = began["turn"] != self._state.turns + 1
-        if is_late and any(turn.run == run_id for turn in await in_thread(self._thread.turns)):
-            return
-        if is_late:
+        now, kept = self._state.fields, {name: output[name] for name in self._plan.keep if name in output}
+        if self.is_late(began):  # It must not undo the later turns, so only its own changes are taken in.
+            turns = await in_thread(self._thread.turns)
+            if any(turn.run == run_id for turn in turns):
+                return
             earlier = self._state.memories_for(self._holders)
             gained = {key: (added, len(earlier.get(key, ())) + len(added)) for key, (added, _) in gained.items()}
-        before = began["input"] if is_late else self._state.fields
-        kept = {name: output[name] for name in self._plan.keep if name in output}
-        changed = {name: value for name, value in kept.items() if digest([value]) != digest([before.get(name, ...)])}
-        ends = {
-            name: end for name, value in changed.items() if (end := _end_added(self._state.fields.get(name), value))
-        }
+            start = thaw(dict(began["input"]))
+            since = {name for turn in turns[began["turn"] - 1 :] for name in (*turn.fields, *turn.appended)}
+            for name in kept.keys() & now.keys():
+                if name in since or name not in self._given:
+                    kept[name] = merged(start.get(name, MISSING), now[name], kept[name])
+        changed = {name: value for name, value in kept.items() if digest(value) != digest(now.get(name, MISSING))}
+        ends = {name: end for name, value in changed.items() if (end := _end_added(now.get(name), value))}
         changed = {name: value for name, value in changed.items() if name not in ends}
         turn = PastTurn(run_id, time.time(), thaw(dict(self._given)), reply, changed, gained, self._holders, ends)
         update, owned = self._thread.update(self._state.after(turn), turn.time, self._secrets), self._owned

@@ -50,6 +50,10 @@ class Memory(Resource):
         """The messages that a thread gives to `remember` in its next turn. None if this memory is not carried."""
         return None
 
+    def verbatim(self) -> Sequence[Message] | None:
+        """`carried` as it would be without this run's summaries, which later turns may have outdated."""
+        return self.carried()
+
     async def fingerprint(self, reader: str) -> Sequence[Json]:
         """All that decides `recall`, beside its config and the query. Unless this is known, a fork reuses nothing."""
         return [uuid.uuid4().hex]

@@ -14,6 +14,7 @@ from studio.runs.spec import ForkPoint
 from studio.runs.threads import ThreadState
 from studio.sdk.registry import node_types
 from studio.user.plans import plan_of
+from tests.support.agents import answering
 from tests.support.command import FILE, Command
 from tests.support.graphs import (
     box,
@@ -92,6 +93,68 @@ def test_a_turn_resumed_after_later_ones_is_added_to_them(server):
     assert heard(server) == ["one", "1", "two"]
     say("four")
     assert heard(server) == ["one", "1", "three", "3", "two", "2", "four"]
+
+
+def test_a_late_turn_adds_its_own_messages_and_not_its_summary(server):
+    def answer(request):
+        text = json.dumps(request)
+        return "SUMMARY" if "<transcript>" in text else error(400, "prompt is too long") if "word" in text else "ok"
+
+    data = waiting(BOT["nodes"], resources=CHAT)
+    server.script, server.answer = ["word " * 500, "short"], answer
+    say("one", data), say("two", data)
+    late, _ = stored(data, {"message": "three", "hold": True}, thread="t")
+    say("four", data)
+    approve(late)
+    say("five", data)
+    asked = [each.split()[-1] if "SUMMARY" in each else each.split("\n")[0] for each in heard(server)[::2]]
+    assert asked == ["SUMMARY", "two", "four", "message: three", "five"]
+
+
+def waiting(nodes, **root):
+    """With `hold`, a turn waits for a person after its nodes."""
+    last = nodes[-1]["name"]
+    edges = wires(" ".join(["ENTRY", *(each["name"] for each in nodes)]) + ", ok EXIT")
+    edges += [edge(last, "ok", when="has('hold')"), edge(last, "EXIT", when="not has('hold')")]
+    return graph([*nodes, node("ok", "barrier", prompt="Go on?")], edges, **root)
+
+
+def approve(run_id):
+    asyncio.run(resume_run(run_id, person=answering("yes")).result())
+
+
+@pytest.mark.parametrize(("start", "late", "between", "both"), [
+    (["bread"], ["bread", "wine"], ["bread", "milk"], ["bread", "milk", "wine"]),
+    (["egg"], ["egg", "egg"], ["egg", "egg"], ["egg", "egg", "egg"]),
+    (["a", "b"], ["b", "wine"], ["a", "b", "milk"], ["b", "milk", "wine"]),
+    (["paid"], ["paid", "wine"], [], ["wine"]),
+    (None, ["wine"], ["milk"], ["milk", "wine"]),
+    ({"l": [1], "x": 1}, {"l": [1, 2], "a": 1}, {"l": [1, 3], "x": 1, "b": 1}, {"l": [1, 3, 2], "b": 1, "a": 1}),
+    ({"x": 1, "y": 1}, {"y": 2}, {"x": 2}, {"x": 2, "y": 2}),
+    ("bread", "bread, wine", "bread, milk", "bread, milk, wine"),
+    ("", "wine\n", "milk\n", "milk\nwine\n"),
+    ("", "billing", "repairs", "billing"),
+    ("Ann", "Anna", "Annie", "Anna"),
+    (10, 20, 30, 20),
+    (10, 10, 30, 30),
+])  # fmt: skip
+def test_a_late_turn_joins_its_changes_to_a_kept_field_with_those_of_later_turns(start, late, between, both):
+    data = waiting([calc("write", kept="new")], keep=["kept"])
+    output(data, {"new": start}, thread="t")
+    run_id, _ = stored(data, {"new": late, "hold": True}, thread="t")
+    output(data, {"new": between}, thread="t")
+    approve(run_id)
+    assert thread_named("t").state().fields == {"kept": both}
+    assert thread_named("t").branch("u", 3, Secrets()).state().fields == {"kept": both}
+
+
+def test_a_kept_field_that_a_late_turn_was_given_holds_unless_a_later_turn_changed_it():
+    data = waiting([put("a", x=1)], keep=["who", "where", "why"])
+    output(data, {"who": "ada", "where": "home"}, thread="t")
+    run_id, _ = stored(data, {"who": "bob", "where": "home", "why": "work", "hold": True}, thread="t")
+    output(data, {"where": "away"}, thread="t")
+    approve(run_id)
+    assert thread_named("t").state().fields == {"who": "bob", "where": "away", "why": "work"}
 
 
 def test_a_fork_sees_what_its_turn_saw_and_a_branch_goes_on_from_before_it(server):

@@ -34,6 +34,9 @@ class Turn(Protocol):
     def carried(self) -> Carried:
         """The turn's whole input, and what its memories start with."""
 
+    def is_late(self, began: Carried) -> bool:
+        """Whether other turns have ended since this one began."""
+
     async def finish(
         self, run_id: str, began: Carried, output: Mapping[str, Json], reply: str, gained: Gained
     ) -> None: ...
@@ -62,10 +65,10 @@ class CarriedMemories:
         for resource in filter(holds_conversation, self._plan.resources):
             await (await open_(resource, resource)).remember(turn)
 
-    def gained(self) -> Gained:
+    def gained(self, is_late: bool) -> Gained:
         gains: dict[str, tuple[Sequence[Message], int]] = {}
         for key, memory, earlier in self._opened:
-            known, held = set(map(id, earlier)), memory.carried() or ()
+            known, held = set(map(id, earlier)), (memory.verbatim() if is_late else memory.carried()) or ()
             gain = [message for message in held if id(message) not in known], len(held)
             # Several may hold the conversation. The longest of those that were given the turn counts.
             gains[key] = max(gains.get(key, gain), gain, key=lambda each: (bool(each[0]), each[1]))

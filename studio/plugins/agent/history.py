@@ -68,6 +68,7 @@ class HistoryMemory(Memory):
     def __init__(self, **config: Any) -> None:
         super().__init__(**config)
         self._messages: deque[Message] = deque(maxlen=min(self.config.top_k, self.config.memory_size))
+        self._verbatim = self._messages.copy()
         self._files = Files()
 
     async def open(self, host: Host, folder: Path) -> Self:
@@ -79,6 +80,7 @@ class HistoryMemory(Memory):
         for message in messages:
             has_files = message["role"] == "user" and mentioned(str(message["content"]))
             self._messages.append(await in_thread(partial(self._with_documents, message)) if has_files else message)
+            self._verbatim.append(self._messages[-1])
 
     def _with_documents(self, message: Message) -> Message:
         """A later turn can then ask about them."""
@@ -90,6 +92,9 @@ class HistoryMemory(Memory):
 
     def carried(self) -> list[Message]:
         return list(self._messages)
+
+    def verbatim(self) -> list[Message]:
+        return list(self._verbatim)
 
     async def recall(self, query: str, reader: str, sink: Sink) -> list[Message]:
         return [Earlier(message, self) for message in await self.fingerprint(reader)]
