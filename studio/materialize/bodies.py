@@ -1,5 +1,6 @@
 """Works out what is inside one placement of a container: its lists, its scope, its reducers and its rules."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +14,7 @@ from studio.engine.state.reducers import BUILT_IN, Reducer
 from studio.materialize.catalog import Written
 from studio.materialize.context import Context
 from studio.materialize.declarations import RuleList, declare_root, part
+from studio.materialize.inputs import kept_fields
 from studio.materialize.resolution import Resolved
 from studio.materialize.scopes import NOTHING, Scope, Unit, plan_resources
 from studio.sdk.plan import DEFAULT_MAX_ROUNDS, PlannedNode
@@ -72,6 +74,12 @@ class Bodies:
         if module is None:
             nodes, edges = (self._listed(key, node, resolved, unit) for key in ("nodes", "edges"))
             return Inside(nodes, edges, self._under(resolved, around, node.path))
+        if lost := [name for name in kept_fields(module) if name not in self._context.kept]:
+            message = (
+                f"a module's own keep has no effect, so each turn of a thread starts without {', '.join(lost)}: "
+                f'add {json.dumps(lost, ensure_ascii=False)} to this graph\'s "keep"'
+            )
+            self._context.report(node.problem(message, "source", "warning"))
         inside = self.of_file(node, module, around)
         return replace(inside, surroundings=self._under(resolved, inside.surroundings, node.path))
 

@@ -11,6 +11,7 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.materialize.catalog import Catalog
 from studio.materialize.declarations import Layers
+from studio.materialize.inputs import kept_fields
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 from studio.materialize.resolution import Resolved, resolve
@@ -33,6 +34,7 @@ class Context:
         self.memo = memo.next_round(types_so_far())
         self.modules = Modules(document, self.memo, library, open_documents, stored_sources)
         self.catalog = Catalog(self.memo, self.modules, self.report)
+        self.kept = kept_fields(document)
         self._problems: dict[tuple[str, Place], Problem] = {}
         self._measured: set[Resolved] = set()
         self._text_size = 0
