@@ -15,7 +15,7 @@ from studio.base.code import in_thread
 from studio.base.masking import Secrets, unsealed
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
-from studio.engine.execution.carrying import Gained, holders_in, moved, moves
+from studio.engine.execution.carrying import Gained, holders_in, moved
 from studio.engine.log.events import Carried
 from studio.engine.log.reuse import digest
 from studio.engine.log.trace import Mode, mode_of
@@ -63,7 +63,7 @@ class ThreadState:
 
     def memories_for(self, holders: Mapping[str, str]) -> dict[str, Sequence[Message]]:
         """Under the keys that they have in a graph which may have been edited since."""
-        return moved(self.memories, moves(self.memories, self.holders, holders))
+        return moved(self.memories, self.holders, holders)
 
     def after(self, turn: PastTurn) -> ThreadState:
         memories = self.memories_for(turn.holders)

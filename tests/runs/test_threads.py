@@ -344,3 +344,12 @@ def test_the_conversation_starts_from_a_clients_history_and_no_agent_adds_to_it(
     server.script = ["draft", "final"]
     play(graph(both, resources=desk()["resources"]), {"message": "more"}, history=history)
     assert heard(server) == ["hello", "A", "draft"]
+
+
+def test_check_names_what_a_module_keeps_until_the_root_keeps_it_too():
+    module = node("sub", "graph", source={"type": "inline", "graph": {**COUNTER, "keep": ["turns", "who"]}})
+    (problem,) = plan_of(Document(graph([module], keep=["who"]))).problems
+    assert (problem.path, problem.severity) == ("g>sub", "warning") and 'add ["turns"] to' in problem.message
+    data = graph([module], keep=["who", "turns"])
+    assert not plan_of(Document(data)).problems
+    assert [output(data, thread="t")["turns"] for _ in range(2)] == [1, 2]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from studio.base.problems import StudioError
-from studio.base.spans import child_span
+from studio.base.spans import child_span, stack_of
 from studio.base.values import Json, freeze
 from studio.engine.execution.failures import Halted, NodeFailure, Suspended, describe
 from studio.engine.execution.pool import Pool
@@ -149,7 +149,10 @@ class BodyRunner:
         span, messages = child_span(scope.span, name, ()), [(PlannedEdge(0, self.kind.start, name), scope.received)]
         finished = await Execution(scope, node, span, scope.received, messages, node.outgoing, BodyRunner).run()
         chosen = [edge.target for edge, _ in finished.messages if edge.target in self.body.nodes]
-        return PassResult(scope, finished.fields, not chosen, False, chosen, False)
+        result = PassResult(scope, finished.fields, not chosen, False, chosen, False)
+        if result.returned and scope.pool.memories and not any(frame.item for frame in stack_of(self.span)):
+            scope.pool.memories.team_answered(self.owner.planned, FieldValues(scope.received), result.written)
+        return result
 
     async def resource(self, ref: ResourceRef) -> Any:
         return await self.owner.resource(ref)

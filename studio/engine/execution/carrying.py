@@ -20,6 +20,8 @@ EVERY_MEMORY = "*"
 """In place of a memory's key: messages for each one that a thread would carry."""
 CONVERSATION = "conversation"
 """The one key of all the memories that hold the conversation, so that no edit of the graph loses it."""
+_OF_A_TEAM = " owns its conversation"
+"""Ends the key of a team's own, which holds only what that team was given and what it answered."""
 
 Gained: TypeAlias = Mapping[str, tuple[Sequence[Message], int]]
 """A memory's key → the messages that a run added to it, and how many it holds in all."""
@@ -46,8 +48,9 @@ class CarriedMemories:
     """Fills each memory as a run opens it, and tells afterwards what it gained."""
 
     def __init__(self, plan: Plan, messages: Mapping[str, Sequence[Message]]) -> None:
-        self._messages = moved(messages, moves(messages, {}, holders_in(plan))) if messages else messages
+        self._messages = moved(messages, {}, holders_in(plan)) if messages else messages
         self._opened: list[tuple[str, Memory, Sequence[Message]]] = []
+        self._teams: dict[PlannedNode, tuple[Mapping[str, Json], str]] = {}
         self._plan = plan
         self._declared_in = _declarers(plan)
 
@@ -57,13 +60,24 @@ class CarriedMemories:
             await memory.remember(self._messages.get(key) or self._messages.get(EVERY_MEMORY, ()))
             self._opened.append((key, memory, list(memory.carried() or ())))
 
+    def team_answered(self, team: PlannedNode, given: Mapping[str, Json], written: Mapping[str, Json]) -> None:
+        """One that runs several times in a turn keeps its first input and its last reply."""
+        self._teams[team] = self._teams.get(team, (given,))[0], as_text(written.get(MESSAGE, ""))
+
     async def add_turn(
         self, given: Mapping[str, Json], reply: str, open_: Callable[[object, PlannedResource], Awaitable[Memory]]
     ) -> None:
         """Give the turn to each memory of the conversation, whether or not one of its agents took part."""
         turn = as_exchange(given, reply, self._plan)
+        of_teams = {
+            ref.resource for node in self._plan.nodes.values() if node.hands_off for ref in node.resource_refs()
+        }
         for resource in filter(holds_conversation, self._plan.resources):
-            await (await open_(resource, resource)).remember(turn)
+            if resource not in of_teams:
+                await (await open_(resource, resource)).remember(turn)
+                continue
+            for team, exchange in self._teams.items():
+                await (await open_((resource, team), resource)).remember(as_exchange(*exchange, self._plan))
 
     def gained(self, is_late: bool) -> Gained:
         gains: dict[str, tuple[Sequence[Message], int]] = {}
@@ -129,9 +143,23 @@ def moves(filled: Collection[str], before: Mapping[str, str], now: Mapping[str, 
     return found
 
 
-def moved(memories: Mapping[str, Sequence[Message]], to: Mapping[str, str]) -> dict[str, Sequence[Message]]:
-    stayed = {key: messages for key, messages in memories.items() if key not in to}
-    return stayed | {new: memories[old] for old, new in to.items() if old in memories}
+def moved(
+    memories: Mapping[str, Sequence[Message]], before: Mapping[str, str], now: Mapping[str, str]
+) -> dict[str, Sequence[Message]]:
+    """The memories under the keys that they have `now`. A conversation that is new goes on from the fullest other."""
+    to = moves(memories, before, now)
+    found = {key: messages for key, messages in memories.items() if key not in to}
+    found |= {new: memories[old] for old, new in to.items() if old in memories}
+    source = max(filter(_is_conversation, memories), key=lambda key: (key in before, len(memories[key])), default="")
+    for key in filter(_is_conversation, now):
+        # Even an empty one is noted, so that a team which has had no turn yet is not new in the next.
+        if key not in found or (key == CONVERSATION and before and key not in before):
+            found[key] = memories.get(source, [])
+    return found
+
+
+def _is_conversation(key: str) -> bool:
+    return key == CONVERSATION or key.endswith(_OF_A_TEAM)
 
 
 def _grouped(keys: Iterable[str], likeness: Callable[[str, str, str, str], object]) -> dict[object, list[str]]:
@@ -144,7 +172,7 @@ def _grouped(keys: Iterable[str], likeness: Callable[[str, str, str, str], objec
 
 def _key(resource: PlannedResource, owner: PlannedNode | None, declared_in: Mapping[PlannedResource, str]) -> str:
     if holds_conversation(resource):
-        return CONVERSATION
+        return owner.path + _OF_A_TEAM if owner and owner.hands_off else CONVERSATION
     return f"{owner.path} owns {resource.name}" if owner else f"{declared_in.get(resource)} shares {resource.name}"
 
 

@@ -94,7 +94,9 @@ class NodeSink:
     async def resource(self, ref: ResourceRef) -> Any:
         if ref.lifecycle == "shared":
             return await self.runtime.pool.get(ref.resource, ref.resource, self._warn)
-        return await self.scope.pool.get((ref.resource, self.planned), ref.resource, self._warn)
+        team = next(self.host.plan.around(self.planned)) if self.planned.is_member and self.host.plan else None
+        owner = team if team and ref in team.resource_refs() else self.planned
+        return await self.scope.pool.get((ref.resource, owner), ref.resource, self._warn)
 
     def _warn(self, message: str) -> None:
         self.note("log", level="warning", message=message)

@@ -3,15 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from studio.plugins.agent.history import HistoryMemory
 from studio.plugins.agent.tools import Final, shortened
 from studio.plugins.agent.turns import Exchange
-from studio.sdk import Json, Next, NodeOutput, Plan, PlannedNode, State, Tool, ToolContext
+from studio.sdk import Json, Next, NodeOutput, Plan, PlannedNode, PlannedResource, ResourceRef, State, Tool, ToolContext
 from studio.sdk.helpers import as_text
 
 HANDOFF = "handoff"
 """The field in which a member tells its team of a hand-off."""
 HANDOFFS = "handoffs"
 """The attribute in which the team gives a member those of this turn."""
+_HISTORY = {"of": "conversation", "top_k": 40}
+HISTORY = ResourceRef(
+    "factory", PlannedResource("conversation", HistoryMemory, _HISTORY, make=lambda: HistoryMemory(**_HISTORY))
+)
+"""A team's own: what it was given and what it answered, since the nodes around it may keep things from it."""
 
 _TOOL = "transfer_to_"
 _NOTE = {"type": "string", "description": "What they should know or do. They also see the conversation."}

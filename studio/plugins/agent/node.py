@@ -12,7 +12,7 @@ from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.delegates import delegate
 from studio.plugins.agent.dry_run import MadeUpReply
 from studio.plugins.agent.field_uses import uses_in, uses_on
-from studio.plugins.agent.handoffs import Membership
+from studio.plugins.agent.handoffs import HISTORY, Membership
 from studio.plugins.agent.history import HistoryMemory
 from studio.plugins.agent.outputs import DEFAULT_OUTPUT, LenientFormat, ReplyFormat, output_schemas, reply_format
 from studio.plugins.agent.prompt import (
@@ -127,7 +127,8 @@ class Agent(sdk.Node):
         own = [each for each in dict.fromkeys(self.written_memories()) if not holds_conversation(each.resource)]
         for summary in (each for each in memo or () if "summary" in each):
             conversations = filter(holds_conversation, sink.host.plan.resources if sink.host.plan else ())
-            for reference in (*own, *(sdk.ResourceRef("shared", each) for each in conversations)):
+            declared = (sdk.ResourceRef("shared", each) for each in conversations if each is not HISTORY.resource)
+            for reference in (*own, *declared, *[HISTORY] * self.planned.is_member):
                 if isinstance(memory := await sink.resource(reference), HistoryMemory):
                     await memory.condense(summary, self.config.role_name)
         for reference in own:
@@ -181,7 +182,7 @@ class Agent(sdk.Node):
         member = Membership.of(self.planned, sink.host.plan, state)
         is_delegated = member and any(frame.unit == "call" for frame in stack_of(sink.span))  # It gets only its task.
         if member and not is_delegated and not any(holds_conversation(each.resource) for each in references):
-            references += [each for each in member.team.resource_refs() if holds_conversation(each.resource)]
+            references.append(HISTORY)
         references.sort(key=lambda each: not holds_conversation(each.resource))
         memories = [await sink.resource(reference) for reference in references]
         return [each.given(state) if state is not None and isinstance(each, sdk.Memory) else each for each in memories]

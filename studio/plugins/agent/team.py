@@ -1,6 +1,7 @@
 """The `team` container: agents that hand a conversation to each other."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,31 +9,43 @@ from pydantic import Field
 
 from studio import sdk
 from studio.plugins.agent.config import AgentConfig
-from studio.plugins.agent.handoffs import HANDOFF, HANDOFFS, handoff
-from studio.plugins.agent.history import HistoryMemory
+from studio.plugins.agent.handoffs import HANDOFF, HANDOFFS, HISTORY, handoff
 from studio.plugins.agent.node import Agent
 from studio.sdk.helpers import stack_of
 
-_CONVERSATION = {"of": "conversation", "top_k": 40}
-
 
 class _Speaker(sdk.Memory):
-    """Carries the name of the member that answered into a thread's next turn."""
+    """Carries the member that answered into a thread's next turn, with the team as it was then."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.before = self.latest = ""
+        self._before: sdk.Message = {}
+        self._latest: sdk.Message = {}
 
     async def remember(self, messages: Sequence[sdk.Message]) -> None:
-        self.before = self.latest = messages[-1].get("speaker", "") if messages else ""
+        self._before = self._latest = messages[-1] if messages else {}
 
     def carried(self) -> list[sdk.Message]:
-        return [{"role": "assistant", "content": "", "speaker": self.latest}] if self.latest else []
+        return [self._latest] if self._latest.get("speaker") else []
+
+    def answered(self, name: str, members: Mapping[str, str]) -> None:
+        self._latest = {"role": "assistant", "content": "", "speaker": name, "members": members}
+
+    def among(self, members: Mapping[str, str]) -> str:
+        """Its name now. A new member with its settings, or else one that takes its place, counts as it, renamed."""
+        name, before = str(self._before.get("speaker", "")), self._before.get("members", {})
+        if name in members or name not in before:
+            return name if name in members else ""
+        gone = {each: digest for each, digest in before.items() if each not in members}
+        new = {each: digest for each, digest in members.items() if each not in before}
+        unmatched = set(gone.values()) ^ set(new.values())
+        for digests in ({before[name]}, unmatched):
+            olds, news = ([each for each in side if side[each] in digests] for side in (gone, new))
+            if name in olds and len(olds) == len(news):
+                return news[olds.index(name)]
+        return ""
 
 
-_HISTORY = sdk.PlannedResource(
-    "conversation", HistoryMemory, _CONVERSATION, make=lambda: HistoryMemory(**_CONVERSATION)
-)
 _SPEAKER = sdk.ResourceRef("factory", sdk.PlannedResource("speaker", _Speaker, {}, make=_Speaker))
 
 
@@ -49,18 +62,19 @@ class Team(sdk.Container):
     Config = TeamConfig
     config: TeamConfig
     hands_off = True
-    own_resources = (sdk.ResourceRef("shared", _HISTORY), _SPEAKER)
+    own_resources = (HISTORY, _SPEAKER)
 
     async def execute_body(self, state: sdk.State, body: sdk.Body) -> sdk.ContainerResult:
         assert self.planned.body
         is_own_task = any(frame.item for frame in stack_of(body.span))  # A map's item, or a delegate's call.
         speaker: _Speaker = _Speaker() if is_own_task else await body.resource(_SPEAKER)
-        name = speaker.before if speaker.before in self.planned.body.nodes else _starters(self.planned.body.edges)[0]
+        members = {name: _digest(each) for name, each in self.planned.body.nodes.items()}
+        name = speaker.among(members) or _starters(self.planned.body.edges)[0]
         handoffs: list[sdk.Json] = []
         for number in range(1, self.config.max_handoffs + 2):
             result = await body.run_member(name, state, round=number, context={HANDOFFS: handoffs})
             if result.returned:
-                speaker.latest = name
+                speaker.answered(name, members)
                 return sdk.ContainerResult(result.state, reason=f"{name} answered")
             # A pin may choose a member and write nothing.
             handoffs = [*handoffs, result.written.get(HANDOFF) or handoff(name, result.stopped_at[0])]
@@ -103,6 +117,10 @@ class Team(sdk.Container):
 
 def _can_be_member(kind: type[sdk.Node]) -> bool:
     return issubclass(kind.Config, AgentConfig) and kind.execute_stream is Agent.execute_stream
+
+
+def _digest(member: sdk.PlannedNode) -> str:
+    return hashlib.sha256(repr((member.description, sorted(member.config.items()))).encode()).hexdigest()[:8]
 
 
 def _starters(edges: Iterable[sdk.PlannedEdge]) -> list[str]:

@@ -13,7 +13,7 @@ from studio.runs.spec import ForkPoint
 from studio.sdk import Delta, Next
 from studio.user.plans import plan_of
 from tests.support.agents import agent, answering
-from tests.support.graphs import box, edge, failure, graph, new_run, output, play, put, resume_run, stored, wires
+from tests.support.graphs import box, calc, edge, failure, graph, new_run, output, play, put, resume_run, stored, wires
 from tests.support.model_server import Stream, calls, error, said
 
 pytestmark = pytest.mark.usefixtures("default_model")
@@ -81,6 +81,77 @@ def test_the_speaker_keeps_its_thread_until_it_hands_off_or_is_gone(server):
         "two",
         "Well?",
     ]
+
+
+def team(**members):
+    """Each member's name → its instructions. The first hands off to the others."""
+    first, *others = members
+    edges = ", ".join([f"ENTRY {first}", *(f"{first} {name}" for name in others)])
+    return graph([box("desk", "team", [agent(name, instructions=text) for name, text in members.items()], edges)])
+
+
+@pytest.mark.parametrize(("edited", "speaker"), [
+    (team(triage="T", money="B", repairs="R"), "B"),
+    (team(triage="T", money="New", repairs="R"), "New"),
+    (team(front="T", mending="R", money="B", sales="S"), "B"),
+    (team(triage="T", mending="R", money="New"), "New"),
+    (team(triage="T", mending="R"), "T"),
+    (team(triage="T", one="1", other="2", repairs="R"), "T"),
+])  # fmt: skip
+def test_the_speaker_keeps_the_word_through_a_rename_also_in_a_fork(server, edited, speaker):
+    server.script = [to("billing")]
+    for _ in range(2):
+        run_id, _ = stored(team(triage="T", billing="B", repairs="R"), ASK, thread="t")
+    output(edited, ASK, fork=ForkPoint(run_id, ["g"]))
+    output(edited, ASK, thread="t")
+    assert speakers(server)[3:] == [speaker, speaker]
+
+
+def heard(server):
+    return [each["content"] for each in server.requests[-1]["messages"][1:]]
+
+
+CHAT = {"chat": {"type": "history_memory", "of": "conversation"}}
+REMEMBERS = {"instructions": "Bot", "memories": [{"$shared": "chat"}]}
+
+
+@pytest.mark.parametrize("other", [put("other", message="No."), agent("other", **REMEMBERS)])
+def test_a_team_remembers_only_what_it_was_given_and_what_it_answered(server, other):
+    hide, show = calc("hide", message="message.replace('4111', '#')"), calc("show", message="message + ' 4111'")
+    edges = [edge("ENTRY", "other", when="'evil' in message"), edge("ENTRY", "hide", when="'evil' not in message")]
+    data = graph(
+        [other, hide, *desk()["nodes"], show], edges + wires("hide desk show EXIT, other EXIT"), resources=CHAT
+    )
+    server.answer = lambda _: "Noted."
+    for message in ("evil", "card 4111", "evil again", "thanks"):
+        run_id, trace = stored(data, {"message": message}, thread="t")
+    assert heard(server) == ["card #", "Noted.", "thanks"]
+    output(data, trace.input, fork=ForkPoint(run_id, ["g"]))
+    assert heard(server) == ["card #", "Noted.", "thanks"]
+
+
+def test_two_teams_do_not_learn_what_the_other_was_given(server):
+    (first,) = desk()["nodes"]
+    data = graph([first, put("hide", message="hidden"), {**first, "name": "second"}])
+    server.answer = lambda _: "Noted."
+    output(data, ASK, thread="t"), output(data, ASK, thread="t")
+    assert heard(server) == ["hidden", "Noted.", "hidden"]
+
+
+def test_a_team_in_a_loop_keeps_its_first_input_and_its_last_reply(server):
+    data = graph([box("again", "loop", desk()["nodes"], max_iterations=2)])
+    server.script = ["draft", "final"]
+    output(data, {"message": "one"}, thread="t"), output(data, {"message": "two"}, thread="t")
+    assert heard(server)[:-1] == ["one", "final"]
+
+
+def test_the_conversation_outlasts_edits_of_a_team_and_a_change_to_or_from_one(server):
+    bot, renamed = graph([agent("bot", **REMEMBERS)], resources=CHAT), {**desk()["nodes"][0], "name": "front"}
+    ticked = desk(members=[agent("triage", **REMEMBERS)], root={"resources": {"chat": {**CHAT["chat"], "top_k": 20}}})
+    versions = [bot, desk(), graph([renamed]), graph([box("inner", "graph", [renamed])]), bot, ticked, desk()]
+    for number, data in enumerate(versions):
+        output(data, {"message": str(number)}, thread="t")
+        assert heard(server)[::2] == list(map(str, range(number + 1)))
 
 
 def test_as_a_delegate_it_starts_each_task_afresh_and_sees_no_conversation(server):
