@@ -8,13 +8,13 @@ from studio.assistant.folder import Draft
 from studio.assistant.outline import listed
 from studio.base.code import in_thread
 from studio.base.file_values import Upload
-from studio.base.names import without_root
+from studio.base.names import CALLER, without_root
 from studio.base.problems import Problem, StudioError
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Ask
 from studio.engine.log.reuse import Pin
-from studio.materialize.flow import flow_warnings, input_fields
+from studio.materialize.flow import flow_warnings, input_fields, needs_caller
 from studio.plugins.agent import made_up_value, sample
 from studio.runs.answers import assume_answer
 from studio.runs.inputs import takes_file
@@ -100,4 +100,5 @@ def _made_up_input(document: Document, plan: Plan) -> dict[str, Json]:
             return example.get(name, schema.get("default"))
         return sample(schema, name) if schema.keys() - {"description"} else made_up_value(plan, "", name)
 
-    return {name: value(name, (plan.inputs or {}).get(name, {})) for name in input_fields(plan)}
+    names = [*input_fields(plan), *[CALLER] * needs_caller(plan)]
+    return {name: value(name, (plan.inputs or {}).get(name, {})) for name in names}

@@ -31,6 +31,7 @@ from studio.user.money import money
 
 _RUNS, _MOST_SEARCHED = 5, 200
 _SIDES = ("now", "proposed")
+_VERDICTS = {("failed", "done"): "better", ("done", "failed"): "worse", ("failed", "failed"): "still failing"}
 
 
 class Pair(NamedTuple):
@@ -38,7 +39,7 @@ class Pair(NamedTuple):
     before: str
     after: str
     verdict: str
-    """`better`, `worse`, `mixed`, `changed` or `same`."""
+    """`better`, `worse`, `still failing`, `mixed`, `changed` or `same`."""
 
 
 class Findings(NamedTuple):
@@ -84,7 +85,7 @@ class Evidence:
 
     async def gather(self) -> Findings:
         headline, pairs = await (self._on_rows() if self._file else self._on_runs())
-        order = ("worse", "mixed", "better", "changed", "same")
+        order = ("worse", "still failing", "mixed", "better", "changed", "same")
         paid = reports.paid_words(self.trials.spent).capitalize()
         return Findings(f"{headline}\n{paid}.", sorted(pairs, key=lambda pair: order.index(pair.verdict)))
 
@@ -138,7 +139,7 @@ class Evidence:
                     each.span for path in self._fact_readers for each in second.by_path.get(path, ()) if not each.reused
                 ]
                 first, _ = await self.trials.run(replace(now, fork=ForkPoint(run.id, anew)), answers)
-            verdict = {("failed", "done"): "better", ("done", "failed"): "worse"}.get((first.status, second.status), "")
+            verdict = _VERDICTS.get((first.status, second.status), "")
             pairs.append(_pair(first.input, _ending(first), _ending(second), verdict))
         return Findings(_tally(pairs), pairs)
 

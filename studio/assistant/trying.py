@@ -10,7 +10,7 @@ from studio.assistant.history import ending
 from studio.assistant.outline import compact
 from studio.base.code import in_thread
 from studio.base.file_values import Upload, files_in, is_data_url, is_file
-from studio.base.names import without_root
+from studio.base.names import CALLER, without_root
 from studio.base.problems import GraphError, StudioError, missing_name
 from studio.base.spans import stack_of
 from studio.base.values import Json
@@ -22,7 +22,7 @@ from studio.engine.log.trace import Trace
 from studio.materialize.selectors import select_paths
 from studio.runs.answers import make_responder
 from studio.runs.debugger import Debugger
-from studio.runs.inputs import with_files
+from studio.runs.inputs import as_owner, with_files
 from studio.runs.origin import Origin
 from studio.runs.runner import Runner
 from studio.runs.spec import ForkPoint, RunSpec, Setup
@@ -72,12 +72,12 @@ class Trials:
         earlier = self.store.trace(original).input if original else {}
         fields = {**earlier, **with_files(plan, input or {}, partial(_file, uses, document.folder, earlier))}
         if plan.inputs is not None:  # The graph may take less than it did.
-            fields = {
-                name: value for name, value in fields.items() if name in (*plan.inputs, *plan.keep, *(input or ()))
-            }
+            taken = {*plan.inputs, *plan.keep, *(input or ()), CALLER}
+            fields = {name: value for name, value in fields.items() if name in taken}
         setup = Setup(document, plan, vars, self.model, dry_run, True, known_as=self.folder.identity(document))
         budget = None if dry_run else self.budget()
-        return RunSpec(setup, fields, new_run_id(), budget=budget, fork=ForkPoint(original) if original else None)
+        point = ForkPoint(original) if original else None
+        return RunSpec(setup, as_owner(plan, fields), new_run_id(), budget=budget, fork=point)
 
     async def run(
         self, spec: RunSpec, answers: Mapping[str, Json] | None = None, break_at: str = ""

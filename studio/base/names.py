@@ -7,6 +7,8 @@ from collections.abc import Container
 ENTRY, EXIT, CONTROLLER, TERMINATE = RESERVED_NAMES = ("ENTRY", "EXIT", "CONTROLLER", "TERMINATE")
 LIFECYCLES = ("$shared", "$factory")
 """The keys by which a setting names a resource."""
+CALLER = "caller"
+"""The input that says who a run is for. A graph need not declare it, and every node can read it."""
 DELEGATES = "delegates"
 """The setting in which a node that is no container lists nodes that it may run."""
 FILE = "$file"

@@ -225,7 +225,8 @@ class Run:
         scope = Scope(runtime, "", NO_FIELDS, NO_FIELDS, NO_FIELDS, runtime.pool)
         if self.options.only:
             return await self._run_only(scope, self.options.only)
-        state = FieldState(fresh_fields(self.input), runtime.attributes_of(root, NO_FIELDS))
+        runtime.take_caller(given := fresh_fields(self.input))
+        state = FieldState(given, runtime.attributes_of(root, runtime.caller), runtime.fixed)
         async with self.options.slots or contextlib.nullcontext():
             result = await BodyRunner(NodeSink(scope, root, root.path), state, root.path, None, False).run(state)
         if not result.returned and not result.ended:
@@ -246,8 +247,9 @@ class Run:
         node = self.plan.nodes.get(record.path)
         if node is None:
             raise StudioError(f"there is no node {record.path} any more")
-        fields = fresh_fields(record.input)
-        scope.surroundings = fresh_fields(record.attributes)
+        fields, attributes, runtime = fresh_fields(record.input), fresh_fields(record.attributes), scope.runtime
+        runtime.take_caller({**fields, **attributes})
+        scope.surroundings, scope.context = {**attributes, **runtime.caller}, runtime.fixed
         messages = [
             (
                 PlannedEdge(index, each["source"], node.name),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from studio.base.limits import MAX_NODES
-from studio.base.names import ENTRY, EXIT
+from studio.base.names import CALLER, ENTRY, EXIT
 from studio.base.problems import Place, Problem
 from studio.base.values import Json
 from studio.document.document import Document
@@ -80,6 +80,8 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     audit = RuleAudit(expansion.rule_sets, expansion.uses)
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
     plan.inputs, plan.keep = declared_inputs(document, context.report), context.kept
+    for node in plan.nodes.values() if CALLER in plan.subject_fields else ():
+        node.passes_caller = True
     plan.triggers = planned_triggers(document, plan, scope.vars, context.report)
     found = [*audit.errors(), *memory_warnings(plan, expansion.uses)]
     found += choice_problems(plan, "warning" if resumed else "error")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from studio.base.names import CALLER
 from studio.base.problems import Problem, StudioError, suggestion
 from studio.materialize.flow_advice import first_pass_problem, idle_body_problem, read_by_conditions
 from studio.materialize.order import running_order, start_of
@@ -25,7 +26,13 @@ def input_fields(plan: Plan) -> dict[str, str]:
 
 def names_field(plan: Plan, name: str) -> bool:
     flow = flow_of(plan)
-    return name in flow.inputs or name in flow.positions
+    return name in flow.inputs or name in flow.positions or name in flow.subjects
+
+
+def needs_caller(plan: Plan) -> bool:
+    """Whether it reads the run's `caller`, which it need not declare, and not just a field that it writes itself."""
+    flow = flow_of(plan)
+    return CALLER in flow.from_input or CALLER in flow.subjects
 
 
 def flow_warnings(plan: Plan) -> list[Problem]:
@@ -69,19 +76,22 @@ class Flow:
         """Both by the path of a node, or of a port such as `root>sub>EXIT`."""
         self.late: set[str] = set()
         """The fields that are read before the pass that writes them."""
+        self.from_input: set[str] = set()
+        self.subjects = plan.subject_fields
         self._first = first_round or self
         self._uses: dict[tuple[int, int], _Uses] = first_round._uses if first_round else {}
         self._writers: dict[str, list[PlannedNode]] = {}
+        self.caller_writers = [node for node in plan.nodes.values() if CALLER in (self.uses_of(node)[1] or ())]
+        """With any of these, `caller` is a field like any other."""
         self._context: dict[str, tuple[str, ...]] = {}
         self._reported: set[tuple[object, str]] = set()
-        self._from_input: set[str] = set()
+        self._is_declared = plan.inputs is not None
         self._read_early: list[tuple[PlannedNode, str]] = []
         if plan.inputs is not None:
             self.inputs |= {name: str(schema.get("description", "")) for name, schema in plan.inputs.items()}
         self._through(root, ANY_INPUT if plan.inputs is None else self.named([*plan.inputs, *plan.keep]), ())
         self._warn_of_first_passes()
-        subjects = plan.subject_fields if self.inputs else set()
-        if plan.inputs is None and self.inputs.keys() <= subjects:  # Those say who asks, and not what.
+        if plan.inputs is None and self.inputs.keys() <= {*self.subjects, CALLER}:  # Those say who asks, and not what.
             asked = (node.kind.usual_input(node) for node in _first_nodes(root) if node.kind and node.settings)
             self.inputs.update(dict.fromkeys(filter(None, asked), ""))
 
@@ -146,7 +156,7 @@ class Flow:
             self._check_body(node, node.body, leaving, context)
             return leaving
         for delegate in node.delegates.values():
-            self._through(delegate, self.bit(TASK), ())
+            self._through(delegate, self.bit(TASK), (*context, CALLER) if self.caller_writers else context)
         if writes is None:
             return arriving | ANY_WRITE
         for name in writes:
@@ -221,7 +231,7 @@ class Flow:
 
     def _warn_of_first_passes(self) -> None:
         """A node that rewrites what it reads, as a counter does, is meant to get the first value from the input."""
-        given = self._from_input | {name for node, name in self._read_early if name in (self.uses_of(node)[1] or ())}
+        given = self.from_input | {name for node, name in self._read_early if name in (self.uses_of(node)[1] or ())}
         for node, name in self._read_early:
             at_first = self._first.arriving[node.path]
             if not at_first & ANY_WRITE and not (at_first & ANY_INPUT and name in given):
@@ -272,11 +282,11 @@ class Flow:
         """Whether the field can be there. One that only the input can bring is noted as an input."""
         if name in context or arriving & self.bit(name) or arriving & ANY_WRITE:
             return True
-        if arriving & ANY_INPUT:
-            self._from_input.add(name)
-            if self._first is self:
+        if is_given := bool(arriving & ANY_INPUT) or (name == CALLER and not self.caller_writers):
+            self.from_input.add(name)
+            if self._first is self and not self._is_declared:
                 self.inputs[name] = self.inputs.get(name) or description
-        return bool(arriving & ANY_INPUT)
+        return is_given
 
     def _warn(self, problem: Problem, name: str, path: str) -> None:
         """With a `path`, it suggests the nearest of the fields that arrive there."""

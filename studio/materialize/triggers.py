@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from studio.base.file_values import FILE_SCHEMA
+from studio.base.names import CALLER
 from studio.base.problems import Place, Problem, StudioError, missing_name, objection
 from studio.base.schemas import schema_fault
 from studio.base.triggers import Trigger
@@ -16,7 +17,6 @@ from studio.document.spec import TriggerSpec, read_spec
 from studio.sdk.plan import Plan
 
 NEEDS_ID = "a graph that watches a folder needs an 'id', by which it remembers the files that it has run"
-_SAID_BY_THE_SERVER = "caller"
 
 
 def planned_triggers(
@@ -78,7 +78,7 @@ def _input_faults(trigger: Trigger, plan: Plan) -> Iterator[str]:
         return
     for name, value in trigger.input.items():
         if (schema := plan.inputs.get(name)) is None:
-            yield from [missing_name("input", name, plan.inputs)] * (name != _SAID_BY_THE_SERVER)
+            yield from [missing_name("input", name, plan.inputs)] * (name != CALLER)
         elif _is_file(schema):
             yield from [f"the input '{name}' takes the path of a file"] * (not isinstance(value, str | None))
         elif fault := schema_fault(name, schema, value):
@@ -86,7 +86,7 @@ def _input_faults(trigger: Trigger, plan: Plan) -> Iterator[str]:
     takers = file_takers(plan)
     filled = (takers if trigger.into not in takers else [trigger.into]) if trigger.folder else ()
     for name, schema in plan.inputs.items():
-        if "default" not in schema and name not in (*trigger.input, *filled, _SAID_BY_THE_SERVER):
+        if "default" not in schema and name not in (*trigger.input, *filled, CALLER):
             yield f"it gives no value for the input '{name}', which has no default"
 
 

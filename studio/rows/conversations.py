@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from studio.base.faults import all_faults
 from studio.base.file_values import Upload, mentioned
 from studio.base.files import parse_json
+from studio.base.names import CALLER
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.engine.execution.carrying import as_exchange
@@ -65,7 +66,7 @@ def spec_of_row(setup: Setup, fields: Mapping[str, Json], store: Store) -> RunSp
 def row_of_run(store: Store, run: RunSummary, trace: Trace, plan: Plan) -> dict[str, Json]:
     """What would make `plan` run as that run did. Its files are values. It blocks."""
     given = thaw(dict(trace.input))
-    row = {name: value for name, value in given.items() if plan.inputs is None or name in plan.inputs}
+    row = {name: value for name, value in given.items() if plan.inputs is None or name in (*plan.inputs, CALLER)}
     graph = Identity(run.name, run.file, (run.graph,))
     thread = Thread(store, graph, run.thread, run.mode) if run.thread else None
     messages = _said_before(trace, thread, plan)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from studio.base.expressions import Expression
 from studio.base.file_values import files_of, is_data_url
+from studio.base.names import CALLER
 from studio.base.problems import StudioError, missing_name
 from studio.base.reads import stamp_of
 from studio.base.rows import layout_of, read_rows
@@ -15,7 +16,7 @@ from studio.base.typed_text import Spelling
 from studio.base.values import Json
 from studio.base.workbooks import NumberText
 from studio.engine.log.reuse import digest
-from studio.materialize.flow import input_fields
+from studio.materialize.flow import input_fields, needs_caller
 from studio.rows.cells import comparable
 from studio.rows.conversations import CONVERSATION, conversation_in
 from studio.rows.results import Line
@@ -49,6 +50,7 @@ class Table:
         """`plans` are the variants that get its rows, and `readings` what the scores read."""
         self.path, self._plan = path, plans[0]
         inputs = list(input_fields(self._plan) if self._plan.inputs is None else self._plan.inputs)
+        self._takes_caller = CALLER not in expect and any(map(needs_caller, plans))
         read = {name for each in readings for name in each.names} - written_by(plans) - {*WHOLES}
         read |= {name for each in readings for name in each.cells}
         self._known = [*sorted(read), *expect, *inputs]
@@ -109,6 +111,7 @@ class Table:
             return self.fields(others) | ({CONVERSATION: said} if said else {})
         if (inputs := self._plan.inputs) is None:
             return {name: _plain(value) for name, value in cells.items() if name not in self.expect}
+        inputs = {CALLER: {"type": "string"}, **inputs} if self._takes_caller else inputs
         fields = {name: self._settled(name, value, inputs[name]) for name, value in cells.items() if name in inputs}
         if not (names := [name for name in file_inputs(self._plan) if name in fields]):
             return fields

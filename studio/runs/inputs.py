@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from studio.base.file_values import FILE_SCHEMA, Upload
+from studio.base.names import CALLER as CALLER
 from studio.base.problems import StudioError, missing_name
 from studio.base.schemas import moved_to, pointer_to, schema_fault
 from studio.base.typed_text import from_text, types_of
 from studio.base.values import Json
 from studio.sdk.plan import Plan
 
-CALLER = "caller"
-"""The field in which a server says who asks. A graph need not declare it."""
 OWNER = "owner"
 """Who asks, unless a guest does or the field is given."""
 
@@ -39,7 +38,7 @@ def converted(plan: Plan, texts: Mapping[str, Json]) -> dict[str, Json]:
 
 
 def as_owner(plan: Plan, fields: Mapping[str, Json]) -> Mapping[str, Json]:
-    """For a person at the terminal. A batch or a program may speak for many, who must not share their facts."""
+    """For the user's own runs. A batch or a program may speak for many, who must not share their facts."""
     is_open = CALLER in plan.subject_fields and CALLER not in (*(plan.inputs or ()), *plan.keep)
     return {CALLER: OWNER, **fields} if is_open else fields
 

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from studio.base.file_values import files_in
 from studio.base.masking import Secrets, holds_mask
+from studio.base.names import CALLER
 from studio.base.problems import GraphError, StudioError
 from studio.base.values import Json
 from studio.engine.control import RunControl
@@ -37,7 +38,7 @@ from studio.store.files import all_held
 from studio.store.store import Store, new_run_id
 from studio.store.summary import RunSummary
 from studio.store.writer import RunWriter
-from studio.user.guests import guests_folders, is_guest
+from studio.user.guests import guests_folders, is_guest, names_a_guest
 from studio.user.host import host_problems, make_host
 
 if TYPE_CHECKING:
@@ -110,12 +111,16 @@ class Runner:
         options = RunOptions(make_responder(spec.answers, person), debugger, pins=spec.pins, only=spec.only)
         options.guards = [spec.budget.guard] if spec.budget else []
         options.again, options.digests, options.place = spec.again, _checked[setup].digests, self._place
-        options.kept_code = setup.kept_code
+        options.kept_code, options.fixes_caller = setup.kept_code, names_a_guest
         # If the original of a fork that resumes is gone, there is only nothing to reuse.
         with contextlib.suppress(*[StoreError] * spec.resumes):
             options.fork = spec.fork.load(self.store, host.secrets) if spec.fork else None
         host.files = self._files(spec)
         run = (self._resumed if spec.resumes else self._new)(spec, host, options)
+        if CALLER in run.input:
+            from studio.materialize.flow import flow_of  # Most runs do without the analysis.
+
+            options.computes_caller = bool(flow_of(setup.plan).caller_writers)
         host.facts = StoredFacts(lambda: self.store, setup.identity)
         if host.trial and not host.dry_run:  # A dry run's agents have no tools.
             facts = host.facts = TrialFacts(

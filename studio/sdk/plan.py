@@ -134,6 +134,8 @@ class PlannedNode:
     """Of a loop that waits for a person's answer: the path of a node after it that would act without that answer."""
     is_member: bool = False
     """It is in a container that `hands_off`."""
+    passes_caller: bool = False
+    """The graph has facts about `caller`, so an edge that names that key does not ask the node to write it."""
 
     @property
     def is_container(self) -> bool:

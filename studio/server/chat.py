@@ -11,7 +11,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from studio.base.file_values import Upload, from_data_url, is_data_url
+from studio.base.names import CALLER
 from studio.base.values import Json
+from studio.base.variables import as_text
 from studio.engine.log.reuse import digest
 from studio.engine.run import Run
 from studio.runs.replies import ReplyStream
@@ -54,6 +56,7 @@ class Completion(BaseModel):
     messages: list[ChatMessage]
     stream: bool | None = None
     stream_options: dict[str, Any] | None = None
+    user: Any = Field(None, description="The run's `caller`, unless a guest asks.")
 
     def conversation(self) -> tuple[list[Message], ChatMessage]:
         """Without system messages: a caller does not get to instruct the agents."""
@@ -83,10 +86,12 @@ def chat_routes(service: Service) -> list[Route]:
 
     async def complete(request: Request) -> Response:
         body = await read_body(request, Completion, service.options)
-        (history, message), plan = body.conversation(), service.graphs[body.model].plan
+        (history, message), served = body.conversation(), service.graphs[body.model]
         with refusing_faults():
             uploads, visitor = list(message.uploads()), visitor_of(request)
-        fields, files = await with_message(service.store, plan, message.text(), uploads)
+        fields, files = await with_message(service.store, served.plan, message.text(), uploads)
+        if body.user not in (None, "") and served.reads_caller:
+            fields[CALLER] = as_text(body.user)
         chunks, key = _Chunks(body, visitor), request.headers.get("idempotency-key")
         caller = Caller()
 

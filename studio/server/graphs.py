@@ -2,20 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from studio.base.code_files import KeptCode, kept_code, load_file
 from studio.base.files import stamp_of
-from studio.base.problems import GraphError, StudioError, missing_name
+from studio.base.names import CALLER
+from studio.base.problems import GraphError, Problem, StudioError, missing_name
 from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.failures import describe
 from studio.engine.execution.scope import Budget
 from studio.engine.reply import MESSAGE
+from studio.materialize.field_use import field_use
 from studio.materialize.flow import flow_of, input_fields, names_field
-from studio.runs.inputs import CALLER, OWNER, input_schema
+from studio.runs.inputs import OWNER, input_schema
 from studio.runs.runner import Runner
 from studio.runs.spec import Setup
 from studio.sdk.plan import Plan
@@ -48,6 +50,11 @@ class Served:
     def description(self) -> str:
         return str(self.setup.document.data.get("description") or "")
 
+    @property
+    def reads_caller(self) -> bool:
+        """Also where it could do without. Any other graph would only send it to its models."""
+        return names_field(self.plan, CALLER) or bool(field_use(self.plan, CALLER).readers)
+
     def fields_for(self, visitor: str) -> dict[str, Json]:
         """What it takes → a JSON Schema. Without declared inputs, the fields that its nodes are seen to read."""
         read = {name: {"description": text} if text else {} for name, text in input_fields(self.plan).items()}
@@ -69,7 +76,7 @@ class Served:
             offered = [*self.fields_for(visitor), *[MESSAGE] * (self.plan.inputs is None)]
             if unknown := [name for name in fields if name not in (*offered, CALLER)]:
                 raise RequestError(422, missing_name("input", unknown[0], offered))
-            return {**fields, CALLER: visitor} if CALLER in fields or names_field(self.plan, CALLER) else fields
+            return {**fields, CALLER: visitor} if CALLER in fields or self.reads_caller else fields
         has_default = "default" in (self.plan.inputs or {}).get(CALLER, ())
         return {CALLER: OWNER, **fields} if names_field(self.plan, CALLER) and not has_default else fields
 
@@ -129,8 +136,7 @@ class Graphs:
         self._runner.check(setup, Budget(options.max_tokens, options.max_cost or options.guest_cost))
         ready_triggers(plan)
         if options.guest_token:
-            _require_own_subjects(plan)
-            if leaks := list(leaks_between_guests(plan)):
+            if leaks := [*_caller_problems(plan), *leaks_between_guests(plan)]:
                 raise GraphError(*leaks)
             if warning := guests_warning(plan):
                 log.warning("%s", warning)
@@ -142,15 +148,16 @@ class Graphs:
         return Served(file, setup)
 
 
-def _require_own_subjects(plan: Plan) -> None:
-    """Whatever a node writes may come from the guest's words."""
-    chosen = plan.subject_fields
-    is_written = chosen and any(CALLER in (flow_of(plan).uses_of(node)[1] or ()) for node in plan.nodes.values())
-    if open_to_guests := sorted(chosen if is_written else chosen - {CALLER}):
-        raise StudioError(
-            f"{plan.root.name} cannot be served to guests, who could choose {{{open_to_guests[0]}}} and so reach "
-            f"another's facts: set the memory's 'about' to {{{CALLER}}}, and let no node write that field"
-        )
+def _caller_problems(plan: Plan) -> Iterator[Problem]:
+    """A run keeps a guest's `caller`. Any other field may come from the guest's words."""
+    for node in plan.nodes.values():
+        used = (each for ref in node.resource_refs() for each in ref.resource.walk())
+        for name in sorted({name for each in used if each.kind for name in each.kind.subject_fields(each)} - {CALLER}):
+            yield node.problem(
+                f"guests could choose {{{name}}} and so reach another's facts: set the memory's 'about' to {{{CALLER}}}"
+            )
+    for node in flow_of(plan).caller_writers:
+        yield node.problem(f"it writes '{CALLER}', which in a guest's run is always that guest: rename the field")
 
 
 def _stamped(files: Iterable[Path]) -> dict[Path, object]:

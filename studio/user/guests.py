@@ -1,6 +1,7 @@
 """Keeps what one guest's run writes from the others."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -8,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from studio.base.problems import Problem
+from studio.base.values import Json
 from studio.sdk.plan import Plan, PlannedResource
 from studio.sdk.resource import Need
 from studio.user.needs import every_need, resource_needs
@@ -19,6 +21,11 @@ _GUESTS_FOLDER = ".guests"
 
 def is_guest(visitor: str) -> bool:
     return visitor.startswith(GUEST)
+
+
+def names_a_guest(caller: Json) -> bool:
+    """It is told by the name, so that it holds too when the owner forks a guest's run or makes a row of it."""
+    return isinstance(caller, str) and bool(re.fullmatch(rf"{GUEST}-[0-9a-f]{{24}}", caller))
 
 
 def guests_folders(plan: Plan, guest: str, usual: Callable[[Path, bool], Path]) -> Callable[[Path, bool], Path]:

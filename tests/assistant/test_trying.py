@@ -42,6 +42,15 @@ def test_a_failure_is_found_read_mended_and_forked_at_the_price_of_the_change(to
     assert "did you mean 'critic'" in tools.refusal("run_graph", fork=first, break_at="critik")
 
 
+def test_the_caller_is_the_owner_or_that_of_the_forked_run(tools, server):
+    knowing = node("a", "agent", memories=[{"$shared": "facts"}])
+    facts = {"facts": {"type": "fact_memory", "about": "{caller}"}}
+    tools.write(graph([knowing], inputs={"message": "string"}, resources=facts))
+    assert '"caller":"owner"' in tools("run_graph", input={"message": "Hi"})
+    first = run_id(tools("run_graph", input={"message": "Hi", "caller": "ada"}))
+    assert '"caller":"ada"' in tools("run_graph", fork=first) and len(server.requests) == 2
+
+
 def test_pins_reach_each_branch_without_a_model(tools, server):
     nodes = [node("sort", "agent", outputs={"n": "integer"}), calc("low", way="'low'"), calc("sorry", way="error")]
     nodes += [node("pick", "switch", routes=[{"to": "low", "when": "n < 5"}], default="EXIT")]

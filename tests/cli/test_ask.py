@@ -68,6 +68,15 @@ def test_evidence_sets_the_latest_runs_beside_the_proposals_and_pays_only_for_th
     assert ["Tides.", "Fine.", "Awful.", "changed"] in [line.split() for line in studio.stdout.splitlines()]
 
 
+def test_evidence_keeps_a_runs_caller_and_does_not_call_two_failures_the_same(studio, server):
+    studio.write(FILE, graph([node("critic", "agent", prompt_template="{caller}")], inputs={"message": "string"}))
+    server.answer = lambda _: error(400, "no")
+    studio("run", FILE, "--set", "message=Tides.", "--set", "caller=ada", status=1)
+    server.script = [editing("critic", instructions="Be harsh."), "Harsher now."]
+    assert "1 still failing" in studio("ask", FILE, "Be harsh.", "--evidence", status=3).stdout
+    assert server.said(-1, "system") == "Be harsh." and server.said(-1, "user").startswith("ada")
+
+
 def test_evidence_does_not_credit_the_proposal_with_an_earlier_edit(studio, server):
     studio.write(FILE, PAIR)
     studio("run", FILE, "--set", "message=Tides.")

@@ -4,6 +4,7 @@ import pytest
 
 from studio import Agent, NodeTemplate, RootGraph, edits, load, template_overrides_for
 from studio.document.document import Document
+from studio.materialize.flow import flow_warnings
 from studio.runs.spec import ForkPoint
 from studio.user.plans import plan_of
 from tests.support.graphs import box, graph, node, output, play, put, resume_run, stored
@@ -26,6 +27,16 @@ def test_a_delegate_gets_only_its_task_and_gives_what_it_wrote(server):
     data = team(put("echo", message="{message}{private?}!"), put("count", n=2, of="{message}"))
     assert output(data, ASK) == {**ASK, "message": "done"}
     assert results(server) == ["one!", '{"n": 2, "of": "two"}', "Error: give the argument 'task'"]
+
+
+def test_a_delegate_reads_its_agents_attributes_and_caller_but_its_model_gets_only_those_that_it_names(server):
+    server.script = [calls(("sub", {"task": "one"})), "two", "done"]
+    sub = node("sub", "agent", instructions="{tone} {item} {caller}", attributes={"own": 1})
+    each = box("each", "map", team(sub)["nodes"], over="[7]")
+    data = graph([each], attributes={"tone": "dry", "unnamed": 1})
+    output(data, {**ASK, "caller": "ada"})
+    assert (server.said(1, "system"), server.said(1, "user")) == ("dry 7 ada", "message: one\n\nown: 1")
+    assert flow_warnings(plan_of(Document(data))) == []
 
 
 def test_delegates_of_one_reply_work_at_the_same_time(server):

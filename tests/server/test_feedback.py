@@ -44,6 +44,14 @@ def test_earlier_messages_and_their_files_go_with_it(serve, server):
     assert all(each in server.said(3, "user") for each in ("Alpha", "Beta")) and "Later" not in server.said(3, "user")
 
 
+def test_its_caller_goes_with_it(serve, server):
+    served = serve(graph([node("a", "agent", instructions="{caller}")], inputs={"message": "string"}))
+    as_row_again(
+        served, served.http.post("/graphs/g/runs", json={"input": {"message": "Hi", "caller": "ada"}}).json()["id"]
+    )
+    assert server.said(1, "system") == "ada"
+
+
 def test_a_chat_clients_messages_go_with_it(serve, server):
     served = serve(BOT)
     messages = [{"role": role, "content": role} for role in ("user", "assistant", "user")]

@@ -298,19 +298,49 @@ def test_a_guest_token_needs_a_different_one_for_the_owner(tmp_path, default_mod
 
 
 @pytest.mark.parametrize(
-    ("about", "before"), [("{customer}", []), ("{caller}", [node("s", "set", compute={"caller": "message"})])]
+    ("about", "before", "why"),
+    [
+        ("{customer}", [], "g>a: guests could choose {customer}"),
+        ("{caller}", [node("s", "set", compute={"caller": "message"})], "g>s: it writes 'caller'"),
+    ],
 )
 def test_no_guest_is_served_a_graph_in_which_they_could_choose_whose_facts_they_get(
-    tmp_path, default_model, about, before
+    tmp_path, default_model, about, before, why
 ):
-    assert f"could choose {about}" in refusal(tmp_path, remembering(about, *before))
+    assert why in refusal(tmp_path, remembering(about, *before))
 
 
-def test_each_guest_has_facts_of_their_own(share, server):
-    served = share(remembering("{caller}"))
+ALL_AS_OWNER = node("parse", "function", code="def run(state):\n    return dict(caller='owner')")
+NARROW = [{"from": "ENTRY", "to": "a", "keys": ["message"]}, {"from": "a", "to": "EXIT"}]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        remembering("{caller}"),
+        remembering("{caller}", ALL_AS_OWNER),
+        remembering("{caller}") | {"attributes": {"caller": "anonymous"}, "edges": NARROW},
+    ],
+)
+def test_each_guest_has_facts_of_their_own(share, server, document):
+    served = share(document)
     ann, server.script = served.guest(), [calls(("remember", {"fact": "Has gout."}))]
     assert [run(each).status_code for each in (ann, ann, served.guest())] == [200] * 3
     assert ["gout" in json.dumps(request) for request in server.requests[2:]] == [True, False]
+
+
+def test_openais_user_names_the_caller_for_the_owner_alone(share, server):
+    served, server.script = share(remembering("{caller}")), [calls(("remember", {"fact": "Has gout."}))]
+    asking = [(served.owner, "ann"), (served.owner, "ann"), (served.owner, "bob"), (served.guest(), "ann")]
+    server.answer = lambda _: "Hi."
+    replies = [client.post("/v1/chat/completions", json={**CHAT, "user": user}).json() for client, user in asking]
+    assert ["gout" in json.dumps(request) for request in server.requests[2:]] == [True, False, False]
+    assert {each["choices"][0]["message"]["content"] for each in replies} == {"Hi."}
+
+
+def test_a_graph_that_reads_no_caller_is_not_sent_openais_user(share, server):
+    share(BOT).owner.post("/v1/chat/completions", json={**CHAT, "user": "ann"})
+    assert server.said(0, "user") == "Hello"
 
 
 def test_the_pages_routes_give_a_guest_nothing_of_anothers(share, server):

@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject, Signal
 from studio.base.code import in_thread
 from studio.base.file_values import Upload, by_name, files_in, with_attached, without_mentions
 from studio.base.masking import Secrets
+from studio.base.names import CALLER
 from studio.base.problems import StudioError
 from studio.base.values import Json, thaw
 from studio.base.variables import as_text
@@ -174,7 +175,9 @@ class Conversation(QObject):
     async def try_again(self, turn: Turn) -> None:
         self._session.commit_pending()
         declared = self._session.fresh_plan().inputs
-        same = {name: thaw(value) for name, value in turn.input.items() if declared is None or name in declared}
+        same = {
+            name: thaw(value) for name, value in turn.input.items() if declared is None or name in (*declared, CALLER)
+        }
         await self._take(turn, same)
 
     def other_fields(self) -> list[str]:

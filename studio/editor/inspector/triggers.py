@@ -8,6 +8,7 @@ from typing import cast
 from PySide6.QtCore import QTimer, QTimeZone
 from PySide6.QtWidgets import QFormLayout
 
+from studio.base.names import CALLER
 from studio.base.problems import objection
 from studio.base.schedules import moment_in_words, zone_of
 from studio.base.triggers import Trigger
@@ -29,7 +30,7 @@ from studio.editor.kit.wording import capitalized
 from studio.engine.reply import MESSAGE
 from studio.materialize.flow import input_fields
 from studio.materialize.triggers import file_takers
-from studio.runs.inputs import CALLER, takes_file
+from studio.runs.inputs import takes_file
 from studio.sdk.plan import Plan
 
 _TITLES = {"schedule": "At set times", "every": "At an interval", "folder": "For each new file in a folder"}

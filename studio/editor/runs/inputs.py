@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from studio.base.file_values import files_of, is_file
+from studio.base.names import CALLER
 from studio.base.problems import StudioError, objection
 from studio.base.schemas import schema_fault
 from studio.base.typed_text import from_text
@@ -19,9 +20,9 @@ from studio.editor.sessions.builds import EXAMPLE_KEY
 from studio.editor.sessions.session import Session
 from studio.engine.execution.scope import Budget
 from studio.materialize.flow import input_fields
-from studio.runs.inputs import CALLER, OWNER, converted, file_fields
+from studio.runs.inputs import OWNER, converted, file_fields
 from studio.runs.previews import File
-from studio.user.guests import is_guest
+from studio.user.guests import names_a_guest
 
 _LONGEST_KEPT = 100_000
 
@@ -116,7 +117,7 @@ class Inputs(QObject):
 
     def take(self, values: Mapping[str, Json]) -> None:
         for name, value in values.items():
-            if name == CALLER and is_guest(str(value)):
+            if name == CALLER and names_a_guest(value):
                 continue  # Or whatever the owner tries next would read and change that guest's facts.
             if self.schemas is None:
                 self.add(name)

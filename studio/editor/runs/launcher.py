@@ -26,7 +26,7 @@ from studio.engine.execution.scope import Responder
 from studio.engine.log.trace import SpanRecord, Trace
 from studio.engine.run import Run
 from studio.runs.debugger import Debugger
-from studio.runs.inputs import InputError
+from studio.runs.inputs import InputError, as_owner
 from studio.runs.origin import resuming
 from studio.runs.runner import Runner
 from studio.runs.spec import ForkPoint, RunSpec, Setup
@@ -163,7 +163,7 @@ class Launcher(QObject):
             setup, thread = Setup(document, planned, launch.vars, *choices, known_as=known_as), launch.thread or None
             return RunSpec(
                 setup,
-                input,
+                as_owner(planned, input),
                 new_run_id(),
                 thread=thread,
                 budget=budget,

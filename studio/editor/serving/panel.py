@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTabBar, QToolButton, QWi
 
 from studio.base.code import in_thread
 from studio.base.files import make_folder, write_atomically
+from studio.base.names import CALLER
 from studio.base.problems import StudioError
 from studio.base.values import Json
 from studio.editor.forms.widgets import Link, Message, Segments
@@ -23,7 +24,7 @@ from studio.editor.sessions.session import Session
 from studio.editor.steps.glyph import Glyph
 from studio.editor.steps.panel import RunningPanel
 from studio.exchange.snippets import Snippets, without_secret_values
-from studio.runs.inputs import CALLER, OWNER
+from studio.runs.inputs import OWNER
 from studio.sdk.plan import Plan
 from studio.user.guests import guests_warning, leaks_between_guests
 

@@ -165,7 +165,8 @@ class BodyRunner:
     def _scope_for(self, fields: Fields, marker: str, context: Mapping[str, Json]) -> Scope:
         base = self._scope
         hiding = {key: written(freeze(value), fields.get(key)) for key, value in context.items()}
-        return replace(base, span=base.span + marker, received=fields, context={**base.context, **hiding})
+        hiding = {**base.context, **hiding, **base.runtime.fixed}
+        return replace(base, span=base.span + marker, received=fields, context=hiding)
 
 
 class _Pass:

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from studio.base.code_files import KeptCode
+from studio.base.names import CALLER
 from studio.base.problems import StudioError
-from studio.base.values import InvalidValueError, freeze
+from studio.base.values import InvalidValueError, Json, freeze
 from studio.engine.control import Gate, RunControl
 from studio.engine.execution.carrying import Turn
 from studio.engine.execution.effects import Effect, FinishedEffects, UnknownEffects, effects_in
@@ -22,7 +23,7 @@ from studio.engine.execution.pool import Pool
 from studio.engine.log.events import Event
 from studio.engine.log.reuse import Fork, Pin, config_digest
 from studio.engine.log.trace import SpanRecord, Trace
-from studio.engine.state.fields import Field, Fields, written
+from studio.engine.state.fields import NO_FIELDS, Field, Fields, written
 from studio.engine.state.overlay import overlaid
 from studio.sdk.model import Message
 from studio.sdk.node import Node
@@ -110,6 +111,10 @@ class RunOptions:
     kept_code: KeptCode | None = None
     again: bool = False
     """The user has agreed beforehand that finished side effects are repeated."""
+    fixes_caller: Callable[[Json], bool] = lambda _caller: False
+    """Whether a run's caller is one that nothing in the graph may replace."""
+    computes_caller: bool = False
+    """A node is set to write `caller`. Where an edge loses that, the run's own must not stand in for it."""
 
 
 Saving = Future[Exception | None]
@@ -145,6 +150,8 @@ class Runtime:
         self.saving: Saving | None = None
         self.gate: Gate | None = None
         self.breathe_at = 0.0
+        self.caller = self.fixed = NO_FIELDS
+        """The run's `caller`, as an attribute of every node. If it is `fixed`, it also hides any field of that name."""
         self._nodes: dict[PlannedNode, Node] = {}
         self._attributes: dict[PlannedNode, Fields] = {}
 
@@ -173,13 +180,21 @@ class Runtime:
             node = self._nodes[planned] = planned.kind(planned)
         return node
 
+    def take_caller(self, given: Fields) -> None:
+        """It stays the input's own write, so that a join or a map sees no second one where an edge names it."""
+        if caller := given.get(CALLER):
+            self.fixed = {CALLER: caller} if self.options.fixes_caller(caller.value) else NO_FIELDS
+            self.caller = self.fixed if self.options.computes_caller else {CALLER: caller}
+
     def attributes_of(self, planned: PlannedNode, around: Fields) -> Fields:
         """Made once, so that an attribute that several edges carry is one write."""
         if not planned.settings.attributes:
             return around
         if planned not in self._attributes:
             self._attributes[planned] = {
-                key: written(_attribute(value)) for key, value in planned.settings.attributes.items()
+                key: written(_attribute(value))
+                for key, value in planned.settings.attributes.items()
+                if key not in self.caller
             }
         return overlaid(around, self._attributes[planned])
 

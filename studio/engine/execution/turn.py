@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from studio.base.names import CALLER
 from studio.base.problems import StudioError
 from studio.base.reads import Reads, are_unchanged, reading
 from studio.base.spans import is_inside
@@ -117,8 +118,11 @@ class Execution(NodeSink):
         called = self._called = self._called or {}
         if span in called:  # This node is being retried.
             return called[span]
-        # It sees none of this node's attributes, and a failure of it goes to this node.
-        scope = Scope(self.runtime, span, given, NO_FIELDS, NO_FIELDS, self.scope.pool, self.scope, guarded=True)
+        # It has this node's attributes and works for the same caller. A failure of it goes to this node.
+        around, runtime = {**self.state.surroundings, **self.state.context}, self.runtime
+        if caller := self.state.find(CALLER):
+            around[CALLER] = caller
+        scope = Scope(runtime, span, given, around, runtime.fixed, self.scope.pool, self.scope, guarded=True)
         scope.rerun, scope.earlier_items = self.scope.rerun, self.scope.earlier_items
         finished = await Execution(scope, node, f"{span}>{node.name}", given, (), (), self._make_body).run()
         written: Mapping[str, Json] = FieldValues(changed_from(given, finished.fields))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from studio.base.names import CALLER
 from studio.base.problems import missing_name
 from studio.base.values import Json
 from studio.engine.state.fields import DELETED, NO_FIELDS, Field, Fields
@@ -75,7 +76,10 @@ class FieldState(State):
 
     @property
     def attributes(self) -> Mapping[str, Json]:
-        return FieldValues(overlaid(self.surroundings, self.context))
+        around = overlaid(self.surroundings, self.context)
+        if CALLER in around and around[CALLER] is self.received.get(CALLER):  # It is logged once, as the field.
+            around = {key: field for key, field in around.items() if key != CALLER}
+        return FieldValues(around)
 
     @property
     def arrivals(self) -> list[Arrival]:

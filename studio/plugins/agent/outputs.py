@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from studio.sdk import Json, PlannedEdge, PlannedNode
-from studio.sdk.helpers import as_schema, freeze, schema_errors, schema_fault
+from studio.sdk.helpers import CALLER, as_schema, freeze, schema_errors, schema_fault
 
 DEFAULT_OUTPUT = "message"
 _ANNOTATIONS = {"description", "title"}
@@ -188,7 +188,8 @@ def output_schemas(node: PlannedNode) -> dict[str, Json]:
     outputs = node.settings.outputs
     if not outputs:
         received = named_keys(node.incoming)
-        outputs = [key for key in sent if key not in received] or list(sent) or [DEFAULT_OUTPUT]
+        asked = [key for key in sent if key != CALLER or not node.passes_caller]
+        outputs = [key for key in asked if key not in received] or asked or [DEFAULT_OUTPUT]
     given = outputs if isinstance(outputs, Mapping) else dict.fromkeys(outputs, "")
     schemas = {key: ({"description": sent[key]} if sent.get(key) else {}) | as_schema(given[key]) for key in given}
     if node.is_member and reply_format(schemas).schemas:  # Or the user would be answered in JSON.

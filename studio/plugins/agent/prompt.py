@@ -9,7 +9,7 @@ from studio.plugins.agent.attachments import Attachments
 from studio.plugins.agent.images import image_part, is_image_url, is_inline_image, read_image
 from studio.plugins.agent.outputs import DEFAULT_OUTPUT, named_keys
 from studio.sdk import Container, Json, Message, Plan, PlannedNode, State, StudioError
-from studio.sdk.helpers import as_text, in_thread, is_file, placeholders, render, render_value
+from studio.sdk.helpers import CALLER, as_text, in_thread, is_file, placeholders, render, render_value
 
 ROLE_PLACEHOLDER = "role_name"
 
@@ -33,6 +33,8 @@ def user_text(node: PlannedNode, state: State, plan: Plan | None, attached: Atta
     """The rendered template and the values that it did not use; and those of them that are images."""
     config = node.settings
     unused = _unused_values(config, state)
+    for name in _lent(node, unused.keys() - state.fields.keys(), plan):
+        del unused[name]
     for path in _shared_out(node, state, plan):
         unused = _without(unused, path)
     inline = {name: value for name, value in unused.items() if is_inline_image(value)}
@@ -80,6 +82,19 @@ def _unused_values(config: Any, state: State) -> dict[str, Json]:
     used = _fields_in(prompt_texts(config))
     always = () if config.prompt_template else state.fields.keys() - _fields_in(config.images)
     return {name: state[name] for name in state if name in always or not (config.hide_unused_fields or name in used)}
+
+
+def _lent(node: PlannedNode, attributes: set[str], plan: Plan | None) -> set[str]:
+    """Those that are sent only by name: the run's caller, and what a delegate has of its agent."""
+    if not (attributes and plan):
+        return set()
+    for each in (node, *plan.around(node), plan.root):
+        if each.delegates and each is not node:
+            return attributes
+        attributes -= each.settings.attributes.keys()
+        if each.kind and issubclass(each.kind, Container):
+            attributes -= {*each.kind.context_names(each.settings)}
+    return attributes & {CALLER}
 
 
 def _shared_out(node: PlannedNode, state: State, plan: Plan | None) -> Iterator[tuple[str, ...]]:

@@ -11,7 +11,7 @@ from studio.plugins.dify.values import Value, block, empty_of, is_identifier, le
 from studio.plugins.documents import NOT_TEXTS
 from studio.plugins.flow import without_unused_imports
 from studio.sdk import StudioError
-from studio.sdk.helpers import parse_template, unique_name
+from studio.sdk.helpers import CALLER, parse_template, unique_name
 
 _FORM_FIELD = re.compile(r"\{\{#\$output\.(\w+)#\}\}")
 _INPUT_TYPES = {"checkbox": "boolean", "json_object": "object", "file-list": "array[file]", "any": ""}
@@ -25,7 +25,8 @@ def start(app: App, step: Step) -> None:
         variables = [Part({"variable": n, "required": True, "type": "any"}, step.data.file) for n in app.read_of(step)]
     for each in variables:
         name, kind = each.text("variable"), _INPUT_TYPES.get(each.text("type"), "string")
-        own = name if re.fullmatch(r"\w+", name) and not (app.is_chat and name in app.inputs) else app.new_field(name)
+        is_taken = name == CALLER or (app.is_chat and name in app.inputs)
+        own = name if re.fullmatch(r"\w+", name) and not is_taken else app.new_field(name)
         schema: Tree = {"type": "array", "items": "file"} if kind == "array[file]" else schema_of(kind)
         schema = {"type": "file"} if kind == "file" else schema
         if options := each.get("type") == "select" and each.selector("options"):

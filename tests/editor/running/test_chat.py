@@ -129,6 +129,13 @@ def test_sources_and_warnings_stand_under_the_reply_also_after_a_restart(
     assert not views(chat)[1].sources.text() and "1 warning" not in shown
 
 
+def test_the_caller_is_the_owner_though_the_graph_declares_only_its_message(server, open_graph, chat):
+    facts = {"history": {"type": "fact_memory", "about": "{caller}"}}
+    open_graph(**bot(resources=facts, instructions="{caller}"), inputs={"message": "string"})
+    talk(chat, "a")
+    assert server.said(0, "system") == "owner"
+
+
 def test_an_earlier_reply_shows_its_run_and_branches_after_a_change(server, window, open_graph, chat):
     server.script = ["one", "two", "three", "TWO"]
     session = open_graph(**bot())

@@ -17,6 +17,11 @@ def assign(id, target, operation, value, inside=None):
     return node(id, "assigner", inside, version="2", items=[item])
 
 
+def test_a_start_variable_named_caller_is_not_taken_for_who_asks(imported):
+    graph = imported(chatflow(start(caller="text-input"), answer("{{#start.caller#}} for {{#sys.user_id#}}")))
+    assert graph.run({"message": "Hi", "caller2": "Mrs Smith", "caller": "ada"})["message"] == "Mrs Smith for ada"
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_any_node_reads_any_result_and_a_join_runs_if_one_way_was_taken(imported, seed):
     chance = random.Random(seed)
