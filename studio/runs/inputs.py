@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from studio.base.file_values import FILE_SCHEMA, Upload
-from studio.base.names import CALLER as CALLER
+from studio.base.names import CALLER
 from studio.base.problems import StudioError, missing_name
 from studio.base.schemas import moved_to, pointer_to, schema_fault
 from studio.base.typed_text import from_text, types_of

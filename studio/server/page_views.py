@@ -7,12 +7,13 @@ from pathlib import PurePath
 from markdown_it import MarkdownIt
 
 from studio.base.file_values import by_name, files_shown, without_mentions
+from studio.base.names import CALLER
 from studio.base.typed_text import types_of
 from studio.base.values import Json, thaw
 from studio.engine.log.trace import Trace
 from studio.engine.reply import MESSAGE
 from studio.runs.citations import cited_sources
-from studio.runs.inputs import CALLER, file_inputs
+from studio.runs.inputs import file_inputs
 from studio.server.graphs import Served
 from studio.server.views import guests_view, sent, stored_view, written
 from studio.store.summary import RunSummary
