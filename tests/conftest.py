@@ -1,5 +1,6 @@
 """Keeps every test away from the settings, keys, models and screen of whoever runs it."""
 
+import gc
 import os
 
 import keyring
@@ -23,7 +24,18 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 allow_many_files()  # Each test has a run store of its own, which stays open until it is collected.
 
 
+def collect_on_this_thread(uses_qt):
+    """As in the application, no Qt object may die on a worker thread. A test's own are garbage only once it is over."""
+    if uses_qt:
+        gc.disable()
+        gc.collect(1)
+    elif not gc.isenabled():
+        gc.collect()
+        gc.enable()
+
+
 def pytest_runtest_setup(item):
+    collect_on_this_thread(item.nodeid.startswith("tests/editor/") or "qapp" in item.fixturenames)
     if item.get_closest_marker("real_model") and not os.environ.get("STUDIO_TEST_REAL_MODEL"):
         pytest.skip("set STUDIO_TEST_REAL_MODEL to the base URL of a model server")
     if item.get_closest_marker("services") and not os.environ.get("STUDIO_TEST_SERVICES"):

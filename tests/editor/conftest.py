@@ -4,7 +4,6 @@ An exception in a slot or a task fails the test, as does a window or thread that
 """
 
 import asyncio
-import gc
 import threading
 
 import pytest
@@ -33,16 +32,7 @@ def unhurried_typing(monkeypatch):
 
 
 @pytest.fixture
-def collected_here():
-    """As in the application, the collector never runs on a worker thread, where a Qt object must not die."""
-    gc.disable()
-    yield
-    gc.collect(0)  # All that the test made is still in the youngest generation.
-    gc.enable()
-
-
-@pytest.fixture
-def window_loop(qapp, collected_here, crashes, studio_home):
+def window_loop(qapp, crashes, studio_home):
     # Qt's file dialog remembers its folders there.
     QSettings.setPath(QSettings.Format.NativeFormat, QSettings.Scope.UserScope, str(studio_home))
     qapp.setQuitOnLastWindowClosed(False)
