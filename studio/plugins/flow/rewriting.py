@@ -239,7 +239,7 @@ class Rewritten(ast.NodeTransformer):
         for target in map(self.visit, node.targets):
             if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
                 statements.append(ast.Expr(_filled("_.pop(_)", target.value, target.slice)))
-            elif isinstance(target, ast.Subscript | ast.Name):
+            elif isinstance(target, ast.Name) or (isinstance(target, ast.Subscript) and not vars(target.slice)["step"]):
                 statements.append(ast.Assign([target], _filled("None" if isinstance(target, ast.Name) else "[]")))
             else:
                 statements.append(ast.Delete([target]))

@@ -270,3 +270,7 @@ def test_no_way_of_making_a_set_of_numbers_stops_a_run(seed):
     lists = ", ".join(f"list({way})" for way in (*ways, "{set(a).pop() in a}"))
     found = output(boxed(f"return {{'x': [{lists}]}}", f"a, b = {a}, {b}"))["x"]
     assert list(map(sorted, found)) == list(map(sorted, eval(f"[{lists}]", {"a": a, "b": b})))
+
+
+def test_deleting_every_other_item_is_refused_before_the_run():
+    assert "line 4" in errors(boxed("a = [1, 2]\n    del a[::2]"))[0]
