@@ -255,6 +255,12 @@ class NextTurn:
             gained = {key: (added, len(earlier.get(key, ())) + len(added)) for key, (added, _) in gained.items()}
             start = thaw(dict(began["input"]))
             since = {name for turn in turns[began["turn"] - 1 :] for name in (*turn.fields, *turn.appended)}
+            if began["turn"] > len(turns) + 1:  # The thread was deleted, so what the turn began with is forgotten.
+                own = {name: value for name, value in kept.items() if digest(value) != digest(start.get(name, MISSING))}
+                kept = {
+                    name: value if name in now else merged(start.get(name, MISSING), type(value)(), value)
+                    for name, value in own.items()
+                }
             for name in kept.keys() & now.keys():
                 if name in since or name not in self._given:
                     kept[name] = merged(start.get(name, MISSING), now[name], kept[name])

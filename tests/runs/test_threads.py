@@ -95,6 +95,15 @@ def test_a_turn_resumed_after_later_ones_is_added_to_them(server):
     assert heard(server) == ["one", "1", "three", "3", "two", "2", "four"]
 
 
+def test_a_late_turn_brings_back_nothing_of_a_deleted_thread():
+    data = waiting([node("add", "set", append={"notes": "message"})], keep=["notes", "name"])
+    output(data, {"message": "gout", "name": "Ann"}, thread="t")
+    late, _ = stored(data, {"message": "late", "hold": True}, thread="t")
+    thread_named("t").delete()
+    approve(late)
+    assert thread_named("t").state().fields == {"notes": ["late"]}
+
+
 def test_a_late_turn_adds_its_own_messages_and_not_its_summary(server):
     def answer(request):
         text = json.dumps(request)
