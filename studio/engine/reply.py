@@ -6,6 +6,7 @@ from studio.base.values import Json
 from studio.base.variables import as_text
 
 MESSAGE = "message"
+TURNED_DOWN = "A person was asked, and the answer ended this task without a result."
 NO_REPLY = "It ended at a question, without a reply."
 
 

@@ -84,6 +84,7 @@ class Run:
         self._closers: list[Callable[[], Saving | None]] = []
         self._task: asyncio.Task[Fields] | None = None
         self._reply_fields: list[str] | None = None
+        self._turned_down: list[str] = []
         self._withheld: list[str] = []
         self._stopping = False
         self._is_handed_on = False
@@ -214,8 +215,9 @@ class Run:
             await runtime.saved()
             if turn and not runtime.broken:
                 done = self._done(runtime, fields)
-                await memories.add_turn(began["input"], done.reply, runtime.pool.get)
-                await turn.finish(self.id, began, done.output or {}, done.reply, memories.gained(turn.is_late(began)))
+                await memories.add_turn(began["input"], done.reply, runtime.pool.get, bool(self._turned_down))
+                output = {name: value for name, value in (done.output or {}).items() if name not in self._turned_down}
+                await turn.finish(self.id, began, output, done.reply, memories.gained(turn.is_late(began)))
             return fields
 
     async def _run_root(self, runtime: Runtime) -> Fields:
@@ -236,7 +238,9 @@ class Run:
         written = FieldValues(changed_from(state.received, result.came_back))
         if result.halted:  # Such as a draft that a person has turned down.
             passed = FieldValues(result.passed)
-            self._withheld = [name for name in written if name not in passed or passed[name] != written[name]]
+            self._turned_down = [name for name in written if name not in passed or passed[name] != written[name]]
+        columns = (name for name in sorted(runtime.turned_down) if isinstance(written.get(name), list | tuple))
+        self._withheld = [*self._turned_down, *columns]
         sent = {name: written[name] for name in written if name not in self._withheld} if self._withheld else written
         self._reply_fields = reply_fields(self.input, sent, runtime.said)
         if self._reply_fields == [MESSAGE]:  # What a chat keeps is its own notes.

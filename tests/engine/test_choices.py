@@ -8,7 +8,7 @@ import pytest
 
 from studio import Barrier, Edge, NodeTemplate, RootGraph, Set, edits
 from studio.document.document import Document
-from studio.engine.reply import NO_REPLY
+from studio.engine.reply import NO_REPLY, TURNED_DOWN
 from studio.exchange.diagram.labels import drawn_edges
 from studio.exchange.diff.facts import edge_settings
 from studio.materialize.build import materialize
@@ -48,13 +48,38 @@ def test_what_was_turned_down_is_no_reply_but_what_another_branch_sent_is(gate):
 
     assert (ended("approve").reply, ended("reject").reply) == ("90% off", NO_REPLY)
     assert ended("reject", put("thank", thanks="Noted"), edges=", ENTRY thank EXIT").reply == "Noted"
+    assert ended("reject", put("thank", message="Noted"), edges=", ENTRY thank EXIT").reply == "Noted"
+
+
+def test_an_edge_that_only_carries_data_makes_no_reply_of_what_was_turned_down():
+    edges = [*wires("ENTRY draft ok"), approved("EXIT"), edge("draft", "EXIT", trigger=False)]
+    assert play(graph([put("draft", message="90% off"), OK], edges), answers={"ok": ["reject"]}).reply == NO_REPLY
+
+
+def test_a_thread_keeps_nothing_that_was_turned_down(server, default_model):
+    team = box("t", "team", [node("a", "agent")], "ENTRY a")
+    nodes = [team, node("note", "set", append={"offers": "message"}), OK]
+    data = graph(nodes, [*wires("ENTRY t note ok"), approved("EXIT")], keep=["offers"])
+    server.script = ["90% off", "5% off"]
+    output(data, {"message": "Well?"}, thread="t", answers={"ok": ["reject"]})
+    assert output(data, {"message": "So?"}, thread="t", answers={"ok": ["approve"]})["offers"] == ["5% off"]
+    assert server.said(1, "assistant") == NO_REPLY
+
+
+def test_a_list_that_holds_an_item_which_was_turned_down_is_withheld_also_after_a_resume():
+    inner = [put("draft", draft="90% off"), OK, put("send", sent="yes")]
+    each = box("each", "map", inner, [*wires("ENTRY draft ok, send EXIT"), approved("send")], over="xs", max_parallel=1)
+    data = graph([each, node("later", "barrier", output="note")])
+    run_id, _ = stored(data, {"xs": [1, 2]}, answers={"ok": ["reject", "approve"]})
+    ended = asyncio.run(resume_run(run_id, answers={"later": ["fine"]}).execute())
+    assert (ended.withheld, json.loads(ended.reply)) == (["answer", "draft"], {"sent": [None, "yes"], "note": "fine"})
 
 
 def test_an_agent_hears_of_a_rejection_in_its_delegate_and_not_the_draft(server, default_model):
     writer = box("w", "graph", [put("draft", message="90% off"), OK], [*wires("ENTRY draft ok"), approved("EXIT")])
     server.script = [calls(("w", {"task": "Write."})), "Sorry."]
     output(graph([node("boss", "agent", delegates=[writer])]), {"message": "Hi"}, answers={"ok": ["reject"]})
-    assert json.loads(server.requests[1]["messages"][-1]["content"]) == {"answer": "reject"}
+    assert server.requests[1]["messages"][-1]["content"] == TURNED_DOWN
 
 
 def test_in_a_map_it_ends_only_the_item():

@@ -15,11 +15,12 @@ from studio.engine.execution.scope import Clock, Scope
 from studio.engine.execution.sink import NodeSink
 from studio.engine.execution.turn import Execution
 from studio.engine.log.events import BodyStarted, NodeEnded
+from studio.engine.reply import MESSAGE
 from studio.engine.scheduling.routing import fire
 from studio.engine.scheduling.scheduler import Action, Message, Scheduler, Skip, Start
 from studio.engine.state.fields import NO_FIELDS, Fields, apply_deltas, written
 from studio.engine.state.joins import join, update
-from studio.engine.state.overlay import changed_from
+from studio.engine.state.overlay import changed_from, overlaid
 from studio.engine.state.views import FieldState, FieldValues, fields_of
 from studio.sdk.container import Container
 from studio.sdk.output import Delta, Next
@@ -123,6 +124,7 @@ class BodyRunner:
                 try:
                     scheduler = Scheduler(self.body, self.kind.start)
                     results[number] = await _Pass(self, scope, scheduler).run({"item": number, "items": self._items})
+                    scope.runtime.turned_down.update(results[number].written if results[number].halted else ())
                 except (StudioError, Suspended) as fault:
                     if catch and isinstance(fault, NodeFailure) and not scope.runtime.broken:
                         results[number] = PassResult(scope, NO_FIELDS, False, False, (), False, failed=True)
@@ -289,7 +291,10 @@ class _Pass:
         names = [name for name in self._body.nodes if name in self._endings] if self._endings else ()
         passed = came_back = self._join(messages, *(self._endings[name] for name in names))
         if halted := bool(self._halted):
-            passed = self._join(messages, *(self._endings[name] for name in names if name not in self._halted))
+            endings = (self._endings[name] for name in names if name not in self._halted)
+            passed = self._join([each for each in messages if each[0].trigger], *endings)
+            if MESSAGE in changed_from(self._scope.received, passed):  # A draft must not spoil another way's reply.
+                came_back = overlaid(came_back, {MESSAGE: passed[MESSAGE]})
         return PassResult(self._scope, came_back, returned, ended, sorted(self._dead_ends), halted, False, passed)
 
 

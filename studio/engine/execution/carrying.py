@@ -65,7 +65,11 @@ class CarriedMemories:
         self._teams[team] = self._teams.get(team, (given,))[0], as_text(written.get(MESSAGE, ""))
 
     async def add_turn(
-        self, given: Mapping[str, Json], reply: str, open_: Callable[[object, PlannedResource], Awaitable[Memory]]
+        self,
+        given: Mapping[str, Json],
+        reply: str,
+        open_: Callable[[object, PlannedResource], Awaitable[Memory]],
+        is_turned_down: bool,
     ) -> None:
         """Give the turn to each memory of the conversation, whether or not one of its agents took part."""
         turn = as_exchange(given, reply, self._plan)
@@ -76,8 +80,9 @@ class CarriedMemories:
             if resource not in of_teams:
                 await (await open_(resource, resource)).remember(turn)
                 continue
-            for team, exchange in self._teams.items():
-                await (await open_((resource, team), resource)).remember(as_exchange(*exchange, self._plan))
+            for team, (asked, answered) in self._teams.items():
+                exchange = as_exchange(asked, reply if is_turned_down else answered, self._plan)
+                await (await open_((resource, team), resource)).remember(exchange)
 
     def gained(self, is_late: bool) -> Gained:
         gains: dict[str, tuple[Sequence[Message], int]] = {}

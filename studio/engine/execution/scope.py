@@ -150,6 +150,8 @@ class Runtime:
         self.saving: Saving | None = None
         self.gate: Gate | None = None
         self.breathe_at = 0.0
+        self.turned_down: set[str] = set()
+        """The fields of a map's items that ended at an answer."""
         self.caller = self.fixed = NO_FIELDS
         """The run's `caller`, as an attribute of every node. If it is `fixed`, it also hides any field of that name."""
         self._nodes: dict[PlannedNode, Node] = {}

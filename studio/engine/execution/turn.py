@@ -21,7 +21,7 @@ from studio.engine.log.calls import model_call_notes, reads_in
 from studio.engine.log.events import Edited, NodeEnded, NodeStarted, Setback
 from studio.engine.log.reuse import arrivals_of, digest
 from studio.engine.log.trace import SpanRecord, output_from
-from studio.engine.reply import MESSAGE
+from studio.engine.reply import MESSAGE, TURNED_DOWN
 from studio.engine.scheduling.routing import fire
 from studio.engine.scheduling.scheduler import Message
 from studio.engine.state.fields import NO_FIELDS, Changes, Fields, apply_deltas, fresh_fields
@@ -125,10 +125,8 @@ class Execution(NodeSink):
         scope = Scope(runtime, span, given, around, runtime.fixed, self.scope.pool, self.scope, guarded=True)
         scope.rerun, scope.earlier_items = self.scope.rerun, self.scope.earlier_items
         finished = await Execution(scope, node, f"{span}>{node.name}", given, (), (), self._make_body).run()
-        written: Mapping[str, Json] = FieldValues(changed_from(given, finished.fields))
-        if finished.halts:  # Its message may be what the person turned down.
-            written = {name: value for name, value in written.items() if name != MESSAGE}
-        return called.setdefault(span, written)
+        written = FieldValues(changed_from(given, finished.fields))
+        return called.setdefault(span, {MESSAGE: TURNED_DOWN} if finished.halts else written)
 
     async def _attempts(self) -> _Result:
         attempt, wait = 1, 0.0
