@@ -14,7 +14,8 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.engine.execution.scope import Ask
 from studio.engine.log.reuse import Pin
-from studio.materialize.flow import flow_warnings, input_fields, needs_caller
+from studio.materialize.field_use import reads_caller
+from studio.materialize.flow import flow_warnings, input_fields
 from studio.plugins.agent import made_up_value, sample
 from studio.runs.answers import assume_answer
 from studio.runs.inputs import takes_file
@@ -100,5 +101,5 @@ def _made_up_input(document: Document, plan: Plan) -> dict[str, Json]:
             return example.get(name, schema.get("default"))
         return sample(schema, name) if schema.keys() - {"description"} else made_up_value(plan, "", name)
 
-    names = [*input_fields(plan), *[CALLER] * needs_caller(plan)]
+    names = [*input_fields(plan), *[CALLER] * reads_caller(plan)]
     return {name: value(name, (plan.inputs or {}).get(name, {})) for name in names}

@@ -9,6 +9,8 @@ LIFECYCLES = ("$shared", "$factory")
 """The keys by which a setting names a resource."""
 CALLER = "caller"
 """The input that says who a run is for. A graph need not declare it, and every node can read it."""
+GUESTS_FOLDER = ".guests"
+"""In a workspace, it holds a folder for each guest. Being hidden, it is passed over by knowledge and triggers."""
 DELEGATES = "delegates"
 """The setting in which a node that is no container lists nodes that it may run."""
 FILE = "$file"

@@ -8,6 +8,7 @@ from functools import reduce
 from operator import and_
 from weakref import WeakKeyDictionary
 
+from studio.base.names import CALLER
 from studio.materialize.flow import ANY_INPUT, ANY_WRITE, ATTRIBUTES, TASK, Flow, flow_of
 from studio.materialize.mentions import Mention, mentions_in
 from studio.materialize.order import running_order, start_of, unconditional_edges
@@ -49,6 +50,14 @@ def field_use(plan: Plan, name: str) -> FieldUse:
     if name not in known:
         known[name] = _use(plan, name)
     return known[name]
+
+
+def reads_caller(plan: Plan) -> bool:
+    """Also where it could do without, and in code. Any other graph would only send it to its models."""
+    flow, alike = flow_of(plan), {id(node.config): node for node in plan.nodes.values()}.values()
+    guessed = (node.sound_kind.guessed_fields(node)[0] for node in alike if node.sound_kind)
+    is_named = CALLER in (*flow.inputs, *flow.positions, *flow.subjects, *flow.from_input)
+    return is_named or bool(field_use(plan, CALLER).readers) or any(CALLER in names for names in guessed)
 
 
 def field_names(plan: Plan) -> list[str]:

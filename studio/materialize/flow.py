@@ -24,17 +24,6 @@ def input_fields(plan: Plan) -> dict[str, str]:
     return dict(flow_of(plan).inputs)
 
 
-def names_field(plan: Plan, name: str) -> bool:
-    flow = flow_of(plan)
-    return name in flow.inputs or name in flow.positions or name in flow.subjects
-
-
-def needs_caller(plan: Plan) -> bool:
-    """Whether it reads the run's `caller`, which it need not declare, and not just a field that it writes itself."""
-    flow = flow_of(plan)
-    return CALLER in flow.from_input or CALLER in flow.subjects
-
-
 def flow_warnings(plan: Plan) -> list[Problem]:
     """Fields that are needed but cannot arrive, and loops that cannot do what they seem to."""
     faulty = {problem.path for problem in plan.errors}

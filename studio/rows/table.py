@@ -16,7 +16,8 @@ from studio.base.typed_text import Spelling
 from studio.base.values import Json
 from studio.base.workbooks import NumberText
 from studio.engine.log.reuse import digest
-from studio.materialize.flow import input_fields, needs_caller
+from studio.materialize.field_use import reads_caller
+from studio.materialize.flow import input_fields
 from studio.rows.cells import comparable
 from studio.rows.conversations import CONVERSATION, conversation_in
 from studio.rows.results import Line
@@ -50,10 +51,10 @@ class Table:
         """`plans` are the variants that get its rows, and `readings` what the scores read."""
         self.path, self._plan = path, plans[0]
         inputs = list(input_fields(self._plan) if self._plan.inputs is None else self._plan.inputs)
-        self._takes_caller = CALLER not in expect and any(map(needs_caller, plans))
+        self._takes_caller = CALLER not in expect and any(map(reads_caller, plans))
         read = {name for each in readings for name in each.names} - written_by(plans) - {*WHOLES}
         read |= {name for each in readings for name in each.cells}
-        self._known = [*sorted(read), *expect, *inputs]
+        self._known = [*sorted(read), *expect, *inputs, *[CALLER] * self._takes_caller]
         self.count = 0
         self.columns: dict[str, None] = {}
         self._spellings: dict[str, Spelling] = defaultdict(Spelling)

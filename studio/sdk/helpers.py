@@ -9,7 +9,7 @@ from studio.base.encoding import decode, encoding_of, well_formed
 from studio.base.expressions import parse_expression, parse_template
 from studio.base.file_values import by_name, files_in, files_of, is_file, mentioned
 from studio.base.files import parse_json, read_env, read_text, write_atomically
-from studio.base.names import CALLER, as_name, endpoint, unique_name
+from studio.base.names import CALLER, GUESTS_FOLDER, as_name, endpoint, unique_name
 from studio.base.patterns import compile_pattern, search
 from studio.base.placeholders import escape, placeholders, render, render_value, required_fields
 from studio.base.problems import choices_hint, suggestion

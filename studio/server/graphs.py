@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from studio.base.code_files import KeptCode, kept_code, load_file
@@ -15,8 +16,8 @@ from studio.document.document import Document
 from studio.engine.execution.failures import describe
 from studio.engine.execution.scope import Budget
 from studio.engine.reply import MESSAGE
-from studio.materialize.field_use import field_use
-from studio.materialize.flow import flow_of, input_fields, names_field
+from studio.materialize.field_use import reads_caller
+from studio.materialize.flow import flow_of, input_fields
 from studio.runs.inputs import OWNER, input_schema
 from studio.runs.runner import Runner
 from studio.runs.spec import Setup
@@ -50,10 +51,9 @@ class Served:
     def description(self) -> str:
         return str(self.setup.document.data.get("description") or "")
 
-    @property
+    @cached_property
     def reads_caller(self) -> bool:
-        """Also where it could do without. Any other graph would only send it to its models."""
-        return names_field(self.plan, CALLER) or bool(field_use(self.plan, CALLER).readers)
+        return reads_caller(self.plan)
 
     def fields_for(self, visitor: str) -> dict[str, Json]:
         """What it takes → a JSON Schema. Without declared inputs, the fields that its nodes are seen to read."""
@@ -78,7 +78,7 @@ class Served:
                 raise RequestError(422, missing_name("input", unknown[0], offered))
             return {**fields, CALLER: visitor} if CALLER in fields or self.reads_caller else fields
         has_default = "default" in (self.plan.inputs or {}).get(CALLER, ())
-        return {CALLER: OWNER, **fields} if names_field(self.plan, CALLER) and not has_default else fields
+        return {CALLER: OWNER, **fields} if self.reads_caller and not has_default else fields
 
 
 class Graphs:
@@ -136,7 +136,9 @@ class Graphs:
         self._runner.check(setup, Budget(options.max_tokens, options.max_cost or options.guest_cost))
         ready_triggers(plan)
         if options.guest_token:
-            if leaks := [*_caller_problems(plan), *leaks_between_guests(plan)]:
+            others = [each.plan for each in self.by_name.values() if each.file != file]
+            leaks = [*_caller_problems(plan), *leaks_between_guests(plan, others)]
+            if leaks := leaks + [each for other in others for each in leaks_between_guests(other, [plan])]:
                 raise GraphError(*leaks)
             if warning := guests_warning(plan):
                 log.warning("%s", warning)

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 
+from studio.base.names import GUESTS_FOLDER
 from studio.base.problems import Problem
 from studio.base.values import Json
 from studio.sdk.plan import Plan, PlannedResource
@@ -15,8 +16,6 @@ from studio.sdk.resource import Need
 from studio.user.needs import every_need, resource_needs
 
 GUEST = "guest"
-_GUESTS_FOLDER = ".guests"
-"""Hidden, so that knowledge, triggers and lists of files pass it over."""
 
 
 def is_guest(visitor: str) -> bool:
@@ -35,7 +34,7 @@ def guests_folders(plan: Plan, guest: str, usual: Callable[[Path, bool], Path]) 
     def working_folder(folder: Path, writes: bool) -> Path:
         for root in divided():
             if folder.is_relative_to(root):
-                return usual(root / _GUESTS_FOLDER / guest / folder.relative_to(root), writes)
+                return usual(root / GUESTS_FOLDER / guest / folder.relative_to(root), writes)
         return usual(folder, writes)
 
     return working_folder
@@ -46,17 +45,17 @@ def guests_warning(plan: Plan) -> str:
     shared = _outside(_shared(plan), divided := _divided(plan))
     lines = [f"All guests share {each}: what one's run writes there, another's can read." for each in shared]
     lines += (
-        f"In place of {each}, each guest has an empty folder of their own in {_GUESTS_FOLDER} there."
-        for each in divided
+        f"In place of {each}, each guest has an empty folder of their own in {GUESTS_FOLDER} there." for each in divided
     )
     return "\n".join(lines)
 
 
-def leaks_between_guests(plan: Plan) -> Iterator[Problem]:
+def leaks_between_guests(plan: Plan, beside: Iterable[Plan] = ()) -> Iterator[Problem]:
     """Where a guest's run could read what another's wrote, and the file does not say that it may."""
     divided, shared = _divided(plan), _shared(plan)
-    needs = every_need(replace(plan, triggers=()))  # A trigger's runs are the owner's.
-    read = [_located(plan, need) for need in needs if need.kind == "folder" and not need.writes]
+    # A trigger's runs are the owner's.
+    needs = ((each, need) for each in (plan, *beside) for need in every_need(replace(each, triggers=())))
+    read = [_located(each, need) for each, need in needs if need.kind == "folder" and not need.writes]
     for node in plan.nodes.values():
         if not node.sound_kind or getattr(node.settings, "guests_share", False):
             continue
@@ -64,7 +63,7 @@ def leaks_between_guests(plan: Plan) -> Iterator[Problem]:
             folder = _located(plan, need)
             if _outside([folder], [*divided, *shared]) and any(_may_hold(each, folder / need.writes) for each in read):
                 yield node.problem(
-                    f"the graph reads what '{node.name}' writes in {folder}, so a guest could get another's. "
+                    f"what '{node.name}' writes in {folder} is read again, so a guest could get another's. "
                     "Write where nothing is read, or turn on that node's 'guests_share'",
                     "folder",
                 )

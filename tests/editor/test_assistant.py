@@ -124,7 +124,8 @@ def test_evidence_says_its_cost_before_any_call(window, open_graph, server):
     panel = propose(window, server, HARSH)
     server.script = ["Awful."]
     click(find(panel, QPushButton, "Try It…"))
-    assert "about 2 calls" in texts(dialog()) and server.script
+    wait_until(lambda: "about 2 calls" in texts(dialog()))
+    assert server.script
     answer("Try It")
     shown = wait_until(lambda: dialog().findChild(Report)).toPlainText()
     assert "Fine." in shown and "Awful." in shown

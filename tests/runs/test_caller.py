@@ -113,6 +113,19 @@ def test_where_it_is_a_field_it_is_logged_as_earlier_releases_did():
     assert dict(play(graph([WHO]), ADA).spans["g>who"].attributes) == {}
 
 
+@pytest.mark.parametrize(
+    "reader",
+    [
+        node("a", "set", values={"message": "{caller?}"}),
+        node("a", "function", code="def run(state):\n    return {'message': state.get('caller')}"),
+    ],
+)
+def test_a_column_in_any_letter_case_reaches_a_node_that_could_do_without_it(tmp_path, reader):
+    (command := Command(tmp_path)).write("rows.csv", "Caller,Message\nada,Hi\n")
+    command.write(FILE, graph([reader], inputs={"message": "string"}))
+    assert '"message": "ada"' in command("batch", FILE, "rows.csv", "-o", "out.jsonl").read("out.jsonl")
+
+
 def test_a_column_gives_it_to_a_graph_that_reads_it_without_declaring_it(server, tmp_path):
     (command := Command(tmp_path)).write("rows.csv", "caller,message\nada,Hi\n007,Hi\n")
     command.write(FILE, graph([KNOWING], resources=FACTS, inputs={"message": "string"}))

@@ -141,7 +141,7 @@ def test_the_owner_is_told_which_workspace_guests_share(share, is_shared):
 )
 def test_a_graph_that_reads_what_it_writes_is_served_to_guests_only_on_request(share, tmp_path, document):
     (tmp_path / "desk").mkdir(exist_ok=True)
-    assert "desk, so a guest could get another's" in refusal(tmp_path, document)
+    assert "desk is read again, so a guest could get another's" in refusal(tmp_path, document)
     document["nodes"][0]["config"]["guests_share"] = True
     assert share(document).guest().get("/page/graphs").status_code == 200
 
@@ -180,7 +180,7 @@ def test_each_guest_has_a_workspace_of_their_own(share, server, tmp_path, guests
     served = share(with_files(guests_share=guests_share), *flags)
     ann, bob = served.guest(), served.guest()
     assert "gout" in seen_by(ann, calls(("write_file", {"path": "a.txt", "content": "gout"})))
-    assert ["gout" in seen_by(each) for each in (ann, served.owner)] == [not flags] * 2
+    assert ["gout" in seen_by(each) for each in (ann, served.owner)] == [not flags, guests_share and not flags]
     assert ("gout" in (seen := seen_by(bob)), "owner's" in seen) == (guests_share and not flags, guests_share)
 
 
@@ -367,3 +367,24 @@ def test_the_page_is_small_and_may_load_nothing(share):
     assert len(page.content) < 100_000 and "Secret" not in page.text
     policy = page.headers["content-security-policy"]
     assert policy.startswith("default-src 'none'") and "unsafe" not in policy and "img-src data: blob:;" in policy
+
+
+def test_code_that_reads_the_caller_is_told_who_it_is(share):
+    served = share(graph([node("f", "function", code="def run(state):\n    return {'message': state.get('caller')}")]))
+    ann, bob, owner = (run(each).json()["reply"] for each in (served.guest(), served.guest(), served.owner))
+    assert ann != bob and ann.startswith("guest-") and owner == "owner"
+
+
+def test_no_tool_enters_the_folders_that_another_graphs_guests_left(share, server, tmp_path):
+    (theirs := tmp_path / "workspace/.guests/guest-1").mkdir(parents=True)
+    (theirs / "a.txt").write_text("gout")
+    server.script = [calls(("search_files", {"pattern": "."}), ("read_file", {"path": ".guests/guest-1/a.txt"})), "Hi"]
+    run(share(with_files(read_only=True)).guest())
+    assert "gout" not in (sent := json.dumps(server.requests[1])) and "the guests' own folders" in sent
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_what_one_graph_writes_and_another_reads_is_refused_too(tmp_path, order):
+    (command := Command(tmp_path, **TOKENS)).write(FILE, graph([writing()]))
+    command.write("h.graph.json", graph([node("l", "list_files", folder="desk")]) | {"name": "h"})
+    assert "is read again" in command("serve", *[FILE, "h.graph.json"][::order], "--port", "0", status=2).stderr

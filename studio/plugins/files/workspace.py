@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from studio.sdk import StudioError, ToolError
-from studio.sdk.helpers import compile_pattern, decode, encoding_of, search, write_atomically
+from studio.sdk.helpers import GUESTS_FOLDER, compile_pattern, decode, encoding_of, search, write_atomically
 
 MAX_FILE_BYTES = 10_000_000
 _MOST_ENTRIES = 1000
@@ -150,6 +150,8 @@ class Workspace:
         # `resolve` gives up at a loop of links, and may then leave a later link unfollowed.
         if not file.is_relative_to(self._root) or file != file.resolve():
             raise ToolError(f"'{path}' lies outside the workspace; give a path relative to it")
+        if GUESTS_FOLDER in map(str.casefold, file.relative_to(self._root).parts):  # Another graph may have filled it.
+            raise ToolError(f"'{path}' lies among the guests' own folders")
         if any(part.is_symlink() for part in (file, *file.parents)):  # From Python 3.13, `resolve` returns the loop.
             raise ToolError(f"'{path}' is a loop of links")
         return file
@@ -162,7 +164,7 @@ class Workspace:
         if start.is_file():
             yield start.relative_to(self._root).as_posix(), start
         for folder, folders, names in os.walk(start):
-            folders[:] = sorted(name for name in folders if name != ".git")
+            folders[:] = sorted(name for name in folders if name not in (".git", GUESTS_FOLDER))
             for name in sorted(names):
                 relative = (Path(folder) / name).relative_to(self._root).as_posix()
                 with contextlib.suppress(ToolError, RuntimeError, OSError):

@@ -117,7 +117,7 @@ def test_a_workspace_that_guests_would_share_is_named_before_it_is_served(window
 def test_a_graph_that_would_show_guests_each_others_rows_says_so(window, open_graph):
     open_graph(**line(node("book", "write_file", path="all.txt", append=True, output="all")))
     push(share(window), "Guests on this computer")
-    wait_until(lambda: "Not for guests: the graph reads what 'book' writes" in texts(share(window)))
+    wait_until(lambda: "Not for guests: what 'book' writes" in texts(share(window)))
     push(share(window), "Only me")
     assert "Not for guests" not in texts(share(window))
 
