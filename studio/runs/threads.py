@@ -245,6 +245,21 @@ class NextTurn:
     def is_late(self, began: Carried) -> bool:
         return began["turn"] != self._state.turns + 1
 
+    def _joined(self, kept: dict[str, Json], began: Carried, turns: Sequence[PastTurn]) -> dict[str, Json]:
+        """A late turn's kept fields, with what the turns that came between made of them."""
+        start, now = thaw(dict(began["input"])), self._state.fields
+        since = {name for turn in turns[began["turn"] - 1 :] for name in (*turn.fields, *turn.appended)}
+        if began["turn"] > len(turns) + 1:  # The thread was deleted, so what the turn began with is forgotten.
+            own = {name: value for name, value in kept.items() if digest(value) != digest(start.get(name, MISSING))}
+            kept = {
+                name: value if name in now else merged(start.get(name, MISSING), type(value)(), value)
+                for name, value in own.items()
+            }
+        for name in kept.keys() & now.keys():
+            if name in since or name not in self._given:
+                kept[name] = merged(start.get(name, MISSING), now[name], kept[name])
+        return kept
+
     async def finish(self, run_id: str, began: Carried, output: Mapping[str, Json], reply: str, gained: Gained) -> None:
         now, kept = self._state.fields, {name: output[name] for name in self._plan.keep if name in output}
         if self.is_late(began):  # It must not undo the later turns, so only its own changes are taken in.
@@ -253,17 +268,7 @@ class NextTurn:
                 return
             earlier = self._state.memories_for(self._holders)
             gained = {key: (added, len(earlier.get(key, ())) + len(added)) for key, (added, _) in gained.items()}
-            start = thaw(dict(began["input"]))
-            since = {name for turn in turns[began["turn"] - 1 :] for name in (*turn.fields, *turn.appended)}
-            if began["turn"] > len(turns) + 1:  # The thread was deleted, so what the turn began with is forgotten.
-                own = {name: value for name, value in kept.items() if digest(value) != digest(start.get(name, MISSING))}
-                kept = {
-                    name: value if name in now else merged(start.get(name, MISSING), type(value)(), value)
-                    for name, value in own.items()
-                }
-            for name in kept.keys() & now.keys():
-                if name in since or name not in self._given:
-                    kept[name] = merged(start.get(name, MISSING), now[name], kept[name])
+            kept = self._joined(kept, began, turns)
         changed = {name: value for name, value in kept.items() if digest(value) != digest(now.get(name, MISSING))}
         ends = {name: end for name, value in changed.items() if (end := _end_added(now.get(name), value))}
         changed = {name: value for name, value in changed.items() if name not in ends}

@@ -74,8 +74,8 @@ class Body(Protocol):
     """A container's line to the scheduler. `context` holds attributes that hide fields of the same name."""
 
     @property
-    def span(self) -> str:
-        """The container's own."""
+    def is_own_task(self) -> bool:
+        """The container runs for a map's item or a delegate's call, and so has no part in a thread's turns."""
 
     async def run(
         self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False

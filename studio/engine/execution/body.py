@@ -89,8 +89,8 @@ class BodyRunner:
         """It caught failures, and what followed it is in the log, so a resume must not try those nodes again."""
 
     @property
-    def span(self) -> str:
-        return self.owner.span
+    def is_own_task(self) -> bool:
+        return any(frame.item for frame in stack_of(self.owner.span))
 
     async def run(
         self, state: State, *, round: int | None = None, context: Mapping[str, Json] | None = None, fresh: bool = False
@@ -152,7 +152,7 @@ class BodyRunner:
         finished = await Execution(scope, node, span, scope.received, messages, node.outgoing, BodyRunner).run()
         chosen = [edge.target for edge, _ in finished.messages if edge.target in self.body.nodes]
         result = PassResult(scope, finished.fields, not chosen, False, chosen, False)
-        if result.returned and scope.pool.memories and not any(frame.item for frame in stack_of(self.span)):
+        if result.returned and scope.pool.memories and not self.is_own_task:
             scope.pool.memories.team_answered(self.owner.planned, FieldValues(scope.received), result.written)
         return result
 

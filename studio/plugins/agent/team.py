@@ -11,7 +11,6 @@ from studio import sdk
 from studio.plugins.agent.config import AgentConfig
 from studio.plugins.agent.handoffs import HANDOFF, HANDOFFS, HISTORY, handoff
 from studio.plugins.agent.node import Agent
-from studio.sdk.helpers import stack_of
 
 
 class _Speaker(sdk.Memory):
@@ -66,8 +65,7 @@ class Team(sdk.Container):
 
     async def execute_body(self, state: sdk.State, body: sdk.Body) -> sdk.ContainerResult:
         assert self.planned.body
-        is_own_task = any(frame.item for frame in stack_of(body.span))  # A map's item, or a delegate's call.
-        speaker: _Speaker = _Speaker() if is_own_task else await body.resource(_SPEAKER)
+        speaker: _Speaker = _Speaker() if body.is_own_task else await body.resource(_SPEAKER)
         members = {name: _digest(each) for name, each in self.planned.body.nodes.items()}
         name = speaker.among(members) or _starters(self.planned.body.edges)[0]
         handoffs: list[sdk.Json] = []
