@@ -1,6 +1,5 @@
 """Works out what is inside one placement of a container: its lists, its scope, its reducers and its rules."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -74,12 +73,7 @@ class Bodies:
         if module is None:
             nodes, edges = (self._listed(key, node, resolved, unit) for key in ("nodes", "edges"))
             return Inside(nodes, edges, self._under(resolved, around, node.path))
-        if lost := [name for name in kept_fields(module) if name not in self._context.kept]:
-            message = (
-                f"a module's own keep has no effect, so each turn of a thread starts without {', '.join(lost)}: "
-                f'add {json.dumps(lost, ensure_ascii=False)} to this graph\'s "keep"'
-            )
-            self._context.report(node.problem(message, "source", "warning"))
+        self._context.kept_by_modules[node.path] = kept_fields(module)
         inside = self.of_file(node, module, around)
         return replace(inside, surroundings=self._under(resolved, inside.surroundings, node.path))
 

@@ -13,7 +13,7 @@ from studio.materialize.choices import choice_problems
 from studio.materialize.context import Context
 from studio.materialize.expansion import TOO_MANY, Expansion
 from studio.materialize.given_vars import unused_var_warnings
-from studio.materialize.inputs import declared_inputs
+from studio.materialize.inputs import declared_inputs, kept_fields, with_modules_kept
 from studio.materialize.memo import Memo
 from studio.materialize.memories import memory_warnings
 from studio.materialize.rule_reports import RuleAudit
@@ -79,7 +79,8 @@ def _plan(document: Document, context: Context, given: Mapping[str, Json], *, is
     expansion.fill(root, inside, (), ())
     audit = RuleAudit(expansion.rule_sets, expansion.uses)
     plan = Plan(root, rules=audit.reports(), sources=context.modules.used)
-    plan.inputs, plan.keep = declared_inputs(document, context.report), context.kept
+    plan.inputs, plan.keep = declared_inputs(document, context.report), kept_fields(document)
+    plan.keep = with_modules_kept(plan, context.kept_by_modules, context.report)
     for node in plan.nodes.values() if CALLER in plan.subject_fields else ():
         node.passes_caller = True
     plan.triggers = planned_triggers(document, plan, scope.vars, context.report)

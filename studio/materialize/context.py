@@ -11,7 +11,6 @@ from studio.base.values import Json
 from studio.document.document import Document
 from studio.materialize.catalog import Catalog
 from studio.materialize.declarations import Layers
-from studio.materialize.inputs import kept_fields
 from studio.materialize.memo import Memo
 from studio.materialize.modules import Modules
 from studio.materialize.resolution import Resolved, resolve
@@ -34,7 +33,8 @@ class Context:
         self.memo = memo.next_round(types_so_far())
         self.modules = Modules(document, self.memo, library, open_documents, stored_sources)
         self.catalog = Catalog(self.memo, self.modules, self.report)
-        self.kept = kept_fields(document)
+        self.kept_by_modules: dict[str, list[str]] = {}
+        """The path of a module's node → that file's own `keep`."""
         self._problems: dict[tuple[str, Place], Problem] = {}
         self._measured: set[Resolved] = set()
         self._text_size = 0

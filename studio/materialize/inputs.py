@@ -1,12 +1,13 @@
 """Reads the root's `inputs` and `keep`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from studio.base.file_values import FILE_SCHEMA
 from studio.base.problems import Place, Problem
 from studio.base.schemas import JSON_TYPES, as_schema, schema_fault, schema_problem
 from studio.base.values import Json
 from studio.document.document import Document
+from studio.sdk.plan import Plan
 
 
 def declared_inputs(document: Document, report: Callable[[Problem], None]) -> dict[str, Json] | None:
@@ -26,6 +27,21 @@ def declared_inputs(document: Document, report: Callable[[Problem], None]) -> di
 def kept_fields(document: Document) -> list[str]:
     written = document.data.get("keep")
     return [name for name in written if isinstance(name, str)] if isinstance(written, list) else []
+
+
+def with_modules_kept(plan: Plan, by_path: Mapping[str, list[str]], report: Callable[[Problem], None]) -> list[str]:
+    """The root's `keep`, and that of each module which shares the root's fields, as one in a map or a call does not."""
+    kept = list(plan.keep)
+    for node in (plan.nodes[path] for path, names in by_path.items() if names and path in plan.nodes):
+        if any(each.type_name not in ("graph", "loop") for each in plan.around(node)):
+            continue
+        edges = [edge for each in (plan.root, *plan.around(node)) if each.body for edge in each.body.edges]
+        for name in (name for name in by_path[node.path] if name not in kept):
+            kept.append(name)
+            if narrow := next((edge for edge in edges if edge.keys is not None and name not in edge.keys), None):
+                message = f"it keeps '{name}', which the keys of {narrow} leave out: add it there, if it goes that way"
+                report(node.problem(message, "source", "warning"))
+    return kept
 
 
 def _with_files(schema: Json) -> Json:

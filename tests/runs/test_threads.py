@@ -355,10 +355,31 @@ def test_the_conversation_starts_from_a_clients_history_and_no_agent_adds_to_it(
     assert heard(server) == ["hello", "A", "draft"]
 
 
-def test_check_names_what_a_module_keeps_until_the_root_keeps_it_too():
+def test_what_a_module_keeps_is_kept_once_whether_or_not_the_root_lists_it():
     module = node("sub", "graph", source={"type": "inline", "graph": {**COUNTER, "keep": ["turns", "who"]}})
-    (problem,) = plan_of(Document(graph([module], keep=["who"]))).problems
-    assert (problem.path, problem.severity) == ("g>sub", "warning") and 'add ["turns"] to' in problem.message
+    assert plan_of(Document(graph([module], keep=["who"]))).keep == ["who", "turns"]
     data = graph([module], keep=["who", "turns"])
     assert not plan_of(Document(data)).problems
     assert [output(data, thread="t")["turns"] for _ in range(2)] == [1, 2]
+
+
+def with_module(tmp_path, around=lambda module: module, **root):
+    inner = graph([node("add", "set", append={"notes": "message"})], keep=["notes"])
+    (file := tmp_path / "m.graph.json").write_text(json.dumps(inner))
+    return graph([around(node("sub", "graph", source={"type": "file", "path": str(file)}))], **root)
+
+
+@pytest.mark.parametrize("root", [{}, {"inputs": {"message": "string"}}])
+def test_a_modules_own_keep_lasts_through_a_thread(tmp_path, root):
+    data = with_module(tmp_path, **root)
+    output(data, {"message": "one"}, thread="t")
+    assert output(data, {"message": "two"}, thread="t")["notes"] == ["one", "two"]
+    assert list(plan_of(Document(data)).problems) == []
+
+
+def test_a_modules_keep_is_not_the_threads_in_a_map_and_is_named_where_an_edge_drops_it(tmp_path):
+    mapped = with_module(tmp_path, lambda module: box("each", "map", [module], over="xs"))
+    assert plan_of(Document(mapped)).keep == []
+    (narrow := with_module(tmp_path))["edges"][-1]["keys"] = ["message"]
+    (problem,) = plan_of(Document(narrow)).problems
+    assert "it keeps 'notes', which the keys of sub → EXIT leave out" in problem.message
