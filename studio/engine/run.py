@@ -87,6 +87,8 @@ class Run:
         self._turned_down: list[str] = []
         self._withheld: list[str] = []
         self._stopping = False
+        self._is_past_stopping = False
+        """Its turn is being added to its thread, which a stop could not take back."""
         self._is_handed_on = False
 
     def subscribe(self, listener: Recorder, close: Callable[[], Saving | None] | None = None) -> None:
@@ -104,7 +106,7 @@ class Run:
         self._stopping = True
         if task := self._task:
             with contextlib.suppress(RuntimeError):  # The run has ended, and its loop is closed.
-                task.get_loop().call_soon_threadsafe(task.cancel)
+                task.get_loop().call_soon_threadsafe(lambda: self._is_past_stopping or task.cancel())
 
     async def result(self) -> dict[str, Json]:
         outcome = await self.execute()
@@ -217,6 +219,7 @@ class Run:
                 done = self._done(runtime, fields)
                 await memories.add_turn(began["input"], done.reply, runtime.pool.get, bool(self._turned_down))
                 output = {name: value for name, value in (done.output or {}).items() if name not in self._turned_down}
+                self._is_past_stopping = True
                 await turn.finish(self.id, began, output, done.reply, memories.gained(turn.is_late(began)))
             return fields
 

@@ -11,7 +11,7 @@ from studio.document.document import Document
 from studio.engine.execution.carrying import holders_in
 from studio.runs.replies import ReplyStream
 from studio.runs.spec import ForkPoint
-from studio.runs.threads import ThreadState
+from studio.runs.threads import NextTurn, ThreadState
 from studio.sdk.registry import node_types
 from studio.user.plans import plan_of
 from tests.support.agents import answering
@@ -192,6 +192,17 @@ async def test_turns_keep_their_order_whichever_are_stopped_while_they_wait():
     outcomes = await asyncio.gather(*tasks)
     done = [n for n, outcome in enumerate(outcomes) if outcome.status == "done"]
     assert sorted(thread_named("t").state().fields["seen"]) == done
+
+
+async def test_a_stop_that_comes_while_the_turn_is_being_added_is_too_late(monkeypatch):
+    run, finish = new_run(Document(graph([calc("add", seen="1")], keep=["seen"])), {}, thread="t"), NextTurn.finish
+
+    async def stopped_meanwhile(*given):
+        run.stop()
+        await finish(*given)
+
+    monkeypatch.setattr(NextTurn, "finish", stopped_meanwhile)
+    assert ((await run.execute()).status, thread_named("t").state().fields) == ("done", {"seen": 1})
 
 
 def test_the_commands_chat_list_show_and_delete(tmp_path, server):
