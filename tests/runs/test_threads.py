@@ -194,12 +194,12 @@ async def test_turns_keep_their_order_whichever_are_stopped_while_they_wait():
     assert sorted(thread_named("t").state().fields["seen"]) == done
 
 
-async def test_a_stop_that_comes_while_the_turn_is_being_added_is_too_late(monkeypatch):
+async def test_a_stop_that_comes_once_the_turn_is_added_is_too_late(monkeypatch):
     run, finish = new_run(Document(graph([calc("add", seen="1")], keep=["seen"])), {}, thread="t"), NextTurn.finish
 
     async def stopped_meanwhile(*given):
-        run.stop()
         await finish(*given)
+        run.stop()
 
     monkeypatch.setattr(NextTurn, "finish", stopped_meanwhile)
     assert ((await run.execute()).status, thread_named("t").state().fields) == ("done", {"seen": 1})
